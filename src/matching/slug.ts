@@ -1,0 +1,32 @@
+import { inputItems, textOf } from "../protocol/items.js";
+import { asObject, asString, type Json } from "../protocol/json.js";
+
+/** Lower-case ASCII words joined by hyphens. */
+export function slugify(text: string, length: number): string {
+  return text
+    .slice(0, length * 4)
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .replace(/^-/, "")
+    .slice(0, length)
+    .replace(/-$/, "");
+}
+
+const LENGTH = 40;
+
+/**
+ * The readable half of a file name. It is made only from what is hashed, so one key has one name
+ * and a lookup opens one file. That makes it part of the format.
+ */
+export function requestSlug(method: string, path: string, keyed: Json | undefined): string {
+  const body = asObject(keyed);
+  const items = inputItems(asString(keyed) ?? body?.input ?? body?.messages ?? body?.prompt);
+  const question = slugify(textOf(items.findLast((item) => item.role === "user")?.content), LENGTH);
+  // Windows reserves names such as `con` and `com1`, whatever follows the dot.
+  if (question && !/^(con|prn|aux|nul|com\d|lpt\d)$/.test(question)) return question;
+  return slugify(`${method} ${path.slice("/v1".length)}`, LENGTH);
+}
+
+export const toolSlug = (name: string): string => slugify(`tool ${name}`, LENGTH);

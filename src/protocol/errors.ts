@@ -1,0 +1,22 @@
+import type { JsonObject } from "./json.js";
+
+/** A failure that the user can act on. Its message names the cause and the remedy. */
+export class RespoolError extends Error {
+  override name = "RespoolError";
+
+  constructor(
+    /** Sent to clients as `respool_<code>`. */
+    readonly code: string,
+    message: string,
+    /** 400 by default, because it is the one status that no SDK retries. */
+    readonly status = 400,
+  ) {
+    super(message);
+  }
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export function errorBody(message: string, code: string | null, type = "invalid_request_error"): JsonObject {
+  return { error: { message, type, param: null, code } };
+}

@@ -1,0 +1,41 @@
+import { hash } from "node:crypto";
+import { slugify } from "../matching/slug.js";
+
+export const DEFAULT_SESSION = "default";
+export const MANIFEST_FILE = "session.json";
+
+/** `stem` is `<slug>.<key>`. The first take carries no number. */
+export const fileName = (stem: string, take: number): string =>
+  take === 1 ? `${stem}.json` : `${stem}.${take}.json`;
+
+export function parseFileName(file: string): { stem: string; key: string; take: number } | undefined {
+  const [, stem, key, take] = /^([^./\\][^/\\]*\.([0-9a-f]{20}))(?:\.([1-9]\d*))?\.json$/.exec(file) ?? [];
+  return stem && key ? { stem, key, take: Number(take ?? 1) } : undefined;
+}
+
+const MAX_FOLDER_LENGTH = 120;
+const WINDOWS_DEVICE = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/;
+
+const isPortable = (segment: string): boolean =>
+  /^[a-z0-9_]([a-z0-9_.-]*[a-z0-9_-])?$/.test(segment) &&
+  !WINDOWS_DEVICE.test(segment) &&
+  !segment.endsWith(".json") &&
+  segment !== "node_modules";
+
+/**
+ * The session's folder, relative and with `/`. A name that is safe on every file system is its own folder.
+ * Any other is simplified and ends in `~` and a hash, which no safe name can contain.
+ */
+export function sessionFolder(session: string): string {
+  const segments = session.split("/");
+  if (session.length <= MAX_FOLDER_LENGTH && segments.every(isPortable)) return session;
+  const readable = segments
+    .map((segment) => (isPortable(segment) ? segment : slugify(segment, 60)))
+    .filter(Boolean)
+    .join("/")
+    .slice(0, MAX_FOLDER_LENGTH - 13)
+    .split("/")
+    .map((segment) => (isPortable(segment) ? segment : `_${slugify(segment, 60)}`))
+    .join("/");
+  return `${readable}~${hash("sha256", JSON.stringify(session)).slice(0, 12)}`;
+}

@@ -1,0 +1,11 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    exclude: ["test/fixtures/**"],
+    setupFiles: ["test/support/clean-environment.ts"],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+});
