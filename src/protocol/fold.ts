@@ -27,17 +27,20 @@ function foldResponseEvents(events: JsonObject[]): JsonObject | undefined {
   return { ...response, output, ...(error && !response.error && { status: "failed", error }) };
 }
 
+interface FoldedChoice {
+  choice: JsonObject;
+  message: JsonObject;
+  calls: Map<number, JsonObject>;
+}
+
 function foldChatChunks(chunks: JsonObject[]): JsonObject {
   const completion: JsonObject = {};
-  const choices = new Map<
-    number,
-    { choice: JsonObject; message: JsonObject; calls: Map<number, JsonObject> }
-  >();
+  const choices = new Map<number, FoldedChoice>();
   for (const { choices: parts, ...rest } of chunks) {
     for (const [field, value] of Object.entries(rest)) completion[field] = value ?? completion[field];
     for (const part of asObjects(parts)) {
       const index = asNumber(part.index) ?? 0;
-      const folded = choices.get(index) ?? {
+      const folded: FoldedChoice = choices.get(index) ?? {
         choice: { index },
         message: { role: "assistant" },
         calls: new Map(),

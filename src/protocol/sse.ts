@@ -61,7 +61,7 @@ export function frameData(frame: string): string {
 export const frameEvent = (frame: string): JsonObject | undefined => asObject(parseJson(frameData(frame)));
 
 export const eventsOf = (frames: readonly string[]): JsonObject[] =>
-  frames.flatMap((frame) => frameEvent(frame) ?? []);
+  frames.map(frameEvent).filter((event) => event !== undefined);
 
 const dataLines = (data: string): string => `data: ${data.replace(/\r\n|\n|\r/g, "\ndata: ")}`;
 
