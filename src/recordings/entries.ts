@@ -11,6 +11,8 @@ export interface Entry {
   file?: string;
   /** How a run served it. Absent for an entry read from disk. */
   outcome?: Outcome;
+  /** The `x-respool-tag` header, which tells apart the callers that share a run. */
+  tag?: string;
 }
 
 export type StoredEntry = Entry & { file: string };

@@ -1,0 +1,64 @@
+import { appEnvironment } from "../config/environment.js";
+import type { SettingsOptions } from "../config/settings.js";
+import { plural } from "../protocol/printable.js";
+import { startServer } from "../proxy/server.js";
+import { exchangeCount, type RunReport } from "../replay/journal.js";
+import { runChild } from "./child.js";
+import { settingsFromFlags } from "./flags.js";
+import { describeCounts, say } from "./output.js";
+
+const shellWord = (word: string): string =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+
+/** The same command, in the mode that records what is missing. */
+function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStrict: boolean): string {
+  const kept = (["dir", "session", "config", "upstream"] as const).flatMap((name) =>
+    flags[name] ? [`--${name}`, flags[name]] : [],
+  );
+  const modes = [
+    "--mode",
+    flags.mode === "off" ? "off" : "auto",
+    ...(toolsAreStrict ? ["--tool-mode", "auto"] : []),
+  ];
+  return ["respool", "run", ...modes, ...kept, "--", ...command].map(shellWord).join(" ");
+}
+
+/** Runs a command behind a proxy of its own, and prints the summary. */
+export async function runBehindProxy(
+  command: string[],
+  flags: SettingsOptions,
+): Promise<{ code: number; passed: boolean; reports: RunReport[] }> {
+  const settings = await settingsFromFlags(flags, (mode) => ({
+    upstream: (mode !== "strict" && process.env.OPENAI_BASE_URL) || undefined,
+  }));
+  const remedy = recordingCommand(command, flags, settings.toolMode === "strict");
+  const { url, engine, close } = await startServer(settings, { log: say, remedy });
+  const exit = await runChild(command, appEnvironment(url, settings.mode === "strict")).catch(
+    async (error: unknown) => {
+      await close({});
+      throw error;
+    },
+  );
+  const { counts, problems } = engine.journal;
+  const isClean = (): boolean => exit.code === 0 && !exit.interrupted && problems.length === 0;
+  const reports = await close({ passed: isClean() });
+
+  for (const message of new Set(problems.map((problem) => problem.message))) say(message);
+  for (const { session, obsolete } of reports) {
+    if (obsolete.length)
+      say(
+        `${plural(obsolete.length, "recording")} in session ${JSON.stringify(session)} went unused. See: respool prune`,
+      );
+  }
+  if (exchangeCount(counts) === 0) {
+    say(
+      "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own.",
+    );
+  }
+  say(`${describeCounts(counts)} (mode ${settings.mode}).`);
+  return { code: exit.code || Number(problems.length > 0), passed: isClean(), reports };
+}
+
+export async function run(command: string[], flags: SettingsOptions): Promise<void> {
+  process.exitCode = (await runBehindProxy(command, flags)).code;
+}

@@ -1,0 +1,33 @@
+import type { SettingsOptions } from "../config/settings.js";
+import { startServer } from "../proxy/server.js";
+import { settingsFromFlags } from "./flags.js";
+import { describeCounts, say } from "./output.js";
+
+const DEFAULT_PORT = 4141;
+
+export function untilStopped(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => resolve());
+  });
+}
+
+export async function serve(flags: SettingsOptions): Promise<void> {
+  const settings = await settingsFromFlags(flags, (mode) => ({
+    port: DEFAULT_PORT,
+    repeat: mode === "record" ? "next" : "cycle",
+  }));
+  const { url, engine, close } = await startServer(settings, { log: say });
+  engine.listeners.add(({ problem, outcome, what, file }) => {
+    if (problem) say(problem.message);
+    else if (outcome === "recorded") say(`recorded ${what} as ${file}`);
+  });
+  const stopped = untilStopped();
+  process.stdout.write(`OPENAI_BASE_URL=${url}\n`);
+  say(`mode ${settings.mode}, recordings in ${settings.dir}`);
+  await stopped;
+  // Nothing says that the app went through all of a session, so nothing is marked obsolete.
+  await close({ passed: true, partial: true });
+  say(`${describeCounts(engine.journal.counts)}.`);
+  // Misses are the client's to judge, but a reply that could not be stored is our failure.
+  if (engine.journal.problems.some(({ code }) => code === "write_failed")) process.exitCode = 1;
+}

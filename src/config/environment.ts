@@ -1,0 +1,66 @@
+import { parseFault, parseNumber } from "./fault-flag.js";
+import { type Config, checkSettings, configSchema } from "./schema.js";
+
+type Environment = Record<string, string | undefined>;
+
+const asText = (text: string): string => text;
+const asList = (text: string): string[] => text.split(",").map((entry) => entry.trim());
+const asSwitch = (text: string): boolean | string =>
+  /^(1|true)$/i.test(text) ? true : /^(0|false)$/i.test(text) ? false : text;
+
+const READERS = {
+  dir: asText,
+  mode: asText,
+  toolMode: asText,
+  session: asText,
+  upstream: asText,
+  host: asText,
+  token: asText,
+  repeat: asText,
+  note: asText,
+  port: parseNumber,
+  speed: parseNumber,
+  recordErrors: asSwitch,
+  resend: asSwitch,
+  allowedHosts: asList,
+  allowedOrigins: asList,
+  fault: parseFault,
+} satisfies Partial<Record<keyof Config, (text: string) => unknown>>;
+
+export function configFromEnvironment(env: Environment): Config {
+  const variableOf = (setting: string): string => {
+    const own = `RESPOOL_${setting.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+    return setting === "toolMode" && !env[own] ? "VITEST_EVALS_REPLAY_MODE" : own;
+  };
+  const given = Object.entries(READERS).flatMap(([setting, read]) => {
+    const text = env[variableOf(setting)];
+    return text ? [[setting, read(text)]] : [];
+  });
+  return given.length
+    ? checkSettings(configSchema, Object.fromEntries(given), variableOf, "environment variable")
+    : {};
+}
+
+export const isCi = ({ CI }: Environment): boolean => Boolean(CI) && !/^(false|0)$/i.test(CI ?? "");
+
+const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
+
+/** What an app needs in its environment to talk to the proxy at `url`, which ends in `/v1`. */
+export function appEnvironment(
+  url: string,
+  isStrict: boolean,
+  env: Environment = process.env,
+): Record<string, string> {
+  // An app that honours HTTP_PROXY would otherwise ask that proxy for our loopback address.
+  const usesProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name));
+  const noProxy = [env.no_proxy ?? env.NO_PROXY, new URL(url).hostname].filter(Boolean).join(",");
+  return {
+    OPENAI_BASE_URL: url,
+    OPENAI_API_BASE: url,
+    RESPOOL_URL: url.replace(/\/v1$/, ""),
+    ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
+    ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
+    // Traces ignore the base URL, so they would go to OpenAI.
+    ...(isStrict && { OPENAI_API_KEY: PLACEHOLDER_KEY, OPENAI_AGENTS_DISABLE_TRACING: "1" }),
+  };
+}

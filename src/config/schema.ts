@@ -1,0 +1,85 @@
+import { z } from "zod";
+import { parsePath } from "../matching/paths.js";
+import type { Rules } from "../matching/rules.js";
+import { RespoolError } from "../protocol/errors.js";
+import { printable } from "../protocol/printable.js";
+import { type RunSettings, runSettingsSchema } from "../replay/options.js";
+
+export interface Config extends Rules, Partial<RunSettings> {
+  /** Where recordings live. Default `recordings`. In a config file it is relative to that file. */
+  dir?: string;
+  /** What follows `/v1` is appended to this. Default `https://api.openai.com/v1`. */
+  upstream?: string;
+  /** Further providers, served at `/u/<name>/v1`. */
+  upstreams?: Readonly<Record<string, string>>;
+  /** 0 picks a free one. */
+  port?: number;
+  /** Default `127.0.0.1`. Anything but loopback needs `token`. */
+  host?: string;
+  token?: string;
+  /** Host names, beside loopback, by which clients may address the proxy. */
+  allowedHosts?: readonly string[];
+  /** Origins of web pages that may call the proxy. */
+  allowedOrigins?: readonly string[];
+}
+
+/** Gives a config file its types. */
+export const defineConfig = (config: Config): Config => config;
+
+const callback = z.custom((value) => typeof value === "function", "expected a function");
+const version = z.union([z.string(), callback], "expected a string or a function");
+const pattern = z.instanceof(RegExp);
+const literal = z.string().min(1, "expected a value, not an empty string");
+
+function isUpstreamUrl(text: string): boolean {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  return url !== undefined && /^https?:$/.test(url.protocol) && !url.username && !url.password;
+}
+const upstreamUrl = z
+  .string()
+  .refine(isUpstreamUrl, "expected an http(s) URL without a user name, such as https://api.openai.com/v1");
+
+export const configSchema = runSettingsSchema
+  .extend({
+    dir: z.string().min(1),
+    upstream: upstreamUrl,
+    upstreams: z.record(z.string().regex(/^[\w-]+$/), upstreamUrl),
+    port: z.int().min(0).max(65535),
+    host: z.string().min(1),
+    token: z.string().regex(/^[\w-]{16,}$/, "expected 16 or more letters, digits, - or _"),
+    allowedHosts: z.array(z.string()),
+    allowedOrigins: z.array(z.string()),
+    key: callback,
+    sanitize: callback,
+    version,
+    ignore: z.array(
+      z.string().refine((path) => parsePath(path).length > 0, "expected a path such as text.format"),
+    ),
+    variables: z.record(
+      z.string().regex(/^[A-Za-z]\w*$/),
+      z.union([pattern, literal, z.array(literal)], "expected a pattern, a preset's name, or literal values"),
+    ),
+    secrets: z.array(z.union([pattern, literal], "expected a pattern or a value")),
+    tools: z.record(z.string(), z.strictObject({ key: callback, sanitize: callback, version }).partial()),
+  })
+  .partial();
+
+/** `nameOf` says what the user calls a setting in the place that it came from. */
+export function checkSettings<T>(
+  schema: z.ZodObject,
+  value: unknown,
+  nameOf: (setting: string) => string,
+  source: string,
+): T {
+  const checked = schema.safeParse(value);
+  if (checked.success) return checked.data as T;
+  const faults = checked.error.issues.map((issue) => {
+    const [setting, ...rest] = issue.path.map(String);
+    const where = setting === undefined ? "" : `${[nameOf(setting), ...rest].join(".")}: `;
+    if (issue.code === "invalid_key") return `${where}use letters, digits and _ in this name`;
+    if (issue.code !== "unrecognized_keys") return `${where}${issue.message}`;
+    const known = setting === undefined ? ` (known: ${Object.keys(schema.shape).join(", ")})` : "";
+    return `${where}unknown key ${issue.keys.map((key) => JSON.stringify(key)).join(", ")}${known}`;
+  });
+  throw new RespoolError("bad_config", printable(`Invalid ${source}. ${faults.join("; ")}.`));
+}

@@ -1,0 +1,67 @@
+import { resolve } from "node:path";
+import { DEFAULT_SESSION } from "../recordings/names.js";
+import type { EngineSettings } from "../replay/engine.js";
+import { configFromEnvironment, isCi } from "./environment.js";
+import { loadConfigFile } from "./file.js";
+import { type Config, checkSettings, configSchema } from "./schema.js";
+
+export interface SettingsOptions extends Config {
+  /** The config file, or `false` for none. Default: `respool.config.{ts,js,mjs}` in the working directory. */
+  config?: string | false;
+}
+
+export type Settings = EngineSettings & Config & Required<Pick<Config, "upstream" | "host" | "port">>;
+
+/** How one front door differs from the rest. */
+export interface Door {
+  /** Where the config file and the default folder are. Default: the working directory. */
+  root?: string;
+  /** Weaker than every other source. It is told the mode, if one was set. */
+  defaults?: (mode: Config["mode"]) => Config;
+  /** The options came from the command line, so errors name flags. */
+  asFlags?: boolean;
+}
+
+const given = (config: Config): Config =>
+  Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
+const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
+
+/** Strongest first: options, `RESPOOL_*` variables, the config file, defaults. */
+export async function resolveSettings(
+  { config, ...options }: SettingsOptions = {},
+  door: Door = {},
+): Promise<Settings> {
+  const { env } = process;
+  const root = door.root ?? process.cwd();
+  const own = checkSettings<Config>(
+    configSchema,
+    options,
+    door.asFlags ? flagOf : (name) => name,
+    door.asFlags ? "flag" : "option",
+  );
+  const file =
+    config === false ? {} : await loadConfigFile(root, config ?? (env.RESPOOL_CONFIG || undefined));
+  const chosen = { ...given(file), ...configFromEnvironment(env), ...given(own) };
+  const defaults = Object.entries(given(door.defaults?.(chosen.mode) ?? {})).filter(
+    ([name]) => !(name in chosen),
+  );
+  const merged = {
+    ...checkSettings<Config>(configSchema, Object.fromEntries(defaults), (name) => name, "default"),
+    ...chosen,
+  };
+  return {
+    mode: isCi(env) ? "strict" : "auto",
+    session: DEFAULT_SESSION,
+    upstream: "https://api.openai.com/v1",
+    host: "127.0.0.1",
+    port: 0,
+    repeat: "next",
+    recordErrors: false,
+    resend: true,
+    speed: 0,
+    fault: false,
+    note: "",
+    ...merged,
+    dir: resolve(root, merged.dir ?? "recordings"),
+  };
+}

@@ -1,0 +1,4 @@
+export { type Config, defineConfig } from "./config/schema.js";
+export type { KeyRequest, Sanitizable, SanitizableTool, ToolRules } from "./matching/rules.js";
+export { type ProxyOptions, type ProxySummary, type RunningProxy, startProxy } from "./proxy/start-proxy.js";
+export { replayTool } from "./tools/replay-tool.js";

@@ -1,0 +1,93 @@
+import { hash } from "node:crypto";
+import type { RecordedRequest } from "../protocol/exchange.js";
+import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../protocol/json.js";
+import { normaliseBody } from "./normalise.js";
+import { parsePath, removeAt } from "./paths.js";
+import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
+import { requestSlug, toolSlug } from "./slug.js";
+import { type Bindings, bindVariables } from "./variables.js";
+
+/** What decides which recording answers. Every step from request to `stem` is part of the format. */
+export interface Identity {
+  /** `<slug>.<key>`: the file name, less take and extension. */
+  stem: string;
+  /** All that is hashed beside the body: the route or the tool, the version, the conversation's state. */
+  scope: JsonObject;
+  /** What counts of the body or the arguments. */
+  keyed: Json | undefined;
+  version?: string;
+  variables?: Bindings;
+}
+
+/** What a recording keeps of the day it was made, to be identified again. */
+interface Stored {
+  version?: string;
+  variables?: Bindings;
+}
+
+export const digest = (text: string): string => hash("sha256", text).slice(0, 20);
+
+const keyOf = (scope: JsonObject, keyedText: string): string =>
+  digest(`${canonicalJson(scope)}\n${keyedText}`);
+
+/** `request` is already sanitized and redacted. `held` stands for what its conversation holds. */
+export async function identifyRequest(
+  request: RecordedRequest,
+  rules: Rules,
+  { held, stored }: { held?: string; stored?: Stored } = {},
+): Promise<Identity> {
+  const { upstream, method, path, query, encoding } = request;
+  let counted = request.body === undefined ? undefined : normaliseBody(path, request.body);
+  for (const ignored of rules.ignore ?? []) counted &&= removeAt(counted, parsePath(ignored));
+  const variables = encoding === "base64" ? undefined : rules.variables;
+  const { value: body, bindings } = bindVariables(counted, variables, {
+    recorded: stored?.variables,
+    isApiBody: true,
+  });
+
+  const given = (): KeyRequest => ({ method, path, body: structuredClone(asObject(body) ?? {}) });
+  const { key, version: versionRule } = rules;
+  const keyed = key && isObject(body) ? await callKey("key", () => key(given())) : body;
+  let version = stored?.version;
+  if (!stored) {
+    version =
+      typeof versionRule === "function"
+        ? await callVersion("version", () => versionRule(given()))
+        : versionRule;
+  }
+
+  const keyedText = canonicalJson(keyed);
+  const integers = request.exactIntegers
+    ?.filter((digits) => keyedText.includes(String(Number(digits))))
+    .sort();
+  const scope = {
+    upstream,
+    method,
+    path,
+    query,
+    encoding,
+    version,
+    held,
+    integers: integers?.length ? integers : undefined,
+  };
+  const stem = `${requestSlug(method, path, keyed)}.${keyOf(scope, keyedText)}`;
+  return { stem, scope, keyed, version, variables: bindings };
+}
+
+/** `counted` is the tool's arguments, or what its `key` made of them, already redacted. */
+export function identifyTool(
+  name: string,
+  counted: Json | undefined,
+  rules: Rules,
+  { version, variables: recorded }: Stored,
+): Identity {
+  const { value: keyed, bindings } = bindVariables(counted, rules.variables, { recorded, isApiBody: false });
+  const scope = { tool: name, version };
+  return {
+    stem: `${toolSlug(name)}.${keyOf(scope, canonicalJson(keyed))}`,
+    scope,
+    keyed,
+    version,
+    variables: bindings,
+  };
+}

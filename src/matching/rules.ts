@@ -1,0 +1,84 @@
+import { messageOf, RespoolError } from "../protocol/errors.js";
+import type { RecordedRequest, RecordedResponse } from "../protocol/exchange.js";
+import type { Json, JsonObject } from "../protocol/json.js";
+
+export type Awaitable<T> = T | Promise<T>;
+
+/** A request after the default normalising, `ignore` and `variables`. */
+export interface KeyRequest {
+  method: string;
+  path: string;
+  body: JsonObject;
+}
+
+/** What `sanitize` gets. There is no response yet when a request is looked up. */
+export interface Sanitizable {
+  request: RecordedRequest;
+  response?: RecordedResponse;
+}
+
+/** What a tool's `sanitize` gets, in the shape that vitest-evals uses. */
+export interface SanitizableTool<Input = Json, Output = Json> {
+  writtenAt: string;
+  toolName: string;
+  input: Input;
+  output?: Output;
+  error?: { message: string; type?: string; [field: string]: Json | undefined };
+  metadata?: JsonObject;
+}
+
+export interface ToolRules<Input = Json, Output = Json, Context = unknown> {
+  /** What counts in the match, in place of the arguments. */
+  key?(args: Input, context: Context): unknown;
+  /** What is written. The caller still gets the real result while recording. */
+  sanitize?(recording: SanitizableTool<Input, Output>): Awaitable<SanitizableTool<Input, Output>>;
+  /** A new value retires this tool's recordings. */
+  version?: string | ((args: Input, context: Context) => Awaitable<string>);
+}
+
+export type Variable = RegExp | string | readonly string[];
+
+export interface Rules {
+  /** What counts in the match, in place of the whole body. */
+  key?: (request: KeyRequest) => unknown;
+  /** What is written. Must be idempotent. */
+  sanitize?: (recording: Sanitizable) => Awaitable<Sanitizable>;
+  /** A new value retires old recordings of API calls. */
+  version?: string | ((request: KeyRequest) => Awaitable<string | undefined>);
+  /** Body paths left out of the key, such as `temperature` or `tools[*].description`. */
+  ignore?: readonly string[];
+  /** Values that differ from run to run: a pattern, literal values, or `uuid`, `timestamp`, `date` or `tmpdir`. */
+  variables?: Readonly<Record<string, Variable>>;
+  /** Patterns or values to redact, on top of the built-in ones. */
+  secrets?: readonly (RegExp | string)[];
+  tools?: Readonly<Record<string, ToolRules>>;
+}
+
+export function callbackFault(name: string, fault: string): RespoolError {
+  return new RespoolError(
+    "callback_failed",
+    `The ${name} callback ${fault}. Nothing was written. Fix the callback.`,
+  );
+}
+
+/** Runs a user's callback and returns its result as the JSON that it would be stored as. */
+export async function callUser(name: string, call: () => unknown): Promise<Json | undefined> {
+  try {
+    const text = JSON.stringify(await call());
+    return text === undefined ? undefined : JSON.parse(text);
+  } catch (error) {
+    throw callbackFault(name, `threw: ${messageOf(error)}`);
+  }
+}
+
+export async function callKey(name: string, call: () => unknown): Promise<Json> {
+  const keyed = await callUser(name, call);
+  if (keyed === undefined) throw callbackFault(name, "returned nothing, so every request would match");
+  return keyed;
+}
+
+export async function callVersion(name: string, call: () => unknown): Promise<string | undefined> {
+  const version = await callUser(name, call);
+  if (version === undefined || typeof version === "string") return version;
+  throw callbackFault(name, "must return a string");
+}

@@ -1,0 +1,51 @@
+import { asObject, canonicalJson, type Json } from "../protocol/json.js";
+import {
+  callbackFault,
+  callKey,
+  callUser,
+  callVersion,
+  type SanitizableTool,
+  type ToolRules,
+} from "./rules.js";
+
+// A tool's callbacks run where they were written: in the proxy for a config, in the app for `replayTool`.
+
+export async function applyToolKey<Input, Context>(
+  name: string,
+  { key, version }: Pick<ToolRules<Input, never, Context>, "key" | "version">,
+  args: Input,
+  context: Context,
+): Promise<{ key?: Json; version?: string }> {
+  return {
+    key: key && (await callKey(`${name} tool's key`, () => key(args, context))),
+    version:
+      typeof version === "function"
+        ? await callVersion(`${name} tool's version`, () => version(args, context))
+        : version,
+  };
+}
+
+export type ToolContent = Partial<Pick<SanitizableTool, "input" | "output" | "error">>;
+
+export async function applyToolSanitize(
+  toolName: string,
+  sanitize: (recording: SanitizableTool) => unknown,
+  content: ToolContent,
+): Promise<ToolContent> {
+  const name = `${toolName} tool's sanitize`;
+  const writtenAt = new Date().toISOString();
+  const pass = async ({ input, output, error }: ToolContent): Promise<ToolContent> => {
+    const given = structuredClone({ writtenAt, toolName, input: input ?? null, output, error, metadata: {} });
+    const result = asObject(await callUser(name, () => sanitize(given)));
+    if (!result || (result.error !== undefined && typeof asObject(result.error)?.message !== "string")) {
+      throw callbackFault(name, "must return the recording");
+    }
+    return { input: result.input, output: result.output, error: result.error as ToolContent["error"] };
+  };
+  const once = await pass(content);
+  if (canonicalJson(await pass(once)) !== canonicalJson(once)) throw notIdempotent(name);
+  return once;
+}
+
+export const notIdempotent = (name: string): Error =>
+  callbackFault(name, "is not idempotent: it changed its own output, so a replay could never match");

@@ -1,0 +1,96 @@
+import { tmpdir } from "node:os";
+import type { Json } from "../protocol/json.js";
+import { type Rewriter, rewriteJson } from "./rewrite.js";
+import type { Rules, Variable } from "./rules.js";
+import { anyOf, type Finder, patternFinder, wordFinder } from "./search.js";
+
+/** Each variable's distinct values, in order of first appearance. */
+export type Bindings = Record<string, string[]>;
+
+const MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}";
+const WEEKDAY = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?";
+const WRITTEN_DATE = `\\b${WEEKDAY}(?:${MONTH} \\d{1,2}(?:st|nd|rd|th)?,?|\\d{1,2} ${MONTH}) \\d{4}`;
+const TEMP_ROOTS = [
+  tmpdir().replace(/[^\w/]/g, "\\$&"),
+  "(?:/private)?/var/folders/[\\w+-]+/[\\w+-]+/T",
+  "(?:/private|/var)?/tmp",
+  "[A-Za-z]:\\\\(?:Users\\\\[^\\\\\\n]{1,64}\\\\AppData\\\\Local|Windows)\\\\Temp",
+];
+
+/** What these match decides keys, so they are part of the format. */
+export const PRESETS = {
+  uuid: /(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])/i,
+  timestamp: new RegExp(
+    "(?<!\\d)\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:\\d\\d(?::\\d\\d(?:\\.\\d+)?)?(?:Z|[+-]\\d\\d:?\\d\\d)?" +
+      `|${WRITTEN_DATE} \\d\\d:\\d\\d:\\d\\d(?: GMT(?:[+-]\\d{4})?)?`,
+  ),
+  date: new RegExp(`(?<!\\d)(?:\\d{4}-\\d\\d-\\d\\d|\\d{1,2}/\\d{1,2}/\\d{4})(?!\\d)|${WRITTEN_DATE}(?!\\d)`),
+  tmpdir: new RegExp(
+    `(?<![\\w.~-])(?:${TEMP_ROOTS.join("|")})[/\\\\](?:pytest-of-[\\w.-]+[/\\\\])?\\.?[\\w-]+(?:\\.[\\w-]+)*`,
+  ),
+};
+
+/** Fields that the API reads as structure, or as pointers to its own state. */
+const API_FIELDS: ReadonlySet<string> = new Set([
+  "id",
+  "call_id",
+  "item_id",
+  "tool_call_id",
+  "file_id",
+  "previous_response_id",
+  "conversation",
+  "type",
+  "object",
+  "role",
+  "status",
+  "model",
+  "obfuscation",
+]);
+
+function finderOf(name: string, variable: Variable, recorded: readonly string[]): Finder {
+  if (variable instanceof RegExp) return patternFinder(name, variable);
+  const preset = Object.entries(PRESETS).find(([presetName]) => presetName === variable)?.[1];
+  // A stored request holds the literals of its own day and machine.
+  const literals = wordFinder(name, () => (preset ? recorded : [variable, recorded].flat()));
+  return preset ? anyOf([patternFinder(name, preset), literals]) : literals;
+}
+
+/** Replaces each distinct value with a numbered placeholder, so that "A then A" differs from "A then B". */
+export function bindVariables<T extends Json | undefined>(
+  value: T,
+  variables: Rules["variables"] = {},
+  { recorded = {}, isApiBody }: { recorded?: Bindings; isApiBody: boolean },
+): { value: T; bindings?: Bindings } {
+  const names = Object.entries(variables).sort(([a], [b]) => (a < b ? -1 : 1));
+  if (names.length === 0) return { value };
+  const numbers = new Map<string, Map<string, number>>();
+  const bound = rewriteJson(value, {
+    find: anyOf(names.map(([name, variable]) => finderOf(name, variable, recorded[name] ?? []))),
+    skips: isApiBody ? API_FIELDS : undefined,
+    replace({ name, value: found }) {
+      const seen = numbers.get(name) ?? new Map<string, number>();
+      if (!seen.has(found)) seen.set(found, seen.size + 1);
+      numbers.set(name, seen);
+      return `{{${name}:${seen.get(found)}}}`;
+    },
+  });
+  const bindings = Object.fromEntries([...numbers].map(([name, seen]) => [name, [...seen.keys()]]));
+  return { value: bound, bindings: numbers.size ? bindings : undefined };
+}
+
+/** Pairs each recorded value with the one that has its place today. */
+export function pairBindings(recorded: Bindings = {}, today: Bindings = {}): Map<string, string> {
+  const pairs = new Map<string, string>();
+  for (const [name, values] of Object.entries(recorded)) {
+    for (const [index, value] of values.entries()) pairs.set(value, today[name]?.[index] ?? value);
+  }
+  return pairs;
+}
+
+export function substitution(pairs: ReadonlyMap<string, string>, isApiBody: boolean): Rewriter {
+  return {
+    find: wordFinder("value", () => pairs.keys()),
+    replace: ({ value }) => pairs.get(value) ?? value,
+    skips: isApiBody ? API_FIELDS : undefined,
+  };
+}

@@ -1,0 +1,122 @@
+import { isUtf8 } from "node:buffer";
+import { buffer } from "node:stream/consumers";
+import { messageOf, RespoolError } from "./errors.js";
+import type { RecordedRequest } from "./exchange.js";
+import { type Json, type JsonObject, parseJson } from "./json.js";
+import { surveyJson } from "./json-text.js";
+
+export const MAX_BODY_BYTES = 256 * 1024 * 1024;
+export const MAX_JSON_DEPTH = 200;
+
+export function tooLarge(what = "The request body"): RespoolError {
+  const limit = `${MAX_BODY_BYTES / 1024 / 1024} MiB`;
+  return new RespoolError(
+    "too_large",
+    `${what} is over respool's limit of ${limit}. Send less in one request.`,
+    413,
+  );
+}
+
+const CREDENTIAL_NAME =
+  /^(cookie|openai-organization|openai-project|sig|signature|password)$|(^|[-_])(api-?key|key|token|secret|auth|authorization)$/i;
+
+/** The values of the headers or query parameters that say who is calling. */
+export function credentialsIn(fields: Iterable<[string, string | string[] | undefined]>): string[] {
+  const credentials: string[] = [];
+  for (const [name, value] of fields) {
+    if (
+      typeof value !== "string" ||
+      !CREDENTIAL_NAME.test(name) ||
+      /^(idempotency|sec-websocket)-/i.test(name)
+    )
+      continue;
+    credentials.push(
+      ...(name === "cookie" ? value.split(/; */).map((pair) => pair.slice(pair.indexOf("=") + 1)) : [value]),
+    );
+  }
+  return credentials;
+}
+
+function sortedQuery(query: string): string | undefined {
+  const sorted = new URLSearchParams(
+    [...new URLSearchParams(query)].filter(([name]) => !CREDENTIAL_NAME.test(name)),
+  );
+  sorted.sort();
+  return sorted.toString() || undefined;
+}
+
+/** A form as an object, so that boundaries do not count and `ignore` can name a field. */
+async function decodeMultipart(contentType: string, bytes: Buffer): Promise<JsonObject> {
+  const { Busboy } = await import("@fastify/busboy");
+  const parts: Promise<[string, Json]>[] = [];
+  const form = new Busboy({
+    headers: { "content-type": contentType },
+    preservePath: true,
+    isPartAFile: () => true,
+  });
+  await new Promise((resolve, reject) => {
+    form.on("file", (name, stream, filename, _transferEncoding, type) => {
+      const part = buffer(stream).then((content): [string, Json] => {
+        if (!isUtf8(content)) return [name, { filename, type, base64: content.toString("base64") }];
+        return [name, filename ? { filename, type, text: content.toString() } : content.toString()];
+      });
+      part.catch(reject);
+      parts.push(part);
+    });
+    form.on("finish", resolve).on("error", reject).end(bytes);
+  });
+  const fields = new Map<string, Json[]>();
+  for (const [name, value] of await Promise.all(parts))
+    fields.set(name, [...(fields.get(name) ?? []), value]);
+  return Object.fromEntries(
+    [...fields].map(([name, values]) => [name, values.length > 1 ? values : values[0]]),
+  );
+}
+
+export function decodeText(text: string): Pick<RecordedRequest, "encoding" | "body" | "exactIntegers"> {
+  const { tooDeep, roundedIntegers } = /^\s*[[{]/.test(text)
+    ? surveyJson(text, MAX_JSON_DEPTH)
+    : { roundedIntegers: [], tooDeep: false };
+  if (tooDeep) {
+    throw new RespoolError(
+      "too_deep",
+      `The request nests deeper than respool's limit of ${MAX_JSON_DEPTH} levels. Flatten it.`,
+    );
+  }
+  const body = parseJson(text);
+  if (body === undefined) return { encoding: "text", body: text };
+  return roundedIntegers.length ? { body, exactIntegers: roundedIntegers } : { body };
+}
+
+export interface WireRequest {
+  upstream?: string;
+  method: string;
+  /** From `/v1` on, with the query. */
+  target: string;
+  contentType?: string;
+  /** Already decompressed. */
+  bytes: Buffer;
+}
+
+export async function decodeRequest({
+  upstream,
+  method,
+  target,
+  contentType = "",
+  bytes,
+}: WireRequest): Promise<RecordedRequest> {
+  const [path = "", query] = target.split(/\?(.*)/s);
+  const address = { upstream, method, path, query: query ? sortedQuery(query) : undefined };
+  if (bytes.length === 0) return address;
+  if (/^multipart\/form-data/i.test(contentType)) {
+    const body = await decodeMultipart(contentType, bytes).catch((error: unknown) => {
+      throw new RespoolError(
+        "bad_body",
+        `The multipart body is malformed (${messageOf(error)}). Check its boundary.`,
+      );
+    });
+    return { ...address, encoding: "multipart", body };
+  }
+  if (!isUtf8(bytes)) return { ...address, encoding: "base64", body: bytes.toString("base64") };
+  return { ...address, ...decodeText(bytes.toString()) };
+}

@@ -1,0 +1,107 @@
+import { once } from "node:events";
+import type { IncomingHttpHeaders } from "node:http";
+import { Readable } from "node:stream";
+import type { WebSocket } from "undici";
+import { asObject, asString, type Json, type JsonObject, omit, parseJson } from "../protocol/json.js";
+import { formatFrame } from "../protocol/sse.js";
+import { isTerminalEvent, statusOfEvent } from "../protocol/stream-end.js";
+import type { LiveReply } from "../replay/transport.js";
+import type { Upstreams } from "./upstreams.js";
+
+export const laneOf = (streamId: Json | undefined): string => JSON.stringify(streamId ?? null);
+
+interface Turn {
+  event(event: JsonObject, text: string): void;
+  fail(error: Error): void;
+}
+
+/** One socket to the upstream's `/responses`. It gives each turn's events the form that they have over HTTP. */
+export class UpstreamSocket {
+  readonly #turns = new Map<string, Turn>();
+
+  private constructor(
+    private readonly socket: WebSocket,
+    onUnrequested: (text: string) => void,
+  ) {
+    socket.addEventListener("message", ({ data }) => {
+      const event = asObject(parseJson(String(data)));
+      const turn = event && this.#turns.get(laneOf(event.stream_id));
+      if (!turn) return onUnrequested(String(data));
+      // The lane belongs to this connection, not to the recording.
+      turn.event(event, "stream_id" in event ? JSON.stringify(omit(event, ["stream_id"])) : String(data));
+    });
+    socket.addEventListener("close", () => {
+      for (const turn of this.#turns.values()) turn.fail(new Error("the upstream closed its WebSocket"));
+    });
+  }
+
+  /** Resolves to nothing when the upstream does not take the upgrade. */
+  static async connect(
+    upstreams: Upstreams,
+    url: URL,
+    clientHeaders: IncomingHttpHeaders,
+    onUnrequested: (text: string) => void,
+  ): Promise<UpstreamSocket | undefined> {
+    const [{ WebSocket }, dispatcher] = await Promise.all([import("undici"), upstreams.dispatcher()]);
+    const headers = Object.entries(upstreams.headersFor(clientHeaders)).map(
+      ([name, value]): [string, string] => [name, String(value)],
+    );
+    const socket = new WebSocket(url, { dispatcher, headers });
+    const connected = new UpstreamSocket(socket, onUnrequested);
+    return once(socket, "open").then(
+      () => connected,
+      () => undefined,
+    );
+  }
+
+  get isOpen(): boolean {
+    return this.socket.readyState === this.socket.OPEN;
+  }
+
+  send(text: string): void {
+    this.socket.send(text);
+  }
+
+  turn(text: string, streamId: Json | undefined, signal: AbortSignal): Promise<LiveReply> {
+    signal.throwIfAborted();
+    const lane = laneOf(streamId);
+    return new Promise((resolve, reject) => {
+      let body: Readable | undefined;
+      const turn: Turn = {
+        event: (event, data) => {
+          if (isTerminalEvent(event)) this.#turns.delete(lane);
+          // A turn refused outright is what HTTP answers with a status.
+          if (!body && event.type === "error") {
+            return resolve({
+              status: statusOfEvent(event) ?? 400,
+              headers: { "content-type": "application/json" },
+              body: [Buffer.from(data)],
+            });
+          }
+          body ??= new Readable({ read() {} }).on("error", () => {});
+          resolve({ status: 200, headers: { "content-type": "text/event-stream; charset=utf-8" }, body });
+          body.push(formatFrame(asString(event.type), data));
+          if (isTerminalEvent(event)) body.push(null);
+        },
+        fail: (error) => {
+          this.#turns.delete(lane);
+          reject(error);
+          // What has arrived is read first.
+          setImmediate(() => body?.destroy(error));
+        },
+      };
+      this.#turns.set(lane, turn);
+      signal.addEventListener("abort", () => {
+        if (this.#turns.get(lane) !== turn) return;
+        turn.fail(new Error("the turn was abandoned"));
+        // Closing is the only way to stop a response, and its late events must not reach the next turn.
+        this.close();
+      });
+      this.send(text);
+    });
+  }
+
+  close(): void {
+    this.socket.close();
+  }
+}

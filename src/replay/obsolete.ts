@@ -1,0 +1,37 @@
+import { FORMAT_VERSION } from "../recordings/format.js";
+import { listsSameFiles, type Manifest } from "../recordings/manifest.js";
+import { MANIFEST_FILE } from "../recordings/names.js";
+import type { SessionStore } from "../recordings/store.js";
+import type { RunSettings } from "./options.js";
+
+/** Sorts a session's files by what a passing run did with them. */
+export function surveySession(
+  session: SessionStore,
+  usedFiles: string[],
+  { mode, toolMode }: RunSettings,
+): Pick<Manifest, "used" | "obsolete"> {
+  const usedNow = new Set(usedFiles);
+  const files = new Set(session.files());
+  const used = usedFiles.filter((file) => files.has(file));
+  const unused = [...files].filter((file) => !usedNow.has(file));
+  if (mode !== "off" && toolMode !== "off") return { used, obsolete: unused };
+  // A run says nothing about the kind of recording that it had switched off.
+  const earlier = session.readManifest();
+  const judged = (file: string): boolean =>
+    (session.readIfSound(file)?.kind === "tool" ? toolMode : mode) !== "off";
+  return {
+    used: [
+      ...(earlier?.used ?? []).filter((file) => files.has(file) && !usedNow.has(file) && !judged(file)),
+      ...used,
+    ],
+    obsolete: unused.filter((file) => judged(file) || earlier?.obsolete.includes(file)),
+  };
+}
+
+/** Leaves `session.json` alone when its sets hold, so that a replay never dirties a checkout. */
+export function keepManifest(session: SessionStore, lists: Pick<Manifest, "used" | "obsolete">): void {
+  const manifest: Manifest = { respool: FORMAT_VERSION, session: session.name, ...lists };
+  const earlier = session.readManifest();
+  if (lists.used.length + lists.obsolete.length === 0) session.remove(MANIFEST_FILE);
+  else if (!earlier || !listsSameFiles(earlier, manifest)) session.writeManifest(manifest);
+}

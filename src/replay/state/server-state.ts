@@ -1,0 +1,97 @@
+import { digest } from "../../matching/identity.js";
+import type { RecordedRequest, RecordedResponse } from "../../protocol/exchange.js";
+import { foldReply } from "../../protocol/fold.js";
+import { asString } from "../../protocol/json.js";
+import {
+  CONVERSATIONS,
+  conversationOf,
+  conversationRoute,
+  createsResponse,
+  responseRoute,
+} from "../../protocol/routes.js";
+import type { HttpRecording } from "../../recordings/format.js";
+import type { Take } from "../takes.js";
+
+export const createsConversation = ({ method, path }: RecordedRequest): boolean =>
+  method === "POST" && path === CONVERSATIONS;
+
+export const editsItems = ({ method, path }: RecordedRequest): boolean =>
+  method !== "GET" && conversationRoute(path)?.items === true;
+
+export const changesConversation = (request: RecordedRequest): boolean =>
+  createsConversation(request) ||
+  editsItems(request) ||
+  (createsResponse(request) && conversationOf(request) !== undefined);
+
+/** Stored, not worked out on replay, so that `rekey` and new redactions leave later turns' keys alone. */
+export function conversationMarks(
+  request: RecordedRequest,
+  response: RecordedResponse,
+  stem: string,
+  held: string | undefined,
+): HttpRecording["conversation"] {
+  const added =
+    response.status < 300 && changesConversation(request) ? digest(stem + response.body.join("")) : undefined;
+  return held || added ? { held, added } : undefined;
+}
+
+export interface ConversationState {
+  held: string;
+  /** This run's exchanges that changed it, in order. */
+  steps: Take[];
+  /** Whether the first step created it. */
+  created: boolean;
+  /** Some step did not reach the upstream's copy in this run, so that copy cannot be trusted. */
+  diverged: boolean;
+}
+
+const NOTHING_YET = "nothing";
+
+/** What OpenAI's store would hold by now, had this run been live. */
+export class ServerState {
+  readonly conversations = new Map<string, ConversationState>();
+  readonly deleted = new Set<string>();
+  /** Unfinished responses that a poll has been told about already. */
+  readonly polled = new Set<string>();
+
+  /** The part of the key that stands for the conversation's items, where the answer depends on them. */
+  heldFor(request: RecordedRequest): string | undefined {
+    const id = conversationOf(request);
+    const route = conversationRoute(request.path);
+    if (id === undefined || (route && !(route.items && request.method === "GET"))) return undefined;
+    return this.conversations.get(id)?.held ?? NOTHING_YET;
+  }
+
+  note(
+    request: RecordedRequest,
+    response: () => RecordedResponse,
+    { conversation }: Pick<HttpRecording, "conversation">,
+    take: Take,
+    how: "recorded" | "replayed" | "resent",
+  ): void {
+    if (request.method === "DELETE" && !editsItems(request)) {
+      const id = (responseRoute(request.path) ?? conversationRoute(request.path))?.id;
+      if (id) this.deleted.add(id);
+    }
+    if (!conversation?.added) return;
+    const created = createsConversation(request);
+    const id = created ? asString(foldReply(response())?.id) : conversationOf(request);
+    if (id === undefined) return;
+    const state = (!created && this.conversations.get(id)) || {
+      held: NOTHING_YET,
+      steps: [],
+      created,
+      diverged: false,
+    };
+    state.held = digest(state.held + conversation.added);
+    state.steps.push(take);
+    state.diverged ||= how !== "recorded";
+    this.conversations.set(id, state);
+  }
+
+  /** The app is being run again against the same run. */
+  startOver(): void {
+    if (this.deleted.size > 0) this.deleted.clear();
+    if (this.polled.size > 0) this.polled.clear();
+  }
+}

@@ -1,0 +1,38 @@
+import { messageOf, RespoolError } from "../protocol/errors.js";
+import { asObject, asString, parseJson } from "../protocol/json.js";
+import type { ToolCall, ToolDecision, ToolEnd } from "../replay/tool-exchange.js";
+
+/** Where a wrapped tool's executions are looked up and stored. */
+export interface ToolBackend {
+  begin(call: ToolCall): Promise<ToolDecision>;
+  end(end: ToolEnd): Promise<{ file?: string }>;
+}
+
+/** Calls one of the proxy's own routes. `base` is its URL without `/v1`. */
+export async function callProxy<T>(base: string, route: string, body?: object): Promise<T> {
+  const init = body && {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify(body),
+  };
+  const reply = await fetch(`${base}/_respool/${route}`, init).catch((error: unknown) => {
+    const cause = messageOf(error instanceof Error ? (error.cause ?? error) : error);
+    throw new RespoolError(
+      "proxy_unreachable",
+      `Cannot reach respool at ${new URL(base).origin}: ${cause}. Start it, or unset RESPOOL_URL.`,
+    );
+  });
+  const text = await reply.text();
+  if (reply.ok) return JSON.parse(text);
+  const error = asObject(asObject(parseJson(text))?.error);
+  throw new RespoolError(
+    asString(error?.code)?.replace(/^respool_/, "") ?? "internal",
+    asString(error?.message) ?? text,
+    reply.status,
+  );
+}
+
+export const proxyBackend = (base: string): ToolBackend => ({
+  begin: (call) => callProxy(base, "tools/begin", call),
+  end: (end) => callProxy(base, "tools/end", end),
+});

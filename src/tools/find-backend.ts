@@ -1,0 +1,48 @@
+import { asObject } from "../protocol/json.js";
+import { proxyBackend, type ToolBackend } from "./backend.js";
+
+const LOOPBACK_BASE =
+  /^(http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+(?:\/t\/[^/]+)?)((?:\/[sr]\/[^/]+)?)(?:\/u\/[^/]+)?\/v1\/?$/;
+const probes = new Map<string, Promise<boolean>>();
+const locals = new Map<string, Promise<ToolBackend>>();
+
+/** Under `respool serve` the app knows only a base URL, which might as well be a local model server. */
+function isRespool(root: string): Promise<boolean> {
+  const probe =
+    probes.get(root) ??
+    fetch(`${root}/_respool/health`, { signal: AbortSignal.timeout(10_000) }).then(
+      async (reply) => asObject(await reply.json().catch(() => undefined))?.respool !== undefined,
+      () => !probes.delete(root),
+    );
+  probes.set(root, probe);
+  return probe;
+}
+
+/** Where tools are recorded, going by the environment. Nowhere when it names no proxy and no mode. */
+export function findBackend(): Promise<ToolBackend | undefined> | undefined {
+  const {
+    RESPOOL_URL,
+    OPENAI_BASE_URL = "",
+    RESPOOL_MODE,
+    RESPOOL_TOOL_MODE,
+    VITEST_EVALS_REPLAY_MODE,
+  } = process.env;
+  const [, root, session] = LOOPBACK_BASE.exec(OPENAI_BASE_URL) ?? [];
+  if (RESPOOL_URL) {
+    // The app may have moved its model calls to a session of its own, and its tools go with them.
+    return Promise.resolve(
+      proxyBackend(root === RESPOOL_URL ? root + session : RESPOOL_URL.replace(/(\/v1)?\/?$/, "")),
+    );
+  }
+  const local = (): Promise<ToolBackend> | undefined => {
+    if (!RESPOOL_MODE && !RESPOOL_TOOL_MODE && !VITEST_EVALS_REPLAY_MODE) return undefined;
+    const settings = JSON.stringify(
+      Object.entries(process.env).filter(([name]) => /^(RESPOOL|VITEST_EVALS)_/.test(name)),
+    );
+    const backend =
+      locals.get(settings) ?? import("./local-backend.js").then(({ localBackend }) => localBackend());
+    locals.set(settings, backend);
+    return backend;
+  };
+  return root ? isRespool(root).then((found) => (found ? proxyBackend(root + session) : local())) : local();
+}
