@@ -2,6 +2,15 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { RespoolError } from "../protocol/errors.js";
+import { declareCheck } from "./commands/check.js";
+import { declareCompare } from "./commands/compare.js";
+import { declareExport } from "./commands/export.js";
+import { declareImport } from "./commands/import.js";
+import { declareLs } from "./commands/ls.js";
+import { declarePrune } from "./commands/prune.js";
+import { declareRekey } from "./commands/rekey.js";
+import { declareShow } from "./commands/show.js";
+import { declareUi } from "./commands/ui.js";
 import { withProxyFlags } from "./flags.js";
 import { say } from "./output.js";
 
@@ -22,6 +31,19 @@ withProxyFlags(program.command("run"))
 withProxyFlags(program.command("serve"))
   .description("keep a proxy running (default port: 4141), and print its OPENAI_BASE_URL")
   .action(async (flags) => (await import("./serve.js")).serve(flags));
+
+for (const declare of [
+  declareLs,
+  declareShow,
+  declareExport,
+  declareCheck,
+  declarePrune,
+  declareRekey,
+  declareImport,
+  declareCompare,
+  declareUi,
+])
+  declare(program);
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -8,12 +8,14 @@ export interface Address {
   token?: string;
   session?: string;
   runId?: string;
+  /** Tells apart the callers that share a run. */
+  tag?: string;
   upstream?: string;
   /** From `/v1` or `/_respool` on, with the query. */
   target: string;
 }
 
-const LAYOUT = /^(?:\/t\/([^/]+))?(?:\/s\/([^/]+)|\/r\/([^/]+))?(?:\/u\/([^/]+))?(\/.*)?$/s;
+const LAYOUT = /^(?:\/t\/([^/]+))?(?:\/s\/([^/]+)|\/r\/([^/]+))?(?:\/c\/([^/]+))?(?:\/u\/([^/]+))?(\/.*)?$/s;
 
 export const isApiTarget = (target: string): boolean => /^\/v1(?:[/?]|$)/.test(target);
 
@@ -36,12 +38,13 @@ function decodeSession(text: string): string {
 
 /** The path is stronger than the headers, and a run's id stronger than a session's name. */
 export function addressOf(request: IncomingMessage): Address {
-  const [, token, pathSession, pathRun, upstream, target = "/"] = LAYOUT.exec(request.url ?? "") ?? [];
+  const [, token, pathSession, pathRun, tag, upstream, target = "/"] = LAYOUT.exec(request.url ?? "") ?? [];
   const session = pathSession ?? headerOf(request, "x-respool-session");
   return {
     token: token ?? headerOf(request, "x-respool-token"),
     session: session && decodeSession(session),
     runId: pathRun ?? (pathSession ? undefined : headerOf(request, "x-respool-run")),
+    tag: tag ?? headerOf(request, "x-respool-tag"),
     upstream,
     target,
   };

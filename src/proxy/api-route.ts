@@ -61,7 +61,7 @@ export async function serveApi(
     decode: () => decodeRequest({ upstream, method, target, contentType, bytes }),
     fingerprint: `${hash("sha256", bytes, "base64")} ${method} ${upstream ?? ""} ${target} ${contentType}`,
     credentials: credentialsOf(request, target),
-    tag: headerOf(request, "x-respool-tag"),
+    tag: address.tag,
     forward: (signal, replacement) =>
       upstreams.send({
         url: upstreams.urlOf(upstream, target),

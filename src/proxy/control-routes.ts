@@ -20,7 +20,7 @@ import {
   toolCallSchema,
   toolEndSchema,
 } from "../replay/tool-exchange.js";
-import { type Address, headerOf, runAt } from "./address.js";
+import { type Address, runAt } from "./address.js";
 import { errorReply } from "./http-client.js";
 import { readBody } from "./read-body.js";
 
@@ -63,7 +63,7 @@ export function controlRoutes(engine: Engine): ControlListener {
 
   app.post("/tools/begin", async (context) => {
     const call = await bodyAs<ToolCall>(context, toolCallSchema);
-    const tag = call.tag ?? headerOf(context.env.incoming, "x-respool-tag");
+    const tag = call.tag ?? addressOf(context).tag;
     const decision = await tools.begin(runAt(engine, addressOf(context)), { ...call, tag });
     if (decision.action === "replay") context.header("x-respool", "replayed");
     return context.json<object>(decision);

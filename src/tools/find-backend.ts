@@ -2,7 +2,7 @@ import { asObject } from "../protocol/json.js";
 import { proxyBackend, type ToolBackend } from "./backend.js";
 
 const LOOPBACK_BASE =
-  /^(http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+(?:\/t\/[^/]+)?)((?:\/[sr]\/[^/]+)?)(?:\/u\/[^/]+)?\/v1\/?$/;
+  /^(http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+(?:\/t\/[^/]+)?)((?:\/[sr]\/[^/]+)?(?:\/c\/[^/]+)?)(?:\/u\/[^/]+)?\/v1\/?$/;
 const probes = new Map<string, Promise<boolean>>();
 const locals = new Map<string, Promise<ToolBackend>>();
 

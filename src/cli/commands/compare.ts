@@ -1,0 +1,5 @@
+import type { Command } from "commander";
+
+export function declareCompare(program: Command): void {
+  program.command("compare");
+}
