@@ -1,0 +1,49 @@
+// Installs respool outside the checkout, from its tarball and from a git URL, and uses it without the optional peers.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+
+const APP = `
+import { loadSession, replayTool } from "respool";
+import { toEvaluationRows } from "respool/evals";
+const refund = await replayTool("issue_refund", async () => "ran")({ orderId: 41, amount: 38 });
+const [row] = toEvaluationRows(await loadSession("refund-agent"));
+console.log(row.messages.at(-1).content.includes(refund.reference));
+`;
+
+const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" });
+
+function checkInstall(app, source) {
+  mkdirSync(app);
+  writeFileSync(join(app, "package.json"), '{ "type": "module" }');
+  writeFileSync(join(app, "app.js"), APP);
+  cpSync("recordings/refund-agent", join(app, "recordings/refund-agent"), { recursive: true });
+  run(app, "npm", "install", "--prefer-offline", "--no-audit", source);
+
+  const installed = join(app, "node_modules/respool");
+  const { exports, peerDependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
+  for (const file of Object.values(exports).flatMap((entry) => (entry.types ? Object.values(entry) : [])))
+    assert.ok(existsSync(join(installed, file)), `${file} is not in the package`);
+  for (const peer of Object.keys(peerDependencies))
+    assert.ok(!existsSync(join(app, "node_modules", peer)), `${peer} was installed, though optional`);
+
+  const respool = (...args) => run(app, join(app, "node_modules/.bin/respool"), ...args);
+  assert.equal(
+    respool("run", "--mode", "strict", "--session", "refund-agent", "--", "node", "app.js"),
+    "true\n",
+  );
+  assert.match(respool("export", "--format", "harness"), /issue_refund/);
+}
+
+const scratch = mkdtempSync(join(tmpdir(), "respool-package-"));
+try {
+  const tarball = run(".", "npm", "pack", "--pack-destination", scratch).trim().split("\n").at(-1);
+  checkInstall(join(scratch, "from-tarball"), join(scratch, tarball));
+  checkInstall(join(scratch, "from-git"), `git+${pathToFileURL(".")}`);
+  console.log("The package installs and runs from its tarball and from a git URL.");
+} finally {
+  rmSync(scratch, { recursive: true, force: true });
+}
