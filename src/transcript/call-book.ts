@@ -1,0 +1,69 @@
+import { toolFamily } from "./items.js";
+import { idsOf, type Printed } from "./likeness.js";
+import type { CallItem, ResultItem } from "./model.js";
+
+export const callIdsOf = ({ callId, id }: CallItem): string[] => [callId, id ?? ""].filter(Boolean);
+
+/** The calls of one conversation, and which of them have their result. */
+export class CallBook {
+  readonly #echoes = new Map<string, CallItem[]>();
+  readonly #byId = new Map<string, CallItem>();
+  /** For results that name no call: each family's calls, and how many of the first are answered. */
+  readonly #queues = new Map<string, { calls: CallItem[]; next: number }>();
+  readonly #answers = new Map<CallItem, string>();
+
+  add(call: CallItem, print: string): void {
+    for (const key of [...idsOf({ item: call, print }), print]) {
+      if (!this.#echoes.has(key)) this.#echoes.set(key, []);
+      this.#echoes.get(key)?.push(call);
+    }
+    for (const id of callIdsOf(call)) this.#byId.set(id, call);
+    const family = toolFamily(call.type);
+    if (!this.#queues.has(family)) this.#queues.set(family, { calls: [], next: 0 });
+    this.#queues.get(family)?.calls.push(call);
+  }
+
+  answer(call: CallItem, print: string): void {
+    this.#answers.set(call, print);
+  }
+
+  /** The fingerprint of the call's result, if it has one. */
+  answerOf(call: CallItem): string | undefined {
+    return this.#answers.get(call);
+  }
+
+  callOf({ callId, type }: ResultItem): CallItem | undefined {
+    if (callId) return this.#byId.get(callId);
+    const queue = this.#queues.get(toolFamily(type));
+    while (queue && this.#answers.has(queue.calls[queue.next] as CallItem)) queue.next++;
+    return queue?.calls[queue.next];
+  }
+
+  /**
+   * Which known call each call in a request stands for. Ids decide, and within the first `resent` items
+   * likeness does too. It works from the end, because a history is trimmed at its start.
+   */
+  recognise(input: Printed[], resent: number): Map<Printed, CallItem> {
+    const found = new Map<Printed, CallItem>();
+    const claimed = new Set<CallItem>();
+    const cursors = new Map<string, number>();
+    const claim = (sent: Printed, key: string): void => {
+      if (found.has(sent)) return;
+      const calls = this.#echoes.get(key) ?? [];
+      let at = cursors.get(key) ?? calls.length - 1;
+      while (claimed.has(calls[at] as CallItem)) at--;
+      cursors.set(key, at);
+      const call = calls[at];
+      if (!call) return;
+      claimed.add(call);
+      found.set(sent, call);
+    };
+    const callsIn = (items: Printed[]): Printed[] =>
+      items.filter(({ item }) => item.kind === "call").reverse();
+    const history = callsIn(input.slice(0, resent));
+    for (const sent of [...history, ...callsIn(input.slice(resent))])
+      for (const id of idsOf(sent)) claim(sent, id);
+    for (const sent of history) claim(sent, sent.print);
+    return found;
+  }
+}

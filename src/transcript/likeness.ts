@@ -1,0 +1,80 @@
+// How an item is recognised when a client sends it again, which it seldom does verbatim.
+import { hash } from "node:crypto";
+import { asString, canonicalJson, omit, parseJson } from "../protocol/json.js";
+import type { Item, Part } from "./model.js";
+
+/** An item with its fingerprint, which is worked out once. */
+export interface Printed {
+  item: Item;
+  print: string;
+}
+
+export const digest = (text: string): string => hash("sha256", text, "base64");
+
+export const squeezed = (text: string): string => text.replace(/\s+/g, "");
+
+export const textPrint = (role: string, text: string): string => digest(`${role}:${squeezed(text)}`);
+
+function mediaOf(part: Part): string {
+  if (part.type === "image") return part.url ?? part.fileId ?? "";
+  if (part.type === "file") return part.data ?? part.fileId ?? part.url ?? "";
+  if (part.type === "audio") return part.data ?? "";
+  return part.type === "other" ? canonicalJson(part.raw) : "";
+}
+
+/** What survives an echo. Ids, statuses, spacing, the split into parts and the order of arguments do not. */
+function fingerprint(item: Item): string {
+  switch (item.kind) {
+    case "message":
+      return textPrint(item.role, item.text + item.parts.map(mediaOf).join(""));
+    case "call": {
+      if (item.tool === "hosted") return item.type;
+      const parsed = parseJson(item.arguments || "{}");
+      return digest(`call:${item.name}:${parsed === undefined ? item.arguments : canonicalJson(parsed)}`);
+    }
+    case "result":
+      return textPrint("result", item.text + item.parts.map(mediaOf).join(""));
+    case "reasoning":
+      return item.type;
+    case "reference":
+      return `reference:${item.id}`;
+    default:
+      return digest(canonicalJson(omit(item.raw, ["id", "status", "created_by"])));
+  }
+}
+
+export const printed = (item: Item): Printed => ({ item, print: fingerprint(item) });
+
+/** The ids by which the item may come back. Clients swap a call's `id` and `call_id`, so the two are alike. */
+export function idsOf({ item, print }: Printed): string[] {
+  if (item.kind === "call") {
+    const ids = new Set([item.id, asString(item.raw.call_id)]);
+    return [...ids].flatMap((id) => (id ? [`${item.name}#${id}`] : []));
+  }
+  const ids = item.id ? [`${item.type}#${item.id}`] : [];
+  return item.kind === "compaction" ? [...ids, print] : ids;
+}
+
+export const isUserMessage = (item: Item): boolean => item.kind === "message" && item.role === "user";
+
+export const couldBeOutput = (item: Item): boolean =>
+  item.kind === "message" ? item.role === "assistant" : item.kind !== "result" || item.id !== undefined;
+
+/** The items that clients keep in a history. They swap system messages, and drop reasoning and built-in calls. */
+export function isDialogue(item: Item): boolean {
+  if (item.kind === "call") return item.tool === "function" || item.tool === "custom";
+  if (item.kind === "result")
+    return item.type === "function_call_output" || item.type === "custom_tool_call_output";
+  if (item.kind !== "message") return false;
+  return item.role === "user" || (item.role === "assistant" && item.text !== "");
+}
+
+/** The other ways in which a reply's text comes back: part by part, or all of its messages as one. */
+export function recutPrints(output: Printed[]): string[] {
+  const texts = output.flatMap(({ item }) =>
+    item.kind === "message" && item.role === "assistant"
+      ? item.parts.flatMap((part) => ("text" in part ? [part.text] : []))
+      : [],
+  );
+  return texts.length > 1 ? [...texts, texts.join("")].map((text) => textPrint("assistant", text)) : [];
+}

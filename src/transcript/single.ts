@@ -1,0 +1,38 @@
+import type { JsonObject } from "../protocol/json.js";
+import type { Conversation, Session } from "./model.js";
+import { retrievedStep } from "./step.js";
+import { toolCall } from "./tool-calls.js";
+import { weave } from "./weave.js";
+
+/**
+ * The conversation that ends in a retrieved response. `inputItems` are all of its input items, oldest first.
+ * It has one turn, and what earlier turns said is that turn's input.
+ */
+export function conversationFromResponse(response: JsonObject, inputItems: JsonObject[]): Conversation {
+  return weave([retrievedStep(response, inputItems)], []).conversations[0] as Conversation;
+}
+
+/** The conversation as it stood once that response was given, or `undefined` when it has no such turn. */
+export function cutConversation(conversation: Conversation, responseId: string): Conversation | undefined {
+  const last = conversation.turns.findIndex((turn) => turn.responseId === responseId);
+  if (last === -1) return undefined;
+  const isKept = ({ turn }: { turn?: number }): boolean => turn !== undefined && turn <= last;
+  const { branch } = conversation;
+  return {
+    ...conversation,
+    id: responseId,
+    turns: conversation.turns.slice(0, last + 1),
+    items: conversation.items.filter(isKept),
+    toolCalls: conversation.toolCalls
+      .filter(({ call }) => isKept(call))
+      .map((paired) => (paired.result && isKept(paired.result) ? paired : toolCall(paired.call))),
+    unresolved: conversation.unresolved.filter(isKept),
+    branch: branch && branch.turns <= last ? branch : undefined,
+  };
+}
+
+/** The session's conversation that ends in that response. */
+export function conversationAt({ conversations }: Session, responseId: string): Conversation | undefined {
+  const holder = conversations.find(({ turns }) => turns.some((turn) => turn.responseId === responseId));
+  return holder && cutConversation(holder, responseId);
+}
