@@ -1,48 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
 import { type Identity, identifyTool } from "../matching/identity.js";
 import { rewriteJson } from "../matching/rewrite.js";
-import { applyToolKey, applyToolSanitize, type ToolContent } from "../matching/tool-rules.js";
+import { applyToolKey, applyToolSanitize } from "../matching/tool-rules.js";
 import { RespoolError } from "../protocol/errors.js";
-import type { Json } from "../protocol/json.js";
-import { type ToolRecording, type ToolResult, toolResultShape } from "../recordings/format.js";
+import type { ToolRecording } from "../recordings/format.js";
+import { fileName } from "../recordings/names.js";
 import { summarizeTool } from "../recordings/summary.js";
 import { identifyStored, toolRulesOf } from "./identify-stored.js";
 import { explainMiss } from "./miss.js";
-import { type Mode, replays } from "./options.js";
+import { replays } from "./options.js";
 import { findTake } from "./playback.js";
 import type { Run } from "./run.js";
 import type { Reservation } from "./takes.js";
+import type { Fallback, ToolCall, ToolDecision, ToolEnd } from "./tool-messages.js";
 
-const json = z.custom<Json>().optional();
-
-export const toolCallSchema = z.strictObject({
-  name: z.string().min(1),
-  input: json,
-  /** What counts in the match, in place of `input`. */
-  key: json,
-  version: z.string().optional(),
-  /** Values to redact that only the caller's process knows. */
-  secrets: z.array(z.string()).optional(),
-  /** Why the caller cannot make this call recordable. It fails the run, unless tools are off. */
-  problem: z.string().optional(),
-  tag: z.string().optional(),
-});
-export type ToolCall = z.infer<typeof toolCallSchema>;
-
-export const toolEndSchema = z.strictObject({
-  ticket: z.string(),
-  ...toolResultShape,
-  /** What to write, when the caller has sanitized it. */
-  sanitized: z.object({ input: json, ...toolResultShape }).optional(),
-  /** Why the result cannot be recorded. It fails the run, unless tools are off. */
-  problem: z.string().optional(),
-});
-export type ToolEnd = ToolResult & { ticket: string; sanitized?: ToolContent; problem?: string };
-
-export type ToolDecision =
-  (ToolResult & { action: "replay"; file: string }) | { action: "run"; ticket: string; mode: Mode };
+export { type ToolCall, type ToolEnd, toolCallSchema, toolEndSchema } from "./tool-messages.js";
 
 interface Execution {
   run: Run;
@@ -51,6 +24,21 @@ interface Execution {
   startedAt: number;
   reservation?: Reservation;
   abandon(): void;
+}
+
+function replayFallback(
+  run: Run,
+  { name, input, tag }: ToolCall,
+  { problem, file, ...result }: Fallback,
+): ToolDecision {
+  if (problem) throw new RespoolError("damaged_file", problem);
+  const recording = (): ToolRecording => {
+    const content = run.scrubber.secrets.json({ input, ...result });
+    const heading = run.heading(summarizeTool(name, content.input, content), Date.now(), 0);
+    return { ...heading, kind: "tool", toolName: name, ...content };
+  };
+  run.served({ outcome: "replayed", what: `tool ${name}`, tag, recording });
+  return { action: "replay", file, ...result };
 }
 
 /** Tool executions in the pipeline. The tool runs in the app, between `begin` and `end`. */
@@ -62,14 +50,17 @@ export class ToolExchanges {
     const mode = run.options.toolMode;
     let miss: RespoolError;
     try {
-      if (call.problem && mode !== "off") throw new RespoolError("unrecordable_tool", call.problem);
       run.scrubber.secrets.learn(call.secrets ?? []);
+      if (call.problem && mode !== "off") throw new RespoolError("unrecordable_tool", call.problem);
       const identity = await this.#identify(run, call);
       const lookup = { stem: identity.stem, what, stateful: false };
       const recording = replays(mode)
         ? findTake(run, lookup, mode, (file) => run.session.read(file))
         : undefined;
       if (recording?.kind === "tool") return await this.#replay(run, call, identity, recording);
+      // Once respool has recorded the call itself, the other recorder's result is the older one.
+      if (call.fallback && replays(mode) && !run.session.stamp(fileName(identity.stem, 1)))
+        return replayFallback(run, call, call.fallback);
       if (mode !== "strict") return { action: "run", ticket: this.#start(run, call, identity), mode };
       miss = await explainMiss(run, identity, what);
     } catch (error) {
@@ -79,7 +70,7 @@ export class ToolExchanges {
   }
 
   /** Returns the file that now holds the execution, if any. */
-  async end({ ticket, problem, sanitized, output, error }: ToolEnd): Promise<{ file?: string }> {
+  async end({ ticket, problem, sanitized, output, error, cancelled }: ToolEnd): Promise<{ file?: string }> {
     const execution = this.#running.get(ticket);
     if (!execution) {
       throw new RespoolError(
@@ -92,6 +83,7 @@ export class ToolExchanges {
     const durationMs = Date.now() - startedAt;
     const what = `tool ${call.name}`;
     try {
+      if (cancelled) return {};
       if (problem && reservation) throw new RespoolError("unrecordable_tool", problem);
       const real = { input: call.input, output, error };
       const { sanitize } = toolRulesOf(run.engine.rules, call.name);

@@ -1,12 +1,15 @@
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import { asObject, asString, parseJson } from "../protocol/json.js";
-import type { ToolCall, ToolDecision, ToolEnd } from "../replay/tool-exchange.js";
+import type { ToolCall, ToolDecision, ToolEnd } from "../replay/tool-messages.js";
 
 /** Where a wrapped tool's executions are looked up and stored. */
 export interface ToolBackend {
   begin(call: ToolCall): Promise<ToolDecision>;
   end(end: ToolEnd): Promise<{ file?: string }>;
 }
+
+/** Taken at import, because a test may stub `fetch` for the very tool that is being replayed. */
+export const ownFetch = globalThis.fetch;
 
 /** Calls one of the proxy's own routes. `base` is its URL without `/v1`. */
 export async function callProxy<T>(base: string, route: string, body?: object): Promise<T> {
@@ -15,7 +18,7 @@ export async function callProxy<T>(base: string, route: string, body?: object): 
     headers: { "content-type": "application/json" },
     body: JSON.stringify(body),
   };
-  const reply = await fetch(`${base}/_respool/${route}`, init).catch((error: unknown) => {
+  const reply = await ownFetch(`${base}/_respool/${route}`, init).catch((error: unknown) => {
     const cause = messageOf(error instanceof Error ? (error.cause ?? error) : error);
     throw new RespoolError(
       "proxy_unreachable",

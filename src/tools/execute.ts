@@ -4,35 +4,36 @@ import { applyToolKey, applyToolSanitize } from "../matching/tool-rules.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import type { ToolResult } from "../recordings/format.js";
-import type { ToolCall, ToolEnd } from "../replay/tool-exchange.js";
+import type { ToolCall, ToolEnd } from "../replay/tool-messages.js";
 import type { ToolBackend } from "./backend.js";
-import { findNonJson } from "./json-safety.js";
-import { recordThrown, replayThrown } from "./thrown.js";
+import { currentHost, withHost } from "./host.js";
+import { copyJson, findNonJson } from "./json-safety.js";
 
 export interface ToolExecution {
   name: string;
   /** What is stored as the tool's input, and what counts when there is no `key`. */
   input: unknown;
-  /** What `key` and `version` are called with. */
-  args: unknown;
-  context: unknown;
+  /** What `key` and `version` get after the input. */
+  context?: unknown;
   rules: ToolRules<unknown, Json, unknown>;
-  run(): unknown;
+  /** Finds a result that another recorder stored. */
+  fallback?(call: ToolCall): Promise<ToolCall["fallback"]>;
 }
 
-async function describeCall({ name, input, args, context, rules }: ToolExecution): Promise<ToolCall> {
+async function describeCall({ name, input, context, rules }: ToolExecution): Promise<ToolCall> {
   const secrets = environmentSecrets(process.env);
   const nonJson = input === undefined ? undefined : findNonJson(input, "input");
   if (nonJson && !rules.key) {
     return {
       name,
+      secrets,
       problem: `The ${name} tool cannot be recorded: ${nonJson}, which JSON cannot hold. Give it a key callback that says what counts.`,
     };
   }
   try {
     // A copy, because the tool may change its arguments.
-    const stored = nonJson ? undefined : structuredClone(input as Json | undefined);
-    return { name, input: stored, secrets, ...(await applyToolKey(name, rules, args, context)) };
+    const stored = nonJson ? undefined : copyJson(input);
+    return { name, input: stored, secrets, ...(await applyToolKey(name, rules, input, context)) };
   } catch (error) {
     return { name, secrets, problem: messageOf(error) };
   }
@@ -57,23 +58,42 @@ async function describeEnd(
   }
 }
 
-/** Replays one execution, or runs and records it. The caller gets the real result while recording. */
-export async function executeTool(backend: ToolBackend, execution: ToolExecution): Promise<unknown> {
-  const call = await describeCall(execution);
-  const decision = await backend.begin(call);
-  if (decision.action === "replay") {
-    if (decision.error) throw replayThrown(decision.error);
-    return decision.output;
-  }
-  const end = async (result: ToolResult): Promise<unknown> =>
-    backend.end({ ticket: decision.ticket, ...(await describeEnd(execution, call.input, result)) });
-  let output: unknown;
-  try {
-    output = await execution.run();
-  } catch (error) {
-    await end({ error: recordThrown(error) });
+export interface RunningTool {
+  action: "run";
+  /** Calls the tool. */
+  within<T>(fn: () => T): T;
+  finish(result: ToolResult): Promise<void>;
+  /** Ends the execution without a recording. */
+  cancel(): Promise<void>;
+}
+
+/** Looks one execution up. Unless it is replayed, the caller runs the tool and then reports how that went. */
+export async function beginTool(
+  backend: ToolBackend,
+  execution: ToolExecution,
+): Promise<(ToolResult & { action: "replay" }) | RunningTool> {
+  const { name } = execution;
+  const { onFailure, onServed } = currentHost();
+  const fail = (error: unknown): never => {
+    onFailure?.(error);
     throw error;
+  };
+  const call = await describeCall(execution);
+  const decision = await backend.begin({ ...call, fallback: await execution.fallback?.(call) }).catch(fail);
+  if (decision.action === "replay") {
+    onServed?.(name, { status: "replayed", file: decision.file });
+    return decision;
   }
-  await end({ output: output as Json | undefined });
-  return output;
+  const recording = { name, running: true };
+  const end = async (how: Omit<ToolEnd, "ticket">): Promise<void> => {
+    recording.running = false;
+    const { file } = await backend.end({ ticket: decision.ticket, ...how }).catch(fail);
+    if (file) onServed?.(name, { status: "recorded", file });
+  };
+  return {
+    action: "run",
+    within: (fn) => withHost({ recording }, fn),
+    finish: async (result) => end(await describeEnd(execution, call.input, result)),
+    cancel: () => end({ cancelled: true }),
+  };
 }

@@ -1,5 +1,6 @@
 import { asObject } from "../protocol/json.js";
-import { proxyBackend, type ToolBackend } from "./backend.js";
+import { ownFetch, proxyBackend, type ToolBackend } from "./backend.js";
+import { currentHost } from "./host.js";
 
 const LOOPBACK_BASE =
   /^(http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+(?:\/t\/[^/]+)?)((?:\/[sr]\/[^/]+)?(?:\/c\/[^/]+)?)(?:\/u\/[^/]+)?\/v1\/?$/;
@@ -10,13 +11,17 @@ const locals = new Map<string, Promise<ToolBackend>>();
 function isRespool(root: string): Promise<boolean> {
   const probe =
     probes.get(root) ??
-    fetch(`${root}/_respool/health`, { signal: AbortSignal.timeout(10_000) }).then(
+    ownFetch(`${root}/_respool/health`, { signal: AbortSignal.timeout(10_000) }).then(
       async (reply) => asObject(await reply.json().catch(() => undefined))?.respool !== undefined,
       () => !probes.delete(root),
     );
   probes.set(root, probe);
   return probe;
 }
+
+/** Changes when a variable does that could alter replay without a proxy. */
+export const localSettingsKey = (): string =>
+  JSON.stringify(Object.entries(process.env).filter(([name]) => /^(CI$|RESPOOL_|VITEST_EVALS_)/.test(name)));
 
 /** Where tools are recorded, going by the environment. Nowhere when it names no proxy and no mode. */
 export function findBackend(): Promise<ToolBackend | undefined> | undefined {
@@ -36,11 +41,11 @@ export function findBackend(): Promise<ToolBackend | undefined> | undefined {
   }
   const local = (): Promise<ToolBackend> | undefined => {
     if (!RESPOOL_MODE && !RESPOOL_TOOL_MODE && !VITEST_EVALS_REPLAY_MODE) return undefined;
-    const settings = JSON.stringify(
-      Object.entries(process.env).filter(([name]) => /^(RESPOOL|VITEST_EVALS)_/.test(name)),
-    );
+    const hosted = currentHost().localBackend?.();
+    if (hosted) return hosted;
+    const settings = localSettingsKey();
     const backend =
-      locals.get(settings) ?? import("./local-backend.js").then(({ localBackend }) => localBackend());
+      locals.get(settings) ?? import("./local-backend.js").then(({ processBackend }) => processBackend());
     locals.set(settings, backend);
     return backend;
   };

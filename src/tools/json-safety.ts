@@ -1,3 +1,5 @@
+import type { Json } from "../protocol/json.js";
+
 function kindOf(value: unknown): string {
   if (typeof value === "number" || value === undefined) return String(value);
   return `a ${typeof value === "object" ? (value?.constructor?.name ?? "object") : typeof value}`;
@@ -32,3 +34,7 @@ export function findNonJson(value: unknown, path: string, ancestors: unknown[] =
   }
   return undefined;
 }
+
+/** For values that `findNonJson` accepts. Unlike `structuredClone` it reads through a framework's proxies. */
+export const copyJson = (value: unknown): Json | undefined =>
+  value === undefined ? undefined : JSON.parse(JSON.stringify(value));

@@ -1,11 +1,13 @@
+import { inspect, types } from "node:util";
 import type { Json, JsonObject } from "../protocol/json.js";
 import type { ToolError } from "../recordings/format.js";
 import { findNonJson } from "./json-safety.js";
 
 /** The name, the message and the fields that apps branch on, such as `code`. The stack names one machine's paths. */
 export function recordThrown(thrown: unknown): ToolError {
-  if (!(thrown instanceof Error)) {
-    return { message: String(thrown), thrown: findNonJson(thrown, "") ? String(thrown) : (thrown as Json) };
+  if (!(thrown instanceof Error) && !types.isNativeError(thrown)) {
+    const message = typeof thrown === "string" ? thrown : inspect(thrown);
+    return { message, thrown: findNonJson(thrown, "") ? message : (thrown as Json) };
   }
   const own = Object.entries(thrown).filter(
     ([name, value]) => name !== "name" && name !== "stack" && !findNonJson(value, ""),

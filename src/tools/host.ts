@@ -1,0 +1,30 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { ToolBackend } from "./backend.js";
+
+export interface Served {
+  status: "recorded" | "replayed";
+  file: string;
+}
+
+/** What surrounds a wrapped tool's call: a harness run, or another wrapped tool. */
+export interface ToolHost {
+  /** Where tools go when there is no proxy, in place of the process's own run. */
+  localBackend?(): Promise<ToolBackend>;
+  /** Told of misses and other failures of respool's own, which the app may swallow. */
+  onFailure?(error: unknown): void;
+  onServed?(name: string, served: Served): void;
+  /** The tool whose execution is being recorded. */
+  recording?: { name: string; running: boolean };
+}
+
+// A test runner may load this module more than once, and all copies must agree.
+const HOSTS = Symbol.for("respool.toolHosts");
+const shared = globalThis as { [HOSTS]?: AsyncLocalStorage<ToolHost> };
+
+export const currentHost = (): ToolHost => shared[HOSTS]?.getStore() ?? {};
+
+/** Runs `fn` with `host` laid over the current one. */
+export function withHost<T>(host: ToolHost, fn: () => T): T {
+  shared[HOSTS] ??= new AsyncLocalStorage();
+  return shared[HOSTS].run({ ...currentHost(), ...host }, fn);
+}
