@@ -7,6 +7,18 @@ export interface Manifest {
   session: string;
   used: string[];
   obsolete: string[];
+  /** Set by the vitest plugin on a session that belongs to one test. */
+  test?: Owner;
+}
+
+/** Where a session's test lives. Paths are relative to the recordings folder. */
+export interface Owner {
+  file: string;
+  /** The vitest config. While it is missing the tests are elsewhere, and a missing `file` proves nothing. */
+  config?: string;
+  project?: string;
+  /** The digest that the file had when a run found the test no longer in it. */
+  absentFrom?: string;
 }
 
 const manifestSchema = z.looseObject({
@@ -14,6 +26,14 @@ const manifestSchema = z.looseObject({
   session: z.string(),
   used: z.array(z.string()),
   obsolete: z.array(z.string()),
+  test: z
+    .looseObject({
+      file: z.string(),
+      config: z.string().optional(),
+      project: z.string().optional(),
+      absentFrom: z.string().optional(),
+    })
+    .optional(),
 });
 
 export const parseManifest = (bytes: Uint8Array, file: string): Manifest =>

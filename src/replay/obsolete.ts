@@ -30,8 +30,13 @@ export function surveySession(
 
 /** Leaves `session.json` alone when its sets hold, so that a replay never dirties a checkout. */
 export function keepManifest(session: SessionStore, lists: Pick<Manifest, "used" | "obsolete">): void {
-  const manifest: Manifest = { respool: FORMAT_VERSION, session: session.name, ...lists };
   const earlier = session.readManifest();
+  const manifest: Manifest = {
+    respool: FORMAT_VERSION,
+    session: session.name,
+    test: earlier?.test,
+    ...lists,
+  };
   if (lists.used.length + lists.obsolete.length === 0) session.remove(MANIFEST_FILE);
   else if (!earlier || !listsSameFiles(earlier, manifest)) session.writeManifest(manifest);
 }

@@ -8,6 +8,8 @@ export interface Scope {
   runId?: string;
   /** Tells apart the callers that share a run. */
   tag?: string;
+  /** Gives way to an ambient scope that is not weak: a server started in a hook works for the test that calls it. */
+  weak?: boolean;
 }
 
 /** Marks a judge's calls, which are recorded but are no part of what the app did. */
@@ -18,27 +20,47 @@ interface UndiciRequest {
   addHeader(name: string, value: string): void;
 }
 
-function watchRequests(): AsyncLocalStorage<Scope> {
-  const scopes = new AsyncLocalStorage<Scope>();
+interface Scopes {
+  storage: AsyncLocalStorage<Scope>;
+  ambient?: Scope;
+}
+
+// A test runner may load this module once for each test file, even under a new `globalThis`, and all copies must agree.
+const SCOPES = Symbol.for("respool.scopes");
+const shared = process as { [SCOPES]?: Scopes };
+
+function watchRequests(): Scopes {
   // Every copy of undici reports here, so clients with a dispatcher of their own are reached too.
   subscribe("undici:request:create", (message) => {
     const { request } = message as { request: UndiciRequest };
-    const { proxy, runId, tag } = scopes.getStore() ?? {};
-    if (!proxy || new URL(request.origin).origin !== new URL(proxy).origin) return;
-    if (runId) request.addHeader("x-respool-run", runId);
-    if (tag) request.addHeader("x-respool-tag", tag);
+    for (const [name, value] of scopeHeaders(String(request.origin))) request.addHeader(name, value);
   });
-  return scopes;
+  return { storage: new AsyncLocalStorage() };
 }
 
-// A test runner may load this module once for each test file, and all copies must agree.
-const SCOPES = Symbol.for("respool.scopes");
-const shared = globalThis as { [SCOPES]?: AsyncLocalStorage<Scope> };
+const scopes = (): Scopes => (shared[SCOPES] ??= watchRequests());
 
-export const currentScope = (): Scope => shared[SCOPES]?.getStore() ?? {};
+export function currentScope(): Scope {
+  const { storage, ambient } = shared[SCOPES] ?? {};
+  const own = storage?.getStore();
+  if (!own) return ambient ?? {};
+  return own.weak && ambient && !ambient.weak ? { ...own, ...ambient } : own;
+}
+
+/** The headers that place a request to `origin` in the current scope. */
+export function scopeHeaders(origin: string): [name: string, value: string][] {
+  const { proxy, runId, tag } = currentScope();
+  if (!proxy || !URL.canParse(origin) || new URL(origin).origin !== new URL(proxy).origin) return [];
+  const headers = Object.entries({ "x-respool-run": runId, "x-respool-tag": tag });
+  return headers.filter((header): header is [string, string] => Boolean(header[1]));
+}
 
 /** Runs `fn` so that its requests to the proxy carry the scope, laid over the current one. */
 export function withScope<T>(scope: Scope, fn: () => T): T {
-  shared[SCOPES] ??= watchRequests();
-  return shared[SCOPES].run({ proxy: process.env.RESPOOL_URL, ...currentScope(), ...scope }, fn);
+  return scopes().storage.run({ proxy: process.env.RESPOOL_URL, ...currentScope(), ...scope }, fn);
+}
+
+/** Sets the scope of the calls that have none of their own. */
+export function setAmbientScope(scope: Scope | undefined): void {
+  scopes().ambient = scope;
 }

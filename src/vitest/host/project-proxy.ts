@@ -1,0 +1,94 @@
+import { fileURLToPath } from "node:url";
+import type { TestProject } from "vitest/node";
+import { appEnvironment, configFromEnvironment, isCi } from "../../config/environment.js";
+import { resolveSettings, type SettingsOptions } from "../../config/settings.js";
+import { type ProxyServer, startServer } from "../../proxy/server.js";
+import type { Mode } from "../../replay/options.js";
+import { SETUP_KEY, type WorkerSetup } from "../handover.js";
+import { sessionPrefix } from "./session-prefix.js";
+
+type Environment = Record<string, string | undefined>;
+
+export const builtFile = (path: string): string =>
+  fileURLToPath(new URL(path, import.meta.url)).replaceAll("\\", "/");
+
+// Without the query vitest would leave a file in node_modules to Node, which runs it once for a worker's many test files.
+const SETUP_FILE = `${builtFile("../worker/setup.js")}?inline`;
+
+export const hasProxy = (project: TestProject): boolean => project.config.setupFiles.includes(SETUP_FILE);
+
+/** The proxy of one vitest project, and what that project's workers are told about it. */
+export class ProjectProxy {
+  /** The project's name as its sessions carry it. */
+  readonly prefix: string | undefined;
+  /** The mode of the current vitest run. */
+  mode: Mode;
+  readonly #testEnv: TestProject["config"]["env"];
+
+  private constructor(
+    readonly project: TestProject,
+    readonly server: ProxyServer,
+    /** The project or workspace whose config holds the plugin. */
+    readonly home: TestProject,
+    private readonly env: Environment,
+    /** False when the mode is only the default. */
+    private readonly modeIsChosen: boolean,
+  ) {
+    this.prefix = sessionPrefix(project);
+    this.mode = server.engine.settings.mode;
+    this.#testEnv = project.config.env;
+  }
+
+  static async start(
+    project: TestProject,
+    home: TestProject,
+    options: SettingsOptions,
+    log: (line: string) => void,
+  ): Promise<ProjectProxy> {
+    project.config.setupFiles = [SETUP_FILE, ...project.config.setupFiles];
+    // As the tests see it: `test.env` is stronger than the shell.
+    const env: Environment = { ...process.env, ...project.vitest.config.env, ...project.config.env };
+    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+    let modeIsChosen = false;
+    const settings = await resolveSettings(
+      // A port in the config file is for `respool serve`, which may be running.
+      { config: env.RESPOOL_CONFIG || undefined, ...configFromEnvironment(env), port: 0, ...given },
+      {
+        root: home.config.root,
+        defaults: (mode) => {
+          modeIsChosen = mode !== undefined;
+          return { mode: isCi(env) ? "strict" : "auto", upstream: env.OPENAI_BASE_URL || undefined };
+        },
+      },
+    );
+    const server = await startServer(settings, { log });
+    const proxy = new ProjectProxy(project, server, home, env, modeIsChosen);
+    proxy.prepareRun();
+    return proxy;
+  }
+
+  /** Called before each vitest run, since in watch mode `u` turns updating on for just one. */
+  prepareRun(): void {
+    const { project, server, env } = this;
+    const { mode, toolMode } = server.engine.settings;
+    const update = project.vitest.snapshot.options.updateSnapshot === "all";
+    // `-u` outranks the CI default, as it does for snapshots. A strict mode that somebody chose always holds.
+    this.mode = update && !this.modeIsChosen ? "auto" : mode;
+    const isStrict = this.mode === "strict";
+    project.config.env = { ...this.#testEnv, ...appEnvironment(server.url, isStrict, env) };
+    const pinned = this.modeIsChosen && isStrict ? "mode" : toolMode === "strict" && "tool mode";
+    const setup: WorkerSetup = {
+      proxy: server.url.replace(/\/v1$/, ""),
+      root: this.home.config.root,
+      project: this.prefix,
+      mode: this.mode,
+      update,
+      pinnedBy: pinned ? `the strict ${pinned} from your config or environment` : undefined,
+      keys:
+        isStrict && env.OPENAI_API_KEY
+          ? { placeholder: String(project.config.env.OPENAI_API_KEY), real: env.OPENAI_API_KEY }
+          : undefined,
+    };
+    project.provide(SETUP_KEY, setup as never);
+  }
+}

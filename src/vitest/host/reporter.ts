@@ -1,0 +1,71 @@
+import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
+import { describeCounts } from "../../cli/output.js";
+import { printable } from "../../protocol/printable.js";
+import { type Counts, exchangeCount, noCounts } from "../../replay/journal.js";
+import { tendSessions } from "./leftovers.js";
+import type { ProjectProxy } from "./project-proxy.js";
+import { describeLeftovers } from "./summary.js";
+
+/** Starts and ends each vitest run for the proxies, and prints its summary. */
+export class RunReporter implements Reporter {
+  readonly #proxies: ProjectProxy[] = [];
+  /** The problems that no test could be failed with. */
+  readonly #strays = new Set<string>();
+  #reported = noCounts();
+
+  constructor(private readonly vitest: Vitest) {}
+
+  /** On stderr, since stdout may hold a JSON report. */
+  say(text: string): void {
+    this.vitest.logger.error(`respool: ${printable(text)}`);
+  }
+
+  watch(proxy: ProjectProxy): void {
+    this.#proxies.push(proxy);
+    proxy.server.engine.listeners.add(({ problem }) => {
+      if (problem?.code === "run_finished") this.#strays.add(problem.message);
+    });
+  }
+
+  onTestRunStart(): void {
+    for (const proxy of this.#proxies) proxy.prepareRun();
+  }
+
+  async onTestRunEnd(
+    modules: readonly TestModule[],
+    errors: readonly unknown[],
+    reason: TestRunEndReason,
+  ): Promise<void> {
+    for (const { server } of this.#proxies) {
+      const unfinished = await server.engine.finishAll({});
+      for (const { message } of unfinished.flatMap(({ problems }) => problems)) this.#strays.add(message);
+    }
+    const passed = reason === "passed" && errors.length === 0 && this.#strays.size === 0;
+    const leftovers = this.#proxies.flatMap((proxy) =>
+      tendSessions(
+        proxy,
+        modules.filter(({ project }) => project === proxy.project),
+        passed,
+        (message) => this.#strays.add(message),
+      ),
+    );
+
+    const counts = this.#countsSinceLastRun();
+    const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
+    if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
+    for (const text of describeLeftovers(leftovers, modes.includes("strict"))) this.say(text);
+    for (const message of this.#strays) this.say(`FAIL outside any test: ${message}`);
+    if (this.#strays.size > 0) process.exitCode = 1;
+    this.#strays.clear();
+  }
+
+  #countsSinceLastRun(): Counts {
+    const [total, counts] = [noCounts(), noCounts()];
+    for (const name of Object.keys(total) as (keyof Counts)[]) {
+      for (const { server } of this.#proxies) total[name] += server.engine.journal.counts[name];
+      counts[name] = total[name] - this.#reported[name];
+    }
+    this.#reported = total;
+    return counts;
+  }
+}

@@ -1,0 +1,11 @@
+import { RespoolError } from "../protocol/errors.js";
+import { currentScope } from "../tools/scope.js";
+
+export function runningTest(caller: string): { proxy: string; runId: string } {
+  const { proxy, runId } = currentScope();
+  if (proxy && runId) return { proxy, runId };
+  throw new RespoolError(
+    "no_plugin",
+    `${caller}() needs a test that runs under respool. Add respool() from "respool/vitest-plugin" to the plugins in vitest.config.ts.`,
+  );
+}

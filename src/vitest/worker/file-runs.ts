@@ -1,0 +1,75 @@
+import { relative, sep } from "node:path";
+import { environmentSecrets } from "../../matching/secrets.js";
+import { messageOf, RespoolError } from "../../protocol/errors.js";
+import type { RunReport } from "../../replay/journal.js";
+import type { Mode } from "../../replay/options.js";
+import type { FileReport, WorkerSetup } from "../handover.js";
+import type { TestSettings } from "../test-settings.js";
+import { control } from "./control.js";
+import { watchRequests } from "./http-requests.js";
+
+export interface OpenRun {
+  id: string;
+  mode: Mode;
+  isShared: boolean;
+}
+
+export interface Ending {
+  passed: boolean;
+  /** It may not have made every call that its session is for. */
+  partial: boolean;
+}
+
+/** Opens and finishes the runs of one test file, and keeps what the plugin needs to know of them. */
+export class FileRuns {
+  /** What the names of the file's sessions start with. */
+  readonly path: string;
+  readonly report: FileReport = { sessions: [], shared: [], skippedSuites: [], written: [], unused: [] };
+  readonly #liveKeys = watchRequests();
+  readonly #command: string;
+
+  constructor(
+    readonly setup: WorkerSetup,
+    filepath: string,
+  ) {
+    const from = (folder: string): string => relative(folder, filepath).replaceAll(sep, "/");
+    this.path = [setup.project, from(setup.root)].filter(Boolean).join("/");
+    // The file comes first, because `-u` would take it for its value.
+    this.#command = `npx vitest run ${from(process.cwd()).replace(/[^\p{L}\p{N}_@%+=:,./-]/gu, "\\$&")} -u`;
+  }
+
+  async open(ownSession: string, settings: TestSettings): Promise<OpenRun> {
+    const { proxy, mode, keys } = this.setup;
+    const isShared = settings.session !== undefined;
+    const isPinned = settings.mode === "strict" || settings.toolMode === "strict";
+    const pinnedBy = isPinned ? '"strict" from this test\'s meta.respool' : this.setup.pinnedBy;
+    const run = await control<Omit<OpenRun, "isShared">>(proxy, "runs", {
+      ...settings,
+      mode: settings.mode ?? mode,
+      session: settings.session ?? ownSession,
+      pool: isShared,
+      capture: true,
+      remedy: pinnedBy ? `${this.#command} (first remove ${pinnedBy})` : this.#command,
+      secrets: environmentSecrets(process.env),
+    }).catch((error: unknown) => {
+      if (!(error instanceof RespoolError) || error.code !== "bad_config") throw error;
+      throw new RespoolError(error.code, messageOf(error).replace("body for /_respool/runs", "meta.respool"));
+    });
+    if (keys && run.mode !== "strict") this.#liveKeys.set(run.id, keys);
+    return { ...run, isShared };
+  }
+
+  /** Returns the messages of the run's misses and other problems. */
+  async finish({ id, mode, isShared }: OpenRun, { passed, partial }: Ending): Promise<string[]> {
+    const { proxy, update } = this.setup;
+    // A pass lets `record` drop the takes that this run did not reach, and in a shared session they are another test's.
+    const ending = { passed: passed && !isShared, partial, prune: update };
+    const report = await control<RunReport>(proxy, `runs/${id}/finish`, ending);
+    const { session, used, obsolete, pruned, problems } = report;
+    this.#liveKeys.delete(id);
+    if (!isShared && mode !== "strict" && used.length + obsolete.length > pruned.length)
+      this.report.written.push(session);
+    if (obsolete.length > 0) this.report.unused.push({ session, files: obsolete, pruned: pruned.length > 0 });
+    return [...new Set(problems.map(({ message }) => message))];
+  }
+}
