@@ -1,0 +1,36 @@
+import type { SettingsOptions } from "../config/settings.js";
+import { describeImport, describeTotals, totalsOf } from "../import/describe.js";
+import { importSession, type SessionImport } from "../import/import-session.js";
+import { filesBySession } from "../import/sources.js";
+import { plural, printable } from "../protocol/printable.js";
+import { DEFAULT_SESSION } from "../recordings/names.js";
+import { settingsFromFlags } from "./flags.js";
+import { say } from "./output.js";
+
+const print = (text: string): boolean => process.stdout.write(`${printable(text)}\n`);
+
+export async function importFiles(
+  paths: string[],
+  { json, ...flags }: SettingsOptions & { json?: boolean },
+): Promise<void> {
+  const settings = await settingsFromFlags(flags);
+  const session = settings.session === DEFAULT_SESSION ? flags.session : settings.session;
+  const sessions: SessionImport[] = [];
+  for (const [name, files] of filesBySession(paths, session)) {
+    const result = await importSession(name, files, settings);
+    sessions.push(result);
+    if (result.error) say(`${result.error} Nothing was imported into session ${JSON.stringify(name)}.`);
+    else if (!json) print(describeImport(result).join("\n"));
+  }
+  const totals = totalsOf(sessions);
+  if (json) print(JSON.stringify({ ...totals, sessions }, null, 2));
+  else if (sessions.length > 1)
+    print(
+      `In all: ${describeTotals(totals)}${totals.failed ? `; ${plural(totals.failed, "session")} failed` : ""}`,
+    );
+  if (totals.imported + totals.unchanged === 0 && sessions.some(({ skipped }) => skipped.otherHost))
+    say(
+      "To import another provider's requests, give its base URL as --upstream, or under upstreams in the config.",
+    );
+  if (totals.failed) process.exitCode = 1;
+}
