@@ -1,0 +1,90 @@
+import { messageOf, RespoolError } from "../protocol/errors.js";
+import { textOf } from "../protocol/items.js";
+import { excerpt } from "../protocol/printable.js";
+import { messageText } from "../rows/message-text.js";
+import { checkRow, type EvaluationRow, type EvaluationRowInput } from "../rows/schema.js";
+import { JUDGE_TAG, withScope } from "../tools/scope.js";
+import { chatParams } from "./chat-prompt.js";
+import { complete } from "./complete.js";
+import { judgeMessages } from "./judge-prompt.js";
+import type { CompletionParams } from "./provider.js";
+import { withInvalidScore } from "./scores.js";
+
+const DEFAULT_JUDGE = { model: "gpt-4.1", temperature: 0 };
+
+/** How much each label is worth to answer A. */
+const WORTH: Record<string, number> = { "A>>B": 1, "A>B": 6 / 7, "A=B": 1 / 2, "B>A": 1 / 7, "B>>A": 0 };
+const LABEL = String.raw`\s*(A|B)\s*(>>|>|=|<<|<)\s*(?!\1)(A|B)\s*`;
+const IN_BRACKETS = [new RegExp(`\\[\\[${LABEL}\\]\\]`, "gi"), new RegExp(`\\[${LABEL}\\]`, "gi")];
+
+/** The last label in double brackets, else the last in single ones. `B<A` is read as `A>B`. */
+function labelIn(judgment: string): string | undefined {
+  const [, left, sign, right] =
+    IN_BRACKETS.map((form) => [...judgment.matchAll(form)].at(-1)).find(Boolean) ?? [];
+  if (!sign) return undefined;
+  if (sign === "=") return "A=B";
+  return (
+    sign.startsWith(">") ? left + sign + right : right + sign.replaceAll("<", ">") + left
+  ).toUpperCase();
+}
+
+/** Both answers start with their role, so that their form does not tell them apart. */
+function baselineOf(groundTruth: unknown): string {
+  const text = typeof groundTruth === "string" ? groundTruth : JSON.stringify(groundTruth);
+  return text.startsWith("assistant:") ? text : `assistant: ${text}`;
+}
+
+async function judgeRound(row: EvaluationRow, judge: CompletionParams, answers: [string, string]) {
+  const messages = judgeMessages(row.messages.slice(0, -1), row.tools, answers);
+  const { message, finishReason, usage } = await complete(chatParams(judge, false), { messages });
+  const judgment = textOf(message.content);
+  // A label in a judgment that was cut short is one that the judge was still weighing.
+  if (finishReason === "length")
+    throw new Error("the judgment was cut short. Raise the judge's token limit.");
+  const label = labelIn(judgment);
+  const worthToA = WORTH[label ?? ""];
+  if (worthToA === undefined) throw new Error(`no label in "${excerpt(judgment.slice(-200), 200)}"`);
+  return { label, worthToA, judgment, usage };
+}
+
+/**
+ * Scores the row's last message against its `ground_truth` by the Arena-Hard-Auto method: 1 is a clear win,
+ * 0.5 a tie. A judgment that fails gives an invalid score. Only a refusal by respool, such as a miss, is thrown.
+ */
+export async function ahaJudge(
+  given: EvaluationRowInput,
+  judge: Partial<CompletionParams> = {},
+): Promise<EvaluationRow> {
+  const row = checkRow(given, "The row to judge");
+  const answer = row.messages.at(-1);
+  if (answer?.role !== "assistant")
+    return withInvalidScore(row, "The row does not end in an assistant message. Roll it out first.");
+  if (row.ground_truth == null)
+    return withInvalidScore(row, "The row has no ground_truth. Use multiTurnAssistantToGroundTruth.");
+
+  const params = { ...(!judge.model && DEFAULT_JUDGE), ...judge, model: judge.model || DEFAULT_JUDGE.model };
+  const [baseline, candidate] = [baselineOf(row.ground_truth), messageText(answer)];
+  const round = async (answers: [string, string], candidateIs: "A" | "B") => {
+    const { label, worthToA, judgment, usage } = await withScope({ tag: JUDGE_TAG }, () =>
+      judgeRound(row, params, answers),
+    );
+    const score = candidateIs === "A" ? worthToA : 1 - worthToA;
+    return { score, reason: judgment, is_score_valid: true, data: { label, judge: params.model, usage } };
+  };
+  try {
+    const first = await round([baseline, candidate], "B");
+    const second = await round([candidate, baseline], "A");
+    return {
+      ...row,
+      evaluation_result: {
+        score: (first.score + second.score) / 2,
+        is_score_valid: true,
+        reason: `${first.data.label} with the answer as B, ${second.data.label} with it as A.`,
+        metrics: { round1_judgment: first, round2_judgment: second },
+      },
+    };
+  } catch (error) {
+    if (error instanceof RespoolError) throw error;
+    return withInvalidScore(row, `The judge failed: ${messageOf(error)}`);
+  }
+}
