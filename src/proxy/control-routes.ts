@@ -74,6 +74,12 @@ export function controlRoutes(engine: Engine): ControlListener {
     return context.json(ended);
   });
 
+  let viewer: Promise<Hono> | undefined;
+  app.on("GET", ["/ui/*", "/viewer/*"], async (context) => {
+    viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) => viewerRoutes(engine.store, engine));
+    return (await viewer).fetch(context.req.raw);
+  });
+
   app.notFound(({ req }) => {
     throw new RespoolError(
       "not_found",

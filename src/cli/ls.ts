@@ -1,0 +1,68 @@
+import type { SettingsOptions } from "../config/settings.js";
+import { printable } from "../protocol/printable.js";
+import { Store } from "../recordings/store.js";
+import { Catalog } from "../viewer/catalog.js";
+import { counted, formatAge, formatCount } from "../viewer/format.js";
+import { Search } from "../viewer/search.js";
+import type { SessionRow } from "../viewer/wire.js";
+import { settingsFromFlags } from "./flags.js";
+import { say } from "./output.js";
+import { oneLine, paint } from "./paint.js";
+
+const HEADINGS = ["SESSION", "CALLS", "TOOLS", "TOKENS", "RECORDED", "MODELS"];
+const NUMERIC = new Set([1, 2, 3]);
+// One very long name must not push every other row off the screen.
+const MAX_COLUMN = 70;
+
+const cellsOf = (row: SessionRow): string[] => [
+  oneLine(row.name),
+  formatCount(row.calls),
+  formatCount(row.tools),
+  formatCount(row.tokens),
+  row.recordedAt ? formatAge(row.recordedAt) : "-",
+  oneLine(row.models.join(", ")) || "-",
+];
+
+function table(rows: SessionRow[]): string[] {
+  const cells = rows.map(cellsOf);
+  const widths = HEADINGS.map(({ length }, column) => {
+    return Math.min(
+      MAX_COLUMN,
+      cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), length),
+    );
+  });
+  const aligned = (row: string[]): string =>
+    row
+      .map((cell, column) => cell[NUMERIC.has(column) ? "padStart" : "padEnd"](widths[column] ?? 0))
+      .join("  ")
+      .trimEnd();
+  const lines = rows.map(({ obsolete, damaged }, index) => {
+    const remarks = [
+      obsolete ? paint(`  (${obsolete} obsolete)`, "dim") : "",
+      damaged ? paint(`  (${damaged} damaged)`, "red") : "",
+    ];
+    return aligned(cells[index] ?? []) + remarks.join("");
+  });
+  const sum = (field: "calls" | "tokens"): number => rows.reduce((sum, row) => sum + row[field], 0);
+  const totals = [
+    counted(rows.length, "session"),
+    counted(sum("calls"), "call"),
+    counted(sum("tokens"), "token"),
+  ];
+  return [paint(aligned(HEADINGS), "bold"), ...lines, paint(totals.join(", "), "dim")];
+}
+
+export async function ls(
+  words: string[],
+  { json, ...flags }: SettingsOptions & { json?: true },
+): Promise<void> {
+  const { dir } = await settingsFromFlags(flags);
+  const sessions = await new Catalog(new Store(dir)).scan();
+  const query = words.map((word) => (/\s/.test(word) ? `"${word}"` : word)).join(" ");
+  const rows = (await new Search().sessions(sessions, query)).map(({ match: _, ...row }) => row);
+  if (json) process.stdout.write(`${printable(JSON.stringify(rows, null, 2))}\n`);
+  else if (rows.length > 0) process.stdout.write(`${table(rows).join("\n")}\n`);
+  else if (sessions.length > 0) say(`No session in ${dir} matches ${query}.`);
+  else say(`No recordings in ${dir}. Make some with \`respool run -- <command>\`, or choose another --dir.`);
+  for (const { problem } of sessions.flatMap(({ damaged }) => damaged)) say(problem);
+}

@@ -1,0 +1,16 @@
+import type { SettingsOptions } from "../config/settings.js";
+import { startViewer } from "../proxy/viewer-server.js";
+import { settingsFromFlags } from "./flags.js";
+import { say } from "./output.js";
+import { untilStopped } from "./serve.js";
+
+export async function ui(flags: SettingsOptions): Promise<void> {
+  const settings = await settingsFromFlags(flags);
+  // A port in the config or the environment is the proxy's, which may well be running.
+  const { url, close } = await startViewer(settings, flags.port);
+  const stopped = untilStopped();
+  process.stdout.write(`${url}\n`);
+  say(`showing ${settings.dir}, read-only; stop with Ctrl-C`);
+  await stopped;
+  await close();
+}

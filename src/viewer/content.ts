@@ -1,0 +1,72 @@
+import { asString, isObject, type Json, parseJson } from "../protocol/json.js";
+import { excerpt } from "../protocol/printable.js";
+import type { Part, ToolCall } from "../transcript/model.js";
+import { formatBytes } from "./format.js";
+import { shownJson } from "./shown-json.js";
+import type { Content } from "./wire.js";
+
+// Not SVG, which can hold scripts.
+const INLINE_IMAGE = /^data:(image\/(?:png|jpe?g|gif|webp|avif));base64,/i;
+
+const sizeOf = (base64: string): string => formatBytes(Math.floor(base64.length * 0.75));
+
+const attachment = (kind: string, ...details: (string | undefined)[]): Content => ({
+  type: "attachment",
+  text: [kind, details.filter(Boolean).join(", ")].filter(Boolean).join(": "),
+});
+
+function image(url: string): Content {
+  const [prefix, mediaType] = INLINE_IMAGE.exec(url) ?? [];
+  if (!prefix || !mediaType)
+    return attachment(url.startsWith("data:") ? "Image, not shown" : "Image, not fetched", excerpt(url, 300));
+  const data = url.slice(prefix.length);
+  return { type: "image", text: `Image: ${mediaType}, ${sizeOf(data)}`, mediaType, data };
+}
+
+export function contentOf(part: Part): Content {
+  switch (part.type) {
+    case "text":
+    case "refusal":
+      return { type: part.type, text: part.text };
+    case "image":
+      return part.url ? image(part.url) : attachment("Image", part.fileId);
+    case "file":
+      return attachment(
+        "File",
+        part.filename,
+        part.fileId,
+        part.url && excerpt(part.url, 300),
+        part.data && sizeOf(part.data),
+      );
+    case "audio":
+      return attachment("Audio", part.format, part.data && sizeOf(part.data), part.transcript);
+    case "other":
+      return { type: "json", text: shownJson(part.raw) };
+  }
+}
+
+const ONE_LINE = 72;
+// Parsing would round such a number, or run out of stack when printing.
+const UNSAFE_TO_REPRINT = /\d{16}|(?:[[{][^\]}[{]*){200}/;
+
+/** A tool's arguments or result: JSON laid out for reading, and any other text as it is. */
+export function valueContent(value: Json): Content {
+  if (typeof value !== "string") {
+    const text = shownJson(value);
+    return { type: "json", text: text.length <= ONE_LINE ? text.replace(/\n */g, " ") : text };
+  }
+  const parsed = UNSAFE_TO_REPRINT.test(value) ? undefined : parseJson(value);
+  return isObject(parsed) || Array.isArray(parsed) ? valueContent(parsed) : { type: "text", text: value };
+}
+
+export function toolOutput({ call, result, output, error }: ToolCall): Content[] {
+  const generated = call.type === "image_generation_call" && asString(call.raw.result);
+  if (generated)
+    return [image(`data:image/${asString(call.raw.output_format) ?? "png"};base64,${generated}`)];
+  if (result?.parts.some(({ type }) => type === "image" || type === "file"))
+    return result.parts.map(contentOf);
+  const shown = output === undefined ? [] : [valueContent(output)];
+  return error && !shown[0]?.text.includes(error.message)
+    ? [{ type: "text", text: error.message }, ...shown]
+    : shown;
+}

@@ -1,0 +1,81 @@
+import { diffArrays } from "diff/lib/diff/array.js";
+import { diffWordsWithSpace } from "diff/lib/diff/word.js";
+import { commonEnds } from "../protocol/deltas.js";
+import { canonicalJson, type Json } from "../protocol/json.js";
+import type { Problem } from "../replay/journal.js";
+import { shownJson, withoutBlobs } from "./shown-json.js";
+import type { MissView, Piece, SideBySide } from "./wire.js";
+
+const CONTEXT = 200;
+const MAX_EDITS = 300;
+const MAX_DIFFERENCES = 100;
+
+const PART_OF_WORD = /[\p{L}\p{N}\p{Cs}]/u;
+
+/** Both texts with their changed words marked, and what they share far from a change left out. */
+export function markWords(recorded: string, received: string): SideBySide {
+  let { prefix, suffix } = commonEnds(recorded, received);
+  const [prefixFloor, suffixFloor] = [Math.max(0, prefix - 40), Math.max(0, suffix - 40)];
+  while (prefix > prefixFloor && PART_OF_WORD.test(recorded.charAt(prefix - 1))) prefix--;
+  while (suffix > suffixFloor && PART_OF_WORD.test(recorded.charAt(recorded.length - suffix))) suffix--;
+  const middle = (text: string): string => text.slice(prefix, text.length - suffix);
+  const changes = diffWordsWithSpace(middle(recorded), middle(received), { maxEditLength: MAX_EDITS }) ?? [
+    { value: middle(recorded), removed: true, added: false },
+    { value: middle(received), removed: false, added: true },
+  ];
+  const side = (other: "added" | "removed"): Piece[] =>
+    [
+      shared(recorded.slice(0, prefix)),
+      ...changes
+        .filter((change) => !change[other])
+        .map(({ value, added, removed }) =>
+          added || removed ? { text: value, changed: true } : shared(value),
+        ),
+      shared(recorded.slice(recorded.length - suffix)),
+    ].filter(({ text }) => text);
+  return { recorded: side("added"), received: side("removed") };
+}
+
+function shared(text: string): Piece {
+  if (text.length <= 3 * CONTEXT) return { text };
+  return { text: `${text.slice(0, CONTEXT)} […] ${text.slice(-CONTEXT)}`.toWellFormed() };
+}
+
+function markValues(recorded: Json | undefined, received: Json | undefined): SideBySide {
+  if (typeof recorded === "string" && typeof received === "string")
+    return markWords(String(withoutBlobs(recorded)), String(withoutBlobs(received)));
+  const whole = (value: Json | undefined): Piece[] =>
+    value === undefined ? [] : [{ text: shownJson(value), changed: true }];
+  return { recorded: whole(recorded), received: whole(received) };
+}
+
+/** The two requests in full, as stretches of lines that face each other. */
+function markLines(recorded: string, received: string): SideBySide[] {
+  const [left, right] = [recorded.split("\n"), received.split("\n")];
+  const changes = diffArrays(left, right, { maxEditLength: MAX_EDITS }) ?? [
+    { value: left, removed: true, added: false },
+    { value: right, removed: false, added: true },
+  ];
+  const stretches: SideBySide[] = [];
+  for (const [index, { value, added, removed }] of changes.entries()) {
+    const piece = { text: value.join("\n"), changed: added || removed };
+    const facing = added && changes[index - 1]?.removed && stretches.at(-1);
+    if (facing) facing.received.push(piece);
+    else stretches.push({ recorded: added ? [] : [piece], received: removed ? [] : [piece] });
+  }
+  return stretches;
+}
+
+/** Key order never counts, so it must not show as a difference. */
+const sortedJson = (value: Json | undefined): string =>
+  value === undefined ? "" : shownJson(JSON.parse(canonicalJson(value)));
+
+export function missView({ code, session, message, received, nearest }: Problem): MissView {
+  if (!nearest) return { code, session, message, received: shownJson(received) };
+  const differences = nearest.differences
+    .slice(0, MAX_DIFFERENCES)
+    .map(({ path, recorded, received }) => ({ path, ...markValues(recorded, received) }));
+  const unlisted = nearest.differences.length - differences.length;
+  const requests = markLines(sortedJson(nearest.recorded), sortedJson(received));
+  return { code, session, message, nearest: { file: nearest.file, differences, unlisted, requests } };
+}

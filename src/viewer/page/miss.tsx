@@ -1,0 +1,81 @@
+import { useEffect, useRef } from "preact/hooks";
+import { counted } from "../format.js";
+import type { MissView, Piece, SideBySide } from "../wire.js";
+import { useApi } from "./api.js";
+import { Fold, Loaded } from "./common.js";
+import { hrefTo, hrefWith } from "./route.js";
+import { Text, visible } from "./text.js";
+
+const Side = ({ pieces, Mark, absent }: { pieces: Piece[]; Mark: "del" | "ins"; absent?: string }) => (
+  <pre>
+    {pieces.length === 0 && <i class="quiet">{absent}</i>}
+    {pieces.map(({ text, changed }, index) =>
+      changed ? <Mark key={index}>{visible(text)}</Mark> : visible(text),
+    )}
+  </pre>
+);
+
+const Pair = ({ sides, absent }: { sides: SideBySide; absent?: string }) => (
+  <div class="pair">
+    <Side pieces={sides.recorded} Mark="del" absent={absent} />
+    <Side pieces={sides.received} Mark="ins" absent={absent} />
+  </div>
+);
+
+const Comparison = ({ session, nearest }: { session: string; nearest: NonNullable<MissView["nearest"]> }) => (
+  <>
+    <div class="pair headings">
+      <p>
+        <span class="label">Nearest recording</span>
+        <a href={hrefTo({ session, view: "recordings", file: nearest.file })}>{nearest.file}</a>
+      </p>
+      <p>
+        <span class="label">Received</span>
+      </p>
+    </div>
+    {nearest.differences.map((difference) => (
+      <div class="difference" key={difference.path}>
+        <h3>{visible(difference.path)}</h3>
+        <Pair sides={difference} absent="absent" />
+      </div>
+    ))}
+    {nearest.unlisted > 0 && <p class="quiet">And {counted(nearest.unlisted, "more difference")}.</p>}
+    <Fold summary="Both requests in full, as the key sees them" class="whole">
+      {nearest.requests.map((stretch, index) => (
+        <Pair key={index} sides={stretch} />
+      ))}
+    </Fold>
+  </>
+);
+
+export function Miss({ id }: { id: string }) {
+  const miss = useApi<MissView>("miss", { id });
+  const section = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (miss.value) section.current?.scrollIntoView({ block: "nearest" });
+  }, [miss.value?.message]);
+  return (
+    <section class="card explained" aria-label="Why it failed" ref={section}>
+      <a class="icon close" href={hrefWith({ miss: undefined })} aria-label="Close" data-key="Escape">
+        ×
+      </a>
+      <Loaded from={miss}>
+        {({ session, message, nearest, received }) => {
+          const [headline, ...advice] = message.split("\n");
+          return (
+            <>
+              <h2>{headline}</h2>
+              {nearest && <Comparison session={session} nearest={nearest} />}
+              {advice.length > 0 && <pre class="advice">{advice.join("\n")}</pre>}
+              {received && (
+                <Fold summary="The request, as the key sees it">
+                  <Text code text={received} lines={200} />
+                </Fold>
+              )}
+            </>
+          );
+        }}
+      </Loaded>
+    </section>
+  );
+}

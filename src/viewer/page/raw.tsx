@@ -1,0 +1,131 @@
+import { counted, formatCount, formatDuration } from "../format.js";
+import type { EventRow, Page, RawView } from "../wire.js";
+import { apiUrl, useApi } from "./api.js";
+import { Age, Facts, Fold, Loaded, Pager } from "./common.js";
+import { amendRoute, hrefTo, type SessionRoute } from "./route.js";
+import { Text, visible } from "./text.js";
+
+function Events({ route: { session, file, offset, filter } }: { route: SessionRoute }) {
+  const events = useApi<Page<EventRow>>("events", { session, file, offset, filter });
+  return (
+    <>
+      <input
+        type="search"
+        aria-label="Filter events"
+        placeholder="Filter by type or text"
+        value={filter ?? ""}
+        onInput={(event) => amendRoute({ filter: event.currentTarget.value, offset: undefined })}
+      />
+      <Loaded from={events}>
+        {(page) => (
+          <>
+            <Pager page={page} />
+            {page.total === 0 && <p class="empty">No event matches.</p>}
+            <ol class="events">
+              {page.rows.map(({ index, atMs, type, preview, data }) => (
+                <li key={index}>
+                  <Fold
+                    summary={
+                      <>
+                        <span class="number quiet">{index + 1}</span>
+                        <span class="number quiet">
+                          {atMs !== undefined && `${formatCount(Math.round(atMs))} ms`}
+                        </span>
+                        <span class="line key">{visible(type)}</span>
+                        <span class="line quiet">{visible(preview)}</span>
+                      </>
+                    }
+                  >
+                    <Text code text={data} lines={100} />
+                  </Fold>
+                </li>
+              ))}
+            </ol>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Bodies({ raw: { kind, request, reply, events, headers } }: { raw: RawView }) {
+  const headerLines = Object.entries(headers ?? {}).map(([name, value]) => `${name}: ${value}`);
+  return (
+    <div class="bodies">
+      <section>
+        <h3 class="label">{kind === "tool" ? "Input" : "Request"}</h3>
+        <Text code text={request || "(none)"} lines={300} />
+      </section>
+      <section>
+        <h3 class="label">
+          {kind === "tool" ? "Result" : events ? "Reply, put together from its events" : "Reply"}
+        </h3>
+        <Text code text={reply || "(none)"} lines={300} />
+        {headers && (
+          <Fold summary="Reply headers">
+            <Text code text={headerLines.join("\n")} />
+          </Fold>
+        )}
+      </section>
+    </div>
+  );
+}
+
+function Recording({ raw, route }: { raw: RawView; route: SessionRoute }) {
+  const { session } = route;
+  const here = { session, view: "recordings", file: raw.file };
+  const showsEvents = route.part === "events" && raw.events !== undefined;
+  const neighbour = (label: string, key: string, file?: string) =>
+    file && (
+      <a class="button" href={hrefTo({ ...here, file })} data-key={key}>
+        {label}
+      </a>
+    );
+  return (
+    <>
+      <header class="titled">
+        <div>
+          <h2 class="mono">{visible(raw.what)}</h2>
+          <Facts
+            of={[
+              raw.status && <span class={raw.failed ? "bad" : ""}>Status {raw.status}</span>,
+              raw.model && visible(raw.model),
+              raw.tokens && counted(raw.tokens, "token"),
+              formatDuration(raw.durationMs),
+              <Age key="age" date={raw.recordedAt} />,
+              raw.obsolete && "obsolete",
+              raw.note && visible(raw.note),
+            ]}
+          />
+          <p class="path">{visible(raw.path)}</p>
+        </div>
+        {!raw.obsolete && (
+          <a class="button" href={hrefTo({ session, file: raw.file })}>
+            In conversation
+          </a>
+        )}
+        {neighbour("Previous", "[", raw.previous)}
+        {neighbour("Next", "]", raw.next)}
+        <a class="button" href={apiUrl("file", { session, file: raw.file })} download={raw.file}>
+          Download
+        </a>
+      </header>
+      {raw.events !== undefined && (
+        <nav class="tabs" aria-label="Parts of the recording">
+          <a href={hrefTo(here)} aria-current={!showsEvents}>
+            Request and reply
+          </a>
+          <a href={hrefTo({ ...here, part: "events" })} aria-current={showsEvents}>
+            {counted(raw.events, "event")}
+          </a>
+        </nav>
+      )}
+      {showsEvents ? <Events route={route} /> : <Bodies key={raw.file} raw={raw} />}
+    </>
+  );
+}
+
+export function Raw({ route }: { route: SessionRoute }) {
+  const raw = useApi<RawView>("recording", { session: route.session, file: route.file });
+  return <Loaded from={raw}>{(value) => <Recording raw={value} route={route} />}</Loaded>;
+}

@@ -1,0 +1,57 @@
+import { formatCount, formatDuration } from "../format.js";
+import type { Page, RecordingRow } from "../wire.js";
+import { useApi } from "./api.js";
+import { Loaded, Pager } from "./common.js";
+import { hrefTo, type SessionRoute } from "./route.js";
+import { visible } from "./text.js";
+
+function Row({ session, row }: { session: string; row: RecordingRow }) {
+  const answer = [row.answered, row.called && `calls ${row.called.join(", ")}`].filter(Boolean).join(" · ");
+  return (
+    <tr>
+      <td>
+        <a class="mono" href={hrefTo({ session, view: "recordings", file: row.file })} data-list="items">
+          {visible(row.what)}
+        </a>
+        <span class="line quiet">
+          {row.failed && <span class="badge miss">error</span>}
+          {row.obsolete && <span class="badge">obsolete</span>}
+          {row.kind === "tool" ? "tool" : visible(row.model ?? "")}
+        </span>
+      </td>
+      <td>
+        <span class="line">{visible(row.asked ?? "")}</span>
+        <span class="line quiet">{visible(answer)}</span>
+      </td>
+      <td class="number">{row.tokens !== undefined && formatCount(row.tokens)}</td>
+      <td class="number">{formatDuration(row.durationMs)}</td>
+    </tr>
+  );
+}
+
+export function Recordings({ route: { session, offset } }: { route: SessionRoute }) {
+  return (
+    <Loaded from={useApi<Page<RecordingRow>>("recordings", { session, offset })}>
+      {(page) => (
+        <>
+          <Pager page={page} />
+          <table class="recordings">
+            <thead>
+              <tr>
+                <th>Request</th>
+                <th>Asked and answered</th>
+                <th class="number">Tokens</th>
+                <th class="number">Time</th>
+              </tr>
+            </thead>
+            <tbody>
+              {page.rows.map((row) => (
+                <Row key={row.file} session={session} row={row} />
+              ))}
+            </tbody>
+          </table>
+        </>
+      )}
+    </Loaded>
+  );
+}

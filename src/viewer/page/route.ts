@@ -1,0 +1,41 @@
+import { useEffect, useState } from "preact/hooks";
+
+const FIELDS = ["view", "session", "conversation", "file", "part", "offset", "filter", "miss", "q"] as const;
+
+/** All that the page shows. It lives in the URL's fragment, so every view can be linked to. */
+export type Route = Partial<Record<(typeof FIELDS)[number], string>>;
+
+export type SessionRoute = Route & { session: string };
+
+export function currentRoute(): Route {
+  const given = new URLSearchParams(location.hash.slice(1));
+  return Object.fromEntries(FIELDS.flatMap((field) => (given.get(field) ? [[field, given.get(field)]] : [])));
+}
+
+export function queryOf(fields: Record<string, string | number | undefined>): string {
+  const given = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
+  return new URLSearchParams(given).toString().replaceAll("%2F", "/");
+}
+
+/** The search stays as it is while one moves about. */
+export const hrefTo = (route: Route): string => `#${queryOf({ ...route, ...searchOf(route) })}`;
+const searchOf = (route: Route): Route => ("q" in route ? {} : { q: currentRoute().q });
+
+export const hrefWith = (change: Route): string => hrefTo({ ...currentRoute(), ...change });
+
+/** For typing, which should not fill the browser's history. */
+export function amendRoute(change: Route): void {
+  history.replaceState(null, "", hrefWith(change));
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+export function useRoute(): Route {
+  const [route, setRoute] = useState(currentRoute);
+  useEffect(() => {
+    const update = (): void => setRoute(currentRoute());
+    update();
+    addEventListener("hashchange", update);
+    return () => removeEventListener("hashchange", update);
+  }, []);
+  return route;
+}

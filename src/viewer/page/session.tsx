@@ -1,0 +1,89 @@
+import { useState } from "preact/hooks";
+import { counted } from "../format.js";
+import type { SessionView } from "../wire.js";
+import { apiUrl, request, useApi } from "./api.js";
+import { Age, DamageList, Facts, Loaded, Problem } from "./common.js";
+import { Conversation } from "./conversation.js";
+import { Raw } from "./raw.js";
+import { Recordings } from "./recordings.js";
+import { hrefTo, type SessionRoute } from "./route.js";
+import { visible } from "./text.js";
+import { Waterfall } from "./waterfall.js";
+
+const TABS = [
+  { view: undefined, label: "Conversation" },
+  { view: "timeline", label: "Timeline" },
+  { view: "recordings", label: "Recordings" },
+];
+
+/** Fetched first, since a plain link would hide the reason for a failure. */
+async function downloadRows(session: string): Promise<void> {
+  const rows = await (await request(apiUrl("rows", { session }))).blob();
+  const href = URL.createObjectURL(rows);
+  Object.assign(document.createElement("a"), {
+    href,
+    download: `${session.replaceAll("/", "-")}.jsonl`,
+  }).click();
+  URL.revokeObjectURL(href);
+}
+
+function Body({ route }: { route: SessionRoute }) {
+  if (route.view === "timeline") return <Waterfall route={route} />;
+  if (route.view !== "recordings") return <Conversation route={route} />;
+  return route.file ? <Raw route={route} /> : <Recordings route={route} />;
+}
+
+export function Session({ route }: { route: SessionRoute }) {
+  const { session } = route;
+  const [failure, setFailure] = useState<string>();
+  const download = () => downloadRows(session).catch((error: Error) => setFailure(error.message));
+  return (
+    <div class="sheet wide">
+      <Loaded from={useApi<SessionView>("session", { session })}>
+        {({ name, folder, calls, tools, tokens, models, recordedAt, obsolete, problems }) => (
+          <>
+            <header class="titled">
+              <div>
+                <h1 title={folder}>{visible(name)}</h1>
+                <Facts
+                  of={[
+                    counted(calls, "call"),
+                    tools && counted(tools, "tool run"),
+                    counted(tokens, "token"),
+                    visible(models.join(", ")),
+                    recordedAt && <Age date={recordedAt} />,
+                    obsolete && `${obsolete} obsolete`,
+                  ]}
+                />
+              </div>
+              <button
+                type="button"
+                class="button"
+                data-key="d"
+                title="EvaluationRows as JSONL (d)"
+                onClick={download}
+              >
+                Download rows
+              </button>
+            </header>
+            {failure && <Problem text={failure} />}
+            <DamageList damaged={problems} />
+            <nav class="tabs sticky" aria-label="Views of the session">
+              {TABS.map(({ view, label }, index) => (
+                <a
+                  key={label}
+                  href={hrefTo({ session, view })}
+                  aria-current={view === route.view}
+                  data-key={index + 1}
+                >
+                  {label}
+                </a>
+              ))}
+            </nav>
+            <Body route={route} />
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
+}

@@ -1,0 +1,137 @@
+import { useState } from "preact/hooks";
+import { counted, formatCount } from "../format.js";
+import { PAGE_SIZE, type Page, type SessionHit } from "../wire.js";
+import { useApi } from "./api.js";
+import { Age, Facts, Loaded } from "./common.js";
+import { amendRoute, hrefTo, type Route } from "./route.js";
+import { visible } from "./text.js";
+import { toggleTheme } from "./theme.js";
+import type { LiveTraffic } from "./use-traffic.js";
+
+function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
+  const { name, calls, tokens, recordedAt, damaged, match } = hit;
+  const split = name.lastIndexOf("/", name.length - 2) + 1;
+  const view = route.view === "live" ? undefined : route.view;
+  return (
+    <a
+      href={hrefTo(match ? { session: name, file: match.file } : { session: name, view })}
+      aria-current={name === route.session}
+      data-list="sessions"
+      title={name}
+    >
+      {split > 0 && <span class="folder">{visible(name.slice(0, split))}</span>}
+      <span class="name">{visible(name.slice(split))}</span>
+      <Facts
+        of={[
+          damaged > 0 && <span class="bad">{damaged} damaged</span>,
+          counted(calls, "call"),
+          tokens > 0 && counted(tokens, "token"),
+          recordedAt && <Age date={recordedAt} />,
+        ]}
+      />
+      {match && (
+        <span class="snippet">
+          {visible(match.around[0])}
+          <mark>{visible(match.around[1])}</mark>
+          {visible(match.around[2])}
+        </span>
+      )}
+    </a>
+  );
+}
+
+function SessionList({ route }: { route: Route }) {
+  const [more, setMore] = useState({ q: route.q, limit: PAGE_SIZE });
+  const limit = more.q === route.q ? more.limit : PAGE_SIZE;
+  const sessions = useApi<Page<SessionHit>>("sessions", { q: route.q, limit });
+  return (
+    <nav class="sessions" aria-label="Sessions" aria-busy={sessions.outdated}>
+      <Loaded from={sessions}>
+        {({ total, rows }) => (
+          <>
+            <p class="label" role="status">
+              {counted(total, "session")} {route.q && "found"}
+            </p>
+            <ul>
+              {rows.map((hit) => (
+                <li key={hit.name}>
+                  <SessionLink hit={hit} route={route} />
+                </li>
+              ))}
+            </ul>
+            {total > rows.length && (
+              <button type="button" class="more" onClick={() => setMore({ q: route.q, limit: limit * 2 })}>
+                Show more ({formatCount(total - rows.length)} left)
+              </button>
+            )}
+          </>
+        )}
+      </Loaded>
+    </nav>
+  );
+}
+
+interface SidebarProps {
+  route: Route;
+  traffic?: LiveTraffic;
+  refresh(): void;
+}
+
+export function Sidebar({ route, traffic, refresh }: SidebarProps) {
+  return (
+    <aside>
+      <header>
+        <a class="brand" href={hrefTo({})} data-key="?">
+          <img src="ui/icon.svg" alt="" width="22" height="22" />
+          respool
+        </a>
+        <button
+          type="button"
+          class="icon"
+          aria-label="Read the folder again"
+          title="Read the folder again (r)"
+          data-key="r"
+          onClick={refresh}
+        >
+          ↻
+        </button>
+        <button
+          type="button"
+          class="icon"
+          aria-label="Light or dark"
+          title="Light or dark (t)"
+          data-key="t"
+          onClick={toggleTheme}
+        >
+          ◐
+        </button>
+      </header>
+      <search>
+        <input
+          id="search"
+          type="search"
+          aria-label="Search sessions"
+          placeholder="Search names, models, text"
+          autocomplete="off"
+          data-key="/"
+          value={route.q ?? ""}
+          onInput={(event) => amendRoute({ q: event.currentTarget.value })}
+        />
+        <kbd>/</kbd>
+      </search>
+      {traffic && (
+        <a
+          class="live-link"
+          href={hrefTo({ view: "live" })}
+          aria-current={route.view === "live"}
+          data-key="l"
+        >
+          <span class={traffic.connected ? "dot on" : "dot"} />
+          Live traffic
+          {traffic.counts.missed > 0 && <span class="badge miss">{traffic.counts.missed} missed</span>}
+        </a>
+      )}
+      <SessionList route={route} />
+    </aside>
+  );
+}

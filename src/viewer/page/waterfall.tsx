@@ -1,0 +1,86 @@
+import { formatDuration } from "../format.js";
+import type { Span, Timeline } from "../wire.js";
+import { useApi } from "./api.js";
+import { Loaded, Pager } from "./common.js";
+import { hrefTo, type SessionRoute } from "./route.js";
+import { visible } from "./text.js";
+
+const LEGEND: [Span["kind"], string][] = [
+  ["model", "Model"],
+  ["tool", "Tools"],
+  ["wait", "Between a call and its result"],
+  ["other", "Other requests"],
+];
+
+const percent = (part: number, whole: number): string => `${(100 * Math.min(part, whole)) / (whole || 1)}%`;
+
+function Row({ span, from, length, session }: { span: Span; from: number; length: number; session: string }) {
+  const { kind, label, detail, file, startMs, durationMs, firstEventMs, skippedMs } = span;
+  const first = firstEventMs === undefined ? "" : `, first event after ${formatDuration(firstEventMs)}`;
+  return (
+    <li>
+      {skippedMs && <p class="skipped">{formatDuration(skippedMs)} idle, left out</p>}
+      <a
+        href={hrefTo({ session, file })}
+        title={`Starts at ${formatDuration(startMs)}${first}`}
+        data-list="items"
+      >
+        <span class="line">
+          <span class="mono">{visible(label)}</span> <span class="quiet">{visible(detail ?? "")}</span>
+        </span>
+        <span class="track">
+          <span
+            class={`bar ${kind}`}
+            style={{ left: percent(startMs - from, length), width: percent(durationMs, length) }}
+          >
+            {firstEventMs !== undefined && <span style={{ width: percent(firstEventMs, durationMs) }} />}
+          </span>
+        </span>
+        <span class="number">{formatDuration(durationMs)}</span>
+      </a>
+    </li>
+  );
+}
+
+function Chart({ timeline, session }: { timeline: Timeline; session: string }) {
+  const { rows, totalMs } = timeline;
+  const from = rows[0]?.startMs ?? 0;
+  const length = Math.max(from, ...rows.map(({ startMs, durationMs }) => startMs + durationMs)) - from;
+  return (
+    <>
+      <ul class="legend">
+        {LEGEND.filter(([kind]) => totalMs[kind] > 0).map(([kind, label]) => (
+          <li key={kind}>
+            <span class={`bar ${kind}`} /> {label} <strong>{formatDuration(totalMs[kind])}</strong>
+          </li>
+        ))}
+        {rows.some(({ firstEventMs }) => firstEventMs) && (
+          <li>
+            <span class="bar model">
+              <span />
+            </span>{" "}
+            Until the first event
+          </li>
+        )}
+      </ul>
+      <Pager page={timeline} />
+      <div class="axis" aria-hidden="true">
+        <div>
+          {[0, 0.25, 0.5, 0.75, 1].map((share) => (
+            <span key={share}>{formatDuration(from + share * length)}</span>
+          ))}
+        </div>
+      </div>
+      <ol class="waterfall">
+        {rows.map((span, index) => (
+          <Row key={index} span={span} from={from} length={length} session={session} />
+        ))}
+      </ol>
+    </>
+  );
+}
+
+export function Waterfall({ route: { session, offset } }: { route: SessionRoute }) {
+  const timeline = useApi<Timeline>("timeline", { session, offset });
+  return <Loaded from={timeline}>{(value) => <Chart timeline={value} session={session} />}</Loaded>;
+}

@@ -1,0 +1,50 @@
+import { LRUCache } from "lru-cache";
+import type { Entry } from "../recordings/entries.js";
+import type { Session } from "../transcript/model.js";
+import { sessionOf } from "../transcript/session.js";
+import type { Digest, SessionDigest } from "./digest.js";
+import { pauseIfBusy } from "./pause.js";
+import { stepsOf } from "./steps.js";
+import { spansOf } from "./timeline.js";
+import type { Span, Step } from "./wire.js";
+
+/** A session read in full, without its damaged files. */
+export interface Reading {
+  session: Session;
+  steps: Step[];
+  spans: Span[];
+}
+
+export async function readSound({ store, current, obsolete }: SessionDigest): Promise<Session> {
+  const entries: Entry[] = [];
+  for (const { file } of current) {
+    const recording = store.readIfSound(file);
+    if (recording) entries.push({ file, recording });
+    await pauseIfBusy();
+  }
+  return sessionOf(
+    store.name,
+    entries,
+    obsolete.map(({ file }) => file),
+  );
+}
+
+/** The last few sessions that were opened, so that turning a page reads nothing. */
+export class Readings {
+  readonly #kept = new LRUCache<string, { of: Digest[]; reading: Promise<Reading> }>({ max: 3 });
+
+  of(digest: SessionDigest): Promise<Reading> {
+    const { store, current } = digest;
+    const kept = this.#kept.get(store.folder);
+    // A digest is replaced when its file changes.
+    if (kept?.of.length === current.length && kept.of.every((known, index) => known === current[index]))
+      return kept.reading;
+    const reading = readSound(digest).then((session) => ({
+      session,
+      steps: [...stepsOf(session)],
+      spans: spansOf(session),
+    }));
+    this.#kept.set(store.folder, { of: current, reading });
+    return reading;
+  }
+}

@@ -1,0 +1,83 @@
+import { foldReply } from "../protocol/fold.js";
+import { type Json, mapStrings, stringsOf } from "../protocol/json.js";
+import type { Recording } from "../recordings/format.js";
+import type { SessionStore } from "../recordings/store.js";
+import type { Digest, SessionDigest } from "./digest.js";
+import { pauseIfBusy } from "./pause.js";
+import type { SessionHit } from "./wire.js";
+
+const PROSE_FIELDS =
+  /^(text|content|input|output|prompt|instructions|arguments|name|refusal|message|code|query)$/;
+const BEFORE = 24;
+const AFTER = 80;
+
+function textsOf(recording: Recording): string[] {
+  if (recording.kind === "tool") {
+    return stringsOf([recording.input ?? null, recording.output ?? null, recording.error?.message ?? null]);
+  }
+  const texts: string[] = [];
+  const bodies: Json = [recording.request.body ?? null, foldReply(recording.response) ?? null];
+  mapStrings(bodies, (text, field) => {
+    if (PROSE_FIELDS.test(field)) texts.push(text);
+    return text;
+  });
+  return texts;
+}
+
+/** Each word, or each phrase in quotes, whatever its case. */
+function termsOf(query: string): RegExp[] {
+  return [...query.matchAll(/"([^"]+)"|\S+/g)].map(
+    ([word, phrase]) => new RegExp((phrase ?? word).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i"),
+  );
+}
+
+function snippet(text: string, term: RegExp): [string, string, string] | undefined {
+  const found = term.exec(text);
+  if (!found) return undefined;
+  const [start, end] = [found.index, found.index + found[0].length];
+  const before = `${start > BEFORE ? "…" : ""}${text.slice(Math.max(0, start - BEFORE), start)}`;
+  return [before.toWellFormed(), found[0], text.slice(end, end + AFTER).toWellFormed()];
+}
+
+/** Finds sessions by their names, models, and all that was said in them. The first search reads the files. */
+export class Search {
+  readonly #texts = new WeakMap<Digest, string[]>();
+  /** Each turn repeats the history and the instructions, which are kept once. */
+  readonly #distinct = new Map<string, string>();
+
+  async sessions(sessions: SessionDigest[], query: string): Promise<SessionHit[]> {
+    const terms = termsOf(query);
+    const byName: SessionHit[] = [];
+    const byText: SessionHit[] = [];
+    for (const { row, store, current } of sessions) {
+      let missing = terms.filter((term) => ![row.name, ...row.models].some((text) => term.test(text)));
+      let match: SessionHit["match"];
+      for (const digest of current) {
+        if (missing.length === 0) break;
+        const texts = this.#textsOf(store, digest);
+        missing = missing.filter((term) => {
+          const around = snippet(texts.find((text) => term.test(text)) ?? "", term);
+          if (around) match ??= { file: digest.file, around };
+          return !around;
+        });
+        await pauseIfBusy();
+      }
+      if (missing.length === 0) (match ? byText : byName).push({ ...row, match });
+    }
+    return [...byName, ...byText];
+  }
+
+  #textsOf(store: SessionStore, digest: Digest): string[] {
+    let texts = this.#texts.get(digest);
+    if (!texts) {
+      const recording = store.readIfSound(digest.file);
+      texts = [...new Set([digest.what, ...(recording ? textsOf(recording) : [])])].map((text) => {
+        const kept = this.#distinct.get(text) ?? text;
+        this.#distinct.set(kept, kept);
+        return kept;
+      });
+      this.#texts.set(digest, texts);
+    }
+    return texts;
+  }
+}

@@ -1,0 +1,113 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { type Context, Hono } from "hono";
+import { RespoolError } from "../protocol/errors.js";
+import { DEFAULT_SESSION } from "../recordings/names.js";
+import type { Catalog } from "./catalog.js";
+import type { SessionDigest } from "./digest.js";
+import { numberIn, pageOf } from "./paging.js";
+import { eventsView, rawView, recordingIn } from "./raw-view.js";
+import { type Reading, Readings } from "./reading.js";
+import {
+  type Content,
+  PAGE_SIZE,
+  type RawView,
+  type RecordingRow,
+  type SessionView,
+  type Step,
+  type StepsPage,
+  type Timeline,
+} from "./wire.js";
+
+const SHOWN_DAMAGED = 10;
+
+const contentIn = (step: Step | undefined): Content[] =>
+  step?.kind === "message" ? step.content : step?.kind === "tool" ? step.output : [];
+
+function withoutImageData(step: Step): Step {
+  const content = contentIn(step).map((part) => ({ ...part, data: undefined }));
+  if (step.kind === "message") return { ...step, content };
+  return step.kind === "tool" ? { ...step, output: content } : step;
+}
+
+function stepsPage({ steps, session }: Reading, context: Context): StepsPage {
+  const [file, number] = [context.req.query("file"), numberIn(context, "conversation")];
+  const index = steps.findIndex((step) =>
+    number ? step.kind === "heading" && step.number === number : file && step.file === file,
+  );
+  const target = index === -1 ? undefined : index;
+  const page = pageOf(
+    steps,
+    target === undefined ? numberIn(context, "offset") : target - (target % PAGE_SIZE),
+  );
+  return {
+    ...page,
+    rows: page.rows.map(withoutImageData),
+    target,
+    conversations: session.conversations.length,
+  };
+}
+
+const recordingRows = ({ current, obsolete }: SessionDigest): RecordingRow[] => [
+  ...current,
+  ...obsolete.map((row) => ({ ...row, obsolete: true })),
+];
+
+/** Each takes `?session=`, since a name may hold any character. */
+export function sessionRoutes(catalog: Catalog): Hono {
+  const readings = new Readings();
+  const digestOf = ({ req }: Context): Promise<SessionDigest> =>
+    catalog.session(req.query("session") ?? DEFAULT_SESSION);
+  const readingOf = async (context: Context): Promise<Reading> => readings.of(await digestOf(context));
+  const fileOf = ({ req }: Context) =>
+    [catalog.locate(req.query("session") ?? DEFAULT_SESSION), req.query("file") ?? ""] as const;
+  const app = new Hono();
+
+  app.get("/session", async (context) => {
+    const { row, store, damaged } = await digestOf(context);
+    return context.json<SessionView>({
+      ...row,
+      folder: store.shown(),
+      problems: pageOf(damaged, 0, SHOWN_DAMAGED),
+    });
+  });
+  app.get("/steps", async (context) => context.json(stepsPage(await readingOf(context), context)));
+  app.get("/image", async (context) => {
+    const { steps } = await readingOf(context);
+    const part = contentIn(steps[numberIn(context, "step") ?? 0])[numberIn(context, "part") ?? 0];
+    if (part?.type !== "image")
+      throw new RespoolError("unknown_image", "No image is there. Reload the page.", 404);
+    return new Response(Buffer.from(part.data ?? "", "base64"), {
+      headers: { "content-type": part.mediaType },
+    });
+  });
+  app.get("/timeline", async (context) => {
+    const { spans } = await readingOf(context);
+    const totalMs = { model: 0, tool: 0, wait: 0, other: 0 };
+    for (const { kind, durationMs } of spans) totalMs[kind] += durationMs;
+    return context.json<Timeline>({ ...pageOf(spans, numberIn(context, "offset")), totalMs });
+  });
+
+  app.get("/recordings", async (context) =>
+    context.json(pageOf(recordingRows(await digestOf(context)), numberIn(context, "offset"))),
+  );
+  app.get("/recording", async (context) => {
+    const raw = rawView(...fileOf(context));
+    const rows = recordingRows(await digestOf(context));
+    const index = rows.findIndex(({ file }) => file === raw.file);
+    const [previous, next] = [rows[index - 1]?.file, rows[index + 1]?.file];
+    return context.json<RawView>({ ...raw, obsolete: rows[index]?.obsolete, previous, next });
+  });
+  app.get("/events", (context) =>
+    context.json(
+      eventsView(recordingIn(...fileOf(context)), numberIn(context, "offset"), context.req.query("filter")),
+    ),
+  );
+  app.get("/file", async (context) => {
+    const [session, file] = fileOf(context);
+    recordingIn(session, file);
+    const headers = { "content-type": "application/json", "content-disposition": "attachment" };
+    return new Response(await readFile(join(session.folder, file)), { headers });
+  });
+  return app;
+}

@@ -1,0 +1,195 @@
+// What the server sends to the page. It imports nothing, since it is compiled for both.
+
+export const PAGE_SIZE = 200;
+
+export interface Page<Row> {
+  total: number;
+  offset: number;
+  rows: Row[];
+}
+
+export interface Damage {
+  file: string;
+  problem: string;
+}
+
+export interface SessionRow {
+  name: string;
+  /** API calls and tool executions, without the obsolete ones. */
+  calls: number;
+  tools: number;
+  models: string[];
+  tokens: number;
+  /** Of the newest recording. */
+  recordedAt: string | null;
+  obsolete: number;
+  damaged: number;
+}
+
+export interface SessionHit extends SessionRow {
+  /** Where a search found its text: before, the match, after. */
+  match?: { file: string; around: [string, string, string] };
+}
+
+export interface Overview {
+  dir: string;
+  /** A proxy serves the page, so there is traffic to watch. */
+  live: boolean;
+  sessions: number;
+  calls: number;
+  tools: number;
+  tokens: number;
+  newest: SessionRow[];
+  damaged: Page<Damage>;
+}
+
+export interface RecordingRow {
+  file: string;
+  kind: "http" | "tool";
+  /** `POST /v1/responses`, or a tool's name. */
+  what: string;
+  recordedAt: string;
+  durationMs: number;
+  failed: boolean;
+  asked?: string;
+  answered?: string;
+  called?: string[];
+  model?: string;
+  tokens?: number;
+  obsolete?: boolean;
+}
+
+export interface SessionView extends SessionRow {
+  folder: string;
+  problems: Page<Damage>;
+}
+
+export interface RawView extends RecordingRow {
+  path: string;
+  note?: string;
+  status?: number;
+  headers?: Record<string, string>;
+  request: string;
+  /** For a stream, the response that its events add up to. */
+  reply: string;
+  events?: number;
+  previous?: string;
+  next?: string;
+}
+
+export interface EventRow {
+  index: number;
+  atMs?: number;
+  type: string;
+  preview: string;
+  data: string;
+}
+
+export interface TrafficRow {
+  id: number;
+  /** Absent for a miss from before the log began. */
+  at?: number;
+  session: string;
+  outcome: "replayed" | "recorded" | "derived" | "passed" | "miss" | "failed";
+  what: string;
+  file?: string;
+  /** For a miss, the first paths at which the nearest recording differs. */
+  differs?: string[];
+}
+
+export interface Traffic {
+  proxy: string;
+  mode: string;
+  counts: Record<
+    "replayed" | "recorded" | "derived" | "passed" | "missed" | "failed" | "tokensSaved",
+    number
+  >;
+  rows: TrafficRow[];
+}
+
+export interface Piece {
+  text: string;
+  changed?: boolean;
+}
+
+export interface SideBySide {
+  recorded: Piece[];
+  received: Piece[];
+}
+
+export interface MissView {
+  code: string;
+  session: string;
+  message: string;
+  /** The request, when there is nothing to set it beside. */
+  received?: string;
+  nearest?: {
+    file: string;
+    differences: (SideBySide & { path: string })[];
+    unlisted: number;
+    requests: SideBySide[];
+  };
+}
+
+export type Content =
+  | { type: "text" | "refusal" | "json"; text: string }
+  /** A file, a sound, or an image that is only named. */
+  | { type: "attachment"; text: string }
+  /** `data` is base64. It stays on the server, which serves it as an image of its own. */
+  | { type: "image"; text: string; mediaType: string; data?: string };
+
+export interface ToolStep {
+  kind: "tool";
+  name: string;
+  /** `function`, `custom`, `hosted` or `mcp`. */
+  tool: string;
+  input: Content;
+  output: Content[];
+  status: "ok" | "error" | "pending";
+  durationMs?: number;
+}
+
+export interface TurnStep {
+  kind: "turn";
+  number: number;
+  /** The model, the tokens and the time. */
+  facts: string[];
+  /** Why it did not end well. */
+  problem?: string;
+}
+
+/** One thing to read, in a terminal or on the page. `file` is the recording that holds it. */
+export type Step = { file?: string } & (
+  | { kind: "heading"; number?: number; text: string; facts: string[] }
+  | { kind: "instructions"; text: string }
+  | { kind: "tools"; names: string[]; text: string }
+  | { kind: "message"; role: string; content: Content[] }
+  | { kind: "reasoning"; text: string; encrypted: boolean }
+  | { kind: "note"; text: string; detail?: string }
+  | { kind: "exchange"; what: string; asked?: string; answered?: string }
+  | ToolStep
+  | TurnStep
+);
+
+export interface StepsPage extends Page<Step> {
+  conversations: number;
+  /** The index of the step that the URL points at. */
+  target?: number;
+}
+
+export interface Span {
+  /** `wait` is the pause in which the app ran tools that respool does not wrap. */
+  kind: "model" | "tool" | "wait" | "other";
+  label: string;
+  detail?: string;
+  file?: string;
+  startMs: number;
+  durationMs: number;
+  firstEventMs?: number;
+  /** The idle time before it that the timeline leaves out. */
+  skippedMs?: number;
+}
+
+export interface Timeline extends Page<Span> {
+  totalMs: Record<Span["kind"], number>;
+}
