@@ -15,7 +15,7 @@ function chatMessage({ role, content, name, tool_call_id, tool_calls, function_c
     function: { name: called.name, arguments: called.arguments },
   }));
   return {
-    role,
+    role: role === "developer" ? "system" : role,
     content: role === "user" && Array.isArray(content) ? content : contentText(content),
     ...(name && role !== "tool" && { name }),
     ...(tool_call_id && { tool_call_id: callId(tool_call_id) }),

@@ -109,7 +109,7 @@ export type ToolCall = z.output<typeof toolCall>;
 export type Usage = z.output<typeof usage>;
 
 /** Values of `rollout_status.code`. */
-export const STATUS = { internal: 13, finished: 100, invalidScore: 102 } as const;
+export const STATUS = { cancelled: 1, internal: 13, finished: 100, running: 101, invalidScore: 102 } as const;
 
 /** `what` names the value in the error, as in `Line 3 of rows.jsonl`. */
 export function checkRow(value: unknown, what: string): EvaluationRow {

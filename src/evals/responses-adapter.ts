@@ -1,0 +1,87 @@
+import type OpenAI from "openai";
+import pLimit from "p-limit";
+import { RespoolError } from "../protocol/errors.js";
+import { asObjects, type JsonObject } from "../protocol/json.js";
+import { printable } from "../protocol/printable.js";
+import { conversationRow } from "../rows/conversation-row.js";
+import type { EvaluationRow } from "../rows/schema.js";
+import { conversationFromResponse } from "../transcript/single.js";
+import { clientFor, failureOf } from "./client.js";
+
+export interface AdapterOptions {
+  /** Default: `OPENAI_API_KEY`. A replay needs none. */
+  apiKey?: string;
+  /** Default: `OPENAI_BASE_URL`, or else OpenAI. */
+  baseURL?: string;
+  /** How many responses are fetched at once. Default 8. */
+  maxConcurrency?: number;
+}
+
+type Includable = OpenAI.Responses.ResponseIncludable;
+
+// The API leaves these out unless they are asked for.
+const IMAGES: Includable[] = ["message.input_image.image_url", "computer_call_output.output.image_url"];
+const HOSTED_RESULTS: Includable[] = ["file_search_call.results", "code_interpreter_call.outputs"];
+
+const NOT_STORED =
+  " A response made with store: false cannot be fetched. If it was recorded, use toEvaluationRows or respool export.";
+
+const lacksResults = (item: JsonObject): boolean =>
+  HOSTED_RESULTS.some((path) => path.startsWith(`${item.type}.`) && (item.results ?? item.outputs) == null);
+
+async function fetchRow(client: OpenAI, id: string): Promise<EvaluationRow> {
+  const retrieve = async (include?: Includable[]) =>
+    (await client.responses.retrieve(id, include && { include })) as unknown as JsonObject;
+  let response = await retrieve();
+  if (!Array.isArray(response?.output)) throw new Error("the reply is not a response. Check the base URL.");
+  if (asObjects(response.output).some(lacksResults)) response = await retrieve(HOSTED_RESULTS);
+
+  const newestFirst: unknown[] = [];
+  const query = { limit: 100, include: [...IMAGES, ...HOSTED_RESULTS] };
+  for await (const item of client.responses.inputItems.list(id, query)) newestFirst.push(item);
+  return conversationRow(conversationFromResponse(response, asObjects(newestFirst).reverse()), response);
+}
+
+/** Reads stored responses as rows, from OpenAI or from a respool proxy. */
+export class OpenAIResponsesAdapter {
+  readonly #options: AdapterOptions;
+
+  constructor(options: AdapterOptions = {}) {
+    const { maxConcurrency = 8 } = options;
+    if (!Number.isInteger(maxConcurrency) || maxConcurrency < 1)
+      throw new RespoolError("bad_config", "maxConcurrency must be a whole number, 1 or more.");
+    this.#options = options;
+  }
+
+  /** One row for each id, in their order: the whole conversation that ends in that response. */
+  async getEvaluationRows(query: { responseIds: readonly string[] }): Promise<EvaluationRow[]> {
+    const ids = query?.responseIds;
+    if (!Array.isArray(ids) || ids.some((id) => typeof id !== "string" || !id))
+      throw new RespoolError("bad_config", 'getEvaluationRows takes { responseIds: ["resp_…"] }.');
+    const { baseURL, apiKey, maxConcurrency = 8 } = this.#options;
+    const connection = {
+      baseURL,
+      apiKey: apiKey || process.env.OPENAI_API_KEY || undefined,
+      keyVariable: "OPENAI_API_KEY",
+      isDefault: true,
+    };
+    const client = await clientFor(connection);
+
+    const limit = pLimit(maxConcurrency);
+    const rows = new Map<string, EvaluationRow>();
+    let failure: RespoolError | undefined;
+    const fetchOne = async (id: string): Promise<void> => {
+      try {
+        if (!failure) rows.set(id, await fetchRow(client, id));
+      } catch (error) {
+        const { message } = failureOf(error, `Cannot fetch response ${id}`, connection);
+        const hint = (error as { status?: number }).status === 404 ? NOT_STORED : "";
+        failure ??= new RespoolError("fetch_failed", printable(message + hint));
+      }
+    };
+    // Calls under way are awaited even after a failure, so that none outlives the test that made it.
+    await Promise.all([...new Set(ids)].map((id) => limit(fetchOne, id)));
+    if (failure) throw failure;
+    return ids.flatMap((id) => structuredClone(rows.get(id)) ?? []);
+  }
+}

@@ -1,0 +1,15 @@
+import { RespoolError } from "../protocol/errors.js";
+import type { Session } from "../transcript/model.js";
+import { conversationRow } from "./conversation-row.js";
+import type { EvaluationRow } from "./schema.js";
+
+/** One row for each of the session's conversations, in the order in which they began. */
+export function toEvaluationRows(session: Session): EvaluationRow[] {
+  if (!Array.isArray(session?.conversations)) {
+    throw new RespoolError(
+      "bad_session",
+      'toEvaluationRows needs a session, as in toEvaluationRows(loadSession("checkout")).',
+    );
+  }
+  return session.conversations.map((conversation) => conversationRow(conversation));
+}
