@@ -2,7 +2,9 @@ import { StringDecoder } from "node:string_decoder";
 import type { WebSocket } from "ws";
 import { isEventStream } from "../protocol/exchange.js";
 import { asObject, type Json, parseJson } from "../protocol/json.js";
+import { RESPONSES } from "../protocol/routes.js";
 import { FrameSplitter, frameData } from "../protocol/sse.js";
+import { isTerminalFrame } from "../protocol/stream-end.js";
 import type { Client, ReplyHeaders } from "../replay/transport.js";
 import { errorReply } from "./http-client.js";
 
@@ -39,9 +41,14 @@ export class SocketClient implements Client {
   }
 
   end(): void {
-    if (this.#isStream) return void this.#sendFrames(this.#splitter.end());
+    if (this.#isStream) {
+      void this.#sendFrames(this.#splitter.end());
+      // Over HTTP the body's end tells the client. Here it would wait for ever.
+      if (!this.#splitter.frames.findLast((frame) => isTerminalFrame(frame, RESPONSES))) this.cut();
+      return;
+    }
     const parsed = asObject(parseJson(this.#document));
-    const error = parsed?.error ?? {
+    const error = asObject(parsed?.error) ?? {
       type: "server_error",
       message: this.#document || `HTTP ${this.#status}`,
     };

@@ -65,7 +65,11 @@ export async function tunnel(
           socket.end();
           resolve();
         },
-        onResponseError: (_controller, error) => reject(unreachable(url, error)),
+        onResponseError(_controller, error) {
+          // A refusal that broke off cannot be followed by ours.
+          if (isAnswered) socket.destroy();
+          reject(unreachable(url, error));
+        },
       },
     );
   });

@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import type { IncomingHttpHeaders } from "node:http";
 import { Readable } from "node:stream";
 import type { WebSocket } from "undici";
@@ -9,6 +8,13 @@ import type { LiveReply } from "../replay/transport.js";
 import type { Upstreams } from "./upstreams.js";
 
 export const laneOf = (streamId: Json | undefined): string => JSON.stringify(streamId ?? null);
+
+/** Gets what the upstream sends outside any turn. */
+export type OnUnrequested = (text: string, lane: string) => void;
+
+/** OpenAI says 400 when a socket gets too old, but that is no answer to the turn, and must not be recorded as one. */
+const statusOfRefusal = (event: JsonObject): number =>
+  asObject(event.error)?.code === "websocket_connection_limit_reached" ? 408 : (statusOfEvent(event) ?? 400);
 
 interface Turn {
   event(event: JsonObject, text: string): void;
@@ -21,12 +27,12 @@ export class UpstreamSocket {
 
   private constructor(
     private readonly socket: WebSocket,
-    onUnrequested: (text: string) => void,
+    onUnrequested: OnUnrequested,
   ) {
     socket.addEventListener("message", ({ data }) => {
       const event = asObject(parseJson(String(data)));
-      const turn = event && this.#turns.get(laneOf(event.stream_id));
-      if (!turn) return onUnrequested(String(data));
+      const turn = event && this.#turnOf(event);
+      if (!turn) return onUnrequested(String(data), laneOf(event?.stream_id));
       // The lane belongs to this connection, not to the recording.
       turn.event(event, "stream_id" in event ? JSON.stringify(omit(event, ["stream_id"])) : String(data));
     });
@@ -40,7 +46,8 @@ export class UpstreamSocket {
     upstreams: Upstreams,
     url: URL,
     clientHeaders: IncomingHttpHeaders,
-    onUnrequested: (text: string) => void,
+    onUnrequested: OnUnrequested,
+    closed: AbortSignal,
   ): Promise<UpstreamSocket | undefined> {
     const [{ WebSocket }, dispatcher] = await Promise.all([import("undici"), upstreams.dispatcher()]);
     const headers = Object.entries(upstreams.headersFor(clientHeaders)).map(
@@ -48,10 +55,20 @@ export class UpstreamSocket {
     );
     const socket = new WebSocket(url, { dispatcher, headers });
     const connected = new UpstreamSocket(socket, onUnrequested);
-    return once(socket, "open").then(
-      () => connected,
-      () => undefined,
-    );
+    return new Promise((resolve) => {
+      const close = (): void => socket.close();
+      socket.addEventListener("open", () => resolve(connected));
+      socket.addEventListener("error", () => resolve(undefined));
+      socket.addEventListener("close", () => closed.removeEventListener("abort", close));
+      if (closed.aborted) close();
+      else closed.addEventListener("abort", close);
+    });
+  }
+
+  /** A server that knows nothing of lanes, or an error about the whole connection, names none. */
+  #turnOf({ stream_id }: JsonObject): Turn | undefined {
+    const [oldest] = this.#turns.values();
+    return this.#turns.get(laneOf(stream_id)) ?? (stream_id == null ? oldest : undefined);
   }
 
   get isOpen(): boolean {
@@ -73,7 +90,7 @@ export class UpstreamSocket {
           // A turn refused outright is what HTTP answers with a status.
           if (!body && event.type === "error") {
             return resolve({
-              status: statusOfEvent(event) ?? 400,
+              status: statusOfRefusal(event),
               headers: { "content-type": "application/json" },
               body: [Buffer.from(data)],
             });
@@ -95,13 +112,9 @@ export class UpstreamSocket {
         if (this.#turns.get(lane) !== turn) return;
         turn.fail(new Error("the turn was abandoned"));
         // Closing is the only way to stop a response, and its late events must not reach the next turn.
-        this.close();
+        this.socket.close();
       });
       this.send(text);
     });
-  }
-
-  close(): void {
-    this.socket.close();
   }
 }

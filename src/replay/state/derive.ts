@@ -6,13 +6,16 @@ import {
   type RecordedResponse,
 } from "../../protocol/exchange.js";
 import { isPending } from "../../protocol/items.js";
-import { asNumber } from "../../protocol/json.js";
+import { asNumber, asObjects, stringsOf } from "../../protocol/json.js";
 import { bodyOf, conversationRoute, responseRoute } from "../../protocol/routes.js";
 import { frameEvent } from "../../protocol/sse.js";
 import { allowsUpstream } from "../options.js";
 import type { Run } from "../run.js";
-import { History, type StoredResponse } from "./history.js";
+import { Archive } from "./archive.js";
+import { storedConversation } from "./conversations.js";
+import type { Located } from "./id-index.js";
 import { type HeldItem, listedItem, listOf } from "./item-shapes.js";
+import { chainOf, type StoredResponse, storedResponse, wasNeverStored } from "./responses.js";
 import { syntheticFrames } from "./synthetic-stream.js";
 
 const notFound = (kind: string, id: string): RecordedResponse =>
@@ -42,46 +45,63 @@ function page(items: HeldItem[], query: URLSearchParams): RecordedResponse | und
 }
 
 function resumedStream(
-  { stream, object }: StoredResponse,
+  archive: Archive,
+  { stream, latest }: StoredResponse,
   query: URLSearchParams,
 ): RecordedResponse | undefined {
   const after = Number(query.get("starting_after") ?? -1);
   if (!Number.isInteger(after)) return invalid("starting_after", "an integer");
-  const frames = stream?.body ?? (isPending(object) ? [] : syntheticFrames(object));
+  const frames = stream ? archive.response(stream).body : syntheticFrames(archive.reply(latest));
   const numbers = frames.map((frame, index) => asNumber(frameEvent(frame)?.sequence_number) ?? index);
   // A recording that is itself a resumed stream lacks the events before it.
-  if (numbers[0] === undefined || numbers[0] > after + 1) return undefined;
-  const body = frames.filter((_, index) => (numbers[index] ?? 0) > after);
+  const isWhole = (numbers[0] ?? 0) <= Math.max(after + 1, 0);
+  if (!isWhole && after >= 0) return undefined;
+  const body = isWhole
+    ? frames.filter((_, index) => (numbers[index] ?? 0) > after)
+    : syntheticFrames(archive.reply(latest));
   return { status: 200, headers: { "content-type": "text/event-stream; charset=utf-8" }, body };
 }
 
+/** Whether the read asks for output, such as `file_search_call.results`, that the recorded call did not. */
+function asksForMore({ recording: { request }, reply }: Located, query: URLSearchParams): boolean {
+  const had = [...stringsOf(bodyOf(request).include), ...included(new URLSearchParams(request.query))];
+  return included(query).some(
+    (name) =>
+      !had.includes(name) &&
+      !name.startsWith("message.input_") &&
+      asObjects(reply.output).some(({ type }) => name.startsWith(`${type}.`)),
+  );
+}
+
 function readResponse(
-  run: Run,
-  id: string,
-  action: string | undefined,
+  archive: Archive,
+  { id, action }: { id: string; action?: string },
   query: URLSearchParams,
   isRepeat: boolean,
-) {
-  const history = new History(run);
-  const stored = history.response(id);
+): RecordedResponse | undefined {
+  const stored = storedResponse(archive, id);
   if (!stored) return undefined;
-  const { object, latest, creation } = stored;
-  const unstored =
-    (object.store === false || (creation && bodyOf(creation.recording.request).store === false)) &&
-    !object.background;
-  if (stored.deleted || unstored) return notFound("Response", id);
+  const { latest, creation } = stored;
+  if (stored.deleted || wasNeverStored(creation ?? latest)) return notFound("Response", id);
   if (action === "input_items") {
-    const items = history.chain(id, false);
+    const items = chainOf(archive, id, false);
     return items && page(items, query);
   }
-  if (isPending(object)) {
-    // Told "in progress" for ever, a polling app would never end. A miss does.
-    if (allowsUpstream(run.options.mode) || isRepeat || run.state.polled.has(id)) return undefined;
-    run.state.polled.add(id);
+  const isStreamed = query.get("stream")?.toLowerCase() === "true";
+  if (isPending(latest.reply)) {
+    const { options, state } = archive.run;
+    // Told "in progress" for ever, a polling app would never end. A miss ends it.
+    if (allowsUpstream(options.mode) || isStreamed || isRepeat || state.polled.has(id)) return undefined;
+    state.polled.add(id);
   }
-  if (query.get("stream") === "true") return resumedStream(stored, query);
-  if (isEventStream(latest)) return jsonResponse(200, object);
-  return { status: 200, headers: { "content-type": "application/json" }, body: latest.body };
+  if (asksForMore(latest, query)) return undefined;
+  if (isStreamed) return resumedStream(archive, stored, query);
+  if (isEventStream(latest.recording.response)) return jsonResponse(200, archive.reply(latest));
+  return {
+    status: 200,
+    headers: { "content-type": "application/json" },
+    body: archive.response(latest).body,
+  };
 }
 
 /** Answers a read that was never recorded from what other recordings show, where they show enough. */
@@ -92,15 +112,16 @@ export function deriveRead(
 ): RecordedResponse | undefined {
   if (request.method !== "GET") return undefined;
   const query = new URLSearchParams(request.query);
+  const archive = new Archive(run, request.upstream);
   const response = responseRoute(request.path);
   if (response && (response.action ?? "input_items") === "input_items") {
-    return readResponse(run, response.id, response.action, query, isRepeat);
+    return readResponse(archive, response, query, isRepeat);
   }
   const route = conversationRoute(request.path);
-  const conversation = route?.items ? new History(run).conversation(route.id) : undefined;
-  if (!route || !conversation) return undefined;
-  if (conversation.deleted) return notFound("Conversation", route.id);
-  if (!route.itemId) return page(conversation.items, query);
-  const item = conversation.items.find(({ id }) => id === route.itemId);
+  if (!route?.items) return undefined;
+  const { items, deleted } = storedConversation(archive, route.id) ?? {};
+  if (deleted) return notFound("Conversation", route.id);
+  if (!route.itemId) return items && page(items, query);
+  const item = items?.find(({ id }) => id === route.itemId);
   return item && jsonResponse(200, listedItem(item, included(query)));
 }

@@ -1,107 +1,95 @@
+import { LRUCache } from "lru-cache";
 import { foldReply } from "../../protocol/fold.js";
-import { asObjects, asString } from "../../protocol/json.js";
-import { conversationOf, responseRoute } from "../../protocol/routes.js";
-import { byTime } from "../../recordings/entries.js";
-import type { HttpRecording, Recording } from "../../recordings/format.js";
+import type { JsonObject } from "../../protocol/json.js";
+import type { HttpRecording } from "../../recordings/format.js";
 import type { SessionStore, Store } from "../../recordings/store.js";
+import { FileIds, idsIn, touchesState } from "./file-ids.js";
 
 export interface Located {
   session: SessionStore;
   file: string;
   recording: HttpRecording;
-}
-
-/** The responses, conversations and items that an exchange made, read or changed. */
-function idsIn(recording: Recording | undefined): string[] {
-  if (recording?.kind !== "http" || recording.response.status >= 300) return [];
-  const { request, response } = recording;
-  if (!/^\/v1\/(responses|conversations)/.test(request.path)) return [];
-  const reply = foldReply(response) ?? {};
-  const items = [...asObjects(reply.output), ...asObjects(reply.data)];
-  const ids = [
-    reply.id,
-    responseRoute(request.path)?.id,
-    conversationOf(request),
-    ...items.map(({ id }) => id),
-  ];
-  return [...new Set(ids.flatMap((id) => asString(id) ?? []))];
+  /** The recorded reply, folded. */
+  reply: JsonObject;
+  ids: ReadonlySet<string>;
 }
 
 // File systems keep coarse times, so a folder that changed just now may change again unseen.
 const SETTLE_MS = 50;
+const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
 class SessionIndex {
-  readonly #files = new Map<string, { stamp?: string; ids: string[] }>();
-  readonly #holders = new Map<string, Set<string>>();
+  readonly ids = new FileIds();
   #stamp: string | undefined;
   #stampSeenAt = 0;
   #settled = false;
 
   constructor(readonly session: SessionStore) {}
 
-  has(id: string): boolean {
-    return this.#holders.has(id);
-  }
-
-  find(id: string): Located[] {
-    this.#refresh();
-    const { session } = this;
-    return [...(this.#holders.get(id) ?? [])]
-      .flatMap((file) => {
-        const recording = session.read(file);
-        return recording?.kind === "http" && idsIn(recording).includes(id)
-          ? [{ session, file, recording }]
-          : [];
-      })
-      .sort(byTime);
-  }
-
   /** Reads only the files that are new or changed. */
-  #refresh(): void {
-    const folderStamp = this.session.stamp();
+  refresh(): void {
+    const { session, ids } = this;
+    const folderStamp = session.stamp();
     if (folderStamp === this.#stamp && this.#settled) return;
     if (folderStamp !== this.#stamp) this.#stampSeenAt = Date.now();
     this.#stamp = folderStamp;
     this.#settled = Date.now() - this.#stampSeenAt > SETTLE_MS;
-    const present = new Set(this.session.files());
-    for (const file of this.#files.keys()) if (!present.has(file)) this.#forget(file);
+    const present = new Set(session.files());
+    for (const file of ids.files.keys()) if (!present.has(file)) ids.forget(file);
     for (const file of present) {
-      const stamp = this.session.stamp(file);
-      if (this.#files.get(file)?.stamp === stamp) continue;
-      this.#forget(file);
-      const ids = idsIn(this.session.readIfSound(file));
-      this.#files.set(file, { stamp, ids });
-      for (const id of ids) this.#holders.set(id, (this.#holders.get(id) ?? new Set<string>()).add(file));
+      const stamp = session.stamp(file);
+      if (ids.files.get(file)?.stamp !== stamp) ids.set(file, stamp, idsIn(session.readIfSound(file)));
     }
-  }
-
-  #forget(file: string): void {
-    for (const id of this.#files.get(file)?.ids ?? []) {
-      this.#holders.get(id)?.delete(file);
-      if (this.#holders.get(id)?.size === 0) this.#holders.delete(id);
-    }
-    this.#files.delete(file);
   }
 }
 
 /** Finds recordings by OpenAI's ids. It is built on first need, so plain replays never pay for it. */
 export class IdIndex {
   readonly #sessions = new Map<string, SessionIndex>();
+  /** Each page of a long chain or conversation draws on all of its files. */
+  readonly #parsed = new LRUCache<string, Located & { stamp: string }>({
+    maxSize: CACHED_CHARACTERS,
+    sizeCalculation: ({ recording }) => JSON.stringify(recording).length,
+  });
 
   constructor(private readonly store: Store) {}
 
-  /** Oldest first, all from one session: `home` if it can be, else one known to have the id, else any. */
-  find(id: string, home: SessionStore, accept: (found: Located[]) => boolean): Located[] | undefined {
+  read(session: SessionStore, file: string): Located | undefined {
+    const path = `${session.folder}/${file}`;
+    const stamp = session.stamp(file);
+    if (stamp === undefined) return undefined;
+    const cached = this.#parsed.get(path);
+    if (cached?.stamp === stamp) return cached;
+    const recording = session.read(file);
+    if (!touchesState(recording)) return undefined;
+    const reply = foldReply(recording.response) ?? {};
+    const located = { session, file, recording, reply, ids: new Set(idsIn(recording)), stamp };
+    this.#parsed.set(path, located);
+    return located;
+  }
+
+  /** The files that `known` lists for an id, and that still name it. */
+  holders(id: string, session: SessionStore, known: FileIds): Located[] {
+    return known
+      .holdersOf(id)
+      .flatMap((file) => this.read(session, file) ?? [])
+      .filter(({ ids }) => ids.has(id));
+  }
+
+  /** An id's recordings, a session at a time: `home`, then those known to have the id, then the rest. */
+  *bySession(id: string, home: SessionStore): Generator<Located[]> {
+    const visited = new Set<SessionIndex>();
     for (const index of this.#candidates(id, home)) {
-      const found = index.find(id);
-      if (found.length > 0 && accept(found)) return found;
+      if (visited.has(index)) continue;
+      visited.add(index);
+      index.refresh();
+      yield this.holders(id, index.session, index.ids);
     }
-    return undefined;
   }
 
   *#candidates(id: string, home: SessionStore): Generator<SessionIndex> {
     yield this.#indexOf(home);
-    yield* [...this.#sessions.values()].filter((index) => index.has(id));
+    yield* [...this.#sessions.values()].filter(({ ids }) => ids.holdersOf(id).length > 0);
     for (const session of this.store.sessions()) yield this.#indexOf(session);
   }
 

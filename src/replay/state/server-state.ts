@@ -11,6 +11,7 @@ import {
 } from "../../protocol/routes.js";
 import type { HttpRecording } from "../../recordings/format.js";
 import type { Take } from "../takes.js";
+import { FileIds } from "./file-ids.js";
 
 export const createsConversation = ({ method, path }: RecordedRequest): boolean =>
   method === "POST" && path === CONVERSATIONS;
@@ -47,8 +48,14 @@ export interface ConversationState {
 
 const NOTHING_YET = "nothing";
 
+export const heldAfter = (held: string | undefined, added: string): string =>
+  digest((held ?? NOTHING_YET) + added);
+
 /** What OpenAI's store would hold by now, had this run been live. */
 export class ServerState {
+  readonly startedAt = Date.now();
+  /** The ids in the files that this run has used, as of its last look. */
+  readonly used = new FileIds();
   readonly conversations = new Map<string, ConversationState>();
   readonly deleted = new Set<string>();
   /** Unfinished responses that a poll has been told about already. */
@@ -83,7 +90,7 @@ export class ServerState {
       created,
       diverged: false,
     };
-    state.held = digest(state.held + conversation.added);
+    state.held = heldAfter(state.held, conversation.added);
     state.steps.push(take);
     state.diverged ||= how !== "recorded";
     this.conversations.set(id, state);
