@@ -1,0 +1,97 @@
+import {
+  type JsonValue,
+  normalizeContent,
+  normalizeMetadata,
+  type TranscriptEvent,
+} from "vitest-evals/harness";
+import {
+  asObject,
+  asObjects,
+  asString,
+  isObject,
+  type JsonObject,
+  omit,
+  parseJson,
+} from "../../protocol/json.js";
+
+export type CallEvent = Extract<TranscriptEvent, { type: "tool_call" }>;
+export type ResultEvent = Extract<TranscriptEvent, { type: "tool_result" }>;
+
+// The SDK's items are a wide union that grows with each release, so they are read as loose JSON.
+
+export function asArguments(value: unknown): CallEvent["arguments"] {
+  const parsed = typeof value === "string" ? (parseJson(value) ?? value) : value;
+  if (parsed === undefined) return undefined;
+  return normalizeContent(isObject(parsed) ? parsed : { input: parsed }) as Record<string, JsonValue>;
+}
+
+/** A tool's result as the model reads it, so a Date is its text. */
+export function asContent(value: unknown): JsonValue | undefined {
+  try {
+    return value === undefined ? undefined : JSON.parse(JSON.stringify(value));
+  } catch {
+    return normalizeContent(value);
+  }
+}
+
+function messageContent(content: unknown): JsonValue {
+  const texts = asObjects(content).map((part) => asString(part.text ?? part.refusal));
+  return Array.isArray(content) && !texts.includes(undefined) ? texts.join("") : normalizeContent(content);
+}
+
+export const callIdOf = (item: JsonObject): string | undefined =>
+  asString(item.callId ?? item.call_id ?? asObject(item.providerData)?.call_id ?? item.id);
+
+function failureOf(item: JsonObject): ResultEvent["error"] {
+  const { error } = asObject(item.providerData) ?? {};
+  if (!error && item.status !== "failed") return undefined;
+  return { message: asString(asObject(error)?.message ?? error ?? item.output) ?? "The tool call failed." };
+}
+
+export function resultEvent(item: JsonObject, toolCallId: string, given?: unknown): ResultEvent {
+  const stated = asObject(item.output)?.type === "text" ? asObject(item.output)?.text : item.output;
+  const content = asContent(given === undefined ? (stated ?? item.tools) : given);
+  return { type: "tool_result", toolCallId, name: asString(item.name), content, error: failureOf(item) };
+}
+
+const HOSTED_RESULT_FIELDS = ["results", "outputs", "tools"];
+
+/** A hosted call holds its own result. */
+function hostedEvents(item: JsonObject, id: string): TranscriptEvent[] {
+  const data = asObject(item.providerData) ?? {};
+  const request = omit(data, ["id", "type", "status", "error", ...HOSTED_RESULT_FIELDS]);
+  const call: CallEvent = {
+    type: "tool_call",
+    id,
+    name: asString(item.name) ?? "hosted_tool_call",
+    arguments: asArguments(item.arguments ?? data.arguments ?? data.action ?? request),
+    metadata: normalizeMetadata({ hosted: true, server: data.server_label, tool: data.name }),
+  };
+  const isPending =
+    call.name === "mcp_approval_request" || !/^(completed|failed)$/.test(`${item.status ?? "completed"}`);
+  const found = item.output ?? HOSTED_RESULT_FIELDS.map((field) => data[field]).find(Boolean);
+  return isPending ? [call] : [call, resultEvent(item, id, found)];
+}
+
+/** The events of one input or output item. Reasoning and other bookkeeping have none. */
+export function itemEvents(value: unknown): TranscriptEvent[] {
+  const item = asObject(value) ?? {};
+  const type = asString(item.type) ?? "message";
+  if (type === "message") {
+    const role = item.role === "user" || item.role === "assistant" ? item.role : "system";
+    return [{ type, role, content: messageContent(item.content) }];
+  }
+  const id = callIdOf(item) ?? type;
+  if (type === "hosted_tool_call") return hostedEvents(item, id);
+  if (/_(result|output)$/.test(type)) return [resultEvent(item, id)];
+  if (!type.endsWith("_call") && type !== "program") return [];
+  return [
+    {
+      type: "tool_call",
+      id,
+      name: asString(item.name) ?? (type === "tool_search_call" ? "tool_search" : type),
+      arguments: asArguments(item.arguments ?? item.actions ?? item.action ?? item.operation ?? item.code),
+      metadata: normalizeMetadata({ namespace: item.namespace }),
+    },
+  ];
+}

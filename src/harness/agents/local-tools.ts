@@ -1,0 +1,40 @@
+import type { Engine } from "../../replay/engine.js";
+import type { ToolBackend } from "../../tools/backend.js";
+import { localSettingsKey } from "../../tools/find-backend.js";
+import { VITEST_EVALS_DIR } from "./vitest-evals-recording.js";
+
+const engines = new Map<string, Promise<Engine>>();
+
+async function openRun(): Promise<{ backend: ToolBackend; close(): Promise<unknown> }> {
+  const { localEngine, backendOf } = await import("../../tools/local-backend.js");
+  const settingsKey = process.cwd() + localSettingsKey();
+  // The defaults of vitest-evals, which records in CI too unless told otherwise.
+  const loading = engines.get(settingsKey) ?? localEngine({ dir: VITEST_EVALS_DIR, mode: "auto" });
+  engines.set(settingsKey, loading);
+  const engine = await loading;
+  const { mode, toolMode = mode } = engine.settings;
+  // A live model may repeat a call more often than it did while recording, which vitest-evals allows.
+  const run = engine.open({ pool: true, repeat: toolMode === "strict" ? "cycle" : undefined });
+  // Never as passed: that would let `record` drop the later takes of another test.
+  return { backend: backendOf(run), close: () => engine.finish(run, {}) };
+}
+
+/**
+ * Tool replay with no proxy, for one harness run. All tests share one pool of recordings and each
+ * run counts its own takes, so no test depends on which ran before it or beside it.
+ */
+export class LocalTools {
+  #run?: ReturnType<typeof openRun>;
+
+  async backend(): Promise<ToolBackend> {
+    this.#run ??= openRun();
+    return (await this.#run).backend;
+  }
+
+  async close(): Promise<void> {
+    await this.#run?.then(
+      (run) => run.close(),
+      () => {},
+    );
+  }
+}

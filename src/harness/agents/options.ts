@@ -1,0 +1,157 @@
+import type { FunctionTool, NonStreamRunOptions, RunContext, Runner, RunResult, Tool } from "@openai/agents";
+import type { HarnessContext, JsonValue } from "vitest-evals/harness";
+import type { ToolRecording } from "vitest-evals/replay";
+import { z } from "zod";
+import { checkSettings } from "../../config/schema.js";
+import type { Awaitable } from "../../matching/rules.js";
+import { RespoolError } from "../../protocol/errors.js";
+import { checkToolRules } from "../../tools/check-rules.js";
+
+export type Metadata = Record<string, unknown>;
+type ValueOrFactory<Value, Args> = Value | ((args: Args) => Awaitable<Value>);
+
+/** What tools find in `runContext.context`, unless `runOptions` gives another context. */
+export interface OpenAiAgentsRuntimeContext<Meta = Metadata> extends Omit<HarnessContext, "signal"> {
+  metadata: Meta;
+}
+
+export type OpenAiAgentsRunOptions<Context = unknown> = Omit<NonStreamRunOptions<Context>, "stream"> & {
+  stream?: boolean;
+};
+
+export interface OpenAiAgentsCreateAgentArgs<Input = string, Meta = Metadata> {
+  input: Input;
+  context: HarnessContext & { metadata: Meta };
+}
+
+export interface OpenAiAgentsHarnessRunArgs<
+  Agent,
+  Input = string,
+  AgentRunner = Runner,
+  Context = OpenAiAgentsRuntimeContext,
+  Meta = Metadata,
+> extends OpenAiAgentsCreateAgentArgs<Input, Meta> {
+  agent: Agent;
+  runner: AgentRunner;
+  runOptions: NonStreamRunOptions<Context>;
+  runtime: {
+    context: Context;
+    runOptions: NonStreamRunOptions<Context>;
+    signal?: AbortSignal;
+    /** The agent's own tools, watched and replayed, for an entry point that calls them itself. */
+    tools: Tool[];
+  };
+}
+
+export interface OpenAiAgentsHarnessResultArgs<
+  Agent,
+  Input = string,
+  AgentRunner = Runner,
+  Result = unknown,
+  Context = OpenAiAgentsRuntimeContext,
+  Meta = Metadata,
+> extends OpenAiAgentsHarnessRunArgs<Agent, Input, AgentRunner, Context, Meta> {
+  result: Result;
+}
+
+/** The second argument of a replayed tool's `key` and `version`. */
+export interface OpenAiAgentsToolContext<Input = string, Meta = Metadata>
+  extends Omit<HarnessContext, "artifacts"> {
+  input: Input;
+  metadata: Meta;
+  runContext: RunContext;
+  details: Parameters<FunctionTool["invoke"]>[2];
+  tool: FunctionTool;
+}
+
+// Methods, so that a callback may declare the narrower types of its own tool.
+export interface OpenAiAgentsToolReplayConfig<Args = JsonValue, Result = JsonValue, Input = string> {
+  key?(args: Args, context: OpenAiAgentsToolContext<Input>): unknown;
+  sanitize?(
+    recording: ToolRecording<Args & JsonValue, Result & JsonValue>,
+  ): Awaitable<ToolRecording<Args & JsonValue, Result & JsonValue>>;
+  version?: string | ((args: Args, context: OpenAiAgentsToolContext<Input>) => Awaitable<string>);
+}
+
+export type OpenAiAgentsToolReplayPolicies<Input = string> = Record<
+  string,
+  boolean | OpenAiAgentsToolReplayConfig<JsonValue, JsonValue, Input>
+>;
+
+export interface OpenAiAgentsHarnessOptions<
+  Agent,
+  Input = string,
+  AgentRunner = Runner,
+  Result = unknown,
+  Context = OpenAiAgentsRuntimeContext,
+  Output = JsonValue | undefined,
+  Meta = Metadata,
+> {
+  name?: string;
+  /** Given to the factories and callbacks as `context.metadata`. */
+  metadata?: ValueOrFactory<Meta, { input: Input }>;
+  agent: ValueOrFactory<Agent, OpenAiAgentsCreateAgentArgs<Input, Meta>>;
+  /** Needed unless `run` is given. */
+  runner?: ValueOrFactory<
+    AgentRunner,
+    Omit<OpenAiAgentsHarnessRunArgs<Agent, Input, never, Context, Meta>, "runner">
+  >;
+  runOptions?: ValueOrFactory<
+    OpenAiAgentsRunOptions<Context> | undefined,
+    OpenAiAgentsCreateAgentArgs<Input, Meta> & { agent: Agent }
+  >;
+  /** The app's own entry point, called in place of `runner.run`. */
+  run?: (args: OpenAiAgentsHarnessRunArgs<Agent, Input, AgentRunner, Context, Meta>) => Awaitable<Result>;
+  /** Makes the run's `output`, which must be JSON, from the result. */
+  output?: (
+    args: OpenAiAgentsHarnessResultArgs<Agent, Input, AgentRunner, Result, Context, Meta>,
+  ) => Awaitable<Output>;
+  /** The function tools to record and replay, by name. */
+  toolReplay?: OpenAiAgentsToolReplayPolicies<Input>;
+}
+
+/** What `runner.run` gives for this agent. */
+export type NativeResult<Agent> = Omit<RunResult<unknown, never>, "finalOutput"> & {
+  finalOutput:
+    | (Agent extends { processFinalOutput(text: string): infer Final } ? Final : unknown)
+    | undefined;
+};
+
+type OutputField<Result> = Result extends { newItems: unknown; finalOutput?: infer Final }
+  ? Final | undefined
+  : Result extends { output: infer Own }
+    ? Own
+    : unknown;
+
+export type InferredOutput<Result> = [OutputField<Result>] extends [infer Safe extends JsonValue | undefined]
+  ? Safe
+  : JsonValue | undefined;
+
+const objectOrFactory = z.custom(
+  (value) => typeof value === "function" || (typeof value === "object" && value !== null),
+  "expected an object, or a function that makes one",
+);
+const callback = z.custom((value) => typeof value === "function", "expected a function");
+
+const optionsSchema = z.strictObject({
+  name: z.string().optional(),
+  metadata: objectOrFactory.optional(),
+  agent: objectOrFactory,
+  runner: objectOrFactory.optional(),
+  runOptions: objectOrFactory.optional(),
+  run: callback.optional(),
+  output: callback.optional(),
+  toolReplay: z.record(z.string(), z.unknown()).optional(),
+});
+
+export function checkOptions(options: { runner?: unknown; run?: unknown; toolReplay?: object }): void {
+  checkSettings(optionsSchema, options, (name) => name, "options for openaiAgentsHarness");
+  if (!options.runner && !options.run) {
+    throw new RespoolError(
+      "bad_config",
+      "openaiAgentsHarness requires runner, or run for a custom entry point. Add runner: () => new Runner().",
+    );
+  }
+  for (const [name, rules] of Object.entries(options.toolReplay ?? {}))
+    if (rules && rules !== true) checkToolRules(name, rules, "toolReplay");
+}

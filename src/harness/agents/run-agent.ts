@@ -1,0 +1,102 @@
+import {
+  type Agent,
+  type NonStreamRunOptions,
+  type Runner,
+  StreamedRunResult,
+  type Tool,
+} from "@openai/agents";
+import type { JsonValue } from "vitest-evals/harness";
+import type { Awaitable } from "../../matching/rules.js";
+import { RespoolError } from "../../protocol/errors.js";
+import { findNonJson } from "../../tools/json-safety.js";
+import type { Progress } from "./observation.js";
+import type { Outcome } from "./observed-run.js";
+import type {
+  Metadata,
+  OpenAiAgentsCreateAgentArgs,
+  OpenAiAgentsHarnessOptions,
+  OpenAiAgentsHarnessRunArgs,
+} from "./options.js";
+
+export type Options = OpenAiAgentsHarnessOptions<
+  Agent,
+  unknown,
+  Runner | undefined,
+  unknown,
+  unknown,
+  unknown,
+  Metadata
+>;
+type RunArgs = OpenAiAgentsHarnessRunArgs<Agent, unknown, Runner | undefined, unknown>;
+
+export const resolve = <Value, Args>(
+  source: Value | ((args: Args) => Awaitable<Value>),
+  args: Args,
+): Awaitable<Value> =>
+  typeof source === "function" ? (source as (args: Args) => Awaitable<Value>)(args) : source;
+
+/** Calls the factories, each with what those before it made. */
+export async function prepareRun(
+  options: Options,
+  given: OpenAiAgentsCreateAgentArgs<unknown>,
+  watch: (tool: Tool) => Tool,
+): Promise<RunArgs> {
+  const { signal, metadata, artifacts, setArtifact } = given.context;
+  const agent = await resolve(options.agent, given);
+  if (!agent)
+    throw new RespoolError("bad_config", "The agent factory returned nothing. Return an Agent from it.");
+  const chosen = await resolve(options.runOptions, { ...given, agent });
+  const defaults = { stream: false, signal, context: { metadata, artifacts, setArtifact } };
+  const runOptions = { ...defaults, ...chosen } as NonStreamRunOptions<unknown>;
+  const runtime = {
+    context: runOptions.context,
+    runOptions,
+    signal: runOptions.signal,
+    tools: agent.tools?.map(watch) ?? [],
+  };
+  const args = { ...given, agent, runOptions, runtime };
+  return { ...args, runner: await resolve(options.runner, args) };
+}
+
+export async function runAgent({ run }: Options, args: RunArgs): Promise<unknown> {
+  const { runner, agent, input, runOptions } = args;
+  if (!run && typeof runner?.run !== "function")
+    throw new RespoolError(
+      "bad_config",
+      "`runner` gave no Runner. Give one, or a function that returns one.",
+    );
+  const result = await (run ? run(args) : runner?.run(agent, input as string, runOptions));
+  if (result instanceof StreamedRunResult) {
+    await result.completed;
+    // An aborted stream just ends.
+    if (result.cancelled) runOptions.signal?.throwIfAborted();
+  }
+  return result;
+}
+
+export const isNativeResult = (
+  result: unknown,
+): result is Progress & { interruptions?: unknown[]; finalOutput?: unknown } =>
+  typeof result === "object" && result !== null && "newItems" in result && "rawResponses" in result;
+
+function inferOutput(result: unknown): unknown {
+  if (typeof result !== "object" || result === null) return undefined;
+  // A native result's `output` is its items. One that awaits an approval has no final output, and warns when asked.
+  if (isNativeResult(result)) return result.interruptions?.length ? undefined : result.finalOutput;
+  if ("finalOutput" in result) return result.finalOutput;
+  return "output" in result ? result.output : undefined;
+}
+
+export async function outputOf(
+  { output: select }: Options,
+  args: RunArgs,
+  result: unknown,
+): Promise<Pick<Outcome, "output" | "outputOmitted">> {
+  const output = select ? await select({ ...args, result }) : inferOutput(result);
+  const nonJson = output === undefined ? undefined : findNonJson(output, "output");
+  if (!nonJson) return { output: output as JsonValue | undefined };
+  const cause = `${nonJson}, which JSON cannot hold`;
+  if (select)
+    throw new RespoolError("bad_output", `The output selector's ${cause}. Return plain data from it.`);
+  return { outputOmitted: `The ${cause}. Give the harness an output selector.` };
+}

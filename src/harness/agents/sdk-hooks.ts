@@ -1,0 +1,140 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import {
+  Agent,
+  getDefaultModel,
+  MCPServerSSE,
+  MCPServerStdio,
+  MCPServerStreamableHttp,
+  Runner,
+  RunResult,
+  RunState,
+  StreamedRunResult,
+  type Tool,
+} from "@openai/agents";
+import { RespoolError } from "../../protocol/errors.js";
+import { textOf } from "../../protocol/items.js";
+import { asObject, asString } from "../../protocol/json.js";
+import { type AgentRun, endTurn, type Observation, type ToolUse } from "./observation.js";
+
+// `asTool` closes over its agent, so no copy of the user's agent reaches every tool. The SDK's prototypes do.
+
+/** Where in a harness run the current async context is. */
+export interface Frame {
+  observation: Observation;
+  watch(tool: Tool): Tool;
+  run?: AgentRun;
+  use?: ToolUse;
+}
+
+// A test runner may load this module again while the SDK, with the first copy's hooks, stays loaded.
+const STATE = Symbol.for("respool.agents");
+const shared = globalThis as {
+  [STATE]?: { frames: AsyncLocalStorage<Frame | undefined>; hooks: WeakSet<object> };
+};
+shared[STATE] ??= { frames: new AsyncLocalStorage(), hooks: new WeakSet() };
+const { hooks } = shared[STATE];
+export const { frames } = shared[STATE];
+
+/** Wraps a method, once. Outside a harness run the wrapper only calls it. */
+function hook<Owner extends object, Result>(
+  owner: { name: string; prototype: Owner },
+  name: keyof Owner & string,
+  around: (frame: Frame, proceed: () => Result, self: Owner, args: unknown[]) => Result,
+): void {
+  const original = owner.prototype[name];
+  if (typeof original !== "function") {
+    throw new RespoolError(
+      "unsupported_sdk",
+      `This version of @openai/agents has no ${owner.name}.prototype.${name}, which respool needs to watch a run. ` +
+        "Upgrade respool, or use @openai/agents 0.20.",
+    );
+  }
+  if (hooks.has(original)) return;
+  function hooked(this: Owner, ...args: unknown[]): Result {
+    const proceed = (): Result => Reflect.apply(original as () => Result, this, args);
+    const frame = frames.getStore();
+    return frame ? around(frame, proceed, this, args) : proceed();
+  }
+  hooks.add(hooked);
+  Object.defineProperty(owner.prototype, name, { value: hooked, writable: true, configurable: true });
+}
+
+const progressOf = (state: unknown) => new RunResult(state as ConstructorParameters<typeof RunResult>[0]);
+
+function endRun(run: AgentRun, error?: unknown): void {
+  endTurn(run);
+  const { input = [], newItems = [], rawResponses = [] } = run.progress ?? {};
+  run.progress &&= { input, newItems: [...newItems], rawResponses: [...rawResponses] };
+  Object.assign(run, { finishedAt: Date.now(), error });
+}
+
+async function watchRun(
+  frame: Frame,
+  proceed: () => Promise<unknown>,
+  runner: Runner,
+  [agent, input]: unknown[],
+) {
+  const progress = input instanceof RunState ? progressOf(input) : undefined;
+  const run: AgentRun = {
+    agent: asString(asObject(agent)?.name) ?? "agent",
+    model: runner.config.model,
+    parent: frame.run,
+    inside: frame.use,
+    progress,
+    earlierResponses: progress?.rawResponses.length ?? 0,
+    turns: [],
+    startedAt: Date.now(),
+  };
+  frame.observation.runs.push(run);
+  const fail = (error: unknown): void => endRun(run, error);
+  try {
+    const result = await frames.run({ ...frame, run, use: undefined }, proceed);
+    if (result instanceof StreamedRunResult) result.completed.then(() => endRun(run), fail);
+    else endRun(run);
+    return result;
+  } catch (error) {
+    fail(error);
+    throw error;
+  }
+}
+
+async function watchTools({ observation, watch, run }: Frame, proceed: () => Promise<Tool[]>, agent: Agent) {
+  endTurn(run);
+  const tools = await proceed();
+  const names = observation.offered.get(agent) ?? new Set();
+  for (const tool of tools) if (tool.type === "function") names.add(tool.name);
+  observation.offered.set(agent, names);
+  return tools.map(watch);
+}
+
+/** The SDK asks for the instructions just before each model call. */
+async function watchTurn({ run, use }: Frame, proceed: () => Promise<string | undefined>, agent: Agent) {
+  const instructions = await proceed();
+  if (run && !use) {
+    const model = asString(agent.model || run.model || getDefaultModel());
+    const turn = { agent: agent.name, model, instructions, startedAt: Date.now() };
+    run.turns[run.progress?.rawResponses.length ?? 0] = turn;
+  }
+  return instructions;
+}
+
+/** An MCP server reports a tool's exception as a result, and the SDK drops the flag that says so. */
+async function watchMcpCall({ use }: Frame, proceed: () => Promise<unknown>) {
+  const result = await proceed();
+  const { isError, content } = asObject(result) ?? {};
+  if (use && isError) use.error = { message: textOf(content) || "The MCP tool failed." };
+  return result;
+}
+
+export function installHooks(): void {
+  hook(Agent, "getAllTools", watchTools);
+  hook(Agent, "getSystemPrompt", watchTurn);
+  hook(Runner, "run", watchRun);
+  // Most errors carry no state, so it is picked up as the run starts.
+  hook(RunState, "setCurrentAgentSpan", ({ run }, proceed, state) => {
+    if (run) run.progress ??= progressOf(state);
+    return proceed();
+  });
+  for (const server of [MCPServerStdio, MCPServerStreamableHttp, MCPServerSSE])
+    hook<Pick<MCPServerStdio, "callToolResult">, Promise<unknown>>(server, "callToolResult", watchMcpCall);
+}

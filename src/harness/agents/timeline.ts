@@ -1,0 +1,159 @@
+import { basename } from "node:path";
+import type { RunItem } from "@openai/agents";
+import { normalizeContent, type TranscriptEvent } from "vitest-evals/harness";
+import { asObject } from "../../protocol/json.js";
+import { parseFileName } from "../../recordings/names.js";
+import type { Served } from "../../tools/host.js";
+import {
+  asArguments,
+  asContent,
+  type CallEvent,
+  callIdOf,
+  itemEvents,
+  type ResultEvent,
+  resultEvent,
+} from "./item-events.js";
+import type { AgentRun, Observation, Timed, ToolUse } from "./observation.js";
+
+export function timingOf({ startedAt, finishedAt }: Timed) {
+  const started = { startedAt: new Date(startedAt).toISOString() };
+  if (finishedAt === undefined) return started;
+  return { ...started, finishedAt: new Date(finishedAt).toISOString(), durationMs: finishedAt - startedAt };
+}
+
+export const replayMetadata = ({ status, file }: Served) => ({
+  status,
+  recordingPath: file,
+  cacheKey: parseFileName(basename(file))?.key ?? basename(file, ".json"),
+});
+
+/** Each response of a run, with its turn. */
+export const turnsOf = ({ progress, earlierResponses, turns }: AgentRun) =>
+  (progress?.rawResponses ?? [])
+    .map((response, index) => ({ response, turn: turns[index] }))
+    .slice(earlierResponses);
+
+function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  return groups;
+}
+
+const userMessage = (content: unknown): TranscriptEvent => ({
+  type: "message",
+  role: "user",
+  content: normalizeContent(content),
+});
+
+const signatureOf = (event: TranscriptEvent): string =>
+  JSON.stringify(
+    event.type === "message"
+      ? [event.role, event.content]
+      : [event.type, "id" in event ? event.id : event.toolCallId],
+  );
+
+/**
+ * The events of a harness run, in order. They come from the model's responses, which hold the calls of a turn
+ * that failed and are not thinned by a handoff's filter. A nested run gives its tool calls but not its messages.
+ */
+export class Timeline {
+  readonly events: TranscriptEvent[] = [];
+  // Lists, because a scripted model may give every call the same id.
+  readonly #uses: Map<string, ToolUse[]>;
+  readonly #outputs: Map<string | undefined, RunItem[]>;
+  readonly #nested: Map<ToolUse | AgentRun | undefined, AgentRun[]>;
+  /** What a later run repeats when it is given the history as its input. */
+  readonly #history: string[] = [];
+  #instructions?: string;
+
+  constructor(
+    { runs, uses }: Observation,
+    private readonly input: unknown,
+  ) {
+    const outputs = runs
+      .flatMap((run) => run.progress?.newItems ?? [])
+      .filter(({ type }) => type === "tool_call_output_item" || type === "handoff_output_item");
+    this.#uses = groupBy(uses, (use) => use.callId);
+    this.#outputs = groupBy(new Set(outputs), (item) => callIdOf(asObject(item.rawItem) ?? {}));
+    this.#nested = groupBy(runs, (run) => run.inside ?? run.parent);
+
+    const topLevel = this.#nested.get(undefined) ?? [];
+    if (!topLevel.some((run) => run.progress)) this.events.push(userMessage(input));
+    for (const run of topLevel) this.#addRun(run, true);
+    // Called by the app itself, or approved before this harness run began.
+    for (const { callId, name, arguments: args } of uses) {
+      const call: CallEvent = { type: "tool_call", id: callId, name, arguments: asArguments(args) };
+      if (this.#uses.get(callId)?.length) this.#addReply([call], undefined, true);
+    }
+  }
+
+  #add(event: TranscriptEvent, isTopLevel: boolean): void {
+    if (isTopLevel) this.#history.push(signatureOf(event));
+    if (isTopLevel || event.type !== "message") this.events.push(event);
+  }
+
+  #instruct(content: string | undefined): void {
+    if (content && content !== this.#instructions)
+      this.events.push({ type: "message", role: "system", content });
+    this.#instructions = content;
+  }
+
+  #addRun(run: AgentRun, isTopLevel: boolean): void {
+    if (isTopLevel && run.progress && (run.earlierResponses === 0 || this.events.length === 0)) {
+      this.#instruct(run.turns[run.earlierResponses]?.instructions);
+      const { input } = run.progress;
+      const given = Array.isArray(input) ? input.flatMap(itemEvents) : [userMessage(input ?? this.input)];
+      const repeatsHistory = this.#history.every(
+        (shown, index) => given[index] && signatureOf(given[index]) === shown,
+      );
+      for (const event of given.slice(repeatsHistory ? this.#history.length : 0)) this.#add(event, true);
+    }
+    for (const { response, turn } of turnsOf(run)) {
+      if (isTopLevel) this.#instruct(turn?.instructions);
+      this.#addReply(response.output.flatMap(itemEvents), turn?.agent ?? run.agent, isTopLevel);
+    }
+    for (const guardrail of this.#nested.get(run) ?? []) this.#addRun(guardrail, false);
+  }
+
+  /** One response's events, then the results of the calls that it left to the app. */
+  #addReply(reply: TranscriptEvent[], agent: string | undefined, isTopLevel: boolean): void {
+    const answered = new Set(
+      reply.flatMap((event) => (event.type === "tool_result" ? event.toolCallId : [])),
+    );
+    const calls: { call: CallEvent; use?: ToolUse; item?: RunItem }[] = [];
+    for (const event of reply) {
+      if (agent) event.metadata = { ...event.metadata, agent };
+      this.#add(event, isTopLevel);
+      if (event.type === "tool_call" && !answered.has(event.id))
+        calls.push({
+          call: event,
+          use: this.#uses.get(event.id)?.shift(),
+          item: this.#outputs.get(event.id)?.shift(),
+        });
+    }
+    for (const { call, use, item } of calls) {
+      for (const nested of (use && this.#nested.get(use)) ?? []) this.#addRun(nested, false);
+      if (use) Object.assign(call, timingOf(use));
+      if (use?.served) call.metadata = { ...call.metadata, replay: replayMetadata(use.served) };
+      if (item?.type === "handoff_output_item")
+        call.metadata = { ...call.metadata, handoff: item.targetAgent.name };
+      if (item || use?.finishedAt) this.#add(resultOf(call, use, item), isTopLevel);
+    }
+  }
+}
+
+/** The SDK's item has the last word on the content, since a guardrail or a timeout may have replaced it. */
+function resultOf({ id, name, metadata }: CallEvent, use?: ToolUse, item?: RunItem): ResultEvent {
+  const given = item?.type === "tool_call_output_item" ? item.output : undefined;
+  const stated = resultEvent(asObject(item?.rawItem) ?? {}, id, given);
+  if (!use) return { ...stated, name, metadata };
+  const error = use.error ? { message: use.error.message, type: use.error.type ?? "Error" } : stated.error;
+  return {
+    ...stated,
+    name,
+    content: asContent(item ? given : use.output),
+    error,
+    metadata,
+    ...timingOf(use),
+  };
+}

@@ -1,0 +1,63 @@
+import { Agent, Handoff, type Tool } from "@openai/agents";
+import { diffChars } from "diff/lib/diff/character.js";
+import { RespoolError } from "../../protocol/errors.js";
+import type { Observation } from "./observation.js";
+
+// A misspelled name in `toolReplay` leaves the real tool live, even in strict.
+
+const MAX_TYPO_EDITS = 3;
+const withoutNamespace = (name: string): string => name.slice(name.indexOf(".") + 1);
+
+interface Survey {
+  functions: Set<string>;
+  others: Set<string>;
+  /** Some tools cannot be listed: an agent-as-tool's, or those of an MCP server that was not asked. */
+  isPartial: boolean;
+}
+
+function survey(root: Agent, offered: Observation["offered"]): Survey {
+  const found: Survey = { functions: new Set(), others: new Set(), isPartial: false };
+  const agents = new Set<object>([root, ...offered.keys()]);
+  for (const agent of agents as Set<Agent>) {
+    for (const handoff of agent.handoffs) agents.add(handoff instanceof Handoff ? handoff.agent : handoff);
+    for (const name of offered.get(agent) ?? []) found.functions.add(name);
+    for (const tool of agent.tools)
+      (tool.type === "function" ? found.functions : found.others).add(tool.name);
+    const isAgentTool = (tool: Tool): boolean => "on" in tool;
+    found.isPartial ||= agent.tools.some(isAgentTool) || (agent.mcpServers.length > 0 && !offered.has(agent));
+  }
+  return found;
+}
+
+/**
+ * Refuses names that cannot be replayed. A tool may start an agent of its own, so a name that is merely
+ * unknown waits until `offered` says what the run saw. One that looks like a typo does not.
+ */
+export function checkToolNames(names: string[], agent: unknown, offered?: Observation["offered"]): void {
+  if (names.length === 0) return;
+  if (!(agent instanceof Agent)) {
+    throw new RespoolError(
+      "unsupported_sdk",
+      "toolReplay needs an Agent from the copy of @openai/agents that respool imports. " +
+        "Check what `agent` gives, and that `npm ls @openai/agents-core` shows one version.",
+    );
+  }
+  const { functions, others, isPartial } = survey(agent, offered ?? new Map());
+  const named = names.map(withoutNamespace);
+  for (const name of named.filter((name) => !functions.has(name))) {
+    if (others.has(name)) {
+      throw new RespoolError(
+        "bad_config",
+        `toolReplay names ${name}, but only function tools can be replayed. Remove it: a hosted tool's work is part of the model's reply.`,
+      );
+    }
+    const isAlike = (known: string): boolean =>
+      !named.includes(known) && diffChars(name, known, { maxEditLength: MAX_TYPO_EDITS }) !== undefined;
+    if (isPartial || !(offered || [...functions].some(isAlike))) continue;
+    throw new RespoolError(
+      "bad_config",
+      `toolReplay names the unknown tool ${name} (known: ${[...functions].join(", ") || "none"}). ` +
+        "Correct the name, or wrap the tool in replayTool if only some runs have it.",
+    );
+  }
+}

@@ -1,0 +1,80 @@
+import type { FunctionTool, Tool } from "@openai/agents";
+import { parseJson } from "../../protocol/json.js";
+import { withHost } from "../../tools/host.js";
+import { recordThrown } from "../../tools/thrown.js";
+import { endTurn, type Observation, type ToolUse } from "./observation.js";
+import { frames } from "./sdk-hooks.js";
+import { errorBehind, invokeWatchingErrors } from "./swallowed-error.js";
+
+type Invocation = Parameters<FunctionTool["invoke"]>;
+
+export interface ToolInvocation {
+  tool: FunctionTool;
+  use: ToolUse;
+  runContext: Invocation[0];
+  details: Invocation[2];
+  /** Runs the real tool. An exception that the SDK swallows is left in `use.error`. */
+  execute(): Promise<unknown>;
+}
+
+function parsedArguments(input: unknown): unknown {
+  const parsed = typeof input === "string" ? parseJson(input) : undefined;
+  return parsed === undefined ? input : parsed;
+}
+
+/** Gives each function tool a twin whose calls are noted and go through `perform`. The user's tools stay as they are. */
+export function toolWatcher(
+  observation: Observation,
+  perform: (invocation: ToolInvocation) => Promise<unknown>,
+): (tool: Tool) => Tool {
+  const twins = new WeakMap<Tool, Tool>();
+
+  async function invoke(tool: FunctionTool, ...[runContext, input, details]: Invocation): Promise<unknown> {
+    const frame = frames.getStore();
+    endTurn(frame?.run);
+    const use: ToolUse = {
+      name: tool.name,
+      callId: details?.toolCall?.callId ?? `direct:${observation.uses.length + 1}`,
+      arguments: parsedArguments(input),
+      run: frame?.run,
+      startedAt: Date.now(),
+    };
+    observation.uses.push(use);
+    const execute = (): Promise<unknown> =>
+      invokeWatchingErrors(
+        () => tool.invoke(runContext, input, details),
+        (error) => Object.assign(use, { error }),
+      );
+    // On a timeout the SDK moves on without waiting for the tool.
+    const signal = details?.signal;
+    const onAbort = (): unknown =>
+      Object.assign(use, { error: recordThrown(signal?.reason), finishedAt: Date.now() });
+    signal?.addEventListener("abort", onAbort);
+    try {
+      use.output = await withHost(
+        { onServed: (name, served) => name === use.name && Object.assign(use, { served }) },
+        () => frames.run(frame && { ...frame, use }, perform, { tool, use, runContext, details, execute }),
+      );
+      use.error ??= errorBehind(use.output);
+      return use.output;
+    } catch (error) {
+      use.error = recordThrown(error);
+      throw error;
+    } finally {
+      signal?.removeEventListener("abort", onAbort);
+      use.finishedAt ??= Date.now();
+    }
+  }
+
+  return (tool) => {
+    if (tool.type !== "function") return tool;
+    const twin: Tool =
+      twins.get(tool) ??
+      Object.create(Object.getPrototypeOf(tool), {
+        ...Object.getOwnPropertyDescriptors(tool),
+        ...Object.getOwnPropertyDescriptors({ invoke: (...args: Invocation) => invoke(tool, ...args) }),
+      });
+    twins.set(tool, twin).set(twin, twin);
+    return twin;
+  };
+}
