@@ -6,6 +6,9 @@ import { API_KEY, filesIn, project, repository } from "./setting.ts";
 
 export const VITEST = join(repository, "node_modules/vitest/vitest.mjs");
 
+/** Room for a machine that is busy with other things. */
+export const SEVERAL_RUNS_MS = 240_000;
+
 export const vitestConfig = (test = {}, options = {}) => `
   import { respool } from "respool/vitest-plugin";
   export default { plugins: [respool(${JSON.stringify(options)})], test: ${JSON.stringify(test)} };`;
@@ -27,7 +30,14 @@ const ASK = `
 export const vitestProject = (files, test = {}, options = {}) =>
   project({
     "vitest.config.js": vitestConfig(
-      { globals: true, setupFiles: "./ask.js", pool: "threads", ...test },
+      {
+        globals: true,
+        setupFiles: "./ask.js",
+        pool: "threads",
+        testTimeout: 60_000,
+        hookTimeout: 60_000,
+        ...test,
+      },
       options,
     ),
     "ask.js": `${ASK}\nglobalThis.ask = ask;`,

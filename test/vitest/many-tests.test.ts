@@ -1,8 +1,10 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { everythingIn, recordingsIn, upstream } from "../support/setting.ts";
-import { runVitest, vitestProject } from "../support/vitest-project.ts";
+import { runVitest, SEVERAL_RUNS_MS, vitestProject } from "../support/vitest-project.ts";
+
+vi.setConfig({ testTimeout: SEVERAL_RUNS_MS });
 
 const FILES = ["a", "b", "c", "d"];
 

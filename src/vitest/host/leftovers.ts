@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import type { TestModule } from "vitest/node";
 import { RespoolError } from "../../protocol/errors.js";
+import { removeEmptyFolders } from "../../recordings/empty-folders.js";
 import { MANIFEST_FILE } from "../../recordings/names.js";
 import { testFileDigest, whyGone } from "../../recordings/owners.js";
 import type { FileMeta, FileReport } from "../handover.js";
@@ -69,6 +70,9 @@ export function tendSessions(
   try {
     for (const { path, report } of files) {
       for (const session of report.written) setOwner(store.session(session), ownerOf(proxy, path));
+    }
+    for (const { session, pruned } of files.flatMap(({ report }) => report.unused)) {
+      if (pruned) removeEmptyFolders(store, store.session(session));
     }
     return passed && files.length > 0 ? [...unused, ...findOrphans(proxy, files)] : unused;
   } catch (error) {

@@ -17,7 +17,7 @@ export interface OpenRun {
 export interface Ending {
   passed: boolean;
   /** It may not have made every call that its session is for. */
-  partial: boolean;
+  partial?: boolean;
 }
 
 /** Opens and finishes the runs of one test file, and keeps what the plugin needs to know of them. */

@@ -1,45 +1,16 @@
-import {
-  aroundAll,
-  aroundEach,
-  type RunnerTask,
-  type RunnerTestCase,
-  type RunnerTestSuite,
-  TestRunner,
-} from "vitest";
+import { aroundAll, aroundEach, type RunnerTask, type RunnerTestSuite, TestRunner } from "vitest";
 import { type Scope, setAmbientScope, withScope } from "../../tools/scope.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
-import { type Ending, FileRuns, type OpenRun } from "./file-runs.js";
-import { hooksSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";
+import { FileRuns, type OpenRun } from "./file-runs.js";
+import { failWith, suiteEnding, testEnding } from "./outcomes.js";
+import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";
 
 // The proxy bounds the wait for a call that is still being recorded, and the user's `hookTimeout` may be shorter.
 const NO_TIMEOUT = 0;
 
-const allPassed = (task: RunnerTask): boolean =>
-  task.type === "suite" ? task.tasks.every(allPassed) : task.mode === "todo" || task.result?.state === "pass";
-
-const suiteEnding = (suite: RunnerTestSuite): Ending => ({
-  passed: suite.result?.state !== "fail" && allPassed(suite),
-  partial: false,
-});
-
-const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
-  passed: result?.state === "pass",
-  // The other attempts may have made other calls.
-  partial: Boolean(repeats || result?.retryCount),
-});
-
-/** Fails the task with each problem that it did not already fail with. */
-function failWith(task: RunnerTask, problems: string[]): void {
-  if (problems.length === 0) return;
-  // Neither `test.fails` nor a `skip()` in a catch block may turn a miss into a success.
-  if (task.type === "test") task.fails = false;
-  if (task.result) Object.assign(task.result, { pending: false });
-  const shown = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
-  const errors = problems
-    .filter((problem) => !shown.some(({ message }) => String(message).includes(problem)))
-    // No stack, which would show only this file.
-    .map((message) => ({ name: "RespoolError", message, stack: "" }));
-  if (errors.length > 0) throw new AggregateError(errors);
+function hookCount(suite: RunnerTestSuite): number {
+  const { beforeAll, afterAll, aroundAll } = TestRunner.getSuiteHooks(suite);
+  return beforeAll.length + afterAll.length + aroundAll.length;
 }
 
 /** Gives each test of the file that is about to be collected a run of its own, and each suite one for its hooks. */
@@ -50,39 +21,39 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
     runs.open(sessions.get(task) ?? `${runs.path}/${task.name}`, settingsOf(task));
   const scopeOf = ({ id }: OpenRun, weak: boolean): Scope => ({ proxy: setup.proxy, runId: id, weak });
 
-  // Opened now, for the requests that the file makes as it loads.
-  const fileRun = await runs.open(hooksSession(runs.path), {});
-  const fileScope = scopeOf(fileRun, true);
-  setAmbientScope(fileScope);
+  // For the requests that the file makes as it loads.
+  const moduleRun = await runs.open(moduleSession(runs.path), {});
+  const moduleScope = scopeOf(moduleRun, true);
+  setAmbientScope(moduleScope);
 
-  const wrapHooks = (suite: RunnerTestSuite): void => {
-    const hooks = TestRunner.getSuiteHooks(suite);
-    if (hooks.beforeAll.length + hooks.afterAll.length + hooks.aroundAll.length === 0) return;
-    hooks.aroundAll.unshift(async (runSuite) => {
-      const run = await open(suite);
-      await withScope(scopeOf(run, true), runSuite);
-      failWith(suite, await runs.finish(run, suiteEnding(suite)));
-    });
+  const recordHooks = async (runSuite: () => Promise<void>, suite: RunnerTestSuite): Promise<void> => {
+    const run = await open(suite);
+    await withScope(scopeOf(run, true), runSuite);
+    failWith(suite, await runs.finish(run, suiteEnding(suite)));
   };
 
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads this pattern to learn which fixtures the hook needs.
   aroundAll(async (runFile, {}, { file }) => {
     const { report } = runs;
-    report.sessions.push(hooksSession(runs.path));
+    report.sessions.push(moduleSession(runs.path));
     for (const { task, path, session } of placeTasks(file, runs.path)) {
       sessions.set(task, session);
       const shared = settingsOf(task).session;
       if (shared === undefined) report.sessions.push(session);
       else report.shared.push(shared);
-      if (task.type !== "suite") continue;
+      if (task.type !== "suite" || task === file) continue;
       if (task.mode === "skip" || task.mode === "todo") report.skippedSuites.push(path);
-      else wrapHooks(task);
+      else if (hookCount(task) > 0) TestRunner.getSuiteHooks(task).aroundAll.unshift(recordHooks);
     }
-    await withScope(fileScope, runFile);
-    setAmbientScope(undefined);
-    const problems = await runs.finish(fileRun, suiteEnding(file));
-    (file.meta as FileMeta)["respool:report"] = report;
-    failWith(file, problems);
+    try {
+      // One of the file's hooks is this one.
+      await withScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
+    } finally {
+      setAmbientScope(undefined);
+      const problems = await runs.finish(moduleRun, suiteEnding(file));
+      (file.meta as FileMeta)["respool:report"] = report;
+      failWith(file, problems);
+    }
   }, NO_TIMEOUT);
 
   aroundEach(async (runTest, { task }) => {
@@ -90,7 +61,7 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
     const scope = scopeOf(run, false);
     if (runsAlone(task)) setAmbientScope(scope);
     await withScope(scope, runTest);
-    setAmbientScope(fileScope);
+    setAmbientScope(moduleScope);
     failWith(task, await runs.finish(run, testEnding(task)));
   }, NO_TIMEOUT);
 }

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { RunnerTask, RunnerTestFile, RunnerTestSuite } from "vitest";
+import type { RunnerTask, RunnerTestFile } from "vitest";
 import { RespoolError } from "../../protocol/errors.js";
 import type { TestSettings } from "../test-settings.js";
 
@@ -10,7 +10,7 @@ const shortened = (name: string): string =>
     ? name
     : `${name.slice(0, MAX_NAME_LENGTH).toWellFormed()}… ${hash("sha256", name).slice(0, 12)}`;
 
-export const hooksSession = (path: string): string => shortened(`${path}/(hooks)`);
+export const moduleSession = (filePath: string): string => shortened(`${filePath}/(module)`);
 
 export interface Placed {
   task: RunnerTask;
@@ -21,11 +21,11 @@ export interface Placed {
 }
 
 /**
- * Names every task of a file. Equal names are numbered in the order in which they were declared,
+ * Names a file and every task in it. Equal names are numbered in the order in which they were declared,
  * skipped tests included, so that a filter or a shuffle renames nothing.
  */
 export function placeTasks(file: RunnerTestFile, filePath: string): Placed[] {
-  const lastNumbers = new Map([[hooksSession(filePath), 1]]);
+  const lastNumbers = new Map([[moduleSession(filePath), 1]]);
   const distinct = (name: string): string => {
     let number = lastNumbers.get(name) ?? 1;
     let free = name;
@@ -33,14 +33,14 @@ export function placeTasks(file: RunnerTestFile, filePath: string): Placed[] {
     lastNumbers.set(free, 1).set(name, number);
     return free;
   };
-  const placeChildren = (suite: RunnerTestSuite, parentPath: string): Placed[] =>
-    suite.tasks.flatMap((task) => {
-      const path = `${parentPath}/${task.name}`;
-      return task.type === "suite"
-        ? [{ task, path, session: distinct(hooksSession(path)) }, ...placeChildren(task, path)]
-        : [{ task, path, session: distinct(shortened(path)) }];
-    });
-  return placeChildren(file, filePath);
+  const place = (task: RunnerTask, path: string): Placed[] =>
+    task.type === "suite"
+      ? [
+          { task, path, session: distinct(shortened(`${path}/(hooks)`)) },
+          ...task.tasks.flatMap((child) => place(child, `${path}/${child.name}`)),
+        ]
+      : [{ task, path, session: distinct(shortened(path)) }];
+  return place(file, filePath);
 }
 
 /** Vitest merges `meta` only one level deep, so a test's own settings would hide all of its suite's. */

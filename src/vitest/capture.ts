@@ -1,0 +1,34 @@
+import type { RecordedRequest } from "../protocol/exchange.js";
+import type { RunReport } from "../replay/journal.js";
+import { JUDGE_TAG } from "../tools/scope.js";
+import type { Session, ToolCall } from "../transcript/model.js";
+import { sessionOf } from "../transcript/session.js";
+import { runningTest } from "./running-test.js";
+import { control } from "./worker/control.js";
+
+/** What a test has done so far, sanitized like its recordings. It reads the same live and replayed. */
+export interface Capture {
+  /** The API calls that have been answered, in that order. */
+  requests: RecordedRequest[];
+  /** The same shape as `loadSession` gives. */
+  transcript: Session;
+  /** The calls that the model made in all conversations, each once, with their results. */
+  toolCalls: ToolCall[];
+}
+
+/** The running test's traffic in this attempt, without its judges' calls. */
+export async function capture(): Promise<Capture> {
+  const { proxy, runId } = runningTest("capture");
+  const { session, entries = [] } = await control<RunReport>(proxy, `runs/${runId}`);
+  const own = entries.filter(({ tag }) => tag !== JUDGE_TAG);
+  const transcript = sessionOf(session, own);
+  // Branches of a conversation share their first calls.
+  const calls = new Map(
+    transcript.conversations.flatMap(({ toolCalls }) => toolCalls.map((one) => [one.call, one])),
+  );
+  return {
+    requests: own.flatMap(({ recording }) => (recording.kind === "http" ? [recording.request] : [])),
+    transcript,
+    toolCalls: [...calls.values()],
+  };
+}
