@@ -4,6 +4,7 @@ import {
   couldBeOutput,
   digest,
   idsOf,
+  isBlankAnswer,
   isDialogue,
   isUserMessage,
   type Printed,
@@ -47,7 +48,7 @@ const lastDialogue = (items: Printed[], end = items.length): Printed | undefined
 /** The keys under which a step's output can be recognised. `context` is the last of `contextsOf`. */
 export function echoKeys(step: Step, context: string): string[] {
   const output = step.output.filter(({ item }) => couldBeOutput(item));
-  const spoken = output.filter(({ item }) => isDialogue(item));
+  const spoken = output.filter(({ item }) => isDialogue(item) || isBlankAnswer(item));
   const prints = [...spoken.map(({ print }) => print), ...recutPrints(output)];
   const [setup, asked] = [setupOf(step), lastDialogue(step.input)?.print];
   const isWhole = !step.previousId && !step.conversationId;

@@ -1,7 +1,8 @@
 // How an item is recognised when a client sends it again, which it seldom does verbatim.
 import { hash } from "node:crypto";
-import { asString, canonicalJson, omit, parseJson } from "../protocol/json.js";
+import { asString, canonicalJson, omit } from "../protocol/json.js";
 import type { Item, Part } from "./model.js";
+import { parseText } from "./parts.js";
 
 /** An item with its fingerprint, which is worked out once. */
 export interface Printed {
@@ -13,7 +14,9 @@ export const digest = (text: string): string => hash("sha256", text, "base64");
 
 export const squeezed = (text: string): string => text.replace(/\s+/g, "");
 
-export const textPrint = (role: string, text: string): string => digest(`${role}:${squeezed(text)}`);
+/** Quotes in an answer are left out, because a Python client reprints the JSON in it with its own. */
+const textPrint = (role: string, text: string): string =>
+  digest(`${role}:${squeezed(role === "assistant" ? text.replace(/["']/g, "") : text)}`);
 
 function mediaOf(part: Part): string {
   if (part.type === "image") return part.url ?? part.fileId ?? "";
@@ -29,7 +32,7 @@ function fingerprint(item: Item): string {
       return textPrint(item.role, item.text + item.parts.map(mediaOf).join(""));
     case "call": {
       if (item.tool === "hosted") return item.type;
-      const parsed = parseJson(item.arguments || "{}");
+      const parsed = parseText(item.arguments || "{}");
       return digest(`call:${item.name}:${parsed === undefined ? item.arguments : canonicalJson(parsed)}`);
     }
     case "result":
@@ -56,6 +59,11 @@ export function idsOf({ item, print }: Printed): string[] {
 }
 
 export const isUserMessage = (item: Item): boolean => item.kind === "message" && item.role === "user";
+
+export const isBlankAnswer = (item: Item): boolean =>
+  item.kind === "message" &&
+  item.role === "assistant" &&
+  item.parts.every((part) => part.type === "text" && !part.text);
 
 export const couldBeOutput = (item: Item): boolean =>
   item.kind === "message" ? item.role === "assistant" : item.kind !== "result" || item.id !== undefined;

@@ -1,6 +1,6 @@
 import { Candidates } from "./candidates.js";
 import { contextsOf, type Echo, echoKeys, findEcho } from "./echo.js";
-import { digest } from "./likeness.js";
+import { digest, isUserMessage } from "./likeness.js";
 import type { Step } from "./step.js";
 
 /** The step that another one continues. */
@@ -10,10 +10,31 @@ export type Link = Echo;
 const attemptKey = ({ entry, previousId, conversationId, input }: Step): string =>
   digest([entry?.tag, previousId, conversationId, ...input.map(({ print }) => print)].join());
 
+/** The same for a turn that hands off and for the next agent's, when a filter takes the calls out of the history. */
+const handoffKey = ({ entry, input }: Step): string =>
+  digest(
+    [
+      "handoff",
+      entry?.tag,
+      ...input.filter(({ item }) => isUserMessage(item)).map(({ print }) => print),
+    ].join(),
+  );
+
+const handsOff = ({ output }: Step): boolean =>
+  output.some(({ item }) => item.kind === "call" && item.name.startsWith("transfer_to_"));
+
+function filteredHandoff(step: Step, candidates: Candidates): Link | undefined {
+  if (!step.turn || step.input.some(({ item }) => item.kind === "call")) return undefined;
+  const parent = candidates.open(handoffKey(step));
+  const isOtherAgent = parent && parent.turn?.instructions !== step.turn.instructions;
+  return isOtherAgent ? { parent, resent: step.input.length } : undefined;
+}
+
 function keysOf(step: Step, context: string): string[] {
   const { turn, output } = step;
   if (!turn) return [];
   const own = turn.responseId ? [`response ${turn.responseId}`] : [];
+  if (handsOff(step)) own.push(handoffKey(step));
   return [...own, ...(turn.error && output.length === 0 ? [attemptKey(step)] : echoKeys(step, context))];
 }
 
@@ -33,7 +54,8 @@ export function linkSteps(steps: Step[]): Map<Step, Link> {
       ? candidates.best(`response ${step.previousId}`)
       : step.conversationId && !step.opensConversation && lastIn.get(step.conversationId);
     if (named) return { parent: named, resent: 0 };
-    return step.previousId ? undefined : findEcho(step, contexts.get(step) ?? [], candidates);
+    if (step.previousId) return undefined;
+    return filteredHandoff(step, candidates) ?? findEcho(step, contexts.get(step) ?? [], candidates);
   };
 
   const links = new Map<Step, Link>();

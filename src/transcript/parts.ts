@@ -1,4 +1,6 @@
-import { asObject, asObjects, asString, type Json, type JsonObject } from "../protocol/json.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, parseJson } from "../protocol/json.js";
+import { surveyJson } from "../protocol/json-text.js";
+import { MAX_JSON_DEPTH } from "../protocol/request.js";
 import type { Part } from "./model.js";
 
 function readPart(raw: JsonObject): Part {
@@ -37,3 +39,9 @@ export function readParts(content: Json | undefined): Part[] {
 
 export const textOfParts = (parts: Part[]): string =>
   parts.map((part) => ("text" in part ? part.text : "")).join("");
+
+/** The JSON that a model or a tool wrote. What nests too deeply to be walked counts as plain text. */
+export function parseText(text: string): Json | undefined {
+  const value = parseJson(text);
+  return typeof value === "object" && surveyJson(text, MAX_JSON_DEPTH).tooDeep ? undefined : value;
+}

@@ -1,5 +1,5 @@
 import { CallBook, callIdsOf } from "./call-book.js";
-import { idsOf, type Printed, recutPrints } from "./likeness.js";
+import { idsOf, isBlankAnswer, type Printed, recutPrints } from "./likeness.js";
 import type { Link } from "./links.js";
 import type { CallItem, Item, ResultItem, Turn, Unresolved } from "./model.js";
 import type { Step } from "./step.js";
@@ -93,6 +93,8 @@ export class Thread {
         else addition.unresolved.push({ kind: "call", id: item.callId });
         if (answers && this.#calls.answerOf(answers)) answers = undefined;
       } else if (isKnown[index]) continue;
+      // Some clients put an empty message beside the calls that they send back. No model said it.
+      else if (resent > 0 && isBlankAnswer(item)) continue;
       if (item.kind === "reference") addition.unresolved.push({ kind: "item", id: item.id ?? "" });
       const held = { ...sent, answers };
       this.#hold(held);

@@ -1,12 +1,13 @@
-import { asObject, asString, canonicalJson, type Json, parseJson } from "../protocol/json.js";
+import { asObject, asString, canonicalJson, type Json } from "../protocol/json.js";
 import type { Entry } from "../recordings/entries.js";
 import type { ToolError } from "../recordings/format.js";
 import { OWN_RESULT_FIELDS } from "./items.js";
 import { digest } from "./likeness.js";
 import type { CallItem, ResultItem, ToolCall, ToolEntry } from "./model.js";
+import { parseText } from "./parts.js";
 
 function inputOf(call: CallItem): Json {
-  const parsed = call.tool === "custom" ? undefined : parseJson(call.arguments || "{}");
+  const parsed = call.tool === "custom" ? undefined : parseText(call.arguments || "{}");
   return parsed === undefined ? call.arguments : parsed;
 }
 
@@ -53,7 +54,7 @@ export function toolCall(call: CallItem, result?: ResultItem, execution?: ToolEn
 
 /** A value and its JSON text are alike, because frameworks hand a tool one or the other. */
 function likeness(value: Json | undefined): string {
-  const parsed = typeof value === "string" ? parseJson(value) : undefined;
+  const parsed = typeof value === "string" ? parseText(value) : undefined;
   return digest(canonicalJson(parsed === undefined ? value : parsed));
 }
 

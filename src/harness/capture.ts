@@ -1,0 +1,80 @@
+import { randomUUID } from "node:crypto";
+import { appEnvironment } from "../config/environment.js";
+import type { RunReport } from "../replay/journal.js";
+import type { RunOptions } from "../replay/options.js";
+import { callProxy } from "../tools/backend.js";
+import { currentScope } from "../tools/scope.js";
+import type { Session } from "../transcript/model.js";
+import { sessionOf } from "../transcript/session.js";
+import { isOwnProxy, type Lease, leaseEnvironment, leaseProxy } from "./own-proxy.js";
+
+/** The traffic of one harness run, apart from everything else that goes through the proxy. */
+export interface Capture {
+  scope: { proxy: string; runId: string; tag: string };
+  /** What leads an app's calls into the capture, with no header needed. */
+  env: Record<string, string> & { OPENAI_BASE_URL: string };
+  /** Nothing outside the harness points clients at the proxy. */
+  hasOwnProxy: boolean;
+  /** `problems` are the misses that nobody else will report. */
+  end(passed: boolean): Promise<{ session: Session; problems: string[] }>;
+}
+
+function addressed(proxy: string, runId: string, isStrict: boolean): Pick<Capture, "scope" | "env"> {
+  const tag = randomUUID();
+  const url = `${proxy}/r/${runId}/c/${tag}/v1`;
+  return { scope: { proxy, runId, tag }, env: { ...appEnvironment(url, isStrict), OPENAI_BASE_URL: url } };
+}
+
+const taggedSession = ({ session, entries = [] }: RunReport, tag: string): Session =>
+  sessionOf(
+    session,
+    entries.filter((entry) => entry.tag === tag),
+  );
+
+/** Under the vitest plugin the test has a run, and the plugin has prepared the environment and reports misses. */
+function joinRun(proxy: string, runId: string): Capture {
+  const address = addressed(proxy, runId, false);
+  const end = async () => ({
+    session: taggedSession(await callProxy(proxy, `runs/${runId}`), address.scope.tag),
+    problems: [],
+  });
+  return { ...address, hasOwnProxy: false, end };
+}
+
+function outerProxy(): string | undefined {
+  const url = process.env.RESPOOL_URL?.replace(/(\/[sr]\/[^/]+)?(\/c\/[^/]+)?(\/v1)?\/?$/, "");
+  return url && !isOwnProxy(url) ? url : undefined;
+}
+
+/** `inProcess` says that the app is a function, which reads this process's environment. */
+export async function startCapture(runOptions: () => RunOptions, inProcess: boolean): Promise<Capture> {
+  const around = currentScope();
+  if (around.proxy && around.runId) return joinRun(around.proxy, around.runId);
+
+  const leases: Lease<unknown>[] = [];
+  const release = async (): Promise<void> => {
+    for (const lease of leases.reverse()) await lease.release();
+  };
+  const hold = async <T>(leasing: Promise<Lease<T>>): Promise<T> => {
+    const lease = await leasing;
+    leases.push(lease);
+    return lease.value;
+  };
+  try {
+    const options = { ...runOptions(), capture: true };
+    const outer = outerProxy();
+    const proxy = outer ?? (await hold(leaseProxy())).replace(/\/v1$/, "");
+    const { id, mode } = await callProxy<{ id: string; mode: string }>(proxy, "runs", options);
+    if (!outer && inProcess) await hold(leaseEnvironment(`${proxy}/v1`, mode === "strict"));
+    const address = addressed(proxy, id, mode === "strict");
+    const end = async (passed: boolean) => {
+      const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
+      const problems = new Set(report.problems.map(({ message }) => message));
+      return { session: taggedSession(report, address.scope.tag), problems: [...problems] };
+    };
+    return { ...address, hasOwnProxy: !outer, end };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}

@@ -1,0 +1,90 @@
+import { asObject, asString, type Json, type JsonObject } from "../protocol/json.js";
+import type { Item, MessageItem, Part, ToolCall } from "../transcript/model.js";
+import { parseText } from "../transcript/parts.js";
+import { replayOf, timingOfEntry } from "./provenance.js";
+import type { Timeline } from "./timeline.js";
+
+/** A run ends up in reports and in judges' prompts, where megabytes of base64 help nobody. */
+const inline = (data: string | undefined): string | undefined =>
+  data && `[${data.length} characters of inline data]`;
+
+function shownPart(part: Part): Json {
+  if (part.type === "other") return part.raw;
+  if (part.type === "image" && part.url?.startsWith("data:")) return { ...part, url: inline(part.url) };
+  return part.type === "file" || part.type === "audio" ? { ...part, data: inline(part.data) } : part;
+}
+
+const contentOf = ({ parts, text }: Pick<MessageItem, "parts" | "text">): Json =>
+  parts.every((part) => "text" in part) ? text : parts.map(shownPart);
+
+function messageEvent(message: MessageItem): JsonObject {
+  const role = message.role === "user" || message.role === "assistant" ? message.role : "system";
+  const metadata = {
+    ...(role !== message.role && { role: message.role }),
+    ...(message.parts.some(({ type }) => type === "refusal") && { refusal: true }),
+    ...(message.raw.phase ? { phase: message.raw.phase } : {}),
+  };
+  const hasMetadata = Object.keys(metadata).length > 0;
+  return { type: "message", role, content: contentOf(message), metadata: hasMetadata ? metadata : undefined };
+}
+
+/** The tool's own value where it was recorded. Otherwise what the model saw, parsed when that is an object or a list. */
+function resultOf({ execution, result, output, call }: ToolCall): Json | undefined {
+  if (execution?.recording.output !== undefined) return execution.recording.output;
+  if (call.type === "image_generation_call") return inline(asString(output));
+  const seen = result?.parts.length ? contentOf(result) : output;
+  return (typeof seen === "string" && /^\s*[[{]/.test(seen) && parseText(seen)) || seen;
+}
+
+export function eventsOf({ session, turns, loose, calls }: Timeline): JsonObject[] {
+  const answered = new Map<Item | undefined, ToolCall>(
+    [...calls.values()].map((paired) => [paired.result, paired]),
+  );
+  const about = ({ tool, call, execution }: ToolCall): JsonObject => ({
+    ...timingOfEntry(execution),
+    metadata: { kind: tool, server: call.raw.server_label, replay: replayOf(execution, session.name) },
+  });
+  const callEvent = (paired: ToolCall): JsonObject => ({
+    type: "tool_call",
+    id: paired.id,
+    name: paired.name,
+    arguments: asObject(paired.input) ?? { input: paired.input },
+    ...about(paired),
+  });
+  const resultEvent = (paired: ToolCall): JsonObject => ({
+    type: "tool_result",
+    toolCallId: paired.id,
+    name: paired.name,
+    content: resultOf(paired),
+    error: paired.error,
+    ...about(paired),
+  });
+  const itemEvents = (item: Item): JsonObject[] => {
+    if (item.kind === "message") return [messageEvent(item)];
+    const [made, closed] = [calls.get(item), answered.get(item)];
+    if (made)
+      return made.result || made.status === "pending"
+        ? [callEvent(made)]
+        : [callEvent(made), resultEvent(made)];
+    if (closed) return [resultEvent(closed)];
+    // Its call was never captured, or another branch answered that first.
+    return item.kind === "result"
+      ? [{ type: "tool_result", toolCallId: item.callId, content: contentOf(item) }]
+      : [];
+  };
+
+  let instructions: string | undefined;
+  const events = turns.flatMap((turn) => {
+    const isNew = turn.instructions && turn.instructions !== instructions;
+    instructions = turn.instructions || instructions;
+    // Results come before the instructions, because they belong to the turn before.
+    const firstNew = turn.input.findIndex(({ kind }) => kind !== "result");
+    const split = firstNew === -1 ? turn.input.length : firstNew;
+    return [
+      ...turn.input.slice(0, split).flatMap(itemEvents),
+      ...(isNew ? [{ type: "message", role: "system", content: instructions }] : []),
+      ...[...turn.input.slice(split), ...turn.output].flatMap(itemEvents),
+    ];
+  });
+  return [...events, ...loose.flatMap(itemEvents)];
+}

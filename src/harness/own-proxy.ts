@@ -1,0 +1,69 @@
+// For a harness that finds no proxy around it. One lasts only while runs use it, so that it keeps no process alive.
+import { appEnvironment } from "../config/environment.js";
+
+export interface Lease<T> {
+  value: T;
+  release(): Promise<void>;
+}
+
+/** Opens a thing for its first user, and closes it after its last. */
+function shared<Args extends unknown[], T>(open: (...args: Args) => Promise<Lease<T>>) {
+  let current: Promise<Lease<T>> | undefined;
+  let closed: Promise<unknown> = Promise.resolve();
+  let users = 0;
+  return async (...args: Args): Promise<Lease<T>> => {
+    users++;
+    current ??= closed.then(() => open(...args));
+    const opening = current;
+    const release = async (): Promise<void> => {
+      if (--users > 0) return;
+      current = undefined;
+      closed = opening.then((lease) => lease.release()).catch(() => undefined);
+      await closed;
+    };
+    try {
+      return { value: (await opening).value, release };
+    } catch (error) {
+      await release();
+      throw error;
+    }
+  };
+}
+
+let lastUrl: string | undefined;
+
+/** Whether this is the URL, without `/v1`, of the proxy that harnesses started. */
+export const isOwnProxy = (url: string): boolean => `${url}/v1` === lastUrl;
+
+/** The value ends in `/v1`. Settings come from the environment and the config file, as for `respool run`. */
+export const leaseProxy = shared(async (): Promise<Lease<string>> => {
+  const [{ resolveSettings }, { startServer }] = await Promise.all([
+    import("../config/settings.js"),
+    import("../proxy/server.js"),
+  ]);
+  const defaults = (mode: string | undefined) => ({
+    upstream: (mode !== "strict" && process.env.OPENAI_BASE_URL) || undefined,
+  });
+  const settings = await resolveSettings({}, { defaults });
+  // The same port as last time, for clients that keep the first base URL they saw, such as the Agents SDK's default.
+  const port = lastUrl ? Number(new URL(lastUrl).port) : 0;
+  const { url, close } = await startServer({ ...settings, port }).catch(() =>
+    startServer({ ...settings, port: 0 }),
+  );
+  lastUrl = url;
+  return { value: url, release: async () => void (await close({})) };
+});
+
+/** Points this process's environment at the proxy, so that a function's new clients find it. */
+export const leaseEnvironment = shared(async (url: string, isStrict: boolean): Promise<Lease<void>> => {
+  const variables = appEnvironment(url, isStrict);
+  const before = Object.keys(variables).map((name) => [name, process.env[name]] as const);
+  Object.assign(process.env, variables);
+  const release = async (): Promise<void> => {
+    for (const [name, value] of before) {
+      if (value === undefined) delete process.env[name];
+      else process.env[name] = value;
+    }
+  };
+  return { value: undefined, release };
+});

@@ -1,0 +1,41 @@
+import type { Harness } from "vitest-evals/harness";
+import { RespoolError } from "../protocol/errors.js";
+import { type LoadOptions, loadSession } from "../transcript/load.js";
+import type { Session } from "../transcript/model.js";
+import { toHarnessRun } from "./harness-run.js";
+import { checkedOutput, completed, type Output } from "./output.js";
+
+export interface RecordedHarnessOptions<Input, Out extends Output> extends LoadOptions {
+  name?: string;
+  /** The session for an input. Default: the input is the session's name. */
+  session?: string | ((input: Input) => string);
+  /** Default: the last answer, which this gets as `output`. */
+  output?: (found: { input: Input; output: Output; session: Session }) => Out | Promise<Out>;
+}
+
+/** Gives stored sessions to judges. No app runs, and nothing is sent. */
+export function recordedHarness<Input = string, Out extends Output = Output>({
+  name = "recorded",
+  session: chosen,
+  output: select,
+  dir,
+}: RecordedHarnessOptions<Input, Out> = {}): Harness<Input, Out> {
+  return {
+    name,
+    async run(input, context) {
+      const sessionName = typeof chosen === "function" ? chosen(input) : (chosen ?? input);
+      if (typeof sessionName !== "string") {
+        throw new RespoolError(
+          "bad_session",
+          "recordedHarness needs a session's name. Pass one as the input, or give it a session option that returns one.",
+        );
+      }
+      const session = loadSession(sessionName, { dir });
+      const run = toHarnessRun(session);
+      const output = select
+        ? checkedOutput(await select({ input, output: run.output, session }))
+        : run.output;
+      return completed<Out>(run, output, context);
+    },
+  };
+}
