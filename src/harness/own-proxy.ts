@@ -1,4 +1,5 @@
 // For a harness that finds no proxy around it. One lasts only while runs use it, so that it keeps no process alive.
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { appEnvironment } from "../config/environment.js";
 
 export interface Lease<T> {
@@ -30,6 +31,7 @@ function shared<Args extends unknown[], T>(open: (...args: Args) => Promise<Leas
   };
 }
 
+const HANG_UP_MS = 10;
 let lastUrl: string | undefined;
 
 /** Whether this is the URL, without `/v1`, of the proxy that harnesses started. */
@@ -51,7 +53,13 @@ export const leaseProxy = shared(async (): Promise<Lease<string>> => {
     startServer({ ...settings, port: 0 }),
   );
   lastUrl = url;
-  return { value: url, release: async () => void (await close({})) };
+  const release = async (): Promise<void> => {
+    await close({});
+    // This process's clients must read the hang-up, or the next run's first request sets out on a dead connection.
+    await setTimeout(HANG_UP_MS);
+    await setImmediate();
+  };
+  return { value: url, release };
 });
 
 /** Points this process's environment at the proxy, so that a function's new clients find it. */
