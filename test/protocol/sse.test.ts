@@ -4,8 +4,9 @@ import { recordedResponse, responseBytes } from "../../src/protocol/exchange.ts"
 import { foldReply } from "../../src/protocol/fold.ts";
 import { frameData, splitFrames } from "../../src/protocol/sse.ts";
 import { relay } from "../../src/replay/relay.ts";
+import { sized } from "../support/scale.ts";
 
-const seeded = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 300) };
+const seeded = { seed: 1, numRuns: sized(300, 10_000) };
 const headers = { "content-type": "text/event-stream" };
 
 const stream = fc

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { sized } from "../support/scale.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 
 const body = { model: "gpt-5", input: "Hello", stream: true };
@@ -42,5 +43,5 @@ test("a mangled recording replays or is an error that names it, and never brings
         message: expect.stringContaining(file),
       });
   });
-  await fc.assert(survives, { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 300) });
+  await fc.assert(survives, { seed: 1, numRuns: sized(300, 10_000) });
 });
