@@ -1,11 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { RespoolError } from "../protocol/errors.js";
+import { isEventStream } from "../protocol/exchange.js";
 import { parseJson } from "../protocol/json.js";
 import { decompress } from "../proxy/decompress.js";
 import { compressionOf, gather } from "./document.js";
 import { headerIn, type Message } from "./interaction.js";
 import { inMib, MAX_BYTES, overLimit } from "./limits.js";
 
+const LF = 0x0a;
 const WHAT = "Decompressed, its bodies are";
 
 export interface Body {
@@ -16,7 +18,8 @@ export interface Body {
 }
 
 const isJsonType = (type = ""): boolean => /^application\/json\s*(;|$)/i.test(type);
-const isTextType = (type = ""): boolean => isJsonType(type) || /^text\/event-stream/i.test(type);
+const isStreamType = (type = ""): boolean => isEventStream({ headers: { "content-type": type } });
+const isTextType = (type = ""): boolean => isJsonType(type) || isStreamType(type);
 
 /** Some projects strip every header from their cassettes. */
 function guessType(bytes: Buffer): string | undefined {
@@ -25,6 +28,13 @@ function guessType(bytes: Buffer): string | undefined {
   if (boundary) return `multipart/form-data; boundary="${boundary}"`;
   if (/^\s*(event|data):/.test(start)) return "text/event-stream; charset=utf-8";
   return /^\s*[[{]/.test(start) && parseJson(bytes.toString()) ? "application/json" : undefined;
+}
+
+/** A blank line after a YAML block becomes part of it. In a stream it is no event, so it can go. */
+function withoutSurplusLines(stream: Buffer): Buffer {
+  let end = stream.length;
+  while (stream[end - 1] === LF && stream[end - 2] === LF && stream[end - 3] === LF) end--;
+  return stream.subarray(0, end);
 }
 
 /** Decodes the bodies of one file, within one limit for them all. */
@@ -41,7 +51,7 @@ export class Bodies {
       bytes.length === 0 ||
       !isTextType(contentType) ||
       (isUtf8(bytes) && (!isJsonType(contentType) || parseJson(bytes.toString()) !== undefined));
-    return { bytes, contentType, isSound };
+    return { bytes: isStreamType(contentType) ? withoutSurplusLines(bytes) : bytes, contentType, isSound };
   }
 
   /** Recorders keep `content-encoding` over a body that they decoded, or drop it over one that they did not. */
