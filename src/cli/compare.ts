@@ -1,0 +1,116 @@
+import { z } from "zod";
+import { ASPECTS, type Aspect } from "../compare/changes.js";
+import { type Comparison, compareCall } from "../compare/compare-call.js";
+import { type Choice, chooseSessions, type Step, stepsOf } from "../compare/plan.js";
+import { describeComparison, describeTotals, totalsOf, verdictOf } from "../compare/report.js";
+import { keyFor, keyVariable, Sender } from "../compare/sender.js";
+import { describeSurvey, type Survey, surveyOf } from "../compare/survey.js";
+import { checkSettings } from "../config/schema.js";
+import type { Settings, SettingsOptions } from "../config/settings.js";
+import { RespoolError } from "../protocol/errors.js";
+import { printable } from "../protocol/printable.js";
+import { upstreamCredentials } from "../proxy/upstreams.js";
+import { Engine } from "../replay/engine.js";
+import { settingsFromFlags } from "./flags.js";
+import { say } from "./output.js";
+
+interface OwnFlags extends Choice {
+  dryRun?: boolean;
+  json?: boolean;
+  failOn?: Aspect[];
+  concurrency?: number;
+  timeout?: number;
+}
+
+const ownFlagsSchema = z
+  .object({
+    model: z.string().min(1, "expected a model's name"),
+    failOn: z.array(z.enum(ASPECTS)),
+    concurrency: z.int().min(1).max(64),
+    timeout: z.number().positive().max(86_400),
+  })
+  .partial();
+
+const print = (lines: string[]): boolean => process.stdout.write(`${printable(lines.join("\n"))}\n`);
+
+function checkMayGoLive({ mode }: Settings, { upstreams }: Survey): void {
+  if (mode === "strict") {
+    throw new RespoolError(
+      "strict",
+      "Nothing was sent: the mode is strict, as it is by default when CI is set. Add --mode auto to go live, or --dry-run.",
+    );
+  }
+  if (upstreams.has(undefined) && !keyFor(undefined))
+    throw new RespoolError("no_key", `Nothing was sent: set ${keyVariable(undefined)}, or add --dry-run.`);
+}
+
+/** The workers share one iterator, so no more is read ahead than is being sent. Results keep the recorded order. */
+async function compareAll(
+  steps: Generator<Step>,
+  sender: Sender,
+  { total, concurrency, stopped }: { total: number; concurrency: number; stopped: AbortSignal },
+): Promise<Comparison[]> {
+  const results: (Comparison | undefined)[] = [];
+  let done = 0;
+  const work = async (): Promise<void> => {
+    for (const step of steps) {
+      if (stopped.aborted) return;
+      if ("skipped" in step) continue;
+      const index = results.push(undefined) - 1;
+      const result = await compareCall(step, sender);
+      if (stopped.aborted && result.result === "failed") return;
+      results[index] = result;
+      say(`[${++done}/${total}] ${result.session}/${result.file}: ${verdictOf(result)}`);
+    }
+  };
+  await Promise.all(Array.from({ length: concurrency }, work)).finally(() => sender.close());
+  return results.filter((result) => result !== undefined);
+}
+
+export async function compare(names: string[], given: SettingsOptions & OwnFlags): Promise<void> {
+  const {
+    model,
+    provider,
+    remoteTools,
+    dryRun,
+    json,
+    failOn = [],
+    concurrency = 4,
+    timeout = 600,
+    ...flags
+  } = given;
+  checkSettings(ownFlagsSchema, given, (name) => (name === "failOn" ? "--fail-on" : `--${name}`), "flag");
+  const settings = await settingsFromFlags(flags);
+  const keys = [undefined, ...Object.keys(settings.upstreams ?? {})].flatMap((name) => keyFor(name) ?? []);
+  const secrets = [...keys, ...upstreamCredentials(settings)].filter((secret) => secret.length >= 16);
+  const engine = new Engine(settings, { secrets });
+  const stop = new AbortController();
+  const sender = new Sender(settings, Math.ceil(timeout * 1000), stop.signal);
+  sender.shownBase(provider);
+
+  const sessions = chooseSessions(engine.store, names);
+  const steps = (): Generator<Step> => stepsOf(engine, sessions, { model, provider, remoteTools });
+  const survey = surveyOf(steps());
+  const total = survey.calls.length;
+  const bases = [...survey.upstreams].map((name) => sender.shownBase(name));
+  for (const line of describeSurvey(survey, bases, model)) say(line);
+
+  let { calls } = survey;
+  if (!dryRun) {
+    if (total === 0)
+      throw new RespoolError("no_calls", "There is nothing to compare. Choose other sessions.");
+    checkMayGoLive(settings, survey);
+    // What has been paid for is still reported.
+    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+    calls = await compareAll(steps(), sender, { total, concurrency, stopped: stop.signal });
+  }
+
+  const totals = totalsOf(calls);
+  if (json) print([JSON.stringify({ model, total, ...totals, calls, skipped: survey.skipped }, null, 2)]);
+  else if (dryRun) print([...calls.flatMap(describeComparison), "Dry run: nothing was sent."]);
+  else print([...calls.flatMap((call) => [...describeComparison(call), ""]), ...describeTotals(totals)]);
+  if (stop.signal.aborted) {
+    say(`Stopped after ${calls.length} of ${total}.`);
+    process.exitCode = 130;
+  } else if (totals.failed || failOn.some((aspect) => totals.aspects[aspect])) process.exitCode = 1;
+}
