@@ -36,7 +36,8 @@ export interface Provider {
 type Route = Pick<Provider, "baseURL" | "model"> & { upstream?: string; isDefault: boolean };
 
 const OPENAI = "https://api.openai.com/v1";
-const sameBase = (a: string, b = ""): boolean => a.replace(/\/+$/, "") === b.replace(/\/+$/, "");
+const withoutQuery = (url: string): string => url.replace(/\/*(\?.*)?$/s, "");
+const sameBase = (a: string, b: string): boolean => withoutQuery(a) === withoutQuery(b);
 
 async function routeOf(params: CompletionParams): Promise<Route> {
   const { model } = params;
@@ -47,8 +48,8 @@ async function routeOf(params: CompletionParams): Promise<Route> {
   if (!given && !params.upstream && !prefix) return { baseURL: usual, model, isDefault: true };
 
   const isProxied = announced !== undefined || (await isLocalProxy(usual));
-  const config = await projectConfig();
-  const upstreams = (isProxied && (await healthOf(usual))?.upstreams) || config.upstreams || {};
+  const health = isProxied ? await healthOf(usual) : undefined;
+  const { upstream: configured, upstreams = {} } = health?.upstreams ? health : await projectConfig();
   const named = (upstream: string, sent: string): Route => {
     const direct = Object.hasOwn(upstreams, upstream) && upstreams[upstream];
     // A proxy refuses an unknown name itself.
@@ -69,7 +70,7 @@ async function routeOf(params: CompletionParams): Promise<Route> {
   if (listed) return named(listed, listed === prefix ? bare : model);
   if (!isProxied || sameOrigin(given, usual))
     return { baseURL: given, model, isDefault: sameBase(given, usual) || sameBase(given, OPENAI) };
-  if (sameBase(given, process.env.RESPOOL_UPSTREAM || config.upstream || OPENAI))
+  if (sameBase(given, health?.upstream || process.env.RESPOOL_UPSTREAM || configured || OPENAI))
     return { baseURL: usual, model, isDefault: true };
   throw new RespoolError(
     "bypass",

@@ -1,7 +1,7 @@
 import type OpenAI from "openai";
 import pLimit from "p-limit";
 import { RespoolError } from "../protocol/errors.js";
-import { asObjects, type JsonObject } from "../protocol/json.js";
+import { asObject, asObjects, asString, type JsonObject } from "../protocol/json.js";
 import { printable } from "../protocol/printable.js";
 import { conversationRow } from "../rows/conversation-row.js";
 import type { EvaluationRow } from "../rows/schema.js";
@@ -29,6 +29,31 @@ const NOT_STORED =
 const lacksResults = (item: JsonObject): boolean =>
   HOSTED_RESULTS.some((path) => path.startsWith(`${item.type}.`) && (item.results ?? item.outputs) == null);
 
+const EVERYTHING = { limit: 100, include: [...IMAGES, ...HOSTED_RESULTS] };
+
+/** Follows every page. Lists come newest first. */
+async function oldestFirst(list: AsyncIterable<unknown>): Promise<JsonObject[]> {
+  const items: unknown[] = [];
+  for await (const item of list) items.push(item);
+  return asObjects(items).reverse();
+}
+
+/** What a `conv_…` held before the response's output, which a list of input items may leave out. */
+async function heldBefore(client: OpenAI, { conversation, output }: JsonObject): Promise<JsonObject[]> {
+  const [conversationId, firstId] = [asString(asObject(conversation)?.id), asObjects(output)[0]?.id];
+  if (!conversationId || !firstId) return [];
+  const items = await oldestFirst(client.conversations.items.list(conversationId, EVERYTHING)).catch(
+    (error: { status?: number }) => (error.status === 404 ? [] : Promise.reject(error)),
+  );
+  return items.slice(
+    0,
+    Math.max(
+      0,
+      items.findIndex(({ id }) => id === firstId),
+    ),
+  );
+}
+
 async function fetchRow(client: OpenAI, id: string): Promise<EvaluationRow> {
   const retrieve = async (include?: Includable[]) =>
     (await client.responses.retrieve(id, include && { include })) as unknown as JsonObject;
@@ -36,10 +61,12 @@ async function fetchRow(client: OpenAI, id: string): Promise<EvaluationRow> {
   if (!Array.isArray(response?.output)) throw new Error("the reply is not a response. Check the base URL.");
   if (asObjects(response.output).some(lacksResults)) response = await retrieve(HOSTED_RESULTS);
 
-  const newestFirst: unknown[] = [];
-  const query = { limit: 100, include: [...IMAGES, ...HOSTED_RESULTS] };
-  for await (const item of client.responses.inputItems.list(id, query)) newestFirst.push(item);
-  return conversationRow(conversationFromResponse(response, asObjects(newestFirst).reverse()), response);
+  const input = await oldestFirst(client.responses.inputItems.list(id, EVERYTHING));
+  const held = await heldBefore(client, response);
+  return conversationRow(
+    conversationFromResponse(response, held.length > input.length ? held : input),
+    response,
+  );
 }
 
 /** Reads stored responses as rows, from OpenAI or from a respool proxy. */

@@ -3,8 +3,8 @@ import type { Config } from "../config/schema.js";
 import { isLoopback } from "../proxy/guard.js";
 import { currentScope } from "../tools/scope.js";
 
-/** What a proxy says of itself. */
-export type Health = Pick<Config, "upstreams"> & { respool?: number };
+/** What a proxy says of itself. Where it lists no upstreams, the config file stands in. */
+export type Health = Pick<Config, "upstream" | "upstreams"> & { respool?: number };
 
 const configs = new Map<string, Promise<Config>>();
 const healths = new Map<string, Promise<Health | undefined>>();

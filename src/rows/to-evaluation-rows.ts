@@ -11,5 +11,9 @@ export function toEvaluationRows(session: Session): EvaluationRow[] {
       'toEvaluationRows needs a session, as in toEvaluationRows(loadSession("checkout")).',
     );
   }
-  return session.conversations.map((conversation) => conversationRow(conversation));
+  return session.conversations.map((conversation) => {
+    const row = conversationRow(conversation);
+    row.input_metadata.session_data = { session: session.name, ...row.input_metadata.session_data };
+    return row;
+  });
 }
