@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { messageOf, RespoolError } from "../protocol/errors.js";
+import { asObject } from "../protocol/json.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
 
 const NAMES = ["respool.config.ts", "respool.config.js", "respool.config.mjs"];
@@ -17,12 +18,20 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
   // The alias lets a config import `defineConfig` when respool runs through npx and is not installed.
   const virtualModules = { respool: await import("../index.js") };
   const jiti = createJiti(import.meta.url, { moduleCache: false, fsCache: false, virtualModules });
-  const exported = await jiti.import(path, { default: true }).catch((error: unknown) => {
+  const loaded = await jiti.import(path).catch((error: unknown) => {
     throw new RespoolError(
       "bad_config",
       `Cannot load ${file}: ${messageOf(error)}\nFix the file, then try again.`,
     );
   });
+  // Going on without the file's rules could write what they were meant to keep out.
+  if (Object.keys(loaded ?? {}).length === 0) {
+    throw new RespoolError(
+      "bad_config",
+      `${file} exports nothing. Write: export default defineConfig({ ... })`,
+    );
+  }
+  const exported: unknown = await (asObject(loaded)?.default ?? loaded);
   const config = checkSettings<Config>(configSchema, exported, (setting) => setting, `config in ${file}`);
   return config.dir === undefined ? config : { ...config, dir: resolve(dirname(path), config.dir) };
 }

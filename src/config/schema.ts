@@ -59,7 +59,7 @@ export const configSchema = runSettingsSchema
       z.string().regex(/^[A-Za-z]\w*$/),
       z.union([pattern, literal, z.array(literal)], "expected a pattern, a preset's name, or literal values"),
     ),
-    secrets: z.array(z.union([pattern, literal], "expected a pattern or a value")),
+    secrets: z.array(z.union([pattern, z.string(), z.undefined()], "expected a pattern or a value")),
     tools: z.record(z.string(), z.strictObject({ key: callback, sanitize: callback, version }).partial()),
   })
   .partial();

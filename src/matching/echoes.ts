@@ -1,42 +1,37 @@
-import { diffArrays } from "diff/lib/diff/array.js";
 import type { RecordedResponse } from "../protocol/exchange.js";
-import { canonicalJson, isObject, type Json, parseJson } from "../protocol/json.js";
-import { rewriteJson, rewriteResponse } from "./rewrite.js";
+import { canonicalJson, isObject, type Json, type JsonObject, stringsOf } from "../protocol/json.js";
+import { type Changes, findChanges, parseStructure, printings } from "./changes.js";
+import { type Rewriter, rewriteResponse, rewriteText } from "./rewrite.js";
 import { substitution } from "./variables.js";
 
 // A shorter value would also match text that never came from the reply.
 const MIN_PHRASE_LENGTH = 4;
-const WORD = /[\p{L}\p{N}_]+(?:[@.+%'-][\p{L}\p{N}_]+)*|\s+|./gsu;
+const STRUCTURE: ReadonlySet<string> = new Set(["type", "object", "role", "status", "model"]);
 
-/** The stretches of `before` that were replaced, each with what replaced it. */
-function changedPhrases(before: string, after: string): [string, string][] {
-  const phrases: [string, string][] = [];
-  let open: [string, string] | undefined;
-  for (const change of diffArrays(before.match(WORD) ?? [], after.match(WORD) ?? [], {
-    maxEditLength: 1000,
-  }) ?? []) {
-    const text = change.value.join("");
-    if (!change.added && !change.removed && (text.trim() || !open)) {
-      open = undefined;
-      continue;
-    }
-    if (!open) {
-      open = ["", ""];
-      phrases.push(open);
-    }
-    if (!change.added) open[0] += text;
-    if (!change.removed) open[1] += text;
+/** What is replaced: an API request, a tool's arguments, or a tool's result. */
+type Place = "request" | "input" | "result";
+
+/** Entries by a field's name and value. The value is printed only when the name is known. */
+class ByField<T> {
+  readonly #names = new Map<string, Map<string, T[]>>();
+
+  get isEmpty(): boolean {
+    return this.#names.size === 0;
   }
-  return phrases.map(([old, replacement]) => [old.trim(), replacement.trim()]);
+
+  add(name: string, value: Json | undefined, entry: T): void {
+    const values = this.#names.get(name) ?? new Map<string, T[]>();
+    const key = canonicalJson(value);
+    this.#names.set(name, values.set(key, [entry, ...(values.get(key) ?? [])]));
+  }
+
+  get(name: string, value: Json | undefined): T[] {
+    return this.#names.get(name)?.get(canonicalJson(value)) ?? [];
+  }
 }
 
-/** The ways an app prints a result into its next request: compact, indented, and as Python does. */
-function printings(value: Json): string[] {
-  const indented = JSON.stringify(value, null, 2);
-  return [JSON.stringify(value), indented, indented.replace(/,\n */g, ", ").replace(/\n */g, "")];
-}
-
-const fieldKey = (field: string, value: Json): string => `${field}:${canonicalJson(value)}`;
+const includesAll = (object: JsonObject, part: JsonObject): boolean =>
+  Object.entries(part).every(([name, value]) => canonicalJson(object[name]) === canonicalJson(value));
 
 /**
  * What `sanitize` changed in a run's replies and tool results. A live app echoes the real values, and a
@@ -44,70 +39,94 @@ const fieldKey = (field: string, value: Json): string => `${field}:${canonicalJs
  */
 export class Echoes {
   readonly #phrases = new Map<string, string>();
-  /** Fields that were removed or changed whole, by name and value. */
-  readonly #fields = new Map<string, Json | undefined>();
+  readonly #fields = new ByField<Changes["fields"][number]>();
+  readonly #objects = new ByField<Changes["objects"][number]>();
   /** Texts that the app had before the sanitized reply. A replay sends these unchanged too. */
   readonly #older = new Set<string>();
-  readonly #rewriter = substitution(this.#phrases, false);
+  /** Phrases that the model repeated. A replay has them sanitized when it calls a tool, however old they are. */
+  readonly #repeated = new Set<string>();
+  /** What texts became when first sent. What is learned later must not change a history. */
+  readonly #sent = new Map<string, string>();
+  readonly #inData = substitution(this.#phrases, false);
+  readonly #inApi: Rewriter = { ...this.#inData, skips: STRUCTURE, inKeys: false };
 
   get isEmpty(): boolean {
-    return this.#phrases.size + this.#fields.size === 0;
+    return this.#phrases.size === 0 && this.#fields.isEmpty && this.#objects.isEmpty;
   }
 
-  learn(before: Json | undefined, after: Json | undefined, earlierTexts: () => Iterable<string>): void {
-    if (before === undefined || canonicalJson(before) === canonicalJson(after)) return;
-    if (typeof before === "object" && after !== undefined) {
-      const replacements = printings(after);
-      for (const [index, text] of printings(before).entries())
-        this.#addPhrase(text, replacements[index] ?? "");
+  learn(
+    before: Json | undefined,
+    after: Json | undefined,
+    source: "reply" | "tool",
+    earlierTexts: () => Iterable<string>,
+  ): void {
+    if (before === undefined) return;
+    const { phrases, fields, objects } = findChanges(before, after, source === "reply");
+    if (phrases.length + fields.length + objects.length === 0) return;
+    for (const [phrase, replacement] of new Map(phrases))
+      if (phrase.length >= MIN_PHRASE_LENGTH && !replacement.includes(phrase) && !this.#phrases.has(phrase))
+        this.#phrases.set(phrase, replacement);
+    for (const field of fields) this.#fields.add(field.name, field.before, field);
+    for (const object of objects) this.#objects.add(object.name, object.before[object.name], object);
+    for (const text of new Set(earlierTexts())) {
+      if (this.#replaceInText(text, "", "request") === text && !this.#fields.get("content", text).length)
+        continue;
+      for (const part of [text, ...stringsOf(parseStructure(text))]) this.#older.add(part);
     }
-    this.#compare(before, after, "output");
-    for (const text of earlierTexts()) if (rewriteJson(text, this.#rewriter) !== text) this.#older.add(text);
   }
 
-  json<T extends Json | undefined>(value: T): T {
-    return value === undefined || this.isEmpty ? value : (this.#replace(value, "") as T);
+  json<T extends Json | undefined>(value: T, place: Place): T {
+    return value === undefined || this.isEmpty ? value : (this.#replace(value, "", place) as T);
   }
 
   response(response: RecordedResponse): RecordedResponse {
-    return this.isEmpty ? response : rewriteResponse(response, this.#rewriter);
+    if (this.#phrases.size === 0) return response;
+    return rewriteResponse(response, {
+      ...this.#inApi,
+      replace: (match) => {
+        this.#repeated.add(match.value);
+        return this.#inApi.replace(match);
+      },
+    });
   }
 
-  #addPhrase(phrase: string, replacement: string): void {
-    if (phrase.length >= MIN_PHRASE_LENGTH && !replacement.includes(phrase))
-      this.#phrases.set(phrase, replacement);
-  }
-
-  #compare(before: Json, after: Json | undefined, field: string): void {
-    if (isObject(before) && isObject(after)) {
-      for (const [key, value] of Object.entries(before))
-        if (value !== undefined) this.#compare(value, after[key], key);
-    } else if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {
-      for (const [index, value] of before.entries()) this.#compare(value, after[index], field);
-    } else if (canonicalJson(before) !== canonicalJson(after)) {
-      this.#fields.set(fieldKey(field, before), after);
-      if (typeof before === "string" && typeof after === "string") this.#compareTexts(before, after);
+  #replace(value: Json, field: string, place: Place): Json | undefined {
+    if (typeof value === "string" && this.#isOlder(value, place)) return value;
+    const [changed] = place === "request" ? this.#fields.get(field, value) : [];
+    if (changed) return changed.after;
+    if (typeof value === "string") {
+      if (place !== "request" || STRUCTURE.has(field)) return this.#replaceInText(value, field, place);
+      const replaced = this.#sent.get(value) ?? this.#replaceInText(value, field, place);
+      if (replaced !== value) this.#sent.set(value, replaced);
+      return replaced;
     }
-  }
+    if (Array.isArray(value)) return value.map((entry) => this.#replace(entry, field, place) ?? null);
+    if (!isObject(value)) return value;
 
-  #compareTexts(before: string, after: string): void {
-    this.#addPhrase(before, after);
-    const [parsedBefore, parsedAfter] = [parseJson(before), parseJson(after)];
-    if (isObject(parsedBefore) && isObject(parsedAfter)) this.#compare(parsedBefore, parsedAfter, "");
-    else
-      for (const [phrase, replacement] of changedPhrases(before, after)) this.#addPhrase(phrase, replacement);
-  }
-
-  #replace(value: Json, field: string): Json | undefined {
-    if (typeof value === "string" && this.#older.has(value)) return value;
-    const key = isObject(value) ? "" : fieldKey(field, value);
-    if (this.#fields.has(key)) return this.#fields.get(key);
-    if (Array.isArray(value)) return value.map((entry) => this.#replace(entry, field) ?? null);
-    if (!isObject(value)) return rewriteJson({ [field]: value }, this.#rewriter)[field];
-    const entries = Object.entries(value).map(([name, entry]) => [
-      name,
-      entry === undefined ? entry : this.#replace(entry, name),
-    ]);
+    const known = Object.entries(place === "request" ? {} : value)
+      .flatMap(([name, entry]) => this.#objects.get(name, entry))
+      .find(({ before }) => includesAll(value, before));
+    const entries = Object.entries({ ...value, ...known?.after }).map(([name, entry]) => {
+      if (known && (Object.hasOwn(known.before, name) || !Object.hasOwn(value, name)))
+        return [name, known.after[name]];
+      const key = place === "request" ? name : rewriteText(name, this.#inData);
+      return [key, entry === undefined ? entry : this.#replace(entry, name, place)];
+    });
     return Object.fromEntries(entries.filter(([, entry]) => entry !== undefined));
+  }
+
+  #isOlder(text: string, place: Place): boolean {
+    return place !== "result" && this.#older.has(text) && !(place === "input" && this.#repeated.has(text));
+  }
+
+  /** A result inside JSON of the app's own is replaced as a value, and printed as the app printed it. */
+  #replaceInText(text: string, field: string, place: Place): string {
+    const parsed = field === "arguments" || this.#objects.isEmpty ? undefined : parseStructure(text);
+    const replaced = parsed && this.#replace(parsed, "", "result");
+    if (parsed && replaced && JSON.stringify(replaced) !== JSON.stringify(parsed)) {
+      const printed = printings(replaced)[printings(parsed).indexOf(text)];
+      if (printed !== undefined) return printed;
+    }
+    return rewriteText(text, place === "request" ? this.#inApi : this.#inData, field);
   }
 }

@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
 import type { RecordedRequest } from "../protocol/exchange.js";
 import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../protocol/json.js";
+import { hashKey } from "./key-hash.js";
 import { normaliseBody } from "./normalise.js";
-import { parsePath, removeAt } from "./paths.js";
+import { withoutPaths } from "./paths.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
 import { requestSlug, toolSlug } from "./slug.js";
 import { type Bindings, bindVariables } from "./variables.js";
@@ -27,8 +28,15 @@ interface Stored {
 
 export const digest = (text: string): string => hash("sha256", text).slice(0, 20);
 
-const keyOf = (scope: JsonObject, keyedText: string): string =>
-  digest(`${canonicalJson(scope)}\n${keyedText}`);
+/** The digits of those over-long integers that still count. */
+function countedIntegers({ exactIntegers }: RecordedRequest, keyed: Json | undefined): string[] | undefined {
+  if (!exactIntegers) return undefined;
+  const text = canonicalJson(keyed);
+  const counted = exactIntegers.filter((digits) => text.includes(String(Number(digits))));
+  return counted.length ? counted.sort() : undefined;
+}
+
+const streams = (body: Json | undefined): boolean => asObject(body)?.stream === true;
 
 /** `request` is already sanitized and redacted. `held` stands for what its conversation holds. */
 export async function identifyRequest(
@@ -38,7 +46,7 @@ export async function identifyRequest(
 ): Promise<Identity> {
   const { upstream, method, path, query, encoding } = request;
   let counted = request.body === undefined ? undefined : normaliseBody(path, request.body);
-  for (const ignored of rules.ignore ?? []) counted &&= removeAt(counted, parsePath(ignored));
+  if (rules.ignore) counted &&= withoutPaths(counted, rules.ignore);
   const variables = encoding === "base64" ? undefined : rules.variables;
   const { value: body, bindings } = bindVariables(counted, variables, {
     recorded: stored?.variables,
@@ -56,10 +64,6 @@ export async function identifyRequest(
         : versionRule;
   }
 
-  const keyedText = canonicalJson(keyed);
-  const integers = request.exactIntegers
-    ?.filter((digits) => keyedText.includes(String(Number(digits))))
-    .sort();
   const scope = {
     upstream,
     method,
@@ -68,9 +72,11 @@ export async function identifyRequest(
     encoding,
     version,
     held,
-    integers: integers?.length ? integers : undefined,
+    integers: countedIntegers(request, keyed),
+    // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
+    stream: (streams(request.body) && !streams(keyed)) || undefined,
   };
-  const stem = `${requestSlug(method, path, keyed)}.${keyOf(scope, keyedText)}`;
+  const stem = `${requestSlug(method, path, keyed)}.${hashKey(scope, keyed)}`;
   return { stem, scope, keyed, version, variables: bindings };
 }
 
@@ -84,7 +90,7 @@ export function identifyTool(
   const { value: keyed, bindings } = bindVariables(counted, rules.variables, { recorded, isApiBody: false });
   const scope = { tool: name, version };
   return {
-    stem: `${toolSlug(name)}.${keyOf(scope, canonicalJson(keyed))}`,
+    stem: `${toolSlug(name)}.${hashKey(scope, keyed)}`,
     scope,
     keyed,
     version,

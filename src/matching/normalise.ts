@@ -1,7 +1,6 @@
 import { asObjects, asString, isObject, type Json, type JsonObject, omit } from "../protocol/json.js";
 import { CHAT, takesResponsesInput } from "../protocol/routes.js";
-import { removeAt } from "./paths.js";
-import { AUTHORIZATION_FIELDS } from "./secrets.js";
+import { withoutCredentials } from "./credential-fields.js";
 
 /** Labels and cache hints. On other routes, such as a conversation's update, `metadata` is the point. */
 const CANNOT_CHANGE_ANSWER = [
@@ -20,8 +19,12 @@ const SELF_CONTAINED = /^(message|function_call|custom_tool_call|\w+_call_output
 function numberer(prefix: string): (id: string) => string {
   const numbers = new Map<string, string>();
   return (id) => {
-    if (!numbers.has(id)) numbers.set(id, `${prefix}#${numbers.size + 1}`);
-    return numbers.get(id) ?? id;
+    let number = numbers.get(id);
+    if (number === undefined) {
+      number = `${prefix}#${numbers.size + 1}`;
+      numbers.set(id, number);
+    }
+    return number;
   };
 }
 
@@ -30,7 +33,7 @@ function sortResults(items: Json[], callOf: (item: Json) => string | undefined):
   const sorted: Json[] = [];
   let results: [string, Json][] = [];
   const flush = (): void => {
-    results.sort(([a], [b]) => a.length - b.length || (a < b ? -1 : Number(a > b)));
+    if (results.length > 1) results.sort(([a], [b]) => a.length - b.length || (a < b ? -1 : Number(a > b)));
     for (const [, result] of results) sorted.push(result);
     results = [];
   };
@@ -64,7 +67,7 @@ function normaliseInput(input: Json[]): Json[] {
     isObject(item) && isResult(item) ? asString(item.call_id) : undefined,
   ).map((item) => {
     if (!isObject(item) || typeof item.id !== "string") return item;
-    const whole = SELF_CONTAINED.test(asString(item.type) ?? "") || item.role || item.encrypted_content;
+    const whole = item.role || item.encrypted_content || SELF_CONTAINED.test(asString(item.type) ?? "");
     return whole ? { ...item, id: numberItem(item.id) } : item;
   });
 }
@@ -90,6 +93,5 @@ export function normaliseBody(path: string, body: Json): Json {
   const kept = { ...omit(body, CANNOT_CHANGE_ANSWER) };
   if (Array.isArray(kept.input)) kept.input = normaliseInput(kept.input);
   if (Array.isArray(kept.messages)) kept.messages = normaliseMessages(kept.messages);
-  // A machine without the token leaves the field out, and must still match.
-  return AUTHORIZATION_FIELDS.reduce<Json>(removeAt, kept);
+  return withoutCredentials(kept);
 }

@@ -1,105 +1,31 @@
 import { gatherDeltas } from "../protocol/deltas.js";
 import { isEventStream, type RecordedResponse, splitLines } from "../protocol/exchange.js";
-import { type Json, mapStrings, parseJson } from "../protocol/json.js";
+import type { Json, JsonObject } from "../protocol/json.js";
 import { stringValues } from "../protocol/json-text.js";
 import { frameData, withData } from "../protocol/sse.js";
+import { isJsonText, locate, locateInValues, type Span } from "./locate.js";
 import type { Finder, Match } from "./search.js";
+import { sortedKeys } from "./sorted-keys.js";
 
 /** One search and replace. Secrets, variables and sanitized values are each one of these. */
 export interface Rewriter {
   find: Finder;
   /** Called in text order. */
   replace(match: Match): string;
+  /** A quick test that is false only when the text holds no match, however it is escaped. */
+  mayMatch?(text: string): boolean;
   /** Fields of the API's own structure to leave alone. */
   skips?: ReadonlySet<string>;
-}
-
-const MEDIA_FIELDS = new Set([
-  "file_data",
-  "b64_json",
-  "partial_image_b64",
-  "result",
-  "data",
-  "embedding",
-  "audio",
-  "base64",
-  "delta",
-]);
-
-/** Ciphertext and media hold every short pattern by chance, and one changed byte ruins them. */
-function isOpaque(field: string, text: string): boolean {
-  if (field === "encrypted_content") return true;
-  if (text.startsWith("data:")) return /^data:[^,\s]*;base64,\S*$/.test(text);
-  return text.length >= 64 && MEDIA_FIELDS.has(field) && /^[A-Za-z0-9+/\\]*={0,2}$/.test(text);
-}
-
-/** A span of a text. One without a match is closed to matches. */
-interface Span {
-  start: number;
-  end: number;
-  match?: Match;
-  /** How many JSON strings enclose it, and so how often its replacement is escaped. */
-  depth: number;
-}
-
-const isJsonText = (text: string): boolean => /^\s*[[{"]/.test(text) && parseJson(text) !== undefined;
-
-/** The earliest wins an overlap, then the longest, then the first listed. */
-function withoutOverlaps(spans: Span[]): Span[] {
-  let reached = 0;
-  return spans
-    .sort((a, b) => a.start - b.start || b.end - a.end)
-    .filter((span) => {
-      if (span.start < reached) return false;
-      reached = span.end;
-      return span.match !== undefined;
-    });
-}
-
-/** Searches what the string values of a JSON text say, and gives positions in the text as written. */
-function locateInValues(json: string, find: Finder, skips?: ReadonlySet<string>): Span[] {
-  const spans: Span[] = [];
-  for (const { start, end, field } of stringValues(json)) {
-    const written = json.slice(start + 1, end - 1);
-    if (isOpaque(field, written) || skips?.has(field)) {
-      spans.push({ start, end, depth: 0 });
-      continue;
-    }
-    let read = 0;
-    let at = 0;
-    const writtenOffset = (offset: number): number => {
-      for (; read < offset; read++) at += written[at] !== "\\" ? 1 : written[at + 1] === "u" ? 6 : 2;
-      return start + 1 + at;
-    };
-    for (const span of locate(written.includes("\\") ? JSON.parse(`"${written}"`) : written, find)) {
-      spans.push({
-        ...span,
-        start: writtenOffset(span.start),
-        end: writtenOffset(span.end),
-        depth: span.depth + 1,
-      });
-    }
-  }
-  return spans;
-}
-
-/** Tool arguments and results are JSON inside a string, where escapes hide values and their boundaries. */
-function locate(text: string, find: Finder): Span[] {
-  const matches = find(text);
-  if (matches.length === 0 && !text.includes("\\")) return [];
-  const spans = matches.map((match) => ({ start: match.start, end: match.end, match, depth: 0 }));
-  if (!isJsonText(text)) return withoutOverlaps(spans);
-  return withoutOverlaps([
-    ...locateInValues(text, find),
-    ...spans.filter(({ start }) => text[start - 1] !== "\\"),
-  ]);
+  /** Also search the keys of objects. */
+  inKeys?: boolean;
 }
 
 function splice(text: string, spans: Span[], rewriter: Rewriter): string {
   let result = "";
   let copied = 0;
   for (const { start, end, match, depth } of spans) {
-    let replacement = match ? rewriter.replace(match) : "";
+    if (!match) continue;
+    let replacement = rewriter.replace(match);
     for (let level = 0; level < depth; level++) replacement = JSON.stringify(replacement).slice(1, -1);
     result += text.slice(copied, start) + replacement;
     copied = end;
@@ -107,23 +33,77 @@ function splice(text: string, spans: Span[], rewriter: Rewriter): string {
   return copied ? result + text.slice(copied) : text;
 }
 
-export const rewriteText = (text: string, rewriter: Rewriter): string =>
-  splice(text, locate(text, rewriter.find), rewriter);
-
-export function rewriteJson<T extends Json | undefined>(value: T, rewriter: Rewriter): T {
-  if (value === undefined) return value;
-  return mapStrings(value, (text, field) =>
-    isOpaque(field, text) || rewriter.skips?.has(field) ? text : rewriteText(text, rewriter),
-  ) as T;
+/** `field` is the nearest key above the text, if it came from JSON. */
+export function rewriteText(text: string, rewriter: Rewriter, field = ""): string {
+  if (field === "encrypted_content" || rewriter.skips?.has(field) || rewriter.mayMatch?.(text) === false)
+    return text;
+  return splice(text, locate(text, rewriter.find, field), rewriter);
 }
 
-/** In a reply only string values change, so its structure survives any pattern. */
+/** Two keys can become one, and neither entry may be lost. */
+function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {
+  const renamed = new Map<string, Json | undefined>();
+  for (const [key, value] of Object.entries(object)) {
+    const name = names.get(key) ?? key;
+    renamed.set(renamed.has(name) ? `${name} ${renamed.size + 1}` : name, value);
+  }
+  return Object.fromEntries(renamed);
+}
+
+/** Keys are visited in sorted order, so that their order on the wire never matters. Unchanged parts are shared. */
+function rewriteValue(value: Json, rewriter: Rewriter, field: string): Json {
+  if (typeof value === "string") return rewriteText(value, rewriter, field);
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) {
+    const entries = value.map((entry) => rewriteValue(entry, rewriter, field));
+    return entries.every((entry, index) => entry === value[index]) ? value : entries;
+  }
+  let result = value;
+  let names: Map<string, string> | undefined;
+  for (const key of sortedKeys(value)) {
+    const name = rewriter.inKeys ? rewriteText(key, rewriter) : key;
+    if (name !== key) names = (names ?? new Map<string, string>()).set(key, name);
+    const entry = value[key];
+    const rewritten = entry === undefined ? entry : rewriteValue(entry, rewriter, key);
+    if (rewritten === entry) continue;
+    if (result === value) result = { ...value };
+    result[key] = rewritten;
+  }
+  return names ? renameKeys(result, names) : result;
+}
+
+export const rewriteJson = <T extends Json | undefined>(value: T, rewriter: Rewriter): T =>
+  value === undefined ? value : (rewriteValue(value, rewriter, "") as T);
+
+function rewriteKeys(json: string, rewriter: Rewriter): string {
+  let result = "";
+  let copied = 0;
+  const copyUpTo = (end: number): string =>
+    json.slice(copied, end).replace(/"(?:[^"\\]|\\.)*"/g, (key) => {
+      const name: string = JSON.parse(key);
+      const rewritten = rewriteText(name, rewriter);
+      return rewritten === name ? key : JSON.stringify(rewritten);
+    });
+  // Every string between two values is a key.
+  for (const { start, end } of stringValues(json)) {
+    result += copyUpTo(start) + json.slice(start, end);
+    copied = end;
+  }
+  return result + copyUpTo(json.length);
+}
+
+/** In a reply only strings change, so its structure survives any pattern. */
 function rewriteDocument(text: string, rewriter: Rewriter): string {
+  if (rewriter.mayMatch?.(text) === false) return text;
   if (!isJsonText(text)) return rewriteText(text, rewriter);
-  return splice(text, withoutOverlaps(locateInValues(text, rewriter.find, rewriter.skips)), rewriter);
+  const rewritten = splice(text, locateInValues(text, rewriter.find, rewriter.skips), rewriter);
+  return rewriter.inKeys ? rewriteKeys(rewritten, rewriter) : rewritten;
 }
+
+const AUDIO_DELTA = /"type":\s*"[\w.]*audio\.delta"/;
 
 function rewriteFrame(frame: string, rewriter: Rewriter): string {
+  if (rewriter.mayMatch?.(frame) === false || AUDIO_DELTA.test(frame)) return frame;
   const data = frameData(frame);
   return data ? withData(frame, rewriteDocument(data, rewriter)) : rewriteText(frame, rewriter);
 }
@@ -131,13 +111,14 @@ function rewriteFrame(frame: string, rewriter: Rewriter): string {
 /** Returns the same object when there is nothing to replace. */
 export function rewriteResponse(response: RecordedResponse, rewriter: Rewriter): RecordedResponse {
   if (response.encoding) return response;
-  const before = response.body.join("");
-  let body: string[];
-  if (isEventStream(response)) {
-    const { frames, spread } = gatherDeltas(response.body);
-    body = spread(frames.map((frame) => rewriteFrame(frame, rewriter)));
-  } else {
-    body = splitLines(rewriteDocument(before, rewriter));
+  if (!isEventStream(response)) {
+    const before = response.body.join("");
+    const after = rewriteDocument(before, rewriter);
+    return after === before ? response : { ...response, body: splitLines(after) };
   }
-  return body.join("") === before ? response : { ...response, body };
+  const { frames, spread } = gatherDeltas(response.body);
+  const edited = frames.map((frame) => rewriteFrame(frame, rewriter));
+  return edited.every((frame, index) => frame === frames[index])
+    ? response
+    : { ...response, body: spread(edited) };
 }

@@ -49,8 +49,8 @@ export interface Rules {
   ignore?: readonly string[];
   /** Values that differ from run to run: a pattern, literal values, or `uuid`, `timestamp`, `date` or `tmpdir`. */
   variables?: Readonly<Record<string, Variable>>;
-  /** Patterns or values to redact, on top of the built-in ones. */
-  secrets?: readonly (RegExp | string)[];
+  /** Patterns or values to redact, on top of the built-in ones. An unset or empty value is skipped. */
+  secrets?: readonly (RegExp | string | undefined)[];
   tools?: Readonly<Record<string, ToolRules>>;
 }
 
@@ -62,17 +62,28 @@ export function callbackFault(name: string, fault: string): RespoolError {
 }
 
 /** Runs a user's callback and returns its result as the JSON that it would be stored as. */
-export async function callUser(name: string, call: () => unknown): Promise<Json | undefined> {
+export async function callUser(
+  name: string,
+  call: () => unknown,
+  replacer?: (field: string, value: unknown) => unknown,
+): Promise<Json | undefined> {
   try {
-    const text = JSON.stringify(await call());
+    const text = JSON.stringify(await call(), replacer);
     return text === undefined ? undefined : JSON.parse(text);
   } catch (error) {
     throw callbackFault(name, `threw: ${messageOf(error)}`);
   }
 }
 
+/** JSON would hold each of these as `{}`, and then any two would match. */
+function refuseCollections(_field: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set || value instanceof Promise)
+    throw new Error(`its result holds a ${value.constructor.name}, which JSON cannot hold`);
+  return value;
+}
+
 export async function callKey(name: string, call: () => unknown): Promise<Json> {
-  const keyed = await callUser(name, call);
+  const keyed = await callUser(name, call, refuseCollections);
   if (keyed === undefined) throw callbackFault(name, "returned nothing, so every request would match");
   return keyed;
 }

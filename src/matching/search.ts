@@ -39,6 +39,8 @@ export function substringFinder(name: string, values: () => Iterable<string>): F
 // A date stands alone in `2026-03-30T10:00`, but a short id does not in `41st`.
 const LONG_VALUE_RUNS_ON = /^(\d\d|\p{L}\p{L})$/u;
 const SHORT_VALUE_RUNS_ON = /^[\p{L}\d]{2}$/u;
+// A value this long, such as a UUID, is itself whatever stands beside it.
+const UNMISTAKABLE_LENGTH = 32;
 const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 
 /** Finds the values where they are not part of a longer word or number. */
@@ -46,6 +48,7 @@ export function wordFinder(name: string, values: () => Iterable<string>): Finder
   const find = substringFinder(name, values);
   return (text) =>
     find(text).filter(({ start, end, value }) => {
+      if (value.length >= UNMISTAKABLE_LENGTH) return true;
       const runsOn = value.length < 8 ? SHORT_VALUE_RUNS_ON : LONG_VALUE_RUNS_ON;
       const edges = [text.substring(start - 1, start + 1), text.substring(end - 1, end + 1)];
       return !edges.some((edge) => runsOn.test(edge) && !UNSPACED_SCRIPT.test(edge));

@@ -1,5 +1,5 @@
 import { inputItems, textOf } from "../protocol/items.js";
-import { asObject, asString, type Json } from "../protocol/json.js";
+import { asObject, type Json } from "../protocol/json.js";
 
 /** Lower-case ASCII words joined by hyphens. */
 export function slugify(text: string, length: number): string {
@@ -22,7 +22,7 @@ const LENGTH = 40;
  */
 export function requestSlug(method: string, path: string, keyed: Json | undefined): string {
   const body = asObject(keyed);
-  const items = inputItems(asString(keyed) ?? body?.input ?? body?.messages ?? body?.prompt);
+  const items = inputItems(body ? (body.input ?? body.messages ?? body.prompt) : keyed);
   const question = slugify(textOf(items.findLast((item) => item.role === "user")?.content), LENGTH);
   // Windows reserves names such as `con` and `com1`, whatever follows the dot.
   if (question && !/^(con|prn|aux|nul|com\d|lpt\d)$/.test(question)) return question;

@@ -50,10 +50,15 @@ const API_FIELDS: ReadonlySet<string> = new Set([
 function finderOf(name: string, variable: Variable, recorded: readonly string[]): Finder {
   if (variable instanceof RegExp) return patternFinder(name, variable);
   const preset = Object.entries(PRESETS).find(([presetName]) => presetName === variable)?.[1];
-  // A stored request holds the literals of its own day and machine.
-  const literals = wordFinder(name, () => (preset ? recorded : [variable, recorded].flat()));
+  if (preset && variable !== "tmpdir") return patternFinder(name, preset);
+  // A stored request holds the literals and the temporary folder of its own machine.
+  const values = preset ? recorded : [variable, recorded].flat();
+  const literals = wordFinder(name, () => values);
   return preset ? anyOf([patternFinder(name, preset), literals]) : literals;
 }
+
+/** Text that only looks like a placeholder must not match one. No variable has the empty name. */
+const findLookalikes = patternFinder("", /\{\{\w+:\d+\}\}/);
 
 /** Replaces each distinct value with a numbered placeholder, so that "A then A" differs from "A then B". */
 export function bindVariables<T extends Json | undefined>(
@@ -65,9 +70,16 @@ export function bindVariables<T extends Json | undefined>(
   if (names.length === 0) return { value };
   const numbers = new Map<string, Map<string, number>>();
   const bound = rewriteJson(value, {
-    find: anyOf(names.map(([name, variable]) => finderOf(name, variable, recorded[name] ?? []))),
+    find: anyOf([
+      ...names.map(([name, variable]) =>
+        finderOf(name, variable, (Object.hasOwn(recorded, name) && recorded[name]) || []),
+      ),
+      findLookalikes,
+    ]),
+    inKeys: !isApiBody,
     skips: isApiBody ? API_FIELDS : undefined,
     replace({ name, value: found }) {
+      if (!name) return found.replace(":", ":0");
       const seen = numbers.get(name) ?? new Map<string, number>();
       if (!seen.has(found)) seen.set(found, seen.size + 1);
       numbers.set(name, seen);
@@ -91,6 +103,7 @@ export function substitution(pairs: ReadonlyMap<string, string>, isApiBody: bool
   return {
     find: wordFinder("value", () => pairs.keys()),
     replace: ({ value }) => pairs.get(value) ?? value,
+    inKeys: !isApiBody,
     skips: isApiBody ? API_FIELDS : undefined,
   };
 }

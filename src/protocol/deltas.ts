@@ -18,15 +18,21 @@ function piecesOf(event: JsonObject): Piece[] {
   };
   const type = asString(event.type) ?? "";
   if (type.endsWith(".delta") && !type.endsWith("audio.delta")) {
-    add(event, "delta", type, event.item_id, event.output_index, event.content_index, event.summary_index);
+    const { item_id, output_index, content_index, summary_index, command_index } = event;
+    const place = [type, item_id, output_index, content_index, summary_index, command_index];
+    add(event, "delta", place);
+    for (const field of ["stdout", "stderr"]) add(asObject(event.delta), field, place);
   }
   for (const choice of asObjects(event.choices)) {
     const delta = asObject(choice.delta);
     add(choice, "text", choice.index);
     for (const field of CHAT_TEXTS) add(delta, field, choice.index);
     add(asObject(delta?.function_call), "arguments", choice.index);
-    for (const call of asObjects(delta?.tool_calls))
+    add(asObject(delta?.audio), "transcript", choice.index);
+    for (const call of asObjects(delta?.tool_calls)) {
       add(asObject(call.function), "arguments", choice.index, call.index);
+      add(asObject(call.custom), "input", choice.index, call.index);
+    }
   }
   return pieces;
 }

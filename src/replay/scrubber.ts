@@ -43,8 +43,9 @@ function textsOf(recording: Recording): string[] {
 const sanitizedSchema = z.object({ request: requestSchema, response: responseSchema.optional() });
 const toolResultSchema = z.object(toolResultShape);
 
+const TOOL = "TOOL";
 const toolRequest = (name: string, input: Json | undefined): RecordedRequest => ({
-  method: "TOOL",
+  method: TOOL,
   path: name,
   body: input,
 });
@@ -85,7 +86,7 @@ export class Scrubber {
       const after = echoableParts(sanitized);
       const earlierTexts = (): string[] => [...stringsOf(scrubbed.body), ...this.earlier().flatMap(textsOf)];
       for (const [index, before] of echoableParts(whole).entries())
-        this.echoes.learn(before, after[index], earlierTexts);
+        this.echoes.learn(before, after[index], "reply", earlierTexts);
     }
     // Learned values may stand in the reply again, in places that `sanitize` did not think of.
     const body = gathered?.spread(sanitized.body) ?? sanitized.body;
@@ -99,7 +100,7 @@ export class Scrubber {
   /** `own` is `real` after the tool's own `sanitize`. The proxy's then sees it as a `TOOL` request and its reply. */
   async toolContent(name: string, real: ToolContent, own: ToolContent): Promise<ToolContent> {
     const input = await this.toolInput(name, own.input);
-    let result: ToolContent = this.echoes.json({ output: own.output, error: own.error });
+    let result: ToolContent = this.echoes.json({ output: own.output, error: own.error }, "result");
     if (this.rules.sanitize) {
       const written = await this.#sanitizeWritten({
         request: toolRequest(name, input),
@@ -110,20 +111,32 @@ export class Scrubber {
         throw callbackFault("sanitize", `broke the result of the ${name} tool`);
       result = parsed as ToolContent;
     }
-    const earlierTexts = (): string[] => this.earlier().flatMap(textsOf);
-    this.echoes.learn(real.output, result.output, earlierTexts);
-    this.echoes.learn(real.error?.message, result.error?.message, earlierTexts);
+    const given = this.echoes.json(real.input, "input");
+    const earlierTexts = (): string[] => [...stringsOf(given), ...this.earlier().flatMap(textsOf)];
+    this.echoes.learn(real.output, result.output, "tool", earlierTexts);
+    this.echoes.learn(real.error?.message, result.error?.message, "tool", earlierTexts);
     return { input, ...this.secrets.json(result) };
   }
 
   #prepare(request: RecordedRequest): RecordedRequest {
     // Credentials are learned first, because `sanitize` may remove the field and leave its echo in the reply.
     if (this.rules.sanitize) this.secrets.withoutCredentialFields(request);
-    return this.echoes.isEmpty ? request : { ...request, body: this.echoes.json(request.body) };
+    if (this.echoes.isEmpty || request.encoding === "base64") return request;
+    if (request.method === TOOL) return { ...request, body: this.echoes.json(request.body, "input") };
+    // A path names what an earlier reply created.
+    const { path, body } = this.echoes.json({ path: request.path, body: request.body }, "request");
+    return { ...request, path, body };
   }
 
   async #sanitize(recording: Sanitizable): Promise<Sanitizable> {
-    const result = await callUser("sanitize", () => this.rules.sanitize?.(structuredClone(recording)));
+    const result = await callUser("sanitize", async () => {
+      try {
+        return await this.rules.sanitize?.(structuredClone(recording));
+      } catch (error) {
+        if (recording.response || !(error instanceof TypeError)) throw error;
+        throw new Error(`${error.message} (when a request is looked up, the recording has no response yet)`);
+      }
+    });
     const checked = sanitizedSchema.safeParse(result);
     if (!checked.success)
       throw callbackFault("sanitize", `must return the recording (${describeIssue(checked.error)})`);
@@ -135,6 +148,13 @@ export class Scrubber {
     if (!once.response) throw callbackFault("sanitize", "dropped the response");
     const twice = await this.#sanitize(once);
     if (canonicalJson({ ...twice }) !== canonicalJson({ ...once })) throw notIdempotent("sanitize");
+    const lookedUp = await this.#sanitize({ request: recording.request });
+    if (canonicalJson(lookedUp.request) !== canonicalJson(once.request)) {
+      throw callbackFault(
+        "sanitize",
+        "must change a request in the same way with and without its response, because a lookup has none",
+      );
+    }
     return once.response;
   }
 }

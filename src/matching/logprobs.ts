@@ -1,0 +1,17 @@
+import { isEventStream, type RecordedResponse, splitLines } from "../protocol/exchange.js";
+import { type Json, parseJson } from "../protocol/json.js";
+import { frameData, withData } from "../protocol/sse.js";
+
+/** Log probabilities spell the text out token by token. */
+export function withoutLogprobs(response: RecordedResponse): RecordedResponse {
+  const strip = (text: string): string => {
+    if (!/"logprobs":\s*(\{|\[\s*\{)/.test(text)) return text;
+    const drop = (key: string, value: Json): Json =>
+      key !== "logprobs" ? value : Array.isArray(value) ? [] : null;
+    return JSON.stringify(parseJson(text), drop) ?? text;
+  };
+  const body = isEventStream(response)
+    ? response.body.map((frame) => withData(frame, strip(frameData(frame))))
+    : splitLines(strip(response.body.join("")));
+  return { ...response, body };
+}
