@@ -1,0 +1,74 @@
+import type { SettingsOptions } from "../config/settings.js";
+import { environmentSecrets, Secrets } from "../matching/secrets.js";
+import { RespoolError } from "../protocol/errors.js";
+import { plural, printable } from "../protocol/printable.js";
+import { fileName } from "../recordings/names.js";
+import { rekeySession, type SessionRekeyed } from "../rekey/rekey-session.js";
+import { existingSession } from "../transcript/load.js";
+import { openStore } from "./open-store.js";
+import { say } from "./output.js";
+import { oneLine } from "./paint.js";
+
+/** Files are named by their paths. */
+interface Report extends Omit<SessionRekeyed, "collisions"> {
+  dryRun: boolean;
+  collisions: { file: string; takes: string[] }[];
+  errors: { session: string; message: string }[];
+}
+
+function describe({ dryRun, recordings, changes, collisions, pinned }: Report): string[] {
+  const verb = dryRun ? "Would change" : "Changed";
+  const tally = `${verb} ${changes.length} of ${plural(recordings, "recording")}, with ${plural(collisions.length, "collision")}.`;
+  return [
+    ...changes.map(({ from, to, rewritten, copy }) => {
+      if (copy) return `${from} (removed, as a copy of ${to})`;
+      return `${from}${from === to ? "" : ` -> ${to}`}${rewritten ? " (rewritten)" : ""}`;
+    }),
+    ...collisions.flatMap(({ file, takes }) => [
+      `Collision: these now match the same request, and are served in turn as the takes of ${file}:`,
+      ...takes.map((take, index) => `  ${index + 1}. ${take}`),
+    ]),
+    ...(pinned.length
+      ? [
+          `${plural(pinned.length, "tool recording")} kept the old key, which was made from values that are not stored.`,
+        ]
+      : []),
+    tally,
+  ];
+}
+
+export async function rekey(
+  names: string[],
+  { json, dryRun = false, ...flags }: SettingsOptions & { json?: true; dryRun?: boolean },
+): Promise<void> {
+  const { settings, store } = await openStore(flags);
+  const sessions = names.length
+    ? [...new Set(names)].map((name) => existingSession(store, name))
+    : store.sessions();
+  const values = environmentSecrets(process.env);
+  // An old name or a callback's error may quote what is being taken out.
+  const secrets = new Secrets(settings, values);
+  const report: Report = { dryRun, recordings: 0, changes: [], collisions: [], pinned: [], errors: [] };
+
+  for (const session of sessions) {
+    const shown = (file: string): string => secrets.text(session.shown(file));
+    try {
+      const done = await rekeySession(session, settings, { secrets: values, dryRun });
+      report.recordings += done.recordings;
+      for (const change of done.changes)
+        report.changes.push({ ...change, from: shown(change.from), to: shown(change.to) });
+      for (const { stem, files } of done.collisions)
+        report.collisions.push({ file: shown(fileName(stem, 1)), takes: files.map(shown) });
+      for (const file of done.pinned) report.pinned.push(shown(file));
+    } catch (error) {
+      if (!(error instanceof RespoolError)) throw error;
+      report.errors.push({ session: session.name, message: secrets.text(error.message) });
+    }
+  }
+
+  if (report.errors.length > 0) process.exitCode = 1;
+  const lines = json ? [printable(JSON.stringify(report, null, 2))] : describe(report).map(oneLine);
+  process.stdout.write(`${lines.join("\n")}\n`);
+  for (const { session, message } of report.errors)
+    say(`Session ${JSON.stringify(session)} was not rekeyed. ${message}`);
+}
