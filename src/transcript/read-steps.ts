@@ -46,7 +46,8 @@ function stepsOf(entry: HttpEntry, reads: Reads): Step[] {
   const { request, response, recordedAt, durationMs } = entry.recording;
   if (request.method !== "POST") return [];
   if (![RESPONSES, COMPACT, CHAT].includes(request.path)) return storingSteps(entry.recording);
-  const reply = foldReply(response) ?? {};
+  const message = `The reply (HTTP ${response.status}) is neither a JSON object nor an event stream.`;
+  const reply = foldReply(response) ?? { error: { message } };
   const final = reads.finalState(reply, entry);
   const steps =
     request.path === CHAT

@@ -54,6 +54,14 @@ test("a failed call and its retry are turns of one conversation", () => {
   ]);
 });
 
+test("a reply that cannot be read is a failed turn, not an empty answer", () => {
+  const entry = turn({ input: "Hi" }, "Hello.");
+  entry.recording.response.body[1] = "edited by hand";
+  expect(conversationsOf(entry)[0].turns).toMatchObject([
+    { status: "failed", error: { message: expect.stringContaining("JSON") } },
+  ]);
+});
+
 test("images, files, refusals and unknown items are kept, from Responses and from chat", () => {
   const novel = { type: "hologram", id: "holo_1", depth: 3 };
   const refusal = { ...says(""), content: [{ type: "refusal", refusal: "No." }] };
