@@ -32,6 +32,8 @@ const CALLERS = `
   });
   test("server", () => fetch("http://127.0.0.1:" + server.address().port));
   test("silent", () => {});
+  const auto = async ({}, use) => [await ask("set up"), await use(), await ask("torn down")];
+  test.extend({ auto: [auto, { auto: true }] })("fixture", () => {});
   test("stubbed", () => {
     vi.useFakeTimers();
     vi.stubGlobal("fetch", () => { throw new Error("stubbed"); });
@@ -118,6 +120,7 @@ test("every kind of caller lands in its own test's session, and replays from the
     "test/callers.test.js/server": ["through a server"],
     "test/callers.test.js/restored/node:http one": ["one"],
     "test/callers.test.js/restored/node:http two": ["two"],
+    "test/callers.test.js/fixture": ["set up", "torn down"],
     "test/callers.test.js/child": ["from a child"],
     "test/callers.test.js/retried": ["again"],
     "test/callers.test.js/secret": ["use [redacted]"],

@@ -1,4 +1,4 @@
-import { aroundAll, aroundEach, type RunnerTask, type RunnerTestSuite, TestRunner } from "vitest";
+import { aroundAll, type RunnerTask, type RunnerTestSuite, type TestContext, TestRunner } from "vitest";
 import { type Scope, setAmbientScope, withScope } from "../../tools/scope.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
 import { FileRuns, type OpenRun } from "./file-runs.js";
@@ -7,6 +7,8 @@ import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js"
 
 // The proxy bounds the wait for a call that is still being recorded, and the user's `hookTimeout` may be shorter.
 const NO_TIMEOUT = 0;
+const untimed = <Hook extends object>(hook: Hook): Hook =>
+  Object.assign(hook, { [Symbol.for("VITEST_AROUND_TIMEOUT")]: NO_TIMEOUT });
 
 function hookCount(suite: RunnerTestSuite): number {
   const { beforeAll, afterAll, aroundAll } = TestRunner.getSuiteHooks(suite);
@@ -26,11 +28,20 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
   const moduleScope = scopeOf(moduleRun, true);
   setAmbientScope(moduleScope);
 
-  const recordHooks = async (runSuite: () => Promise<void>, suite: RunnerTestSuite): Promise<void> => {
+  const recordTest = untimed(async (runTest: () => Promise<void>, { task }: TestContext) => {
+    const run = await open(task);
+    const scope = scopeOf(run, false);
+    if (runsAlone(task)) setAmbientScope(scope);
+    await withScope(scope, runTest);
+    setAmbientScope(moduleScope);
+    failWith(task, await runs.finish(run, testEnding(task)));
+  });
+
+  const recordHooks = untimed(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
     const run = await open(suite);
     await withScope(scopeOf(run, true), runSuite);
     failWith(suite, await runs.finish(run, suiteEnding(suite)));
-  };
+  });
 
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads this pattern to learn which fixtures the hook needs.
   aroundAll(async (runFile, {}, { file }) => {
@@ -45,6 +56,8 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
       if (task.mode === "skip" || task.mode === "todo") report.skippedSuites.push(path);
       else if (hookCount(task) > 0) TestRunner.getSuiteHooks(task).aroundAll.unshift(recordHooks);
     }
+    // Not through `aroundEach`, which would set up a test's automatic fixtures before the hook runs.
+    TestRunner.getSuiteHooks(file).aroundEach.unshift(recordTest);
     try {
       // One of the file's hooks is this one.
       await withScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
@@ -54,14 +67,5 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
       (file.meta as FileMeta)["respool:report"] = report;
       failWith(file, problems);
     }
-  }, NO_TIMEOUT);
-
-  aroundEach(async (runTest, { task }) => {
-    const run = await open(task);
-    const scope = scopeOf(run, false);
-    if (runsAlone(task)) setAmbientScope(scope);
-    await withScope(scope, runTest);
-    setAmbientScope(moduleScope);
-    failWith(task, await runs.finish(run, testEnding(task)));
   }, NO_TIMEOUT);
 }

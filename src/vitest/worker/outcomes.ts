@@ -18,7 +18,7 @@ export const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
 export function failWith(task: RunnerTask, problems: string[]): void {
   if (problems.length === 0) return;
   // Neither `test.fails` nor a `skip()` in a catch block may turn a miss into a success.
-  if (task.type === "test") task.fails = false;
+  if (task.type === "test") Object.assign(task, { fails: false, mode: "run" });
   if (task.result) Object.assign(task.result, { pending: false });
   const shown = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
   const errors = problems
