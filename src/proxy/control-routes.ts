@@ -6,7 +6,6 @@ import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../protocol/errors.js";
 import { decodeText } from "../protocol/request.js";
 import { FORMAT_VERSION } from "../recordings/format.js";
-import type { Engine } from "../replay/engine.js";
 import {
   type FinishOptions,
   finishOptionsSchema,
@@ -21,6 +20,7 @@ import {
   toolEndSchema,
 } from "../replay/tool-exchange.js";
 import { type Address, runAt } from "./address.js";
+import type { ProxyParts } from "./api-route.js";
 import { errorReply } from "./http-client.js";
 import { readBody } from "./read-body.js";
 
@@ -38,14 +38,19 @@ async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T>
 }
 
 /** The proxy's own routes, under `/_respool/`. */
-export function controlRoutes(engine: Engine): ControlListener {
+export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListener {
   const addresses = new WeakMap<IncomingMessage, Address>();
   const addressOf = (context: Context<Env>): Address => addresses.get(context.env.incoming) ?? { target: "" };
   const tools = new ToolExchanges();
   const app = new Hono<Env>().basePath("/_respool");
 
   app.get("/health", (context) =>
-    context.json({ respool: FORMAT_VERSION, mode: engine.settings.mode, counts: engine.journal.counts }),
+    context.json({
+      respool: FORMAT_VERSION,
+      mode: engine.settings.mode,
+      counts: engine.journal.counts,
+      ...upstreams.shown(),
+    }),
   );
 
   app.post("/runs", async (context) => {

@@ -53,7 +53,7 @@ export async function startServer(settings: Settings, hooks: EngineHooks = {}): 
       for (const [name, value] of cors ?? []) response.setHeader(name, value);
       if (cors && request.method === "OPTIONS") return client.send(204, {}, Buffer.alloc(0));
       if (isApiTarget(address.target)) return await serveApi(parts, request, address, client);
-      control ??= import("./control-routes.js").then(({ controlRoutes }) => controlRoutes(engine));
+      control ??= import("./control-routes.js").then(({ controlRoutes }) => controlRoutes(parts));
       await (await control)(request, response, address);
     } catch (error) {
       client.fail(error);

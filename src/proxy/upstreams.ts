@@ -72,6 +72,13 @@ export class Upstreams {
     );
   }
 
+  /** Lets a client tell which providers it can reach through this proxy. */
+  shown(): UpstreamSettings {
+    const { upstream, upstreams = {} } = this.settings;
+    const named = Object.entries(upstreams).map(([name, url]) => [name, shownUrl(new URL(url))]);
+    return { upstream: shownUrl(new URL(upstream)), upstreams: Object.fromEntries(named) };
+  }
+
   /** `target` starts with `/v1`. */
   urlOf(name: string | undefined, target: string): URL {
     const url = new URL(this.baseOf(name));

@@ -17,10 +17,9 @@ export async function liveProvider(script) {
   return started;
 }
 
-/** A proxy, announced as `respool run` does. Its upstreams are in a config file too. */
+/** A proxy, announced as `respool run` does. */
 export async function behindProxy(options) {
   const started = await proxy(options);
-  withConfig({ upstreams: options.upstreams });
   setEnvironment({ OPENAI_BASE_URL: started.url, RESPOOL_URL: started.url.replace(/\/v1$/, "") });
   return started;
 }
