@@ -6,7 +6,7 @@ import type { Problem } from "../replay/journal.js";
 import { shownJson, withoutBlobs } from "./shown-json.js";
 import type { MissView, Piece, SideBySide } from "./wire.js";
 
-const CONTEXT = 200;
+const CONTEXT = 100;
 const MAX_EDITS = 300;
 const MAX_DIFFERENCES = 100;
 
@@ -49,7 +49,7 @@ function markValues(recorded: Json | undefined, received: Json | undefined): Sid
   return { recorded: whole(recorded), received: whole(received) };
 }
 
-/** The two requests in full, as stretches of lines that face each other. */
+/** The two requests as stretches of lines that face each other. */
 function markLines(recorded: string, received: string): SideBySide[] {
   const [left, right] = [recorded.split("\n"), received.split("\n")];
   const changes = diffArrays(left, right, { maxEditLength: MAX_EDITS }) ?? [
@@ -59,8 +59,8 @@ function markLines(recorded: string, received: string): SideBySide[] {
   const stretches: SideBySide[] = [];
   for (const [index, { value, added, removed }] of changes.entries()) {
     const piece = { text: value.join("\n"), changed: added || removed };
-    const facing = added && changes[index - 1]?.removed && stretches.at(-1);
-    if (facing) facing.received.push(piece);
+    const facing = added && changes[index - 1]?.removed && stretches.pop()?.recorded[0];
+    if (facing) stretches.push(markWords(facing.text, piece.text));
     else stretches.push({ recorded: added ? [] : [piece], received: removed ? [] : [piece] });
   }
   return stretches;

@@ -1,14 +1,16 @@
+import { hash } from "node:crypto";
 import { type Json, mapStrings } from "../protocol/json.js";
 import { formatBytes } from "./format.js";
 
-const MAX_BLOB = 2000;
-const BLOB = /^(data:[^,]{0,100},)?[\w+/=-]{1900}/;
+const BLOB = /^(data:[^,]{0,100},)?[\w+/=-]{800}/;
+
+/** The digest tells apart two blobs of one size. */
+const abridged = (blob: string): string =>
+  `${blob.slice(0, 48)}… (${formatBytes(blob.length)}, sha256 ${hash("sha256", blob).slice(0, 8)})`;
 
 /** Images and encrypted reasoning would bury what a person came to read. */
 export const withoutBlobs = (value: Json): Json =>
-  mapStrings(value, (text) =>
-    text.length > MAX_BLOB && BLOB.test(text) ? `${text.slice(0, 60)}… (${formatBytes(text.length)})` : text,
-  );
+  mapStrings(value, (text) => (BLOB.test(text) ? abridged(text) : text));
 
 export const shownJson = (value: Json | undefined): string =>
   value === undefined ? "" : JSON.stringify(withoutBlobs(value), null, 2);

@@ -1,4 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
+import { printable } from "../../protocol/printable.js";
 import { counted } from "../format.js";
 import type { MissView, Piece, SideBySide } from "../wire.js";
 import { useApi } from "./api.js";
@@ -6,11 +7,14 @@ import { Fold, Loaded } from "./common.js";
 import { hrefTo, hrefWith } from "./route.js";
 import { Text, visible } from "./text.js";
 
+/** A line ending may be the whole difference. */
+const spelledOut = (text: string): string => printable(text).replace(/^\s+$/, (space) => space.replaceAll("\n", "↵\n"));
+
 const Side = ({ pieces, Mark, absent }: { pieces: Piece[]; Mark: "del" | "ins"; absent?: string }) => (
   <pre>
     {pieces.length === 0 && <i class="quiet">{absent}</i>}
     {pieces.map(({ text, changed }, index) =>
-      changed ? <Mark key={index}>{visible(text)}</Mark> : visible(text),
+      changed ? <Mark key={index}>{spelledOut(text)}</Mark> : visible(text),
     )}
   </pre>
 );
@@ -40,7 +44,7 @@ const Comparison = ({ session, nearest }: { session: string; nearest: NonNullabl
       </div>
     ))}
     {nearest.unlisted > 0 && <p class="quiet">And {counted(nearest.unlisted, "more difference")}.</p>}
-    <Fold summary="Both requests in full, as the key sees them" class="whole">
+    <Fold summary="Both requests, as the key sees them" class="whole">
       {nearest.requests.map((stretch, index) => (
         <Pair key={index} sides={stretch} />
       ))}

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { counted, formatCount } from "../format.js";
 import { PAGE_SIZE, type Page, type SessionHit } from "../wire.js";
 import { useApi } from "./api.js";
@@ -8,9 +8,10 @@ import { visible } from "./text.js";
 import { toggleTheme } from "./theme.js";
 import type { LiveTraffic } from "./use-traffic.js";
 
+const folderOf = (name = ""): string => name.slice(0, name.lastIndexOf("/", name.length - 2) + 1);
+
 function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
   const { name, calls, tokens, recordedAt, damaged, match } = hit;
-  const split = name.lastIndexOf("/", name.length - 2) + 1;
   const view = route.view === "live" ? undefined : route.view;
   return (
     <a
@@ -19,8 +20,7 @@ function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
       data-list="sessions"
       title={name}
     >
-      {split > 0 && <span class="folder">{visible(name.slice(0, split))}</span>}
-      <span class="name">{visible(name.slice(split))}</span>
+      <span class="name">{visible(name.slice(folderOf(name).length))}</span>
       <Facts
         of={[
           damaged > 0 && <span class="bad">{damaged} damaged</span>,
@@ -44,6 +44,10 @@ function SessionList({ route }: { route: Route }) {
   const [more, setMore] = useState({ q: route.q, limit: PAGE_SIZE });
   const limit = more.q === route.q ? more.limit : PAGE_SIZE;
   const sessions = useApi<Page<SessionHit>>("sessions", { q: route.q, limit });
+  const isListed = sessions.value !== undefined;
+  useEffect(() => {
+    document.querySelector('.sessions [aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+  }, [route.session, isListed]);
   return (
     <nav class="sessions" aria-label="Sessions" aria-busy={sessions.outdated}>
       <Loaded from={sessions}>
@@ -53,8 +57,9 @@ function SessionList({ route }: { route: Route }) {
               {counted(total, "session")} {route.q && "found"}
             </p>
             <ul>
-              {rows.map((hit) => (
+              {rows.map((hit, index) => (
                 <li key={hit.name}>
+{folderOf(hit.name) !== folderOf(rows[index - 1]?.name) && <p class="folder">{visible(folderOf(hit.name))}</p>}
                   <SessionLink hit={hit} route={route} />
                 </li>
               ))}
