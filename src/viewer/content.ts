@@ -27,7 +27,7 @@ export function contentOf(part: Part): Content {
   switch (part.type) {
     case "text":
     case "refusal":
-      return { type: part.type, text: part.text };
+      return part.text ? { type: part.type, text: part.text } : attachment("Empty");
     case "image":
       return part.url ? image(part.url) : attachment("Image", part.fileId);
     case "file":

@@ -1,4 +1,5 @@
-import { useEffect, useState } from "preact/hooks";
+import { Fragment } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { counted, formatCount } from "../format.js";
 import { PAGE_SIZE, type Page, type SessionHit } from "../wire.js";
 import { useApi } from "./api.js";
@@ -44,12 +45,13 @@ function SessionList({ route }: { route: Route }) {
   const [more, setMore] = useState({ q: route.q, limit: PAGE_SIZE });
   const limit = more.q === route.q ? more.limit : PAGE_SIZE;
   const sessions = useApi<Page<SessionHit>>("sessions", { q: route.q, limit });
-  const isListed = sessions.value !== undefined;
+  const list = useRef<HTMLElement>(null);
+  useEffect(() => list.current?.scrollTo(0, 0), [route.q]);
   useEffect(() => {
-    document.querySelector('.sessions [aria-current="true"]')?.scrollIntoView({ block: "nearest" });
-  }, [route.session, isListed]);
+    list.current?.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+  }, [route.session, sessions.outdated]);
   return (
-    <nav class="sessions" aria-label="Sessions" aria-busy={sessions.outdated}>
+    <nav class="sessions" aria-label="Sessions" aria-busy={sessions.outdated} ref={list}>
       <Loaded from={sessions}>
         {({ total, rows }) => (
           <>
@@ -58,10 +60,9 @@ function SessionList({ route }: { route: Route }) {
             </p>
             <ul>
               {rows.map((hit, index) => (
-                <li key={hit.name}>
-{folderOf(hit.name) !== folderOf(rows[index - 1]?.name) && <p class="folder">{visible(folderOf(hit.name))}</p>}
-                  <SessionLink hit={hit} route={route} />
-                </li>
+                <Fragment key={hit.name}>
+{folderOf(hit.name) !== folderOf(rows[index - 1]?.name) && <li class="folder line">{visible(folderOf(hit.name)) || "./"}</li>}
+<li><SessionLink hit={hit} route={route} /></li></Fragment>
               ))}
             </ul>
             {total > rows.length && (

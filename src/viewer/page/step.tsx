@@ -12,7 +12,7 @@ interface Place {
   route: SessionRoute;
 }
 
-function Contents({ content, code, index, route }: Place & { content: Content[]; code?: boolean }) {
+function Contents({ content, code, lines = 14, index, route }: Place & { content: Content[]; code?: boolean; lines?: number }) {
   return content.map((part, position) => {
     if (part.type === "attachment")
       return (
@@ -28,7 +28,7 @@ function Contents({ content, code, index, route }: Place & { content: Content[];
       );
     if (part.type !== "image") {
       const isCode = code || part.type === "json";
-      return <Text key={position} text={part.text} code={isCode} lines={code ? 14 : 40} />;
+      return <Text key={position} text={part.text} code={isCode} lines={lines} />;
     }
     const source = apiUrl("image", { session: route.session, step: index, part: position });
     return (
@@ -111,7 +111,7 @@ export function StepView({ step, ...place }: Place & { step: Step }) {
       return (
         <Labelled label={step.role}>
           <div data-role={step.role}>
-            <Contents {...place} content={step.content} />
+            <Contents {...place} content={step.content} lines={/^(system|developer)$/.test(step.role) ? 5 : 40} />
           </div>
         </Labelled>
       );

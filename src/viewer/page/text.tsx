@@ -28,7 +28,7 @@ interface TextProps {
   lines?: number;
 }
 
-/** Recorded text. A long one starts cut short, and each click shows ten times as much. */
+/** Recorded text. A long one starts cut short, and a huge one unfolds by steps. */
 export function Text({ text, code, lines = 30 }: TextProps) {
   const [limit, setLimit] = useState(lines);
   const head = text
@@ -47,7 +47,7 @@ export function Text({ text, code, lines = 30 }: TextProps) {
         </div>
       )}
       {isCut && (
-        <button type="button" class="more" onClick={() => setLimit(limit * 10)}>
+        <button type="button" class="more" onClick={() => setLimit(Math.max(1000, limit * 10))}>
           Show more ({formatCount(text.length - head.length)} characters)
         </button>
       )}
