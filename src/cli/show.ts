@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { relative, sep } from "node:path";
 import type { SettingsOptions } from "../config/settings.js";
 import { printable } from "../protocol/printable.js";
 import { DEFAULT_SESSION } from "../recordings/names.js";
 import { Store } from "../recordings/store.js";
 import type { Conversation } from "../transcript/model.js";
 import { Catalog } from "../viewer/catalog.js";
+import { listSessions } from "../viewer/folders.js";
 import { counted, formatAge } from "../viewer/format.js";
 import { readSound } from "../viewer/reading.js";
 import { stepsOf } from "../viewer/steps.js";
@@ -15,13 +16,13 @@ import { oneLine, paint } from "./paint.js";
 import { stepLines } from "./step-lines.js";
 
 /** A shell completes folders, not names, so a session's folder stands for it. */
-function chooseSession(catalog: Catalog, given: string | undefined, configured: string): string {
+function chooseSession(root: string, given: string | undefined, configured: string): string {
   if (given === undefined) {
-    const [only, another] = configured === DEFAULT_SESSION ? catalog.folders() : [];
-    return only && !another ? only.name : configured;
+    const [only, another] = configured === DEFAULT_SESSION ? listSessions(root) : [];
+    return only && !another ? only.folder : configured;
   }
-  const byPath = existsSync(given) && catalog.folders().find(({ folder }) => folder === resolve(given));
-  return byPath ? byPath.name : given;
+  const below = relative(root, given);
+  return below && !below.startsWith("..") && existsSync(given) ? below.replaceAll(sep, "/") : given;
 }
 
 /** As `loadSession` gives it, but naming each recording by its file and holding each item once. */
@@ -40,7 +41,7 @@ export async function show(
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
   const catalog = new Catalog(new Store(settings.dir));
-  const digest = await catalog.session(chooseSession(catalog, given ?? flags.session, settings.session));
+  const digest = await catalog.session(chooseSession(settings.dir, given ?? flags.session, settings.session));
   const session = await readSound(digest);
   const { row, damaged } = digest;
   if (json) {

@@ -1,11 +1,28 @@
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import type { SessionStore, Store } from "../recordings/store.js";
+import { RespoolError } from "../protocol/errors.js";
+import { MANIFEST_FILE, sessionFolder } from "../recordings/names.js";
+import { SessionStore, type Store } from "../recordings/store.js";
 import { existingSession } from "../transcript/load.js";
-import { type Digest, digestOf, digestSession, orDamage, type SessionDigest } from "./digest.js";
+import { type Digest, digestOf, digestSession, isDamage, orDamage, type SessionDigest } from "./digest.js";
+import { listSessions, unlistable } from "./folders.js";
 import { pauseIfBusy } from "./pause.js";
 import type { Damage } from "./wire.js";
 
 type KnownFiles = Map<string, { stamp: unknown; digest: Digest | Damage }>;
+
+function readDigest(session: SessionStore, file: string): Digest | Damage | undefined {
+  return orDamage(file, () => {
+    const recording = session.read(file);
+    return recording && digestOf(file, recording);
+  });
+}
+
+const manifestOf = (session: SessionStore) => orDamage(MANIFEST_FILE, () => session.readManifest());
+
+/** A hashed folder name cannot be turned back, so its files say whose it is. */
+function nameOf(folder: string, digests: (Digest | Damage)[]): string {
+  const claimed = new Set(digests.flatMap((digest) => (isDamage(digest) ? [] : digest.session)));
+  return [...claimed].find((name) => sessionFolder(name) === folder) ?? folder;
+}
 
 /** What a folder of recordings holds. A file is read once, and again only when it changes. */
 export class Catalog {
@@ -22,33 +39,38 @@ export class Catalog {
     return this.#lastScan.sessions;
   }
 
-  folders(): SessionStore[] {
-    return this.#readingFolders(() => this.store.sessions());
-  }
-
   async session(name: string): Promise<SessionDigest> {
-    return this.#digest(this.locate(name));
+    const session = this.locate(name);
+    return digestSession(session, await this.#digests(session, session.files()), manifestOf(session));
   }
 
   locate(name: string): SessionStore {
-    return this.#readingFolders(() => existingSession(this.store, name));
+    try {
+      return existingSession(this.store, name);
+    } catch (error) {
+      throw error instanceof RespoolError ? error : unlistable(this.store.root, error);
+    }
   }
 
   async #scan(): Promise<SessionDigest[]> {
-    const sessions = this.folders();
-    const present = new Set(sessions.map(({ folder }) => folder));
+    const { root } = this.store;
+    const sessions: SessionDigest[] = [];
+    for (const { folder, files, hasManifest } of listSessions(root)) {
+      const digests = await this.#digests(new SessionStore(root, folder, folder), files);
+      const session = new SessionStore(root, nameOf(folder, digests), folder);
+      sessions.push(digestSession(session, digests, hasManifest ? manifestOf(session) : undefined));
+    }
+    const present = new Set(sessions.map(({ store }) => store.folder));
     for (const folder of this.#known.keys()) if (!present.has(folder)) this.#known.delete(folder);
-    const digests: SessionDigest[] = [];
-    for (const session of sessions) digests.push(await this.#digest(session));
-    return digests;
+    return sessions;
   }
 
-  async #digest(session: SessionStore): Promise<SessionDigest> {
+  async #digests(session: SessionStore, files: string[]): Promise<(Digest | Damage)[]> {
     // Changed in place, so that scans which overlap share their work.
     const known: KnownFiles = this.#known.get(session.folder) ?? new Map();
     this.#known.set(session.folder, known);
-    const files = new Set(this.#readingFolders(() => session.files()));
-    for (const file of known.keys()) if (!files.has(file)) known.delete(file);
+    const present = new Set(files);
+    for (const file of known.keys()) if (!present.has(file)) known.delete(file);
     const digests: (Digest | Damage)[] = [];
     for (const file of files) {
       const stamp = orDamage(file, () => session.stamp(file));
@@ -60,25 +82,6 @@ export class Catalog {
       }
       await pauseIfBusy();
     }
-    return digestSession(session, digests);
+    return digests;
   }
-
-  #readingFolders<T>(read: () => T): T {
-    try {
-      return read();
-    } catch (error) {
-      if (error instanceof RespoolError) throw error;
-      throw new RespoolError(
-        "bad_dir",
-        `Cannot list ${this.store.root}: ${messageOf(error)}. Check --dir and its permissions.`,
-      );
-    }
-  }
-}
-
-function readDigest(session: SessionStore, file: string): Digest | Damage | undefined {
-  return orDamage(file, () => {
-    const recording = session.read(file);
-    return recording && digestOf(file, recording);
-  });
 }

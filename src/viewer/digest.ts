@@ -3,12 +3,13 @@ import { foldReply } from "../protocol/fold.js";
 import { asString } from "../protocol/json.js";
 import { bodyOf, responseRoute } from "../protocol/routes.js";
 import type { Recording } from "../recordings/format.js";
-import { MANIFEST_FILE } from "../recordings/names.js";
+import type { Manifest } from "../recordings/manifest.js";
 import type { SessionStore } from "../recordings/store.js";
 import type { Damage, RecordingRow, SessionRow } from "./wire.js";
 
 /** The little that a listing keeps of a recording. */
 export interface Digest extends RecordingRow {
+  session: string;
   /** The background response that this call left unfinished. */
   began?: string;
   /** The response that this call only read. */
@@ -28,19 +29,16 @@ export function orDamage<T>(file: string, read: () => T): T | Damage {
 }
 
 export function digestOf(file: string, recording: Recording): Digest {
-  const { kind, recordedAt, durationMs } = recording;
-  const { asked, answered, called, model, tokens } = recording.summary;
-  const row = { file, kind, recordedAt, durationMs, asked, answered, called, model, tokens };
-  if (recording.kind === "tool")
-    return { ...row, what: recording.toolName, failed: Boolean(recording.error) };
-  const { request, response } = recording;
-  const isUnfinished = bodyOf(request).background === true && tokens === undefined;
+  const { kind, session, recordedAt, durationMs, summary } = recording;
+  const { asked, answered, called, model, tokens } = summary;
+  const isTool = kind === "tool";
+  const isUnfinished = !isTool && bodyOf(recording.request).background === true && tokens === undefined;
   return {
-    ...row,
-    what: `${request.method} ${request.path}`,
-    failed: response.status >= 400,
-    began: isUnfinished ? asString(foldReply(response)?.id) : undefined,
-    read: responseRoute(request.path)?.id,
+    file, kind, session, recordedAt, durationMs, asked, answered, called, model, tokens,
+    what: isTool ? recording.toolName : `${recording.request.method} ${recording.request.path}`,
+    failed: isTool ? Boolean(recording.error) : recording.response.status >= 400,
+    began: isUnfinished ? asString(foldReply(recording.response)?.id) : undefined,
+    read: isTool ? undefined : responseRoute(recording.request.path)?.id,
   };
 }
 
@@ -61,12 +59,11 @@ export interface SessionDigest {
   damaged: Damage[];
 }
 
-export function digestSession(store: SessionStore, files: (Digest | Damage)[]): SessionDigest {
+export function digestSession(store: SessionStore, files: (Digest | Damage)[], manifest: Manifest | Damage | undefined): SessionDigest {
   const damaged = files.filter(isDamage);
-  const sound = files.flatMap((file) => (isDamage(file) ? [] : [file]));
-  const manifest = orDamage(MANIFEST_FILE, () => store.readManifest() ?? { used: [], obsolete: [] });
-  if (isDamage(manifest)) damaged.push(manifest);
-  const listed = isDamage(manifest) ? undefined : manifest;
+  const sound = files.filter((file): file is Digest => !isDamage(file));
+  if (manifest && isDamage(manifest)) damaged.push(manifest);
+  const listed = manifest && isDamage(manifest) ? undefined : manifest;
   const marked = new Set<string>(listed?.obsolete);
   const position = new Map(listed?.used.map((file, index) => [file, index]));
   const current = sound

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { type Context, Hono } from "hono";
 import { RespoolError } from "../protocol/errors.js";
 import { DEFAULT_SESSION } from "../recordings/names.js";
+import { jsonLine } from "../rows/jsonl.js";
+import { toEvaluationRows } from "../rows/to-evaluation-rows.js";
 import type { Catalog } from "./catalog.js";
 import type { SessionDigest } from "./digest.js";
 import { numberIn, pageOf } from "./paging.js";
@@ -86,6 +88,16 @@ export function sessionRoutes(catalog: Catalog): Hono {
     const totalMs = { model: 0, tool: 0, wait: 0, other: 0 };
     for (const { kind, durationMs } of spans) totalMs[kind] += durationMs;
     return context.json<Timeline>({ ...pageOf(spans, numberIn(context, "offset")), totalMs });
+  });
+
+  app.get("/rows", async (context) => {
+    const digest = await digestOf(context);
+    // Rows with a turn missing would pass for whole ones.
+    if (digest.damaged[0]) throw new RespoolError("damaged_file", digest.damaged[0].problem);
+    const rows = toEvaluationRows((await readings.of(digest)).session);
+    if (rows.length === 0) throw new RespoolError("no_rows", "This session holds no conversation to make a row of.", 404);
+    const headers = { "content-type": "application/jsonl", "content-disposition": "attachment" };
+    return new Response(new Blob(rows.map(jsonLine)), { headers });
   });
 
   app.get("/recordings", async (context) =>
