@@ -19,7 +19,7 @@ export interface ToolHost {
 
 // A test runner may load this module more than once, and all copies must agree.
 const HOSTS = Symbol.for("respool.toolHosts");
-const shared = globalThis as { [HOSTS]?: AsyncLocalStorage<ToolHost> };
+const shared = process as { [HOSTS]?: AsyncLocalStorage<ToolHost> };
 
 export const currentHost = (): ToolHost => shared[HOSTS]?.getStore() ?? {};
 

@@ -28,7 +28,7 @@ export interface Frame {
 
 // A test runner may load this module again while the SDK, with the first copy's hooks, stays loaded.
 const STATE = Symbol.for("respool.agents");
-const shared = globalThis as {
+const shared = process as {
   [STATE]?: { frames: AsyncLocalStorage<Frame | undefined>; hooks: WeakSet<object> };
 };
 shared[STATE] ??= { frames: new AsyncLocalStorage(), hooks: new WeakSet() };
