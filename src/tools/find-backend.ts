@@ -1,23 +1,8 @@
-import { asObject } from "../protocol/json.js";
-import { ownFetch, proxyBackend, type ToolBackend } from "./backend.js";
+import { proxyBackend, type ToolBackend } from "./backend.js";
+import { isRespool, loopbackBase } from "./base-url.js";
 import { currentHost } from "./host.js";
 
-const LOOPBACK_BASE =
-  /^(http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+(?:\/t\/[^/]+)?)((?:\/[sr]\/[^/]+)?(?:\/c\/[^/]+)?)(?:\/u\/[^/]+)?\/v1\/?$/;
-const probes = new Map<string, Promise<boolean>>();
 const locals = new Map<string, Promise<ToolBackend>>();
-
-/** Under `respool serve` the app knows only a base URL, which might as well be a local model server. */
-function isRespool(root: string): Promise<boolean> {
-  const probe =
-    probes.get(root) ??
-    ownFetch(`${root}/_respool/health`, { signal: AbortSignal.timeout(10_000) }).then(
-      async (reply) => asObject(await reply.json().catch(() => undefined))?.respool !== undefined,
-      () => !probes.delete(root),
-    );
-  probes.set(root, probe);
-  return probe;
-}
 
 /** Changes when a variable does that could alter replay without a proxy. */
 export const localSettingsKey = (): string =>
@@ -25,14 +10,8 @@ export const localSettingsKey = (): string =>
 
 /** Where tools are recorded, going by the environment. Nowhere when it names no proxy and no mode. */
 export function findBackend(): Promise<ToolBackend | undefined> | undefined {
-  const {
-    RESPOOL_URL,
-    OPENAI_BASE_URL = "",
-    RESPOOL_MODE,
-    RESPOOL_TOOL_MODE,
-    VITEST_EVALS_REPLAY_MODE,
-  } = process.env;
-  const [, root, session] = LOOPBACK_BASE.exec(OPENAI_BASE_URL) ?? [];
+  const { RESPOOL_URL, RESPOOL_MODE, RESPOOL_TOOL_MODE, VITEST_EVALS_REPLAY_MODE } = process.env;
+  const { root, session = "" } = loopbackBase() ?? {};
   if (RESPOOL_URL) {
     // The app may have moved its model calls to a session of its own, and its tools go with them.
     return Promise.resolve(

@@ -1,6 +1,7 @@
 import type { Awaitable, ToolRules } from "../matching/rules.js";
 import { RespoolError } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
+import { watchBaseUrl } from "./base-url.js";
 import { checkToolRules } from "./check-rules.js";
 import { beginTool, type ToolExecution } from "./execute.js";
 import { findBackend } from "./find-backend.js";
@@ -49,6 +50,7 @@ export function replayTool<Args extends unknown[], Result>(
   if (typeof fn !== "function")
     throw new RespoolError("bad_config", `replayTool needs a function to wrap as the ${name} tool.`);
   const { key, sanitize, version } = options;
+  watchBaseUrl();
 
   async function wrapped(this: unknown, ...args: Args): Promise<Awaited<Result>> {
     const run = (): Result => fn.apply(this, args);

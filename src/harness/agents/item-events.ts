@@ -10,9 +10,11 @@ import {
   asString,
   isObject,
   type JsonObject,
+  mapStrings,
   omit,
   parseJson,
 } from "../../protocol/json.js";
+import { toolFamily } from "../../transcript/items.js";
 
 export type CallEvent = Extract<TranscriptEvent, { type: "tool_call" }>;
 export type ResultEvent = Extract<TranscriptEvent, { type: "tool_result" }>;
@@ -34,9 +36,16 @@ export function asContent(value: unknown): JsonValue | undefined {
   }
 }
 
+// As in `toHarnessRun`: megabytes of base64 help neither a report nor a judge.
+const sizeOf = (data: unknown): string => `[${asString(data)?.length ?? 0} characters of inline data]`;
+
 function messageContent(content: unknown): JsonValue {
   const texts = asObjects(content).map((part) => asString(part.text ?? part.refusal));
-  return Array.isArray(content) && !texts.includes(undefined) ? texts.join("") : normalizeContent(content);
+  if (!Array.isArray(content)) return normalizeContent(content);
+  if (!texts.includes(undefined)) return texts.join("");
+  return mapStrings(normalizeContent(content), (text) =>
+    /^data:[^,]*;base64,/.test(text) ? sizeOf(text) : text,
+  ) as JsonValue;
 }
 
 export const callIdOf = (item: JsonObject): string | undefined =>
@@ -59,18 +68,20 @@ const HOSTED_RESULT_FIELDS = ["results", "outputs", "tools"];
 /** A hosted call holds its own result. */
 function hostedEvents(item: JsonObject, id: string): TranscriptEvent[] {
   const data = asObject(item.providerData) ?? {};
+  const name = asString(item.name) ?? "hosted_tool_call";
   const request = omit(data, ["id", "type", "status", "error", ...HOSTED_RESULT_FIELDS]);
   const call: CallEvent = {
     type: "tool_call",
     id,
-    name: asString(item.name) ?? "hosted_tool_call",
+    name,
     arguments: asArguments(item.arguments ?? data.arguments ?? data.action ?? request),
-    metadata: normalizeMetadata({ hosted: true, server: data.server_label, tool: data.name }),
+    metadata: normalizeMetadata({ kind: toolFamily(name), server: data.server_label, tool: data.name }),
   };
   const isPending =
-    call.name === "mcp_approval_request" || !/^(completed|failed)$/.test(`${item.status ?? "completed"}`);
+    name === "mcp_approval_request" || !/^(completed|failed)$/.test(`${item.status ?? "completed"}`);
+  const isImage = name === "image_generation_call";
   const found = item.output ?? HOSTED_RESULT_FIELDS.map((field) => data[field]).find(Boolean);
-  return isPending ? [call] : [call, resultEvent(item, id, found)];
+  return isPending ? [call] : [call, resultEvent(item, id, isImage ? sizeOf(found) : found)];
 }
 
 /** The events of one input or output item. Reasoning and other bookkeeping have none. */
@@ -91,7 +102,7 @@ export function itemEvents(value: unknown): TranscriptEvent[] {
       id,
       name: asString(item.name) ?? (type === "tool_search_call" ? "tool_search" : type),
       arguments: asArguments(item.arguments ?? item.actions ?? item.action ?? item.operation ?? item.code),
-      metadata: normalizeMetadata({ namespace: item.namespace }),
+      metadata: normalizeMetadata({ kind: toolFamily(type), namespace: item.namespace }),
     },
   ];
 }

@@ -1,6 +1,7 @@
 import type { AgentInputItem, ModelResponse, RunItem } from "@openai/agents";
 import type { ToolError } from "../../recordings/format.js";
 import type { Served } from "../../tools/host.js";
+import { type Timing, timingOf } from "../provenance.js";
 
 export interface Timed {
   startedAt: number;
@@ -62,3 +63,12 @@ export function endTurn(run: AgentRun | undefined): void {
   const turn = run?.turns.at(-1);
   if (turn) turn.finishedAt ??= Date.now();
 }
+
+/** Each response of a run, with its turn. */
+export const turnsOf = ({ progress, earlierResponses, turns }: AgentRun) =>
+  (progress?.rawResponses ?? [])
+    .map((response, index) => ({ response, turn: turns[index] }))
+    .slice(earlierResponses);
+
+export const timingFor = ({ startedAt, finishedAt }: Timed): Timing =>
+  timingOf(new Date(startedAt).toISOString(), finishedAt && finishedAt - startedAt);

@@ -7,9 +7,9 @@ import {
   normalizeSpanAttributes,
   type UsageSummary,
 } from "vitest-evals/harness";
-import type { Observation } from "./observation.js";
+import { type Observation, timingFor, turnsOf } from "./observation.js";
 import { childSpans, outcomeOf, usageOf } from "./spans.js";
-import { Timeline, timingOf, turnsOf } from "./timeline.js";
+import { Timeline } from "./timeline.js";
 
 export interface Outcome {
   name: string;
@@ -59,20 +59,31 @@ export function observedRun(observation: Observation, outcome: Outcome): Harness
     lastResponseId: lastRun?.progress?.rawResponses.at(-1)?.responseId,
     outputOmitted,
   });
-  const timing = timingOf({ startedAt, finishedAt });
+  const timing = timingFor({ startedAt, finishedAt });
   const attributes = normalizeSpanAttributes({
     ...createGenAiUsageAttributes(usage),
     "gen_ai.operation.name": "invoke_agent",
     "gen_ai.workflow.name": name,
   });
   const root = { id: traceId, name, kind: "run" as const, ...timing, ...outcomeOf(errors[0]), attributes };
+  const timeIn = (kind: string): number =>
+    children.reduce((sum, span) => sum + (span.kind === kind ? (span.durationMs ?? 0) : 0), 0);
   const run: HarnessRun = {
     output,
     session: { events, provider: usage.provider, model: usage.model, metadata },
     usage,
-    timings: { totalMs: finishedAt - startedAt },
+    timings: {
+      totalMs: finishedAt - startedAt,
+      metadata: { modelMs: timeIn("model"), toolMs: timeIn("tool") },
+    },
     traces: [
-      { id: traceId, name, ...timing, spans: [root, ...children].map((span) => ({ ...span, traceId })) },
+      {
+        id: traceId,
+        name,
+        ...timing,
+        metadata: { source: "respool" },
+        spans: [root, ...children].map((span) => ({ ...span, traceId })),
+      },
     ],
     errors,
   };

@@ -14,7 +14,7 @@ import type { ToolInvocation } from "./watch-tool.js";
 type Rules = ToolRules<unknown, Json, unknown>;
 
 export interface Replaying {
-  backend: ToolBackend;
+  backend(): Promise<ToolBackend>;
   policies: OpenAiAgentsToolReplayPolicies<unknown>;
   context: Omit<OpenAiAgentsToolContext<unknown>, "runContext" | "details" | "tool">;
   /** Recordings being written after the SDK gave up on their tool. */
@@ -72,13 +72,14 @@ async function record(
 /** Runs one call of a function tool: from its recording, when `toolReplay` names it. */
 export async function replayOrRun(invocation: ToolInvocation, replaying: Replaying): Promise<unknown> {
   const { tool, use, runContext, details } = invocation;
-  const { backend, policies } = replaying;
+  const { policies } = replaying;
   const { namespace = tool.name } = details?.toolCall ?? {};
   const name = namespace === tool.name ? tool.name : `${namespace}.${tool.name}`;
   const policy = [name, tool.name].flatMap((key) => (Object.hasOwn(policies, key) ? [policies[key]] : []))[0];
   if (!policy) return invocation.execute();
 
   const { key, ...rules } = (policy === true ? {} : policy) as Rules;
+  const backend = await replaying.backend();
   let counted = use.arguments;
   const keepKey: Rules["key"] = async (args, context) => (counted = await key?.(args, context));
   const execution = await withHost({ onServed: (_, served) => Object.assign(use, { served }) }, () =>

@@ -9,6 +9,7 @@ import type { JsonValue } from "vitest-evals/harness";
 import type { Awaitable } from "../../matching/rules.js";
 import { RespoolError } from "../../protocol/errors.js";
 import { findNonJson } from "../../tools/json-safety.js";
+import { checkedOutput } from "../output.js";
 import type { Progress } from "./observation.js";
 import type { Outcome } from "./observed-run.js";
 import type {
@@ -92,11 +93,9 @@ export async function outputOf(
   args: RunArgs,
   result: unknown,
 ): Promise<Pick<Outcome, "output" | "outputOmitted">> {
-  const output = select ? await select({ ...args, result }) : inferOutput(result);
+  if (select) return { output: checkedOutput(await select({ ...args, result })) };
+  const output = inferOutput(result);
   const nonJson = output === undefined ? undefined : findNonJson(output, "output");
   if (!nonJson) return { output: output as JsonValue | undefined };
-  const cause = `${nonJson}, which JSON cannot hold`;
-  if (select)
-    throw new RespoolError("bad_output", `The output selector's ${cause}. Return plain data from it.`);
-  return { outputOmitted: `The ${cause}. Give the harness an output selector.` };
+  return { outputOmitted: `The ${nonJson}, which JSON cannot hold. Give the harness an output selector.` };
 }

@@ -8,8 +8,7 @@ import {
   type UsageSummary,
 } from "vitest-evals/harness";
 import { asString } from "../../protocol/json.js";
-import type { AgentRun, Observation, Turn } from "./observation.js";
-import { timingOf, turnsOf } from "./timeline.js";
+import { type AgentRun, type Observation, type Turn, timingFor, turnsOf } from "./observation.js";
 
 export function usageOf({ usage, responseId = "", providerData }: ModelResponse, turn?: Turn): UsageSummary {
   return {
@@ -32,7 +31,7 @@ function modelSpan(turn?: Turn, response?: ModelResponse, error?: unknown): Norm
   return {
     name: `chat ${usage.model ?? turn?.model ?? "model"}`,
     kind: "model",
-    ...(turn && timingOf(turn)),
+    ...(turn && timingFor(turn)),
     ...outcomeOf(error),
     attributes: normalizeSpanAttributes({
       ...createGenAiUsageAttributes(usage),
@@ -67,7 +66,7 @@ export function childSpans(
       parentId: run.inside ? toolId(run.inside.callId) : idOf(run.parent),
       name: `invoke_agent ${run.agent}`,
       kind: "agent",
-      ...timingOf(run),
+      ...timingFor(run),
       ...outcomeOf(run.error),
       attributes: { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": run.agent },
     },
@@ -83,14 +82,14 @@ export function childSpans(
     events.flatMap((event) => (event.type === "tool_result" ? [[event.toolCallId, event]] : [])),
   );
   for (const call of events) {
-    // Without an agent or a time it is part of the history that the run was given.
-    if (call.type !== "tool_call" || !(call.metadata?.agent || call.startedAt)) continue;
+    // The other calls are part of the history that the run was given.
+    if (call.type !== "tool_call" || !(call.metadata?.agent || callers.has(call.id))) continue;
     const { id, name, startedAt, finishedAt, durationMs, metadata } = call;
     const result = results.get(id);
     spans.push({
       id: toolId(id),
       parentId: idOf(callers.get(id)),
-      name: `execute_tool ${name}`,
+      name,
       kind: metadata?.handoff ? "handoff" : "tool",
       startedAt,
       finishedAt,
@@ -100,6 +99,7 @@ export function childSpans(
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": name,
         "gen_ai.tool.call.id": id,
+        "respool.replay": metadata?.replay,
       },
     });
   }

@@ -13,25 +13,13 @@ import {
   type ResultEvent,
   resultEvent,
 } from "./item-events.js";
-import type { AgentRun, Observation, Timed, ToolUse } from "./observation.js";
+import { type AgentRun, type Observation, type ToolUse, timingFor, turnsOf } from "./observation.js";
 
-export function timingOf({ startedAt, finishedAt }: Timed) {
-  const started = { startedAt: new Date(startedAt).toISOString() };
-  if (finishedAt === undefined) return started;
-  return { ...started, finishedAt: new Date(finishedAt).toISOString(), durationMs: finishedAt - startedAt };
-}
-
-export const replayMetadata = ({ status, file }: Served) => ({
+const replayMetadata = ({ status, file }: Served) => ({
   status,
   recordingPath: file,
   cacheKey: parseFileName(basename(file))?.key ?? basename(file, ".json"),
 });
-
-/** Each response of a run, with its turn. */
-export const turnsOf = ({ progress, earlierResponses, turns }: AgentRun) =>
-  (progress?.rawResponses ?? [])
-    .map((response, index) => ({ response, turn: turns[index] }))
-    .slice(earlierResponses);
 
 function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
@@ -133,7 +121,7 @@ export class Timeline {
     }
     for (const { call, use, item } of calls) {
       for (const nested of (use && this.#nested.get(use)) ?? []) this.#addRun(nested, false);
-      if (use) Object.assign(call, timingOf(use));
+      if (use) Object.assign(call, timingFor(use));
       if (use?.served) call.metadata = { ...call.metadata, replay: replayMetadata(use.served) };
       if (item?.type === "handoff_output_item")
         call.metadata = { ...call.metadata, handoff: item.targetAgent.name };
@@ -154,6 +142,6 @@ function resultOf({ id, name, metadata }: CallEvent, use?: ToolUse, item?: RunIt
     content: asContent(item ? given : use.output),
     error,
     metadata,
-    ...timingOf(use),
+    ...timingFor(use),
   };
 }

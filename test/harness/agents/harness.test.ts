@@ -67,6 +67,19 @@ describe("the HarnessRun", () => {
     expect(run.usage.provider).toBeUndefined();
   });
 
+  test("shows a history that it is given, with inline images by their size, and counts only its own calls", async () => {
+    const image = { type: "input_image", image: `data:image/png;base64,${"A".repeat(978)}` };
+    const history = [
+      { type: "function_call", callId: "c1", name: "lookup", arguments: "{}" },
+      { type: "function_call_result", callId: "c1", name: "lookup", status: "completed", output: "old" },
+      { role: "user", content: [image] },
+    ];
+    const run = await (await liveModel(() => "A cat")).run({ agent: clerk }, history);
+    expect(toolCalls(run)).toMatchObject([{ name: "lookup", result: "old" }]);
+    expect(run.session.events[3].content).toEqual([{ ...image, image: "[1000 characters of inline data]" }]);
+    expect(run.usage.toolCalls).toBe(0);
+  });
+
   test("lists hosted tool calls with their results and failures", async () => {
     const model = await liveModel(() => [
       { id: "ws_1", type: "web_search_call", status: "completed", action: { type: "search", query: "tea" } },

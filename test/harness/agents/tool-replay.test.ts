@@ -2,12 +2,13 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { MCPServerStdio, webSearchTool } from "@openai/agents";
+import { MCPServerStdio, toolNamespace, webSearchTool } from "@openai/agents";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { toolCalls } from "vitest-evals/harness";
 import { executeWithReplay } from "vitest-evals/replay";
 import { replayTool } from "../../../src/index.ts";
-import { everythingIn, filesIn, repository, temporaryDir } from "../../support/setting.ts";
+import { calls } from "../../support/replies.ts";
+import { everythingIn, filesIn, proxy, repository, temporaryDir } from "../../support/setting.ts";
 import { behindProxy, setEnvironment } from "../../tools/support.ts";
 import {
   agent,
@@ -83,6 +84,20 @@ describe("which tools", () => {
     await expect(model.run({ agent: depot, toolReplay: { reserv: true } })).rejects.toThrow(
       "unknown tool reserv ",
     );
+  });
+
+  test("tools of one name in two namespaces have their own recordings", async () => {
+    const model = await liveModel(
+      ({ body: { input } }) =>
+        input.at(-1).output ?? { ...calls("ticket", { id: "7" }), namespace: input[0].content },
+    );
+    const tools = ["rail", "air"].flatMap((name) =>
+      toolNamespace({ name, description: name, tools: [idTool("ticket", async () => name)] }),
+    );
+    const run = async (input) =>
+      (await model.run({ agent: agent("desk", { tools }), toolReplay }, input)).output;
+    expect([await run("rail"), await run("air")]).toEqual(["rail", "air"]);
+    expect(filesIn(model.dir)).toHaveLength(2);
   });
 
   test("a tool that is not named, or named false, stays live", async () => {
@@ -249,6 +264,20 @@ describe("with no plugin", () => {
     const { recordingPath, cacheKey } = session.events[2].metadata.replay;
     expect(filesIn(cwd)).toEqual([recordingPath]);
     expect(recordingPath).toBe(join(".vitest-evals/recordings/default", `tool-ticket.${cacheKey}.json`));
+  });
+
+  test("a local model server gets only the model's calls, and a proxy known only by its base URL gets the tools", async () => {
+    const model = await liveModel();
+    const options = { agent: deskWith(async () => "ok"), toolReplay };
+    setEnvironment({ OPENAI_BASE_URL: model.url });
+    await model.run(options);
+    expect(model.requests.map(({ path }) => path)).toEqual(["/v1/responses", "/v1/responses"]);
+
+    const dir = temporaryDir();
+    const { url } = await proxy({ dir, upstream: model.url });
+    setEnvironment({ OPENAI_BASE_URL: url });
+    await model.run({ ...options, runner: runnerAt(url) });
+    expect(filesIn(dir)).toContainEqual(expect.stringContaining("tool-ticket"));
   });
 
   test("a misspelled mode is an error, and nothing runs", async () => {
