@@ -1,0 +1,73 @@
+// The wall time that the vitest plugin adds. docs/performance.md has the method.
+import { execFile } from "node:child_process";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { startProbed } from "../test/support/probed-server.ts";
+import { bare } from "./support/contenders.ts";
+import { figure, median, printHeader, printRow, scratchDir } from "./support/report.ts";
+import { callFor, startModel } from "./support/traffic.ts";
+
+const FILES = 10;
+const TESTS = 500;
+const repository = join(import.meta.dirname, "..");
+
+function projectOf(testBody) {
+  const dir = scratchDir();
+  mkdirSync(join(dir, "node_modules"));
+  symlinkSync(repository, join(dir, "node_modules/respool"), "junction");
+  symlinkSync(join(repository, "node_modules/vitest"), join(dir, "node_modules/vitest"), "junction");
+  writeFileSync(join(dir, "without.config.mjs"), "export default {};");
+  writeFileSync(
+    join(dir, "with.config.mjs"),
+    'import { respool } from "respool/vitest-plugin";\nexport default { plugins: [respool()] };',
+  );
+  const tests = `import { expect, test } from "vitest";
+for (let index = 0; index < ${TESTS / FILES}; index++) test("case " + index, async () => { ${testBody} });`;
+  for (let file = 0; file < FILES; file++) writeFileSync(join(dir, `part-${file}.test.mjs`), tests);
+  return dir;
+}
+
+async function wallMs(cwd, config, env) {
+  const args = [
+    join(repository, "node_modules/vitest/vitest.mjs"),
+    "run",
+    "--config",
+    `${config}.config.mjs`,
+  ];
+  const started = performance.now();
+  await promisify(execFile)(process.execPath, args, { cwd, env: { ...process.env, ...env } });
+  return performance.now() - started;
+}
+
+const model = await startModel();
+const fixed = scratchDir();
+await bare.seed(fixed, model, [callFor(0)]);
+const server = await startProbed(bare.args(fixed));
+
+const SUITES = {
+  "No request": "expect(index).toBeLessThan(500);",
+  "One 2 KB request each": `
+    const reply = await fetch(process.env.OPENAI_BASE_URL + "/responses", { method: "POST", body: ${JSON.stringify(callFor(0).body.toString())} });
+    expect((await reply.json()).status).toBe("completed");`,
+};
+printHeader([
+  `${TESTS} tests in ${FILES} files`,
+  "Without (ms)",
+  "With (ms)",
+  "With ÷ without",
+  "Added to each test (ms)",
+]);
+for (const [name, testBody] of Object.entries(SUITES)) {
+  const dir = projectOf(testBody);
+  await wallMs(dir, "with", { RESPOOL_MODE: "auto", RESPOOL_UPSTREAM: model.url });
+  const rounds = [];
+  for (let round = 0; round < 5; round++)
+    rounds.push([
+      await wallMs(dir, "without", { OPENAI_BASE_URL: server.url }),
+      await wallMs(dir, "with", { RESPOOL_MODE: "strict" }),
+    ]);
+  const [without, plugged] = [0, 1].map((side) => median(rounds.map((round) => round[side])));
+  printRow([name, ...[without, plugged, plugged / without, (plugged - without) / TESTS].map(figure)]);
+}
+await Promise.all([server.kill(), model.close()]);
