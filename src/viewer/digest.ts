@@ -34,7 +34,16 @@ export function digestOf(file: string, recording: Recording): Digest {
   const isTool = kind === "tool";
   const isUnfinished = !isTool && bodyOf(recording.request).background === true && tokens === undefined;
   return {
-    file, kind, session, recordedAt, durationMs, asked, answered, called, model, tokens,
+    file,
+    kind,
+    session,
+    recordedAt,
+    durationMs,
+    asked,
+    answered,
+    called,
+    model,
+    tokens,
     what: isTool ? recording.toolName : `${recording.request.method} ${recording.request.path}`,
     failed: isTool ? Boolean(recording.error) : recording.response.status >= 400,
     began: isUnfinished ? asString(foldReply(recording.response)?.id) : undefined,
@@ -59,7 +68,11 @@ export interface SessionDigest {
   damaged: Damage[];
 }
 
-export function digestSession(store: SessionStore, files: (Digest | Damage)[], manifest: Manifest | Damage | undefined): SessionDigest {
+export function digestSession(
+  store: SessionStore,
+  files: (Digest | Damage)[],
+  manifest: Manifest | Damage | undefined,
+): SessionDigest {
   const damaged = files.filter(isDamage);
   const sound = files.filter((file): file is Digest => !isDamage(file));
   if (manifest && isDamage(manifest)) damaged.push(manifest);

@@ -25,8 +25,13 @@ function entriesOf(path: string) {
 export function* listSessions(root: string, folder = ""): Generator<Listing> {
   const entries = entriesOf(`${root}/${folder}`);
   const names = entries.map(({ name }) => name);
-  const listing = { folder, files: names.filter(parseFileName).sort(), hasManifest: names.includes(MANIFEST_FILE) };
+  const listing = {
+    folder,
+    files: names.filter(parseFileName).sort(),
+    hasManifest: names.includes(MANIFEST_FILE),
+  };
   if (folder && (listing.hasManifest || listing.files.length > 0)) yield listing;
   const below = entries.filter((entry) => entry.isDirectory() && !/^(\.|node_modules$)/.test(entry.name));
-  for (const name of below.map(({ name }) => name).sort()) yield* listSessions(root, folder ? `${folder}/${name}` : name);
+  for (const name of below.map(({ name }) => name).sort())
+    yield* listSessions(root, folder ? `${folder}/${name}` : name);
 }

@@ -53,12 +53,15 @@ function eventRow(frame: string, index: number, atMs: number | undefined): Event
   const chatDelta = asObject(asObjects(event?.choices)[0]?.delta);
   const delta = asString(event?.delta) ?? asString(chatDelta?.content);
   const item = asObject(event?.item);
-  const gist = [event?.text, event?.arguments, item?.name, item?.type, asObject(event?.response)?.status].map(asString).find(Boolean);
+  const gist = [event?.text, event?.arguments, item?.name, item?.type, asObject(event?.response)?.status]
+    .map(asString)
+    .find(Boolean);
   return {
     index,
     atMs,
     type: asString(event?.type) ?? /^event: ?(.*)/m.exec(frame)?.[1] ?? asString(event?.object) ?? "data",
-    preview: delta === undefined ? excerpt(gist ?? (data || frame), 120) : JSON.stringify(delta.slice(0, 120)),
+    preview:
+      delta === undefined ? excerpt(gist ?? (data || frame), 120) : JSON.stringify(delta.slice(0, 120)),
     data: value === undefined ? frame : shownJson(value),
   };
 }

@@ -95,7 +95,8 @@ export function sessionRoutes(catalog: Catalog): Hono {
     // Rows with a turn missing would pass for whole ones.
     if (digest.damaged[0]) throw new RespoolError("damaged_file", digest.damaged[0].problem);
     const rows = toEvaluationRows((await readings.of(digest)).session);
-    if (rows.length === 0) throw new RespoolError("no_rows", "This session holds no conversation to make a row of.", 404);
+    if (rows.length === 0)
+      throw new RespoolError("no_rows", "This session holds no conversation to make a row of.", 404);
     const headers = { "content-type": "application/jsonl", "content-disposition": "attachment" };
     return new Response(new Blob(rows.map(jsonLine)), { headers });
   });

@@ -8,7 +8,8 @@ import { hrefTo, hrefWith } from "./route.js";
 import { Text, visible } from "./text.js";
 
 /** A line ending may be the whole difference. */
-const spelledOut = (text: string): string => printable(text).replace(/^\s+$/, (space) => space.replaceAll("\n", "↵\n"));
+const spelledOut = (text: string): string =>
+  printable(text).replace(/^\s+$/, (space) => space.replaceAll("\n", "↵\n"));
 
 const Side = ({ pieces, Mark, absent }: { pieces: Piece[]; Mark: "del" | "ins"; absent?: string }) => (
   <pre>

@@ -61,8 +61,13 @@ function SessionList({ route }: { route: Route }) {
             <ul>
               {rows.map((hit, index) => (
                 <Fragment key={hit.name}>
-{folderOf(hit.name) !== folderOf(rows[index - 1]?.name) && <li class="folder line">{visible(folderOf(hit.name)) || "./"}</li>}
-<li><SessionLink hit={hit} route={route} /></li></Fragment>
+                  {folderOf(hit.name) !== folderOf(rows[index - 1]?.name) && (
+                    <li class="folder line">{visible(folderOf(hit.name)) || "./"}</li>
+                  )}
+                  <li>
+                    <SessionLink hit={hit} route={route} />
+                  </li>
+                </Fragment>
               ))}
             </ul>
             {total > rows.length && (

@@ -12,7 +12,13 @@ interface Place {
   route: SessionRoute;
 }
 
-function Contents({ content, code, lines = 14, index, route }: Place & { content: Content[]; code?: boolean; lines?: number }) {
+function Contents({
+  content,
+  code,
+  lines = 14,
+  index,
+  route,
+}: Place & { content: Content[]; code?: boolean; lines?: number }) {
   return content.map((part, position) => {
     if (part.type === "attachment")
       return (
@@ -111,7 +117,11 @@ export function StepView({ step, ...place }: Place & { step: Step }) {
       return (
         <Labelled label={step.role}>
           <div data-role={step.role}>
-            <Contents {...place} content={step.content} lines={/^(system|developer)$/.test(step.role) ? 5 : 40} />
+            <Contents
+              {...place}
+              content={step.content}
+              lines={/^(system|developer)$/.test(step.role) ? 5 : 40}
+            />
           </div>
         </Labelled>
       );
