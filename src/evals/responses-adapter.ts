@@ -55,11 +55,12 @@ async function heldBefore(client: OpenAI, { conversation, output }: JsonObject):
 }
 
 async function fetchRow(client: OpenAI, id: string): Promise<EvaluationRow> {
-  const retrieve = async (include?: Includable[]) =>
-    (await client.responses.retrieve(id, include && { include })) as unknown as JsonObject;
-  let response = await retrieve();
+  const { data, response: reply } = await client.responses.retrieve(id).withResponse();
+  let response = data as unknown as JsonObject;
   if (!Array.isArray(response?.output)) throw new Error("the reply is not a response. Check the base URL.");
-  if (asObjects(response.output).some(lacksResults)) response = await retrieve(HOSTED_RESULTS);
+  // A read derived from recordings already holds all that they do, and asking for more would be a miss.
+  if (asObjects(response.output).some(lacksResults) && reply.headers.get("x-respool") !== "derived")
+    response = (await client.responses.retrieve(id, { include: HOSTED_RESULTS })) as unknown as JsonObject;
 
   const input = await oldestFirst(client.responses.inputItems.list(id, EVERYTHING));
   const held = await heldBefore(client, response);
