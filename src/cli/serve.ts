@@ -24,6 +24,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
   const stopped = untilStopped();
   process.stdout.write(`OPENAI_BASE_URL=${url}\n`);
   say(`mode ${settings.mode}, recordings in ${settings.dir}`);
+  say(`viewer at ${new URL(url).origin}${settings.token ? "/t/<token>" : ""}/_respool/ui`);
   await stopped;
   // Nothing says that the app went through all of a session, so nothing is marked obsolete.
   await close({ passed: true, partial: true });
