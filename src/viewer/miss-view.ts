@@ -1,5 +1,6 @@
 import { diffArrays } from "diff/lib/diff/array.js";
 import { diffWordsWithSpace } from "diff/lib/diff/word.js";
+import { describeDifference } from "../matching/diff.js";
 import { commonEnds } from "../protocol/deltas.js";
 import { canonicalJson, type Json } from "../protocol/json.js";
 import type { Problem } from "../replay/journal.js";
@@ -77,5 +78,16 @@ export function missView({ code, session, message, received, nearest }: Problem)
     .map(({ path, recorded, received }) => ({ path, ...markValues(recorded, received) }));
   const unlisted = nearest.differences.length - differences.length;
   const requests = markLines(sortedJson(nearest.recorded), sortedJson(received));
-  return { code, session, message, nearest: { file: nearest.file, differences, unlisted, requests } };
+  // The page draws the differences, so only the rest of the message is kept.
+  const drawn = new Set(nearest.differences.flatMap(describeDifference).map((line) => line.trim()));
+  const advice = message
+    .split("\n")
+    .filter((line) => !drawn.has(line.trim()) && !line.startsWith("  Nearest recording:"))
+    .map((line) => line.replace(/^ {2,4}/, ""));
+  return {
+    code,
+    session,
+    message: advice.join("\n"),
+    nearest: { file: nearest.file, differences, unlisted, requests },
+  };
 }

@@ -23,7 +23,7 @@ export function useBrowser() {
   });
   afterAll(() => browser.close());
   return async (url, options) => {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, ...options });
+    const page = await browser.newPage({ viewport: { width: 1280, height: 760 }, ...options });
     const problems = [];
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("request", (request) => {
