@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, resolve, sep } from "node:path";
 import { MANIFEST_FILE, parseFileName } from "../recordings/names.js";
 import { SessionStore, Store } from "../recordings/store.js";
@@ -21,10 +21,13 @@ function targetsOf(store: Store, argument: string): Target[] {
   if (named.files().length > 0) return [whole(named)];
   const path = resolve(argument);
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) return [whole(existingSession(store, argument))];
+  if (!stats)
+    return lstatSync(path, { throwIfNoEntry: false }) ? [] : [whole(existingSession(store, argument))];
   if (stats.isDirectory()) {
     const own = sessionAt(path);
-    return [...(own.files().length > 0 ? [own] : []), ...new Store(path).sessions()].map(whole);
+    return [...(own.files().length > 0 ? [own] : []), ...new Store(path).sessions({ renamed: true })].map(
+      whole,
+    );
   }
   // A pre-commit hook may pass every staged file, of which most are not ours.
   const file = basename(path);
@@ -36,7 +39,7 @@ function targetsOf(store: Store, argument: string): Target[] {
 
 /** What the arguments name, session by session. Each is a session, a folder or a file; none means everything. */
 export function findTargets(store: Store, names: readonly string[]): Target[] {
-  if (names.length === 0) return store.sessions().map(whole);
+  if (names.length === 0) return store.sessions({ renamed: true }).map(whole);
   const byFolder = new Map<string, { session: SessionStore; files: Set<string> }>();
   for (const { session, files } of names.flatMap((name) => targetsOf(store, name))) {
     const target = byFolder.get(session.folder) ?? { session, files: new Set() };

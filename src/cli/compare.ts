@@ -13,6 +13,7 @@ import { upstreamCredentials } from "../proxy/upstreams.js";
 import { Engine } from "../replay/engine.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
+import { sessionNameOf } from "./session-argument.js";
 
 interface OwnFlags extends Choice {
   dryRun?: boolean;
@@ -88,7 +89,10 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   const sender = new Sender(settings, Math.ceil(timeout * 1000), stop.signal);
   sender.shownBase(provider);
 
-  const sessions = chooseSessions(engine.store, names);
+  const sessions = chooseSessions(
+    engine.store,
+    names.map((name) => sessionNameOf(engine.store, name)),
+  );
   const steps = (): Generator<Step> => stepsOf(engine, sessions, { model, provider, remoteTools });
   const survey = surveyOf(steps());
   const total = survey.calls.length;

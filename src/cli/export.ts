@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { resolve } from "node:path";
 import type { SettingsOptions } from "../config/settings.js";
 import { redactedLines, writeWhole } from "../evals/row-files.js";
 import { toHarnessRun } from "../harness/harness-run.js";
@@ -14,6 +13,7 @@ import { readSession } from "../transcript/session.js";
 import { conversationAt } from "../transcript/single.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
+import { sessionNameOf } from "./session-argument.js";
 
 interface ExportFlags extends SettingsOptions {
   format: "rows" | "harness";
@@ -23,14 +23,7 @@ interface ExportFlags extends SettingsOptions {
 
 function chooseSessions(store: Store, names: string[]): SessionStore[] {
   if (names.length === 0) return store.sessions();
-  const all = store.sessions();
-  // A shell completes folders, not names, so a session's folder stands for it.
-  const chosen = names.map(
-    (name) =>
-      all.find((session) => session.name === name) ??
-      all.find(({ folder }) => folder === resolve(name)) ??
-      existingSession(store, name),
-  );
+  const chosen = names.map((name) => existingSession(store, sessionNameOf(store, name)));
   return [...new Map(chosen.map((session) => [session.folder, session])).values()];
 }
 

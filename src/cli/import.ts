@@ -30,7 +30,7 @@ export async function importFiles(
     );
   if (totals.imported + totals.unchanged === 0 && sessions.some(({ skipped }) => skipped.otherHost))
     say(
-      "To import another provider's requests, give its base URL as --upstream, or under upstreams in the config.",
+      "To import another provider's requests, give its base URL (all that comes before /responses) as --upstream, or under upstreams in the config.",
     );
   if (totals.failed) process.exitCode = 1;
 }

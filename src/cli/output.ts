@@ -15,6 +15,7 @@ export function describeCounts(counts: Counts): string {
     ...optional(counts.passed, "passed through"),
     `${counts.missed} missed`,
     ...optional(counts.failed, "failed"),
+    ...optional(counts.faulted, "failed on purpose"),
   ];
   return `${tally.join(", ")}; saved ${plural(counts.tokensSaved, "token")} and ${(counts.msSaved / 1000).toFixed(1)} seconds`;
 }

@@ -8,6 +8,7 @@ import { existingSession } from "../transcript/load.js";
 import { openStore } from "./open-store.js";
 import { say } from "./output.js";
 import { oneLine } from "./paint.js";
+import { sessionNameOf } from "./session-argument.js";
 
 /** Files are named by their paths. */
 interface Report extends Omit<SessionRekeyed, "collisions"> {
@@ -30,7 +31,7 @@ function describe({ dryRun, recordings, changes, collisions, pinned }: Report): 
     ]),
     ...(pinned.length
       ? [
-          `${plural(pinned.length, "tool recording")} kept the old key, which was made from values that are not stored.`,
+          `${plural(pinned.length, "tool recording")} kept the old key, which was made from values that are not stored. Any that now misses must be recorded again.`,
         ]
       : []),
     tally,
@@ -43,8 +44,8 @@ export async function rekey(
 ): Promise<void> {
   const { settings, store } = await openStore(flags);
   const sessions = names.length
-    ? [...new Set(names)].map((name) => existingSession(store, name))
-    : store.sessions();
+    ? [...new Set(names)].map((name) => existingSession(store, sessionNameOf(store, name)))
+    : store.sessions({ renamed: true });
   const values = environmentSecrets(process.env);
   // An old name or a callback's error may quote what is being taken out.
   const secrets = new Secrets(settings, values);

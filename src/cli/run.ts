@@ -12,13 +12,13 @@ const shellWord = (word: string): string =>
 
 /** The same command, in the mode that records what is missing. */
 function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStrict: boolean): string {
-  const kept = (["dir", "session", "config", "upstream"] as const).flatMap((name) =>
+  const kept = (["dir", "session", "config", "upstream", "repeat"] as const).flatMap((name) =>
     flags[name] ? [`--${name}`, flags[name]] : [],
   );
   const modes = [
     "--mode",
     flags.mode === "off" ? "off" : "auto",
-    ...(toolsAreStrict ? ["--tool-mode", "auto"] : []),
+    ...(toolsAreStrict || flags.toolMode ? ["--tool-mode", flags.toolMode === "off" ? "off" : "auto"] : []),
   ];
   return ["respool", "run", ...modes, ...kept, "--", ...command].map(shellWord).join(" ");
 }
@@ -44,10 +44,11 @@ export async function runBehindProxy(
   const reports = await close({ passed: isClean() });
 
   for (const message of new Set(problems.map((problem) => problem.message))) say(message);
+  const advice = `${settings.mode === "strict" ? "To remove, run once in auto, then" : "To remove, run"}: respool prune`;
   for (const { session, obsolete } of reports) {
     if (obsolete.length)
       say(
-        `${plural(obsolete.length, "recording")} in session ${JSON.stringify(session)} went unused. See: respool prune`,
+        `${plural(obsolete.length, "recording")} in session ${JSON.stringify(session)} went unused. ${advice}`,
       );
   }
   if (exchangeCount(counts) === 0) {
@@ -55,6 +56,7 @@ export async function runBehindProxy(
       "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own.",
     );
   }
+  if (settings.fault && counts.faulted === 0) say("No fault struck. Only replays are faulted.");
   say(`${describeCounts(counts)} (mode ${settings.mode}).`);
   return { code: exit.code || Number(problems.length > 0), passed: isClean(), reports };
 }

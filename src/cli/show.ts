@@ -1,6 +1,5 @@
-import { existsSync } from "node:fs";
-import { relative, sep } from "node:path";
 import type { SettingsOptions } from "../config/settings.js";
+import { RespoolError } from "../protocol/errors.js";
 import { printable } from "../protocol/printable.js";
 import { DEFAULT_SESSION } from "../recordings/names.js";
 import { Store } from "../recordings/store.js";
@@ -13,16 +12,15 @@ import { stepsOf } from "../viewer/steps.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 import { oneLine, paint } from "./paint.js";
+import { sessionNameOf } from "./session-argument.js";
 import { stepLines } from "./step-lines.js";
 
-/** A shell completes folders, not names, so a session's folder stands for it. */
-function chooseSession(root: string, given: string | undefined, configured: string): string {
-  if (given === undefined) {
-    const [only, another] = configured === DEFAULT_SESSION ? listSessions(root) : [];
-    return only && !another ? only.folder : configured;
-  }
-  const below = relative(root, given);
-  return below && !below.startsWith("..") && existsSync(given) ? below.replaceAll(sep, "/") : given;
+function chooseSession(store: Store, given: string | undefined, configured: string): string {
+  if (given !== undefined) return sessionNameOf(store, given);
+  if (configured !== DEFAULT_SESSION || store.session(configured).stamp()) return configured;
+  const [only, another] = listSessions(store.root);
+  if (!another) return only?.folder ?? configured;
+  throw new RespoolError("unknown_session", 'There are several sessions. Name one; "respool ls" lists them.');
 }
 
 /** As `loadSession` gives it, but naming each recording by its file and holding each item once. */
@@ -40,8 +38,10 @@ export async function show(
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const catalog = new Catalog(new Store(settings.dir));
-  const digest = await catalog.session(chooseSession(settings.dir, given ?? flags.session, settings.session));
+  const store = new Store(settings.dir);
+  const digest = await new Catalog(store).session(
+    chooseSession(store, given ?? flags.session, settings.session),
+  );
   const session = await readSound(digest);
   const { row, damaged } = digest;
   if (json) {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { SettingsOptions } from "../config/settings.js";
 import { startViewer } from "../proxy/viewer-server.js";
 import { settingsFromFlags } from "./flags.js";
@@ -11,6 +12,7 @@ export async function ui(flags: SettingsOptions): Promise<void> {
   const stopped = untilStopped();
   process.stdout.write(`${url}\n`);
   say(`showing ${settings.dir}, read-only; stop with Ctrl-C`);
+  if (!existsSync(settings.dir)) say("That folder does not exist yet. Check --dir.");
   await stopped;
   await close();
 }

@@ -91,7 +91,7 @@ function stepFor(run: Run, file: string, recording: HttpRecording, choice: Choic
   // Sent as it is, the turn would be added to the real conversation.
   if (conversation !== undefined && !held) return skip("noHistory");
   const items = held?.map(({ item }) => item);
-  return { run, file, recording, recorded, prepare: () => prepare(request, choice.model, archive, items) };
+  return { run, file, recording, recorded, prepare: () => prepare(recording, choice.model, archive, items) };
 }
 
 /** The sessions' API calls in their order. It only reads, and holds one session at a time. */

@@ -1,7 +1,9 @@
-import type { RecordedRequest } from "../protocol/exchange.js";
+import { rewriteJson } from "../matching/rewrite.js";
+import { substitution } from "../matching/variables.js";
 import { inputItems, isMessage } from "../protocol/items.js";
 import { asObjects, asString, type JsonObject, omit } from "../protocol/json.js";
 import { bodyOf, isItemReference, RESPONSES } from "../protocol/routes.js";
+import type { HttpRecording } from "../recordings/format.js";
 import type { Archive } from "../replay/state/archive.js";
 import { chainOf } from "../replay/state/responses.js";
 
@@ -39,9 +41,26 @@ export function withoutReasoning({ body, notes }: Prepared): Prepared | undefine
   return { body: { ...body, input }, notes: [...notes, "earlier reasoning left out"] };
 }
 
-function withHistory(body: JsonObject, archive: Archive, conversation: JsonObject[] | undefined): Prepared {
+/** A turn that was recorded on a later day saw that day's values in the turns before it. */
+function asSeenBy(
+  { aliases = {} }: HttpRecording,
+  items: JsonObject[] | undefined,
+): JsonObject[] | undefined {
+  const pairs = new Map(Object.entries(aliases).map(([seen, recorded]) => [recorded, seen]));
+  return pairs.size ? rewriteJson(items, substitution(pairs, true)) : items;
+}
+
+function withHistory(
+  body: JsonObject,
+  recording: HttpRecording,
+  archive: Archive,
+  conversation: JsonObject[] | undefined,
+): Prepared {
   const previous = asString(body.previous_response_id);
-  const earlier = previous ? chainOf(archive, previous, true)?.map(({ item }) => item) : conversation;
+  const earlier = asSeenBy(
+    recording,
+    previous ? chainOf(archive, previous, true)?.map(({ item }) => item) : conversation,
+  );
   if (!previous && !earlier && !asObjects(body.input).some(isItemReference)) return { body, notes: [] };
   const input = [...(earlier ?? []), ...inputItems(body.input).map((item) => archive.resolve(item))];
   // Naming a response or an item only reads it, so what no recording holds is left for the upstream to find.
@@ -56,16 +75,17 @@ function withHistory(body: JsonObject, archive: Archive, conversation: JsonObjec
 
 /** `conversation` is what the request's conversation held when it was made. */
 export function prepare(
-  request: RecordedRequest,
+  recording: HttpRecording,
   model: string | undefined,
   archive: Archive,
   conversation: JsonObject[] | undefined,
 ): Prepared {
+  const { request } = recording;
   const recorded = bodyOf(request);
   const body: JsonObject = { ...recorded, model: model ?? recorded.model };
   if (request.path !== RESPONSES) return { body: body.store ? { ...body, store: false } : body, notes: [] };
   const unstored = { ...omit(body, ["background", "background_options"]), store: false };
-  const prepared = withHistory(unstored, archive, conversation);
+  const prepared = withHistory(unstored, recording, archive, conversation);
   // Reasoning travels only in encrypted form, and only to the model that made it.
   const travels =
     body.model === recorded.model &&

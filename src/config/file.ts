@@ -4,7 +4,7 @@ import { messageOf, RespoolError } from "../protocol/errors.js";
 import { asObject } from "../protocol/json.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
 
-const NAMES = ["respool.config.ts", "respool.config.js", "respool.config.mjs"];
+const NAMES = ["ts", "js", "mjs", "mts", "cjs", "cts"].map((extension) => `respool.config.${extension}`);
 
 /** Loads the named file, or else the one in `root`, if there is one. */
 export async function loadConfigFile(root: string, named?: string): Promise<Config> {

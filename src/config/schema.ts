@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { parsePath } from "../matching/paths.js";
 import type { Rules } from "../matching/rules.js";
+import { PRESETS } from "../matching/variables.js";
 import { RespoolError } from "../protocol/errors.js";
 import { printable } from "../protocol/printable.js";
 import { type RunSettings, runSettingsSchema } from "../replay/options.js";
@@ -31,6 +32,11 @@ const version = z.union([z.string(), callback], "expected a string or a function
 const pattern = z.instanceof(RegExp);
 const literal = z.string().min(1, "expected a value, not an empty string");
 
+const isMistypedPreset = (variable: unknown): boolean =>
+  typeof variable === "string" &&
+  !Object.hasOwn(PRESETS, variable) &&
+  /^([ug]uid|date|(date.?)?time(.?stamp)?|te?mp.?dir)s?$/i.test(variable);
+
 function isUpstreamUrl(text: string): boolean {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   return url !== undefined && /^https?:$/.test(url.protocol) && !url.username && !url.password;
@@ -48,7 +54,14 @@ export const configSchema = runSettingsSchema
     host: z.string().min(1),
     token: z.string().regex(/^[\w-]{16,}$/, "expected 16 or more letters, digits, - or _"),
     allowedHosts: z.array(z.string()),
-    allowedOrigins: z.array(z.string()),
+    allowedOrigins: z.array(
+      z
+        .string()
+        .regex(
+          /^[\w+.-]+:\/\/[^/]+$|^null$/,
+          "expected an origin with no path, such as http://localhost:3000",
+        ),
+    ),
     key: callback,
     sanitize: callback,
     version,
@@ -57,7 +70,12 @@ export const configSchema = runSettingsSchema
     ),
     variables: z.record(
       z.string().regex(/^[A-Za-z]\w*$/),
-      z.union([pattern, literal, z.array(literal)], "expected a pattern, a preset's name, or literal values"),
+      z
+        .union([pattern, literal, z.array(literal)], "expected a pattern, a preset's name, or literal values")
+        .refine(
+          (variable) => !isMistypedPreset(variable),
+          `no such preset (known: ${Object.keys(PRESETS).join(", ")}); for the word itself, give a list`,
+        ),
     ),
     secrets: z.array(z.union([pattern, z.string(), z.undefined()], "expected a pattern or a value")),
     tools: z.record(z.string(), z.strictObject({ key: callback, sanitize: callback, version }).partial()),

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { DEFAULT_SESSION } from "../recordings/names.js";
 import type { EngineSettings } from "../replay/engine.js";
+import { dotenvSecrets } from "./dotenv.js";
 import { configFromEnvironment, isCi } from "./environment.js";
 import { loadConfigFile } from "./file.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
@@ -62,6 +63,7 @@ export async function resolveSettings(
     fault: false,
     note: "",
     ...merged,
+    secrets: [...(merged.secrets ?? []), ...dotenvSecrets(root)],
     dir: resolve(root, merged.dir ?? "recordings"),
   };
 }

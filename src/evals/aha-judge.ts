@@ -1,9 +1,10 @@
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import { textOf } from "../protocol/items.js";
 import { excerpt } from "../protocol/printable.js";
+import { JUDGE_TAG } from "../recordings/entries.js";
 import { messageText } from "../rows/message-text.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "../rows/schema.js";
-import { JUDGE_TAG, withScope } from "../tools/scope.js";
+import { withScope } from "../tools/scope.js";
 import { chatParams } from "./chat-prompt.js";
 import { complete } from "./complete.js";
 import { judgeMessages } from "./judge-prompt.js";

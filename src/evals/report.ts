@@ -24,7 +24,7 @@ function cellsOf(standing: Standing, asText: (text: string) => string): string[]
 }
 
 /** Each model's reasons for invalid scores, with how often each came up. */
-function invalidLines(samples: Sample[], secrets: Secrets): string[] {
+export function invalidLines(samples: Sample[], secrets: Secrets): string[] {
   const counts = new Map<string, number>();
   for (const { row, entrant } of samples) {
     if (validScore(row) !== undefined) continue;

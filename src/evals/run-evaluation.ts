@@ -5,7 +5,7 @@ import { loadDataset } from "./dataset.js";
 import { leaderboardOf, type Standing, shortfallOf } from "./leaderboard.js";
 import { checkOptions, type EvaluationOptions, type Evaluator } from "./options.js";
 import { givenKey } from "./provider.js";
-import { describeResults, writeResults } from "./report.js";
+import { describeResults, invalidLines, writeResults } from "./report.js";
 import { samplesOf } from "./samples.js";
 import { scoreSamples } from "./score-samples.js";
 import { projectConfig } from "./surroundings.js";
@@ -65,6 +65,6 @@ export async function runEvaluation(
     throw new RespoolError("evaluation_failed", printable(secrets.text(message)));
   };
   if (error) fail(`${plural(errors.length, "sample")} could not be scored. The first: ${error.message}`);
-  if (shortfalls.size > 0) fail([...shortfalls.values()].join("\n"));
+  if (shortfalls.size > 0) fail([...shortfalls.values(), ...invalidLines(samples, secrets)].join("\n"));
   return standings;
 }

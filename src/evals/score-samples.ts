@@ -1,6 +1,8 @@
 import { messageOf, RespoolError } from "../protocol/errors.js";
+import { isObject } from "../protocol/json.js";
+import { JUDGE_TAG } from "../recordings/entries.js";
 import { checkRow, type EvaluationRow, STATUS } from "../rows/schema.js";
-import { JUDGE_TAG, withScope } from "../tools/scope.js";
+import { withScope } from "../tools/scope.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
 import { withProgress } from "./progress.js";
 import { SingleTurnRolloutProcessor } from "./rollout.js";
@@ -17,8 +19,11 @@ function failsTheTest(error: unknown): boolean {
 
 function checkScored(returned: unknown): EvaluationRow {
   const remedy = "It must return the row with evaluation_result: { score }, from 0 to 1.";
-  if (returned === undefined)
-    throw new RespoolError("bad_score", `The evaluator returned nothing. ${remedy}`);
+  if (!isObject(returned))
+    throw new RespoolError(
+      "bad_score",
+      `The evaluator returned ${returned === undefined ? "nothing" : "no row"}. ${remedy}`,
+    );
   const row = checkRow(returned, "What the evaluator returned");
   const score = validScore(row) ?? 0;
   if (!row.evaluation_result) throw new RespoolError("bad_score", `The evaluator gave no score. ${remedy}`);

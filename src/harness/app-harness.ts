@@ -10,6 +10,7 @@ import type { Session } from "../transcript/model.js";
 import { type Capture, startCapture } from "./capture.js";
 import { runCommand } from "./command.js";
 import { buildRun } from "./harness-run.js";
+import { checkOptionNames } from "./option-names.js";
 import { checkedOutput, completed, type Output } from "./output.js";
 
 export interface AppContext extends HarnessContext {
@@ -82,6 +83,7 @@ export function appHarness<Input = string, Result = string, Out extends Output =
       'appHarness needs either run, a function, or command, such as ["python", "agent.py"].',
     );
   }
+  checkOptionNames("appHarness", options, ["name", "session", "output", "run", "command", "cwd", "env"]);
   const { name = "app", output: select } = options;
   const inProcess = options.run !== undefined;
 
@@ -123,6 +125,8 @@ export function appHarness<Input = string, Result = string, Out extends Output =
           : returned;
         const mayHaveGoneRound = output === undefined || (inProcess && capture.hasOwnProxy);
         if (session.entries.length === 0 && mayHaveGoneRound) throw noTraffic();
+        // A cache or a guardrail may have answered, so this is no error.
+        if (session.entries.length === 0) process.stderr.write(`respool: ${noTraffic().message}\n`);
         return completed<Out>(run, output, context);
       } catch (thrown) {
         const error =

@@ -3,6 +3,7 @@ import { RespoolError } from "../protocol/errors.js";
 import { type LoadOptions, loadSession } from "../transcript/load.js";
 import type { Session } from "../transcript/model.js";
 import { toHarnessRun } from "./harness-run.js";
+import { checkOptionNames } from "./option-names.js";
 import { checkedOutput, completed, type Output } from "./output.js";
 
 export interface RecordedHarnessOptions<Input, Out extends Output> extends LoadOptions {
@@ -14,12 +15,11 @@ export interface RecordedHarnessOptions<Input, Out extends Output> extends LoadO
 }
 
 /** Gives stored sessions to judges. No app runs, and nothing is sent. */
-export function recordedHarness<Input = string, Out extends Output = Output>({
-  name = "recorded",
-  session: chosen,
-  output: select,
-  dir,
-}: RecordedHarnessOptions<Input, Out> = {}): Harness<Input, Out> {
+export function recordedHarness<Input = string, Out extends Output = Output>(
+  options: RecordedHarnessOptions<Input, Out> = {},
+): Harness<Input, Out> {
+  checkOptionNames("recordedHarness", options, ["name", "session", "output", "dir"]);
+  const { name = "recorded", session: chosen, output: select, dir } = options;
   return {
     name,
     async run(input, context) {

@@ -1,4 +1,4 @@
-import { JUDGE_TAG } from "../tools/scope.js";
+import { isJudges } from "../recordings/entries.js";
 import type { Item, Session, ToolCall, Turn } from "../transcript/model.js";
 import { sessionOf } from "../transcript/session.js";
 
@@ -18,7 +18,7 @@ export interface Timeline {
 }
 
 export function timelineOf(whole: Session): Timeline {
-  const own = whole.entries.filter(({ tag }) => tag !== JUDGE_TAG);
+  const own = whole.entries.filter((entry) => !isJudges(entry));
   const session = own.length === whole.entries.length ? whole : sessionOf(whole.name, own, whole.obsolete);
   const conversationOf = new Map<Turn, string>();
   const calls = new Map<Item, ToolCall>();

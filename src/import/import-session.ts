@@ -4,7 +4,9 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Settings } from "../config/settings.js";
 import { RespoolError } from "../protocol/errors.js";
+import { foldReply } from "../protocol/fold.js";
 import { upstreamCredentials } from "../proxy/upstreams.js";
+import type { Recording } from "../recordings/format.js";
 import { Store } from "../recordings/store.js";
 import { Engine } from "../replay/engine.js";
 import type { Run } from "../replay/run.js";
@@ -12,7 +14,7 @@ import { Bodies } from "./bodies.js";
 import { readCassette } from "./cassette.js";
 import { readSource } from "./document.js";
 import { feed, type SkipReason } from "./feed.js";
-import { headerIn, type Interaction } from "./interaction.js";
+import { headerIn, type Interaction, timeFrom } from "./interaction.js";
 import { type Merged, merge, type Staged } from "./merge.js";
 
 export interface SessionImport extends Merged {
@@ -28,6 +30,13 @@ export interface SessionImport extends Merged {
 function durationOf({ durationMs, response }: Interaction): number {
   const known = [durationMs, Number(headerIn(response, "openai-processing-ms"))];
   return Math.round(known.find((ms) => ms !== undefined && ms > 0 && ms < 2 ** 31) ?? 0);
+}
+
+/** When the upstream says that it made its answer. */
+function createdAt(recording: Recording | undefined): number | undefined {
+  const isNew = recording?.kind === "http" && recording.request.method === "POST";
+  const reply = isNew ? foldReply(recording.response) : undefined;
+  return timeFrom(new Date(1000 * Number(reply?.created_at ?? reply?.created)).toJSON());
 }
 
 /** One session's files on their way through the pipeline, into a folder of their own. */
@@ -65,9 +74,10 @@ class Staging {
           continue;
         }
         // Sessions are ordered by time, and cassettes' dates are coarse or absent, so each is made later than the last.
-        const startedAt = entry.startedAt ?? previous ?? Math.max(Date.now(), this.#clock + 1);
+        const dated = entry.startedAt ?? createdAt(this.run.session.read(fed.file));
+        const startedAt = dated ?? previous ?? Math.max(Date.now(), this.#clock + 1);
         previous = Math.max(startedAt, (previous ?? 0) + 1);
-        if (entry.startedAt === undefined) this.#clock = Math.max(this.#clock, previous);
+        if (dated === undefined) this.#clock = Math.max(this.#clock, previous);
         this.staged.push({ file: fed.file, startedAt: previous, durationMs: durationOf(entry) });
       }
     } catch (error) {

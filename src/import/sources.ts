@@ -40,7 +40,10 @@ function sourcesIn(path: string): Source[] {
     throw badCassette(`Cannot list ${path}: ${messageOf(error)}`, "Check its permissions.");
   }
   if (found.length === 0)
-    throw badCassette(`${path} holds no .yaml, .yml, .json, .har or .gz file`, "Check the path.");
+    throw badCassette(
+      `${path} holds no .yaml, .yml, .json, .har or .gz file to import`,
+      "Check the path. respool's own recordings need no import.",
+    );
   return found.map((file) => ({ path: file, name: nameFrom(relative(path, file)) }));
 }
 

@@ -22,7 +22,8 @@ export const PRESETS = {
   uuid: /(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])/i,
   timestamp: new RegExp(
     "(?<!\\d)\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:\\d\\d(?::\\d\\d(?:\\.\\d+)?)?(?:Z|[+-]\\d\\d:?\\d\\d)?" +
-      `|${WRITTEN_DATE} \\d\\d:\\d\\d:\\d\\d(?: GMT(?:[+-]\\d{4})?)?`,
+      `|${WRITTEN_DATE} \\d\\d:\\d\\d:\\d\\d(?: GMT(?:[+-]\\d{4})?)?` +
+      "|(?<!\\d)\\d{1,2}/\\d{1,2}/\\d{4},? \\d{1,2}:\\d\\d:\\d\\d(?:\\s[AP]M)?",
   ),
   date: new RegExp(`(?<!\\d)(?:\\d{4}-\\d\\d-\\d\\d|\\d{1,2}/\\d{1,2}/\\d{4})(?!\\d)|${WRITTEN_DATE}(?!\\d)`),
   tmpdir: new RegExp(

@@ -88,7 +88,7 @@ export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListene
   app.notFound(({ req }) => {
     throw new RespoolError(
       "not_found",
-      `respool has no route ${req.method} ${req.path}. The base URL must end in /v1, as in /v1, /s/<session>/v1 or /u/<upstream>/v1.`,
+      `respool has no route ${req.method} ${req.path}. The base URL must end in /v1, as in /v1, /s/<URL-encoded session>/v1 or /u/<upstream>/v1.`,
       404,
     );
   });

@@ -112,7 +112,7 @@ export class ResponsesSocket {
     const run = runAt(this.parts.engine, this.address);
     const what = `WebSocket message ${JSON.stringify(type.slice(0, 80))}`;
     if (run.options.mode === "strict") {
-      const message = `The ${what} cannot be served in strict mode: only response.create is recorded. Run this test with --mode auto or off.`;
+      const message = `The ${what} cannot be served in strict mode: only response.create is recorded. Run this test in mode auto or off.`;
       throw run.fail(new RespoolError("miss", message), what);
     }
     if (!this.#isSteered)

@@ -23,7 +23,7 @@ export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise
   }
   const what = `WebSocket ${path}`;
   if (run.options.mode === "strict") {
-    const message = `A ${what} cannot be served in strict mode: only /v1/responses is recorded, and nothing may reach the upstream. Run this test with --mode auto or off.`;
+    const message = `A ${what} cannot be served in strict mode: only /v1/responses is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
     throw run.fail(new RespoolError("miss", message), what);
   }
   await tunnel(parts.upstreams, upgrade);

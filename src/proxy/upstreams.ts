@@ -41,7 +41,7 @@ export function unreachable(url: URL, error: unknown): RespoolError {
   const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
   return new RespoolError(
     "upstream_unreachable",
-    `Cannot reach the upstream ${shownUrl(url)}: ${cause}. Check --upstream, the network and HTTPS_PROXY, or replay with --mode strict.`,
+    `Cannot reach the upstream ${shownUrl(url)}: ${cause}. Check the upstream setting, the network and HTTPS_PROXY, or replay with RESPOOL_MODE=strict.`,
     502,
   );
 }

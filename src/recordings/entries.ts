@@ -15,6 +15,12 @@ export interface Entry {
   tag?: string;
 }
 
+/** Marks a judge's calls, which are recorded but are no part of what the app did. */
+export const JUDGE_TAG = "judge";
+
+export const isJudges = ({ tag, recording }: Entry): boolean =>
+  tag === JUDGE_TAG || (recording.kind === "http" && recording.judge === true);
+
 export type StoredEntry = Entry & { file: string };
 
 const takeOf = (entry: StoredEntry): number => parseFileName(entry.file)?.take ?? 1;

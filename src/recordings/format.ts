@@ -35,6 +35,8 @@ export type HttpRecording = Common & {
   kind: "http";
   /** The upstream got this request with its history inlined. */
   resent?: true;
+  /** A judge made the call, and not the app. */
+  judge?: true;
   /** Digests of what the conversation held before (part of the key), and of what this exchange added. */
   conversation?: { held?: string; added?: string };
   request: RecordedRequest;

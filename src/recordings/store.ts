@@ -159,18 +159,22 @@ export class Store {
     return new SessionStore(this.root, name);
   }
 
-  /** Every folder that holds a recording or a `session.json`, sorted by path. */
-  sessions(): SessionStore[] {
-    return fs.existsSync(this.root) ? [...this.#walk("")] : [];
+  /** Every folder that holds a recording or a `session.json`, sorted by path. `renamed` looks into files of other names too. */
+  sessions({ renamed = false } = {}): SessionStore[] {
+    return fs.existsSync(this.root) ? [...this.#walk("", renamed)] : [];
   }
 
-  *#walk(folder: string): Generator<SessionStore> {
+  *#walk(folder: string, renamed: boolean): Generator<SessionStore> {
     const entries = fs.readdirSync(join(this.root, folder), { withFileTypes: true });
-    const holdsSession = entries.some(({ name }) => name === MANIFEST_FILE || parseFileName(name));
+    const isRenamed = ({ name }: fs.Dirent): unknown =>
+      name.endsWith(".json") && new SessionStore(this.root, folder, folder).readIfSound(name);
+    const holdsSession =
+      entries.some(({ name }) => name === MANIFEST_FILE || parseFileName(name)) ||
+      (renamed && entries.some(isRenamed));
     if (folder && holdsSession) yield new SessionStore(this.root, this.#nameOf(folder), folder);
     const below = entries.filter((entry) => entry.isDirectory() && !/^(\.|node_modules$)/.test(entry.name));
     for (const name of below.map((entry) => entry.name).sort())
-      yield* this.#walk(folder ? `${folder}/${name}` : name);
+      yield* this.#walk(folder ? `${folder}/${name}` : name, renamed);
   }
 
   /** A hashed folder name cannot be turned back, so its files say whose it is. */

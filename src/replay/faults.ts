@@ -27,6 +27,7 @@ export function drawFault(run: Run, stem: string): Fault | undefined {
   const draw = hash("sha256", `${fault.seed ?? 1}/${stem}/${attempts}`, "buffer").readUInt32BE() / 2 ** 32;
   const strikes = streak < (fault.times ?? 1) && draw < (fault.rate ?? 1);
   run.faulted.set(stem, { attempts: attempts + 1, streak: strikes ? streak + 1 : 0 });
+  if (strikes) run.journal.faulted();
   return strikes ? fault : undefined;
 }
 

@@ -17,7 +17,7 @@ export interface Problem extends MissDetail {
 }
 
 export type Counts = Record<
-  Exclude<Outcome, "miss"> | "missed" | "failed" | "tokensSaved" | "msSaved",
+  Exclude<Outcome, "miss"> | "missed" | "failed" | "faulted" | "tokensSaved" | "msSaved",
   number
 >;
 
@@ -28,12 +28,19 @@ export const noCounts = (): Counts => ({
   passed: 0,
   missed: 0,
   failed: 0,
+  faulted: 0,
   tokensSaved: 0,
   msSaved: 0,
 });
 
 export const exchangeCount = (counts: Counts): number =>
-  counts.replayed + counts.recorded + counts.derived + counts.passed + counts.missed + counts.failed;
+  counts.replayed +
+  counts.recorded +
+  counts.derived +
+  counts.passed +
+  counts.missed +
+  counts.failed +
+  counts.faulted;
 
 const MAX_KEPT_PROBLEMS = 100;
 
@@ -49,6 +56,11 @@ export class Journal {
     this.counts.tokensSaved += tokensSaved;
     this.counts.msSaved += msSaved;
     this.parent?.served(outcome, tokensSaved, msSaved);
+  }
+
+  faulted(): void {
+    this.counts.faulted++;
+    this.parent?.faulted();
   }
 
   failed(problem: Problem): void {

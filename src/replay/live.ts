@@ -6,6 +6,7 @@ import { asString } from "../protocol/json.js";
 import { bodyOf } from "../protocol/routes.js";
 import { eventsOf } from "../protocol/sse.js";
 import { isTransientStatus, statusOfEvent } from "../protocol/stream-end.js";
+import { JUDGE_TAG } from "../recordings/entries.js";
 import type { HttpRecording } from "../recordings/format.js";
 import { summarizeHttp } from "../recordings/summary.js";
 import { relay } from "./relay.js";
@@ -84,6 +85,7 @@ async function forwardAndRecord(
         variables: identity.variables,
         aliases: run.rebinding.aliasesIn(() => JSON.stringify(foldReply(response) ?? null)),
         resent,
+        judge: incoming.tag === JUDGE_TAG || undefined,
         conversation:
           first?.conversation ??
           conversationMarks(request, response, identity.stem, asString(identity.scope.held)),
@@ -98,6 +100,11 @@ async function forwardAndRecord(
       if (take) {
         reservation?.publish(recording);
         run.state.note(request, () => response, recording, take, resent ? "resent" : "recorded");
+        // A mistyped upstream or model would otherwise look broken long after it was mended.
+        if (whole.status >= 400)
+          run.log(
+            `${what} answered ${whole.status}, and that will replay. To ask again, delete ${run.session.shown(take.file)}`,
+          );
       } else {
         reservation?.release();
         if (storable) run.log(`${what} ended in an error, or was steered; passed on and not recorded.`);

@@ -5,12 +5,14 @@ import { bindVariables, PRESETS } from "../matching/variables.js";
 import { RespoolError } from "../protocol/errors.js";
 import { canonicalJson } from "../protocol/json.js";
 import { plural } from "../protocol/printable.js";
+import { conversationRoute, responseRoute } from "../protocol/routes.js";
 import { fileName, parseFileName } from "../recordings/names.js";
 import type { MissDetail } from "./journal.js";
 import { findNearest, type Nearest } from "./nearest.js";
 import type { Run } from "./run.js";
 
 const MAX_SHOWN_DIFFERENCES = 10;
+const TOOL_RESULT = /^input\[\d+\]\.output\b/;
 const quoted = (value: unknown): string => JSON.stringify(value) ?? "(none)";
 
 /** The fewest presets that would make the two sides equal. */
@@ -56,7 +58,11 @@ function describeNearest(run: Run, nearest: Nearest, wanted: Identity): string[]
         .join(", ")}`,
     );
   }
-  if (lines.length === 0) {
+  if (nearest.pinned) {
+    lines.push(
+      "It is pinned: its key is not stored, so its input is compared with today's key, and they may differ in shape.",
+    );
+  } else if (lines.length === 0) {
     lines.push(
       "It matches under today's config, but was stored under other rules or renamed. Run: respool rekey",
     );
@@ -68,11 +74,15 @@ function describeNearest(run: Run, nearest: Nearest, wanted: Identity): string[]
       `  variables: { ${presets.map((preset) => `${preset}: "${preset}"`).join(", ")} },`,
     );
   }
+  if (!presets && inBody.length > 0 && inBody.every(({ path }) => TOOL_RESULT.test(path)))
+    lines.push(
+      "Only a tool's result differs. If it changes from run to run, replay the tool: see replayTool.",
+    );
   const secretsIn = (value: unknown): number => quoted(value).split(REDACTED).length;
   if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
     lines.push(
       `The recording has a secret where it says ${REDACTED}. Give this machine a stand-in of the same kind:`,
-      "  any value with the same key shape, or one of 16 or more characters in the same environment variable.",
+      "  any value with the same key shape, or a value in the same environment variable (16 or more characters, unless `secrets` lists it).",
     );
   }
   return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];
@@ -86,7 +96,7 @@ function describeTakes(run: Run, stem: string, takes: number[]): string[] {
     return [`Take ${missing} of ${first} is missing, though later takes exist.`];
   return [
     `This request was made more often than it was recorded: recorded ${takes.length}, asked ${asked} (${first}).`,
-    "Each repeat gets its own recording. To serve the same ones again, use --repeat cycle.",
+    "Each repeat gets its own recording. To serve the same ones again, set repeat to cycle (--repeat cycle).",
   ];
 }
 
@@ -97,11 +107,22 @@ async function diagnose(run: Run, wanted: Identity): Promise<{ lines: string[]; 
     .map((file) => parseFileName(file)?.take ?? 1);
   if (takes.length > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
-  const lines = files.length
-    ? []
-    : [
-        `The session is empty: nothing has been recorded in ${run.session.shown()}. Check --dir and --session.`,
-      ];
+  const lines: string[] = [];
+  const { method, path } = wanted.scope;
+  if (
+    method === "GET" &&
+    typeof path === "string" &&
+    (responseRoute(path) || conversationRoute(path)?.items)
+  ) {
+    lines.push(
+      "Nor could it be derived from other recordings. If another session made this id, that one may have been recorded again or pruned.",
+    );
+  }
+  if (files.length === 0) {
+    lines.push(
+      `The session is empty: nothing has been recorded in ${run.session.shown()}. Check the dir and session settings.`,
+    );
+  }
   const nearest = await findNearest(run, wanted, files);
   if (nearest) lines.push(...describeNearest(run, nearest, wanted));
   const elsewhere = run.engine.store.sessions().filter((session) => session.stamp(fileName(wanted.stem, 1)));
@@ -109,7 +130,7 @@ async function diagnose(run: Run, wanted: Identity): Promise<{ lines: string[]; 
     const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";
     lines.push(
       `This request was recorded under another session, ${quoted(elsewhere[0].name)}${others}.`,
-      `  Use that one with --session, or move its files from ${elsewhere[0].shown()} to ${run.session.shown()}.`,
+      `  Use that session, or move its files from ${elsewhere[0].shown()} to ${run.session.shown()}.`,
     );
   }
   return { lines, nearest };

@@ -6,6 +6,8 @@ import type { Run } from "./run.js";
 export interface Nearest {
   file: string;
   identity: Identity;
+  /** Then `identity` is a guess from its input. */
+  pinned: boolean;
   inScope: Difference[];
   inBody: Difference[];
 }
@@ -39,7 +41,8 @@ export async function findNearest(run: Run, wanted: Identity, files: string[]): 
       inScope.length / 20 +
       (otherRoute ? OTHER_ROUTE : 0) +
       (used.has(file) ? ALREADY_USED : 0);
-    if (!best || score < best.score) best = { file, identity, inScope, inBody, score };
+    const pinned = recording.kind === "tool" && recording.pinned === true;
+    if (!best || score < best.score) best = { file, identity, pinned, inScope, inBody, score };
   }
   return best;
 }

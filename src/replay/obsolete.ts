@@ -3,6 +3,7 @@ import { listsSameFiles, type Manifest } from "../recordings/manifest.js";
 import { MANIFEST_FILE } from "../recordings/names.js";
 import type { SessionStore } from "../recordings/store.js";
 import type { RunSettings } from "./options.js";
+import { ancestorsAmong } from "./state/ancestors.js";
 
 /** Sorts a session's files by what a passing run did with them. */
 export function surveySession(
@@ -10,10 +11,12 @@ export function surveySession(
   usedFiles: string[],
   { mode, toolMode }: RunSettings,
 ): Pick<Manifest, "used" | "obsolete"> {
-  const usedNow = new Set(usedFiles);
   const files = new Set(session.files());
-  const used = usedFiles.filter((file) => files.has(file));
-  const unused = [...files].filter((file) => !usedNow.has(file));
+  const served = usedFiles.filter((file) => files.has(file));
+  const allBut = (some: Set<string>): string[] => [...files].filter((file) => !some.has(file));
+  const used = [...ancestorsAmong(session, served, allBut(new Set(served))), ...served];
+  const usedNow = new Set(used);
+  const unused = allBut(usedNow);
   if (mode !== "off" && toolMode !== "off") return { used, obsolete: unused };
   // A run says nothing about the kind of recording that it had switched off.
   const earlier = session.readManifest();

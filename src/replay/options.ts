@@ -1,10 +1,16 @@
 import { z } from "zod";
+import { isObject } from "../protocol/json.js";
 
 export const MODES = ["auto", "strict", "record", "off"] as const;
 export type Mode = (typeof MODES)[number];
 
 const oneOf = <const T extends readonly [string, ...string[]]>(values: T) =>
-  z.enum(values, { error: ({ input }) => `${JSON.stringify(input)} is not one of ${values.join(", ")}` });
+  z.enum(values, {
+    error: ({ input }) =>
+      values.includes(String(input))
+        ? `write it as a string, "${input}"`
+        : `${JSON.stringify(input)} is not one of ${values.join(", ")}`,
+  });
 
 const faultSchema = z.strictObject({
   kind: oneOf(["429", "500", "stall", "cut"]),
@@ -42,7 +48,10 @@ export const runSettingsSchema = z.strictObject({
   /** 1 replays with recorded timing, 2 twice as fast, 0 at once. */
   speed: z.number().nonnegative(),
   /** Makes replays fail on purpose. */
-  fault: z.union([faultSchema, z.literal(false)], { error: ({ errors }) => errors?.[0]?.[0]?.message }),
+  fault: z.union([faultSchema, z.literal(false)], {
+    error: ({ input, errors }) =>
+      isObject(input) ? errors?.[0]?.[0]?.message : 'expected false, or an object such as { kind: "429" }',
+  }),
   /** Free text stored in each new recording, such as where it came from. */
   note: z.string(),
 });

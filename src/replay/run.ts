@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, RespoolError } from "../protocol/errors.js";
-import { printable } from "../protocol/printable.js";
+import { plural, printable } from "../protocol/printable.js";
 import type { Entry, Outcome } from "../recordings/entries.js";
 import { FORMAT_VERSION, type Recording, type Summary } from "../recordings/format.js";
 import { DEFAULT_SESSION } from "../recordings/names.js";
@@ -137,6 +137,14 @@ export class Run {
       this.takes.dropSuperseded();
       if (partial || this.options.pool || this.session.name === DEFAULT_SESSION) return report;
       const { used, obsolete } = surveySession(this.session, report.used, this.options);
+      const unstored = this.takes.unstored();
+      if (unstored > 0 && obsolete.length > 0) {
+        const name = JSON.stringify(this.session.name);
+        this.log(
+          `${plural(unstored, "live call")} of session ${name} stored nothing, so its unused recordings stay.`,
+        );
+        return report;
+      }
       const { mode, toolMode } = this.options;
       if (mode === "strict" || (mode === "off" && toolMode !== "auto" && toolMode !== "record"))
         return { ...report, obsolete };

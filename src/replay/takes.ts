@@ -125,6 +125,11 @@ export class Takes {
     return [...new Set([...this.#used].map((take) => take.file))];
   }
 
+  /** The live calls that stored nothing, and that no retry made up for. */
+  unstored(): number {
+    return [...this.#counters.values()].reduce((sum, { holes }) => sum + holes.length, 0);
+  }
+
   /** Deletes the old takes above those that `record` rewrote. A key with a failed attempt keeps them. */
   dropSuperseded(): void {
     for (const [stem, counter] of this.#counters) {

@@ -1,9 +1,10 @@
 import { RespoolError } from "../protocol/errors.js";
+import { isJudges } from "../recordings/entries.js";
 import type { Session } from "../transcript/model.js";
 import { conversationRow } from "./conversation-row.js";
 import type { EvaluationRow } from "./schema.js";
 
-/** One row for each of the session's conversations, in the order in which they began. */
+/** One row for each of the session's conversations, in the order in which they began. A judge's are left out. */
 export function toEvaluationRows(session: Session): EvaluationRow[] {
   if (!Array.isArray(session?.conversations)) {
     throw new RespoolError(
@@ -11,7 +12,10 @@ export function toEvaluationRows(session: Session): EvaluationRow[] {
       'toEvaluationRows needs a session, as in toEvaluationRows(loadSession("checkout")).',
     );
   }
-  return session.conversations.map((conversation) => {
+  const own = session.conversations.filter(
+    ({ turns }) => !turns.some(({ entry }) => entry && isJudges(entry)),
+  );
+  return own.map((conversation) => {
     const row = conversationRow(conversation);
     row.input_metadata.session_data = { session: session.name, ...row.input_metadata.session_data };
     return row;

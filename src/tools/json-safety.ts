@@ -2,7 +2,8 @@ import type { Json } from "../protocol/json.js";
 
 function kindOf(value: unknown): string {
   if (typeof value === "number" || value === undefined) return String(value);
-  return `a ${typeof value === "object" ? (value?.constructor?.name ?? "object") : typeof value}`;
+  const kind = typeof value === "object" ? (value?.constructor?.name ?? "object") : typeof value;
+  return `${/^[aeio]/i.test(kind) ? "an" : "a"} ${kind}`;
 }
 
 const MAX_DEPTH = 190;

@@ -12,9 +12,6 @@ export interface Scope {
   weak?: boolean;
 }
 
-/** Marks a judge's calls, which are recorded but are no part of what the app did. */
-export const JUDGE_TAG = "judge";
-
 interface UndiciRequest {
   origin: string | URL;
   addHeader(name: string, value: string): void;

@@ -1,6 +1,6 @@
 import type { RecordedRequest } from "../protocol/exchange.js";
+import { isJudges } from "../recordings/entries.js";
 import type { RunReport } from "../replay/journal.js";
-import { JUDGE_TAG } from "../tools/scope.js";
 import type { Session, ToolCall } from "../transcript/model.js";
 import { sessionOf } from "../transcript/session.js";
 import { runningTest } from "./running-test.js";
@@ -20,7 +20,7 @@ export interface Capture {
 export async function capture(): Promise<Capture> {
   const { proxy, runId } = runningTest("capture");
   const { session, entries = [] } = await control<RunReport>(proxy, `runs/${runId}`);
-  const own = entries.filter(({ tag }) => tag !== JUDGE_TAG);
+  const own = entries.filter((entry) => !isJudges(entry));
   const transcript = sessionOf(session, own);
   // Branches of a conversation share their first calls.
   const calls = new Map(

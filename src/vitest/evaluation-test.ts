@@ -1,5 +1,5 @@
 import { join, relative } from "node:path";
-import { type TestContext, test } from "vitest";
+import { type RunnerTask, type TestContext, test } from "vitest";
 import type { EvaluationOptions, Evaluator } from "../evals/options.js";
 import { RespoolError } from "../protocol/errors.js";
 import { printable } from "../protocol/printable.js";
@@ -8,11 +8,17 @@ import { sessionFolder } from "../recordings/names.js";
 /** Not through `console`, since some reporters hide what a passing test logs. */
 const log = (text: string): void => void process.stderr.write(`respool: ${printable(text)}\n`);
 
-function resultsFolder({ file, fullTestName }: TestContext["task"]): string {
+const tasksIn = (task: RunnerTask): RunnerTask[] =>
+  task.type === "suite" ? task.tasks.flatMap(tasksIn) : [task];
+
+function resultsFolder({ id, file, fullTestName }: TestContext["task"]): string {
+  const namesakes = tasksIn(file).filter((task) => task.fullTestName === fullTestName);
+  const number = namesakes.findIndex((task) => task.id === id) + 1;
+  const name = number > 1 ? `${fullTestName} (${number})` : fullTestName;
   const root = file.filepath.slice(0, -file.name.length);
   // A test outside the root has a name that starts with `..`.
   const base = file.filepath.replaceAll("\\", "/").endsWith(file.name) ? root : process.cwd();
-  return relative(".", join(base, "eval-results", sessionFolder(`${file.name}/${fullTestName}`)));
+  return relative(".", join(base, "eval-results", sessionFolder(`${file.name}/${name}`)));
 }
 
 /**

@@ -1,5 +1,6 @@
 import type { Plugin } from "vitest/config";
 import type { SettingsOptions } from "../config/settings.js";
+import { RespoolError } from "../protocol/errors.js";
 import { attach, type PluginApi, pluginOf } from "./host/attach.js";
 import { builtFile } from "./host/project-proxy.js";
 
@@ -20,3 +21,10 @@ export function respool(options: PluginOptions = {}): Plugin {
     },
   };
 }
+
+// Vite takes the bare function for a plugin that does nothing, and the tests would go live.
+Object.assign(respool, {
+  config(): never {
+    throw new RespoolError("bad_config", "The plugin was not called. Write plugins: [respool()].");
+  },
+});

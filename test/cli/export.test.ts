@@ -78,3 +78,19 @@ test("what cannot be exported is named, and the output file stays as it was", as
   );
   expect(readFileSync(join(cwd, "rows.jsonl"), "utf8")).toBe("old");
 });
+
+test("a judge's recorded call is neither a row nor the app's output", async () => {
+  const app = async (openai) => {
+    await openai.responses.create({ model: "m", input: "Question" });
+    await openai.responses.create(
+      { model: "m", input: "Grade it" },
+      { headers: { "x-respool-tag": "judge" } },
+    );
+  };
+  const cwd = temporaryDir();
+  await recorded(["Answer", "Verdict"], app, { dir: join(cwd, "recordings"), session: "judged" });
+
+  const exported = async (format) => linesOf((await respool(["export", "--format", format], { cwd })).stdout);
+  expect((await exported("rows")).map(({ messages }) => messages.at(-1).content)).toEqual(["Answer"]);
+  expect(await exported("harness")).toMatchObject([{ output: "Answer" }]);
+});

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { respool } from "../support/cli.ts";
@@ -63,4 +63,15 @@ test("a damaged file or a failing callback stops only its own session, and other
     /"damaged" was not rekeyed.*broken.*\n.*"failing" was not rekeyed.*key callback threw/,
   );
   expect(contents().map((content, index) => content === before[index])).toEqual([true, true, false, true]);
+});
+
+test("a session's only recording, renamed by hand, fails the check and gets its name back", async () => {
+  const { dir, replay } = await record(asking("Hi"));
+  renameSync(join(dir, filesIn(dir)[0]), join(dir, "default/greeting.json"));
+  writeFiles(dir, { "notes/mine.json": "{}" });
+
+  const { stdout } = await respool(["check", "--json", "--dir", dir], { cwd: dir });
+  expect(JSON.parse(stdout).problems).toMatchObject([{ kind: "key", file: "default/greeting.json" }]);
+  await rekey(dir, "{ mode: 'strict' }");
+  expect(await replay()).toBe("Answer 1");
 });

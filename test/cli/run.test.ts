@@ -82,3 +82,14 @@ test("serve prints its base URL alone on stdout, and lets an app rerun for free"
   child.kill("SIGTERM");
   expect(await done).toMatchObject({ code: 0, stdout: `OPENAI_BASE_URL=${url}\n` });
 });
+
+test("the summary counts injected faults, and says when none struck", async () => {
+  const cwd = temporaryDir();
+  const post = node('fetch(process.env.OPENAI_BASE_URL + "/responses", { method: "POST", body: "{}" })');
+  const args = ["run", "--upstream", (await upstream()).url, "--fault", "500", ...post];
+  expect((await respool(args, { cwd })).stderr).toContain("No fault struck");
+
+  const { stderr } = await respool(args, { cwd });
+  expect(stderr).toContain("0 missed, 1 failed on purpose");
+  expect(stderr).not.toContain("No request came");
+});

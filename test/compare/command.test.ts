@@ -261,3 +261,25 @@ test("no more calls are open than --concurrency allows, and Ctrl-C reports those
   expect(stdout).toContain("1 call: 1 same");
   expect(stderr).toContain("Stopped after 1 of 6.");
 });
+
+test("a turn that was recorded on a later day gets the history of that day", async () => {
+  const repeatDate = ({ body }) => JSON.stringify(body.input).match(/2026-\d\d-\d\d/)[0];
+  const chat =
+    (day, ...more) =>
+    async (openai) => {
+      const { id } = await openai.responses.create({ model, input: `Today is ${day}` });
+      for (const input of more) await openai.responses.create({ model, input, previous_response_id: id });
+    };
+  const rules = { variables: { day: "date" } };
+  const { dir, live, report } = await setting({
+    app: chat("2026-01-01"),
+    before: repeatDate,
+    now: repeatDate,
+    ...rules,
+  });
+  const later = await proxy({ dir, session: "shop/test", upstream: live.url, ...rules });
+  await chat("2026-02-02", "Which day?")(later.openai);
+  await later.close();
+
+  expect(await report(["recordings/shop"])).toMatchObject({ same: 2, changed: 0 });
+});

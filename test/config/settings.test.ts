@@ -50,3 +50,24 @@ test.for(["replay", "stirct"])(
 test("an unknown option is an error that lists the known ones", async () => {
   await expect(resolveSettings({ config: false, upstrem: "x" })).rejects.toThrow(/"upstrem".*upstream/);
 });
+
+test.for([
+  [{ variables: { today: "datetime" } }, "no such preset"],
+  [{ allowedOrigins: ["localhost:3000"] }, "http://localhost:3000"],
+  [{ fault: { kind: 429 } }, 'write it as a string, "429"'],
+  [{ fault: "429" }, '{ kind: "429" }'],
+])("%j, which could never work, is refused with the remedy", async ([options, remedy]) => {
+  await expect(resolveSettings({ config: false, ...options })).rejects.toThrow(remedy);
+});
+
+test("secrets that the app loads from a .env file are redacted too, however it was saved", async () => {
+  const root = temporaryDir();
+  writeFiles(root, {
+    ".env/pyvenv.cfg": "",
+    ".env.local":
+      '\ufeffACME_TOKEN="zzzzyyyyxxxxwwww1234"\r\n# A note\r\nGREETING=good-morning-to-everybody\r\n',
+    ".env.test": "export DB_PASSWORD=correct-horse-battery\r\nSHORT_KEY=test\r\n",
+  });
+  const { secrets } = await resolveSettings({ secrets: ["mine"] }, { root });
+  expect(secrets).toEqual(["mine", "zzzzyyyyxxxxwwww1234", "correct-horse-battery"]);
+});

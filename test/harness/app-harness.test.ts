@@ -3,8 +3,9 @@ import OpenAI from "openai";
 import { afterEach, expect, test, vi } from "vitest";
 import { appHarness, recordedHarness } from "../../src/harness/index.ts";
 import { replayTool } from "../../src/index.ts";
+import { JUDGE_TAG } from "../../src/recordings/entries.ts";
 import { callProxy } from "../../src/tools/backend.ts";
-import { JUDGE_TAG, withScope } from "../../src/tools/scope.ts";
+import { withScope } from "../../src/tools/scope.ts";
 import { calls } from "../support/replies.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 

@@ -164,3 +164,11 @@ test("the CLI puts all files in the session that --session names, and reports as
     "Again",
   ]);
 });
+
+test("a cassette with no date is as old as its reply says", async () => {
+  const reply = JSON.stringify({ id: "resp_1", object: "response", created_at: 1_750_000_000, output: [] });
+  const request = { method: "POST", url: `${OPENAI}/responses`, postData: { text: '{"input":"Hi"}' } };
+  const response = { status: 200, content: { mimeType: "application/json", text: reply } };
+  const { dir } = await imported(JSON.stringify({ log: { entries: [{ request, response }] } }));
+  expect(recordingsOf(dir)).toMatchObject([{ recordedAt: "2025-06-15T15:06:40.000Z" }]);
+});

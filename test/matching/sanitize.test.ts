@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { agent, asking, callTool, inTurn, record } from "../support/cycle.ts";
 import { calls } from "../support/replies.ts";
-import { everythingIn } from "../support/setting.ts";
+import { everythingIn, repository } from "../support/setting.ts";
 
 const EMAIL = "ann.lee@example.com";
 const CUSTOMER = { name: "Ann", email: EMAIL, age: 41 };
@@ -149,3 +151,20 @@ test("the proxy's sanitize sees requests without a response, and tools as TOOL r
   expect(everythingIn(dir)).not.toMatch(/ann.lee/);
   expect((await replay()).results).toEqual([BLANKINGS.replaces(CUSTOMER)]);
 });
+
+test.for([false, true])(
+  "the docs' recipe blanks an address that follows an escape (stream: %s)",
+  async (stream) => {
+    const docs = readFileSync(join(repository, "docs/secrets.md"), "utf8");
+    const address = new RegExp(/^const address = \/(.*)\/gi;$/m.exec(docs)[1], "gi");
+    const sanitize = (recording) =>
+      JSON.parse(JSON.stringify(recording).replace(address, "someone@example.com"));
+    const app = agent("Contacts:\nada@corp.test\tbo@corp.test\u0001cy@corp.test", {}, { stream });
+    const { dir, replay } = await record(app, { sanitize, script: ({ body }) => body.input[0].content });
+
+    expect(everythingIn(dir)).not.toContain("corp.test");
+    expect((await replay()).text).toBe(
+      "Contacts:\nsomeone@example.com\tsomeone@example.com\u0001someone@example.com",
+    );
+  },
+);

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { asking, record } from "../support/cycle.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 
 const tool = (type) => ({ type: "function", name: "refund", parameters: { properties: { id: { type } } } });
@@ -81,4 +82,10 @@ test("terminal escapes in a prompt are shown as text", async () => {
   });
   expect(["\u001b", "\u009b"].filter((control) => message.includes(control))).toEqual([]);
   expect(message).toContain("\\u001b[2J");
+});
+
+test("a miss that differs only in a tool's result suggests replaying the tool", async () => {
+  const result = (output) => asking([{ type: "function_call_output", call_id: "call_1", output }]);
+  const { replay } = await record(result("ticket 1"));
+  expect(await replay(result("ticket 2"))).toContain("replay the tool");
 });

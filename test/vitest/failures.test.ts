@@ -68,3 +68,28 @@ test("a request from a finished test, or a miss outside any test, fails a run wh
   expect(stderr).toContain('A request came for session "a.test.js/leaky" after its run had finished');
   expect(stderr).toContain('No recording matches GET /v1/models (session "other"');
 });
+
+test("a setup file that points OPENAI_BASE_URL elsewhere fails the tests before they go live", async () => {
+  const live = await upstream();
+  const cwd = vitestProject(
+    {
+      "elsewhere.js": `process.env.OPENAI_BASE_URL = "${live.url}";`,
+      "a.test.js": `
+        test("recorded", () => ask("one"));
+        test("live by choice", { meta: { respool: { mode: "off" } } }, () => ask("two"));`,
+    },
+    { setupFiles: ["./ask.js", "./elsewhere.js"] },
+  );
+  const { tests } = await runVitest(cwd);
+
+  expect(tests.recorded.failure).toContain("changed OPENAI_BASE_URL");
+  expect(tests["live by choice"].status).toBe("passed");
+  expect(live.requests.map(({ body }) => body.input)).toEqual(["two"]);
+});
+
+test("a plugin that was listed and not called stops the run", async () => {
+  const config = 'import { respool } from "respool/vitest-plugin"; export default { plugins: [respool] };';
+  const { code, output } = await runVitest(vitestProject({ "vitest.config.js": config }));
+  expect(code).toBe(1);
+  expect(output).toContain("Write plugins: [respool()]");
+});

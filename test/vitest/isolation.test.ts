@@ -68,7 +68,7 @@ const AGENTS = `
   import { replayTool } from "respool";
   import { capture } from "respool/vitest";
   import { z } from "zod";
-  import { JUDGE_TAG, withScope } from "./node_modules/respool/dist/tools/scope.js";
+  import { withScope } from "./node_modules/respool/dist/tools/scope.js";
 
   const execute = replayTool("weather", async ({ city }) => {
     if (process.env.CI) throw new Error("ran");
@@ -80,7 +80,7 @@ const AGENTS = `
   test.concurrent.each(["Oslo", "Lima"])("%s", async (city) => {
     const result = await run(agent, city, { stream: city === "Lima" });
     for await (const _ of city === "Lima" ? result : []);
-    await withScope({ tag: JUDGE_TAG }, () => ask("judge"));
+    await withScope({ tag: "judge" }, () => ask("judge"));
     const { requests, transcript, toolCalls } = await capture();
     expect(requests.map(({ path }) => path)).toEqual(["/v1/responses", "/v1/responses"]);
     expect(toolCalls).toMatchObject([{ name: "weather", input: { city }, output: "Rain in " + city, status: "ok" }]);

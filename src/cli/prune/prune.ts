@@ -42,6 +42,12 @@ export async function prune(
   const folder = flags.session === undefined ? store.root : store.session(flags.session).folder;
   if (!existsSync(folder) && (flags.dir !== undefined || flags.session !== undefined))
     throw new RespoolError("not_found", `There is no folder ${folder}. Check --dir and --session.`);
+  const [word, ...rest] = command;
+  if (word && rest.length === 0 && store.session(word).stamp())
+    throw new RespoolError(
+      "bad_flag",
+      `${word} would be run as a command. To prune that session, use --session.`,
+    );
 
   const { removals, problems } =
     command.length > 0

@@ -1,7 +1,10 @@
 import { Agent, type JsonSchemaDefinition, type Model, type ModelSettings, Runner } from "@openai/agents";
 import { createJudgeHarness, type JudgeHarness, type JudgeHarnessInput } from "vitest-evals/judges";
+import { RespoolError } from "../../protocol/errors.js";
 import { asObject, isObject } from "../../protocol/json.js";
-import { JUDGE_TAG, withScope } from "../../tools/scope.js";
+import { JUDGE_TAG } from "../../recordings/entries.js";
+import { withScope } from "../../tools/scope.js";
+import { checkOptionNames } from "../option-names.js";
 import { frames } from "./sdk-hooks.js";
 
 export interface OpenAiAgentsJudgeHarnessConfig {
@@ -13,6 +16,8 @@ export interface OpenAiAgentsJudgeHarnessConfig {
   /** Default: one with the SDK's default provider and tracing off. */
   runner?: Pick<Runner, "run">;
 }
+
+const OPTIONS = ["model", "name", "temperature", "maxOutputTokens", "modelSettings", "runner"];
 
 // These texts are part of every recorded judge call, so a new wording makes users record again.
 function instructionsFor({ system, responseFormat }: JudgeHarnessInput): string {
@@ -46,6 +51,12 @@ function outputTypeFor({ responseFormat }: JudgeHarnessInput): JsonSchemaDefinit
 
 /** Gives vitest-evals' judges a model. Its calls are recorded, but are no part of the app's usage or transcript. */
 export function openaiAgentsJudgeHarness(config: OpenAiAgentsJudgeHarnessConfig): JudgeHarness {
+  if (!config?.model)
+    throw new RespoolError(
+      "bad_config",
+      'openaiAgentsJudgeHarness needs a model, as in { model: "gpt-4.1-mini" }.',
+    );
+  checkOptionNames("openaiAgentsJudgeHarness", config, OPTIONS);
   const { model, name = "openai-agents", temperature, maxOutputTokens: maxTokens } = config;
   const modelSettings = {
     ...config.modelSettings,

@@ -1,7 +1,9 @@
 import {
   type Agent,
+  run as defaultRun,
   type NonStreamRunOptions,
-  type Runner,
+  Runner,
+  RunState,
   StreamedRunResult,
   type Tool,
 } from "@openai/agents";
@@ -56,6 +58,11 @@ export async function prepareRun(
     tools: agent.tools?.map(watch) ?? [],
   };
   const args = { ...given, agent, runOptions, runtime };
+  if ([Runner, defaultRun].some((mistaken: unknown) => mistaken === options.runner))
+    throw new RespoolError(
+      "bad_config",
+      "`runner` is no factory of a Runner. Write runner: () => new Runner().",
+    );
   return { ...args, runner: await resolve(options.runner, args) };
 }
 
@@ -66,6 +73,13 @@ export async function runAgent({ run }: Options, args: RunArgs): Promise<unknown
       "bad_config",
       "`runner` gave no Runner. Give one, or a function that returns one.",
     );
+  const isForSdk = typeof input === "string" || Array.isArray(input) || input instanceof RunState;
+  if (!run && runner instanceof Runner && !isForSdk) {
+    throw new RespoolError(
+      "bad_input",
+      "A Runner takes a string or a list of items. For other input, give the harness a `run` that makes the prompt.",
+    );
+  }
   const result = await (run ? run(args) : runner?.run(agent, input as string, runOptions));
   if (result instanceof StreamedRunResult) {
     await result.completed;

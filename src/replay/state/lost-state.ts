@@ -31,7 +31,7 @@ export async function attempt(forward: Forward, body?: JsonObject): Promise<{ li
 }
 
 export const reRecord = (run: Run): string =>
-  `Re-record session ${JSON.stringify(run.session.name)} from its first turn, with --mode record.`;
+  `Re-record session ${JSON.stringify(run.session.name)} from its first turn, in mode record (RESPOOL_MODE=record).`;
 
 export const cannotRebuild = (run: Run, reason: string): RespoolError =>
   new RespoolError(

@@ -33,7 +33,7 @@ export function storedResponse(
     recording.request.method !== "DELETE" && reply.id === id;
   // No older recording can know more about a response that this run made.
   const isNew = (state: Located): boolean =>
-    isCreation(state) && Date.parse(state.recording.recordedAt) > archive.run.state.startedAt;
+    isCreation(state) && Date.parse(state.recording.recordedAt) >= archive.run.state.startedAt;
   const found = archive.find(id, (all) => {
     const states = all.filter(showsIt);
     return states.some(isNew) || (states.some(isFinal) && (!withCreation || states.some(isCreation)));

@@ -1,4 +1,5 @@
 import { aroundAll, type RunnerTask, type RunnerTestSuite, type TestContext, TestRunner } from "vitest";
+import { RespoolError } from "../../protocol/errors.js";
 import { type Scope, setAmbientScope, withScope } from "../../tools/scope.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
 import { FileRuns, type OpenRun } from "./file-runs.js";
@@ -9,6 +10,10 @@ import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js"
 const NO_TIMEOUT = 0;
 const untimed = <Hook extends object>(hook: Hook): Hook =>
   Object.assign(hook, { [Symbol.for("VITEST_AROUND_TIMEOUT")]: NO_TIMEOUT });
+
+const BYPASSED =
+  "A setup file or this test file changed OPENAI_BASE_URL as it loaded, so calls would go round respool. " +
+  'Give that URL as respool({ upstream }) or in test.env, or mark tests that need no recording with meta: { respool: { mode: "off" } }.';
 
 function hookCount(suite: RunnerTestSuite): number {
   const { beforeAll, afterAll, aroundAll } = TestRunner.getSuiteHooks(suite);
@@ -28,9 +33,14 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
   const moduleScope = scopeOf(moduleRun, true);
   setAmbientScope(moduleScope);
 
+  let isBypassed = false;
   const recordTest = untimed(async (runTest: () => Promise<void>, { task }: TestContext) => {
     const run = await open(task);
     const scope = scopeOf(run, false);
+    if (isBypassed && run.mode !== "off") {
+      await runs.finish(run, { passed: false });
+      throw new RespoolError("bypassed", BYPASSED);
+    }
     if (runsAlone(task)) setAmbientScope(scope);
     await withScope(scope, runTest);
     setAmbientScope(moduleScope);
@@ -46,6 +56,7 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads this pattern to learn which fixtures the hook needs.
   aroundAll(async (runFile, {}, { file }) => {
     const { report } = runs;
+    isBypassed = !process.env.OPENAI_BASE_URL?.startsWith(setup.proxy);
     report.sessions.push(moduleSession(runs.path));
     for (const { task, path, session } of placeTasks(file, runs.path)) {
       sessions.set(task, session);
