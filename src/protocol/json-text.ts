@@ -52,3 +52,10 @@ export function surveyJson(text: string, maxDepth: number): { tooDeep: boolean; 
   }
   return { tooDeep: depth > maxDepth, roundedIntegers };
 }
+
+/** Whether a survey of the text behind `value` could find anything. It is several times quicker than the survey. */
+export function needsSurvey(value: unknown, maxDepth: number): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (typeof value !== "object" || value === null) return false;
+  return maxDepth === 0 || Object.values(value).some((entry) => needsSurvey(entry, maxDepth - 1));
+}

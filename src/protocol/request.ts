@@ -3,7 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { messageOf, RespoolError } from "./errors.js";
 import type { RecordedRequest } from "./exchange.js";
 import { type Json, type JsonObject, parseJson } from "./json.js";
-import { surveyJson } from "./json-text.js";
+import { needsSurvey, surveyJson } from "./json-text.js";
 
 export const MAX_BODY_BYTES = 256 * 1024 * 1024;
 export const MAX_JSON_DEPTH = 200;
@@ -73,7 +73,12 @@ async function decodeMultipart(contentType: string, bytes: Buffer): Promise<Json
   );
 }
 
+const SMALL_TEXT = 1024 * 1024;
+
 export function decodeText(text: string): Pick<RecordedRequest, "encoding" | "body" | "exactIntegers"> {
+  // A large text is surveyed first, since parsing one that nests too deep would take long.
+  const parsed = text.length < SMALL_TEXT ? parseJson(text) : undefined;
+  if (parsed !== undefined && !needsSurvey(parsed, MAX_JSON_DEPTH)) return { body: parsed };
   const { tooDeep, roundedIntegers } = /^\s*[[{]/.test(text)
     ? surveyJson(text, MAX_JSON_DEPTH)
     : { roundedIntegers: [], tooDeep: false };
@@ -83,7 +88,7 @@ export function decodeText(text: string): Pick<RecordedRequest, "encoding" | "bo
       `The request nests deeper than respool's limit of ${MAX_JSON_DEPTH} levels. Flatten it.`,
     );
   }
-  const body = parseJson(text);
+  const body = parsed ?? parseJson(text);
   if (body === undefined) return { encoding: "text", body: text };
   return roundedIntegers.length ? { body, exactIntegers: roundedIntegers } : { body };
 }

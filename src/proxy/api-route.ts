@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { RespoolError } from "../protocol/errors.js";
 import { credentialsIn, decodeRequest } from "../protocol/request.js";
@@ -6,6 +5,7 @@ import type { Engine } from "../replay/engine.js";
 import { serveExchange } from "../replay/exchange.js";
 import type { Client, Incoming } from "../replay/transport.js";
 import { type Address, headerOf, runAt } from "./address.js";
+import { fingerprintOf } from "./fingerprint.js";
 import { readBody } from "./read-body.js";
 import { selfLoop, type Upstreams } from "./upstreams.js";
 
@@ -48,18 +48,20 @@ export async function serveApi(
   const { upstream, target } = address;
   const run = runAt(engine, address);
   const method = request.method ?? "GET";
-  let bytes: Buffer;
+  let chunks: Buffer[];
   try {
     checkTarget(request, address, upstreams);
-    bytes = await readBody(request);
+    chunks = await readBody(request);
   } catch (error) {
     // Anything else is a client that left in mid-request.
     throw error instanceof RespoolError ? run.fail(error, `${method} request`) : error;
   }
   const contentType = headerOf(request, "content-type");
+  let joined: Buffer | undefined;
+  const bytes = (): Buffer => (joined ??= Buffer.concat(chunks.splice(0)));
   const incoming: Incoming = {
-    decode: () => decodeRequest({ upstream, method, target, contentType, bytes }),
-    fingerprint: `${hash("sha256", bytes, "base64")} ${method} ${upstream ?? ""} ${target} ${contentType}`,
+    decode: () => decodeRequest({ upstream, method, target, contentType, bytes: bytes() }),
+    fingerprint: `${fingerprintOf(chunks)} ${method} ${upstream ?? ""} ${target} ${contentType}`,
     credentials: credentialsOf(request, target),
     tag: address.tag,
     forward: (signal, replacement) =>
@@ -67,7 +69,7 @@ export async function serveApi(
         url: upstreams.urlOf(upstream, target),
         method,
         headers: request.headers,
-        body: replacement ? Buffer.from(JSON.stringify(replacement)) : bytes,
+        body: replacement ? Buffer.from(JSON.stringify(replacement)) : bytes(),
         signal,
       }),
   };

@@ -32,7 +32,9 @@ export type ControlListener = (
 ) => Promise<void>;
 
 async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
-  const { body, encoding } = decodeText((await readBody(context.env.incoming)).toString() || "{}");
+  const { body, encoding } = decodeText(
+    Buffer.concat(await readBody(context.env.incoming)).toString() || "{}",
+  );
   if (encoding) throw new RespoolError("bad_body", "The body is not JSON. Send a JSON object.");
   return checkSettings<T>(schema, body, (name) => name, `body for ${context.req.path}`);
 }

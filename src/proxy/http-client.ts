@@ -42,7 +42,11 @@ export class HttpClient implements Client {
     this.response.writeHead(status, headers).end(body);
   }
 
+  /** Events that are here already leave in the same packet. */
   open(status: number, headers: ReplyHeaders): void {
+    const { socket } = this.response;
+    socket?.cork();
+    setImmediate(() => socket?.uncork());
     this.response.writeHead(status, headers).flushHeaders();
   }
 

@@ -5,7 +5,7 @@ import { headerOf } from "./address.js";
 import { decompress } from "./decompress.js";
 
 // Events, not an iterator: leaving an iterator early destroys the socket before the 413 is sent.
-function receive(request: IncomingMessage): Promise<Buffer> {
+function receive(request: IncomingMessage): Promise<Buffer[]> {
   return new Promise((resolve, reject) => {
     if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) return reject(tooLarge());
     const chunks: Buffer[] = [];
@@ -15,18 +15,16 @@ function receive(request: IncomingMessage): Promise<Buffer> {
       if (size <= MAX_BODY_BYTES) chunks.push(chunk);
       else if (chunks.splice(0).length > 0) reject(tooLarge());
     });
-    request.on("end", () =>
-      resolve(chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks.splice(0))),
-    );
+    request.on("end", () => resolve(chunks));
     request.on("error", reject);
   });
 }
 
-async function inflate(bytes: Buffer, encoding: string): Promise<Buffer> {
+async function inflate(compressed: Buffer[], encoding: string): Promise<Buffer[]> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of decompress([bytes], encoding)) {
+    for await (const chunk of decompress([Buffer.concat(compressed)], encoding)) {
       size += chunk.length;
       if (size > MAX_BODY_BYTES) throw tooLarge("The decompressed request body");
       chunks.push(chunk);
@@ -38,12 +36,14 @@ async function inflate(bytes: Buffer, encoding: string): Promise<Buffer> {
       `The body is not valid ${encoding} data (${messageOf(error)}). Check content-encoding.`,
     );
   }
-  return Buffer.concat(chunks);
+  return chunks;
 }
 
-/** The request's body, decompressed and within the limit. */
-export function readBody(request: IncomingMessage): Promise<Buffer> {
+/** The request's body, decompressed and within the limit. It is left in chunks, since most replays never need it whole. */
+export function readBody(request: IncomingMessage): Promise<Buffer[]> {
   const encoding = headerOf(request, "content-encoding");
   const received = receive(request);
-  return encoding ? received.then((bytes) => (bytes.length ? inflate(bytes, encoding) : bytes)) : received;
+  return encoding
+    ? received.then((chunks) => (chunks.length ? inflate(chunks, encoding) : chunks))
+    : received;
 }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Settings } from "../config/settings.js";
@@ -22,6 +22,9 @@ export interface ProxyServer {
   /** Hangs up on every client, then finishes the runs that requests opened with `options`. */
   close(options: FinishOptions): Promise<RunReport[]>;
 }
+
+// An import would read every export, and on Node 22 and later one of them loads all of undici.
+const { createServer } = process.getBuiltinModule("node:http");
 
 // Longer than any SDK keeps an idle connection, so that we never close one as a request sets out on it.
 const KEEP_ALIVE_MS = 11 * 60_000;

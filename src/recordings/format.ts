@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import type { RecordedRequest, RecordedResponse } from "../protocol/exchange.js";
 import { asObject, type Json } from "../protocol/json.js";
-import { surveyJson } from "../protocol/json-text.js";
+import { needsSurvey, surveyJson } from "../protocol/json-text.js";
 
 export const FORMAT_VERSION = 1;
 
@@ -149,7 +149,7 @@ export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType)
     const cause = `it has format ${format}, which is newer than this respool's format ${FORMAT_VERSION}`;
     throw damagedFile(file, cause, "Upgrade respool.");
   }
-  if (surveyJson(text, MAX_FILE_DEPTH).tooDeep) {
+  if (needsSurvey(value, MAX_FILE_DEPTH) && surveyJson(text, MAX_FILE_DEPTH).tooDeep) {
     throw damagedFile(file, `it nests deeper than ${MAX_FILE_DEPTH} levels`, RESTORE);
   }
   const checked = schema.safeParse(value);

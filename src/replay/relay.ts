@@ -1,4 +1,5 @@
 import { StringDecoder } from "node:string_decoder";
+import { setImmediate } from "node:timers/promises";
 import { isEventStream, type RecordedResponse, recordedResponse } from "../protocol/exchange.js";
 import { MAX_BODY_BYTES, tooLarge } from "../protocol/request.js";
 import { FrameSplitter } from "../protocol/sse.js";
@@ -77,9 +78,11 @@ export async function relay({ live, client, path, outcome, elapsedMs, onWhole }:
     ...recordedResponse(status, headers, collected.bytes()),
     ...(isStream && { times: [...times] }),
   });
-  const endsStream = (newFrames: number): boolean => {
-    for (let count = 0; count < newFrames; count++) times.push(elapsedMs());
-    return newFrames > 0 && splitter.frames.slice(-newFrames).some((frame) => isTerminalFrame(frame, path));
+  const terminalAmong = (newFrames: number): string | undefined => {
+    const frames = splitter.frames.slice(splitter.frames.length - newFrames);
+    const now = elapsedMs();
+    for (const _frame of frames) times.push(now);
+    return frames.find((frame) => isTerminalFrame(frame, path));
   };
   let terminated = false;
   let unsaved = true;
@@ -88,19 +91,23 @@ export async function relay({ live, client, path, outcome, elapsedMs, onWhole }:
   const isEmpty = status === 204 || status === 304;
   if (!isEmpty) client.open(status, sentHeaders);
   for await (const chunk of live.body) {
+    let sent = 0;
     if (onWhole) {
       collected.add(chunk);
       unsaved = true;
-      // A client may hang up the moment it has the terminal event.
-      if (isStream && endsStream(splitter.push(decoder.write(chunk))) && !terminated) {
+      const terminal = isStream && terminalAmong(splitter.push(decoder.write(chunk)));
+      if (terminal && !terminated) {
         terminated = true;
         unsaved = false;
+        // A client may hang up the moment it has the terminal event, so that waits for the disk. Earlier ones need not.
+        sent = Math.max(0, chunk.indexOf(terminal));
+        if (sent > 0) await client.write(chunk.subarray(0, sent)).then(() => setImmediate());
         await onWhole(whole());
       }
     }
-    await client.write(chunk);
+    await client.write(chunk.subarray(sent));
   }
-  if (isStream && endsStream(splitter.end())) terminated = true;
+  if (isStream && terminalAmong(splitter.end())) terminated = true;
   if (unsaved && (terminated || !isStream || status >= 400 || !hasKnownTerminal(path)))
     await onWhole?.(whole());
   if (isEmpty) client.open(status, sentHeaders);

@@ -1,6 +1,7 @@
 // Preloaded into a server under measurement. It reports to the parent over IPC.
 import { existsSync, readdirSync } from "node:fs";
 import { Server } from "node:net";
+import { peakBytes } from "./peak-memory.js";
 
 // Some peers would listen on every interface.
 const { listen } = Server.prototype;
@@ -16,7 +17,7 @@ process.on("message", ({ collect }) => {
   const { heapUsed, external } = process.memoryUsage();
   process.send({
     cpuMicros: user + system,
-    peakBytes: process.resourceUsage().maxRSS * 1024,
+    peakBytes: peakBytes(),
     heldBytes: heapUsed + external,
     handles: existsSync("/dev/fd") ? readdirSync("/dev/fd").length : process.getActiveResourcesInfo().length,
   });
