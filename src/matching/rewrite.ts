@@ -13,7 +13,7 @@ export interface Rewriter {
   /** Called in text order. */
   replace(match: Match): string;
   /** A quick test that is false only when the text holds no match, however it is escaped. */
-  mayMatch?(text: string): boolean;
+  mayMatch?: (text: string) => boolean;
   /** Fields of the API's own structure to leave alone. */
   skips?: ReadonlySet<string>;
   /** Also search the keys of objects. */
@@ -72,8 +72,22 @@ function rewriteValue(value: Json, rewriter: Rewriter, field: string): Json {
   return names ? renameKeys(result, names) : result;
 }
 
-export const rewriteJson = <T extends Json | undefined>(value: T, rewriter: Rewriter): T =>
-  value === undefined ? value : (rewriteValue(value, rewriter, "") as T);
+/** Nearly every request holds no secret, and this tells without sorting or copying anything. */
+function someText(value: Json | undefined, test: (text: string) => boolean): boolean {
+  if (typeof value === "string") return test(value);
+  if (typeof value !== "object" || value === null) return false;
+  if (Array.isArray(value)) return value.some((entry) => someText(entry, test));
+  for (const key in value) {
+    const isBlob = key === "encrypted_content" && typeof value[key] === "string";
+    if (!isBlob && (test(key) || someText(value[key], test))) return true;
+  }
+  return false;
+}
+
+export function rewriteJson<T extends Json | undefined>(value: T, rewriter: Rewriter): T {
+  if (value === undefined || (rewriter.mayMatch && !someText(value, rewriter.mayMatch))) return value;
+  return rewriteValue(value, rewriter, "") as T;
+}
 
 function rewriteKeys(json: string, rewriter: Rewriter): string {
   let result = "";

@@ -57,5 +57,9 @@ export function surveyJson(text: string, maxDepth: number): { tooDeep: boolean; 
 export function needsSurvey(value: unknown, maxDepth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return false;
-  return maxDepth === 0 || Object.values(value).some((entry) => needsSurvey(entry, maxDepth - 1));
+  if (maxDepth === 0) return true;
+  if (Array.isArray(value)) return value.some((entry) => needsSurvey(entry, maxDepth - 1));
+  for (const key in value)
+    if (needsSurvey((value as Record<string, unknown>)[key], maxDepth - 1)) return true;
+  return false;
 }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { type AddressInfo, isIPv6, type Socket } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Settings } from "../config/settings.js";
 import { messageOf, RespoolError } from "../protocol/errors.js";
@@ -12,7 +12,6 @@ import { type ProxyParts, serveApi } from "./api-route.js";
 import type { ControlListener } from "./control-routes.js";
 import { checkBinding, checkCaller, corsHeaders, isLoopback } from "./guard.js";
 import { HttpClient } from "./http-client.js";
-import { refuseUpgrade } from "./tunnel.js";
 import { selfLoop, Upstreams, upstreamCredentials, upstreamUrls } from "./upstreams.js";
 
 export interface ProxyServer {
@@ -31,7 +30,7 @@ const KEEP_ALIVE_MS = 11 * 60_000;
 
 function originOf(host: string, port: number): string {
   const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
-  return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
+  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 }
 
 export async function startServer(settings: Settings, hooks: EngineHooks = {}): Promise<ProxyServer> {
@@ -70,7 +69,7 @@ export async function startServer(settings: Settings, hooks: EngineHooks = {}): 
       const { serveUpgrade } = await import("./upgrade-route.js");
       await serveUpgrade(parts, { request, socket, head, address });
     } catch (error) {
-      refuseUpgrade(socket, error);
+      (await import("./tunnel.js")).refuseUpgrade(socket, error);
     }
   };
 
