@@ -1,6 +1,6 @@
 // The wall time that the vitest plugin adds. docs/performance.md has the method.
 import { execFile } from "node:child_process";
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { startProbed } from "../test/support/probed-server.ts";
@@ -15,8 +15,11 @@ const repository = join(import.meta.dirname, "..");
 function projectOf(testBody) {
   const dir = scratchDir();
   mkdirSync(join(dir, "node_modules"));
-  symlinkSync(repository, join(dir, "node_modules/respool"), "junction");
-  symlinkSync(join(repository, "node_modules/vitest"), join(dir, "node_modules/vitest"), "junction");
+  // A copy, as an install makes: Vite would transform a linked package as if it were the project's own code.
+  for (const name of ["dist", "package.json"])
+    cpSync(join(repository, name), join(dir, "node_modules/respool", name), { recursive: true });
+  for (const name of readdirSync(join(repository, "node_modules")).filter((name) => !name.startsWith(".")))
+    symlinkSync(join(repository, "node_modules", name), join(dir, "node_modules", name), "junction");
   writeFileSync(join(dir, "without.config.mjs"), "export default {};");
   writeFileSync(
     join(dir, "with.config.mjs"),

@@ -2,7 +2,7 @@ import { parseAge } from "../check/age.js";
 import { checkSession, type Problem } from "../check/check-session.js";
 import { findTargets } from "../check/targets.js";
 import type { SettingsOptions } from "../config/settings.js";
-import { environmentSecrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
 import { plural, printable } from "../protocol/printable.js";
 import { openStore } from "./open-store.js";
 import { oneLine } from "./paint.js";

@@ -1,5 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { environmentSecrets, Secrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
+import { Secrets } from "../matching/secrets.js";
 import { RespoolError } from "../protocol/errors.js";
 import { plural, printable } from "../protocol/printable.js";
 import { fileName } from "../recordings/names.js";

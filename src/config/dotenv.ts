@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { environmentSecrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 
 const NAMES = [".env", ".env.local", ".env.test", ".env.test.local"];

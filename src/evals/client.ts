@@ -1,5 +1,6 @@
 import type OpenAI from "openai";
-import { environmentSecrets, Secrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
+import { Secrets } from "../matching/secrets.js";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import { asObject, asString } from "../protocol/json.js";
 import type { Provider } from "./provider.js";

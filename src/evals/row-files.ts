@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { environmentSecrets, Secrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
+import { Secrets } from "../matching/secrets.js";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import { jsonLine, parseRows } from "../rows/jsonl.js";

@@ -1,4 +1,5 @@
-import { environmentSecrets, Secrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
+import { Secrets } from "../matching/secrets.js";
 import { RespoolError } from "../protocol/errors.js";
 import { excerpt, plural, printable } from "../protocol/printable.js";
 import { loadDataset } from "./dataset.js";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { Harness, HarnessContext, HarnessRun } from "vitest-evals/harness";
-import { environmentSecrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
 import { slugify } from "../matching/slug.js";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import type { RunOptions } from "../replay/options.js";

@@ -3,7 +3,8 @@ import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import spawn from "cross-spawn";
 import type { HarnessContext } from "vitest-evals/harness";
-import { environmentSecrets, Secrets } from "../matching/secrets.js";
+import { environmentSecrets } from "../matching/environment-secrets.js";
+import { Secrets } from "../matching/secrets.js";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import { printable } from "../protocol/printable.js";
 

@@ -4,6 +4,7 @@ import type { AddressInfo, Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Settings } from "../config/settings.js";
 import { messageOf, RespoolError } from "../protocol/errors.js";
+import { http } from "../protocol/node-http.js";
 import { Engine, type EngineHooks } from "../replay/engine.js";
 import type { RunReport } from "../replay/journal.js";
 import type { FinishOptions } from "../replay/options.js";
@@ -12,6 +13,7 @@ import { type ProxyParts, serveApi } from "./api-route.js";
 import type { ControlListener } from "./control-routes.js";
 import { checkBinding, checkCaller, corsHeaders, isLoopback } from "./guard.js";
 import { HttpClient } from "./http-client.js";
+import { refuseUpgrade } from "./tunnel.js";
 import { selfLoop, Upstreams, upstreamCredentials, upstreamUrls } from "./upstreams.js";
 
 export interface ProxyServer {
@@ -21,9 +23,6 @@ export interface ProxyServer {
   /** Hangs up on every client, then finishes the runs that requests opened with `options`. */
   close(options: FinishOptions): Promise<RunReport[]>;
 }
-
-// An import would read every export, and on Node 22 and later one of them loads all of undici.
-const { createServer } = process.getBuiltinModule("node:http");
 
 // Longer than any SDK keeps an idle connection, so that we never close one as a request sets out on it.
 const KEEP_ALIVE_MS = 11 * 60_000;
@@ -69,11 +68,11 @@ export async function startServer(settings: Settings, hooks: EngineHooks = {}): 
       const { serveUpgrade } = await import("./upgrade-route.js");
       await serveUpgrade(parts, { request, socket, head, address });
     } catch (error) {
-      (await import("./tunnel.js")).refuseUpgrade(socket, error);
+      refuseUpgrade(socket, error);
     }
   };
 
-  const server = createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, onRequest);
+  const server = http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, onRequest);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => {
     sockets.add(socket);

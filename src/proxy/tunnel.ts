@@ -1,5 +1,6 @@
-import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { type Duplex, pipeline } from "node:stream";
+import { http } from "../protocol/node-http.js";
 import type { Address } from "./address.js";
 import { errorReply } from "./http-client.js";
 import { type Upstreams, unreachable } from "./upstreams.js";
@@ -15,7 +16,7 @@ function httpHead(status: number, headers: Record<string, string | string[] | un
   const lines = Object.entries(headers).flatMap(([name, values = []]) =>
     [values].flat().map((value) => `${name}: ${value}\r\n`),
   );
-  return `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? ""}\r\n${lines.join("")}\r\n`;
+  return `HTTP/1.1 ${status} ${http.STATUS_CODES[status] ?? ""}\r\n${lines.join("")}\r\n`;
 }
 
 export function refuseUpgrade(socket: Duplex, error: unknown): void {

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import { environmentSecrets } from "../matching/environment-secrets.js";
 import type { Rules } from "../matching/rules.js";
-import { environmentSecrets } from "../matching/secrets.js";
 import { RespoolError } from "../protocol/errors.js";
 import { printable } from "../protocol/printable.js";
 import { Store } from "../recordings/store.js";

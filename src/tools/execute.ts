@@ -1,5 +1,5 @@
+import { environmentSecrets } from "../matching/environment-secrets.js";
 import type { SanitizableTool, ToolRules } from "../matching/rules.js";
-import { environmentSecrets } from "../matching/secrets.js";
 import { applyToolKey, applyToolSanitize } from "../matching/tool-rules.js";
 import { messageOf } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";

@@ -1,5 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { environmentSecrets, Secrets } from "../../src/matching/secrets.ts";
+import { environmentSecrets } from "../../src/matching/environment-secrets.ts";
+import { Secrets } from "../../src/matching/secrets.ts";
 import { agent, asking, callTool, inTurn, MISS, record } from "../support/cycle.ts";
 import { calls, frameOf, reasons, responseFor, says } from "../support/replies.ts";
 import { API_KEY, everythingIn } from "../support/setting.ts";

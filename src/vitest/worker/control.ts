@@ -1,10 +1,10 @@
-import { Agent, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { messageOf, RespoolError } from "../../protocol/errors.js";
+import { http } from "../../protocol/node-http.js";
 
 // Not `fetch`: tests stub it, and loading it would slow every test file that has no use for it.
-const send = request;
-const agent = new Agent({ keepAlive: true });
+const send = http.request;
+const agent = new http.Agent({ keepAlive: true });
 
 /** Calls one of the proxy's own routes: a POST when there is a body. */
 export async function control<T>(proxy: string, route: string, body?: object): Promise<T> {

@@ -1,5 +1,5 @@
 import { relative, sep } from "node:path";
-import { environmentSecrets } from "../../matching/secrets.js";
+import { environmentSecrets } from "../../matching/environment-secrets.js";
 import { messageOf, RespoolError } from "../../protocol/errors.js";
 import type { RunReport } from "../../replay/journal.js";
 import type { Mode } from "../../replay/options.js";

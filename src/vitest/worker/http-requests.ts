@@ -1,5 +1,6 @@
 import { subscribe } from "node:diagnostics_channel";
-import { ClientRequest } from "node:http";
+import type { ClientRequest } from "node:http";
+import { http } from "../../protocol/node-http.js";
 import { scopeHeaders } from "../../tools/scope.js";
 import type { KeySwap } from "../handover.js";
 
@@ -22,7 +23,7 @@ function watchUndici(): void {
 
 /** Before Node 22.12, `node:http` reports a request only once its headers are fixed, so this wraps the step that fixes them. */
 function watchNodeHttp(): void {
-  const prototype = ClientRequest.prototype as ClientRequest & { _implicitHeader(): void };
+  const prototype = http.ClientRequest.prototype as ClientRequest & { _implicitHeader(): void };
   const fixHeaders = prototype._implicitHeader;
   prototype._implicitHeader = function (this: ClientRequest): void {
     const headers = scopeHeaders(`${this.protocol}//${this.getHeader("host")}`);
