@@ -65,7 +65,7 @@ for (const [name, testBody] of Object.entries(SUITES)) {
   const dir = projectOf(testBody);
   await wallMs(dir, "with", { RESPOOL_MODE: "auto", RESPOOL_UPSTREAM: model.url });
   const rounds = [];
-  for (let round = 0; round < 5; round++)
+  for (let round = 0; round < 7; round++)
     rounds.push([
       await wallMs(dir, "without", { OPENAI_BASE_URL: server.url }),
       await wallMs(dir, "with", { RESPOOL_MODE: "strict" }),

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import type { z } from "zod";
 import { checkSettings } from "../config/schema.js";
@@ -39,6 +40,15 @@ async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T>
   return checkSettings<T>(schema, body, (name) => name, `body for ${context.req.path}`);
 }
 
+/** For the routes that every test calls: building a `Response` would be most of their cost. */
+function sendJson({ env }: Context<Env>, value: object): Response {
+  const body = Buffer.from(JSON.stringify(value));
+  env.outgoing
+    .writeHead(200, { "content-type": "application/json", "content-length": body.length })
+    .end(body);
+  return RESPONSE_ALREADY_SENT;
+}
+
 /** The proxy's own routes, under `/_respool/`. */
 export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListener {
   const addresses = new WeakMap<IncomingMessage, Address>();
@@ -60,12 +70,12 @@ export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListene
     const run = engine.open({ session, ...(await bodyAs<RunOptions>(context, runOptionsSchema)) });
     const url = `http://${context.req.header("host")}${token ? `/t/${token}` : ""}/r/${run.id}/v1`;
     const { mode, toolMode } = run.options;
-    return context.json({ id: run.id, url, session: run.session.name, mode, toolMode });
+    return sendJson(context, { id: run.id, url, session: run.session.name, mode, toolMode });
   });
   app.get("/runs/:id", (context) => context.json<object>(engine.runWithId(context.req.param("id")).report()));
   app.post("/runs/:id/finish", async (context) => {
     const options = await bodyAs<FinishOptions>(context, finishOptionsSchema);
-    return context.json<object>(await engine.finish(engine.runWithId(context.req.param("id")), options));
+    return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));
   });
 
   app.post("/tools/begin", async (context) => {
