@@ -5,7 +5,7 @@ import { bare, CONTENDERS, seeded } from "./support/contenders.ts";
 import { figure, median, megabytes, printHeader, printRow, runParts, scratchDir } from "./support/report.ts";
 import { callFor, roundOf, seededRandom, startModel } from "./support/traffic.ts";
 
-const ROUNDS = 7;
+const ROUNDS = 11;
 const ROUND_MS = 600;
 const WARM_UP_MS = 2500;
 const range = (count, make) => Array.from({ length: count }, (_, index) => make(index));
