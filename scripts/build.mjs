@@ -4,6 +4,18 @@ import { buildSync } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
+
+// Finding a hundred small modules would be a sixth of the command's start-up.
+buildSync({
+  entryPoints: ["dist/cli/main.js"],
+  outdir: "dist/cli",
+  allowOverwrite: true,
+  bundle: true,
+  splitting: true,
+  packages: "external",
+  platform: "node",
+  format: "esm",
+});
 chmodSync("dist/cli/main.js", 0o755);
 
 buildSync({

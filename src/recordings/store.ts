@@ -37,7 +37,8 @@ export class SessionStore {
   stamp(file = ""): string | undefined {
     try {
       const stats = fs.statSync(`${this.folder}/${file}`, { throwIfNoEntry: false });
-      return stats && `${stats.ino}:${stats.size}:${stats.ctimeMs}`;
+      // The low bits of the microseconds, since printing a fraction costs as much as the call.
+      return stats && `${stats.ino}:${stats.size}:${(stats.ctimeMs * 1000) | 0}`;
     } catch (error) {
       throw this.#unreadable(file, error);
     }

@@ -8,6 +8,7 @@ import { readSource } from "../../src/import/document.ts";
 import { MAX_BYTES, MAX_YAML_BYTES, MAX_YAML_TOKENS } from "../../src/import/limits.ts";
 import { Store } from "../../src/recordings/store.ts";
 import { DIALECTS, exchange } from "../support/cassettes.ts";
+import { sized } from "../support/scale.ts";
 import { API_KEY, filesIn, temporaryDir } from "../support/setting.ts";
 import { imported } from "./support.ts";
 
@@ -71,7 +72,7 @@ async function expectSoundOutcome(content) {
   expect(error ?? "").not.toMatch(/Cannot read prop|is not a function|call stack|respool-import-/);
 }
 
-const RUNS = { seed: 7, numRuns: Number(process.env.FUZZ_RUNS ?? 60) };
+const RUNS = { seed: 7, numRuns: sized(60, 3000) };
 const samples = Object.values(DIALECTS).map((write) => write(TALK));
 
 test("damaged text gives sound recordings or a clear error", async () => {

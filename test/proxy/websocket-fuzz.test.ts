@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { sized } from "../support/scale.ts";
 import { proxy, temporaryDir } from "../support/setting.ts";
 import { answerIn, connect } from "../support/state.ts";
 import { statefulUpstream } from "../support/stateful-upstream.ts";
@@ -51,7 +52,7 @@ test("in strict, any message gets one error event that names its cause, and the 
         },
       ]);
     }),
-    { seed: 1, numRuns: 300 },
+    { seed: 1, numRuns: sized(300, 3000) },
   );
 });
 
@@ -66,7 +67,7 @@ test("in auto, any turn ends in a terminal event, and a sound one still works af
       expect(last.type).toMatch(/^(error|response\.completed)$/);
       expect(last.error?.code).not.toBe("respool_internal");
     }),
-    { seed: 2, numRuns: 200 },
+    { seed: 2, numRuns: sized(200, 3000) },
   );
   expect(answerIn(await client.turn({ input: "A" }))).toBe("Fine");
 });
