@@ -1,21 +1,23 @@
 import { execSync } from "node:child_process";
-import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, rmSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 
-// Finding a hundred small modules would be a sixth of the command's start-up.
+// Loading zod's modules and ours one by one would be a quarter of the command's start-up.
+const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 buildSync({
   entryPoints: ["dist/cli/main.js"],
   outdir: "dist/cli",
   allowOverwrite: true,
   bundle: true,
   splitting: true,
-  packages: "external",
+  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => name !== "zod"),
   platform: "node",
   format: "esm",
 });
+copyFileSync("node_modules/zod/LICENSE", "dist/cli/ZOD-LICENSE");
 chmodSync("dist/cli/main.js", 0o755);
 
 buildSync({

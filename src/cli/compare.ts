@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ASPECTS, type Aspect } from "../compare/changes.js";
 import { type Comparison, compareCall } from "../compare/compare-call.js";
 import { type Choice, chooseSessions, type Step, stepsOf } from "../compare/plan.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parsePath } from "../matching/paths.js";
 import type { Rules } from "../matching/rules.js";
 import { PRESETS } from "../matching/variables.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { asObject } from "../protocol/json.js";
 import type { EvaluationRow, EvaluationRowInput } from "../rows/schema.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import type { RecordedRequest, RecordedResponse } from "../protocol/exchange.js";
 import { asObject, type Json } from "../protocol/json.js";

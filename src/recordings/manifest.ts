@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { FORMAT_VERSION, parseFile } from "./format.js";
 
 /** `session.json`: what the last passing run used, in order, and what it left. Matching never reads it. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, RespoolError } from "../protocol/errors.js";
 import { parseFile } from "../recordings/format.js";
 import type { SessionStore } from "../recordings/store.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isObject } from "../protocol/json.js";
 
 export const MODES = ["auto", "strict", "record", "off"] as const;

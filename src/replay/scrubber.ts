@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Echoes } from "../matching/echoes.js";
 import { callbackFault, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { Secrets } from "../matching/secrets.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ToolContent } from "../matching/tool-rules.js";
 import type { Json } from "../protocol/json.js";
 import { type ToolResult, toolResultShape } from "../recordings/format.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { RespoolError } from "../protocol/errors.js";
 import { printable } from "../protocol/printable.js";
 

@@ -1,7 +1,7 @@
 import type { FunctionTool, NonStreamRunOptions, RunContext, Runner, RunResult, Tool } from "@openai/agents";
 import type { HarnessContext, JsonValue } from "vitest-evals/harness";
 import type { ToolRecording } from "vitest-evals/replay";
-import { z } from "zod";
+import * as z from "zod";
 import { checkSettings } from "../../config/schema.js";
 import type { Awaitable } from "../../matching/rules.js";
 import { RespoolError } from "../../protocol/errors.js";

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../protocol/errors.js";
 import { isObject } from "../../protocol/json.js";
 import { parseFile, type ToolResult, toolResultShape } from "../../recordings/format.js";
