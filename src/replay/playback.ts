@@ -31,10 +31,11 @@ export function findTake<T>(
   const take = run.takes.upcoming(stem);
   const found = read(fileName(stem, take));
   if (found || take === 1 || run.options.repeat !== "cycle") return found;
-  // A second upload or poll is expected to give something new, so the upstream comes first.
-  if (stateful && allowsUpstream(mode)) return undefined;
   const first = read(fileName(stem, 1));
-  if (!first || !run.takes.rewind(stem)) return undefined;
+  // A second upload or poll is expected to give something new, so the upstream comes first.
+  if (first && stateful && allowsUpstream(mode)) return undefined;
+  // Also when the first take was deleted: it is the one to record, and a later take could never be reached.
+  if (!run.takes.rewind(stem) || !first) return undefined;
   run.state.startOver();
   run.noteCycle(stem, what);
   return first;

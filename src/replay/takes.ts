@@ -30,7 +30,7 @@ class Counter {
   /** Requests beyond the last take. */
   excess = 0;
   overwrote = false;
-  readonly written: Take[] = [];
+  written: Take[] = [];
   readonly replayed: Take[] = [];
 
   get upcoming(): number {
@@ -48,6 +48,7 @@ class Counter {
   rewind(): void {
     this.#next = 1;
     this.holes = [];
+    this.written = [];
   }
 }
 

@@ -142,6 +142,21 @@ test("deleting one file re-records that call alone", async () => {
   expect(await askBoth(await proxy({ dir, upstream: live.url }))).toEqual(["Answer 3", "Answer 2"]);
 });
 
+test("under cycle, takes deleted while the proxy runs are recorded again from the first, once", async () => {
+  const dir = temporaryDir();
+  const live = await upstream(({ number, response }) =>
+    number === 3 ? sendError(response, 500) : `Answer ${number}`,
+  );
+  const cycling = await proxy({ dir, upstream: live.url, repeat: "cycle" });
+  await times(2, () => ask(cycling));
+  for (const file of recordingsIn(dir)) rmSync(join(dir, file));
+
+  await expect(ask(cycling)).rejects.toMatchObject({ status: 500 });
+  expect([await ask(cycling), await ask(cycling), await ask(cycling)]).toEqual(Array(3).fill("Answer 4"));
+  expect(takeNumbers(dir)).toEqual([1]);
+  expect((await cycling.close()).problems).toEqual([]);
+});
+
 test("a new run over a session starts its takes from the first", async () => {
   const dir = temporaryDir();
   await ask(await proxy({ dir, upstream: (await upstream()).url, session: "dice" }));
