@@ -6,7 +6,7 @@ import { applyToolKey } from "../matching/tool-rules.js";
 import { RespoolError } from "../protocol/errors.js";
 import { plural } from "../protocol/printable.js";
 import type { Recording } from "../recordings/format.js";
-import { MANIFEST_FILE, parseFileName } from "../recordings/names.js";
+import { fileName, MANIFEST_FILE, parseFileName } from "../recordings/names.js";
 import { Rescrubber, redactRemarks } from "../rekey/rescrub.js";
 import { toolRulesOf } from "../replay/identify-stored.js";
 import { DAY } from "./age.js";
@@ -14,7 +14,7 @@ import type { Target } from "./targets.js";
 
 export interface Problem {
   file: string;
-  kind: "damaged" | "secret" | "unsanitized" | "key" | "version" | "age" | "callback";
+  kind: "damaged" | "secret" | "unsanitized" | "key" | "gap" | "version" | "age" | "callback";
   message: string;
 }
 type Fault = Omit<Problem, "file">;
@@ -53,7 +53,7 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
 
 const quoted = (version: string | undefined): string => JSON.stringify(version) ?? "(none)";
 
-/** The problems of the target's files. Those of a file that is known to be obsolete leave out its version and age. */
+/** The problems of the target's files. Those of a file that is known to be obsolete leave out gaps, version and age. */
 export async function checkSession(
   { session, files }: Target,
   rules: Rules,
@@ -71,15 +71,19 @@ export async function checkSession(
       yield { kind: "secret", message };
     }
     const { stem, scrubbed } = await rescrubber.apply(recording);
-    const named = parseFileName(file)?.stem;
+    const { stem: named, take = 1 } = parseFileName(file) ?? {};
     if (scrubbed && !place) {
       yield { kind: "unsanitized", message: "It holds what `sanitize` would change. Run `respool rekey`." };
     } else if (!scrubbed && (named === undefined || (stem ?? named) !== named)) {
       const message =
-        "Its name is not the key that the config gives it, so it is never served. Run `respool rekey`.";
+        "Its name is not the key that the config gives it, so the request that it holds cannot find it. Run `respool rekey`.";
       yield { kind: "key", message };
     }
     if (obsolete.has(file)) return;
+    if (named && take > 1 && !session.stamp(fileName(named, take - 1))) {
+      const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
+      yield { kind: "gap", message };
+    }
     const version = await versionToday(recording, rules);
     if (version !== recording.version) {
       const message = `It has version ${quoted(recording.version)}, and the version is now ${quoted(version)}, which retires it. Record it again and prune, or delete it.`;

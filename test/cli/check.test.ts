@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { respool } from "../support/cli.ts";
@@ -83,6 +83,18 @@ test("each kind of problem fails the check with its file's name, and no secret i
     "tool-find secret",
   ]);
   expect(stdout + stderr).not.toMatch(/horse|T3st/);
+});
+
+test("a take that no replay can reach, because the one before it is gone, fails the check", async () => {
+  const { check, path } = await recorded(["again", "again", "again"]);
+  expect((await check([])).code).toBe(0);
+  rmSync(path("again").replace(/(\.\d)?\.json$/, ".json"));
+  const { code, stdout } = await check(["--json"]);
+
+  expect(code).toBe(1);
+  expect(JSON.parse(stdout).problems).toMatchObject([
+    { kind: "gap", file: expect.stringMatching(/\.2\.json$/) },
+  ]);
 });
 
 test("given files, it checks only those that are recordings", async () => {
