@@ -11,6 +11,8 @@ export interface WorkerSetup {
   mode: Mode;
   /** Vitest is updating snapshots. */
   update: boolean;
+  /** Repeated in the command that a miss recommends. */
+  flags: string[];
   /** The setting that keeps `vitest -u` from recording, if there is one. */
   pinnedBy?: string;
   /** Set when the environment holds the placeholder instead of a real key. */

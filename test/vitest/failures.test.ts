@@ -1,6 +1,14 @@
 import { expect, test, vi } from "vitest";
+import { startNode } from "../support/cli.ts";
 import { upstream } from "../support/setting.ts";
-import { runVitest, SEVERAL_RUNS_MS, vitestProject } from "../support/vitest-project.ts";
+import {
+  runVitest,
+  SEVERAL_RUNS_MS,
+  VITEST,
+  vitestConfig,
+  vitestEnvironment,
+  vitestProject,
+} from "../support/vitest-project.ts";
 
 vi.setConfig({ testTimeout: SEVERAL_RUNS_MS });
 
@@ -52,6 +60,26 @@ test("a miss fails the test that caused it, however that test hides it, and no o
   }
   expect(output).toMatch(/FAIL +a b\.test\.js > suite\n.*No recording matches.*suite\/\(hooks\)/);
   expect(tests.misspelt.failure).toContain('Invalid meta.respool. mode: "stirct" is not one of auto, strict');
+});
+
+test("under the vitest-evals reporter a miss is still shown whole, with a command that finds the same config", async () => {
+  const cwd = vitestProject({
+    "my evals.config.js": vitestConfig({
+      globals: true,
+      setupFiles: "./ask.js",
+      reporters: ["vitest-evals/reporter"],
+    }),
+    "a.test.js": 'test("asks", () => ask(process.env.CI ? "order 42" : "order 41"));',
+  });
+  const run = (api) =>
+    startNode([VITEST, "run", "-c", "my evals.config.js"], { cwd, env: vitestEnvironment(api) }).done;
+  expect((await run(await upstream())).code).toBe(0);
+
+  const { code, stderr } = await run();
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/respool: No recording matches[\s\S]*recorded: "order 41"\n +received: "order 42"/);
+  expect(stderr).toContain("npx vitest run a.test.js --config my\\ evals.config.js -u");
+  expect((await runVitest(cwd)).stderr).not.toContain("respool: No recording matches");
 });
 
 test("a request from a finished test, or a miss outside any test, fails a run whose tests all pass", async () => {

@@ -5,6 +5,7 @@ import { resolveSettings, type SettingsOptions } from "../../config/settings.js"
 import { type ProxyServer, startServer } from "../../proxy/server.js";
 import type { Mode } from "../../replay/options.js";
 import { SETUP_KEY, type WorkerSetup } from "../handover.js";
+import { locatingFlags } from "../update-command.js";
 import { sessionPrefix } from "./session-prefix.js";
 
 type Environment = Record<string, string | undefined>;
@@ -83,6 +84,7 @@ export class ProjectProxy {
       project: this.prefix,
       mode: this.mode,
       update,
+      flags: locatingFlags(),
       pinnedBy: pinned ? `the strict ${pinned} from your config or environment` : undefined,
       keys:
         isStrict && env.OPENAI_API_KEY

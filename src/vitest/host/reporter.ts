@@ -4,13 +4,17 @@ import { printable } from "../../protocol/printable.js";
 import { type Counts, exchangeCount, noCounts } from "../../replay/journal.js";
 import { tendSessions } from "./leftovers.js";
 import type { ProjectProxy } from "./project-proxy.js";
-import { describeLeftovers } from "./summary.js";
+import { describeLeftovers, describeMisses } from "./summary.js";
+
+/** Others may not: that of vitest-evals prints an error's first line, which leaves out a miss's diff. */
+const PRINT_WHOLE_ERRORS = new Set(["default", "verbose", "dot", "tree", "agent", "minimal"]);
 
 /** Starts and ends each vitest run for the proxies, and prints its summary. */
 export class RunReporter implements Reporter {
   readonly #proxies: ProjectProxy[] = [];
   /** The problems that no test could be failed with. */
   readonly #strays = new Set<string>();
+  readonly #misses = new Set<string>();
   #reported = noCounts();
 
   constructor(private readonly vitest: Vitest) {}
@@ -24,6 +28,7 @@ export class RunReporter implements Reporter {
     this.#proxies.push(proxy);
     proxy.server.engine.listeners.add(({ problem }) => {
       if (problem?.code === "run_finished") this.#strays.add(problem.message);
+      if (problem?.code === "miss") this.#misses.add(problem.message);
     });
   }
 
@@ -50,6 +55,7 @@ export class RunReporter implements Reporter {
       ),
     );
 
+    for (const text of describeMisses(this.#takeUnshownMisses())) this.say(text);
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
     if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
@@ -57,6 +63,13 @@ export class RunReporter implements Reporter {
     for (const message of this.#strays) this.say(`FAIL outside any test: ${message}`);
     if (this.#strays.size > 0) process.exitCode = 1;
     this.#strays.clear();
+  }
+
+  #takeUnshownMisses(): string[] {
+    const misses = [...this.#misses].filter((message) => !this.#strays.has(message));
+    this.#misses.clear();
+    const { reporters } = this.vitest.config;
+    return reporters.some((entry) => Array.isArray(entry) && PRINT_WHOLE_ERRORS.has(entry[0])) ? [] : misses;
   }
 
   #countsSinceLastRun(): Counts {

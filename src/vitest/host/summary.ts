@@ -1,14 +1,16 @@
 import { plural } from "../../protocol/printable.js";
+import { locatingFlags, updateCommand } from "../update-command.js";
 import type { Leftover } from "./leftovers.js";
 
 const MAX_LISTED = 50;
 
 /** `isStrict`: the run marked nothing on disk, so `respool prune` does not know what it found. */
 export function describeLeftovers(leftovers: Leftover[], isStrict: boolean): string[] {
-  const prune = isStrict ? "npx vitest run -u && npx respool prune" : "npx respool prune";
+  const update = updateCommand(locatingFlags());
+  const prune = isStrict ? `${update} && npx respool prune` : "npx respool prune";
   const headings: Record<Leftover["kind"], (count: number) => string> = {
     pruned: (count) => `Removed ${plural(count, "obsolete recording")}:`,
-    obsolete: (count) => `${plural(count, "obsolete recording")}. To remove, run: npx vitest run -u`,
+    obsolete: (count) => `${plural(count, "obsolete recording")}. To remove, run: ${update}`,
     orphan: (count) =>
       `${plural(count, "obsolete session")} whose test no longer exists. To remove, run: ${prune}`,
   };
@@ -20,4 +22,9 @@ export function describeLeftovers(leftovers: Leftover[], isStrict: boolean): str
     const more = paths.length > MAX_LISTED ? [`and ${paths.length - MAX_LISTED} more`] : [];
     return [[heading(paths.length), ...paths.sort().slice(0, MAX_LISTED), ...more].join("\n  ")];
   });
+}
+
+export function describeMisses(messages: string[]): string[] {
+  const more = messages.length - MAX_LISTED;
+  return [...messages.slice(0, MAX_LISTED), ...(more > 0 ? [`And ${more} more like these.`] : [])];
 }

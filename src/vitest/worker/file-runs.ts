@@ -5,6 +5,7 @@ import type { RunReport } from "../../replay/journal.js";
 import type { Mode } from "../../replay/options.js";
 import type { FileReport, WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
+import { updateCommand } from "../update-command.js";
 import { control } from "./control.js";
 import { watchRequests } from "./http-requests.js";
 
@@ -34,8 +35,7 @@ export class FileRuns {
   ) {
     const from = (folder: string): string => relative(folder, filepath).replaceAll(sep, "/");
     this.path = [setup.project, from(setup.root)].filter(Boolean).join("/");
-    // The file comes first, because `-u` would take it for its value.
-    this.#command = `npx vitest run ${from(process.cwd()).replace(/[^\p{L}\p{N}_@%+=:,./-]/gu, "\\$&")} -u`;
+    this.#command = updateCommand([from(process.cwd()), ...setup.flags]);
   }
 
   async open(ownSession: string, settings: TestSettings): Promise<OpenRun> {

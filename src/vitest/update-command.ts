@@ -1,0 +1,17 @@
+import { parseArgs } from "node:util";
+
+const shellWord = (word: string): string => word.replace(/[^\p{L}\p{N}_@%+=:,./-]/gu, "\\$&");
+
+/** The flags of this vitest process without which another would not find the same tests. */
+export function locatingFlags(): string[] {
+  const options = { config: { type: "string", short: "c" }, root: { type: "string", short: "r" } } as const;
+  const { values } = parseArgs({ options, strict: false });
+  return Object.keys(options).flatMap((name) => {
+    const value = values[name];
+    return typeof value === "string" ? [`--${name}`, value] : [];
+  });
+}
+
+/** `-u` comes last, because it would take a file for its value. */
+export const updateCommand = (args: string[]): string =>
+  ["npx", "vitest", "run", ...args, "-u"].map(shellWord).join(" ");
