@@ -20,7 +20,7 @@ function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStr
     flags.mode === "off" ? "off" : "auto",
     ...(toolsAreStrict || flags.toolMode ? ["--tool-mode", flags.toolMode === "off" ? "off" : "auto"] : []),
   ];
-  return ["respool", "run", ...modes, ...kept, "--", ...command].map(shellWord).join(" ");
+  return ["npx", "respool", "run", ...modes, ...kept, "--", ...command].map(shellWord).join(" ");
 }
 
 /** Runs a command behind a proxy of its own, and prints the summary. */
@@ -44,7 +44,7 @@ export async function runBehindProxy(
   const reports = await close({ passed: isClean() });
 
   for (const message of new Set(problems.map((problem) => problem.message))) say(message);
-  const advice = `${settings.mode === "strict" ? "To remove, run once in auto, then" : "To remove, run"}: respool prune`;
+  const advice = `${settings.mode === "strict" ? "To remove, run once in auto, then" : "To remove, run"}: npx respool prune`;
   for (const { session, obsolete } of reports) {
     if (obsolete.length)
       say(
@@ -56,7 +56,8 @@ export async function runBehindProxy(
       "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own.",
     );
   }
-  if (settings.fault && counts.faulted === 0) say("No fault struck. Only replays are faulted.");
+  if (settings.fault && counts.faulted === 0)
+    say("No fault struck. Only replays are faulted, and a rate below 1 spares some.");
   say(`${describeCounts(counts)} (mode ${settings.mode}).`);
   return { code: exit.code || Number(problems.length > 0), passed: isClean(), reports };
 }

@@ -28,7 +28,7 @@ test("an unmodified app records, replays with no upstream and no key, and cannot
   const missed = await respool(["run", "--", "node", "app.js", "Hello again"], { cwd, env: { CI: "true" } });
   expect(missed).toMatchObject({ code: 1, stdout: "swallowed\n" });
   expect(missed.stderr).toContain('received: "Hello again"');
-  expect(missed.stderr).toContain("respool run --mode auto -- node app.js 'Hello again'");
+  expect(missed.stderr).toContain("npx respool run --mode auto -- node app.js 'Hello again'");
   expect(missed.stderr).toContain("0 recorded, 1 missed");
 });
 
