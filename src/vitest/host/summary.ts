@@ -4,6 +4,9 @@ import type { Leftover } from "./leftovers.js";
 
 const MAX_LISTED = 50;
 
+const capped = (lines: string[], rest: (count: number) => string): string[] =>
+  lines.length > MAX_LISTED ? [...lines.slice(0, MAX_LISTED), rest(lines.length - MAX_LISTED)] : lines;
+
 /** `isStrict`: the run marked nothing on disk, so `respool prune` does not know what it found. */
 export function describeLeftovers(leftovers: Leftover[], isStrict: boolean): string[] {
   const update = updateCommand(locatingFlags());
@@ -19,12 +22,11 @@ export function describeLeftovers(leftovers: Leftover[], isStrict: boolean): str
       ...new Set(leftovers.filter((leftover) => leftover.kind === kind).map(({ path }) => path)),
     ];
     if (paths.length === 0) return [];
-    const more = paths.length > MAX_LISTED ? [`and ${paths.length - MAX_LISTED} more`] : [];
-    return [[heading(paths.length), ...paths.sort().slice(0, MAX_LISTED), ...more].join("\n  ")];
+    const listed = capped(paths.sort(), (count) => `and ${count} more`);
+    return [[heading(paths.length), ...listed].join("\n  ")];
   });
 }
 
 export function describeMisses(messages: string[]): string[] {
-  const more = messages.length - MAX_LISTED;
-  return [...messages.slice(0, MAX_LISTED), ...(more > 0 ? [`And ${more} more like these.`] : [])];
+  return capped(messages, (count) => `And ${count} more like these.`);
 }
