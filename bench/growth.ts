@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { identifyRequest } from "../dist/matching/identity.js";
+import { identifyRequest } from "../src/matching/identity.ts";
 import { startProbed } from "../test/support/probed-server.ts";
 import { startUpstream } from "../test/support/upstream.ts";
 import { eachOf, post, sendAll } from "./support/client.ts";

@@ -1,9 +1,9 @@
-import { parseAge } from "../check/age.js";
-import { checkSession, type Problem } from "../check/check-session.js";
-import { findTargets } from "../check/targets.js";
 import type { SettingsOptions } from "../config/settings.js";
-import { environmentSecrets } from "../matching/environment-secrets.js";
-import { plural, printable } from "../protocol/printable.js";
+import { plural, printable } from "../core/printable.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { parseAge } from "../upkeep/check/age.js";
+import { checkSession, type Problem } from "../upkeep/check/check-session.js";
+import { findTargets } from "../upkeep/check/targets.js";
 import { openStore } from "./open-store.js";
 import { oneLine } from "./paint.js";
 

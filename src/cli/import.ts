@@ -1,9 +1,9 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { describeImport, describeTotals, totalsOf } from "../import/describe.js";
-import { importSession, type SessionImport } from "../import/import-session.js";
-import { filesBySession } from "../import/sources.js";
-import { plural, printable } from "../protocol/printable.js";
-import { DEFAULT_SESSION } from "../recordings/names.js";
+import { plural, printable } from "../core/printable.js";
+import { DEFAULT_SESSION } from "../store/names.js";
+import { describeImport, describeTotals, totalsOf } from "../upkeep/import/describe.js";
+import { importSession, type SessionImport } from "../upkeep/import/import-session.js";
+import { filesBySession } from "../upkeep/import/sources.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 

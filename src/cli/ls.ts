@@ -1,6 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { printable } from "../protocol/printable.js";
-import { Store } from "../recordings/store.js";
+import { printable } from "../core/printable.js";
+import { Store } from "../store/store.js";
 import { Catalog } from "../viewer/catalog.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";

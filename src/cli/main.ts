@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command } from "commander";
-import { RespoolError } from "../protocol/errors.js";
+import { RespoolError } from "../core/errors.js";
 import { declareCheck } from "./commands/check.js";
 import { declareCompare } from "./commands/compare.js";
 import { declareExport } from "./commands/export.js";

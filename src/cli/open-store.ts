@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import type { Settings, SettingsOptions } from "../config/settings.js";
-import { RespoolError } from "../protocol/errors.js";
-import { Store } from "../recordings/store.js";
+import { RespoolError } from "../core/errors.js";
+import { Store } from "../store/store.js";
 import { settingsFromFlags } from "./flags.js";
 
 /** A mistyped `--dir` must not pass for a folder in which all is well. */

@@ -1,5 +1,5 @@
-import { plural, printable } from "../protocol/printable.js";
-import type { Counts } from "../replay/journal.js";
+import { plural, printable } from "../core/printable.js";
+import type { Counts } from "../pipeline/journal.js";
 
 /** Our own words go to stderr, since stdout belongs to the app or to a report. */
 export function say(text: string): void {

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { printable } from "../protocol/printable.js";
+import { printable } from "../core/printable.js";
 
 export type Style = Parameters<typeof styleText>[0];
 

@@ -1,11 +1,11 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { environmentSecrets } from "../matching/environment-secrets.js";
-import { Secrets } from "../matching/secrets.js";
-import { RespoolError } from "../protocol/errors.js";
-import { plural, printable } from "../protocol/printable.js";
-import { fileName } from "../recordings/names.js";
-import { rekeySession, type SessionRekeyed } from "../rekey/rekey-session.js";
+import { RespoolError } from "../core/errors.js";
+import { plural, printable } from "../core/printable.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { Secrets } from "../redaction/secrets.js";
+import { fileName } from "../store/names.js";
 import { existingSession } from "../transcript/load.js";
+import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
 import { openStore } from "./open-store.js";
 import { say } from "./output.js";
 import { oneLine } from "./paint.js";

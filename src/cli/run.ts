@@ -1,8 +1,8 @@
 import { appEnvironment } from "../config/environment.js";
 import type { SettingsOptions } from "../config/settings.js";
-import { plural } from "../protocol/printable.js";
-import { startServer } from "../proxy/server.js";
-import { exchangeCount, type RunReport } from "../replay/journal.js";
+import { plural } from "../core/printable.js";
+import { exchangeCount, type RunReport } from "../pipeline/journal.js";
+import { startServer } from "../server/server.js";
 import { runChild } from "./child.js";
 import { settingsFromFlags } from "./flags.js";
 import { describeCounts, say } from "./output.js";

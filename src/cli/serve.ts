@@ -1,5 +1,5 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { startServer } from "../proxy/server.js";
+import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
 import { describeCounts, say } from "./output.js";
 

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
-import { RespoolError } from "../protocol/errors.js";
-import { parseFileName } from "../recordings/names.js";
-import type { Store } from "../recordings/store.js";
+import { RespoolError } from "../core/errors.js";
+import { parseFileName } from "../store/names.js";
+import type { Store } from "../store/store.js";
 
 /** A shell completes paths, not names, so a session's folder or one of its files stands for it. */
 export function sessionNameOf(store: Store, argument: string): string {

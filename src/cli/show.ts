@@ -1,9 +1,9 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { RespoolError } from "../protocol/errors.js";
-import { printable } from "../protocol/printable.js";
-import { DEFAULT_SESSION } from "../recordings/names.js";
-import { Store } from "../recordings/store.js";
-import type { Conversation } from "../transcript/model.js";
+import { RespoolError } from "../core/errors.js";
+import { printable } from "../core/printable.js";
+import type { Conversation } from "../core/turn.js";
+import { DEFAULT_SESSION } from "../store/names.js";
+import { Store } from "../store/store.js";
 import { Catalog } from "../viewer/catalog.js";
 import { listSessions } from "../viewer/folders.js";
 import { counted, formatAge } from "../viewer/format.js";

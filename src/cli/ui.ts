@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { SettingsOptions } from "../config/settings.js";
-import { startViewer } from "../proxy/viewer-server.js";
+import { startViewer } from "../server/viewer-server.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 import { untilStopped } from "./serve.js";

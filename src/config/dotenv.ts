@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { environmentSecrets } from "../matching/environment-secrets.js";
-import { messageOf, RespoolError } from "../protocol/errors.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
 
 const NAMES = [".env", ".env.local", ".env.test", ".env.test.local"];
 

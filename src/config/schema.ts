@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { parsePath } from "../matching/paths.js";
+import { RespoolError } from "../core/errors.js";
+import { parsePath } from "../core/paths.js";
+import { printable } from "../core/printable.js";
 import type { Rules } from "../matching/rules.js";
 import { PRESETS } from "../matching/variables.js";
-import { RespoolError } from "../protocol/errors.js";
-import { printable } from "../protocol/printable.js";
-import { type RunSettings, runSettingsSchema } from "../replay/options.js";
+import { type RunSettings, runSettingsSchema } from "../pipeline/options.js";
 
 export interface Config extends Rules, Partial<RunSettings> {
   /** Where recordings live. Default `recordings`. In a config file it is relative to that file. */

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import { DEFAULT_SESSION } from "../recordings/names.js";
-import type { EngineSettings } from "../replay/engine.js";
+import type { EngineSettings } from "../pipeline/engine.js";
+import { DEFAULT_SESSION } from "../store/names.js";
 import { dotenvSecrets } from "./dotenv.js";
 import { configFromEnvironment, isCi } from "./environment.js";
 import { loadConfigFile } from "./file.js";

@@ -1,14 +1,14 @@
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import { textOf } from "../protocol/items.js";
-import { excerpt } from "../protocol/printable.js";
-import { JUDGE_TAG } from "../recordings/entries.js";
-import { messageText } from "../rows/message-text.js";
-import { checkRow, type EvaluationRow, type EvaluationRowInput } from "../rows/schema.js";
-import { withScope } from "../tools/scope.js";
+import { withScope } from "../client/scope.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { excerpt } from "../core/printable.js";
+import { textOf } from "../dialects/responses/items.js";
+import { JUDGE_TAG } from "../store/entries.js";
 import { chatParams } from "./chat-prompt.js";
 import { complete } from "./complete.js";
 import { judgeMessages } from "./judge-prompt.js";
 import type { CompletionParams } from "./provider.js";
+import { messageText } from "./rows/message-text.js";
+import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 import { withInvalidScore } from "./scores.js";
 
 const DEFAULT_JUDGE = { model: "gpt-4.1", temperature: 0 };

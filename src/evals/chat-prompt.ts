@@ -1,7 +1,7 @@
 import { digest } from "../matching/identity.js";
-import { contentText } from "../rows/message-text.js";
-import type { EvaluationRow, Message } from "../rows/schema.js";
 import type { CompletionParams } from "./provider.js";
+import { contentText } from "./rows/message-text.js";
+import type { EvaluationRow, Message } from "./rows/schema.js";
 
 // The ids of Responses items are longer than chat completions allow.
 const MAX_CALL_ID_LENGTH = 40;

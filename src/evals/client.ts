@@ -1,8 +1,8 @@
 import type OpenAI from "openai";
-import { environmentSecrets } from "../matching/environment-secrets.js";
-import { Secrets } from "../matching/secrets.js";
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import { asObject, asString } from "../protocol/json.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { asObject, asString } from "../core/json.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { Secrets } from "../redaction/secrets.js";
 import type { Provider } from "./provider.js";
 
 export type Connection = Partial<Omit<Provider, "model">>;

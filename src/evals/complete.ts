@@ -1,8 +1,8 @@
-import { asObject, asObjects, asString, type JsonObject } from "../protocol/json.js";
-import type { Usage } from "../rows/schema.js";
-import { chatUsage } from "../rows/usage.js";
+import { asObject, asObjects, asString, type JsonObject } from "../core/json.js";
 import { clientFor, failureOf } from "./client.js";
 import { type CompletionParams, providerOf, withoutConnection } from "./provider.js";
+import type { Usage } from "./rows/schema.js";
+import { chatUsage } from "./rows/usage.js";
 
 export interface Completion {
   message: JsonObject;

@@ -1,8 +1,8 @@
+import { RespoolError } from "../core/errors.js";
+import { canonicalJson, type Json } from "../core/json.js";
 import { digest } from "../matching/identity.js";
-import { RespoolError } from "../protocol/errors.js";
-import { canonicalJson, type Json } from "../protocol/json.js";
-import { checkRow, type EvaluationRow, type EvaluationRowInput } from "../rows/schema.js";
 import { readRows } from "./row-files.js";
+import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 
 type Rows = readonly EvaluationRowInput[];
 export type Preprocess = (rows: EvaluationRow[]) => Rows | Promise<Rows>;

@@ -1,6 +1,3 @@
-export { multiTurnAssistantToGroundTruth } from "../rows/ground-truth.js";
-export { EvaluationRow, type EvaluationRowInput, type Message } from "../rows/schema.js";
-export { toEvaluationRows } from "../rows/to-evaluation-rows.js";
 export { ahaJudge } from "./aha-judge.js";
 export { type DataLoader, DynamicDataLoader } from "./dataset.js";
 export type { EvaluationOptions } from "./options.js";
@@ -8,3 +5,6 @@ export type { CompletionParams } from "./provider.js";
 export { OpenAIResponsesAdapter } from "./responses-adapter.js";
 export { type RolloutProcessor, SingleTurnRolloutProcessor } from "./rollout.js";
 export { readRows, writeRows } from "./row-files.js";
+export { multiTurnAssistantToGroundTruth } from "./rows/ground-truth.js";
+export { EvaluationRow, type EvaluationRowInput, type Message } from "./rows/schema.js";
+export { toEvaluationRows } from "./rows/to-evaluation-rows.js";

@@ -1,5 +1,5 @@
-import { imagesOf, messageText } from "../rows/message-text.js";
-import type { EvaluationRow, Message } from "../rows/schema.js";
+import { imagesOf, messageText } from "./rows/message-text.js";
+import type { EvaluationRow, Message } from "./rows/schema.js";
 
 // This text is in the key of every recorded judgment, so a change to it makes users record them again.
 const INSTRUCTIONS = `Two assistants, A and B, were each asked for the next turn of the same conversation. Decide whose turn serves the user better.

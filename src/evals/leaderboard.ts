@@ -1,8 +1,8 @@
-import { plural } from "../protocol/printable.js";
-import type { EvaluationRow } from "../rows/schema.js";
-import { chatUsage } from "../rows/usage.js";
+import { plural } from "../core/printable.js";
 import { bootstrap, sum } from "./bootstrap.js";
 import type { Threshold } from "./options.js";
+import type { EvaluationRow } from "./rows/schema.js";
+import { chatUsage } from "./rows/usage.js";
 import type { Sample } from "./samples.js";
 import { validScore } from "./scores.js";
 

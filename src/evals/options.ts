@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
-import { asObject } from "../protocol/json.js";
-import type { EvaluationRow, EvaluationRowInput } from "../rows/schema.js";
+import { asObject } from "../core/json.js";
 import type { DatasetOptions } from "./dataset.js";
 import type { CompletionParams } from "./provider.js";
 import type { RolloutProcessor } from "./rollout.js";
+import type { EvaluationRow, EvaluationRowInput } from "./rows/schema.js";
 
 export interface Threshold {
   /** The least mean of a model's valid scores. */

@@ -1,5 +1,5 @@
-import { RespoolError } from "../protocol/errors.js";
-import { asString } from "../protocol/json.js";
+import { RespoolError } from "../core/errors.js";
+import { asString } from "../core/json.js";
 import { announcedProxy, healthOf, isLocalProxy, projectConfig, sameOrigin } from "./surroundings.js";
 
 /** A model, where it is served, and any further parameters of a chat completion, such as `temperature`. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import type { Secrets } from "../matching/secrets.js";
-import { excerpt, plural, printable } from "../protocol/printable.js";
+import { excerpt, plural, printable } from "../core/printable.js";
+import type { Secrets } from "../redaction/secrets.js";
 import type { Standing } from "./leaderboard.js";
 import { redactedLines, writeWhole } from "./row-files.js";
 import type { Sample } from "./samples.js";

@@ -1,12 +1,12 @@
 import type OpenAI from "openai";
 import pLimit from "p-limit";
-import { RespoolError } from "../protocol/errors.js";
-import { asObject, asObjects, asString, type JsonObject } from "../protocol/json.js";
-import { printable } from "../protocol/printable.js";
-import { conversationRow } from "../rows/conversation-row.js";
-import type { EvaluationRow } from "../rows/schema.js";
+import { RespoolError } from "../core/errors.js";
+import { asObject, asObjects, asString, type JsonObject } from "../core/json.js";
+import { printable } from "../core/printable.js";
 import { conversationFromResponse } from "../transcript/single.js";
 import { clientFor, failureOf } from "./client.js";
+import { conversationRow } from "./rows/conversation-row.js";
+import type { EvaluationRow } from "./rows/schema.js";
 
 export interface AdapterOptions {
   /** Default: `OPENAI_API_KEY`. A replay needs none. */

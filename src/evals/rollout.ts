@@ -1,16 +1,16 @@
-import { textOf } from "../protocol/items.js";
-import { asObject, asObjects, asString, type JsonObject } from "../protocol/json.js";
-import { withoutTrailingAnswers } from "../rows/message-text.js";
+import { asObject, asObjects, asString, type JsonObject } from "../core/json.js";
+import { textOf } from "../dialects/responses/items.js";
+import { chatParams, chatPrompt } from "./chat-prompt.js";
+import { complete } from "./complete.js";
+import { type CompletionParams, withoutConnection } from "./provider.js";
+import { withoutTrailingAnswers } from "./rows/message-text.js";
 import {
   checkRow,
   type EvaluationRow,
   type EvaluationRowInput,
   type Message,
   STATUS,
-} from "../rows/schema.js";
-import { chatParams, chatPrompt } from "./chat-prompt.js";
-import { complete } from "./complete.js";
-import { type CompletionParams, withoutConnection } from "./provider.js";
+} from "./rows/schema.js";
 
 /** Has a model answer a row. What it throws makes that row's score invalid. */
 export interface RolloutProcessor {

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { environmentSecrets } from "../matching/environment-secrets.js";
-import { Secrets } from "../matching/secrets.js";
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import type { Json } from "../protocol/json.js";
-import { jsonLine, parseRows } from "../rows/jsonl.js";
-import { checkRow, type EvaluationRow, type EvaluationRowInput } from "../rows/schema.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import type { Json } from "../core/json.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { Secrets } from "../redaction/secrets.js";
+import { jsonLine, parseRows } from "./rows/jsonl.js";
+import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 
 /** Reads a JSONL file. A bad line is reported with its number. */
 export async function readRows(path: string): Promise<EvaluationRow[]> {

@@ -1,7 +1,7 @@
-import { environmentSecrets } from "../matching/environment-secrets.js";
-import { Secrets } from "../matching/secrets.js";
-import { RespoolError } from "../protocol/errors.js";
-import { excerpt, plural, printable } from "../protocol/printable.js";
+import { RespoolError } from "../core/errors.js";
+import { excerpt, plural, printable } from "../core/printable.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { Secrets } from "../redaction/secrets.js";
 import { loadDataset } from "./dataset.js";
 import { leaderboardOf, type Standing, shortfallOf } from "./leaderboard.js";
 import { checkOptions, type EvaluationOptions, type Evaluator } from "./options.js";

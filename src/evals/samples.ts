@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
 import { digest } from "../matching/identity.js";
-import { messageDigest, withoutTrailingAnswers } from "../rows/message-text.js";
-import type { EvaluationRow } from "../rows/schema.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";
+import { messageDigest, withoutTrailingAnswers } from "./rows/message-text.js";
+import type { EvaluationRow } from "./rows/schema.js";
 
 /** One answer of one model to one row, on its way to a score. */
 export interface Sample {

@@ -1,11 +1,11 @@
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import { isObject } from "../protocol/json.js";
-import { JUDGE_TAG } from "../recordings/entries.js";
-import { checkRow, type EvaluationRow, STATUS } from "../rows/schema.js";
-import { withScope } from "../tools/scope.js";
+import { withScope } from "../client/scope.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { JUDGE_TAG } from "../store/entries.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
 import { withProgress } from "./progress.js";
 import { SingleTurnRolloutProcessor } from "./rollout.js";
+import { checkRow, type EvaluationRow, STATUS } from "./rows/schema.js";
 import { inLanes, type Sample } from "./samples.js";
 import { validScore, withInvalidScore } from "./scores.js";
 

@@ -1,4 +1,4 @@
-import type { EvaluationRow } from "../rows/schema.js";
+import type { EvaluationRow } from "./rows/schema.js";
 
 /** Python requires a number, so it is 0. Nothing here counts it. */
 export const withInvalidScore = (row: EvaluationRow, reason: string): EvaluationRow => ({

@@ -1,7 +1,7 @@
+import { currentScope } from "../client/scope.js";
 import { loadConfigFile } from "../config/file.js";
 import type { Config } from "../config/schema.js";
-import { isLoopback } from "../proxy/guard.js";
-import { currentScope } from "../tools/scope.js";
+import { isLoopback } from "../server/guard.js";
 
 /** What a proxy says of itself. Where it lists no upstreams, the config file stands in. */
 export type Health = Pick<Config, "upstream" | "upstreams"> & { respool?: number };

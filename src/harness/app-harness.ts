@@ -1,12 +1,12 @@
 import { hash } from "node:crypto";
 import type { Harness, HarnessContext, HarnessRun } from "vitest-evals/harness";
-import { environmentSecrets } from "../matching/environment-secrets.js";
+import { findNonJson } from "../client/json-safety.js";
+import { withScope } from "../client/scope.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import type { Session } from "../core/turn.js";
 import { slugify } from "../matching/slug.js";
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import type { RunOptions } from "../replay/options.js";
-import { findNonJson } from "../tools/json-safety.js";
-import { withScope } from "../tools/scope.js";
-import type { Session } from "../transcript/model.js";
+import type { RunOptions } from "../pipeline/options.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { type Capture, startCapture } from "./capture.js";
 import { runCommand } from "./command.js";
 import { buildRun } from "./harness-run.js";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { callProxy } from "../client/backend.js";
+import { currentScope } from "../client/scope.js";
 import { appEnvironment } from "../config/environment.js";
-import type { RunReport } from "../replay/journal.js";
-import type { RunOptions } from "../replay/options.js";
-import { callProxy } from "../tools/backend.js";
-import { currentScope } from "../tools/scope.js";
-import type { Session } from "../transcript/model.js";
+import type { Session } from "../core/turn.js";
+import type { RunReport } from "../pipeline/journal.js";
+import type { RunOptions } from "../pipeline/options.js";
 import { sessionOf } from "../transcript/session.js";
 import { isOwnProxy, type Lease, leaseEnvironment, leaseProxy } from "./own-proxy.js";
 

@@ -3,10 +3,10 @@ import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import spawn from "cross-spawn";
 import type { HarnessContext } from "vitest-evals/harness";
-import { environmentSecrets } from "../matching/environment-secrets.js";
-import { Secrets } from "../matching/secrets.js";
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import { printable } from "../protocol/printable.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { printable } from "../core/printable.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { Secrets } from "../redaction/secrets.js";
 
 export interface CommandRun {
   command: readonly string[];

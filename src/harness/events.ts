@@ -1,6 +1,6 @@
-import { asObject, asString, type Json, type JsonObject } from "../protocol/json.js";
-import type { Item, MessageItem, Part, ToolCall } from "../transcript/model.js";
-import { parseText } from "../transcript/parts.js";
+import { asObject, asString, type Json, type JsonObject } from "../core/json.js";
+import type { Item, MessageItem, Part, ToolCall } from "../core/turn.js";
+import { parseText } from "../dialects/responses/parts.js";
 import { replayOf, timingOfEntry } from "./provenance.js";
 import type { Timeline } from "./timeline.js";
 

@@ -1,9 +1,9 @@
 import type { HarnessRun } from "vitest-evals/harness";
-import { RespoolError } from "../protocol/errors.js";
-import { asObject, type Json } from "../protocol/json.js";
-import type { ToolError } from "../recordings/format.js";
-import type { Session, Turn } from "../transcript/model.js";
-import { parseText } from "../transcript/parts.js";
+import { RespoolError } from "../core/errors.js";
+import { asObject, type Json } from "../core/json.js";
+import type { Session, Turn } from "../core/turn.js";
+import { parseText } from "../dialects/responses/parts.js";
+import type { ToolError } from "../store/format.js";
 import { totalUsage } from "../transcript/turn-facts.js";
 import { eventsOf } from "./events.js";
 import { timelineOf } from "./timeline.js";

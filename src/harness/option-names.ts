@@ -1,4 +1,4 @@
-import { RespoolError } from "../protocol/errors.js";
+import { RespoolError } from "../core/errors.js";
 
 /** Tests are often not type-checked, and a misspelt option would be ignored. */
 export function checkOptionNames(owner: string, options: object, known: string[]): void {

@@ -1,6 +1,6 @@
 import type { HarnessContext, HarnessRun, JsonValue } from "vitest-evals/harness";
-import { RespoolError } from "../protocol/errors.js";
-import { findNonJson } from "../tools/json-safety.js";
+import { findNonJson } from "../client/json-safety.js";
+import { RespoolError } from "../core/errors.js";
 
 export type Output = JsonValue | undefined;
 

@@ -41,7 +41,7 @@ export const isOwnProxy = (url: string): boolean => `${url}/v1` === lastUrl;
 export const leaseProxy = shared(async (): Promise<Lease<string>> => {
   const [{ resolveSettings }, { startServer }] = await Promise.all([
     import("../config/settings.js"),
-    import("../proxy/server.js"),
+    import("../server/server.js"),
   ]);
   const defaults = (mode: string | undefined) => ({
     upstream: (mode !== "strict" && process.env.OPENAI_BASE_URL) || undefined,

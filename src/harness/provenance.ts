@@ -1,6 +1,6 @@
-import type { JsonObject } from "../protocol/json.js";
-import type { Entry } from "../recordings/entries.js";
-import { parseFileName, sessionFolder } from "../recordings/names.js";
+import type { JsonObject } from "../core/json.js";
+import type { Entry } from "../store/entries.js";
+import { parseFileName, sessionFolder } from "../store/names.js";
 
 export interface Timing {
   startedAt?: string;

@@ -1,7 +1,7 @@
 import type { Harness } from "vitest-evals/harness";
-import { RespoolError } from "../protocol/errors.js";
+import { RespoolError } from "../core/errors.js";
+import type { Session } from "../core/turn.js";
 import { type LoadOptions, loadSession } from "../transcript/load.js";
-import type { Session } from "../transcript/model.js";
 import { toHarnessRun } from "./harness-run.js";
 import { checkOptionNames } from "./option-names.js";
 import { checkedOutput, completed, type Output } from "./output.js";

@@ -1,5 +1,5 @@
-import { isJudges } from "../recordings/entries.js";
-import type { Item, Session, ToolCall, Turn } from "../transcript/model.js";
+import type { Item, Session, ToolCall, Turn } from "../core/turn.js";
+import { isJudges } from "../store/entries.js";
 import { sessionOf } from "../transcript/session.js";
 
 /** A session's conversations as one sequence, which is all that a HarnessRun can hold. */

@@ -1,8 +1,8 @@
 // Attribute names are OpenTelemetry's, for generative AI.
-import type { JsonObject } from "../protocol/json.js";
-import type { Entry } from "../recordings/entries.js";
-import type { ToolError } from "../recordings/format.js";
-import type { ToolCall, Turn } from "../transcript/model.js";
+import type { JsonObject } from "../core/json.js";
+import type { ToolCall, Turn } from "../core/turn.js";
+import type { Entry } from "../store/entries.js";
+import type { ToolError } from "../store/format.js";
 import { replayOf, type Timing, timingOf, timingOfEntry } from "./provenance.js";
 import type { Timeline } from "./timeline.js";
 

@@ -1,5 +1,5 @@
-import { asObject, isObject, type Json, type JsonObject, omit } from "../protocol/json.js";
-import { parsePath, updateAt } from "./paths.js";
+import { asObject, isObject, type Json, type JsonObject, omit } from "../core/json.js";
+import { parsePath, updateAt } from "../core/paths.js";
 
 const TOOLS = ["tools[*]", "input[*].tools[*]", "session.tools[*]"].map(parsePath);
 const DOMAIN_SECRETS = "network_policy.domain_secrets[*].value";

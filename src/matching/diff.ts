@@ -1,7 +1,7 @@
 import { diffWordsWithSpace } from "diff/lib/diff/word.js";
-import { commonEnds } from "../protocol/deltas.js";
-import { isObject, type Json } from "../protocol/json.js";
-import { excerpt, printable } from "../protocol/printable.js";
+import { commonEnds } from "../core/deltas.js";
+import { isObject, type Json } from "../core/json.js";
+import { excerpt, printable } from "../core/printable.js";
 
 export interface Difference {
   /** Such as `input[0].content`. */

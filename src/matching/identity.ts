@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
-import type { RecordedRequest } from "../protocol/exchange.js";
-import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../protocol/json.js";
+import type { RecordedRequest } from "../core/exchange.js";
+import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../core/json.js";
+import { withoutPaths } from "../core/paths.js";
 import { hashKey } from "./key-hash.js";
 import { normaliseBody } from "./normalise.js";
-import { withoutPaths } from "./paths.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
 import { requestSlug, toolSlug } from "./slug.js";
 import { type Bindings, bindVariables } from "./variables.js";

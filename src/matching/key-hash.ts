@@ -1,6 +1,5 @@
 import { createHash, type Hash, hash } from "node:crypto";
-import type { Json } from "../protocol/json.js";
-import { sortedKeys } from "./sorted-keys.js";
+import { type Json, sortedKeys } from "../core/json.js";
 
 // What is hashed is part of the format: compact JSON with sorted keys, in which a long string is
 // `<length>"<text>` with nothing escaped, because escaping would cost more than hashing.

@@ -1,5 +1,5 @@
-import { parseJson } from "../protocol/json.js";
-import { stringValues } from "../protocol/json-text.js";
+import { parseJson } from "../core/json.js";
+import { stringValues } from "../core/json-text.js";
 import type { Finder, Match } from "./search.js";
 
 /** A span of a text. One without a match is closed to matches. */

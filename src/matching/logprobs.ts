@@ -1,6 +1,6 @@
-import { isEventStream, type RecordedResponse, splitLines } from "../protocol/exchange.js";
-import { type Json, parseJson } from "../protocol/json.js";
-import { frameData, withData } from "../protocol/sse.js";
+import { isEventStream, type RecordedResponse, splitLines } from "../core/exchange.js";
+import { type Json, parseJson } from "../core/json.js";
+import { frameData, withData } from "../core/sse.js";
 
 /** Log probabilities spell the text out token by token. */
 export function withoutLogprobs(response: RecordedResponse): RecordedResponse {

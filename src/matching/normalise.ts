@@ -1,5 +1,5 @@
-import { asObjects, asString, isObject, type Json, type JsonObject, omit } from "../protocol/json.js";
-import { CHAT, takesResponsesInput } from "../protocol/routes.js";
+import { asObjects, asString, isObject, type Json, type JsonObject, omit } from "../core/json.js";
+import { CHAT, takesResponsesInput } from "../dialects/responses/routes.js";
 import { withoutCredentials } from "./credential-fields.js";
 
 /** Labels and cache hints. On other routes, such as a conversation's update, `metadata` is the point. */

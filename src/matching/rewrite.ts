@@ -1,11 +1,10 @@
-import { gatherDeltas } from "../protocol/deltas.js";
-import { isEventStream, type RecordedResponse, splitLines } from "../protocol/exchange.js";
-import type { Json, JsonObject } from "../protocol/json.js";
-import { stringValues } from "../protocol/json-text.js";
-import { frameData, withData } from "../protocol/sse.js";
+import { gatherDeltas } from "../core/deltas.js";
+import { isEventStream, type RecordedResponse, splitLines } from "../core/exchange.js";
+import { type Json, type JsonObject, sortedKeys } from "../core/json.js";
+import { stringValues } from "../core/json-text.js";
+import { frameData, withData } from "../core/sse.js";
 import { isJsonText, locate, locateInValues, type Span } from "./locate.js";
 import type { Finder, Match } from "./search.js";
-import { sortedKeys } from "./sorted-keys.js";
 
 /** One search and replace. Secrets, variables and sanitized values are each one of these. */
 export interface Rewriter {

@@ -1,6 +1,6 @@
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import type { RecordedRequest, RecordedResponse } from "../protocol/exchange.js";
-import type { Json, JsonObject } from "../protocol/json.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import type { RecordedRequest, RecordedResponse } from "../core/exchange.js";
+import type { Json, JsonObject } from "../core/json.js";
 
 export type Awaitable<T> = T | Promise<T>;
 

@@ -1,5 +1,5 @@
-import { inputItems, textOf } from "../protocol/items.js";
-import { asObject, type Json } from "../protocol/json.js";
+import { asObject, type Json } from "../core/json.js";
+import { inputItems, textOf } from "../dialects/responses/items.js";
 
 /** Lower-case ASCII words joined by hyphens. */
 export function slugify(text: string, length: number): string {

@@ -1,4 +1,4 @@
-import { asObject, canonicalJson, type Json } from "../protocol/json.js";
+import { asObject, canonicalJson, type Json } from "../core/json.js";
 import {
   callbackFault,
   callKey,

@@ -1,5 +1,5 @@
 import { tmpdir } from "node:os";
-import type { Json } from "../protocol/json.js";
+import type { Json } from "../core/json.js";
 import { type Rewriter, rewriteJson } from "./rewrite.js";
 import type { Rules, Variable } from "./rules.js";
 import { anyOf, type Finder, patternFinder, wordFinder } from "./search.js";

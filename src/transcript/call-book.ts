@@ -1,6 +1,6 @@
-import { toolFamily } from "./items.js";
+import type { CallItem, ResultItem } from "../core/turn.js";
+import { toolFamily } from "../dialects/responses/items.js";
 import { idsOf, type Printed } from "./likeness.js";
-import type { CallItem, ResultItem } from "./model.js";
 
 export const callIdsOf = ({ callId, id }: CallItem): string[] => [callId, id ?? ""].filter(Boolean);
 

@@ -1,6 +1,7 @@
 // Chat completions in the Responses shape, so that the rest of the transcript knows one shape.
-import { textOf } from "../protocol/items.js";
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../protocol/json.js";
+
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../core/json.js";
+import { textOf } from "../dialects/responses/items.js";
 
 function convertPart(part: JsonObject, textType: string): JsonObject {
   if (part.type === "text") return { ...part, type: textType };

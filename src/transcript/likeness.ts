@@ -1,8 +1,8 @@
 // How an item is recognised when a client sends it again, which it seldom does verbatim.
 import { hash } from "node:crypto";
-import { asString, canonicalJson, omit } from "../protocol/json.js";
-import type { Item, Part } from "./model.js";
-import { parseText } from "./parts.js";
+import { asString, canonicalJson, omit } from "../core/json.js";
+import type { Item, Part } from "../core/turn.js";
+import { parseText } from "../dialects/responses/parts.js";
 
 /** An item with its fingerprint, which is worked out once. */
 export interface Printed {

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { RespoolError } from "../protocol/errors.js";
-import { printable } from "../protocol/printable.js";
-import { type SessionStore, Store } from "../recordings/store.js";
-import type { Session } from "./model.js";
+import { RespoolError } from "../core/errors.js";
+import { printable } from "../core/printable.js";
+import type { Session } from "../core/turn.js";
+import { type SessionStore, Store } from "../store/store.js";
 import { readSession } from "./session.js";
 
 export interface LoadOptions {

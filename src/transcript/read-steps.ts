@@ -1,8 +1,15 @@
-import { foldReply } from "../protocol/fold.js";
-import { asNumber, asObject, asObjects, asString, type JsonObject, omit } from "../protocol/json.js";
-import { bodyOf, CHAT, COMPACT, CONVERSATIONS, conversationRoute, RESPONSES } from "../protocol/routes.js";
-import type { Entry } from "../recordings/entries.js";
-import type { HttpRecording } from "../recordings/format.js";
+import { asNumber, asObject, asObjects, asString, type JsonObject, omit } from "../core/json.js";
+import { foldReply } from "../dialects/fold.js";
+import {
+  bodyOf,
+  CHAT,
+  COMPACT,
+  CONVERSATIONS,
+  conversationRoute,
+  RESPONSES,
+} from "../dialects/responses/routes.js";
+import type { Entry } from "../store/entries.js";
+import type { HttpRecording } from "../store/format.js";
 import { chatInput, chatItems, chatTools } from "./chat.js";
 import { printed } from "./likeness.js";
 import { type HttpEntry, Reads } from "./reads.js";

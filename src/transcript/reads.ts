@@ -1,9 +1,9 @@
-import { foldReply } from "../protocol/fold.js";
-import { isPending } from "../protocol/items.js";
-import { asObjects, asString, type JsonObject } from "../protocol/json.js";
-import { conversationRoute, responseRoute } from "../protocol/routes.js";
-import type { Entry } from "../recordings/entries.js";
-import type { HttpRecording } from "../recordings/format.js";
+import { asObjects, asString, type JsonObject } from "../core/json.js";
+import { foldReply } from "../dialects/fold.js";
+import { isPending } from "../dialects/responses/items.js";
+import { conversationRoute, responseRoute } from "../dialects/responses/routes.js";
+import type { Entry } from "../store/entries.js";
+import type { HttpRecording } from "../store/format.js";
 
 export type HttpEntry = Entry & { recording: HttpRecording };
 

@@ -1,6 +1,6 @@
-import { type Entry, readEntries } from "../recordings/entries.js";
-import type { SessionStore } from "../recordings/store.js";
-import type { Session } from "./model.js";
+import type { Session } from "../core/turn.js";
+import { type Entry, readEntries } from "../store/entries.js";
+import type { SessionStore } from "../store/store.js";
 import { readSteps } from "./read-steps.js";
 import { weave } from "./weave.js";
 

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../protocol/json.js";
-import type { Conversation, Session } from "./model.js";
+import type { JsonObject } from "../core/json.js";
+import type { Conversation, Session } from "../core/turn.js";
 import { retrievedStep } from "./step.js";
 import { toolCall } from "./tool-calls.js";
 import { weave } from "./weave.js";

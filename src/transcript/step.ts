@@ -1,9 +1,8 @@
-import { inputItems, textOf } from "../protocol/items.js";
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../protocol/json.js";
-import type { Entry } from "../recordings/entries.js";
-import { readItem } from "./items.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../core/json.js";
+import type { Item, Turn } from "../core/turn.js";
+import { inputItems, readItem, textOf } from "../dialects/responses/items.js";
+import type { Entry } from "../store/entries.js";
 import { type Printed, printed } from "./likeness.js";
-import type { Item, Turn } from "./model.js";
 import { replyFacts } from "./turn-facts.js";
 
 /** One exchange's part in a conversation, before anything is known of the others. */

@@ -1,7 +1,7 @@
+import type { CallItem, Item, ResultItem, Turn, Unresolved } from "../core/turn.js";
 import { CallBook, callIdsOf } from "./call-book.js";
 import { idsOf, isBlankAnswer, type Printed, recutPrints } from "./likeness.js";
 import type { Link } from "./links.js";
-import type { CallItem, Item, ResultItem, Turn, Unresolved } from "./model.js";
 import type { Step } from "./step.js";
 
 /** What one step added to its conversation. Branches share the ones before their fork. */

@@ -1,10 +1,10 @@
-import { asObject, asString, canonicalJson, type Json } from "../protocol/json.js";
-import type { Entry } from "../recordings/entries.js";
-import type { ToolError } from "../recordings/format.js";
-import { OWN_RESULT_FIELDS } from "./items.js";
+import { asObject, asString, canonicalJson, type Json } from "../core/json.js";
+import type { CallItem, ResultItem, ToolCall, ToolEntry } from "../core/turn.js";
+import { OWN_RESULT_FIELDS } from "../dialects/responses/items.js";
+import { parseText } from "../dialects/responses/parts.js";
+import type { Entry } from "../store/entries.js";
+import type { ToolError } from "../store/format.js";
 import { digest } from "./likeness.js";
-import type { CallItem, ResultItem, ToolCall, ToolEntry } from "./model.js";
-import { parseText } from "./parts.js";
 
 function inputOf(call: CallItem): Json {
   const parsed = call.tool === "custom" ? undefined : parseText(call.arguments || "{}");

@@ -1,5 +1,5 @@
-import { asNumber, asObject, asString, type Json, type JsonObject } from "../protocol/json.js";
-import type { Turn, TurnError, Usage } from "./model.js";
+import { asNumber, asObject, asString, type Json, type JsonObject } from "../core/json.js";
+import type { Turn, TurnError, Usage } from "../core/turn.js";
 
 /** Reads the Responses names or the chat ones. */
 export function readUsage(value: Json | undefined): Usage | undefined {

@@ -1,6 +1,6 @@
-import type { Entry } from "../recordings/entries.js";
+import type { CallItem, Conversation, ResultItem } from "../core/turn.js";
+import type { Entry } from "../store/entries.js";
 import { causalOrder, linkSteps } from "./links.js";
-import type { CallItem, Conversation, ResultItem } from "./model.js";
 import type { Step } from "./step.js";
 import { type Addition, Thread } from "./thread.js";
 import { joinExecutions, toolCall } from "./tool-calls.js";

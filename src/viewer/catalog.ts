@@ -1,6 +1,6 @@
-import { RespoolError } from "../protocol/errors.js";
-import { MANIFEST_FILE, sessionFolder } from "../recordings/names.js";
-import { SessionStore, type Store } from "../recordings/store.js";
+import { RespoolError } from "../core/errors.js";
+import { MANIFEST_FILE, sessionFolder } from "../store/names.js";
+import { SessionStore, type Store } from "../store/store.js";
 import { existingSession } from "../transcript/load.js";
 import { type Digest, digestOf, digestSession, isDamage, orDamage, type SessionDigest } from "./digest.js";
 import { listSessions, unlistable } from "./folders.js";

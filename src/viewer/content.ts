@@ -1,6 +1,6 @@
-import { asString, isObject, type Json, parseJson } from "../protocol/json.js";
-import { excerpt } from "../protocol/printable.js";
-import type { Part, ToolCall } from "../transcript/model.js";
+import { asString, isObject, type Json, parseJson } from "../core/json.js";
+import { excerpt } from "../core/printable.js";
+import type { Part, ToolCall } from "../core/turn.js";
 import { formatBytes } from "./format.js";
 import { shownJson } from "./shown-json.js";
 import type { Content } from "./wire.js";

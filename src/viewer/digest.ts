@@ -1,10 +1,10 @@
-import { RespoolError } from "../protocol/errors.js";
-import { foldReply } from "../protocol/fold.js";
-import { asString } from "../protocol/json.js";
-import { bodyOf, responseRoute } from "../protocol/routes.js";
-import type { Recording } from "../recordings/format.js";
-import type { Manifest } from "../recordings/manifest.js";
-import type { SessionStore } from "../recordings/store.js";
+import { RespoolError } from "../core/errors.js";
+import { asString } from "../core/json.js";
+import { foldReply } from "../dialects/fold.js";
+import { bodyOf, responseRoute } from "../dialects/responses/routes.js";
+import type { Recording } from "../store/format.js";
+import type { Manifest } from "../store/manifest.js";
+import type { SessionStore } from "../store/store.js";
 import type { Damage, RecordingRow, SessionRow } from "./wire.js";
 
 /** The little that a listing keeps of a recording. */

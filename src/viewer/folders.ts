@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
-import { messageOf, RespoolError } from "../protocol/errors.js";
-import { MANIFEST_FILE, parseFileName } from "../recordings/names.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { MANIFEST_FILE, parseFileName } from "../store/names.js";
 
 export interface Listing {
   /** Relative, with `/`. */

@@ -1,9 +1,9 @@
 import { diffArrays } from "diff/lib/diff/array.js";
 import { diffWordsWithSpace } from "diff/lib/diff/word.js";
+import { commonEnds } from "../core/deltas.js";
+import { canonicalJson, type Json } from "../core/json.js";
 import { describeDifference } from "../matching/diff.js";
-import { commonEnds } from "../protocol/deltas.js";
-import { canonicalJson, type Json } from "../protocol/json.js";
-import type { Problem } from "../replay/journal.js";
+import type { Problem } from "../pipeline/journal.js";
 import { shownJson, withoutBlobs } from "./shown-json.js";
 import type { MissView, Piece, SideBySide } from "./wire.js";
 

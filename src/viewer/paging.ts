@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { RespoolError } from "../protocol/errors.js";
+import { RespoolError } from "../core/errors.js";
 import { PAGE_SIZE, type Page } from "./wire.js";
 
 export function numberIn(context: Context, name: string): number | undefined {

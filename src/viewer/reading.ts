@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Entry } from "../recordings/entries.js";
-import type { Session } from "../transcript/model.js";
+import type { Session } from "../core/turn.js";
+import type { Entry } from "../store/entries.js";
 import { sessionOf } from "../transcript/session.js";
 import type { Digest, SessionDigest } from "./digest.js";
 import { pauseIfBusy } from "./pause.js";

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
-import { errorBody, messageOf, RespoolError } from "../protocol/errors.js";
-import type { Store } from "../recordings/store.js";
-import type { Engine } from "../replay/engine.js";
+import { errorBody, messageOf, RespoolError } from "../core/errors.js";
+import type { Engine } from "../pipeline/engine.js";
+import type { Store } from "../store/store.js";
 import { ASSETS, assetResponse, PAGE_HEADERS } from "./assets.js";
 import { Catalog } from "./catalog.js";
 import type { SessionDigest } from "./digest.js";

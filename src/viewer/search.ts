@@ -1,7 +1,7 @@
-import { foldReply } from "../protocol/fold.js";
-import { type Json, mapStrings, stringsOf } from "../protocol/json.js";
-import type { Recording } from "../recordings/format.js";
-import type { SessionStore } from "../recordings/store.js";
+import { type Json, mapStrings, stringsOf } from "../core/json.js";
+import { foldReply } from "../dialects/fold.js";
+import type { Recording } from "../store/format.js";
+import type { SessionStore } from "../store/store.js";
 import type { Digest, SessionDigest } from "./digest.js";
 import { pauseIfBusy } from "./pause.js";
 import type { SessionHit } from "./wire.js";

@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Context, Hono } from "hono";
-import { RespoolError } from "../protocol/errors.js";
-import { DEFAULT_SESSION } from "../recordings/names.js";
-import { jsonLine } from "../rows/jsonl.js";
-import { toEvaluationRows } from "../rows/to-evaluation-rows.js";
+import { RespoolError } from "../core/errors.js";
+import { jsonLine } from "../evals/rows/jsonl.js";
+import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
+import { DEFAULT_SESSION } from "../store/names.js";
 import type { Catalog } from "./catalog.js";
 import type { SessionDigest } from "./digest.js";
 import { numberIn, pageOf } from "./paging.js";

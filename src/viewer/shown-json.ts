@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { type Json, mapStrings } from "../protocol/json.js";
+import { type Json, mapStrings } from "../core/json.js";
 import { formatBytes } from "./format.js";
 
 const BLOB = /^(data:[^,]{0,100},)?[\w+/=-]{800}/;

@@ -1,6 +1,6 @@
-import { asString } from "../protocol/json.js";
-import type { Entry } from "../recordings/entries.js";
-import type { Conversation, Item, Session, ToolCall, Turn } from "../transcript/model.js";
+import { asString } from "../core/json.js";
+import type { Conversation, Item, Session, ToolCall, Turn } from "../core/turn.js";
+import type { Entry } from "../store/entries.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
 import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";

@@ -1,5 +1,5 @@
-import type { Entry } from "../recordings/entries.js";
-import type { Conversation, Session } from "../transcript/model.js";
+import type { Conversation, Session } from "../core/turn.js";
+import type { Entry } from "../store/entries.js";
 import type { Span } from "./wire.js";
 
 // A longer pause is taken for the time between two recording runs, and not for a tool at work.

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { Engine } from "../replay/engine.js";
-import type { Problem, TrafficEvent } from "../replay/journal.js";
+import type { Engine } from "../pipeline/engine.js";
+import type { Problem, TrafficEvent } from "../pipeline/journal.js";
 import type { Traffic, TrafficRow } from "./wire.js";
 
 const MAX_ROWS = 1000;

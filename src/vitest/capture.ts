@@ -1,7 +1,7 @@
-import type { RecordedRequest } from "../protocol/exchange.js";
-import { isJudges } from "../recordings/entries.js";
-import type { RunReport } from "../replay/journal.js";
-import type { Session, ToolCall } from "../transcript/model.js";
+import type { RecordedRequest } from "../core/exchange.js";
+import type { Session, ToolCall } from "../core/turn.js";
+import type { RunReport } from "../pipeline/journal.js";
+import { isJudges } from "../store/entries.js";
 import { sessionOf } from "../transcript/session.js";
 import { runningTest } from "./running-test.js";
 import { control } from "./worker/control.js";

@@ -1,9 +1,9 @@
 import { join, relative } from "node:path";
 import { type RunnerTask, type TestContext, test } from "vitest";
+import { RespoolError } from "../core/errors.js";
+import { printable } from "../core/printable.js";
 import type { EvaluationOptions, Evaluator } from "../evals/options.js";
-import { RespoolError } from "../protocol/errors.js";
-import { printable } from "../protocol/printable.js";
-import { sessionFolder } from "../recordings/names.js";
+import { sessionFolder } from "../store/names.js";
 
 /** Not through `console`, since some reporters hide what a passing test logs. */
 const log = (text: string): void => void process.stderr.write(`respool: ${printable(text)}\n`);

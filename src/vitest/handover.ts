@@ -1,4 +1,4 @@
-import type { Mode } from "../replay/options.js";
+import type { Mode } from "../pipeline/options.js";
 
 /** What the plugin tells each worker. */
 export interface WorkerSetup {

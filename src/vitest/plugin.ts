@@ -1,6 +1,6 @@
 import type { Plugin } from "vitest/config";
 import type { SettingsOptions } from "../config/settings.js";
-import { RespoolError } from "../protocol/errors.js";
+import { RespoolError } from "../core/errors.js";
 import { attach, type PluginApi, pluginOf } from "./host/attach.js";
 import { builtFile } from "./host/project-proxy.js";
 

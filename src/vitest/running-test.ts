@@ -1,5 +1,5 @@
-import { RespoolError } from "../protocol/errors.js";
-import { currentScope } from "../tools/scope.js";
+import { currentScope } from "../client/scope.js";
+import { RespoolError } from "../core/errors.js";
 
 export function runningTest(caller: string): { proxy: string; runId: string } {
   const { proxy, runId } = currentScope();

@@ -1,5 +1,5 @@
 import "vitest";
-import type { RunSettings } from "../replay/options.js";
+import type { RunSettings } from "../pipeline/options.js";
 
 /** What a test or a `describe` may set under `meta.respool`. A `session` is shared with whoever else names it. */
 export type TestSettings = Partial<RunSettings>;

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { currentScope } from "../../src/client/scope.ts";
 import {
   ahaJudge,
   DynamicDataLoader,
@@ -8,7 +9,6 @@ import {
   writeRows,
 } from "../../src/evals/index.ts";
 import { withProgress } from "../../src/evals/progress.ts";
-import { currentScope } from "../../src/tools/scope.ts";
 import { answerIn, answersIn, asks, evaluate, liveProvider, scored } from "../support/evaluation.ts";
 import { temporaryDir } from "../support/setting.ts";
 import { sendError } from "../support/upstream.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { parseRecording } from "../../src/recordings/format.ts";
+import { parseRecording } from "../../src/store/format.ts";
 import { CLI } from "../support/cli.ts";
 import { gate } from "../support/gate.ts";
 import { startProbed } from "../support/probed-server.ts";

@@ -1,11 +1,11 @@
 import { HarnessRunSchema, toolCalls, userMessages } from "@vitest-evals/core";
 import OpenAI from "openai";
 import { afterEach, expect, test, vi } from "vitest";
+import { callProxy } from "../../src/client/backend.ts";
+import { withScope } from "../../src/client/scope.ts";
 import { appHarness, recordedHarness } from "../../src/harness/index.ts";
 import { replayTool } from "../../src/index.ts";
-import { JUDGE_TAG } from "../../src/recordings/entries.ts";
-import { callProxy } from "../../src/tools/backend.ts";
-import { withScope } from "../../src/tools/scope.ts";
+import { JUDGE_TAG } from "../../src/store/entries.ts";
 import { calls } from "../support/replies.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { eventsOf } from "../../src/core/sse.ts";
+import { foldReply } from "../../src/dialects/fold.ts";
 import { rewriteResponse } from "../../src/matching/rewrite.ts";
-import { Secrets } from "../../src/matching/secrets.ts";
 import { substitution } from "../../src/matching/variables.ts";
-import { foldReply } from "../../src/protocol/fold.ts";
-import { eventsOf } from "../../src/protocol/sse.ts";
+import { Secrets } from "../../src/redaction/secrets.ts";
 import {
   calls,
   chunkFramesFor,

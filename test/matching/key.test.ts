@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { canonicalJson, isObject } from "../../src/core/json.ts";
+import { decodeText } from "../../src/core/request.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
 import { hashKey } from "../../src/matching/key-hash.ts";
-import { canonicalJson, isObject } from "../../src/protocol/json.ts";
-import { decodeText } from "../../src/protocol/request.ts";
 
 const seeded = { seed: 4, numRuns: 100 };
 const stemOfText = async (text, path = "/v1/responses", rules = {}) =>

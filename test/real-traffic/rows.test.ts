@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
+import { foldReply } from "../../src/dialects/fold.ts";
 import {
   EvaluationRow,
   multiTurnAssistantToGroundTruth,
   OpenAIResponsesAdapter,
   toEvaluationRows,
 } from "../../src/evals/index.ts";
-import { foldReply } from "../../src/protocol/fold.ts";
-import { fileName } from "../../src/recordings/names.ts";
-import { Store } from "../../src/recordings/store.ts";
+import { fileName } from "../../src/store/names.ts";
+import { Store } from "../../src/store/store.ts";
 import { cassetteSession } from "../support/cassette-session.ts";
 import { proxy, temporaryDir } from "../support/setting.ts";
 import { loadCassettes, trafficDir } from "../support/traffic.ts";

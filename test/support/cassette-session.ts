@@ -1,6 +1,6 @@
-import { recordedResponse } from "../../src/protocol/exchange.ts";
-import { decodeRequest } from "../../src/protocol/request.ts";
-import { summarizeHttp } from "../../src/recordings/summary.ts";
+import { recordedResponse } from "../../src/core/exchange.ts";
+import { decodeRequest } from "../../src/core/request.ts";
+import { summarizeHttp } from "../../src/pipeline/summary.ts";
 import { sessionOf } from "../../src/transcript/session.ts";
 import { bytesOf, headersOf } from "./traffic.ts";
 

@@ -2,11 +2,11 @@
 import { hash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { jsonResponse } from "../../src/core/exchange.ts";
 import { slugify } from "../../src/matching/slug.ts";
-import { jsonResponse } from "../../src/protocol/exchange.ts";
-import { serializeRecording } from "../../src/recordings/format.ts";
-import { sessionFolder } from "../../src/recordings/names.ts";
-import { summarizeHttp, summarizeTool } from "../../src/recordings/summary.ts";
+import { summarizeHttp, summarizeTool } from "../../src/pipeline/summary.ts";
+import { serializeRecording } from "../../src/store/format.ts";
+import { sessionFolder } from "../../src/store/names.ts";
 import { eventsFor, frameOf, responseFor, says } from "../support/replies.ts";
 
 export const PIXEL =

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { sessionFolder } from "../../src/recordings/names.ts";
+import { sessionFolder } from "../../src/store/names.ts";
 import { capture, childEnvironment } from "../../src/vitest/index.ts";
 import { placeTasks } from "../../src/vitest/worker/sessions.ts";
 

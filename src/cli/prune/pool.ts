@@ -1,8 +1,8 @@
 import { appEnvironment } from "../../config/environment.js";
 import type { Settings } from "../../config/settings.js";
-import { RespoolError } from "../../protocol/errors.js";
-import { startServer } from "../../proxy/server.js";
-import { surveySession } from "../../replay/obsolete.js";
+import { RespoolError } from "../../core/errors.js";
+import { surveySession } from "../../pipeline/obsolete.js";
+import { startServer } from "../../server/server.js";
 import { runChild } from "../child.js";
 import { describeCounts, say } from "../output.js";
 import type { Removal } from "./removal.js";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import type { SettingsOptions } from "../../config/settings.js";
-import { RespoolError } from "../../protocol/errors.js";
-import { plural, printable } from "../../protocol/printable.js";
-import { Store } from "../../recordings/store.js";
+import { RespoolError } from "../../core/errors.js";
+import { plural, printable } from "../../core/printable.js";
+import { Store } from "../../store/store.js";
 import { settingsFromFlags } from "../flags.js";
 import { say } from "../output.js";
 import { findMarked, type Removal, remove } from "./removal.js";

@@ -1,9 +1,9 @@
-import { RespoolError } from "../../protocol/errors.js";
-import { removeEmptyFolders } from "../../recordings/empty-folders.js";
-import { MANIFEST_FILE } from "../../recordings/names.js";
-import { whyGone } from "../../recordings/owners.js";
-import type { SessionStore, Store } from "../../recordings/store.js";
-import { keepManifest } from "../../replay/obsolete.js";
+import { RespoolError } from "../../core/errors.js";
+import { keepManifest } from "../../pipeline/obsolete.js";
+import { removeEmptyFolders } from "../../store/empty-folders.js";
+import { MANIFEST_FILE } from "../../store/names.js";
+import { whyGone } from "../../store/owners.js";
+import type { SessionStore, Store } from "../../store/store.js";
 
 /** Recordings of one session that are no longer needed. */
 export interface Removal {

@@ -6,9 +6,9 @@ import {
   resolveHarnessRunErrors,
   serializeError,
 } from "vitest-evals/harness";
-import { watchBaseUrl } from "../../tools/base-url.js";
-import { findBackend } from "../../tools/find-backend.js";
-import { withHost } from "../../tools/host.js";
+import { watchBaseUrl } from "../../client/base-url.js";
+import { findBackend } from "../../client/find-backend.js";
+import { withHost } from "../../client/host.js";
 import { completed } from "../output.js";
 import { LocalTools } from "./local-tools.js";
 import type { Observation } from "./observation.js";

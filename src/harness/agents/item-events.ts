@@ -13,8 +13,8 @@ import {
   mapStrings,
   omit,
   parseJson,
-} from "../../protocol/json.js";
-import { toolFamily } from "../../transcript/items.js";
+} from "../../core/json.js";
+import { toolFamily } from "../../dialects/responses/items.js";
 
 export type CallEvent = Extract<TranscriptEvent, { type: "tool_call" }>;
 export type ResultEvent = Extract<TranscriptEvent, { type: "tool_result" }>;

@@ -1,9 +1,9 @@
 import { Agent, type JsonSchemaDefinition, type Model, type ModelSettings, Runner } from "@openai/agents";
 import { createJudgeHarness, type JudgeHarness, type JudgeHarnessInput } from "vitest-evals/judges";
-import { RespoolError } from "../../protocol/errors.js";
-import { asObject, isObject } from "../../protocol/json.js";
-import { JUDGE_TAG } from "../../recordings/entries.js";
-import { withScope } from "../../tools/scope.js";
+import { withScope } from "../../client/scope.js";
+import { RespoolError } from "../../core/errors.js";
+import { asObject, isObject } from "../../core/json.js";
+import { JUDGE_TAG } from "../../store/entries.js";
 import { checkOptionNames } from "../option-names.js";
 import { frames } from "./sdk-hooks.js";
 

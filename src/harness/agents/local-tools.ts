@@ -1,12 +1,12 @@
-import type { Engine } from "../../replay/engine.js";
-import type { ToolBackend } from "../../tools/backend.js";
-import { localSettingsKey } from "../../tools/find-backend.js";
+import type { ToolBackend } from "../../client/backend.js";
+import { localSettingsKey } from "../../client/find-backend.js";
+import type { Engine } from "../../pipeline/engine.js";
 import { VITEST_EVALS_DIR } from "./vitest-evals-recording.js";
 
 const engines = new Map<string, Promise<Engine>>();
 
 async function openRun(): Promise<{ backend: ToolBackend; close(): Promise<unknown> }> {
-  const { localEngine, backendOf } = await import("../../tools/local-backend.js");
+  const { localEngine, backendOf } = await import("../../client/local-backend.js");
   const settingsKey = process.cwd() + localSettingsKey();
   // The defaults of vitest-evals, which records in CI too unless told otherwise.
   const loading = engines.get(settingsKey) ?? localEngine({ dir: VITEST_EVALS_DIR, mode: "auto" });

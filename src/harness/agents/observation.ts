@@ -1,6 +1,6 @@
 import type { AgentInputItem, ModelResponse, RunItem } from "@openai/agents";
-import type { ToolError } from "../../recordings/format.js";
-import type { Served } from "../../tools/host.js";
+import type { Served } from "../../client/host.js";
+import type { ToolError } from "../../store/format.js";
 import { type Timing, timingOf } from "../provenance.js";
 
 export interface Timed {

@@ -2,10 +2,10 @@ import type { FunctionTool, NonStreamRunOptions, RunContext, Runner, RunResult, 
 import type { HarnessContext, JsonValue } from "vitest-evals/harness";
 import type { ToolRecording } from "vitest-evals/replay";
 import * as z from "zod";
+import { checkToolRules } from "../../client/check-rules.js";
 import { checkSettings } from "../../config/schema.js";
+import { RespoolError } from "../../core/errors.js";
 import type { Awaitable } from "../../matching/rules.js";
-import { RespoolError } from "../../protocol/errors.js";
-import { checkToolRules } from "../../tools/check-rules.js";
 
 export type Metadata = Record<string, unknown>;
 type ValueOrFactory<Value, Args> = Value | ((args: Args) => Awaitable<Value>);

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { ToolTimeoutError } from "@openai/agents";
+import type { ToolBackend } from "../../client/backend.js";
+import { beginTool, type RunningTool } from "../../client/execute.js";
+import { withHost } from "../../client/host.js";
+import { recordThrown, replayThrown } from "../../client/thrown.js";
+import { type Json, omit } from "../../core/json.js";
 import type { ToolRules } from "../../matching/rules.js";
-import { type Json, omit } from "../../protocol/json.js";
-import type { ToolError, ToolResult } from "../../recordings/format.js";
-import type { ToolBackend } from "../../tools/backend.js";
-import { beginTool, type RunningTool } from "../../tools/execute.js";
-import { withHost } from "../../tools/host.js";
-import { recordThrown, replayThrown } from "../../tools/thrown.js";
+import type { ToolError, ToolResult } from "../../store/format.js";
 import type { OpenAiAgentsToolContext, OpenAiAgentsToolReplayPolicies } from "./options.js";
 import { findVitestEvalsRecording } from "./vitest-evals-recording.js";
 import type { ToolInvocation } from "./watch-tool.js";

@@ -8,9 +8,9 @@ import {
   type Tool,
 } from "@openai/agents";
 import type { JsonValue } from "vitest-evals/harness";
+import { findNonJson } from "../../client/json-safety.js";
+import { RespoolError } from "../../core/errors.js";
 import type { Awaitable } from "../../matching/rules.js";
-import { RespoolError } from "../../protocol/errors.js";
-import { findNonJson } from "../../tools/json-safety.js";
 import { checkedOutput } from "../output.js";
 import type { Progress } from "./observation.js";
 import type { Outcome } from "./observed-run.js";

@@ -11,9 +11,9 @@ import {
   StreamedRunResult,
   type Tool,
 } from "@openai/agents";
-import { RespoolError } from "../../protocol/errors.js";
-import { textOf } from "../../protocol/items.js";
-import { asObject, asString } from "../../protocol/json.js";
+import { RespoolError } from "../../core/errors.js";
+import { asObject, asString } from "../../core/json.js";
+import { textOf } from "../../dialects/responses/items.js";
 import { type AgentRun, endTurn, type Observation, type ToolUse } from "./observation.js";
 
 // `asTool` closes over its agent, so no copy of the user's agent reaches every tool. The SDK's prototypes do.

@@ -7,7 +7,7 @@ import {
   type TranscriptEvent,
   type UsageSummary,
 } from "vitest-evals/harness";
-import { asString } from "../../protocol/json.js";
+import { asString } from "../../core/json.js";
 import { type AgentRun, type Observation, type Turn, timingFor, turnsOf } from "./observation.js";
 
 export function usageOf({ usage, responseId = "", providerData }: ModelResponse, turn?: Turn): UsageSummary {

@@ -1,6 +1,6 @@
 import { promiseHooks } from "node:v8";
-import type { ToolError } from "../../recordings/format.js";
-import { recordThrown } from "../../tools/thrown.js";
+import { recordThrown } from "../../client/thrown.js";
+import type { ToolError } from "../../store/format.js";
 
 const DEFAULT_ERROR_TEXT = "An error occurred while running the tool. Please try again.";
 

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import type { RunItem } from "@openai/agents";
 import { normalizeContent, type TranscriptEvent } from "vitest-evals/harness";
-import { asObject } from "../../protocol/json.js";
-import { parseFileName } from "../../recordings/names.js";
-import type { Served } from "../../tools/host.js";
+import type { Served } from "../../client/host.js";
+import { asObject } from "../../core/json.js";
+import { parseFileName } from "../../store/names.js";
 import {
   asArguments,
   asContent,

@@ -1,6 +1,6 @@
 import { Agent, Handoff, type Tool } from "@openai/agents";
 import { diffChars } from "diff/lib/diff/character.js";
-import { RespoolError } from "../../protocol/errors.js";
+import { RespoolError } from "../../core/errors.js";
 import type { Observation } from "./observation.js";
 
 // A misspelled name in `toolReplay` leaves the real tool live, even in strict.

@@ -2,10 +2,10 @@ import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import * as z from "zod";
-import { messageOf } from "../../protocol/errors.js";
-import { isObject } from "../../protocol/json.js";
-import { parseFile, type ToolResult, toolResultShape } from "../../recordings/format.js";
-import type { Fallback } from "../../replay/tool-messages.js";
+import { messageOf } from "../../core/errors.js";
+import { isObject } from "../../core/json.js";
+import type { Fallback } from "../../pipeline/tool-messages.js";
+import { parseFile, type ToolResult, toolResultShape } from "../../store/format.js";
 
 export const VITEST_EVALS_DIR = ".vitest-evals/recordings";
 

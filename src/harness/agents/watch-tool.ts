@@ -1,7 +1,7 @@
 import type { FunctionTool, Tool } from "@openai/agents";
-import { parseJson } from "../../protocol/json.js";
-import { withHost } from "../../tools/host.js";
-import { recordThrown } from "../../tools/thrown.js";
+import { withHost } from "../../client/host.js";
+import { recordThrown } from "../../client/thrown.js";
+import { parseJson } from "../../core/json.js";
 import { endTurn, type Observation, type ToolUse } from "./observation.js";
 import { frames } from "./sdk-hooks.js";
 import { errorBehind, invokeWatchingErrors } from "./swallowed-error.js";

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
-import { printable } from "../../protocol/printable.js";
+import { printable } from "../../core/printable.js";
 import { counted } from "../format.js";
 import type { MissView, Piece, SideBySide } from "../wire.js";
 import { useApi } from "./api.js";

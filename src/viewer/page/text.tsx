@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { printable } from "../../protocol/printable.js";
+import { printable } from "../../core/printable.js";
 import { formatCount } from "../format.js";
 
 /** Control characters and the marks that reorder text are spelled out, as in the terminal. */

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { TestModule } from "vitest/node";
-import { RespoolError } from "../../protocol/errors.js";
-import { removeEmptyFolders } from "../../recordings/empty-folders.js";
-import { MANIFEST_FILE } from "../../recordings/names.js";
-import { testFileDigest, whyGone } from "../../recordings/owners.js";
+import { RespoolError } from "../../core/errors.js";
+import { removeEmptyFolders } from "../../store/empty-folders.js";
+import { MANIFEST_FILE } from "../../store/names.js";
+import { testFileDigest, whyGone } from "../../store/owners.js";
 import type { FileMeta, FileReport } from "../handover.js";
 import { ownedSessions, ownerOf, setOwner } from "./owners.js";
 import type { ProjectProxy } from "./project-proxy.js";

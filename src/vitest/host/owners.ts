@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, relative, sep } from "node:path";
-import { FORMAT_VERSION } from "../../recordings/format.js";
-import type { Manifest, Owner } from "../../recordings/manifest.js";
-import { MANIFEST_FILE } from "../../recordings/names.js";
-import { SessionStore, type Store } from "../../recordings/store.js";
+import { FORMAT_VERSION } from "../../store/format.js";
+import type { Manifest, Owner } from "../../store/manifest.js";
+import { MANIFEST_FILE } from "../../store/names.js";
+import { SessionStore, type Store } from "../../store/store.js";
 import type { ProjectProxy } from "./project-proxy.js";
 
 export function ownerOf({ server, home, prefix }: ProjectProxy, testFile: string): Owner {

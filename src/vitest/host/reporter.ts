@@ -1,7 +1,7 @@
 import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
 import { describeCounts } from "../../cli/output.js";
-import { printable } from "../../protocol/printable.js";
-import { type Counts, exchangeCount, noCounts } from "../../replay/journal.js";
+import { printable } from "../../core/printable.js";
+import { type Counts, exchangeCount, noCounts } from "../../pipeline/journal.js";
 import { tendSessions } from "./leftovers.js";
 import type { ProjectProxy } from "./project-proxy.js";
 import { describeLeftovers, describeMisses } from "./summary.js";

@@ -1,4 +1,4 @@
-import { plural } from "../../protocol/printable.js";
+import { plural } from "../../core/printable.js";
 import { locatingFlags, updateCommand } from "../update-command.js";
 import type { Leftover } from "./leftovers.js";
 

@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
-import { messageOf, RespoolError } from "../../protocol/errors.js";
-import { http } from "../../protocol/node-http.js";
+import { messageOf, RespoolError } from "../../core/errors.js";
+import { http } from "../../core/node-http.js";
 
 // Not `fetch`: tests stub it, and loading it would slow every test file that has no use for it.
 const send = http.request;

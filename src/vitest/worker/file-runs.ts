@@ -1,8 +1,8 @@
 import { relative, sep } from "node:path";
-import { environmentSecrets } from "../../matching/environment-secrets.js";
-import { messageOf, RespoolError } from "../../protocol/errors.js";
-import type { RunReport } from "../../replay/journal.js";
-import type { Mode } from "../../replay/options.js";
+import { messageOf, RespoolError } from "../../core/errors.js";
+import type { RunReport } from "../../pipeline/journal.js";
+import type { Mode } from "../../pipeline/options.js";
+import { environmentSecrets } from "../../redaction/environment-secrets.js";
 import type { FileReport, WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
 import { updateCommand } from "../update-command.js";

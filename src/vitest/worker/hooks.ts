@@ -1,6 +1,6 @@
 import { aroundAll, type RunnerTask, type RunnerTestSuite, type TestContext, TestRunner } from "vitest";
-import { RespoolError } from "../../protocol/errors.js";
-import { type Scope, setAmbientScope, withScope } from "../../tools/scope.js";
+import { type Scope, setAmbientScope, withScope } from "../../client/scope.js";
+import { RespoolError } from "../../core/errors.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
 import { FileRuns, type OpenRun } from "./file-runs.js";
 import { failWith, suiteEnding, testEnding } from "./outcomes.js";

@@ -1,7 +1,7 @@
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
-import { http } from "../../protocol/node-http.js";
-import { scopeHeaders } from "../../tools/scope.js";
+import { scopeHeaders } from "../../client/scope.js";
+import { http } from "../../core/node-http.js";
 import type { KeySwap } from "../handover.js";
 
 const LIVE_KEYS = Symbol.for("respool.liveKeys");

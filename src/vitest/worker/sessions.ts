@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { RunnerTask, RunnerTestFile } from "vitest";
-import { RespoolError } from "../../protocol/errors.js";
+import { RespoolError } from "../../core/errors.js";
 import type { TestSettings } from "../test-settings.js";
 
 const MAX_NAME_LENGTH = 300;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { runJudgeHarness } from "vitest-evals/judges";
+import { callProxy } from "../../../src/client/backend.ts";
+import { withScope } from "../../../src/client/scope.ts";
 import { openaiAgentsJudgeHarness } from "../../../src/harness/agents/index.ts";
-import { callProxy } from "../../../src/tools/backend.ts";
-import { withScope } from "../../../src/tools/scope.ts";
 import { proxy, temporaryDir } from "../../support/setting.ts";
 import { agent, liveModel, outline, runnerAt } from "./support.ts";
 

@@ -3,9 +3,9 @@ import { HarnessRunSchema } from "@vitest-evals/core";
 import OpenAI from "openai";
 import { z } from "zod";
 import { openaiAgentsHarness } from "../../../src/harness/agents/index.ts";
+import { setEnvironment } from "../../client/support.ts";
 import { calls } from "../../support/replies.ts";
 import { temporaryDir, upstream } from "../../support/setting.ts";
-import { setEnvironment } from "../../tools/support.ts";
 
 export const agent = (name, config) => new Agent({ name, instructions: name, model: "gpt-test", ...config });
 

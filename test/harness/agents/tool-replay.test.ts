@@ -7,9 +7,9 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { toolCalls } from "vitest-evals/harness";
 import { executeWithReplay } from "vitest-evals/replay";
 import { replayTool } from "../../../src/index.ts";
+import { behindProxy, setEnvironment } from "../../client/support.ts";
 import { calls } from "../../support/replies.ts";
 import { everythingIn, filesIn, proxy, repository, temporaryDir } from "../../support/setting.ts";
-import { behindProxy, setEnvironment } from "../../tools/support.ts";
 import {
   agent,
   failureOf,

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { executeWithReplay } from "vitest-evals/replay";
 import { scriptedModel } from "../../../examples/agent-evals/scripted-model.ts";
+import { setEnvironment } from "../../client/support.ts";
 import { startNode } from "../../support/cli.ts";
 import { API_KEY, everythingIn, project, repository, upstream } from "../../support/setting.ts";
 import { typeErrorsIn } from "../../support/typecheck.ts";
 import { runVitest, VITEST, vitestConfig } from "../../support/vitest-project.ts";
-import { setEnvironment } from "../../tools/support.ts";
 
 const read = (file) => readFileSync(join(repository, file), "utf8");
 const [app, evals] = [read("examples/agent-evals/agent.ts"), read("test/fixtures/agents/switched.test.ts")];

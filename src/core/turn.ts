@@ -1,0 +1,188 @@
+// The transcript: the one model behind `show`, the viewer, rows and harness runs. Nothing in it is circular.
+
+import type { Entry } from "../store/entries.js";
+import type { ToolError, ToolRecording } from "../store/format.js";
+import type { Json, JsonObject } from "./json.js";
+
+export interface Session {
+  name: string;
+  /** Every current exchange, causes before effects, including those that are no model turn (embeddings, polls, tools). */
+  entries: Entry[];
+  /** The files that `session.json` marks obsolete. They are not read. */
+  obsolete: string[];
+  /** In the order in which they began. */
+  conversations: Conversation[];
+}
+
+/** One line of dialogue from start to end. Where a dialogue forks, each branch is a whole conversation. */
+export interface Conversation {
+  /** Unique in its session: the last response's id, where there is one. */
+  id: string;
+  /** The `conv_…` id, when OpenAI held the history. */
+  conversationId?: string;
+  /** The caller's tag, in a run's capture. */
+  tag?: string;
+  /** In order, each once, however often the client sent it again. */
+  items: Item[];
+  /** Empty when items were stored in a `conv_…` and no model was ever asked. */
+  turns: Turn[];
+  /** In the order of the calls. */
+  toolCalls: ToolCall[];
+  /** What the requests pointed at and the session does not hold. */
+  unresolved: Unresolved[];
+  /**
+   * For a branch: how many of its first turns and items an earlier conversation has too.
+   * Those are the same objects in both, so a `Set` counts each once.
+   */
+  branch?: { from: string; turns: number; items: number };
+}
+
+export interface Unresolved {
+  /** A `previous_response_id`, a `conversation`, an `item_reference`, or the call that a result answers. */
+  kind: "response" | "conversation" | "item" | "call";
+  id: string;
+  /** Index into `turns`. */
+  turn?: number;
+}
+
+/** One call to a model. A background response is one turn, in its final state. */
+export interface Turn {
+  /** `compact` is `POST /responses/compact`. */
+  api: "responses" | "chat" | "compact";
+  /** The exchange that asked. Absent for a response that came from elsewhere than a session. */
+  entry?: Entry;
+  responseId?: string;
+  /** As the reply names it, or else as the request does. `params.model` is the request's. */
+  model?: string;
+  /** `instructions`, or a chat request's leading `system` message, which is then not an item. */
+  instructions?: string;
+  /** In the Responses shape (`{type: "function", name, parameters}`), also for chat. */
+  tools: JsonObject[];
+  /** The rest of the request under its own names: all but the history, the links to it, instructions and tools. */
+  params: JsonObject;
+  /** The items that this request added to the conversation. */
+  input: Item[];
+  /** The items that the model gave. */
+  output: Item[];
+  usage?: Usage;
+  /** OpenAI's: `completed`, `incomplete`, `failed`, `cancelled`, `queued` or `in_progress`. An HTTP error is `failed`. */
+  status: string;
+  /** Chat's `finish_reason`, or why a response is incomplete. */
+  finishReason?: string;
+  error?: TurnError;
+  /** Each further choice of a chat request with `n` is a branch. Only the first has the usage. */
+  choice?: number;
+  /** ISO 8601. Timings are those of the recording, not of a replay. */
+  startedAt?: string;
+  durationMs?: number;
+  /** For a stream, when its first event arrived. */
+  firstEventMs?: number;
+}
+
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  totalTokens: number;
+  /** Part of `inputTokens`. */
+  cachedTokens: number;
+  /** Part of `outputTokens`. */
+  reasoningTokens: number;
+}
+
+export interface TurnError {
+  message: string;
+  type?: string;
+  code?: string;
+  /** The HTTP status, when that was the error. */
+  status?: number;
+}
+
+interface ItemBase {
+  /** The item as it first appeared, in the Responses shape. Chat messages are converted to that shape. */
+  raw: JsonObject;
+  /** `raw.type`, or `message` where the client left it out. */
+  type: string;
+  id?: string;
+  /** `output` when a turn of this conversation generated it. History that was never captured is `input`. */
+  origin: "input" | "output";
+  /** Index into `turns` of the turn that brought it. Absent for an item stored in a `conv_…` after the last turn. */
+  turn?: number;
+}
+
+export type Part =
+  | { type: "text"; text: string; annotations?: JsonObject[] }
+  | { type: "refusal"; text: string }
+  /** `url` may be a `data:` URL. */
+  | { type: "image"; url?: string; fileId?: string; detail?: string }
+  | { type: "file"; filename?: string; fileId?: string; url?: string; data?: string }
+  | { type: "audio"; data?: string; format?: string; transcript?: string }
+  | { type: "other"; raw: JsonObject };
+
+export interface MessageItem extends ItemBase {
+  kind: "message";
+  /** `system`, `developer`, `user` or `assistant`. */
+  role: string;
+  parts: Part[];
+  /** The text and refusal parts, joined. */
+  text: string;
+}
+
+export interface ReasoningItem extends ItemBase {
+  kind: "reasoning";
+  /** The reasoning text, or else its summary. Often empty. */
+  text: string;
+  encrypted: boolean;
+}
+
+/** `hosted` is every built-in tool, also those that the app carries out (computer, shell, apply_patch). */
+export type ToolKind = "function" | "custom" | "hosted" | "mcp";
+
+export interface CallItem extends ItemBase {
+  kind: "call";
+  tool: ToolKind;
+  /** `call_id`, or else the item's id. Empty when it has neither. */
+  callId: string;
+  /** For a built-in tool, its type without `_call`, such as `web_search`. */
+  name: string;
+  /** As the model wrote them: JSON text, or a custom tool's free text. For a built-in tool, its inputs as JSON. */
+  arguments: string;
+}
+
+export interface ResultItem extends ItemBase {
+  kind: "result";
+  /** The `callId` of its call, even where the client used another id for it. */
+  callId: string;
+  /** A string, a list of content parts, or a built-in tool's own shape. */
+  output: Json;
+  parts: Part[];
+  text: string;
+}
+
+/** A `reference` is an `item_reference` that nothing resolves. `other` is every remaining type, known or not. */
+export interface OpaqueItem extends ItemBase {
+  kind: "compaction" | "reference" | "other";
+}
+
+export type Item = MessageItem | ReasoningItem | CallItem | ResultItem | OpaqueItem;
+
+export type ToolEntry = Entry & { recording: ToolRecording };
+
+/** A call with what came of it. */
+export interface ToolCall {
+  /** The call's `callId`. */
+  id: string;
+  tool: ToolKind;
+  name: string;
+  /** The arguments parsed, or their text when that is not JSON or the tool is a custom one. */
+  input: Json;
+  /** `pending` when nothing shows a result. */
+  status: "ok" | "error" | "pending";
+  /** What the model was given, or else what the call's own item or the recorded execution holds. */
+  output?: Json;
+  error?: ToolError;
+  call: CallItem;
+  /** Absent for a pending call, and for one that OpenAI ran, whose item holds its own result. */
+  result?: ResultItem;
+  /** The recording of a wrapped tool: its real output or error, timings, and `file` and `outcome`. */
+  execution?: ToolEntry;
+}

@@ -1,0 +1,47 @@
+import { asObject, asObjects, asString, type Json, type JsonObject, parseJson } from "../../core/json.js";
+import { surveyJson } from "../../core/json-text.js";
+import { MAX_JSON_DEPTH } from "../../core/request.js";
+import type { Part } from "../../core/turn.js";
+
+function readPart(raw: JsonObject): Part {
+  const [url, fileId] = [asString(raw.image_url ?? raw.file_url), asString(raw.file_id)];
+  switch (raw.type) {
+    case "refusal":
+      return { type: "refusal", text: asString(raw.refusal) ?? "" };
+    case "input_image":
+    case "computer_screenshot":
+      return { type: "image", url, fileId, detail: asString(raw.detail) };
+    case "input_file":
+      return { type: "file", filename: asString(raw.filename), fileId, url, data: asString(raw.file_data) };
+    case "input_audio":
+    case "output_audio": {
+      const { data, format, transcript } = asObject(raw.input_audio) ?? raw;
+      return {
+        type: "audio",
+        data: asString(data),
+        format: asString(format),
+        transcript: asString(transcript),
+      };
+    }
+  }
+  if (typeof raw.text !== "string") return { type: "other", raw };
+  const annotations = asObjects(raw.annotations);
+  return { type: "text", text: raw.text, ...(annotations.length > 0 && { annotations }) };
+}
+
+/** A message's content or a tool's output. */
+export function readParts(content: Json | undefined): Part[] {
+  if (content == null) return [];
+  return (Array.isArray(content) ? content : [content]).map((part) =>
+    typeof part === "string" ? { type: "text", text: part } : readPart(asObject(part) ?? { value: part }),
+  );
+}
+
+export const textOfParts = (parts: Part[]): string =>
+  parts.map((part) => ("text" in part ? part.text : "")).join("");
+
+/** The JSON that a model or a tool wrote. What nests too deeply to be walked counts as plain text. */
+export function parseText(text: string): Json | undefined {
+  const value = parseJson(text);
+  return typeof value === "object" && surveyJson(text, MAX_JSON_DEPTH).tooDeep ? undefined : value;
+}

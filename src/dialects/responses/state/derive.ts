@@ -1,0 +1,127 @@
+import { errorBody } from "../../../core/errors.js";
+import {
+  isEventStream,
+  jsonResponse,
+  type RecordedRequest,
+  type RecordedResponse,
+} from "../../../core/exchange.js";
+import { asNumber, asObjects, stringsOf } from "../../../core/json.js";
+import { frameEvent } from "../../../core/sse.js";
+import { allowsUpstream } from "../../../pipeline/options.js";
+import type { Run } from "../../../pipeline/run.js";
+import { isPending } from "../items.js";
+import { bodyOf, conversationRoute, responseRoute } from "../routes.js";
+import { Archive } from "./archive.js";
+import { storedConversation } from "./conversations.js";
+import type { Located } from "./id-index.js";
+import { type HeldItem, listedItem, listOf } from "./item-shapes.js";
+import { chainOf, type StoredResponse, storedResponse, wasNeverStored } from "./responses.js";
+import { syntheticFrames } from "./synthetic-stream.js";
+
+const notFound = (kind: string, id: string): RecordedResponse =>
+  jsonResponse(404, errorBody(`${kind} with id '${id}' not found.`, null));
+
+const invalid = (name: string, expected: string): RecordedResponse =>
+  jsonResponse(400, errorBody(`Invalid '${name}': expected ${expected}.`, "invalid_value"));
+
+const included = (query: URLSearchParams): string[] => [
+  ...query.getAll("include[]"),
+  ...query.getAll("include"),
+];
+
+function page(items: HeldItem[], query: URLSearchParams): RecordedResponse | undefined {
+  const limit = Number(query.get("limit") ?? 20);
+  const order = query.get("order") ?? "desc";
+  if (!Number.isInteger(limit) || limit < 1 || limit > 100)
+    return invalid("limit", "an integer from 1 to 100");
+  if (order !== "asc" && order !== "desc") return invalid("order", "'asc' or 'desc'");
+  const ordered = order === "asc" ? items : items.toReversed();
+  const after = query.get("after");
+  const start = ordered.findLastIndex(({ id }) => id === after) + 1;
+  // An id that OpenAI invented cannot be placed among ours.
+  if (after && start === 0) return undefined;
+  const data = ordered.slice(start, start + limit).map((item) => listedItem(item, included(query)));
+  return jsonResponse(200, listOf(data, start + limit < ordered.length));
+}
+
+function resumedStream(
+  archive: Archive,
+  { stream, latest }: StoredResponse,
+  query: URLSearchParams,
+): RecordedResponse | undefined {
+  const after = Number(query.get("starting_after") ?? -1);
+  if (!Number.isInteger(after)) return invalid("starting_after", "an integer");
+  const frames = stream ? archive.response(stream).body : syntheticFrames(archive.reply(latest));
+  const numbers = frames.map((frame, index) => asNumber(frameEvent(frame)?.sequence_number) ?? index);
+  // A recording that is itself a resumed stream lacks the events before it.
+  const isWhole = (numbers[0] ?? 0) <= Math.max(after + 1, 0);
+  if (!isWhole && after >= 0) return undefined;
+  const body = isWhole
+    ? frames.filter((_, index) => (numbers[index] ?? 0) > after)
+    : syntheticFrames(archive.reply(latest));
+  return { status: 200, headers: { "content-type": "text/event-stream; charset=utf-8" }, body };
+}
+
+/** Whether the read asks for output, such as `file_search_call.results`, that the recorded call did not. */
+function asksForMore({ recording: { request }, reply }: Located, query: URLSearchParams): boolean {
+  const had = [...stringsOf(bodyOf(request).include), ...included(new URLSearchParams(request.query))];
+  return included(query).some(
+    (name) =>
+      !had.includes(name) &&
+      !name.startsWith("message.input_") &&
+      asObjects(reply.output).some(({ type }) => name.startsWith(`${type}.`)),
+  );
+}
+
+function readResponse(
+  archive: Archive,
+  { id, action }: { id: string; action?: string },
+  query: URLSearchParams,
+  isRepeat: boolean,
+): RecordedResponse | undefined {
+  const stored = storedResponse(archive, id);
+  if (!stored) return undefined;
+  const { latest, creation } = stored;
+  if (stored.deleted || wasNeverStored(creation ?? latest)) return notFound("Response", id);
+  if (action === "input_items") {
+    const items = chainOf(archive, id, false);
+    return items && page(items, query);
+  }
+  const isStreamed = query.get("stream")?.toLowerCase() === "true";
+  if (isPending(latest.reply)) {
+    const { options, state } = archive.run;
+    // Told "in progress" for ever, a polling app would never end. A miss ends it.
+    if (allowsUpstream(options.mode) || isStreamed || isRepeat || state.polled.has(id)) return undefined;
+    state.polled.add(id);
+  }
+  if (asksForMore(latest, query)) return undefined;
+  if (isStreamed) return resumedStream(archive, stored, query);
+  if (isEventStream(latest.recording.response)) return jsonResponse(200, archive.reply(latest));
+  return {
+    status: 200,
+    headers: { "content-type": "application/json" },
+    body: archive.response(latest).body,
+  };
+}
+
+/** Answers a read that was never recorded from what other recordings show, where they show enough. */
+export function deriveRead(
+  run: Run,
+  request: RecordedRequest,
+  isRepeat: boolean,
+): RecordedResponse | undefined {
+  if (request.method !== "GET") return undefined;
+  const query = new URLSearchParams(request.query);
+  const archive = new Archive(run, request.upstream);
+  const response = responseRoute(request.path);
+  if (response && (response.action ?? "input_items") === "input_items") {
+    return readResponse(archive, response, query, isRepeat);
+  }
+  const route = conversationRoute(request.path);
+  if (!route?.items) return undefined;
+  const { items, deleted } = storedConversation(archive, route.id) ?? {};
+  if (deleted) return notFound("Conversation", route.id);
+  if (!route.itemId) return items && page(items, query);
+  const item = items?.find(({ id }) => id === route.itemId);
+  return item && jsonResponse(200, listedItem(item, included(query)));
+}

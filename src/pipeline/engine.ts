@@ -1,0 +1,129 @@
+import { LRUCache } from "lru-cache";
+import { RespoolError } from "../core/errors.js";
+import { printable } from "../core/printable.js";
+import { IdIndex } from "../dialects/responses/state/id-index.js";
+import type { Rules } from "../matching/rules.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { Store } from "../store/store.js";
+import { exchangeCount, Journal, type RunReport, type TrafficEvent } from "./journal.js";
+import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
+import type { Lookup } from "./playback.js";
+import { ReplyCache } from "./reply-cache.js";
+import { Run } from "./run.js";
+
+export interface EngineSettings extends Rules, Omit<RunSettings, "toolMode"> {
+  dir: string;
+  /** When absent, each run's tools follow that run's mode. */
+  toolMode?: RunSettings["toolMode"];
+}
+
+export interface EngineHooks {
+  log?: (line: string) => void;
+  /** The command that a miss tells the user to run, unless its run names another. */
+  remedy?: string;
+  /** Values to redact beside those of the environment. */
+  secrets?: readonly string[];
+}
+
+/** The runs over one folder of recordings, and what they share. It has no socket of its own. */
+export class Engine {
+  readonly store: Store;
+  readonly rules: Rules;
+  readonly index: IdIndex;
+  readonly secretValues: readonly string[];
+  readonly journal = new Journal();
+  readonly replies = new ReplyCache();
+  /** Spares parsing a request whose bytes were seen before. */
+  readonly lookups = new LRUCache<string, Lookup>({ maxSize: 50_000, sizeCalculation: () => 1 });
+  readonly listeners = new Set<(event: TrafficEvent) => void>();
+  readonly #open = new Map<string, Run>();
+  /** The run that a request naming only its session joins. */
+  readonly #current = new Map<string, Run>();
+  readonly #implicit = new Set<Run>();
+  readonly #finished = new LRUCache<string, string>({ maxSize: 100_000, sizeCalculation: () => 1 });
+
+  constructor(
+    readonly settings: EngineSettings,
+    private readonly hooks: EngineHooks = {},
+  ) {
+    this.store = new Store(settings.dir);
+    this.rules = settings;
+    this.index = new IdIndex(this.store);
+    this.secretValues = [...environmentSecrets(process.env), ...(hooks.secrets ?? [])];
+  }
+
+  log(line: string): void {
+    this.hooks.log?.(line);
+  }
+
+  announce(event: TrafficEvent): void {
+    for (const listener of this.listeners) listener(event);
+  }
+
+  open(options: RunOptions = {}): Run {
+    const { session, mode, toolMode, repeat, recordErrors, resend, speed, fault, note } = this.settings;
+    const chosen: RunOptions = Object.fromEntries(
+      Object.entries(options).filter(([, value]) => value !== undefined),
+    );
+    const defaults = {
+      session,
+      mode,
+      repeat,
+      recordErrors,
+      resend,
+      speed,
+      fault,
+      note,
+      remedy: this.hooks.remedy,
+    };
+    const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
+    this.#open.set(run.id, run);
+    this.#current.set(run.session.name, run);
+    return run;
+  }
+
+  /** The session's latest open run. The first request opens one when there is none. */
+  runOf(session = this.settings.session): Run {
+    let run = this.#current.get(session);
+    if (!run) {
+      run = this.open({ session });
+      this.#implicit.add(run);
+    }
+    return run;
+  }
+
+  runWithId(id: string): Run {
+    const run = this.#open.get(id);
+    if (run) return run;
+    const session = this.#finished.get(id);
+    if (session === undefined) {
+      throw new RespoolError("unknown_run", "No run has this id. Open one with POST /_respool/runs.", 404);
+    }
+    const message = printable(
+      `A request came for session ${JSON.stringify(session)} after its run had finished. ` +
+        "Await every call before the test ends, and do not share a queue, a capped connection pool or a socket between tests.",
+    );
+    const problem = { code: "run_finished", session, message };
+    this.journal.failed(problem);
+    this.announce({ session, outcome: "miss", what: "late request", problem });
+    throw new RespoolError(problem.code, message);
+  }
+
+  finish(run: Run, options: FinishOptions): Promise<RunReport> {
+    this.#open.delete(run.id);
+    this.#implicit.delete(run);
+    this.#finished.set(run.id, run.session.name);
+    if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
+    return run.finish(options);
+  }
+
+  /** Ends the runs that requests opened with `options`, and any other that is still open as failed. */
+  finishAll(options: FinishOptions): Promise<RunReport[]> {
+    return Promise.all(
+      [...this.#open.values()].map((run) => {
+        const reportsOnSession = this.#implicit.has(run) && exchangeCount(run.journal.counts) > 0;
+        return this.finish(run, reportsOnSession ? options : {});
+      }),
+    );
+  }
+}

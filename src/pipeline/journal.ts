@@ -1,0 +1,97 @@
+import type { Json } from "../core/json.js";
+import type { Difference } from "../matching/diff.js";
+import type { Entry, Outcome } from "../store/entries.js";
+
+export interface MissDetail {
+  /** What counted of the request, as the key saw it. */
+  received?: Json;
+  nearest?: { file: string; recorded?: Json; differences: Difference[] };
+}
+
+/** Something that fails the run, whatever the app made of it. */
+export interface Problem extends MissDetail {
+  /** `miss`, `damaged_file`, `write_failed`, `callback_failed` and so on. */
+  code: string;
+  session: string;
+  message: string;
+}
+
+export type Counts = Record<
+  Exclude<Outcome, "miss"> | "missed" | "failed" | "faulted" | "tokensSaved" | "msSaved",
+  number
+>;
+
+export const noCounts = (): Counts => ({
+  replayed: 0,
+  recorded: 0,
+  derived: 0,
+  passed: 0,
+  missed: 0,
+  failed: 0,
+  faulted: 0,
+  tokensSaved: 0,
+  msSaved: 0,
+});
+
+export const exchangeCount = (counts: Counts): number =>
+  counts.replayed +
+  counts.recorded +
+  counts.derived +
+  counts.passed +
+  counts.missed +
+  counts.failed +
+  counts.faulted;
+
+const MAX_KEPT_PROBLEMS = 100;
+
+/** What happened in one run, or in all of a proxy's. Its size is bounded however long that lasts. */
+export class Journal {
+  readonly counts = noCounts();
+  readonly problems: Problem[] = [];
+
+  constructor(private readonly parent?: Journal) {}
+
+  served(outcome: Exclude<Outcome, "miss">, tokensSaved = 0, msSaved = 0): void {
+    this.counts[outcome]++;
+    this.counts.tokensSaved += tokensSaved;
+    this.counts.msSaved += msSaved;
+    this.parent?.served(outcome, tokensSaved, msSaved);
+  }
+
+  faulted(): void {
+    this.counts.faulted++;
+    this.parent?.faulted();
+  }
+
+  failed(problem: Problem): void {
+    this.counts[problem.code === "miss" ? "missed" : "failed"]++;
+    if (this.problems.length < MAX_KEPT_PROBLEMS) this.problems.push(problem);
+    this.parent?.failed(problem);
+  }
+}
+
+export interface RunReport {
+  id: string;
+  session: string;
+  counts: Counts;
+  /** The first hundred. */
+  problems: Problem[];
+  /** The files that the run replayed or wrote, in order. */
+  used: string[];
+  /** After a passing run: the session's other files. */
+  obsolete: string[];
+  /** Those of `obsolete` that were deleted. */
+  pruned: string[];
+  /** With `capture`: every exchange, sanitized like a recording. */
+  entries?: Entry[];
+}
+
+/** One line of live traffic. */
+export interface TrafficEvent {
+  session: string;
+  outcome: Outcome;
+  /** `POST /v1/responses`, or `tool <name>`. */
+  what: string;
+  file?: string;
+  problem?: Problem;
+}

@@ -1,0 +1,163 @@
+import { RespoolError } from "../core/errors.js";
+import { canonicalJson } from "../core/json.js";
+import { plural } from "../core/printable.js";
+import { conversationRoute, responseRoute } from "../dialects/responses/routes.js";
+import { type Difference, describeDifference } from "../matching/diff.js";
+import type { Identity } from "../matching/identity.js";
+import { bindVariables, PRESETS } from "../matching/variables.js";
+import { REDACTED } from "../redaction/secrets.js";
+import { fileName, parseFileName } from "../store/names.js";
+import type { MissDetail } from "./journal.js";
+import { findNearest, type Nearest } from "./nearest.js";
+import type { Run } from "./run.js";
+
+const MAX_SHOWN_DIFFERENCES = 10;
+const TOOL_RESULT = /^input\[\d+\]\.output\b/;
+const quoted = (value: unknown): string => JSON.stringify(value) ?? "(none)";
+
+/** The fewest presets that would make the two sides equal. */
+function coveringPresets({ identity, inBody }: Nearest, wanted: Identity): string[] | undefined {
+  const agreeUnder = (presets: string[]): boolean => {
+    const variables = Object.fromEntries(presets.map((preset) => [preset, preset]));
+    const bound = ({ keyed, scope }: Identity): string =>
+      canonicalJson(bindVariables(keyed, variables, { isApiBody: scope.tool === undefined }).value);
+    return bound(identity) === bound(wanted);
+  };
+  let presets = Object.keys(PRESETS);
+  if (inBody.length === 0 || !agreeUnder(presets)) return undefined;
+  // `date` goes first: where `timestamp` covers the change too, it will go on covering it tomorrow.
+  for (const preset of ["date", "timestamp", "uuid", "tmpdir"]) {
+    const without = presets.filter((other) => other !== preset);
+    if (agreeUnder(without)) presets = without;
+  }
+  return presets;
+}
+
+function describeScope(difference: Difference): string[] {
+  if (difference.path === "version") {
+    return [
+      `It has version ${quoted(difference.recorded)}, and the version is now ${quoted(difference.received)}, which retires it.`,
+    ];
+  }
+  if (difference.path === "held")
+    return ["Its conversation held other items at that point: an earlier turn has changed."];
+  return describeDifference(difference);
+}
+
+function describeNearest(run: Run, nearest: Nearest, wanted: Identity): string[] {
+  const { file, inScope, inBody } = nearest;
+  const lines = [
+    ...inScope.flatMap(describeScope),
+    ...inBody.slice(0, MAX_SHOWN_DIFFERENCES).flatMap(describeDifference),
+  ];
+  if (inBody.length > MAX_SHOWN_DIFFERENCES) {
+    lines.push(
+      `Also differing: ${inBody
+        .slice(MAX_SHOWN_DIFFERENCES, 40)
+        .map(({ path }) => path)
+        .join(", ")}`,
+    );
+  }
+  if (nearest.pinned) {
+    lines.push(
+      "It is pinned: its key is not stored, so its input is compared with today's key, and they may differ in shape.",
+    );
+  } else if (lines.length === 0) {
+    lines.push(
+      "It matches under today's config, but was stored under other rules or renamed. Run: respool rekey",
+    );
+  }
+  const presets = inScope.length === 0 && coveringPresets(nearest, wanted);
+  if (presets) {
+    lines.push(
+      "Only values that change from run to run differ. Add this to respool.config.ts, then run `respool rekey`:",
+      `  variables: { ${presets.map((preset) => `${preset}: "${preset}"`).join(", ")} },`,
+    );
+  }
+  if (!presets && inBody.length > 0 && inBody.every(({ path }) => TOOL_RESULT.test(path)))
+    lines.push(
+      "Only a tool's result differs. If it changes from run to run, replay the tool: see replayTool.",
+    );
+  const secretsIn = (value: unknown): number => quoted(value).split(REDACTED).length;
+  if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
+    lines.push(
+      `The recording has a secret where it says ${REDACTED}. Give this machine a stand-in of the same kind:`,
+      "  any value with the same key shape, or a value in the same environment variable (16 or more characters, unless `secrets` lists it).",
+    );
+  }
+  return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];
+}
+
+function describeTakes(run: Run, stem: string, takes: number[]): string[] {
+  const asked = run.takes.countMiss(stem);
+  const missing = run.takes.upcoming(stem);
+  const first = run.session.shown(fileName(stem, Math.min(...takes)));
+  if (takes.some((take) => take > missing))
+    return [`Take ${missing} of ${first} is missing, though later takes exist.`];
+  return [
+    `This request was made more often than it was recorded: recorded ${takes.length}, asked ${asked} (${first}).`,
+    "Each repeat gets its own recording. To serve the same ones again, set repeat to cycle (--repeat cycle).",
+  ];
+}
+
+async function diagnose(run: Run, wanted: Identity): Promise<{ lines: string[]; nearest?: Nearest }> {
+  const files = run.session.files();
+  const takes = files
+    .filter((file) => file.startsWith(wanted.stem))
+    .map((file) => parseFileName(file)?.take ?? 1);
+  if (takes.length > 0) return { lines: describeTakes(run, wanted.stem, takes) };
+
+  const lines: string[] = [];
+  const { method, path } = wanted.scope;
+  if (
+    method === "GET" &&
+    typeof path === "string" &&
+    (responseRoute(path) || conversationRoute(path)?.items)
+  ) {
+    lines.push(
+      "Nor could it be derived from other recordings. If another session made this id, that one may have been recorded again or pruned.",
+    );
+  }
+  if (files.length === 0) {
+    lines.push(
+      `The session is empty: nothing has been recorded in ${run.session.shown()}. Check the dir and session settings.`,
+    );
+  }
+  const nearest = await findNearest(run, wanted, files);
+  if (nearest) lines.push(...describeNearest(run, nearest, wanted));
+  const elsewhere = run.engine.store.sessions().filter((session) => session.stamp(fileName(wanted.stem, 1)));
+  if (elsewhere[0]) {
+    const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";
+    lines.push(
+      `This request was recorded under another session, ${quoted(elsewhere[0].name)}${others}.`,
+      `  Use that session, or move its files from ${elsewhere[0].shown()} to ${run.session.shown()}.`,
+    );
+  }
+  return { lines, nearest };
+}
+
+/** Fails the run with a miss that says why it happened and what mends it. */
+export async function explainMiss(run: Run, wanted: Identity, what: string): Promise<RespoolError> {
+  const { lines, nearest } = await diagnose(run, wanted);
+  const isTool = wanted.scope.tool !== undefined;
+  const setting =
+    isTool && run.options.mode !== "strict"
+      ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)"
+      : "--mode auto (or RESPOOL_MODE=auto)";
+  const message = [
+    `No recording matches ${what} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
+    ...lines.map((line) => `  ${line}`),
+    run.options.remedy
+      ? `To record it, run: ${run.options.remedy}`
+      : `To record it, run again with ${setting}.`,
+  ].join("\n");
+  const detail: MissDetail = {
+    received: wanted.keyed,
+    nearest: nearest && {
+      file: nearest.file,
+      recorded: nearest.identity.keyed,
+      differences: [...nearest.inScope, ...nearest.inBody],
+    },
+  };
+  return run.fail(new RespoolError("miss", message), what, detail);
+}

@@ -1,0 +1,47 @@
+import { LRUCache } from "lru-cache";
+import { type RecordedResponse, recordedResponse, responseBytes } from "../core/exchange.js";
+import type { HttpRecording } from "../store/format.js";
+import type { SessionStore } from "../store/store.js";
+
+/** A recording made ready to send. The request is left out, since it is often most of the file. */
+export interface StoredReply {
+  stamp: string;
+  about: Omit<HttpRecording, "request" | "response">;
+  status: number;
+  /** As sent, with the length and the outcome. */
+  headers: Record<string, string>;
+  bytes: Buffer;
+  times?: number[];
+}
+
+export function responseOf({ status, headers, bytes, times }: StoredReply): RecordedResponse {
+  const { "content-length": _length, "x-respool": _outcome, ...recorded } = headers;
+  return { ...recordedResponse(status, recorded, bytes), times };
+}
+
+const MAX_BYTES = 64 * 1024 * 1024;
+const ENTRY_OVERHEAD = 1500;
+
+export class ReplyCache {
+  readonly #replies = new LRUCache<string, StoredReply>({
+    maxSize: MAX_BYTES,
+    sizeCalculation: ({ bytes, times }) => bytes.length + 8 * (times?.length ?? 0) + ENTRY_OVERHEAD,
+  });
+
+  /** Checks the file each time, so that an edit or a deletion under a running proxy takes effect. */
+  get(session: SessionStore, file: string): StoredReply | undefined {
+    const stamp = session.stamp(file);
+    if (!stamp) return undefined;
+    const path = `${session.folder}/${file}`;
+    const cached = this.#replies.get(path);
+    if (cached?.stamp === stamp) return cached;
+    const recording = session.read(file);
+    if (recording?.kind !== "http") return undefined;
+    const { request: _request, response, ...about } = recording;
+    const bytes = responseBytes(response);
+    const headers = { ...response.headers, "content-length": String(bytes.length), "x-respool": "replayed" };
+    const reply = { stamp, about, status: response.status, headers, bytes, times: response.times };
+    this.#replies.set(path, reply);
+    return reply;
+  }
+}

@@ -1,0 +1,162 @@
+import type { Recording } from "../store/format.js";
+import { fileName } from "../store/names.js";
+import type { SessionStore } from "../store/store.js";
+
+/** One use of a file. Its number can still drop, when an earlier take of its key comes to nothing. */
+export class Take {
+  constructor(
+    readonly stem: string,
+    public number: number,
+  ) {}
+
+  get file(): string {
+    return fileName(this.stem, this.number);
+  }
+}
+
+export interface Reservation {
+  readonly take: Take;
+  /** A second call updates the file that the first wrote. */
+  publish(recording: Recording): void;
+  /** Gives the take back, unless it was published. */
+  release(): void;
+}
+
+class Counter {
+  #next = 1;
+  /** Takes given back, in rising order. */
+  holes: number[] = [];
+  pending = 0;
+  /** Requests beyond the last take. */
+  excess = 0;
+  overwrote = false;
+  written: Take[] = [];
+  readonly replayed: Take[] = [];
+
+  get upcoming(): number {
+    return this.holes[0] ?? this.#next;
+  }
+
+  claim(): number {
+    return this.holes.shift() ?? this.#next++;
+  }
+
+  giveBack(number: number): void {
+    this.holes = [...this.holes, number].sort((a, b) => a - b);
+  }
+
+  rewind(): void {
+    this.#next = 1;
+    this.holes = [];
+    this.written = [];
+  }
+}
+
+/** Which take of each key comes next in one run. */
+export class Takes {
+  readonly #counters = new Map<string, Counter>();
+  readonly #used = new Set<Take>();
+
+  constructor(private readonly session: SessionStore) {}
+
+  upcoming(stem: string): number {
+    return this.#counters.get(stem)?.upcoming ?? 1;
+  }
+
+  /** Counts a request that found no take, and returns which request of its key it was. */
+  countMiss(stem: string): number {
+    const counter = this.#counters.get(stem);
+    return counter ? counter.upcoming + counter.excess++ : 1;
+  }
+
+  /** Uses up the upcoming take, whose file exists. */
+  replay(stem: string): Take {
+    const counter = this.#counter(stem);
+    const number = counter.claim();
+    const take = counter.replayed[number] ?? new Take(stem, number);
+    counter.replayed[number] = take;
+    this.#used.add(take);
+    return take;
+  }
+
+  /** Starts the key's takes over. Refuses while one of them is still being recorded. */
+  rewind(stem: string): boolean {
+    const counter = this.#counters.get(stem);
+    if (!counter || counter.pending > 0) return false;
+    counter.rewind();
+    return true;
+  }
+
+  reserve(stem: string, overwrite: boolean): Reservation {
+    const counter = this.#counter(stem);
+    const take = new Take(stem, counter.claim());
+    let state: "reserved" | "published" | "released" = "reserved";
+    counter.pending++;
+    this.#used.add(take);
+    const settle = (outcome: typeof state): void => {
+      state = outcome;
+      if (--counter.pending === 0) this.#closeGaps(counter);
+    };
+    // Another proxy may have filled the name, and then the next one is tried.
+    function* names(): Generator<string> {
+      for (; ; take.number = counter.claim()) yield take.file;
+    }
+    return {
+      take,
+      publish: (recording) => {
+        if (state === "released") return;
+        if (overwrite || state === "published") this.session.replace(take.file, recording);
+        else this.session.create(names(), recording);
+        if (state === "published") return;
+        counter.overwrote ||= overwrite;
+        counter.written.push(take);
+        settle("published");
+      },
+      release: () => {
+        if (state !== "reserved") return;
+        this.#used.delete(take);
+        counter.giveBack(take.number);
+        settle("released");
+      },
+    };
+  }
+
+  /** The files replayed or written, in order of arrival. */
+  usedFiles(): string[] {
+    return [...new Set([...this.#used].map((take) => take.file))];
+  }
+
+  /** The live calls that stored nothing, and that no retry made up for. */
+  unstored(): number {
+    return [...this.#counters.values()].reduce((sum, { holes }) => sum + holes.length, 0);
+  }
+
+  /** Deletes the old takes above those that `record` rewrote. A key with a failed attempt keeps them. */
+  dropSuperseded(): void {
+    for (const [stem, counter] of this.#counters) {
+      if (!counter.overwrote || counter.holes.length > 0) continue;
+      for (let number = counter.upcoming; this.session.stamp(fileName(stem, number)); number++) {
+        this.session.remove(fileName(stem, number));
+      }
+    }
+  }
+
+  #counter(stem: string): Counter {
+    const counter = this.#counters.get(stem) ?? new Counter();
+    this.#counters.set(stem, counter);
+    return counter;
+  }
+
+  #closeGaps(counter: Counter): void {
+    if (counter.holes.length === 0) return;
+    for (const take of counter.written.sort((a, b) => a.number - b.number)) {
+      const hole = counter.holes.find(
+        (number) => number < take.number && this.session.move(take.file, fileName(take.stem, number)),
+      );
+      if (hole === undefined) continue;
+      counter.holes = counter.holes.filter((number) => number !== hole);
+      counter.giveBack(take.number);
+      take.number = hole;
+    }
+  }
+}

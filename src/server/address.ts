@@ -1,0 +1,54 @@
+import type { IncomingMessage } from "node:http";
+import { RespoolError } from "../core/errors.js";
+import type { Engine } from "../pipeline/engine.js";
+import type { Run } from "../pipeline/run.js";
+
+/** What a request's URL and headers say about where it belongs. */
+export interface Address {
+  token?: string;
+  session?: string;
+  runId?: string;
+  /** Tells apart the callers that share a run. */
+  tag?: string;
+  upstream?: string;
+  /** From `/v1` or `/_respool` on, with the query. */
+  target: string;
+}
+
+const LAYOUT = /^(?:\/t\/([^/]+))?(?:\/s\/([^/]+)|\/r\/([^/]+))?(?:\/c\/([^/]+))?(?:\/u\/([^/]+))?(\/.*)?$/s;
+
+export const isApiTarget = (target: string): boolean => /^\/v1(?:[/?]|$)/.test(target);
+
+export function headerOf(request: IncomingMessage, name: string): string | undefined {
+  const value = request.headers[name];
+  return typeof value === "string" && value ? value : undefined;
+}
+
+function decodeSession(text: string): string {
+  try {
+    // Node reads header bytes as Latin-1, and clients that do not escape a name send UTF-8.
+    return decodeURIComponent(text.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`));
+  } catch {
+    throw new RespoolError(
+      "bad_session",
+      "The session name is not validly URL-encoded. Pass it through encodeURIComponent.",
+    );
+  }
+}
+
+/** The path is stronger than the headers, and a run's id stronger than a session's name. */
+export function addressOf(request: IncomingMessage): Address {
+  const [, token, pathSession, pathRun, tag, upstream, target = "/"] = LAYOUT.exec(request.url ?? "") ?? [];
+  const session = pathSession ?? headerOf(request, "x-respool-session");
+  return {
+    token: token ?? headerOf(request, "x-respool-token"),
+    session: session && decodeSession(session),
+    runId: pathRun ?? (pathSession ? undefined : headerOf(request, "x-respool-run")),
+    tag: tag ?? headerOf(request, "x-respool-tag"),
+    upstream,
+    target,
+  };
+}
+
+export const runAt = (engine: Engine, { runId, session }: Address): Run =>
+  runId ? engine.runWithId(runId) : engine.runOf(session);

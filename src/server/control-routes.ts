@@ -1,0 +1,119 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { type Context, Hono } from "hono";
+import type * as z from "zod";
+import { checkSettings } from "../config/schema.js";
+import { RespoolError } from "../core/errors.js";
+import { decodeText } from "../core/request.js";
+import {
+  type FinishOptions,
+  finishOptionsSchema,
+  type RunOptions,
+  runOptionsSchema,
+} from "../pipeline/options.js";
+import {
+  type ToolCall,
+  type ToolEnd,
+  ToolExchanges,
+  toolCallSchema,
+  toolEndSchema,
+} from "../pipeline/tool-exchange.js";
+import { FORMAT_VERSION } from "../store/format.js";
+import { type Address, runAt } from "./address.js";
+import type { ProxyParts } from "./api-route.js";
+import { errorReply } from "./http-client.js";
+import { readBody } from "./read-body.js";
+
+type Env = { Bindings: HttpBindings };
+export type ControlListener = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  address: Address,
+) => Promise<void>;
+
+async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
+  const { body, encoding } = decodeText(
+    Buffer.concat(await readBody(context.env.incoming)).toString() || "{}",
+  );
+  if (encoding) throw new RespoolError("bad_body", "The body is not JSON. Send a JSON object.");
+  return checkSettings<T>(schema, body, (name) => name, `body for ${context.req.path}`);
+}
+
+/** For the routes that every test calls: building a `Response` would be most of their cost. */
+function sendJson({ env }: Context<Env>, value: object): Response {
+  const body = Buffer.from(JSON.stringify(value));
+  env.outgoing
+    .writeHead(200, { "content-type": "application/json", "content-length": body.length })
+    .end(body);
+  return RESPONSE_ALREADY_SENT;
+}
+
+/** The proxy's own routes, under `/_respool/`. */
+export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListener {
+  const addresses = new WeakMap<IncomingMessage, Address>();
+  const addressOf = (context: Context<Env>): Address => addresses.get(context.env.incoming) ?? { target: "" };
+  const tools = new ToolExchanges();
+  const app = new Hono<Env>().basePath("/_respool");
+
+  app.get("/health", (context) =>
+    context.json({
+      respool: FORMAT_VERSION,
+      mode: engine.settings.mode,
+      counts: engine.journal.counts,
+      ...upstreams.shown(),
+    }),
+  );
+
+  app.post("/runs", async (context) => {
+    const { session, token } = addressOf(context);
+    const run = engine.open({ session, ...(await bodyAs<RunOptions>(context, runOptionsSchema)) });
+    const url = `http://${context.req.header("host")}${token ? `/t/${token}` : ""}/r/${run.id}/v1`;
+    const { mode, toolMode } = run.options;
+    return sendJson(context, { id: run.id, url, session: run.session.name, mode, toolMode });
+  });
+  app.get("/runs/:id", (context) => context.json<object>(engine.runWithId(context.req.param("id")).report()));
+  app.post("/runs/:id/finish", async (context) => {
+    const options = await bodyAs<FinishOptions>(context, finishOptionsSchema);
+    return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));
+  });
+
+  app.post("/tools/begin", async (context) => {
+    const call = await bodyAs<ToolCall>(context, toolCallSchema);
+    const tag = call.tag ?? addressOf(context).tag;
+    const decision = await tools.begin(runAt(engine, addressOf(context)), { ...call, tag });
+    if (decision.action === "replay") context.header("x-respool", "replayed");
+    return context.json<object>(decision);
+  });
+  app.post("/tools/end", async (context) => {
+    const ended = await tools.end(await bodyAs<ToolEnd>(context, toolEndSchema));
+    context.header("x-respool", ended.file ? "recorded" : "passed");
+    return context.json(ended);
+  });
+
+  let viewer: Promise<Hono> | undefined;
+  app.on("GET", ["/ui/*", "/viewer/*"], async (context) => {
+    viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) => viewerRoutes(engine.store, engine));
+    return (await viewer).fetch(context.req.raw);
+  });
+
+  app.notFound(({ req }) => {
+    throw new RespoolError(
+      "not_found",
+      `respool has no route ${req.method} ${req.path}. The base URL must end in /v1, as in /v1, /s/<URL-encoded session>/v1 or /u/<upstream>/v1.`,
+      404,
+    );
+  });
+  app.onError((error) => {
+    const { body, ...init } = errorReply(error);
+    return new Response(body, init);
+  });
+
+  // The proxy may share a process with the app, whose globals are not ours to replace.
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  return (request, response, address) => {
+    addresses.set(request, address);
+    request.url = address.target;
+    return listener(request, response);
+  };
+}

@@ -1,0 +1,49 @@
+import type { IncomingMessage } from "node:http";
+import { decompress } from "../core/decompress.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { MAX_BODY_BYTES, tooLarge } from "../core/request.js";
+import { headerOf } from "./address.js";
+
+// Events, not an iterator: leaving an iterator early destroys the socket before the 413 is sent.
+function receive(request: IncomingMessage): Promise<Buffer[]> {
+  return new Promise((resolve, reject) => {
+    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) return reject(tooLarge());
+    const chunks: Buffer[] = [];
+    let size = 0;
+    request.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size <= MAX_BODY_BYTES) chunks.push(chunk);
+      else if (chunks.splice(0).length > 0) reject(tooLarge());
+    });
+    request.on("end", () => resolve(chunks));
+    request.on("error", reject);
+  });
+}
+
+async function inflate(compressed: Buffer[], encoding: string): Promise<Buffer[]> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of decompress([Buffer.concat(compressed)], encoding)) {
+      size += chunk.length;
+      if (size > MAX_BODY_BYTES) throw tooLarge("The decompressed request body");
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    if (error instanceof RespoolError) throw error;
+    throw new RespoolError(
+      "bad_body",
+      `The body is not valid ${encoding} data (${messageOf(error)}). Check content-encoding.`,
+    );
+  }
+  return chunks;
+}
+
+/** The request's body, decompressed and within the limit. It is left in chunks, since most replays never need it whole. */
+export function readBody(request: IncomingMessage): Promise<Buffer[]> {
+  const encoding = headerOf(request, "content-encoding");
+  const received = receive(request);
+  return encoding
+    ? received.then((chunks) => (chunks.length ? inflate(chunks, encoding) : chunks))
+    : received;
+}

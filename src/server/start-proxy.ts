@@ -1,0 +1,34 @@
+import { resolveSettings, type SettingsOptions } from "../config/settings.js";
+import type { Counts } from "../pipeline/journal.js";
+import { startServer } from "./server.js";
+
+export interface ProxyOptions extends SettingsOptions {
+  /** Gets each notice, miss and error. Default: nothing is logged. */
+  log?: (line: string) => void;
+}
+
+export interface ProxySummary {
+  counts: Counts;
+  /** The first hundred misses and errors, including those that the app swallowed. */
+  problems: { code: string; session: string; message: string }[];
+}
+
+export interface RunningProxy {
+  /** The value for `OPENAI_BASE_URL`. It ends in `/v1`. */
+  url: string;
+  /** Stops the proxy. After a failure pass `{ passed: false }`, so that unused recordings are not marked obsolete. */
+  close(outcome?: { passed?: boolean }): Promise<ProxySummary>;
+}
+
+export async function startProxy({ log, ...options }: ProxyOptions = {}): Promise<RunningProxy> {
+  const { url, engine, close } = await startServer(await resolveSettings(options), { log });
+  if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
+  return {
+    url,
+    async close(outcome) {
+      await close({ passed: outcome?.passed ?? true });
+      const { counts, problems } = engine.journal;
+      return { counts, problems: problems.map(({ code, session, message }) => ({ code, session, message })) };
+    },
+  };
+}

@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
+import type { Dispatcher } from "undici";
+import type { Settings } from "../config/settings.js";
+import { decompress } from "../core/decompress.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { credentialsIn } from "../core/request.js";
+import type { LiveReply, ReplyHeaders } from "../pipeline/transport.js";
+
+/** These describe one connection or one encoding of the body, and the next hop has its own. */
+const NOT_PASSED_ON =
+  /^(connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|host|content-length|(content|accept)-encoding|proxy-.*|x-respool-.*|access-control-.*|origin)$/;
+
+function passedOn(headers: IncomingHttpHeaders): ReplyHeaders {
+  const kept: ReplyHeaders = {};
+  for (const [name, value] of Object.entries(headers))
+    if (value !== undefined && !NOT_PASSED_ON.test(name)) kept[name] = value;
+  return kept;
+}
+
+export interface UpstreamRequest {
+  url: URL;
+  method: string;
+  headers: IncomingHttpHeaders;
+  body?: Buffer;
+  signal?: AbortSignal;
+}
+
+type UpstreamSettings = Pick<Settings, "upstream" | "upstreams">;
+
+export const upstreamUrls = ({ upstream, upstreams = {} }: UpstreamSettings): URL[] =>
+  [upstream, ...Object.values(upstreams)].map((url) => new URL(url));
+
+export const upstreamCredentials = (settings: UpstreamSettings): string[] =>
+  upstreamUrls(settings).flatMap((url) => credentialsIn(url.searchParams));
+
+/** Without its query, which may hold a key. */
+export const shownUrl = (url: URL): string => url.origin + url.pathname;
+
+export function unreachable(url: URL, error: unknown): RespoolError {
+  const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+  return new RespoolError(
+    "upstream_unreachable",
+    `Cannot reach the upstream ${shownUrl(url)}: ${cause}. Check the upstream setting, the network and HTTPS_PROXY, or replay with RESPOOL_MODE=strict.`,
+    502,
+  );
+}
+
+export const selfLoop = (): RespoolError =>
+  new RespoolError(
+    "self_loop",
+    "This proxy's upstream is the proxy itself. Point --upstream at the real API.",
+    508,
+  );
+
+/** The way out to the real APIs. */
+export class Upstreams {
+  /** Marks our requests, so that one that comes back is known. */
+  readonly via = `1.1 respool-${randomUUID().slice(0, 8)}`;
+  #dispatcher: Promise<Dispatcher> | undefined;
+
+  constructor(private readonly settings: UpstreamSettings) {}
+
+  baseOf(name: string | undefined): string {
+    const { upstream, upstreams = {} } = this.settings;
+    const base = name === undefined ? upstream : Object.hasOwn(upstreams, name) && upstreams[name];
+    if (base) return base;
+    const known = Object.keys(upstreams).join(", ") || "none";
+    throw new RespoolError(
+      "unknown_upstream",
+      `No upstream is named ${JSON.stringify(name)} (configured: ${known}). Add it to upstreams in the config.`,
+    );
+  }
+
+  /** Lets a client tell which providers it can reach through this proxy. */
+  shown(): UpstreamSettings {
+    const { upstream, upstreams = {} } = this.settings;
+    const named = Object.entries(upstreams).map(([name, url]) => [name, shownUrl(new URL(url))]);
+    return { upstream: shownUrl(new URL(upstream)), upstreams: Object.fromEntries(named) };
+  }
+
+  /** `target` starts with `/v1`. */
+  urlOf(name: string | undefined, target: string): URL {
+    const url = new URL(this.baseOf(name));
+    const [path = "", query] = target.slice("/v1".length).split(/\?(.*)/s);
+    url.pathname = url.pathname.replace(/\/$/, "") + path;
+    url.search = [url.search.slice(1), query].filter(Boolean).join("&");
+    return url;
+  }
+
+  headersFor(headers: IncomingHttpHeaders): ReplyHeaders {
+    return { ...passedOn(headers), via: [headers.via, this.via].filter(Boolean).join(", ") };
+  }
+
+  /** Loaded on first use, so that a replay never pays for undici. A model may think for longer than any idle limit. */
+  dispatcher(): Promise<Dispatcher> {
+    this.#dispatcher ??= import("undici").then(
+      ({ EnvHttpProxyAgent }) => new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 }),
+    );
+    return this.#dispatcher;
+  }
+
+  /** Redirects are not followed: the credentials go to the configured host and to no other. */
+  async send({ url, method, headers, body, signal }: UpstreamRequest): Promise<LiveReply> {
+    const dispatcher = await this.dispatcher();
+    const reply = await dispatcher
+      .request({
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method,
+        headers: { ...this.headersFor(headers), "accept-encoding": "identity" },
+        body: body?.length ? body : undefined,
+        signal,
+      })
+      .catch((error: unknown) => {
+        throw unreachable(url, error);
+      });
+    // An abort may come when nothing is reading.
+    reply.body.on("error", () => {});
+    const encoding = reply.headers["content-encoding"];
+    const hasBody = method !== "HEAD" && reply.statusCode !== 204;
+    return {
+      status: reply.statusCode,
+      headers: passedOn(reply.headers),
+      body: encoding && hasBody ? decompress(reply.body, String(encoding)) : reply.body,
+    };
+  }
+
+  async close(): Promise<void> {
+    await (await this.#dispatcher)?.destroy();
+  }
+}

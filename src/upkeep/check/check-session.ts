@@ -1,0 +1,129 @@
+import { RespoolError } from "../../core/errors.js";
+import { plural } from "../../core/printable.js";
+import { differences } from "../../matching/diff.js";
+import { identifyRequest } from "../../matching/identity.js";
+import type { Rules } from "../../matching/rules.js";
+import { applyToolKey } from "../../matching/tool-rules.js";
+import { toolRulesOf } from "../../pipeline/identify-stored.js";
+import { Secrets } from "../../redaction/secrets.js";
+import type { Recording } from "../../store/format.js";
+import { fileName, MANIFEST_FILE, parseFileName } from "../../store/names.js";
+import { Rescrubber, redactRemarks } from "../rekey/rescrub.js";
+import { DAY } from "./age.js";
+import type { Target } from "./targets.js";
+
+export interface Problem {
+  file: string;
+  kind: "damaged" | "secret" | "unsanitized" | "key" | "gap" | "version" | "age" | "callback";
+  message: string;
+}
+type Fault = Omit<Problem, "file">;
+
+export interface CheckOptions {
+  /** The values of secret-named environment variables. */
+  secrets: readonly string[];
+  maxAgeMs?: number;
+}
+
+/** Where the first secret stands. */
+function findSecret(recording: Recording, secrets: Secrets): string | undefined {
+  const { kind } = recording;
+  const content =
+    kind === "http"
+      ? { request: secrets.request(recording.request), response: secrets.response(recording.response) }
+      : secrets.json({ input: recording.input, output: recording.output, error: recording.error });
+  const paths = (redacted: Recording): string | undefined =>
+    differences(recording, redacted).next().value?.path;
+  return paths({ ...recording, ...content }) ?? paths(redactRemarks(recording, secrets));
+}
+
+async function versionToday(recording: Recording, rules: Rules): Promise<string | undefined> {
+  if (recording.kind === "http") {
+    const { version } = rules;
+    return typeof version === "function"
+      ? (await identifyRequest(recording.request, rules)).version
+      : version;
+  }
+  const { toolName, session, input, pinned } = recording;
+  const { version } = toolRulesOf(rules, toolName);
+  // A version that is given to `replayTool` is the app's, and cannot be seen from here.
+  if (version === undefined || (pinned && typeof version === "function")) return recording.version;
+  return (await applyToolKey(toolName, { version }, input ?? null, { toolName, session })).version;
+}
+
+const quoted = (version: string | undefined): string => JSON.stringify(version) ?? "(none)";
+
+/** The problems of the target's files. Those of a file that is known to be obsolete leave out gaps, version and age. */
+export async function checkSession(
+  { session, files }: Target,
+  rules: Rules,
+  { secrets: values, maxAgeMs }: CheckOptions,
+): Promise<{ recordings: number; problems: Problem[] }> {
+  const secrets = new Secrets(rules, values);
+  const rescrubber = new Rescrubber(rules, values);
+  const problems: Problem[] = [];
+  const obsolete = new Set<string>();
+
+  async function* faultsOf(file: string, recording: Recording): AsyncGenerator<Fault> {
+    const place = findSecret(recording, secrets);
+    if (place) {
+      const message = `It holds a secret at ${place}. Run \`respool rekey\`, and revoke the secret if the file was shared.`;
+      yield { kind: "secret", message };
+    }
+    const { stem, scrubbed } = await rescrubber.apply(recording);
+    const { stem: named, take = 1 } = parseFileName(file) ?? {};
+    if (scrubbed && !place) {
+      yield { kind: "unsanitized", message: "It holds what `sanitize` would change. Run `respool rekey`." };
+    } else if (!scrubbed && (named === undefined || (stem ?? named) !== named)) {
+      const message =
+        "Its name is not the key that the config gives it, so the request that it holds cannot find it. Run `respool rekey`.";
+      yield { kind: "key", message };
+    }
+    if (obsolete.has(file)) return;
+    if (named && take > 1 && !session.stamp(fileName(named, take - 1))) {
+      const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
+      yield { kind: "gap", message };
+    }
+    const version = await versionToday(recording, rules);
+    if (version !== recording.version) {
+      const message = `It has version ${quoted(recording.version)}, and the version is now ${quoted(version)}, which retires it. Record it again and prune, or delete it.`;
+      yield { kind: "version", message };
+    }
+    const age = Date.now() - Date.parse(recording.recordedAt);
+    if (maxAgeMs !== undefined && age > maxAgeMs) {
+      const message = `It was recorded ${plural(Math.floor(age / DAY), "day")} ago, which is over --max-age. Record it again with --mode record.`;
+      yield { kind: "age", message };
+    }
+  }
+
+  const report = (file: string, error: unknown): void => {
+    if (!(error instanceof RespoolError)) throw error;
+    const shown = session.shown(file);
+    const message = error.message.replace(`Cannot read ${shown}:`, "It cannot be read:");
+    problems.push({ file: shown, kind: error.code === "damaged_file" ? "damaged" : "callback", message });
+  };
+
+  try {
+    for (const file of session.readManifest()?.obsolete ?? []) obsolete.add(file);
+  } catch (error) {
+    if (files.includes(MANIFEST_FILE)) report(MANIFEST_FILE, error);
+  }
+  const recordings = files.filter((file) => file !== MANIFEST_FILE);
+  for (const file of recordings) {
+    try {
+      const recording = session.read(file);
+      if (!recording) continue;
+      for await (const fault of faultsOf(file, recording))
+        problems.push({ file: session.shown(file), ...fault });
+    } catch (error) {
+      report(file, error);
+    }
+  }
+  // A name or a callback's error may quote the very secret.
+  const safe = problems.map(({ file, kind, message }) => ({
+    file: secrets.text(file),
+    kind,
+    message: secrets.text(message),
+  }));
+  return { recordings: recordings.length, problems: safe };
+}

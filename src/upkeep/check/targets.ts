@@ -1,0 +1,50 @@
+import { lstatSync, statSync } from "node:fs";
+import { basename, dirname, resolve, sep } from "node:path";
+import { MANIFEST_FILE, parseFileName } from "../../store/names.js";
+import { SessionStore, Store } from "../../store/store.js";
+import { existingSession } from "../../transcript/load.js";
+import { jsonFilesOf, mayBeRecording } from "../rekey/session-files.js";
+
+export interface Target {
+  session: SessionStore;
+  files: string[];
+}
+
+const sessionAt = (folder: string): SessionStore => new SessionStore(folder, basename(folder), "");
+const whole = (session: SessionStore): Target => ({
+  session,
+  files: [...jsonFilesOf(session), MANIFEST_FILE],
+});
+
+function targetsOf(store: Store, argument: string): Target[] {
+  const named = store.session(argument);
+  if (named.files().length > 0) return [whole(named)];
+  const path = resolve(argument);
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats)
+    return lstatSync(path, { throwIfNoEntry: false }) ? [] : [whole(existingSession(store, argument))];
+  if (stats.isDirectory()) {
+    const own = sessionAt(path);
+    return [...(own.files().length > 0 ? [own] : []), ...new Store(path).sessions({ renamed: true })].map(
+      whole,
+    );
+  }
+  // A pre-commit hook may pass every staged file, of which most are not ours.
+  const file = basename(path);
+  const isOurs = path.startsWith(store.root + sep)
+    ? file === MANIFEST_FILE || mayBeRecording(file)
+    : parseFileName(file);
+  return isOurs ? [{ session: sessionAt(dirname(path)), files: [file] }] : [];
+}
+
+/** What the arguments name, session by session. Each is a session, a folder or a file; none means everything. */
+export function findTargets(store: Store, names: readonly string[]): Target[] {
+  if (names.length === 0) return store.sessions({ renamed: true }).map(whole);
+  const byFolder = new Map<string, { session: SessionStore; files: Set<string> }>();
+  for (const { session, files } of names.flatMap((name) => targetsOf(store, name))) {
+    const target = byFolder.get(session.folder) ?? { session, files: new Set() };
+    for (const file of files) target.files.add(file);
+    byFolder.set(session.folder, target);
+  }
+  return [...byFolder.values()].map(({ session, files }) => ({ session, files: [...files] }));
+}

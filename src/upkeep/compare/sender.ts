@@ -1,0 +1,135 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Settings } from "../../config/settings.js";
+import { messageOf, RespoolError } from "../../core/errors.js";
+import {
+  isEventStream,
+  type RecordedRequest,
+  type RecordedResponse,
+  recordedResponse,
+} from "../../core/exchange.js";
+import { MAX_BODY_BYTES, tooLarge } from "../../core/request.js";
+import { isTerminalFrame } from "../../dialects/stream-end.js";
+import { shownUrl, Upstreams } from "../../server/upstreams.js";
+
+const ATTEMPTS = 3;
+const MAX_WAIT_MS = 60_000;
+
+/** OpenAI's key goes to the default upstream and to no other. */
+export const keyVariable = (upstream: string | undefined): string =>
+  upstream === undefined
+    ? "OPENAI_API_KEY"
+    : `RESPOOL_API_KEY_${upstream.toUpperCase().replaceAll("-", "_")}`;
+
+export const keyFor = (upstream: string | undefined): string | undefined =>
+  process.env[keyVariable(upstream)]?.trim() || undefined;
+
+function headersFor(upstream: string | undefined): Record<string, string | undefined> {
+  const key = keyFor(upstream);
+  const { OPENAI_ORG_ID, OPENAI_PROJECT_ID } =
+    upstream === undefined ? process.env : ({} as NodeJS.ProcessEnv);
+  return {
+    "content-type": "application/json",
+    authorization: key && `Bearer ${key}`,
+    "openai-organization": OPENAI_ORG_ID || undefined,
+    "openai-project": OPENAI_PROJECT_ID || undefined,
+  };
+}
+
+export interface Sent {
+  response: RecordedResponse;
+  ms: number;
+}
+
+function waitBeforeRetry({ status, headers }: RecordedResponse, attempt: number): number | undefined {
+  if (attempt >= ATTEMPTS || (status !== 429 && status < 500) || headers["x-should-retry"] === "false")
+    return undefined;
+  const asked = [Number(headers["retry-after-ms"]), Number(headers["retry-after"]) * 1000].find(
+    (ms) => ms >= 0,
+  );
+  return Math.min(asked ?? 500 * 2 ** attempt, MAX_WAIT_MS);
+}
+
+/** Makes the live calls. */
+export class Sender {
+  readonly #upstreams: Upstreams;
+  /** Upstreams at which every further call would fail the same way, and why. */
+  readonly #givenUp = new Map<string | undefined, string>();
+  readonly #reached = new Set<string | undefined>();
+
+  constructor(
+    settings: Settings,
+    private readonly timeoutMs: number,
+    private readonly stopped: AbortSignal,
+  ) {
+    this.#upstreams = new Upstreams(settings);
+  }
+
+  /** Throws for a name that the config lacks. */
+  shownBase(upstream: string | undefined): string {
+    return shownUrl(new URL(this.#upstreams.baseOf(upstream)));
+  }
+
+  async send(request: RecordedRequest, body: string): Promise<Sent> {
+    const { upstream } = request;
+    for (let attempt = 1; ; attempt++) {
+      const reason = this.#givenUp.get(upstream);
+      if (reason) throw new Error(`Not sent, since ${reason}.`);
+      const sent = await this.#attempt(request, body);
+      if (sent.response.status === 401)
+        this.#givenUp.set(
+          upstream,
+          `the upstream refused an earlier call with 401. Check ${keyVariable(upstream)}`,
+        );
+      const wait = waitBeforeRetry(sent.response, attempt);
+      if (wait === undefined) return sent;
+      await sleep(wait, undefined, { signal: this.stopped });
+    }
+  }
+
+  async #attempt({ upstream, path, query }: RecordedRequest, body: string): Promise<Sent> {
+    // Loading the HTTP client is not the model's time.
+    await this.#upstreams.dispatcher();
+    const timeout = AbortSignal.timeout(this.timeoutMs);
+    const start = performance.now();
+    try {
+      const live = await this.#upstreams.send({
+        url: this.#upstreams.urlOf(upstream, query ? `${path}?${query}` : path),
+        method: "POST",
+        headers: headersFor(upstream),
+        body: Buffer.from(body),
+        signal: AbortSignal.any([timeout, this.stopped]),
+      });
+      this.#reached.add(upstream);
+      const chunks: Buffer[] = [];
+      let size = 0;
+      for await (const chunk of live.body) {
+        size += chunk.length;
+        if (size > MAX_BODY_BYTES) throw tooLarge("The upstream's reply");
+        chunks.push(chunk);
+      }
+      const ms = Math.round(performance.now() - start);
+      const headers = Object.fromEntries(
+        Object.entries(live.headers).map(([name, value]) => [name, `${value}`]),
+      );
+      const response = recordedResponse(live.status, headers, Buffer.concat(chunks));
+      if (isEventStream(response) && !response.body.some((frame) => isTerminalFrame(frame, path)))
+        throw new Error("the stream has no terminal event");
+      return { response, ms };
+    } catch (error) {
+      if (timeout.aborted)
+        throw new Error(`No whole answer within ${this.timeoutMs / 1000} s. Raise --timeout.`);
+      if (!(error instanceof RespoolError)) throw new Error(`The reply broke off (${messageOf(error)}).`);
+      if (
+        !this.#reached.has(upstream) &&
+        /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|Connect Timeout/.test(error.message)
+      )
+        this.#givenUp.set(upstream, "an earlier call could not reach the upstream");
+      // Replaying, which the proxy suggests, is no remedy here.
+      throw new Error(error.message.replace(", or replay with --mode strict", ""));
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#upstreams.close();
+  }
+}

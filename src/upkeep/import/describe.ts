@@ -1,0 +1,45 @@
+import { plural } from "../../core/printable.js";
+import type { SkipReason } from "./feed.js";
+import type { SessionImport } from "./import-session.js";
+
+const REASONS: Record<SkipReason, string> = {
+  otherHost: "to other hosts",
+  cutOff: "cut off or damaged",
+  noBody: "without a saved body",
+  error: "answered with a passing error or a redirect",
+  webSocket: "over WebSocket",
+  notApiCall: "for CORS or tracing",
+};
+const SHOWN_HOSTS = 5;
+
+export function totalsOf(results: SessionImport[]) {
+  const sum = (count: (result: SessionImport) => number): number =>
+    results.reduce((total, result) => total + count(result), 0);
+  return {
+    imported: sum(({ imported }) => imported),
+    unchanged: sum(({ unchanged }) => unchanged),
+    skipped: sum(({ skipped }) => Object.values(skipped).reduce((total, count) => total + count, 0)),
+    failed: sum(({ error }) => (error ? 1 : 0)),
+  };
+}
+
+export function describeTotals({ imported, unchanged, skipped }: ReturnType<typeof totalsOf>): string {
+  return `${imported} imported, ${unchanged} already there, ${skipped} skipped`;
+}
+
+export function describeImport(result: SessionImport): string[] {
+  const { session, skipped, otherHosts, laterTakes } = result;
+  const hosts = otherHosts.slice(0, SHOWN_HOSTS).join(", ") + (otherHosts.length > SHOWN_HOSTS ? ", …" : "");
+  const skips = Object.entries(REASONS).flatMap(([reason, words]) => {
+    const count = skipped[reason as SkipReason];
+    const which = reason === "otherHost" && hosts ? ` (${hosts})` : "";
+    return count ? [`  skipped ${plural(count, "request")} ${words}${which}`] : [];
+  });
+  return [
+    `${session}: ${describeTotals(totalsOf([result]))}`,
+    ...skips,
+    ...(laterTakes
+      ? [`  ${laterTakes} added behind the takes that the session had for the same request`]
+      : []),
+  ];
+}

@@ -1,0 +1,72 @@
+import type { Settings } from "../../config/settings.js";
+import { isEventStream } from "../../core/exchange.js";
+import { credentialsIn, decodeRequest } from "../../core/request.js";
+import { splitFrames } from "../../core/sse.js";
+import { isStateful } from "../../dialects/responses/routes.js";
+import { isTerminalFrame } from "../../dialects/stream-end.js";
+import type { TrafficEvent } from "../../pipeline/journal.js";
+import { serveExchange } from "../../pipeline/pipeline.js";
+import type { Run } from "../../pipeline/run.js";
+import type { Client, Incoming } from "../../pipeline/transport.js";
+import type { Bodies } from "./bodies.js";
+import { destinationOf } from "./destination.js";
+import { headerIn, type Interaction } from "./interaction.js";
+
+export type SkipReason = "otherHost" | "cutOff" | "noBody" | "error" | "webSocket" | "notApiCall";
+export type Fed = { file: string } | { skipped: SkipReason; host?: string };
+
+const nobody = (): Client => ({
+  send() {},
+  open() {},
+  async write() {},
+  end() {},
+  cut() {},
+  gone: new AbortController().signal,
+});
+
+/** What cannot be sent in a header would make the recording unreadable. */
+const isSendable = ([, value]: [string, string]): boolean => /^[\t\x20-\x7e]*$/.test(value);
+
+/** Gives one interaction to the pipeline, with the cassette in the place of the upstream. */
+export async function feed(run: Run, entry: Interaction, bodies: Bodies, settings: Settings): Promise<Fed> {
+  const { method, status, request, response } = entry;
+  const url = URL.canParse(entry.url) ? new URL(entry.url.replace(/^ws/, "http")) : undefined;
+  const destination = url && destinationOf(url, settings);
+  if (!url || !destination) return { skipped: "otherHost", host: url?.host || undefined };
+  const [path = ""] = destination.target.split("?");
+  // Neither a browser's preflight nor the Agents SDK's traces would reach a recording.
+  if (method === "OPTIONS" || path === "/v1/traces/ingest") return { skipped: "notApiCall" };
+  if (status === 101) return { skipped: "webSocket" };
+  if (status < 200 || status > 599) return { skipped: "cutOff" };
+  if (!request.body || !response.body) return { skipped: "noBody" };
+
+  const sent = await bodies.decode(request, request.body);
+  const answer = await bodies.decode(response, response.body);
+  const hadBody =
+    Number(headerIn(request, "content-length")) > 0 || (method === "POST" && !isStateful({ method, path }));
+  const mayBeEmpty = status !== 200 || method === "HEAD" || headerIn(response, "content-length") === "0";
+  if ((hadBody && sent.bytes.length === 0) || (!mayBeEmpty && answer.bytes.length === 0))
+    return { skipped: "noBody" };
+  // A request that is no JSON is as it was sent only if the server refused it.
+  if (status < 300 && !(sent.isSound && answer.isSound)) return { skipped: "cutOff" };
+
+  const type: [string, string][] = answer.contentType ? [["content-type", answer.contentType]] : [];
+  const headers = Object.fromEntries([...response.headers, ...type].filter(isSendable));
+  const incoming: Incoming = {
+    decode: () => decodeRequest({ ...destination, method, contentType: sent.contentType, bytes: sent.bytes }),
+    credentials: [...credentialsIn([...request.headers, ...url.searchParams]), url.password],
+    forward: async () => ({ status, headers, body: [answer.bytes] }),
+  };
+  let file: string | undefined;
+  const listener = (event: TrafficEvent): void => {
+    file = event.file;
+  };
+  run.engine.listeners.add(listener);
+  await serveExchange(run, incoming, nobody()).finally(() => run.engine.listeners.delete(listener));
+  if (file) return { file };
+  const isCutOff =
+    status < 300 &&
+    isEventStream({ headers }) &&
+    !splitFrames(answer.bytes.toString()).some((frame) => isTerminalFrame(frame, path));
+  return { skipped: isCutOff ? "cutOff" : "error" };
+}

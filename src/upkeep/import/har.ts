@@ -1,0 +1,59 @@
+import { asNumber, asObject, asObjects, asString, type JsonObject, parseJson } from "../../core/json.js";
+import { headerIn, type Interaction, type Message, required, statusFrom, timeFrom } from "./interaction.js";
+
+/** `mimeType` stands in for a content type that the exporter left out of the headers. */
+function headersOf({ headers }: JsonObject, { mimeType }: JsonObject): Message["headers"] {
+  const type = asString(mimeType)?.includes("/") ? [{ name: "content-type", value: mimeType }] : [];
+  return [...asObjects(headers), ...type].flatMap(({ name, value }) =>
+    // Polly writes a repeated header as a list.
+    [value]
+      .flat()
+      .flatMap((text): Message["headers"] =>
+        typeof name === "string" && typeof text === "string" ? [[name.toLowerCase(), text]] : [],
+      ),
+  );
+}
+
+function bytesOf(content: JsonObject): Buffer {
+  const text = asString(content.text) ?? "";
+  const encoding = content._isBinary ? "hex" : (content.encoding ?? content._encoding);
+  if (encoding !== "base64" && encoding !== "hex") return Buffer.from(text);
+  // Polly writes a list of chunks, each encoded by itself.
+  const list = text.startsWith("[") ? parseJson(text) : undefined;
+  const chunks = Array.isArray(list) ? list : [text];
+  return Buffer.concat(chunks.map((chunk) => Buffer.from(asString(chunk) ?? "", encoding)));
+}
+
+function requestFrom(request: JsonObject): Message {
+  const posted = asObject(request.postData) ?? {};
+  const headers = headersOf(request, posted);
+  const body = bytesOf(posted);
+  // Browsers leave files out of a form, or write their bytes as text. Then the length no longer fits.
+  const isForm = /^multipart\//i.test(headerIn({ headers }, "content-type") ?? "");
+  const length = Number(headerIn({ headers }, "content-length") ?? body.length);
+  const isLost = isForm && (body.length === 0 || body.length !== length);
+  return { headers, body: isLost ? undefined : body };
+}
+
+/** In the order in which they were sent, which HAR does not promise. */
+export function harInteractions(entries: unknown[]): Interaction[] {
+  const interactions = entries.map((entry, index): Interaction => {
+    const number = index + 1;
+    const fields = asObject(entry) ?? {};
+    const request = required(asObject(fields.request), number, "request");
+    const response = asObject(fields.response) ?? {};
+    const content = asObject(response.content) ?? {};
+    return {
+      number,
+      method: required(asString(request.method), number, "method").toUpperCase(),
+      url: required(asString(request.url), number, "URL"),
+      request: requestFrom(request),
+      status: statusFrom(response.status) ?? 0,
+      response: { headers: headersOf(response, content), body: bytesOf(content) },
+      startedAt: timeFrom(fields.startedDateTime),
+      durationMs: asNumber(fields.time),
+    };
+  });
+  if (interactions.some(({ startedAt }) => startedAt === undefined)) return interactions;
+  return interactions.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0));
+}

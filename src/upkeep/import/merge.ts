@@ -1,0 +1,84 @@
+import { hash } from "node:crypto";
+import type { Recording } from "../../store/format.js";
+import { fileName, parseFileName } from "../../store/names.js";
+import type { SessionStore } from "../../store/store.js";
+
+/** A recording that waits in the staging folder, and when the cassette says that it was made. */
+export interface Staged {
+  file: string;
+  startedAt: number;
+  durationMs: number;
+}
+
+export interface Merged {
+  imported: number;
+  /** Those that the session held already. */
+  unchanged: number;
+  /** Those of `imported` that stand behind takes that the session had for the same request. */
+  laterTakes: number;
+}
+
+const replyDigest = (recording: Recording): string =>
+  recording.kind === "http"
+    ? hash("sha256", recording.response.status + recording.response.body.join(""))
+    : "";
+
+/** The takes that a session holds for one key. */
+class HeldTakes {
+  readonly count: number;
+  readonly #unclaimed = new Map<string, number>();
+  #next = 1;
+
+  constructor(
+    session: SessionStore,
+    private readonly stem: string,
+  ) {
+    for (
+      let held = session.read(fileName(stem, 1));
+      held;
+      held = session.read(fileName(stem, ++this.#next))
+    ) {
+      const digest = replyDigest(held);
+      this.#unclaimed.set(digest, (this.#unclaimed.get(digest) ?? 0) + 1);
+    }
+    this.count = this.#next - 1;
+  }
+
+  /** Each take stands for one import only, so a cassette that has a reply twice gets two takes. */
+  claim(recording: Recording): boolean {
+    const digest = replyDigest(recording);
+    const left = this.#unclaimed.get(digest) ?? 0;
+    if (left > 0) this.#unclaimed.set(digest, left - 1);
+    return left > 0;
+  }
+
+  *freeNames(): Generator<string> {
+    for (;;) yield fileName(this.stem, this.#next++);
+  }
+}
+
+/** Adds what `session` lacks, all of it or none. It overwrites nothing. */
+export function merge(staging: SessionStore, staged: Staged[], session: SessionStore): Merged {
+  const keys = new Map<string, HeldTakes>();
+  const created: string[] = [];
+  let laterTakes = 0;
+  try {
+    for (const { file, startedAt, durationMs } of staged) {
+      const stem = parseFileName(file)?.stem;
+      const recording = staging.read(file);
+      if (!stem || recording?.kind !== "http") throw new Error(`The staged recording ${file} is gone.`);
+      const held = keys.get(stem) ?? new HeldTakes(session, stem);
+      keys.set(stem, held);
+      if (held.claim(recording)) continue;
+      // Cassettes keep no arrival times. Without them, `speed` spreads the events over the duration.
+      const response = { ...recording.response, times: undefined };
+      const recordedAt = new Date(startedAt).toISOString();
+      created.push(session.create(held.freeNames(), { ...recording, recordedAt, durationMs, response }));
+      if (held.count > 0) laterTakes++;
+    }
+  } catch (error) {
+    for (const file of created) session.remove(file);
+    throw error;
+  }
+  return { imported: created.length, unchanged: staged.length - created.length, laterTakes };
+}

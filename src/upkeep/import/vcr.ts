@@ -1,0 +1,88 @@
+import { unzipSync } from "node:zlib";
+import { asObject, asString, isObject } from "../../core/json.js";
+import { headerIn, type Interaction, type Message, required, statusFrom, timeFrom } from "./interaction.js";
+import { inMib, MAX_BYTES, overLimit } from "./limits.js";
+
+// vcrpy, pydantic-ai, Ruby, Go and R differ field by field and version by version, so one reader takes every spelling.
+
+type Fields = Record<string, unknown>;
+
+const bytesOf = (value: unknown): Buffer | undefined =>
+  typeof value === "string" ? Buffer.from(value) : Buffer.isBuffer(value) ? value : undefined;
+
+/** As `JSON.stringify`, but an integer too long for a double keeps its digits. */
+function jsonText(value: unknown): string {
+  if (typeof value === "bigint") return `${value}`;
+  if (Array.isArray(value)) return `[${value.map(jsonText).join(",")}]`;
+  if (Buffer.isBuffer(value)) return JSON.stringify(value.toString());
+  if (!isObject(value)) return JSON.stringify(value);
+  const fields = Object.entries(value).map(([key, entry]) => `${JSON.stringify(key)}:${jsonText(entry)}`);
+  return `{${fields.join(",")}}`;
+}
+
+function unzip(base64: string): Buffer | undefined {
+  try {
+    return unzipSync(Buffer.from(base64, "base64"), { maxOutputLength: MAX_BYTES });
+  } catch (error) {
+    if (error instanceof RangeError) throw overLimit("Decompressed, its bodies are", inMib(MAX_BYTES));
+    return undefined;
+  }
+}
+
+function bodyOf({ body, content, parsed_body }: Fields): Buffer | undefined {
+  if (parsed_body != null) return Buffer.from(jsonText(parsed_body));
+  // `content` is from vcrpy's httpx support before version 6.
+  const given = body ?? content ?? "";
+  if (!isObject(given) || Buffer.isBuffer(given)) return bytesOf(given);
+  const { string, base64_string, raw_gzip, state, file, on_disk, fields } = given;
+  // R keeps downloads in other files, and forms as a list that names their files.
+  if (on_disk || fields || file === true || file === "yes") return undefined;
+  if (typeof raw_gzip === "string") return unzip(raw_gzip);
+  if (typeof base64_string === "string") return Buffer.from(base64_string, "base64");
+  // `state` is a pickled BytesIO.
+  return bytesOf(Array.isArray(state) ? state[0] : (string ?? ""));
+}
+
+function messageFrom(fields: Fields): Message {
+  const headers = Object.entries(asObject(fields.headers) ?? {}).flatMap(([name, values]) =>
+    [values].flat().flatMap((value): [string, string][] => {
+      const text = typeof value === "number" ? `${value}` : bytesOf(value)?.toString();
+      return text === undefined ? [] : [[name.toLowerCase(), text]];
+    }),
+  );
+  return { headers, body: bodyOf(fields) };
+}
+
+const UNIT_MS: Record<string, number> = { h: 3.6e6, m: 6e4, s: 1e3, ms: 1, µs: 1e-3, us: 1e-3, ns: 1e-6 };
+
+/** Go writes `1m2.5s`, or nanoseconds. */
+function goDuration(duration: unknown): number | undefined {
+  if (typeof duration === "number") return duration / 1e6;
+  const parts = [...(asString(duration)?.slice(0, 40) ?? "").matchAll(/(\d+(?:\.\d+)?)([nµum]?s|m|h)/g)];
+  if (parts.length === 0) return undefined;
+  return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
+}
+
+/** One at a time, so that only one entry's bodies are expanded at once. */
+export function* vcrInteractions(entries: unknown[]): Generator<Interaction> {
+  for (const [index, entry] of entries.entries()) {
+    const number = index + 1;
+    const fields: Fields = asObject(entry) ?? {};
+    const request = required(asObject(fields.request), number, "request");
+    const response = required(asObject(fields.response), number, "response");
+    const status = asObject(response.status);
+    const code = response.code ?? response.status_code ?? status?.code ?? status?.status_code;
+    const reply = messageFrom(response);
+    yield {
+      number,
+      // Old Ruby cassettes write the method as a symbol.
+      method: required(asString(request.method), number, "method").replace(/^:/, "").toUpperCase(),
+      url: required(asString(request.uri ?? request.url), number, "URL"),
+      request: messageFrom(request),
+      status: required(statusFrom(code ?? response.status), number, "status"),
+      response: reply,
+      startedAt: timeFrom(headerIn(reply, "date")) ?? timeFrom(fields.recorded_at),
+      durationMs: goDuration(response.duration),
+    };
+  }
+}

@@ -1,0 +1,73 @@
+import { fileName, parseFileName } from "../../store/names.js";
+
+export interface Candidate {
+  file: string;
+  /** The stem that today's rules give it. */
+  stem: string;
+  /** A digest of what it will hold. */
+  content: string;
+}
+
+export interface Naming {
+  /** Each file's new name. A copy of another file has that one's. */
+  names: Map<string, string>;
+  copies: Set<string>;
+  /** Recordings of different requests that are now takes of one, in the order of those takes. */
+  collisions: { stem: string; files: string[] }[];
+}
+
+const sourceOf = ({ file }: Candidate): string => parseFileName(file)?.stem ?? file;
+const takeOf = ({ file }: Candidate): number => parseFileName(file)?.take ?? 1;
+
+function groupBy<T>(entries: readonly T[], keyOf: (entry: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const entry of entries) {
+    const group = groups.get(keyOf(entry));
+    if (group) group.push(entry);
+    else groups.set(keyOf(entry), [entry]);
+  }
+  return groups;
+}
+
+/** A merge can bring a file back under its old name. It is the same exchange, and no further take. */
+function findOriginals(group: Candidate[], stem: string): Map<Candidate, Candidate> {
+  const inPlace = groupBy(
+    group.filter((candidate) => sourceOf(candidate) === stem),
+    ({ content }) => content,
+  );
+  const originals = new Map<Candidate, Candidate>();
+  for (const candidate of group) {
+    const original = sourceOf(candidate) === stem ? undefined : inPlace.get(candidate.content)?.[0];
+    if (original) originals.set(candidate, original);
+  }
+  return originals;
+}
+
+/** `candidates` come in the order in which a replay should serve them. */
+export function chooseNames(candidates: readonly Candidate[]): Naming {
+  const naming: Naming = { names: new Map(), copies: new Set(), collisions: [] };
+  const before = groupBy(candidates, sourceOf);
+  for (const [stem, group] of groupBy(candidates, (candidate) => candidate.stem)) {
+    const originals = findOriginals(group, stem);
+    const distinct = group.filter((candidate) => !originals.has(candidate));
+    const sources = groupBy(distinct, sourceOf);
+    // Takes that only move together keep their numbers, and any gap that was left to be recorded again.
+    if (
+      sources.size === 1 &&
+      distinct.every((one) => before.get(sourceOf(one))?.length === distinct.length)
+    ) {
+      for (const candidate of distinct) naming.names.set(candidate.file, fileName(stem, takeOf(candidate)));
+    } else {
+      // The takes of each old key keep their own order.
+      for (const takes of sources.values()) takes.sort((a, b) => takeOf(b) - takeOf(a));
+      const files = distinct.flatMap((candidate) => sources.get(sourceOf(candidate))?.pop()?.file ?? []);
+      for (const [index, file] of files.entries()) naming.names.set(file, fileName(stem, index + 1));
+      if (sources.size > 1) naming.collisions.push({ stem, files });
+    }
+    for (const [{ file }, original] of originals) {
+      naming.names.set(file, naming.names.get(original.file) ?? original.file);
+      naming.copies.add(file);
+    }
+  }
+  return naming;
+}

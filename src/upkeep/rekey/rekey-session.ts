@@ -1,0 +1,101 @@
+import { RespoolError } from "../../core/errors.js";
+import { canonicalJson } from "../../core/json.js";
+import { digest } from "../../matching/identity.js";
+import type { Rules } from "../../matching/rules.js";
+import { serializeRecording } from "../../store/format.js";
+import type { Manifest } from "../../store/manifest.js";
+import { MANIFEST_FILE, parseFileName } from "../../store/names.js";
+import type { SessionStore } from "../../store/store.js";
+import { type Candidate, chooseNames, type Naming } from "./naming.js";
+import { Rescrubber } from "./rescrub.js";
+import { jsonFilesOf } from "./session-files.js";
+import { finishInterrupted, Staging } from "./staging.js";
+
+export interface SessionRekeyed {
+  recordings: number;
+  changes: { from: string; to: string; rewritten: boolean; copy: boolean }[];
+  collisions: Naming["collisions"];
+  /** Tool recordings that keep their name, because their key was made from values that they do not hold. */
+  pinned: string[];
+}
+
+/** Current recordings in the order of their run, then obsolete ones. Only their names are kept in memory. */
+function inOrderOfRun(session: SessionStore, manifest: Manifest | undefined): string[] {
+  const position = new Map(manifest?.used.map((file, index) => [file, index]));
+  const obsolete = new Set(manifest?.obsolete);
+  const entries = jsonFilesOf(session).flatMap((file) => {
+    // A file of another name is the user's own, unless it reads as a recording.
+    const recording = parseFileName(file) ? session.read(file) : session.readIfSound(file);
+    const rank = obsolete.has(file) ? position.size + 1 : (position.get(file) ?? position.size);
+    return recording ? [{ file, rank, time: Date.parse(recording.recordedAt) }] : [];
+  });
+  return entries.sort((a, b) => a.rank - b.rank || a.time - b.time).map(({ file }) => file);
+}
+
+function renamedManifest(manifest: Manifest, { names }: Naming): Manifest {
+  const used = new Set(manifest.used.map((file) => names.get(file) ?? file));
+  // An obsolete file that is gone must not condemn the one that now has its name.
+  const taken = new Set(names.values());
+  const obsolete = new Set(
+    manifest.obsolete.flatMap((file) => names.get(file) ?? (taken.has(file) ? [] : file)),
+  );
+  return { ...manifest, used: [...used], obsolete: [...obsolete].filter((file) => !used.has(file)) };
+}
+
+/** Brings a session in line with today's rules: all of it, or on any error none of it. */
+export async function rekeySession(
+  session: SessionStore,
+  rules: Rules,
+  { secrets, dryRun }: { secrets: readonly string[]; dryRun: boolean },
+): Promise<SessionRekeyed> {
+  if (!dryRun) finishInterrupted(session);
+  const manifest = session.readManifest();
+  const rescrubber = new Rescrubber(rules, secrets);
+  const staging = dryRun ? undefined : new Staging(session);
+  const candidates: (Candidate & { rewritten: boolean })[] = [];
+  const pinned: string[] = [];
+  try {
+    for (const file of inOrderOfRun(session, manifest)) {
+      const stored = session.read(file);
+      if (!stored) continue;
+      const result = await rescrubber.apply(stored).catch((error: unknown) => {
+        throw error instanceof RespoolError
+          ? new RespoolError(error.code, `${session.shown(file)}: ${error.message}`)
+          : error;
+      });
+      const stem = result.stem ?? parseFileName(file)?.stem;
+      if (stem === undefined) continue;
+      if (!result.stem) pinned.push(file);
+      const content = canonicalJson(result.recording);
+      const rewritten = content !== canonicalJson(stored);
+      if (rewritten) staging?.write(file, serializeRecording(result.recording));
+      candidates.push({ file, stem, content: digest(content), rewritten });
+    }
+
+    const naming = chooseNames(candidates);
+    const changes = candidates
+      .map(({ file, rewritten }) => ({
+        from: file,
+        to: naming.names.get(file) ?? file,
+        rewritten,
+        copy: naming.copies.has(file),
+      }))
+      .filter(({ from, to, rewritten, copy }) => from !== to || rewritten || copy);
+
+    const moves = changes.filter(({ copy }) => !copy).map(({ from, to }) => [from, to] as const);
+    const renamed = manifest && renamedManifest(manifest, naming);
+    if (JSON.stringify(renamed) !== JSON.stringify(manifest)) {
+      staging?.write(MANIFEST_FILE, `${JSON.stringify(renamed, null, 2)}\n`);
+      moves.push([MANIFEST_FILE, MANIFEST_FILE]);
+    }
+    // Where the file system ignores case, an old name may be the new file.
+    const kept = new Set([...naming.names.values()].map((file) => file.toLowerCase()));
+    staging?.commit(
+      moves,
+      changes.map(({ from }) => from).filter((file) => !kept.has(file.toLowerCase())),
+    );
+    return { recordings: candidates.length, changes, collisions: naming.collisions, pinned };
+  } finally {
+    staging?.discard();
+  }
+}

@@ -1,0 +1,80 @@
+import { expect, test } from "vitest";
+import { answerOf } from "../../../src/upkeep/compare/answer.ts";
+import { changesBetween } from "../../../src/upkeep/compare/changes.ts";
+import { serialize, usesRemoteTools } from "../../../src/upkeep/compare/request.ts";
+import { calls, completionFor, reasons, responseFor, says } from "../../support/replies.ts";
+
+const JSON_FORMAT = { text: { format: { type: "json_schema" } }, response_format: { type: "json_object" } };
+
+/** The changes between two outputs, which must be the same for Responses and chat. */
+function changes(before, after, body = {}) {
+  const [responses, chat] = [responseFor, completionFor].map((reply) =>
+    changesBetween(answerOf(reply(body, before), body), answerOf(reply(body, after), body)),
+  );
+  expect(chat).toEqual(responses);
+  return responses;
+}
+
+test("ids, reasoning, the order of parallel calls and the spacing of arguments are no change", () => {
+  const spaced = { ...calls("weather"), arguments: '{ "unit": "C", "city": "Oslo" }' };
+  const before = [
+    reasons("Hm"),
+    calls("weather", { city: "Oslo", unit: "C" }),
+    calls("weather", { city: "Rome" }),
+  ];
+  expect(changes(before, [reasons("Ah"), calls("weather", { city: "Rome" }), spaced])).toEqual([]);
+});
+
+test("a changed argument is held against the call that it replaces", () => {
+  const weather = (...cities) => cities.map((city) => calls("weather", { city }));
+  expect(changes(weather("Oslo", "Rome"), weather("Roma", "Oslo"))).toEqual([
+    { aspect: "arguments", path: "weather.city", recorded: "Rome", live: "Roma" },
+  ]);
+});
+
+test("a call that is no longer made shows in the tools, beside the text that came instead", () => {
+  expect(changes([calls("refund"), calls("refund")], [calls("refund"), says("Sure?")])).toEqual([
+    { aspect: "tools", recorded: ["refund", "refund"], live: ["refund"] },
+    { aspect: "text", recorded: "", live: "Sure?" },
+  ]);
+});
+
+test("structured output is compared by value, and broken JSON shows as text", () => {
+  const before = [says('{"total":5,"items":["a"]}')];
+  expect(changes(before, [says('{ "items": ["a"], "total": 5 }')], JSON_FORMAT)).toEqual([]);
+  expect(changes(before, [says('{"total":5,"items":["a","b"]}')], JSON_FORMAT)).toEqual([
+    { aspect: "output", path: "$.items[1]", live: "b" },
+  ]);
+  expect(changes(before, [says('{"tot')], JSON_FORMAT)).toMatchObject([{ aspect: "output", live: '{"tot' }]);
+});
+
+test("a refusal, a truncated answer and hosted tools are told", () => {
+  const answer = (reply) => answerOf(reply, {});
+  const refusal = { ...says(""), content: [{ type: "refusal", refusal: "No." }] };
+  expect(answer({ output: [refusal] })).toMatchObject({ ending: "refused", text: "No." });
+  expect(answer({ choices: [{ message: { refusal: "No." } }] })).toMatchObject({
+    ending: "refused",
+    text: "No.",
+  });
+  expect(answer({ choices: [{ text: "Once", finish_reason: "length" }] })).toMatchObject({
+    ending: "incomplete (length)",
+    text: "Once",
+  });
+  expect(answer({ output: [{ type: "web_search_call", action: { query: "q" } }] }).calls).toEqual([
+    { name: "web_search", arguments: { query: "q" } },
+  ]);
+});
+
+test("a 64-bit seed is sent with its own digits", () => {
+  const seed = "9007199254740993";
+  expect(serialize({ seed: Number(seed), n: 1 }, [seed])).toBe(`{"seed":${seed},"n":1}`);
+});
+
+test("only tools that reach what outlasts the call count as remote", () => {
+  const isRemote = (tool) => usesRemoteTools({ tools: [tool] });
+  expect(isRemote({ type: "code_interpreter", container: "cntr_1" })).toBe(true);
+  expect(isRemote({ type: "shell", environment: { type: "container_reference" } })).toBe(true);
+  expect(usesRemoteTools({ input: [{ type: "additional_tools", tools: [{ type: "mcp" }] }] })).toBe(true);
+  expect(isRemote({ type: "code_interpreter", container: { type: "auto" } })).toBe(false);
+  expect(isRemote({ type: "function" })).toBe(false);
+});
