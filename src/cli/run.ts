@@ -1,14 +1,12 @@
 import { appEnvironment } from "../config/environment.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
+import { shellCommand } from "../core/shell.js";
 import { exchangeCount, type RunReport } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
 import { runChild } from "./child.js";
 import { settingsFromFlags } from "./flags.js";
 import { describeCounts, say } from "./output.js";
-
-const shellWord = (word: string): string =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 /** The same command, in the mode that records what is missing. */
 function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStrict: boolean): string {
@@ -20,7 +18,7 @@ function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStr
     flags.mode === "off" ? "off" : "auto",
     ...(toolsAreStrict || flags.toolMode ? ["--tool-mode", flags.toolMode === "off" ? "off" : "auto"] : []),
   ];
-  return ["npx", "respool", "run", ...modes, ...kept, "--", ...command].map(shellWord).join(" ");
+  return shellCommand(["npx", "respool", "run", ...modes, ...kept, "--", ...command]);
 }
 
 /** Runs a command behind a proxy of its own, and prints the summary. */

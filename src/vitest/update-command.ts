@@ -1,6 +1,5 @@
 import { parseArgs } from "node:util";
-
-const shellWord = (word: string): string => word.replace(/[^\p{L}\p{N}_@%+=:,./-]/gu, "\\$&");
+import { shellCommand } from "../core/shell.js";
 
 /** The flags of this vitest process without which another would not find the same tests. */
 export function locatingFlags(): string[] {
@@ -14,4 +13,4 @@ export function locatingFlags(): string[] {
 
 /** `-u` comes last, because it would take a file for its value. */
 export const updateCommand = (args: string[]): string =>
-  ["npx", "vitest", "run", ...args, "-u"].map(shellWord).join(" ");
+  shellCommand(["npx", "vitest", "run", ...args, "-u"]);
