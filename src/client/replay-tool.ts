@@ -1,11 +1,11 @@
 import { RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import type { Awaitable, ToolRules } from "../matching/rules.js";
-import { watchBaseUrl } from "./base-url.js";
 import { checkToolRules } from "./check-rules.js";
 import { beginTool, type ToolExecution } from "./execute.js";
-import { findBackend } from "./find-backend.js";
+import { findBackend, mayHaveBackend } from "./find-backend.js";
 import { currentHost } from "./host.js";
+import { watchModelReplies } from "./proxy.js";
 import { recordThrown, replayThrown } from "./thrown.js";
 
 /** What agent frameworks pass after a tool's arguments. It differs on every call and is no input. */
@@ -50,14 +50,14 @@ export function replayTool<Args extends unknown[], Result>(
   if (typeof fn !== "function")
     throw new RespoolError("bad_config", `replayTool needs a function to wrap as the ${name} tool.`);
   const { key, sanitize, version } = options;
-  watchBaseUrl();
+  watchModelReplies();
 
   async function wrapped(this: unknown, ...args: Args): Promise<Awaited<Result>> {
     const run = (): Result => fn.apply(this, args);
     const { recording } = currentHost();
     // A tool that is wrapped twice is recorded once. The inner takes would be skipped on replay, and shift the rest.
-    const finding = recording?.running && recording.name === name ? undefined : findBackend();
-    const backend = finding && (await finding);
+    const isWrappedTwice = recording?.running && recording.name === name;
+    const backend = !isWrappedTwice && mayHaveBackend() && (await findBackend());
     if (!backend) return await run();
 
     const rules: ToolExecution["rules"] = {

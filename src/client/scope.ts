@@ -1,5 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
+import type { ClientRequest } from "node:http";
+import { http } from "../core/node-http.js";
 
 /** Where the calls made inside one async context belong. */
 export interface Scope {
@@ -8,34 +10,67 @@ export interface Scope {
   runId?: string;
   /** Tells apart the callers that share a run. */
   tag?: string;
-  /** Gives way to an ambient scope that is not weak: a server started in a hook works for the test that calls it. */
+  /** A test's ambient scope overrides a weak one, so a server started in a hook works for the test that calls it. */
   weak?: boolean;
+  /** A client made in strict mode holds the placeholder key, and a run that may go live needs the real one. */
+  keys?: KeySwap;
+}
+
+export interface KeySwap {
+  placeholder: string;
+  real: string;
 }
 
 interface UndiciRequest {
   origin: string | URL;
+  headers: unknown;
   addHeader(name: string, value: string): void;
 }
 
 interface Scopes {
   storage: AsyncLocalStorage<Scope>;
   ambient?: Scope;
+  marksNodeHttp?: boolean;
 }
 
 // A test runner may load this module once for each test file, even under a new `globalThis`, and all copies must agree.
 const SCOPES = Symbol.for("respool.scopes");
 const shared = process as { [SCOPES]?: Scopes };
 
-function watchRequests(): Scopes {
+function markFetchRequests(): Scopes {
   // Every copy of undici reports here, so clients with a dispatcher of their own are reached too.
   subscribe("undici:request:create", (message) => {
     const { request } = message as { request: UndiciRequest };
-    for (const [name, value] of scopeHeaders(String(request.origin))) request.addHeader(name, value);
+    const headers = scopeHeaders(String(request.origin));
+    for (const [name, value] of headers) request.addHeader(name, value);
+    const { keys } = currentScope();
+    if (headers.length === 0 || !keys || !Array.isArray(request.headers)) return;
+    const index = request.headers.indexOf(`Bearer ${keys.placeholder}`);
+    if (index !== -1) request.headers[index] = `Bearer ${keys.real}`;
   });
   return { storage: new AsyncLocalStorage() };
 }
 
-const scopes = (): Scopes => (shared[SCOPES] ??= watchRequests());
+const scopes = (): Scopes => (shared[SCOPES] ??= markFetchRequests());
+
+/** Before Node 22.12, `node:http` reports a request only once its headers are fixed, so this wraps the step that fixes them. */
+export function markNodeHttpRequests(): void {
+  if (scopes().marksNodeHttp) return;
+  scopes().marksNodeHttp = true;
+  const prototype = http.ClientRequest.prototype as ClientRequest & { _implicitHeader(): void };
+  const fixHeaders = prototype._implicitHeader;
+  prototype._implicitHeader = function (this: ClientRequest): void {
+    const headers = scopeHeaders(`${this.protocol}//${this.getHeader("host")}`);
+    for (const [name, value] of headers) this.setHeader(name, value);
+    const { keys } = currentScope();
+    if (headers.length > 0 && keys && this.getHeader("authorization") === `Bearer ${keys.placeholder}`)
+      this.setHeader("authorization", `Bearer ${keys.real}`);
+    fixHeaders.call(this);
+  };
+}
+
+export const sameOrigin = (a: string, b: string): boolean =>
+  URL.canParse(a) && URL.canParse(b) && new URL(a).origin === new URL(b).origin;
 
 export function currentScope(): Scope {
   const { storage, ambient } = shared[SCOPES] ?? {};
@@ -47,7 +82,7 @@ export function currentScope(): Scope {
 /** The headers that place a request to `origin` in the current scope. */
 export function scopeHeaders(origin: string): [name: string, value: string][] {
   const { proxy, runId, tag } = currentScope();
-  if (!proxy || !URL.canParse(origin) || new URL(origin).origin !== new URL(proxy).origin) return [];
+  if (!proxy || !sameOrigin(origin, proxy)) return [];
   const headers = Object.entries({ "x-respool-run": runId, "x-respool-tag": tag });
   return headers.filter((header): header is [string, string] => Boolean(header[1]));
 }

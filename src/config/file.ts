@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json.js";
-import { type Config, checkSettings, configSchema } from "./schema.js";
+import { type Config, checkSettings, configSchema, defineConfig } from "./schema.js";
 
 const NAMES = ["ts", "js", "mjs", "mts", "cjs", "cts"].map((extension) => `respool.config.${extension}`);
 
@@ -15,9 +15,11 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
     throw new RespoolError("bad_config", `There is no config file at ${path}. Check --config.`);
 
   const { createJiti } = await import("jiti");
-  // The alias lets a config import `defineConfig` when respool runs through npx and is not installed.
-  const virtualModules = { respool: await import("../index.js") };
-  const jiti = createJiti(import.meta.url, { moduleCache: false, fsCache: false, virtualModules });
+  const options = { moduleCache: false, fsCache: false };
+  // Through npx respool may not be installed in the project, and a config still needs `defineConfig`.
+  const isInstalled = createJiti(path, options).esmResolve("respool", { try: true });
+  const virtualModules = isInstalled ? undefined : { respool: { defineConfig } };
+  const jiti = createJiti(import.meta.url, { ...options, virtualModules });
   const loaded = await jiti.import(path).catch((error: unknown) => {
     throw new RespoolError(
       "bad_config",
@@ -34,4 +36,15 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
   const exported: unknown = await (asObject(loaded)?.default ?? loaded);
   const config = checkSettings<Config>(configSchema, exported, (setting) => setting, `config in ${file}`);
   return config.dir === undefined ? config : { ...config, dir: resolve(dirname(path), config.dir) };
+}
+
+const projectConfigs = new Map<string, Promise<Config>>();
+
+/** The config file of the working directory, loaded once. */
+export function projectConfig(): Promise<Config> {
+  const [root, named] = [process.cwd(), process.env.RESPOOL_CONFIG || undefined];
+  const key = JSON.stringify([root, named]);
+  const config = projectConfigs.get(key) ?? loadConfigFile(root, named);
+  projectConfigs.set(key, config);
+  return config;
 }

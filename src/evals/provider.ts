@@ -1,6 +1,8 @@
+import { announcedProxy, healthOf, localProxy } from "../client/proxy.js";
+import { currentScope, sameOrigin } from "../client/scope.js";
+import { projectConfig } from "../config/file.js";
 import { RespoolError } from "../core/errors.js";
 import { asString } from "../core/json.js";
-import { announcedProxy, healthOf, isLocalProxy, projectConfig, sameOrigin } from "./surroundings.js";
 
 /** A model, where it is served, and any further parameters of a chat completion, such as `temperature`. */
 export interface CompletionParams {
@@ -39,15 +41,17 @@ const OPENAI = "https://api.openai.com/v1";
 const withoutQuery = (url: string): string => url.replace(/\/*(\?.*)?$/s, "");
 const sameBase = (a: string, b: string): boolean => withoutQuery(a) === withoutQuery(b);
 
+const announcedBaseURL = (): string | undefined => announcedProxy(currentScope().proxy || undefined)?.baseURL;
+
 async function routeOf(params: CompletionParams): Promise<Route> {
   const { model } = params;
   const given = params.baseURL || asString(params.baseUrl ?? params.base_url ?? params.api_base);
-  const announced = announcedProxy();
+  const announced = announcedBaseURL();
   const usual = announced ?? (process.env.OPENAI_BASE_URL || OPENAI);
   const [, prefix = "", bare = model] = /^([\w-]+)\/(.+)$/s.exec(model) ?? [];
   if (!given && !params.upstream && !prefix) return { baseURL: usual, model, isDefault: true };
 
-  const isProxied = announced !== undefined || (await isLocalProxy(usual));
+  const isProxied = announced !== undefined || (await localProxy(usual));
   const health = isProxied ? await healthOf(usual) : undefined;
   const { upstream: configured, upstreams = {} } = health?.upstreams ? health : await projectConfig();
   const named = (upstream: string, sent: string): Route => {
@@ -89,7 +93,7 @@ function keyVariables({ upstream, isDefault }: Route): string[] {
 /** Behind a proxy, every provider is reached through it. A key goes only to the provider that it is meant for. */
 export async function providerOf(params: CompletionParams): Promise<Provider> {
   const route = await routeOf(params);
-  if (process.env.RESPOOL_MODE === "strict" && !announcedProxy() && !(await isLocalProxy(route.baseURL))) {
+  if (process.env.RESPOOL_MODE === "strict" && !announcedBaseURL() && !(await localProxy(route.baseURL))) {
     throw new RespoolError(
       "bypass",
       `RESPOOL_MODE is strict, but there is no proxy to replay ${JSON.stringify(params.model)}. Add the vitest plugin, or use respool run.`,

@@ -1,3 +1,4 @@
+import { projectConfig } from "../config/file.js";
 import { RespoolError } from "../core/errors.js";
 import { excerpt, plural, printable } from "../core/printable.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
@@ -9,7 +10,6 @@ import { givenKey } from "./provider.js";
 import { describeResults, invalidLines, writeResults } from "./report.js";
 import { samplesOf } from "./samples.js";
 import { scoreSamples } from "./score-samples.js";
-import { projectConfig } from "./surroundings.js";
 
 /** What the test runner supplies. */
 interface Host {

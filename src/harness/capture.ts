@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { callProxy } from "../client/backend.js";
+import { announcedProxy, callProxy } from "../client/proxy.js";
 import { currentScope } from "../client/scope.js";
 import { appEnvironment } from "../config/environment.js";
 import type { Session } from "../core/turn.js";
@@ -41,11 +41,6 @@ function joinRun(proxy: string, runId: string): Capture {
   return { ...address, hasOwnProxy: false, end };
 }
 
-function outerProxy(): string | undefined {
-  const url = process.env.RESPOOL_URL?.replace(/(\/[sr]\/[^/]+)?(\/c\/[^/]+)?(\/v1)?\/?$/, "");
-  return url && !isOwnProxy(url) ? url : undefined;
-}
-
 /** `inProcess` says that the app is a function, which reads this process's environment. */
 export async function startCapture(runOptions: () => RunOptions, inProcess: boolean): Promise<Capture> {
   const around = currentScope();
@@ -62,7 +57,8 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
   };
   try {
     const options = { ...runOptions(), capture: true };
-    const outer = outerProxy();
+    const announced = announcedProxy()?.root;
+    const outer = announced && !isOwnProxy(announced) ? announced : undefined;
     const proxy = outer ?? (await hold(leaseProxy())).replace(/\/v1$/, "");
     const { id, mode } = await callProxy<{ id: string; mode: string }>(proxy, "runs", options);
     if (!outer && inProcess) await hold(leaseEnvironment(`${proxy}/v1`, mode === "strict"));

@@ -1,10 +1,10 @@
+import { callProxy } from "../client/proxy.js";
 import type { RecordedRequest } from "../core/exchange.js";
 import type { Session, ToolCall } from "../core/turn.js";
 import type { RunReport } from "../pipeline/journal.js";
 import { isJudges } from "../store/entries.js";
 import { sessionOf } from "../transcript/session.js";
 import { runningTest } from "./running-test.js";
-import { control } from "./worker/control.js";
 
 /** What a test has done so far, sanitized like its recordings. It reads the same live and replayed. */
 export interface Capture {
@@ -19,7 +19,7 @@ export interface Capture {
 /** The running test's traffic in this attempt, without its judges' calls. */
 export async function capture(): Promise<Capture> {
   const { proxy, runId } = runningTest("capture");
-  const { session, entries = [] } = await control<RunReport>(proxy, `runs/${runId}`);
+  const { session, entries = [] } = await callProxy<RunReport>(proxy, `runs/${runId}`);
   const own = entries.filter((entry) => !isJudges(entry));
   const transcript = sessionOf(session, own);
   // Branches of a conversation share their first calls.

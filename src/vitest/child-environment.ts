@@ -1,11 +1,9 @@
 import { runningTest } from "./running-test.js";
-import { watchRequests } from "./worker/http-requests.js";
 
 /** `process.env` with base URLs that lead to the running test's session, for a child process or a worker thread. */
 export function childEnvironment(): NodeJS.ProcessEnv & { OPENAI_BASE_URL: string } {
-  const { proxy, runId } = runningTest("childEnvironment");
+  const { proxy, runId, keys } = runningTest("childEnvironment");
   const url = `${proxy}/r/${runId}/v1`;
-  const keys = watchRequests().get(runId);
   return {
     ...process.env,
     OPENAI_BASE_URL: url,

@@ -1,3 +1,4 @@
+import type { KeySwap } from "../client/scope.js";
 import type { Mode } from "../pipeline/options.js";
 
 /** What the plugin tells each worker. */
@@ -17,11 +18,6 @@ export interface WorkerSetup {
   pinnedBy?: string;
   /** Set when the environment holds the placeholder instead of a real key. */
   keys?: KeySwap;
-}
-
-export interface KeySwap {
-  placeholder: string;
-  real: string;
 }
 
 /** What a worker tells the plugin about one test file. */

@@ -27,6 +27,14 @@ test("respool.config.ts may use types, imports and await, with a BOM and CRLF, a
   expect(await replay(asking("Use acme-key-2"))).toBe("Answer 1");
 });
 
+test("a project that has respool installed gets that copy in its config", async () => {
+  const root = folderWith({
+    "node_modules/respool/index.js": 'exports.note = "installed";',
+    "respool.config.ts": 'import { note } from "respool"; export default { note };',
+  });
+  expect(await loadConfigFile(root)).toEqual({ note: "installed" });
+});
+
 test.for([
   ["respool.config.mjs", 'export default { dir: "tapes" };'],
   ["respool.config.js", 'module.exports = { dir: "tapes" };'],

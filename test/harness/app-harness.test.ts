@@ -1,7 +1,7 @@
 import { HarnessRunSchema, toolCalls, userMessages } from "@vitest-evals/core";
 import OpenAI from "openai";
 import { afterEach, expect, test, vi } from "vitest";
-import { callProxy } from "../../src/client/backend.ts";
+import { callProxy } from "../../src/client/proxy.ts";
 import { withScope } from "../../src/client/scope.ts";
 import { appHarness, recordedHarness } from "../../src/harness/index.ts";
 import { replayTool } from "../../src/index.ts";

@@ -68,7 +68,7 @@ const AGENTS = `
   import { replayTool } from "respool";
   import { capture } from "respool/vitest";
   import { z } from "zod";
-  import { withScope } from "./node_modules/respool/dist/tools/scope.js";
+  import { withScope } from "./node_modules/respool/dist/client/scope.js";
 
   const execute = replayTool("weather", async ({ city }) => {
     if (process.env.CI) throw new Error("ran");

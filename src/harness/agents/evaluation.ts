@@ -6,9 +6,9 @@ import {
   resolveHarnessRunErrors,
   serializeError,
 } from "vitest-evals/harness";
-import { watchBaseUrl } from "../../client/base-url.js";
 import { findBackend } from "../../client/find-backend.js";
 import { withHost } from "../../client/host.js";
+import { watchModelReplies } from "../../client/proxy.js";
 import { completed } from "../output.js";
 import { LocalTools } from "./local-tools.js";
 import type { Observation } from "./observation.js";
@@ -60,7 +60,7 @@ export class Evaluation {
     installHooks();
     const policies = options.toolReplay ?? {};
     const names = Object.keys(policies).filter((name) => policies[name]);
-    watchBaseUrl();
+    watchModelReplies();
     // Loaded now, so that a bad setting is found before a model is called, and loading counts against no tool's timeout.
     if (names.length > 0 && !process.env.RESPOOL_URL) await this.#localTools.backend();
     const metadata = (await resolve(options.metadata, { input })) ?? {};

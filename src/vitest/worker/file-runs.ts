@@ -1,4 +1,5 @@
 import { relative, sep } from "node:path";
+import { callProxy } from "../../client/proxy.js";
 import { messageOf, RespoolError } from "../../core/errors.js";
 import type { RunReport } from "../../pipeline/journal.js";
 import type { Mode } from "../../pipeline/options.js";
@@ -6,8 +7,6 @@ import { environmentSecrets } from "../../redaction/environment-secrets.js";
 import type { FileReport, WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
 import { updateCommand } from "../update-command.js";
-import { control } from "./control.js";
-import { watchRequests } from "./http-requests.js";
 
 export interface OpenRun {
   id: string;
@@ -26,7 +25,6 @@ export class FileRuns {
   /** What the names of the file's sessions start with. */
   readonly path: string;
   readonly report: FileReport = { sessions: [], shared: [], skippedSuites: [], written: [], unused: [] };
-  readonly #liveKeys = watchRequests();
   readonly #command: string;
 
   constructor(
@@ -39,11 +37,11 @@ export class FileRuns {
   }
 
   async open(ownSession: string, settings: TestSettings): Promise<OpenRun> {
-    const { proxy, mode, keys } = this.setup;
+    const { proxy, mode } = this.setup;
     const isShared = settings.session !== undefined;
     const isPinned = settings.mode === "strict" || settings.toolMode === "strict";
     const pinnedBy = isPinned ? '"strict" from this test\'s meta.respool' : this.setup.pinnedBy;
-    const run = await control<Omit<OpenRun, "isShared">>(proxy, "runs", {
+    const run = await callProxy<Omit<OpenRun, "isShared">>(proxy, "runs", {
       ...settings,
       mode: settings.mode ?? mode,
       session: settings.session ?? ownSession,
@@ -55,7 +53,6 @@ export class FileRuns {
       if (!(error instanceof RespoolError) || error.code !== "bad_config") throw error;
       throw new RespoolError(error.code, messageOf(error).replace("body for /_respool/runs", "meta.respool"));
     });
-    if (keys && run.mode !== "strict") this.#liveKeys.set(run.id, keys);
     return { ...run, isShared };
   }
 
@@ -64,9 +61,8 @@ export class FileRuns {
     const { proxy, update } = this.setup;
     // A pass lets `record` drop the takes that this run did not reach, and in a shared session they are another test's.
     const ending = { passed: passed && !isShared, partial, prune: update };
-    const report = await control<RunReport>(proxy, `runs/${id}/finish`, ending);
+    const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, ending);
     const { session, used, obsolete, pruned, problems } = report;
-    this.#liveKeys.delete(id);
     if (!isShared && mode !== "strict" && used.length + obsolete.length > pruned.length)
       this.report.written.push(session);
     if (obsolete.length > 0) this.report.unused.push({ session, files: obsolete, pruned: pruned.length > 0 });

@@ -1,5 +1,5 @@
 import { aroundAll, type RunnerTask, type RunnerTestSuite, type TestContext, TestRunner } from "vitest";
-import { type Scope, setAmbientScope, withScope } from "../../client/scope.js";
+import { markNodeHttpRequests, type Scope, setAmbientScope, withScope } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
 import { FileRuns, type OpenRun } from "./file-runs.js";
@@ -22,11 +22,17 @@ function hookCount(suite: RunnerTestSuite): number {
 
 /** Gives each test of the file that is about to be collected a run of its own, and each suite one for its hooks. */
 export async function recordFile(setup: WorkerSetup, filepath: string): Promise<void> {
+  markNodeHttpRequests();
   const runs = new FileRuns(setup, filepath);
   const sessions = new Map<RunnerTask, string>();
   const open = (task: RunnerTask): Promise<OpenRun> =>
     runs.open(sessions.get(task) ?? `${runs.path}/${task.name}`, settingsOf(task));
-  const scopeOf = ({ id }: OpenRun, weak: boolean): Scope => ({ proxy: setup.proxy, runId: id, weak });
+  const scopeOf = ({ id, mode }: OpenRun, weak: boolean): Scope => ({
+    proxy: setup.proxy,
+    runId: id,
+    weak,
+    keys: mode === "strict" ? undefined : setup.keys,
+  });
 
   // For the requests that the file makes as it loads.
   const moduleRun = await runs.open(moduleSession(runs.path), {});

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { runJudgeHarness } from "vitest-evals/judges";
-import { callProxy } from "../../../src/client/backend.ts";
+import { callProxy } from "../../../src/client/proxy.ts";
 import { withScope } from "../../../src/client/scope.ts";
 import { openaiAgentsJudgeHarness } from "../../../src/harness/agents/index.ts";
 import { proxy, temporaryDir } from "../../support/setting.ts";
