@@ -1,11 +1,11 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { plural, printable } from "../core/printable.js";
+import { plural } from "../core/printable.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { parseAge } from "../upkeep/check/age.js";
 import { checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";
-import { openStore } from "./open-store.js";
-import { oneLine } from "./paint.js";
+import { openStore } from "./flags.js";
+import { oneLine, print, printJson } from "./output.js";
 
 export async function check(
   names: string[],
@@ -22,12 +22,10 @@ export async function check(
     for (const problem of checked.problems) problems.push(problem);
   }
 
-  const lines = json
-    ? [printable(JSON.stringify({ recordings, problems }, null, 2))]
-    : [
-        ...problems.map(({ file, kind, message }) => oneLine(`${file}: [${kind}] ${message}`)),
-        `Checked ${plural(recordings, "recording")}: ${problems.length ? plural(problems.length, "problem") : "no problems"}.`,
-      ];
   if (problems.length > 0) process.exitCode = 1;
-  process.stdout.write(`${lines.join("\n")}\n`);
+  if (json) return printJson({ recordings, problems });
+  for (const { file, kind, message } of problems) print(oneLine(`${file}: [${kind}] ${message}`));
+  print(
+    `Checked ${plural(recordings, "recording")}: ${problems.length ? plural(problems.length, "problem") : "no problems"}.`,
+  );
 }

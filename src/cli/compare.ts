@@ -2,7 +2,6 @@ import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import type { Settings, SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
-import { printable } from "../core/printable.js";
 import { Engine } from "../pipeline/engine.js";
 import { upstreamCredentials } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../upkeep/compare/changes.js";
@@ -11,9 +10,8 @@ import { type Choice, chooseSessions, type Step, stepsOf } from "../upkeep/compa
 import { describeComparison, describeTotals, totalsOf, verdictOf } from "../upkeep/compare/report.js";
 import { keyFor, keyVariable, Sender } from "../upkeep/compare/sender.js";
 import { describeSurvey, type Survey, surveyOf } from "../upkeep/compare/survey.js";
-import { settingsFromFlags } from "./flags.js";
-import { say } from "./output.js";
-import { sessionNameOf } from "./session-argument.js";
+import { sessionNameOf, settingsFromFlags } from "./flags.js";
+import { print, printJson, say } from "./output.js";
 
 interface OwnFlags extends Choice {
   dryRun?: boolean;
@@ -31,8 +29,6 @@ const ownFlagsSchema = z
     timeout: z.number().positive().max(86_400),
   })
   .partial();
-
-const print = (lines: string[]): boolean => process.stdout.write(`${printable(lines.join("\n"))}\n`);
 
 function checkMayGoLive({ mode }: Settings, { upstreams }: Survey): void {
   if (mode === "strict") {
@@ -110,9 +106,12 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   }
 
   const totals = totalsOf(calls);
-  if (json) print([JSON.stringify({ model, total, ...totals, calls, skipped: survey.skipped }, null, 2)]);
-  else if (dryRun) print([...calls.flatMap(describeComparison), "Dry run: nothing was sent."]);
-  else print([...calls.flatMap((call) => [...describeComparison(call), ""]), ...describeTotals(totals)]);
+  if (json) printJson({ model, total, ...totals, calls, skipped: survey.skipped });
+  else if (dryRun) print([...calls.flatMap(describeComparison), "Dry run: nothing was sent."].join("\n"));
+  else
+    print(
+      [...calls.flatMap((call) => [...describeComparison(call), ""]), ...describeTotals(totals)].join("\n"),
+    );
   if (stop.signal.aborted) {
     say(`Stopped after ${calls.length} of ${total}.`);
     process.exitCode = 130;

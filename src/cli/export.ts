@@ -12,9 +12,8 @@ import { type SessionStore, Store } from "../store/store.js";
 import { existingSession } from "../transcript/load.js";
 import { readSession } from "../transcript/session.js";
 import { conversationAt } from "../transcript/single.js";
-import { settingsFromFlags } from "./flags.js";
+import { sessionNameOf, settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
-import { sessionNameOf } from "./session-argument.js";
 
 interface ExportFlags extends SettingsOptions {
   format: "rows" | "harness";

@@ -1,35 +1,11 @@
-import type { Command } from "commander";
-import { parseFault, parseNumber } from "../config/fault-flag.js";
+// Turns flags and arguments into settings, a store and the names of sessions.
+
+import { existsSync, statSync } from "node:fs";
+import { dirname, relative, resolve, sep } from "node:path";
 import { type Door, resolveSettings, type Settings, type SettingsOptions } from "../config/settings.js";
-
-/** For commands that only read or tend recordings. */
-export const withStoreFlags = (command: Command): Command =>
-  command
-    .option("--dir <folder>", "where recordings live (default: recordings)")
-    .option("--config <file>", "the config file (default: respool.config.{ts,js,mjs})");
-
-export const withListenFlags = (command: Command): Command =>
-  command
-    .option("--port <number>", "the port; 0 picks a free one", parseNumber)
-    .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
-    .option("--token <token>", "what clients must present; needed beyond loopback");
-
-export const withProxyFlags = (command: Command): Command =>
-  withListenFlags(withStoreFlags(command))
-    .option("--mode <mode>", "auto, strict, record or off (default: auto; strict when CI is set)")
-    .option("--tool-mode <mode>", "the mode for wrapped tools (default: as --mode)")
-    .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
-    .option("--session <name>", "the session for requests that name none (default: default)")
-    .option("--repeat <policy>", "next or cycle: what a request gets once its takes are used up")
-    .option("--record-errors", "also record 401, 403, 408, 409, 429 and 5xx")
-    .option("--no-resend", "never resend a call with its history inlined")
-    .option("--speed <factor>", "1 replays with recorded timing (default: at once)", parseNumber)
-    .option(
-      "--fault <fault>",
-      "make replays fail: 429, 500, stall or cut, then ,name=value settings",
-      parseFault,
-    )
-    .option("--note <text>", "text to store in each new recording");
+import { RespoolError } from "../core/errors.js";
+import { parseFileName } from "../store/names.js";
+import { Store } from "../store/store.js";
 
 /** `flags` holds settings only; a command takes its own flags out first. */
 export function settingsFromFlags(flags: SettingsOptions, defaults?: Door["defaults"]): Promise<Settings> {
@@ -38,4 +14,29 @@ export function settingsFromFlags(flags: SettingsOptions, defaults?: Door["defau
     { ...flags, resend: flags.resend === false ? false : undefined },
     { defaults, asFlags: true },
   );
+}
+
+/** A mistyped `--dir` is an error, since an empty folder would pass every check. */
+export async function openStore(flags: SettingsOptions): Promise<{ settings: Settings; store: Store }> {
+  const settings = await settingsFromFlags(flags);
+  const stats = statSync(settings.dir, { throwIfNoEntry: false });
+  if (stats ? !stats.isDirectory() : flags.dir !== undefined)
+    throw new RespoolError("bad_config", `There is no folder at ${settings.dir}. Check --dir.`);
+  return { settings, store: new Store(settings.dir) };
+}
+
+/** A shell completes paths, not names, so a session's folder or one of its files stands for it. */
+export function sessionNameOf(store: Store, argument: string): string {
+  if (!existsSync(argument) || store.session(argument).stamp()) return argument;
+  const path = resolve(argument);
+  const folder = parseFileName(path.split(sep).at(-1) ?? "") ? dirname(path) : path;
+  const below = relative(store.root, folder).replaceAll(sep, "/");
+  if (below.startsWith("..") && /[\\/]/.test(argument)) {
+    throw new RespoolError(
+      "unknown_session",
+      `${argument} is not inside ${store.root}. Give its recordings folder as --dir.`,
+    );
+  }
+  if (!below || below.startsWith("..")) return argument;
+  return store.sessions().find((session) => session.folder === folder)?.name ?? below;
 }

@@ -1,13 +1,11 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { plural, printable } from "../core/printable.js";
+import { plural } from "../core/printable.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import { describeImport, describeTotals, totalsOf } from "../upkeep/import/describe.js";
 import { importSession, type SessionImport } from "../upkeep/import/import-session.js";
 import { filesBySession } from "../upkeep/import/sources.js";
 import { settingsFromFlags } from "./flags.js";
-import { say } from "./output.js";
-
-const print = (text: string): boolean => process.stdout.write(`${printable(text)}\n`);
+import { print, printJson, say } from "./output.js";
 
 export async function importFiles(
   paths: string[],
@@ -23,7 +21,7 @@ export async function importFiles(
     else if (!json) print(describeImport(result).join("\n"));
   }
   const totals = totalsOf(sessions);
-  if (json) print(JSON.stringify({ ...totals, sessions }, null, 2));
+  if (json) printJson({ ...totals, sessions });
   else if (sessions.length > 1)
     print(
       `In all: ${describeTotals(totals)}${totals.failed ? `; ${plural(totals.failed, "session")} failed` : ""}`,

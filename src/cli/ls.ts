@@ -1,13 +1,11 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { printable } from "../core/printable.js";
 import { Store } from "../store/store.js";
 import { Catalog } from "../viewer/catalog.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";
 import type { SessionRow } from "../viewer/wire.js";
 import { settingsFromFlags } from "./flags.js";
-import { say } from "./output.js";
-import { oneLine, paint } from "./paint.js";
+import { oneLine, paint, printJson, say } from "./output.js";
 
 const HEADINGS = ["SESSION", "CALLS", "TOOLS", "TOKENS", "RECORDED", "MODELS"];
 const NUMERIC = new Set([1, 2, 3]);
@@ -60,7 +58,7 @@ export async function ls(
   const sessions = await new Catalog(new Store(dir)).scan();
   const query = words.map((word) => (/\s/.test(word) ? `"${word}"` : word)).join(" ");
   const rows = (await new Search().sessions(sessions, query)).map(({ match: _, ...row }) => row);
-  if (json) process.stdout.write(`${printable(JSON.stringify(rows, null, 2))}\n`);
+  if (json) printJson(rows);
   else if (rows.length > 0) process.stdout.write(`${table(rows).join("\n")}\n`);
   else if (sessions.length > 0) say(`No session in ${dir} matches ${query}.`);
   else say(`No recordings in ${dir}. Make some with \`respool run -- <command>\`, or choose another --dir.`);

@@ -1,18 +1,39 @@
 #!/usr/bin/env node
+// Every command and its flags. What a command does is in the file of its name.
 import { createRequire } from "node:module";
-import { Command } from "commander";
+import { Command, Option } from "commander";
+import { parseFault, parseNumber } from "../config/fault-flag.js";
 import { RespoolError } from "../core/errors.js";
-import { declareCheck } from "./commands/check.js";
-import { declareCompare } from "./commands/compare.js";
-import { declareExport } from "./commands/export.js";
-import { declareImport } from "./commands/import.js";
-import { declareLs } from "./commands/ls.js";
-import { declarePrune } from "./commands/prune.js";
-import { declareRekey } from "./commands/rekey.js";
-import { declareShow } from "./commands/show.js";
-import { declareUi } from "./commands/ui.js";
-import { withProxyFlags } from "./flags.js";
 import { say } from "./output.js";
+
+/** For commands that work on stored recordings, with no proxy. */
+const withStoreFlags = (command: Command): Command =>
+  command
+    .option("--dir <folder>", "where recordings live (default: recordings)")
+    .option("--config <file>", "the config file (default: respool.config.{ts,js,mjs})");
+
+const withListenFlags = (command: Command): Command =>
+  command
+    .option("--port <number>", "the port; 0 picks a free one", parseNumber)
+    .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
+    .option("--token <token>", "what clients must present; needed beyond loopback");
+
+const withProxyFlags = (command: Command): Command =>
+  withListenFlags(withStoreFlags(command))
+    .option("--mode <mode>", "auto, strict, record or off (default: auto; strict when CI is set)")
+    .option("--tool-mode <mode>", "the mode for wrapped tools (default: as --mode)")
+    .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
+    .option("--session <name>", "the session for requests that name none (default: default)")
+    .option("--repeat <policy>", "next or cycle: what a request gets once its takes are used up")
+    .option("--record-errors", "also record 401, 403, 408, 409, 429 and 5xx")
+    .option("--no-resend", "never resend a call with its history inlined")
+    .option("--speed <factor>", "1 replays with recorded timing (default: at once)", parseNumber)
+    .option(
+      "--fault <fault>",
+      "make replays fail: 429, 500, stall or cut, then ,name=value settings",
+      parseFault,
+    )
+    .option("--note <text>", "text to store in each new recording");
 
 // Each command's code is loaded when it runs, so that none slows the start of another.
 const program = new Command("respool")
@@ -32,18 +53,92 @@ withProxyFlags(program.command("serve"))
   .description("keep a proxy running (default port: 4141), and print its OPENAI_BASE_URL")
   .action(async (flags) => (await import("./serve.js")).serve(flags));
 
-for (const declare of [
-  declareLs,
-  declareShow,
-  declareExport,
-  declareCheck,
-  declarePrune,
-  declareRekey,
-  declareImport,
-  declareCompare,
-  declareUi,
-])
-  declare(program);
+withStoreFlags(program.command("ls"))
+  .description("list the sessions, with their calls, models, tokens and age")
+  .argument("[words...]", "only sessions whose name, model or text holds every word")
+  .option("--json", "print JSON")
+  .action(async (words, flags) => (await import("./ls.js")).ls(words, flags));
+
+withStoreFlags(program.command("show"))
+  .description("print a session's conversations")
+  .argument("[session]", "its name or its folder (default: the only session, or as --session)")
+  .option("--session <name>", "the same as the argument (default: default)")
+  .option("--json", "print the transcript as JSON")
+  .action(async (session, flags) => (await import("./show.js")).show(session, flags));
+
+withStoreFlags(program.command("export"))
+  .description(
+    "write sessions as JSONL: an EvaluationRow for each conversation, or a HarnessRun for each session",
+  )
+  .argument("[session...]", "names or folders (default: every session)")
+  .addOption(
+    new Option("--format <format>", "what each line is").choices(["rows", "harness"]).default("rows"),
+  )
+  .option(
+    "--response-id <id>",
+    "only the conversation that ends in this response; repeat it for more",
+    (ids: string, earlier: string[] = []) => [...earlier, ...ids.split(",")],
+  )
+  .option("-o, --output <file>", "the file to write (default: stdout)")
+  .action(async (sessions, flags) => (await import("./export.js")).exportSessions(sessions, flags));
+
+withStoreFlags(program.command("check"))
+  .description("fail on damaged recordings, secrets in them, and keys that no longer fit the config")
+  .argument("[file or session...]", "check only these; other kinds of file are skipped")
+  .option("--max-age <age>", "also fail on recordings older than this, such as 90d, 12w or 36h")
+  .option("--json", "print the report as JSON")
+  .action(async (names, flags) => (await import("./check.js")).check(names, flags));
+
+withStoreFlags(program.command("prune"))
+  .description("list the recordings that nothing uses any more, and delete them with --yes")
+  .usage("[flags] [-- <command...>]")
+  .argument("[command...]", "run this in strict mode, and prune from the pool what it did not use")
+  .option("--yes", "delete what is listed")
+  .option("--session <name>", "only this session; with a command, the pool (default: default)")
+  .option("--repeat <policy>", "next or cycle, for the command")
+  .option("--json", "print the report as JSON")
+  .passThroughOptions()
+  .action(async (command, flags) => (await import("./prune.js")).prune(command, flags));
+
+withStoreFlags(program.command("rekey"))
+  .description(
+    "apply the config's key, ignore, variables, secrets and sanitize to stored recordings, offline",
+  )
+  .argument("[session...]", "only these sessions")
+  .option("--dry-run", "report what would change, and change nothing")
+  .option("--json", "print the report as JSON")
+  .action(async (names, flags) => (await import("./rekey.js")).rekey(names, flags));
+
+withStoreFlags(program.command("import"))
+  .description("turn VCR cassettes and HAR files into recordings")
+  .argument("<file...>", "cassettes, HAR files, or folders of them")
+  .option("--session <name>", "put everything in this session (default: a session named after each file)")
+  .option("--upstream <url>", "the base URL whose requests are imported, beside https://api.openai.com/v1")
+  .option("--record-errors", "also import 401, 403, 408, 409, 429 and 5xx")
+  .option("--note <text>", "text to store in each recording (default: the name of its file)")
+  .option("--json", "print the report as JSON")
+  .action(async (files, flags) => (await import("./import.js")).importFiles(files, flags));
+
+withStoreFlags(program.command("compare"))
+  .description("send recorded requests live again, and report what changed")
+  .argument("[session...]", "sessions, or folders of sessions (default: all)")
+  .option("--model <name>", "ask this model (default: the recorded one)")
+  .option("--dry-run", "list the calls, and send nothing")
+  .option("--fail-on <aspects>", "exit 1 on a change in: tools,arguments,output,text,ending", (list) =>
+    list.split(",").map((aspect) => aspect.trim()),
+  )
+  .option("--concurrency <count>", "calls at a time (default: 4)", parseNumber)
+  .option("--timeout <seconds>", "how long one call may take (default: 600)", parseNumber)
+  .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
+  .option("--provider <name>", "compare the calls recorded at this named upstream")
+  .option("--remote-tools", "also send calls in which the model may use an MCP server or a kept container")
+  .option("--mode <mode>", "strict, the default when CI is set, refuses to go live; any other allows it")
+  .option("--json", "print the report as JSON")
+  .action(async (sessions, flags) => (await import("./compare.js")).compare(sessions, flags));
+
+withListenFlags(withStoreFlags(program.command("ui")))
+  .description("browse the recordings in a web page (default port: 4142), and print its address")
+  .action(async (flags) => (await import("./ui.js")).ui(flags));
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -1,15 +1,13 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
-import { plural, printable } from "../core/printable.js";
+import { plural } from "../core/printable.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { Secrets } from "../redaction/secrets.js";
 import { fileName } from "../store/names.js";
 import { existingSession } from "../transcript/load.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
-import { openStore } from "./open-store.js";
-import { say } from "./output.js";
-import { oneLine } from "./paint.js";
-import { sessionNameOf } from "./session-argument.js";
+import { openStore, sessionNameOf } from "./flags.js";
+import { oneLine, print, printJson, say } from "./output.js";
 
 /** Files are named by their paths. */
 interface Report extends Omit<SessionRekeyed, "collisions"> {
@@ -69,8 +67,8 @@ export async function rekey(
   }
 
   if (report.errors.length > 0) process.exitCode = 1;
-  const lines = json ? [printable(JSON.stringify(report, null, 2))] : describe(report).map(oneLine);
-  process.stdout.write(`${lines.join("\n")}\n`);
+  if (json) printJson(report);
+  else print(describe(report).map(oneLine).join("\n"));
   for (const { session, message } of report.errors)
     say(`Session ${JSON.stringify(session)} was not rekeyed. ${message}`);
 }

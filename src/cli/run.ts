@@ -1,10 +1,9 @@
-import { appEnvironment } from "../config/environment.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
 import { shellCommand } from "../core/shell.js";
-import { exchangeCount, type RunReport } from "../pipeline/journal.js";
+import { exchangeCount } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
-import { runChild } from "./child.js";
+import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
 import { describeCounts, say } from "./output.js";
 
@@ -22,26 +21,15 @@ function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStr
 }
 
 /** Runs a command behind a proxy of its own, and prints the summary. */
-export async function runBehindProxy(
-  command: string[],
-  flags: SettingsOptions,
-): Promise<{ code: number; passed: boolean; reports: RunReport[] }> {
+export async function run(command: string[], flags: SettingsOptions): Promise<void> {
   const settings = await settingsFromFlags(flags, (mode) => ({
     upstream: (mode !== "strict" && process.env.OPENAI_BASE_URL) || undefined,
   }));
   const remedy = recordingCommand(command, flags, settings.toolMode === "strict");
-  const { url, engine, close } = await startServer(settings, { log: say, remedy });
-  const exit = await runChild(command, appEnvironment(url, settings.mode === "strict")).catch(
-    async (error: unknown) => {
-      await close({});
-      throw error;
-    },
-  );
-  const { counts, problems } = engine.journal;
-  const isClean = (): boolean => exit.code === 0 && !exit.interrupted && problems.length === 0;
-  const reports = await close({ passed: isClean() });
+  const proxy = await startServer(settings, { log: say, remedy });
+  const { code, reports } = await runBehindProxy(command, proxy, { marksObsolete: true });
+  const { counts, problems } = proxy.engine.journal;
 
-  for (const message of new Set(problems.map((problem) => problem.message))) say(message);
   const advice = `${settings.mode === "strict" ? "To remove, run once in auto, then" : "To remove, run"}: npx respool prune`;
   for (const { session, obsolete } of reports) {
     if (obsolete.length)
@@ -57,9 +45,5 @@ export async function runBehindProxy(
   if (settings.fault && counts.faulted === 0)
     say("No fault struck. Only replays are faulted, and a rate below 1 spares some.");
   say(`${describeCounts(counts)} (mode ${settings.mode}).`);
-  return { code: exit.code || Number(problems.length > 0), passed: isClean(), reports };
-}
-
-export async function run(command: string[], flags: SettingsOptions): Promise<void> {
-  process.exitCode = (await runBehindProxy(command, flags)).code;
+  process.exitCode = code || Number(problems.length > 0);
 }

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { vitestFilterIn } from "../../src/cli/prune/vitest-filter.ts";
+import { vitestFilterIn } from "../../src/upkeep/prune/pool.ts";
 import { respool } from "../support/cli.ts";
 import { everythingIn, filesIn, proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { sessionsIn } from "../support/vitest-project.ts";

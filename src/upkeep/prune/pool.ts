@@ -1,35 +1,55 @@
-import { appEnvironment } from "../../config/environment.js";
+// Finds what a command leaves unused in the pool: the session of the requests that name none.
+
 import type { Settings } from "../../config/settings.js";
 import { RespoolError } from "../../core/errors.js";
+import type { Engine } from "../../pipeline/engine.js";
+import type { RunReport } from "../../pipeline/journal.js";
 import { surveySession } from "../../pipeline/obsolete.js";
-import { startServer } from "../../server/server.js";
-import { runChild } from "../child.js";
-import { describeCounts, say } from "../output.js";
 import type { Removal } from "./removal.js";
-import { vitestFilterIn } from "./vitest-filter.js";
+
+interface CommandResult {
+  code: number;
+  interrupted: boolean;
+  passed: boolean;
+  reports: RunReport[];
+}
 
 const refusal = (cause: string): RespoolError =>
   new RespoolError("not_pruned", `Nothing was pruned: ${cause}`);
 
-/** Keeps stdout for the report. */
-const withOutputOnStderr = (command: string[]): string[] =>
-  process.platform === "win32" ? command : ["sh", "-c", 'exec "$@" >&2', "sh", ...command];
+const FILTER_FLAG =
+  /^(-t|--(testNamePattern|test-name-pattern|shard|changed|project|tags-?filter|exclude))(=|$)/i;
+const TEST_FILE = /\.(test|spec|eval)\b/;
 
-/** Runs the command in strict mode, and returns what it left unused in the pool. It throws unless the run passed. */
-export async function findUnused(
-  command: string[],
-  given: Settings,
-  stdoutIsTaken: boolean,
-): Promise<Removal[]> {
+/** The argument that makes a vitest command run only some of the tests, if it has one. */
+export function vitestFilterIn(command: string[]): string | undefined {
+  const start = command.findIndex((word) => /(^|[/\\])vitest(@[^/]*|\.\w+)?$/.test(word));
+  if (start === -1) return undefined;
+  const args = command.slice(start + 1);
+  return args.find((word, index) => {
+    if (word.startsWith("-")) return FILTER_FLAG.test(word);
+    const flag = args[index - 1] ?? "";
+    if (/^(-c|--config)$/.test(flag)) return false;
+    const mayBeValue = /^-[^=]+$/.test(flag) && !/^--(run$|no-|$)/.test(flag);
+    return mayBeValue ? TEST_FILE.test(word) : word !== "run";
+  });
+}
+
+export function checkRunsAllTests(command: string[]): void {
   const filter = vitestFilterIn(command);
   if (filter) {
     throw refusal(
       `with ${JSON.stringify(filter)} vitest runs only some tests, and the others' recordings would look unused. Give the command that runs them all.`,
     );
   }
-  const toolMode = given.toolMode === "off" ? "off" : "strict";
-  const settings = { ...given, mode: "strict", toolMode, fault: false } as const;
-  const { url, engine, close } = await startServer(settings, { log: say });
+}
+
+/** `runCommand` runs the command against `engine`, which must be strict. This throws unless the command passed. */
+export async function findUnused(
+  engine: Engine,
+  settings: Settings,
+  runCommand: () => Promise<CommandResult>,
+): Promise<Removal[]> {
   const pool = engine.store.session(settings.session);
 
   // The app may open and finish runs of its own, whose reports only it gets.
@@ -40,26 +60,17 @@ export async function findUnused(
     if (file) replayed.add(file);
     if (outcome === "derived") derived++;
   });
-  const exit = await runChild(
-    stdoutIsTaken ? withOutputOnStderr(command) : command,
-    appEnvironment(url, true),
-  ).catch(async (error: unknown) => {
-    await close({});
-    throw error;
-  });
-  const reports = (await close({})).filter(({ session }) => session === pool.name);
+  const exit = await runCommand();
+  const reports = exit.reports.filter(({ session }) => session === pool.name);
 
-  const { counts, problems } = engine.journal;
-  for (const message of new Set(problems.map((problem) => problem.message))) say(message);
-  say(`${describeCounts(counts)} (mode strict).`);
-  if (exit.code !== 0 || exit.interrupted || problems.length > 0) {
-    const fate = exit.interrupted
+  if (!exit.passed) {
+    const ending = exit.interrupted
       ? "was interrupted"
       : exit.code
         ? `exited with code ${exit.code}`
         : "had a miss or an error";
     throw refusal(
-      `the command ${fate}, so it may not have made every call. Make it pass in strict mode first.`,
+      `the command ${ending}, so it may not have made every call. Make it pass in strict mode first.`,
     );
   }
   const used = [...replayed, ...reports.flatMap((report) => report.used)];

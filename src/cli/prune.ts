@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
-import type { SettingsOptions } from "../../config/settings.js";
-import { RespoolError } from "../../core/errors.js";
-import { plural, printable } from "../../core/printable.js";
-import { Store } from "../../store/store.js";
-import { settingsFromFlags } from "../flags.js";
-import { say } from "../output.js";
-import { findMarked, type Removal, remove } from "./removal.js";
+import type { Settings, SettingsOptions } from "../config/settings.js";
+import { RespoolError } from "../core/errors.js";
+import { plural, printable } from "../core/printable.js";
+import { Store } from "../store/store.js";
+import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
+import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
+import { settingsFromFlags } from "./flags.js";
+import { describeCounts, say } from "./output.js";
 
 interface PruneFlags extends SettingsOptions {
   yes?: boolean;
@@ -29,8 +30,28 @@ function describe(removal: Removal): string {
 function conclusion(removals: Removal[], deleted: boolean): string {
   if (removals.length === 0) return "Nothing to prune.";
   const count = removals.reduce((sum, { files }) => sum + files.length, 0);
-  const what = `${plural(count, "recording")} in ${plural(removals.length, "session")}`;
-  return deleted ? `Deleted ${what}.` : `${what} would be deleted. Add --yes to delete.`;
+  const amount = `${plural(count, "recording")} in ${plural(removals.length, "session")}`;
+  return deleted ? `Deleted ${amount}.` : `${amount} would be deleted. Add --yes to delete.`;
+}
+
+/** Keeps stdout for the report. */
+const withOutputOnStderr = (command: string[]): string[] =>
+  process.platform === "win32" ? command : ["sh", "-c", 'exec "$@" >&2', "sh", ...command];
+
+async function unusedBy(command: string[], settings: Settings, json: boolean): Promise<Removal[]> {
+  checkRunsAllTests(command);
+  const { startServer } = await import("../server/server.js");
+  const { runBehindProxy } = await import("./behind-proxy.js");
+  const toolMode = settings.toolMode === "off" ? "off" : "strict";
+  const strict = { ...settings, mode: "strict", toolMode, fault: false } as const;
+  const proxy = await startServer(strict, { log: say });
+  return findUnused(proxy.engine, strict, async () => {
+    const result = await runBehindProxy(json ? withOutputOnStderr(command) : command, proxy, {
+      marksObsolete: false,
+    });
+    say(`${describeCounts(proxy.engine.journal.counts)} (mode strict).`);
+    return result;
+  });
 }
 
 export async function prune(
@@ -51,7 +72,7 @@ export async function prune(
 
   const { removals, problems } =
     command.length > 0
-      ? { removals: await (await import("./pool.js")).findUnused(command, settings, json), problems: [] }
+      ? { removals: await unusedBy(command, settings, json), problems: [] }
       : findMarked(store, flags.session);
 
   if (!json) process.stdout.write(removals.map(describe).join(""));

@@ -23,7 +23,7 @@ function markedIn(store: Store, session: SessionStore): Removal[] {
   return files.length > 0 ? [{ session, reason: "obsolete", files }] : [];
 }
 
-/** What the `session.json` files give up. A session whose own is damaged is left whole, and named in `problems`. */
+/** What each `session.json` shows to be unneeded. A session with a damaged one is left whole, and named in `problems`. */
 export function findMarked(store: Store, only?: string): { removals: Removal[]; problems: string[] } {
   const problems: string[] = [];
   const sessions = only === undefined ? store.sessions() : [store.session(only)];

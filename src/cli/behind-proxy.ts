@@ -1,0 +1,64 @@
+import { constants } from "node:os";
+import spawn from "cross-spawn";
+import { appEnvironment } from "../config/environment.js";
+import { RespoolError } from "../core/errors.js";
+import type { RunReport } from "../pipeline/journal.js";
+import type { ProxyServer } from "../server/server.js";
+import { say } from "./output.js";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+
+interface Exit {
+  code: number;
+  /** A signal reached us before the command ended. */
+  interrupted: boolean;
+}
+
+/** Runs a command as a shell would, and gives its exit code. */
+function runChild([command = "", ...args]: string[], env: Record<string, string>): Promise<Exit> {
+  const child = spawn(command, args, { stdio: "inherit", env: { ...process.env, ...env } });
+  let interrupted = false;
+  const passOn = (signal: NodeJS.Signals): void => {
+    interrupted = true;
+    // A terminal sends Ctrl-C to the child itself, and many programs take a second one as "quit now".
+    if (signal !== "SIGINT" || !process.stdin.isTTY) child.kill(signal);
+  };
+  for (const signal of SIGNALS) process.on(signal, passOn);
+  return new Promise<Exit>((resolve, reject) => {
+    child.once("exit", (code, signal) =>
+      resolve({ code: code ?? 128 + (signal ? constants.signals[signal] : 0), interrupted }),
+    );
+    child.once("error", (error: NodeJS.ErrnoException) => {
+      const cause =
+        error.code === "ENOENT"
+          ? "no such command. Check its name and PATH"
+          : `${error.message}. Check that it is executable`;
+      reject(new RespoolError("cannot_start", `Cannot start ${JSON.stringify(command)}: ${cause}.`));
+    });
+  }).finally(() => {
+    for (const signal of SIGNALS) process.off(signal, passOn);
+  });
+}
+
+/**
+ * Runs a command behind a proxy, closes the proxy, and prints its misses and errors.
+ * With `marksObsolete`, a command that passes has what it left unused marked in `session.json`.
+ */
+export async function runBehindProxy(
+  command: string[],
+  { url, engine, close }: ProxyServer,
+  { marksObsolete }: { marksObsolete: boolean },
+): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
+  const exit = await runChild(command, appEnvironment(url, engine.settings.mode === "strict")).catch(
+    async (error: unknown) => {
+      await close({});
+      throw error;
+    },
+  );
+  const { problems } = engine.journal;
+  // Asked twice, because closing can add a problem, such as a write that fails.
+  const hasPassed = (): boolean => exit.code === 0 && !exit.interrupted && problems.length === 0;
+  const reports = await close(marksObsolete ? { passed: hasPassed() } : {});
+  for (const message of new Set(problems.map((problem) => problem.message))) say(message);
+  return { ...exit, passed: hasPassed(), reports };
+}
