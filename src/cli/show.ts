@@ -3,12 +3,12 @@ import { RespoolError } from "../core/errors.js";
 import type { Conversation } from "../core/turn.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import { Store } from "../store/store.js";
+import { blocksOf } from "../viewer/blocks.js";
 import { Catalog } from "../viewer/catalog.js";
 import { listSessions } from "../viewer/folders.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import { readSound } from "../viewer/reading.js";
-import { stepsOf } from "../viewer/steps.js";
-import type { Content, Step, ToolStep } from "../viewer/wire.js";
+import type { Block, Content, ToolBlock } from "../viewer/wire.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
 import { oneLine, paint, printJson, type Style, say } from "./output.js";
 
@@ -53,7 +53,7 @@ export async function show(
       row.obsolete && `${row.obsolete} obsolete, not shown`,
     ].filter(Boolean);
     process.stdout.write(`${paint(oneLine(row.name), "bold")}  ${paint(facts.join(" · "), "dim")}\n`);
-    for (const step of stepsOf(session)) process.stdout.write(`${stepLines(step).join("\n")}\n`);
+    for (const block of blocksOf(session)) process.stdout.write(`${blockLines(block).join("\n")}\n`);
   }
   for (const { problem } of damaged) say(problem);
   // Part of the transcript is missing.
@@ -74,7 +74,7 @@ function contentLines({ type, text }: Content, margin?: string): string[] {
   return type === "refusal" ? indented(`Refused: ${text}`, "red", margin) : indented(text, undefined, margin);
 }
 
-function toolLines({ name, input, output, status, durationMs }: ToolStep): string[] {
+function toolLines({ name, input, output, status, durationMs }: ToolBlock): string[] {
   const marked = (mark: string, content: Content[]): string[] => {
     const [first = "", ...rest] = content.flatMap((part) => contentLines(part, "    "));
     return [`  ${mark} ${first.slice(4)}`, ...rest];
@@ -90,42 +90,42 @@ function toolLines({ name, input, output, status, durationMs }: ToolStep): strin
   return lines.concat(marked(status === "error" ? paint("✗", "red") : paint("←", "dim"), output));
 }
 
-function stepLines(step: Step): string[] {
-  switch (step.kind) {
+function blockLines(block: Block): string[] {
+  switch (block.kind) {
     case "heading":
-      return ["", `${paint(`── ${step.text}`, "bold")}  ${paint(step.facts.join(" · "), "dim")}`];
+      return ["", `${paint(`── ${block.text}`, "bold")}  ${paint(block.facts.join(" · "), "dim")}`];
     case "instructions":
-      return ["", paint("instructions", ["bold", "magenta"]), ...indented(step.text)];
+      return ["", paint("instructions", ["bold", "magenta"]), ...indented(block.text)];
     case "tools":
-      return ["", `${paint("tools", ["bold", "magenta"])} ${oneLine(step.names.join(", "))}`];
+      return ["", `${paint("tools", ["bold", "magenta"])} ${oneLine(block.names.join(", "))}`];
     case "message": {
-      const role = paint(oneLine(step.role), ROLE_STYLES.get(step.role) ?? ["bold", "magenta"]);
-      return ["", role, ...step.content.flatMap((part) => contentLines(part))];
+      const role = paint(oneLine(block.role), ROLE_STYLES.get(block.role) ?? ["bold", "magenta"]);
+      return ["", role, ...block.content.flatMap((part) => contentLines(part))];
     }
     case "reasoning": {
-      const text = step.text || (step.encrypted ? "(encrypted)" : "(not disclosed)");
+      const text = block.text || (block.encrypted ? "(encrypted)" : "(not disclosed)");
       return ["", paint("reasoning", ["bold", "dim"]), ...indented(text, "dim")];
     }
     case "tool":
-      return toolLines(step);
+      return toolLines(block);
     case "note":
       return [
         "",
-        paint(`[${oneLine(step.text)}]`, "yellow"),
-        ...(step.detail ? indented(step.detail, "dim") : []),
+        paint(`[${oneLine(block.text)}]`, "yellow"),
+        ...(block.detail ? indented(block.detail, "dim") : []),
       ];
     case "exchange": {
-      const summary = [step.asked && `→ ${step.asked}`, step.answered && `← ${step.answered}`];
+      const summary = [block.asked && `→ ${block.asked}`, block.answered && `← ${block.answered}`];
       return [
         "",
-        paint(oneLine(step.what), "bold"),
+        paint(oneLine(block.what), "bold"),
         ...summary.flatMap((line) => (line ? indented(line) : [])),
       ];
     }
     case "turn":
       return [
-        ...(step.problem ? ["", ...indented(step.problem, "red")] : []),
-        paint(`· turn ${oneLine([step.number, ...step.facts].join(" · "))}`, "dim"),
+        ...(block.problem ? ["", ...indented(block.problem, "red")] : []),
+        paint(`· turn ${oneLine([block.number, ...block.facts].join(" · "))}`, "dim"),
       ];
   }
 }

@@ -35,7 +35,7 @@ export function* differences(
   }
 }
 
-/** How unlike two requests are. A lightly edited text counts for less than another text. */
+/** How far apart two requests are. A lightly edited text counts for less than a wholly different one. */
 export function distance(found: readonly Difference[]): number {
   return found.reduce((sum, { recorded, received }) => {
     if (typeof recorded !== "string" || typeof received !== "string") return sum + 1;
@@ -44,20 +44,34 @@ export function distance(found: readonly Difference[]): number {
   }, 0);
 }
 
+/** A stretch that one side alone has, or that both share. */
+interface Change<Value> {
+  value: Value;
+  removed: boolean;
+  added: boolean;
+}
+
+/** For two values that differ too much to be compared piece by piece. */
+export const replacedWhole = <Value>(recorded: Value, received: Value): Change<Value>[] => [
+  { value: recorded, removed: true, added: false },
+  { value: received, removed: false, added: true },
+];
+
+/** `maxEditLength` bounds the time that it takes. */
+export const diffWords = (recorded: string, received: string, maxEditLength: number): Change<string>[] =>
+  diffWordsWithSpace(recorded, received, { maxEditLength }) ?? replacedWhole(recorded, received);
+
 const SHORT_TEXT = 100;
 const CONTEXT = 30;
 const MAX_COMPARED = 4000;
 
 /** Only the changed words, as `[-recorded-]{+received+}`, with a little text around them. */
-function wordDiff(recorded: string, received: string): string {
+function describeWords(recorded: string, received: string): string {
   const { prefix, suffix } = commonEnds(recorded, received);
   const start = Math.max(0, prefix - 2 * CONTEXT);
   const part = (text: string): string =>
     text.slice(start, text.length - suffix + 2 * CONTEXT).slice(0, MAX_COMPARED);
-  const changes = diffWordsWithSpace(part(recorded), part(received), { maxEditLength: 200 }) ?? [
-    { value: part(recorded), removed: true, added: false },
-    { value: part(received), removed: false, added: true },
-  ];
+  const changes = diffWords(part(recorded), part(received), 200);
   const shown = changes.map(({ value, added, removed }, index) => {
     const text = JSON.stringify(value).slice(1, -1);
     const brief = text.length > SHORT_TEXT ? `${text.slice(0, SHORT_TEXT)}…` : text;
@@ -80,7 +94,7 @@ export function describeDifference({ path, recorded, received }: Difference): st
     typeof received === "string" &&
     Math.max(recorded.length, received.length) > SHORT_TEXT;
   const lines = isLongText
-    ? [`${path}, as [-recorded-]{+received+}:`, `  ${wordDiff(recorded, received)}`]
+    ? [`${path}, as [-recorded-]{+received+}:`, `  ${describeWords(recorded, received)}`]
     : [`${path}:`, `  recorded: ${shownValue(recorded)}`, `  received: ${shownValue(received)}`];
   return lines.map(printable);
 }

@@ -10,7 +10,7 @@ const TYPES = {
 export type Asset = keyof typeof TYPES;
 export const ASSETS = Object.keys(TYPES) as Asset[];
 
-// By way of the package's root, so that it holds for this module in src/ and in dist/.
+// Goes through the package's root, so that the path works from both src/ and dist/.
 const BUILT = new URL("../../dist/viewer/page/", import.meta.url);
 
 export async function assetResponse(name: Asset): Promise<Response> {

@@ -1,8 +1,7 @@
 import { diffArrays } from "diff/lib/diff/array.js";
-import { diffWordsWithSpace } from "diff/lib/diff/word.js";
 import { commonEnds } from "../core/deltas.js";
 import { canonicalJson, type Json } from "../core/json.js";
-import { describeDifference } from "../matching/diff.js";
+import { describeDifference, diffWords, replacedWhole } from "../matching/diff.js";
 import type { Problem } from "../pipeline/journal.js";
 import { shownJson, withoutBlobs } from "./shown-json.js";
 import type { MissView, Piece, SideBySide } from "./wire.js";
@@ -13,17 +12,14 @@ const MAX_DIFFERENCES = 100;
 
 const PART_OF_WORD = /[\p{L}\p{N}\p{Cs}]/u;
 
-/** Both texts with their changed words marked, and what they share far from a change left out. */
+/** Both texts, with the changed words marked. Long unchanged stretches are shortened. */
 export function markWords(recorded: string, received: string): SideBySide {
   let { prefix, suffix } = commonEnds(recorded, received);
   const [prefixFloor, suffixFloor] = [Math.max(0, prefix - 40), Math.max(0, suffix - 40)];
   while (prefix > prefixFloor && PART_OF_WORD.test(recorded.charAt(prefix - 1))) prefix--;
   while (suffix > suffixFloor && PART_OF_WORD.test(recorded.charAt(recorded.length - suffix))) suffix--;
   const middle = (text: string): string => text.slice(prefix, text.length - suffix);
-  const changes = diffWordsWithSpace(middle(recorded), middle(received), { maxEditLength: MAX_EDITS }) ?? [
-    { value: middle(recorded), removed: true, added: false },
-    { value: middle(received), removed: false, added: true },
-  ];
+  const changes = diffWords(middle(recorded), middle(received), MAX_EDITS);
   const side = (other: "added" | "removed"): Piece[] =>
     [
       shared(recorded.slice(0, prefix)),
@@ -50,13 +46,10 @@ function markValues(recorded: Json | undefined, received: Json | undefined): Sid
   return { recorded: whole(recorded), received: whole(received) };
 }
 
-/** The two requests as stretches of lines that face each other. */
+/** The two requests side by side, in groups of lines. */
 function markLines(recorded: string, received: string): SideBySide[] {
   const [left, right] = [recorded.split("\n"), received.split("\n")];
-  const changes = diffArrays(left, right, { maxEditLength: MAX_EDITS }) ?? [
-    { value: left, removed: true, added: false },
-    { value: right, removed: false, added: true },
-  ];
+  const changes = diffArrays(left, right, { maxEditLength: MAX_EDITS }) ?? replacedWhole(left, right);
   const stretches: SideBySide[] = [];
   for (const [index, { value, added, removed }] of changes.entries()) {
     const piece = { text: value.join("\n"), changed: added || removed };

@@ -2,17 +2,17 @@ import { LRUCache } from "lru-cache";
 import type { Session } from "../core/turn.js";
 import type { Entry } from "../store/entries.js";
 import { sessionOf } from "../transcript/session.js";
+import { barsOf } from "./bars.js";
+import { blocksOf } from "./blocks.js";
 import type { Digest, SessionDigest } from "./digest.js";
 import { pauseIfBusy } from "./pause.js";
-import { stepsOf } from "./steps.js";
-import { spansOf } from "./timeline.js";
-import type { Span, Step } from "./wire.js";
+import type { Bar, Block } from "./wire.js";
 
 /** A session read in full, without its damaged files. */
 export interface Reading {
   session: Session;
-  steps: Step[];
-  spans: Span[];
+  blocks: Block[];
+  bars: Bar[];
 }
 
 export async function readSound({ store, current, obsolete }: SessionDigest): Promise<Session> {
@@ -41,8 +41,8 @@ export class Readings {
       return kept.reading;
     const reading = readSound(digest).then((session) => ({
       session,
-      steps: [...stepsOf(session)],
-      spans: spansOf(session),
+      blocks: [...blocksOf(session)],
+      bars: barsOf(session),
     }));
     this.#kept.set(store.folder, { of: current, reading });
     return reading;

@@ -34,7 +34,7 @@ function overviewOf(sessions: SessionDigest[]): Omit<Overview, "dir" | "live"> {
 }
 
 /**
- * The page, at `/_respool/ui`, and what it reads. All of it only reads.
+ * The page, at `/_respool/ui`, and its data. No route changes anything.
  * The data is under `/_respool/viewer/`, because the guard lets other sites link to anything under `ui`.
  */
 export function viewerRoutes(store: Store, engine?: Engine): Hono {

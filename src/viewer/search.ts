@@ -42,7 +42,7 @@ function snippet(text: string, term: RegExp): [string, string, string] | undefin
 /** Finds sessions by their names, models, and all that was said in them. The first search reads the files. */
 export class Search {
   readonly #texts = new WeakMap<Digest, string[]>();
-  /** Each turn repeats the history and the instructions, which are kept once. */
+  /** One copy of each text, since every turn repeats the history and the instructions. */
   readonly #distinct = new Map<string, string>();
 
   async sessions(sessions: SessionDigest[], query: string): Promise<SessionHit[]> {

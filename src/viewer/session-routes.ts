@@ -11,35 +11,35 @@ import { numberIn, pageOf } from "./paging.js";
 import { eventsView, rawView, recordingIn } from "./raw-view.js";
 import { type Reading, Readings } from "./reading.js";
 import {
+  type BarsPage,
+  type Block,
+  type BlocksPage,
   type Content,
   PAGE_SIZE,
   type RawView,
   type RecordingRow,
   type SessionView,
-  type Step,
-  type StepsPage,
-  type Timeline,
 } from "./wire.js";
 
 const SHOWN_DAMAGED = 10;
 
-const contentIn = (step: Step | undefined): Content[] =>
-  step?.kind === "message" ? step.content : step?.kind === "tool" ? step.output : [];
+const contentIn = (block: Block | undefined): Content[] =>
+  block?.kind === "message" ? block.content : block?.kind === "tool" ? block.output : [];
 
-function withoutImageData(step: Step): Step {
-  const content = contentIn(step).map((part) => ({ ...part, data: undefined }));
-  if (step.kind === "message") return { ...step, content };
-  return step.kind === "tool" ? { ...step, output: content } : step;
+function withoutImageData(block: Block): Block {
+  const content = contentIn(block).map((part) => ({ ...part, data: undefined }));
+  if (block.kind === "message") return { ...block, content };
+  return block.kind === "tool" ? { ...block, output: content } : block;
 }
 
-function stepsPage({ steps, session }: Reading, context: Context): StepsPage {
+function blocksPage({ blocks, session }: Reading, context: Context): BlocksPage {
   const [file, number] = [context.req.query("file"), numberIn(context, "conversation")];
-  const index = steps.findIndex((step) =>
-    number ? step.kind === "heading" && step.number === number : file && step.file === file,
+  const index = blocks.findIndex((block) =>
+    number ? block.kind === "heading" && block.number === number : file && block.file === file,
   );
   const target = index === -1 ? undefined : index;
   const page = pageOf(
-    steps,
+    blocks,
     target === undefined ? numberIn(context, "offset") : target - (target % PAGE_SIZE),
   );
   return {
@@ -73,10 +73,10 @@ export function sessionRoutes(catalog: Catalog): Hono {
       problems: pageOf(damaged, 0, SHOWN_DAMAGED),
     });
   });
-  app.get("/steps", async (context) => context.json(stepsPage(await readingOf(context), context)));
+  app.get("/steps", async (context) => context.json(blocksPage(await readingOf(context), context)));
   app.get("/image", async (context) => {
-    const { steps } = await readingOf(context);
-    const part = contentIn(steps[numberIn(context, "step") ?? 0])[numberIn(context, "part") ?? 0];
+    const { blocks } = await readingOf(context);
+    const part = contentIn(blocks[numberIn(context, "step") ?? 0])[numberIn(context, "part") ?? 0];
     if (part?.type !== "image")
       throw new RespoolError("unknown_image", "No image is there. Reload the page.", 404);
     return new Response(Buffer.from(part.data ?? "", "base64"), {
@@ -84,15 +84,15 @@ export function sessionRoutes(catalog: Catalog): Hono {
     });
   });
   app.get("/timeline", async (context) => {
-    const { spans } = await readingOf(context);
+    const { bars } = await readingOf(context);
     const totalMs = { model: 0, tool: 0, wait: 0, other: 0 };
-    for (const { kind, durationMs } of spans) totalMs[kind] += durationMs;
-    return context.json<Timeline>({ ...pageOf(spans, numberIn(context, "offset")), totalMs });
+    for (const { kind, durationMs } of bars) totalMs[kind] += durationMs;
+    return context.json<BarsPage>({ ...pageOf(bars, numberIn(context, "offset")), totalMs });
   });
 
   app.get("/rows", async (context) => {
     const digest = await digestOf(context);
-    // Rows with a turn missing would pass for whole ones.
+    // Rows with a turn missing would look complete.
     if (digest.damaged[0]) throw new RespoolError("damaged_file", digest.damaged[0].problem);
     const rows = toEvaluationRows((await readings.of(digest)).session);
     if (rows.length === 0)

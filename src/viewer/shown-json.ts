@@ -4,7 +4,7 @@ import { formatBytes } from "./format.js";
 
 const BLOB = /^(data:[^,]{0,100},)?[\w+/=-]{800}/;
 
-/** The digest tells apart two blobs of one size. */
+/** The hash tells apart two blobs of one size. */
 const abridged = (blob: string): string =>
   `${blob.slice(0, 48)}… (${formatBytes(blob.length)}, sha256 ${hash("sha256", blob).slice(0, 8)})`;
 

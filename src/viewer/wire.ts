@@ -107,6 +107,7 @@ export interface Traffic {
   rows: TrafficRow[];
 }
 
+/** A stretch of one side's text. */
 export interface Piece {
   text: string;
   changed?: boolean;
@@ -121,7 +122,7 @@ export interface MissView {
   code: string;
   session: string;
   message: string;
-  /** The request, when there is nothing to set it beside. */
+  /** The request, when no recording is near enough to compare it with. */
   received?: string;
   nearest?: {
     file: string;
@@ -138,7 +139,7 @@ export type Content =
   /** `data` is base64. It stays on the server, which serves it as an image of its own. */
   | { type: "image"; text: string; mediaType: string; data?: string };
 
-export interface ToolStep {
+export interface ToolBlock {
   kind: "tool";
   name: string;
   /** `function`, `custom`, `hosted` or `mcp`. */
@@ -149,7 +150,7 @@ export interface ToolStep {
   durationMs?: number;
 }
 
-export interface TurnStep {
+export interface TurnBlock {
   kind: "turn";
   number: number;
   /** The model, the tokens and the time. */
@@ -158,8 +159,8 @@ export interface TurnStep {
   problem?: string;
 }
 
-/** One thing to read, in a terminal or on the page. `file` is the recording that holds it. */
-export type Step = { file?: string } & (
+/** One part of a session as it is shown, in a terminal or on the page. `file` is the recording that holds it. */
+export type Block = { file?: string } & (
   | { kind: "heading"; number?: number; text: string; facts: string[] }
   | { kind: "instructions"; text: string }
   | { kind: "tools"; names: string[]; text: string }
@@ -167,17 +168,18 @@ export type Step = { file?: string } & (
   | { kind: "reasoning"; text: string; encrypted: boolean }
   | { kind: "note"; text: string; detail?: string }
   | { kind: "exchange"; what: string; asked?: string; answered?: string }
-  | ToolStep
-  | TurnStep
+  | ToolBlock
+  | TurnBlock
 );
 
-export interface StepsPage extends Page<Step> {
+export interface BlocksPage extends Page<Block> {
   conversations: number;
-  /** The index of the step that the URL points at. */
+  /** The index of the block that the URL points at. */
   target?: number;
 }
 
-export interface Span {
+/** One row of the waterfall chart. */
+export interface Bar {
   /** `wait` is the pause in which the app ran tools that respool does not wrap. */
   kind: "model" | "tool" | "wait" | "other";
   label: string;
@@ -186,10 +188,10 @@ export interface Span {
   startMs: number;
   durationMs: number;
   firstEventMs?: number;
-  /** The idle time before it that the timeline leaves out. */
+  /** The idle time before it that the chart leaves out. */
   skippedMs?: number;
 }
 
-export interface Timeline extends Page<Span> {
-  totalMs: Record<Span["kind"], number>;
+export interface BarsPage extends Page<Bar> {
+  totalMs: Record<Bar["kind"], number>;
 }

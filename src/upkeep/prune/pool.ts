@@ -1,10 +1,10 @@
 // Finds what a command leaves unused in the pool: the session of the requests that name none.
 
-import type { Settings } from "../../config/settings.js";
 import { RespoolError } from "../../core/errors.js";
 import type { Engine } from "../../pipeline/engine.js";
 import type { RunReport } from "../../pipeline/journal.js";
 import { surveySession } from "../../pipeline/obsolete.js";
+import type { RunSettings } from "../../pipeline/options.js";
 import type { Removal } from "./removal.js";
 
 interface CommandResult {
@@ -47,7 +47,7 @@ export function checkRunsAllTests(command: string[]): void {
 /** `runCommand` runs the command against `engine`, which must be strict. This throws unless the command passed. */
 export async function findUnused(
   engine: Engine,
-  settings: Settings,
+  settings: RunSettings,
   runCommand: () => Promise<CommandResult>,
 ): Promise<Removal[]> {
   const pool = engine.store.session(settings.session);

@@ -22,7 +22,7 @@ export const Revision = createContext(0);
 export interface Fetched<T> {
   value?: T;
   error?: string;
-  /** `value` is still that of the URL before. */
+  /** `value` still belongs to the previous URL. */
   outdated?: boolean;
 }
 

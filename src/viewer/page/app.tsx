@@ -58,7 +58,7 @@ function Screen({ refresh }: { refresh(): void }) {
 function App() {
   const [revision, setRevision] = useState(Date.now);
   const refresh = useRef(() => setRevision(Date.now())).current;
-  // Coming back from the terminal is when there is something new to see.
+  // The user may have recorded something while in another window.
   useEffect(() => addEventListener("focus", refresh), [refresh]);
   return (
     <Revision.Provider value={revision}>

@@ -100,7 +100,7 @@ export function Pager({ page: { total, offset, rows } }: { page: Page<unknown> }
   );
 }
 
-/** A disclosure whose content costs nothing until it is opened. */
+/** A collapsed section, whose content is not rendered until it is opened. */
 export function Fold(props: { summary: ComponentChildren; class?: string; children: ComponentChildren }) {
   const [isOpen, setOpen] = useState(false);
   return (

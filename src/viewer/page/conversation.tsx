@@ -1,11 +1,11 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { StepsPage } from "../wire.js";
+import type { BlocksPage } from "../wire.js";
 import { useApi } from "./api.js";
+import { BlockView } from "./block.js";
 import { Loaded, Pager } from "./common.js";
 import type { SessionRoute } from "./route.js";
-import { StepView } from "./step.js";
 
-function Steps({ page, route }: { page: StepsPage; route: SessionRoute }) {
+function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
   const { rows, offset, target, conversations } = page;
   const list = useRef<HTMLOListElement>(null);
   useEffect(() => {
@@ -16,13 +16,13 @@ function Steps({ page, route }: { page: StepsPage; route: SessionRoute }) {
       <Pager page={page} />
       {rows.length === 0 && <p class="empty">This session holds nothing current.</p>}
       <ol class="steps" ref={list}>
-        {rows.map((step, position) => (
+        {rows.map((block, position) => (
           <li
             key={offset + position}
-            class={`step ${step.kind}${route.file && step.file === route.file ? " targeted" : ""}`}
-            hidden={step.kind === "heading" && step.number === 1 && conversations === 1}
+            class={`step ${block.kind}${route.file && block.file === route.file ? " targeted" : ""}`}
+            hidden={block.kind === "heading" && block.number === 1 && conversations === 1}
           >
-            <StepView step={step} index={offset + position} route={route} />
+            <BlockView block={block} index={offset + position} route={route} />
           </li>
         ))}
       </ol>
@@ -33,6 +33,6 @@ function Steps({ page, route }: { page: StepsPage; route: SessionRoute }) {
 
 export function Conversation({ route }: { route: SessionRoute }) {
   const { session, conversation, file, offset } = route;
-  const steps = useApi<StepsPage>("steps", { session, conversation, file, offset });
-  return <Loaded from={steps}>{(page) => <Steps page={page} route={route} />}</Loaded>;
+  const blocks = useApi<BlocksPage>("steps", { session, conversation, file, offset });
+  return <Loaded from={blocks}>{(page) => <Blocks page={page} route={route} />}</Loaded>;
 }

@@ -27,7 +27,7 @@ function step(list: string, by: number): void {
   next?.click();
 }
 
-/** A key stands for a control on the page: the one whose `data-key` names it. */
+/** Pressing a key activates the control whose `data-key` names it. */
 export function onKey(event: KeyboardEvent): void {
   const { key, target } = event;
   if (event.metaKey || (event.ctrlKey && !event.altKey) || event.isComposing) return;

@@ -17,7 +17,7 @@ export function queryOf(fields: Record<string, string | number | undefined>): st
   return new URLSearchParams(given).toString().replaceAll("%2F", "/");
 }
 
-/** The search stays as it is while one moves about. */
+/** A link keeps the current search. */
 export const hrefTo = (route: Route): string => `#${queryOf({ ...route, ...searchOf(route) })}`;
 const searchOf = (route: Route): Route => ("q" in route ? {} : { q: currentRoute().q });
 

@@ -28,7 +28,7 @@ interface TextProps {
   lines?: number;
 }
 
-/** Recorded text. A long one starts cut short, and a huge one unfolds by steps. */
+/** Recorded text. A long one starts cut short, and a huge one unfolds a part at a time. */
 export function Text({ text, code, lines = 30 }: TextProps) {
   const [limit, setLimit] = useState(lines);
   const head = text

@@ -1,11 +1,11 @@
 import { formatDuration } from "../format.js";
-import type { Span, Timeline } from "../wire.js";
+import type { Bar, BarsPage } from "../wire.js";
 import { useApi } from "./api.js";
 import { Loaded, Pager } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
 import { visible } from "./text.js";
 
-const LEGEND: [Span["kind"], string][] = [
+const LEGEND: [Bar["kind"], string][] = [
   ["model", "Model"],
   ["tool", "Tools"],
   ["wait", "Between a call and its result"],
@@ -14,8 +14,8 @@ const LEGEND: [Span["kind"], string][] = [
 
 const percent = (part: number, whole: number): string => `${(100 * Math.min(part, whole)) / (whole || 1)}%`;
 
-function Row({ span, from, length, session }: { span: Span; from: number; length: number; session: string }) {
-  const { kind, label, detail, file, startMs, durationMs, firstEventMs, skippedMs } = span;
+function Row({ bar, from, length, session }: { bar: Bar; from: number; length: number; session: string }) {
+  const { kind, label, detail, file, startMs, durationMs, firstEventMs, skippedMs } = bar;
   const first = firstEventMs === undefined ? "" : `, first event after ${formatDuration(firstEventMs)}`;
   return (
     <li>
@@ -42,8 +42,8 @@ function Row({ span, from, length, session }: { span: Span; from: number; length
   );
 }
 
-function Chart({ timeline, session }: { timeline: Timeline; session: string }) {
-  const { rows, totalMs } = timeline;
+function Chart({ page, session }: { page: BarsPage; session: string }) {
+  const { rows, totalMs } = page;
   const from = rows[0]?.startMs ?? 0;
   const length = Math.max(from, ...rows.map(({ startMs, durationMs }) => startMs + durationMs)) - from;
   return (
@@ -63,7 +63,7 @@ function Chart({ timeline, session }: { timeline: Timeline; session: string }) {
           </li>
         )}
       </ul>
-      <Pager page={timeline} />
+      <Pager page={page} />
       <div class="axis" aria-hidden="true">
         <div>
           {[0, 0.25, 0.5, 0.75, 1].map((share) => (
@@ -72,8 +72,8 @@ function Chart({ timeline, session }: { timeline: Timeline; session: string }) {
         </div>
       </div>
       <ol class="waterfall">
-        {rows.map((span, index) => (
-          <Row key={index} span={span} from={from} length={length} session={session} />
+        {rows.map((bar, index) => (
+          <Row key={index} bar={bar} from={from} length={length} session={session} />
         ))}
       </ol>
     </>
@@ -81,6 +81,6 @@ function Chart({ timeline, session }: { timeline: Timeline; session: string }) {
 }
 
 export function Waterfall({ route: { session, offset } }: { route: SessionRoute }) {
-  const timeline = useApi<Timeline>("timeline", { session, offset });
-  return <Loaded from={timeline}>{(value) => <Chart timeline={value} session={session} />}</Loaded>;
+  const bars = useApi<BarsPage>("timeline", { session, offset });
+  return <Loaded from={bars}>{(value) => <Chart page={value} session={session} />}</Loaded>;
 }

@@ -4,10 +4,10 @@ import type { Entry } from "../store/entries.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
 import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";
-import type { Step } from "./wire.js";
+import type { Block } from "./wire.js";
 
-/** What a turn changes of the instructions and tools. */
-function* setupSteps(turn: Turn, before: Turn | undefined): Generator<Step> {
+/** A turn's instructions and tools, where they differ from those of the turn before. */
+function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
   if (turn.api === "compact") return;
   if (turn.instructions && turn.instructions !== before?.instructions)
     yield { kind: "instructions", text: turn.instructions };
@@ -17,12 +17,13 @@ function* setupSteps(turn: Turn, before: Turn | undefined): Generator<Step> {
   }
 }
 
-function turnStep({ model, usage, durationMs, status, finishReason, error }: Turn, index: number): Step {
-  const of = (count: number, label: string): string => (count ? ` (${formatCount(count)} ${label})` : "");
+function turnBlock({ model, usage, durationMs, status, finishReason, error }: Turn, index: number): Block {
+  const including = (count: number, label: string): string =>
+    count ? ` (${formatCount(count)} ${label})` : "";
   const facts = [
     model,
-    usage && `${formatCount(usage.inputTokens)} in${of(usage.cachedTokens, "cached")}`,
-    usage && `${formatCount(usage.outputTokens)} out${of(usage.reasoningTokens, "reasoning")}`,
+    usage && `${formatCount(usage.inputTokens)} in${including(usage.cachedTokens, "cached")}`,
+    usage && `${formatCount(usage.outputTokens)} out${including(usage.reasoningTokens, "reasoning")}`,
     durationMs === undefined ? undefined : formatDuration(durationMs),
   ].flatMap((fact) => fact || []);
   const cause = error?.message ?? finishReason;
@@ -30,7 +31,7 @@ function turnStep({ model, usage, durationMs, status, finishReason, error }: Tur
   return { kind: "turn", number: index + 1, facts, problem: status === "completed" ? undefined : ending };
 }
 
-function toolStep(toolCall: ToolCall): Step {
+function toolBlock(toolCall: ToolCall): Block {
   const { name, tool, status, call, execution } = toolCall;
   const durationMs = execution?.recording.durationMs;
   const input = valueContent(call.arguments);
@@ -46,7 +47,7 @@ function toolStep(toolCall: ToolCall): Step {
   };
 }
 
-function itemStep(item: Item): Step {
+function itemBlock(item: Item): Block {
   switch (item.kind) {
     case "message":
       return { kind: "message", role: item.role, content: item.parts.map(contentOf) };
@@ -63,35 +64,41 @@ function itemStep(item: Item): Step {
   }
 }
 
-function* conversationSteps({ items, turns, toolCalls, unresolved, branch }: Conversation): Generator<Step> {
+function* conversationBlocks({
+  items,
+  turns,
+  toolCalls,
+  unresolved,
+  branch,
+}: Conversation): Generator<Block> {
   const own = items.slice(branch?.items);
   const calls = new Map<Item, ToolCall>(toolCalls.map((toolCall) => [toolCall.call, toolCall]));
   const ownSet = new Set(own);
-  const besideItsCall = new Set<Item | undefined>(
+  const shownWithCall = new Set<Item | undefined>(
     toolCalls.filter(({ call }) => ownSet.has(call)).map(({ result }) => result),
   );
-  const stepsOfTurn: Step[][] = [...turns, undefined].map(() => []);
+  const blocksOfTurn: Block[][] = [...turns, undefined].map(() => []);
   for (const { kind, id, turn = 0 } of unresolved) {
     if (kind === "response" || kind === "conversation")
-      stepsOfTurn[turn]?.push({ kind: "note", text: `Unresolved: ${kind} ${id} was never captured` });
+      blocksOfTurn[turn]?.push({ kind: "note", text: `Unresolved: ${kind} ${id} was never captured` });
   }
   for (const item of own) {
     const toolCall = calls.get(item);
-    if (besideItsCall.has(item)) continue;
+    if (shownWithCall.has(item)) continue;
     const index = Math.max(item.turn ?? turns.length, branch?.turns ?? 0);
-    stepsOfTurn[index]?.push(toolCall ? toolStep(toolCall) : itemStep(item));
+    blocksOfTurn[index]?.push(toolCall ? toolBlock(toolCall) : itemBlock(item));
   }
   for (let index = branch?.turns ?? 0; index <= turns.length; index++) {
     const turn = turns[index];
-    const steps = stepsOfTurn[index] ?? [];
-    for (const step of turn
-      ? [...setupSteps(turn, turns[index - 1]), ...steps, turnStep(turn, index)]
-      : steps)
-      yield { ...step, file: step.file ?? turn?.entry?.file };
+    const blocks = blocksOfTurn[index] ?? [];
+    for (const block of turn
+      ? [...setupBlocks(turn, turns[index - 1]), ...blocks, turnBlock(turn, index)]
+      : blocks)
+      yield { ...block, file: block.file ?? turn?.entry?.file };
   }
 }
 
-function headingOf({ turns, branch }: Conversation, number: number, numbers: Map<string, number>): Step {
+function headingOf({ turns, branch }: Conversation, number: number, numbers: Map<string, number>): Block {
   const own = turns.slice(branch?.turns);
   const tokens = own.reduce((sum, { usage }) => sum + (usage?.totalTokens ?? 0), 0);
   const facts = [counted(own.length, "turn"), ...(tokens ? [counted(tokens, "token")] : [])];
@@ -102,7 +109,7 @@ function headingOf({ turns, branch }: Conversation, number: number, numbers: Map
   return { kind: "heading", number, text: `Conversation ${number}`, facts };
 }
 
-function exchangeStep({ file, recording }: Entry): Step {
+function exchangeBlock({ file, recording }: Entry): Block {
   const { asked, answered } = recording.summary;
   const what =
     recording.kind === "tool"
@@ -112,18 +119,18 @@ function exchangeStep({ file, recording }: Entry): Step {
 }
 
 /** A session from top to bottom. What a branch shares with an earlier conversation is not repeated. */
-export function* stepsOf({ conversations, entries }: Session): Generator<Step> {
+export function* blocksOf({ conversations, entries }: Session): Generator<Block> {
   const numbers = new Map(conversations.map(({ id }, index) => [id, index + 1]));
-  const told = new Set<string | undefined>();
+  const shownFiles = new Set<string | undefined>();
   for (const [index, conversation] of conversations.entries()) {
     yield headingOf(conversation, index + 1, numbers);
-    for (const step of conversationSteps(conversation)) {
-      told.add(step.file);
-      yield step;
+    for (const block of conversationBlocks(conversation)) {
+      shownFiles.add(block.file);
+      yield block;
     }
   }
-  const others = entries.filter(({ file }) => !told.has(file));
+  const others = entries.filter(({ file }) => !shownFiles.has(file));
   if (others.length > 0)
     yield { kind: "heading", text: "Other exchanges", facts: [formatCount(others.length)] };
-  yield* others.map(exchangeStep);
+  yield* others.map(exchangeBlock);
 }

@@ -1,13 +1,13 @@
 import type { ComponentChildren } from "preact";
 import { formatDuration } from "../format.js";
-import type { Content, Step, ToolStep } from "../wire.js";
+import type { Block, Content, ToolBlock } from "../wire.js";
 import { apiUrl } from "./api.js";
 import { Facts, Fold } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
 import { Text, visible } from "./text.js";
 
 interface Place {
-  /** Of the step, in its session. */
+  /** The block's position in its session. */
   index: number;
   route: SessionRoute;
 }
@@ -54,8 +54,8 @@ const Labelled = ({ label, children }: { label: string; children: ComponentChild
 
 const rawHref = (session: string, file?: string): string => hrefTo({ session, view: "recordings", file });
 
-function Tool({ step, ...place }: Place & { step: ToolStep & { file?: string } }) {
-  const { name, tool, input, output, status, durationMs, file } = step;
+function Tool({ block, ...place }: Place & { block: ToolBlock & { file?: string } }) {
+  const { name, tool, input, output, status, durationMs, file } = block;
   return (
     <div class={`card call ${status}`}>
       <header>
@@ -81,46 +81,46 @@ function Tool({ step, ...place }: Place & { step: ToolStep & { file?: string } }
   );
 }
 
-export function StepView({ step, ...place }: Place & { step: Step }) {
+export function BlockView({ block, ...place }: Place & { block: Block }) {
   const { session, conversation } = place.route;
-  switch (step.kind) {
+  switch (block.kind) {
     case "heading": {
-      const number = step.number?.toString();
+      const number = block.number?.toString();
       const href = hrefTo({ session, conversation: number });
       const link = (
         <a href={href} data-list="items" aria-current={number === conversation}>
-          {step.text}
+          {block.text}
         </a>
       );
       return (
         <>
-          <h2>{number ? link : step.text}</h2>
-          <Facts of={step.facts} />
+          <h2>{number ? link : block.text}</h2>
+          <Facts of={block.facts} />
         </>
       );
     }
     case "instructions":
       return (
         <Labelled label="Instructions">
-          <Text text={step.text} lines={5} />
+          <Text text={block.text} lines={5} />
         </Labelled>
       );
     case "tools":
       return (
         <Labelled label="Tools">
-          <Fold summary={<span class="mono">{visible(step.names.join(", "))}</span>}>
-            <Text code text={step.text} lines={100} />
+          <Fold summary={<span class="mono">{visible(block.names.join(", "))}</span>}>
+            <Text code text={block.text} lines={100} />
           </Fold>
         </Labelled>
       );
     case "message":
       return (
-        <Labelled label={step.role}>
-          <div data-role={step.role}>
+        <Labelled label={block.role}>
+          <div data-role={block.role}>
             <Contents
               {...place}
-              content={step.content}
-              lines={/^(system|developer)$/.test(step.role) ? 5 : 40}
+              content={block.content}
+              lines={/^(system|developer)$/.test(block.role) ? 5 : 40}
             />
           </div>
         </Labelled>
@@ -128,47 +128,47 @@ export function StepView({ step, ...place }: Place & { step: Step }) {
     case "reasoning":
       return (
         <Labelled label="Reasoning">
-          <Text text={step.text || (step.encrypted ? "Encrypted." : "Not disclosed.")} lines={8} />
+          <Text text={block.text || (block.encrypted ? "Encrypted." : "Not disclosed.")} lines={8} />
         </Labelled>
       );
     case "tool":
       return (
         <Labelled label="Tool">
-          <Tool {...place} step={step} />
+          <Tool {...place} block={block} />
         </Labelled>
       );
     case "note":
       return (
         <Labelled label="Item">
-          {step.detail ? (
-            <Fold summary={visible(step.text)}>
-              <Text code text={step.detail} />
+          {block.detail ? (
+            <Fold summary={visible(block.text)}>
+              <Text code text={block.detail} />
             </Fold>
           ) : (
-            visible(step.text)
+            visible(block.text)
           )}
         </Labelled>
       );
     case "exchange":
       return (
         <div class="said">
-          <a class="mono" href={rawHref(session, step.file)}>
-            {visible(step.what)}
+          <a class="mono" href={rawHref(session, block.file)}>
+            {visible(block.what)}
           </a>
-          <span class="line">{visible(step.asked ?? "")}</span>
-          <span class="line quiet">{visible(step.answered ?? "")}</span>
+          <span class="line">{visible(block.asked ?? "")}</span>
+          <span class="line quiet">{visible(block.answered ?? "")}</span>
         </div>
       );
     case "turn":
       return (
         <div class="said">
-          {step.problem && <p class="problem">{visible(step.problem)}</p>}
+          {block.problem && <p class="problem">{visible(block.problem)}</p>}
           <Facts
             of={[
-              <a key="raw" href={rawHref(session, step.file)} title="The raw request and reply">
-                Turn {step.number}
+              <a key="raw" href={rawHref(session, block.file)} title="The raw request and reply">
+                Turn {block.number}
               </a>,
-              ...step.facts.map(visible),
+              ...block.facts.map(visible),
             ]}
           />
         </div>
