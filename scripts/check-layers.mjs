@@ -1,0 +1,132 @@
+// Checks the structure of src/, or of the folder given: the order of its layers, that no imports form a cycle,
+// and that only dialects/ names a provider's routes and events.
+import { readdirSync, readFileSync } from "node:fs";
+import { join, posix, sep } from "node:path";
+import { parseSync, Visitor } from "oxc-parser";
+
+/** Each may import only from those before it. `index.ts` is the package's main entry. */
+const LAYERS = [
+  "core",
+  "matching",
+  "redaction",
+  "store",
+  "dialects",
+  "transcript",
+  "pipeline",
+  "config",
+  "client",
+  "evals",
+  "upkeep",
+  "viewer",
+  "server",
+  "harness",
+  "vitest",
+  "cli",
+  "index.ts",
+];
+
+const PROVIDER_NAMES = [
+  /\/(responses|conversations|chat\/completions|completions|embeddings|v1\/messages)\b/,
+  /\b(chat\.completion|previous_response_id)\b/,
+  /\bresponse\.(create|created|queued|in_progress|completed|incomplete|failed|(output|content|reasoning|refusal|function_call)\w*\.\w+)\b/,
+];
+
+const importsOpenAi = ({ imports }) => imports.some(({ text }) => /^openai($|\/)/.test(text));
+
+/** Code that speaks to a provider's SDK has to use its words. */
+const mayNameProviders = (file, source) =>
+  /^(dialects|harness\/agents)\//.test(file) || (file.startsWith("evals/") && importsOpenAi(source));
+
+/** A message may tell the user about a route. */
+const isSentence = (text) => text.trim().split(/\s+/).length >= 6;
+
+/** A file's imports, and its other strings, patterns and names, each with its line. Comments are left out. */
+function readSource(path) {
+  const code = readFileSync(path, "utf8");
+  const { program, errors } = parseSync(path, code);
+  if (errors.length > 0) throw new Error(`${path} cannot be parsed: ${errors[0].message}`);
+  const imports = new Map();
+  const words = [];
+  const at = ({ start }, text) => ({ text, line: () => code.slice(0, start).split("\n").length });
+  const addImport = ({ source }) => {
+    const text = source?.value ?? source?.quasis?.[0].value.cooked;
+    if (text) imports.set(source, at(source, text));
+  };
+  new Visitor({
+    ImportDeclaration: addImport,
+    ImportExpression: addImport,
+    ExportAllDeclaration: addImport,
+    ExportNamedDeclaration: addImport,
+    TSImportType: addImport,
+    Identifier: (node) => words.push(at(node, node.name)),
+    TemplateLiteral: (node) =>
+      imports.has(node) || words.push(at(node, node.quasis.map(({ value }) => value.raw).join("…"))),
+    Literal: (node) =>
+      imports.has(node) ||
+      words.push(at(node, node.regex?.pattern.replaceAll("\\", "") ?? String(node.value))),
+  }).visit(program);
+  return { imports: [...imports.values()], words };
+}
+
+/** The imports that lead to other files of `sources`. */
+function localImports(file, sources) {
+  return sources.get(file).imports.flatMap(({ text, line }) => {
+    const stem = posix.join(posix.dirname(file), text).replace(/\.(js|tsx?)$/, "");
+    const target = text.startsWith(".") && [`${stem}.ts`, `${stem}.tsx`].find((name) => sources.has(name));
+    return target ? [{ target, line }] : [];
+  });
+}
+
+const layerOf = (file) => file.split("/")[0];
+
+function* layerProblems(sources) {
+  for (const file of sources.keys()) {
+    const rank = LAYERS.indexOf(layerOf(file));
+    if (rank === -1) {
+      yield `${file} is in no layer. Move it, or add its folder to LAYERS in scripts/check-layers.mjs.`;
+      continue;
+    }
+    for (const { target, line } of localImports(file, sources)) {
+      if (LAYERS.indexOf(layerOf(target)) > rank)
+        yield `${file}:${line()} imports ${target}, from a later layer. Move what both need to ${layerOf(file)}/ or earlier.`;
+    }
+  }
+}
+
+function* cycleProblems(sources) {
+  const visited = new Set();
+  function* visit(file, path) {
+    if (path.includes(file))
+      yield `Import cycle: ${[...path.slice(path.indexOf(file)), file].join(" -> ")}. Move what they share to one of them.`;
+    if (visited.has(file)) return;
+    visited.add(file);
+    for (const target of new Set(localImports(file, sources).map(({ target }) => target)))
+      yield* visit(target, [...path, file]);
+  }
+  for (const file of sources.keys()) yield* visit(file, []);
+}
+
+function* providerProblems(sources) {
+  for (const [file, source] of sources) {
+    if (mayNameProviders(file, source)) continue;
+    for (const { text, line } of source.words) {
+      const name = PROVIDER_NAMES.map((pattern) => pattern.exec(text)?.[0]).find(Boolean);
+      if (name && !isSentence(text))
+        yield `${file}:${line()} names "${name}", which is a provider's. Ask its dialect instead.`;
+    }
+  }
+}
+
+const root = process.argv[2] ?? "src";
+const files = readdirSync(root, { recursive: true }).filter((file) => /\.tsx?$/.test(file));
+const sources = new Map(
+  files.sort().map((file) => [file.replaceAll(sep, "/"), readSource(join(root, file))]),
+);
+const problems = new Set([
+  ...layerProblems(sources),
+  ...cycleProblems(sources),
+  ...providerProblems(sources),
+]);
+for (const problem of problems) console.error(problem);
+console.log(`Checked the layers of ${sources.size} files in ${root}. Problems: ${problems.size}.`);
+if (problems.size > 0) process.exitCode = 1;
