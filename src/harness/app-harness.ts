@@ -9,9 +9,8 @@ import type { RunOptions } from "../pipeline/options.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { type Capture, startCapture } from "./capture.js";
 import { runCommand } from "./command.js";
-import { buildRun } from "./harness-run.js";
-import { checkOptionNames } from "./option-names.js";
-import { checkedOutput, completed, type Output } from "./output.js";
+import { checkedOutput, checkOptionNames, completed, contextOf, type Output } from "./common.js";
+import { sessionRun } from "./harness-run.js";
 
 export interface AppContext extends HarnessContext {
   /** A base URL that leads to this run, for a client or a server that the environment does not reach. */
@@ -65,14 +64,6 @@ const noTraffic = (): RespoolError =>
       "A client made before the run needs the vitest plugin, `respool run`, or the baseURL that the function is given.",
   );
 
-function contextOf({ signal, artifacts = {}, setArtifact }: Partial<HarnessContext> = {}): HarnessContext {
-  return {
-    signal,
-    artifacts,
-    setArtifact: setArtifact ?? ((name, value) => void Object.assign(artifacts, { [name]: value })),
-  };
-}
-
 /** Evaluates a function or a program by what it sends through the proxy, whatever it is written with. */
 export function appHarness<Input = string, Result = string, Out extends Output = Output>(
   options: AppHarnessOptions<Input, Result, Out>,
@@ -118,13 +109,13 @@ export function appHarness<Input = string, Result = string, Out extends Output =
         if (problems.length > 0) throw new RespoolError("miss", problems.join("\n\n"));
         if (settled.status === "rejected") throw settled.reason;
         const result = settled.value;
-        const run = timed(buildRun(session));
+        const run = timed(sessionRun(session));
         const returned = inProcess && !findNonJson(result, "result") ? (result as Output) : run.output;
         const output = select
           ? checkedOutput(await select({ input, result, output: run.output, session }))
           : returned;
-        const mayHaveGoneRound = output === undefined || (inProcess && capture.hasOwnProxy);
-        if (session.entries.length === 0 && mayHaveGoneRound) throw noTraffic();
+        const mayHaveBypassedProxy = output === undefined || (inProcess && capture.hasOwnProxy);
+        if (session.entries.length === 0 && mayHaveBypassedProxy) throw noTraffic();
         // A cache or a guardrail may have answered, so this is no error.
         if (session.entries.length === 0) process.stderr.write(`respool: ${noTraffic().message}\n`);
         return completed<Out>(run, output, context);
@@ -133,7 +124,7 @@ export function appHarness<Input = string, Result = string, Out extends Output =
           thrown instanceof Error && Object.isExtensible(thrown)
             ? thrown
             : new Error(messageOf(thrown), { cause: thrown });
-        const run = timed(buildRun(session, [{ type: error.name, message: error.message }]));
+        const run = timed(sessionRun(session, [{ type: error.name, message: error.message }]));
         // Where vitest-evals looks for the run of a failed test.
         throw Object.assign(error, { vitestEvalsRun: completed(run, undefined, context) });
       }

@@ -19,7 +19,7 @@ export interface Capture {
   end(passed: boolean): Promise<{ session: Session; problems: string[] }>;
 }
 
-function addressed(proxy: string, runId: string, isStrict: boolean): Pick<Capture, "scope" | "env"> {
+function taggedAddress(proxy: string, runId: string, isStrict: boolean): Pick<Capture, "scope" | "env"> {
   const tag = randomUUID();
   const url = `${proxy}/r/${runId}/c/${tag}/v1`;
   return { scope: { proxy, runId, tag }, env: { ...appEnvironment(url, isStrict), OPENAI_BASE_URL: url } };
@@ -33,7 +33,7 @@ const taggedSession = ({ session, entries = [] }: RunReport, tag: string): Sessi
 
 /** Under the vitest plugin the test has a run, and the plugin has prepared the environment and reports misses. */
 function joinRun(proxy: string, runId: string): Capture {
-  const address = addressed(proxy, runId, false);
+  const address = taggedAddress(proxy, runId, false);
   const end = async () => ({
     session: taggedSession(await callProxy(proxy, `runs/${runId}`), address.scope.tag),
     problems: [],
@@ -43,8 +43,8 @@ function joinRun(proxy: string, runId: string): Capture {
 
 /** `inProcess` says that the app is a function, which reads this process's environment. */
 export async function startCapture(runOptions: () => RunOptions, inProcess: boolean): Promise<Capture> {
-  const around = currentScope();
-  if (around.proxy && around.runId) return joinRun(around.proxy, around.runId);
+  const scope = currentScope();
+  if (scope.proxy && scope.runId) return joinRun(scope.proxy, scope.runId);
 
   const leases: Lease<unknown>[] = [];
   const release = async (): Promise<void> => {
@@ -62,7 +62,7 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
     const proxy = outer ?? (await hold(leaseProxy())).replace(/\/v1$/, "");
     const { id, mode } = await callProxy<{ id: string; mode: string }>(proxy, "runs", options);
     if (!outer && inProcess) await hold(leaseEnvironment(`${proxy}/v1`, mode === "strict"));
-    const address = addressed(proxy, id, mode === "strict");
+    const address = taggedAddress(proxy, id, mode === "strict");
     const end = async (passed: boolean) => {
       const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
       const problems = new Set(report.problems.map(({ message }) => message));

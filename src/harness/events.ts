@@ -1,24 +1,22 @@
 import { asObject, asString, type Json, type JsonObject } from "../core/json.js";
 import type { Item, MessageItem, Part, ToolCall } from "../core/turn.js";
 import { parseText } from "../dialects/responses/parts.js";
-import { replayOf, timingOfEntry } from "./provenance.js";
-import type { Timeline } from "./timeline.js";
+import { dataPlaceholder, eventRole } from "./build-run.js";
+import { replayOf, type Timeline, timingOfEntry } from "./timeline.js";
 
-/** A run ends up in reports and in judges' prompts, where megabytes of base64 help nobody. */
-const inline = (data: string | undefined): string | undefined =>
-  data && `[${data.length} characters of inline data]`;
+const shortened = (data: string | undefined): string | undefined => data && dataPlaceholder(data);
 
 function shownPart(part: Part): Json {
   if (part.type === "other") return part.raw;
-  if (part.type === "image" && part.url?.startsWith("data:")) return { ...part, url: inline(part.url) };
-  return part.type === "file" || part.type === "audio" ? { ...part, data: inline(part.data) } : part;
+  if (part.type === "image" && part.url?.startsWith("data:")) return { ...part, url: shortened(part.url) };
+  return part.type === "file" || part.type === "audio" ? { ...part, data: shortened(part.data) } : part;
 }
 
 const contentOf = ({ parts, text }: Pick<MessageItem, "parts" | "text">): Json =>
   parts.every((part) => "text" in part) ? text : parts.map(shownPart);
 
 function messageEvent(message: MessageItem): JsonObject {
-  const role = message.role === "user" || message.role === "assistant" ? message.role : "system";
+  const role = eventRole(message.role);
   const metadata = {
     ...(role !== message.role && { role: message.role }),
     ...(message.parts.some(({ type }) => type === "refusal") && { refusal: true }),
@@ -31,16 +29,16 @@ function messageEvent(message: MessageItem): JsonObject {
 /** The tool's own value where it was recorded. Otherwise what the model saw, parsed when that is an object or a list. */
 function resultOf({ execution, result, output, call }: ToolCall): Json | undefined {
   if (execution?.recording.output !== undefined) return execution.recording.output;
-  if (call.type === "image_generation_call") return inline(asString(output));
+  if (call.type === "image_generation_call") return shortened(asString(output));
   const seen = result?.parts.length ? contentOf(result) : output;
   return (typeof seen === "string" && /^\s*[[{]/.test(seen) && parseText(seen)) || seen;
 }
 
-export function eventsOf({ session, turns, loose, calls }: Timeline): JsonObject[] {
+export function eventsOf({ session, turns, unsentItems, calls }: Timeline): JsonObject[] {
   const answered = new Map<Item | undefined, ToolCall>(
     [...calls.values()].map((paired) => [paired.result, paired]),
   );
-  const about = ({ tool, call, execution }: ToolCall): JsonObject => ({
+  const timingAndMetadata = ({ tool, call, execution }: ToolCall): JsonObject => ({
     ...timingOfEntry(execution),
     metadata: { kind: tool, server: call.raw.server_label, replay: replayOf(execution, session.name) },
   });
@@ -49,7 +47,7 @@ export function eventsOf({ session, turns, loose, calls }: Timeline): JsonObject
     id: paired.id,
     name: paired.name,
     arguments: asObject(paired.input) ?? { input: paired.input },
-    ...about(paired),
+    ...timingAndMetadata(paired),
   });
   const resultEvent = (paired: ToolCall): JsonObject => ({
     type: "tool_result",
@@ -57,7 +55,7 @@ export function eventsOf({ session, turns, loose, calls }: Timeline): JsonObject
     name: paired.name,
     content: resultOf(paired),
     error: paired.error,
-    ...about(paired),
+    ...timingAndMetadata(paired),
   });
   const itemEvents = (item: Item): JsonObject[] => {
     if (item.kind === "message") return [messageEvent(item)];
@@ -86,5 +84,5 @@ export function eventsOf({ session, turns, loose, calls }: Timeline): JsonObject
       ...[...turn.input.slice(split), ...turn.output].flatMap(itemEvents),
     ];
   });
-  return [...events, ...loose.flatMap(itemEvents)];
+  return [...events, ...unsentItems.flatMap(itemEvents)];
 }

@@ -1,13 +1,14 @@
 import type { HarnessRun } from "vitest-evals/harness";
 import { RespoolError } from "../core/errors.js";
-import { asObject, type Json } from "../core/json.js";
-import type { Session, Turn } from "../core/turn.js";
+import { asObject, asString, type Json } from "../core/json.js";
+import type { Session, ToolCall, Turn } from "../core/turn.js";
 import { parseText } from "../dialects/responses/parts.js";
+import type { Entry } from "../store/entries.js";
 import type { ToolError } from "../store/format.js";
 import { totalUsage } from "../transcript/turn-facts.js";
+import { buildRun, modelSpan, type Span, spanStatus, type Timing, timingOf, toolSpan } from "./build-run.js";
 import { eventsOf } from "./events.js";
-import { timelineOf } from "./timeline.js";
-import { providerOf, traceOf } from "./trace.js";
+import { replayOf, type Timeline, timelineOf, timingOfEntry } from "./timeline.js";
 
 /** The turn's answer, parsed when the request asked for JSON. */
 function answerOf({ output, params }: Turn): Json | undefined {
@@ -21,8 +22,70 @@ function answerOf({ output, params }: Turn): Json | undefined {
   return parsed === undefined ? texts.join("") : parsed;
 }
 
+const providerOf = ({ entry }: Turn): string =>
+  (entry?.recording.kind === "http" && entry.recording.request.upstream) || "openai";
+
+function turnSpan(turn: Turn, { session, conversationOf }: Timeline): Span {
+  const reasoning = turn.output.flatMap((item) => (item.kind === "reasoning" && item.text) || []);
+  return modelSpan({
+    ...timingOf(turn.startedAt, turn.durationMs),
+    usage: { ...turn.usage, provider: providerOf(turn), model: turn.model },
+    requestedModel: asString(turn.params.model),
+    responseId: turn.responseId,
+    error: turn.error,
+    attributes: {
+      "gen_ai.conversation.id": conversationOf.get(turn),
+      "gen_ai.response.finish_reasons": turn.finishReason && [turn.finishReason],
+      "respool.status": turn.status,
+      "respool.reasoning": reasoning.join("\n\n") || undefined,
+      "respool.replay": replayOf(turn.entry, session.name),
+    },
+  });
+}
+
+/** Each model turn, followed by the tools that it called. */
+function spansOf(timeline: Timeline): Span[] {
+  const { session, turns, calls } = timeline;
+  const executionSpan = (name: string, execution: Entry | undefined, call?: ToolCall): Span => {
+    const error =
+      call?.error ?? (execution?.recording.kind === "tool" ? execution.recording.error : undefined);
+    const status = call?.status === "pending" ? undefined : spanStatus(error);
+    return toolSpan(
+      { name, id: call?.id, ...timingOfEntry(execution) },
+      replayOf(execution, session.name),
+      status,
+    );
+  };
+  const askedFor = new Set<Entry | undefined>([...calls.values()].map(({ execution }) => execution));
+  return [
+    ...turns.flatMap((turn) => [
+      turnSpan(turn, timeline),
+      ...turn.output
+        .flatMap((item) => calls.get(item) ?? [])
+        .map((call) => executionSpan(call.name, call.execution, call)),
+    ]),
+    // Wrapped functions that the app ran without a model asking for them by that name.
+    ...session.entries.flatMap((entry) =>
+      entry.recording.kind === "tool" && !askedFor.has(entry)
+        ? executionSpan(entry.recording.toolName, entry)
+        : [],
+    ),
+  ];
+}
+
+/** From the first start to the last finish. */
+function overallTiming(spans: Span[]): Timing {
+  let [start, finish] = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
+  for (const { startedAt, finishedAt } of spans) {
+    if (!startedAt || !finishedAt) continue;
+    start = Math.min(start, Date.parse(startedAt));
+    finish = Math.max(finish, Date.parse(finishedAt));
+  }
+  return start > finish ? {} : timingOf(new Date(start).toISOString(), finish - start);
+}
+
 /** As `toHarnessRun`, for a run that also met errors which its traffic does not show. */
-export function buildRun(whole: Session, thrown: ToolError[] = []): HarnessRun {
+export function sessionRun(whole: Session, thrown: ToolError[] = []): HarnessRun {
   const timeline = timelineOf(whole);
   const { session, turns, calls, retried } = timeline;
   const last = turns.findLast(({ api, choice }) => api !== "compact" && !choice);
@@ -31,31 +94,26 @@ export function buildRun(whole: Session, thrown: ToolError[] = []): HarnessRun {
     ...turns.flatMap((turn) => (turn.error && !retried.has(turn) ? { ...turn.error } : [])),
   ];
   const { cachedTokens, ...tokens } = totalUsage(turns);
-  const source = { provider: last && providerOf(last), model: last?.model };
-  const trace = traceOf(timeline, errors[0]);
-  const timeIn = (kind: string): number =>
-    trace.spans.reduce((sum, span) => sum + (span.kind === kind ? (span.durationMs ?? 0) : 0), 0);
+  const spans = spansOf(timeline);
+  const traceId = turns[0]?.responseId ?? session.name;
   const unresolved = [...new Set(session.conversations.flatMap((conversation) => conversation.unresolved))];
-  const run = {
+  return buildRun({
     output: last && answerOf(last),
-    session: {
-      events: eventsOf(timeline),
-      ...source,
-      metadata: { session: session.name, unresolved: unresolved.length ? unresolved : undefined },
-    },
+    events: eventsOf(timeline),
+    metadata: { session: session.name, unresolved: unresolved.length ? unresolved : undefined },
     usage: {
-      ...source,
+      provider: last && providerOf(last),
+      model: last?.model,
       ...tokens,
       toolCalls: [...calls.keys()].filter(({ origin }) => origin === "output").length,
       retries: retried.size,
       metadata: { cachedTokens, requests: turns.filter(({ choice }) => !choice).length },
     },
-    timings: { totalMs: trace.durationMs, metadata: { modelMs: timeIn("model"), toolMs: timeIn("tool") } },
-    traces: [trace],
+    traceId,
+    root: { id: `${traceId}:run`, name: session.name, ...overallTiming(spans), ...spanStatus(errors[0]) },
+    spans,
     errors,
-  };
-  // The schema refuses `undefined` inside metadata, and the caller must not share objects with the session.
-  return JSON.parse(JSON.stringify(run));
+  });
 }
 
 /** A session, as vitest-evals' judges, matchers and reporter take it. */
@@ -66,5 +124,5 @@ export function toHarnessRun(session: Session): HarnessRun {
       'toHarnessRun needs a session, as in toHarnessRun(loadSession("checkout")).',
     );
   }
-  return buildRun(session);
+  return sessionRun(session);
 }

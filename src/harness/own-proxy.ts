@@ -7,8 +7,8 @@ export interface Lease<T> {
   release(): Promise<void>;
 }
 
-/** Opens a thing for its first user, and closes it after its last. */
-function shared<Args extends unknown[], T>(open: (...args: Args) => Promise<Lease<T>>) {
+/** Opens a resource for its first user, and closes it after its last. */
+function refCounted<Args extends unknown[], T>(open: (...args: Args) => Promise<Lease<T>>) {
   let current: Promise<Lease<T>> | undefined;
   let closed: Promise<unknown> = Promise.resolve();
   let users = 0;
@@ -38,7 +38,7 @@ let lastUrl: string | undefined;
 export const isOwnProxy = (url: string): boolean => `${url}/v1` === lastUrl;
 
 /** The value ends in `/v1`. Settings come from the environment and the config file, as for `respool run`. */
-export const leaseProxy = shared(async (): Promise<Lease<string>> => {
+export const leaseProxy = refCounted(async (): Promise<Lease<string>> => {
   const [{ resolveSettings }, { startServer }] = await Promise.all([
     import("../config/settings.js"),
     import("../server/server.js"),
@@ -55,7 +55,7 @@ export const leaseProxy = shared(async (): Promise<Lease<string>> => {
   lastUrl = url;
   const release = async (): Promise<void> => {
     await close({});
-    // This process's clients must read the hang-up, or the next run's first request sets out on a dead connection.
+    // Lets this process's clients see their connections close, or the next run would reuse a dead one.
     await setTimeout(HANG_UP_MS);
     await setImmediate();
   };
@@ -63,7 +63,7 @@ export const leaseProxy = shared(async (): Promise<Lease<string>> => {
 });
 
 /** Points this process's environment at the proxy, so that a function's new clients find it. */
-export const leaseEnvironment = shared(async (url: string, isStrict: boolean): Promise<Lease<void>> => {
+export const leaseEnvironment = refCounted(async (url: string, isStrict: boolean): Promise<Lease<void>> => {
   const variables = appEnvironment(url, isStrict);
   const before = Object.keys(variables).map((name) => [name, process.env[name]] as const);
   Object.assign(process.env, variables);

@@ -2,9 +2,8 @@ import type { Harness } from "vitest-evals/harness";
 import { RespoolError } from "../core/errors.js";
 import type { Session } from "../core/turn.js";
 import { type LoadOptions, loadSession } from "../transcript/load.js";
+import { checkedOutput, checkOptionNames, completed, type Output } from "./common.js";
 import { toHarnessRun } from "./harness-run.js";
-import { checkOptionNames } from "./option-names.js";
-import { checkedOutput, completed, type Output } from "./output.js";
 
 export interface RecordedHarnessOptions<Input, Out extends Output> extends LoadOptions {
   name?: string;

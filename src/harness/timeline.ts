@@ -1,6 +1,9 @@
+import type { JsonObject } from "../core/json.js";
 import type { Item, Session, ToolCall, Turn } from "../core/turn.js";
-import { isJudges } from "../store/entries.js";
+import { type Entry, isJudges } from "../store/entries.js";
+import { sessionFolder } from "../store/names.js";
 import { sessionOf } from "../transcript/session.js";
+import { replayMetadata, type Timing, timingOf } from "./build-run.js";
 
 /** A session's conversations as one sequence, which is all that a HarnessRun can hold. */
 export interface Timeline {
@@ -9,7 +12,7 @@ export interface Timeline {
   /** Each once, in the order in which they happened. */
   turns: Turn[];
   /** Items stored in a conversation that no turn saw. */
-  loose: Item[];
+  unsentItems: Item[];
   /** By their call's item. `id` is unique here, because vitest-evals pairs by id alone. */
   calls: Map<Item, ToolCall>;
   /** The failed turns that were tried again. */
@@ -43,9 +46,19 @@ export function timelineOf(whole: Session): Timeline {
   return {
     session,
     turns: [...conversationOf.keys()].sort((a, b) => rank(a) - rank(b)),
-    loose: session.conversations.flatMap(({ items }) => items.filter(({ turn }) => turn === undefined)),
+    unsentItems: session.conversations.flatMap(({ items }) => items.filter(({ turn }) => turn === undefined)),
     calls,
     retried,
     conversationOf,
   };
+}
+
+export const timingOfEntry = (entry: Entry | undefined): Timing =>
+  timingOf(entry?.recording.recordedAt, entry?.recording.durationMs);
+
+/** The path starts inside the recordings folder. */
+export function replayOf(entry: Entry | undefined, session: string): JsonObject | undefined {
+  if (!entry?.file) return undefined;
+  const status = entry.outcome === "replayed" ? "replayed" : "recorded";
+  return replayMetadata({ status, file: `${sessionFolder(session)}/${entry.file}` });
 }

@@ -15,6 +15,7 @@ import {
   parseJson,
 } from "../../core/json.js";
 import { toolFamily } from "../../dialects/responses/items.js";
+import { dataPlaceholder, eventRole } from "../build-run.js";
 
 export type CallEvent = Extract<TranscriptEvent, { type: "tool_call" }>;
 export type ResultEvent = Extract<TranscriptEvent, { type: "tool_result" }>;
@@ -36,15 +37,12 @@ export function asContent(value: unknown): JsonValue | undefined {
   }
 }
 
-// As in `toHarnessRun`: megabytes of base64 help neither a report nor a judge.
-const sizeOf = (data: unknown): string => `[${asString(data)?.length ?? 0} characters of inline data]`;
-
 function messageContent(content: unknown): JsonValue {
   const texts = asObjects(content).map((part) => asString(part.text ?? part.refusal));
   if (!Array.isArray(content)) return normalizeContent(content);
   if (!texts.includes(undefined)) return texts.join("");
   return mapStrings(normalizeContent(content), (text) =>
-    /^data:[^,]*;base64,/.test(text) ? sizeOf(text) : text,
+    /^data:[^,]*;base64,/.test(text) ? dataPlaceholder(text) : text,
   ) as JsonValue;
 }
 
@@ -81,7 +79,9 @@ function hostedEvents(item: JsonObject, id: string): TranscriptEvent[] {
     name === "mcp_approval_request" || !/^(completed|failed)$/.test(`${item.status ?? "completed"}`);
   const isImage = name === "image_generation_call";
   const found = item.output ?? HOSTED_RESULT_FIELDS.map((field) => data[field]).find(Boolean);
-  return isPending ? [call] : [call, resultEvent(item, id, isImage ? sizeOf(found) : found)];
+  return isPending
+    ? [call]
+    : [call, resultEvent(item, id, isImage ? dataPlaceholder(asString(found)) : found)];
 }
 
 /** The events of one input or output item. Reasoning and other bookkeeping have none. */
@@ -89,8 +89,7 @@ export function itemEvents(value: unknown): TranscriptEvent[] {
   const item = asObject(value) ?? {};
   const type = asString(item.type) ?? "message";
   if (type === "message") {
-    const role = item.role === "user" || item.role === "assistant" ? item.role : "system";
-    return [{ type, role, content: messageContent(item.content) }];
+    return [{ type, role: eventRole(item.role), content: messageContent(item.content) }];
   }
   const id = callIdOf(item) ?? type;
   if (type === "hosted_tool_call") return hostedEvents(item, id);

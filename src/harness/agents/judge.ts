@@ -4,7 +4,7 @@ import { withScope } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, isObject } from "../../core/json.js";
 import { JUDGE_TAG } from "../../store/entries.js";
-import { checkOptionNames } from "../option-names.js";
+import { checkOptionNames } from "../common.js";
 import { frames } from "./sdk-hooks.js";
 
 export interface OpenAiAgentsJudgeHarnessConfig {

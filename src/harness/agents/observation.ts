@@ -1,15 +1,15 @@
 import type { AgentInputItem, ModelResponse, RunItem } from "@openai/agents";
 import type { Served } from "../../client/host.js";
 import type { ToolError } from "../../store/format.js";
-import { type Timing, timingOf } from "../provenance.js";
+import { type Timing, timingOf } from "../build-run.js";
 
 export interface Timed {
   startedAt: number;
   finishedAt?: number;
 }
 
-/** What was known when a model was called. */
-export interface Turn extends Timed {
+/** One call to a model, with what was known when it began. */
+export interface ModelCall extends Timed {
   agent: string;
   model?: string;
   instructions?: string;
@@ -29,13 +29,14 @@ export interface AgentRun extends Timed {
   model?: unknown;
   /** The run whose tool or guardrail started this one. */
   parent?: AgentRun;
+  /** The tool that started it, when a tool did. */
   inside?: ToolUse;
   /** Live while the run lasts, then a copy, since a resumed run goes on with the same state. */
   progress?: Progress;
   /** How many responses a resumed state already held. */
   earlierResponses: number;
   /** By the index of the response that each asked for. */
-  turns: Turn[];
+  modelCalls: ModelCall[];
   error?: unknown;
 }
 
@@ -59,15 +60,15 @@ export interface Observation {
 }
 
 /** The model has answered by the time that anything else happens in its run. */
-export function endTurn(run: AgentRun | undefined): void {
-  const turn = run?.turns.at(-1);
-  if (turn) turn.finishedAt ??= Date.now();
+export function endModelCall(run: AgentRun | undefined): void {
+  const call = run?.modelCalls.at(-1);
+  if (call) call.finishedAt ??= Date.now();
 }
 
-/** Each response of a run, with its turn. */
-export const turnsOf = ({ progress, earlierResponses, turns }: AgentRun) =>
+/** Each response of a run, with the call that asked for it. */
+export const responsesOf = ({ progress, earlierResponses, modelCalls }: AgentRun) =>
   (progress?.rawResponses ?? [])
-    .map((response, index) => ({ response, turn: turns[index] }))
+    .map((response, index) => ({ response, modelCall: modelCalls[index] }))
     .slice(earlierResponses);
 
 export const timingFor = ({ startedAt, finishedAt }: Timed): Timing =>

@@ -1,15 +1,17 @@
 import { randomUUID } from "node:crypto";
+import type { ModelResponse } from "@openai/agents";
 import {
-  createGenAiUsageAttributes,
   type HarnessRun,
   type JsonValue,
   normalizeMetadata,
-  normalizeSpanAttributes,
+  normalizeSpanError,
+  type TranscriptEvent,
   type UsageSummary,
 } from "vitest-evals/harness";
-import { type Observation, timingFor, turnsOf } from "./observation.js";
-import { childSpans, outcomeOf, usageOf } from "./spans.js";
-import { Timeline } from "./timeline.js";
+import { asString } from "../../core/json.js";
+import { buildRun, modelSpan, type Span, spanStatus, toolSpan, usageAttributes } from "../build-run.js";
+import { type AgentRun, type ModelCall, type Observation, responsesOf, timingFor } from "./observation.js";
+import { RunEvents } from "./run-events.js";
 
 export interface Outcome {
   name: string;
@@ -21,14 +23,30 @@ export interface Outcome {
   errors: HarnessRun["errors"];
 }
 
+function usageOf(
+  { usage, responseId = "", providerData }: ModelResponse,
+  modelCall?: ModelCall,
+): UsageSummary {
+  return {
+    provider: /^(resp_|chatcmpl-?)/.test(responseId) ? "openai" : undefined,
+    model: asString(providerData?.model) ?? modelCall?.model,
+    inputTokens: usage?.inputTokens,
+    outputTokens: usage?.outputTokens,
+    reasoningTokens: [usage?.outputTokensDetails ?? []]
+      .flat()
+      .reduce((sum, part) => sum + (part.reasoning_tokens ?? 0), 0),
+    totalTokens: usage?.totalTokens,
+  };
+}
+
 function totalUsage({ runs }: Observation): UsageSummary {
-  const turns = runs.flatMap((run) =>
-    turnsOf(run).map(({ response, turn }) => ({ run, ...usageOf(response, turn) })),
+  const usages = runs.flatMap((run) =>
+    responsesOf(run).map(({ response, modelCall }) => ({ run, ...usageOf(response, modelCall) })),
   );
-  if (turns.length === 0) return {};
+  if (usages.length === 0) return {};
   const sum = (field: keyof UsageSummary & `${string}Tokens`): number =>
-    turns.reduce((total, turn) => total + (turn[field] ?? 0), 0);
-  const { provider, model } = turns.findLast(({ run }) => !run.parent) ?? {};
+    usages.reduce((total, usage) => total + (usage[field] ?? 0), 0);
+  const { provider, model } = usages.findLast(({ run }) => !run.parent) ?? {};
   return {
     provider,
     model,
@@ -36,56 +54,93 @@ function totalUsage({ runs }: Observation): UsageSummary {
     outputTokens: sum("outputTokens"),
     reasoningTokens: sum("reasoningTokens"),
     totalTokens: sum("totalTokens"),
-    metadata: { requests: turns.length },
+    metadata: { requests: usages.length },
   };
 }
 
-/** The HarnessRun of all that was observed, as plain JSON. */
+const statusOf = (error: unknown) => spanStatus(normalizeSpanError(error));
+
+function modelSpans(run: AgentRun): Span[] {
+  const spanOf = (modelCall?: ModelCall, response?: ModelResponse, error?: unknown): Span =>
+    modelSpan({
+      ...(modelCall && timingFor(modelCall)),
+      usage: response ? usageOf(response, modelCall) : {},
+      requestedModel: modelCall?.model,
+      responseId: response?.responseId,
+      error: normalizeSpanError(error),
+      attributes: { "gen_ai.agent.name": modelCall?.agent },
+    });
+  const answered = responsesOf(run).map(({ modelCall, response }) => spanOf(modelCall, response));
+  const unanswered = run.modelCalls[run.earlierResponses + answered.length];
+  return unanswered && run.error !== undefined
+    ? [...answered, spanOf(unanswered, undefined, run.error)]
+    : answered;
+}
+
+/** The spans below the root: each `Runner.run`, its model calls, and the tool calls and handoffs of `events`. */
+function spansOf({ runs, uses }: Observation, events: TranscriptEvent[], rootId: string): Span[] {
+  const runIds = new Map(runs.map((run, index) => [run, `${rootId}:agent:${index + 1}`]));
+  const idOf = (run?: AgentRun): string => (run && runIds.get(run)) ?? rootId;
+  const toolId = (callId: string): string => `${rootId}:tool:${callId}`;
+  const spans = runs.flatMap((run): Span[] => [
+    {
+      id: idOf(run),
+      parentId: run.inside ? toolId(run.inside.callId) : idOf(run.parent),
+      name: `invoke_agent ${run.agent}`,
+      kind: "agent",
+      ...timingFor(run),
+      ...statusOf(run.error),
+      attributes: { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": run.agent },
+    },
+    ...modelSpans(run).map((span, index) => ({
+      ...span,
+      id: `${idOf(run)}:model:${index + 1}`,
+      parentId: idOf(run),
+    })),
+  ]);
+
+  const callers = new Map(uses.map((use) => [use.callId, use.run]));
+  const results = new Map(
+    events.flatMap((event) => (event.type === "tool_result" ? [[event.toolCallId, event]] : [])),
+  );
+  for (const call of events) {
+    // The other calls are part of the history that the run was given.
+    if (call.type !== "tool_call" || !(call.metadata?.agent || callers.has(call.id))) continue;
+    const result = results.get(call.id);
+    spans.push({
+      ...toolSpan(call, call.metadata?.replay, result && statusOf(result.error)),
+      id: toolId(call.id),
+      parentId: idOf(callers.get(call.id)),
+      kind: call.metadata?.handoff ? "handoff" : "tool",
+    });
+  }
+  return spans;
+}
+
+/** The HarnessRun of all that was observed. */
 export function observedRun(observation: Observation, outcome: Outcome): HarnessRun {
   const { name, input, startedAt, output, outputOmitted, errors } = outcome;
-  const finishedAt = Date.now();
-  const { events } = new Timeline(observation, input);
-  // Judges read the last assistant message, which a tool's result or the app's own code may have stood in for.
+  const timing = timingFor({ startedAt, finishedAt: Date.now() });
+  const { events } = new RunEvents(observation, input);
+  // Judges read the last assistant message, and there is none when a tool or the app's own code gave the output.
   if (output !== undefined && !events.some((event) => event.type === "message" && event.role === "assistant"))
     events.push({ type: "message", role: "assistant", content: output });
 
   const traceId = randomUUID();
-  const children = childSpans(observation, events, traceId);
-  const toolCalls = children.filter(({ kind }) => kind === "tool" || kind === "handoff").length;
+  const spans = spansOf(observation, events, traceId);
+  const toolCalls = spans.filter(({ kind }) => kind === "tool" || kind === "handoff").length;
   const usage = { ...totalUsage(observation), toolCalls };
   const lastRun = observation.runs.findLast((run) => !run.parent);
   const metadata = normalizeMetadata({
-    lastAgent: lastRun?.turns.at(-1)?.agent,
+    lastAgent: lastRun?.modelCalls.at(-1)?.agent,
     lastResponseId: lastRun?.progress?.rawResponses.at(-1)?.responseId,
     outputOmitted,
   });
-  const timing = timingFor({ startedAt, finishedAt });
-  const attributes = normalizeSpanAttributes({
-    ...createGenAiUsageAttributes(usage),
+  const attributes = {
+    ...usageAttributes(usage),
     "gen_ai.operation.name": "invoke_agent",
     "gen_ai.workflow.name": name,
-  });
-  const root = { id: traceId, name, kind: "run" as const, ...timing, ...outcomeOf(errors[0]), attributes };
-  const timeIn = (kind: string): number =>
-    children.reduce((sum, span) => sum + (span.kind === kind ? (span.durationMs ?? 0) : 0), 0);
-  const run: HarnessRun = {
-    output,
-    session: { events, provider: usage.provider, model: usage.model, metadata },
-    usage,
-    timings: {
-      totalMs: finishedAt - startedAt,
-      metadata: { modelMs: timeIn("model"), toolMs: timeIn("tool") },
-    },
-    traces: [
-      {
-        id: traceId,
-        name,
-        ...timing,
-        metadata: { source: "respool" },
-        spans: [root, ...children].map((span) => ({ ...span, traceId })),
-      },
-    ],
-    errors,
   };
-  return JSON.parse(JSON.stringify(run));
+  const root = { id: traceId, name, ...timing, ...statusOf(errors[0]), attributes };
+  return buildRun({ output, events, metadata, usage, traceId, root, spans, errors });
 }

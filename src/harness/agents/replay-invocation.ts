@@ -47,7 +47,7 @@ async function record(
   let ending: Promise<void> | undefined;
   const end = (result?: ToolResult): Promise<void> =>
     (ending ??= result ? running.finish(result) : running.cancel());
-  // A timeout is what the tool did. Any other abort says nothing about it.
+  // A timeout is the tool's own outcome, and is recorded. Any other abort is not.
   const onAbort = (): void => {
     const timedOut = signal?.reason instanceof ToolTimeoutError;
     const error = { ...recordThrown(signal?.reason), timedOut };
@@ -80,8 +80,8 @@ export async function replayOrRun(invocation: ToolInvocation, replaying: Replayi
 
   const { key, ...rules } = (policy === true ? {} : policy) as Rules;
   const backend = await replaying.backend();
-  let counted = use.arguments;
-  const keepKey: Rules["key"] = async (args, context) => (counted = await key?.(args, context));
+  let keyInput = use.arguments;
+  const keepKey: Rules["key"] = async (args, context) => (keyInput = await key?.(args, context));
   const execution = await withHost({ onServed: (_, served) => Object.assign(use, { served }) }, () =>
     beginTool(backend, {
       name,
@@ -89,7 +89,7 @@ export async function replayOrRun(invocation: ToolInvocation, replaying: Replayi
       context: { ...replaying.context, runContext, details, tool },
       rules: { ...rules, key: key && keepKey },
       fallback: async ({ version, problem }) =>
-        problem ? undefined : findVitestEvalsRecording(tool.name, counted, version),
+        problem ? undefined : findVitestEvalsRecording(tool.name, keyInput, version),
     }),
   );
   return execution.action === "replay"

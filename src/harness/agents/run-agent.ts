@@ -11,7 +11,7 @@ import type { JsonValue } from "vitest-evals/harness";
 import { findNonJson } from "../../client/json-safety.js";
 import { RespoolError } from "../../core/errors.js";
 import type { Awaitable } from "../../matching/rules.js";
-import { checkedOutput } from "../output.js";
+import { checkedOutput } from "../common.js";
 import type { Progress } from "./observation.js";
 import type { Outcome } from "./observed-run.js";
 import type {

@@ -11,10 +11,11 @@ import {
   StreamedRunResult,
   type Tool,
 } from "@openai/agents";
+import { currentHost } from "../../client/host.js";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, asString } from "../../core/json.js";
 import { textOf } from "../../dialects/responses/items.js";
-import { type AgentRun, endTurn, type Observation, type ToolUse } from "./observation.js";
+import { type AgentRun, endModelCall, type Observation, type ToolUse } from "./observation.js";
 
 // `asTool` closes over its agent, so no copy of the user's agent reaches every tool. The SDK's prototypes do.
 
@@ -35,6 +36,13 @@ shared[STATE] ??= { frames: new AsyncLocalStorage(), hooks: new WeakSet() };
 const { hooks } = shared[STATE];
 export const { frames } = shared[STATE];
 
+export const unsupportedSdk = (difference: string): RespoolError =>
+  new RespoolError(
+    "unsupported_sdk",
+    `This version of @openai/agents ${difference}, which respool needs to watch a run. ` +
+      "Upgrade respool, or use @openai/agents 0.20.",
+  );
+
 /** Wraps a method, once. Outside a harness run the wrapper only calls it. */
 function hook<Owner extends object, Result>(
   owner: { name: string; prototype: Owner },
@@ -42,13 +50,7 @@ function hook<Owner extends object, Result>(
   around: (frame: Frame, proceed: () => Result, self: Owner, args: unknown[]) => Result,
 ): void {
   const original = owner.prototype[name];
-  if (typeof original !== "function") {
-    throw new RespoolError(
-      "unsupported_sdk",
-      `This version of @openai/agents has no ${owner.name}.prototype.${name}, which respool needs to watch a run. ` +
-        "Upgrade respool, or use @openai/agents 0.20.",
-    );
-  }
+  if (typeof original !== "function") throw unsupportedSdk(`has no ${owner.name}.prototype.${name}`);
   if (hooks.has(original)) return;
   function hooked(this: Owner, ...args: unknown[]): Result {
     const proceed = (): Result => Reflect.apply(original as () => Result, this, args);
@@ -62,10 +64,22 @@ function hook<Owner extends object, Result>(
 const progressOf = (state: unknown) => new RunResult(state as ConstructorParameters<typeof RunResult>[0]);
 
 function endRun(run: AgentRun, error?: unknown): void {
-  endTurn(run);
+  endModelCall(run);
   const { input = [], newItems = [], rawResponses = [] } = run.progress ?? {};
   run.progress &&= { input, newItems: [...newItems], rawResponses: [...rawResponses] };
   Object.assign(run, { finishedAt: Date.now(), error });
+}
+
+/** The hook that a finished run never reached although it called a model. An agent's own override is not the SDK's fault. */
+function bypassedHook(run: AgentRun, agent: Agent, { runs, offered }: Observation): string | undefined {
+  // A spy on `Runner.prototype.run` gets hooked too, and then the run inside this one is the real one.
+  if (!run.progress && runs.some(({ parent }) => parent === run)) return undefined;
+  if (!run.progress) return "RunState.prototype.setCurrentAgentSpan";
+  const wasReached = { getAllTools: offered.size > 0, getSystemPrompt: run.modelCalls.length > 0 };
+  const name = (["getAllTools", "getSystemPrompt"] as const).find(
+    (name) => !wasReached[name] && agent[name] === Agent.prototype[name],
+  );
+  return name && `Agent.prototype.${name}`;
 }
 
 async function watchRun(
@@ -82,15 +96,22 @@ async function watchRun(
     inside: frame.use,
     progress,
     earlierResponses: progress?.rawResponses.length ?? 0,
-    turns: [],
+    modelCalls: [],
     startedAt: Date.now(),
   };
   frame.observation.runs.push(run);
   const fail = (error: unknown): void => endRun(run, error);
+  const finish = (result: unknown): void => {
+    const isNative = result instanceof RunResult || result instanceof StreamedRunResult;
+    const calledModel = isNative && result.rawResponses.length > run.earlierResponses;
+    const bypassed = calledModel && bypassedHook(run, agent as Agent, frame.observation);
+    if (bypassed) currentHost().onFailure?.(unsupportedSdk(`ran without calling ${bypassed}`));
+    endRun(run);
+  };
   try {
     const result = await frames.run({ ...frame, run, use: undefined }, proceed);
-    if (result instanceof StreamedRunResult) result.completed.then(() => endRun(run), fail);
-    else endRun(run);
+    if (result instanceof StreamedRunResult) result.completed.then(() => finish(result), fail);
+    else finish(result);
     return result;
   } catch (error) {
     fail(error);
@@ -99,7 +120,7 @@ async function watchRun(
 }
 
 async function watchTools({ observation, watch, run }: Frame, proceed: () => Promise<Tool[]>, agent: Agent) {
-  endTurn(run);
+  endModelCall(run);
   const tools = await proceed();
   const names = observation.offered.get(agent) ?? new Set();
   for (const tool of tools) if (tool.type === "function") names.add(tool.name);
@@ -108,12 +129,12 @@ async function watchTools({ observation, watch, run }: Frame, proceed: () => Pro
 }
 
 /** The SDK asks for the instructions just before each model call. */
-async function watchTurn({ run, use }: Frame, proceed: () => Promise<string | undefined>, agent: Agent) {
+async function watchModelCall({ run, use }: Frame, proceed: () => Promise<string | undefined>, agent: Agent) {
   const instructions = await proceed();
   if (run && !use) {
     const model = asString(agent.model || run.model || getDefaultModel());
-    const turn = { agent: agent.name, model, instructions, startedAt: Date.now() };
-    run.turns[run.progress?.rawResponses.length ?? 0] = turn;
+    const modelCall = { agent: agent.name, model, instructions, startedAt: Date.now() };
+    run.modelCalls[run.progress?.rawResponses.length ?? 0] = modelCall;
   }
   return instructions;
 }
@@ -128,7 +149,7 @@ async function watchMcpCall({ use }: Frame, proceed: () => Promise<unknown>) {
 
 export function installHooks(): void {
   hook(Agent, "getAllTools", watchTools);
-  hook(Agent, "getSystemPrompt", watchTurn);
+  hook(Agent, "getSystemPrompt", watchModelCall);
   hook(Runner, "run", watchRun);
   // Most errors carry no state, so it is picked up as the run starts.
   hook(RunState, "setCurrentAgentSpan", ({ run }, proceed, state) => {

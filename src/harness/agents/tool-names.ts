@@ -8,15 +8,15 @@ import type { Observation } from "./observation.js";
 const MAX_TYPO_EDITS = 3;
 const withoutNamespace = (name: string): string => name.slice(name.indexOf(".") + 1);
 
-interface Survey {
+interface KnownTools {
   functions: Set<string>;
   others: Set<string>;
   /** Some tools cannot be listed: an agent-as-tool's, or those of an MCP server that was not asked. */
   isPartial: boolean;
 }
 
-function survey(root: Agent, offered: Observation["offered"]): Survey {
-  const found: Survey = { functions: new Set(), others: new Set(), isPartial: false };
+function knownTools(root: Agent, offered: Observation["offered"]): KnownTools {
+  const found: KnownTools = { functions: new Set(), others: new Set(), isPartial: false };
   const agents = new Set<object>([root, ...offered.keys()]);
   for (const agent of agents as Set<Agent>) {
     for (const handoff of agent.handoffs) agents.add(handoff instanceof Handoff ? handoff.agent : handoff);
@@ -42,7 +42,7 @@ export function checkToolNames(names: string[], agent: unknown, offered?: Observ
         "Check what `agent` gives, and that `npm ls @openai/agents-core` shows one version.",
     );
   }
-  const { functions, others, isPartial } = survey(agent, offered ?? new Map());
+  const { functions, others, isPartial } = knownTools(agent, offered ?? new Map());
   const named = names.map(withoutNamespace);
   for (const name of named.filter((name) => !functions.has(name))) {
     if (others.has(name)) {

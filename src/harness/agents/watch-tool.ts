@@ -2,7 +2,7 @@ import type { FunctionTool, Tool } from "@openai/agents";
 import { withHost } from "../../client/host.js";
 import { recordThrown } from "../../client/thrown.js";
 import { parseJson } from "../../core/json.js";
-import { endTurn, type Observation, type ToolUse } from "./observation.js";
+import { endModelCall, type Observation, type ToolUse } from "./observation.js";
 import { frames } from "./sdk-hooks.js";
 import { errorBehind, invokeWatchingErrors } from "./swallowed-error.js";
 
@@ -22,16 +22,16 @@ function parsedArguments(input: unknown): unknown {
   return parsed === undefined ? input : parsed;
 }
 
-/** Gives each function tool a twin whose calls are noted and go through `perform`. The user's tools stay as they are. */
+/** Gives each function tool a copy whose calls are noted and go through `perform`. The user's tools stay as they are. */
 export function toolWatcher(
   observation: Observation,
   perform: (invocation: ToolInvocation) => Promise<unknown>,
 ): (tool: Tool) => Tool {
-  const twins = new WeakMap<Tool, Tool>();
+  const copies = new WeakMap<Tool, Tool>();
 
   async function invoke(tool: FunctionTool, ...[runContext, input, details]: Invocation): Promise<unknown> {
     const frame = frames.getStore();
-    endTurn(frame?.run);
+    endModelCall(frame?.run);
     const use: ToolUse = {
       name: tool.name,
       callId: details?.toolCall?.callId ?? `direct:${observation.uses.length + 1}`,
@@ -68,13 +68,13 @@ export function toolWatcher(
 
   return (tool) => {
     if (tool.type !== "function") return tool;
-    const twin: Tool =
-      twins.get(tool) ??
+    const copy: Tool =
+      copies.get(tool) ??
       Object.create(Object.getPrototypeOf(tool), {
         ...Object.getOwnPropertyDescriptors(tool),
         ...Object.getOwnPropertyDescriptors({ invoke: (...args: Invocation) => invoke(tool, ...args) }),
       });
-    twins.set(tool, twin).set(twin, twin);
-    return twin;
+    copies.set(tool, copy).set(copy, copy);
+    return copy;
   };
 }

@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import { promiseHooks } from "node:v8";
 import { Agent, Runner, Usage, webSearchTool } from "@openai/agents";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { spansByKind, toolCalls } from "vitest-evals/harness";
@@ -219,6 +220,35 @@ describe("failures", () => {
     await expect((await liveModel()).run({ agent: clerk })).rejects.toThrow(
       "has no Agent.prototype.getAllTools",
     );
+  });
+
+  test.for([
+    ["getAllTools", [], false],
+    ["getSystemPrompt", "clerk", true],
+  ])("an SDK that no longer calls %s is a clear error", async ([name, value, stream]) => {
+    const skipping = agent("clerk");
+    // Gone by the end of the run, so that it does not count as the agent's own override.
+    skipping[name] = async () => value;
+    skipping.on("agent_end", () => delete skipping[name]);
+    await expect((await liveModel()).run({ agent: skipping, runOptions: { stream } })).rejects.toThrow(
+      `ran without calling Agent.prototype.${name}`,
+    );
+  });
+
+  test("an agent that overrides a hooked method still runs, also under a spy on the runner", async () => {
+    const { run } = Runner.prototype;
+    onTestFinished(() => void Object.assign(Runner.prototype, { run }));
+    vi.spyOn(Runner.prototype, "run");
+    const own = Object.assign(agent("clerk"), { getSystemPrompt: async () => "Own" });
+    expect((await (await liveModel()).run({ agent: own })).output).toBe("Hello");
+  });
+
+  test("an SDK whose tool errors cannot be seen is a clear error, before any model call", async () => {
+    const onInit = vi.spyOn(promiseHooks, "onInit").mockReturnValue(() => {});
+    onTestFinished(() => onInit.mockRestore());
+    const model = await liveModel();
+    await expect(model.run({ agent: clerk })).rejects.toThrow("hides the exception of a tool that throws");
+    expect(model.requests).toEqual([]);
   });
 });
 

@@ -1,9 +1,7 @@
-import { basename } from "node:path";
 import type { RunItem } from "@openai/agents";
-import { normalizeContent, type TranscriptEvent } from "vitest-evals/harness";
-import type { Served } from "../../client/host.js";
+import { type JsonValue, normalizeContent, type TranscriptEvent } from "vitest-evals/harness";
 import { asObject } from "../../core/json.js";
-import { parseFileName } from "../../store/names.js";
+import { replayMetadata } from "../build-run.js";
 import {
   asArguments,
   asContent,
@@ -13,13 +11,7 @@ import {
   type ResultEvent,
   resultEvent,
 } from "./item-events.js";
-import { type AgentRun, type Observation, type ToolUse, timingFor, turnsOf } from "./observation.js";
-
-const replayMetadata = ({ status, file }: Served) => ({
-  status,
-  recordingPath: file,
-  cacheKey: parseFileName(basename(file))?.key ?? basename(file, ".json"),
-});
+import { type AgentRun, type Observation, responsesOf, type ToolUse, timingFor } from "./observation.js";
 
 function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
@@ -42,9 +34,9 @@ const signatureOf = (event: TranscriptEvent): string =>
 
 /**
  * The events of a harness run, in order. They come from the model's responses, which hold the calls of a turn
- * that failed and are not thinned by a handoff's filter. A nested run gives its tool calls but not its messages.
+ * that failed and keep what a handoff's filter removes. A nested run gives its tool calls but not its messages.
  */
-export class Timeline {
+export class RunEvents {
   readonly events: TranscriptEvent[] = [];
   // Lists, because a scripted model may give every call the same id.
   readonly #uses: Map<string, ToolUse[]>;
@@ -80,7 +72,7 @@ export class Timeline {
     if (isTopLevel || event.type !== "message") this.events.push(event);
   }
 
-  #instruct(content: string | undefined): void {
+  #addInstructions(content: string | undefined): void {
     if (content && content !== this.#instructions)
       this.events.push({ type: "message", role: "system", content });
     this.#instructions = content;
@@ -88,7 +80,7 @@ export class Timeline {
 
   #addRun(run: AgentRun, isTopLevel: boolean): void {
     if (isTopLevel && run.progress && (run.earlierResponses === 0 || this.events.length === 0)) {
-      this.#instruct(run.turns[run.earlierResponses]?.instructions);
+      this.#addInstructions(run.modelCalls[run.earlierResponses]?.instructions);
       const { input } = run.progress;
       const given = Array.isArray(input) ? input.flatMap(itemEvents) : [userMessage(input ?? this.input)];
       const repeatsHistory = this.#history.every(
@@ -96,9 +88,9 @@ export class Timeline {
       );
       for (const event of given.slice(repeatsHistory ? this.#history.length : 0)) this.#add(event, true);
     }
-    for (const { response, turn } of turnsOf(run)) {
-      if (isTopLevel) this.#instruct(turn?.instructions);
-      this.#addReply(response.output.flatMap(itemEvents), turn?.agent ?? run.agent, isTopLevel);
+    for (const { response, modelCall } of responsesOf(run)) {
+      if (isTopLevel) this.#addInstructions(modelCall?.instructions);
+      this.#addReply(response.output.flatMap(itemEvents), modelCall?.agent ?? run.agent, isTopLevel);
     }
     for (const guardrail of this.#nested.get(run) ?? []) this.#addRun(guardrail, false);
   }
@@ -122,7 +114,7 @@ export class Timeline {
     for (const { call, use, item } of calls) {
       for (const nested of (use && this.#nested.get(use)) ?? []) this.#addRun(nested, false);
       if (use) Object.assign(call, timingFor(use));
-      if (use?.served) call.metadata = { ...call.metadata, replay: replayMetadata(use.served) };
+      if (use?.served) call.metadata = { ...call.metadata, replay: replayMetadata(use.served) as JsonValue };
       if (item?.type === "handoff_output_item")
         call.metadata = { ...call.metadata, handoff: item.targetAgent.name };
       if (item || use?.finishedAt) this.#add(resultOf(call, use, item), isTopLevel);
@@ -130,7 +122,7 @@ export class Timeline {
   }
 }
 
-/** The SDK's item has the last word on the content, since a guardrail or a timeout may have replaced it. */
+/** The content comes from the SDK's item, since a guardrail or a timeout may have replaced the tool's own. */
 function resultOf({ id, name, metadata }: CallEvent, use?: ToolUse, item?: RunItem): ResultEvent {
   const given = item?.type === "tool_call_output_item" ? item.output : undefined;
   const stated = resultEvent(asObject(item?.rawItem) ?? {}, id, given);
