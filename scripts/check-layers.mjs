@@ -33,9 +33,12 @@ const PROVIDER_NAMES = [
 
 const importsOpenAi = ({ imports }) => imports.some(({ text }) => /^openai($|\/)/.test(text));
 
-/** Code that speaks to a provider's SDK has to use its words. */
-const mayNameProviders = (file, source) =>
-  /^(dialects|harness\/agents)\//.test(file) || (file.startsWith("evals/") && importsOpenAi(source));
+/** Code that speaks to a provider's SDK has to use its words. In evals/, it may get the client from a file that it imports. */
+function mayNameProviders(file, sources) {
+  if (!file.startsWith("evals/")) return /^(dialects|harness\/agents)\//.test(file);
+  const imported = localImports(file, sources).map(({ target }) => target);
+  return [file, ...imported].some((name) => importsOpenAi(sources.get(name)));
+}
 
 /** A message may tell the user about a route. */
 const isSentence = (text) => text.trim().split(/\s+/).length >= 6;
@@ -108,7 +111,7 @@ function* cycleProblems(sources) {
 
 function* providerProblems(sources) {
   for (const [file, source] of sources) {
-    if (mayNameProviders(file, source)) continue;
+    if (mayNameProviders(file, sources)) continue;
     for (const { text, line } of source.words) {
       const name = PROVIDER_NAMES.map((pattern) => pattern.exec(text)?.[0]).find(Boolean);
       if (name && !isSentence(text))

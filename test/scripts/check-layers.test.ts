@@ -63,6 +63,7 @@ test("dialects, code that speaks to an SDK, comments, messages and shared import
     "dialects/responses/index.ts": providerCode,
     "harness/agents/a.ts": providerCode,
     "evals/a.ts": `import OpenAI from "openai"; import "../dialects/responses/index.js"; ${providerCode}`,
+    "evals/b.ts": `import { client } from "./a.js"; ${providerCode}`,
     "cli/a.ts": `
       import "../evals/a.js";
       import "../dialects/responses/index.js";
@@ -70,6 +71,6 @@ test("dialects, code that speaks to an SDK, comments, messages and shared import
       say("Give all that comes before /responses as --upstream.", response.completed);`,
   });
   expect(stderr).toBe("");
-  expect(stdout).toContain("4 files");
+  expect(stdout).toContain("5 files");
   expect(code).toBe(0);
 });
