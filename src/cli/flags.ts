@@ -2,13 +2,13 @@
 
 import { existsSync, statSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
-import { type Door, resolveSettings, type Settings, type SettingsOptions } from "../config/settings.js";
+import { type Caller, resolveSettings, type Settings, type SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { parseFileName } from "../store/names.js";
 import { Store } from "../store/store.js";
 
 /** `flags` holds settings only; a command takes its own flags out first. */
-export function settingsFromFlags(flags: SettingsOptions, defaults?: Door["defaults"]): Promise<Settings> {
+export function settingsFromFlags(flags: SettingsOptions, defaults?: Caller["defaults"]): Promise<Settings> {
   // Commander sets a negatable flag to true when it is absent, which would outrank the config.
   return resolveSettings(
     { ...flags, resend: flags.resend === false ? false : undefined },

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ToolBackend } from "./backend.js";
 
-export interface Served {
+export interface ServedRecording {
   status: "recorded" | "replayed";
   file: string;
 }
@@ -12,7 +12,7 @@ export interface ToolHost {
   localBackend?(): Promise<ToolBackend>;
   /** Told of misses and other failures of respool's own, which the app may swallow. */
   onFailure?(error: unknown): void;
-  onServed?(name: string, served: Served): void;
+  onServed?(name: string, served: ServedRecording): void;
   /** The tool whose execution is being recorded. */
   recording?: { name: string; running: boolean };
 }

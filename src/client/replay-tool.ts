@@ -1,12 +1,36 @@
 import { RespoolError } from "../core/errors.js";
-import type { Json } from "../core/json.js";
+import { isObject, type Json } from "../core/json.js";
 import type { Awaitable, ToolRules } from "../matching/rules.js";
-import { checkToolRules } from "./check-rules.js";
 import { beginTool, type ToolExecution } from "./execute.js";
 import { findBackend, mayHaveBackend } from "./find-backend.js";
 import { currentHost } from "./host.js";
 import { watchModelReplies } from "./proxy.js";
 import { recordThrown, replayThrown } from "./thrown.js";
+
+const ALLOWED_TYPES = new Map([
+  ["key", ["function"]],
+  ["sanitize", ["function"]],
+  ["version", ["string", "function"]],
+]);
+
+function findMistake(name: unknown, rules: unknown): string | undefined {
+  if (typeof name !== "string" || !name) return "the tool needs a name";
+  if (!isObject(rules)) return `the options of the ${name} tool must be an object`;
+  for (const [option, value] of Object.entries(rules)) {
+    const allowed = ALLOWED_TYPES.get(option);
+    if (!allowed)
+      return `the ${name} tool has the unknown option ${JSON.stringify(option)} (known: key, sanitize, version)`;
+    if (value !== undefined && !allowed.includes(typeof value))
+      return `the ${name} tool's ${option} must be a ${allowed.join(" or a ")}`;
+  }
+  return undefined;
+}
+
+/** A misspelled `sanitize` would otherwise write what it was meant to hide. */
+export function checkToolRules(name: unknown, rules: unknown, where: string): void {
+  const mistake = findMistake(name, rules);
+  if (mistake) throw new RespoolError("bad_config", `Invalid ${where}: ${mistake}.`);
+}
 
 /** What agent frameworks pass after a tool's arguments. It differs on every call and is no input. */
 function isFrameworkContext(value: unknown): boolean {
@@ -55,7 +79,7 @@ export function replayTool<Args extends unknown[], Result>(
   async function wrapped(this: unknown, ...args: Args): Promise<Awaited<Result>> {
     const run = (): Result => fn.apply(this, args);
     const { recording } = currentHost();
-    // A tool that is wrapped twice is recorded once. The inner takes would be skipped on replay, and shift the rest.
+    // A tool that is wrapped twice is recorded once. A replay skips the inner call, so its recordings would go to later calls.
     const isWrappedTwice = recording?.running && recording.name === name;
     const backend = !isWrappedTwice && mayHaveBackend() && (await findBackend());
     if (!backend) return await run();

@@ -13,8 +13,8 @@ export interface SettingsOptions extends Config {
 
 export type Settings = EngineSettings & Config & Required<Pick<Config, "upstream" | "host" | "port">>;
 
-/** How one front door differs from the rest. */
-export interface Door {
+/** How the caller (the CLI, the plugin, `startProxy`) differs from the others. */
+export interface Caller {
   /** Where the config file and the default folder are. Default: the working directory. */
   root?: string;
   /** Weaker than every other source. It is told the mode, if one was set. */
@@ -30,20 +30,20 @@ const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, "-$&"
 /** Strongest first: options, `RESPOOL_*` variables, the config file, defaults. */
 export async function resolveSettings(
   { config, ...options }: SettingsOptions = {},
-  door: Door = {},
+  caller: Caller = {},
 ): Promise<Settings> {
   const { env } = process;
-  const root = door.root ?? process.cwd();
+  const root = caller.root ?? process.cwd();
   const own = checkSettings<Config>(
     configSchema,
     options,
-    door.asFlags ? flagOf : (name) => name,
-    door.asFlags ? "flag" : "option",
+    caller.asFlags ? flagOf : (name) => name,
+    caller.asFlags ? "flag" : "option",
   );
   const file =
     config === false ? {} : await loadConfigFile(root, config ?? (env.RESPOOL_CONFIG || undefined));
   const chosen = { ...given(file), ...configFromEnvironment(env), ...given(own) };
-  const defaults = Object.entries(given(door.defaults?.(chosen.mode) ?? {})).filter(
+  const defaults = Object.entries(given(caller.defaults?.(chosen.mode) ?? {})).filter(
     ([name]) => !(name in chosen),
   );
   const merged = {

@@ -3,7 +3,7 @@
 
 import { basename } from "node:path";
 import type { HarnessRun, NormalizedSpan, UsageSummary } from "vitest-evals/harness";
-import type { Served } from "../client/host.js";
+import type { ServedRecording } from "../client/host.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { parseFileName } from "../store/names.js";
 
@@ -22,7 +22,7 @@ export const eventRole = (role: unknown) => (role === "user" || role === "assist
 export const dataPlaceholder = (data = ""): string => `[${data.length} characters of inline data]`;
 
 /** Which recording answered a call, as vitest-evals reports it. */
-export const replayMetadata = ({ status, file }: Served): JsonObject => ({
+export const replayMetadata = ({ status, file }: ServedRecording): JsonObject => ({
   status,
   recordingPath: file,
   cacheKey: parseFileName(basename(file))?.key ?? basename(file, ".json"),

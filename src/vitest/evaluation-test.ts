@@ -12,8 +12,8 @@ const tasksIn = (task: RunnerTask): RunnerTask[] =>
   task.type === "suite" ? task.tasks.flatMap(tasksIn) : [task];
 
 function resultsFolder({ id, file, fullTestName }: TestContext["task"]): string {
-  const namesakes = tasksIn(file).filter((task) => task.fullTestName === fullTestName);
-  const number = namesakes.findIndex((task) => task.id === id) + 1;
+  const sameNamed = tasksIn(file).filter((task) => task.fullTestName === fullTestName);
+  const number = sameNamed.findIndex((task) => task.id === id) + 1;
   const name = number > 1 ? `${fullTestName} (${number})` : fullTestName;
   const root = file.filepath.slice(0, -file.name.length);
   // A test outside the root has a name that starts with `..`.

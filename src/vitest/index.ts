@@ -1,5 +1,5 @@
 export type { EvaluationOptions } from "../evals/options.js";
 export { type Capture, capture } from "./capture.js";
-export { childEnvironment } from "./child-environment.js";
 export { evaluationTest } from "./evaluation-test.js";
+export { childEnvironment } from "./running-test.js";
 export type { TestSettings } from "./test-settings.js";

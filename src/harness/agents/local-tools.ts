@@ -15,7 +15,7 @@ async function openRun(): Promise<{ backend: ToolBackend; close(): Promise<unkno
   const { mode, toolMode = mode } = engine.settings;
   // A live model may repeat a call more often than it did while recording, which vitest-evals allows.
   const run = engine.open({ pool: true, repeat: toolMode === "strict" ? "cycle" : undefined });
-  // Never as passed: that would let `record` drop the later takes of another test.
+  // Not finished as passed, or `record` would drop the recordings that only another test uses.
   return { backend: backendOf(run), close: () => engine.finish(run, {}) };
 }
 

@@ -1,5 +1,5 @@
 import type { AgentInputItem, ModelResponse, RunItem } from "@openai/agents";
-import type { Served } from "../../client/host.js";
+import type { ServedRecording } from "../../client/host.js";
 import type { ToolError } from "../../store/format.js";
 import { type Timing, timingOf } from "../build-run.js";
 
@@ -48,7 +48,7 @@ export interface ToolUse extends Timed {
   run?: AgentRun;
   output?: unknown;
   error?: ToolError;
-  served?: Served;
+  served?: ServedRecording;
 }
 
 /** All that the SDK did during one harness run. */

@@ -2,7 +2,7 @@ import type { FunctionTool, NonStreamRunOptions, RunContext, Runner, RunResult, 
 import type { HarnessContext, JsonValue } from "vitest-evals/harness";
 import type { ToolRecording } from "vitest-evals/replay";
 import * as z from "zod";
-import { checkToolRules } from "../../client/check-rules.js";
+import { checkToolRules } from "../../client/replay-tool.js";
 import { checkSettings } from "../../config/schema.js";
 import { RespoolError } from "../../core/errors.js";
 import type { Awaitable } from "../../matching/rules.js";

@@ -3,12 +3,12 @@ import type { SettingsOptions } from "../../config/settings.js";
 import { hasProxy, ProjectProxy } from "./project-proxy.js";
 import { RunReporter } from "./reporter.js";
 
-/** What the plugin hangs on itself, for its other copies and for adopt.ts. */
+/** The plugin's `api`, through which its other copies and adopt.ts reach it. */
 export interface PluginApi {
   attach(project: TestProject, home: TestProject): Promise<void>;
 }
 
-/** A project that extends the root config and has the plugin too has it twice. Its own comes last. */
+/** A project can have the plugin twice, inherited and its own. Its own comes last. */
 export const pluginOf = (project: TestProject): PluginApi | undefined =>
   project.vite.config.plugins.findLast(({ name }) => name === "respool")?.api;
 

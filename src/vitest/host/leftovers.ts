@@ -28,7 +28,7 @@ function findOrphans(proxy: ProjectProxy, files: TestFile[]): Leftover[] {
   const shared = new Set(files.flatMap(({ report }) => report.shared));
   return ownedSessions(store).flatMap(({ session, owner }): Leftover[] => {
     if (shared.has(session.name) && !declared.has(session.name)) {
-      // A test has taken it over by name, and a shared session is nobody's to judge.
+      // A test now names it as a shared session, and those have no owner.
       if (mayWrite) session.remove(MANIFEST_FILE);
       return [];
     }
@@ -46,7 +46,7 @@ function findOrphans(proxy: ProjectProxy, files: TestFile[]): Leftover[] {
 }
 
 /** After a vitest run: notes whose each session is, and finds what is no longer needed. It deletes no recording. */
-export function tendSessions(
+export function reviewSessions(
   proxy: ProjectProxy,
   modules: readonly TestModule[],
   passed: boolean,

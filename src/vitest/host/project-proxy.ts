@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
 import { appEnvironment, configFromEnvironment, isCi } from "../../config/environment.js";
@@ -6,7 +9,6 @@ import type { Mode } from "../../pipeline/options.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
 import { SETUP_KEY, type WorkerSetup } from "../handover.js";
 import { locatingFlags } from "../update-command.js";
-import { sessionPrefix } from "./session-prefix.js";
 
 type Environment = Record<string, string | undefined>;
 
@@ -17,6 +19,16 @@ export const builtFile = (path: string): string =>
 const SETUP_FILE = `${builtFile("../worker/setup.js")}?inline`;
 
 export const hasProxy = (project: TestProject): boolean => project.config.setupFiles.includes(SETUP_FILE);
+
+/**
+ * The project's name, unless vitest took it from the folder or its package.json. Such a project has
+ * no name when it is run from its own folder, and its sessions must be the same either way.
+ */
+function sessionPrefix({ name, config }: TestProject): string | undefined {
+  const manifest = join(config.root, "package.json");
+  const packageName: unknown = existsSync(manifest) && createRequire(manifest)(manifest).name;
+  return name && name !== packageName && name !== basename(config.root) ? name : undefined;
+}
 
 /** The proxy of one vitest project, and what that project's workers are told about it. */
 export class ProjectProxy {

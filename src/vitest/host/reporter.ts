@@ -1,19 +1,47 @@
 import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
 import { describeCounts } from "../../cli/output.js";
-import { printable } from "../../core/printable.js";
+import { plural, printable } from "../../core/printable.js";
 import { type Counts, exchangeCount, noCounts } from "../../pipeline/journal.js";
-import { tendSessions } from "./leftovers.js";
+import { locatingFlags, updateCommand } from "../update-command.js";
+import { type Leftover, reviewSessions } from "./leftovers.js";
 import type { ProjectProxy } from "./project-proxy.js";
-import { describeLeftovers, describeMisses } from "./summary.js";
 
-/** Others may not: that of vitest-evals prints an error's first line, which leaves out a miss's diff. */
+/** Reporters known to print whole errors. That of vitest-evals prints the first line, without a miss's diff. */
 const PRINT_WHOLE_ERRORS = new Set(["default", "verbose", "dot", "tree", "agent", "minimal"]);
+
+const MAX_LISTED = 50;
+
+const capped = (lines: string[], rest: (count: number) => string): string[] =>
+  lines.length > MAX_LISTED ? [...lines.slice(0, MAX_LISTED), rest(lines.length - MAX_LISTED)] : lines;
+
+/** `isStrict`: the run marked nothing on disk, so `respool prune` does not know what it found. */
+function describeLeftovers(leftovers: Leftover[], isStrict: boolean): string[] {
+  const update = updateCommand(locatingFlags());
+  const prune = isStrict ? `${update} && npx respool prune` : "npx respool prune";
+  const headings: Record<Leftover["kind"], (count: number) => string> = {
+    pruned: (count) => `Removed ${plural(count, "obsolete recording")}:`,
+    obsolete: (count) => `${plural(count, "obsolete recording")}. To remove, run: ${update}`,
+    orphan: (count) =>
+      `${plural(count, "obsolete session")} whose test no longer exists. To remove, run: ${prune}`,
+  };
+  return Object.entries(headings).flatMap(([kind, heading]) => {
+    const paths = [
+      ...new Set(leftovers.filter((leftover) => leftover.kind === kind).map(({ path }) => path)),
+    ];
+    if (paths.length === 0) return [];
+    const listed = capped(paths.sort(), (count) => `and ${count} more`);
+    return [[heading(paths.length), ...listed].join("\n  ")];
+  });
+}
+
+function describeMisses(messages: string[]): string[] {
+  return capped(messages, (count) => `And ${count} more like these.`);
+}
 
 /** Starts and ends each vitest run for the proxies, and prints its summary. */
 export class RunReporter implements Reporter {
   readonly #proxies: ProjectProxy[] = [];
-  /** The problems that no test could be failed with. */
-  readonly #strays = new Set<string>();
+  readonly #problemsOutsideTests = new Set<string>();
   readonly #misses = new Set<string>();
   #reported = noCounts();
 
@@ -27,7 +55,7 @@ export class RunReporter implements Reporter {
   watch(proxy: ProjectProxy): void {
     this.#proxies.push(proxy);
     proxy.server.engine.listeners.add(({ problem }) => {
-      if (problem?.code === "run_finished") this.#strays.add(problem.message);
+      if (problem?.code === "run_finished") this.#problemsOutsideTests.add(problem.message);
       if (problem?.code === "miss") this.#misses.add(problem.message);
     });
   }
@@ -43,15 +71,16 @@ export class RunReporter implements Reporter {
   ): Promise<void> {
     for (const { server } of this.#proxies) {
       const unfinished = await server.engine.finishAll({});
-      for (const { message } of unfinished.flatMap(({ problems }) => problems)) this.#strays.add(message);
+      for (const { message } of unfinished.flatMap(({ problems }) => problems))
+        this.#problemsOutsideTests.add(message);
     }
-    const passed = reason === "passed" && errors.length === 0 && this.#strays.size === 0;
+    const passed = reason === "passed" && errors.length === 0 && this.#problemsOutsideTests.size === 0;
     const leftovers = this.#proxies.flatMap((proxy) =>
-      tendSessions(
+      reviewSessions(
         proxy,
         modules.filter(({ project }) => project === proxy.project),
         passed,
-        (message) => this.#strays.add(message),
+        (message) => this.#problemsOutsideTests.add(message),
       ),
     );
 
@@ -60,13 +89,13 @@ export class RunReporter implements Reporter {
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
     if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
     for (const text of describeLeftovers(leftovers, modes.includes("strict"))) this.say(text);
-    for (const message of this.#strays) this.say(`FAIL outside any test: ${message}`);
-    if (this.#strays.size > 0) process.exitCode = 1;
-    this.#strays.clear();
+    for (const message of this.#problemsOutsideTests) this.say(`FAIL outside any test: ${message}`);
+    if (this.#problemsOutsideTests.size > 0) process.exitCode = 1;
+    this.#problemsOutsideTests.clear();
   }
 
   #takeUnshownMisses(): string[] {
-    const misses = [...this.#misses].filter((message) => !this.#strays.has(message));
+    const misses = [...this.#misses].filter((message) => !this.#problemsOutsideTests.has(message));
     this.#misses.clear();
     const { reporters } = this.vitest.config;
     return reporters.some((entry) => Array.isArray(entry) && PRINT_WHOLE_ERRORS.has(entry[0])) ? [] : misses;

@@ -59,7 +59,7 @@ export class FileRuns {
   /** Returns the messages of the run's misses and other problems. */
   async finish({ id, mode, isShared }: OpenRun, { passed, partial }: Ending): Promise<string[]> {
     const { proxy, update } = this.setup;
-    // A pass lets `record` drop the takes that this run did not reach, and in a shared session they are another test's.
+    // After a pass, `record` drops the recordings that the run did not use. In a shared session another test needs them.
     const ending = { passed: passed && !isShared, partial, prune: update };
     const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, ending);
     const { session, used, obsolete, pruned, problems } = report;

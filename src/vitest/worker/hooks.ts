@@ -1,14 +1,20 @@
-import { aroundAll, type RunnerTask, type RunnerTestSuite, type TestContext, TestRunner } from "vitest";
+import {
+  aroundAll,
+  type RunnerTask,
+  type RunnerTestCase,
+  type RunnerTestSuite,
+  type TestContext,
+  TestRunner,
+} from "vitest";
 import { markNodeHttpRequests, type Scope, setAmbientScope, withScope } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
-import { FileRuns, type OpenRun } from "./file-runs.js";
-import { failWith, suiteEnding, testEnding } from "./outcomes.js";
+import { type Ending, FileRuns, type OpenRun } from "./file-runs.js";
 import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";
 
 // The proxy bounds the wait for a call that is still being recorded, and the user's `hookTimeout` may be shorter.
 const NO_TIMEOUT = 0;
-const untimed = <Hook extends object>(hook: Hook): Hook =>
+const withoutTimeout = <Hook extends object>(hook: Hook): Hook =>
   Object.assign(hook, { [Symbol.for("VITEST_AROUND_TIMEOUT")]: NO_TIMEOUT });
 
 const BYPASSED =
@@ -18,6 +24,33 @@ const BYPASSED =
 function hookCount(suite: RunnerTestSuite): number {
   const { beforeAll, afterAll, aroundAll } = TestRunner.getSuiteHooks(suite);
   return beforeAll.length + afterAll.length + aroundAll.length;
+}
+
+const allPassed = (task: RunnerTask): boolean =>
+  task.type === "suite" ? task.tasks.every(allPassed) : task.mode === "todo" || task.result?.state === "pass";
+
+const suiteEnding = (suite: RunnerTestSuite): Ending => ({
+  passed: suite.result?.state !== "fail" && allPassed(suite),
+});
+
+const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
+  passed: result?.state === "pass",
+  // The other attempts may have made other calls.
+  partial: Boolean(repeats || result?.retryCount),
+});
+
+/** Fails the task with each problem that it did not already fail with. */
+function failWith(task: RunnerTask, problems: string[]): void {
+  if (problems.length === 0) return;
+  // Neither `test.fails` nor a `skip()` in a catch block may turn a miss into a success.
+  if (task.type === "test") Object.assign(task, { fails: false, mode: "run" });
+  if (task.result) Object.assign(task.result, { pending: false });
+  const shown = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
+  const errors = problems
+    .filter((problem) => !shown.some(({ message }) => String(message).includes(problem)))
+    // No stack, which would show only this file.
+    .map((message) => ({ name: "RespoolError", message, stack: "" }));
+  if (errors.length > 0) throw new AggregateError(errors);
 }
 
 /** Gives each test of the file that is about to be collected a run of its own, and each suite one for its hooks. */
@@ -40,7 +73,7 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
   setAmbientScope(moduleScope);
 
   let isBypassed = false;
-  const recordTest = untimed(async (runTest: () => Promise<void>, { task }: TestContext) => {
+  const recordTest = withoutTimeout(async (runTest: () => Promise<void>, { task }: TestContext) => {
     const run = await open(task);
     const scope = scopeOf(run, false);
     if (isBypassed && run.mode !== "off") {
@@ -53,7 +86,7 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
     failWith(task, await runs.finish(run, testEnding(task)));
   });
 
-  const recordHooks = untimed(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
+  const recordHooks = withoutTimeout(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
     const run = await open(suite);
     await withScope(scopeOf(run, true), runSuite);
     failWith(suite, await runs.finish(run, suiteEnding(suite)));

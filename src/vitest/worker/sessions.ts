@@ -12,7 +12,7 @@ const shortened = (name: string): string =>
 
 export const moduleSession = (filePath: string): string => shortened(`${filePath}/(module)`);
 
-export interface Placed {
+export interface NamedTask {
   task: RunnerTask;
   /** The file and the titles that lead to the task. */
   path: string;
@@ -24,7 +24,7 @@ export interface Placed {
  * Names a file and every task in it. Equal names are numbered in the order in which they were declared,
  * skipped tests included, so that a filter or a shuffle renames nothing.
  */
-export function placeTasks(file: RunnerTestFile, filePath: string): Placed[] {
+export function placeTasks(file: RunnerTestFile, filePath: string): NamedTask[] {
   const lastNumbers = new Map([[moduleSession(filePath), 1]]);
   const distinct = (name: string): string => {
     let number = lastNumbers.get(name) ?? 1;
@@ -33,7 +33,7 @@ export function placeTasks(file: RunnerTestFile, filePath: string): Placed[] {
     lastNumbers.set(free, 1).set(name, number);
     return free;
   };
-  const place = (task: RunnerTask, path: string): Placed[] =>
+  const place = (task: RunnerTask, path: string): NamedTask[] =>
     task.type === "suite"
       ? [
           { task, path, session: distinct(shortened(`${path}/(hooks)`)) },
