@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { responses } from "../src/dialects/responses/index.ts";
 import { identifyRequest } from "../src/matching/identity.ts";
 import { startProbed } from "../test/support/probed-server.ts";
 import { startUpstream } from "../test/support/upstream.ts";
@@ -30,7 +31,10 @@ async function pool(count) {
   // Copies, since recording them all would take longer than the rest together.
   for (let index = 1; index < count; index++) {
     const text = first.replaceAll(markerOf(0), markerOf(index)).replace(/(resp|msg)_\w{6}/g, `$1_${index}`);
-    writeFileSync(join(folder, `${(await identifyRequest(JSON.parse(text).request, {})).stem}.json`), text);
+    writeFileSync(
+      join(folder, `${(await identifyRequest(JSON.parse(text).request, responses, {})).stem}.json`),
+      text,
+    );
   }
   const calls = Array.from({ length: count / 10 }, (_, index) => callFor(index * 10));
   return { dir, wireBytes: wireBytes * count, calls };

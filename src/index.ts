@@ -3,4 +3,4 @@ export { type Config, defineConfig } from "./config/schema.js";
 export type { Conversation, Item, Part, Session, ToolCall, Turn, Usage } from "./core/turn.js";
 export type { KeyRequest, Sanitizable, SanitizableTool, ToolRules } from "./matching/rules.js";
 export { type ProxyOptions, type ProxySummary, type RunningProxy, startProxy } from "./server/start-proxy.js";
-export { type LoadOptions, loadSession } from "./transcript/load.js";
+export { type LoadOptions, loadSession } from "./transcript/session.js";

@@ -1,12 +1,13 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import type { Settings, SettingsOptions } from "../config/settings.js";
+import { upstreamCredentials } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { Engine } from "../pipeline/engine.js";
-import { upstreamCredentials } from "../server/upstreams.js";
+import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../upkeep/compare/changes.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";
-import { type Choice, chooseSessions, type Step, stepsOf } from "../upkeep/compare/plan.js";
+import { type Choice, chooseSessions, type Plan, plansFor } from "../upkeep/compare/plan.js";
 import { describeComparison, describeTotals, totalsOf, verdictOf } from "../upkeep/compare/report.js";
 import { keyFor, keyVariable, Sender } from "../upkeep/compare/sender.js";
 import { describeSurvey, type Survey, surveyOf } from "../upkeep/compare/survey.js";
@@ -43,18 +44,18 @@ function checkMayGoLive({ mode }: Settings, { upstreams }: Survey): void {
 
 /** The workers share one iterator, so no more is read ahead than is being sent. Results keep the recorded order. */
 async function compareAll(
-  steps: Generator<Step>,
+  plans: Generator<Plan>,
   sender: Sender,
   { total, concurrency, stopped }: { total: number; concurrency: number; stopped: AbortSignal },
 ): Promise<Comparison[]> {
   const results: (Comparison | undefined)[] = [];
   let done = 0;
   const work = async (): Promise<void> => {
-    for (const step of steps) {
+    for (const plan of plans) {
       if (stopped.aborted) return;
-      if ("skipped" in step) continue;
+      if ("skipped" in plan) continue;
       const index = results.push(undefined) - 1;
-      const result = await compareCall(step, sender);
+      const result = await compareCall(plan, sender);
       if (stopped.aborted && result.result === "failed") return;
       results[index] = result;
       say(`[${++done}/${total}] ${result.session}/${result.file}: ${verdictOf(result)}`);
@@ -82,15 +83,15 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   const secrets = [...keys, ...upstreamCredentials(settings)].filter((secret) => secret.length >= 16);
   const engine = new Engine(settings, { secrets });
   const stop = new AbortController();
-  const sender = new Sender(settings, Math.ceil(timeout * 1000), stop.signal);
+  const sender = new Sender(new Upstreams(settings), Math.ceil(timeout * 1000), stop.signal);
   sender.shownBase(provider);
 
   const sessions = chooseSessions(
     engine.store,
     names.map((name) => sessionNameOf(engine.store, name)),
   );
-  const steps = (): Generator<Step> => stepsOf(engine, sessions, { model, provider, remoteTools });
-  const survey = surveyOf(steps());
+  const plans = (): Generator<Plan> => plansFor(engine, sessions, { model, provider, remoteTools });
+  const survey = surveyOf(plans());
   const total = survey.calls.length;
   const bases = [...survey.upstreams].map((name) => sender.shownBase(name));
   for (const line of describeSurvey(survey, bases, model)) say(line);
@@ -102,7 +103,7 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
     checkMayGoLive(settings, survey);
     // What has been paid for is still reported.
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
-    calls = await compareAll(steps(), sender, { total, concurrency, stopped: stop.signal });
+    calls = await compareAll(plans(), sender, { total, concurrency, stopped: stop.signal });
   }
 
   const totals = totalsOf(calls);

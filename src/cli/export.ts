@@ -8,8 +8,9 @@ import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
 import { toHarnessRun } from "../harness/harness-run.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { Secrets } from "../redaction/secrets.js";
-import { type SessionStore, Store } from "../store/store.js";
-import { existingSession } from "../transcript/load.js";
+import { existingSession } from "../store/find-session.js";
+import { FolderStore } from "../store/folder-store.js";
+import type { SessionStore, Store } from "../store/store.js";
 import { readSession } from "../transcript/session.js";
 import { conversationAt } from "../transcript/single.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
@@ -63,7 +64,7 @@ export async function exportSessions(
   { format, responseId, output, ...flags }: ExportFlags,
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const stores = chooseSessions(new Store(settings.dir), names);
+  const stores = chooseSessions(new FolderStore(settings.dir), names);
   const convert = format === "rows" ? toEvaluationRows : (session: Session) => [toHarnessRun(session)];
   let count = 0;
   // One session is in memory at a time.

@@ -4,8 +4,9 @@ import { existsSync, statSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { type Caller, resolveSettings, type Settings, type SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
+import { FolderStore } from "../store/folder-store.js";
 import { parseFileName } from "../store/names.js";
-import { Store } from "../store/store.js";
+import type { Store } from "../store/store.js";
 
 /** `flags` holds settings only; a command takes its own flags out first. */
 export function settingsFromFlags(flags: SettingsOptions, defaults?: Caller["defaults"]): Promise<Settings> {
@@ -22,7 +23,7 @@ export async function openStore(flags: SettingsOptions): Promise<{ settings: Set
   const stats = statSync(settings.dir, { throwIfNoEntry: false });
   if (stats ? !stats.isDirectory() : flags.dir !== undefined)
     throw new RespoolError("bad_config", `There is no folder at ${settings.dir}. Check --dir.`);
-  return { settings, store: new Store(settings.dir) };
+  return { settings, store: new FolderStore(settings.dir) };
 }
 
 /** A shell completes paths, not names, so a session's folder or one of its files stands for it. */

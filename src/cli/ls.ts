@@ -1,6 +1,5 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { Store } from "../store/store.js";
-import { Catalog } from "../viewer/catalog.js";
+import { openCatalog } from "../dialects/index.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";
 import type { SessionRow } from "../viewer/wire.js";
@@ -55,7 +54,7 @@ export async function ls(
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
   const { dir } = await settingsFromFlags(flags);
-  const sessions = await new Catalog(new Store(dir)).scan();
+  const sessions = await openCatalog(dir).scan();
   const query = words.map((word) => (/\s/.test(word) ? `"${word}"` : word)).join(" ");
   const rows = (await new Search().sessions(sessions, query)).map(({ match: _, ...row }) => row);
   if (json) printJson(rows);

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Settings, SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural, printable } from "../core/printable.js";
-import { Store } from "../store/store.js";
+import { FolderStore } from "../store/folder-store.js";
 import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
 import { settingsFromFlags } from "./flags.js";
@@ -59,7 +59,7 @@ export async function prune(
   { yes = false, json = false, ...flags }: PruneFlags,
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const store = new Store(settings.dir);
+  const store = new FolderStore(settings.dir);
   const folder = flags.session === undefined ? store.root : store.session(flags.session).folder;
   if (!existsSync(folder) && (flags.dir !== undefined || flags.session !== undefined))
     throw new RespoolError("not_found", `There is no folder ${folder}. Check --dir and --session.`);

@@ -17,9 +17,9 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     repeat: mode === "record" ? "next" : "cycle",
   }));
   const { url, engine, close } = await startServer(settings, { log: say });
-  engine.listeners.add(({ problem, outcome, what, file }) => {
+  engine.listeners.add(({ problem, outcome, label, file }) => {
     if (problem) say(problem.message);
-    else if (outcome === "recorded") say(`recorded ${what} as ${file}`);
+    else if (outcome === "recorded") say(`recorded ${label} as ${file}`);
   });
   const stopped = untilStopped();
   process.stdout.write(`OPENAI_BASE_URL=${url}\n`);

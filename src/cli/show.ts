@@ -1,11 +1,10 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import type { Conversation } from "../core/turn.js";
+import { openCatalog } from "../dialects/index.js";
 import { DEFAULT_SESSION } from "../store/names.js";
-import { Store } from "../store/store.js";
+import type { Store } from "../store/store.js";
 import { blocksOf } from "../viewer/blocks.js";
-import { Catalog } from "../viewer/catalog.js";
-import { listSessions } from "../viewer/folders.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import { readSound } from "../viewer/reading.js";
 import type { Block, Content, ToolBlock } from "../viewer/wire.js";
@@ -15,8 +14,8 @@ import { oneLine, paint, printJson, type Style, say } from "./output.js";
 function chooseSession(store: Store, given: string | undefined, configured: string): string {
   if (given !== undefined) return sessionNameOf(store, given);
   if (configured !== DEFAULT_SESSION || store.session(configured).stamp()) return configured;
-  const [only, another] = listSessions(store.root);
-  if (!another) return only?.folder ?? configured;
+  const [only, another] = store.sessions();
+  if (!another) return only?.name ?? configured;
   throw new RespoolError("unknown_session", 'There are several sessions. Name one; "respool ls" lists them.');
 }
 
@@ -35,9 +34,9 @@ export async function show(
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const store = new Store(settings.dir);
-  const digest = await new Catalog(store).session(
-    chooseSession(store, given ?? flags.session, settings.session),
+  const catalog = openCatalog(settings.dir);
+  const digest = await catalog.session(
+    chooseSession(catalog.store, given ?? flags.session, settings.session),
   );
   const session = await readSound(digest);
   const { row, damaged } = digest;
@@ -118,7 +117,7 @@ function blockLines(block: Block): string[] {
       const summary = [block.asked && `→ ${block.asked}`, block.answered && `← ${block.answered}`];
       return [
         "",
-        paint(oneLine(block.what), "bold"),
+        paint(oneLine(block.label), "bold"),
         ...summary.flatMap((line) => (line ? indented(line) : [])),
       ];
     }

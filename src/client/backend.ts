@@ -1,9 +1,9 @@
-import type { ToolCall, ToolDecision, ToolEnd } from "../pipeline/tool-messages.js";
+import type { ToolBegin, ToolDecision, ToolEnd } from "../pipeline/tool-messages.js";
 import { callProxy } from "./proxy.js";
 
 /** Where a wrapped tool's executions are looked up and stored. */
 export interface ToolBackend {
-  begin(call: ToolCall): Promise<ToolDecision>;
+  begin(call: ToolBegin): Promise<ToolDecision>;
   end(end: ToolEnd): Promise<{ file?: string }>;
 }
 

@@ -1,10 +1,10 @@
 import { messageOf } from "../core/errors.js";
 import type { Json } from "../core/json.js";
+import type { ToolResult } from "../core/recording.js";
 import type { SanitizableTool, ToolRules } from "../matching/rules.js";
 import { applyToolKey, applyToolSanitize } from "../matching/tool-rules.js";
-import type { ToolCall, ToolEnd } from "../pipeline/tool-messages.js";
+import type { ToolBegin, ToolEnd } from "../pipeline/tool-messages.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
-import type { ToolResult } from "../store/format.js";
 import type { ToolBackend } from "./backend.js";
 import { currentHost, withHost } from "./host.js";
 import { copyJson, findNonJson } from "./json-safety.js";
@@ -17,10 +17,10 @@ export interface ToolExecution {
   context?: unknown;
   rules: ToolRules<unknown, Json, unknown>;
   /** Finds a result that another recorder stored. */
-  fallback?(call: ToolCall): Promise<ToolCall["fallback"]>;
+  fallback?(call: ToolBegin): Promise<ToolBegin["fallback"]>;
 }
 
-async function describeCall({ name, input, context, rules }: ToolExecution): Promise<ToolCall> {
+async function describeCall({ name, input, context, rules }: ToolExecution): Promise<ToolBegin> {
   const secrets = environmentSecrets(process.env);
   const nonJson = input === undefined ? undefined : findNonJson(input, "input");
   if (nonJson && !rules.key) {

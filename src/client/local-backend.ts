@@ -2,7 +2,7 @@ import type { Config } from "../config/schema.js";
 import { resolveSettings } from "../config/settings.js";
 import { Engine } from "../pipeline/engine.js";
 import type { Run } from "../pipeline/run.js";
-import { ToolExchanges } from "../pipeline/tool-exchange.js";
+import { ToolExchanges } from "../pipeline/tool-call.js";
 import type { ToolBackend } from "./backend.js";
 
 /** Tool replay with no proxy: the same pipeline, in the app's own process. */

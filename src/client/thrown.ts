@@ -1,6 +1,6 @@
 import { inspect, types } from "node:util";
 import type { Json, JsonObject } from "../core/json.js";
-import type { ToolError } from "../store/format.js";
+import type { ToolError } from "../core/recording.js";
 import { findNonJson } from "./json-safety.js";
 
 /** The name, the message and the fields that apps branch on, such as `code`. The stack names one machine's paths. */

@@ -1,51 +1,17 @@
-import { asObject, asObjects, asString, type JsonObject } from "./json.js";
+import type { Delta, Dialect } from "./dialect.js";
+import { asString, type JsonObject } from "./json.js";
 import { frameEvent, withData } from "./sse.js";
-
-/** One piece of a streamed text: `holder[field]`. Pieces of one text share a channel. */
-interface Piece {
-  channel: string;
-  holder: JsonObject;
-  field: string;
-}
-
-const CHAT_TEXTS = ["content", "refusal", "reasoning_content", "reasoning"];
-
-function piecesOf(event: JsonObject): Piece[] {
-  const pieces: Piece[] = [];
-  const add = (holder: JsonObject | undefined, field: string, ...channel: unknown[]): void => {
-    if (typeof holder?.[field] === "string")
-      pieces.push({ channel: [field, ...channel].join(), holder, field });
-  };
-  const type = asString(event.type) ?? "";
-  if (type.endsWith(".delta") && !type.endsWith("audio.delta")) {
-    const { item_id, output_index, content_index, summary_index, command_index } = event;
-    const place = [type, item_id, output_index, content_index, summary_index, command_index];
-    add(event, "delta", place);
-    for (const field of ["stdout", "stderr"]) add(asObject(event.delta), field, place);
-  }
-  for (const choice of asObjects(event.choices)) {
-    const delta = asObject(choice.delta);
-    add(choice, "text", choice.index);
-    for (const field of CHAT_TEXTS) add(delta, field, choice.index);
-    add(asObject(delta?.function_call), "arguments", choice.index);
-    add(asObject(delta?.audio), "transcript", choice.index);
-    for (const call of asObjects(delta?.tool_calls)) {
-      add(asObject(call.function), "arguments", choice.index, call.index);
-      add(asObject(call.custom), "input", choice.index, call.index);
-    }
-  }
-  return pieces;
-}
 
 /** Lets `recut` choose each channel's pieces anew, and returns the frames that result. */
 function recutFrames(
   frames: readonly string[],
+  dialect: Dialect,
   recut: (texts: string[], channel: string) => string[],
 ): string[] {
-  const channels = new Map<string, Piece[]>();
+  const channels = new Map<string, Delta[]>();
   const events = frames.map((frame) => {
     const event = frameEvent(frame);
-    const pieces = event ? piecesOf(event) : [];
+    const pieces = event ? dialect.textDeltas(event) : [];
     for (const piece of pieces) {
       if (!channels.has(piece.channel)) channels.set(piece.channel, []);
       channels.get(piece.channel)?.push(piece);
@@ -102,9 +68,9 @@ export interface GatheredStream {
 }
 
 /** Makes a value that was split across deltas visible to a search. */
-export function gatherDeltas(original: readonly string[]): GatheredStream {
+export function gatherDeltas(original: readonly string[], dialect: Dialect): GatheredStream {
   const cuts = new Map<string, string[]>();
-  const frames = recutFrames(original, (texts, channel) => {
+  const frames = recutFrames(original, dialect, (texts, channel) => {
     cuts.set(channel, texts);
     return texts.map((_, index) => (index === 0 ? texts.join("") : ""));
   });
@@ -113,12 +79,17 @@ export function gatherDeltas(original: readonly string[]): GatheredStream {
       return [...original];
     }
     const asSent = new Map(
-      recutFrames(original, (texts) => texts).map((frame, index) => [frame, original[index]]),
+      recutFrames(original, dialect, (texts) => texts).map((frame, index) => [frame, original[index]]),
     );
-    return recutFrames(edited, (texts, channel) => {
+    return recutFrames(edited, dialect, (texts, channel) => {
       const pieces = cuts.get(channel);
       return pieces?.length === texts.length ? cutLike(pieces, texts.join("")) : texts;
     }).map((frame) => asSent.get(frame) ?? frame);
   };
   return { frames, spread };
+}
+
+/** `holder[field]` as a delta, when it is a text. `place` tells one text from the others in its stream. */
+export function deltaAt(holder: JsonObject | undefined, field: string, ...place: unknown[]): Delta[] {
+  return typeof holder?.[field] === "string" ? [{ channel: [field, ...place].join(), holder, field }] : [];
 }

@@ -1,3 +1,4 @@
+import type { ZodError } from "zod";
 import type { JsonObject } from "./json.js";
 
 /** A failure that the user can act on. Its message names the cause and the remedy. */
@@ -17,6 +18,15 @@ export class RespoolError extends Error {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
+/** The code and the HTTP status of any error. One that we did not foresee is `internal`. */
+export const kindOfError = (error: unknown): { code: string; status: number } =>
+  error instanceof RespoolError ? error : { code: "internal", status: 500 };
+
+/** The body of an error on respool's own routes. OpenAI's has the same shape. */
 export function errorBody(message: string, code: string | null, type = "invalid_request_error"): JsonObject {
   return { error: { message, type, param: null, code } };
+}
+
+export function describeIssue({ issues: [issue] }: ZodError): string {
+  return issue ? `${issue.path.join(".") || "the top level"}: ${issue.message}` : "invalid";
 }

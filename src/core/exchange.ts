@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { Json } from "./json.js";
+import { asObject, type Json, type JsonObject } from "./json.js";
 import { splitFrames } from "./sse.js";
 
 export type RecordedRequest = {
@@ -26,6 +26,17 @@ export type RecordedResponse = {
   /** For a stream, when each frame arrived, in milliseconds after the request. */
   times?: number[];
 };
+
+export interface Exchange {
+  request: RecordedRequest;
+  response: RecordedResponse;
+}
+
+/** Statuses that describe the moment or the caller, and so are no answer to the request. */
+export const isTransientStatus = (status: number): boolean =>
+  status >= 500 || [401, 403, 407, 408, 409, 429].includes(status);
+
+export const bodyOf = (request: RecordedRequest): JsonObject => asObject(request.body) ?? {};
 
 type HasHeaders = { headers: Record<string, string> };
 
@@ -54,4 +65,21 @@ export function jsonResponse(status: number, value: Json): RecordedResponse {
     headers: { "content-type": "application/json" },
     body: splitLines(JSON.stringify(value, null, 2)),
   };
+}
+
+/** A tool's execution passes for a request with this method where one is needed, as in `sanitize`. */
+export const TOOL_METHOD = "TOOL";
+
+export const routeLabel = ({ method, path }: RecordedRequest): string => `${method} ${path}`;
+
+export type ReplyHeaders = Record<string, string | string[]>;
+
+export interface LiveReply {
+  status: number;
+  /** Lower-case names, without those that belong to one connection. */
+  headers: ReplyHeaders;
+  /** Decompressed. */
+  body: AsyncIterable<Buffer> | Iterable<Buffer>;
+  /** A socket may remember what HTTP does not. */
+  overSocket?: true;
 }

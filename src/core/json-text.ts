@@ -1,3 +1,4 @@
+import { type Json, parseJson } from "./json.js";
 /** The index just past the JSON string that opens at `start`. */
 export function stringEnd(text: string, start: number): number {
   for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
@@ -62,4 +63,12 @@ export function needsSurvey(value: unknown, maxDepth: number): boolean {
   for (const key in value)
     if (needsSurvey((value as Record<string, unknown>)[key], maxDepth - 1)) return true;
   return false;
+}
+
+export const MAX_JSON_DEPTH = 200;
+
+/** The JSON that a model or a tool wrote. What nests too deeply to be walked counts as plain text. */
+export function parseText(text: string): Json | undefined {
+  const value = parseJson(text);
+  return typeof value === "object" && surveyJson(text, MAX_JSON_DEPTH).tooDeep ? undefined : value;
 }

@@ -31,7 +31,7 @@ export function canonicalJson(value: Json | undefined): string {
     for (const entry of value) text += `${text && ","}${canonicalJson(entry)}`;
     return `[${text}]`;
   }
-  for (const key of Object.keys(value).sort()) {
+  for (const key of sortedKeys(value)) {
     const entry = value[key];
     if (entry !== undefined) text += `${text && ","}${JSON.stringify(key)}:${canonicalJson(entry)}`;
   }
@@ -43,32 +43,17 @@ export function omit(object: JsonObject, keys: readonly string[]): JsonObject {
   return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
 }
 
-/**
- * Maps every string, visiting keys in sorted order so that the order on the wire never matters.
- * `field` is the nearest key above the string. Parts that do not change are shared, not copied.
- */
-export function mapStrings(value: Json, change: (text: string, field: string) => string, field = ""): Json {
-  if (typeof value === "string") return change(value, field);
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) {
-    const mapped = value.map((entry) => mapStrings(entry, change, field));
-    return mapped.every((entry, index) => entry === value[index]) ? value : mapped;
-  }
-  let copy: JsonObject | undefined;
-  for (const key of Object.keys(value).sort()) {
-    const entry = value[key];
-    const mapped = entry === undefined ? entry : mapStrings(entry, change, key);
-    if (mapped === entry) continue;
-    copy ??= { ...value };
-    copy[key] = mapped;
-  }
-  return copy ?? value;
+/** The strings, numbers, booleans and nulls in a value. */
+export function leavesOf(value: Json | undefined): (Json | undefined)[] {
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
 }
 
-export function stringsOf(value: Json | undefined): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsOf) : [];
-}
+export const stringsOf = (value: Json | undefined): string[] =>
+  leavesOf(value).filter((leaf) => typeof leaf === "string");
+
+/** Whether a JSON text holds the value, as a part of one of its strings. */
+export const jsonHolds = (json: string, value: string): boolean =>
+  json.includes(JSON.stringify(value).slice(1, -1));
 
 const FEW = 12;
 
@@ -83,4 +68,60 @@ export function sortedKeys(object: object): string[] {
     keys[at] = key;
   }
   return keys;
+}
+
+/** Two keys can become one, and neither entry may be lost. */
+function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {
+  const renamed = new Map<string, Json | undefined>();
+  for (const [key, value] of Object.entries(object)) {
+    const name = names.get(key) ?? key;
+    renamed.set(renamed.has(name) ? `${name} ${renamed.size + 1}` : name, value);
+  }
+  return Object.fromEntries(renamed);
+}
+
+/**
+ * Maps every string, and with `changeKey` every key. It visits keys in sorted order, so that the order on the wire
+ * never matters. `field` is the nearest key above the string. Parts that do not change are shared, not copied.
+ */
+export function mapStrings(
+  value: Json,
+  change: (text: string, field: string) => string,
+  changeKey?: (key: string) => string,
+  field = "",
+): Json {
+  if (typeof value === "string") return change(value, field);
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) {
+    const entries = value.map((entry) => mapStrings(entry, change, changeKey, field));
+    return entries.every((entry, index) => entry === value[index]) ? value : entries;
+  }
+  let result = value;
+  let names: Map<string, string> | undefined;
+  for (const key of sortedKeys(value)) {
+    const name = changeKey?.(key) ?? key;
+    if (name !== key) names = (names ?? new Map<string, string>()).set(key, name);
+    const entry = value[key];
+    const mapped = entry === undefined ? entry : mapStrings(entry, change, changeKey, key);
+    if (mapped === entry) continue;
+    if (result === value) result = { ...value };
+    result[key] = mapped;
+  }
+  return names ? renameKeys(result, names) : result;
+}
+
+/** Whether any key or string passes the test, but for strings under a `skipped` key. It sorts and copies nothing. */
+export function someString(
+  value: Json | undefined,
+  test: (text: string) => boolean,
+  skipped?: ReadonlySet<string>,
+): boolean {
+  if (typeof value === "string") return test(value);
+  if (typeof value !== "object" || value === null) return false;
+  if (Array.isArray(value)) return value.some((entry) => someString(entry, test, skipped));
+  for (const key in value) {
+    const isSkipped = typeof value[key] === "string" && skipped?.has(key);
+    if (!isSkipped && (test(key) || someString(value[key], test, skipped))) return true;
+  }
+  return false;
 }

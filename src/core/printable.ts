@@ -16,3 +16,5 @@ export function excerpt(text: string, length: number): string {
 }
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+export const quoted = (value: unknown): string => JSON.stringify(value) ?? "(none)";

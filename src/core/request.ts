@@ -3,11 +3,9 @@ import { buffer } from "node:stream/consumers";
 import { messageOf, RespoolError } from "./errors.js";
 import type { RecordedRequest } from "./exchange.js";
 import { type Json, type JsonObject, parseJson } from "./json.js";
-import { needsSurvey, surveyJson } from "./json-text.js";
+import { MAX_JSON_DEPTH, needsSurvey, surveyJson } from "./json-text.js";
 
 export const MAX_BODY_BYTES = 256 * 1024 * 1024;
-export const MAX_JSON_DEPTH = 200;
-
 export function tooLarge(what = "The request body"): RespoolError {
   const limit = `${MAX_BODY_BYTES / 1024 / 1024} MiB`;
   return new RespoolError(

@@ -1,8 +1,7 @@
 // The transcript: the one model behind `show`, the viewer, rows and harness runs. Nothing in it is circular.
 
-import type { Entry } from "../store/entries.js";
-import type { ToolError, ToolRecording } from "../store/format.js";
 import type { Json, JsonObject } from "./json.js";
+import type { Entry, HttpEntry, ToolError, ToolRecording } from "./recording.js";
 
 export interface Session {
   name: string;
@@ -185,4 +184,74 @@ export interface ToolCall {
   result?: ResultItem;
   /** The recording of a wrapped tool: its real output or error, timings, and `file` and `outcome`. */
   execution?: ToolEntry;
+}
+
+/** One exchange's part in a conversation, before anything is known of the others. */
+export interface Step<Sent = Item> {
+  entry?: Entry;
+  /** Absent where items were stored in a conversation and no model was asked. */
+  turn?: Omit<Turn, "input" | "output">;
+  /** Everything that was sent, with whatever history it repeats. */
+  input: Sent[];
+  output: Sent[];
+  previousId?: string;
+  conversationId?: string;
+  opensConversation?: boolean;
+}
+
+export interface SessionSteps {
+  steps: Map<Entry, Step[]>;
+  /** Items that were only seen in listings, and that references may point at. */
+  listed: Item[];
+}
+
+/** What one exchange says, in terms that every provider shares. */
+export interface TurnReading extends Step {
+  turn: Omit<Turn, "input" | "output">;
+  /** False for a call that is no part of a conversation, such as an embedding or a poll. */
+  isDialogue: boolean;
+  /** False when the body is no reply of a model's, such as a proxy's page of HTML. */
+  isGenerated: boolean;
+  /** Further answers to the same request. */
+  otherChoices: Step[];
+  setup: Setup;
+}
+
+/** How the model was set up, with the defaults filled in where the reply tells them. */
+export interface Setup {
+  instructions: string[];
+  /** Shaped like `Turn.tools`. */
+  tools: JsonObject[];
+  /** Under the names that the Responses API gives them, whatever the provider calls them. */
+  settings: JsonObject;
+  /** The request asked for JSON. */
+  wantsJson: boolean;
+  /** When the provider says that it answered, in milliseconds since 1970. */
+  createdAt?: number;
+}
+
+export const isUnfinished = (status: Json | undefined): boolean =>
+  status === "queued" || status === "in_progress";
+
+/** A reading's steps, with the timings of the entry that asked and of the one that got the final answer. */
+export function timedSteps(
+  reading: TurnReading,
+  entry: HttpEntry,
+  { recording: last }: HttpEntry = entry,
+): Step[] {
+  const { recordedAt, durationMs, response } = entry.recording;
+  const untilLast = Date.parse(last.recordedAt) + last.durationMs - Date.parse(recordedAt);
+  const timings = {
+    entry,
+    startedAt: recordedAt,
+    durationMs: Math.max(durationMs, untilLast),
+    firstEventMs: response.times?.[0],
+  };
+  return [reading, ...reading.otherChoices].map(({ turn, input, output, previousId, conversationId }) => ({
+    turn: turn && { ...turn, ...timings },
+    input,
+    output,
+    previousId,
+    conversationId,
+  }));
 }

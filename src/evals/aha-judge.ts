@@ -1,8 +1,8 @@
 import { withScope } from "../client/scope.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { excerpt } from "../core/printable.js";
-import { textOf } from "../dialects/responses/items.js";
-import { JUDGE_TAG } from "../store/entries.js";
+import { JUDGE_TAG } from "../core/recording.js";
+import { textOf } from "../dialects/items/read.js";
 import { chatParams } from "./chat-prompt.js";
 import { complete } from "./complete.js";
 import { judgeMessages } from "./judge-prompt.js";

@@ -1,4 +1,4 @@
-import { digest } from "../matching/identity.js";
+import { digest } from "../core/digest.js";
 import type { CompletionParams } from "./provider.js";
 import { contentText } from "./rows/message-text.js";
 import type { EvaluationRow, Message } from "./rows/schema.js";

@@ -1,6 +1,6 @@
+import { digest } from "../core/digest.js";
 import { RespoolError } from "../core/errors.js";
 import { canonicalJson, type Json } from "../core/json.js";
-import { digest } from "../matching/identity.js";
 import { readRows } from "./row-files.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 

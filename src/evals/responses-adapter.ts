@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import { RespoolError } from "../core/errors.js";
 import { asObject, asObjects, asString, type JsonObject } from "../core/json.js";
 import { printable } from "../core/printable.js";
+import { retrievedSetup } from "../dialects/responses/turn.js";
 import { conversationFromResponse } from "../transcript/single.js";
 import { clientFor, failureOf } from "./client.js";
 import { conversationRow } from "./rows/conversation-row.js";
@@ -66,7 +67,7 @@ async function fetchRow(client: OpenAI, id: string): Promise<EvaluationRow> {
   const held = await heldBefore(client, response);
   return conversationRow(
     conversationFromResponse(response, held.length > input.length ? held : input),
-    response,
+    retrievedSetup(response),
   );
 }
 

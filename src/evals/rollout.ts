@@ -1,5 +1,5 @@
 import { asObject, asObjects, asString, type JsonObject } from "../core/json.js";
-import { textOf } from "../dialects/responses/items.js";
+import { textOf } from "../dialects/items/read.js";
 import { chatParams, chatPrompt } from "./chat-prompt.js";
 import { complete } from "./complete.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { digest } from "../matching/identity.js";
+import { digest } from "../core/digest.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";
 import { messageDigest, withoutTrailingAnswers } from "./rows/message-text.js";
 import type { EvaluationRow } from "./rows/schema.js";

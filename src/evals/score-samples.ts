@@ -1,7 +1,7 @@
 import { withScope } from "../client/scope.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
-import { JUDGE_TAG } from "../store/entries.js";
+import { JUDGE_TAG } from "../core/recording.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
 import { withProgress } from "./progress.js";
 import { SingleTurnRolloutProcessor } from "./rollout.js";

@@ -1,6 +1,6 @@
 import { asObject, asString, type Json, type JsonObject } from "../core/json.js";
+import { parseText } from "../core/json-text.js";
 import type { Item, MessageItem, Part, ToolCall } from "../core/turn.js";
-import { parseText } from "../dialects/responses/parts.js";
 import { dataPlaceholder, eventRole } from "./build-run.js";
 import { replayOf, type Timeline, timingOfEntry } from "./timeline.js";
 

@@ -1,11 +1,10 @@
 import type { HarnessRun } from "vitest-evals/harness";
 import { RespoolError } from "../core/errors.js";
 import { asObject, asString, type Json } from "../core/json.js";
+import { parseText } from "../core/json-text.js";
+import type { Entry, ToolError } from "../core/recording.js";
 import type { Session, ToolCall, Turn } from "../core/turn.js";
-import { parseText } from "../dialects/responses/parts.js";
-import type { Entry } from "../store/entries.js";
-import type { ToolError } from "../store/format.js";
-import { totalUsage } from "../transcript/turn-facts.js";
+import { totalUsage } from "../transcript/session.js";
 import { buildRun, modelSpan, type Span, spanStatus, type Timing, timingOf, toolSpan } from "./build-run.js";
 import { eventsOf } from "./events.js";
 import { replayOf, type Timeline, timelineOf, timingOfEntry } from "./timeline.js";

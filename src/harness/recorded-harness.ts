@@ -1,7 +1,7 @@
 import type { Harness } from "vitest-evals/harness";
 import { RespoolError } from "../core/errors.js";
 import type { Session } from "../core/turn.js";
-import { type LoadOptions, loadSession } from "../transcript/load.js";
+import { type LoadOptions, loadSession } from "../transcript/session.js";
 import { checkedOutput, checkOptionNames, completed, type Output } from "./common.js";
 import { toHarnessRun } from "./harness-run.js";
 

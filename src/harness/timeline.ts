@@ -1,6 +1,6 @@
 import type { JsonObject } from "../core/json.js";
+import { type Entry, isJudges } from "../core/recording.js";
 import type { Item, Session, ToolCall, Turn } from "../core/turn.js";
-import { type Entry, isJudges } from "../store/entries.js";
 import { sessionFolder } from "../store/names.js";
 import { sessionOf } from "../transcript/session.js";
 import { replayMetadata, type Timing, timingOf } from "./build-run.js";

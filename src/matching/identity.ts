@@ -1,9 +1,8 @@
-import { hash } from "node:crypto";
+import type { Dialect } from "../core/dialect.js";
 import type { RecordedRequest } from "../core/exchange.js";
 import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../core/json.js";
 import { withoutPaths } from "../core/paths.js";
 import { hashKey } from "./key-hash.js";
-import { normaliseBody } from "./normalise.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
 import { requestSlug, toolSlug } from "./slug.js";
 import { type Bindings, bindVariables } from "./variables.js";
@@ -26,8 +25,6 @@ interface Stored {
   variables?: Bindings;
 }
 
-export const digest = (text: string): string => hash("sha256", text).slice(0, 20);
-
 /** The digits of those over-long integers that still count. */
 function countedIntegers({ exactIntegers }: RecordedRequest, keyed: Json | undefined): string[] | undefined {
   if (!exactIntegers) return undefined;
@@ -36,22 +33,18 @@ function countedIntegers({ exactIntegers }: RecordedRequest, keyed: Json | undef
   return counted.length ? counted.sort() : undefined;
 }
 
-const streams = (body: Json | undefined): boolean => asObject(body)?.stream === true;
-
-/** `request` is already sanitized and redacted. `held` stands for what its conversation holds. */
+/** `request` is already sanitized and redacted. `historyDigest` stands for what the server holds of it. */
 export async function identifyRequest(
   request: RecordedRequest,
+  dialect: Dialect,
   rules: Rules,
-  { held, stored }: { held?: string; stored?: Stored } = {},
+  { historyDigest, stored }: { historyDigest?: string; stored?: Stored } = {},
 ): Promise<Identity> {
   const { upstream, method, path, query, encoding } = request;
-  let counted = request.body === undefined ? undefined : normaliseBody(path, request.body);
+  let counted = dialect.keyParts(request);
   if (rules.ignore) counted &&= withoutPaths(counted, rules.ignore);
   const variables = encoding === "base64" ? undefined : rules.variables;
-  const { value: body, bindings } = bindVariables(counted, variables, {
-    recorded: stored?.variables,
-    isApiBody: true,
-  });
+  const { value: body, bindings } = bindVariables(counted, variables, dialect, stored?.variables);
 
   const given = (): KeyRequest => ({ method, path, body: structuredClone(asObject(body) ?? {}) });
   const { key, version: versionRule } = rules;
@@ -71,12 +64,12 @@ export async function identifyRequest(
     query,
     encoding,
     version,
-    held,
+    held: historyDigest,
     integers: countedIntegers(request, keyed),
     // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
-    stream: (streams(request.body) && !streams(keyed)) || undefined,
+    stream: (dialect.asksForStream(request.body) && !dialect.asksForStream(keyed)) || undefined,
   };
-  const stem = `${requestSlug(method, path, keyed)}.${hashKey(scope, keyed)}`;
+  const stem = `${requestSlug(method, path, dialect.question(keyed))}.${hashKey(scope, keyed)}`;
   return { stem, scope, keyed, version, variables: bindings };
 }
 
@@ -84,10 +77,11 @@ export async function identifyRequest(
 export function identifyTool(
   name: string,
   counted: Json | undefined,
+  dialect: Dialect,
   rules: Rules,
   { version, variables: recorded }: Stored,
 ): Identity {
-  const { value: keyed, bindings } = bindVariables(counted, rules.variables, { recorded, isApiBody: false });
+  const { value: keyed, bindings } = bindVariables(counted, rules.variables, dialect, recorded);
   const scope = { tool: name, version };
   return {
     stem: `${toolSlug(name)}.${hashKey(scope, keyed)}`,

@@ -1,3 +1,4 @@
+import type { Dialect } from "../core/dialect.js";
 import { parseJson } from "../core/json.js";
 import { stringValues } from "../core/json-text.js";
 import type { Finder, Match } from "./search.js";
@@ -11,19 +12,24 @@ export interface Span {
   depth: number;
 }
 
-const MEDIA_FIELDS = new Set(["file_data", "b64_json", "partial_image_b64", "embedding", "audio", "base64"]);
-/** These hold media in the API's messages, and anything at all in a tool's. */
-const MEDIA_OR_DATA_FIELDS = new Set(["result", "data"]);
 const MIN_MEDIA_LENGTH = 64;
 const MAX_TOKEN_LENGTH = 2048;
 const NOT_BASE64 = /[^A-Za-z0-9+/=]/;
 const DATA_URL = /data:[\w.+/;=-]{0,200};base64,[\w+/=-]*/g;
 
+/** What to look for, and in whose messages. Without a dialect no field is special. */
+export interface Search {
+  find: Finder;
+  dialect?: Dialect;
+}
+
 /** Ciphertext and media hold every short pattern by chance, and one changed byte ruins them. */
-function isOpaque(field: string, text: string, find: Finder): boolean {
-  if (field === "encrypted_content") return true;
-  if (MEDIA_FIELDS.has(field)) return text.length >= MIN_MEDIA_LENGTH / 2 && isMedia(text, find);
-  return MEDIA_OR_DATA_FIELDS.has(field) && text.length >= MIN_MEDIA_LENGTH && isMedia(text, find);
+function isOpaque(field: string, text: string, { find, dialect }: Search): boolean {
+  if (!dialect) return false;
+  const { opaque, media, mediaOrData } = dialect.fields;
+  if (opaque.has(field)) return true;
+  if (media.has(field)) return text.length >= MIN_MEDIA_LENGTH / 2 && isMedia(text, find);
+  return mediaOrData.has(field) && text.length >= MIN_MEDIA_LENGTH && isMedia(text, find);
 }
 
 /** A token can look like base64 too, but then it is a match from end to end. */
@@ -46,7 +52,7 @@ function withoutOverlaps(spans: Span[]): Span[] {
 }
 
 /** Searches what the string values of a JSON text say, and gives positions in the text as written. */
-export function locateInValues(json: string, find: Finder, skips?: ReadonlySet<string>): Span[] {
+export function locateInValues(json: string, search: Search, skips?: ReadonlySet<string>): Span[] {
   const spans: Span[] = [];
   for (const { start, end, field } of stringValues(json)) {
     if (skips?.has(field)) continue;
@@ -58,7 +64,7 @@ export function locateInValues(json: string, find: Finder, skips?: ReadonlySet<s
       return start + 1 + at;
     };
     const isEscaped = written.includes("\\");
-    for (const span of locate(isEscaped ? JSON.parse(`"${written}"`) : written, find, field)) {
+    for (const span of locate(isEscaped ? JSON.parse(`"${written}"`) : written, search, field)) {
       spans.push({
         match: span.match,
         start: isEscaped ? writtenOffset(span.start) : start + 1 + span.start,
@@ -71,8 +77,8 @@ export function locateInValues(json: string, find: Finder, skips?: ReadonlySet<s
 }
 
 /** The matches in the string that `field` holds, in order and apart, with the closed spans among them. */
-export function locate(text: string, find: Finder, field = ""): Span[] {
-  if (isOpaque(field, text, find)) return [{ start: 0, end: text.length, depth: 0 }];
+export function locate(text: string, search: Search, field = ""): Span[] {
+  if (isOpaque(field, text, search)) return [{ start: 0, end: text.length, depth: 0 }];
   const media = text.includes(";base64,")
     ? [...text.matchAll(DATA_URL)].map(({ 0: url, index }) => ({
         start: index,
@@ -81,13 +87,13 @@ export function locate(text: string, find: Finder, field = ""): Span[] {
       }))
     : [];
   if (media[0]?.start === 0 && media[0].end === text.length) return media;
-  const matches = find(text);
+  const matches = search.find(text);
   if (matches.length === 0 && !text.includes("\\")) return media;
   const spans = matches.map((match) => ({ start: match.start, end: match.end, match, depth: 0 }));
   if (!isJsonText(text)) return withoutOverlaps([...media, ...spans]);
 
   // Tool arguments and results are JSON inside a string, where escapes hide values and their boundaries.
-  const inValues = locateInValues(text, find);
+  const inValues = locateInValues(text, search);
   // Seen from outside, `token=\S+` would run on past its closing quote.
   const found = new Set(inValues.map(({ start, match }) => `${start} ${match?.name}`));
   return withoutOverlaps([

@@ -1,6 +1,3 @@
-import { asObject, type Json } from "../core/json.js";
-import { inputItems, textOf } from "../dialects/responses/items.js";
-
 /** Lower-case ASCII words joined by hyphens. */
 export function slugify(text: string, length: number): string {
   return text
@@ -20,10 +17,8 @@ const LENGTH = 40;
  * The readable half of a file name. It is made only from what is hashed, so one key has one name
  * and a lookup opens one file. That makes it part of the format.
  */
-export function requestSlug(method: string, path: string, keyed: Json | undefined): string {
-  const body = asObject(keyed);
-  const items = inputItems(body ? (body.input ?? body.messages ?? body.prompt) : keyed);
-  const question = slugify(textOf(items.findLast((item) => item.role === "user")?.content), LENGTH);
+export function requestSlug(method: string, path: string, asked: string): string {
+  const question = slugify(asked, LENGTH);
   // Windows reserves names such as `con` and `com1`, whatever follows the dot.
   if (question && !/^(con|prn|aux|nul|com\d|lpt\d)$/.test(question)) return question;
   return slugify(`${method} ${path.slice("/v1".length)}`, LENGTH);

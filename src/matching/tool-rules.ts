@@ -4,6 +4,7 @@ import {
   callKey,
   callUser,
   callVersion,
+  type Rules,
   type SanitizableTool,
   type ToolRules,
 } from "./rules.js";
@@ -49,3 +50,7 @@ export async function applyToolSanitize(
 
 export const notIdempotent = (name: string): Error =>
   callbackFault(name, "is not idempotent: it changed its own output, so a replay could never match");
+
+/** A tool's rules in the config. The name is the app's, so `constructor` must find nothing. */
+export const toolRulesOf = ({ tools = {} }: Rules, name: string) =>
+  (Object.hasOwn(tools, name) ? tools[name] : undefined) ?? {};

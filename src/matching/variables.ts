@@ -1,6 +1,7 @@
 import { tmpdir } from "node:os";
+import type { Dialect } from "../core/dialect.js";
 import type { Json } from "../core/json.js";
-import { type Rewriter, rewriteJson } from "./rewrite.js";
+import { rewriteJson, type WireRewriter } from "./rewrite.js";
 import type { Rules, Variable } from "./rules.js";
 import { anyOf, type Finder, patternFinder, wordFinder } from "./search.js";
 
@@ -31,22 +32,11 @@ export const PRESETS = {
   ),
 };
 
-/** Fields that the API reads as structure, or as pointers to its own state. */
-const API_FIELDS: ReadonlySet<string> = new Set([
-  "id",
-  "call_id",
-  "item_id",
-  "tool_call_id",
-  "file_id",
-  "previous_response_id",
-  "conversation",
-  "type",
-  "object",
-  "role",
-  "status",
-  "model",
-  "obfuscation",
-]);
+const placesForValues = (dialect: Dialect): Pick<WireRewriter, "dialect" | "inKeys" | "skips"> => ({
+  dialect,
+  inKeys: dialect.fields.keysAreData,
+  skips: dialect.fields.fixed,
+});
 
 function finderOf(name: string, variable: Variable, recorded: readonly string[]): Finder {
   if (variable instanceof RegExp) return patternFinder(name, variable);
@@ -65,7 +55,8 @@ const findLookalikes = patternFinder("", /\{\{\w+:\d+\}\}/);
 export function bindVariables<T extends Json | undefined>(
   value: T,
   variables: Rules["variables"] = {},
-  { recorded = {}, isApiBody }: { recorded?: Bindings; isApiBody: boolean },
+  dialect: Dialect,
+  recorded: Bindings = {},
 ): { value: T; bindings?: Bindings } {
   const names = Object.entries(variables).sort(([a], [b]) => (a < b ? -1 : 1));
   if (names.length === 0) return { value };
@@ -77,8 +68,7 @@ export function bindVariables<T extends Json | undefined>(
       ),
       findLookalikes,
     ]),
-    inKeys: !isApiBody,
-    skips: isApiBody ? API_FIELDS : undefined,
+    ...placesForValues(dialect),
     replace({ name, value: found }) {
       if (!name) return found.replace(":", ":0");
       const seen = numbers.get(name) ?? new Map<string, number>();
@@ -100,11 +90,10 @@ export function pairBindings(recorded: Bindings = {}, today: Bindings = {}): Map
   return pairs;
 }
 
-export function substitution(pairs: ReadonlyMap<string, string>, isApiBody: boolean): Rewriter {
+export function substitution(pairs: ReadonlyMap<string, string>, dialect: Dialect): WireRewriter {
   return {
     find: wordFinder("value", () => pairs.keys()),
     replace: ({ value }) => pairs.get(value) ?? value,
-    inKeys: !isApiBody,
-    skips: isApiBody ? API_FIELDS : undefined,
+    ...placesForValues(dialect),
   };
 }

@@ -1,15 +1,15 @@
 import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
-import { IdIndex } from "../dialects/responses/state/id-index.js";
+import { openCatalog } from "../dialects/index.js";
 import type { Rules } from "../matching/rules.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { Store } from "../store/store.js";
-import { exchangeCount, Journal, type RunReport, type TrafficEvent } from "./journal.js";
+import type { Catalog } from "../store/catalog.js";
+import type { Store } from "../store/store.js";
+import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
-import type { Lookup } from "./playback.js";
 import { ReplyCache } from "./reply-cache.js";
-import { Run } from "./run.js";
+import { Run, type Shared } from "./run.js";
 
 export interface EngineSettings extends Rules, Omit<RunSettings, "toolMode"> {
   dir: string;
@@ -26,15 +26,14 @@ export interface EngineHooks {
 }
 
 /** The runs over one folder of recordings, and what they share. It has no socket of its own. */
-export class Engine {
+export class Engine implements Shared {
   readonly store: Store;
   readonly rules: Rules;
-  readonly index: IdIndex;
+  readonly catalog: Catalog;
   readonly secretValues: readonly string[];
   readonly journal = new Journal();
   readonly replies = new ReplyCache();
-  /** Spares parsing a request whose bytes were seen before. */
-  readonly lookups = new LRUCache<string, Lookup>({ maxSize: 50_000, sizeCalculation: () => 1 });
+
   readonly listeners = new Set<(event: TrafficEvent) => void>();
   readonly #open = new Map<string, Run>();
   /** The run that a request naming only its session joins. */
@@ -46,9 +45,10 @@ export class Engine {
     readonly settings: EngineSettings,
     private readonly hooks: EngineHooks = {},
   ) {
-    this.store = new Store(settings.dir);
+    this.catalog = openCatalog(settings.dir);
+    this.store = this.catalog.store;
     this.rules = settings;
-    this.index = new IdIndex(this.store);
+
     this.secretValues = [...environmentSecrets(process.env), ...(hooks.secrets ?? [])];
   }
 
@@ -105,7 +105,7 @@ export class Engine {
     );
     const problem = { code: "run_finished", session, message };
     this.journal.failed(problem);
-    this.announce({ session, outcome: "miss", what: "late request", problem });
+    this.announce({ session, outcome: "miss", label: "late request", problem });
     throw new RespoolError(problem.code, message);
   }
 
@@ -121,7 +121,7 @@ export class Engine {
   finishAll(options: FinishOptions): Promise<RunReport[]> {
     return Promise.all(
       [...this.#open.values()].map((run) => {
-        const reportsOnSession = this.#implicit.has(run) && exchangeCount(run.journal.counts) > 0;
+        const reportsOnSession = this.#implicit.has(run) && run.hasTraffic;
         return this.finish(run, reportsOnSession ? options : {});
       }),
     );

@@ -1,17 +1,18 @@
+import { jsonHolds } from "../core/json.js";
+import type { HttpRecording, ToolRecording } from "../core/recording.js";
+import { toolData } from "../dialects/generic/index.js";
+import { dialectOf } from "../dialects/index.js";
 import { type Identity, identifyRequest, identifyTool } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
-import { applyToolKey } from "../matching/tool-rules.js";
-import type { Recording } from "../store/format.js";
+import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 
-/** A tool's rules in the config. The name is the app's, so `constructor` must find nothing. */
-export const toolRulesOf = ({ tools = {} }: Rules, name: string) =>
-  (Object.hasOwn(tools, name) ? tools[name] : undefined) ?? {};
+type StoredTool = Omit<ToolRecording, "respool" | "recordedAt" | "durationMs">;
 
 /** The identity that today's rules give a recording. It keeps its own version, so a retired one stays retired. */
-export async function identifyStored(recording: Recording, rules: Rules): Promise<Identity> {
+export async function identifyStored(recording: HttpRecording | StoredTool, rules: Rules): Promise<Identity> {
   if (recording.kind === "http") {
-    return identifyRequest(recording.request, rules, {
-      held: recording.conversation?.held,
+    return identifyRequest(recording.request, dialectOf(recording.request), rules, {
+      historyDigest: recording.conversation?.held,
       stored: recording,
     });
   }
@@ -20,5 +21,22 @@ export async function identifyStored(recording: Recording, rules: Rules): Promis
     toolName,
     session,
   });
-  return identifyTool(toolName, key === undefined ? input : key, rules, recording);
+  return identifyTool(toolName, key === undefined ? input : key, toolData, rules, recording);
+}
+
+/** Marks a tool's recording whose key cannot be worked out again from what it holds. */
+export async function pinIfNeeded(
+  recording: StoredTool,
+  stem: string | undefined,
+  rules: Rules,
+): Promise<Pick<ToolRecording, "pinned" | "variables">> {
+  const again = await identifyStored(recording, rules).catch(() => undefined);
+  if (stem !== undefined && again?.stem === stem) return {};
+  // Its variables may be among what `sanitize` took out.
+  const written = JSON.stringify([recording.input, recording.output, recording.error]);
+  const kept = Object.entries(recording.variables ?? {}).map(([name, values]) => [
+    name,
+    values.map((value) => (jsonHolds(written, value) ? value : "")),
+  ]);
+  return { pinned: true, variables: recording.variables && Object.fromEntries(kept) };
 }

@@ -1,11 +1,21 @@
+import { RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
+import type { Entry, Outcome } from "../core/recording.js";
 import type { Difference } from "../matching/diff.js";
-import type { Entry, Outcome } from "../store/entries.js";
 
 export interface MissDetail {
   /** What counted of the request, as the key saw it. */
   received?: Json;
   nearest?: { file: string; recorded?: Json; differences: Difference[] };
+}
+
+export class Miss extends RespoolError {
+  constructor(
+    message: string,
+    readonly detail?: MissDetail,
+  ) {
+    super("miss", message);
+  }
 }
 
 /** Something that fails the run, whatever the app made of it. */
@@ -91,7 +101,7 @@ export interface TrafficEvent {
   session: string;
   outcome: Outcome;
   /** `POST /v1/responses`, or `tool <name>`. */
-  what: string;
+  label: string;
   file?: string;
   problem?: Problem;
 }

@@ -1,26 +1,25 @@
-import { RespoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
-import { plural } from "../core/printable.js";
-import { conversationRoute, responseRoute } from "../dialects/responses/routes.js";
+import { plural, quoted } from "../core/printable.js";
 import { type Difference, describeDifference } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { bindVariables, PRESETS } from "../matching/variables.js";
 import { REDACTED } from "../redaction/secrets.js";
-import { fileName, parseFileName } from "../store/names.js";
-import type { MissDetail } from "./journal.js";
+import { fileName, parseFileName, takeOf } from "../store/names.js";
+import type { Call } from "./call.js";
+import { Miss, type MissDetail } from "./journal.js";
 import { findNearest, type Nearest } from "./nearest.js";
 import type { Run } from "./run.js";
 
 const MAX_SHOWN_DIFFERENCES = 10;
-const TOOL_RESULT = /^input\[\d+\]\.output\b/;
-const quoted = (value: unknown): string => JSON.stringify(value) ?? "(none)";
-
 /** The fewest presets that would make the two sides equal. */
-function coveringPresets({ identity, inBody }: Nearest, wanted: Identity): string[] | undefined {
+function coveringPresets(
+  { identity, inBody }: Nearest,
+  { identity: wanted, dialect }: Call,
+): string[] | undefined {
   const agreeUnder = (presets: string[]): boolean => {
     const variables = Object.fromEntries(presets.map((preset) => [preset, preset]));
-    const bound = ({ keyed, scope }: Identity): string =>
-      canonicalJson(bindVariables(keyed, variables, { isApiBody: scope.tool === undefined }).value);
+    const bound = ({ keyed }: Identity): string =>
+      canonicalJson(bindVariables(keyed, variables, dialect).value);
     return bound(identity) === bound(wanted);
   };
   let presets = Object.keys(PRESETS);
@@ -44,7 +43,7 @@ function describeScope(difference: Difference): string[] {
   return describeDifference(difference);
 }
 
-function describeNearest(run: Run, nearest: Nearest, wanted: Identity): string[] {
+function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   const { file, inScope, inBody } = nearest;
   const lines = [
     ...inScope.flatMap(describeScope),
@@ -67,14 +66,14 @@ function describeNearest(run: Run, nearest: Nearest, wanted: Identity): string[]
       "It matches under today's config, but was stored under other rules or renamed. Run: respool rekey",
     );
   }
-  const presets = inScope.length === 0 && coveringPresets(nearest, wanted);
+  const presets = inScope.length === 0 && coveringPresets(nearest, call);
   if (presets) {
     lines.push(
       "Only values that change from run to run differ. Add this to respool.config.ts, then run `respool rekey`:",
       `  variables: { ${presets.map((preset) => `${preset}: "${preset}"`).join(", ")} },`,
     );
   }
-  if (!presets && inBody.length > 0 && inBody.every(({ path }) => TOOL_RESULT.test(path)))
+  if (!presets && inBody.length > 0 && inBody.every(({ path }) => call.dialect.isToolResult(path)))
     lines.push(
       "Only a tool's result differs. If it changes from run to run, replay the tool: see replayTool.",
     );
@@ -100,32 +99,21 @@ function describeTakes(run: Run, stem: string, takes: number[]): string[] {
   ];
 }
 
-async function diagnose(run: Run, wanted: Identity): Promise<{ lines: string[]; nearest?: Nearest }> {
+async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
+  const wanted = call.identity;
   const files = run.session.files();
-  const takes = files
-    .filter((file) => file.startsWith(wanted.stem))
-    .map((file) => parseFileName(file)?.take ?? 1);
+  const takes = files.filter((file) => parseFileName(file)?.stem === wanted.stem).map(takeOf);
   if (takes.length > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
-  const lines: string[] = [];
-  const { method, path } = wanted.scope;
-  if (
-    method === "GET" &&
-    typeof path === "string" &&
-    (responseRoute(path) || conversationRoute(path)?.items)
-  ) {
-    lines.push(
-      "Nor could it be derived from other recordings. If another session made this id, that one may have been recorded again or pruned.",
-    );
-  }
+  const lines = [call.whyNotFound?.() ?? []].flat();
   if (files.length === 0) {
     lines.push(
       `The session is empty: nothing has been recorded in ${run.session.shown()}. Check the dir and session settings.`,
     );
   }
   const nearest = await findNearest(run, wanted, files);
-  if (nearest) lines.push(...describeNearest(run, nearest, wanted));
-  const elsewhere = run.engine.store.sessions().filter((session) => session.stamp(fileName(wanted.stem, 1)));
+  if (nearest) lines.push(...describeNearest(run, nearest, call));
+  const elsewhere = run.sessionsWith(wanted.stem);
   if (elsewhere[0]) {
     const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";
     lines.push(
@@ -136,28 +124,28 @@ async function diagnose(run: Run, wanted: Identity): Promise<{ lines: string[]; 
   return { lines, nearest };
 }
 
-/** Fails the run with a miss that says why it happened and what mends it. */
-export async function explainMiss(run: Run, wanted: Identity, what: string): Promise<RespoolError> {
-  const { lines, nearest } = await diagnose(run, wanted);
-  const isTool = wanted.scope.tool !== undefined;
+/** A miss that says why it happened and what mends it. */
+export async function explainMiss(run: Run, call: Call): Promise<Miss> {
+  const { lines, nearest } = await diagnose(run, call);
+  const isTool = call.kind === "tool";
   const setting =
-    isTool && run.options.mode !== "strict"
+    isTool && run.policyFor("http").goesLive
       ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)"
       : "--mode auto (or RESPOOL_MODE=auto)";
   const message = [
-    `No recording matches ${what} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
+    `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
     ...lines.map((line) => `  ${line}`),
     run.options.remedy
       ? `To record it, run: ${run.options.remedy}`
       : `To record it, run again with ${setting}.`,
   ].join("\n");
   const detail: MissDetail = {
-    received: wanted.keyed,
+    received: call.identity.keyed,
     nearest: nearest && {
       file: nearest.file,
       recorded: nearest.identity.keyed,
       differences: [...nearest.inScope, ...nearest.inBody],
     },
   };
-  return run.fail(new RespoolError("miss", message), what, detail);
+  return new Miss(message, detail);
 }

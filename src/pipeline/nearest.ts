@@ -31,7 +31,7 @@ export async function findNearest(run: Run, wanted: Identity, files: string[]): 
     const recording = run.session.readIfSound(file);
     if (!recording || (recording.kind === "tool") !== (wanted.scope.tool !== undefined)) continue;
     // A callback that cannot handle an old recording must not hide the miss.
-    const identity = await identifyStored(recording, run.engine.rules).catch(() => undefined);
+    const identity = await identifyStored(recording, run.rules).catch(() => undefined);
     if (!identity) continue;
     const inScope = firstOf(differences(identity.scope, wanted.scope));
     const inBody = firstOf(differences(identity.keyed, wanted.keyed));

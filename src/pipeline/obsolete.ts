@@ -1,9 +1,31 @@
-import { ancestorsAmong } from "../dialects/responses/state/ancestors.js";
-import { FORMAT_VERSION } from "../store/format.js";
-import { listsSameFiles, type Manifest } from "../store/manifest.js";
-import { MANIFEST_FILE } from "../store/names.js";
+import type { Links } from "../core/dialect.js";
+import { linksOf } from "../dialects/index.js";
+import { IdIndex } from "../store/id-index.js";
+import type { Manifest } from "../store/manifest.js";
 import type { SessionStore } from "../store/store.js";
+import { isOff, POLICIES } from "./modes.js";
 import type { RunSettings } from "./options.js";
+
+/** The `unused` files that hold turns which the `used` ones carry on from, oldest first. An app may keep an id between runs. */
+function ancestorsAmong(session: SessionStore, used: string[], unused: string[]): string[] {
+  if (unused.length === 0) return [];
+  const linksIn = (file: string): Links => linksOf(session.readIfSound(file));
+  const links = used.map(linksIn);
+  const held = new Set(links.flatMap(({ ids }) => ids));
+  const wanted = new Set(links.flatMap(({ buildsOn }) => buildsOn).filter((id) => !held.has(id)));
+  if (wanted.size === 0) return [];
+  const index = new IdIndex();
+  for (const file of unused) index.set(file, linksIn(file).ids);
+  const ancestors = new Set<string>();
+  // The set grows as it is walked.
+  for (const id of wanted) {
+    for (const file of index.holdersOf(id)) {
+      ancestors.add(file);
+      for (const earlier of linksIn(file).buildsOn) wanted.add(earlier);
+    }
+  }
+  return [...ancestors].reverse();
+}
 
 /** Sorts a session's files by what a passing run did with them. */
 export function surveySession(
@@ -17,11 +39,11 @@ export function surveySession(
   const used = [...ancestorsAmong(session, served, allBut(new Set(served))), ...served];
   const usedNow = new Set(used);
   const unused = allBut(usedNow);
-  if (mode !== "off" && toolMode !== "off") return { used, obsolete: unused };
+  const isOn = { http: !isOff(POLICIES[mode]), tool: !isOff(POLICIES[toolMode]) };
+  if (isOn.http && isOn.tool) return { used, obsolete: unused };
   // A run says nothing about the kind of recording that it had switched off.
   const earlier = session.readManifest();
-  const judged = (file: string): boolean =>
-    (session.readIfSound(file)?.kind === "tool" ? toolMode : mode) !== "off";
+  const judged = (file: string): boolean => isOn[session.readIfSound(file)?.kind ?? "http"];
   return {
     used: [
       ...(earlier?.used ?? []).filter((file) => files.has(file) && !usedNow.has(file) && !judged(file)),
@@ -29,17 +51,4 @@ export function surveySession(
     ],
     obsolete: unused.filter((file) => judged(file) || earlier?.obsolete.includes(file)),
   };
-}
-
-/** Leaves `session.json` alone when its sets hold, so that a replay never dirties a checkout. */
-export function keepManifest(session: SessionStore, lists: Pick<Manifest, "used" | "obsolete">): void {
-  const earlier = session.readManifest();
-  const manifest: Manifest = {
-    respool: FORMAT_VERSION,
-    session: session.name,
-    test: earlier?.test,
-    ...lists,
-  };
-  if (lists.used.length + lists.obsolete.length === 0) session.remove(MANIFEST_FILE);
-  else if (!earlier || !listsSameFiles(earlier, manifest)) session.writeManifest(manifest);
 }

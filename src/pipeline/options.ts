@@ -1,8 +1,6 @@
 import * as z from "zod";
 import { isObject } from "../core/json.js";
-
-export const MODES = ["auto", "strict", "record", "off"] as const;
-export type Mode = (typeof MODES)[number];
+import { MODES } from "./modes.js";
 
 const oneOf = <const T extends readonly [string, ...string[]]>(values: T) =>
   z.enum(values, {
@@ -78,6 +76,3 @@ export const finishOptionsSchema = z.strictObject({
   prune: z.boolean().optional(),
 });
 export type FinishOptions = z.infer<typeof finishOptionsSchema>;
-
-export const allowsUpstream = (mode: Mode): boolean => mode !== "strict";
-export const replays = (mode: Mode): boolean => mode === "auto" || mode === "strict";

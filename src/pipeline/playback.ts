@@ -4,41 +4,21 @@ import {
   type RecordedResponse,
   responseBytes,
 } from "../core/exchange.js";
+import type { ListedDialect } from "../dialects/server-state.js";
 import type { Identity } from "../matching/identity.js";
 import { rewriteResponse } from "../matching/rewrite.js";
-import { fileName } from "../store/names.js";
-import { drawFault, pause, sendFault } from "./faults.js";
-import { allowsUpstream, type Mode } from "./options.js";
-import { responseOf } from "./reply-cache.js";
+import { summarizeHttp } from "../transcript/summary.js";
+import type { Client, FoundReply } from "./call.js";
+import { pause, sendFault } from "./faults.js";
+import { responseOf, type StoredReply } from "./reply-cache.js";
 import type { Run } from "./run.js";
-import { summarizeHttp } from "./summary.js";
-import type { Client } from "./transport.js";
 
 /** All that a replay needs to know of its request. */
 export interface Lookup extends Pick<Identity, "stem" | "variables"> {
-  what: string;
-  stateful: boolean;
+  label: string;
+  dialect: ListedDialect;
+  isStateful: boolean;
   leansOnServerState: boolean;
-}
-
-/** Finds the upcoming take of a key, starting its takes over where `repeat` says so. It does not use the take up. */
-export function findTake<T>(
-  run: Run,
-  { stem, what, stateful }: Pick<Lookup, "stem" | "what" | "stateful">,
-  mode: Mode,
-  read: (file: string) => T | undefined,
-): T | undefined {
-  const take = run.takes.upcoming(stem);
-  const found = read(fileName(stem, take));
-  if (found || take === 1 || run.options.repeat !== "cycle") return found;
-  const first = read(fileName(stem, 1));
-  // A second upload or poll is expected to give something new, so the upstream comes first.
-  if (first && stateful && allowsUpstream(mode)) return undefined;
-  // Also when the first take was deleted: it is the one to record, and a later take could never be reached.
-  if (!run.takes.rewind(stem) || !first) return undefined;
-  run.state.startOver();
-  run.noteCycle(stem, what);
-  return first;
 }
 
 export function sendResponse(response: RecordedResponse, outcome: string, client: Client): void {
@@ -73,44 +53,51 @@ async function sendPaced(
   client.end();
 }
 
-/**
- * Answers from a recording. Returns false when there is none, and a promise when the answer takes time.
- * `request` may be left out when the run does not capture and the request changes no server state.
- */
-export function playBack(
+/** `request` may be left out when the run does not capture and the request changes no server state. */
+export function findRecorded(
   run: Run,
   lookup: Lookup,
   client: Client,
   request?: RecordedRequest,
   tag?: string,
-): boolean | Promise<void> {
-  const stored = findTake(run, lookup, run.options.mode, (file) => run.engine.replies.get(run.session, file));
-  if (!stored) return false;
-  const { about } = stored;
-  const todaysValues = run.rebinding.forReplay(about, lookup.variables, lookup.leansOnServerState);
+): FoundReply | undefined {
+  const stored = run.findTake("http", lookup, (file) => run.replies.get(run.session, file));
+  return stored && { serve: () => playBack(run, lookup, stored, client, request, tag) };
+}
+
+function playBack(
+  run: Run,
+  lookup: Lookup,
+  stored: StoredReply,
+  client: Client,
+  request?: RecordedRequest,
+  tag?: string,
+): void | Promise<void> {
+  const { metadata } = stored;
+  const { stem, label, dialect } = lookup;
+  const rewriter = run.todaysValues.forReplay(metadata, dialect, lookup.variables, lookup.leansOnServerState);
   const response = (): RecordedResponse =>
-    todaysValues ? rewriteResponse(responseOf(stored), todaysValues) : responseOf(stored);
+    rewriter ? rewriteResponse(responseOf(stored), rewriter) : responseOf(stored);
+  const fault = run.drawFault(stem);
+  if (fault) return sendFault(fault, response(), dialect, client);
 
-  const fault = drawFault(run, lookup.stem);
-  if (fault) return sendFault(fault, response(), client);
-
-  const take = run.takes.replay(lookup.stem);
-  if (request) run.state.note(request, response, about, take, "replayed");
+  const take = run.takes.replay(stem);
+  if (request)
+    run.stateOf(dialect)?.note({ request, response, marks: metadata.conversation, take, how: "replayed" });
   const recording =
     request &&
     (() => {
       const sent = response();
       return {
-        ...about,
-        summary: todaysValues ? summarizeHttp(request, sent) : about.summary,
+        ...metadata,
+        summary: rewriter ? summarizeHttp(request, sent) : metadata.summary,
         request,
         response: sent,
       };
     });
-  run.served({ outcome: "replayed", what: lookup.what, take, tag, saved: about, recording });
+  run.served({ outcome: "replayed", label, take, tag, saved: metadata, recording });
 
-  if (run.options.speed > 0) return sendPaced(response(), about.durationMs, run.options.speed, client);
-  if (todaysValues) sendResponse(response(), "replayed", client);
+  if (run.options.speed > 0) return sendPaced(response(), metadata.durationMs, run.options.speed, client);
+  if (rewriter) sendResponse(response(), "replayed", client);
   else client.send(stored.status, stored.headers, stored.bytes);
-  return true;
 }

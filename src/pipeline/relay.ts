@@ -1,39 +1,31 @@
 import { StringDecoder } from "node:string_decoder";
 import { setImmediate } from "node:timers/promises";
-import { isEventStream, type RecordedResponse, recordedResponse } from "../core/exchange.js";
+import type { Dialect } from "../core/dialect.js";
+import {
+  isEventStream,
+  type LiveReply,
+  type RecordedResponse,
+  type ReplyHeaders,
+  recordedResponse,
+} from "../core/exchange.js";
 import { MAX_BODY_BYTES, tooLarge } from "../core/request.js";
 import { FrameSplitter } from "../core/sse.js";
-import { hasKnownTerminal, isTerminalFrame } from "../dialects/stream-end.js";
-import type { Client, LiveReply, ReplyHeaders } from "./transport.js";
+import type { Client } from "./call.js";
 
-/** Nothing else is stored, so a header that names an account or sets a cookie cannot be. */
-const KEPT_HEADERS = [
-  "content-type",
-  "content-disposition",
-  "openai-model",
-  "openai-processing-ms",
-  "openai-version",
-  "openai-poll-after-ms",
-  "retry-after",
-  "retry-after-ms",
-  "x-request-id",
-  "x-should-retry",
-];
-
-function keptHeaders(headers: ReplyHeaders): Record<string, string> {
+function keptHeaders(headers: ReplyHeaders, { keptHeaders: names }: Dialect): Record<string, string> {
   return Object.fromEntries(
-    KEPT_HEADERS.flatMap((name) => (name in headers ? [[name, String(headers[name])]] : [])),
+    names.flatMap((name) => (name in headers ? [[name, String(headers[name])]] : [])),
   );
 }
 
 export interface Relay {
   live: LiveReply;
   client: Client;
-  path: string;
+  dialect: Dialect;
   outcome: "recorded" | "passed";
   elapsedMs(): number;
-  /** Awaited before the client gets the end of the reply. Called again when more follows a terminal event. */
-  onWhole?(response: RecordedResponse): Promise<void>;
+  /** False when nobody wants the whole reply, which is then not held in memory. */
+  collects: boolean;
 }
 
 class Collected {
@@ -51,22 +43,32 @@ class Collected {
   }
 }
 
-/** Passes a live reply to the client as it arrives. A stream that lacks its terminal event never reaches `onWhole`. */
-export async function relay({ live, client, path, outcome, elapsedMs, onWhole }: Relay): Promise<void> {
+/**
+ * Passes a live reply to the client as it arrives. It yields the whole reply before the client gets the end of it,
+ * and again when more follows a terminal event. A reply that was cut is never yielded.
+ */
+export async function* relay({
+  live,
+  client,
+  dialect,
+  outcome,
+  elapsedMs,
+  collects,
+}: Relay): AsyncGenerator<RecordedResponse> {
   const { status } = live;
-  const headers = keptHeaders(live.headers);
+  const headers = keptHeaders(live.headers, dialect);
   const sentHeaders = { ...live.headers, "x-respool": outcome };
   const collected = new Collected();
 
   // JSON is of no use in part, and holding it lets a failed write become an error reply.
   if (
-    onWhole &&
+    collects &&
     /json\b/.test(headers["content-type"] ?? "") &&
     !/ndjson/.test(headers["content-type"] ?? "")
   ) {
     for await (const chunk of live.body) collected.add(chunk);
     const bytes = collected.bytes();
-    await onWhole(recordedResponse(status, headers, bytes));
+    yield recordedResponse(status, headers, bytes);
     return client.send(status, { ...sentHeaders, "content-length": `${bytes.length}` }, bytes);
   }
 
@@ -82,7 +84,7 @@ export async function relay({ live, client, path, outcome, elapsedMs, onWhole }:
     const frames = splitter.frames.slice(splitter.frames.length - newFrames);
     const now = elapsedMs();
     for (const _frame of frames) times.push(now);
-    return frames.find((frame) => isTerminalFrame(frame, path));
+    return frames.find(dialect.endsStream);
   };
   let terminated = false;
   let unsaved = true;
@@ -92,7 +94,7 @@ export async function relay({ live, client, path, outcome, elapsedMs, onWhole }:
   if (!isEmpty) client.open(status, sentHeaders);
   for await (const chunk of live.body) {
     let sent = 0;
-    if (onWhole) {
+    if (collects) {
       collected.add(chunk);
       unsaved = true;
       const terminal = isStream && terminalAmong(splitter.push(decoder.write(chunk)));
@@ -102,14 +104,14 @@ export async function relay({ live, client, path, outcome, elapsedMs, onWhole }:
         // A client may hang up the moment it has the terminal event, so that waits for the disk. Earlier ones need not.
         sent = Math.max(0, chunk.indexOf(terminal));
         if (sent > 0) await client.write(chunk.subarray(0, sent)).then(() => setImmediate());
-        await onWhole(whole());
+        yield whole();
       }
     }
     await client.write(chunk.subarray(sent));
   }
-  if (isStream && terminalAmong(splitter.end())) terminated = true;
-  if (unsaved && (terminated || !isStream || status >= 400 || !hasKnownTerminal(path)))
-    await onWhole?.(whole());
+  if (isStream) terminalAmong(splitter.end());
+  const last = collects && unsaved ? whole() : undefined;
+  if (last && dialect.outcome(last) !== "cut") yield last;
   if (isEmpty) client.open(status, sentHeaders);
   client.end();
 }

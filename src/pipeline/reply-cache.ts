@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import { type RecordedResponse, recordedResponse, responseBytes } from "../core/exchange.js";
-import type { HttpRecording } from "../store/format.js";
+import type { HttpRecording } from "../core/recording.js";
 import type { SessionStore } from "../store/store.js";
 
 /** A recording made ready to send. The request is left out, since it is often most of the file. */
 export interface StoredReply {
   stamp: string;
-  about: Omit<HttpRecording, "request" | "response">;
+  metadata: Omit<HttpRecording, "request" | "response">;
   status: number;
   /** As sent, with the length and the outcome. */
   headers: Record<string, string>;
@@ -37,10 +37,10 @@ export class ReplyCache {
     if (cached?.stamp === stamp) return cached;
     const recording = session.read(file);
     if (recording?.kind !== "http") return undefined;
-    const { request: _request, response, ...about } = recording;
+    const { request: _request, response, ...metadata } = recording;
     const bytes = responseBytes(response);
     const headers = { ...response.headers, "content-length": String(bytes.length), "x-respool": "replayed" };
-    const reply = { stamp, about, status: response.status, headers, bytes, times: response.times };
+    const reply = { stamp, metadata, status: response.status, headers, bytes, times: response.times };
     this.#replies.set(path, reply);
     return reply;
   }

@@ -1,23 +1,41 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, RespoolError } from "../core/errors.js";
-import { plural, printable } from "../core/printable.js";
-import { ServerState } from "../dialects/responses/state/server-state.js";
+import type { Dialect } from "../core/dialect.js";
+import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
+import { plural, printable, quoted } from "../core/printable.js";
+import { type Entry, FORMAT_VERSION, type Outcome, type Recording, type Summary } from "../core/recording.js";
+import { dialectOf } from "../dialects/index.js";
+import type { ListedDialect, ServerState } from "../dialects/server-state.js";
+import type { Rules } from "../matching/rules.js";
+import { TodaysValues } from "../matching/todays-values.js";
 import { Scrubber } from "../redaction/scrubber.js";
-import type { Entry, Outcome } from "../store/entries.js";
-import { FORMAT_VERSION, type Recording, type Summary } from "../store/format.js";
-import { DEFAULT_SESSION } from "../store/names.js";
+import type { Catalog } from "../store/catalog.js";
+import { keepManifest } from "../store/entries.js";
+import { DEFAULT_SESSION, fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
-import type { Engine } from "./engine.js";
-import { Journal, type MissDetail, type Problem, type RunReport } from "./journal.js";
-import { keepManifest, surveySession } from "./obsolete.js";
-import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
-import { Rebinding } from "./rebinding.js";
+import type { Content } from "./call.js";
+import { Faults } from "./faults.js";
+import { exchangeCount, Journal, Miss, type Problem, type RunReport, type TrafficEvent } from "./journal.js";
+import { isOff, POLICIES, type Policy } from "./modes.js";
+import { surveySession } from "./obsolete.js";
+import type { Fault, FinishOptions, RunOptions, RunSettings } from "./options.js";
+import type { ReplyCache } from "./reply-cache.js";
 import { type Take, Takes } from "./takes.js";
+
+/** What the runs over one folder share. */
+export interface Shared {
+  readonly rules: Rules;
+  readonly catalog: Catalog;
+  readonly replies: ReplyCache;
+  readonly secretValues: readonly string[];
+  readonly journal: Journal;
+  log(line: string): void;
+  announce(event: TrafficEvent): void;
+}
 
 interface Served {
   outcome: Exclude<Outcome, "miss">;
-  what: string;
+  label: string;
   take?: Take;
   tag?: string;
   /** The cost of the original call, for a replay. */
@@ -28,38 +46,42 @@ interface Served {
 
 /** A live call or a running tool. */
 interface Work {
-  done?: Promise<unknown>;
-  abandon(): void;
+  kind: Recording["kind"];
+  done: Promise<unknown>;
+  abandon: AbortController;
 }
 
 const RECENT_RECORDINGS = 20;
 const FINISH_GRACE_MS = 30_000;
 
-/** One pass over a session. */
+/** One pass over a session: which takes it has used, what it has learned, and how it went. */
 export class Run {
   readonly id = randomUUID();
   readonly session: SessionStore;
+  readonly rules: Rules;
+  readonly replies: ReplyCache;
   readonly takes: Takes;
-  readonly journal: Journal;
   readonly scrubber: Scrubber;
-  readonly rebinding = new Rebinding();
-  readonly state = new ServerState();
-  readonly work = new Set<Work>();
-  /** The session's files that derived reads and resent calls drew on. They count as used. */
-  readonly consulted = new Set<string>();
-  /** For each key under `fault`: its attempts so far, and how many failed in a row. */
-  readonly faulted = new Map<string, { attempts: number; streak: number }>();
+  readonly todaysValues = new TodaysValues();
+  readonly #shared: Shared;
+  readonly #journal: Journal;
+  readonly #states = new Map<Dialect, ServerState>();
+  readonly #work = new Set<Work>();
   readonly #cycled = new Set<string>();
   readonly #captured: (Omit<Entry, "file"> & { take?: Take })[] = [];
+  #faults: Faults | undefined;
 
   constructor(
-    readonly engine: Engine,
-    readonly options: RunSettings & RunOptions,
+    shared: Shared,
+    readonly options: Readonly<RunSettings & RunOptions>,
   ) {
-    this.session = engine.store.session(options.session);
+    this.#shared = shared;
+    this.#journal = new Journal(shared.journal);
+    this.rules = shared.rules;
+    this.replies = shared.replies;
+    this.session = shared.catalog.store.session(options.session);
     this.takes = new Takes(this.session);
-    this.journal = new Journal(engine.journal);
-    this.scrubber = new Scrubber(engine.rules, engine.secretValues, () =>
+    this.scrubber = new Scrubber(shared.rules, shared.secretValues, dialectOf, () =>
       this.takes
         .usedFiles()
         .slice(-RECENT_RECORDINGS)
@@ -68,19 +90,81 @@ export class Run {
     this.scrubber.secrets.learn(options.secrets ?? []);
   }
 
-  log(line: string): void {
-    this.engine.log(this.#safe(line));
+  policyFor(kind: Recording["kind"]): Policy {
+    return POLICIES[kind === "tool" ? this.options.toolMode : this.options.mode];
   }
 
-  /** Says once for each key that its takes started over. */
-  noteCycle(stem: string, what: string): void {
-    if (this.#cycled.has(stem)) return;
+  /** Nothing for a protocol whose server remembers nothing. */
+  stateOf(dialect: ListedDialect): ServerState | undefined {
+    const known = this.#states.get(dialect);
+    if (known || !dialect.openState) return known;
+    const { replays, goesLive } = this.policyFor("http");
+    const state = dialect.openState({
+      session: this.session,
+      catalog: this.#shared.catalog,
+      goesLive,
+      mixesReplays: replays && goesLive,
+      mayResend: replays && goesLive && this.options.resend,
+      usedFiles: () => this.takes.usedFiles(),
+      consult: (file) => this.takes.consult(file),
+      todaysValues: ({ aliases }) => this.todaysValues.forReplay({ aliases }, dialect, undefined, true),
+      hasNewValues: () => !this.todaysValues.isEmpty,
+      log: (line) => this.log(line),
+    });
+    this.#states.set(dialect, state);
+    return state;
+  }
+
+  /** Finds the upcoming take of a key, starting its takes over where `repeat` says so. It does not use the take up. */
+  findTake<T>(
+    kind: Recording["kind"],
+    { stem, label, isStateful }: { stem: string; label: string; isStateful?: boolean },
+    read: (file: string) => T | undefined,
+  ): T | undefined {
+    const take = this.takes.upcoming(stem);
+    const found = read(fileName(stem, take));
+    if (found || take === 1 || this.options.repeat !== "cycle") return found;
+    const first = read(fileName(stem, 1));
+    // A second upload or poll is expected to give something new, so the upstream comes first.
+    if (first && isStateful && this.policyFor(kind).goesLive) return undefined;
+    // Also when the first take was deleted: it is the one to record, and a later take could never be reached.
+    if (!this.takes.rewind(stem) || !first) return undefined;
+    for (const state of this.#states.values()) state.startOver();
+    if (!this.#cycled.has(stem))
+      this.log(`${label} used up its takes of ${stem}; starting over from the first (--repeat cycle).`);
     this.#cycled.add(stem);
-    this.log(`${what} used up its takes of ${stem}; starting over from the first (--repeat cycle).`);
+    return first;
   }
 
-  /** The fields that every new recording starts with. */
-  heading(summary: Summary, startedAt: number, durationMs: number) {
+  /** The sessions of the folder that hold a recording of this key. */
+  sessionsWith(stem: string): SessionStore[] {
+    return this.#shared.catalog.store.sessions().filter((session) => session.stamp(fileName(stem, 1)));
+  }
+
+  /** The fault that strikes this replay, if one does. */
+  drawFault(stem: string): Fault | undefined {
+    if (!this.options.fault) return undefined;
+    if (!this.#faults) {
+      // An app may give up at a fault, so the recordings that it did not get to are not thereby obsolete.
+      const obsolete = new Set(this.session.readManifest()?.obsolete);
+      for (const file of this.session.files()) if (!obsolete.has(file)) this.takes.consult(file);
+      this.#faults = new Faults(this.options.fault);
+    }
+    const fault = this.#faults.draw(stem);
+    if (fault) this.#journal.faulted();
+    return fault;
+  }
+
+  /** Runs live work that the end of the run waits for, or else abandons. */
+  async track(kind: Recording["kind"], start: (abandoned: AbortSignal) => Promise<void>): Promise<void> {
+    const abandon = new AbortController();
+    const work = { kind, abandon, done: start(abandon.signal) };
+    this.#work.add(work);
+    await work.done.finally(() => this.#work.delete(work));
+  }
+
+  /** Adds the fields that every recording starts with. */
+  complete({ summary, ...content }: Content, startedAt = Date.now(), durationMs = 0): Recording {
     const note = this.options.note || undefined;
     const recordedAt = new Date(startedAt).toISOString();
     return {
@@ -90,28 +174,42 @@ export class Run {
       session: this.session.name,
       recordedAt,
       durationMs,
-    } as const;
+      ...content,
+    };
   }
 
-  served({ outcome, what, take, tag, saved, recording }: Served): void {
-    this.journal.served(outcome, saved?.summary.tokens, saved?.durationMs);
+  log(line: string): void {
+    this.#shared.log(this.#safe(line));
+  }
+
+  served({ outcome, label, take, tag, saved, recording }: Served): void {
+    this.#journal.served(outcome, saved?.summary.tokens, saved?.durationMs);
     if (this.options.capture && recording)
       this.#captured.push({ recording: recording(), outcome, take, tag });
-    this.engine.announce({ session: this.session.name, outcome, what, file: take?.file });
+    this.#shared.announce({ session: this.session.name, outcome, label, file: take?.file });
   }
 
   /** Fails the run, and returns the error in words that are safe to show. */
-  fail(error: unknown, what: string, detail?: MissDetail): RespoolError {
-    const { code, status } = error instanceof RespoolError ? error : { code: "internal", status: 500 };
-    const problem: Problem = {
-      code,
-      session: this.session.name,
-      message: this.#safe(messageOf(error)),
-      ...detail,
-    };
-    this.journal.failed(problem);
-    this.engine.announce({ session: this.session.name, outcome: "miss", what, problem });
-    return new RespoolError(code, problem.message, status);
+  fail(error: unknown, label: string): RespoolError {
+    const { code, status } = kindOfError(error);
+    const message = this.#safe(messageOf(error));
+    // The app may well retry, so this alone does not fail the run.
+    if (code === "upstream_unreachable") this.#shared.log(message);
+    else {
+      const problem: Problem = {
+        code,
+        session: this.session.name,
+        message,
+        ...(error instanceof Miss && error.detail),
+      };
+      this.#journal.failed(problem);
+      this.#shared.announce({ session: this.session.name, outcome: "miss", label, problem });
+    }
+    return new RespoolError(code, message, status);
+  }
+
+  get hasTraffic(): boolean {
+    return exchangeCount(this.#journal.counts) > 0;
   }
 
   report(): RunReport {
@@ -119,9 +217,9 @@ export class Run {
     return {
       id: this.id,
       session: this.session.name,
-      counts: this.journal.counts,
-      problems: this.journal.problems,
-      used: [...new Set([...this.takes.usedFiles(), ...this.consulted])],
+      counts: this.#journal.counts,
+      problems: this.#journal.problems,
+      used: this.takes.usedOrConsulted(),
       obsolete: [],
       pruned: [],
       entries: this.options.capture ? entries : undefined,
@@ -139,15 +237,13 @@ export class Run {
       const { used, obsolete } = surveySession(this.session, report.used, this.options);
       const unstored = this.takes.unstored();
       if (unstored > 0 && obsolete.length > 0) {
-        const name = JSON.stringify(this.session.name);
         this.log(
-          `${plural(unstored, "live call")} of session ${name} stored nothing, so its unused recordings stay.`,
+          `${plural(unstored, "live call")} of session ${quoted(this.session.name)} stored nothing, so its unused recordings stay.`,
         );
         return report;
       }
-      const { mode, toolMode } = this.options;
-      if (mode === "strict" || (mode === "off" && toolMode !== "auto" && toolMode !== "record"))
-        return { ...report, obsolete };
+      const [http, tool] = [this.policyFor("http"), this.policyFor("tool")];
+      if ((isOff(http) ? tool : http).writes === "never") return { ...report, obsolete };
       if (prune) for (const file of obsolete) this.session.remove(file);
       keepManifest(this.session, { used, obsolete: prune ? [] : obsolete });
       return { ...report, obsolete, pruned: prune ? obsolete : [] };
@@ -157,13 +253,14 @@ export class Run {
     }
   }
 
-  /** Gives calls that are still being recorded time to end. */
+  /** Gives API calls that are still being recorded time to end. A tool runs in the app, which is done with the run. */
   async #settle(): Promise<void> {
-    if (this.work.size === 0) return;
-    const allDone = (): Promise<unknown> => Promise.allSettled([...this.work].map(({ done }) => done));
-    await Promise.race([allDone(), sleep(FINISH_GRACE_MS, undefined, { ref: false })]);
-    for (const work of this.work) work.abandon();
-    await allDone();
+    if (this.#work.size === 0) return;
+    const allDone = (work: Work[]): Promise<unknown> => Promise.allSettled(work.map(({ done }) => done));
+    const apiCalls = [...this.#work].filter(({ kind }) => kind === "http");
+    await Promise.race([allDone(apiCalls), sleep(FINISH_GRACE_MS, undefined, { ref: false })]);
+    for (const { abandon } of this.#work) abandon.abort();
+    await allDone([...this.#work]);
   }
 
   #safe(text: string): string {

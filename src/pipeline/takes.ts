@@ -1,4 +1,4 @@
-import type { Recording } from "../store/format.js";
+import type { Recording } from "../core/recording.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 
@@ -56,6 +56,7 @@ class Counter {
 export class Takes {
   readonly #counters = new Map<string, Counter>();
   readonly #used = new Set<Take>();
+  readonly #consulted = new Set<string>();
 
   constructor(private readonly session: SessionStore) {}
 
@@ -124,6 +125,15 @@ export class Takes {
   /** The files replayed or written, in order of arrival. */
   usedFiles(): string[] {
     return [...new Set([...this.#used].map((take) => take.file))];
+  }
+
+  /** Counts a file as used that was not replayed, as when a derived read draws on it. */
+  consult(file: string): void {
+    this.#consulted.add(file);
+  }
+
+  usedOrConsulted(): string[] {
+    return [...new Set([...this.usedFiles(), ...this.#consulted])];
   }
 
   /** The live calls that stored nothing, and that no retry made up for. */

@@ -1,18 +1,15 @@
 import * as z from "zod";
-import type { Json } from "../core/json.js";
+import { optionalJson, type ToolResult, toolResultShape } from "../core/recording.js";
 import type { ToolContent } from "../matching/tool-rules.js";
-import { type ToolResult, toolResultShape } from "../store/format.js";
-import type { Mode } from "./options.js";
+import type { Mode } from "./modes.js";
 
 // The bodies and answers of the tool routes.
 
-const json = z.custom<Json>().optional();
-
-export const toolCallSchema = z.strictObject({
+export const toolBeginSchema = z.strictObject({
   name: z.string().min(1),
-  input: json,
+  input: optionalJson,
   /** What counts in the match, in place of `input`. */
-  key: json,
+  key: optionalJson,
   version: z.string().optional(),
   /** Values to redact that only the caller's process knows. */
   secrets: z.array(z.string()).optional(),
@@ -25,13 +22,13 @@ export const toolCallSchema = z.strictObject({
   tag: z.string().optional(),
 });
 export type Fallback = ToolResult & { file: string; problem?: string };
-export type ToolCall = Omit<z.infer<typeof toolCallSchema>, "fallback"> & { fallback?: Fallback };
+export type ToolBegin = Omit<z.infer<typeof toolBeginSchema>, "fallback"> & { fallback?: Fallback };
 
 export const toolEndSchema = z.strictObject({
   ticket: z.string(),
   ...toolResultShape,
   /** What to write, when the caller has sanitized it. */
-  sanitized: z.object({ input: json, ...toolResultShape }).optional(),
+  sanitized: z.object({ input: optionalJson, ...toolResultShape }).optional(),
   /** Why the result cannot be recorded. It fails the run, unless tools are off. */
   problem: z.string().optional(),
   /** The tool was stopped before it had a result, so nothing is stored. */

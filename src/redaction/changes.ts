@@ -1,5 +1,5 @@
 import { diffArrays } from "diff/lib/diff/array.js";
-import { canonicalJson, isObject, type Json, type JsonObject, parseJson } from "../core/json.js";
+import { canonicalJson, isObject, type Json, type JsonObject, leavesOf, parseJson } from "../core/json.js";
 import { REDACTED } from "./secrets.js";
 
 /** What `sanitize` did to one value, in the forms in which an app or a model may repeat it. */
@@ -11,6 +11,9 @@ export interface Changes {
   /** Objects of the app's data, with the name of a field that was changed. */
   objects: { name: string; before: JsonObject; after: JsonObject }[];
 }
+
+/** Stands for whichever field a request holds a tool's result in. */
+export const TOOL_RESULT = "(tool result)";
 
 const WORD = /[\p{L}\p{N}_]+(?:[@.+%'-][\p{L}\p{N}_]+)*|\s+|./gsu;
 
@@ -51,9 +54,6 @@ export function printings(value: Json): string[] {
   return [JSON.stringify(value), indented, indented.replace(/,\n */g, ", ").replace(/\n */g, "")];
 }
 
-const leavesOf = (value: Json | undefined): string[] =>
-  typeof value === "object" && value !== null ? Object.values(value).flatMap(leavesOf) : [String(value)];
-
 export const parseStructure = (text: string): Json | undefined =>
   /^[[{]/.test(text) ? parseJson(text) : undefined;
 
@@ -62,7 +62,7 @@ const MIN_TELLING_NUMBER = 10_000;
 
 export function findChanges(original: Json, sanitized: Json | undefined, isApiBody: boolean): Changes {
   const changes: Changes = { phrases: [], fields: [], objects: [] };
-  const kept = new Set(leavesOf(sanitized));
+  const kept = new Set(leavesOf(sanitized).map(String));
 
   const compareTexts = (before: string, after: string): void => {
     const [inBefore, inAfter] = [parseStructure(before), parseStructure(after)];
@@ -92,7 +92,7 @@ export function findChanges(original: Json, sanitized: Json | undefined, isApiBo
     else if (typeof before === "number" && after != null && typeof after !== "object") {
       if (Math.abs(before) >= MIN_TELLING_NUMBER) changes.phrases.push([`${before}`, `${after}`]);
     } else if (!inApi) {
-      for (const leaf of leavesOf(before))
+      for (const leaf of leavesOf(before).map(String))
         if (isTelling(leaf) && !kept.has(leaf)) changes.phrases.push([leaf, REDACTED]);
     }
     return true;
@@ -106,7 +106,7 @@ export function findChanges(original: Json, sanitized: Json | undefined, isApiBo
     const after = replacements[index] ?? "";
     changes.phrases.push([before, after]);
     // Too short for a phrase, a result is still known by its place in the next request.
-    for (const name of ["output", "content"]) changes.fields.push({ name, before, after });
+    changes.fields.push({ name: TOOL_RESULT, before, after });
   }
   return changes;
 }

@@ -1,15 +1,19 @@
+import type { Dialect } from "../core/dialect.js";
 import type { RecordedResponse } from "../core/exchange.js";
 import { canonicalJson, isObject, type Json, type JsonObject, stringsOf } from "../core/json.js";
-import { type Rewriter, rewriteResponse, rewriteText } from "../matching/rewrite.js";
+import { rewriteResponse, rewriteText, type WireRewriter } from "../matching/rewrite.js";
 import { substitution } from "../matching/variables.js";
-import { type Changes, findChanges, parseStructure, printings } from "./changes.js";
+import { type Changes, findChanges, parseStructure, printings, TOOL_RESULT } from "./changes.js";
 
 // A shorter value would also match text that never came from the reply.
 const MIN_PHRASE_LENGTH = 4;
-const STRUCTURE: ReadonlySet<string> = new Set(["type", "object", "role", "status", "model"]);
-
 /** What is replaced: an API request, a tool's arguments, or a tool's result. */
 type Place = "request" | "input" | "result";
+
+interface Context {
+  place: Place;
+  dialect: Dialect;
+}
 
 /** Entries by a field's name and value. The value is printed only when the name is known. */
 class ByField<T> {
@@ -25,6 +29,11 @@ class ByField<T> {
     this.#names.set(name, values.set(key, [entry, ...(values.get(key) ?? [])]));
   }
 
+  hasValue(value: Json): boolean {
+    const key = canonicalJson(value);
+    return [...this.#names.values()].some((values) => values.has(key));
+  }
+
   get(name: string, value: Json | undefined): T[] {
     return this.#names.get(name)?.get(canonicalJson(value)) ?? [];
   }
@@ -37,7 +46,7 @@ const includesAll = (object: JsonObject, part: JsonObject): boolean =>
  * What `sanitize` changed in a run's replies and tool results. A live app echoes the real values, and a
  * replayed one the sanitized values, so the real ones are replaced in later traffic to make the two agree.
  */
-export class Echoes {
+export class SanitizedValues {
   readonly #phrases = new Map<string, string>();
   readonly #fields = new ByField<Changes["fields"][number]>();
   readonly #objects = new ByField<Changes["objects"][number]>();
@@ -47,8 +56,6 @@ export class Echoes {
   readonly #repeated = new Set<string>();
   /** What texts became when first sent. What is learned later must not change a history. */
   readonly #sent = new Map<string, string>();
-  readonly #inData = substitution(this.#phrases, false);
-  readonly #inApi: Rewriter = { ...this.#inData, skips: STRUCTURE, inKeys: false };
 
   get isEmpty(): boolean {
     return this.#phrases.size === 0 && this.#fields.isEmpty && this.#objects.isEmpty;
@@ -57,11 +64,11 @@ export class Echoes {
   learn(
     before: Json | undefined,
     after: Json | undefined,
-    source: "reply" | "tool",
+    dialect: Dialect,
     earlierTexts: () => Iterable<string>,
   ): void {
     if (before === undefined) return;
-    const { phrases, fields, objects } = findChanges(before, after, source === "reply");
+    const { phrases, fields, objects } = findChanges(before, after, !dialect.fields.keysAreData);
     if (phrases.length + fields.length + objects.length === 0) return;
     for (const [phrase, replacement] of new Map(phrases))
       if (phrase.length >= MIN_PHRASE_LENGTH && !replacement.includes(phrase) && !this.#phrases.has(phrase))
@@ -69,38 +76,54 @@ export class Echoes {
     for (const field of fields) this.#fields.add(field.name, field.before, field);
     for (const object of objects) this.#objects.add(object.name, object.before[object.name], object);
     for (const text of new Set(earlierTexts())) {
-      if (this.#replaceInText(text, "", "request") === text && !this.#fields.get("content", text).length)
+      if (
+        this.#replaceInText(text, "", { place: "request", dialect }) === text &&
+        !this.#fields.hasValue(text)
+      )
         continue;
       for (const part of [text, ...stringsOf(parseStructure(text))]) this.#older.add(part);
     }
   }
 
-  json<T extends Json | undefined>(value: T, place: Place): T {
-    return value === undefined || this.isEmpty ? value : (this.#replace(value, "", place) as T);
+  json<T extends Json | undefined>(value: T, place: Place, dialect: Dialect): T {
+    return value === undefined || this.isEmpty ? value : (this.#replace(value, "", { place, dialect }) as T);
   }
 
-  response(response: RecordedResponse): RecordedResponse {
+  response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
     if (this.#phrases.size === 0) return response;
+    const rewriter = this.#rewriter({ place: "request", dialect });
     return rewriteResponse(response, {
-      ...this.#inApi,
+      ...rewriter,
       replace: (match) => {
         this.#repeated.add(match.value);
-        return this.#inApi.replace(match);
+        return rewriter.replace(match);
       },
     });
   }
 
-  #replace(value: Json, field: string, place: Place): Json | undefined {
+  #rewriter({ place, dialect }: Context): WireRewriter {
+    const skips = place === "request" ? dialect.fields.structure : undefined;
+    return { ...substitution(this.#phrases, dialect), skips, inKeys: place !== "request" };
+  }
+
+  #changedField(field: string, value: Json, { fields }: Dialect): Changes["fields"][number] | undefined {
+    const asResult = fields.toolResults.has(field) ? this.#fields.get(TOOL_RESULT, value) : [];
+    return asResult[0] ?? this.#fields.get(field, value)[0];
+  }
+
+  #replace(value: Json, field: string, context: Context): Json | undefined {
+    const { place, dialect } = context;
     if (typeof value === "string" && this.#isOlder(value, place)) return value;
-    const [changed] = place === "request" ? this.#fields.get(field, value) : [];
+    const changed = place === "request" && this.#changedField(field, value, dialect);
     if (changed) return changed.after;
     if (typeof value === "string") {
-      if (place !== "request" || STRUCTURE.has(field)) return this.#replaceInText(value, field, place);
-      const replaced = this.#sent.get(value) ?? this.#replaceInText(value, field, place);
+      if (place !== "request" || dialect.fields.structure.has(field))
+        return this.#replaceInText(value, field, context);
+      const replaced = this.#sent.get(value) ?? this.#replaceInText(value, field, context);
       if (replaced !== value) this.#sent.set(value, replaced);
       return replaced;
     }
-    if (Array.isArray(value)) return value.map((entry) => this.#replace(entry, field, place) ?? null);
+    if (Array.isArray(value)) return value.map((entry) => this.#replace(entry, field, context) ?? null);
     if (!isObject(value)) return value;
 
     const known = Object.entries(place === "request" ? {} : value)
@@ -109,8 +132,8 @@ export class Echoes {
     const entries = Object.entries({ ...value, ...known?.after }).map(([name, entry]) => {
       if (known && (Object.hasOwn(known.before, name) || !Object.hasOwn(value, name)))
         return [name, known.after[name]];
-      const key = place === "request" ? name : rewriteText(name, this.#inData);
-      return [key, entry === undefined ? entry : this.#replace(entry, name, place)];
+      const key = place === "request" ? name : rewriteText(name, this.#rewriter(context));
+      return [key, entry === undefined ? entry : this.#replace(entry, name, context)];
     });
     return Object.fromEntries(entries.filter(([, entry]) => entry !== undefined));
   }
@@ -120,13 +143,16 @@ export class Echoes {
   }
 
   /** A result inside JSON of the app's own is replaced as a value, and printed as the app printed it. */
-  #replaceInText(text: string, field: string, place: Place): string {
-    const parsed = field === "arguments" || this.#objects.isEmpty ? undefined : parseStructure(text);
-    const replaced = parsed && this.#replace(parsed, "", "result");
+  #replaceInText(text: string, field: string, context: Context): string {
+    const parsed =
+      context.dialect.fields.toolArguments.has(field) || this.#objects.isEmpty
+        ? undefined
+        : parseStructure(text);
+    const replaced = parsed && this.#replace(parsed, "", { ...context, place: "result" });
     if (parsed && replaced && JSON.stringify(replaced) !== JSON.stringify(parsed)) {
       const printed = printings(replaced)[printings(parsed).indexOf(text)];
       if (printed !== undefined) return printed;
     }
-    return rewriteText(text, place === "request" ? this.#inApi : this.#inData, field);
+    return rewriteText(text, this.#rewriter(context), field);
   }
 }

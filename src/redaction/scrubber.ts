@@ -1,64 +1,40 @@
 import * as z from "zod";
 import { gatherDeltas } from "../core/deltas.js";
+import type { Dialect, Route } from "../core/dialect.js";
+import { describeIssue } from "../core/errors.js";
 import {
   isEventStream,
   jsonResponse,
   type RecordedRequest,
   type RecordedResponse,
+  TOOL_METHOD,
 } from "../core/exchange.js";
 import { asObject, canonicalJson, type Json, parseJson, stringsOf } from "../core/json.js";
-import { eventsOf } from "../core/sse.js";
-import { foldReply } from "../dialects/fold.js";
+import { type Recording, requestSchema, responseSchema, toolResultShape } from "../core/recording.js";
 import { callbackFault, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
-import { notIdempotent, type ToolContent } from "../matching/tool-rules.js";
-import {
-  describeIssue,
-  type Recording,
-  requestSchema,
-  responseSchema,
-  toolResultShape,
-} from "../store/format.js";
-import { Echoes } from "./sanitized-values.js";
+import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
+import { SanitizedValues } from "./sanitized-values.js";
 import { Secrets } from "./secrets.js";
-
-/** The parts of a reply that an app may send back, one value for each way that it may have read them. */
-function echoableParts(response: RecordedResponse): Json[] {
-  const reply = foldReply(response);
-  if (!reply) return [response.body.join("")];
-  // The rest of a model's reply repeats the request, which the app has anyway.
-  const generated = reply.output ?? reply.choices;
-  if (generated === undefined) return [reply];
-  const events = isEventStream(response) ? eventsOf(response.body) : [];
-  const doneItems = events
-    .filter(({ type }) => type === "response.output_item.done")
-    .map(({ item }) => item ?? null);
-  return [{ id: reply.id, generated }, doneItems];
-}
-
-function textsOf(recording: Recording): string[] {
-  if (recording.kind === "tool") return stringsOf([recording.input ?? null, recording.output ?? null]);
-  return [...stringsOf(recording.request.body), ...stringsOf(echoableParts(recording.response))];
-}
 
 const sanitizedSchema = z.object({ request: requestSchema, response: responseSchema.optional() });
 const toolResultSchema = z.object(toolResultShape);
 
-const TOOL = "TOOL";
 const toolRequest = (name: string, input: Json | undefined): RecordedRequest => ({
-  method: TOOL,
+  method: TOOL_METHOD,
   path: name,
   body: input,
 });
 
-/** Makes one run's traffic safe to write and to match: echoed values, then `sanitize`, then secrets. */
+/** Makes one run's traffic safe to write and to match: values that were sanitized before, then `sanitize`, then secrets. */
 export class Scrubber {
   readonly secrets: Secrets;
-  readonly echoes = new Echoes();
+  readonly sanitized = new SanitizedValues();
 
   /** `earlier` gives the run's latest recordings. */
   constructor(
     private readonly rules: Rules,
     environmentSecrets: readonly string[],
+    private readonly dialectOf: (route: Route) => Dialect,
     private readonly earlier: () => Recording[],
   ) {
     this.secrets = new Secrets(rules, environmentSecrets);
@@ -66,9 +42,8 @@ export class Scrubber {
 
   async request(request: RecordedRequest): Promise<RecordedRequest> {
     const prepared = this.#prepare(request);
-    return this.secrets.request(
-      this.rules.sanitize ? (await this.#sanitize({ request: prepared })).request : prepared,
-    );
+    const sanitized = this.rules.sanitize ? (await this.#sanitize({ request: prepared })).request : prepared;
+    return this.secrets.request(sanitized, this.dialectOf(request));
   }
 
   /** `scrubbed` is what `request()` gave on arrival, and is what is written, since the key was made from it. */
@@ -77,30 +52,41 @@ export class Scrubber {
     scrubbed: RecordedRequest,
     real: RecordedResponse,
   ): Promise<RecordedResponse> {
-    const response = this.echoes.response(real);
-    if (!this.rules.sanitize) return this.secrets.response(response);
-    const gathered = isEventStream(response) ? gatherDeltas(response.body) : undefined;
+    const dialect = this.dialectOf(request);
+    const response = this.sanitized.response(real, dialect);
+    if (!this.rules.sanitize) return this.secrets.response(response, dialect);
+    const gathered = isEventStream(response) ? gatherDeltas(response.body, dialect) : undefined;
     const whole = { ...response, body: gathered?.frames ?? response.body };
     const sanitized = await this.#sanitizeWritten({ request: this.#prepare(request), response: whole });
     if (sanitized.body.join("") !== whole.body.join("")) {
-      const after = echoableParts(sanitized);
-      const earlierTexts = (): string[] => [...stringsOf(scrubbed.body), ...this.earlier().flatMap(textsOf)];
-      for (const [index, before] of echoableParts(whole).entries())
-        this.echoes.learn(before, after[index], "reply", earlierTexts);
+      const after = dialect.repeatableParts(sanitized);
+      const earlierTexts = (): string[] => [...stringsOf(scrubbed.body), ...this.#earlierTexts()];
+      for (const [index, before] of dialect.repeatableParts(whole).entries())
+        this.sanitized.learn(before, after[index], dialect, earlierTexts);
     }
     // Learned values may stand in the reply again, in places that `sanitize` did not think of.
     const body = gathered?.spread(sanitized.body) ?? sanitized.body;
-    return this.secrets.response(this.echoes.response({ ...sanitized, body }));
+    return this.secrets.response(this.sanitized.response({ ...sanitized, body }, dialect), dialect);
   }
 
   async toolInput(name: string, input: Json | undefined): Promise<Json | undefined> {
     return (await this.request(toolRequest(name, input))).body;
   }
 
-  /** `own` is `real` after the tool's own `sanitize`. The proxy's then sees it as a `TOOL` request and its reply. */
-  async toolContent(name: string, real: ToolContent, own: ToolContent): Promise<ToolContent> {
+  /**
+   * The tool's own `sanitize` goes first: `byApp` is its result where the app ran it. The proxy's then sees the
+   * execution as a `TOOL` request and its reply.
+   */
+  async toolContent(name: string, real: ToolContent, byApp?: ToolContent): Promise<ToolContent> {
+    const { sanitize } = toolRulesOf(this.rules, name);
+    const own = byApp ?? (sanitize ? await applyToolSanitize(name, sanitize, real) : real);
     const input = await this.toolInput(name, own.input);
-    let result: ToolContent = this.echoes.json({ output: own.output, error: own.error }, "result");
+    const dialect = this.dialectOf(toolRequest(name, input));
+    let result: ToolContent = this.sanitized.json(
+      { output: own.output, error: own.error },
+      "result",
+      dialect,
+    );
     if (this.rules.sanitize) {
       const written = await this.#sanitizeWritten({
         request: toolRequest(name, input),
@@ -111,20 +97,34 @@ export class Scrubber {
         throw callbackFault("sanitize", `broke the result of the ${name} tool`);
       result = parsed as ToolContent;
     }
-    const given = this.echoes.json(real.input, "input");
-    const earlierTexts = (): string[] => [...stringsOf(given), ...this.earlier().flatMap(textsOf)];
-    this.echoes.learn(real.output, result.output, "tool", earlierTexts);
-    this.echoes.learn(real.error?.message, result.error?.message, "tool", earlierTexts);
-    return { input, ...this.secrets.json(result) };
+    const given = this.sanitized.json(real.input, "input", dialect);
+    const earlierTexts = (): string[] => [...stringsOf(given), ...this.#earlierTexts()];
+    this.sanitized.learn(real.output, result.output, dialect, earlierTexts);
+    this.sanitized.learn(real.error?.message, result.error?.message, dialect, earlierTexts);
+    return { input, ...this.secrets.json(result, dialect) };
+  }
+
+  #earlierTexts(): string[] {
+    return this.earlier().flatMap((recording) => {
+      if (recording.kind === "tool") return stringsOf([recording.input ?? null, recording.output ?? null]);
+      const { request, response } = recording;
+      return stringsOf([request.body ?? null, this.dialectOf(request).repeatableParts(response)]);
+    });
   }
 
   #prepare(request: RecordedRequest): RecordedRequest {
+    const dialect = this.dialectOf(request);
     // Credentials are learned first, because `sanitize` may remove the field and leave its echo in the reply.
-    if (this.rules.sanitize) this.secrets.withoutCredentialFields(request);
-    if (this.echoes.isEmpty || request.encoding === "base64") return request;
-    if (request.method === TOOL) return { ...request, body: this.echoes.json(request.body, "input") };
+    if (this.rules.sanitize) this.secrets.withoutCredentialFields(request, dialect);
+    if (this.sanitized.isEmpty || request.encoding === "base64") return request;
+    if (request.method === TOOL_METHOD)
+      return { ...request, body: this.sanitized.json(request.body, "input", dialect) };
     // A path names what an earlier reply created.
-    const { path, body } = this.echoes.json({ path: request.path, body: request.body }, "request");
+    const { path, body } = this.sanitized.json(
+      { path: request.path, body: request.body },
+      "request",
+      dialect,
+    );
     return { ...request, path, body };
   }
 

@@ -1,7 +1,7 @@
+import type { Dialect } from "../core/dialect.js";
 import type { RecordedRequest, RecordedResponse } from "../core/exchange.js";
 import type { Json } from "../core/json.js";
-import { replaceCredentials } from "../matching/credential-fields.js";
-import { withoutLogprobs } from "../matching/logprobs.js";
+import { updateAt } from "../core/paths.js";
 import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { anyOf, type Match, patternFinder } from "../matching/search.js";
@@ -70,35 +70,41 @@ export class Secrets {
     return rewriteText(text, this.#rewriter);
   }
 
-  json<T extends Json | undefined>(value: T): T {
-    return rewriteJson(value, this.#rewriter);
+  /** With a dialect, its ciphertext and media are left alone. */
+  json<T extends Json | undefined>(value: T, dialect?: Dialect): T {
+    return rewriteJson(value, { ...this.#rewriter, dialect });
   }
 
   /** Redacts the fields that are credentials by their place, and learns their values. */
-  withoutCredentialFields(request: RecordedRequest): RecordedRequest {
+  withoutCredentialFields(request: RecordedRequest, dialect: Dialect): RecordedRequest {
     if (request.body === undefined) return request;
-    const body = replaceCredentials(request.body, (value, name) => {
+    const redact = (value: Json, name: string): Json => {
+      if (typeof value !== "string") return value;
       if (!EVERYDAY_HEADER.test(name)) this.learn([value]);
       return REDACTED;
-    });
+    };
+    const body = dialect.credentialPaths.reduce<Json>(
+      (rest, path) => updateAt(rest, path, redact),
+      request.body,
+    );
     return body === request.body ? request : { ...request, body };
   }
 
-  request(request: RecordedRequest): RecordedRequest {
-    const { encoding, path, query, body } = this.withoutCredentialFields(request);
+  request(request: RecordedRequest, dialect: Dialect): RecordedRequest {
+    const { encoding, path, query, body } = this.withoutCredentialFields(request, dialect);
     return {
       ...request,
       path: this.text(path),
       query: query && this.text(query),
-      body: encoding === "base64" ? body : this.json(body),
+      body: encoding === "base64" ? body : this.json(body, dialect),
     };
   }
 
-  response(response: RecordedResponse): RecordedResponse {
-    const redacted = rewriteResponse(response, this.#rewriter);
+  response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+    const redacted = rewriteResponse(response, { ...this.#rewriter, dialect });
     const headers = Object.entries(response.headers).map(([name, value]) => [name, this.text(value)]);
     return {
-      ...(redacted === response ? response : withoutLogprobs(redacted)),
+      ...(redacted === response ? response : (dialect.afterRedaction?.(redacted) ?? redacted)),
       headers: Object.fromEntries(headers),
     };
   }

@@ -52,3 +52,5 @@ export function addressOf(request: IncomingMessage): Address {
 
 export const runAt = (engine: Engine, { runId, session }: Address): Run =>
   runId ? engine.runWithId(runId) : engine.runOf(session);
+
+export const pathOf = (target: string): string => target.split("?", 1)[0] ?? "";

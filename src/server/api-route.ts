@@ -1,12 +1,12 @@
 import type { IncomingMessage } from "node:http";
+import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
 import { credentialsIn, decodeRequest } from "../core/request.js";
+import type { Client, Incoming } from "../pipeline/call.js";
 import type { Engine } from "../pipeline/engine.js";
-import { serveExchange } from "../pipeline/pipeline.js";
-import type { Client, Incoming } from "../pipeline/transport.js";
-import { type Address, headerOf, runAt } from "./address.js";
-import { fingerprintOf } from "./fingerprint.js";
-import { readBody } from "./read-body.js";
+import { serveRequest } from "../pipeline/seen-requests.js";
+import { type Address, headerOf, pathOf, runAt } from "./address.js";
+import { fingerprintOf, readBody } from "./read-body.js";
 import { selfLoop, type Upstreams } from "./upstreams.js";
 
 export interface ProxyParts {
@@ -73,5 +73,9 @@ export async function serveApi(
         signal,
       }),
   };
-  await serveExchange(run, incoming, client);
+  await serveRequest(run, incoming, client);
+}
+
+export function routeOf({ method = "GET" }: IncomingMessage, { upstream, target }: Address): Route {
+  return { method, upstream, path: pathOf(target) };
 }

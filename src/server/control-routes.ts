@@ -1,10 +1,9 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import { type Context, Hono } from "hono";
+import type { Context, Hono } from "hono";
 import type * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
+import { FORMAT_VERSION } from "../core/recording.js";
 import { decodeText } from "../core/request.js";
 import {
   type FinishOptions,
@@ -12,25 +11,12 @@ import {
   type RunOptions,
   runOptionsSchema,
 } from "../pipeline/options.js";
-import {
-  type ToolCall,
-  type ToolEnd,
-  ToolExchanges,
-  toolCallSchema,
-  toolEndSchema,
-} from "../pipeline/tool-exchange.js";
-import { FORMAT_VERSION } from "../store/format.js";
-import { type Address, runAt } from "./address.js";
+import { ToolExchanges } from "../pipeline/tool-call.js";
+import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../pipeline/tool-messages.js";
+import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
-import { errorReply } from "./http-client.js";
+import type { App, Env } from "./app.js";
 import { readBody } from "./read-body.js";
-
-type Env = { Bindings: HttpBindings };
-export type ControlListener = (
-  request: IncomingMessage,
-  response: ServerResponse,
-  address: Address,
-) => Promise<void>;
 
 async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
   const { body, encoding } = decodeText(
@@ -50,11 +36,9 @@ function sendJson({ env }: Context<Env>, value: object): Response {
 }
 
 /** The proxy's own routes, under `/_respool/`. */
-export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListener {
-  const addresses = new WeakMap<IncomingMessage, Address>();
-  const addressOf = (context: Context<Env>): Address => addresses.get(context.env.incoming) ?? { target: "" };
+export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts): void {
   const tools = new ToolExchanges();
-  const app = new Hono<Env>().basePath("/_respool");
+  const app = root.basePath("/_respool");
 
   app.get("/health", (context) =>
     context.json({
@@ -66,7 +50,7 @@ export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListene
   );
 
   app.post("/runs", async (context) => {
-    const { session, token } = addressOf(context);
+    const { session, token } = context.env.address;
     const run = engine.open({ session, ...(await bodyAs<RunOptions>(context, runOptionsSchema)) });
     const url = `http://${context.req.header("host")}${token ? `/t/${token}` : ""}/r/${run.id}/v1`;
     const { mode, toolMode } = run.options;
@@ -79,9 +63,9 @@ export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListene
   });
 
   app.post("/tools/begin", async (context) => {
-    const call = await bodyAs<ToolCall>(context, toolCallSchema);
-    const tag = call.tag ?? addressOf(context).tag;
-    const decision = await tools.begin(runAt(engine, addressOf(context)), { ...call, tag });
+    const call = await bodyAs<ToolBegin>(context, toolBeginSchema);
+    const tag = call.tag ?? context.env.address.tag;
+    const decision = await tools.begin(runAt(engine, context.env.address), { ...call, tag });
     if (decision.action === "replay") context.header("x-respool", "replayed");
     return context.json<object>(decision);
   });
@@ -93,27 +77,7 @@ export function controlRoutes({ engine, upstreams }: ProxyParts): ControlListene
 
   let viewer: Promise<Hono> | undefined;
   app.on("GET", ["/ui/*", "/viewer/*"], async (context) => {
-    viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) => viewerRoutes(engine.store, engine));
+    viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) => viewerRoutes(engine.catalog, engine));
     return (await viewer).fetch(context.req.raw);
   });
-
-  app.notFound(({ req }) => {
-    throw new RespoolError(
-      "not_found",
-      `respool has no route ${req.method} ${req.path}. The base URL must end in /v1, as in /v1, /s/<URL-encoded session>/v1 or /u/<upstream>/v1.`,
-      404,
-    );
-  });
-  app.onError((error) => {
-    const { body, ...init } = errorReply(error);
-    return new Response(body, init);
-  });
-
-  // The proxy may share a process with the app, whose globals are not ours to replace.
-  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-  return (request, response, address) => {
-    addresses.set(request, address);
-    request.url = address.target;
-    return listener(request, response);
-  };
 }

@@ -2,7 +2,7 @@ import { hash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Settings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
-import { type Address, headerOf } from "./address.js";
+import { type Address, addressOf, headerOf } from "./address.js";
 
 export const isLoopback = (host: string): boolean =>
   /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
@@ -20,7 +20,8 @@ const sameToken = (a: string, b: string): boolean =>
   timingSafeEqual(hash("sha256", a, "buffer"), hash("sha256", b, "buffer"));
 
 /** Keeps out other machines, and web pages that reach loopback through the user's browser. */
-export function checkCaller(request: IncomingMessage, address: Address, settings: Settings): void {
+export function admit(request: IncomingMessage, settings: Settings): Address {
+  const address = addressOf(request);
   const host = headerOf(request, "host") ?? "";
   const name = host.replace(/:\d+$/, "").toLowerCase();
   if (!isLoopback(name)) {
@@ -56,6 +57,7 @@ export function checkCaller(request: IncomingMessage, address: Address, settings
       401,
     );
   }
+  return address;
 }
 
 /** What lets an allowed page read the reply. */

@@ -1,15 +1,21 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
-import { errorBody, messageOf, RespoolError } from "../core/errors.js";
-import type { Client, ReplyHeaders } from "../pipeline/transport.js";
+import type { Dialect } from "../core/dialect.js";
+import { kindOfError, messageOf } from "../core/errors.js";
+import type { ReplyHeaders } from "../core/exchange.js";
+import { generic } from "../dialects/generic/index.js";
+import type { Client } from "../pipeline/call.js";
 
-/** An error as a reply in OpenAI's shape, which every SDK turns into an exception with our message. */
-export function errorReply(error: unknown): {
+/** An error as a reply in the provider's shape, which its SDKs turn into an exception with our message. */
+export function errorReply(
+  error: unknown,
+  dialect: Dialect = generic,
+): {
   status: number;
   headers: Record<string, string>;
   body: string;
 } {
-  const { code, status } = error instanceof RespoolError ? error : { code: "internal", status: 500 };
+  const { code, status } = kindOfError(error);
   const wasForwarded = code === "upstream_unreachable";
   return {
     status,
@@ -18,7 +24,7 @@ export function errorReply(error: unknown): {
       "x-respool": wasForwarded ? "passed" : "miss",
       ...(!wasForwarded && { "x-should-retry": "false" }),
     },
-    body: JSON.stringify(errorBody(messageOf(error), `respool_${code}`)),
+    body: JSON.stringify(dialect.errorBody(messageOf(error), status, `respool_${code}`)),
   };
 }
 
@@ -64,8 +70,8 @@ export class HttpClient implements Client {
     this.response.socket?.destroySoon();
   }
 
-  fail(error: unknown): void {
-    const { status, headers, body } = errorReply(error);
+  fail(error: unknown, dialect?: Dialect): void {
+    const { status, headers, body } = errorReply(error, dialect);
     if (this.response.headersSent) this.cut();
     else this.send(status, headers, Buffer.from(body));
   }

@@ -1,20 +1,21 @@
 import { once } from "node:events";
-import type { IncomingMessage, ServerResponse } from "node:http";
-import type { AddressInfo, Socket } from "node:net";
+import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Settings } from "../config/settings.js";
-import { messageOf, RespoolError } from "../core/errors.js";
-import { http } from "../core/node-http.js";
+import { upstreamCredentials, upstreamUrls } from "../config/upstreams.js";
+import { RespoolError } from "../core/errors.js";
 import { Engine, type EngineHooks } from "../pipeline/engine.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { FinishOptions } from "../pipeline/options.js";
-import { type Address, addressOf, isApiTarget } from "./address.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
-import type { ControlListener } from "./control-routes.js";
-import { checkBinding, checkCaller, corsHeaders, isLoopback } from "./guard.js";
+import { type App, createApp, guardedServer, listen } from "./app.js";
+import { mountControlRoutes } from "./control-routes.js";
+import { admit, checkBinding, isLoopback } from "./guard.js";
 import { HttpClient } from "./http-client.js";
-import { refuseUpgrade } from "./tunnel.js";
-import { selfLoop, Upstreams, upstreamCredentials, upstreamUrls } from "./upstreams.js";
+import { refuseUpgrade } from "./sockets/tunnel.js";
+import { selfLoop, Upstreams } from "./upstreams.js";
 
 export interface ProxyServer {
   /** Ends in `/v1`. */
@@ -24,12 +25,21 @@ export interface ProxyServer {
   close(options: FinishOptions): Promise<RunReport[]>;
 }
 
-// Longer than any SDK keeps an idle connection, so that we never close one as a request sets out on it.
-const KEEP_ALIVE_MS = 11 * 60_000;
-
-function originOf(host: string, port: number): string {
-  const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
-  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
+function proxyApp(parts: ProxyParts): App {
+  const app = createApp();
+  // These keep to the raw socket: streams must be cut and paced, and a `Response` would double a replay's cost.
+  app.all("/v1/*", async ({ env }) => {
+    await serveApi(parts, env.incoming, env.address, new HttpClient(env.outgoing));
+    return RESPONSE_ALREADY_SENT;
+  });
+  mountControlRoutes(app, parts);
+  return app.notFound(({ req }) => {
+    throw new RespoolError(
+      "not_found",
+      `respool has no route ${req.method} ${req.path}. The base URL must end in /v1, as in /v1, /s/<URL-encoded session>/v1 or /u/<upstream>/v1.`,
+      404,
+    );
+  });
 }
 
 export async function startServer(settings: Settings, hooks: EngineHooks = {}): Promise<ProxyServer> {
@@ -37,42 +47,19 @@ export async function startServer(settings: Settings, hooks: EngineHooks = {}): 
   const secrets = [...upstreamCredentials(settings), ...(settings.token ? [settings.token] : [])];
   const engine = new Engine(settings, { ...hooks, secrets: secrets.filter((secret) => secret.length >= 16) });
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings) };
-  let control: Promise<ControlListener> | undefined;
-
-  const admit = (request: IncomingMessage): Address => {
-    const address = addressOf(request);
-    checkCaller(request, address, settings);
-    return address;
-  };
-
-  // API calls skip hono: they need the raw socket, and its request and response objects would double a replay's cost.
-  const onRequest = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
-    const client = new HttpClient(response);
-    try {
-      const address = admit(request);
-      const cors = corsHeaders(request);
-      for (const [name, value] of cors ?? []) response.setHeader(name, value);
-      if (cors && request.method === "OPTIONS") return client.send(204, {}, Buffer.alloc(0));
-      if (isApiTarget(address.target)) return await serveApi(parts, request, address, client);
-      control ??= import("./control-routes.js").then(({ controlRoutes }) => controlRoutes(parts));
-      await (await control)(request, response, address);
-    } catch (error) {
-      client.fail(error);
-    }
-  };
 
   const onUpgrade = async (request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> => {
     socket.on("error", () => socket.destroy());
     try {
-      const address = admit(request);
-      const { serveUpgrade } = await import("./upgrade-route.js");
+      const address = admit(request, settings);
+      const { serveUpgrade } = await import("./sockets/upgrade-route.js");
       await serveUpgrade(parts, { request, socket, head, address });
     } catch (error) {
       refuseUpgrade(socket, error);
     }
   };
 
-  const server = http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, onRequest);
+  const server = guardedServer(proxyApp(parts), settings);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => {
     sockets.add(socket);
@@ -92,15 +79,7 @@ export async function startServer(settings: Settings, hooks: EngineHooks = {}): 
     server.emit("connection", socket);
   });
 
-  await once(server.listen({ port: settings.port, host: settings.host, backlog: 4096 }), "listening").catch(
-    (error: unknown) => {
-      throw new RespoolError(
-        "cannot_listen",
-        `Cannot listen: ${messageOf(error)}. Choose another --port (0 picks a free one) or --host.`,
-      );
-    },
-  );
-  const { port } = server.address() as AddressInfo;
+  const { root, port } = await listen(server, settings, settings.port);
 
   let closing: Promise<RunReport[]> | undefined;
   const shutDown = async (options: FinishOptions): Promise<RunReport[]> => {
@@ -120,7 +99,7 @@ export async function startServer(settings: Settings, hooks: EngineHooks = {}): 
     throw selfLoop();
   }
   return {
-    url: `${originOf(settings.host, port)}${settings.token ? `/t/${settings.token}` : ""}/v1`,
+    url: `${root}/v1`,
     engine,
     close,
   };

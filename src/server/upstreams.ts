@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import type { Dispatcher } from "undici";
-import type { Settings } from "../config/settings.js";
+import { shownUrl, type UpstreamSettings } from "../config/upstreams.js";
 import { decompress } from "../core/decompress.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { credentialsIn } from "../core/request.js";
-import type { LiveReply, ReplyHeaders } from "../pipeline/transport.js";
+import type { LiveReply, ReplyHeaders } from "../core/exchange.js";
 
 /** These describe one connection or one encoding of the body, and the next hop has its own. */
 const NOT_PASSED_ON =
@@ -25,17 +24,6 @@ export interface UpstreamRequest {
   body?: Buffer;
   signal?: AbortSignal;
 }
-
-type UpstreamSettings = Pick<Settings, "upstream" | "upstreams">;
-
-export const upstreamUrls = ({ upstream, upstreams = {} }: UpstreamSettings): URL[] =>
-  [upstream, ...Object.values(upstreams)].map((url) => new URL(url));
-
-export const upstreamCredentials = (settings: UpstreamSettings): string[] =>
-  upstreamUrls(settings).flatMap((url) => credentialsIn(url.searchParams));
-
-/** Without its query, which may hold a key. */
-export const shownUrl = (url: URL): string => url.origin + url.pathname;
 
 export function unreachable(url: URL, error: unknown): RespoolError {
   const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;

@@ -1,15 +1,9 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
-import { type AddressInfo, isIPv6 } from "node:net";
-import { getRequestListener } from "@hono/node-server";
-import { Hono } from "hono";
 import type { Settings } from "../config/settings.js";
-import { messageOf, RespoolError } from "../core/errors.js";
-import { Store } from "../store/store.js";
+import { openCatalog } from "../dialects/index.js";
 import { viewerRoutes } from "../viewer/routes.js";
-import { addressOf } from "./address.js";
-import { checkBinding, checkCaller } from "./guard.js";
-import { HttpClient } from "./http-client.js";
+import { createApp, guardedServer, listen } from "./app.js";
+import { checkBinding } from "./guard.js";
 
 const DEFAULT_PORT = 4142;
 
@@ -19,33 +13,15 @@ export async function startViewer(
   port?: number,
 ): Promise<{ url: string; close(): Promise<void> }> {
   checkBinding(settings);
-  const { host, token, dir } = settings;
-  const path = `${token ? `/t/${token}` : ""}/_respool/ui`;
-  const viewer = viewerRoutes(new Store(dir));
-  const app = new Hono()
-    .get("/", (context) => context.redirect(path))
-    .all("*", (context) => viewer.fetch(context.req.raw));
-  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-  const server = createServer((request, response) => {
-    try {
-      const address = addressOf(request);
-      checkCaller(request, address, settings);
-      request.url = address.target;
-      void listener(request, response);
-    } catch (error) {
-      new HttpClient(response).fail(error);
-    }
-  });
-
-  const listen = (port: number): Promise<unknown> => once(server.listen({ port, host }), "listening");
-  await (port === undefined ? listen(DEFAULT_PORT).catch(() => listen(0)) : listen(port)).catch((error) => {
-    const remedy = "Choose another --port (0 picks a free one) or --host.";
-    throw new RespoolError("cannot_listen", `Cannot listen: ${messageOf(error)}. ${remedy}`);
-  });
-  const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
-  const origin = `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${(server.address() as AddressInfo).port}`;
+  const viewer = viewerRoutes(openCatalog(settings.dir));
+  const app = createApp();
+  app.get("/", (context) => context.redirect(new URL(url).pathname));
+  app.all("*", (context) => viewer.fetch(context.req.raw));
+  const server = guardedServer(app, settings);
+  const { root } = await listen(server, settings, ...(port === undefined ? [DEFAULT_PORT, 0] : [port]));
+  const url: string = `${root}/_respool/ui`;
   return {
-    url: origin + path,
+    url,
     async close() {
       server.close().closeAllConnections();
       await once(server, "close");

@@ -1,44 +1,56 @@
-import type { Recording } from "./format.js";
-import { parseFileName } from "./names.js";
+import { type Entry, FORMAT_VERSION } from "../core/recording.js";
+import { listsSameFiles, type Manifest } from "./manifest.js";
+import { MANIFEST_FILE, takeOf } from "./names.js";
 import type { SessionStore } from "./store.js";
-
-export type Outcome = "replayed" | "recorded" | "derived" | "passed" | "miss";
-
-/** One exchange of a session on disk, or of a run's capture. */
-export interface Entry {
-  recording: Recording;
-  /** The file's name in its session. Absent for traffic that was captured but not stored. */
-  file?: string;
-  /** How a run served it. Absent for an entry read from disk. */
-  outcome?: Outcome;
-  /** The `x-respool-tag` header, which tells apart the callers that share a run. */
-  tag?: string;
-}
-
-/** Marks a judge's calls, which are recorded but are no part of what the app did. */
-export const JUDGE_TAG = "judge";
-
-export const isJudges = ({ tag, recording }: Entry): boolean =>
-  tag === JUDGE_TAG || (recording.kind === "http" && recording.judge === true);
 
 export type StoredEntry = Entry & { file: string };
 
-const takeOf = (entry: StoredEntry): number => parseFileName(entry.file)?.take ?? 1;
-
 export const byTime = (a: StoredEntry, b: StoredEntry): number =>
-  Date.parse(a.recording.recordedAt) - Date.parse(b.recording.recordedAt) || takeOf(a) - takeOf(b);
+  Date.parse(a.recording.recordedAt) - Date.parse(b.recording.recordedAt) || takeOf(a.file) - takeOf(b.file);
 
-/** A session's recordings: those that `session.json` lists, in its order, then newer ones by time. */
+/** The order of a session: as `session.json` lists its files, then newer ones by time, then the obsolete ones. */
+export function inSessionOrder<T extends { file: string }>(
+  files: T[],
+  manifest: Manifest | undefined,
+  recordedAt: (file: T) => string,
+): T[] {
+  const position = new Map(manifest?.used.map((file, index) => [file, index]));
+  for (const file of manifest?.obsolete ?? []) position.set(file, Number.MAX_SAFE_INTEGER);
+  const unlisted = manifest?.used.length ?? 0;
+  return files
+    .map((value) => ({
+      value,
+      rank: position.get(value.file) ?? unlisted,
+      time: Date.parse(recordedAt(value)),
+    }))
+    .sort((a, b) => a.rank - b.rank || a.time - b.time || takeOf(a.value.file) - takeOf(b.value.file))
+    .map(({ value }) => value);
+}
+
+/** A session's current recordings, in order, and the names of its obsolete ones. */
 export function readEntries(session: SessionStore): { current: StoredEntry[]; obsolete: string[] } {
   const manifest = session.readManifest();
-  const position = new Map(manifest?.used.map((file, index) => [file, index]));
   const marked = new Set(manifest?.obsolete);
   const files = session.files();
   const current = files.flatMap((file) => {
     const recording = marked.has(file) ? undefined : session.read(file);
     return recording ? [{ file, recording }] : [];
   });
-  const rank = ({ file }: StoredEntry): number => position.get(file) ?? position.size;
-  current.sort((a, b) => rank(a) - rank(b) || byTime(a, b));
-  return { current, obsolete: files.filter((file) => marked.has(file)) };
+  return {
+    current: inSessionOrder(current, manifest, ({ recording }) => recording.recordedAt),
+    obsolete: files.filter((file) => marked.has(file)),
+  };
+}
+
+/** Leaves `session.json` alone when its sets hold, so that a replay never dirties a checkout. */
+export function keepManifest(session: SessionStore, lists: Pick<Manifest, "used" | "obsolete">): void {
+  const earlier = session.readManifest();
+  const manifest: Manifest = {
+    respool: FORMAT_VERSION,
+    session: session.name,
+    test: earlier?.test,
+    ...lists,
+  };
+  if (lists.used.length + lists.obsolete.length === 0) session.remove(MANIFEST_FILE);
+  else if (!earlier || !listsSameFiles(earlier, manifest)) session.writeManifest(manifest);
 }

@@ -1,65 +1,16 @@
 import * as z from "zod";
-import { messageOf, RespoolError } from "../core/errors.js";
-import type { RecordedRequest, RecordedResponse } from "../core/exchange.js";
-import { asObject, type Json } from "../core/json.js";
+import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
+import { asObject } from "../core/json.js";
 import { needsSurvey, surveyJson } from "../core/json-text.js";
+import {
+  FORMAT_VERSION,
+  optionalJson,
+  type Recording,
+  requestSchema,
+  responseSchema,
+  toolResultShape,
+} from "../core/recording.js";
 
-export const FORMAT_VERSION = 1;
-
-/** For reviewers and listings. Derived from the rest, and never used for matching. */
-export type Summary = {
-  asked?: string;
-  answered?: string;
-  called?: string[];
-  model?: string;
-  tokens?: number;
-};
-
-type Common = {
-  respool: typeof FORMAT_VERSION;
-  summary: Summary;
-  /** Free text on where the recording came from. */
-  note?: string;
-  session: string;
-  /** When the request arrived or the tool started. */
-  recordedAt: string;
-  durationMs: number;
-  version?: string;
-  /** The values that each variable had, in placeholder order. */
-  variables?: Record<string, string[]>;
-  /** Values in the reply that stood, in that run, for values of earlier recordings. */
-  aliases?: Record<string, string>;
-};
-
-export type HttpRecording = Common & {
-  kind: "http";
-  /** The upstream got this request with its history inlined. */
-  resent?: true;
-  /** A judge made the call, and not the app. */
-  judge?: true;
-  /** Digests of what the conversation held before (part of the key), and of what this exchange added. */
-  conversation?: { held?: string; added?: string };
-  request: RecordedRequest;
-  response: RecordedResponse;
-};
-
-export type ToolError = { message: string; type?: string; [field: string]: Json | undefined };
-
-/** What a tool gave: an output, an error, or neither when it returned `undefined`. */
-export type ToolResult = { output?: Json; error?: ToolError };
-
-export type ToolRecording = Common &
-  ToolResult & {
-    kind: "tool";
-    /** The key came from values that the file does not hold, so it cannot be worked out again. */
-    pinned?: true;
-    toolName: string;
-    input?: Json;
-  };
-
-export type Recording = HttpRecording | ToolRecording;
-
-const json = z.custom<Json>().optional();
 const common = {
   respool: z.literal(FORMAT_VERSION),
   summary: z.looseObject({
@@ -78,29 +29,6 @@ const common = {
   aliases: z.record(z.string(), z.string()).optional(),
 };
 
-export const requestSchema = z.looseObject({
-  upstream: z.string().optional(),
-  method: z.string(),
-  path: z.string(),
-  query: z.string().optional(),
-  encoding: z.enum(["text", "base64", "multipart"]).optional(),
-  body: json,
-  exactIntegers: z.array(z.string()).optional(),
-});
-
-export const responseSchema = z.looseObject({
-  status: z.int().min(200).max(599),
-  headers: z.record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[\t\x20-\x7e\x80-\xff]*$/)),
-  encoding: z.literal("base64").optional(),
-  body: z.array(z.string()),
-  times: z.array(z.number()).optional(),
-});
-
-export const toolResultShape = {
-  output: json,
-  error: z.looseObject({ message: z.string(), type: z.string().optional() }).optional(),
-};
-
 const recordingSchema = z.discriminatedUnion("kind", [
   z.looseObject({
     ...common,
@@ -113,14 +41,10 @@ const recordingSchema = z.discriminatedUnion("kind", [
     ...common,
     kind: z.literal("tool"),
     toolName: z.string(),
-    input: json,
+    input: optionalJson,
     ...toolResultShape,
   }),
 ]);
-
-export function describeIssue({ issues: [issue] }: z.ZodError): string {
-  return issue ? `${issue.path.join(".") || "the top level"}: ${issue.message}` : "invalid";
-}
 
 export function damagedFile(file: string, cause: string, remedy: string): RespoolError {
   return new RespoolError("damaged_file", `Cannot read ${file}: ${cause}. ${remedy}`);
@@ -167,4 +91,26 @@ export function serializeRecording({ respool, summary, ...rest }: Recording): st
   const times = rest.kind === "http" ? text.lastIndexOf('\n    "times": [') : -1;
   if (times === -1 || times < text.lastIndexOf('\n  "response": {')) return `${text}\n`;
   return `${text.slice(0, times)}${text.slice(times).replace(/\[[\d\s.,]*\]/, (list) => list.replace(/\s/g, ""))}\n`;
+}
+
+export interface Damage {
+  file: string;
+  problem: string;
+}
+
+export const isDamage = (value: object): value is Damage => "problem" in value;
+
+/** Turns a file that cannot be read into a value, so that it hides nothing else. */
+export function orDamage<T>(file: string, read: () => T): T | Damage {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof RespoolError) return { file, problem: error.message };
+    throw error;
+  }
+}
+
+export function ifSound<T extends object>(read: () => T | undefined): T | undefined {
+  const value = orDamage("", read);
+  return value && isDamage(value) ? undefined : value;
 }

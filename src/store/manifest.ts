@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { FORMAT_VERSION, parseFile } from "./format.js";
+import { FORMAT_VERSION } from "../core/recording.js";
+import { parseFile } from "./format.js";
 
 /** `session.json`: what the last passing run used, in order, and what it left. Matching never reads it. */
 export interface Manifest {
@@ -44,3 +45,5 @@ const sameSet = (a: string[], b: string[]): boolean => [...a].sort().join("/") =
 /** Order is left out, because parallel calls arrive in another order each run. */
 export const listsSameFiles = (a: Manifest, b: Manifest): boolean =>
   sameSet(a.used, b.used) && sameSet(a.obsolete, b.obsolete);
+
+export const serializeManifest = (manifest: Manifest): string => `${JSON.stringify(manifest, null, 2)}\n`;

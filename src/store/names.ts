@@ -39,3 +39,8 @@ export function sessionFolder(session: string): string {
     .join("/");
   return `${readable}~${hash("sha256", JSON.stringify(session)).slice(0, 12)}`;
 }
+
+export const mayBeRecording = (file: string): boolean =>
+  /^[^.].*\.json$/.test(file) && file !== MANIFEST_FILE;
+
+export const takeOf = (file: string): number => parseFileName(file)?.take ?? 1;

@@ -1,6 +1,6 @@
 import type { CallItem, ResultItem } from "../core/turn.js";
-import { toolFamily } from "../dialects/responses/items.js";
-import { idsOf, type Printed } from "./likeness.js";
+import { toolFamily } from "../dialects/items/read.js";
+import { type FingerprintedItem, idsOf } from "./likeness.js";
 
 export const callIdsOf = ({ callId, id }: CallItem): string[] => [callId, id ?? ""].filter(Boolean);
 
@@ -12,8 +12,8 @@ export class CallBook {
   readonly #queues = new Map<string, { calls: CallItem[]; next: number }>();
   readonly #answers = new Map<CallItem, string>();
 
-  add(call: CallItem, print: string): void {
-    for (const key of [...idsOf({ item: call, print }), print]) {
+  add(call: CallItem, fingerprint: string): void {
+    for (const key of [...idsOf({ item: call, fingerprint }), fingerprint]) {
       if (!this.#echoes.has(key)) this.#echoes.set(key, []);
       this.#echoes.get(key)?.push(call);
     }
@@ -23,8 +23,8 @@ export class CallBook {
     this.#queues.get(family)?.calls.push(call);
   }
 
-  answer(call: CallItem, print: string): void {
-    this.#answers.set(call, print);
+  answer(call: CallItem, fingerprint: string): void {
+    this.#answers.set(call, fingerprint);
   }
 
   /** The fingerprint of the call's result, if it has one. */
@@ -43,11 +43,11 @@ export class CallBook {
    * Which known call each call in a request stands for. Ids decide, and within the first `resent` items
    * likeness does too. It works from the end, because a history is trimmed at its start.
    */
-  recognise(input: Printed[], resent: number): Map<Printed, CallItem> {
-    const found = new Map<Printed, CallItem>();
+  recognise(input: FingerprintedItem[], resent: number): Map<FingerprintedItem, CallItem> {
+    const found = new Map<FingerprintedItem, CallItem>();
     const claimed = new Set<CallItem>();
     const cursors = new Map<string, number>();
-    const claim = (sent: Printed, key: string): void => {
+    const claim = (sent: FingerprintedItem, key: string): void => {
       if (found.has(sent)) return;
       const calls = this.#echoes.get(key) ?? [];
       let at = cursors.get(key) ?? calls.length - 1;
@@ -58,12 +58,12 @@ export class CallBook {
       claimed.add(call);
       found.set(sent, call);
     };
-    const callsIn = (items: Printed[]): Printed[] =>
+    const callsIn = (items: FingerprintedItem[]): FingerprintedItem[] =>
       items.filter(({ item }) => item.kind === "call").reverse();
     const history = callsIn(input.slice(0, resent));
     for (const sent of [...history, ...callsIn(input.slice(resent))])
       for (const id of idsOf(sent)) claim(sent, id);
-    for (const sent of history) claim(sent, sent.print);
+    for (const sent of history) claim(sent, sent.fingerprint);
     return found;
   }
 }

@@ -1,21 +1,19 @@
-// How an item is recognised when a client sends it again, which it seldom does verbatim.
-import { hash } from "node:crypto";
-import { asString, canonicalJson, omit } from "../core/json.js";
-import type { Item, Part } from "../core/turn.js";
-import { parseText } from "../dialects/responses/parts.js";
+import { digest } from "../core/digest.js";
+import { canonicalJson } from "../core/json.js";
+import { parseText } from "../core/json-text.js";
+import type { Item, Part, Step } from "../core/turn.js";
+import { bothIdsOf, isAppToolResult, stableContent } from "../dialects/items/facts.js";
 
 /** An item with its fingerprint, which is worked out once. */
-export interface Printed {
+export interface FingerprintedItem {
   item: Item;
-  print: string;
+  fingerprint: string;
 }
-
-export const digest = (text: string): string => hash("sha256", text, "base64");
 
 export const squeezed = (text: string): string => text.replace(/\s+/g, "");
 
 /** Quotes in an answer are left out, because a Python client reprints the JSON in it with its own. */
-const textPrint = (role: string, text: string): string =>
+const textFingerprint = (role: string, text: string): string =>
   digest(`${role}:${squeezed(role === "assistant" ? text.replace(/["']/g, "") : text)}`);
 
 function mediaOf(part: Part): string {
@@ -26,36 +24,36 @@ function mediaOf(part: Part): string {
 }
 
 /** What survives an echo. Ids, statuses, spacing, the split into parts and the order of arguments do not. */
-function fingerprint(item: Item): string {
+function fingerprintOf(item: Item): string {
   switch (item.kind) {
     case "message":
-      return textPrint(item.role, item.text + item.parts.map(mediaOf).join(""));
+      return textFingerprint(item.role, item.text + item.parts.map(mediaOf).join(""));
     case "call": {
       if (item.tool === "hosted") return item.type;
       const parsed = parseText(item.arguments || "{}");
       return digest(`call:${item.name}:${parsed === undefined ? item.arguments : canonicalJson(parsed)}`);
     }
     case "result":
-      return textPrint("result", item.text + item.parts.map(mediaOf).join(""));
+      return textFingerprint("result", item.text + item.parts.map(mediaOf).join(""));
     case "reasoning":
       return item.type;
     case "reference":
       return `reference:${item.id}`;
     default:
-      return digest(canonicalJson(omit(item.raw, ["id", "status", "created_by"])));
+      return digest(canonicalJson(stableContent(item)));
   }
 }
 
-export const printed = (item: Item): Printed => ({ item, print: fingerprint(item) });
+export const fingerprinted = (item: Item): FingerprintedItem => ({ item, fingerprint: fingerprintOf(item) });
 
-/** The ids by which the item may come back. Clients swap a call's `id` and `call_id`, so the two are alike. */
-export function idsOf({ item, print }: Printed): string[] {
+/** The ids by which the item may come back.  */
+export function idsOf({ item, fingerprint }: FingerprintedItem): string[] {
   if (item.kind === "call") {
-    const ids = new Set([item.id, asString(item.raw.call_id)]);
+    const ids = new Set(bothIdsOf(item));
     return [...ids].flatMap((id) => (id ? [`${item.name}#${id}`] : []));
   }
   const ids = item.id ? [`${item.type}#${item.id}`] : [];
-  return item.kind === "compaction" ? [...ids, print] : ids;
+  return item.kind === "compaction" ? [...ids, fingerprint] : ids;
 }
 
 export const isUserMessage = (item: Item): boolean => item.kind === "message" && item.role === "user";
@@ -71,18 +69,19 @@ export const couldBeOutput = (item: Item): boolean =>
 /** The items that clients keep in a history. They swap system messages, and drop reasoning and built-in calls. */
 export function isDialogue(item: Item): boolean {
   if (item.kind === "call") return item.tool === "function" || item.tool === "custom";
-  if (item.kind === "result")
-    return item.type === "function_call_output" || item.type === "custom_tool_call_output";
+  if (item.kind === "result") return isAppToolResult(item);
   if (item.kind !== "message") return false;
   return item.role === "user" || (item.role === "assistant" && item.text !== "");
 }
 
 /** The other ways in which a reply's text comes back: part by part, or all of its messages as one. */
-export function recutPrints(output: Printed[]): string[] {
+export function regroupedFingerprints(output: FingerprintedItem[]): string[] {
   const texts = output.flatMap(({ item }) =>
     item.kind === "message" && item.role === "assistant"
       ? item.parts.flatMap((part) => ("text" in part ? [part.text] : []))
       : [],
   );
-  return texts.length > 1 ? [...texts, texts.join("")].map((text) => textPrint("assistant", text)) : [];
+  return texts.length > 1 ? [...texts, texts.join("")].map((text) => textFingerprint("assistant", text)) : [];
 }
+
+export type FingerprintedStep = Step<FingerprintedItem>;

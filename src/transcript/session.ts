@@ -1,5 +1,9 @@
-import type { Session } from "../core/turn.js";
-import { type Entry, readEntries } from "../store/entries.js";
+import { RespoolError } from "../core/errors.js";
+import type { Entry } from "../core/recording.js";
+import type { Session, Turn, Usage } from "../core/turn.js";
+import { readEntries } from "../store/entries.js";
+import { existingSession } from "../store/find-session.js";
+import { FolderStore } from "../store/folder-store.js";
 import type { SessionStore } from "../store/store.js";
 import { readSteps } from "./read-steps.js";
 import { weave } from "./weave.js";
@@ -25,4 +29,36 @@ export function sessionOf(name: string, entries: Entry[], obsolete: string[] = [
 export function readSession(store: SessionStore): Session {
   const { current, obsolete } = readEntries(store);
   return sessionOf(store.name, current, obsolete);
+}
+
+/** The turns' usage, added up. A turn that branches share counts once. */
+export function totalUsage(turns: Iterable<Turn>): Usage {
+  const total: Usage = {
+    inputTokens: 0,
+    outputTokens: 0,
+    totalTokens: 0,
+    cachedTokens: 0,
+    reasoningTokens: 0,
+  };
+  for (const { usage } of new Set(turns)) {
+    for (const field of Object.keys(total) as (keyof Usage)[]) total[field] += usage?.[field] ?? 0;
+  }
+  return total;
+}
+
+export interface LoadOptions {
+  /** The recordings folder. Default: `RESPOOL_DIR`, or else `recordings`. */
+  dir?: string;
+}
+
+/** Reads a stored session and rebuilds its conversations. */
+export function loadSession(name: string, { dir }: LoadOptions = {}): Session {
+  if (typeof name !== "string")
+    throw new RespoolError(
+      "bad_session",
+      'loadSession needs a session\'s name, as in loadSession("checkout").',
+    );
+  return readSession(
+    existingSession(new FolderStore(dir ?? (process.env.RESPOOL_DIR || "recordings")), name),
+  );
 }

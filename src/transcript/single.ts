@@ -1,6 +1,7 @@
 import type { JsonObject } from "../core/json.js";
 import type { Conversation, Session } from "../core/turn.js";
-import { retrievedStep } from "./step.js";
+import { retrievedStep } from "../dialects/responses/turn.js";
+import { withFingerprints } from "./read-steps.js";
 import { toolCall } from "./tool-calls.js";
 import { weave } from "./weave.js";
 
@@ -9,7 +10,7 @@ import { weave } from "./weave.js";
  * It has one turn, and what earlier turns said is that turn's input.
  */
 export function conversationFromResponse(response: JsonObject, inputItems: JsonObject[]): Conversation {
-  return weave([retrievedStep(response, inputItems)], []).conversations[0] as Conversation;
+  return weave([withFingerprints(retrievedStep(response, inputItems))], []).conversations[0] as Conversation;
 }
 
 /** The conversation as it stood once that response was given, or `undefined` when it has no such turn. */

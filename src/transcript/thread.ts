@@ -1,13 +1,18 @@
 import type { CallItem, Item, ResultItem, Turn, Unresolved } from "../core/turn.js";
 import { CallBook, callIdsOf } from "./call-book.js";
-import { idsOf, isBlankAnswer, type Printed, recutPrints } from "./likeness.js";
+import {
+  type FingerprintedItem,
+  type FingerprintedStep,
+  idsOf,
+  isBlankAnswer,
+  regroupedFingerprints,
+} from "./likeness.js";
 import type { Link } from "./links.js";
-import type { Step } from "./step.js";
 
 /** What one step added to its conversation. Branches share the ones before their fork. */
 export interface Addition {
-  step: Step;
-  items: (Printed & { answers?: CallItem })[];
+  step: FingerprintedStep;
+  items: (FingerprintedItem & { answers?: CallItem })[];
   turn?: Turn;
   unresolved: Unresolved[];
   /** Further fingerprints under which its items come back. */
@@ -34,8 +39,8 @@ export class Thread {
     return thread;
   }
 
-  add(step: Step, link: Link | undefined): void {
-    const aliases = [...recutPrints(step.output), ...(link?.restated ? [link.restated] : [])];
+  add(step: FingerprintedStep, link: Link | undefined): void {
+    const aliases = [...regroupedFingerprints(step.output), ...(link?.restated ? [link.restated] : [])];
     const addition: Addition = { step, items: [], unresolved: [], aliases };
     const missing = step.previousId ?? (step.opensConversation ? undefined : step.conversationId);
     if (missing && (!link || (step.conversationId && link.parent.conversationId !== missing)))
@@ -61,19 +66,22 @@ export class Thread {
   }
 
   #hold(held: Addition["items"][number]): void {
-    const { item, print, answers } = held;
-    if (item.kind === "call") this.#calls.add(item, print);
-    else if (answers) this.#calls.answer(answers, print);
-    else if (item.kind === "result") this.#known.add(item.callId + print);
-    else for (const key of [print, ...idsOf(held).flatMap((id) => [id, id + print])]) this.#known.add(key);
+    const { item, fingerprint, answers } = held;
+    if (item.kind === "call") this.#calls.add(item, fingerprint);
+    else if (answers) this.#calls.answer(answers, fingerprint);
+    else if (item.kind === "result") this.#known.add(item.callId + fingerprint);
+    else
+      for (const key of [fingerprint, ...idsOf(held).flatMap((id) => [id, id + fingerprint])])
+        this.#known.add(key);
   }
 
   /** Holds the items that are new, and returns them. The first `resent` are known to be history. */
-  #takeNew(items: Printed[], resent: number, addition: Addition): Item[] {
+  #takeNew(items: FingerprintedItem[], resent: number, addition: Addition): Item[] {
     const mayRepeat = resent > 0 || items[0]?.item.origin === "input";
-    const echoed = mayRepeat ? this.#calls.recognise(items, resent) : new Map<Printed, CallItem>();
+    const echoed = mayRepeat ? this.#calls.recognise(items, resent) : new Map<FingerprintedItem, CallItem>();
     const isKnown = items.map((sent, index) => {
-      const keys = index < resent ? [sent.print, ...idsOf(sent)] : idsOf(sent).map((id) => id + sent.print);
+      const keys =
+        index < resent ? [sent.fingerprint, ...idsOf(sent)] : idsOf(sent).map((id) => id + sent.fingerprint);
       return mayRepeat && keys.some((key) => this.#known.has(key));
     });
     // The ids as this request uses them, which need not be the model's.
@@ -88,7 +96,7 @@ export class Thread {
         if (echoed.has(sent)) continue;
       } else if (item.kind === "result") {
         answers = named.get(item.callId) ?? this.#calls.callOf(item);
-        if (mayRepeat && this.#hasResult(item, sent.print, answers, index < resent)) continue;
+        if (mayRepeat && this.#hasResult(item, sent.fingerprint, answers, index < resent)) continue;
         if (answers) item.callId = answers.callId;
         else addition.unresolved.push({ kind: "call", id: item.callId });
         if (answers && this.#calls.answerOf(answers)) answers = undefined;
@@ -104,10 +112,15 @@ export class Thread {
     return taken;
   }
 
-  #hasResult(result: ResultItem, print: string, call: CallItem | undefined, isHistory: boolean): boolean {
+  #hasResult(
+    result: ResultItem,
+    fingerprint: string,
+    call: CallItem | undefined,
+    isHistory: boolean,
+  ): boolean {
     const earlier = call && this.#calls.answerOf(call);
     // Clients shorten old results, so in the history any result of an answered call is the same one.
-    if (earlier) return isHistory || earlier === print;
-    return !call && isHistory && (!result.callId || this.#known.has(result.callId + print));
+    if (earlier) return isHistory || earlier === fingerprint;
+    return !call && isHistory && (!result.callId || this.#known.has(result.callId + fingerprint));
   }
 }

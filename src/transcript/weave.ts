@@ -1,17 +1,17 @@
+import type { Entry } from "../core/recording.js";
 import type { CallItem, Conversation, ResultItem } from "../core/turn.js";
-import type { Entry } from "../store/entries.js";
+import type { FingerprintedStep } from "./likeness.js";
 import { causalOrder, linkSteps } from "./links.js";
-import type { Step } from "./step.js";
 import { type Addition, Thread } from "./thread.js";
 import { joinExecutions, toolCall } from "./tool-calls.js";
 
 type Forks = Map<Thread, { from: Thread; length: number } | undefined>;
 
-function threadsOf(steps: Step[]): { threads: Forks; order: Step[] } {
+function threadsOf(steps: FingerprintedStep[]): { threads: Forks; order: FingerprintedStep[] } {
   const links = linkSteps(steps);
   const order = causalOrder(steps, links);
   const threads: Forks = new Map();
-  const ends = new Map<Step | undefined, { from: Thread; length: number }>();
+  const ends = new Map<FingerprintedStep | undefined, { from: Thread; length: number }>();
   for (const step of order) {
     const link = links.get(step);
     const end = ends.get(link?.parent);
@@ -40,7 +40,10 @@ const turnsOf = (additions: Addition[]) => additions.flatMap(({ turn }) => turn 
 const itemsOf = (additions: Addition[]) => additions.flatMap(({ items }) => items.map(({ item }) => item));
 
 /** Rebuilds the conversations. `order` has the steps with causes before effects. */
-export function weave(steps: Step[], entries: Entry[]): { conversations: Conversation[]; order: Step[] } {
+export function weave(
+  steps: FingerprintedStep[],
+  entries: Entry[],
+): { conversations: Conversation[]; order: FingerprintedStep[] } {
   const { threads, order } = threadsOf(steps);
   const executions = joinExecutions(
     resultsOf([...new Set([...threads.keys()].flatMap(({ additions }) => additions))]),

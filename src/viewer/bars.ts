@@ -1,5 +1,5 @@
+import type { Entry } from "../core/recording.js";
 import type { Conversation, Session } from "../core/turn.js";
-import type { Entry } from "../store/entries.js";
 import type { Bar } from "./wire.js";
 
 // A longer pause is more likely the gap between two recording runs than a tool at work.

@@ -1,6 +1,6 @@
 import { asString } from "../core/json.js";
+import type { Entry } from "../core/recording.js";
 import type { Conversation, Item, Session, ToolCall, Turn } from "../core/turn.js";
-import type { Entry } from "../store/entries.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
 import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";
@@ -111,11 +111,11 @@ function headingOf({ turns, branch }: Conversation, number: number, numbers: Map
 
 function exchangeBlock({ file, recording }: Entry): Block {
   const { asked, answered } = recording.summary;
-  const what =
+  const label =
     recording.kind === "tool"
       ? `tool ${recording.toolName}`
       : `${recording.request.method} ${recording.request.path}`;
-  return { kind: "exchange", file, what, asked: asked === what ? undefined : asked, answered };
+  return { kind: "exchange", file, label, asked: asked === label ? undefined : asked, answered };
 }
 
 /** A session from top to bottom. What a branch shares with an earlier conversation is not repeated. */

@@ -1,13 +1,14 @@
+import type { Dialect } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
-import { isEventStream, type RecordedResponse } from "../core/exchange.js";
-import { asObject, asObjects, asString, parseJson } from "../core/json.js";
+import { type Exchange, isEventStream } from "../core/exchange.js";
+import { asObject, asString, parseJson } from "../core/json.js";
 import { excerpt } from "../core/printable.js";
+import type { Recording } from "../core/recording.js";
 import { frameData } from "../core/sse.js";
-import { foldReply } from "../dialects/fold.js";
-import type { Recording } from "../store/format.js";
+import { dialectOf, linksOf } from "../dialects/index.js";
+import { listed } from "../store/listing.js";
 import { parseFileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
-import { digestOf } from "./digest.js";
 import { formatBytes } from "./format.js";
 import { pageOf } from "./paging.js";
 import { shownJson } from "./shown-json.js";
@@ -20,16 +21,20 @@ export function recordingIn(session: SessionStore, file: string): Recording {
   throw new RespoolError("unknown_recording", message, 404);
 }
 
-function shownReply(response: RecordedResponse): string {
+function shownReply({ request, response }: Exchange): string {
   const text = response.body.join("");
   if (response.encoding) return `(${formatBytes(Buffer.byteLength(text, "base64"))} of binary data)`;
-  const value = isEventStream(response) ? foldReply(response) : parseJson(text);
+  const value = isEventStream(response) ? dialectOf(request).fold(response) : parseJson(text);
   return value === undefined ? text : shownJson(value);
 }
 
 export function rawView(session: SessionStore, file: string): RawView {
   const recording = recordingIn(session, file);
-  const common = { ...digestOf(file, recording), path: session.shown(file), note: recording.note };
+  const common = {
+    ...listed(file, recording, linksOf(recording)),
+    path: session.shown(file),
+    note: recording.note,
+  };
   if (recording.kind === "tool") {
     const { input, output, error } = recording;
     return { ...common, request: shownJson(input), reply: shownJson(error ?? output) };
@@ -37,29 +42,25 @@ export function rawView(session: SessionStore, file: string): RawView {
   const { request, response } = recording;
   return {
     ...common,
-    what: `${common.what}${request.query ? `?${request.query}` : ""}`,
+    label: `${common.label}${request.query ? `?${request.query}` : ""}`,
     status: response.status,
     headers: response.headers,
     request: shownJson(request.body),
-    reply: shownReply(response),
+    reply: shownReply(recording),
     events: isEventStream(response) ? response.body.length : undefined,
   };
 }
 
-function eventRow(frame: string, index: number, atMs: number | undefined): EventRow {
+function eventRow(frame: string, index: number, atMs: number | undefined, dialect: Dialect): EventRow {
   const data = frameData(frame);
   const value = parseJson(data);
-  const event = asObject(value);
-  const chatDelta = asObject(asObjects(event?.choices)[0]?.delta);
-  const delta = asString(event?.delta) ?? asString(chatDelta?.content);
-  const item = asObject(event?.item);
-  const gist = [event?.text, event?.arguments, item?.name, item?.type, asObject(event?.response)?.status]
-    .map(asString)
-    .find(Boolean);
+  const event = asObject(value) ?? {};
+  const [delta] = dialect.textDeltas(event).flatMap(({ holder, field }) => asString(holder[field]) ?? []);
+  const { type, gist } = dialect.describeEvent(event);
   return {
     index,
     atMs,
-    type: asString(event?.type) ?? /^event: ?(.*)/m.exec(frame)?.[1] ?? asString(event?.object) ?? "data",
+    type: /^event: ?(.*)/m.exec(frame)?.[1] ?? type ?? "data",
     preview:
       delta === undefined ? excerpt(gist ?? (data || frame), 120) : JSON.stringify(delta.slice(0, 120)),
     data: value === undefined ? frame : shownJson(value),
@@ -73,5 +74,10 @@ export function eventsView(recording: Recording, offset = 0, filter = ""): Page<
   const wanted = filter.toLowerCase();
   const frames = [...body.entries()].filter(([, frame]) => !wanted || frame.toLowerCase().includes(wanted));
   const page = pageOf(frames, offset);
-  return { ...page, rows: page.rows.map(([index, frame]) => eventRow(frame, index, times?.[index])) };
+  return {
+    ...page,
+    rows: page.rows.map(([index, frame]) =>
+      eventRow(frame, index, times?.[index], dialectOf(recording.request)),
+    ),
+  };
 }

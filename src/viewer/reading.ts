@@ -1,11 +1,11 @@
 import { LRUCache } from "lru-cache";
+import { pauseIfBusy } from "../core/pause.js";
+import type { Entry } from "../core/recording.js";
 import type { Session } from "../core/turn.js";
-import type { Entry } from "../store/entries.js";
+import type { Listed, SessionListing } from "../store/listing.js";
 import { sessionOf } from "../transcript/session.js";
 import { barsOf } from "./bars.js";
 import { blocksOf } from "./blocks.js";
-import type { Digest, SessionDigest } from "./digest.js";
-import { pauseIfBusy } from "./pause.js";
 import type { Bar, Block } from "./wire.js";
 
 /** A session read in full, without its damaged files. */
@@ -15,7 +15,7 @@ export interface Reading {
   bars: Bar[];
 }
 
-export async function readSound({ store, current, obsolete }: SessionDigest): Promise<Session> {
+export async function readSound({ store, current, obsolete }: SessionListing): Promise<Session> {
   const entries: Entry[] = [];
   for (const { file } of current) {
     const recording = store.readIfSound(file);
@@ -31,9 +31,9 @@ export async function readSound({ store, current, obsolete }: SessionDigest): Pr
 
 /** The last few sessions that were opened, so that turning a page reads nothing. */
 export class Readings {
-  readonly #kept = new LRUCache<string, { of: Digest[]; reading: Promise<Reading> }>({ max: 3 });
+  readonly #kept = new LRUCache<string, { of: Listed[]; reading: Promise<Reading> }>({ max: 3 });
 
-  of(digest: SessionDigest): Promise<Reading> {
+  of(digest: SessionListing): Promise<Reading> {
     const { store, current } = digest;
     const kept = this.#kept.get(store.folder);
     // A digest is replaced when its file changes.

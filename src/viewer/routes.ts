@@ -1,10 +1,9 @@
 import { Hono } from "hono";
-import { errorBody, messageOf, RespoolError } from "../core/errors.js";
+import { errorBody, kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Engine } from "../pipeline/engine.js";
-import type { Store } from "../store/store.js";
+import type { Catalog } from "../store/catalog.js";
+import type { SessionListing } from "../store/listing.js";
 import { ASSETS, assetResponse, PAGE_HEADERS } from "./assets.js";
-import { Catalog } from "./catalog.js";
-import type { SessionDigest } from "./digest.js";
 import { missView } from "./miss-view.js";
 import { numberIn, pageOf } from "./paging.js";
 import { Search } from "./search.js";
@@ -15,7 +14,7 @@ import type { Overview } from "./wire.js";
 const NEWEST = 8;
 const SHOWN_DAMAGED = 10;
 
-function overviewOf(sessions: SessionDigest[]): Omit<Overview, "dir" | "live"> {
+function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir" | "live"> {
   const rows = sessions.map(({ row }) => row);
   const sum = (field: "calls" | "tools" | "tokens"): number => rows.reduce((sum, row) => sum + row[field], 0);
   const newest = rows.toSorted((a, b) => ((a.recordedAt ?? "") < (b.recordedAt ?? "") ? 1 : -1));
@@ -37,8 +36,7 @@ function overviewOf(sessions: SessionDigest[]): Omit<Overview, "dir" | "live"> {
  * The page, at `/_respool/ui`, and its data. No route changes anything.
  * The data is under `/_respool/viewer/`, because the guard lets other sites link to anything under `ui`.
  */
-export function viewerRoutes(store: Store, engine?: Engine): Hono {
-  const catalog = new Catalog(store);
+export function viewerRoutes(catalog: Catalog, engine?: Engine): Hono {
   const search = new Search();
   const traffic = engine && watchTraffic(engine);
   const app = new Hono().basePath("/_respool");
@@ -54,7 +52,11 @@ export function viewerRoutes(store: Store, engine?: Engine): Hono {
 
   app.get("/viewer/overview", async (context) => {
     const sessions = await catalog.scan(context.req.query("revision"));
-    return context.json<Overview>({ dir: store.root, live: traffic !== undefined, ...overviewOf(sessions) });
+    return context.json<Overview>({
+      dir: catalog.store.root,
+      live: traffic !== undefined,
+      ...overviewOf(sessions),
+    });
   });
   app.get("/viewer/sessions", async (context) => {
     const sessions = await catalog.scan(context.req.query("revision"));
@@ -84,7 +86,7 @@ export function viewerRoutes(store: Store, engine?: Engine): Hono {
     );
   });
   app.onError((error) => {
-    const { code, status } = error instanceof RespoolError ? error : { code: "internal", status: 500 };
+    const { code, status } = kindOfError(error);
     return Response.json(errorBody(messageOf(error), `respool_${code}`), { status });
   });
   return app;

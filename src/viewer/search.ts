@@ -1,13 +1,11 @@
 import { type Json, mapStrings, stringsOf } from "../core/json.js";
-import { foldReply } from "../dialects/fold.js";
-import type { Recording } from "../store/format.js";
+import { pauseIfBusy } from "../core/pause.js";
+import type { Recording } from "../core/recording.js";
+import { dialectOf } from "../dialects/index.js";
+import type { Listed, SessionListing } from "../store/listing.js";
 import type { SessionStore } from "../store/store.js";
-import type { Digest, SessionDigest } from "./digest.js";
-import { pauseIfBusy } from "./pause.js";
 import type { SessionHit } from "./wire.js";
 
-const PROSE_FIELDS =
-  /^(text|content|input|output|prompt|instructions|arguments|name|refusal|message|code|query)$/;
 const BEFORE = 24;
 const AFTER = 80;
 
@@ -15,10 +13,11 @@ function textsOf(recording: Recording): string[] {
   if (recording.kind === "tool") {
     return stringsOf([recording.input ?? null, recording.output ?? null, recording.error?.message ?? null]);
   }
+  const dialect = dialectOf(recording.request);
   const texts: string[] = [];
-  const bodies: Json = [recording.request.body ?? null, foldReply(recording.response) ?? null];
+  const bodies: Json = [recording.request.body ?? null, dialect.fold(recording.response) ?? null];
   mapStrings(bodies, (text, field) => {
-    if (PROSE_FIELDS.test(field)) texts.push(text);
+    if (dialect.fields.prose.test(field)) texts.push(text);
     return text;
   });
   return texts;
@@ -41,11 +40,11 @@ function snippet(text: string, term: RegExp): [string, string, string] | undefin
 
 /** Finds sessions by their names, models, and all that was said in them. The first search reads the files. */
 export class Search {
-  readonly #texts = new WeakMap<Digest, string[]>();
+  readonly #texts = new WeakMap<Listed, string[]>();
   /** One copy of each text, since every turn repeats the history and the instructions. */
   readonly #distinct = new Map<string, string>();
 
-  async sessions(sessions: SessionDigest[], query: string): Promise<SessionHit[]> {
+  async sessions(sessions: SessionListing[], query: string): Promise<SessionHit[]> {
     const terms = termsOf(query);
     const byName: SessionHit[] = [];
     const byText: SessionHit[] = [];
@@ -67,11 +66,11 @@ export class Search {
     return [...byName, ...byText];
   }
 
-  #textsOf(store: SessionStore, digest: Digest): string[] {
+  #textsOf(store: SessionStore, digest: Listed): string[] {
     let texts = this.#texts.get(digest);
     if (!texts) {
       const recording = store.readIfSound(digest.file);
-      texts = [...new Set([digest.what, ...(recording ? textsOf(recording) : [])])].map((text) => {
+      texts = [...new Set([digest.label, ...(recording ? textsOf(recording) : [])])].map((text) => {
         const kept = this.#distinct.get(text) ?? text;
         this.#distinct.set(kept, kept);
         return kept;

@@ -4,9 +4,10 @@ import { type Context, Hono } from "hono";
 import { RespoolError } from "../core/errors.js";
 import { jsonLine } from "../evals/rows/jsonl.js";
 import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
+import type { Catalog } from "../store/catalog.js";
+import { existingSession } from "../store/find-session.js";
+import type { SessionListing } from "../store/listing.js";
 import { DEFAULT_SESSION } from "../store/names.js";
-import type { Catalog } from "./catalog.js";
-import type { SessionDigest } from "./digest.js";
 import { numberIn, pageOf } from "./paging.js";
 import { eventsView, rawView, recordingIn } from "./raw-view.js";
 import { type Reading, Readings } from "./reading.js";
@@ -50,7 +51,7 @@ function blocksPage({ blocks, session }: Reading, context: Context): BlocksPage 
   };
 }
 
-const recordingRows = ({ current, obsolete }: SessionDigest): RecordingRow[] => [
+const recordingRows = ({ current, obsolete }: SessionListing): RecordingRow[] => [
   ...current,
   ...obsolete.map((row) => ({ ...row, obsolete: true })),
 ];
@@ -58,11 +59,14 @@ const recordingRows = ({ current, obsolete }: SessionDigest): RecordingRow[] => 
 /** Each takes `?session=`, since a name may hold any character. */
 export function sessionRoutes(catalog: Catalog): Hono {
   const readings = new Readings();
-  const digestOf = ({ req }: Context): Promise<SessionDigest> =>
+  const digestOf = ({ req }: Context): Promise<SessionListing> =>
     catalog.session(req.query("session") ?? DEFAULT_SESSION);
   const readingOf = async (context: Context): Promise<Reading> => readings.of(await digestOf(context));
   const fileOf = ({ req }: Context) =>
-    [catalog.locate(req.query("session") ?? DEFAULT_SESSION), req.query("file") ?? ""] as const;
+    [
+      existingSession(catalog.store, req.query("session") ?? DEFAULT_SESSION),
+      req.query("file") ?? "",
+    ] as const;
   const app = new Hono();
 
   app.get("/session", async (context) => {

@@ -16,7 +16,7 @@ export class TrafficLog {
 
   constructor(private readonly engine: Engine) {
     for (const problem of engine.journal.problems)
-      this.#add({ session: problem.session, outcome: "miss", what: "", problem });
+      this.#add({ session: problem.session, outcome: "miss", label: "", problem });
     engine.listeners.add((event) => this.#add(event, Date.now()));
   }
 
@@ -34,11 +34,11 @@ export class TrafficLog {
     return this.#failed.find(({ row }) => row.id === id)?.problem;
   }
 
-  #add({ session, outcome, what, file, problem }: TrafficEvent, at?: number): void {
-    const row: TrafficRow = { id: ++this.#lastId, at, session, outcome, what, file };
+  #add({ session, outcome, label, file, problem }: TrafficEvent, at?: number): void {
+    const row: TrafficRow = { id: ++this.#lastId, at, session, outcome, label, file };
     if (problem) {
       row.outcome = problem.code === "miss" ? "miss" : "failed";
-      row.what ||= /^No recording matches (.*?) \(session/.exec(problem.message)?.[1] ?? problem.code;
+      row.label ||= /^No recording matches (.*?) \(session/.exec(problem.message)?.[1] ?? problem.code;
       row.differs = problem.nearest?.differences.slice(0, 3).map(({ path }) => path);
       if (this.#failed.push({ row, problem }) > MAX_PROBLEMS) this.#failed.shift();
     } else if (this.#served.push(row) > MAX_ROWS) this.#served.shift();

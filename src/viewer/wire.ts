@@ -47,7 +47,7 @@ export interface RecordingRow {
   file: string;
   kind: "http" | "tool";
   /** `POST /v1/responses`, or a tool's name. */
-  what: string;
+  label: string;
   recordedAt: string;
   durationMs: number;
   failed: boolean;
@@ -91,7 +91,7 @@ export interface TrafficRow {
   at?: number;
   session: string;
   outcome: "replayed" | "recorded" | "derived" | "passed" | "miss" | "failed";
-  what: string;
+  label: string;
   file?: string;
   /** For a miss, the first paths at which the nearest recording differs. */
   differs?: string[];
@@ -167,7 +167,7 @@ export type Block = { file?: string } & (
   | { kind: "message"; role: string; content: Content[] }
   | { kind: "reasoning"; text: string; encrypted: boolean }
   | { kind: "note"; text: string; detail?: string }
-  | { kind: "exchange"; what: string; asked?: string; answered?: string }
+  | { kind: "exchange"; label: string; asked?: string; answered?: string }
   | ToolBlock
   | TurnBlock
 );

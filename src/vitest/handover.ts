@@ -1,5 +1,5 @@
 import type { KeySwap } from "../client/scope.js";
-import type { Mode } from "../pipeline/options.js";
+import type { Mode } from "../pipeline/modes.js";
 
 /** What the plugin tells each worker. */
 export interface WorkerSetup {

@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { recordedResponse, responseBytes } from "../../src/core/exchange.ts";
 import { frameData, splitFrames } from "../../src/core/sse.ts";
-import { foldReply } from "../../src/dialects/fold.ts";
+import { DIALECTS } from "../../src/dialects/index.ts";
+import { responses } from "../../src/dialects/responses/index.ts";
 import { relay } from "../../src/pipeline/relay.ts";
 import { sized } from "../support/scale.ts";
 
@@ -22,14 +23,15 @@ const stream = fc
 async function relayed(chunks) {
   const sent = [];
   const versions = [];
-  await relay({
+  const wholes = relay({
     live: { status: 200, headers, body: chunks },
     client: { open() {}, write: async (chunk) => void sent.push(chunk), end() {} },
-    path: "/v1/responses",
+    dialect: responses,
     outcome: "recorded",
     elapsedMs: () => 0,
-    onWhole: async (response) => void versions.push(response),
+    collects: true,
   });
+  for await (const response of wholes) versions.push(response);
   return { sent: Buffer.concat(sent), stored: versions.at(-1) };
 }
 
@@ -84,7 +86,7 @@ test("any bytes at all survive being stored as a stream, and fold without a cras
   const survives = fc.property(fc.array(piece), (pieces) => {
     const bytes = Buffer.concat(pieces.map((each) => Buffer.from(each)));
     const stored = JSON.parse(JSON.stringify(recordedResponse(200, headers, bytes)));
-    foldReply(stored);
+    for (const dialect of DIALECTS) dialect.fold(stored);
     expect(responseBytes(stored).equals(bytes)).toBe(true);
   });
   fc.assert(survives, seeded);

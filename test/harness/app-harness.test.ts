@@ -3,9 +3,9 @@ import OpenAI from "openai";
 import { afterEach, expect, test, vi } from "vitest";
 import { callProxy } from "../../src/client/proxy.ts";
 import { withScope } from "../../src/client/scope.ts";
+import { JUDGE_TAG } from "../../src/core/recording.ts";
 import { appHarness, recordedHarness } from "../../src/harness/index.ts";
 import { replayTool } from "../../src/index.ts";
-import { JUDGE_TAG } from "../../src/store/entries.ts";
 import { calls } from "../support/replies.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 

@@ -1,7 +1,7 @@
 import { failedSpans, HarnessRunSchema, spansByKind, toolCalls } from "@vitest-evals/core";
 import { expect, test } from "vitest";
+import { JUDGE_TAG } from "../../src/core/recording.ts";
 import { toHarnessRun } from "../../src/harness/index.ts";
-import { JUDGE_TAG } from "../../src/store/entries.ts";
 import { sessionOf } from "../../src/transcript/session.ts";
 import { chatTurn, exchange, resultOf, toolRun, turn, user } from "../support/entries.ts";
 import { calls, reasons } from "../support/replies.ts";

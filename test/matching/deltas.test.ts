@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { eventsOf } from "../../src/core/sse.ts";
-import { foldReply } from "../../src/dialects/fold.ts";
+import { chat } from "../../src/dialects/chat/index.ts";
+import { responses } from "../../src/dialects/responses/index.ts";
 import { rewriteResponse } from "../../src/matching/rewrite.ts";
 import { substitution } from "../../src/matching/variables.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
@@ -30,7 +31,7 @@ const APIS = {
     read(response) {
       const events = eventsOf(response.body);
       const [text, args] = [joined(events, "output_text"), joined(events, "function_call_arguments")];
-      const [message, call] = foldReply(response).output;
+      const [message, call] = responses.fold(response).output;
       expect([message.content[0].text, call.arguments]).toEqual([text, args]);
       return [text, JSON.parse(args).text];
     },
@@ -38,7 +39,7 @@ const APIS = {
   chat: {
     frames: (output, split) => chunkFramesFor(completionFor({}, output), split),
     read(response) {
-      const { content, tool_calls } = foldReply(response).choices[0].message;
+      const { content, tool_calls } = chat.fold(response).choices[0].message;
       return [content, JSON.parse(tool_calls[0].function.arguments).text];
     },
   },
@@ -64,12 +65,12 @@ const swaps = fc
   .map(([old, today]) => ({
     old,
     today,
-    rewrite: (response) => rewriteResponse(response, substitution(new Map([[old, today]]), true)),
+    rewrite: (response, dialect) => rewriteResponse(response, substitution(new Map([[old, today]]), dialect)),
   }));
 const redaction = fc.constant({
   old: API_KEY,
   today: "[redacted]",
-  rewrite: (response) => new Secrets({}, []).response(response),
+  rewrite: (response, dialect) => new Secrets({}, []).response(response, dialect),
 });
 
 test.for(Object.keys(APIS))("%s: a value is replaced however the deltas split it", (api) => {
@@ -77,7 +78,7 @@ test.for(Object.keys(APIS))("%s: a value is replaced however the deltas split it
     fc.property(fillers, fc.oneof(swaps, redaction), splits, (around, { old, today, rewrite }, split) => {
       const text = around.join(old);
       const recorded = streamOf(APIS[api].frames([says(text), calls("write", { text })], split));
-      const replayed = rewrite(recorded);
+      const replayed = rewrite(recorded, { responses, chat }[api]);
 
       expect(APIS[api].read(replayed)).toEqual([around.join(today), around.join(today)]);
       expect(replayed.body).toHaveLength(recorded.body.length);
@@ -93,7 +94,7 @@ test("frames that hold no part of the value keep their bytes", () => {
   );
   const { body } = rewriteResponse(
     streamOf(frames),
-    substitution(new Map([["/tmp/old-1", "/tmp/new-22"]]), true),
+    substitution(new Map([["/tmp/old-1", "/tmp/new-22"]]), responses),
   );
   expect(body.map((frame, index) => frame === frames[index])).toEqual([true, true, false, true]);
 });
@@ -106,7 +107,7 @@ test("the output of interleaved shell commands is searched command by command", 
       delta: { stdout },
     }),
   );
-  const events = eventsOf(new Secrets({}, []).response(streamOf(frames)).body);
+  const events = eventsOf(new Secrets({}, []).response(streamOf(frames), responses).body);
   expect(events[0].delta.stdout + events[2].delta.stdout).toBe("[redacted]");
   expect(events[1].delta.stdout).toBe("other");
 });

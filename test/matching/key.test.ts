@@ -3,12 +3,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { canonicalJson, isObject } from "../../src/core/json.ts";
 import { decodeText } from "../../src/core/request.ts";
+import { dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
 import { hashKey } from "../../src/matching/key-hash.ts";
 
 const seeded = { seed: 4, numRuns: 100 };
 const stemOfText = async (text, path = "/v1/responses", rules = {}) =>
-  (await identifyRequest({ method: "POST", path, ...decodeText(text) }, rules)).stem;
+  (await identifyRequest({ method: "POST", path, ...decodeText(text) }, dialectOf({ path }), rules)).stem;
 const stemOf = (body, path, rules) => stemOfText(JSON.stringify(body), path, rules);
 
 const awkward = fc.constantFrom('"', "\\", "\n", "a", "é", "😀", "\ud800", "\udc00", "\ufffd", ",", "128");

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
-import { foldReply } from "../../src/dialects/fold.ts";
+import { dialectOf } from "../../src/dialects/index.ts";
 import {
   EvaluationRow,
   multiTurnAssistantToGroundTruth,
   OpenAIResponsesAdapter,
   toEvaluationRows,
 } from "../../src/evals/index.ts";
+import { FolderStore } from "../../src/store/folder-store.ts";
 import { fileName } from "../../src/store/names.ts";
-import { Store } from "../../src/store/store.ts";
 import { cassetteSession } from "../support/cassette-session.ts";
 import { proxy, temporaryDir } from "../support/setting.ts";
 import { loadCassettes, trafficDir } from "../support/traffic.ts";
@@ -28,7 +28,7 @@ function factsOf({ request, response }) {
     /input_(tokens|items)|compact/.test(request.path)
   )
     return [];
-  const reply = foldReply(response) ?? {};
+  const reply = dialectOf(request).fold(response) ?? {};
   if (["queued", "in_progress"].includes(reply.status)) return [];
   const results = [
     ...list(request.body?.input)
@@ -131,7 +131,7 @@ describe.skipIf(!trafficDir)("real conversations as rows", () => {
   test("the adapter, through a strict proxy, gives the same messages", { timeout: 300_000 }, async () => {
     const dir = temporaryDir();
     for (const [number, { entries }] of sessions.entries()) {
-      const store = new Store(dir).session(`cassette-${number}`);
+      const store = new FolderStore(dir).session(`cassette-${number}`);
       for (const [index, { recording }] of entries.entries())
         store.replace(fileName(`call.${String(index).padStart(20, "0")}`, 1), recording);
     }

@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { responses } from "../../src/dialects/responses/index.ts";
 import { environmentSecrets } from "../../src/redaction/environment-secrets.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { agent, asking, callTool, inTurn, MISS, record } from "../support/cycle.ts";
@@ -11,7 +12,7 @@ afterEach(() => vi.unstubAllEnvs());
 const RUN = "Zq81".repeat(10);
 const PLAIN = "correct-horse-battery-staple";
 const repeat = ({ body }) => `You said ${body.input}`;
-const redact = (value, rules = {}, known = []) => new Secrets(rules, known).json(value);
+const redact = (value, rules = {}, known = []) => new Secrets(rules, known).json(value, responses);
 
 // Put together here, so that no scanner takes this file for a leak.
 const PREFIXES =
@@ -154,7 +155,10 @@ test("a container's domain secrets are credentials, and a schema's `authorizatio
     { type: "shell", environment: { network_policy: { domain_secrets: [{ name: "KEY", value }] } } },
     { type: "function", parameters: { properties: { authorization: { description: "Who signed" } } } },
   ];
-  const { body } = new Secrets({}, []).request({ path: "/v1/responses", body: { tools: tools("short") } });
+  const { body } = new Secrets({}, []).request(
+    { path: "/v1/responses", body: { tools: tools("short") } },
+    responses,
+  );
   expect(body.tools).toEqual(tools("[redacted]"));
 });
 

@@ -1,7 +1,7 @@
 import { recordedResponse } from "../../src/core/exchange.ts";
 import { decodeRequest } from "../../src/core/request.ts";
-import { summarizeHttp } from "../../src/pipeline/summary.ts";
 import { sessionOf } from "../../src/transcript/session.ts";
+import { summarizeHttp } from "../../src/transcript/summary.ts";
 import { bytesOf, headersOf } from "./traffic.ts";
 
 /** A cassette's exchanges as entries, a second apart. */

@@ -1,5 +1,5 @@
 import { toEvaluationRows } from "../../src/evals/index.ts";
-import { loadSession } from "../../src/transcript/load.ts";
+import { loadSession } from "../../src/transcript/session.ts";
 import { proxy, temporaryDir, upstream } from "./setting.ts";
 
 export const WEATHER_TOOL = {

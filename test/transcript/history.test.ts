@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { sessionOf } from "../../src/transcript/session.ts";
-import { totalUsage } from "../../src/transcript/turn-facts.ts";
+import { sessionOf, totalUsage } from "../../src/transcript/session.ts";
 import {
   assistant,
   chatTurn,

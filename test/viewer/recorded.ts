@@ -4,9 +4,9 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { jsonResponse } from "../../src/core/exchange.ts";
 import { slugify } from "../../src/matching/slug.ts";
-import { summarizeHttp, summarizeTool } from "../../src/pipeline/summary.ts";
 import { serializeRecording } from "../../src/store/format.ts";
 import { sessionFolder } from "../../src/store/names.ts";
+import { summarizeHttp, summarizeTool } from "../../src/transcript/summary.ts";
 import { eventsFor, frameOf, responseFor, says } from "../support/replies.ts";
 
 export const PIXEL =

@@ -1,10 +1,11 @@
-import type { RecordedRequest } from "../../core/exchange.js";
+import { bodyOf, type RecordedRequest } from "../../core/exchange.js";
 import { asObject, asObjects, asString, type JsonObject } from "../../core/json.js";
+import { isUnfinished } from "../../core/turn.js";
+import { isItemReference } from "../items/read.js";
 
 export const RESPONSES = "/v1/responses";
 export const COMPACT = "/v1/responses/compact";
 export const INPUT_TOKENS = "/v1/responses/input_tokens";
-export const CHAT = "/v1/chat/completions";
 export const CONVERSATIONS = "/v1/conversations";
 
 /** Routes whose body has the shape of a Responses request. */
@@ -13,8 +14,6 @@ export const takesResponsesInput = (path: string): boolean =>
 
 export const createsResponse = ({ method, path }: RecordedRequest): boolean =>
   method === "POST" && path === RESPONSES;
-
-export const bodyOf = (request: RecordedRequest): JsonObject => asObject(request.body) ?? {};
 
 /** Splits `/v1/responses/{id}[/action]`. */
 export function responseRoute(path: string): { id: string; action?: string } | undefined {
@@ -35,10 +34,6 @@ export function conversationOf(request: RecordedRequest): string | undefined {
   return asString(conversation) ?? asString(asObject(conversation)?.id);
 }
 
-/** `type` is optional on a reference, so a bare id is one too. */
-export const isItemReference = (item: JsonObject): boolean =>
-  item.type === "item_reference" || (item.type == null && item.role == null && typeof item.id === "string");
-
 /** Whether the answer draws on earlier traffic that the request does not repeat. */
 export function leansOnServerState(request: RecordedRequest): boolean {
   if (!takesResponsesInput(request.path)) return /^\/v1\/(responses|conversations)\//.test(request.path);
@@ -48,11 +43,15 @@ export function leansOnServerState(request: RecordedRequest): boolean {
   );
 }
 
-const GENERATES =
-  /^\/v1\/(responses(\/compact|\/input_tokens)?|(chat\/)?completions|embeddings|moderations|(audio|images)\/\w+)$/;
+export const createsConversation = ({ method, path }: RecordedRequest): boolean =>
+  method === "POST" && path === CONVERSATIONS;
 
-/** Whether a second, identical call is expected to do or see something new. Unknown routes may. */
-export function isStateful(request: RecordedRequest): boolean {
-  if (request.method === "GET") return !request.path.startsWith("/v1/models");
-  return !GENERATES.test(request.path) || conversationOf(request) !== undefined;
-}
+export const editsItems = ({ method, path }: RecordedRequest): boolean =>
+  method !== "GET" && conversationRoute(path)?.items === true;
+
+export const changesConversation = (request: RecordedRequest): boolean =>
+  createsConversation(request) ||
+  editsItems(request) ||
+  (createsResponse(request) && conversationOf(request) !== undefined);
+
+export const isPending = (response: JsonObject): boolean => isUnfinished(response.status);

@@ -1,4 +1,4 @@
-import { digest } from "../../matching/identity.js";
+import { digest } from "../../core/digest.js";
 import { messageDigest, messageText } from "./message-text.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./schema.js";
 

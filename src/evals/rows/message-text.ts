@@ -1,4 +1,4 @@
-import { digest } from "../../matching/identity.js";
+import { digest } from "../../core/digest.js";
 import type { ContentPart, Message } from "./schema.js";
 
 export const contentText = (content: Message["content"] | undefined): string =>

@@ -22,16 +22,14 @@ export function completionParams(
   settings: JsonObject,
 ): EvaluationRow["input_metadata"]["completion_params"] {
   const number = (value: unknown): number | null => asNumber(value) ?? null;
-  const { reasoning_effort: effort, parallel_tool_calls: parallel } = settings;
-  const reasoning = asObject(settings.reasoning) ?? (effort ? { effort } : undefined);
+
+  const reasoning = asObject(settings.reasoning);
   return {
     model: model ?? null,
     temperature: number(settings.temperature),
-    max_output_tokens: number(
-      settings.max_output_tokens ?? settings.max_completion_tokens ?? settings.max_tokens,
-    ),
+    max_output_tokens: number(settings.max_output_tokens),
     max_tool_calls: number(settings.max_tool_calls),
-    parallel_tool_calls: parallel ?? null,
+    parallel_tool_calls: settings.parallel_tool_calls ?? null,
     reasoning: reasoning
       ? { effort: asString(reasoning.effort) ?? null, summary: asString(reasoning.summary) ?? null }
       : null,

@@ -1,6 +1,6 @@
 import { RespoolError } from "../../core/errors.js";
+import { isJudges } from "../../core/recording.js";
 import type { Session } from "../../core/turn.js";
-import { isJudges } from "../../store/entries.js";
 import { conversationRow } from "./conversation-row.js";
 import type { EvaluationRow } from "./schema.js";
 

@@ -14,7 +14,7 @@ import {
   omit,
   parseJson,
 } from "../../core/json.js";
-import { toolFamily } from "../../dialects/responses/items.js";
+import { toolFamily } from "../../dialects/items/read.js";
 import { dataPlaceholder, eventRole } from "../build-run.js";
 
 export type CallEvent = Extract<TranscriptEvent, { type: "tool_call" }>;

@@ -3,7 +3,7 @@ import { createJudgeHarness, type JudgeHarness, type JudgeHarnessInput } from "v
 import { withScope } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, isObject } from "../../core/json.js";
-import { JUDGE_TAG } from "../../store/entries.js";
+import { JUDGE_TAG } from "../../core/recording.js";
 import { checkOptionNames } from "../common.js";
 import { frames } from "./sdk-hooks.js";
 

@@ -1,6 +1,6 @@
 import type { AgentInputItem, ModelResponse, RunItem } from "@openai/agents";
 import type { ServedRecording } from "../../client/host.js";
-import type { ToolError } from "../../store/format.js";
+import type { ToolError } from "../../core/recording.js";
 import { type Timing, timingOf } from "../build-run.js";
 
 export interface Timed {

@@ -14,7 +14,7 @@ import {
 import { currentHost } from "../../client/host.js";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, asString } from "../../core/json.js";
-import { textOf } from "../../dialects/responses/items.js";
+import { textOf } from "../../dialects/items/read.js";
 import { type AgentRun, endModelCall, type Observation, type ToolUse } from "./observation.js";
 
 // `asTool` closes over its agent, so no copy of the user's agent reaches every tool. The SDK's prototypes do.

@@ -1,7 +1,7 @@
 import { promiseHooks } from "node:v8";
 import { invokeFunctionTool, RunContext, tool } from "@openai/agents";
 import { recordThrown } from "../../client/thrown.js";
-import type { ToolError } from "../../store/format.js";
+import type { ToolError } from "../../core/recording.js";
 import { unsupportedSdk } from "./sdk-hooks.js";
 
 const DEFAULT_ERROR_TEXT = "An error occurred while running the tool. Please try again.";

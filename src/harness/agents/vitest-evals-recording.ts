@@ -4,8 +4,9 @@ import { join, relative } from "node:path";
 import * as z from "zod";
 import { messageOf } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
+import { type ToolResult, toolResultShape } from "../../core/recording.js";
 import type { Fallback } from "../../pipeline/tool-messages.js";
-import { parseFile, type ToolResult, toolResultShape } from "../../store/format.js";
+import { parseFile } from "../../store/format.js";
 
 export const VITEST_EVALS_DIR = ".vitest-evals/recordings";
 

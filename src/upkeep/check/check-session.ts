@@ -1,12 +1,13 @@
 import { RespoolError } from "../../core/errors.js";
-import { plural } from "../../core/printable.js";
+import { plural, quoted } from "../../core/printable.js";
+import type { Recording } from "../../core/recording.js";
+import { toolData } from "../../dialects/generic/index.js";
+import { dialectOf } from "../../dialects/index.js";
 import { differences } from "../../matching/diff.js";
 import { identifyRequest } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
-import { applyToolKey } from "../../matching/tool-rules.js";
-import { toolRulesOf } from "../../pipeline/identify-stored.js";
+import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { Secrets } from "../../redaction/secrets.js";
-import type { Recording } from "../../store/format.js";
 import { fileName, MANIFEST_FILE, parseFileName } from "../../store/names.js";
 import { Rescrubber, redactRemarks } from "../rekey/rescrub.js";
 import { DAY } from "./age.js";
@@ -30,8 +31,11 @@ function findSecret(recording: Recording, secrets: Secrets): string | undefined 
   const { kind } = recording;
   const content =
     kind === "http"
-      ? { request: secrets.request(recording.request), response: secrets.response(recording.response) }
-      : secrets.json({ input: recording.input, output: recording.output, error: recording.error });
+      ? {
+          request: secrets.request(recording.request, dialectOf(recording.request)),
+          response: secrets.response(recording.response, dialectOf(recording.request)),
+        }
+      : secrets.json({ input: recording.input, output: recording.output, error: recording.error }, toolData);
   const paths = (redacted: Recording): string | undefined =>
     differences(recording, redacted).next().value?.path;
   return paths({ ...recording, ...content }) ?? paths(redactRemarks(recording, secrets));
@@ -41,7 +45,7 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
   if (recording.kind === "http") {
     const { version } = rules;
     return typeof version === "function"
-      ? (await identifyRequest(recording.request, rules)).version
+      ? (await identifyRequest(recording.request, dialectOf(recording.request), rules)).version
       : version;
   }
   const { toolName, session, input, pinned } = recording;
@@ -50,8 +54,6 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
   if (version === undefined || (pinned && typeof version === "function")) return recording.version;
   return (await applyToolKey(toolName, { version }, input ?? null, { toolName, session })).version;
 }
-
-const quoted = (version: string | undefined): string => JSON.stringify(version) ?? "(none)";
 
 /** The problems of the target's files. Those of a file that is known to be obsolete leave out gaps, version and age. */
 export async function checkSession(

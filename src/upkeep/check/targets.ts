@@ -1,19 +1,19 @@
 import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, resolve, sep } from "node:path";
-import { MANIFEST_FILE, parseFileName } from "../../store/names.js";
-import { SessionStore, Store } from "../../store/store.js";
-import { existingSession } from "../../transcript/load.js";
-import { jsonFilesOf, mayBeRecording } from "../rekey/session-files.js";
+import { existingSession } from "../../store/find-session.js";
+import { FolderSession, FolderStore } from "../../store/folder-store.js";
+import { MANIFEST_FILE, mayBeRecording, parseFileName } from "../../store/names.js";
+import type { SessionStore, Store } from "../../store/store.js";
 
 export interface Target {
   session: SessionStore;
   files: string[];
 }
 
-const sessionAt = (folder: string): SessionStore => new SessionStore(folder, basename(folder), "");
+const sessionAt = (folder: string): SessionStore => new FolderSession(folder, "", basename(folder));
 const whole = (session: SessionStore): Target => ({
   session,
-  files: [...jsonFilesOf(session), MANIFEST_FILE],
+  files: [...session.filesUnderAnyName(), MANIFEST_FILE],
 });
 
 function targetsOf(store: Store, argument: string): Target[] {
@@ -25,9 +25,10 @@ function targetsOf(store: Store, argument: string): Target[] {
     return lstatSync(path, { throwIfNoEntry: false }) ? [] : [whole(existingSession(store, argument))];
   if (stats.isDirectory()) {
     const own = sessionAt(path);
-    return [...(own.files().length > 0 ? [own] : []), ...new Store(path).sessions({ renamed: true })].map(
-      whole,
-    );
+    return [
+      ...(own.files().length > 0 ? [own] : []),
+      ...new FolderStore(path).sessions({ renamed: true }),
+    ].map(whole);
   }
   // A pre-commit hook may pass every staged file, of which most are not ours.
   const file = basename(path);

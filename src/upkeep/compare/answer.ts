@@ -1,25 +1,17 @@
-import {
-  asNumber,
-  asObject,
-  asObjects,
-  asString,
-  type Json,
-  type JsonObject,
-  parseJson,
-} from "../../core/json.js";
-import { surveyJson } from "../../core/json-text.js";
-import { MAX_JSON_DEPTH } from "../../core/request.js";
-import { isMessage, textOf } from "../../dialects/responses/items.js";
+import type { Json } from "../../core/json.js";
+import { parseText } from "../../core/json-text.js";
+import { type Item, isUnfinished, type MessageItem, type Step, type TurnReading } from "../../core/turn.js";
+import { intendedCall } from "../../dialects/items/facts.js";
 
-export interface ToolCall {
+export interface ChosenCall {
   name: string;
   arguments?: Json;
 }
 
-/** What an app takes from a reply, the same for Responses and chat, and without ids. */
+/** What an app takes from a reply, the same for every provider, and without ids. */
 export interface Answer {
   model?: string;
-  calls: ToolCall[];
+  calls: ChosenCall[];
   text: string;
   /** The text as a value, when the request asked for JSON and got it. */
   output?: Json;
@@ -30,62 +22,37 @@ export interface Answer {
   ms?: number;
 }
 
-const jsonIn = (text: string): Json | undefined =>
-  surveyJson(text, MAX_JSON_DEPTH).tooDeep ? undefined : parseJson(text);
+function chosenCall(item: Item): ChosenCall[] {
+  const { name, given } = intendedCall(item) ?? {};
+  return name === undefined
+    ? []
+    : [{ name, arguments: typeof given === "string" ? (parseText(given) ?? given) : given }];
+}
 
-function toolCall(item: JsonObject): ToolCall {
-  const given = item.arguments ?? item.input ?? item.action ?? item.operation ?? item.queries ?? item.code;
-  const name = asString(item.name) ?? asString(item.type)?.replace(/_call$/, "") ?? "unnamed";
-  const within = asString(item.namespace) ?? asString(item.server_label);
+function endingOf(choices: Step[], messages: MessageItem[]): string {
+  if (messages.some(({ parts }) => parts.some(({ type }) => type === "refusal"))) return "refused";
+  const { status = "completed", finishReason } =
+    (choices.find(({ turn }) => turn?.status === "incomplete") ?? choices[0])?.turn ?? {};
+  return status === "incomplete" && finishReason ? `incomplete (${finishReason})` : status;
+}
+
+export const isAnswered = ({ isGenerated, turn }: TurnReading): boolean =>
+  isGenerated && !turn.error && !isUnfinished(turn.status) && turn.status !== "cancelled";
+
+export function answerOf(reading: TurnReading, ms: number | undefined): Answer {
+  const choices = [reading, ...reading.otherChoices];
+  const items = choices.flatMap(({ output }) => output);
+  const messages = items.filter((item) => item.kind === "message");
+  const texts = messages.map(({ text }) => text).filter(Boolean);
+  const { model, usage } = reading.turn;
   return {
-    name: within ? `${within}.${name}` : name,
-    arguments: typeof given === "string" ? (jsonIn(given) ?? given) : given,
-  };
-}
-
-function callsIn(item: JsonObject): ToolCall[] {
-  if (/_call$|^mcp_approval_request$/.test(asString(item.type) ?? "")) return [toolCall(item)];
-  const chatCalls = asObjects(item.tool_calls).map((call) => call.function ?? call.custom);
-  return asObjects([...chatCalls, item.function_call]).map(toolCall);
-}
-
-function endingOf(reply: JsonObject, messages: JsonObject[]): string {
-  const refuses = ({ refusal, content }: JsonObject): boolean =>
-    Boolean(refusal) || asObjects(content).some(({ type }) => type === "refusal");
-  if (messages.some(refuses)) return "refused";
-  const reasons = asObjects(reply.choices).map((choice) => asString(choice.finish_reason));
-  const reason =
-    asString(asObject(reply.incomplete_details)?.reason) ??
-    reasons.find((finish) => finish === "length" || finish === "content_filter");
-  return reason ? `incomplete (${reason})` : (asString(reply.status) ?? "completed");
-}
-
-function tokensOf(usage: JsonObject = {}): Answer["tokens"] {
-  const input = asNumber(usage.input_tokens ?? usage.prompt_tokens);
-  const output = asNumber(usage.output_tokens ?? usage.completion_tokens) ?? 0;
-  return input === undefined
-    ? undefined
-    : { input, output, total: asNumber(usage.total_tokens) ?? input + output };
-}
-
-/** `reply` is folded, and `body` is the request's. */
-export function answerOf(reply: JsonObject, body: JsonObject, ms: number | undefined): Answer {
-  const choices = asObjects(reply.choices).map(({ message, text }) => ({
-    role: "assistant",
-    ...(typeof text === "string" ? { content: text } : asObject(message)),
-  }));
-  const items: JsonObject[] = [...asObjects(reply.output), ...choices];
-  const messages = items.filter(isMessage);
-  const texts = messages.map(({ content, refusal }) => textOf(content) || textOf(refusal)).filter(Boolean);
-  const format = asObject(asObject(body.text)?.format ?? body.response_format)?.type;
-  return {
-    model: asString(reply.model),
-    calls: items.flatMap(callsIn),
+    model,
+    calls: items.flatMap(chosenCall),
     text: texts.join("\n"),
     // Commentary may come before the answer.
-    output: asString(format)?.startsWith("json") ? jsonIn(texts.at(-1) ?? "") : undefined,
-    ending: endingOf(reply, messages),
-    tokens: tokensOf(asObject(reply.usage)),
+    output: reading.setup.wantsJson ? parseText(texts.at(-1) ?? "") : undefined,
+    ending: endingOf(choices, messages),
+    tokens: usage && { input: usage.inputTokens, output: usage.outputTokens, total: usage.totalTokens },
     ms,
   };
 }

@@ -1,6 +1,6 @@
 import { canonicalJson, type Json } from "../../core/json.js";
 import { differences } from "../../matching/diff.js";
-import type { Answer, ToolCall } from "./answer.js";
+import type { Answer, ChosenCall } from "./answer.js";
 
 export const ASPECTS = ["tools", "arguments", "output", "text", "ending"] as const;
 export type Aspect = (typeof ASPECTS)[number];
@@ -28,9 +28,9 @@ function valueChanges(
 }
 
 /** Parallel calls come in any order, so equal calls pair off first, and the rest by name. */
-function argumentChanges(recorded: ToolCall[], live: ToolCall[]): Change[] {
+function argumentChanges(recorded: ChosenCall[], live: ChosenCall[]): Change[] {
   const unpaired = live.map((call) => ({ call, text: canonicalJson({ ...call }) }));
-  const take = (fits: (other: (typeof unpaired)[number]) => boolean): ToolCall | undefined => {
+  const take = (fits: (other: (typeof unpaired)[number]) => boolean): ChosenCall | undefined => {
     const index = unpaired.findIndex(fits);
     return index === -1 ? undefined : unpaired.splice(index, 1)[0]?.call;
   };

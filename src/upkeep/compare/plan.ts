@@ -1,20 +1,14 @@
+import type { RepeatedRequest } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
-import { asString, isObject, type JsonObject } from "../../core/json.js";
-import { foldReply } from "../../dialects/fold.js";
-import { isPending } from "../../dialects/responses/items.js";
-import { bodyOf, CHAT, conversationOf, RESPONSES } from "../../dialects/responses/routes.js";
-import { Archive } from "../../dialects/responses/state/archive.js";
-import { storedConversation } from "../../dialects/responses/state/conversations.js";
-import { storedResponse } from "../../dialects/responses/state/responses.js";
+import type { HttpRecording } from "../../core/recording.js";
+import { isUnfinished } from "../../core/turn.js";
+import { dialectOf, readTurn } from "../../dialects/index.js";
+import type { ServerState } from "../../dialects/server-state.js";
 import type { Engine } from "../../pipeline/engine.js";
 import type { Run } from "../../pipeline/run.js";
-import { Take } from "../../pipeline/takes.js";
 import { readEntries } from "../../store/entries.js";
-import type { HttpRecording } from "../../store/format.js";
-import { parseFileName } from "../../store/names.js";
 import type { Store } from "../../store/store.js";
-import { type Answer, answerOf } from "./answer.js";
-import { type Prepared, prepare, usesRemoteTools } from "./request.js";
+import { type Answer, answerOf, isAnswered } from "./answer.js";
 
 export interface Choice {
   model?: string;
@@ -32,16 +26,16 @@ export const SKIP_REASONS = {
 } as const;
 export type SkipReason = keyof typeof SKIP_REASONS;
 
-export interface Call {
+export interface PlannedCall {
   run: Run;
   file: string;
   recording: HttpRecording;
   recorded: Answer;
   /** On demand, since a long chain's requests are together far larger than its recordings. */
-  prepare(): Prepared;
+  prepare(): RepeatedRequest;
 }
 
-export type Step = Call | { run: Run; file: string; skipped: SkipReason };
+export type Plan = PlannedCall | { run: Run; file: string; skipped: SkipReason };
 
 /** A name stands for its session and for those below it. No name stands for all. */
 export function chooseSessions(store: Store, names: string[]): string[] {
@@ -58,58 +52,44 @@ export function chooseSessions(store: Store, names: string[]): string[] {
   return names.length ? [...new Set(chosen)] : all;
 }
 
-const GENERATION = new Set([RESPONSES, CHAT, "/v1/completions"]);
-
-function recordedAnswer(
-  { request, response, durationMs }: HttpRecording,
-  archive: Archive,
-): Answer | undefined {
-  const first = response.status < 300 ? foldReply(response) : undefined;
-  const wasPolled = first && isPending(first);
-  const reply: JsonObject | undefined = wasPolled
-    ? storedResponse(archive, asString(first.id) ?? "")?.latest.reply
-    : first;
-  if (!reply || reply.error || isPending(reply) || reply.status === "cancelled") return undefined;
-  return answerOf(reply, bodyOf(request), wasPolled ? undefined : durationMs || undefined);
+function recordedAnswer(recording: HttpRecording, state: ServerState | undefined): Answer | undefined {
+  const first = readTurn(recording);
+  const wasPolled = isUnfinished(first.turn.status);
+  const reading = wasPolled ? state?.finalReading(recording) : first;
+  if (!reading || !isAnswered(reading)) return undefined;
+  return answerOf(reading, wasPolled ? undefined : recording.durationMs || undefined);
 }
 
-function stepFor(run: Run, file: string, recording: HttpRecording, choice: Choice): Step {
-  const skip = (skipped: SkipReason): Step => ({ run, file, skipped });
+function planFor(run: Run, file: string, recording: HttpRecording, choice: Choice): Plan {
+  const skip = (skipped: SkipReason): Plan => ({ run, file, skipped });
   const { request } = recording;
-  const { method, path, body, encoding, upstream } = request;
-  if (method !== "POST" || !GENERATION.has(path) || encoding || !isObject(body) || body.generate === false)
-    return skip("notGeneration");
+  const dialect = dialectOf(request);
+  const repeated = dialect.askAgain?.(request, choice.model);
+  if (!repeated) return skip("notGeneration");
   // A model's name means something to one provider only.
-  if ((choice.model ?? choice.provider) !== undefined && upstream !== choice.provider)
+  if ((choice.model ?? choice.provider) !== undefined && request.upstream !== choice.provider)
     return skip("otherProvider");
-  if (!choice.remoteTools && usesRemoteTools(body)) return skip("remoteTools");
-  const archive = new Archive(run, upstream, "recorded");
-  const recorded = recordedAnswer(recording, archive);
+  if (!choice.remoteTools && repeated.usesRemoteTools) return skip("remoteTools");
+  const state = run.stateOf(dialect);
+  const recorded = recordedAnswer(recording, state);
   if (!recorded) return skip("noAnswer");
-  const conversation = conversationOf(request);
-  const held = conversation === undefined ? undefined : storedConversation(archive, conversation)?.items;
-  // Sent as it is, the turn would be added to the real conversation.
-  if (conversation !== undefined && !held) return skip("noHistory");
-  const items = held?.map(({ item }) => item);
-  return { run, file, recording, recorded, prepare: () => prepare(recording, choice.model, archive, items) };
+  const withHistory = state?.withHistory(recording);
+  if (state && !withHistory) return skip("noHistory");
+  return { run, file, recording, recorded, prepare: () => withHistory?.(choice.model) ?? repeated };
 }
 
 /** The sessions' API calls in their order. It only reads, and holds one session at a time. */
-export function* stepsOf(engine: Engine, sessions: string[], choice: Choice): Generator<Step> {
+export function* plansFor(engine: Engine, sessions: string[], choice: Choice): Generator<Plan> {
   for (const session of sessions) {
     const run = engine.open({ session });
     for (const { file, recording } of readEntries(run.session).current) {
-      const name = parseFileName(file);
-      if (recording.kind !== "http" || !name) continue;
-      yield stepFor(run, file, recording, choice);
+      if (recording.kind !== "http") continue;
+      yield planFor(run, file, recording, choice);
       // As a replay would, so that a conversation holds the turns before the next one and no others.
-      run.state.note(
-        recording.request,
-        () => recording.response,
-        recording,
-        new Take(name.stem, name.take),
-        "replayed",
-      );
+      const { request, response, conversation: marks } = recording;
+      run
+        .stateOf(dialectOf(request))
+        ?.note({ request, response: () => response, marks, take: { file }, how: "replayed" });
     }
   }
 }

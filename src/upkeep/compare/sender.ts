@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Settings } from "../../config/settings.js";
+import { shownUrl } from "../../config/upstreams.js";
 import { messageOf, RespoolError } from "../../core/errors.js";
 import {
-  isEventStream,
+  type LiveReply,
   type RecordedRequest,
   type RecordedResponse,
   recordedResponse,
 } from "../../core/exchange.js";
+import type { JsonObject } from "../../core/json.js";
 import { MAX_BODY_BYTES, tooLarge } from "../../core/request.js";
-import { isTerminalFrame } from "../../dialects/stream-end.js";
-import { shownUrl, Upstreams } from "../../server/upstreams.js";
+import { dialectOf } from "../../dialects/index.js";
 
 const ATTEMPTS = 3;
 const MAX_WAIT_MS = 60_000;
@@ -49,24 +49,36 @@ function waitBeforeRetry({ status, headers }: RecordedResponse, attempt: number)
   return Math.min(asked ?? 500 * 2 ** attempt, MAX_WAIT_MS);
 }
 
+/** The server's way out to the real APIs. */
+interface UpstreamSender {
+  baseOf(name: string | undefined): string;
+  urlOf(name: string | undefined, target: string): URL;
+  dispatcher(): Promise<unknown>;
+  send(request: {
+    url: URL;
+    method: string;
+    headers: Record<string, string | undefined>;
+    body: Buffer;
+    signal: AbortSignal;
+  }): Promise<LiveReply>;
+  close(): Promise<void>;
+}
+
 /** Makes the live calls. */
 export class Sender {
-  readonly #upstreams: Upstreams;
   /** Upstreams at which every further call would fail the same way, and why. */
   readonly #givenUp = new Map<string | undefined, string>();
   readonly #reached = new Set<string | undefined>();
 
   constructor(
-    settings: Settings,
+    private readonly upstreams: UpstreamSender,
     private readonly timeoutMs: number,
     private readonly stopped: AbortSignal,
-  ) {
-    this.#upstreams = new Upstreams(settings);
-  }
+  ) {}
 
   /** Throws for a name that the config lacks. */
   shownBase(upstream: string | undefined): string {
-    return shownUrl(new URL(this.#upstreams.baseOf(upstream)));
+    return shownUrl(new URL(this.upstreams.baseOf(upstream)));
   }
 
   async send(request: RecordedRequest, body: string): Promise<Sent> {
@@ -86,14 +98,15 @@ export class Sender {
     }
   }
 
-  async #attempt({ upstream, path, query }: RecordedRequest, body: string): Promise<Sent> {
+  async #attempt(request: RecordedRequest, body: string): Promise<Sent> {
+    const { upstream, path, query } = request;
     // Loading the HTTP client is not the model's time.
-    await this.#upstreams.dispatcher();
+    await this.upstreams.dispatcher();
     const timeout = AbortSignal.timeout(this.timeoutMs);
     const start = performance.now();
     try {
-      const live = await this.#upstreams.send({
-        url: this.#upstreams.urlOf(upstream, query ? `${path}?${query}` : path),
+      const live = await this.upstreams.send({
+        url: this.upstreams.urlOf(upstream, query ? `${path}?${query}` : path),
         method: "POST",
         headers: headersFor(upstream),
         body: Buffer.from(body),
@@ -112,8 +125,7 @@ export class Sender {
         Object.entries(live.headers).map(([name, value]) => [name, `${value}`]),
       );
       const response = recordedResponse(live.status, headers, Buffer.concat(chunks));
-      if (isEventStream(response) && !response.body.some((frame) => isTerminalFrame(frame, path)))
-        throw new Error("the stream has no terminal event");
+      if (dialectOf(request).outcome(response) === "cut") throw new Error("the stream has no terminal event");
       return { response, ms };
     } catch (error) {
       if (timeout.aborted)
@@ -130,6 +142,14 @@ export class Sender {
   }
 
   close(): Promise<void> {
-    return this.#upstreams.close();
+    return this.upstreams.close();
   }
+}
+
+/** With the digits of a 64-bit seed put back. */
+export function serialize(body: JsonObject, exactIntegers: string[] = []): string {
+  const text = JSON.stringify(body);
+  if (exactIntegers.length === 0) return text;
+  const exact = new Map(exactIntegers.map((digits) => [String(Number(digits)), digits]));
+  return text.replace(/(?<=":-?)\d[\d.e+]{15,30}(?=[,}])/g, (rounded) => exact.get(rounded) ?? rounded);
 }

@@ -1,6 +1,6 @@
 import { plural } from "../../core/printable.js";
 import { type Comparison, planned } from "./compare-call.js";
-import { SKIP_REASONS, type SkipReason, type Step } from "./plan.js";
+import { type Plan, SKIP_REASONS, type SkipReason } from "./plan.js";
 
 /** What a comparison will send, known before anything is. */
 export interface Survey {
@@ -10,15 +10,15 @@ export interface Survey {
   upstreams: Set<string | undefined>;
 }
 
-export function surveyOf(steps: Iterable<Step>): Survey {
+export function surveyOf(plans: Iterable<Plan>): Survey {
   const survey: Survey = { calls: [], skipped: [], upstreams: new Set() };
-  for (const step of steps) {
-    if ("skipped" in step) {
-      survey.skipped.push({ session: step.run.session.name, file: step.file, reason: step.skipped });
+  for (const plan of plans) {
+    if ("skipped" in plan) {
+      survey.skipped.push({ session: plan.run.session.name, file: plan.file, reason: plan.skipped });
       continue;
     }
-    survey.calls.push(planned(step));
-    survey.upstreams.add(step.recording.request.upstream);
+    survey.calls.push(planned(plan));
+    survey.upstreams.add(plan.recording.request.upstream);
   }
   return survey;
 }

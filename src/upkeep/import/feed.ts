@@ -1,13 +1,12 @@
 import type { Settings } from "../../config/settings.js";
-import { isEventStream } from "../../core/exchange.js";
+import { recordedResponse } from "../../core/exchange.js";
 import { credentialsIn, decodeRequest } from "../../core/request.js";
-import { splitFrames } from "../../core/sse.js";
-import { isStateful } from "../../dialects/responses/routes.js";
-import { isTerminalFrame } from "../../dialects/stream-end.js";
+import { dialectOf } from "../../dialects/index.js";
+import type { Client, Incoming } from "../../pipeline/call.js";
+import type { Engine } from "../../pipeline/engine.js";
 import type { TrafficEvent } from "../../pipeline/journal.js";
-import { serveExchange } from "../../pipeline/pipeline.js";
 import type { Run } from "../../pipeline/run.js";
-import type { Client, Incoming } from "../../pipeline/transport.js";
+import { serveRequest } from "../../pipeline/seen-requests.js";
 import type { Bodies } from "./bodies.js";
 import { destinationOf } from "./destination.js";
 import { headerIn, type Interaction } from "./interaction.js";
@@ -28,14 +27,22 @@ const nobody = (): Client => ({
 const isSendable = ([, value]: [string, string]): boolean => /^[\t\x20-\x7e]*$/.test(value);
 
 /** Gives one interaction to the pipeline, with the cassette in the place of the upstream. */
-export async function feed(run: Run, entry: Interaction, bodies: Bodies, settings: Settings): Promise<Fed> {
+export async function feed(
+  engine: Engine,
+  run: Run,
+  entry: Interaction,
+  bodies: Bodies,
+  settings: Settings,
+): Promise<Fed> {
   const { method, status, request, response } = entry;
   const url = URL.canParse(entry.url) ? new URL(entry.url.replace(/^ws/, "http")) : undefined;
   const destination = url && destinationOf(url, settings);
   if (!url || !destination) return { skipped: "otherHost", host: url?.host || undefined };
   const [path = ""] = destination.target.split("?");
+  const route = { method, path, upstream: destination.upstream };
+  const dialect = dialectOf(route);
   // Neither a browser's preflight nor the Agents SDK's traces would reach a recording.
-  if (method === "OPTIONS" || path === "/v1/traces/ingest") return { skipped: "notApiCall" };
+  if (method === "OPTIONS" || dialect.isTelemetry?.(route)) return { skipped: "notApiCall" };
   if (status === 101) return { skipped: "webSocket" };
   if (status < 200 || status > 599) return { skipped: "cutOff" };
   if (!request.body || !response.body) return { skipped: "noBody" };
@@ -43,7 +50,7 @@ export async function feed(run: Run, entry: Interaction, bodies: Bodies, setting
   const sent = await bodies.decode(request, request.body);
   const answer = await bodies.decode(response, response.body);
   const hadBody =
-    Number(headerIn(request, "content-length")) > 0 || (method === "POST" && !isStateful({ method, path }));
+    Number(headerIn(request, "content-length")) > 0 || (method === "POST" && !dialect.isStateful(route));
   const mayBeEmpty = status !== 200 || method === "HEAD" || headerIn(response, "content-length") === "0";
   if ((hadBody && sent.bytes.length === 0) || (!mayBeEmpty && answer.bytes.length === 0))
     return { skipped: "noBody" };
@@ -61,12 +68,9 @@ export async function feed(run: Run, entry: Interaction, bodies: Bodies, setting
   const listener = (event: TrafficEvent): void => {
     file = event.file;
   };
-  run.engine.listeners.add(listener);
-  await serveExchange(run, incoming, nobody()).finally(() => run.engine.listeners.delete(listener));
+  engine.listeners.add(listener);
+  await serveRequest(run, incoming, nobody()).finally(() => engine.listeners.delete(listener));
   if (file) return { file };
-  const isCutOff =
-    status < 300 &&
-    isEventStream({ headers }) &&
-    !splitFrames(answer.bytes.toString()).some((frame) => isTerminalFrame(frame, path));
+  const isCutOff = dialect.outcome(recordedResponse(status, headers, answer.bytes)) === "cut";
   return { skipped: isCutOff ? "cutOff" : "error" };
 }

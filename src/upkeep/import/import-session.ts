@@ -3,13 +3,13 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Settings } from "../../config/settings.js";
+import { upstreamCredentials } from "../../config/upstreams.js";
 import { RespoolError } from "../../core/errors.js";
-import { foldReply } from "../../dialects/fold.js";
+import type { Recording } from "../../core/recording.js";
+import { readTurn } from "../../dialects/index.js";
 import { Engine } from "../../pipeline/engine.js";
 import type { Run } from "../../pipeline/run.js";
-import { upstreamCredentials } from "../../server/upstreams.js";
-import type { Recording } from "../../store/format.js";
-import { Store } from "../../store/store.js";
+import { FolderStore } from "../../store/folder-store.js";
 import { Bodies } from "./bodies.js";
 import { readCassette } from "./cassette.js";
 import { readSource } from "./document.js";
@@ -35,12 +35,11 @@ function durationOf({ durationMs, response }: Interaction): number {
 /** When the upstream says that it made its answer. */
 function createdAt(recording: Recording | undefined): number | undefined {
   const isNew = recording?.kind === "http" && recording.request.method === "POST";
-  const reply = isNew ? foldReply(recording.response) : undefined;
-  return timeFrom(new Date(1000 * Number(reply?.created_at ?? reply?.created)).toJSON());
+  return isNew ? timeFrom(new Date(readTurn(recording).setup.createdAt ?? Number.NaN).toJSON()) : undefined;
 }
 
 /** One session's files on their way through the pipeline, into a folder of their own. */
-class Staging {
+class Importer {
   readonly staged: Staged[] = [];
   readonly skipped: SessionImport["skipped"] = {};
   readonly otherHosts = new Set<string>();
@@ -48,6 +47,7 @@ class Staging {
   #clock = 0;
 
   constructor(
+    private readonly engine: Engine,
     private readonly run: Run,
     private readonly settings: Settings,
   ) {}
@@ -60,13 +60,12 @@ class Staging {
       // A file named twice, or beside its gzipped copy.
       if (this.#contents.has(digest)) return;
       this.#contents.add(digest);
-      this.run.options.note =
-        this.settings.note || this.run.scrubber.secrets.text(`Imported from ${basename(path)}`);
+      const note = this.settings.note || this.run.scrubber.secrets.text(`Imported from ${basename(path)}`);
       const bodies = new Bodies();
       let previous: number | undefined;
       for (const entry of await readCassette(bytes)) {
         where = `${path}, entry ${entry.number}`;
-        const fed = await feed(this.run, entry, bodies, this.settings);
+        const fed = await feed(this.engine, this.run, entry, bodies, this.settings);
         where = path;
         if ("skipped" in fed) {
           this.skipped[fed.skipped] = (this.skipped[fed.skipped] ?? 0) + 1;
@@ -78,7 +77,7 @@ class Staging {
         const startedAt = dated ?? previous ?? Math.max(Date.now(), this.#clock + 1);
         previous = Math.max(startedAt, (previous ?? 0) + 1);
         if (dated === undefined) this.#clock = Math.max(this.#clock, previous);
-        this.staged.push({ file: fed.file, startedAt: previous, durationMs: durationOf(entry) });
+        this.staged.push({ file: fed.file, startedAt: previous, durationMs: durationOf(entry), note });
       }
     } catch (error) {
       throw error instanceof RespoolError
@@ -97,11 +96,12 @@ export async function importSession(
   const dir = mkdtempSync(join(tmpdir(), "respool-import-"));
   try {
     const secrets = upstreamCredentials(settings).filter((secret) => secret.length >= 16);
-    const run = new Engine({ ...settings, dir }, { secrets }).open({ session, mode: "record" });
-    const staging = new Staging(run, settings);
-    for (const path of files) await staging.add(path);
-    const merged = merge(run.session, staging.staged, new Store(settings.dir).session(session));
-    return { session, files, ...merged, skipped: staging.skipped, otherHosts: [...staging.otherHosts] };
+    const engine = new Engine({ ...settings, dir }, { secrets });
+    const run = engine.open({ session, mode: "record", note: "Imported" });
+    const importer = new Importer(engine, run, settings);
+    for (const path of files) await importer.add(path);
+    const merged = merge(run.session, importer.staged, new FolderStore(settings.dir).session(session));
+    return { session, files, ...merged, skipped: importer.skipped, otherHosts: [...importer.otherHosts] };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
     const nothing = { imported: 0, unchanged: 0, laterTakes: 0, skipped: {}, otherHosts: [] };

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Recording } from "../../store/format.js";
+import type { Recording } from "../../core/recording.js";
 import { fileName, parseFileName } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 
@@ -8,6 +8,7 @@ export interface Staged {
   file: string;
   startedAt: number;
   durationMs: number;
+  note: string;
 }
 
 export interface Merged {
@@ -63,7 +64,7 @@ export function merge(staging: SessionStore, staged: Staged[], session: SessionS
   const created: string[] = [];
   let laterTakes = 0;
   try {
-    for (const { file, startedAt, durationMs } of staged) {
+    for (const { file, startedAt, durationMs, note } of staged) {
       const stem = parseFileName(file)?.stem;
       const recording = staging.read(file);
       if (!stem || recording?.kind !== "http") throw new Error(`The staged recording ${file} is gone.`);
@@ -73,7 +74,9 @@ export function merge(staging: SessionStore, staged: Staged[], session: SessionS
       // Cassettes keep no arrival times. Without them, `speed` spreads the events over the duration.
       const response = { ...recording.response, times: undefined };
       const recordedAt = new Date(startedAt).toISOString();
-      created.push(session.create(held.freeNames(), { ...recording, recordedAt, durationMs, response }));
+      created.push(
+        session.create(held.freeNames(), { ...recording, note, recordedAt, durationMs, response }),
+      );
       if (held.count > 0) laterTakes++;
     }
   } catch (error) {

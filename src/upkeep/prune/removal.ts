@@ -1,6 +1,5 @@
 import { RespoolError } from "../../core/errors.js";
-import { keepManifest } from "../../pipeline/obsolete.js";
-import { removeEmptyFolders } from "../../store/empty-folders.js";
+import { keepManifest } from "../../store/entries.js";
 import { MANIFEST_FILE } from "../../store/names.js";
 import { whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
@@ -48,5 +47,5 @@ export function remove(store: Store, { session, files }: Removal): void {
   if (left.size === 0) session.remove(MANIFEST_FILE);
   else if (manifest)
     keepManifest(session, { used: stillThere(manifest.used), obsolete: stillThere(manifest.obsolete) });
-  removeEmptyFolders(store, session);
+  store.removeIfEmpty(session);
 }

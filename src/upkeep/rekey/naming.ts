@@ -1,4 +1,5 @@
-import { fileName, parseFileName } from "../../store/names.js";
+import { groupBy } from "../../core/collections.js";
+import { fileName, parseFileName, takeOf } from "../../store/names.js";
 
 export interface Candidate {
   file: string;
@@ -17,18 +18,6 @@ export interface Naming {
 }
 
 const sourceOf = ({ file }: Candidate): string => parseFileName(file)?.stem ?? file;
-const takeOf = ({ file }: Candidate): number => parseFileName(file)?.take ?? 1;
-
-function groupBy<T>(entries: readonly T[], keyOf: (entry: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const entry of entries) {
-    const group = groups.get(keyOf(entry));
-    if (group) group.push(entry);
-    else groups.set(keyOf(entry), [entry]);
-  }
-  return groups;
-}
-
 /** A merge can bring a file back under its old name. It is the same exchange, and no further take. */
 function findOriginals(group: Candidate[], stem: string): Map<Candidate, Candidate> {
   const inPlace = groupBy(
@@ -56,10 +45,11 @@ export function chooseNames(candidates: readonly Candidate[]): Naming {
       sources.size === 1 &&
       distinct.every((one) => before.get(sourceOf(one))?.length === distinct.length)
     ) {
-      for (const candidate of distinct) naming.names.set(candidate.file, fileName(stem, takeOf(candidate)));
+      for (const candidate of distinct)
+        naming.names.set(candidate.file, fileName(stem, takeOf(candidate.file)));
     } else {
       // The takes of each old key keep their own order.
-      for (const takes of sources.values()) takes.sort((a, b) => takeOf(b) - takeOf(a));
+      for (const takes of sources.values()) takes.sort((a, b) => takeOf(b.file) - takeOf(a.file));
       const files = distinct.flatMap((candidate) => sources.get(sourceOf(candidate))?.pop()?.file ?? []);
       for (const [index, file] of files.entries()) naming.names.set(file, fileName(stem, index + 1));
       if (sources.size > 1) naming.collisions.push({ stem, files });

@@ -1,15 +1,13 @@
+import { digest } from "../../core/digest.js";
 import { RespoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
-import { digest } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
-import { serializeRecording } from "../../store/format.js";
+import { inSessionOrder } from "../../store/entries.js";
 import type { Manifest } from "../../store/manifest.js";
-import { MANIFEST_FILE, parseFileName } from "../../store/names.js";
+import { parseFileName } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 import { type Candidate, chooseNames, type Naming } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
-import { jsonFilesOf } from "./session-files.js";
-import { finishInterrupted, Staging } from "./staging.js";
 
 export interface SessionRekeyed {
   recordings: number;
@@ -21,15 +19,12 @@ export interface SessionRekeyed {
 
 /** Current recordings in the order of their run, then obsolete ones. Only their names are kept in memory. */
 function inOrderOfRun(session: SessionStore, manifest: Manifest | undefined): string[] {
-  const position = new Map(manifest?.used.map((file, index) => [file, index]));
-  const obsolete = new Set(manifest?.obsolete);
-  const entries = jsonFilesOf(session).flatMap((file) => {
+  const entries = session.filesUnderAnyName().flatMap((file) => {
     // A file of another name is the user's own, unless it reads as a recording.
     const recording = parseFileName(file) ? session.read(file) : session.readIfSound(file);
-    const rank = obsolete.has(file) ? position.size + 1 : (position.get(file) ?? position.size);
-    return recording ? [{ file, rank, time: Date.parse(recording.recordedAt) }] : [];
+    return recording ? [{ file, recordedAt: recording.recordedAt }] : [];
   });
-  return entries.sort((a, b) => a.rank - b.rank || a.time - b.time).map(({ file }) => file);
+  return inSessionOrder(entries, manifest, ({ recordedAt }) => recordedAt).map(({ file }) => file);
 }
 
 function renamedManifest(manifest: Manifest, { names }: Naming): Manifest {
@@ -48,10 +43,10 @@ export async function rekeySession(
   rules: Rules,
   { secrets, dryRun }: { secrets: readonly string[]; dryRun: boolean },
 ): Promise<SessionRekeyed> {
-  if (!dryRun) finishInterrupted(session);
+  const staging = dryRun ? undefined : session.beginRewrite();
   const manifest = session.readManifest();
   const rescrubber = new Rescrubber(rules, secrets);
-  const staging = dryRun ? undefined : new Staging(session);
+
   const candidates: (Candidate & { rewritten: boolean })[] = [];
   const pinned: string[] = [];
   try {
@@ -68,7 +63,7 @@ export async function rekeySession(
       if (!result.stem) pinned.push(file);
       const content = canonicalJson(result.recording);
       const rewritten = content !== canonicalJson(stored);
-      if (rewritten) staging?.write(file, serializeRecording(result.recording));
+      if (rewritten) staging?.write(file, result.recording);
       candidates.push({ file, stem, content: digest(content), rewritten });
     }
 
@@ -84,15 +79,13 @@ export async function rekeySession(
 
     const moves = changes.filter(({ copy }) => !copy).map(({ from, to }) => [from, to] as const);
     const renamed = manifest && renamedManifest(manifest, naming);
-    if (JSON.stringify(renamed) !== JSON.stringify(manifest)) {
-      staging?.write(MANIFEST_FILE, `${JSON.stringify(renamed, null, 2)}\n`);
-      moves.push([MANIFEST_FILE, MANIFEST_FILE]);
-    }
+
     // Where the file system ignores case, an old name may be the new file.
     const kept = new Set([...naming.names.values()].map((file) => file.toLowerCase()));
     staging?.commit(
       moves,
       changes.map(({ from }) => from).filter((file) => !kept.has(file.toLowerCase())),
+      JSON.stringify(renamed) === JSON.stringify(manifest) ? undefined : renamed,
     );
     return { recordings: candidates.length, changes, collisions: naming.collisions, pinned };
   } finally {

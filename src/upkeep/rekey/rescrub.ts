@@ -1,14 +1,14 @@
-import { canonicalJson, type Json } from "../../core/json.js";
-import { foldReply } from "../../dialects/fold.js";
+import { canonicalJson, type Json, jsonHolds } from "../../core/json.js";
+import type { HttpRecording, Recording, ToolRecording } from "../../core/recording.js";
+import { toolData } from "../../dialects/generic/index.js";
+import { dialectOf } from "../../dialects/index.js";
 import { identifyTool } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
-import { applyToolKey, applyToolSanitize } from "../../matching/tool-rules.js";
-import type { Bindings } from "../../matching/variables.js";
-import { identifyStored, toolRulesOf } from "../../pipeline/identify-stored.js";
-import { summarizeHttp, summarizeTool } from "../../pipeline/summary.js";
+import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
+import { identifyStored, pinIfNeeded } from "../../pipeline/identify-stored.js";
 import { Scrubber } from "../../redaction/scrubber.js";
 import type { Secrets } from "../../redaction/secrets.js";
-import type { HttpRecording, Recording, ToolRecording } from "../../store/format.js";
+import { summarizeHttp, summarizeTool } from "../../transcript/summary.js";
 
 export interface Rescrubbed {
   recording: Recording;
@@ -20,22 +20,12 @@ export interface Rescrubbed {
 
 const RECENT_RECORDINGS = 20;
 
-const holds = (written: string, value: string): boolean =>
-  written.includes(JSON.stringify(value).slice(1, -1));
-
 /** An alias lasts only while the file holds its value, or it would keep what a new rule took out. */
 function aliasesIn(written: () => Json | undefined, { aliases }: Recording): Recording["aliases"] {
   if (!aliases) return undefined;
   const text = JSON.stringify(written() ?? null);
-  const kept = Object.entries(aliases).filter(([value]) => holds(text, value));
+  const kept = Object.entries(aliases).filter(([value]) => jsonHolds(text, value));
   return kept.length ? Object.fromEntries(kept) : undefined;
-}
-
-function variablesIn(content: Json, variables: Bindings | undefined): Bindings | undefined {
-  if (!variables) return undefined;
-  const text = JSON.stringify(content);
-  const kept = (value: string): string => (holds(text, value) ? value : "");
-  return Object.fromEntries(Object.entries(variables).map(([name, values]) => [name, values.map(kept)]));
 }
 
 /** Redacts a recording's free text. A pattern may well match a date or a digest, so those are left alone. */
@@ -56,7 +46,7 @@ export class Rescrubber {
     private readonly rules: Rules,
     environmentSecrets: readonly string[],
   ) {
-    this.#scrubber = new Scrubber(rules, environmentSecrets, () => this.#recent);
+    this.#scrubber = new Scrubber(rules, environmentSecrets, dialectOf, () => this.#recent);
   }
 
   async apply(stored: Recording): Promise<Rescrubbed> {
@@ -74,40 +64,38 @@ export class Rescrubber {
     const response = await this.#scrubber.response(oldRequest, request, oldResponse);
     const scrubbed = canonicalJson([request, response]) !== canonicalJson([oldRequest, oldResponse]);
     const summary = scrubbed ? summarizeHttp(request, response) : stored.summary;
-    const aliases = aliasesIn(() => foldReply(response), stored);
+    const aliases = aliasesIn(() => dialectOf(request).fold(response), stored);
     return { recording: { ...heading, summary, variables, aliases, request, response }, stem, scrubbed };
   }
 
   async #tool(stored: ToolRecording): Promise<Rescrubbed> {
     const { input, output, error, ...heading } = stored;
     const { toolName, session } = stored;
-    const { key: keyRule, sanitize } = toolRulesOf(this.rules, toolName);
+    const { key: keyRule } = toolRulesOf(this.rules, toolName);
     // As in a live call, the key is made before the tool's own `sanitize` runs.
     const identify = async () => {
       const { key } = await applyToolKey(toolName, { key: keyRule }, input ?? null, { toolName, session });
       const counted = await this.#scrubber.toolInput(toolName, key === undefined ? input : key);
-      return identifyTool(toolName, counted, this.rules, stored);
+      return identifyTool(toolName, counted, toolData, this.rules, stored);
     };
     const identity = stored.pinned ? undefined : await identify();
 
     const real = { input, output, error };
-    const own = sanitize ? await applyToolSanitize(toolName, sanitize, real) : real;
-    const content = await this.#scrubber.toolContent(toolName, real, own);
+
+    const content = await this.#scrubber.toolContent(toolName, real);
     const scrubbed = canonicalJson(content) !== canonicalJson(real);
 
     const variables = identity ? identity.variables : stored.variables;
-    const again = await identifyStored({ ...heading, variables, ...content }, this.rules).catch(
-      () => undefined,
-    );
-    const pinned = !identity || again?.stem !== identity.stem || undefined;
-    const recording = {
+    const summary = scrubbed ? summarizeTool(toolName, content.input, content) : stored.summary;
+    const unpinned = {
       ...heading,
-      summary: scrubbed ? summarizeTool(toolName, content.input, content) : stored.summary,
-      variables: pinned ? variablesIn(content, variables) : variables,
+      summary,
+      variables,
       aliases: aliasesIn(() => content, stored),
-      pinned,
+      pinned: undefined,
       ...content,
     };
+    const recording = { ...unpinned, ...(await pinIfNeeded(unpinned, identity?.stem, this.rules)) };
     return { recording, stem: identity?.stem, scrubbed };
   }
 }

@@ -153,7 +153,7 @@ export function BlockView({ block, ...place }: Place & { block: Block }) {
       return (
         <div class="said">
           <a class="mono" href={rawHref(session, block.file)}>
-            {visible(block.what)}
+            {visible(block.label)}
           </a>
           <span class="line">{visible(block.asked ?? "")}</span>
           <span class="line quiet">{visible(block.answered ?? "")}</span>

@@ -36,7 +36,7 @@ const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => 
           <td>
             <span class={`badge ${row.outcome}`}>{row.outcome}</span>
           </td>
-          <td class="mono">{visible(row.what)}</td>
+          <td class="mono">{visible(row.label)}</td>
           <td title={row.session}>
             <a href={hrefTo({ session: row.session })}>{visible(row.session)}</a>
           </td>

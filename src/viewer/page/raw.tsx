@@ -85,7 +85,7 @@ function Recording({ raw, route }: { raw: RawView; route: SessionRoute }) {
     <>
       <header class="titled">
         <div>
-          <h2 class="mono">{visible(raw.what)}</h2>
+          <h2 class="mono">{visible(raw.label)}</h2>
           <Facts
             of={[
               raw.status && <span class={raw.failed ? "bad" : ""}>Status {raw.status}</span>,

@@ -11,7 +11,7 @@ function Row({ session, row }: { session: string; row: RecordingRow }) {
     <tr>
       <td>
         <a class="mono" href={hrefTo({ session, view: "recordings", file: row.file })} data-list="items">
-          {visible(row.what)}
+          {visible(row.label)}
         </a>
         <span class="line quiet">
           {row.failed && <span class="badge miss">error</span>}

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import type { TestModule } from "vitest/node";
 import { RespoolError } from "../../core/errors.js";
-import { removeEmptyFolders } from "../../store/empty-folders.js";
 import { MANIFEST_FILE } from "../../store/names.js";
 import { testFileDigest, whyGone } from "../../store/owners.js";
 import type { FileMeta, FileReport } from "../handover.js";
@@ -72,7 +71,7 @@ export function reviewSessions(
       for (const session of report.written) setOwner(store.session(session), ownerOf(proxy, path));
     }
     for (const { session, pruned } of files.flatMap(({ report }) => report.unused)) {
-      if (pruned) removeEmptyFolders(store, store.session(session));
+      if (pruned) store.removeIfEmpty(store.session(session));
     }
     return passed && files.length > 0 ? [...unused, ...findOrphans(proxy, files)] : unused;
   } catch (error) {

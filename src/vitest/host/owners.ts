@@ -1,9 +1,8 @@
-import { existsSync, readdirSync } from "node:fs";
-import { basename, dirname, relative, sep } from "node:path";
-import { FORMAT_VERSION } from "../../store/format.js";
-import type { Manifest, Owner } from "../../store/manifest.js";
-import { MANIFEST_FILE } from "../../store/names.js";
-import { SessionStore, type Store } from "../../store/store.js";
+import { relative, sep } from "node:path";
+import { FORMAT_VERSION } from "../../core/recording.js";
+import { ifSound } from "../../store/format.js";
+import type { Owner } from "../../store/manifest.js";
+import type { SessionStore, Store } from "../../store/store.js";
 import type { ProjectProxy } from "./project-proxy.js";
 
 export function ownerOf({ server, home, prefix }: ProjectProxy, testFile: string): Owner {
@@ -21,24 +20,10 @@ export function setOwner(session: SessionStore, test: Owner): void {
   session.writeManifest({ respool: FORMAT_VERSION, session: session.name, test, used, obsolete });
 }
 
-/** The sessions that belong to a test. Unlike `Store.sessions` it opens no recording, as it ends every test run. */
+/** The sessions that belong to a test. A damaged manifest fails its own test, and must not fail a run of others. */
 export function ownedSessions(store: Store): { session: SessionStore; owner: Owner }[] {
-  if (!existsSync(store.root)) return [];
-  const paths = readdirSync(store.root, { recursive: true, encoding: "utf8" });
-  return paths.sort().flatMap((path) => {
-    const folder = dirname(path);
-    const manifest =
-      basename(path) === MANIFEST_FILE ? soundManifest(new SessionStore(store.root, "", folder)) : undefined;
-    if (!manifest?.test) return [];
-    return [{ session: new SessionStore(store.root, manifest.session, folder), owner: manifest.test }];
+  return store.sessions().flatMap((session) => {
+    const owner = ifSound(() => session.readManifest())?.test;
+    return owner ? [{ session, owner }] : [];
   });
-}
-
-/** A damaged one fails its own test, and must not fail a run of others. */
-function soundManifest(session: SessionStore): Manifest | undefined {
-  try {
-    return session.readManifest();
-  } catch {
-    return undefined;
-  }
 }

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
 import { appEnvironment, configFromEnvironment, isCi } from "../../config/environment.js";
 import { resolveSettings, type SettingsOptions } from "../../config/settings.js";
-import type { Mode } from "../../pipeline/options.js";
+import type { Mode } from "../../pipeline/modes.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
 import { SETUP_KEY, type WorkerSetup } from "../handover.js";
 import { locatingFlags } from "../update-command.js";

@@ -2,7 +2,7 @@ import { relative, sep } from "node:path";
 import { callProxy } from "../../client/proxy.js";
 import { messageOf, RespoolError } from "../../core/errors.js";
 import type { RunReport } from "../../pipeline/journal.js";
-import type { Mode } from "../../pipeline/options.js";
+import type { Mode } from "../../pipeline/modes.js";
 import { environmentSecrets } from "../../redaction/environment-secrets.js";
 import type { FileReport, WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";

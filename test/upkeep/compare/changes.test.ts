@@ -1,15 +1,23 @@
 import { expect, test } from "vitest";
+import { jsonResponse } from "../../../src/core/exchange.ts";
+import { readTurn } from "../../../src/dialects/index.ts";
+import { usesRemoteTools } from "../../../src/dialects/openai/common.ts";
 import { answerOf } from "../../../src/upkeep/compare/answer.ts";
 import { changesBetween } from "../../../src/upkeep/compare/changes.ts";
-import { serialize, usesRemoteTools } from "../../../src/upkeep/compare/request.ts";
+import { serialize } from "../../../src/upkeep/compare/sender.ts";
 import { calls, completionFor, reasons, responseFor, says } from "../../support/replies.ts";
 
 const JSON_FORMAT = { text: { format: { type: "json_schema" } }, response_format: { type: "json_object" } };
 
+function answer(reply, body = {}) {
+  const request = { method: "POST", path: reply.choices ? "/v1/chat/completions" : "/v1/responses", body };
+  return answerOf(readTurn({ request, response: jsonResponse(200, reply) }));
+}
+
 /** The changes between two outputs, which must be the same for Responses and chat. */
 function changes(before, after, body = {}) {
   const [responses, chat] = [responseFor, completionFor].map((reply) =>
-    changesBetween(answerOf(reply(body, before), body), answerOf(reply(body, after), body)),
+    changesBetween(answer(reply(body, before), body), answer(reply(body, after), body)),
   );
   expect(chat).toEqual(responses);
   return responses;
@@ -49,7 +57,6 @@ test("structured output is compared by value, and broken JSON shows as text", ()
 });
 
 test("a refusal, a truncated answer and hosted tools are told", () => {
-  const answer = (reply) => answerOf(reply, {});
   const refusal = { ...says(""), content: [{ type: "refusal", refusal: "No." }] };
   expect(answer({ output: [refusal] })).toMatchObject({ ending: "refused", text: "No." });
   expect(answer({ choices: [{ message: { refusal: "No." } }] })).toMatchObject({

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { Store } from "../../../src/store/store.ts";
+import { FolderStore } from "../../../src/store/folder-store.ts";
 import { rekeySession } from "../../../src/upkeep/rekey/rekey-session.ts";
 import { agent, asking, callTool, inTurn, record } from "../../support/cycle.ts";
 import { calls } from "../../support/replies.ts";
@@ -26,8 +26,8 @@ vi.mock("node:fs", async (importOriginal) => {
 });
 
 const rekey = (dir, rules) =>
-  rekeySession(new Store(dir).session("shop"), rules, { secrets: [], dryRun: false });
-const manifestOf = (dir) => new Store(dir).session("shop").readManifest();
+  rekeySession(new FolderStore(dir).session("shop"), rules, { secrets: [], dryRun: false });
+const manifestOf = (dir) => new FolderStore(dir).session("shop").readManifest();
 const inOrder =
   (...apps) =>
   async (started) => {
@@ -72,7 +72,7 @@ test("cut short at any write, a rekey loses nothing, and the next one ends as an
     disk.writesLeft = writes;
     isDone = await rekey(broken, blanking).catch(() => false);
     disk.writesLeft = Infinity;
-    const session = new Store(broken).session("shop");
+    const session = new FolderStore(broken).session("shop");
     expect(new Set(session.files().map((file) => session.read(file).recordedAt)).size).toBe(5);
     await rekey(broken, blanking);
     expect(everythingIn(broken)).toBe(everythingIn(unbroken));

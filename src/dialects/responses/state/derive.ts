@@ -1,22 +1,25 @@
 import { errorBody } from "../../../core/errors.js";
 import {
+  bodyOf,
   isEventStream,
   jsonResponse,
   type RecordedRequest,
   type RecordedResponse,
 } from "../../../core/exchange.js";
-import { asNumber, asObjects, stringsOf } from "../../../core/json.js";
+import { asNumber, asObjects, type JsonObject, stringsOf } from "../../../core/json.js";
 import { frameEvent } from "../../../core/sse.js";
-import { allowsUpstream } from "../../../pipeline/options.js";
-import type { Run } from "../../../pipeline/run.js";
-import { isPending } from "../items.js";
-import { bodyOf, conversationRoute, responseRoute } from "../routes.js";
-import { Archive } from "./archive.js";
-import { storedConversation } from "./conversations.js";
-import type { Located } from "./id-index.js";
-import { type HeldItem, listedItem, listOf } from "./item-shapes.js";
-import { chainOf, type StoredResponse, storedResponse, wasNeverStored } from "./responses.js";
-import { syntheticFrames } from "./synthetic-stream.js";
+import { inputItems } from "../../items/read.js";
+import { conversationRoute, isPending, responseRoute } from "../routes.js";
+import { syntheticFrames } from "../write-stream.js";
+import type { Archive, Found } from "./archive.js";
+import {
+  chainOf,
+  type StoredResponse,
+  storedConversation,
+  storedResponse,
+  wasNeverStored,
+} from "./history.js";
+import { type HeldItem, holdItems, listedItem, listOf } from "./item-shapes.js";
 
 const notFound = (kind: string, id: string): RecordedResponse =>
   jsonResponse(404, errorBody(`${kind} with id '${id}' not found.`, null));
@@ -63,7 +66,7 @@ function resumedStream(
 }
 
 /** Whether the read asks for output, such as `file_search_call.results`, that the recorded call did not. */
-function asksForMore({ recording: { request }, reply }: Located, query: URLSearchParams): boolean {
+function asksForMore({ recording: { request }, reply }: Found, query: URLSearchParams): boolean {
   const had = [...stringsOf(bodyOf(request).include), ...included(new URLSearchParams(request.query))];
   return included(query).some(
     (name) =>
@@ -89,10 +92,10 @@ function readResponse(
   }
   const isStreamed = query.get("stream")?.toLowerCase() === "true";
   if (isPending(latest.reply)) {
-    const { options, state } = archive.run;
+    const { polled } = archive.ledger;
     // Told "in progress" for ever, a polling app would never end. A miss ends it.
-    if (allowsUpstream(options.mode) || isStreamed || isRepeat || state.polled.has(id)) return undefined;
-    state.polled.add(id);
+    if (archive.run.goesLive || isStreamed || isRepeat || polled.has(id)) return undefined;
+    polled.add(id);
   }
   if (asksForMore(latest, query)) return undefined;
   if (isStreamed) return resumedStream(archive, stored, query);
@@ -104,15 +107,14 @@ function readResponse(
   };
 }
 
-/** Answers a read that was never recorded from what other recordings show, where they show enough. */
 export function deriveRead(
-  run: Run,
+  archive: Archive,
   request: RecordedRequest,
   isRepeat: boolean,
 ): RecordedResponse | undefined {
   if (request.method !== "GET") return undefined;
   const query = new URLSearchParams(request.query);
-  const archive = new Archive(run, request.upstream);
+
   const response = responseRoute(request.path);
   if (response && (response.action ?? "input_items") === "input_items") {
     return readResponse(archive, response, query, isRepeat);
@@ -124,4 +126,26 @@ export function deriveRead(
   if (!route.itemId) return items && page(items, query);
   const item = items?.find(({ id }) => id === route.itemId);
   return item && jsonResponse(200, listedItem(item, included(query)));
+}
+
+/**
+ * The answer to a deletion, or to an edit of a conversation's items, that the upstream had nothing to apply to.
+ * Later turns are resent from the recordings anyway, so it needs no more than the right shape.
+ */
+export function localEdit(archive: Archive, request: RecordedRequest): JsonObject | undefined {
+  const { method, path } = request;
+  const response = responseRoute(path);
+  if (response)
+    return method === "DELETE" ? { id: response.id, object: "response", deleted: true } : undefined;
+  const { id = "", items, itemId } = conversationRoute(path) ?? {};
+  if (!items) return method === "DELETE" ? { id, object: "conversation.deleted", deleted: true } : undefined;
+  const held = storedConversation(archive, id)?.items;
+  if (!held || method === "GET") return undefined;
+  if (itemId) return held.some((item) => item.id === itemId) ? { id, object: "conversation" } : undefined;
+  const origin = `${id}/${archive.ledger.conversations.get(id)?.historyDigest}`;
+  const added = inputItems(bodyOf(request).items).map((item) => archive.resolve(item));
+  return listOf(
+    holdItems(added, origin).map((item) => listedItem(item, [])),
+    false,
+  );
 }

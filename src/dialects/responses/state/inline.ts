@@ -1,44 +1,116 @@
-import type { RecordedRequest } from "../../../core/exchange.js";
-import { asString, canonicalJson, type JsonObject, omit } from "../../../core/json.js";
-import { inputItems, isMessage } from "../items.js";
-import { bodyOf, conversationOf, isItemReference } from "../routes.js";
-import type { Archive } from "./archive.js";
-import { storedConversation } from "./conversations.js";
-import type { HeldItem } from "./item-shapes.js";
-import { chainOf } from "./responses.js";
+// Puts the history that a request only points at into the request itself: to resend it, and for `compare`.
 
-function earlierItems(archive: Archive, request: RecordedRequest): HeldItem[] | undefined {
+import type { RepeatedRequest } from "../../../core/dialect.js";
+import { bodyOf, type RecordedRequest, type RecordedResponse } from "../../../core/exchange.js";
+import {
+  asObject,
+  asObjects,
+  asString,
+  canonicalJson,
+  isObject,
+  type JsonObject,
+  omit,
+} from "../../../core/json.js";
+import { inputItems, isItemReference, isMessage } from "../../items/read.js";
+import { usesRemoteTools } from "../../openai/common.js";
+import { conversationOf, createsResponse } from "../routes.js";
+import { foldResponse } from "../turn.js";
+import type { Archive } from "./archive.js";
+import { chainOf, storedConversation } from "./history.js";
+
+/** What came before the request. Nothing when the recordings do not show it. */
+export function earlierItems(archive: Archive, request: RecordedRequest): JsonObject[] | undefined {
   const previous = asString(bodyOf(request).previous_response_id);
-  if (previous) return chainOf(archive, previous, true);
   const conversation = conversationOf(request);
-  return conversation ? storedConversation(archive, conversation)?.items : [];
+  if (!previous && !conversation) return [];
+  const held = previous
+    ? chainOf(archive, previous, true)
+    : storedConversation(archive, conversation ?? "")?.items;
+  return held?.map(({ item }) => item);
 }
 
-/** The ids of the items that followed a reasoning item would make the upstream ask for it, so they go too. */
-const withoutReasoning = (items: JsonObject[]): JsonObject[] =>
-  items
-    .filter(({ type }) => type !== "reasoning")
+function inlined(archive: Archive, body: JsonObject, earlier: JsonObject[] | undefined): JsonObject {
+  const input = [...(earlier ?? []), ...inputItems(body.input).map((item) => archive.resolve(item))];
+  return { ...omit(body, earlier ? ["previous_response_id", "conversation"] : ["conversation"]), input };
+}
+
+const hasReferences = (body: JsonObject): boolean => asObjects(body.input).some(isItemReference);
+
+const HOSTED_CALL = /^(web_search|file_search|code_interpreter|image_generation)_call$/;
+
+/** An item's id makes the upstream ask for the reasoning that came before it, so ids go too. */
+function withoutReasoning(body: JsonObject, hostedCalls: "kept" | "dropped"): JsonObject {
+  const input = asObjects(body.input)
+    .filter(
+      ({ type }) =>
+        type !== "reasoning" && (hostedCalls === "kept" || !HOSTED_CALL.test(asString(type) ?? "")),
+    )
     .map((item) =>
-      isMessage(item) || /^(function|custom_tool)_call/.test(asString(item.type) ?? "")
+      isMessage(item) || /^(function|custom_tool|shell|apply_patch)_call/.test(asString(item.type) ?? "")
         ? omit(item, ["id"])
         : item,
     );
+  return { ...body, input };
+}
 
 /**
  * Bodies that say the same as the request and need no state, best first. None when the history is not all there.
  * Reasoning travels only while it is stored or in encrypted form, and only within the account that made it.
  */
-export function inlinedBodies(archive: Archive, request: RecordedRequest): JsonObject[] {
-  const body = bodyOf(request);
+export function bodiesToResend(archive: Archive, request: RecordedRequest): JsonObject[] {
   const earlier = earlierItems(archive, request);
-  if (!earlier) return [];
-  const items = [
-    ...earlier.map(({ item }) => item),
-    ...inputItems(body.input).map((item) => archive.resolve(item)),
-  ];
-  if (items.some(isItemReference)) return [];
-  const tried = new Set([canonicalJson(body)]);
-  return [items, withoutReasoning(items)]
-    .map((input) => ({ ...omit(body, ["previous_response_id", "conversation"]), input }))
-    .filter((inlined) => tried.size < tried.add(canonicalJson(inlined)).size);
+  const whole = earlier && inlined(archive, bodyOf(request), earlier);
+  if (!whole || hasReferences(whole)) return [];
+  const tried = new Set([canonicalJson(request.body)]);
+  return [whole, withoutReasoning(whole, "kept")].filter(
+    (body) => tried.size < tried.add(canonicalJson(body)).size,
+  );
+}
+
+/** Gives a body its history, and a note that says how far that worked. */
+export type AddHistory = (body: JsonObject) => { body: JsonObject; notes: string[] };
+
+export function historyAdder(archive: Archive, earlier: () => JsonObject[] | undefined): AddHistory {
+  return (body) => {
+    if (!body.previous_response_id && !body.conversation && !hasReferences(body)) return { body, notes: [] };
+    const items = earlier();
+    const whole = inlined(archive, body, items);
+    // Naming a response or an item only reads it, so what no recording holds is left for the upstream to find.
+    const isWhole = items && !hasReferences(whole);
+    return {
+      body: whole,
+      notes: [
+        isWhole ? "history inlined from the recordings" : "needs history that only the upstream may have",
+      ],
+    };
+  };
+}
+
+export function askAgain(
+  request: RecordedRequest,
+  model: string | undefined,
+  addHistory?: AddHistory,
+): RepeatedRequest | undefined {
+  const recorded = request.body;
+  if (!createsResponse(request) || request.encoding || !isObject(recorded) || recorded.generate === false)
+    return undefined;
+  const unstored = {
+    ...omit(recorded, ["background", "background_options"]),
+    model: model ?? recorded.model,
+    store: false,
+  };
+  const { body, notes } = addHistory?.(unstored) ?? { body: unstored as JsonObject, notes: [] };
+  const whole = { request: { ...request, body }, notes, usesRemoteTools: usesRemoteTools(recorded) };
+  const reasoning = asObjects(body.input).filter(({ type }) => type === "reasoning");
+  if (reasoning.length === 0) return whole;
+  const plain = {
+    ...whole,
+    request: { ...request, body: withoutReasoning(body, "dropped") },
+    notes: [...notes, "earlier reasoning left out"],
+  };
+  // Reasoning travels only in encrypted form, and only to the model and the account that made it.
+  if (body.model !== recorded.model || !reasoning.every((item) => item.encrypted_content)) return plain;
+  const isForeign = (refusal: RecordedResponse): boolean =>
+    refusal.status === 400 && asObject(foldResponse(refusal)?.error)?.code === "invalid_encrypted_content";
+  return { ...whole, afterRefusal: (refusal) => (isForeign(refusal) ? plain : undefined) };
 }

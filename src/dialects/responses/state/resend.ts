@@ -1,25 +1,49 @@
-import type { RecordedRequest } from "../../../core/exchange.js";
-import type { Run } from "../../../pipeline/run.js";
-import type { LiveReply } from "../../../pipeline/transport.js";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { RespoolError } from "../../../core/errors.js";
+import { type LiveReply, type RecordedRequest, routeLabel } from "../../../core/exchange.js";
+import { asObject, asString, type JsonObject, parseJson } from "../../../core/json.js";
+import type { Forward, Forwarded, RunView } from "../../server-state.js";
 import { conversationOf, conversationRoute, responseRoute, takesResponsesInput } from "../routes.js";
-import { Archive } from "./archive.js";
-import { storedConversation } from "./conversations.js";
-import { inlinedBodies } from "./inline.js";
-import { localEdit } from "./local-edit.js";
-import { attempt, cannotRebuild, type Forward, reRecord } from "./lost-state.js";
-import { storedResponse, wasNeverStored } from "./responses.js";
-import { distrust, isAppsOwnFault } from "./trust.js";
+import type { Archive } from "./archive.js";
+import { localEdit } from "./derive.js";
+import { storedConversation, storedResponse, wasNeverStored } from "./history.js";
+import { bodiesToResend } from "./inline.js";
+import { checkUpstreamHistory, isAppsOwnFault } from "./upstream-history.js";
 
-export interface Forwarded {
-  live: LiveReply;
-  resent?: true;
-  /** The upstream lacks the history or has another, so its reply is no answer to the request. */
-  unfit?: true;
+const LOST_STATE = /^(previous response|response|item|conversation)\b.*\b(not found|without its required)/i;
+const LOST_STATE_CODE =
+  /^(previous_response_not_found|conversation_not_found|item_not_found|invalid_encrypted_content)$/;
+
+/** Forwards a call. `lost` is the upstream's message when it refuses for state that it lacks. */
+async function attempt(forward: Forward, body?: JsonObject): Promise<{ live: LiveReply; lost?: string }> {
+  const live = await forward(body);
+  if (live.status !== 400 && live.status !== 404) return { live };
+  const bytes = await buffer(Readable.from(live.body));
+  const document = asObject(parseJson(bytes.toString())) ?? {};
+  const error = asObject(document.error) ?? document;
+  const message = asString(error.message) ?? "";
+  // An item that came without its partner is the app's own mistake, unless we chose the items.
+  const isLost =
+    (LOST_STATE.test(message) && (body !== undefined || /not found/i.test(message))) ||
+    LOST_STATE_CODE.test(asString(error.code) ?? "") ||
+    (/not found|not exist/i.test(message) &&
+      (error.param === "previous_response_id" || error.param === "conversation"));
+  return { live: { ...live, body: [bytes] }, lost: isLost ? message : undefined };
 }
 
-function unfit(run: Run, live: LiveReply, reason: string): Forwarded {
+const reRecord = (run: RunView): string =>
+  `Re-record session ${JSON.stringify(run.session.name)} from its first turn, in mode record (RESPOOL_MODE=record).`;
+
+const cannotRebuild = (run: RunView, reason: string): RespoolError =>
+  new RespoolError(
+    "history_lost",
+    `${reason} The recordings do not hold enough to rebuild that history. ${reRecord(run)}`,
+  );
+
+function passOnUnrecorded(run: RunView, live: LiveReply, reason: string): Forwarded {
   run.log(`${reason} ${reRecord(run)}`);
-  return { live, unfit: true };
+  return { live, skipRecording: true };
 }
 
 async function resendInlined(
@@ -28,11 +52,11 @@ async function resendInlined(
   forward: Forward,
   reason: string,
 ): Promise<Forwarded> {
-  for (const body of inlinedBodies(archive, request)) {
+  for (const body of bodiesToResend(archive, request)) {
     const { live, lost } = await attempt(forward, body);
     if (lost !== undefined) continue;
     archive.run.log(
-      `${request.method} ${request.path} was resent with its history inlined from the recordings. ${reason}`,
+      `${routeLabel(request)} was resent with its history inlined from the recordings. ${reason}`,
     );
     return { live, resent: true };
   }
@@ -41,18 +65,18 @@ async function resendInlined(
 
 async function forwardTurn(archive: Archive, request: RecordedRequest, forward: Forward): Promise<Forwarded> {
   const { run } = archive;
-  const isAuto = run.options.mode === "auto";
-  const mayResend = isAuto && run.options.resend;
-  const doubt = isAuto ? distrust(archive, request) : undefined;
-  if (doubt && mayResend) return resendInlined(archive, request, forward, doubt.reason);
+  const { mayResend } = run;
+  const mismatch = run.mixesReplays ? checkUpstreamHistory(archive, request) : undefined;
+  if (mismatch && mayResend) return resendInlined(archive, request, forward, mismatch.reason);
   const { live, lost } = await attempt(forward);
-  if (lost === undefined) return doubt?.isCertain() ? unfit(run, live, doubt.reason) : { live };
+  if (lost === undefined)
+    return mismatch?.isCertain() ? passOnUnrecorded(run, live, mismatch.reason) : { live };
   const reason = `The upstream said: ${lost}`;
   if (isAppsOwnFault(archive, request, live.overSocket === true)) {
     run.log(`${reason} The app would be told so without respool too, so the call is not resent.`);
-    return { live, unfit: true };
+    return { live, skipRecording: true };
   }
-  return mayResend ? resendInlined(archive, request, forward, reason) : unfit(run, live, reason);
+  return mayResend ? resendInlined(archive, request, forward, reason) : passOnUnrecorded(run, live, reason);
 }
 
 /** Whether the response or conversation in the path would still be there, had this run been live. */
@@ -73,34 +97,31 @@ async function forwardAccess(
   const { live, lost } = await attempt(forward);
   if (lost === undefined) return { live };
   const reason = `The upstream said: ${lost}`;
-  const isExpected = run.options.mode === "auto" && shouldExist(archive, request);
-  const reply = isExpected && run.options.resend ? localEdit(archive, request) : undefined;
+  const isExpected = run.mixesReplays && shouldExist(archive, request);
+  const reply = isExpected && run.mayResend ? localEdit(archive, request) : undefined;
   if (reply) {
-    run.log(`${request.method} ${request.path} was applied to the recordings, marked as resent. ${reason}`);
+    run.log(`${routeLabel(request)} was applied to the recordings, marked as resent. ${reason}`);
     const body = [Buffer.from(JSON.stringify(reply, null, 2))];
     return { live: { status: 200, headers: { "content-type": "application/json" }, body }, resent: true };
   }
   const { items, itemId } = conversationRoute(request.path) ?? {};
   if (items && request.method === "POST") {
-    const isGone = run.state.deleted.has(conversationOf(request) ?? "");
-    if (run.options.mode === "auto" && run.options.resend && !isGone) throw cannotRebuild(run, reason);
-    return unfit(run, live, reason);
+    const isGone = archive.ledger.deleted.has(conversationOf(request) ?? "");
+    if (run.mayResend && !isGone) throw cannotRebuild(run, reason);
+    return passOnUnrecorded(run, live, reason);
   }
   // An item that is not there, like an id that no recording knows, is what a live run would be told too.
-  return isExpected && !(itemId && /^item/i.test(lost)) ? unfit(run, live, reason) : { live };
+  return isExpected && !(itemId && /^item/i.test(lost)) ? passOnUnrecorded(run, live, reason) : { live };
 }
 
 /** Forwards a call. One that carries on from turns that the upstream lacks is resent with those turns inlined. */
 export async function forwardWithHistory(
-  run: Run,
+  archive: Archive,
   request: RecordedRequest,
   forward: Forward,
 ): Promise<Forwarded> {
-  const { method, path, upstream } = request;
-  if (run.options.mode !== "off") {
-    const archive = new Archive(run, upstream);
-    if (method === "POST" && takesResponsesInput(path)) return forwardTurn(archive, request, forward);
-    if (responseRoute(path) || conversationRoute(path)) return forwardAccess(archive, request, forward);
-  }
+  const { method, path } = request;
+  if (method === "POST" && takesResponsesInput(path)) return forwardTurn(archive, request, forward);
+  if (responseRoute(path) || conversationRoute(path)) return forwardAccess(archive, request, forward);
   return { live: await forward() };
 }

@@ -1,0 +1,142 @@
+import type { Exchange, RecordedRequest, RecordedResponse } from "./exchange.js";
+import type { Json, JsonObject } from "./json.js";
+import type { Path } from "./paths.js";
+import type { HttpEntry } from "./recording.js";
+import type { SessionSteps, TurnReading } from "./turn.js";
+
+/** What a whole reply is. Only an answer is worth keeping: the others describe the moment. */
+export type ReplyOutcome = "answer" | "transient" | "cut";
+
+/** All that respool knows of one wire protocol. No folder but `dialects/` names a route, an event type or a body field. */
+export interface Dialect {
+  readonly name: string;
+  claims(route: Route): boolean;
+
+  /** The body less what cannot change the answer. Only the key sees this. */
+  keyParts(request: RecordedRequest): Json | undefined;
+  /** The words that name a recording's file, from what counts in its key. */
+  question(keyed: Json | undefined): string;
+  asksForStream(body: Json | undefined): boolean;
+  /** Whether a second, identical call is expected to do or see something new. */
+  isStateful(request: RecordedRequest): boolean;
+  /** Whether the answer draws on earlier traffic that the request does not repeat. */
+  leansOnServerState?(request: RecordedRequest): boolean;
+  /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
+  isToolResult(path: string): boolean;
+
+  /** The request's fields that are credentials by their place. */
+  readonly credentialPaths: readonly Path[];
+  readonly fields: Fields;
+  /** The pieces of text in one event of a stream, so that redaction and variables see whole texts. */
+  textDeltas(event: JsonObject): Delta[];
+  /** Whether a frame carries a piece of audio or the like, which must not be searched. */
+  isMediaFrame?(frame: string): boolean;
+  /** Drops whatever else gives away a text that was redacted, such as its tokens one by one. */
+  afterRedaction?(response: RecordedResponse): RecordedResponse;
+  /** The parts of a reply that an app may send back, one value for each way that it may have read them. */
+  repeatableParts(response: RecordedResponse): Json[];
+
+  /** The reply headers to store. Nothing else is, so a header that names an account or sets a cookie cannot be. */
+  readonly keptHeaders: readonly string[];
+  /** Whether a client may take this frame for the end of the reply, and hang up. */
+  endsStream(frame: string): boolean;
+  outcome(response: RecordedResponse): ReplyOutcome;
+  /** Whether the server goes on with the reply after its client has left. */
+  outlivesClient?(request: RecordedRequest): boolean;
+  /** An error in the provider's shape. Without a `code` it is the provider's own error for that status. */
+  errorBody(message: string, status: number, code?: string): JsonObject;
+
+  /** A reply as the object that it would have been without streaming. */
+  fold(response: RecordedResponse): JsonObject | undefined;
+  /** For a person who looks at a stream: what kind of event it is, and its most telling text. */
+  describeEvent(event: JsonObject): { type?: string; gist?: string };
+  /** The one reader of replies, behind summaries, transcripts, rows and `compare`. */
+  readTurn(exchange: Exchange): TurnReading;
+  /** For a protocol in which one exchange does not tell all: the steps of a session's exchanges, read together. */
+  readSteps?(entries: HttpEntry[]): SessionSteps;
+  links?(exchange: Exchange): Links;
+  /** For `compare`. Nothing for a call that generates no text. */
+  askAgain?(request: RecordedRequest, model: string | undefined): RepeatedRequest | undefined;
+  /** Calls that an SDK makes of its own accord, to an address of its own. */
+  isTelemetry?(route: Route): boolean;
+
+  readonly socket?: SocketProtocol;
+}
+
+export type Route = Pick<RecordedRequest, "method" | "path" | "upstream">;
+
+/** What the fields of a body hold, by name. It tells a search and replace where to keep out. */
+export interface Fields {
+  /** The protocol's own words, such as an item's type. */
+  structure: ReadonlySet<string>;
+  /** Those, and the server's ids. No variable is looked for in them. */
+  fixed: ReadonlySet<string>;
+  /** Ciphertext and signatures, which hold every short pattern by chance and are ruined by one changed byte. */
+  opaque: ReadonlySet<string>;
+  /** Base64 media. */
+  media: ReadonlySet<string>;
+  /** Media in the protocol's messages, and anything at all in a tool's. */
+  mediaOrData: ReadonlySet<string>;
+  /** What people and models wrote, which a search looks through. */
+  prose: RegExp;
+  toolArguments: ReadonlySet<string>;
+  toolResults: ReadonlySet<string>;
+  /** The keys of objects are the user's data too. */
+  keysAreData?: true;
+}
+
+/** One piece of a streamed text: `holder[field]`. The pieces of one text share a channel. */
+export interface Delta {
+  channel: string;
+  holder: JsonObject;
+  field: string;
+}
+
+/** How an exchange is tied to others by the ids that the server gave out. */
+export interface Links {
+  /** What it made, read or changed. */
+  ids: string[];
+  /** What its request carries on from. */
+  buildsOn: string[];
+  /** The reply that it left unfinished, for a later call to fetch. */
+  began?: string;
+  /** The reply of another call that it fetched. */
+  read?: string;
+}
+
+/** A recorded request, changed so that it stands alone and leaves nothing behind at the upstream. */
+export interface RepeatedRequest {
+  request: RecordedRequest;
+  /** How it differs from what the app sent, where that may show in the answer. */
+  notes: string[];
+  /** It lets the model use things that outlast the call. */
+  usesRemoteTools: boolean;
+  /** What to send instead, should the upstream refuse it for something that can be left out. */
+  afterRefusal?(refusal: RecordedResponse): RepeatedRequest | undefined;
+}
+
+/** A WebSocket on which each turn is one exchange, recorded as it would be over HTTP. */
+export interface SocketProtocol {
+  path: string;
+  /** The kind of message that asks for a turn. */
+  turnKind: string;
+  /** Throws for a message that has none. */
+  kindOf(message: JsonObject): string;
+  /** The field by which a message picks a lane, and which its events repeat. Turns of one lane wait for each other. */
+  laneField: string;
+  /** A turn's message as an HTTP body, so that either transport replays the other's recordings. */
+  asHttpBody(message: JsonObject): JsonObject;
+  withHttpBody(message: JsonObject, body: JsonObject): JsonObject;
+  needsSocket(message: JsonObject): boolean;
+  /** An event as a frame of a stream. */
+  asFrame(event: JsonObject, text: string): string;
+  /** The event in a frame, or nothing for a frame that only HTTP has. */
+  asEvent(frame: string): string | undefined;
+  endsTurn(event: JsonObject): boolean;
+  /** The HTTP status for a first event that refuses the turn outright. */
+  refusalStatus(event: JsonObject): number | undefined;
+  /** The event for an HTTP reply that refuses a turn. */
+  refusalEvent(status: number, body: string): string;
+}
+
+export type SocketDialect = Dialect & { socket: SocketProtocol };

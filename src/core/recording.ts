@@ -1,0 +1,104 @@
+import * as z from "zod";
+import type { RecordedRequest, RecordedResponse } from "./exchange.js";
+import type { Json } from "./json.js";
+
+export const FORMAT_VERSION = 1;
+
+/** For reviewers and listings. Derived from the rest, and never used for matching. */
+export type Summary = {
+  asked?: string;
+  answered?: string;
+  called?: string[];
+  model?: string;
+  tokens?: number;
+};
+
+type Common = {
+  respool: typeof FORMAT_VERSION;
+  summary: Summary;
+  /** Free text on where the recording came from. */
+  note?: string;
+  session: string;
+  /** When the request arrived or the tool started. */
+  recordedAt: string;
+  durationMs: number;
+  version?: string;
+  /** The values that each variable had, in placeholder order. */
+  variables?: Record<string, string[]>;
+  /** Values in the reply that stood, in that run, for values of earlier recordings. */
+  aliases?: Record<string, string>;
+};
+
+export type HttpRecording = Common & {
+  kind: "http";
+  /** The upstream got this request with its history inlined. */
+  resent?: true;
+  /** A judge made the call, and not the app. */
+  judge?: true;
+  /** Digests of what the conversation held before (part of the key), and of what this exchange added. */
+  conversation?: { held?: string; added?: string };
+  request: RecordedRequest;
+  response: RecordedResponse;
+};
+
+export type ToolError = { message: string; type?: string; [field: string]: Json | undefined };
+
+/** What a tool gave: an output, an error, or neither when it returned `undefined`. */
+export type ToolResult = { output?: Json; error?: ToolError };
+
+export type ToolRecording = Common &
+  ToolResult & {
+    kind: "tool";
+    /** The key came from values that the file does not hold, so it cannot be worked out again. */
+    pinned?: true;
+    toolName: string;
+    input?: Json;
+  };
+
+export type Recording = HttpRecording | ToolRecording;
+
+export type Outcome = "replayed" | "recorded" | "derived" | "passed" | "miss";
+
+/** One exchange of a session on disk, or of a run's capture. */
+export interface Entry {
+  recording: Recording;
+  /** The file's name in its session. Absent for traffic that was captured but not stored. */
+  file?: string;
+  /** How a run served it. Absent for an entry read from disk. */
+  outcome?: Outcome;
+  /** The `x-respool-tag` header, which tells apart the callers that share a run. */
+  tag?: string;
+}
+
+/** Marks a judge's calls, which are recorded but are no part of what the app did. */
+export const JUDGE_TAG = "judge";
+
+export const isJudges = ({ tag, recording }: Entry): boolean =>
+  tag === JUDGE_TAG || (recording.kind === "http" && recording.judge === true);
+
+export type HttpEntry = Entry & { recording: HttpRecording };
+
+export const optionalJson = z.custom<Json>().optional();
+
+export const requestSchema = z.looseObject({
+  upstream: z.string().optional(),
+  method: z.string(),
+  path: z.string(),
+  query: z.string().optional(),
+  encoding: z.enum(["text", "base64", "multipart"]).optional(),
+  body: optionalJson,
+  exactIntegers: z.array(z.string()).optional(),
+});
+
+export const responseSchema = z.looseObject({
+  status: z.int().min(200).max(599),
+  headers: z.record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[\t\x20-\x7e\x80-\xff]*$/)),
+  encoding: z.literal("base64").optional(),
+  body: z.array(z.string()),
+  times: z.array(z.number()).optional(),
+});
+
+export const toolResultShape = {
+  output: optionalJson,
+  error: z.looseObject({ message: z.string(), type: z.string().optional() }).optional(),
+};

@@ -1,0 +1,47 @@
+import type { Dialect } from "../../core/dialect.js";
+import { asString, isObject, type Json } from "../../core/json.js";
+import { numberer, sortResults } from "../call-ids.js";
+import { openAiCommon, usesRemoteTools, withoutLabels } from "../openai/common.js";
+import { choiceDeltas, foldChunksOrEvents } from "./stream.js";
+import { readChatTurn } from "./turn.js";
+
+const CHAT = "/v1/chat/completions";
+const TEXT_COMPLETIONS = "/v1/completions";
+
+function normaliseMessages(messages: Json[]): Json[] {
+  const numberCall = numberer("call");
+  const numbered = (holder: Json, field: string): Json => {
+    const id = isObject(holder) ? holder[field] : undefined;
+    return isObject(holder) && typeof id === "string" ? { ...holder, [field]: numberCall(id) } : holder;
+  };
+  const paired = messages.map((message) =>
+    isObject(message) && Array.isArray(message.tool_calls)
+      ? { ...message, tool_calls: message.tool_calls.map((call) => numbered(call, "id")) }
+      : numbered(message, "tool_call_id"),
+  );
+  return sortResults(paired, (message) => (isObject(message) ? asString(message.tool_call_id) : undefined));
+}
+
+/** Chat completions, and the text completions that came before them. */
+export const chat: Dialect = {
+  ...openAiCommon,
+  name: "chat",
+  claims: ({ path }) => /^\/v1\/(chat\/)?completions(\/|$)/.test(path),
+  keyParts(request) {
+    const { path, body } = request;
+    if (path !== CHAT || !isObject(body)) return openAiCommon.keyParts(request);
+    const { messages } = body;
+    return withoutLabels(Array.isArray(messages) ? { ...body, messages: normaliseMessages(messages) } : body);
+  },
+  textDeltas: choiceDeltas,
+  fold: foldChunksOrEvents,
+  readTurn: (exchange) =>
+    readChatTurn(exchange, exchange.request.method === "POST" && exchange.request.path === CHAT),
+  askAgain(request, model) {
+    const { method, path, body, encoding } = request;
+    if (method !== "POST" || (path !== CHAT && path !== TEXT_COMPLETIONS) || encoding || !isObject(body))
+      return undefined;
+    const repeated = { ...body, model: model ?? body.model, ...(body.store ? { store: false } : {}) };
+    return { request: { ...request, body: repeated }, notes: [], usesRemoteTools: usesRemoteTools(body) };
+  },
+};

@@ -1,0 +1,60 @@
+// What only an item's `raw` form tells.
+
+import { asObject, asString, type Json, type JsonObject, omit } from "../../core/json.js";
+import type { ToolError } from "../../core/recording.js";
+import type { CallItem, Item, ResultItem } from "../../core/turn.js";
+import { OWN_RESULT_FIELDS } from "./read.js";
+
+// All that the wire shows of an exception inside the Agents SDK.
+const AGENTS_TOOL_FAILURE = /^An error occurred while running the tool\. Please try again\.(?: Error: )?/;
+
+export function reportedError(
+  { raw, name }: CallItem,
+  result: ResultItem | undefined,
+): ToolError | undefined {
+  if (raw.error) {
+    const { message, type } = asObject(raw.error) ?? { message: raw.error };
+    return { message: asString(message) ?? JSON.stringify(raw.error), type: asString(type) };
+  }
+  if (raw.status === "failed" || result?.raw.status === "failed")
+    return { message: result?.text || `${name} failed.` };
+  if (result && AGENTS_TOOL_FAILURE.test(result.text))
+    return { message: result.text.replace(AGENTS_TOOL_FAILURE, "") || result.text };
+  return undefined;
+}
+
+/** A built-in tool that the provider runs gets no result item, and so has no `call_id` to match one. */
+export function ranAtProvider({ tool, raw }: CallItem): boolean {
+  if (tool === "function" || tool === "custom" || raw.call_id) return false;
+  return (
+    raw.result != null || !["in_progress", "searching", "calling", "incomplete"].includes(String(raw.status))
+  );
+}
+
+/** The result that a built-in tool leaves inside its call. */
+export const ownResult = ({ raw }: CallItem): Json | undefined =>
+  OWN_RESULT_FIELDS.map((field) => raw[field]).find((value) => value != null) ?? undefined;
+
+/** Clients swap a call's two ids, so they are alike. */
+export const bothIdsOf = ({ id, raw }: CallItem): (string | undefined)[] => [id, asString(raw.call_id)];
+
+export const isAppToolResult = ({ type }: ResultItem): boolean =>
+  type === "function_call_output" || type === "custom_tool_call_output";
+
+/** The item without what changes when a client sends it again. */
+export const stableContent = ({ raw }: Item): JsonObject => omit(raw, ["id", "status", "created_by"]);
+
+/** A call, or a request for leave to make one, as its full name and what the model chose to give it. */
+export function intendedCall(item: Item): { name: string; given?: Json } | undefined {
+  const { raw, type } = item;
+  if (!/_call$|^mcp_approval_request$/.test(type)) return undefined;
+  const name = asString(raw.name) ?? type.replace(/_call$/, "");
+  const within = asString(raw.namespace) ?? asString(raw.server_label);
+  return {
+    name: within ? `${within}.${name}` : name,
+    given: raw.arguments ?? raw.input ?? raw.action ?? raw.operation ?? raw.queries ?? raw.code,
+  };
+}
+
+/** A built-in tool has no name, and goes by its item's type. */
+export const calledName = ({ raw, type }: CallItem): string => asString(raw.name) ?? type;

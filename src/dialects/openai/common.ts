@@ -1,0 +1,132 @@
+import type { Dialect, Fields } from "../../core/dialect.js";
+import { errorBody } from "../../core/errors.js";
+import { bodyOf, type RecordedResponse } from "../../core/exchange.js";
+import {
+  asObject,
+  asObjects,
+  asString,
+  isObject,
+  type Json,
+  type JsonObject,
+  omit,
+} from "../../core/json.js";
+import { eventsOf } from "../../core/sse.js";
+import { inputItems, textOf } from "../items/read.js";
+import { CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
+import { foldResponseEvents, foldWith, readOtherCall } from "./replies.js";
+import {
+  doneItems,
+  holdsTerminalEvent,
+  isAudioDelta,
+  isDoneFrame,
+  judgeReply,
+  typedDeltas,
+  withoutLogprobs,
+} from "./streams.js";
+
+/** Labels and cache hints. On other routes, such as a conversation's update, `metadata` is the point. */
+const CANNOT_CHANGE_ANSWER = [
+  "metadata",
+  "client_metadata",
+  "user",
+  "safety_identifier",
+  "prompt_cache_key",
+  "prompt_cache_retention",
+];
+
+/** A generation request less its labels and credentials. */
+export const withoutLabels = (body: JsonObject): Json => withoutCredentials(omit(body, CANNOT_CHANGE_ANSWER));
+
+const TAKES_USER = /^\/v1\/(completions|embeddings|images\/\w+)$/;
+
+const GENERATES =
+  /^\/v1\/(responses(\/compact|\/input_tokens)?|(chat\/)?completions|embeddings|moderations|(audio|images)\/\w+)$/;
+
+const STRUCTURE = ["type", "object", "role", "status", "model"];
+const IDS = ["id", "call_id", "item_id", "tool_call_id", "file_id", "previous_response_id", "conversation"];
+
+const FIELDS: Fields = {
+  structure: new Set(STRUCTURE),
+  fixed: new Set([...STRUCTURE, ...IDS, "obfuscation"]),
+  opaque: new Set(["encrypted_content"]),
+  media: new Set(["file_data", "b64_json", "partial_image_b64", "embedding", "audio", "base64"]),
+  mediaOrData: new Set(["result", "data"]),
+  prose: /^(text|content|input|output|prompt|instructions|arguments|name|refusal|message|code|query)$/,
+  toolArguments: new Set(["arguments"]),
+  toolResults: new Set(["output", "content"]),
+};
+
+const KEPT_HEADERS = [
+  "content-type",
+  "content-disposition",
+  "openai-model",
+  "openai-processing-ms",
+  "openai-version",
+  "openai-poll-after-ms",
+  "retry-after",
+  "retry-after-ms",
+  "x-request-id",
+  "x-should-retry",
+];
+
+const endsStream = (frame: string): boolean => isDoneFrame(frame) || holdsTerminalEvent(frame);
+
+const fold = (response: RecordedResponse): JsonObject | undefined =>
+  foldWith(response, (frames) => foldResponseEvents(eventsOf(frames)));
+
+/** What holds on every route of OpenAI's API. Each of its dialects starts from this. */
+export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
+  keyParts: ({ path, body }) => (isObject(body) && TAKES_USER.test(path) ? omit(body, ["user"]) : body),
+  question(keyed) {
+    const items = inputItems(isObject(keyed) ? (keyed.input ?? keyed.messages ?? keyed.prompt) : keyed);
+    return textOf(items.findLast((item) => item.role === "user")?.content);
+  },
+  asksForStream: (body) => asObject(body)?.stream === true,
+  isStateful: ({ method, path }) =>
+    method === "GET" ? !path.startsWith("/v1/models") : !GENERATES.test(path),
+  isToolResult: (path) => /^input\[\d+\]\.output\b/.test(path),
+
+  credentialPaths: CREDENTIAL_PATHS,
+  fields: FIELDS,
+  textDeltas: typedDeltas,
+  isMediaFrame: isAudioDelta,
+  afterRedaction: withoutLogprobs,
+  repeatableParts(response) {
+    const reply = this.fold(response);
+    if (!reply) return [response.body.join("")];
+    // The rest of a model's reply repeats the request, which the app has anyway.
+    const generated = reply.output ?? reply.choices;
+    if (generated === undefined) return [reply];
+    return [{ id: reply.id, generated }, doneItems(response)];
+  },
+
+  keptHeaders: KEPT_HEADERS,
+  endsStream,
+  outcome: (response) => judgeReply(response, endsStream),
+  outlivesClient: (request) => bodyOf(request).background === true,
+  errorBody(message, status, code) {
+    const own = status === 429 ? "rate_limit_exceeded" : "server_error";
+    return code ? errorBody(message, code) : errorBody(message, own, own);
+  },
+
+  fold,
+  describeEvent(event) {
+    const item = asObject(event.item);
+    const texts = [event.text, event.arguments, item?.name, item?.type, asObject(event.response)?.status];
+    return { type: asString(event.type) ?? asString(event.object), gist: texts.map(asString).find(Boolean) };
+  },
+  readTurn(exchange) {
+    return readOtherCall(exchange, this.fold(exchange.response));
+  },
+};
+
+/** Tools that the upstream runs itself against things that outlast the call. */
+export function usesRemoteTools(body: JsonObject): boolean {
+  const tools = [body, ...asObjects(body.input)].flatMap((holder) => asObjects(holder.tools));
+  return tools.some(
+    (tool) =>
+      tool.type === "mcp" ||
+      typeof tool.container === "string" ||
+      asObjects([tool.environment]).some(({ type }) => type === "container_reference"),
+  );
+}

@@ -1,0 +1,55 @@
+import type { Links } from "../../core/dialect.js";
+import { bodyOf, type Exchange } from "../../core/exchange.js";
+import { asObjects, asString } from "../../core/json.js";
+import { inputItems, isItemReference } from "../items/read.js";
+import { openAiCommon } from "../openai/common.js";
+import { holdsTerminalEvent, judgeReply } from "../openai/streams.js";
+import type { ListedDialect } from "../server-state.js";
+import { responsesKeyParts } from "./key.js";
+import { conversationOf, leansOnServerState, responseRoute } from "./routes.js";
+import { responsesSocket } from "./socket.js";
+import { ResponsesState } from "./state/index.js";
+import { askAgain } from "./state/inline.js";
+import { readResponsesSteps } from "./steps.js";
+import { foldResponse, readResponsesTurn } from "./turn.js";
+
+function responsesLinks({ request, response }: Exchange): Links {
+  const { previous_response_id, input, background } = bodyOf(request);
+  const reply = (response.status < 300 && foldResponse(response)) || {};
+  const read = responseRoute(request.path)?.id;
+  const items = [...asObjects(reply.output), ...asObjects(reply.data)];
+  const ids =
+    response.status < 300 ? [reply.id, read, conversationOf(request), ...items.map(({ id }) => id)] : [];
+  const buildsOn = [
+    previous_response_id,
+    ...inputItems(input)
+      .filter(isItemReference)
+      .map(({ id }) => id),
+  ];
+  return {
+    ids: [...new Set(ids.flatMap((id) => asString(id) ?? []))],
+    buildsOn: buildsOn.flatMap((id) => asString(id) ?? []),
+    began: background === true && !reply.usage ? asString(reply.id) : undefined,
+    read,
+  };
+}
+
+/** The Responses API, with its conversations, its WebSocket and the history that its server keeps. */
+export const responses: ListedDialect = {
+  ...openAiCommon,
+  name: "responses",
+  claims: ({ path }) => /^\/v1\/(responses|conversations)(\/|$)/.test(path),
+  keyParts: responsesKeyParts,
+  isStateful: (request) => openAiCommon.isStateful(request) || conversationOf(request) !== undefined,
+  leansOnServerState,
+  // A gateway may close a broken stream with [DONE], so here that proves nothing.
+  endsStream: holdsTerminalEvent,
+  outcome: (response) => judgeReply(response, holdsTerminalEvent),
+  fold: foldResponse,
+  readTurn: (exchange) => readResponsesTurn(exchange),
+  readSteps: readResponsesSteps,
+  links: responsesLinks,
+  askAgain: (request, model) => askAgain(request, model),
+  socket: responsesSocket,
+  openState: (run) => new ResponsesState(run, responses),
+};

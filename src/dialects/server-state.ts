@@ -1,0 +1,75 @@
+// The seam for a protocol whose server remembers things between calls.
+import type { Dialect, RepeatedRequest } from "../core/dialect.js";
+import type { Exchange, LiveReply, RecordedRequest, RecordedResponse } from "../core/exchange.js";
+import type { JsonObject } from "../core/json.js";
+import type { HttpRecording } from "../core/recording.js";
+import type { TurnReading } from "../core/turn.js";
+import type { Identity } from "../matching/identity.js";
+import type { WireRewriter } from "../matching/rewrite.js";
+import type { Catalog } from "../store/catalog.js";
+import type { SessionStore } from "../store/store.js";
+
+export interface ListedDialect extends Dialect {
+  openState?(run: RunView): ServerState;
+}
+
+/** What server state may know of its run. */
+export interface RunView {
+  readonly session: SessionStore;
+  readonly catalog: Catalog;
+  /** The upstream may be asked. */
+  readonly goesLive: boolean;
+  /** Replays and live calls mix, so the upstream may lack a history that the app believes in. */
+  readonly mixesReplays: boolean;
+  /** A call may then be sent again with that history in it. */
+  readonly mayResend: boolean;
+  usedFiles(): string[];
+  /** Counts a file of the session as used, although it was not replayed. */
+  consult(file: string): void;
+  /** What puts today's values of variables into a recording. Nothing when it can stay as it is. */
+  todaysValues(recording: HttpRecording): WireRewriter | undefined;
+  hasNewValues(): boolean;
+  log(line: string): void;
+}
+
+export interface Forwarded {
+  live: LiveReply;
+  /** The upstream got the request with its history inlined. */
+  resent?: true;
+  /** The upstream lacks the history or has another, so its reply is no answer to the request. */
+  skipRecording?: true;
+}
+
+/** Sends the request upstream as it came, or with another body. */
+export type Forward = (body?: JsonObject) => Promise<LiveReply>;
+
+export interface UsedRecording {
+  request: RecordedRequest;
+  response(): RecordedResponse;
+  marks: HttpRecording["conversation"];
+  /** Its name can still change. */
+  take: { readonly file: string };
+  how: "recorded" | "replayed" | "resent";
+}
+
+/** What the provider's server would hold by now, had this run been live. */
+export interface ServerState {
+  /** The part of the key that stands for what the server holds, where the answer depends on that. */
+  historyDigest(request: RecordedRequest): string | undefined;
+  /** What a new recording keeps, so that its replay changes the state in the same way. */
+  marksFor(exchange: Exchange, identity: Identity): HttpRecording["conversation"];
+  note(used: UsedRecording): void;
+  /** The app is being run again against the same run. */
+  startOver(): void;
+  /** Answers a read that was never recorded from what other recordings show, where they show enough. */
+  derive(request: RecordedRequest, isRepeat: boolean): RecordedResponse | undefined;
+  /** A line for a miss, on why that did not work. */
+  whyNotDerived(request: RecordedRequest): string | undefined;
+  forward(request: RecordedRequest, forward: Forward): Promise<Forwarded>;
+  /** For `compare`: the exchange as a later poll showed it, where it was left unfinished. */
+  finalReading(recording: HttpRecording): TurnReading | undefined;
+  /** For `compare`: what puts the request's history into it. Nothing when it must not be sent without. */
+  withHistory(
+    recording: HttpRecording,
+  ): ((model: string | undefined) => RepeatedRequest | undefined) | undefined;
+}

@@ -1,0 +1,52 @@
+import type { Dialect } from "../core/dialect.js";
+import { jsonHolds } from "../core/json.js";
+import type { Recording } from "../core/recording.js";
+import type { WireRewriter } from "./rewrite.js";
+import { type Bindings, pairBindings, substitution } from "./variables.js";
+
+const MAX_REMEMBERED = 1000;
+
+const changed = (pairs: Iterable<[string, string]>): Map<string, string> =>
+  new Map([...pairs].filter(([recorded, today]) => recorded !== today));
+
+/** Which of today's values stands for which recorded one, as far as a run has seen. */
+export class TodaysValues {
+  readonly #today = new Map<string, string>();
+
+  get isEmpty(): boolean {
+    return this.#today.size === 0;
+  }
+
+  /**
+   * What puts today's values into a replay, or nothing when its bytes can stay. With `fromEarlierCalls`
+   * the reply may also name values that its request does not: a chained turn, a read, a tool's result.
+   */
+  forReplay(
+    { variables, aliases }: Pick<Recording, "variables" | "aliases">,
+    dialect: Dialect,
+    today: Bindings | undefined,
+    fromEarlierCalls: boolean,
+  ): WireRewriter | undefined {
+    if (!variables && !aliases && this.isEmpty) return undefined;
+    const own = pairBindings(variables, today);
+    for (const [recorded, value] of own) {
+      this.#today.delete(recorded);
+      if (recorded !== value) this.#today.set(recorded, value);
+    }
+    for (const oldest of [...this.#today.keys()].slice(0, -MAX_REMEMBERED)) this.#today.delete(oldest);
+    const aliased = Object.entries(aliases ?? {}).map(([alias, first]): [string, string] => [
+      alias,
+      this.#today.get(first) ?? first,
+    ]);
+    const pairs = changed(new Map([...(fromEarlierCalls ? this.#today : []), ...aliased, ...own]));
+    return pairs.size ? substitution(pairs, dialect) : undefined;
+  }
+
+  /** For a new recording among replayed ones: today's values in `text`, each with the recorded value it stands for. */
+  aliasesIn(text: () => string): Record<string, string> | undefined {
+    if (this.isEmpty) return undefined;
+    const written = text();
+    const found = [...this.#today].filter(([, today]) => jsonHolds(written, today));
+    return found.length ? Object.fromEntries(found.map(([recorded, today]) => [today, recorded])) : undefined;
+  }
+}

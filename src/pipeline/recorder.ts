@@ -1,0 +1,44 @@
+import type { Call, LiveResult, RecorderView } from "./call.js";
+import type { Run } from "./run.js";
+import type { Reservation, Take } from "./takes.js";
+/** The one place where a live result becomes a file. It holds the call's take from the start, so takes follow arrival. */
+export class Recorder implements RecorderView {
+  stored: Take | undefined;
+  readonly #startedAt = Date.now();
+  #reservation: Reservation | undefined;
+  #isCounted = false;
+
+  constructor(
+    private readonly run: Run,
+    private readonly call: Call,
+  ) {
+    const { writes } = run.policyFor(call.kind);
+    if (writes !== "never") this.#reservation = run.takes.reserve(call.identity.stem, writes === "overwrite");
+  }
+
+  get willStore(): boolean {
+    return this.#reservation !== undefined;
+  }
+
+  /** A second result updates the file that the first wrote. */
+  record({ content, durationMs }: LiveResult): void {
+    const { label, tag } = this.call;
+    const recording = this.run.complete(content, this.#startedAt, durationMs);
+    this.#reservation?.publish(recording);
+    this.stored = this.#reservation?.take;
+    if (this.#isCounted) return;
+    this.#isCounted = true;
+    this.run.served({
+      outcome: this.stored ? "recorded" : "passed",
+      label,
+      take: this.stored,
+      tag,
+      recording: () => recording,
+    });
+  }
+
+  skip(): void {
+    this.#reservation?.release();
+    this.#reservation = undefined;
+  }
+}

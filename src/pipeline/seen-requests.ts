@@ -1,0 +1,36 @@
+import { LRUCache } from "lru-cache";
+import { ApiCall } from "./api-call.js";
+import type { Client, Incoming } from "./call.js";
+import { serveCall } from "./pipeline.js";
+import { findRecorded, type Lookup } from "./playback.js";
+import type { Run } from "./run.js";
+
+/** The lookups of requests whose bytes were seen before, which spares parsing them again. */
+const seen = new LRUCache<string, Lookup>({ maxSize: 50_000, sizeCalculation: () => 1 });
+
+/** Nothing when more than the bytes could change the lookup. */
+function seenKey(run: Run, { fingerprint }: Incoming): string | undefined {
+  const { key, sanitize, version } = run.rules;
+  if (!fingerprint || key || sanitize || typeof version === "function") return undefined;
+  if (!run.policyFor("http").replays || run.options.capture || !run.scrubber.sanitized.isEmpty)
+    return undefined;
+  return `${run.id}${run.scrubber.secrets.generation}${fingerprint}`;
+}
+
+/** Serves an API call: straight from its recording when these very bytes came before, and else through the pipeline. */
+export async function serveRequest(run: Run, incoming: Incoming, client: Client): Promise<void> {
+  run.scrubber.secrets.learn(incoming.credentials);
+  const key = seenKey(run, incoming);
+  const lookup = key && seen.get(key);
+  try {
+    const found = lookup && findRecorded(run, lookup, client);
+    if (found) return await found.serve();
+  } catch (error) {
+    throw run.fail(error, "request");
+  }
+  return serveCall(run, "request", async () => {
+    const call = await ApiCall.identify(run, incoming, client);
+    if (key && !call.lookup.isStateful) seen.set(key, call.lookup);
+    return call;
+  });
+}

@@ -1,0 +1,183 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { RespoolError } from "../core/errors.js";
+import type { Recording, ToolResult } from "../core/recording.js";
+import { toolData } from "../dialects/generic/index.js";
+import { type Identity, identifyTool } from "../matching/identity.js";
+import { rewriteJson } from "../matching/rewrite.js";
+import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
+import { fileName } from "../store/names.js";
+import { summarizeTool } from "../transcript/summary.js";
+import type { Call, FoundReply, LiveResult, RecorderView } from "./call.js";
+import { pinIfNeeded } from "./identify-stored.js";
+import { isOff } from "./modes.js";
+import { serveCall } from "./pipeline.js";
+import type { Run } from "./run.js";
+import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
+
+/** The app's side of a tool's execution. */
+interface ToolCaller {
+  replay(result: ToolResult & { file: string }): void;
+  /** Has the app run the tool. Nothing comes back when the run gives up on it. */
+  run(abandoned: AbortSignal): Promise<ToolEnd | undefined>;
+  stored(file: string): void;
+}
+
+async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identity> {
+  run.scrubber.secrets.learn(given.secrets ?? []);
+  if (given.problem && !isOff(run.policyFor("tool")))
+    throw new RespoolError("unrecordable_tool", given.problem);
+  const { key, version } = toolRulesOf(run.rules, name);
+  const unset = { key: given.key === undefined ? key : undefined, version: given.version ?? version };
+  const configured = await applyToolKey(name, unset, input ?? null, {
+    toolName: name,
+    session: run.session.name,
+  });
+  const counted = [given.key, configured.key, input].find((value) => value !== undefined);
+  return identifyTool(name, await run.scrubber.toolInput(name, counted), toolData, run.rules, {
+    version: configured.version,
+  });
+}
+
+class ToolExecutionCall implements Call {
+  readonly kind = "tool";
+  readonly dialect = toolData;
+  readonly tag: string | undefined;
+  readonly sources = [() => this.#findRecorded(), () => this.#findFallback()];
+
+  constructor(
+    private readonly run: Run,
+    private readonly begun: ToolBegin,
+    private readonly caller: ToolCaller,
+    readonly label: string,
+    readonly identity: Identity,
+  ) {
+    this.tag = begun.tag;
+  }
+
+  #findRecorded(): FoundReply | undefined {
+    const { run, label, tag, identity } = this;
+    const recording = run.findTake("tool", { stem: identity.stem, label }, (file) => run.session.read(file));
+    if (recording?.kind !== "tool") return undefined;
+    const serve = async (): Promise<void> => {
+      const take = run.takes.replay(identity.stem);
+      const rewriter = run.todaysValues.forReplay(recording, toolData, identity.variables, true);
+      const recorded = { input: recording.input, output: recording.output, error: recording.error };
+      const { input, ...result } = rewriter ? rewriteJson(recorded, rewriter) : recorded;
+      run.served({
+        outcome: "replayed",
+        label,
+        take,
+        tag,
+        saved: recording,
+        recording: () => ({ ...recording, input, ...result }),
+      });
+      if (run.options.speed > 0) await sleep(recording.durationMs / run.options.speed);
+      this.caller.replay({ file: run.session.shown(take.file), ...result });
+    };
+    return { serve };
+  }
+
+  #findFallback(): FoundReply | undefined {
+    const { run, label, tag } = this;
+    const { name, input, fallback } = this.begun;
+    // Once respool has recorded the call itself, the other recorder's result is the older one.
+    if (!fallback || run.session.stamp(fileName(this.identity.stem, 1))) return undefined;
+    const { problem, file, ...result } = fallback;
+    if (problem) throw new RespoolError("damaged_file", problem);
+    const recording = (): Recording => {
+      const content = run.scrubber.secrets.json({ input, ...result }, toolData);
+      return run.complete({
+        summary: summarizeTool(name, content.input, content),
+        kind: "tool",
+        toolName: name,
+        ...content,
+      });
+    };
+    return {
+      serve: () => {
+        run.served({ outcome: "replayed", label, tag, recording });
+        this.caller.replay({ file, ...result });
+      },
+    };
+  }
+
+  async *forward(recorder: RecorderView, abandoned: AbortSignal): AsyncGenerator<LiveResult> {
+    const { run, identity } = this;
+    const { name, input } = this.begun;
+    const startedAt = Date.now();
+    const end = await this.caller.run(abandoned);
+    const durationMs = Date.now() - startedAt;
+    if (!end || end.cancelled) return;
+    if (end.problem && recorder.willStore) throw new RespoolError("unrecordable_tool", end.problem);
+    const content = await run.scrubber.toolContent(
+      name,
+      { input, output: end.output, error: end.error },
+      end.sanitized,
+    );
+    const unpinned = {
+      summary: summarizeTool(name, content.input, content),
+      kind: "tool" as const,
+      version: identity.version,
+      variables: identity.variables,
+      aliases: run.todaysValues.aliasesIn(() => JSON.stringify(content)),
+      toolName: name,
+      ...content,
+    };
+    const pin = await pinIfNeeded({ ...unpinned, session: run.session.name }, identity.stem, run.rules);
+    yield { content: { ...unpinned, ...pin }, durationMs };
+    if (recorder.stored) this.caller.stored(run.session.shown(recorder.stored.file));
+  }
+}
+
+/** Tool executions in the pipeline. The tool runs in the app, between `begin` and `end`. */
+export class ToolExchanges {
+  readonly #running = new Map<string, (end: ToolEnd) => Promise<{ file?: string }>>();
+
+  begin(run: Run, begun: ToolBegin): Promise<ToolDecision> {
+    return new Promise((answer, fail) => {
+      const ended: { file?: string } = {};
+      const caller: ToolCaller = {
+        replay: (result) => answer({ action: "replay", ...result }),
+        run: (abandoned) => {
+          const ticket = randomUUID();
+          answer({ action: "run", ticket, mode: run.options.toolMode });
+          return this.#awaitEnd(ticket, abandoned, () => served.then(() => ended));
+        },
+        stored: (file) => Object.assign(ended, { file }),
+      };
+      const label = `tool ${begun.name}`;
+      const served: Promise<void> = serveCall(
+        run,
+        label,
+        async () => new ToolExecutionCall(run, begun, caller, label, await identifyExecution(run, begun)),
+      );
+      served.catch(fail);
+    });
+  }
+
+  /** Returns the file that now holds the execution, if any. */
+  async end(end: ToolEnd): Promise<{ file?: string }> {
+    const finish = this.#running.get(end.ticket);
+    if (finish) return finish(end);
+    throw new RespoolError(
+      "unknown_ticket",
+      "No tool is running under this ticket. Await every tool before its run ends.",
+      404,
+    );
+  }
+
+  #awaitEnd(
+    ticket: string,
+    abandoned: AbortSignal,
+    outcome: () => Promise<{ file?: string }>,
+  ): Promise<ToolEnd | undefined> {
+    return new Promise<ToolEnd | undefined>((resolve) => {
+      abandoned.addEventListener("abort", () => resolve(undefined));
+      this.#running.set(ticket, (end) => {
+        resolve(end);
+        return outcome();
+      });
+    }).finally(() => this.#running.delete(ticket));
+  }
+}

@@ -1,0 +1,76 @@
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import type { SocketProtocol } from "../../core/dialect.js";
+import type { LiveReply } from "../../core/exchange.js";
+import type { JsonObject } from "../../core/json.js";
+import type { Address } from "../address.js";
+import { type Upstreams, unreachable } from "../upstreams.js";
+import { type OnUnrequested, UpstreamSocket } from "./upstream-socket.js";
+
+/** Takes one client's live messages to the upstream, on one socket that opens at the first of them. */
+export class SocketForwarder {
+  readonly #closed = new AbortController();
+  readonly #url: URL;
+  readonly #headers: IncomingMessage["headers"];
+  #socket: Promise<UpstreamSocket | undefined> | undefined;
+
+  constructor(
+    private readonly upstreams: Upstreams,
+    private readonly protocol: SocketProtocol,
+    { headers }: IncomingMessage,
+    { upstream, target }: Address,
+    private readonly onUnrequested: OnUnrequested,
+  ) {
+    this.#url = upstreams.urlOf(upstream, target);
+    this.#headers = Object.fromEntries(
+      Object.entries(headers).filter(([name]) => !name.startsWith("sec-websocket-")),
+    );
+  }
+
+  async turn(text: string, message: JsonObject, signal: AbortSignal, onSent: () => void): Promise<LiveReply> {
+    const socket = await this.#connect(signal);
+    const reply = socket
+      ? socket.turn(text, message[this.protocol.laneField], signal)
+      : this.#overHttp(message, signal);
+    onSent();
+    return { ...(await reply), overSocket: true };
+  }
+
+  async send(text: string, signal: AbortSignal): Promise<void> {
+    const socket = await this.#connect(signal);
+    if (!socket) throw unreachable(this.#url, "it refused the WebSocket");
+    socket.send(text);
+  }
+
+  close(): void {
+    this.#closed.abort();
+  }
+
+  /** Many compatible servers have no WebSocket, and a refused handshake hides its reason. HTTP answers either way. */
+  #overHttp(message: JsonObject, signal: AbortSignal): Promise<LiveReply> {
+    if (this.protocol.needsSocket(message)) throw unreachable(this.#url, "it refused the WebSocket");
+    const headers = { ...this.#headers, "content-type": "application/json" };
+    const body = Buffer.from(JSON.stringify(this.protocol.asHttpBody(message)));
+    return this.upstreams.send({ url: this.#url, method: "POST", headers, body, signal });
+  }
+
+  /** Opens the socket again should it have closed. A handshake that is never answered ends with `signal`. */
+  async #connect(signal: AbortSignal): Promise<UpstreamSocket | undefined> {
+    signal.throwIfAborted();
+    const open = () =>
+      UpstreamSocket.connect(
+        this.upstreams,
+        this.protocol,
+        this.#url,
+        this.#headers,
+        this.onUnrequested,
+        this.#closed.signal,
+      );
+    const connecting = this.#socket?.then((socket) => (!socket || socket.isOpen ? socket : open())) ?? open();
+    this.#socket = connecting;
+    const settled = new AbortController();
+    await Promise.race([connecting, once(signal, "abort", settled)]).finally(() => settled.abort());
+    signal.throwIfAborted();
+    return connecting;
+  }
+}

@@ -1,0 +1,34 @@
+import { WebSocketServer } from "ws";
+import { RespoolError } from "../../core/errors.js";
+import { MAX_BODY_BYTES } from "../../core/request.js";
+import { DIALECTS, dialectOf } from "../../dialects/index.js";
+import { isApiTarget, runAt } from "../address.js";
+import { checkTarget, type ProxyParts, routeOf } from "../api-route.js";
+import { tunnel, type Upgrade } from "./tunnel.js";
+import { TurnSocket } from "./turn-socket.js";
+
+const sockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_BODY_BYTES });
+
+export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise<void> {
+  const { request, socket, head, address } = upgrade;
+  const route = routeOf(request, address);
+  const dialect = dialectOf(route);
+  if (!isApiTarget(address.target))
+    throw new RespoolError("not_found", "WebSockets are served under /v1 only.", 404);
+  checkTarget(request, address, parts.upstreams);
+  const run = runAt(parts.engine, address);
+  if (route.path === dialect.socket?.path) {
+    const { socket: protocol } = dialect;
+    return sockets.handleUpgrade(request, socket, head, (client) =>
+      new TurnSocket(parts, { ...dialect, socket: protocol }, client, request, address).listen(),
+    );
+  }
+  const label = `WebSocket ${route.path}`;
+  if (!run.policyFor("http").goesLive) {
+    const recorded = DIALECTS.flatMap(({ socket }) => socket?.path ?? []).join(" and ");
+    const message = `A ${label} cannot be served in strict mode: only ${recorded} is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
+    throw run.fail(new RespoolError("miss", message), label);
+  }
+  await tunnel(parts.upstreams, upgrade);
+  run.served({ outcome: "passed", label });
+}

@@ -1,0 +1,122 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { Readable } from "node:stream";
+import type { WebSocket } from "undici";
+import type { SocketProtocol } from "../../core/dialect.js";
+import type { LiveReply } from "../../core/exchange.js";
+import { asObject, type Json, type JsonObject, omit, parseJson } from "../../core/json.js";
+import type { Upstreams } from "../upstreams.js";
+
+export const laneOf = (laneId: Json | undefined): string => JSON.stringify(laneId ?? null);
+
+/** Gets what the upstream sends outside any turn. */
+export type OnUnrequested = (text: string, lane: string) => void;
+
+interface OpenTurn {
+  event(event: JsonObject, text: string): void;
+  fail(error: Error): void;
+}
+
+/** One socket to the upstream. It gives each turn's events the form that they have over HTTP. */
+export class UpstreamSocket {
+  readonly #turns = new Map<string, OpenTurn>();
+
+  private constructor(
+    private readonly socket: WebSocket,
+    private readonly protocol: SocketProtocol,
+    onUnrequested: OnUnrequested,
+  ) {
+    socket.addEventListener("message", ({ data }) => {
+      const event = asObject(parseJson(String(data)));
+      const turn = event && this.#turnOf(event);
+      if (!turn) return onUnrequested(String(data), laneOf(event?.[protocol.laneField]));
+      // The lane belongs to this connection, not to the recording.
+      turn.event(
+        event,
+        protocol.laneField in event ? JSON.stringify(omit(event, [protocol.laneField])) : String(data),
+      );
+    });
+    socket.addEventListener("close", () => {
+      for (const turn of this.#turns.values()) turn.fail(new Error("the upstream closed its WebSocket"));
+    });
+  }
+
+  /** Resolves to nothing when the upstream does not take the upgrade. */
+  static async connect(
+    upstreams: Upstreams,
+    protocol: SocketProtocol,
+    url: URL,
+    clientHeaders: IncomingHttpHeaders,
+    onUnrequested: OnUnrequested,
+    closed: AbortSignal,
+  ): Promise<UpstreamSocket | undefined> {
+    const [{ WebSocket }, dispatcher] = await Promise.all([import("undici"), upstreams.dispatcher()]);
+    const headers = Object.entries(upstreams.headersFor(clientHeaders)).map(
+      ([name, value]): [string, string] => [name, String(value)],
+    );
+    const socket = new WebSocket(url, { dispatcher, headers });
+    const connected = new UpstreamSocket(socket, protocol, onUnrequested);
+    return new Promise((resolve) => {
+      const close = (): void => socket.close();
+      socket.addEventListener("open", () => resolve(connected));
+      socket.addEventListener("error", () => resolve(undefined));
+      socket.addEventListener("close", () => closed.removeEventListener("abort", close));
+      if (closed.aborted) close();
+      else closed.addEventListener("abort", close);
+    });
+  }
+
+  /** A server that knows nothing of lanes, or an error about the whole connection, names none. */
+  #turnOf(event: JsonObject): OpenTurn | undefined {
+    const laneId = event[this.protocol.laneField];
+    const [oldest] = this.#turns.values();
+    return this.#turns.get(laneOf(laneId)) ?? (laneId == null ? oldest : undefined);
+  }
+
+  get isOpen(): boolean {
+    return this.socket.readyState === this.socket.OPEN;
+  }
+
+  send(text: string): void {
+    this.socket.send(text);
+  }
+
+  turn(text: string, laneId: Json | undefined, signal: AbortSignal): Promise<LiveReply> {
+    signal.throwIfAborted();
+    const lane = laneOf(laneId);
+    return new Promise((resolve, reject) => {
+      let body: Readable | undefined;
+      const turn: OpenTurn = {
+        event: (event, data) => {
+          if (this.protocol.endsTurn(event)) this.#turns.delete(lane);
+          // A turn refused outright is what HTTP answers with a status.
+          const status = !body && this.protocol.refusalStatus(event);
+          if (status) {
+            return resolve({
+              status,
+              headers: { "content-type": "application/json" },
+              body: [Buffer.from(data)],
+            });
+          }
+          body ??= new Readable({ read() {} }).on("error", () => {});
+          resolve({ status: 200, headers: { "content-type": "text/event-stream; charset=utf-8" }, body });
+          body.push(this.protocol.asFrame(event, data));
+          if (this.protocol.endsTurn(event)) body.push(null);
+        },
+        fail: (error) => {
+          this.#turns.delete(lane);
+          reject(error);
+          // What has arrived is read first.
+          setImmediate(() => body?.destroy(error));
+        },
+      };
+      this.#turns.set(lane, turn);
+      signal.addEventListener("abort", () => {
+        if (this.#turns.get(lane) !== turn) return;
+        turn.fail(new Error("the turn was abandoned"));
+        // Closing is the only way to stop a response, and its late events must not reach the next turn.
+        this.socket.close();
+      });
+      this.send(text);
+    });
+  }
+}

@@ -1,0 +1,215 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { messageOf, RespoolError } from "../core/errors.js";
+import type { Recording } from "../core/recording.js";
+import { damagedFile, ifSound, parseRecording, serializeRecording } from "./format.js";
+import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
+import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder } from "./names.js";
+import { Staging } from "./staging.js";
+import type { Rewrite, SessionStore, Store } from "./store.js";
+
+function entriesOf(folder: string): fs.Dirent[] {
+  try {
+    return fs.readdirSync(folder, { withFileTypes: true });
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return [];
+    throw new RespoolError(
+      "bad_dir",
+      `Cannot list ${folder}: ${messageOf(error)}. Check --dir and its permissions.`,
+    );
+  }
+}
+
+const hasCode = (error: unknown, code: string): boolean => (error as NodeJS.ErrnoException).code === code;
+
+export class FolderSession implements SessionStore {
+  readonly folder: string;
+  readonly name: string;
+
+  /** `place` is the folder, relative to `root` and with `/`. */
+  constructor(root: string, place: string, name?: string) {
+    this.folder = join(root, place);
+    this.name = name ?? this.#nameAt(place);
+  }
+
+  /** A hashed folder name cannot be turned back, so its files say whose it is. */
+  #nameAt(place: string): string {
+    const fits = (name: string | undefined): name is string =>
+      name !== undefined && sessionFolder(name) === place;
+    if (sessionFolder(place) === place) return place;
+    const listed = ifSound(() => this.readManifest())?.session;
+    if (fits(listed)) return listed;
+    for (const file of this.files()) {
+      const name = this.readIfSound(file)?.session;
+      if (fits(name)) return name;
+    }
+    return place;
+  }
+
+  shown(file = ""): string {
+    const path = join(this.folder, file);
+    const near = relative(process.cwd(), path);
+    return near.startsWith("..") || isAbsolute(near) ? path : near || ".";
+  }
+
+  files(): string[] {
+    if (!fs.existsSync(this.folder)) return [];
+    return fs.readdirSync(this.folder).filter(parseFileName).sort();
+  }
+
+  filesUnderAnyName(): string[] {
+    const files = entriesOf(this.folder).filter((entry) => !entry.isDirectory());
+    return files
+      .map(({ name }) => name)
+      .filter(mayBeRecording)
+      .sort();
+  }
+
+  stamp(file = ""): string | undefined {
+    try {
+      const stats = fs.statSync(`${this.folder}/${file}`, { throwIfNoEntry: false });
+      // The low bits of the microseconds, since printing a fraction costs as much as the call.
+      return stats && `${stats.ino}:${stats.size}:${(stats.ctimeMs * 1000) | 0}`;
+    } catch (error) {
+      throw this.#unreadable(file, error);
+    }
+  }
+
+  read(file: string): Recording | undefined {
+    const bytes = this.#bytes(file);
+    return bytes && parseRecording(bytes, this.shown(file));
+  }
+
+  readIfSound(file: string): Recording | undefined {
+    return ifSound(() => this.read(file));
+  }
+
+  create(names: Iterable<string>, recording: Recording): string {
+    return this.#publish(serializeRecording(recording), (temporary) => {
+      for (const file of names) if (this.#link(temporary, file)) return file;
+      throw new Error("the name is taken");
+    });
+  }
+
+  replace(file: string, recording: Recording): void {
+    this.#overwrite(file, serializeRecording(recording));
+  }
+
+  move(from: string, to: string): boolean {
+    return this.#writing(() => {
+      const moved = this.#link(join(this.folder, from), to);
+      if (moved) this.remove(from);
+      return moved;
+    });
+  }
+
+  remove(file: string): void {
+    this.#writing(() => fs.rmSync(join(this.folder, file), { force: true }));
+  }
+
+  readManifest(): Manifest | undefined {
+    const bytes = this.#bytes(MANIFEST_FILE);
+    return bytes && parseManifest(bytes, this.shown(MANIFEST_FILE));
+  }
+
+  writeManifest(manifest: Manifest): void {
+    this.#overwrite(MANIFEST_FILE, serializeManifest(manifest));
+  }
+
+  beginRewrite(): Rewrite {
+    return new Staging(this);
+  }
+
+  #bytes(file: string): Buffer | undefined {
+    try {
+      return fs.readFileSync(`${this.folder}/${file}`);
+    } catch (error) {
+      if (hasCode(error, "ENOENT")) return undefined;
+      throw this.#unreadable(file, error);
+    }
+  }
+
+  #unreadable(file: string, error: unknown): RespoolError {
+    return damagedFile(this.shown(file), messageOf(error), "Check the path and its permissions.");
+  }
+
+  #overwrite(file: string, text: string): void {
+    this.#publish(text, (temporary) => fs.renameSync(temporary, join(this.folder, file)));
+  }
+
+  #link(source: string, file: string): boolean {
+    try {
+      fs.linkSync(source, join(this.folder, file));
+      return true;
+    } catch (error) {
+      if (hasCode(error, "EEXIST")) return false;
+      throw error;
+    }
+  }
+
+  /** The text is whole before it has a name that anything reads. */
+  #publish<T>(text: string, giveName: (temporary: string) => T): T {
+    return this.#writing(() => {
+      fs.mkdirSync(this.folder, { recursive: true });
+      const temporary = join(this.folder, `.${randomUUID()}.tmp`);
+      try {
+        fs.writeFileSync(temporary, text);
+        return giveName(temporary);
+      } finally {
+        fs.rmSync(temporary, { force: true });
+      }
+    });
+  }
+
+  #writing<T>(write: () => T): T {
+    try {
+      return write();
+    } catch (error) {
+      if (error instanceof RespoolError) throw error;
+      throw new RespoolError(
+        "write_failed",
+        `Cannot write to ${this.shown()}: ${messageOf(error)}. Existing recordings are intact. ` +
+          "Free some space or make the folder writable, or choose another with --dir.",
+      );
+    }
+  }
+}
+
+export class FolderStore implements Store {
+  readonly root: string;
+
+  constructor(dir: string) {
+    this.root = resolve(dir);
+  }
+
+  session(name: string): SessionStore {
+    return new FolderSession(this.root, sessionFolder(name), name);
+  }
+
+  sessions({ renamed = false } = {}): SessionStore[] {
+    return [...this.#walk("", renamed)];
+  }
+
+  removeIfEmpty(session: SessionStore): void {
+    try {
+      for (let folder = session.folder; folder !== this.root; folder = dirname(folder)) fs.rmdirSync(folder);
+    } catch {
+      // It is not empty.
+    }
+  }
+
+  *#walk(place: string, renamed: boolean): Generator<SessionStore> {
+    const entries = entriesOf(join(this.root, place));
+    const holdsSession =
+      entries.some(({ name }) => name === MANIFEST_FILE || parseFileName(name)) ||
+      (renamed &&
+        entries.some(
+          ({ name }) => mayBeRecording(name) && new FolderSession(this.root, place, place).readIfSound(name),
+        ));
+    if (place && holdsSession) yield new FolderSession(this.root, place);
+    const below = entries.filter((entry) => entry.isDirectory() && !/^(\.|node_modules$)/.test(entry.name));
+    for (const name of below.map((entry) => entry.name).sort())
+      yield* this.#walk(place ? `${place}/${name}` : name, renamed);
+  }
+}

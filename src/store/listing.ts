@@ -1,0 +1,102 @@
+// What a listing says of a recording and of a session.
+
+import type { Links } from "../core/dialect.js";
+import { routeLabel } from "../core/exchange.js";
+import type { Recording, Summary } from "../core/recording.js";
+import { inSessionOrder } from "./entries.js";
+import { type Damage, isDamage, orDamage } from "./format.js";
+import { MANIFEST_FILE } from "./names.js";
+import type { SessionStore } from "./store.js";
+
+/** The little that is kept in memory of each recording. */
+export interface Listed extends Summary, Pick<Links, "began" | "read"> {
+  file: string;
+  kind: Recording["kind"];
+  recordedAt: string;
+  durationMs: number;
+  /** The route, or the tool's name. */
+  label: string;
+  failed: boolean;
+}
+
+export function listed(file: string, recording: Recording, { began, read }: Links): Listed {
+  const { kind, recordedAt, durationMs, summary } = recording;
+  const { asked, answered, called, model, tokens } = summary;
+  const isTool = kind === "tool";
+  const label = isTool ? recording.toolName : routeLabel(recording.request);
+  const failed = isTool ? Boolean(recording.error) : recording.response.status >= 400;
+  return {
+    file,
+    kind,
+    recordedAt,
+    durationMs,
+    asked,
+    answered,
+    called,
+    model,
+    tokens,
+    label,
+    failed,
+    began,
+    read,
+  };
+}
+
+export interface SessionTotals {
+  name: string;
+  calls: number;
+  tools: number;
+  models: string[];
+  tokens: number;
+  /** Of its newest current recording. */
+  recordedAt: string | null;
+  obsolete: number;
+  damaged: number;
+}
+
+export interface SessionListing {
+  store: SessionStore;
+  row: SessionTotals;
+  /** The sound recordings that count, in the session's order. */
+  current: Listed[];
+  obsolete: Listed[];
+  damaged: Damage[];
+}
+
+/** Every read of a response repeats its usage, which was paid once. */
+function tokensOf(files: Listed[]): number {
+  const uncounted = new Set(files.map(({ began }) => began));
+  return files.reduce((sum, { tokens, read }) => {
+    return tokens && (read === undefined || uncounted.delete(read)) ? sum + tokens : sum;
+  }, 0);
+}
+
+export function listSession(store: SessionStore, files: (Listed | Damage)[]): SessionListing {
+  const read = orDamage(MANIFEST_FILE, () => store.readManifest());
+  const manifest = read && isDamage(read) ? undefined : read;
+  const damaged = [...files, read ?? {}].filter(isDamage);
+  const sound = files.filter((file): file is Listed => !isDamage(file));
+  const marked = new Set(manifest?.obsolete);
+  const obsolete = sound.filter(({ file }) => marked.has(file));
+  const current = inSessionOrder(
+    sound.filter(({ file }) => !marked.has(file)),
+    manifest,
+    ({ recordedAt }) => recordedAt,
+  );
+  const latest = current.reduce(
+    (latest, { recordedAt }) => Math.max(latest, Date.parse(recordedAt)),
+    -Infinity,
+  );
+  const calls = current.filter(({ kind }) => kind === "http").length;
+  const row = {
+    name: store.name,
+    calls,
+    tools: current.length - calls,
+    models: [...new Set(current.flatMap(({ model }) => model ?? []))].sort(),
+    tokens: tokensOf(current),
+    recordedAt: current.length ? new Date(latest).toISOString() : null,
+    obsolete: obsolete.length,
+    damaged: damaged.length,
+  };
+  return { store, row, current, obsolete, damaged };
+}
