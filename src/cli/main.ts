@@ -2,7 +2,7 @@
 // Every command and its flags. What a command does is in the file of its name.
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
-import { parseFault, parseNumber } from "../config/fault-flag.js";
+import { parseFault, parseNumber } from "../config/environment.js";
 import { RespoolError } from "../core/errors.js";
 import { say } from "./output.js";
 

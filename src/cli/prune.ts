@@ -2,11 +2,12 @@ import { existsSync } from "node:fs";
 import type { Settings, SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural, printable } from "../core/printable.js";
+import { describeCounts } from "../pipeline/journal.js";
 import { FolderStore } from "../store/folder-store.js";
 import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
 import { settingsFromFlags } from "./flags.js";
-import { describeCounts, say } from "./output.js";
+import { say } from "./output.js";
 
 interface PruneFlags extends SettingsOptions {
   yes?: boolean;

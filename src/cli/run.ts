@@ -1,11 +1,11 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
 import { shellCommand } from "../core/shell.js";
-import { exchangeCount } from "../pipeline/journal.js";
+import { describeCounts, exchangeCount } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
 import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
-import { describeCounts, say } from "./output.js";
+import { say } from "./output.js";
 
 /** The same command, in the mode that records what is missing. */
 function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStrict: boolean): string {

@@ -1,7 +1,8 @@
 import type { SettingsOptions } from "../config/settings.js";
+import { describeCounts } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
-import { describeCounts, say } from "./output.js";
+import { say } from "./output.js";
 
 const DEFAULT_PORT = 4141;
 

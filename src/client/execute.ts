@@ -5,8 +5,7 @@ import type { SanitizableTool, ToolRules } from "../matching/rules.js";
 import { applyToolKey, applyToolSanitize } from "../matching/tool-rules.js";
 import type { ToolBegin, ToolEnd } from "../pipeline/tool-messages.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
-import type { ToolBackend } from "./backend.js";
-import { currentHost, withHost } from "./host.js";
+import { currentHost, type ToolBackend, withHost } from "./host.js";
 import { copyJson, findNonJson } from "./json-safety.js";
 
 export interface ToolExecution {

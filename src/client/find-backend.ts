@@ -1,6 +1,10 @@
-import { proxyBackend, type ToolBackend } from "./backend.js";
-import { currentHost } from "./host.js";
-import { announcedProxy, localProxy, loopbackAddress } from "./proxy.js";
+import { currentHost, type ToolBackend } from "./host.js";
+import { announcedProxy, callProxy, localProxy, loopbackAddress } from "./proxy.js";
+
+const proxyBackend = (proxy: string): ToolBackend => ({
+  begin: (call) => callProxy(proxy, "tools/begin", call),
+  end: (end) => callProxy(proxy, "tools/end", end),
+});
 
 const localBackends = new Map<string, Promise<ToolBackend>>();
 

@@ -1,5 +1,11 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { ToolBackend } from "./backend.js";
+import type { ToolBegin, ToolDecision, ToolEnd } from "../pipeline/tool-messages.js";
+
+/** Where a wrapped tool's executions are looked up and stored. */
+export interface ToolBackend {
+  begin(call: ToolBegin): Promise<ToolDecision>;
+  end(end: ToolEnd): Promise<{ file?: string }>;
+}
 
 export interface ServedRecording {
   status: "recorded" | "replayed";

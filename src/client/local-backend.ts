@@ -3,7 +3,7 @@ import { resolveSettings } from "../config/settings.js";
 import { Engine } from "../pipeline/engine.js";
 import type { Run } from "../pipeline/run.js";
 import { ToolExchanges } from "../pipeline/tool-call.js";
-import type { ToolBackend } from "./backend.js";
+import type { ToolBackend } from "./host.js";
 
 /** Tool replay with no proxy: the same pipeline, in the app's own process. */
 export async function localEngine(defaults: Config = {}): Promise<Engine> {

@@ -1,6 +1,7 @@
 import { asObject, asString, type Json, type JsonObject } from "../core/json.js";
 import { parseText } from "../core/json-text.js";
 import type { Item, MessageItem, Part, ToolCall } from "../core/turn.js";
+import { generatesImage, phaseOf, serverOf } from "../dialects/items/facts.js";
 import { dataPlaceholder, eventRole } from "./build-run.js";
 import { replayOf, type Timeline, timingOfEntry } from "./timeline.js";
 
@@ -17,10 +18,11 @@ const contentOf = ({ parts, text }: Pick<MessageItem, "parts" | "text">): Json =
 
 function messageEvent(message: MessageItem): JsonObject {
   const role = eventRole(message.role);
+  const phase = phaseOf(message);
   const metadata = {
     ...(role !== message.role && { role: message.role }),
     ...(message.parts.some(({ type }) => type === "refusal") && { refusal: true }),
-    ...(message.raw.phase ? { phase: message.raw.phase } : {}),
+    ...(phase ? { phase } : {}),
   };
   const hasMetadata = Object.keys(metadata).length > 0;
   return { type: "message", role, content: contentOf(message), metadata: hasMetadata ? metadata : undefined };
@@ -29,7 +31,7 @@ function messageEvent(message: MessageItem): JsonObject {
 /** The tool's own value where it was recorded. Otherwise what the model saw, parsed when that is an object or a list. */
 function resultOf({ execution, result, output, call }: ToolCall): Json | undefined {
   if (execution?.recording.output !== undefined) return execution.recording.output;
-  if (call.type === "image_generation_call") return shortened(asString(output));
+  if (generatesImage(call)) return shortened(asString(output));
   const seen = result?.parts.length ? contentOf(result) : output;
   return (typeof seen === "string" && /^\s*[[{]/.test(seen) && parseText(seen)) || seen;
 }
@@ -40,7 +42,7 @@ export function eventsOf({ session, turns, unsentItems, calls }: Timeline): Json
   );
   const timingAndMetadata = ({ tool, call, execution }: ToolCall): JsonObject => ({
     ...timingOfEntry(execution),
-    metadata: { kind: tool, server: call.raw.server_label, replay: replayOf(execution, session.name) },
+    metadata: { kind: tool, server: serverOf(call), replay: replayOf(execution, session.name) },
   });
   const callEvent = (paired: ToolCall): JsonObject => ({
     type: "tool_call",

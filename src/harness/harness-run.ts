@@ -1,23 +1,24 @@
 import type { HarnessRun } from "vitest-evals/harness";
 import { RespoolError } from "../core/errors.js";
-import { asObject, asString, type Json } from "../core/json.js";
+import { asString, type Json } from "../core/json.js";
 import { parseText } from "../core/json-text.js";
 import type { Entry, ToolError } from "../core/recording.js";
 import type { Session, ToolCall, Turn } from "../core/turn.js";
+import { readTurn } from "../dialects/index.js";
+import { isCommentary } from "../dialects/items/facts.js";
 import { totalUsage } from "../transcript/session.js";
 import { buildRun, modelSpan, type Span, spanStatus, type Timing, timingOf, toolSpan } from "./build-run.js";
 import { eventsOf } from "./events.js";
 import { replayOf, type Timeline, timelineOf, timingOfEntry } from "./timeline.js";
 
 /** The turn's answer, parsed when the request asked for JSON. */
-function answerOf({ output, params }: Turn): Json | undefined {
+function answerOf({ output, entry }: Turn): Json | undefined {
   const messages = output.filter((item) => item.kind === "message");
-  const final = messages.filter(({ raw }) => raw.phase !== "commentary");
+  const final = messages.filter((message) => !isCommentary(message));
   const texts = (final.length ? final : messages).map(({ text }) => text);
   if (texts.length === 0) return undefined;
-  const format = asObject(asObject(params.text)?.format ?? params.response_format)?.type;
-  const parsed =
-    format === "json_schema" || format === "json_object" ? parseText(texts.at(-1) ?? "") : undefined;
+  const wantsJson = entry?.recording.kind === "http" && readTurn(entry.recording).setup.wantsJson;
+  const parsed = wantsJson ? parseText(texts.at(-1) ?? "") : undefined;
   return parsed === undefined ? texts.join("") : parsed;
 }
 

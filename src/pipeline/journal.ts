@@ -1,5 +1,6 @@
 import { RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
+import { plural } from "../core/printable.js";
 import type { Entry, Outcome } from "../core/recording.js";
 import type { Difference } from "../matching/diff.js";
 
@@ -104,4 +105,18 @@ export interface TrafficEvent {
   label: string;
   file?: string;
   problem?: Problem;
+}
+
+export function describeCounts(counts: Counts): string {
+  const optional = (count: number, label: string): string[] => (count ? [`${count} ${label}`] : []);
+  const tally = [
+    `${counts.replayed} replayed`,
+    ...optional(counts.derived, "derived"),
+    `${counts.recorded} recorded`,
+    ...optional(counts.passed, "passed through"),
+    `${counts.missed} missed`,
+    ...optional(counts.failed, "failed"),
+    ...optional(counts.faulted, "failed on purpose"),
+  ];
+  return `${tally.join(", ")}; saved ${plural(counts.tokensSaved, "token")} and ${(counts.msSaved / 1000).toFixed(1)} seconds`;
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import OpenAI from "openai";
 import { ResponsesWS } from "openai/resources/responses/ws";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { parseFault } from "../../src/config/fault-flag.ts";
+import { parseFault } from "../../src/config/environment.ts";
 import { respool, serve } from "../support/cli.ts";
 import { eventsFor, frameOf, responseFor, says } from "../support/replies.ts";
 import {

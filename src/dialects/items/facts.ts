@@ -58,3 +58,13 @@ export function intendedCall(item: Item): { name: string; given?: Json } | undef
 
 /** A built-in tool has no name, and goes by its item's type. */
 export const calledName = ({ raw, type }: CallItem): string => asString(raw.name) ?? type;
+
+/** The MCP server that a call went to. */
+export const serverOf = ({ raw }: CallItem): Json | undefined => raw.server_label;
+
+/** Whether a message is a remark along the way or the final answer, where the model says so. */
+export const phaseOf = ({ raw }: Item): Json | undefined => raw.phase;
+
+export const isCommentary = (item: Item): boolean => phaseOf(item) === "commentary";
+
+export const generatesImage = ({ type }: CallItem): boolean => type === "image_generation_call";

@@ -1,5 +1,5 @@
-import type { ToolBackend } from "../../client/backend.js";
 import { localSettingsKey } from "../../client/find-backend.js";
+import type { ToolBackend } from "../../client/host.js";
 import type { Engine } from "../../pipeline/engine.js";
 import { VITEST_EVALS_DIR } from "./vitest-evals-recording.js";
 

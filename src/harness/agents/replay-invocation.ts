@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import { ToolTimeoutError } from "@openai/agents";
-import type { ToolBackend } from "../../client/backend.js";
 import { beginTool, type RunningTool } from "../../client/execute.js";
-import { withHost } from "../../client/host.js";
+import { type ToolBackend, withHost } from "../../client/host.js";
 import { recordThrown, replayThrown } from "../../client/thrown.js";
 import { type Json, omit } from "../../core/json.js";
 import type { ToolError, ToolResult } from "../../core/recording.js";

@@ -1,7 +1,6 @@
 import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
-import { describeCounts } from "../../cli/output.js";
 import { plural, printable } from "../../core/printable.js";
-import { type Counts, exchangeCount, noCounts } from "../../pipeline/journal.js";
+import { type Counts, describeCounts, exchangeCount, noCounts } from "../../pipeline/journal.js";
 import { locatingFlags, updateCommand } from "../update-command.js";
 import { type Leftover, reviewSessions } from "./leftovers.js";
 import type { ProjectProxy } from "./project-proxy.js";
