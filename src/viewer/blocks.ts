@@ -1,6 +1,6 @@
-import { asString } from "../core/json.js";
 import type { Entry } from "../core/recording.js";
 import type { Conversation, Item, Session, ToolCall, Turn } from "../core/turn.js";
+import { offeredName } from "../dialects/items/facts.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
 import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";
@@ -12,7 +12,7 @@ function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
   if (turn.instructions && turn.instructions !== before?.instructions)
     yield { kind: "instructions", text: turn.instructions };
   if (turn.tools.length > 0 && JSON.stringify(turn.tools) !== JSON.stringify(before?.tools)) {
-    const names = turn.tools.map((tool) => asString(tool.name ?? tool.server_label ?? tool.type) ?? "tool");
+    const names = turn.tools.map((tool) => offeredName(tool) ?? "tool");
     yield { kind: "tools", names, text: shownJson(turn.tools) };
   }
 }

@@ -1,6 +1,7 @@
-import { asString, isObject, type Json, parseJson } from "../core/json.js";
+import { isObject, type Json, parseJson } from "../core/json.js";
 import { excerpt } from "../core/printable.js";
 import type { Part, ToolCall } from "../core/turn.js";
+import { generatedImage } from "../dialects/items/facts.js";
 import { formatBytes } from "./format.js";
 import { shownJson } from "./shown-json.js";
 import type { Content } from "./wire.js";
@@ -60,9 +61,8 @@ export function valueContent(value: Json): Content {
 }
 
 export function toolOutput({ call, result, output, error }: ToolCall): Content[] {
-  const generated = call.type === "image_generation_call" && asString(call.raw.result);
-  if (generated)
-    return [image(`data:image/${asString(call.raw.output_format) ?? "png"};base64,${generated}`)];
+  const generated = generatedImage(call);
+  if (generated) return [image(generated)];
   if (result?.parts.some(({ type }) => type === "image" || type === "file"))
     return result.parts.map(contentOf);
   const shown = output === undefined ? [] : [valueContent(output)];

@@ -68,3 +68,13 @@ export const phaseOf = ({ raw }: Item): Json | undefined => raw.phase;
 export const isCommentary = (item: Item): boolean => phaseOf(item) === "commentary";
 
 export const generatesImage = ({ type }: CallItem): boolean => type === "image_generation_call";
+
+/** The image that such a call drew, as a `data:` URL. */
+export function generatedImage(call: CallItem): string | undefined {
+  const data = generatesImage(call) && asString(call.raw.result);
+  return data ? `data:image/${asString(call.raw.output_format) ?? "png"};base64,${data}` : undefined;
+}
+
+/** What to call one of a turn's `tools`. An MCP server goes by its label, and a built-in tool by its type. */
+export const offeredName = (tool: JsonObject): string | undefined =>
+  asString(tool.name ?? tool.server_label ?? tool.type);
