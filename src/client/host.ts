@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ToolBegin, ToolDecision, ToolEnd } from "../pipeline/tool-messages.js";
+import { processWide } from "./scope.js";
 
 /** Where a wrapped tool's executions are looked up and stored. */
 export interface ToolBackend {
@@ -23,14 +24,9 @@ export interface ToolHost {
   recording?: { name: string; running: boolean };
 }
 
-// A test runner may load this module more than once, and all copies must agree.
-const HOSTS = Symbol.for("respool.toolHosts");
-const shared = process as { [HOSTS]?: AsyncLocalStorage<ToolHost> };
+const hosts = processWide("toolHosts", () => new AsyncLocalStorage<ToolHost>());
 
-export const currentHost = (): ToolHost => shared[HOSTS]?.getStore() ?? {};
+export const currentHost = (): ToolHost => hosts.getStore() ?? {};
 
 /** Runs `fn` with `host` laid over the current one. */
-export function withHost<T>(host: ToolHost, fn: () => T): T {
-  shared[HOSTS] ??= new AsyncLocalStorage();
-  return shared[HOSTS].run({ ...currentHost(), ...host }, fn);
-}
+export const withHost = <T>(host: ToolHost, fn: () => T): T => hosts.run({ ...currentHost(), ...host }, fn);

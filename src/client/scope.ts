@@ -27,17 +27,20 @@ interface UndiciRequest {
   addHeader(name: string, value: string): void;
 }
 
-interface Scopes {
-  storage: AsyncLocalStorage<Scope>;
-  ambient?: Scope;
-  marksNodeHttp?: boolean;
+/** One value for the whole process. A test runner may load a module once for each file, even under a new `globalThis`. */
+export function processWide<T>(name: string, create: () => T): T {
+  const values = process as unknown as Record<symbol, T | undefined>;
+  const key = Symbol.for(`respool.${name}`);
+  values[key] ??= create();
+  return values[key];
 }
 
-// A test runner may load this module once for each test file, even under a new `globalThis`, and all copies must agree.
-const SCOPES = Symbol.for("respool.scopes");
-const shared = process as { [SCOPES]?: Scopes };
+const scopes = processWide("scopes", () => ({
+  storage: new AsyncLocalStorage<Scope>(),
+  ambient: undefined as Scope | undefined,
+}));
 
-function markFetchRequests(): Scopes {
+function markFetchRequests(): true {
   // Every copy of undici reports here, so clients with a dispatcher of their own are reached too.
   subscribe("undici:request:create", (message) => {
     const { request } = message as { request: UndiciRequest };
@@ -48,15 +51,11 @@ function markFetchRequests(): Scopes {
     const index = request.headers.indexOf(`Bearer ${keys.placeholder}`);
     if (index !== -1) request.headers[index] = `Bearer ${keys.real}`;
   });
-  return { storage: new AsyncLocalStorage() };
+  return true;
 }
 
-const scopes = (): Scopes => (shared[SCOPES] ??= markFetchRequests());
-
 /** Before Node 22.12, `node:http` reports a request only once its headers are fixed, so this wraps the step that fixes them. */
-export function markNodeHttpRequests(): void {
-  if (scopes().marksNodeHttp) return;
-  scopes().marksNodeHttp = true;
+function markNodeHttpRequests(): true {
   const prototype = http.ClientRequest.prototype as ClientRequest & { _implicitHeader(): void };
   const fixHeaders = prototype._implicitHeader;
   prototype._implicitHeader = function (this: ClientRequest): void {
@@ -67,14 +66,15 @@ export function markNodeHttpRequests(): void {
       this.setHeader("authorization", `Bearer ${keys.real}`);
     fixHeaders.call(this);
   };
+  return true;
 }
 
 export const sameOrigin = (a: string, b: string): boolean =>
   URL.canParse(a) && URL.canParse(b) && new URL(a).origin === new URL(b).origin;
 
 export function currentScope(): Scope {
-  const { storage, ambient } = shared[SCOPES] ?? {};
-  const own = storage?.getStore();
+  const { storage, ambient } = scopes;
+  const own = storage.getStore();
   if (!own) return ambient ?? {};
   return own.weak && ambient && !ambient.weak ? { ...own, ...ambient } : own;
 }
@@ -89,10 +89,13 @@ export function scopeHeaders(origin: string): [name: string, value: string][] {
 
 /** Runs `fn` so that its requests to the proxy carry the scope, laid over the current one. */
 export function withScope<T>(scope: Scope, fn: () => T): T {
-  return scopes().storage.run({ proxy: process.env.RESPOOL_URL, ...currentScope(), ...scope }, fn);
+  processWide("marksFetch", markFetchRequests);
+  return scopes.storage.run({ proxy: process.env.RESPOOL_URL, ...currentScope(), ...scope }, fn);
 }
 
-/** Sets the scope of the calls that have none of their own. */
+/** Sets the scope of the calls that have none of their own, and from then on marks `node:http` requests too. */
 export function setAmbientScope(scope: Scope | undefined): void {
-  scopes().ambient = scope;
+  processWide("marksFetch", markFetchRequests);
+  processWide("marksNodeHttp", markNodeHttpRequests);
+  scopes.ambient = scope;
 }

@@ -1,6 +1,6 @@
 import { type Config, checkSettings, configSchema } from "./schema.js";
 
-type Environment = Record<string, string | undefined>;
+export type Environment = Record<string, string | undefined>;
 
 const asText = (text: string): string => text;
 const asList = (text: string): string[] => text.split(",").map((entry) => entry.trim());

@@ -23,7 +23,7 @@ export interface Caller {
   asFlags?: boolean;
 }
 
-const given = (config: Config): Config =>
+export const withoutUndefined = (config: Config): Config =>
   Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
 const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 
@@ -42,8 +42,8 @@ export async function resolveSettings(
   );
   const file =
     config === false ? {} : await loadConfigFile(root, config ?? (env.RESPOOL_CONFIG || undefined));
-  const chosen = { ...given(file), ...configFromEnvironment(env), ...given(own) };
-  const defaults = Object.entries(given(caller.defaults?.(chosen.mode) ?? {})).filter(
+  const chosen = { ...withoutUndefined(file), ...configFromEnvironment(env), ...withoutUndefined(own) };
+  const defaults = Object.entries(withoutUndefined(caller.defaults?.(chosen.mode) ?? {})).filter(
     ([name]) => !(name in chosen),
   );
   const merged = {

@@ -46,29 +46,26 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
   const scope = currentScope();
   if (scope.proxy && scope.runId) return joinRun(scope.proxy, scope.runId);
 
-  const leases: Lease<unknown>[] = [];
+  let ownProxy: Lease<string> | undefined;
+  let environment: Lease<void> | undefined;
   const release = async (): Promise<void> => {
-    for (const lease of leases.reverse()) await lease.release();
-  };
-  const hold = async <T>(leasing: Promise<Lease<T>>): Promise<T> => {
-    const lease = await leasing;
-    leases.push(lease);
-    return lease.value;
+    await environment?.release();
+    await ownProxy?.release();
   };
   try {
     const options = { ...runOptions(), capture: true };
-    const announced = announcedProxy()?.root;
-    const outer = announced && !isOwnProxy(announced) ? announced : undefined;
-    const proxy = outer ?? (await hold(leaseProxy())).replace(/\/v1$/, "");
+    const announced = announcedProxy()?.root ?? "";
+    if (!announced || isOwnProxy(announced)) ownProxy = await leaseProxy();
+    const proxy = ownProxy?.value ?? announced;
     const { id, mode } = await callProxy<{ id: string; mode: string }>(proxy, "runs", options);
-    if (!outer && inProcess) await hold(leaseEnvironment(`${proxy}/v1`, mode === "strict"));
+    if (ownProxy && inProcess) environment = await leaseEnvironment(`${proxy}/v1`, mode === "strict");
     const address = taggedAddress(proxy, id, mode === "strict");
     const end = async (passed: boolean) => {
       const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
       const problems = new Set(report.problems.map(({ message }) => message));
       return { session: taggedSession(report, address.scope.tag), problems: [...problems] };
     };
-    return { ...address, hasOwnProxy: !outer, end };
+    return { ...address, hasOwnProxy: ownProxy !== undefined, end };
   } catch (error) {
     await release();
     throw error;

@@ -37,7 +37,7 @@ let lastUrl: string | undefined;
 /** Whether this is the URL, without `/v1`, of the proxy that harnesses started. */
 export const isOwnProxy = (url: string): boolean => `${url}/v1` === lastUrl;
 
-/** The value ends in `/v1`. Settings come from the environment and the config file, as for `respool run`. */
+/** The value is its URL without `/v1`. Settings come from the environment and the config file, as for `respool run`. */
 export const leaseProxy = refCounted(async (): Promise<Lease<string>> => {
   const [{ resolveSettings }, { startServer }] = await Promise.all([
     import("../config/settings.js"),
@@ -59,7 +59,7 @@ export const leaseProxy = refCounted(async (): Promise<Lease<string>> => {
     await setTimeout(HANG_UP_MS);
     await setImmediate();
   };
-  return { value: url, release };
+  return { value: url.replace(/\/v1$/, ""), release };
 });
 
 /** Points this process's environment at the proxy, so that a function's new clients find it. */

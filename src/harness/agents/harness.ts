@@ -44,79 +44,52 @@ export function openaiAgentsHarness<
 ): Harness<Input, Output> {
   checkOptions(options);
   const name = options.name ?? "openai-agents";
-  return {
-    name,
-    async run(input, context) {
-      const call = new HarnessCall(name, options as unknown as Options, input, {
-        ...context,
-        ...contextOf(context),
-      });
-      return (await call.run()) as HarnessRun<Output>;
-    },
-  };
+  const run = (input: Input, context: HarnessContext) =>
+    runHarness(name, options as unknown as Options, input, { ...context, ...contextOf(context) });
+  return { name, run } as Harness<Input, Output>;
 }
 
-/** One call of a harness's `run`. */
-class HarnessCall {
-  readonly #observation: Observation = { runs: [], uses: [], offered: new Map() };
-  readonly #localTools = new LocalTools();
-  readonly #endings: Promise<unknown>[] = [];
-  /** Misses and the like, which fail the run even when the SDK turned them into text for the model. */
-  readonly #failures: unknown[] = [];
-  readonly #startedAt = Date.now();
+async function runHarness(
+  name: string,
+  options: Options,
+  input: unknown,
+  context: HarnessContext,
+): Promise<HarnessRun> {
+  const observation: Observation = { runs: [], uses: [], offered: new Map() };
+  const localTools = new LocalTools();
+  const endings: Promise<unknown>[] = [];
+  // Misses and the like, which fail the run even when the SDK turned them into text for the model.
+  const failures: unknown[] = [];
+  const startedAt = Date.now();
+  const report = (ending: Pick<Outcome, "output" | "outputOmitted" | "errors">): HarnessRun =>
+    observedRun(observation, { name, input, startedAt, ...ending });
+  const withArtifacts = (run: HarnessRun): HarnessRun =>
+    completed(run, run.output, { artifacts: { ...context.artifacts, ...run.artifacts } });
 
-  constructor(
-    private readonly name: string,
-    private readonly options: Options,
-    private readonly input: unknown,
-    private readonly context: HarnessContext,
-  ) {}
-
-  async run(): Promise<HarnessRun> {
-    const host = {
-      localBackend: () => this.#localTools.backend(),
-      onFailure: (error: unknown) => this.#failures.push(error),
-    };
-    try {
-      return this.#withArtifacts(await withHost(host, () => this.#execute()));
-    } catch (thrown) {
-      const error = this.#failures[0] ?? thrown;
-      throw attachHarnessRunToError(
-        error,
-        this.#withArtifacts(this.#report({ errors: [serializeError(error)] })),
-      );
-    } finally {
-      await Promise.all(this.#endings);
-      await this.#localTools.close();
-    }
-  }
-
-  async #execute(): Promise<HarnessRun> {
-    const { options, input } = this;
-    const observation = this.#observation;
+  async function execute(): Promise<HarnessRun> {
     installHooks();
     await checkToolErrorsAreSeen();
     const policies = options.toolReplay ?? {};
     const names = Object.keys(policies).filter((name) => policies[name]);
     watchModelReplies();
     // Loaded now, so that a bad setting is found before a model is called, and loading counts against no tool's timeout.
-    if (names.length > 0 && !process.env.RESPOOL_URL) await this.#localTools.backend();
+    if (names.length > 0 && !process.env.RESPOOL_URL) await localTools.backend();
     const metadata = (await resolve(options.metadata, { input })) ?? {};
-    const { signal, setArtifact } = this.context;
+    const { signal, setArtifact } = context;
     const replaying: Replaying = {
-      backend: async () => (await findBackend()) ?? this.#localTools.backend(),
+      backend: async () => (await findBackend()) ?? localTools.backend(),
       policies,
       context: { input, metadata, signal, setArtifact },
-      endings: this.#endings,
+      endings,
     };
     const watch = toolWatcher(observation, (call) => replayOrRun(call, replaying));
 
     return frames.run({ observation, watch }, async () => {
-      const args = await prepareRun(options, { input, context: { ...this.context, metadata } }, watch);
+      const args = await prepareRun(options, { input, context: { ...context, metadata } }, watch);
       checkToolNames(names, args.agent);
       const result = await runAgent(options, args);
-      await Promise.all(this.#endings);
-      if (this.#failures.length > 0) throw this.#failures[0];
+      await Promise.all(endings);
+      if (failures.length > 0) throw failures[0];
       checkToolNames(names, args.agent, observation.offered);
       // From a runner that is not the SDK's, so no hook saw it.
       if (observation.runs.length === 0 && isNativeResult(result)) {
@@ -125,26 +98,27 @@ class HarnessCall {
           progress: result,
           earlierResponses: 0,
           modelCalls: [],
-          startedAt: this.#startedAt,
+          startedAt,
         });
       }
       if (isHarnessRun(result) && !options.output) return result;
       const output = await outputOf(options, args, result);
       if (isHarnessRun(result)) return { ...result, output: output.output };
-      return this.#report({ ...output, errors: resolveHarnessRunErrors(result) });
+      return report({ ...output, errors: resolveHarnessRunErrors(result) });
     });
   }
 
-  #report(ending: Pick<Outcome, "output" | "outputOmitted" | "errors">): HarnessRun {
-    return observedRun(this.#observation, {
-      name: this.name,
-      input: this.input,
-      startedAt: this.#startedAt,
-      ...ending,
-    });
-  }
-
-  #withArtifacts(run: HarnessRun): HarnessRun {
-    return completed(run, run.output, { artifacts: { ...this.context.artifacts, ...run.artifacts } });
+  const host = {
+    localBackend: () => localTools.backend(),
+    onFailure: (error: unknown) => failures.push(error),
+  };
+  try {
+    return withArtifacts(await withHost(host, execute));
+  } catch (thrown) {
+    const error = failures[0] ?? thrown;
+    throw attachHarnessRunToError(error, withArtifacts(report({ errors: [serializeError(error)] })));
+  } finally {
+    await Promise.all(endings);
+    await localTools.close();
   }
 }

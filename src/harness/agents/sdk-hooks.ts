@@ -12,6 +12,7 @@ import {
   type Tool,
 } from "@openai/agents";
 import { currentHost } from "../../client/host.js";
+import { processWide } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, asString } from "../../core/json.js";
 import { textOf } from "../../dialects/items/read.js";
@@ -28,13 +29,8 @@ export interface Frame {
 }
 
 // A test runner may load this module again while the SDK, with the first copy's hooks, stays loaded.
-const STATE = Symbol.for("respool.agents");
-const shared = process as {
-  [STATE]?: { frames: AsyncLocalStorage<Frame | undefined>; hooks: WeakSet<object> };
-};
-shared[STATE] ??= { frames: new AsyncLocalStorage(), hooks: new WeakSet() };
-const { hooks } = shared[STATE];
-export const { frames } = shared[STATE];
+export const frames = processWide("agentFrames", () => new AsyncLocalStorage<Frame | undefined>());
+const hooks = processWide("agentHooks", () => new WeakSet<object>());
 
 export const unsupportedSdk = (difference: string): RespoolError =>
   new RespoolError(

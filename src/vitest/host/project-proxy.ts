@@ -3,14 +3,12 @@ import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
-import { appEnvironment, configFromEnvironment, isCi } from "../../config/environment.js";
-import { resolveSettings, type SettingsOptions } from "../../config/settings.js";
+import { appEnvironment, configFromEnvironment, type Environment, isCi } from "../../config/environment.js";
+import { resolveSettings, type SettingsOptions, withoutUndefined } from "../../config/settings.js";
 import type { Mode } from "../../pipeline/modes.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
 import { SETUP_KEY, type WorkerSetup } from "../handover.js";
 import { locatingFlags } from "../update-command.js";
-
-type Environment = Record<string, string | undefined>;
 
 export const builtFile = (path: string): string =>
   fileURLToPath(new URL(path, import.meta.url)).replaceAll("\\", "/");
@@ -61,11 +59,15 @@ export class ProjectProxy {
     project.config.setupFiles = [SETUP_FILE, ...project.config.setupFiles];
     // As the tests see it: `test.env` is stronger than the shell.
     const env: Environment = { ...process.env, ...project.vitest.config.env, ...project.config.env };
-    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
     let modeIsChosen = false;
     const settings = await resolveSettings(
       // A port in the config file is for `respool serve`, which may be running.
-      { config: env.RESPOOL_CONFIG || undefined, ...configFromEnvironment(env), port: 0, ...given },
+      {
+        config: env.RESPOOL_CONFIG || undefined,
+        ...configFromEnvironment(env),
+        port: 0,
+        ...withoutUndefined(options),
+      },
       {
         root: home.config.root,
         defaults: (mode) => {

@@ -6,7 +6,7 @@ import {
   type TestContext,
   TestRunner,
 } from "vitest";
-import { markNodeHttpRequests, type Scope, setAmbientScope, withScope } from "../../client/scope.js";
+import { type Scope, setAmbientScope, withScope } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
 import { type Ending, FileRuns, type OpenRun } from "./file-runs.js";
@@ -55,7 +55,6 @@ function failWith(task: RunnerTask, problems: string[]): void {
 
 /** Gives each test of the file that is about to be collected a run of its own, and each suite one for its hooks. */
 export async function recordFile(setup: WorkerSetup, filepath: string): Promise<void> {
-  markNodeHttpRequests();
   const runs = new FileRuns(setup, filepath);
   const sessions = new Map<RunnerTask, string>();
   const open = (task: RunnerTask): Promise<OpenRun> =>
