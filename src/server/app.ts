@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { Server } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
-import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { getRequestListener, type Http2Bindings, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import type { Settings } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { http } from "../core/node-http.js";
@@ -30,26 +30,22 @@ const KEEP_ALIVE_MS = 11 * 60_000;
 
 /** A server on which nothing reaches the app but through the guard. */
 export function guardedServer(app: App, settings: Settings): Server {
-  const addresses = new WeakMap<object, Address>();
-  const listener = getRequestListener(
-    (request, env) => app.fetch(request, { ...env, address: addresses.get(env.incoming) }),
-    // The proxy may share a process with the app, whose globals are not ours to replace.
-    { overrideGlobalObjects: false, autoCleanupIncoming: false },
-  );
-  const onRequest = (request: IncomingMessage, response: ServerResponse): void => {
+  const guarded = (request: Request, env: HttpBindings | Http2Bindings): Response | Promise<Response> => {
+    const { incoming, outgoing } = env as HttpBindings;
     try {
-      const address = admit(request, settings);
-      const cors = corsHeaders(request);
-      for (const [name, value] of cors ?? []) response.setHeader(name, value);
-      if (cors && request.method === "OPTIONS") return void response.writeHead(204).end();
-      addresses.set(request, address);
-      request.url = address.target;
-      void listener(request, response);
+      const address = admit(incoming, settings);
+      const cors = corsHeaders(incoming);
+      for (const [name, value] of cors ?? []) outgoing.setHeader(name, value);
+      if (!cors || incoming.method !== "OPTIONS") return app.fetch(request, { incoming, outgoing, address });
+      outgoing.writeHead(204).end();
     } catch (error) {
-      new HttpClient(response).fail(error);
+      new HttpClient(outgoing).fail(error);
     }
+    return RESPONSE_ALREADY_SENT;
   };
-  return http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, onRequest);
+  // The proxy may share a process with the app, whose globals are not ours to replace.
+  const listener = getRequestListener(guarded, { overrideGlobalObjects: false, autoCleanupIncoming: false });
+  return http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, listener);
 }
 
 /** Listens on the first of the ports that is free. `root` is the URL that clients use, with the token if there is one. */
@@ -78,3 +74,7 @@ export async function listen(
     `Cannot listen: ${messageOf(failure)}. Choose another --port (0 picks a free one) or --host.`,
   );
 }
+
+/** The request as an app that knows nothing of tokens and sessions expects it. */
+export const plainRequest = ({ req, env }: Context<Env>): Request =>
+  new Request(new URL(req.url).origin + env.address.target, { method: req.method, headers: req.raw.headers });

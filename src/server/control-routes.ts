@@ -15,7 +15,7 @@ import { ToolExchanges } from "../pipeline/tool-call.js";
 import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../pipeline/tool-messages.js";
 import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
-import type { App, Env } from "./app.js";
+import { type App, type Env, plainRequest } from "./app.js";
 import { readBody } from "./read-body.js";
 
 async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
@@ -78,6 +78,6 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   let viewer: Promise<Hono> | undefined;
   app.on("GET", ["/ui/*", "/viewer/*"], async (context) => {
     viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) => viewerRoutes(engine.catalog, engine));
-    return (await viewer).fetch(context.req.raw);
+    return (await viewer).fetch(plainRequest(context));
   });
 }

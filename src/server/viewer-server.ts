@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Settings } from "../config/settings.js";
 import { openCatalog } from "../dialects/index.js";
 import { viewerRoutes } from "../viewer/routes.js";
-import { createApp, guardedServer, listen } from "./app.js";
+import { createApp, guardedServer, listen, plainRequest } from "./app.js";
 import { checkBinding } from "./guard.js";
 
 const DEFAULT_PORT = 4142;
@@ -16,7 +16,7 @@ export async function startViewer(
   const viewer = viewerRoutes(openCatalog(settings.dir));
   const app = createApp();
   app.get("/", (context) => context.redirect(new URL(url).pathname));
-  app.all("*", (context) => viewer.fetch(context.req.raw));
+  app.all("*", (context) => viewer.fetch(plainRequest(context)));
   const server = guardedServer(app, settings);
   const { root } = await listen(server, settings, ...(port === undefined ? [DEFAULT_PORT, 0] : [port]));
   const url: string = `${root}/_respool/ui`;
