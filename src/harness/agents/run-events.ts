@@ -1,5 +1,6 @@
 import type { RunItem } from "@openai/agents";
 import { type JsonValue, normalizeContent, type TranscriptEvent } from "vitest-evals/harness";
+import { groupBy } from "../../core/collections.js";
 import { asObject } from "../../core/json.js";
 import { replayMetadata } from "../build-run.js";
 import {
@@ -12,12 +13,6 @@ import {
   resultEvent,
 } from "./item-events.js";
 import { type AgentRun, type Observation, responsesOf, type ToolUse, timingFor } from "./observation.js";
-
-function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
-  return groups;
-}
 
 const userMessage = (content: unknown): TranscriptEvent => ({
   type: "message",
@@ -54,7 +49,7 @@ export class RunEvents {
       .flatMap((run) => run.progress?.newItems ?? [])
       .filter(({ type }) => type === "tool_call_output_item" || type === "handoff_output_item");
     this.#uses = groupBy(uses, (use) => use.callId);
-    this.#outputs = groupBy(new Set(outputs), (item) => callIdOf(asObject(item.rawItem) ?? {}));
+    this.#outputs = groupBy([...new Set(outputs)], (item) => callIdOf(asObject(item.rawItem) ?? {}));
     this.#nested = groupBy(runs, (run) => run.inside ?? run.parent);
 
     const topLevel = this.#nested.get(undefined) ?? [];
