@@ -5,7 +5,8 @@ import { buildSync } from "esbuild";
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 
-// Loading zod's modules and ours one by one would be a quarter of the command's start-up.
+// Loading these packages' modules and ours one by one would be a quarter of the command's start-up.
+const BUNDLED = ["zod", "hono"];
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 buildSync({
   entryPoints: ["dist/cli/main.js"],
@@ -13,11 +14,12 @@ buildSync({
   allowOverwrite: true,
   bundle: true,
   splitting: true,
-  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => name !== "zod"),
+  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
   platform: "node",
   format: "esm",
 });
-copyFileSync("node_modules/zod/LICENSE", "dist/cli/ZOD-LICENSE");
+for (const name of BUNDLED)
+  copyFileSync(`node_modules/${name}/LICENSE`, `dist/cli/${name.toUpperCase()}-LICENSE`);
 chmodSync("dist/cli/main.js", 0o755);
 
 buildSync({

@@ -1,9 +1,7 @@
 import { once } from "node:events";
-import type { Server } from "node:http";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
-import { getRequestListener, type Http2Bindings, type HttpBindings } from "@hono/node-server";
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import { type Context, Hono } from "hono";
+import { Hono } from "hono";
 import type { Settings } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { http } from "../core/node-http.js";
@@ -14,14 +12,20 @@ import { admit, corsHeaders } from "./guard.js";
 import { HttpClient } from "./http-client.js";
 
 export type App = Hono<Env>;
-export type Env = { Bindings: HttpBindings & { address: Address } };
+export type Env = { Bindings: { incoming: IncomingMessage; outgoing: ServerResponse; address: Address } };
+
+/**
+ * What a handler returns, since each answers on the raw socket. Streams must be cut and paced there, and the first
+ * use of the real `Request` and `Response` loads all of `fetch`, which would be a fifth of the proxy's start-up.
+ */
+export const ANSWERED = {} as Response;
 
 /** An app that routes by what follows the token, the session and the like. */
 export function createApp(): App {
   const app = new Hono<Env>({ getPath: (_request, options) => pathOf(options?.env?.address.target ?? "/") });
   return app.onError((error, { env }) => {
     new HttpClient(env.outgoing).fail(error, dialectOf(routeOf(env.incoming, env.address)));
-    return RESPONSE_ALREADY_SENT;
+    return ANSWERED;
   });
 }
 
@@ -30,22 +34,19 @@ const KEEP_ALIVE_MS = 11 * 60_000;
 
 /** A server on which nothing reaches the app but through the guard. */
 export function guardedServer(app: App, settings: Settings): Server {
-  const guarded = (request: Request, env: HttpBindings | Http2Bindings): Response | Promise<Response> => {
-    const { incoming, outgoing } = env as HttpBindings;
+  const onRequest = (incoming: IncomingMessage, outgoing: ServerResponse): void => {
     try {
       const address = admit(incoming, settings);
       const cors = corsHeaders(incoming);
       for (const [name, value] of cors ?? []) outgoing.setHeader(name, value);
-      if (!cors || incoming.method !== "OPTIONS") return app.fetch(request, { incoming, outgoing, address });
-      outgoing.writeHead(204).end();
+      if (cors && incoming.method === "OPTIONS") outgoing.writeHead(204).end();
+      // The router reads nothing of a request but its method.
+      else void app.fetch({ method: incoming.method } as Request, { incoming, outgoing, address });
     } catch (error) {
       new HttpClient(outgoing).fail(error);
     }
-    return RESPONSE_ALREADY_SENT;
   };
-  // The proxy may share a process with the app, whose globals are not ours to replace.
-  const listener = getRequestListener(guarded, { overrideGlobalObjects: false, autoCleanupIncoming: false });
-  return http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, listener);
+  return http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, onRequest);
 }
 
 /** Listens on the first of the ports that is free. `root` is the URL that clients use, with the token if there is one. */
@@ -75,6 +76,14 @@ export async function listen(
   );
 }
 
-/** The request as an app that knows nothing of tokens and sessions expects it. */
-export const plainRequest = ({ req, env }: Context<Env>): Request =>
-  new Request(new URL(req.url).origin + env.address.target, { method: req.method, headers: req.raw.headers });
+/** Hands a request to an ordinary hono app, such as the viewer. */
+export async function passTo(
+  other: Hono,
+  { incoming, outgoing, address }: Env["Bindings"],
+): Promise<Response> {
+  const { getRequestListener } = await import("@hono/node-server");
+  incoming.url = address.target;
+  // The proxy may share a process with the app, whose globals are not ours to replace.
+  await getRequestListener(other.fetch, { overrideGlobalObjects: false })(incoming, outgoing);
+  return ANSWERED;
+}

@@ -1,4 +1,3 @@
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Context, Hono } from "hono";
 import type * as z from "zod";
 import { checkSettings } from "../config/schema.js";
@@ -15,7 +14,7 @@ import { ToolExchanges } from "../pipeline/tool-call.js";
 import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../pipeline/tool-messages.js";
 import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
-import { type App, type Env, plainRequest } from "./app.js";
+import { ANSWERED, type App, type Env, passTo } from "./app.js";
 import { readBody } from "./read-body.js";
 
 async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
@@ -26,13 +25,16 @@ async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T>
   return checkSettings<T>(schema, body, (name) => name, `body for ${context.req.path}`);
 }
 
-/** For the routes that every test calls: building a `Response` would be most of their cost. */
-function sendJson({ env }: Context<Env>, value: object): Response {
+function sendJson({ env }: Context<Env>, value: object, outcome?: string): Response {
   const body = Buffer.from(JSON.stringify(value));
   env.outgoing
-    .writeHead(200, { "content-type": "application/json", "content-length": body.length })
+    .writeHead(200, {
+      "content-type": "application/json",
+      "content-length": body.length,
+      ...(outcome && { "x-respool": outcome }),
+    })
     .end(body);
-  return RESPONSE_ALREADY_SENT;
+  return ANSWERED;
 }
 
 /** The proxy's own routes, under `/_respool/`. */
@@ -41,7 +43,7 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   const app = root.basePath("/_respool");
 
   app.get("/health", (context) =>
-    context.json({
+    sendJson(context, {
       respool: FORMAT_VERSION,
       mode: engine.settings.mode,
       counts: engine.journal.counts,
@@ -52,11 +54,11 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   app.post("/runs", async (context) => {
     const { session, token } = context.env.address;
     const run = engine.open({ session, ...(await bodyAs<RunOptions>(context, runOptionsSchema)) });
-    const url = `http://${context.req.header("host")}${token ? `/t/${token}` : ""}/r/${run.id}/v1`;
+    const url = `http://${context.env.incoming.headers.host}${token ? `/t/${token}` : ""}/r/${run.id}/v1`;
     const { mode, toolMode } = run.options;
     return sendJson(context, { id: run.id, url, session: run.session.name, mode, toolMode });
   });
-  app.get("/runs/:id", (context) => context.json<object>(engine.runWithId(context.req.param("id")).report()));
+  app.get("/runs/:id", (context) => sendJson(context, engine.runWithId(context.req.param("id")).report()));
   app.post("/runs/:id/finish", async (context) => {
     const options = await bodyAs<FinishOptions>(context, finishOptionsSchema);
     return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));
@@ -66,18 +68,16 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     const call = await bodyAs<ToolBegin>(context, toolBeginSchema);
     const tag = call.tag ?? context.env.address.tag;
     const decision = await tools.begin(runAt(engine, context.env.address), { ...call, tag });
-    if (decision.action === "replay") context.header("x-respool", "replayed");
-    return context.json<object>(decision);
+    return sendJson(context, decision, decision.action === "replay" ? "replayed" : undefined);
   });
   app.post("/tools/end", async (context) => {
     const ended = await tools.end(await bodyAs<ToolEnd>(context, toolEndSchema));
-    context.header("x-respool", ended.file ? "recorded" : "passed");
-    return context.json(ended);
+    return sendJson(context, ended, ended.file ? "recorded" : "passed");
   });
 
   let viewer: Promise<Hono> | undefined;
   app.on("GET", ["/ui/*", "/viewer/*"], async (context) => {
     viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) => viewerRoutes(engine.catalog, engine));
-    return (await viewer).fetch(plainRequest(context));
+    return passTo(await viewer, context.env);
   });
 }

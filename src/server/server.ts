@@ -2,7 +2,6 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Settings } from "../config/settings.js";
 import { upstreamCredentials, upstreamUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
@@ -10,7 +9,7 @@ import { Engine, type EngineHooks } from "../pipeline/engine.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { FinishOptions } from "../pipeline/options.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
-import { type App, createApp, guardedServer, listen } from "./app.js";
+import { ANSWERED, type App, createApp, guardedServer, listen } from "./app.js";
 import { mountControlRoutes } from "./control-routes.js";
 import { admit, checkBinding, isLoopback } from "./guard.js";
 import { HttpClient } from "./http-client.js";
@@ -27,10 +26,10 @@ export interface ProxyServer {
 
 function proxyApp(parts: ProxyParts): App {
   const app = createApp();
-  // These keep to the raw socket: streams must be cut and paced, and a `Response` would double a replay's cost.
+
   app.all("/v1/*", async ({ env }) => {
     await serveApi(parts, env.incoming, env.address, new HttpClient(env.outgoing));
-    return RESPONSE_ALREADY_SENT;
+    return ANSWERED;
   });
   mountControlRoutes(app, parts);
   return app.notFound(({ req }) => {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Settings } from "../config/settings.js";
 import { openCatalog } from "../dialects/index.js";
 import { viewerRoutes } from "../viewer/routes.js";
-import { createApp, guardedServer, listen, plainRequest } from "./app.js";
+import { ANSWERED, createApp, guardedServer, listen, passTo } from "./app.js";
 import { checkBinding } from "./guard.js";
 
 const DEFAULT_PORT = 4142;
@@ -15,8 +15,11 @@ export async function startViewer(
   checkBinding(settings);
   const viewer = viewerRoutes(openCatalog(settings.dir));
   const app = createApp();
-  app.get("/", (context) => context.redirect(new URL(url).pathname));
-  app.all("*", (context) => viewer.fetch(plainRequest(context)));
+  app.get("/", ({ env }) => {
+    env.outgoing.writeHead(302, { location: new URL(url).pathname }).end();
+    return ANSWERED;
+  });
+  app.all("*", ({ env }) => passTo(viewer, env));
   const server = guardedServer(app, settings);
   const { root } = await listen(server, settings, ...(port === undefined ? [DEFAULT_PORT, 0] : [port]));
   const url: string = `${root}/_respool/ui`;
