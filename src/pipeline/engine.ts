@@ -6,6 +6,7 @@ import type { Rules } from "../matching/rules.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import type { Store } from "../store/store.js";
+import { finishRun } from "./finish.js";
 import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { ReplyCache } from "./reply-cache.js";
@@ -114,7 +115,7 @@ export class Engine implements Shared {
     this.#implicit.delete(run);
     this.#finished.set(run.id, run.session.name);
     if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
-    return run.finish(options);
+    return finishRun(run, options);
   }
 
   /** Ends the runs that requests opened with `options`, and any other that is still open as failed. */

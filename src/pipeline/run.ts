@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
-import { plural, printable, quoted } from "../core/printable.js";
+import { printable } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording, type Summary } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
@@ -10,15 +10,13 @@ import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
 import { Scrubber } from "../redaction/scrubber.js";
 import type { Catalog } from "../store/catalog.js";
-import { keepManifest } from "../store/entries.js";
-import { DEFAULT_SESSION, fileName } from "../store/names.js";
+import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import type { Content } from "./call.js";
 import { Faults } from "./faults.js";
 import { exchangeCount, Journal, Miss, type Problem, type RunReport, type TrafficEvent } from "./journal.js";
-import { isOff, POLICIES, type Policy } from "./modes.js";
-import { surveySession } from "./obsolete.js";
-import type { Fault, FinishOptions, RunOptions, RunSettings } from "./options.js";
+import { POLICIES, type Policy } from "./modes.js";
+import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
 import { type Take, Takes } from "./takes.js";
 
@@ -226,35 +224,8 @@ export class Run {
     };
   }
 
-  /** Use `Engine.finish`, which also retires the run's id. */
-  async finish({ passed, partial, prune }: FinishOptions): Promise<RunReport> {
-    await this.#settle();
-    const report = this.report();
-    if (!passed || report.problems.length > 0) return report;
-    try {
-      this.takes.dropSuperseded();
-      if (partial || this.options.pool || this.session.name === DEFAULT_SESSION) return report;
-      const { used, obsolete } = surveySession(this.session, report.used, this.options);
-      const unstored = this.takes.unstored();
-      if (unstored > 0 && obsolete.length > 0) {
-        this.log(
-          `${plural(unstored, "live call")} of session ${quoted(this.session.name)} stored nothing, so its unused recordings stay.`,
-        );
-        return report;
-      }
-      const [http, tool] = [this.policyFor("http"), this.policyFor("tool")];
-      if ((isOff(http) ? tool : http).writes === "never") return { ...report, obsolete };
-      if (prune) for (const file of obsolete) this.session.remove(file);
-      keepManifest(this.session, { used, obsolete: prune ? [] : obsolete });
-      return { ...report, obsolete, pruned: prune ? obsolete : [] };
-    } catch (error) {
-      this.fail(error, "finish");
-      return report;
-    }
-  }
-
   /** Gives API calls that are still being recorded time to end. A tool runs in the app, which is done with the run. */
-  async #settle(): Promise<void> {
+  async settle(): Promise<void> {
     if (this.#work.size === 0) return;
     const allDone = (work: Work[]): Promise<unknown> => Promise.allSettled(work.map(({ done }) => done));
     const apiCalls = [...this.#work].filter(({ kind }) => kind === "http");
