@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { RespoolError } from "../core/errors.js";
 import { parsePath } from "../core/paths.js";
+import { type Prices, pricesSchema } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import type { Rules } from "../matching/rules.js";
 import { PRESETS } from "../matching/variables.js";
@@ -13,6 +14,8 @@ export interface Config extends Rules, Partial<RunSettings> {
   upstream?: string;
   /** Further providers, served at `/u/<name>/v1`. */
   upstreams?: Readonly<Record<string, string>>;
+  /** By model, in dollars for a million tokens. These come before the built-in list. */
+  prices?: Prices;
   /** 0 picks a free one. */
   port?: number;
   /** Default `127.0.0.1`. Anything but loopback needs `token`. */
@@ -50,6 +53,7 @@ export const configSchema = runSettingsSchema
     dir: z.string().min(1),
     upstream: upstreamUrl,
     upstreams: z.record(z.string().regex(/^[\w-]+$/), upstreamUrl),
+    prices: pricesSchema,
     port: z.int().min(0).max(65535),
     host: z.string().min(1),
     token: z.string().regex(/^[\w-]{16,}$/, "expected 16 or more letters, digits, - or _"),

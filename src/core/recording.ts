@@ -35,6 +35,8 @@ export type HttpRecording = Common & {
   resent?: true;
   /** A judge made the call, and not the app. */
   judge?: true;
+  /** A model that was being evaluated made it. */
+  candidate?: true;
   /** Digests of what the conversation held before (part of the key), and of what this exchange added. */
   conversation?: { held?: string; added?: string };
   request: RecordedRequest;
@@ -75,6 +77,15 @@ export const JUDGE_TAG = "judge";
 
 export const isJudges = ({ tag, recording }: Entry): boolean =>
   tag === JUDGE_TAG || (recording.kind === "http" && recording.judge === true);
+
+/** Marks the rollouts of an evaluation. */
+export const CANDIDATE_TAG = "candidate";
+
+export const isEvaluations = (entry: Entry): boolean =>
+  isJudges(entry) || (entry.recording.kind === "http" && entry.recording.candidate === true);
+
+/** On a replay: how long the recorded call took. */
+export const DURATION_HEADER = "x-respool-duration-ms";
 
 export type HttpEntry = Entry & { recording: HttpRecording };
 

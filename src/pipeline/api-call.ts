@@ -1,5 +1,5 @@
 import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/exchange.js";
-import { type HttpRecording, JUDGE_TAG } from "../core/recording.js";
+import { CANDIDATE_TAG, type HttpRecording, JUDGE_TAG } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import { type Identity, identifyRequest } from "../matching/identity.js";
@@ -99,6 +99,7 @@ export class ApiCall implements Call {
       aliases: run.todaysValues.aliasesIn(() => JSON.stringify(this.dialect.fold(response) ?? null)),
       resent,
       judge: this.tag === JUDGE_TAG || undefined,
+      candidate: this.tag === CANDIDATE_TAG || undefined,
       conversation: marks ?? this.#state?.marksFor({ request, response }, identity),
       request,
       response,

@@ -10,7 +10,7 @@ import { rewriteResponse } from "../matching/rewrite.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import type { Client, FoundReply } from "./call.js";
 import { pause, sendFault } from "./faults.js";
-import { responseOf, type StoredReply } from "./reply-cache.js";
+import { responseOf, type StoredReply, withDuration } from "./reply-cache.js";
 import type { Run } from "./run.js";
 
 /** All that a replay needs to know of its request. */
@@ -97,7 +97,8 @@ function playBack(
     });
   run.served({ outcome: "replayed", label, take, tag, saved: metadata, recording });
 
-  if (run.options.speed > 0) return sendPaced(response(), metadata.durationMs, run.options.speed, client);
-  if (rewriter) sendResponse(response(), "replayed", client);
+  if (run.options.speed > 0)
+    return sendPaced(withDuration(response(), metadata), metadata.durationMs, run.options.speed, client);
+  if (rewriter) sendResponse(withDuration(response(), metadata), "replayed", client);
   else client.send(stored.status, stored.headers, stored.bytes);
 }

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { type RecordedResponse, recordedResponse, responseBytes } from "../core/exchange.js";
-import type { HttpRecording } from "../core/recording.js";
+import { DURATION_HEADER, type HttpRecording } from "../core/recording.js";
 import type { SessionStore } from "../store/store.js";
 
 /** A recording made ready to send. The request is left out, since it is often most of the file. */
@@ -8,16 +8,24 @@ export interface StoredReply {
   stamp: string;
   metadata: Omit<HttpRecording, "request" | "response">;
   status: number;
-  /** As sent, with the length and the outcome. */
+  /** As sent, with the length, the outcome and the recorded time. */
   headers: Record<string, string>;
   bytes: Buffer;
   times?: number[];
 }
 
 export function responseOf({ status, headers, bytes, times }: StoredReply): RecordedResponse {
-  const { "content-length": _length, "x-respool": _outcome, ...recorded } = headers;
+  const { "content-length": _length, "x-respool": _outcome, [DURATION_HEADER]: _ms, ...recorded } = headers;
   return { ...recordedResponse(status, recorded, bytes), times };
 }
+
+export const withDuration = (
+  response: RecordedResponse,
+  { durationMs }: { durationMs: number },
+): RecordedResponse => ({
+  ...response,
+  headers: { ...response.headers, [DURATION_HEADER]: String(durationMs) },
+});
 
 const MAX_BYTES = 64 * 1024 * 1024;
 const ENTRY_OVERHEAD = 1500;
@@ -39,7 +47,11 @@ export class ReplyCache {
     if (recording?.kind !== "http") return undefined;
     const { request: _request, response, ...metadata } = recording;
     const bytes = responseBytes(response);
-    const headers = { ...response.headers, "content-length": String(bytes.length), "x-respool": "replayed" };
+    const headers = {
+      ...withDuration(response, metadata).headers,
+      "content-length": String(bytes.length),
+      "x-respool": "replayed",
+    };
     const reply = { stamp, metadata, status: response.status, headers, bytes, times: response.times };
     this.#replies.set(path, reply);
     return reply;

@@ -1,7 +1,9 @@
 // The developer's shell and CI must not choose modes, keys or network routes for the tests.
 for (const name of Object.keys(process.env)) {
   if (
-    /^(CI$|OPENAI_|VITEST_EVALS_|RESPOOL_(?!TRAFFIC|CHROMIUM|SCREENSHOTS))|^(https?|no)_proxy$/i.test(name)
+    /^(CI$|GITHUB_STEP_SUMMARY|OPENAI_|VITEST_EVALS_|RESPOOL_(?!TRAFFIC|CHROMIUM|SCREENSHOTS))|^(https?|no)_proxy$/i.test(
+      name,
+    )
   ) {
     delete process.env[name];
   }
