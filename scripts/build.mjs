@@ -22,6 +22,19 @@ for (const name of BUNDLED)
   copyFileSync(`node_modules/${name}/LICENSE`, `dist/cli/${name.toUpperCase()}-LICENSE`);
 chmodSync("dist/cli/main.js", 0o755);
 
+// For loaders that cannot `require` an ES module, such as Jest's. Two folders deep, like the files that ask for their URL.
+buildSync({
+  entryPoints: ["dist/index.js"],
+  outfile: "dist/commonjs/index.cjs",
+  bundle: true,
+  packages: "external",
+  platform: "node",
+  format: "cjs",
+  supported: { "dynamic-import": false },
+  define: { "import.meta.url": "__fileUrl" },
+  banner: { js: '"use strict";\nconst __fileUrl = require("node:url").pathToFileURL(__filename).href;' },
+});
+
 buildSync({
   absWorkingDir: `${process.cwd()}/src/viewer/page`,
   entryPoints: ["app.tsx", "app.css", "index.html", "icon.svg"],

@@ -93,6 +93,12 @@ export function withScope<T>(scope: Scope, fn: () => T): T {
   return scopes.storage.run({ proxy: process.env.RESPOOL_URL, ...currentScope(), ...scope }, fn);
 }
 
+/** As `withScope`, for a test's run, which must not lose the requests of `node:http` either. */
+export function withRunScope<T>(scope: Scope, fn: () => T): T {
+  processWide("marksNodeHttp", markNodeHttpRequests);
+  return withScope(scope, fn);
+}
+
 /** Sets the scope of the calls that have none of their own, and from then on marks `node:http` requests too. */
 export function setAmbientScope(scope: Scope | undefined): void {
   processWide("marksFetch", markFetchRequests);

@@ -1,18 +1,9 @@
 import { relative, sep } from "node:path";
-import { callProxy } from "../../client/proxy.js";
-import { messageOf, RespoolError } from "../../core/errors.js";
+import { finishRun, openRun, type TestRun } from "../../client/test-run.js";
 import type { RunReport } from "../../pipeline/journal.js";
-import type { Mode } from "../../pipeline/modes.js";
-import { environmentSecrets } from "../../redaction/environment-secrets.js";
 import type { FileReport, WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
 import { updateCommand } from "../update-command.js";
-
-export interface OpenRun {
-  id: string;
-  mode: Mode;
-  isShared: boolean;
-}
 
 export interface Ending {
   passed: boolean;
@@ -36,36 +27,27 @@ export class FileRuns {
     this.#command = updateCommand([from(process.cwd()), ...setup.flags]);
   }
 
-  async open(ownSession: string, settings: TestSettings): Promise<OpenRun> {
+  open(ownSession: string, settings: TestSettings): Promise<TestRun> {
     const { proxy, mode } = this.setup;
-    const isShared = settings.session !== undefined;
     const isPinned = settings.mode === "strict" || settings.toolMode === "strict";
     const pinnedBy = isPinned ? '"strict" from this test\'s meta.respool' : this.setup.pinnedBy;
-    const run = await callProxy<Omit<OpenRun, "isShared">>(proxy, "runs", {
+    const options = {
       ...settings,
       mode: settings.mode ?? mode,
       session: settings.session ?? ownSession,
-      pool: isShared,
+      pool: settings.session !== undefined,
       capture: true,
       remedy: pinnedBy ? `${this.#command} (first remove ${pinnedBy})` : this.#command,
-      secrets: environmentSecrets(process.env),
-    }).catch((error: unknown) => {
-      if (!(error instanceof RespoolError) || error.code !== "bad_config") throw error;
-      throw new RespoolError(error.code, messageOf(error).replace("body for /_respool/runs", "meta.respool"));
-    });
-    return { ...run, isShared };
+    };
+    return openRun(proxy, options, "meta.respool");
   }
 
-  /** Returns the messages of the run's misses and other problems. */
-  async finish({ id, mode, isShared }: OpenRun, { passed, partial }: Ending): Promise<string[]> {
-    const { proxy, update } = this.setup;
-    // After a pass, `record` drops the recordings that the run did not use. In a shared session another test needs them.
-    const ending = { passed: passed && !isShared, partial, prune: update };
-    const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, ending);
-    const { session, used, obsolete, pruned, problems } = report;
-    if (!isShared && mode !== "strict" && used.length + obsolete.length > pruned.length)
+  async finish(run: TestRun, ending: Ending): Promise<RunReport> {
+    const report = await finishRun(run, { ...ending, prune: this.setup.update });
+    const { session, used, obsolete, pruned } = report;
+    if (!run.isShared && run.mode !== "strict" && used.length + obsolete.length > pruned.length)
       this.report.written.push(session);
     if (obsolete.length > 0) this.report.unused.push({ session, files: obsolete, pruned: pruned.length > 0 });
-    return [...new Set(problems.map(({ message }) => message))];
+    return report;
   }
 }

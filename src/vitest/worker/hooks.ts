@@ -6,10 +6,12 @@ import {
   type TestContext,
   TestRunner,
 } from "vitest";
-import { type Scope, setAmbientScope, withScope } from "../../client/scope.js";
+import { type Scope, setAmbientScope, withRunScope } from "../../client/scope.js";
+import { type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
+import type { RunReport } from "../../pipeline/journal.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
-import { type Ending, FileRuns, type OpenRun } from "./file-runs.js";
+import { type Ending, FileRuns } from "./file-runs.js";
 import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";
 
 // The proxy bounds the wait for a call that is still being recorded, and the user's `hookTimeout` may be shorter.
@@ -40,14 +42,16 @@ const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
 });
 
 /** Fails the task with each problem that it did not already fail with. */
-function failWith(task: RunnerTask, problems: string[]): void {
-  if (problems.length === 0) return;
+function failWith(task: RunnerTask, report: RunReport): void {
+  if (report.problems.length === 0) return;
   // Neither `test.fails` nor a `skip()` in a catch block may turn a miss into a success.
   if (task.type === "test") Object.assign(task, { fails: false, mode: "run" });
   if (task.result) Object.assign(task.result, { pending: false });
   const shown = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
-  const errors = problems
-    .filter((problem) => !shown.some(({ message }) => String(message).includes(problem)))
+  const errors = unshownProblems(
+    report,
+    shown.map(({ message }) => String(message)),
+  )
     // No stack, which would show only this file.
     .map((message) => ({ name: "RespoolError", message, stack: "" }));
   if (errors.length > 0) throw new AggregateError(errors);
@@ -57,9 +61,9 @@ function failWith(task: RunnerTask, problems: string[]): void {
 export async function recordFile(setup: WorkerSetup, filepath: string): Promise<void> {
   const runs = new FileRuns(setup, filepath);
   const sessions = new Map<RunnerTask, string>();
-  const open = (task: RunnerTask): Promise<OpenRun> =>
+  const open = (task: RunnerTask): Promise<TestRun> =>
     runs.open(sessions.get(task) ?? `${runs.path}/${task.name}`, settingsOf(task));
-  const scopeOf = ({ id, mode }: OpenRun, weak: boolean): Scope => ({
+  const scopeOf = ({ id, mode }: TestRun, weak: boolean): Scope => ({
     proxy: setup.proxy,
     runId: id,
     weak,
@@ -80,14 +84,14 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
       throw new RespoolError("bypassed", BYPASSED);
     }
     if (runsAlone(task)) setAmbientScope(scope);
-    await withScope(scope, runTest);
+    await withRunScope(scope, runTest);
     setAmbientScope(moduleScope);
     failWith(task, await runs.finish(run, testEnding(task)));
   });
 
   const recordHooks = withoutTimeout(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
     const run = await open(suite);
-    await withScope(scopeOf(run, true), runSuite);
+    await withRunScope(scopeOf(run, true), runSuite);
     failWith(suite, await runs.finish(run, suiteEnding(suite)));
   });
 
@@ -109,12 +113,12 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
     TestRunner.getSuiteHooks(file).aroundEach.unshift(recordTest);
     try {
       // One of the file's hooks is this one.
-      await withScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
+      await withRunScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
     } finally {
       setAmbientScope(undefined);
-      const problems = await runs.finish(moduleRun, suiteEnding(file));
+      const moduleReport = await runs.finish(moduleRun, suiteEnding(file));
       (file.meta as FileMeta)["respool:report"] = report;
-      failWith(file, problems);
+      failWith(file, moduleReport);
     }
   }, NO_TIMEOUT);
 }

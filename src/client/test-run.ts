@@ -1,0 +1,40 @@
+// One run around one test. The Vitest plugin and `withSession` are both built on this.
+
+import { RespoolError } from "../core/errors.js";
+import type { RunReport } from "../pipeline/journal.js";
+import type { Mode } from "../pipeline/modes.js";
+import type { FinishOptions, RunOptions } from "../pipeline/options.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { callProxy } from "./proxy.js";
+
+export interface TestRun {
+  /** The proxy's URL without `/v1`. */
+  proxy: string;
+  id: string;
+  /** The run's own base URL. */
+  url: string;
+  mode: Mode;
+  isShared: boolean;
+}
+
+/** `source` is where the user wrote the options, for the error about a wrong one. */
+export async function openRun(proxy: string, options: RunOptions, source: string): Promise<TestRun> {
+  const body = { ...options, secrets: environmentSecrets(process.env) };
+  const { id, url, mode } = await callProxy<Pick<TestRun, "id" | "url" | "mode">>(proxy, "runs", body).catch(
+    (error: unknown) => {
+      if (!(error instanceof RespoolError) || error.code !== "bad_config") throw error;
+      throw new RespoolError(error.code, error.message.replace("body for /_respool/runs", source));
+    },
+  );
+  return { proxy, id, url, mode, isShared: Boolean(options.pool) };
+}
+
+/** After a pass, `record` drops the recordings that the run did not use. In a shared session another test needs them. */
+export const finishRun = ({ proxy, id, isShared }: TestRun, ending: FinishOptions): Promise<RunReport> =>
+  callProxy(proxy, `runs/${id}/finish`, { ...ending, passed: ending.passed && !isShared });
+
+/** The messages of a run's misses and other problems, less those that the test's own errors already show. */
+export function unshownProblems({ problems }: RunReport, shown: readonly string[]): string[] {
+  const messages = new Set(problems.map(({ message }) => message));
+  return [...messages].filter((message) => !shown.some((text) => text.includes(message)));
+}

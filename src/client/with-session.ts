@@ -1,0 +1,57 @@
+import { messageOf, RespoolError } from "../core/errors.js";
+import type { RunSettings } from "../pipeline/options.js";
+import { announcedProxy, localProxy } from "./proxy.js";
+import { withRunScope } from "./scope.js";
+import { finishRun, openRun, unshownProblems } from "./test-run.js";
+
+export interface SessionOptions extends Partial<Omit<RunSettings, "session">> {
+  /** Other tests use this name too, so none of its recordings is ever marked obsolete. */
+  pool?: boolean;
+  /** Also take the requests that name no session, such as those of a backend in another process. */
+  claim?: boolean;
+  /** Asked once `fn` has returned, for a runner in which a test can fail or be skipped without throwing. */
+  passed?: () => boolean;
+}
+
+/**
+ * Runs `fn` with its model calls and tools in the session `name`. It rejects on a miss, even one that `fn` caught.
+ * `fn` gets the run's own base URL, to hand to another process.
+ */
+export async function withSession<T>(
+  name: string,
+  fn: (run: { url: string }) => T,
+  { passed = () => true, ...settings }: SessionOptions = {},
+): Promise<Awaited<T>> {
+  if (typeof name !== "string" || !name || typeof fn !== "function" || typeof passed !== "function")
+    throw new RespoolError(
+      "bad_config",
+      "Call it as withSession(name, fn, { passed?: () => boolean, ... }).",
+    );
+  const proxy = announcedProxy() ?? (await localProxy());
+  if (!proxy) {
+    throw new RespoolError(
+      "no_proxy",
+      "withSession() found no proxy, so its calls would go live. Start the tests with: npx respool run -- <your test command>",
+    );
+  }
+  const run = await openRun(proxy.root, { ...settings, session: name }, "options of withSession()");
+  const finish = async (hasPassed: boolean, thrown: unknown[]): Promise<void> => {
+    const report = await finishRun(run, { passed: hasPassed });
+    const problems = unshownProblems(report, thrown.map(messageOf));
+    if (problems.length === 0) return;
+    const error = new RespoolError(report.problems[0]?.code ?? "miss", problems.join("\n\n"));
+    throw thrown.length > 0 ? Object.assign(error, { cause: thrown[0] }) : error;
+  };
+
+  let result: Awaited<T>;
+  let hasPassed: boolean;
+  try {
+    result = await withRunScope({ proxy: run.proxy, runId: run.id, weak: false }, () => fn({ url: run.url }));
+    hasPassed = passed();
+  } catch (error) {
+    await finish(false, [error]);
+    throw error;
+  }
+  await finish(hasPassed, []);
+  return result;
+}
