@@ -60,7 +60,7 @@ export async function parseDocument(bytes: Buffer): Promise<unknown> {
   if (!isUtf8(bytes)) throw badCassette("It is not UTF-8 text", "Save it as UTF-8, or unpack it first.");
   const text = new TextDecoder().decode(bytes);
   if (/^<{7} /m.test(text)) throw badCassette("It holds merge conflict markers", "Keep one side whole.");
-  if (!/^\s*\{\s*"/.test(text)) {
+  if (!/^\s*(\[\s*)?\{\s*"/.test(text)) {
     if (bytes.length > MAX_YAML_BYTES) throw overLimit("Its YAML is", inMib(MAX_YAML_BYTES));
     return (await import("./yaml.js")).parseYaml(text);
   }

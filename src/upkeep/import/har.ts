@@ -1,5 +1,13 @@
 import { asNumber, asObject, asObjects, asString, type JsonObject, parseJson } from "../../core/json.js";
-import { headerIn, type Interaction, type Message, required, statusFrom, timeFrom } from "./interaction.js";
+import {
+  headerIn,
+  type Interaction,
+  isForm,
+  type Message,
+  required,
+  statusFrom,
+  timeFrom,
+} from "./interaction.js";
 
 /** `mimeType` stands in for a content type that the exporter left out of the headers. */
 function headersOf({ headers }: JsonObject, { mimeType }: JsonObject): Message["headers"] {
@@ -29,10 +37,21 @@ function requestFrom(request: JsonObject): Message {
   const headers = headersOf(request, posted);
   const body = bytesOf(posted);
   // Browsers leave files out of a form, or write their bytes as text. Then the length no longer fits.
-  const isForm = /^multipart\//i.test(headerIn({ headers }, "content-type") ?? "");
+
   const length = Number(headerIn({ headers }, "content-length") ?? body.length);
-  const isLost = isForm && (body.length === 0 || body.length !== length);
+  const isLost = isForm({ headers }) && (body.length === 0 || body.length !== length);
   return { headers, body: isLost ? undefined : body };
+}
+
+/** Browsers cut a long body short, or leave it out. Polly's `size` is that of the text, however it is encoded. */
+function replyFrom(response: JsonObject, content: JsonObject): Pick<Interaction, "status" | "response"> {
+  const body = bytesOf(content);
+  const size = asNumber(content.size) ?? 0;
+  const isShort = body.length < size && asString(content.text)?.length !== size;
+  return {
+    status: isShort && body.length > 0 ? 0 : (statusFrom(response.status) ?? 0),
+    response: { headers: headersOf(response, content), body: isShort ? undefined : body },
+  };
 }
 
 /** In the order in which they were sent, which HAR does not promise. */
@@ -48,8 +67,7 @@ export function harInteractions(entries: unknown[]): Interaction[] {
       method: required(asString(request.method), number, "method").toUpperCase(),
       url: required(asString(request.url), number, "URL"),
       request: requestFrom(request),
-      status: statusFrom(response.status) ?? 0,
-      response: { headers: headersOf(response, content), body: bytesOf(content) },
+      ...replyFrom(response, content),
       startedAt: timeFrom(fields.startedDateTime),
       durationMs: asNumber(fields.time),
     };

@@ -1,3 +1,4 @@
+import { asObject } from "../../core/json.js";
 import { badCassette, RESTORE } from "./limits.js";
 
 export interface Message {
@@ -14,7 +15,7 @@ export interface Interaction {
   method: string;
   url: string;
   request: Message;
-  /** 0 when no reply came. */
+  /** 0 when no whole reply came. */
   status: number;
   response: Message;
   startedAt?: number;
@@ -40,3 +41,18 @@ export function timeFrom(value: unknown): number | undefined {
   const time = Date.parse(value.replace(/^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)$/, "$1T$2Z"));
   return time > Date.UTC(2015) && time < Date.UTC(9999) ? time : undefined;
 }
+
+export const isForm = (message: Pick<Message, "headers">): boolean =>
+  /^multipart\//i.test(headerIn(message, "content-type") ?? "");
+
+/** Reads an object of names, each with a value or a list of values. */
+export const headersFrom = (given: unknown): Message["headers"] =>
+  Object.entries(asObject(given) ?? {}).flatMap(([name, values]) =>
+    [values]
+      .flat()
+      .flatMap((value: unknown): Message["headers"] =>
+        typeof value === "string" || typeof value === "number" || Buffer.isBuffer(value)
+          ? [[name.toLowerCase(), `${value}`]]
+          : [],
+      ),
+  );

@@ -1,6 +1,15 @@
 import { unzipSync } from "node:zlib";
 import { asObject, asString, isObject } from "../../core/json.js";
-import { headerIn, type Interaction, type Message, required, statusFrom, timeFrom } from "./interaction.js";
+import {
+  headerIn,
+  headersFrom,
+  type Interaction,
+  isForm,
+  type Message,
+  required,
+  statusFrom,
+  timeFrom,
+} from "./interaction.js";
 import { inMib, MAX_BYTES, overLimit } from "./limits.js";
 
 // vcrpy, pydantic-ai, Ruby, Go and R differ field by field and version by version, so one reader takes every spelling.
@@ -44,13 +53,11 @@ function bodyOf({ body, content, parsed_body }: Fields): Buffer | undefined {
 }
 
 function messageFrom(fields: Fields): Message {
-  const headers = Object.entries(asObject(fields.headers) ?? {}).flatMap(([name, values]) =>
-    [values].flat().flatMap((value): [string, string][] => {
-      const text = typeof value === "number" ? `${value}` : bytesOf(value)?.toString();
-      return text === undefined ? [] : [[name.toLowerCase(), text]];
-    }),
-  );
-  return { headers, body: bodyOf(fields) };
+  const headers = headersFrom(fields.headers);
+  const body = bodyOf(fields);
+  // Some projects write a binary body as bare base64. A form shows it, since it would start with its boundary.
+  const isEncoded = isForm({ headers }) && body?.toString("latin1", 0, 2) === "LS";
+  return { headers, body: isEncoded ? Buffer.from(String(body), "base64") : body };
 }
 
 const UNIT_MS: Record<string, number> = { h: 3.6e6, m: 6e4, s: 1e3, ms: 1, µs: 1e-3, us: 1e-3, ns: 1e-6 };
