@@ -36,11 +36,14 @@ export interface Dialect {
   /** The parts of a reply that an app may send back, one value for each way that it may have read them. */
   repeatableParts(response: RecordedResponse): Json[];
 
-  /** The reply headers to store. Nothing else is, so a header that names an account or sets a cookie cannot be. */
+  /** The reply headers to store, with `*` for any text. Nothing else is, so a header that names an account or sets a cookie cannot be. */
   readonly keptHeaders: readonly string[];
   /** Whether a client may take this frame for the end of the reply, and hang up. */
   endsStream(frame: string): boolean;
-  outcome(response: RecordedResponse): ReplyOutcome;
+  /** Judges the whole reply. The request, where it is known, tells what a whole one holds. */
+  outcome(response: RecordedResponse, request?: RecordedRequest): ReplyOutcome;
+  /** The path of the standing stream on which a call's answer comes, when its own reply holds none. */
+  answeredOn?(request: RecordedRequest): string | undefined;
   /** Whether the server goes on with the reply after its client has left. */
   outlivesClient?(request: RecordedRequest): boolean;
   /** An error in the provider's shape. Without a `code` it is the provider's own error for that status. */
@@ -133,6 +136,9 @@ export interface SocketProtocol {
   /** The event in a frame, or nothing for a frame that only HTTP has. */
   asEvent(frame: string): string | undefined;
   endsTurn(event: JsonObject): boolean;
+  /** How long to wait for one more event after this one has ended the turn. 0 when none can come. */
+  afterwordWaitMs(event: JsonObject, isFirst: boolean): number;
+  isAfterword(event: JsonObject): boolean;
   /** The HTTP status for a first event that refuses the turn outright. */
   refusalStatus(event: JsonObject): number | undefined;
   /** The event for an HTTP reply that refuses a turn. */

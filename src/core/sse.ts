@@ -58,6 +58,8 @@ export function frameData(frame: string): string {
     .join("\n");
 }
 
+export const frameName = (frame: string): string | undefined => /^event: ?(.*)/m.exec(frame)?.[1];
+
 export const frameEvent = (frame: string): JsonObject | undefined => asObject(parseJson(frameData(frame)));
 
 export const eventsOf = (frames: readonly string[]): JsonObject[] =>

@@ -52,7 +52,9 @@ export interface RecorderView {
   /** Where a result was stored. */
   readonly stored: Take | undefined;
   /** Gives the take back at once, since the client may retry the moment it sees a failure. */
-  skip(): void;
+  skip(reason: string): void;
+  /** Counts a call that has ended with no result. */
+  passed(status: number | undefined): void;
 }
 
 /** Where a reply goes: whole with `send`, or with `open`, `write` and then `end` or `cut`. */

@@ -8,6 +8,7 @@ import type { Catalog } from "../store/catalog.js";
 import type { Store } from "../store/store.js";
 import { finishRun } from "./finish.js";
 import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
+import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { ReplyCache } from "./reply-cache.js";
 import { Run, type Shared } from "./run.js";
@@ -26,6 +27,9 @@ export interface EngineHooks {
   secrets?: readonly string[];
 }
 
+const MAX_OPEN_RUNS = 2000;
+const MAX_REMEMBERED_RUNS = 10_000;
+
 /** The runs over one folder of recordings, and what they share. It has no socket of its own. */
 export class Engine implements Shared {
   readonly store: Store;
@@ -34,13 +38,18 @@ export class Engine implements Shared {
   readonly secretValues: readonly string[];
   readonly journal = new Journal();
   readonly replies = new ReplyCache();
+  readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
 
   readonly listeners = new Set<(event: TrafficEvent) => void>();
+  /** The one that was used longest ago comes first. */
   readonly #open = new Map<string, Run>();
   /** The run that a request naming only its session joins. */
   readonly #current = new Map<string, Run>();
   readonly #implicit = new Set<Run>();
-  readonly #finished = new LRUCache<string, string>({ maxSize: 100_000, sizeCalculation: () => 1 });
+  readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
+    maxSize: MAX_REMEMBERED_RUNS,
+    sizeCalculation: () => 1,
+  });
 
   constructor(
     readonly settings: EngineSettings,
@@ -78,8 +87,25 @@ export class Engine implements Shared {
       remedy: this.hooks.remedy,
     };
     const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
+    if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
     this.#open.set(run.id, run);
     this.#current.set(run.session.name, run);
+    return run;
+  }
+
+  /** A client that never finishes its runs must not fill the memory. */
+  #evictOne(): void {
+    for (const run of this.#open.values()) {
+      if (!run.work.isIdle) continue;
+      void this.finish(run, {});
+      this.#finished.set(run.id, { session: run.session.name, wasEvicted: true });
+      return;
+    }
+  }
+
+  #use(run: Run): Run {
+    this.#open.delete(run.id);
+    this.#open.set(run.id, run);
     return run;
   }
 
@@ -90,19 +116,21 @@ export class Engine implements Shared {
       run = this.open({ session });
       this.#implicit.add(run);
     }
-    return run;
+    return this.#use(run);
   }
 
   runWithId(id: string): Run {
     const run = this.#open.get(id);
-    if (run) return run;
-    const session = this.#finished.get(id);
+    if (run) return this.#use(run);
+    const { session, wasEvicted } = this.#finished.get(id) ?? {};
     if (session === undefined) {
       throw new RespoolError("unknown_run", "No run has this id. Open one with POST /_respool/runs.", 404);
     }
     const message = printable(
       `A request came for session ${JSON.stringify(session)} after its run had finished. ` +
-        "Await every call before the test ends, and do not share a queue, a capped connection pool or a socket between tests.",
+        (wasEvicted
+          ? `It was the longest idle of ${MAX_OPEN_RUNS} open runs, which is the limit. Finish each run when its test ends.`
+          : "Await every call before the test ends, and do not share a queue, a capped connection pool or a socket between tests."),
     );
     const problem = { code: "run_finished", session, message };
     this.journal.failed(problem);
@@ -113,9 +141,14 @@ export class Engine implements Shared {
   finish(run: Run, options: FinishOptions): Promise<RunReport> {
     this.#open.delete(run.id);
     this.#implicit.delete(run);
-    this.#finished.set(run.id, run.session.name);
+    this.#finished.set(run.id, { session: run.session.name });
     if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
     return finishRun(run, options);
+  }
+
+  /** Makes the end of every open run quick, at the cost of replies that are still arriving. */
+  hurry(): void {
+    for (const run of this.#open.values()) run.work.hurry();
   }
 
   /** Ends the runs that requests opened with `options`, and any other that is still open as failed. */

@@ -3,6 +3,7 @@ import type { Json } from "../core/json.js";
 import { plural } from "../core/printable.js";
 import type { Entry, Outcome } from "../core/recording.js";
 import type { Difference } from "../matching/diff.js";
+import { MemoryBudget, sizeOf } from "./memory-budget.js";
 
 export interface MissDetail {
   /** What counted of the request, as the key saw it. */
@@ -54,6 +55,12 @@ export const exchangeCount = (counts: Counts): number =>
   counts.faulted;
 
 const MAX_KEPT_PROBLEMS = 100;
+const MAX_DETAIL_SIZE = 16 * 1024 * 1024;
+
+/** A miss holds two whole requests. Older ones keep only their message, wherever they are listed. */
+const details = new MemoryBudget<Problem>(MAX_DETAIL_SIZE, (problem) => {
+  problem.received = problem.nearest = undefined;
+});
 
 /** What happened in one run, or in all of a proxy's. Its size is bounded however long that lasts. */
 export class Journal {
@@ -77,7 +84,8 @@ export class Journal {
   failed(problem: Problem): void {
     this.counts[problem.code === "miss" ? "missed" : "failed"]++;
     if (this.problems.length < MAX_KEPT_PROBLEMS) this.problems.push(problem);
-    this.parent?.failed(problem);
+    if (this.parent) this.parent.failed(problem);
+    else if (problem.received || problem.nearest) details.add(problem, sizeOf(problem));
   }
 }
 
@@ -104,6 +112,10 @@ export interface TrafficEvent {
   /** `POST /v1/responses`, or `tool <name>`. */
   label: string;
   file?: string;
+  /** Of a live API call. Absent when the app left before the upstream had answered. */
+  status?: number;
+  /** Why a call that was passed on has no recording, such as `answered 429`. */
+  notStored?: string;
   problem?: Problem;
 }
 

@@ -3,8 +3,9 @@ import { isTransientStatus, type RecordedRequest, type RecordedResponse } from "
 import type { HttpRecording } from "../core/recording.js";
 import type { Forward, Forwarded, ListedDialect } from "../dialects/server-state.js";
 import type { Client, HttpContent, Incoming, LiveResult, RecorderView } from "./call.js";
+import { type AfterHangUp, HangUp } from "./hang-up.js";
 import { isOff } from "./modes.js";
-import { relay } from "./relay.js";
+import { relay, type WholeReply } from "./relay.js";
 import type { Run } from "./run.js";
 import type { Take } from "./takes.js";
 
@@ -24,8 +25,14 @@ export interface IdentifiedCall {
   ): Promise<HttpContent>;
 }
 
-/** An API call on its way to the upstream and back. */
+/** An API call on its way to the upstream and back. Only an answer is stored, and so only one replaces a recording. */
 export class LiveCall {
+  /** The client has had a part of the reply. */
+  #hasBegun = false;
+  #outlivesClient = false;
+  /** The reply, as it was when it was first whole. */
+  #first: HttpContent | undefined;
+
   constructor(
     private readonly call: IdentifiedCall,
     private readonly recorder: RecorderView,
@@ -33,78 +40,112 @@ export class LiveCall {
 
   async *results(abandoned: AbortSignal): AsyncGenerator<LiveResult> {
     const { recorder } = this;
-    const { run, client, dialect, label } = this.call;
+    const { run, client, dialect, label, real } = this.call;
     const startedAt = Date.now();
     const elapsedMs = (): number => Date.now() - startedAt;
-    const upstream = new AbortController();
-    const signal = AbortSignal.any([upstream.signal, abandoned]);
-    let outlivesClient = false;
-    const onHangUp = (): void => {
-      if (!outlivesClient) upstream.abort();
-    };
-    if (client.gone.aborted) onHangUp();
-    client.gone.addEventListener("abort", onHangUp);
-    let first: HttpContent | undefined;
+    const hangUp = new HangUp(client.gone, () => this.#afterHangUp());
+    const signal = AbortSignal.any([hangUp.cancelled, abandoned]);
+    let status: number | undefined;
     try {
-      const { live, resent, skipRecording } = await this.#send(signal);
-      // A respool further up marks its own misses, which are no answers either.
-      if (skipRecording || !this.#mayStore(live.status) || live.headers["x-respool"] === "miss")
-        this.#skip(`answered ${live.status}`);
-      const { willStore } = recorder;
-      // The client will fetch the rest by its id.
-      outlivesClient = willStore && (dialect.outlivesClient?.(this.call.real) ?? false);
-      const collects = willStore || run.options.capture === true;
-      for await (const whole of relay({
+      const forwarded = await this.#send(signal);
+      const { live, resent } = forwarded;
+      status = live.status;
+      this.#skipIf(this.#faultOfHead(forwarded));
+
+      const replies = relay({
         live,
+        request: real,
         client,
         dialect,
-        outcome: willStore ? "recorded" : "passed",
+        headerPatterns: dialect.keptHeaders,
+        willStore: () => recorder.willStore,
+        onProgress: () => {
+          this.#hasBegun = true;
+          hangUp.reconsider();
+        },
         elapsedMs,
-        collects,
-      })) {
-        const content = await this.call.contentOf(whole, resent, first?.conversation);
-        const isTransient = !run.options.recordErrors && dialect.outcome(whole) === "transient";
-        if (!first && (isTransient || this.call.incoming.isUnrecordable?.()))
-          this.#skip("ended in an error, or was steered");
+        collects: recorder.willStore || run.options.capture === true,
+      });
+      for await (const whole of replies) {
+        const fault = this.#faultOfWhole(whole, resent);
+        // What follows an answer cannot spoil it.
+        if (fault && this.#first) continue;
+        this.#skipIf(fault);
+        const content = await this.call.contentOf(whole.response, resent, this.#first?.conversation);
         yield { content, durationMs: elapsedMs() };
-        if (!first && recorder.stored) this.#afterStoring(content, recorder.stored);
-        first ??= content;
+        if (!this.#first && recorder.stored) this.#afterStoring(content, recorder.stored);
+        this.#first ??= content;
       }
-      if (first) return;
-      this.#skip("ended without its terminal event");
-      run.served({ outcome: "passed", label });
+      if (this.#first) return;
+      this.#skipIf("ended without its terminal event, or is not what its content type says");
+      recorder.passed(status);
     } catch (error) {
       if (error instanceof RespoolError && error.code !== "upstream_unreachable") throw error;
-      if (!first) run.served({ outcome: "passed", label });
-      if (signal.aborted) return client.cut();
-      if (error instanceof RespoolError) throw error;
-      run.log(
-        `${label}: the upstream's reply broke off (${messageOf(error)})${recorder.stored ? "" : "; nothing was recorded"}.`,
-      );
+      const isUnreachable = error instanceof RespoolError && !signal.aborted;
+      if (!this.#first) {
+        if (!signal.aborted) recorder.skip(isUnreachable ? "could not reach the upstream" : "broke off");
+        else if (this.#hasBegun) this.#skipIf("was left by the app, and did not end soon after");
+        else recorder.skip("was cancelled by the app");
+        recorder.passed(isUnreachable ? error.status : status);
+      }
+      if (isUnreachable) throw error;
+      if (!signal.aborted)
+        run.log(
+          `${label}: the upstream's reply broke off (${messageOf(error)})${recorder.stored ? "" : "; nothing was recorded"}.`,
+        );
       client.cut();
     } finally {
-      client.gone.removeEventListener("abort", onHangUp);
-      upstream.abort();
+      hangUp.cancel();
     }
   }
 
   async #send(signal: AbortSignal): Promise<Forwarded> {
-    const send: Forward = (body) => this.call.incoming.forward(signal, body);
-    const state = isOff(this.call.run.policyFor("http"))
-      ? undefined
-      : this.call.run.stateOf(this.call.dialect);
-    return state ? state.forward(this.call.real, send) : { live: await send() };
+    const { run, dialect, incoming, real, label } = this.call;
+    run.standingStreams.goesLive(label, dialect.answeredOn?.(real));
+    const send: Forward = (body) => incoming.forward(signal, body);
+    const state = isOff(run.policyFor("http")) ? undefined : run.stateOf(dialect);
+    const forwarded = state ? await state.forward(real, send) : { live: await send() };
+    this.#outlivesClient = dialect.outlivesClient?.(real) ?? false;
+    return forwarded;
   }
 
-  #mayStore(status: number): boolean {
+  #afterHangUp(): AfterHangUp {
+    if (!this.recorder.willStore || this.#first) return "cancel";
+    // The client will fetch the rest by its id.
+    if (this.#outlivesClient) return "read to the end";
+    // An app that has had nothing gave up waiting, and its retry is the call to record. One that has read a part
+    // may have all it wants, and will ask the same on replay.
+    return this.#hasBegun ? "read on for a while" : "cancel";
+  }
+
+  /** Why the status and the headers rule out storing the reply, if they do. */
+  #faultOfHead({ live: { status, headers }, skipRecording }: Forwarded): string | undefined {
     const isRedirect = status >= 300 && status < 400;
-    return !isRedirect && (this.call.run.options.recordErrors || !isTransientStatus(status));
+    const isTransient = isTransientStatus(status) && !this.call.run.options.recordErrors;
+    // A respool further up marks its own misses, which are no answers either.
+    return skipRecording || isRedirect || isTransient || headers["x-respool"] === "miss"
+      ? `answered ${status}`
+      : undefined;
   }
 
-  #skip(reason: string): void {
+  #faultOfWhole({ response, outcome }: WholeReply, resent: true | undefined): string | undefined {
+    const { run, dialect, incoming, real } = this.call;
+    if (!this.#first && incoming.isUnrecordable?.()) return "was steered";
+    if (outcome === "transient")
+      return run.options.recordErrors
+        ? undefined
+        : `answered ${response.status}, but ended in an error that a retry may not get`;
+    // What the upstream refused is our version of the request, which the app never sent.
+    return resent && dialect.readTurn({ request: real, response }).turn.error
+      ? "was refused when it was resent"
+      : undefined;
+  }
+
+  #skipIf(fault: string | undefined): void {
+    if (!fault) return;
     if (this.recorder.willStore)
-      this.call.run.log(`${this.call.label} ${reason}; passed on and not recorded.`);
-    this.recorder.skip();
+      this.call.run.log(`${this.call.label} ${fault}; passed on and not recorded.`);
+    this.recorder.skip(fault);
   }
 
   #afterStoring({ request, response, conversation, resent }: HttpContent, take: Take): void {

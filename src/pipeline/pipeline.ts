@@ -9,22 +9,27 @@ import type { Run } from "./run.js";
  */
 export async function serveCall(run: Run, label: string, identify: () => Promise<Call>): Promise<void> {
   let shown = label;
-  try {
+  const fail = (error: unknown): never => {
+    throw run.fail(error, shown);
+  };
+  // The reply is wrapped, so that the lookup ends when it has begun.
+  const lookUp = async (): Promise<{ reply?: Promise<void> }> => {
     const call = await identify();
     shown = call.label;
     const policy = run.policyFor(call.kind);
     const found = policy.replays ? firstFound(call.sources) : undefined;
     switch (decide(policy, found !== undefined)) {
       case "serve":
-        return await found?.serve();
+        return { reply: found?.serve()?.catch(fail) };
       case "forward":
-        return await run.track(call.kind, (abandoned) => forwardAndRecord(run, call, abandoned));
+        return {
+          reply: run.work.track(call.kind, (abandoned) => forwardAndRecord(run, call, abandoned).catch(fail)),
+        };
       case "miss":
         throw await explainMiss(run, call);
     }
-  } catch (error) {
-    throw run.fail(error, shown);
-  }
+  };
+  return (await run.work.track("lookup", () => lookUp().catch(fail))).reply;
 }
 
 function firstFound(sources: readonly ReplySource[]): FoundReply | undefined {

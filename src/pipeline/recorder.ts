@@ -7,13 +7,15 @@ export class Recorder implements RecorderView {
   readonly #startedAt = Date.now();
   #reservation: Reservation | undefined;
   #isCounted = false;
+  #notStored: string | undefined;
 
   constructor(
     private readonly run: Run,
     private readonly call: Call,
   ) {
     const { writes } = run.policyFor(call.kind);
-    if (writes !== "never") this.#reservation = run.takes.reserve(call.identity.stem, writes === "overwrite");
+    if (writes === "never") this.#notStored = "recording is off";
+    else this.#reservation = run.takes.reserve(call.identity.stem, writes === "overwrite");
   }
 
   get willStore(): boolean {
@@ -33,11 +35,19 @@ export class Recorder implements RecorderView {
       label,
       take: this.stored,
       tag,
+      status: content.kind === "http" ? content.response.status : undefined,
+      notStored: this.#notStored,
       recording: () => recording,
     });
   }
 
-  skip(): void {
+  passed(status: number | undefined): void {
+    this.run.served({ outcome: "passed", label: this.call.label, status, notStored: this.#notStored });
+  }
+
+  /** The first reason is the one that is told. */
+  skip(reason?: string): void {
+    this.#notStored ??= reason;
     this.#reservation?.release();
     this.#reservation = undefined;
   }

@@ -1,9 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
 import { setImmediate } from "node:timers/promises";
-import type { Dialect } from "../core/dialect.js";
+import type { Dialect, ReplyOutcome } from "../core/dialect.js";
 import {
   isEventStream,
   type LiveReply,
+  type RecordedRequest,
   type RecordedResponse,
   type ReplyHeaders,
   recordedResponse,
@@ -12,17 +13,25 @@ import { MAX_BODY_BYTES, tooLarge } from "../core/request.js";
 import { FrameSplitter } from "../core/sse.js";
 import type { Client } from "./call.js";
 
-function keptHeaders(headers: ReplyHeaders, { keptHeaders: names }: Dialect): Record<string, string> {
-  return Object.fromEntries(
-    names.flatMap((name) => (name in headers ? [[name, String(headers[name])]] : [])),
-  );
+function keptHeaders(headers: ReplyHeaders, patterns: readonly string[]): Record<string, string> {
+  const names = Object.keys(headers);
+  const kept = patterns.flatMap((pattern) => {
+    const matcher = new RegExp(`^${pattern.replace(/[^\w*-]/g, "\\$&").replaceAll("*", ".*")}$`, "i");
+    return names.filter((name) => matcher.test(name)).sort();
+  });
+  return Object.fromEntries(kept.map((name) => [name, String(headers[name])]));
 }
 
 export interface Relay {
   live: LiveReply;
   client: Client;
   dialect: Dialect;
-  outcome: "recorded" | "passed";
+  request: RecordedRequest;
+  /** The reply headers to store, with `*` for any text. */
+  headerPatterns: readonly string[];
+  willStore(): boolean;
+  /** Called as each piece of the reply goes to the client. */
+  onProgress(): void;
   elapsedMs(): number;
   /** False when nobody wants the whole reply, which is then not held in memory. */
   collects: boolean;
@@ -43,75 +52,93 @@ class Collected {
   }
 }
 
+export interface WholeReply {
+  response: RecordedResponse;
+  outcome: Exclude<ReplyOutcome, "cut">;
+}
+
 /**
  * Passes a live reply to the client as it arrives. It yields the whole reply before the client gets the end of it,
  * and again when more follows a terminal event. A reply that was cut is never yielded.
  */
 export async function* relay({
   live,
+  request,
   client,
   dialect,
-  outcome,
+  headerPatterns,
+  willStore,
+  onProgress,
   elapsedMs,
   collects,
-}: Relay): AsyncGenerator<RecordedResponse> {
+}: Relay): AsyncGenerator<WholeReply> {
   const { status } = live;
-  const headers = keptHeaders(live.headers, dialect);
-  const sentHeaders = { ...live.headers, "x-respool": outcome };
+  // The length is all that a reply to HEAD tells of the body.
+  const headers = keptHeaders(
+    live.headers,
+    request.method === "HEAD" ? [...headerPatterns, "content-length"] : headerPatterns,
+  );
+  const sentHeaders = (isStored = willStore()): ReplyHeaders => ({
+    ...live.headers,
+    "x-respool": isStored ? "recorded" : "passed",
+  });
   const collected = new Collected();
+  const isStream = isEventStream({ headers });
+  const times: number[] = [];
+  const whole = (): WholeReply | undefined => {
+    const response = {
+      ...recordedResponse(status, headers, collected.bytes()),
+      ...(isStream && { times: [...times] }),
+    };
+    const outcome = dialect.outcome(response, request);
+    return outcome === "cut" ? undefined : { response, outcome };
+  };
 
   // JSON is of no use in part, and holding it lets a failed write become an error reply.
-  if (
-    collects &&
-    /json\b/.test(headers["content-type"] ?? "") &&
-    !/ndjson/.test(headers["content-type"] ?? "")
-  ) {
+  // An empty reply has no end but its headers, so those wait for the recording too.
+  const isEmpty = status === 204 || status === 304 || request.method === "HEAD";
+  if (collects && (isEmpty || /(?<!nd)json\b/.test(headers["content-type"] ?? ""))) {
     for await (const chunk of live.body) collected.add(chunk);
+    const reply = whole();
+    if (reply) yield reply;
     const bytes = collected.bytes();
-    yield recordedResponse(status, headers, bytes);
-    return client.send(status, { ...sentHeaders, "content-length": `${bytes.length}` }, bytes);
+    const length = isEmpty ? undefined : { "content-length": `${bytes.length}` };
+    return client.send(status, { ...sentHeaders(reply !== undefined && willStore()), ...length }, bytes);
   }
 
-  const isStream = isEventStream({ headers });
   const decoder = new StringDecoder();
   const splitter = new FrameSplitter();
-  const times: number[] = [];
-  const whole = (): RecordedResponse => ({
-    ...recordedResponse(status, headers, collected.bytes()),
-    ...(isStream && { times: [...times] }),
-  });
   const terminalAmong = (newFrames: number): string | undefined => {
     const frames = splitter.frames.slice(splitter.frames.length - newFrames);
     const now = elapsedMs();
     for (const _frame of frames) times.push(now);
     return frames.find(dialect.endsStream);
   };
-  let terminated = false;
   let unsaved = true;
 
-  // An empty reply has no end but its headers, so those wait for the recording too.
-  const isEmpty = status === 204 || status === 304;
-  if (!isEmpty) client.open(status, sentHeaders);
+  client.open(status, sentHeaders());
   for await (const chunk of live.body) {
     let sent = 0;
     if (collects) {
       collected.add(chunk);
-      unsaved = true;
       const terminal = isStream && terminalAmong(splitter.push(decoder.write(chunk)));
-      if (terminal && !terminated) {
-        terminated = true;
-        unsaved = false;
+      const reply = terminal && whole();
+      unsaved = !reply;
+      if (reply) {
         // A client may hang up the moment it has the terminal event, so that waits for the disk. Earlier ones need not.
         sent = Math.max(0, chunk.indexOf(terminal));
-        if (sent > 0) await client.write(chunk.subarray(0, sent)).then(() => setImmediate());
-        yield whole();
+        if (sent > 0) {
+          onProgress();
+          await client.write(chunk.subarray(0, sent)).then(() => setImmediate());
+        }
+        yield reply;
       }
     }
+    onProgress();
     await client.write(chunk.subarray(sent));
   }
   if (isStream) terminalAmong(splitter.end());
-  const last = collects && unsaved ? whole() : undefined;
-  if (last && dialect.outcome(last) !== "cut") yield last;
-  if (isEmpty) client.open(status, sentHeaders);
+  const last = collects && unsaved && whole();
+  if (last) yield last;
   client.end();
 }

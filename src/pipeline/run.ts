@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
-import { printable } from "../core/printable.js";
+import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording, type Summary } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
@@ -15,10 +14,13 @@ import type { SessionStore } from "../store/store.js";
 import type { Content } from "./call.js";
 import { Faults } from "./faults.js";
 import { exchangeCount, Journal, Miss, type Problem, type RunReport, type TrafficEvent } from "./journal.js";
+import { type MemoryBudget, sizeOf } from "./memory-budget.js";
 import { POLICIES, type Policy } from "./modes.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
+import { StandingStreams } from "./standing-streams.js";
 import { type Take, Takes } from "./takes.js";
+import { Work } from "./work.js";
 
 /** What the runs over one folder share. */
 export interface Shared {
@@ -27,11 +29,12 @@ export interface Shared {
   readonly replies: ReplyCache;
   readonly secretValues: readonly string[];
   readonly journal: Journal;
+  readonly captures: MemoryBudget<Run>;
   log(line: string): void;
   announce(event: TrafficEvent): void;
 }
 
-interface Served {
+interface Served extends Pick<TrafficEvent, "status" | "notStored"> {
   outcome: Exclude<Outcome, "miss">;
   label: string;
   take?: Take;
@@ -42,16 +45,7 @@ interface Served {
   recording?: () => Recording;
 }
 
-/** A live call or a running tool. */
-interface Work {
-  kind: Recording["kind"];
-  done: Promise<unknown>;
-  abandon: AbortController;
-}
-
 const RECENT_RECORDINGS = 20;
-const FINISH_GRACE_MS = 30_000;
-
 /** One pass over a session: which takes it has used, what it has learned, and how it went. */
 export class Run {
   readonly id = randomUUID();
@@ -61,12 +55,14 @@ export class Run {
   readonly takes: Takes;
   readonly scrubber: Scrubber;
   readonly todaysValues = new TodaysValues();
+  readonly work = new Work();
+  readonly standingStreams = new StandingStreams();
   readonly #shared: Shared;
   readonly #journal: Journal;
   readonly #states = new Map<Dialect, ServerState>();
-  readonly #work = new Set<Work>();
+
   readonly #cycled = new Set<string>();
-  readonly #captured: (Omit<Entry, "file"> & { take?: Take })[] = [];
+  #captured: (Omit<Entry, "file"> & { take?: Take })[] | undefined;
   #faults: Faults | undefined;
 
   constructor(
@@ -75,6 +71,7 @@ export class Run {
   ) {
     this.#shared = shared;
     this.#journal = new Journal(shared.journal);
+    this.#captured = options.capture ? [] : undefined;
     this.rules = shared.rules;
     this.replies = shared.replies;
     this.session = shared.catalog.store.session(options.session);
@@ -153,14 +150,6 @@ export class Run {
     return fault;
   }
 
-  /** Runs live work that the end of the run waits for, or else abandons. */
-  async track(kind: Recording["kind"], start: (abandoned: AbortSignal) => Promise<void>): Promise<void> {
-    const abandon = new AbortController();
-    const work = { kind, abandon, done: start(abandon.signal) };
-    this.#work.add(work);
-    await work.done.finally(() => this.#work.delete(work));
-  }
-
   /** Adds the fields that every recording starts with. */
   complete({ summary, ...content }: Content, startedAt = Date.now(), durationMs = 0): Recording {
     const note = this.options.note || undefined;
@@ -180,11 +169,22 @@ export class Run {
     this.#shared.log(this.#safe(line));
   }
 
-  served({ outcome, label, take, tag, saved, recording }: Served): void {
+  served({ outcome, label, take, tag, saved, recording, status, notStored }: Served): void {
     this.#journal.served(outcome, saved?.summary.tokens, saved?.durationMs);
-    if (this.options.capture && recording)
-      this.#captured.push({ recording: recording(), outcome, take, tag });
-    this.#shared.announce({ session: this.session.name, outcome, label, file: take?.file });
+    if (outcome === "replayed") this.standingStreams.replayed(label);
+    if (this.#captured && recording) {
+      const captured = recording();
+      this.#captured.push({ recording: captured, outcome, take, tag });
+      this.#shared.captures.add(this, sizeOf(captured));
+    }
+    this.#shared.announce({
+      session: this.session.name,
+      outcome,
+      label,
+      file: take?.file,
+      status,
+      notStored,
+    });
   }
 
   /** Fails the run, and returns the error in words that are safe to show. */
@@ -211,7 +211,7 @@ export class Run {
   }
 
   report(): RunReport {
-    const entries = this.#captured.map(({ take, ...entry }) => ({ ...entry, file: take?.file }));
+    const entries = this.#captured?.map(({ take, ...entry }) => ({ ...entry, file: take?.file }));
     return {
       id: this.id,
       session: this.session.name,
@@ -220,18 +220,20 @@ export class Run {
       used: this.takes.usedOrConsulted(),
       obsolete: [],
       pruned: [],
-      entries: this.options.capture ? entries : undefined,
+      entries,
     };
   }
 
-  /** Gives API calls that are still being recorded time to end. A tool runs in the app, which is done with the run. */
   async settle(): Promise<void> {
-    if (this.#work.size === 0) return;
-    const allDone = (work: Work[]): Promise<unknown> => Promise.allSettled(work.map(({ done }) => done));
-    const apiCalls = [...this.#work].filter(({ kind }) => kind === "http");
-    await Promise.race([allDone(apiCalls), sleep(FINISH_GRACE_MS, undefined, { ref: false })]);
-    for (const { abandon } of this.#work) abandon.abort();
-    await allDone([...this.#work]);
+    await this.work.settle();
+    this.#shared.captures.forget(this);
+  }
+
+  /** Frees what the run has captured. A report with a part of it would mislead, so the run fails. */
+  dropCapture(): void {
+    this.#captured = undefined;
+    const message = `The captured exchanges of session ${quoted(this.session.name)} were dropped, since all open runs together may fill only a quarter of the heap. Finish each run, or raise --max-old-space-size.`;
+    this.fail(new RespoolError("capture_dropped", message), "capture");
   }
 
   #safe(text: string): string {

@@ -74,7 +74,7 @@ test.for([
     [...frames.slice(0, -1), frames.at(-1).slice(0, 90)],
   ],
   ["a Responses stream closed by [DONE]", "/responses", [...frames.slice(0, -1), "data: [DONE]\n\n"]],
-  ["a chat stream", "/chat/completions", chunkFramesFor(completionFor(body, [says("Hi")])).slice(0, -1)],
+  ["a chat stream", "/chat/completions", chunkFramesFor(completionFor(body, [says("Hi")])).slice(0, 2)],
 ])("%s without its terminal event is not stored", async ([, path, sent]) => {
   const dir = temporaryDir();
   const { url } = await upstream(({ response }) => void openStream(response).end(sent.join("")));
@@ -125,7 +125,7 @@ test("the recording is on disk before the terminal event arrives, so a client ma
   expect(await (await (await proxy({ dir })).post(body)).text()).toBe(frames.join(""));
 });
 
-test("a client that aborts early cancels the upstream call, and nothing is stored", async () => {
+test("a stream that stalls after its client has left is cancelled, and nothing is stored", async () => {
   const dir = temporaryDir();
   const live = await upstream(({ response }) => void openStream(response).write(frames[0]));
   const recording = await proxy({ dir, upstream: live.url });

@@ -2,6 +2,8 @@ import type { Dialect } from "../../core/dialect.js";
 import { asString, isObject, type Json } from "../../core/json.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { openAiCommon, usesRemoteTools, withoutLabels } from "../openai/common.js";
+import { isWholeStream } from "../openai/streams.js";
+import { judgeReply } from "../outcome.js";
 import { choiceDeltas, foldChunksOrEvents } from "./stream.js";
 import { readChatTurn } from "./turn.js";
 
@@ -34,6 +36,7 @@ export const chat: Dialect = {
     return withoutLabels(Array.isArray(messages) ? { ...body, messages: normaliseMessages(messages) } : body);
   },
   textDeltas: choiceDeltas,
+  outcome: (response, request) => judgeReply(response, request, { isWholeStream, isAlwaysJson: true }),
   fold: foldChunksOrEvents,
   readTurn: (exchange) =>
     readChatTurn(exchange, exchange.request.method === "POST" && exchange.request.path === CHAT),

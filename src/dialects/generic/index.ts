@@ -2,15 +2,21 @@ import type { Dialect } from "../../core/dialect.js";
 import { TOOL_METHOD } from "../../core/exchange.js";
 import { choiceDeltas, foldChunksOrEvents } from "../chat/stream.js";
 import { openAiCommon } from "../openai/common.js";
-import { judgeReply, typedDeltas } from "../openai/streams.js";
+import { isWholeStream, typedDeltas } from "../openai/streams.js";
+import { judgeReply } from "../outcome.js";
 /** Any route that no other dialect claims. It may well be a relative of OpenAI's, so it is searched as one. */
 export const generic: Dialect = {
   ...openAiCommon,
   name: "generic",
   claims: () => true,
   textDeltas: (event) => [...typedDeltas(event), ...choiceDeltas(event)],
-  // The last event is unknown, so a clean end of the body has to do.
-  outcome: (response) => judgeReply(response),
+  outcome: (response, request) =>
+    judgeReply(response, request, {
+      isWholeStream: (frames) => isWholeStream(frames, request, true),
+      distrustsErrors: true,
+    }),
+  answeredOn: ({ method, path }) =>
+    method === "POST" && /^\/v1\/agents\/sessions\/[^/]+\/events$/.test(path) ? path : undefined,
   fold: foldChunksOrEvents,
 };
 

@@ -12,14 +12,14 @@ import {
 } from "../../core/json.js";
 import { eventsOf } from "../../core/sse.js";
 import { inputItems, textOf } from "../items/read.js";
+import { judgeReply } from "../outcome.js";
 import { CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
 import { foldResponseEvents, foldWith, readOtherCall } from "./replies.js";
 import {
   doneItems,
-  holdsTerminalEvent,
+  endsStream,
   isAudioDelta,
-  isDoneFrame,
-  judgeReply,
+  isWholeStream,
   typedDeltas,
   withoutLogprobs,
 } from "./streams.js";
@@ -59,17 +59,18 @@ const FIELDS: Fields = {
 const KEPT_HEADERS = [
   "content-type",
   "content-disposition",
+  "content-range",
+  "location",
   "openai-model",
   "openai-processing-ms",
   "openai-version",
   "openai-poll-after-ms",
   "retry-after",
   "retry-after-ms",
+  "x-ratelimit-*",
   "x-request-id",
   "x-should-retry",
 ];
-
-const endsStream = (frame: string): boolean => isDoneFrame(frame) || holdsTerminalEvent(frame);
 
 const fold = (response: RecordedResponse): JsonObject | undefined =>
   foldWith(response, (frames) => foldResponseEvents(eventsOf(frames)));
@@ -102,7 +103,7 @@ export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
 
   keptHeaders: KEPT_HEADERS,
   endsStream,
-  outcome: (response) => judgeReply(response, endsStream),
+  outcome: (response, request) => judgeReply(response, request, { isWholeStream }),
   outlivesClient: (request) => bodyOf(request).background === true,
   errorBody(message, status, code) {
     const own = status === 429 ? "rate_limit_exceeded" : "server_error";

@@ -1,10 +1,9 @@
 import { deltaAt } from "../../core/deltas.js";
-import type { Delta, ReplyOutcome } from "../../core/dialect.js";
+import type { Delta } from "../../core/dialect.js";
 import {
   isEventStream,
-  isTransientStatus,
+  type RecordedRequest,
   type RecordedResponse,
-  responseBytes,
   splitLines,
 } from "../../core/exchange.js";
 import {
@@ -16,14 +15,15 @@ import {
   type JsonObject,
   parseJson,
 } from "../../core/json.js";
-import { eventsOf, frameData, frameEvent, splitFrames, withData } from "../../core/sse.js";
+import { eventsOf, frameData, frameEvent, frameName, withData } from "../../core/sse.js";
+import { errorIn } from "../outcome.js";
 
 const ITEM_DONE = "response.output_item.done";
 const TERMINAL_TYPE =
-  /^(error|response\.(completed|incomplete|failed|cancelled|error)|speech\.audio\.done|transcript\.text\.done|image_(generation|edit)\.completed)$/;
+  /^(error|response\.(completed|incomplete|failed|cancelled|error)|speech\.audio\.done|transcript\.text\.done|image_(generation|edit)\.completed|agent\.session\.(idle|failed|expired|budget_reached))$/;
 
 // Spares parsing the deltas, which are nearly all of a stream.
-const MAY_BE_TERMINAL = /error|completed|incomplete|failed|cancelled|\.done/;
+const MAY_BE_TERMINAL = /error|completed|incomplete|failed|cancelled|\.done|idle|expired|budget/;
 
 export const isTerminalEvent = (event: JsonObject): boolean => TERMINAL_TYPE.test(asString(event.type) ?? "");
 
@@ -35,28 +35,41 @@ export function holdsTerminalEvent(frame: string): boolean {
 export const isDoneFrame = (frame: string): boolean =>
   frame.includes("[DONE]") && frameData(frame).trim() === "[DONE]";
 
-/** The HTTP status that an error inside a stream stands for, where it tells. */
-export function statusOfEvent(event: JsonObject): number | undefined {
-  const error = asObject(event.error) ?? asObject(asObject(event.response)?.error) ?? event;
-  if (error.code === "rate_limit_exceeded" || error.code === "insufficient_quota") return 429;
-  if (event.type !== "error" && !event.error) return undefined;
-  return (
-    asNumber(event.status) ??
-    (error.code === "server_error" || error.type === "server_error" ? 500 : undefined)
-  );
+export const endsStream = (frame: string): boolean => isDoneFrame(frame) || holdsTerminalEvent(frame);
+
+/** Some compatible servers send no `[DONE]`. Then every choice must have its finish, and the usage that was asked for. */
+function choicesAreWhole(chunks: JsonObject[], request: RecordedRequest | undefined): boolean {
+  const { n, stream_options } = asObject(request?.body) ?? {};
+  const choices = chunks.flatMap((chunk) => asObjects(chunk.choices));
+  const indexes = (some: JsonObject[]): number => new Set(some.map(({ index }) => index ?? 0)).size;
+  const finished = indexes(choices.filter(({ finish_reason }) => finish_reason));
+  const lacksUsage = asObject(stream_options)?.include_usage && !chunks.some(({ usage }) => usage);
+  return finished >= Math.max(indexes(choices), asNumber(n) ?? 1) && !lacksUsage;
 }
 
-/** Judges a reply by its status, by the errors among its last events, and by whether its stream has an end. */
-export function judgeReply(
-  response: RecordedResponse,
-  endsStream?: (frame: string) => boolean,
-): ReplyOutcome {
-  if (isTransientStatus(response.status)) return "transient";
-  if (!isEventStream(response)) return "answer";
-  const frames = response.encoding ? splitFrames(responseBytes(response).toString()) : response.body;
-  if (endsStream && response.status < 400 && !frames.findLast(endsStream)) return "cut";
-  const status = eventsOf(frames.slice(-3)).map(statusOfEvent).findLast(Boolean);
-  return status && isTransientStatus(status) ? "transient" : "answer";
+/** An agent session's stream stands open. It is whole whenever a turn has been, and the session has come to rest. */
+function sessionIsAtRest(events: JsonObject[]): boolean {
+  const lastTurn = events.findLastIndex(({ type }) => asString(type)?.startsWith("agent.session.turn."));
+  const ends = events.slice(lastTurn + 1).filter(isTerminalEvent);
+  return ends.some(({ type }) => lastTurn >= 0 || type !== "agent.session.idle");
+}
+
+const isFinished = (frame = ""): boolean => /(\r\n|\n|\r(?!\n))(\r\n|\n|\r)$/.test(frame.slice(-4));
+
+/** Tells the kind of stream by its events. With `mayJustStop`, one of no known kind needs only to end between events. */
+export function isWholeStream(frames: string[], request?: RecordedRequest, mayJustStop = false): boolean {
+  const kindOf = (frame: string): string => asString(frameEvent(frame)?.type) ?? frameName(frame) ?? "";
+  const first = frames.find(frameData);
+  if (first === undefined) return false;
+  const kind = kindOf(first);
+  if (kind.startsWith("agent.")) return sessionIsAtRest(eventsOf(frames));
+  // A gateway may close a broken response with [DONE], so there that proves nothing.
+  if (kind.startsWith("response.")) return frames.findLast(holdsTerminalEvent) !== undefined;
+  if (frames.findLast(endsStream)) return true;
+  if (!isFinished(frames.at(-1))) return false;
+  const events = eventsOf(frames);
+  if (events.some(({ choices }) => Array.isArray(choices))) return choicesAreWhole(events, request);
+  return mayJustStop || events.some((event) => errorIn(event));
 }
 
 /** The texts in an event whose type ends in `.delta`. */

@@ -3,7 +3,8 @@ import { bodyOf, type Exchange } from "../../core/exchange.js";
 import { asObjects, asString } from "../../core/json.js";
 import { inputItems, isItemReference } from "../items/read.js";
 import { openAiCommon } from "../openai/common.js";
-import { holdsTerminalEvent, judgeReply } from "../openai/streams.js";
+import { holdsTerminalEvent } from "../openai/streams.js";
+import { judgeReply } from "../outcome.js";
 import type { ListedDialect } from "../server-state.js";
 import { responsesKeyParts } from "./key.js";
 import { conversationOf, leansOnServerState, responseRoute } from "./routes.js";
@@ -44,7 +45,11 @@ export const responses: ListedDialect = {
   leansOnServerState,
   // A gateway may close a broken stream with [DONE], so here that proves nothing.
   endsStream: holdsTerminalEvent,
-  outcome: (response) => judgeReply(response, holdsTerminalEvent),
+  outcome: (response, request) =>
+    judgeReply(response, request, {
+      isWholeStream: (frames) => frames.findLast(holdsTerminalEvent) !== undefined,
+      isAlwaysJson: true,
+    }),
   fold: foldResponse,
   readTurn: (exchange) => readResponsesTurn(exchange),
   readSteps: readResponsesSteps,

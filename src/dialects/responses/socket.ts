@@ -2,7 +2,8 @@ import type { SocketProtocol } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, asString, omit, parseJson } from "../../core/json.js";
 import { formatFrame, frameData } from "../../core/sse.js";
-import { isDoneFrame, isTerminalEvent, statusOfEvent } from "../openai/streams.js";
+import { isDoneFrame, isTerminalEvent } from "../openai/streams.js";
+import { errorIn, statusOfError } from "../outcome.js";
 import { RESPONSES } from "./routes.js";
 export const responsesSocket: SocketProtocol = {
   path: RESPONSES,
@@ -21,12 +22,15 @@ export const responsesSocket: SocketProtocol = {
   asFrame: (event, text) => formatFrame(asString(event.type), text),
   asEvent: (frame) => (isDoneFrame(frame) ? undefined : frameData(frame) || undefined),
   endsTurn: isTerminalEvent,
+  afterwordWaitMs({ type, status }, isFirst) {
+    if (type !== "error") return 0;
+    // A turn that is refused with a status has seldom made a response that could fail.
+    return isFirst && status ? 20 : 250;
+  },
+  isAfterword: ({ type }) => type === "response.failed",
   refusalStatus(event) {
     if (event.type !== "error") return undefined;
-    // OpenAI says 400 when a socket gets too old, but that is no answer to the turn, and must not be recorded as one.
-    return asObject(event.error)?.code === "websocket_connection_limit_reached"
-      ? 408
-      : (statusOfEvent(event) ?? 400);
+    return statusOfError(errorIn(event) ?? event, event);
   },
   refusalEvent(status, body) {
     const parsed = asObject(parseJson(body));

@@ -12,13 +12,16 @@ export const laneOf = (laneId: Json | undefined): string => JSON.stringify(laneI
 export type OnUnrequested = (text: string, lane: string) => void;
 
 interface OpenTurn {
-  event(event: JsonObject, text: string): void;
+  /** False when the event is no part of the turn. */
+  take(event: JsonObject, text: string): boolean;
   fail(error: Error): void;
 }
 
 /** One socket to the upstream. It gives each turn's events the form that they have over HTTP. */
 export class UpstreamSocket {
   readonly #turns = new Map<string, OpenTurn>();
+  /** Lanes whose last turn ended without its afterword. Should that come late, it is not the next turn's. */
+  readonly #owedAfterword = new Set<string>();
 
   private constructor(
     private readonly socket: WebSocket,
@@ -27,13 +30,13 @@ export class UpstreamSocket {
   ) {
     socket.addEventListener("message", ({ data }) => {
       const event = asObject(parseJson(String(data)));
-      const turn = event && this.#turnOf(event);
-      if (!turn) return onUnrequested(String(data), laneOf(event?.[protocol.laneField]));
       // The lane belongs to this connection, not to the recording.
-      turn.event(
-        event,
-        protocol.laneField in event ? JSON.stringify(omit(event, [protocol.laneField])) : String(data),
-      );
+      const text =
+        event && protocol.laneField in event
+          ? JSON.stringify(omit(event, [protocol.laneField]))
+          : String(data);
+      if (event && this.#turnOf(event)?.take(event, text)) return;
+      onUnrequested(String(data), laneOf(event?.[protocol.laneField]));
     });
     socket.addEventListener("close", () => {
       for (const turn of this.#turns.values()) turn.fail(new Error("the upstream closed its WebSocket"));
@@ -82,27 +85,50 @@ export class UpstreamSocket {
 
   turn(text: string, laneId: Json | undefined, signal: AbortSignal): Promise<LiveReply> {
     signal.throwIfAborted();
+    const { protocol } = this;
     const lane = laneOf(laneId);
     return new Promise((resolve, reject) => {
       let body: Readable | undefined;
+      /** An error that waits for its afterword, so that the two are judged and stored together. */
+      let held: { event: JsonObject; data: string; timer: NodeJS.Timeout } | undefined;
+      const stream = (frames: string): void => {
+        body ??= new Readable({ read() {} }).on("error", () => {});
+        resolve({ status: 200, headers: { "content-type": "text/event-stream; charset=utf-8" }, body });
+        body.push(frames);
+      };
+      const end = (event: JsonObject, data: string, afterword = ""): void => {
+        clearTimeout(held?.timer);
+        this.#turns.delete(lane);
+        // A turn refused outright is what HTTP answers with a status.
+        const status = !body && !afterword && protocol.refusalStatus(event);
+        if (status) {
+          resolve({
+            status,
+            headers: { "content-type": "application/json" },
+            body: [Buffer.from(data)],
+          });
+          return;
+        }
+        if (held && !afterword) this.#owedAfterword.add(lane);
+        stream(protocol.asFrame(event, data) + afterword);
+        body?.push(null);
+      };
       const turn: OpenTurn = {
-        event: (event, data) => {
-          if (this.protocol.endsTurn(event)) this.#turns.delete(lane);
-          // A turn refused outright is what HTTP answers with a status.
-          const status = !body && this.protocol.refusalStatus(event);
-          if (status) {
-            return resolve({
-              status,
-              headers: { "content-type": "application/json" },
-              body: [Buffer.from(data)],
-            });
+        take: (event, data) => {
+          const isAfterword = protocol.isAfterword(event);
+          if (held) {
+            end(held.event, held.data, isAfterword ? protocol.asFrame(event, data) : "");
+            return isAfterword;
           }
-          body ??= new Readable({ read() {} }).on("error", () => {});
-          resolve({ status: 200, headers: { "content-type": "text/event-stream; charset=utf-8" }, body });
-          body.push(this.protocol.asFrame(event, data));
-          if (this.protocol.endsTurn(event)) body.push(null);
+          if (this.#owedAfterword.delete(lane) && isAfterword) return false;
+          const waitMs = protocol.afterwordWaitMs(event, !body);
+          if (waitMs > 0) held = { event, data, timer: setTimeout(end, waitMs, event, data) };
+          else if (protocol.endsTurn(event)) end(event, data);
+          else stream(protocol.asFrame(event, data));
+          return true;
         },
         fail: (error) => {
+          if (held) return end(held.event, held.data);
           this.#turns.delete(lane);
           reject(error);
           // What has arrived is read first.

@@ -36,20 +36,24 @@ function inlined(archive: Archive, body: JsonObject, earlier: JsonObject[] | und
 
 const hasReferences = (body: JsonObject): boolean => asObjects(body.input).some(isItemReference);
 
-const HOSTED_CALL = /^(web_search|file_search|code_interpreter|image_generation)_call$/;
+const isHostedCall = ({ type, call_id }: JsonObject): boolean =>
+  call_id === undefined && /_call$/.test(asString(type) ?? "");
 
-/** An item's id makes the upstream ask for the reasoning that came before it, so ids go too. */
-function withoutReasoning(body: JsonObject, hostedCalls: "kept" | "dropped"): JsonObject {
-  const input = asObjects(body.input)
-    .filter(
-      ({ type }) =>
-        type !== "reasoning" && (hostedCalls === "kept" || !HOSTED_CALL.test(asString(type) ?? "")),
-    )
-    .map((item) =>
-      isMessage(item) || /^(function|custom_tool|shell|apply_patch)_call/.test(asString(item.type) ?? "")
-        ? omit(item, ["id"])
-        : item,
-    );
+/**
+ * An item's id makes the upstream ask for the reasoning that came before it, so ids go too. A call that the upstream
+ * ran itself cannot do without its id, so it goes or stays with its reasoning.
+ */
+function withoutReasoning(body: JsonObject): JsonObject {
+  let followsReasoning = false;
+  const input = asObjects(body.input).flatMap((item): JsonObject[] => {
+    if (item.type === "reasoning") {
+      followsReasoning = true;
+      return [];
+    }
+    if (item.role === "user") followsReasoning = false;
+    if (isHostedCall(item)) return followsReasoning ? [] : [item];
+    return [isMessage(item) || item.call_id !== undefined ? omit(item, ["id"]) : item];
+  });
   return { ...body, input };
 }
 
@@ -62,9 +66,7 @@ export function bodiesToResend(archive: Archive, request: RecordedRequest): Json
   const whole = earlier && inlined(archive, bodyOf(request), earlier);
   if (!whole || hasReferences(whole)) return [];
   const tried = new Set([canonicalJson(request.body)]);
-  return [whole, withoutReasoning(whole, "kept")].filter(
-    (body) => tried.size < tried.add(canonicalJson(body)).size,
-  );
+  return [whole, withoutReasoning(whole)].filter((body) => tried.size < tried.add(canonicalJson(body)).size);
 }
 
 /** Gives a body its history, and a note that says how far that worked. */
@@ -105,7 +107,7 @@ export function askAgain(
   if (reasoning.length === 0) return whole;
   const plain = {
     ...whole,
-    request: { ...request, body: withoutReasoning(body, "dropped") },
+    request: { ...request, body: withoutReasoning(body) },
     notes: [...notes, "earlier reasoning left out"],
   };
   // Reasoning travels only in encrypted form, and only to the model and the account that made it.

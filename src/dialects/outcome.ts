@@ -1,0 +1,152 @@
+// Whether a reply is an answer. Providers name their errors as they like, so errors are read by what their words mean.
+
+import type { ReplyOutcome } from "../core/dialect.js";
+import {
+  isEventStream,
+  isTransientStatus,
+  type RecordedRequest,
+  type RecordedResponse,
+  responseBytes,
+} from "../core/exchange.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  isObject,
+  type Json,
+  type JsonObject,
+  parseJson,
+} from "../core/json.js";
+import { frameEvent, frameName, splitFrames } from "../core/sse.js";
+
+/** In an error's code or type, or in a phrase of its message: the account's or the server's state is to blame. */
+const STATE_CODE =
+  /rate.?limit|too.?many.?requests|quota|billing|payment|credit|balance|budget|insufficient|exhausted|overload|capacity|busy|unavailable|time.?out|deadline|server.?error|internal|api.?error|api.?key|authenticat|authoriz|permission|deactivated|suspended|connection/i;
+const STATE_PHRASE =
+  /rate.?limit|quota|billing|(credit|insufficient) (balance|credits|funds)|(usage|spend\w*) limit|overloaded|at capacity|temporar|timed out|timeout while|(try again|retry) (later|in \d|after|shortly)|api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key|location is not supported|must be verified/i;
+const REQUEST_CODE =
+  /invalid|unsupported|bad.?request|not.?found|too.?(large|small|long)|context.?length|policy|content.?filter|parse|empty/i;
+
+const isStatus = (value: number): boolean => value >= 400 && value < 600;
+
+function blamesState(error: JsonObject): boolean {
+  // A message may quote the request, whose words say nothing of the error.
+  const message = (asString(error.message ?? error.detail) ?? "").replace(/(?<!\w)(['"`]).{0,200}?\1/g, "");
+  return STATE_CODE.test(codesOf(error)) || STATE_PHRASE.test(message);
+}
+
+const codesOf = ({ code, type, status }: JsonObject): string => [code, type, status].map(asString).join(" ");
+
+/** The HTTP status that an error inside a reply stands for. Unless it blames the request, it is the server's. */
+export function statusOfError(error: JsonObject, holder: JsonObject): number {
+  const stated = [holder.status, error.status, error.code]
+    .map((value) => asNumber(value) ?? Number(asString(value)))
+    .find(isStatus);
+  if (stated) return stated;
+  if (blamesState(error)) return /rate.?limit|quota/i.test(codesOf(error)) ? 429 : 500;
+  return REQUEST_CODE.test(codesOf(error)) ? 400 : 500;
+}
+
+function asError(value: Json | undefined): JsonObject | undefined {
+  if (typeof value === "string") return value ? { message: value } : undefined;
+  if (value === true) return {};
+  // A job that went well may have an error with every field null.
+  return isObject(value) && Object.values(value).some(Boolean) ? value : undefined;
+}
+
+/** Why a reply, or an event with the name `name`, failed. Nothing when it did not. */
+export function errorIn(holder: JsonObject, name = asString(holder.type) ?? ""): JsonObject | undefined {
+  // A tool call that failed is a part of the answer.
+  if (holder.item_id !== undefined || holder.call_id !== undefined || holder.type === "mcp_call")
+    return undefined;
+  const subject = asObject(holder.response) ?? holder;
+  const choices = asObjects(holder.choices);
+  const stated = [
+    holder.error,
+    subject.error,
+    asObjects(holder.errors)[0],
+    ...choices.map(({ error }) => error),
+  ];
+  const error = stated.map(asError).find(Boolean);
+  if (error) return error;
+  if (/(^|\.)error$/.test(name) || holder.object === "error") return holder;
+  const hasFailed =
+    subject.status === "failed" ||
+    /\.failed$|\.run\.expired$/.test(name) ||
+    choices.some(({ finish_reason }) => /error|resource/.test(asString(finish_reason) ?? ""));
+  return hasFailed ? (asError(subject.last_error) ?? {}) : undefined;
+}
+
+/** What a dialect knows of its replies. */
+export interface ReplyShape {
+  isWholeStream(frames: string[], request?: RecordedRequest): boolean;
+  /** A success is JSON or a stream, so anything else came from something in between, such as a login page. */
+  isAlwaysJson?: boolean;
+  /** An error in a success is no answer, whatever it blames, unless it is the state of an object with an id. */
+  distrustsErrors?: boolean;
+}
+
+function isTransientError(holder: JsonObject, shape: ReplyShape, name?: string): boolean {
+  const error = errorIn(holder, name);
+  if (!error) return false;
+  if (shape.distrustsErrors && !(holder.id && holder.object)) return true;
+  return blamesState(error) || isTransientStatus(statusOfError(error, holder));
+}
+
+/** Spares parsing the deltas, which are nearly all of a stream. */
+const MAY_HAVE_FAILED = /error|failed|expired|resource/;
+
+function judgeStream(frames: string[], shape: ReplyShape, request?: RecordedRequest): ReplyOutcome {
+  const isTransient = (frame: string): boolean => {
+    const event = frameEvent(frame);
+    const name = asString(event?.type) ?? frameName(frame);
+    return isTransientError(event ?? {}, shape, name);
+  };
+  if (frames.some((frame) => MAY_HAVE_FAILED.test(frame) && isTransient(frame))) return "transient";
+  return shape.isWholeStream(frames, request) ? "answer" : "cut";
+}
+
+/** The value of a JSON text, or the last of one value a line. Nothing when the text is neither. */
+function lastValue(text: string): Json | undefined {
+  const whole = parseJson(text);
+  if (whole !== undefined) return whole;
+  const lines = text.split("\n").filter((line) => line.trim());
+  return lines.every((line) => parseJson(line) !== undefined) ? parseJson(lines.at(-1) ?? "") : undefined;
+}
+
+/** A 4xx is the answer to a request that is wrong, unless it says that the request is not what is wrong. */
+function judgeRefusal({ headers }: RecordedResponse, holder: JsonObject): ReplyOutcome {
+  const asksForRetry =
+    headers["x-should-retry"] === "true" || "retry-after" in headers || "retry-after-ms" in headers;
+  return asksForRetry || blamesState(errorIn(holder) ?? holder) ? "transient" : "answer";
+}
+
+export function judgeReply(
+  response: RecordedResponse,
+  request: RecordedRequest | undefined,
+  shape: ReplyShape,
+): ReplyOutcome {
+  const { status, headers, encoding, body } = response;
+  if (isTransientStatus(status)) return "transient";
+  const needsNoBody = (status > 200 && status < 400) || /^(HEAD|DELETE)$/.test(request?.method ?? "");
+  if (body.length === 0 && needsNoBody) return "answer";
+
+  const type = headers["content-type"] ?? "";
+  const isJson = /^[^;]*jsonl?\b/i.test(type);
+  const mustBeJson = status < 400 && shape.isAlwaysJson;
+  // A file that is downloaded may hold anything.
+  if (status < 400 && type && !isJson && !mustBeJson && !isEventStream(response)) return "answer";
+
+  const text = (encoding ? responseBytes(response).toString() : body.join("")).replace(/^\uFEFF/, "");
+  if (status < 400 && (isEventStream(response) || /^(event|data):/.test(text)))
+    return judgeStream(isEventStream(response) && !encoding ? body : splitFrames(text), shape, request);
+
+  const value = lastValue(text);
+  if (value === undefined && (isJson || mustBeJson)) return "cut";
+  // A stream may also come as one list, which an error ends.
+  const holder = asObject(Array.isArray(value) ? value.at(-1) : value);
+  if (status >= 400) return judgeRefusal(response, holder ?? { message: text });
+  const isRecord = Array.isArray(value) && holder?.id !== undefined;
+  return holder && !isRecord && isTransientError(holder, shape) ? "transient" : "answer";
+}
