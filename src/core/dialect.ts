@@ -14,6 +14,10 @@ export interface Dialect {
 
   /** The body less what cannot change the answer. Only the key sees this. */
   keyParts(request: RecordedRequest): Json | undefined;
+  /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */
+  readonly featureHeaders?: readonly string[];
+  /** An entry of those lists that only picks the transport. */
+  readonly transportFeature?: RegExp;
   /** The words that name a recording's file, from what counts in its key. */
   question(keyed: Json | undefined): string;
   asksForStream(body: Json | undefined): boolean;

@@ -10,11 +10,15 @@ export type RecordedRequest = {
   path: string;
   /** Sorted by name, without the `?`. */
   query?: string;
+  /** Only those that decide the answer, by lower-case name. */
+  headers?: Record<string, string>;
   /** How to read `body` when the request was not JSON. */
   encoding?: "text" | "base64" | "multipart";
   body?: Json;
-  /** The digits of integers in the body that a double cannot hold, such as a 64-bit seed. */
+  /** The digits of integers in the body that a double cannot hold, such as a 64-bit seed, in the body's order. */
   exactIntegers?: string[];
+  /** How schema properties with names such as `"2"` were written, which parsing sorts: positions, for each such schema. */
+  propertyOrders?: number[][];
 };
 
 export type RecordedResponse = {

@@ -2,7 +2,8 @@ import * as z from "zod";
 import type { RecordedRequest, RecordedResponse } from "./exchange.js";
 import type { Json } from "./json.js";
 
-export const FORMAT_VERSION = 1;
+/** Of the recordings that are written today. Those of format 1 still open and match. */
+export const FORMAT_VERSION = 2;
 
 /** For reviewers and listings. Derived from the rest, and never used for matching. */
 export type Summary = {
@@ -14,7 +15,7 @@ export type Summary = {
 };
 
 type Common = {
-  respool: typeof FORMAT_VERSION;
+  respool: 1 | typeof FORMAT_VERSION;
   summary: Summary;
   /** Free text on where the recording came from. */
   note?: string;
@@ -25,6 +26,8 @@ type Common = {
   version?: string;
   /** The values that each variable had, in placeholder order. */
   variables?: Record<string, string[]>;
+  /** The key came from values that the file does not hold, so it cannot be worked out again. */
+  pinned?: true;
   /** Values in the reply that stood, in that run, for values of earlier recordings. */
   aliases?: Record<string, string>;
 };
@@ -39,6 +42,8 @@ export type HttpRecording = Common & {
   candidate?: true;
   /** Digests of what the conversation held before (part of the key), and of what this exchange added. */
   conversation?: { held?: string; added?: string };
+  /** Digests of the server objects that the request names (part of the key), and of what this exchange did to one. */
+  objects?: { seen?: Record<string, string>; change?: string };
   request: RecordedRequest;
   response: RecordedResponse;
 };
@@ -51,8 +56,6 @@ export type ToolResult = { output?: Json; error?: ToolError };
 export type ToolRecording = Common &
   ToolResult & {
     kind: "tool";
-    /** The key came from values that the file does not hold, so it cannot be worked out again. */
-    pinned?: true;
     toolName: string;
     input?: Json;
   };
@@ -96,9 +99,11 @@ export const requestSchema = z.looseObject({
   method: z.string(),
   path: z.string(),
   query: z.string().optional(),
+  headers: z.record(z.string(), z.string()).optional(),
   encoding: z.enum(["text", "base64", "multipart"]).optional(),
   body: optionalJson,
   exactIntegers: z.array(z.string()).optional(),
+  propertyOrders: z.array(z.array(z.int())).optional(),
 });
 
 export const responseSchema = z.looseObject({

@@ -1,9 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { buffer } from "node:stream/consumers";
+import type { Dialect } from "./dialect.js";
 import { messageOf, RespoolError } from "./errors.js";
 import type { RecordedRequest } from "./exchange.js";
 import { type Json, type JsonObject, parseJson } from "./json.js";
-import { MAX_JSON_DEPTH, needsSurvey, surveyJson } from "./json-text.js";
+import { lostInParsing, MAX_JSON_DEPTH, needsSurvey, nestsDeeper } from "./json-text.js";
 
 export const MAX_BODY_BYTES = 256 * 1024 * 1024;
 export function tooLarge(what = "The request body"): RespoolError {
@@ -73,14 +74,13 @@ async function decodeMultipart(contentType: string, bytes: Buffer): Promise<Json
 
 const SMALL_TEXT = 1024 * 1024;
 
-export function decodeText(text: string): Pick<RecordedRequest, "encoding" | "body" | "exactIntegers"> {
-  // A large text is surveyed first, since parsing one that nests too deep would take long.
+export type DecodedBody = Pick<RecordedRequest, "encoding" | "body" | "exactIntegers" | "propertyOrders">;
+
+export function decodeText(text: string): DecodedBody {
+  // A large text is measured first, since parsing one that nests too deep would take long.
   const parsed = text.length < SMALL_TEXT ? parseJson(text) : undefined;
   if (parsed !== undefined && !needsSurvey(parsed, MAX_JSON_DEPTH)) return { body: parsed };
-  const { tooDeep, roundedIntegers } = /^\s*[[{]/.test(text)
-    ? surveyJson(text, MAX_JSON_DEPTH)
-    : { roundedIntegers: [], tooDeep: false };
-  if (tooDeep) {
+  if (/^\s*[[{]/.test(text) && nestsDeeper(text, MAX_JSON_DEPTH)) {
     throw new RespoolError(
       "too_deep",
       `The request nests deeper than respool's limit of ${MAX_JSON_DEPTH} levels. Flatten it.`,
@@ -88,7 +88,26 @@ export function decodeText(text: string): Pick<RecordedRequest, "encoding" | "bo
   }
   const body = parsed ?? parseJson(text);
   if (body === undefined) return { encoding: "text", body: text };
-  return roundedIntegers.length ? { body, exactIntegers: roundedIntegers } : { body };
+  return needsSurvey(body, MAX_JSON_DEPTH) ? { body, ...lostInParsing(text, body) } : { body };
+}
+
+export type RequestHeaders = Readonly<Record<string, string | string[] | undefined>>;
+
+/** The headers that decide the answer, each spelled one way. */
+export function decidingHeaders(
+  headers: RequestHeaders,
+  { featureHeaders, transportFeature }: Dialect,
+): RecordedRequest["headers"] {
+  let deciding: RecordedRequest["headers"] = headers.range ? { range: `${headers.range}` } : undefined;
+  for (const name of featureHeaders ?? []) {
+    if (!headers[name]) continue;
+    const features = `${headers[name]}`
+      .split(",")
+      .map((feature) => feature.trim())
+      .filter((feature) => feature && !transportFeature?.test(feature));
+    if (features.length > 0) deciding = { ...deciding, [name]: [...new Set(features)].sort().join(", ") };
+  }
+  return deciding;
 }
 
 export interface WireRequest {

@@ -2,10 +2,14 @@ import type { Dialect } from "../core/dialect.js";
 import type { RecordedRequest } from "../core/exchange.js";
 import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../core/json.js";
 import { withoutPaths } from "../core/paths.js";
+import { type Unmarked, withMarks, withoutMarks, withSorted } from "./as-written.js";
 import { hashKey } from "./key-hash.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
 import { requestSlug, toolSlug } from "./slug.js";
 import { type Bindings, bindVariables } from "./variables.js";
+
+/** Hashed into every key, so that none is ever taken for a key of format 1. */
+const KEY_VERSION = 2;
 
 /** What decides which recording answers. Every step from request to `stem` is part of the format. */
 export interface Identity {
@@ -17,6 +21,8 @@ export interface Identity {
   keyed: Json | undefined;
   version?: string;
   variables?: Bindings;
+  /** Other keys whose recordings answer, in this order, while this one has none. Nothing is recorded under them. */
+  fallbacks?: Pick<Identity, "stem" | "variables">[];
 }
 
 /** What a recording keeps of the day it was made, to be identified again. */
@@ -25,24 +31,40 @@ interface Stored {
   variables?: Bindings;
 }
 
-/** The digits of those over-long integers that still count. */
-function countedIntegers({ exactIntegers }: RecordedRequest, keyed: Json | undefined): string[] | undefined {
-  if (!exactIntegers) return undefined;
-  const text = canonicalJson(keyed);
-  const counted = exactIntegers.filter((digits) => text.includes(String(Number(digits))));
-  return counted.length ? counted.sort() : undefined;
+/** What counts in a key and is not in the request. */
+export interface IdentityInputs {
+  /** Stands for what the server holds of the conversation. */
+  historyDigest?: string;
+  /** Digests of those server objects that the given strings name, and that the run has changed. */
+  objectsNamed?: (named: Json | undefined) => Record<string, string> | undefined;
+  /** Stands for values that were redacted and still decide the answer. */
+  hidden?: Json;
+  stored?: Stored;
 }
 
-/** `request` is already sanitized and redacted. `historyDigest` stands for what the server holds of it. */
+/** The digits of those over-long integers that `key` has left in, in the order of their places. */
+function countedIntegers({ integers }: Unmarked, keyed: Json | undefined): string[] | undefined {
+  const text = canonicalJson(keyed);
+  const counted = [...integers]
+    .filter(([, { rounded }]) => text.includes(String(rounded)))
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  return counted.length ? counted.map(([, { digits }]) => digits) : undefined;
+}
+
+/** `request` is already sanitized and redacted. */
 export async function identifyRequest(
   request: RecordedRequest,
   dialect: Dialect,
   rules: Rules,
-  { historyDigest, stored }: { historyDigest?: string; stored?: Stored } = {},
+  { historyDigest, objectsNamed, hidden, stored }: IdentityInputs = {},
 ): Promise<Identity> {
-  const { upstream, method, path, query, encoding } = request;
-  let counted = dialect.keyParts(request);
+  const { upstream, method, path, query, headers, encoding } = request;
+  const marked = withMarks(request);
+  let counted = dialect.keyParts(marked);
   if (rules.ignore) counted &&= withoutPaths(counted, rules.ignore);
+  if (rules.unordered) counted &&= withSorted(counted, rules.unordered);
+  const asWritten = marked !== request && counted !== undefined ? withoutMarks(counted) : undefined;
+  if (asWritten) counted = asWritten.value;
   const variables = encoding === "base64" ? undefined : rules.variables;
   const { value: body, bindings } = bindVariables(counted, variables, dialect, stored?.variables);
 
@@ -58,18 +80,23 @@ export async function identifyRequest(
   }
 
   const scope = {
+    key: KEY_VERSION,
     upstream,
     method,
     path,
     query,
+    headers,
     encoding,
     version,
     held: historyDigest,
-    integers: countedIntegers(request, keyed),
+    objects: objectsNamed?.([path, query ?? null, (key ? keyed : counted) ?? null]),
+    hidden,
+    integers: asWritten && countedIntegers(asWritten, keyed),
+    propertyOrders: asWritten && Object.keys(asWritten.orders).length ? asWritten.orders : undefined,
     // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
     stream: (dialect.asksForStream(request.body) && !dialect.asksForStream(keyed)) || undefined,
   };
-  const stem = `${requestSlug(method, path, dialect.question(keyed))}.${hashKey(scope, keyed)}`;
+  const stem = `${requestSlug(method, path, dialect.question(keyed))}.${hashKey(scope, keyed, true)}`;
   return { stem, scope, keyed, version, variables: bindings };
 }
 
@@ -80,9 +107,10 @@ export function identifyTool(
   dialect: Dialect,
   rules: Rules,
   { version, variables: recorded }: Stored,
+  hidden?: Json,
 ): Identity {
   const { value: keyed, bindings } = bindVariables(counted, rules.variables, dialect, recorded);
-  const scope = { tool: name, version };
+  const scope = { key: KEY_VERSION, tool: name, version, hidden };
   return {
     stem: `${toolSlug(name)}.${hashKey(scope, keyed)}`,
     scope,

@@ -1,8 +1,10 @@
 import { createHash, type Hash, hash } from "node:crypto";
 import { type Json, sortedKeys } from "../core/json.js";
+import { PROPERTIES } from "../core/json-text.js";
 
 // What is hashed is part of the format: compact JSON with sorted keys, in which a long string is
 // `<length>"<text>` with nothing escaped, because escaping would cost more than hashing.
+// Key 1 is hashed here too, so what is written without `keepsPropertyOrder` must never change.
 const LONG_STRING = 128;
 const KEY_LENGTH = 20;
 
@@ -17,7 +19,9 @@ class KeyWriter {
   #end = 0;
   #overflow: Hash | undefined;
 
-  value(value: Json | undefined): void {
+  constructor(private readonly keepsPropertyOrder: boolean) {}
+
+  value(value: Json | undefined, isOrdered = false): void {
     if (typeof value === "string") this.#string(value);
     else if (typeof value !== "object" || value === null) this.mark(JSON.stringify(value ?? null));
     else if (Array.isArray(value)) {
@@ -30,13 +34,13 @@ class KeyWriter {
     } else {
       this.mark("{");
       let count = 0;
-      for (const key of sortedKeys(value)) {
+      for (const key of isOrdered ? Object.keys(value) : sortedKeys(value)) {
         const entry = value[key];
         if (entry === undefined) continue;
         if (count++ > 0) this.mark(",");
         this.#string(key);
         this.mark(":");
-        this.value(entry);
+        this.value(entry, !isOrdered && key === PROPERTIES && this.keepsPropertyOrder);
       }
       this.mark("}");
     }
@@ -91,8 +95,9 @@ class KeyWriter {
   }
 }
 
-export function hashKey(scope: Json, keyed: Json | undefined): string {
-  const writer = new KeyWriter();
+/** A model fills in the properties of a schema in their order, so `keepsPropertyOrder` leaves those unsorted. */
+export function hashKey(scope: Json, keyed: Json | undefined, keepsPropertyOrder = false): string {
+  const writer = new KeyWriter(keepsPropertyOrder);
   writer.value(scope);
   writer.mark("\n");
   writer.value(keyed);

@@ -47,6 +47,8 @@ export interface Rules {
   version?: string | ((request: KeyRequest) => Awaitable<string | undefined>);
   /** Body paths left out of the key, such as `temperature` or `tools[*].description`. */
   ignore?: readonly string[];
+  /** Body paths whose order does not count, such as `tools` or `tools[*].parameters.properties`. */
+  unordered?: readonly string[];
   /** Values that differ from run to run: a pattern, literal values, or `uuid`, `timestamp`, `date` or `tmpdir`. */
   variables?: Readonly<Record<string, Variable>>;
   /** Patterns or values to redact, on top of the built-in ones. An unset or empty value is skipped. */

@@ -1,5 +1,6 @@
 import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/exchange.js";
 import { CANDIDATE_TAG, type HttpRecording, JUDGE_TAG } from "../core/recording.js";
+import { decidingHeaders } from "../core/request.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import { type Identity, identifyRequest } from "../matching/identity.js";
@@ -17,6 +18,7 @@ import type {
 import { LiveCall } from "./live-call.js";
 import { findRecorded, type Lookup, sendResponse } from "./playback.js";
 import type { Run } from "./run.js";
+import type { StandIn } from "./stand-ins.js";
 /** An API call over HTTP or a WebSocket, or from an import. */
 export class ApiCall implements Call {
   readonly kind = "http";
@@ -36,6 +38,7 @@ export class ApiCall implements Call {
     readonly request: RecordedRequest,
     readonly dialect: ListedDialect,
     readonly identity: Identity,
+    standIns: StandIn[],
   ) {
     this.label = routeLabel(request);
     this.tag = incoming.tag;
@@ -43,6 +46,7 @@ export class ApiCall implements Call {
     this.lookup = {
       stem: identity.stem,
       variables: identity.variables,
+      standIns,
       label: this.label,
       dialect,
       isStateful: dialect.isStateful(request),
@@ -53,12 +57,19 @@ export class ApiCall implements Call {
   }
 
   static async identify(run: Run, incoming: Incoming, client: Client): Promise<ApiCall> {
-    const real = await incoming.decode();
+    const { upstream, method, path, query, ...content } = await incoming.decode();
+    const headers = decidingHeaders(incoming.headers, dialectOf({ upstream, method, path }));
+    const real = { upstream, method, path, query, headers, ...content };
     const request = await run.scrubber.request(real);
     const dialect = dialectOf(request);
     const historyDigest = run.stateOf(dialect)?.historyDigest(request);
     const identity = await identifyRequest(request, dialect, run.rules, { historyDigest });
-    return new ApiCall(run, incoming, client, real, request, dialect, identity);
+    const ofFormat1 = async (): Promise<StandIn[]> => {
+      const sanitized = await run.scrubber.unredacted(run.standIns.asFormat1(real, incoming));
+      return run.standIns.ofFormat1(sanitized, { historyDigest }, headers?.range);
+    };
+    const standIns = run.policyFor("http").replays ? await run.standIns.for(identity, ofFormat1) : [];
+    return new ApiCall(run, incoming, client, real, request, dialect, identity, standIns);
   }
 
   #findDerived(): FoundReply | undefined {

@@ -4,6 +4,7 @@ import type { Dialect } from "../core/dialect.js";
 import type { LiveReply, RecordedRequest, ReplyHeaders } from "../core/exchange.js";
 import type { JsonObject } from "../core/json.js";
 import type { HttpRecording, Recording, ToolRecording } from "../core/recording.js";
+import type { RequestHeaders } from "../core/request.js";
 import type { Identity } from "../matching/identity.js";
 import type { Take } from "./takes.js";
 
@@ -73,6 +74,10 @@ export interface Client {
 export interface Incoming {
   /** Called at most once, and not at all when `fingerprint` is enough. */
   decode(): RecordedRequest | Promise<RecordedRequest>;
+  /** As they were sent, by lower-case name. For a WebSocket turn, those of the handshake. */
+  headers: RequestHeaders;
+  /** The path and query as they were sent. */
+  target: string;
   /** Equal for two requests only when `decode` gives the same for both. */
   fingerprint?: string;
   /** The values that say who is calling, to be kept out of files. */

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
+import { key1EnvironmentValues } from "../dialects/key-1.js";
 import type { Rules } from "../matching/rules.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import type { Catalog } from "../store/catalog.js";
@@ -36,6 +37,7 @@ export class Engine implements Shared {
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly secretValues: readonly string[];
+  readonly key1Values = key1EnvironmentValues(process.env);
   readonly journal = new Journal();
   readonly replies = new ReplyCache();
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());

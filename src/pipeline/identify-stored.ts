@@ -13,6 +13,7 @@ export async function identifyStored(recording: HttpRecording | StoredTool, rule
   if (recording.kind === "http") {
     return identifyRequest(recording.request, dialectOf(recording.request), rules, {
       historyDigest: recording.conversation?.held,
+
       stored: recording,
     });
   }

@@ -5,17 +5,16 @@ import {
   responseBytes,
 } from "../core/exchange.js";
 import type { ListedDialect } from "../dialects/server-state.js";
-import type { Identity } from "../matching/identity.js";
 import { rewriteResponse } from "../matching/rewrite.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import type { Client, FoundReply } from "./call.js";
 import { pause, sendFault } from "./faults.js";
 import { responseOf, type StoredReply, withDuration } from "./reply-cache.js";
 import type { Run } from "./run.js";
+import type { Found, Wanted } from "./stand-ins.js";
 
 /** All that a replay needs to know of its request. */
-export interface Lookup extends Pick<Identity, "stem" | "variables"> {
-  label: string;
+export interface Lookup extends Wanted {
   dialect: ListedDialect;
   isStateful: boolean;
   leansOnServerState: boolean;
@@ -61,27 +60,27 @@ export function findRecorded(
   request?: RecordedRequest,
   tag?: string,
 ): FoundReply | undefined {
-  const stored = run.findTake("http", lookup, (file) => run.replies.get(run.session, file));
-  return stored && { serve: () => playBack(run, lookup, stored, client, request, tag) };
+  const found = run.findTake("http", lookup, (file) => run.replies.get(run.session, file));
+  return found && { serve: () => playBack(run, lookup, found, client, request, tag) };
 }
 
 function playBack(
   run: Run,
   lookup: Lookup,
-  stored: StoredReply,
+  { stored, variables, use }: Found<StoredReply>,
   client: Client,
   request?: RecordedRequest,
   tag?: string,
 ): void | Promise<void> {
   const { metadata } = stored;
   const { stem, label, dialect } = lookup;
-  const rewriter = run.todaysValues.forReplay(metadata, dialect, lookup.variables, lookup.leansOnServerState);
+  const rewriter = run.todaysValues.forReplay(metadata, dialect, variables, lookup.leansOnServerState);
   const response = (): RecordedResponse =>
     rewriter ? rewriteResponse(responseOf(stored), rewriter) : responseOf(stored);
   const fault = run.drawFault(stem);
   if (fault) return sendFault(fault, response(), dialect, client);
 
-  const take = run.takes.replay(stem);
+  const take = use();
   if (request)
     run.stateOf(dialect)?.note({ request, response, marks: metadata.conversation, take, how: "replayed" });
   const recording =

@@ -18,16 +18,17 @@ import { type MemoryBudget, sizeOf } from "./memory-budget.js";
 import { POLICIES, type Policy } from "./modes.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
+import { type Found, StandIns, type Wanted } from "./stand-ins.js";
 import { StandingStreams } from "./standing-streams.js";
 import { type Take, Takes } from "./takes.js";
 import { Work } from "./work.js";
-
 /** What the runs over one folder share. */
 export interface Shared {
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
   readonly secretValues: readonly string[];
+  readonly key1Values: readonly string[];
   readonly journal: Journal;
   readonly captures: MemoryBudget<Run>;
   log(line: string): void;
@@ -53,6 +54,7 @@ export class Run {
   readonly rules: Rules;
   readonly replies: ReplyCache;
   readonly takes: Takes;
+  readonly standIns: StandIns;
   readonly scrubber: Scrubber;
   readonly todaysValues = new TodaysValues();
   readonly work = new Work();
@@ -76,6 +78,7 @@ export class Run {
     this.replies = shared.replies;
     this.session = shared.catalog.store.session(options.session);
     this.takes = new Takes(this.session);
+    this.standIns = new StandIns(this.session, this.takes, shared.rules, shared.key1Values);
     this.scrubber = new Scrubber(shared.rules, shared.secretValues, dialectOf, () =>
       this.takes
         .usedFiles()
@@ -113,13 +116,20 @@ export class Run {
   /** Finds the upcoming take of a key, starting its takes over where `repeat` says so. It does not use the take up. */
   findTake<T>(
     kind: Recording["kind"],
-    { stem, label, isStateful }: { stem: string; label: string; isStateful?: boolean },
+    wanted: Wanted,
     read: (file: string) => T | undefined,
-  ): T | undefined {
+  ): Found<T> | undefined {
+    const { stem, label, isStateful, variables } = wanted;
+    const cycles = this.options.repeat === "cycle";
+    const at = (take: number): Found<T> | undefined => {
+      const stored = read(fileName(stem, take));
+      if (!stored) return this.standIns.find(wanted, take, read, cycles);
+      return { stored, variables, use: () => this.takes.replay(stem) };
+    };
     const take = this.takes.upcoming(stem);
-    const found = read(fileName(stem, take));
-    if (found || take === 1 || this.options.repeat !== "cycle") return found;
-    const first = read(fileName(stem, 1));
+    const found = at(take);
+    if (found || take === 1 || !cycles) return found;
+    const first = at(1);
     // A second upload or poll is expected to give something new, so the upstream comes first.
     if (first && isStateful && this.policyFor(kind).goesLive) return undefined;
     // Also when the first take was deleted: it is the one to record, and a later take could never be reached.

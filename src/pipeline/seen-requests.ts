@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { DIALECTS } from "../dialects/index.js";
 import { ApiCall } from "./api-call.js";
 import type { Client, Incoming } from "./call.js";
 import { serveCall } from "./pipeline.js";
@@ -8,13 +9,19 @@ import type { Run } from "./run.js";
 /** The lookups of requests whose bytes were seen before, which spares parsing them again. */
 const seen = new LRUCache<string, Lookup>({ maxSize: 50_000, sizeCalculation: () => 1 });
 
+const DECIDING_HEADERS = [
+  ...new Set(["range", ...DIALECTS.flatMap(({ featureHeaders = [] }) => featureHeaders)]),
+];
+
 /** Nothing when more than the bytes could change the lookup. */
-function seenKey(run: Run, { fingerprint }: Incoming): string | undefined {
+function seenKey(run: Run, { fingerprint, headers }: Incoming): string | undefined {
   const { key, sanitize, version } = run.rules;
   if (!fingerprint || key || sanitize || typeof version === "function") return undefined;
   if (!run.policyFor("http").replays || run.options.capture || !run.scrubber.sanitized.isEmpty)
     return undefined;
-  return `${run.id}${run.scrubber.secrets.generation}${fingerprint}`;
+  let deciding = "";
+  for (const name of DECIDING_HEADERS) deciding += `\n${headers[name] ?? ""}`;
+  return `${run.id}${run.scrubber.secrets.generation}${fingerprint}${deciding}`;
 }
 
 /** Serves an API call: straight from its recording when these very bytes came before, and else through the pipeline. */

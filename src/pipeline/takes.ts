@@ -80,6 +80,12 @@ export class Takes {
     return take;
   }
 
+  /** Uses up the upcoming take, which a file of another name answers. */
+  replayStandIn(stem: string, standIn: Take): void {
+    this.#counter(stem).claim();
+    this.#used.add(standIn);
+  }
+
   /** Starts the key's takes over. Refuses while one of them is still being recorded. */
   rewind(stem: string): boolean {
     const counter = this.#counters.get(stem);

@@ -6,6 +6,7 @@ import { toolData } from "../dialects/generic/index.js";
 import { type Identity, identifyTool } from "../matching/identity.js";
 import { rewriteJson } from "../matching/rewrite.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
+import { toolRequest } from "../redaction/scrubber.js";
 import { fileName } from "../store/names.js";
 import { summarizeTool } from "../transcript/summary.js";
 import type { Call, FoundReply, LiveResult, RecorderView } from "./call.js";
@@ -13,6 +14,7 @@ import { pinIfNeeded } from "./identify-stored.js";
 import { isOff } from "./modes.js";
 import { serveCall } from "./pipeline.js";
 import type { Run } from "./run.js";
+import type { StandIn } from "./stand-ins.js";
 import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
 
 /** The app's side of a tool's execution. */
@@ -23,7 +25,12 @@ interface ToolCaller {
   stored(file: string): void;
 }
 
-async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identity> {
+interface Identified {
+  identity: Identity;
+  standIns: StandIn[];
+}
+
+async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identified> {
   run.scrubber.secrets.learn(given.secrets ?? []);
   if (given.problem && !isOff(run.policyFor("tool")))
     throw new RespoolError("unrecordable_tool", given.problem);
@@ -34,15 +41,28 @@ async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin)
     session: run.session.name,
   });
   const counted = [given.key, configured.key, input].find((value) => value !== undefined);
-  return identifyTool(name, await run.scrubber.toolInput(name, counted), toolData, run.rules, {
-    version: configured.version,
-  });
+  const stored = { version: configured.version };
+  const identity = identifyTool(
+    name,
+    await run.scrubber.toolInput(name, counted),
+    toolData,
+    run.rules,
+    stored,
+  );
+  const ofFormat1 = async (): Promise<StandIn[]> =>
+    run.standIns.ofFormat1(await run.scrubber.unredacted(toolRequest(name, counted)), { stored });
+  return {
+    identity,
+    standIns: run.policyFor("tool").replays ? await run.standIns.for(identity, ofFormat1) : [],
+  };
 }
 
 class ToolExecutionCall implements Call {
   readonly kind = "tool";
   readonly dialect = toolData;
   readonly tag: string | undefined;
+  readonly identity: Identity;
+  readonly #standIns: StandIn[];
   readonly sources = [() => this.#findRecorded(), () => this.#findFallback()];
 
   constructor(
@@ -50,18 +70,22 @@ class ToolExecutionCall implements Call {
     private readonly begun: ToolBegin,
     private readonly caller: ToolCaller,
     readonly label: string,
-    readonly identity: Identity,
+    { identity, standIns }: Identified,
   ) {
+    this.identity = identity;
+    this.#standIns = standIns;
     this.tag = begun.tag;
   }
 
   #findRecorded(): FoundReply | undefined {
     const { run, label, tag, identity } = this;
-    const recording = run.findTake("tool", { stem: identity.stem, label }, (file) => run.session.read(file));
-    if (recording?.kind !== "tool") return undefined;
+    const wanted = { stem: identity.stem, variables: identity.variables, label, standIns: this.#standIns };
+    const found = run.findTake("tool", wanted, (file) => run.session.read(file));
+    const recording = found?.stored;
+    if (!found || recording?.kind !== "tool") return undefined;
     const serve = async (): Promise<void> => {
-      const take = run.takes.replay(identity.stem);
-      const rewriter = run.todaysValues.forReplay(recording, toolData, identity.variables, true);
+      const take = found.use();
+      const rewriter = run.todaysValues.forReplay(recording, toolData, found.variables, true);
       const recorded = { input: recording.input, output: recording.output, error: recording.error };
       const { input, ...result } = rewriter ? rewriteJson(recorded, rewriter) : recorded;
       run.served({
@@ -82,7 +106,8 @@ class ToolExecutionCall implements Call {
     const { run, label, tag } = this;
     const { name, input, fallback } = this.begun;
     // Once respool has recorded the call itself, the other recorder's result is the older one.
-    if (!fallback || run.session.stamp(fileName(this.identity.stem, 1))) return undefined;
+    const stems = [this.identity, ...this.#standIns];
+    if (!fallback || stems.some(({ stem }) => run.session.stamp(fileName(stem, 1)))) return undefined;
     const { problem, file, ...result } = fallback;
     if (problem) throw new RespoolError("damaged_file", problem);
     const recording = (): Recording => {

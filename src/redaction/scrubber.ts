@@ -19,7 +19,7 @@ import { Secrets } from "./secrets.js";
 const sanitizedSchema = z.object({ request: requestSchema, response: responseSchema.optional() });
 const toolResultSchema = z.object(toolResultShape);
 
-const toolRequest = (name: string, input: Json | undefined): RecordedRequest => ({
+export const toolRequest = (name: string, input: Json | undefined): RecordedRequest => ({
   method: TOOL_METHOD,
   path: name,
   body: input,
@@ -41,9 +41,13 @@ export class Scrubber {
   }
 
   async request(request: RecordedRequest): Promise<RecordedRequest> {
+    return this.secrets.request(await this.unredacted(request), this.dialectOf(request));
+  }
+
+  /** All but the last step, for key 1, which redacts in its own way. Never to be written or shown. */
+  async unredacted(request: RecordedRequest): Promise<RecordedRequest> {
     const prepared = this.#prepare(request);
-    const sanitized = this.rules.sanitize ? (await this.#sanitize({ request: prepared })).request : prepared;
-    return this.secrets.request(sanitized, this.dialectOf(request));
+    return this.rules.sanitize ? (await this.#sanitize({ request: prepared })).request : prepared;
   }
 
   /** `scrubbed` is what `request()` gave on arrival, and is what is written, since the key was made from it. */

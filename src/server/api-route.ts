@@ -62,6 +62,8 @@ export async function serveApi(
   const incoming: Incoming = {
     decode: () => decodeRequest({ upstream, method, target, contentType, bytes: bytes() }),
     fingerprint: `${fingerprintOf(chunks)} ${method} ${upstream ?? ""} ${target} ${contentType}`,
+    headers: request.headers,
+    target,
     credentials: credentialsOf(request, target),
     tag: address.tag,
     forward: (signal, replacement) =>

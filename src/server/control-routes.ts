@@ -2,7 +2,6 @@ import type { Context, Hono } from "hono";
 import type * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
-import { FORMAT_VERSION } from "../core/recording.js";
 import { decodeText } from "../core/request.js";
 import {
   type FinishOptions,
@@ -37,6 +36,9 @@ function sendJson({ env }: Context<Env>, value: object, outcome?: string): Respo
   return ANSWERED;
 }
 
+/** Of these routes. It has nothing to do with the format of files. */
+const PROTOCOL_VERSION = 1;
+
 /** The proxy's own routes, under `/_respool/`. */
 export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts): void {
   const tools = new ToolExchanges();
@@ -44,7 +46,7 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
 
   app.get("/health", (context) =>
     sendJson(context, {
-      respool: FORMAT_VERSION,
+      respool: PROTOCOL_VERSION,
       mode: engine.settings.mode,
       counts: engine.journal.counts,
       ...upstreams.shown(),

@@ -1,5 +1,5 @@
-import { type Entry, FORMAT_VERSION } from "../core/recording.js";
-import { listsSameFiles, type Manifest } from "./manifest.js";
+import type { Entry } from "../core/recording.js";
+import { listsSameFiles, MANIFEST_VERSION, type Manifest } from "./manifest.js";
 import { MANIFEST_FILE, takeOf } from "./names.js";
 import type { SessionStore } from "./store.js";
 
@@ -46,7 +46,7 @@ export function readEntries(session: SessionStore): { current: StoredEntry[]; ob
 export function keepManifest(session: SessionStore, lists: Pick<Manifest, "used" | "obsolete">): void {
   const earlier = session.readManifest();
   const manifest: Manifest = {
-    respool: FORMAT_VERSION,
+    respool: MANIFEST_VERSION,
     session: session.name,
     test: earlier?.test,
     ...lists,

@@ -3,7 +3,14 @@ import * as fs from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
-import { damagedFile, ifSound, parseRecording, serializeRecording } from "./format.js";
+import {
+  damagedFile,
+  HEAD_BYTES,
+  ifSound,
+  parseRecording,
+  serializeRecording,
+  startsAsCurrent,
+} from "./format.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder } from "./names.js";
 import { Staging } from "./staging.js";
@@ -79,6 +86,21 @@ export class FolderSession implements SessionStore {
   read(file: string): Recording | undefined {
     const bytes = this.#bytes(file);
     return bytes && parseRecording(bytes, this.shown(file));
+  }
+
+  mayBeFormat1(file: string): boolean {
+    const head = Buffer.alloc(HEAD_BYTES);
+    try {
+      const descriptor = fs.openSync(`${this.folder}/${file}`, "r");
+      try {
+        fs.readSync(descriptor, head);
+      } finally {
+        fs.closeSync(descriptor);
+      }
+    } catch {
+      // Whoever reads the file reports what is wrong with it.
+    }
+    return !startsAsCurrent(head);
   }
 
   readIfSound(file: string): Recording | undefined {

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json.js";
-import { needsSurvey, surveyJson } from "../core/json-text.js";
+import { needsSurvey, nestsDeeper } from "../core/json-text.js";
 import {
   FORMAT_VERSION,
   optionalJson,
@@ -12,7 +12,7 @@ import {
 } from "../core/recording.js";
 
 const common = {
-  respool: z.literal(FORMAT_VERSION),
+  respool: z.literal([1, FORMAT_VERSION]),
   summary: z.looseObject({
     asked: z.string().optional(),
     answered: z.string().optional(),
@@ -34,6 +34,9 @@ const recordingSchema = z.discriminatedUnion("kind", [
     ...common,
     kind: z.literal("http"),
     conversation: z.looseObject({ held: z.string().optional(), added: z.string().optional() }).optional(),
+    objects: z
+      .looseObject({ seen: z.record(z.string(), z.string()).optional(), change: z.string().optional() })
+      .optional(),
     request: requestSchema,
     response: responseSchema,
   }),
@@ -54,8 +57,8 @@ const RESTORE = "Restore it from version control, or delete it to have it writte
 // Twice what a request may nest, so that nothing written is ever refused.
 const MAX_FILE_DEPTH = 512;
 
-/** Reads one of our JSON files. `file` names it in errors. */
-export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType): T {
+/** Reads one of our JSON files. `file` names it in errors, and `newest` is the latest format of its kind. */
+export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType, newest = 1): T {
   const text = new TextDecoder().decode(bytes);
   let value: unknown;
   try {
@@ -69,11 +72,11 @@ export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType)
     throw damagedFile(file, `it is not valid JSON${position ? ` at ${position}` : ""}`, RESTORE);
   }
   const format = asObject(value)?.respool;
-  if (typeof format === "number" && format > FORMAT_VERSION) {
-    const cause = `it has format ${format}, which is newer than this respool's format ${FORMAT_VERSION}`;
+  if (typeof format === "number" && format > newest) {
+    const cause = `it has format ${format}, which is newer than this respool's format ${newest}`;
     throw damagedFile(file, cause, "Upgrade respool.");
   }
-  if (needsSurvey(value, MAX_FILE_DEPTH) && surveyJson(text, MAX_FILE_DEPTH).tooDeep) {
+  if (needsSurvey(value, MAX_FILE_DEPTH) && nestsDeeper(text, MAX_FILE_DEPTH)) {
     throw damagedFile(file, `it nests deeper than ${MAX_FILE_DEPTH} levels`, RESTORE);
   }
   const checked = schema.safeParse(value);
@@ -83,7 +86,13 @@ export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType)
 }
 
 export const parseRecording = (bytes: Uint8Array, file: string): Recording =>
-  parseFile<Recording>(bytes, file, recordingSchema);
+  parseFile<Recording>(bytes, file, recordingSchema, FORMAT_VERSION);
+
+export const HEAD_BYTES = 64;
+
+/** The format comes first in a file, so its first bytes tell. */
+export const startsAsCurrent = (head: Buffer): boolean =>
+  /^\uFEFF?\s*\{\s*"respool"\s*:\s*(\d+)\s*,/.exec(head.toString())?.[1] === `${FORMAT_VERSION}`;
 
 export function serializeRecording({ respool, summary, ...rest }: Recording): string {
   const text = JSON.stringify({ respool, summary, ...rest }, null, 2);

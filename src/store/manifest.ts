@@ -1,10 +1,12 @@
 import * as z from "zod";
-import { FORMAT_VERSION } from "../core/recording.js";
+
 import { parseFile } from "./format.js";
+
+export const MANIFEST_VERSION = 1;
 
 /** `session.json`: what the last passing run used, in order, and what it left. Matching never reads it. */
 export interface Manifest {
-  respool: typeof FORMAT_VERSION;
+  respool: typeof MANIFEST_VERSION;
   session: string;
   used: string[];
   obsolete: string[];
@@ -23,7 +25,7 @@ export interface Owner {
 }
 
 const manifestSchema = z.looseObject({
-  respool: z.literal(FORMAT_VERSION),
+  respool: z.literal(MANIFEST_VERSION),
   session: z.string(),
   used: z.array(z.string()),
   obsolete: z.array(z.string()),
@@ -38,7 +40,7 @@ const manifestSchema = z.looseObject({
 });
 
 export const parseManifest = (bytes: Uint8Array, file: string): Manifest =>
-  parseFile<Manifest>(bytes, file, manifestSchema);
+  parseFile<Manifest>(bytes, file, manifestSchema, MANIFEST_VERSION);
 
 const sameSet = (a: string[], b: string[]): boolean => [...a].sort().join("/") === [...b].sort().join("/");
 

@@ -15,6 +15,8 @@ export interface SessionStore {
   stamp(file?: string): string | undefined;
   /** Throws when the file is damaged, which must never pass for a miss. */
   read(file: string): Recording | undefined;
+  /** From its first bytes alone, so it may say yes of a file that is not. */
+  mayBeFormat1(file: string): boolean;
   /** For searches that one bad file should not end. */
   readIfSound(file: string): Recording | undefined;
   /** Writes under the first name that is free, and returns it. Never overwrites. */

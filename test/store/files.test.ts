@@ -28,7 +28,7 @@ test.for([
 
 test.for([
   ["merge conflict markers", (text) => `<<<<<<< HEAD\n${text}=======\n${text}>>>>>>> other\n`],
-  ["Upgrade respool", (text) => text.replace('"respool": 1', '"respool": 2')],
+  ["Upgrade respool", (text) => text.replace('"respool": 2', '"respool": 3')],
   ["not valid JSON", (text) => text.slice(0, 300)],
   ["not valid JSON", () => ""],
   ["response.status", (text) => text.replace('"status": 200', '"status": "fine"')],

@@ -78,6 +78,8 @@ const fold = (response: RecordedResponse): JsonObject | undefined =>
 /** What holds on every route of OpenAI's API. Each of its dialects starts from this. */
 export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
   keyParts: ({ path, body }) => (isObject(body) && TAKES_USER.test(path) ? omit(body, ["user"]) : body),
+  featureHeaders: ["openai-beta"],
+  transportFeature: /^responses_websockets=/,
   question(keyed) {
     const items = inputItems(isObject(keyed) ? (keyed.input ?? keyed.messages ?? keyed.prompt) : keyed);
     return textOf(items.findLast((item) => item.role === "user")?.content);

@@ -4,7 +4,7 @@ import type { WebSocket } from "ws";
 import type { SocketDialect } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, type JsonObject } from "../../core/json.js";
-import { decodeRequest, decodeText } from "../../core/request.js";
+import { type DecodedBody, decodeRequest, decodeText } from "../../core/request.js";
 import type { Incoming } from "../../pipeline/call.js";
 import { serveRequest } from "../../pipeline/seen-requests.js";
 import { type Address, runAt } from "../address.js";
@@ -51,7 +51,7 @@ export class TurnSocket {
   #receive(text: string): void {
     let client = new SocketClient(this.socket, this.dialect, undefined, this.#gone.signal);
     try {
-      const { body, exactIntegers } = decodeText(text);
+      const { body, ...asWritten } = decodeText(text);
       const { socket: protocol } = this.dialect;
       const message = asObject(body) ?? {};
       const kind = protocol.kindOf(message);
@@ -60,7 +60,7 @@ export class TurnSocket {
       const report = (error: unknown): void => client.fail(error);
       if (kind !== protocol.turnKind) return void this.#passOn(text, kind).catch(report);
       this.#enqueue(laneOf(lane), (onSent) =>
-        this.#serveTurn(text, message, exactIntegers, client, onSent).catch(report),
+        this.#serveTurn(text, message, asWritten, client, onSent).catch(report),
       );
     } catch (error) {
       client.fail(error);
@@ -84,7 +84,7 @@ export class TurnSocket {
   async #serveTurn(
     text: string,
     message: JsonObject,
-    exactIntegers: string[] | undefined,
+    asWritten: DecodedBody,
     client: SocketClient,
     onSent: () => void,
   ): Promise<void> {
@@ -93,8 +93,10 @@ export class TurnSocket {
       decode: async () => ({
         ...(await decodeRequest({ upstream, method: "POST", target, bytes: Buffer.alloc(0) })),
         body: this.dialect.socket.asHttpBody(message),
-        exactIntegers,
+        ...asWritten,
       }),
+      headers: this.request.headers,
+      target,
       credentials: credentialsOf(this.request, target),
       tag,
       isUnrecordable: () => this.#isSteered,

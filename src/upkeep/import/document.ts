@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { decompress } from "../../core/decompress.js";
 import { messageOf, RespoolError } from "../../core/errors.js";
-import { surveyJson } from "../../core/json-text.js";
+import { nestsDeeper } from "../../core/json-text.js";
 import {
   badCassette,
   inMib,
@@ -64,7 +64,7 @@ export async function parseDocument(bytes: Buffer): Promise<unknown> {
     if (bytes.length > MAX_YAML_BYTES) throw overLimit("Its YAML is", inMib(MAX_YAML_BYTES));
     return (await import("./yaml.js")).parseYaml(text);
   }
-  if (surveyJson(text, MAX_DEPTH).tooDeep) throw tooDeep();
+  if (nestsDeeper(text, MAX_DEPTH)) throw tooDeep();
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -1,4 +1,5 @@
 import type { Settings } from "../../config/settings.js";
+import { groupBy } from "../../core/collections.js";
 import { recordedResponse } from "../../core/exchange.js";
 import { credentialsIn, decodeRequest } from "../../core/request.js";
 import { dialectOf } from "../../dialects/index.js";
@@ -61,6 +62,13 @@ export async function feed(
   const headers = Object.fromEntries([...response.headers, ...type].filter(isSendable));
   const incoming: Incoming = {
     decode: () => decodeRequest({ ...destination, method, contentType: sent.contentType, bytes: sent.bytes }),
+    headers: Object.fromEntries(
+      [...groupBy(request.headers, ([name]) => name)].map(([name, lines]) => [
+        name,
+        lines.map(([, value]) => value).join(", "),
+      ]),
+    ),
+    target: destination.target,
     credentials: [...credentialsIn([...request.headers, ...url.searchParams]), url.password],
     forward: async () => ({ status, headers, body: [answer.bytes] }),
   };

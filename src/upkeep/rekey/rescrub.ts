@@ -1,12 +1,19 @@
+import type { RecordedRequest } from "../../core/exchange.js";
 import { canonicalJson, type Json, jsonHolds } from "../../core/json.js";
-import type { HttpRecording, Recording, ToolRecording } from "../../core/recording.js";
+import {
+  FORMAT_VERSION,
+  type HttpRecording,
+  type Recording,
+  type ToolRecording,
+} from "../../core/recording.js";
 import { toolData } from "../../dialects/generic/index.js";
 import { dialectOf } from "../../dialects/index.js";
-import { identifyTool } from "../../matching/identity.js";
+import { Key1Secrets, key1, key1EnvironmentValues } from "../../dialects/key-1.js";
+import { type Identity, identifyTool } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { identifyStored, pinIfNeeded } from "../../pipeline/identify-stored.js";
-import { Scrubber } from "../../redaction/scrubber.js";
+import { Scrubber, toolRequest } from "../../redaction/scrubber.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import { summarizeHttp, summarizeTool } from "../../transcript/summary.js";
 
@@ -41,19 +48,52 @@ export function redactRemarks<T extends Recording>(recording: T, secrets: Secret
 export class Rescrubber {
   readonly #recent: Recording[] = [];
   readonly #scrubber: Scrubber;
+  readonly #key1Secrets: Key1Secrets;
 
   constructor(
     private readonly rules: Rules,
     environmentSecrets: readonly string[],
   ) {
     this.#scrubber = new Scrubber(rules, environmentSecrets, dialectOf, () => this.#recent);
+    this.#key1Secrets = new Key1Secrets(rules);
   }
 
-  async apply(stored: Recording): Promise<Rescrubbed> {
-    const result = stored.kind === "http" ? await this.#http(stored) : await this.#tool(stored);
+  /** A recording of format 1 stays so, unless it `upgrades`. */
+  async apply(stored: Recording, upgrades = false): Promise<Rescrubbed> {
+    const byKey1 = stored.respool === 1 && !upgrades && !stored.pinned ? await this.#key1(stored) : undefined;
+    let result = stored.kind === "http" ? await this.#http(stored) : await this.#tool(stored);
+    if (upgrades) result.recording.respool = FORMAT_VERSION;
+    else if (stored.respool === 1) result = await this.#keptInFormat1(result, byKey1);
     const recording = redactRemarks(result.recording, this.#scrubber.secrets);
     if (this.#recent.push(recording) > RECENT_RECORDINGS) this.#recent.shift();
     return { ...result, recording };
+  }
+
+  async #key1(stored: Recording): Promise<Identity> {
+    const request = await this.#scrubber.unredacted(await this.#keyedRequest(stored));
+    const historyDigest = stored.kind === "http" ? stored.conversation?.held : undefined;
+    const redacted = this.#key1Secrets.redact(request, key1EnvironmentValues(process.env));
+    return key1(redacted, this.rules, { historyDigest, stored });
+  }
+
+  /** As in a live call, a tool's key is made before its own `sanitize` runs. */
+  async #keyedRequest(stored: Recording): Promise<RecordedRequest> {
+    if (stored.kind === "http") return stored.request;
+    const { toolName, session, input } = stored;
+    const rule = { key: toolRulesOf(this.rules, toolName).key };
+    const { key } = await applyToolKey(toolName, rule, input ?? null, { toolName, session });
+    return toolRequest(toolName, key === undefined ? input : key);
+  }
+
+  /** Today's redaction may take out what key 1 counts, and then the name is all that is left of the key. */
+  async #keptInFormat1(
+    { recording, scrubbed }: Rescrubbed,
+    identity: Identity | undefined,
+  ): Promise<Rescrubbed> {
+    const kept = { ...recording, variables: identity?.variables ?? recording.variables };
+    const again = identity && (await this.#key1(kept).catch(() => undefined));
+    const pinned = again && again.stem === identity.stem ? undefined : true;
+    return { recording: { ...(pinned ? recording : kept), pinned }, stem: identity?.stem, scrubbed };
   }
 
   /** The conversation's digests stay as they are, since later turns' keys are made from them. */
@@ -70,12 +110,9 @@ export class Rescrubber {
 
   async #tool(stored: ToolRecording): Promise<Rescrubbed> {
     const { input, output, error, ...heading } = stored;
-    const { toolName, session } = stored;
-    const { key: keyRule } = toolRulesOf(this.rules, toolName);
-    // As in a live call, the key is made before the tool's own `sanitize` runs.
+    const { toolName } = stored;
     const identify = async () => {
-      const { key } = await applyToolKey(toolName, { key: keyRule }, input ?? null, { toolName, session });
-      const counted = await this.#scrubber.toolInput(toolName, key === undefined ? input : key);
+      const counted = await this.#scrubber.toolInput(toolName, (await this.#keyedRequest(stored)).body);
       return identifyTool(toolName, counted, toolData, this.rules, stored);
     };
     const identity = stored.pinned ? undefined : await identify();

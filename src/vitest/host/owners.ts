@@ -1,7 +1,6 @@
 import { relative, sep } from "node:path";
-import { FORMAT_VERSION } from "../../core/recording.js";
 import { ifSound } from "../../store/format.js";
-import type { Owner } from "../../store/manifest.js";
+import { MANIFEST_VERSION, type Owner } from "../../store/manifest.js";
 import type { SessionStore, Store } from "../../store/store.js";
 import type { ProjectProxy } from "./project-proxy.js";
 
@@ -17,7 +16,7 @@ export function setOwner(session: SessionStore, test: Owner): void {
   const { used = [], obsolete = [], test: earlier } = session.readManifest() ?? {};
   const fields = ["file", "config", "project", "absentFrom"] as const;
   if (fields.every((field) => earlier?.[field] === test[field])) return;
-  session.writeManifest({ respool: FORMAT_VERSION, session: session.name, test, used, obsolete });
+  session.writeManifest({ respool: MANIFEST_VERSION, session: session.name, test, used, obsolete });
 }
 
 /** The sessions that belong to a test. A damaged manifest fails its own test, and must not fail a run of others. */

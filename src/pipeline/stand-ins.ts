@@ -1,0 +1,227 @@
+// Recordings that answer under another name than a call's own: those of format 1, and those of a fallback key.
+import type { RecordedRequest } from "../core/exchange.js";
+import { asObject, asString, type Json } from "../core/json.js";
+import type { HttpRecording, Recording } from "../core/recording.js";
+import { KEY_1_MARK, Key1Secrets, key1, key1Credentials, key1Query } from "../dialects/key-1.js";
+import { withMarks, withoutMarks, withSorted } from "../matching/as-written.js";
+import type { Identity, IdentityInputs } from "../matching/identity.js";
+import { hashKey } from "../matching/key-hash.js";
+import type { Rules } from "../matching/rules.js";
+import { fileName } from "../store/names.js";
+import type { SessionStore } from "../store/store.js";
+import type { Incoming } from "./call.js";
+import { Take, type Takes } from "./takes.js";
+
+/** A key whose takes may answer a call that has none of its own. */
+export interface StandIn extends Pick<Identity, "stem" | "variables"> {
+  /** The takes whose own content shows that they answer another request. */
+  refuted?: ReadonlySet<number>;
+}
+
+/** What finds a call's takes. */
+export interface Wanted extends Pick<Identity, "stem" | "variables"> {
+  label: string;
+  isStateful?: boolean;
+  standIns?: readonly StandIn[];
+}
+
+export interface Found<T> {
+  stored: T;
+  /** Today's values, as the key that found it numbers them. */
+  variables: Identity["variables"];
+  /** Uses it up. */
+  use(): Take;
+}
+
+interface Keyed {
+  request: RecordedRequest;
+  identity: Identity;
+}
+
+/** What key 1 overlooked, although a file of format 1 holds it: the order of properties, and the places of integers. */
+function overlooked({ request, identity }: Keyed, { unordered = [] }: Rules): string {
+  const counted = new Set([identity.scope.integers].flat());
+  const marked = withMarks({ ...request, propertyOrders: undefined }).body;
+  const places = request.exactIntegers && marked ? [...withoutMarks(marked).integers] : [];
+  const integers = places.flatMap(([path, { digits }]) => (counted.has(digits) ? [[path, digits]] : []));
+  return hashKey(Object.fromEntries(integers), withSorted(identity.keyed ?? null, unordered), true);
+}
+
+function isOtherRange({ response }: HttpRecording, range: string | undefined): boolean {
+  if (response.status !== 206) return false;
+  const [, first, last] = /^bytes=(\d+)-(\d+)$/.exec(range ?? "") ?? [];
+  const length = Buffer.byteLength(response.body.join(""), response.encoding ?? "utf8");
+  return range === undefined || length > Number(last) - Number(first) + 1;
+}
+
+/** Had the file been made with today's model, which key 1 hides, its reply would hide that name too. */
+function isOtherModel(
+  { summary }: HttpRecording,
+  keyed: Json | undefined,
+  model: string | undefined,
+): boolean {
+  return (
+    asObject(keyed)?.model === KEY_1_MARK &&
+    model !== KEY_1_MARK &&
+    Boolean(model && summary.model?.includes(model))
+  );
+}
+
+// A checkout may bring old files to a running proxy.
+const LOOK_AGAIN_MS = 1000;
+
+/** One run's use of stand-ins. */
+export class StandIns {
+  readonly #secrets: Key1Secrets;
+  readonly #environment: Set<string>;
+  /** For each key, the stand-in that answered each of its takes. */
+  readonly #served = new Map<string, Map<number, Take>>();
+  readonly #used = new Set<string>();
+  /** Files known to be of today's format. */
+  readonly #current = new Set<string>();
+  #mayHoldFormat1 = false;
+  #nextLook = 0;
+  /** By file and stamp. */
+  readonly #overlooked = new Map<string, { digest: string; recording?: HttpRecording }>();
+
+  constructor(
+    private readonly session: SessionStore,
+    private readonly takes: Takes,
+    private readonly rules: Rules,
+    environment: readonly string[],
+  ) {
+    this.#secrets = new Key1Secrets(rules);
+    this.#environment = new Set(environment);
+  }
+
+  /** The stand-ins of a call. `ofFormat1` is spared where the session has no such file. */
+  async for({ stem, fallbacks = [] }: Identity, ofFormat1: () => Promise<StandIn[]>): Promise<StandIn[]> {
+    if (!this.#areWanted(stem)) return [];
+    return this.#holdsFormat1() ? [...fallbacks, ...(await ofFormat1())] : fallbacks;
+  }
+
+  /** Once a key has a first take of its own, whatever was recorded under another name is out of date. */
+  #areWanted(stem: string): boolean {
+    return !this.session.stamp(fileName(stem, 1));
+  }
+
+  /** Only a call that has no recording of its own asks, so a replay of format 2 never looks through its session. */
+  #holdsFormat1(): boolean {
+    if (this.#mayHoldFormat1 || performance.now() < this.#nextLook) return this.#mayHoldFormat1;
+    for (const file of this.session.files()) {
+      if (this.#current.has(file)) continue;
+      this.#mayHoldFormat1 = this.session.mayBeFormat1(file);
+      if (this.#mayHoldFormat1) break;
+      this.#current.add(file);
+    }
+    this.#nextLook = performance.now() + LOOK_AGAIN_MS;
+    return this.#mayHoldFormat1;
+  }
+
+  learnEnvironment(values: readonly string[] = []): void {
+    for (const value of values) this.#environment.add(value);
+  }
+
+  /** The request as format 1 decoded it. */
+  asFormat1(request: RecordedRequest, { headers, target }: Incoming): RecordedRequest {
+    const query = /\?(.*)/s.exec(target)?.[1] ?? "";
+    this.#secrets.learn(key1Credentials([...Object.entries(headers), ...new URLSearchParams(query)]));
+    return { ...request, query: key1Query(query), headers: undefined };
+  }
+
+  /** `sanitized` is not yet redacted. */
+  async ofFormat1(sanitized: RecordedRequest, inputs: IdentityInputs, range?: string): Promise<StandIn[]> {
+    // The machine that recorded may have lacked a variable that this one has.
+    const environments = this.#environment.size ? [[...this.#environment], []] : [[]];
+    for (const environment of environments) {
+      const request = this.#secrets.redact(sanitized, environment);
+      const identity = await key1(request, this.rules, inputs);
+      const { stem, variables, keyed } = identity;
+      const refuted = new Set<number>();
+      let digest: string | undefined;
+      let take = 1;
+      for (let known = await this.#read(stem, take); known; known = await this.#read(stem, ++take)) {
+        if (identity.scope.tool !== undefined) continue;
+        digest ??= overlooked({ request, identity }, this.rules);
+        const { recording } = known;
+        const model = asString(asObject(sanitized.body)?.model);
+        const isOther =
+          recording && (isOtherRange(recording, range) || isOtherModel(recording, keyed, model));
+        if (isOther || (known.digest && known.digest !== digest)) refuted.add(take);
+      }
+      if (take > 1) return [{ stem, variables, refuted }];
+      if (!JSON.stringify(request).includes(KEY_1_MARK)) break;
+    }
+    return [];
+  }
+
+  async #read(
+    stem: string,
+    take: number,
+  ): Promise<{ digest: string; recording?: HttpRecording } | undefined> {
+    const file = fileName(stem, take);
+    const stamp = this.session.stamp(file);
+    if (!stamp) return undefined;
+    const known = this.#overlooked.get(file + stamp) ?? (await this.#study(stem, this.session.read(file)));
+    this.#overlooked.set(file + stamp, known);
+    return known;
+  }
+
+  async #study(
+    stem: string,
+    stored: Recording | undefined,
+  ): Promise<{ digest: string; recording?: HttpRecording }> {
+    if (stored?.kind !== "http") return { digest: "" };
+    const { request } = stored;
+    const identity = await key1(request, this.rules, { historyDigest: stored.conversation?.held, stored });
+    const mayRefute = stored.response.status === 206 || asObject(request.body)?.model === KEY_1_MARK;
+    return {
+      // A request that was edited or redacted since no longer shows what was asked.
+      digest: identity.stem === stem ? overlooked({ request, identity }, this.rules) : "",
+      recording: mayRefute ? stored : undefined,
+    };
+  }
+
+  /** What stands in for take `number`: what did so before in this run, or else the first take that is unused. */
+  find<T>(
+    { stem, standIns = [] }: Wanted,
+    number: number,
+    read: (file: string) => T | undefined,
+    cycles: boolean,
+  ): Found<T> | undefined {
+    if (standIns.length === 0 || !this.#areWanted(stem)) return undefined;
+    const served = this.#served.get(stem) ?? new Map<number, Take>();
+    const before = served.get(number);
+    for (const standIn of standIns) {
+      const tried = before?.stem === standIn.stem ? [before] : this.#open(standIn, cycles && number === 1);
+      for (const take of tried) {
+        const stored = read(take.file);
+        if (!stored) continue;
+        const use = (): Take => {
+          this.#served.set(stem, served.set(number, take));
+          this.#used.add(take.file);
+          this.takes.replayStandIn(stem, take);
+          return take;
+        };
+        return { stored, variables: standIn.variables, use };
+      }
+    }
+    return undefined;
+  }
+
+  /** The first unused take. With `orUsed`, then the first of all, since calls that differ today may have shared it. */
+  #open({ stem, refuted }: StandIn, orUsed: boolean): Take[] {
+    const firstBut = (isOut: (number: number) => boolean): Take => {
+      let number = 1;
+      while (refuted?.has(number) || isOut(number)) number++;
+      return new Take(stem, number);
+    };
+    const unused = firstBut((number) => this.#used.has(fileName(stem, number)));
+    return orUsed ? [unused, firstBut(() => false)] : [unused];
+  }
+
+  /** The stand-ins that have answered the key in this run. */
+  servedFor(stem: string): Take[] {
+    return [...(this.#served.get(stem)?.values() ?? [])];
+  }
+}
