@@ -18,3 +18,9 @@ export function excerpt(text: string, length: number): string {
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const quoted = (value: unknown): string => JSON.stringify(value) ?? "(none)";
+
+const MAX_LISTED = 50;
+
+/** The first lines of a long list, and one that counts the rest. */
+export const capped = (lines: string[], rest: (count: number) => string): string[] =>
+  lines.length > MAX_LISTED ? [...lines.slice(0, MAX_LISTED), rest(lines.length - MAX_LISTED)] : lines;

@@ -7,6 +7,7 @@ import type { Rules } from "../matching/rules.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import type { Store } from "../store/store.js";
+import { Claims } from "./claims.js";
 import { finishRun } from "./finish.js";
 import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
@@ -47,6 +48,7 @@ export class Engine implements Shared {
   readonly #open = new Map<string, Run>();
   /** The run that a request naming only its session joins. */
   readonly #current = new Map<string, Run>();
+  readonly #claims = new Claims();
   readonly #implicit = new Set<Run>();
   readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
     maxSize: MAX_REMEMBERED_RUNS,
@@ -89,6 +91,7 @@ export class Engine implements Shared {
       remedy: this.hooks.remedy,
     };
     const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
+    this.#claims.add(run);
     if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
     this.#open.set(run.id, run);
     this.#current.set(run.session.name, run);
@@ -109,6 +112,12 @@ export class Engine implements Shared {
     this.#open.delete(run.id);
     this.#open.set(run.id, run);
     return run;
+  }
+
+  /** The run for a request that names neither a run nor a session. */
+  runOfCaller(tag: string | undefined): Run {
+    const holder = this.#claims.holder(tag);
+    return holder ? this.#use(holder) : this.runOf();
   }
 
   /** The session's latest open run. The first request opens one when there is none. */
@@ -143,6 +152,7 @@ export class Engine implements Shared {
   finish(run: Run, options: FinishOptions): Promise<RunReport> {
     this.#open.delete(run.id);
     this.#implicit.delete(run);
+    this.#claims.remove(run);
     this.#finished.set(run.id, { session: run.session.name });
     if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
     return finishRun(run, options);

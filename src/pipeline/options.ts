@@ -58,6 +58,8 @@ export type RunSettings = z.infer<typeof runSettingsSchema>;
 export const runOptionsSchema = runSettingsSchema.partial().extend({
   /** Other runs use the session too, so this one cannot tell what is obsolete. */
   pool: z.boolean().optional(),
+  /** Take the requests that name no run or session: all of them, or those with this tag. */
+  claim: z.union([z.boolean(), z.string().min(1)], { error: "expected true, or a caller's tag" }).optional(),
   /** Keep every exchange in memory, for the run's report. */
   capture: z.boolean().optional(),
   /** The command that a miss tells the user to run. */

@@ -3,6 +3,8 @@ import { explainMiss } from "./miss.js";
 import { decide } from "./modes.js";
 import { Recorder } from "./recorder.js";
 import type { Run } from "./run.js";
+import { noteRecording, recordingOf, sharedTake } from "./shared-takes.js";
+
 /**
  * The path of every call. It throws a `RespoolError` that is safe to show, for the transport to report in its own way.
  * `label` names the call in a failure until it is identified.
@@ -17,14 +19,20 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     const call = await identify();
     shown = call.label;
     const policy = run.policyFor(call.kind);
+    const take = (): string | undefined => (policy.replays ? sharedTake(run, call.identity.stem) : undefined);
+    while (recordingOf(take())) await recordingOf(take());
     const found = policy.replays ? firstFound(call.sources) : undefined;
     switch (decide(policy, found !== undefined)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
-      case "forward":
-        return {
-          reply: run.work.track(call.kind, (abandoned) => forwardAndRecord(run, call, abandoned).catch(fail)),
-        };
+      case "forward": {
+        const shared = take();
+        const reply = run.work.track(call.kind, (abandoned) =>
+          forwardAndRecord(run, call, abandoned).catch(fail),
+        );
+        noteRecording(shared, reply);
+        return { reply };
+      }
       case "miss":
         throw await explainMiss(run, call);
     }

@@ -50,7 +50,9 @@ export function addressOf(request: IncomingMessage): Address {
   };
 }
 
-export const runAt = (engine: Engine, { runId, session }: Address): Run =>
-  runId ? engine.runWithId(runId) : engine.runOf(session);
+export function runAt(engine: Engine, { runId, session, tag }: Address): Run {
+  if (runId) return engine.runWithId(runId);
+  return session === undefined ? engine.runOfCaller(tag) : engine.runOf(session);
+}
 
 export const pathOf = (target: string): string => target.split("?", 1)[0] ?? "";

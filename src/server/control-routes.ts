@@ -1,5 +1,5 @@
 import type { Context, Hono } from "hono";
-import type * as z from "zod";
+import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
 import { decodeText } from "../core/request.js";
@@ -11,10 +11,13 @@ import {
 } from "../pipeline/options.js";
 import { ToolExchanges } from "../pipeline/tool-call.js";
 import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../pipeline/tool-messages.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { type SuiteReport, suiteReportSchema } from "../upkeep/prune/test-sessions.js";
 import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
 import { ANSWERED, type App, type Env, passTo } from "./app.js";
 import { readBody } from "./read-body.js";
+import { reviewSuite } from "./review-route.js";
 
 async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
   const { body, encoding } = decodeText(
@@ -23,6 +26,22 @@ async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T>
   if (encoding) throw new RespoolError("bad_body", "The body is not JSON. Send a JSON object.");
   return checkSettings<T>(schema, body, (name) => name, `body for ${context.req.path}`);
 }
+
+/** A client may send its environment in place of `secrets`, and leave the rules for finding them to the proxy. */
+function withSecrets<T extends { secrets?: string[] }>(
+  schema: z.ZodObject,
+): (context: Context<Env>) => Promise<T> {
+  const extended = schema.extend({ environment: z.record(z.string(), z.string()).optional() });
+  return async (context) => {
+    const { environment = {}, ...body } = await bodyAs<T & { environment?: Record<string, string> }>(
+      context,
+      extended,
+    );
+    return { ...(body as T), secrets: [...(body.secrets ?? []), ...environmentSecrets(environment)] };
+  };
+}
+const readRunOptions = withSecrets<RunOptions>(runOptionsSchema);
+const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
 function sendJson({ env }: Context<Env>, value: object, outcome?: string): Response {
   const body = Buffer.from(JSON.stringify(value));
@@ -55,7 +74,7 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
 
   app.post("/runs", async (context) => {
     const { session, token } = context.env.address;
-    const run = engine.open({ session, ...(await bodyAs<RunOptions>(context, runOptionsSchema)) });
+    const run = engine.open({ session, ...(await readRunOptions(context)) });
     const url = `http://${context.env.incoming.headers.host}${token ? `/t/${token}` : ""}/r/${run.id}/v1`;
     const { mode, toolMode } = run.options;
     return sendJson(context, { id: run.id, url, session: run.session.name, mode, toolMode });
@@ -66,8 +85,12 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));
   });
 
+  app.post("/review", async (context) =>
+    sendJson(context, { lines: reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)) }),
+  );
+
   app.post("/tools/begin", async (context) => {
-    const call = await bodyAs<ToolBegin>(context, toolBeginSchema);
+    const call = await readToolBegin(context);
     const tag = call.tag ?? context.env.address.tag;
     const decision = await tools.begin(runAt(engine, context.env.address), { ...call, tag });
     return sendJson(context, decision, decision.action === "replay" ? "replayed" : undefined);

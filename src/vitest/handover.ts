@@ -1,5 +1,6 @@
 import type { KeySwap } from "../client/scope.js";
 import type { Mode } from "../pipeline/modes.js";
+import type { FileReport } from "../upkeep/prune/test-sessions.js";
 
 /** What the plugin tells each worker. */
 export interface WorkerSetup {
@@ -18,19 +19,6 @@ export interface WorkerSetup {
   pinnedBy?: string;
   /** Set when the environment holds the placeholder instead of a real key. */
   keys?: KeySwap;
-}
-
-/** What a worker tells the plugin about one test file. */
-export interface FileReport {
-  /** The session of every test and hook in the file, whether it ran or not. */
-  sessions: string[];
-  /** The sessions that its tests name and share. */
-  shared: string[];
-  /** The names of skipped suites, which may not have declared all their tests. */
-  skippedSuites: string[];
-  /** Its own sessions that hold recordings, and that this run was allowed to write to. */
-  written: string[];
-  unused: { session: string; files: string[]; pruned: boolean }[];
 }
 
 /** Not declared on vitest's own types, where users would see them. */

@@ -1,36 +1,32 @@
 import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
-import { plural, printable } from "../../core/printable.js";
+import { capped, printable } from "../../core/printable.js";
 import { type Counts, describeCounts, exchangeCount, noCounts } from "../../pipeline/journal.js";
+import { describeLeftovers } from "../../upkeep/prune/leftovers.js";
+import { reviewSessions, type SuiteReport } from "../../upkeep/prune/test-sessions.js";
+import type { FileMeta } from "../handover.js";
 import { locatingFlags, updateCommand } from "../update-command.js";
-import { type Leftover, reviewSessions } from "./leftovers.js";
 import type { ProjectProxy } from "./project-proxy.js";
 
 /** Reporters known to print whole errors. That of vitest-evals prints the first line, without a miss's diff. */
 const PRINT_WHOLE_ERRORS = new Set(["default", "verbose", "dot", "tree", "agent", "minimal"]);
 
-const MAX_LISTED = 50;
-
-const capped = (lines: string[], rest: (count: number) => string): string[] =>
-  lines.length > MAX_LISTED ? [...lines.slice(0, MAX_LISTED), rest(lines.length - MAX_LISTED)] : lines;
+function suiteReport(
+  { project, home, prefix }: ProjectProxy,
+  modules: readonly TestModule[],
+  passed: boolean,
+): SuiteReport {
+  const files = modules.flatMap((module) => {
+    const report = (module.meta() as FileMeta)["respool:report"];
+    return report && module.project === project ? [{ path: module.moduleId, report }] : [];
+  });
+  const config = home.vite.config.configFile ?? home.vitest.vite.config.configFile;
+  return { files, config, project: prefix, passed };
+}
 
 /** `isStrict`: the run marked nothing on disk, so `respool prune` does not know what it found. */
-function describeLeftovers(leftovers: Leftover[], isStrict: boolean): string[] {
+function remedies(isStrict: boolean): { obsolete: string; orphan: string } {
   const update = updateCommand(locatingFlags());
-  const prune = isStrict ? `${update} && npx respool prune` : "npx respool prune";
-  const headings: Record<Leftover["kind"], (count: number) => string> = {
-    pruned: (count) => `Removed ${plural(count, "obsolete recording")}:`,
-    obsolete: (count) => `${plural(count, "obsolete recording")}. To remove, run: ${update}`,
-    orphan: (count) =>
-      `${plural(count, "obsolete session")} whose test no longer exists. To remove, run: ${prune}`,
-  };
-  return Object.entries(headings).flatMap(([kind, heading]) => {
-    const paths = [
-      ...new Set(leftovers.filter((leftover) => leftover.kind === kind).map(({ path }) => path)),
-    ];
-    if (paths.length === 0) return [];
-    const listed = capped(paths.sort(), (count) => `and ${count} more`);
-    return [[heading(paths.length), ...listed].join("\n  ")];
-  });
+  return { obsolete: update, orphan: isStrict ? `${update} && npx respool prune` : "npx respool prune" };
 }
 
 function describeMisses(messages: string[]): string[] {
@@ -76,9 +72,9 @@ export class RunReporter implements Reporter {
     const passed = reason === "passed" && errors.length === 0 && this.#problemsOutsideTests.size === 0;
     const leftovers = this.#proxies.flatMap((proxy) =>
       reviewSessions(
-        proxy,
-        modules.filter(({ project }) => project === proxy.project),
-        passed,
+        proxy.server.engine.store,
+        suiteReport(proxy, modules, passed),
+        proxy.mode !== "strict",
         (message) => this.#problemsOutsideTests.add(message),
       ),
     );
@@ -87,7 +83,7 @@ export class RunReporter implements Reporter {
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
     if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
-    for (const text of describeLeftovers(leftovers, modes.includes("strict"))) this.say(text);
+    for (const text of describeLeftovers(leftovers, remedies(modes.includes("strict")))) this.say(text);
     for (const message of this.#problemsOutsideTests) this.say(`FAIL outside any test: ${message}`);
     if (this.#problemsOutsideTests.size > 0) process.exitCode = 1;
     this.#problemsOutsideTests.clear();

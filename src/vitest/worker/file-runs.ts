@@ -1,7 +1,8 @@
 import { relative, sep } from "node:path";
 import { finishRun, openRun, type TestRun } from "../../client/test-run.js";
 import type { RunReport } from "../../pipeline/journal.js";
-import type { FileReport, WorkerSetup } from "../handover.js";
+import type { FileReport } from "../../upkeep/prune/test-sessions.js";
+import type { WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
 import { updateCommand } from "../update-command.js";
 
