@@ -9,3 +9,11 @@ export async function pauseIfBusy(): Promise<void> {
   await setImmediate();
   resumedAt = performance.now();
 }
+
+let lastTurn: Promise<void> = Promise.resolve();
+
+/** Gives each caller a turn of the event loop to itself, so that however many wait, a replay is served between any two. */
+export function ownTurn(): Promise<void> {
+  lastTurn = lastTurn.then(() => setImmediate());
+  return lastTurn;
+}

@@ -2,13 +2,18 @@ import { diffWordsWithSpace } from "diff/lib/diff/word.js";
 import { commonEnds } from "../core/deltas.js";
 import { isObject, type Json } from "../core/json.js";
 import { excerpt, printable } from "../core/printable.js";
+import { unequalEntries } from "./align.js";
+import { describeInvisible, withUnseenEscaped } from "./invisible.js";
+import { changedShare, weightOf } from "./likeness.js";
 
 export interface Difference {
   /** Such as `input[0].content`. */
   path: string;
   /** Absent when that side lacks the path. */
   recorded?: Json;
-  received?: Json;
+    received?: Json;
+  /** For an entry of a list that one side lacks. The entries after it are compared with their old selves. */
+  entry?: "inserted" | "removed";
 }
 
 function childPath(path: string, key: string): string {
@@ -23,9 +28,11 @@ export function* differences(
 ): Generator<Difference> {
   if (recorded === received) return;
   if (Array.isArray(recorded) && Array.isArray(received)) {
-    for (let index = 0; index < Math.max(recorded.length, received.length); index++) {
-      yield* differences(recorded[index], received[index], `${path}[${index}]`);
-    }
+    for (const [was, is] of unequalEntries(recorded, received)) {
+ const place = `${path}[${is ?? was}]`;
+ if (is === undefined) yield { path: place, recorded: recorded[was ?? 0], entry: "removed" };
+ else if (was === undefined) yield { path: place, received: received[is], entry: "inserted" };
+ else yield* differences(recorded[was], received[is], place); }
   } else if (isObject(recorded) && isObject(received)) {
     for (const key of new Set([...Object.keys(received), ...Object.keys(recorded)])) {
       yield* differences(recorded[key], received[key], childPath(path, key));
@@ -35,13 +42,10 @@ export function* differences(
   }
 }
 
-/** How far apart two requests are. A lightly edited text counts for less than a wholly different one. */
-export function distance(found: readonly Difference[]): number {
-  return found.reduce((sum, { recorded, received }) => {
-    if (typeof recorded !== "string" || typeof received !== "string") return sum + 1;
-    const { prefix, suffix } = commonEnds(recorded, received);
-    return sum + 1.1 - (prefix + suffix) / Math.max(recorded.length, received.length);
-  }, 0);
+/** How much of both sides' weight a difference takes up. A lightly edited text counts for little. */
+export function changedWeight({ recorded, received }: Difference): number {
+  const share = typeof recorded === "string" && typeof received === "string" ? changedShare(recorded, received) : 1;
+  return share * (weightOf(recorded) + weightOf(received));
 }
 
 /** A stretch that one side alone has, or that both share. */
@@ -88,13 +92,17 @@ function shownValue(value: Json | undefined): string {
   return text.length > 2 * SHORT_TEXT ? excerpt(text, 2 * SHORT_TEXT) : text;
 }
 
-export function describeDifference({ path, recorded, received }: Difference): string[] {
-  const isLongText =
-    typeof recorded === "string" &&
-    typeof received === "string" &&
-    Math.max(recorded.length, received.length) > SHORT_TEXT;
-  const lines = isLongText
-    ? [`${path}, as [-recorded-]{+received+}:`, `  ${describeWords(recorded, received)}`]
-    : [`${path}:`, `  recorded: ${shownValue(recorded)}`, `  received: ${shownValue(received)}`];
-  return lines.map(printable);
+function describeValues({ path, recorded, received, entry }: Difference): string[] {
+  if (entry) return [`${path} was ${entry}:`, `  ${shownValue(entry === "removed" ? recorded : received)}`];
+  const both = [`${path}:`, `  recorded: ${shownValue(recorded)}`, `  received: ${shownValue(received)}`];
+  if (typeof recorded !== "string" || typeof received !== "string") return both;
+  const isLong = Math.max(recorded.length, received.length) > SHORT_TEXT;
+  return [
+    ...(isLong ? [`${path}, as [-recorded-]{+received+}:`, `  ${describeWords(recorded, received)}`] : both),
+    ...describeInvisible(recorded, received).map((note) => `  ${note}`),
+  ];
 }
+
+export const describeDifference = (difference: Difference): string[] =>
+  describeValues(difference).map((line) => printable(withUnseenEscaped(line)));
+

@@ -1,4 +1,5 @@
 import { canonicalJson } from "../core/json.js";
+import { ownTurn } from "../core/pause.js";
 import { plural, quoted } from "../core/printable.js";
 import { type Difference, describeDifference } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
@@ -73,7 +74,7 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
       `  variables: { ${presets.map((preset) => `${preset}: "${preset}"`).join(", ")} },`,
     );
   }
-  if (!presets && inBody.length > 0 && inBody.every(({ path }) => call.dialect.isToolResult(path)))
+  if (!presets && inBody.length > 0 && inBody.every(({ path }) => call.dialect.isToolResult(path, call.identity.keyed)))
     lines.push(
       "Only a tool's result differs. If it changes from run to run, replay the tool: see replayTool.",
     );
@@ -101,19 +102,19 @@ function describeTakes(run: Run, stem: string, takes: number[]): string[] {
 
 async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
   const wanted = call.identity;
-  const files = run.session.files();
-  const takes = files.filter((file) => parseFileName(file)?.stem === wanted.stem).map(takeOf);
+  const requests = run.catalog.requests.of(run.session);
+  const takes = requests.filesOf(wanted.stem).map(takeOf);
   if (takes.length > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
   const lines = [call.whyNotFound?.() ?? []].flat();
-  if (files.length === 0) {
+  if (requests.size === 0) {
     lines.push(
       `The session is empty: nothing has been recorded in ${run.session.shown()}. Check the dir and session settings.`,
     );
   }
-  const nearest = await findNearest(run, wanted, files);
+  const nearest = await findNearest(run, call, requests);
   if (nearest) lines.push(...describeNearest(run, nearest, call));
-  const elsewhere = run.sessionsWith(wanted.stem);
+  const elsewhere = (await run.catalog.requests.sessionsWith(wanted.stem)).filter(({ folder }) => folder !== run.session.folder);
   if (elsewhere[0]) {
     const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";
     lines.push(
@@ -126,12 +127,10 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
 
 /** A miss that says why it happened and what mends it. */
 export async function explainMiss(run: Run, call: Call): Promise<Miss> {
-  const { lines, nearest } = await diagnose(run, call);
+  await ownTurn();
+ const { lines, nearest } = await diagnose(run, call);
   const isTool = call.kind === "tool";
-  const setting =
-    isTool && run.policyFor("http").goesLive
-      ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)"
-      : "--mode auto (or RESPOOL_MODE=auto)";
+  const setting = isTool ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)" : "--mode auto (or RESPOOL_MODE=auto)";
   const message = [
     `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
     ...lines.map((line) => `  ${line}`),

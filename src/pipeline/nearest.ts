@@ -1,5 +1,10 @@
-import { type Difference, differences, distance } from "../matching/diff.js";
+import { ownTurn } from "../core/pause.js";
+import { changedWeight, type Difference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
+import { weightOf } from "../matching/likeness.js";
+import type { SessionRequests } from "../store/request-index.js";
+import { takeOf } from "../store/names.js";
+import type { Call } from "./call.js";
 import { identifyStored } from "./identify-stored.js";
 import type { Run } from "./run.js";
 
@@ -13,34 +18,43 @@ export interface Nearest {
 }
 
 const MAX_DIFFERENCES = 500;
-// Another route or tool is nearest only when there is nothing else.
-const OTHER_ROUTE = 10 * MAX_DIFFERENCES;
-const ALREADY_USED = 0.5;
+// Added to the share of the two bodies that differs, which is at most 1.
+const OTHER_ROUTE = 10;
+const OTHER_BODY = 0.01;
+const OTHER_SCOPE = 0.001;
+/** A recording that this run has replayed is less likely to be the one that was meant. */
+const ALREADY_USED = 1.5;
 
-function firstOf(found: Iterable<Difference>): Difference[] {
-  const first: Difference[] = [];
-  for (const difference of found) if (first.push(difference) === MAX_DIFFERENCES) break;
-  return first;
+function compareBodies(recorded: Identity, wanted: Identity): { inBody: Difference[]; distance: number } {
+  const inBody: Difference[] = [];
+  let changed = 0;
+  for (const difference of differences(recorded.keyed, wanted.keyed)) {
+    if (inBody.length < MAX_DIFFERENCES) inBody.push(difference);
+    changed += changedWeight(difference);
+  }
+  const whole = weightOf(recorded.keyed) + weightOf(wanted.keyed) + 1;
+  return { inBody, distance: inBody.length > 0 ? OTHER_BODY + changed / whole : 0 };
 }
 
 /** The session's recording that is most like the request. It explains a miss and is never served. */
-export async function findNearest(run: Run, wanted: Identity, files: string[]): Promise<Nearest | undefined> {
-  const used = new Set(run.takes.usedFiles());
+export async function findNearest(run: Run, call: Call, requests: SessionRequests): Promise<Nearest | undefined> {
+  const wanted = call.identity;
   let best: (Nearest & { score: number }) | undefined;
-  for (const file of files) {
+  for (const stem of await requests.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed })) {
+    if (best) await ownTurn();
+    const files = requests.filesOf(stem);
+    const unused = files.find((file) => takeOf(file) >= run.takes.upcoming(stem));
+    const file = unused ?? files[0] ?? "";
     const recording = run.session.readIfSound(file);
-    if (!recording || (recording.kind === "tool") !== (wanted.scope.tool !== undefined)) continue;
+    if (recording?.kind !== call.kind) continue;
     // A callback that cannot handle an old recording must not hide the miss.
     const identity = await identifyStored(recording, run.rules).catch(() => undefined);
     if (!identity) continue;
-    const inScope = firstOf(differences(identity.scope, wanted.scope));
-    const inBody = firstOf(differences(identity.keyed, wanted.keyed));
+    const inScope = [...differences(identity.scope, wanted.scope)].slice(0, MAX_DIFFERENCES);
+    const { inBody, distance } = compareBodies(identity, wanted);
     const otherRoute = inScope.some(({ path }) => ["method", "path", "tool"].includes(path));
     const score =
-      distance(inBody) +
-      inScope.length / 20 +
-      (otherRoute ? OTHER_ROUTE : 0) +
-      (used.has(file) ? ALREADY_USED : 0);
+      (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) + (otherRoute ? OTHER_ROUTE : 0);
     const pinned = recording.kind === "tool" && recording.pinned === true;
     if (!best || score < best.score) best = { file, identity, pinned, inScope, inBody, score };
   }

@@ -6,7 +6,8 @@ import { existingSession } from "./find-session.js";
 import { type Damage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
 import { type Listed, listed, listSession, type SessionListing } from "./listing.js";
-import type { SessionStore, Store } from "./store.js";
+import { RequestIndex } from "./request-index.js";
+import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
 /** A recording that was found by an id. */
 export interface Located {
@@ -16,8 +17,7 @@ export interface Located {
   ids: ReadonlySet<string>;
 }
 
-// File systems keep coarse times, so a folder that changed just now may change again unseen.
-const SETTLE_MS = 50;
+
 const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
 /** What is known of one session's files. */
@@ -78,6 +78,7 @@ class Shelf {
  * so plain replays never pay for it, and it reads a file again only when that changes.
  */
 export class Catalog {
+ readonly requests: RequestIndex;
   /** By folder. */
   readonly #shelves = new Map<string, Shelf>();
   /** Each page of a long chain or conversation draws on all of its files. */
@@ -88,9 +89,7 @@ export class Catalog {
   #lastScan: { occasion?: string; sessions: Promise<SessionListing[]> } | undefined;
 
   constructor(
-    readonly store: Store,
-    private readonly linksOf: (recording: Recording) => Links,
-  ) {}
+    readonly store: Store, private readonly linksOf: (recording: Recording) => Links, ) { this.requests = new RequestIndex(store); }
 
   /** Every session. Calls that give the same `occasion` share one look at the disk, as the keystrokes of a search do. */
   scan(occasion?: string): Promise<SessionListing[]> {

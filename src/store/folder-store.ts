@@ -11,24 +11,11 @@ import {
   serializeRecording,
   startsAsCurrent,
 } from "./format.js";
+import { entriesOf, foldersIn, hasCode } from "./folders.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder } from "./names.js";
 import { Staging } from "./staging.js";
 import type { Rewrite, SessionStore, Store } from "./store.js";
-
-function entriesOf(folder: string): fs.Dirent[] {
-  try {
-    return fs.readdirSync(folder, { withFileTypes: true });
-  } catch (error) {
-    if (hasCode(error, "ENOENT")) return [];
-    throw new RespoolError(
-      "bad_dir",
-      `Cannot list ${folder}: ${messageOf(error)}. Check --dir and its permissions.`,
-    );
-  }
-}
-
-const hasCode = (error: unknown, code: string): boolean => (error as NodeJS.ErrnoException).code === code;
 
 export class FolderSession implements SessionStore {
   readonly folder: string;
@@ -74,13 +61,13 @@ export class FolderSession implements SessionStore {
   }
 
   stamp(file = ""): string | undefined {
-    try {
-      const stats = fs.statSync(`${this.folder}/${file}`, { throwIfNoEntry: false });
-      // The low bits of the microseconds, since printing a fraction costs as much as the call.
-      return stats && `${stats.ino}:${stats.size}:${(stats.ctimeMs * 1000) | 0}`;
-    } catch (error) {
-      throw this.#unreadable(file, error);
-    }
+    const stats = this.#stats(file);
+    // The low bits of the microseconds, since printing a fraction costs as much as the call.
+    return stats && `${stats.ino}:${stats.size}:${(stats.ctimeMs * 1000) | 0}`;
+  }
+
+  changedSince(time: number, file = ""): boolean {
+    return Math.floor(this.#stats(file)?.ctimeMs ?? 0) > time;
   }
 
   read(file: string): Recording | undefined {
@@ -141,6 +128,14 @@ export class FolderSession implements SessionStore {
 
   beginRewrite(): Rewrite {
     return new Staging(this);
+  }
+
+  #stats(file: string): fs.Stats | undefined {
+    try {
+      return fs.statSync(`${this.folder}/${file}`, { throwIfNoEntry: false });
+    } catch (error) {
+      throw this.#unreadable(file, error);
+    }
   }
 
   #bytes(file: string): Buffer | undefined {
@@ -210,7 +205,17 @@ export class FolderStore implements Store {
   }
 
   sessions({ renamed = false } = {}): SessionStore[] {
-    return [...this.#walk("", renamed)];
+    return Array.from(this.walk(renamed), ({ session }) => session);
+  }
+
+  *walk(renamed = false): Generator<{ session: SessionStore; files: string[] }> {
+    for (const { place, names } of foldersIn(this.root)) {
+      const files = names.filter(parseFileName);
+      const isRenamed = (name: string): boolean =>
+        mayBeRecording(name) && new FolderSession(this.root, place, place).readIfSound(name) !== undefined;
+      if (files.length > 0 || names.includes(MANIFEST_FILE) || (renamed && names.some(isRenamed)))
+        yield { session: new FolderSession(this.root, place), files };
+    }
   }
 
   removeIfEmpty(session: SessionStore): void {
@@ -219,19 +224,5 @@ export class FolderStore implements Store {
     } catch {
       // It is not empty.
     }
-  }
-
-  *#walk(place: string, renamed: boolean): Generator<SessionStore> {
-    const entries = entriesOf(join(this.root, place));
-    const holdsSession =
-      entries.some(({ name }) => name === MANIFEST_FILE || parseFileName(name)) ||
-      (renamed &&
-        entries.some(
-          ({ name }) => mayBeRecording(name) && new FolderSession(this.root, place, place).readIfSound(name),
-        ));
-    if (place && holdsSession) yield new FolderSession(this.root, place);
-    const below = entries.filter((entry) => entry.isDirectory() && !/^(\.|node_modules$)/.test(entry.name));
-    for (const name of below.map((entry) => entry.name).sort())
-      yield* this.#walk(place ? `${place}/${name}` : name, renamed);
   }
 }

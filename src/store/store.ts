@@ -1,5 +1,9 @@
 import type { Recording } from "../core/recording.js";
 import type { Manifest } from "./manifest.js";
+
+// File systems keep coarse times, so a folder that changed just now may change again unseen.
+export const SETTLE_MS = 50;
+
 /** One session's recordings. A file's name is a handle: `names.ts` makes and reads them. */
 export interface SessionStore {
   readonly name: string;
@@ -13,6 +17,8 @@ export interface SessionStore {
   filesUnderAnyName(): string[];
   /** Changes when the file does. Without a file, when one is added to the session or removed. */
   stamp(file?: string): string | undefined;
+/** Whether the file, or else the list of files, was written after that time. */
+changedSince(time: number, file?: string): boolean;
   /** Throws when the file is damaged, which must never pass for a miss. */
   read(file: string): Recording | undefined;
   /** From its first bytes alone, so it may say yes of a file that is not. */
@@ -46,6 +52,8 @@ export interface Store {
   session(name: string): SessionStore;
   /** Those that hold a recording or a manifest, sorted by folder. `renamed` looks into files of other names too. */
   sessions(options?: { renamed?: boolean }): SessionStore[];
-  /** Removes the session's folder and those above it, up to the first that still holds something. */
+  /** The same sessions one at a time, each with its recordings' names. */
+walk(): Iterable<{ session: SessionStore; files: string[] }>;
+/** Removes the session's folder and those above it, up to the first that still holds something. */
   removeIfEmpty(session: SessionStore): void;
 }

@@ -1,0 +1,24 @@
+import { configFromEnvironment } from "../config/environment.js";
+import { flagOf, type Settings, type SettingsOptions, withoutUndefined } from "../config/settings.js";
+import { shellCommand } from "../core/shell.js";
+
+const WITH_VALUES = ["dir", "session", "config", "upstream", "repeat", "note", "port", "host"] as const;
+
+/**
+ * The command that records what `flags` left missing: `respool run` around `command`, or else `respool serve`.
+ * Settings from the environment become flags, since they may have been given for one command only.
+ */
+export function recordingCommand(flags: SettingsOptions, { mode, toolMode }: Settings, command?: string[]): string {
+  const { env } = process;
+  const given = { config: env.RESPOOL_CONFIG, ...configFromEnvironment(env), ...withoutUndefined(flags) };
+  const recording = (was: string): string => (was === "off" ? "off" : "auto");
+  const respool = shellCommand([
+    ...["npx", "respool", command ? "run" : "serve", "--mode", recording(mode)],
+    ...(toolMode ? ["--tool-mode", recording(toolMode)] : []),
+    ...WITH_VALUES.flatMap((name) => (given[name] ? [flagOf(name), String(given[name])] : [])),
+    ...(given.recordErrors ? ["--record-errors"] : []),
+    ...(flags.resend === false ? ["--no-resend"] : []),
+  ]);
+  const token = flags.token ? ` --token "\${RESPOOL_TOKEN:?set it to your token}"` : "";
+  return command ? `${respool}${token} -- ${shellCommand(command)}` : `${respool}${token}\n  Stop this server first.`;
+}
