@@ -39,13 +39,13 @@ function conclusion(removals: Removal[], deleted: boolean): string {
 const withOutputOnStderr = (command: string[]): string[] =>
   process.platform === "win32" ? command : ["sh", "-c", 'exec "$@" >&2', "sh", ...command];
 
-async function unusedBy(command: string[], settings: Settings, json: boolean): Promise<Removal[]> {
+async function unusedBy(command: string[], flags: SettingsOptions, settings: Settings, json: boolean): Promise<Removal[]> {
   checkRunsAllTests(command);
   const { startServer } = await import("../server/server.js");
   const { runBehindProxy } = await import("./behind-proxy.js");
   const toolMode = settings.toolMode === "off" ? "off" : "strict";
   const strict = { ...settings, mode: "strict", toolMode, fault: false } as const;
-  const proxy = await startServer(strict, { log: say });
+  const proxy = await startServer(strict, { log: say, remedy: recordingCommand(flags, settings, command) });
   return findUnused(proxy.engine, strict, async () => {
     const result = await runBehindProxy(json ? withOutputOnStderr(command) : command, proxy, {
       marksObsolete: false,
@@ -73,7 +73,7 @@ export async function prune(
 
   const { removals, problems } =
     command.length > 0
-      ? { removals: await unusedBy(command, settings, json), problems: [] }
+      ? { removals: await unusedBy(command, flags, settings, json), problems: [] }
       : findMarked(store, flags.session);
 
   if (!json) process.stdout.write(removals.map(describe).join(""));

@@ -7,25 +7,12 @@ import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 
-/** The same command, in the mode that records what is missing. */
-function recordingCommand(command: string[], flags: SettingsOptions, toolsAreStrict: boolean): string {
-  const kept = (["dir", "session", "config", "upstream", "repeat"] as const).flatMap((name) =>
-    flags[name] ? [`--${name}`, flags[name]] : [],
-  );
-  const modes = [
-    "--mode",
-    flags.mode === "off" ? "off" : "auto",
-    ...(toolsAreStrict || flags.toolMode ? ["--tool-mode", flags.toolMode === "off" ? "off" : "auto"] : []),
-  ];
-  return shellCommand(["npx", "respool", "run", ...modes, ...kept, "--", ...command]);
-}
-
 /** Runs a command behind a proxy of its own, and prints the summary. */
 export async function run(command: string[], flags: SettingsOptions): Promise<void> {
   const settings = await settingsFromFlags(flags, (mode) => ({
     upstream: (mode !== "strict" && process.env.OPENAI_BASE_URL) || undefined,
   }));
-  const remedy = recordingCommand(command, flags, settings.toolMode === "strict");
+  const remedy = recordingCommand(flags, settings, command);
   const proxy = await startServer(settings, { log: say, remedy });
   const { code, reports } = await runBehindProxy(command, proxy, { marksObsolete: true });
   const { counts, problems } = proxy.engine.journal;

@@ -17,7 +17,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     port: DEFAULT_PORT,
     repeat: mode === "record" ? "next" : "cycle",
   }));
-  const { url, engine, close } = await startServer(settings, { log: say });
+  const { url, engine, close } = await startServer(settings, { log: say, remedy: recordingCommand(flags, settings) });
   engine.listeners.add(({ problem, outcome, label, file }) => {
     if (problem) say(problem.message);
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);

@@ -25,7 +25,7 @@ export interface Caller {
 
 export const withoutUndefined = (config: Config): Config =>
   Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
-const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
+export const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 
 /** Strongest first: options, `RESPOOL_*` variables, the config file, defaults. */
 export async function resolveSettings(

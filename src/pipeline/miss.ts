@@ -130,7 +130,7 @@ export async function explainMiss(run: Run, call: Call): Promise<Miss> {
   await ownTurn();
  const { lines, nearest } = await diagnose(run, call);
   const isTool = call.kind === "tool";
-  const setting = isTool ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)" : "--mode auto (or RESPOOL_MODE=auto)";
+  const setting = isTool && run.policyFor("http").goesLive ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)" : "--mode auto (or RESPOOL_MODE=auto)";
   const message = [
     `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
     ...lines.map((line) => `  ${line}`),
