@@ -8,6 +8,7 @@ import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
+import { recordingCommand } from "./recording-command.js";
 
 interface PruneFlags extends SettingsOptions {
   yes?: boolean;
@@ -39,7 +40,12 @@ function conclusion(removals: Removal[], deleted: boolean): string {
 const withOutputOnStderr = (command: string[]): string[] =>
   process.platform === "win32" ? command : ["sh", "-c", 'exec "$@" >&2', "sh", ...command];
 
-async function unusedBy(command: string[], flags: SettingsOptions, settings: Settings, json: boolean): Promise<Removal[]> {
+async function unusedBy(
+  command: string[],
+  flags: SettingsOptions,
+  settings: Settings,
+  json: boolean,
+): Promise<Removal[]> {
   checkRunsAllTests(command);
   const { startServer } = await import("../server/server.js");
   const { runBehindProxy } = await import("./behind-proxy.js");

@@ -8,7 +8,11 @@ const WITH_VALUES = ["dir", "session", "config", "upstream", "repeat", "note", "
  * The command that records what `flags` left missing: `respool run` around `command`, or else `respool serve`.
  * Settings from the environment become flags, since they may have been given for one command only.
  */
-export function recordingCommand(flags: SettingsOptions, { mode, toolMode }: Settings, command?: string[]): string {
+export function recordingCommand(
+  flags: SettingsOptions,
+  { mode, toolMode }: Settings,
+  command?: string[],
+): string {
   const { env } = process;
   const given = { config: env.RESPOOL_CONFIG, ...configFromEnvironment(env), ...withoutUndefined(flags) };
   const recording = (was: string): string => (was === "off" ? "off" : "auto");
@@ -20,5 +24,7 @@ export function recordingCommand(flags: SettingsOptions, { mode, toolMode }: Set
     ...(flags.resend === false ? ["--no-resend"] : []),
   ]);
   const token = flags.token ? ` --token "\${RESPOOL_TOKEN:?set it to your token}"` : "";
-  return command ? `${respool}${token} -- ${shellCommand(command)}` : `${respool}${token}\n  Stop this server first.`;
+  return command
+    ? `${respool}${token} -- ${shellCommand(command)}`
+    : `${respool}${token}\n  Stop this server first.`;
 }

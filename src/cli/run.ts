@@ -1,11 +1,11 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
-import { shellCommand } from "../core/shell.js";
 import { describeCounts, exchangeCount } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
 import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
+import { recordingCommand } from "./recording-command.js";
 
 /** Runs a command behind a proxy of its own, and prints the summary. */
 export async function run(command: string[], flags: SettingsOptions): Promise<void> {

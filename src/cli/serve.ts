@@ -3,6 +3,7 @@ import { describeCounts } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
+import { recordingCommand } from "./recording-command.js";
 
 const DEFAULT_PORT = 4141;
 
@@ -17,7 +18,10 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     port: DEFAULT_PORT,
     repeat: mode === "record" ? "next" : "cycle",
   }));
-  const { url, engine, close } = await startServer(settings, { log: say, remedy: recordingCommand(flags, settings) });
+  const { url, engine, close } = await startServer(settings, {
+    log: say,
+    remedy: recordingCommand(flags, settings),
+  });
   engine.listeners.add(({ problem, outcome, label, file }) => {
     if (problem) say(problem.message);
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);

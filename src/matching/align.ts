@@ -23,7 +23,8 @@ function pairEdited(recorded: Json[], received: Json[]): Pair[] {
     best[at] = row;
     for (let skipped = spare; skipped >= 0; skipped--) {
       // The small bonus pairs entries by place when nothing else decides.
-      const paired = overlap(own, sketches[at + skipped] ?? own) + 1e-6 / (skipped + 1) + from(at + 1, skipped);
+      const paired =
+        overlap(own, sketches[at + skipped] ?? own) + 1e-6 / (skipped + 1) + from(at + 1, skipped);
       row[skipped] = Math.max(paired, from(at, skipped + 1));
     }
   }
@@ -36,7 +37,9 @@ function pairEdited(recorded: Json[], received: Json[]): Pair[] {
 
 /** The entries that differ between two lists, so that an insertion does not make all later ones differ. */
 export function* unequalEntries(recorded: Json[], received: Json[]): Generator<Pair> {
-  const changes = diffArrays(recorded.map(canonicalJson), received.map(canonicalJson), { maxEditLength: MAX_EDITS });
+  const changes = diffArrays(recorded.map(canonicalJson), received.map(canonicalJson), {
+    maxEditLength: MAX_EDITS,
+  });
   let [left, right, leftEnd, rightEnd] = [0, 0, 0, 0];
   function* stretch(): Generator<Pair> {
     for (const [a, b] of pairEdited(recorded.slice(left, leftEnd), received.slice(right, rightEnd)))

@@ -11,7 +11,7 @@ export interface Difference {
   path: string;
   /** Absent when that side lacks the path. */
   recorded?: Json;
-    received?: Json;
+  received?: Json;
   /** For an entry of a list that one side lacks. The entries after it are compared with their old selves. */
   entry?: "inserted" | "removed";
 }
@@ -29,10 +29,11 @@ export function* differences(
   if (recorded === received) return;
   if (Array.isArray(recorded) && Array.isArray(received)) {
     for (const [was, is] of unequalEntries(recorded, received)) {
- const place = `${path}[${is ?? was}]`;
- if (is === undefined) yield { path: place, recorded: recorded[was ?? 0], entry: "removed" };
- else if (was === undefined) yield { path: place, received: received[is], entry: "inserted" };
- else yield* differences(recorded[was], received[is], place); }
+      const place = `${path}[${is ?? was}]`;
+      if (is === undefined) yield { path: place, recorded: recorded[was ?? 0], entry: "removed" };
+      else if (was === undefined) yield { path: place, received: received[is], entry: "inserted" };
+      else yield* differences(recorded[was], received[is], place);
+    }
   } else if (isObject(recorded) && isObject(received)) {
     for (const key of new Set([...Object.keys(received), ...Object.keys(recorded)])) {
       yield* differences(recorded[key], received[key], childPath(path, key));
@@ -44,7 +45,8 @@ export function* differences(
 
 /** How much of both sides' weight a difference takes up. A lightly edited text counts for little. */
 export function changedWeight({ recorded, received }: Difference): number {
-  const share = typeof recorded === "string" && typeof received === "string" ? changedShare(recorded, received) : 1;
+  const share =
+    typeof recorded === "string" && typeof received === "string" ? changedShare(recorded, received) : 1;
   return share * (weightOf(recorded) + weightOf(received));
 }
 
@@ -105,4 +107,3 @@ function describeValues({ path, recorded, received, entry }: Difference): string
 
 export const describeDifference = (difference: Difference): string[] =>
   describeValues(difference).map((line) => printable(withUnseenEscaped(line)));
-

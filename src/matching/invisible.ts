@@ -53,7 +53,9 @@ export function describeInvisible(recorded: string, received: string): string[] 
   if (recorded.trim() === received.trim()) return ["Only white space at the start or the end differs."];
   if (was.replace(/\s/g, "") === is.replace(/\s/g, "")) return ["Only white space differs."];
   if (recorded.normalize() === received.normalize())
-    return ["Only Unicode normalization differs: one joins letters with their accents, and one keeps them apart."];
+    return [
+      "Only Unicode normalization differs: one joins letters with their accents, and one keeps them apart.",
+    ];
   // Such as a curly quote, or a Cyrillic letter that looks like a Latin one.
   if (was.length === 1 && is.length === 1 && /[^\0-\x7f]/.test(was + is) && (was + is).isWellFormed())
     return [`One character differs: ${codePoint(was)} in the recording, ${codePoint(is)} in the request.`];

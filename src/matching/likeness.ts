@@ -19,14 +19,16 @@ function* leavesOf(value: Json | undefined): Generator<string> {
 
 function hashOf(text: string): number {
   let hash = 0;
-  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x9e3779b1) ^ (hash >>> 15);
+  for (let at = 0; at < text.length; at++)
+    hash = Math.imul(hash ^ text.charCodeAt(at), 0x9e3779b1) ^ (hash >>> 15);
   return hash;
 }
 
 export function sketchOf(value: Json | undefined): Sketch {
   const hashes = new Set<number>();
   for (const text of leavesOf(value)) {
-    const ends = text.length > 2 * SAMPLED_END ? `${text.slice(0, SAMPLED_END)} ${text.slice(-SAMPLED_END)}` : text;
+    const ends =
+      text.length > 2 * SAMPLED_END ? `${text.slice(0, SAMPLED_END)} ${text.slice(-SAMPLED_END)}` : text;
     hashes.add(hashOf(ends) + text.length);
     for (const word of wordsOf(ends)) hashes.add(hashOf(word));
   }

@@ -5,7 +5,7 @@ import { type Difference, describeDifference } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { bindVariables, PRESETS } from "../matching/variables.js";
 import { REDACTED } from "../redaction/secrets.js";
-import { fileName, parseFileName, takeOf } from "../store/names.js";
+import { fileName, takeOf } from "../store/names.js";
 import type { Call } from "./call.js";
 import { Miss, type MissDetail } from "./journal.js";
 import { findNearest, type Nearest } from "./nearest.js";
@@ -74,7 +74,11 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
       `  variables: { ${presets.map((preset) => `${preset}: "${preset}"`).join(", ")} },`,
     );
   }
-  if (!presets && inBody.length > 0 && inBody.every(({ path }) => call.dialect.isToolResult(path, call.identity.keyed)))
+  if (
+    !presets &&
+    inBody.length > 0 &&
+    inBody.every(({ path }) => call.dialect.isToolResult(path, call.identity.keyed))
+  )
     lines.push(
       "Only a tool's result differs. If it changes from run to run, replay the tool: see replayTool.",
     );
@@ -114,7 +118,9 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   }
   const nearest = await findNearest(run, call, requests);
   if (nearest) lines.push(...describeNearest(run, nearest, call));
-  const elsewhere = (await run.catalog.requests.sessionsWith(wanted.stem)).filter(({ folder }) => folder !== run.session.folder);
+  const elsewhere = (await run.catalog.requests.sessionsWith(wanted.stem)).filter(
+    ({ folder }) => folder !== run.session.folder,
+  );
   if (elsewhere[0]) {
     const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";
     lines.push(
@@ -128,9 +134,12 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
 /** A miss that says why it happened and what mends it. */
 export async function explainMiss(run: Run, call: Call): Promise<Miss> {
   await ownTurn();
- const { lines, nearest } = await diagnose(run, call);
+  const { lines, nearest } = await diagnose(run, call);
   const isTool = call.kind === "tool";
-  const setting = isTool && run.policyFor("http").goesLive ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)" : "--mode auto (or RESPOOL_MODE=auto)";
+  const setting =
+    isTool && run.policyFor("http").goesLive
+      ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)"
+      : "--mode auto (or RESPOOL_MODE=auto)";
   const message = [
     `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
     ...lines.map((line) => `  ${line}`),

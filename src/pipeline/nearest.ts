@@ -2,8 +2,8 @@ import { ownTurn } from "../core/pause.js";
 import { changedWeight, type Difference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { weightOf } from "../matching/likeness.js";
-import type { SessionRequests } from "../store/request-index.js";
 import { takeOf } from "../store/names.js";
+import type { SessionRequests } from "../store/request-index.js";
 import type { Call } from "./call.js";
 import { identifyStored } from "./identify-stored.js";
 import type { Run } from "./run.js";
@@ -37,10 +37,18 @@ function compareBodies(recorded: Identity, wanted: Identity): { inBody: Differen
 }
 
 /** The session's recording that is most like the request. It explains a miss and is never served. */
-export async function findNearest(run: Run, call: Call, requests: SessionRequests): Promise<Nearest | undefined> {
+export async function findNearest(
+  run: Run,
+  call: Call,
+  requests: SessionRequests,
+): Promise<Nearest | undefined> {
   const wanted = call.identity;
   let best: (Nearest & { score: number }) | undefined;
-  for (const stem of await requests.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed })) {
+  for (const stem of await requests.shortlist({
+    stem: wanted.stem,
+    label: call.label,
+    content: wanted.keyed,
+  })) {
     if (best) await ownTurn();
     const files = requests.filesOf(stem);
     const unused = files.find((file) => takeOf(file) >= run.takes.upcoming(stem));
@@ -54,7 +62,8 @@ export async function findNearest(run: Run, call: Call, requests: SessionRequest
     const { inBody, distance } = compareBodies(identity, wanted);
     const otherRoute = inScope.some(({ path }) => ["method", "path", "tool"].includes(path));
     const score =
-      (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) + (otherRoute ? OTHER_ROUTE : 0);
+      (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) +
+      (otherRoute ? OTHER_ROUTE : 0);
     const pinned = recording.kind === "tool" && recording.pinned === true;
     if (!best || score < best.score) best = { file, identity, pinned, inScope, inBody, score };
   }

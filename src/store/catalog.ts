@@ -17,7 +17,6 @@ export interface Located {
   ids: ReadonlySet<string>;
 }
 
-
 const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
 /** What is known of one session's files. */
@@ -78,7 +77,7 @@ class Shelf {
  * so plain replays never pay for it, and it reads a file again only when that changes.
  */
 export class Catalog {
- readonly requests: RequestIndex;
+  readonly requests: RequestIndex;
   /** By folder. */
   readonly #shelves = new Map<string, Shelf>();
   /** Each page of a long chain or conversation draws on all of its files. */
@@ -89,7 +88,11 @@ export class Catalog {
   #lastScan: { occasion?: string; sessions: Promise<SessionListing[]> } | undefined;
 
   constructor(
-    readonly store: Store, private readonly linksOf: (recording: Recording) => Links, ) { this.requests = new RequestIndex(store); }
+    readonly store: Store,
+    private readonly linksOf: (recording: Recording) => Links,
+  ) {
+    this.requests = new RequestIndex(store);
+  }
 
   /** Every session. Calls that give the same `occasion` share one look at the disk, as the keystrokes of a search do. */
   scan(occasion?: string): Promise<SessionListing[]> {

@@ -14,7 +14,8 @@ export function entriesOf(folder: string): fs.Dirent[] {
   }
 }
 
-export const hasCode = (error: unknown, code: string): boolean => (error as NodeJS.ErrnoException).code === code;
+export const hasCode = (error: unknown, code: string): boolean =>
+  (error as NodeJS.ErrnoException).code === code;
 
 /** Where a link to a folder leads. Nothing for one that is broken or leads to a file. */
 function linkedFolder(link: string): string | undefined {
@@ -42,7 +43,8 @@ export function* foldersIn(root: string): Generator<{ place: string; names: stri
         !/^(\.|node_modules$)/.test(entry.name) &&
         (entry.isDirectory() || (entry.isSymbolicLink() && isNew(join(root, place, entry.name)))),
     );
-    for (const name of below.map((entry) => entry.name).sort()) yield* walk(place ? `${place}/${name}` : name);
+    for (const name of below.map((entry) => entry.name).sort())
+      yield* walk(place ? `${place}/${name}` : name);
   }
   yield* walk("");
 }

@@ -69,7 +69,9 @@ export class SessionRequests {
     for (const [other, known] of this.#sketches) {
       if (++count % 1000 === 0) await pauseIfBusy();
       const score =
-        overlap(sketch, known.sketch) + (known.label === label ? SAME_ROUTE : 0) + (known.slug === slug ? SAME_QUESTION : 0);
+        overlap(sketch, known.sketch) +
+        (known.label === label ? SAME_ROUTE : 0) +
+        (known.slug === slug ? SAME_QUESTION : 0);
       if (score <= (best[SHORTLIST - 1]?.score ?? -1)) continue;
       best.push({ stem: other, score });
       best.sort((a, b) => b.score - a.score).splice(SHORTLIST);

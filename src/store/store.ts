@@ -17,8 +17,8 @@ export interface SessionStore {
   filesUnderAnyName(): string[];
   /** Changes when the file does. Without a file, when one is added to the session or removed. */
   stamp(file?: string): string | undefined;
-/** Whether the file, or else the list of files, was written after that time. */
-changedSince(time: number, file?: string): boolean;
+  /** Whether the file, or else the list of files, was written after that time. */
+  changedSince(time: number, file?: string): boolean;
   /** Throws when the file is damaged, which must never pass for a miss. */
   read(file: string): Recording | undefined;
   /** From its first bytes alone, so it may say yes of a file that is not. */
@@ -53,7 +53,7 @@ export interface Store {
   /** Those that hold a recording or a manifest, sorted by folder. `renamed` looks into files of other names too. */
   sessions(options?: { renamed?: boolean }): SessionStore[];
   /** The same sessions one at a time, each with its recordings' names. */
-walk(): Iterable<{ session: SessionStore; files: string[] }>;
-/** Removes the session's folder and those above it, up to the first that still holds something. */
+  walk(): Iterable<{ session: SessionStore; files: string[] }>;
+  /** Removes the session's folder and those above it, up to the first that still holds something. */
   removeIfEmpty(session: SessionStore): void;
 }

@@ -7,7 +7,8 @@ import { CLI, respool, serve } from "../support/cli.ts";
 import { callTool } from "../support/cycle.ts";
 import { recordingsIn, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 
-const ask = async (url) => (await fetch(`${url}/responses`, { method: "POST", body: '{"input":"Hi"}' })).text();
+const ask = async (url) =>
+  (await fetch(`${url}/responses`, { method: "POST", body: '{"input":"Hi"}' })).text();
 
 /** Pastes the command of a miss into a shell whose `npx respool` is the built CLI. */
 function paste(message, cwd, env) {
@@ -54,7 +55,10 @@ describe.skipIf(process.platform === "win32")("the command in a miss works as sh
       if (ticket) await post("end", { ticket, output: 1 });`;
     writeFiles(cwd, { "my app.mjs": app });
     const env = { RESPOOL_DIR: "tapes", RESPOOL_MODE: "off" };
-    const { stderr } = await respool(["run", "--tool-mode", "strict", "--", process.execPath, "my app.mjs"], { cwd, env });
+    const { stderr } = await respool(["run", "--tool-mode", "strict", "--", process.execPath, "my app.mjs"], {
+      cwd,
+      env,
+    });
     expect(stderr).toContain("--mode off --tool-mode auto");
     expect(await once(paste(stderr, cwd), "close")).toEqual([0, null]);
     expect(recordingsIn(join(cwd, "tapes"))).toEqual([expect.stringContaining("tool-now")]);

@@ -23,31 +23,45 @@ const posting =
     for (const body of bodies) messages.push((await (await post(body, options)).json()).error?.message);
     return messages.at(-1);
   };
-const missAmong = async (bodies, body, options) => (await record(posting(bodies, options))).replay(posting([body], options));
+const missAmong = async (bodies, body, options) =>
+  (await record(posting(bodies, options))).replay(posting([body], options));
 const pathsIn = (message) => message.match(/(?<=^ {4})\S.*(?=:$)/gm);
-const fillers = (count) => Array.from({ length: count }, (_, at) => ({ model: "gpt-5", input: `Title number ${at}` }));
+const fillers = (count) =>
+  Array.from({ length: count }, (_, at) => ({ model: "gpt-5", input: `Title number ${at}` }));
 
 test.for([
   ["a tool inserted at the front", { tools: [tool("greet"), ...tools] }, ["tools[0] was inserted"]],
-  ["a message inserted at the front", { input: [said("Be kind", "developer"), ...input] }, ["input[0] was inserted"]],
+  [
+    "a message inserted at the front",
+    { input: [said("Be kind", "developer"), ...input] },
+    ["input[0] was inserted"],
+  ],
   ["a tool removed", { tools: tools.toSpliced(1, 1) }, ["tools[1] was removed"]],
   [
     "a renamed parameter, after an inserted tool",
     { tools: [tool("greet", "name"), tool("refund", "order"), ...tools.slice(1)] },
-    ["tools[0] was inserted", ...["properties.order", "properties.id", "required[0]"].map((path) => `tools[1].parameters.${path}`)],
+    [
+      "tools[0] was inserted",
+      ...["properties.order", "properties.id", "required[0]"].map((path) => `tools[1].parameters.${path}`),
+    ],
   ],
-])("with %s, the agent's turn is nearer than a one-line call, and no path is shifted", async ([, change, paths]) => {
-  for (const others of [1, 12]) {
-    const message = await missAmong([...fillers(others), turn], { ...turn, ...change });
-    expect(message).toMatch(/Nearest recording: .*refund-order-41/);
-    expect(pathsIn(message)).toEqual(expect.arrayContaining(paths));
-    expect(pathsIn(message).filter((path) => /^(tools\[[2-9]|input\[[1-9])/.test(path))).toEqual([]);
-  }
-});
+])(
+  "with %s, the agent's turn is nearer than a one-line call, and no path is shifted",
+  async ([, change, paths]) => {
+    for (const others of [1, 12]) {
+      const message = await missAmong([...fillers(others), turn], { ...turn, ...change });
+      expect(message).toMatch(/Nearest recording: .*refund-order-41/);
+      expect(pathsIn(message)).toEqual(expect.arrayContaining(paths));
+      expect(pathsIn(message).filter((path) => /^(tools\[[2-9]|input\[[1-9])/.test(path))).toEqual([]);
+    }
+  },
+);
 
 test("a parameter renamed in every tool still leaves the agent's turn nearest", async () => {
   const renamed = tools.map(({ name }) => tool(name, "order"));
-  expect(await missAmong([...fillers(1), turn], { ...turn, tools: renamed })).toMatch(/Nearest.*refund-order-41/);
+  expect(await missAmong([...fillers(1), turn], { ...turn, tools: renamed })).toMatch(
+    /Nearest.*refund-order-41/,
+  );
 });
 
 test("the differences between two lists account for every entry", () => {
@@ -56,7 +70,9 @@ test("the differences between two lists account for every entry", () => {
     fc.property(list, list, (recorded, received) => {
       const found = [...differences(recorded, received)];
       const values = (side) => found.flatMap((difference) => difference[side] ?? []);
-      expect([...recorded, ...values("received")].sort()).toEqual([...received, ...values("recorded")].sort());
+      expect([...recorded, ...values("received")].sort()).toEqual(
+        [...received, ...values("recorded")].sort(),
+      );
     }),
     { seed: 1, numRuns: 500 },
   );
