@@ -50,7 +50,7 @@ async function unusedBy(
   const { startServer } = await import("../server/server.js");
   const { runBehindProxy } = await import("./behind-proxy.js");
   const toolMode = settings.toolMode === "off" ? "off" : "strict";
-  const strict = { ...settings, mode: "strict", toolMode, fault: false } as const;
+  const strict = { ...settings, mode: "strict", toolMode, fault: false, failOnUnused: false } as const;
   const proxy = await startServer(strict, { log: say, remedy: recordingCommand(flags, settings, command) });
   return findUnused(proxy.engine, strict, async () => {
     const result = await runBehindProxy(json ? withOutputOnStderr(command) : command, proxy, {
@@ -77,13 +77,21 @@ export async function prune(
       `${word} would be run as a command. To prune that session, use --session.`,
     );
 
-  const { removals, problems } =
-    command.length > 0
-      ? { removals: await unusedBy(command, flags, settings, json), problems: [] }
-      : findMarked(store, flags.session);
+  const {
+    removals: listed,
+    problems,
+    stale,
+  } = command.length > 0
+    ? { removals: await unusedBy(command, flags, settings, json), problems: [], stale: [] }
+    : findMarked(store, flags.session);
 
-  if (!json) process.stdout.write(removals.map(describe).join(""));
-  if (yes) for (const removal of removals) remove(store, removal);
+  const removals: Removal[] = [];
+  for (const removal of listed) {
+    const done = yes ? await remove(store, removal) : removal;
+    if (done.files.length === 0 && removal.files.length > 0) continue;
+    removals.push(done);
+    if (!json) process.stdout.write(describe(done));
+  }
   const sessions = removals.map((removal) => ({
     session: removal.session.name,
     reason: removal.reason,
@@ -93,6 +101,10 @@ export async function prune(
     ? JSON.stringify({ deleted: yes, sessions, problems }, null, 2)
     : conclusion(removals, yes);
   process.stdout.write(`${report}\n`);
+  for (const session of stale)
+    say(
+      `Session ${JSON.stringify(session.name)} is left whole: its session.json names recordings that are gone. Run its tests first.`,
+    );
   for (const problem of problems) say(problem);
   if (problems.length > 0) process.exitCode = 1;
 }

@@ -1,4 +1,5 @@
 import type { Links } from "../core/dialect.js";
+import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
 import { IdIndex } from "../store/id-index.js";
 import type { Manifest } from "../store/manifest.js";
@@ -27,18 +28,19 @@ function ancestorsAmong(session: SessionStore, used: string[], unused: string[])
   return [...ancestors].reverse();
 }
 
-/** Sorts a session's files by what a passing run did with them. */
+/** Sorts a session's files by what a passing run did with them. One that somebody else wrote meanwhile is in neither list. */
 export function surveySession(
   session: SessionStore,
   usedFiles: string[],
-  { mode, toolMode }: RunSettings,
+  { mode, toolMode }: Pick<RunSettings, "mode" | "toolMode">,
+  startedAt: number,
 ): Pick<Manifest, "used" | "obsolete"> {
   const files = new Set(session.files());
   const served = usedFiles.filter((file) => files.has(file));
   const allBut = (some: Set<string>): string[] => [...files].filter((file) => !some.has(file));
   const used = [...ancestorsAmong(session, served, allBut(new Set(served))), ...served];
   const usedNow = new Set(used);
-  const unused = allBut(usedNow);
+  const unused = allBut(usedNow).filter((file) => !session.changedSince(startedAt, file));
   const isOn = { http: !isOff(POLICIES[mode]), tool: !isOff(POLICIES[toolMode]) };
   if (isOn.http && isOn.tool) return { used, obsolete: unused };
   // A run says nothing about the kind of recording that it had switched off.
@@ -51,4 +53,15 @@ export function surveySession(
     ],
     obsolete: unused.filter((file) => judged(file) || earlier?.obsolete.includes(file)),
   };
+}
+
+const MAX_NAMED = 50;
+
+export function describeUnused(session: SessionStore, files: string[]): string {
+  const named = files.slice(0, MAX_NAMED).map((file) => session.shown(file));
+  if (files.length > MAX_NAMED) named.push(`and ${files.length - MAX_NAMED} more`);
+  return [
+    `${plural(files.length, "recording")} in session ${quoted(session.name)} went unused:`,
+    ...named,
+  ].join("\n  ");
 }

@@ -54,6 +54,7 @@ class Counter {
 
 /** Which take of each key comes next in one run. */
 export class Takes {
+  readonly startedAt = Date.now();
   readonly #counters = new Map<string, Counter>();
   readonly #used = new Set<Take>();
   readonly #consulted = new Set<string>();
@@ -112,7 +113,10 @@ export class Takes {
       take,
       publish: (recording) => {
         if (state === "released") return;
-        if (overwrite || state === "published") this.session.replace(take.file, recording);
+        // A rekey may have given the name to another recording since the first result was written.
+        const isOwn =
+          state === "published" && this.session.readIfSound(take.file)?.recordedAt === recording.recordedAt;
+        if (isOwn || (overwrite && state === "reserved")) this.session.replace(take.file, recording);
         else this.session.create(names(), recording);
         if (state === "published") return;
         counter.overwrote ||= overwrite;
@@ -147,14 +151,18 @@ export class Takes {
     return [...this.#counters.values()].reduce((sum, { holes }) => sum + holes.length, 0);
   }
 
-  /** Deletes the old takes above those that `record` rewrote. A key with a failed attempt keeps them. */
-  dropSuperseded(): void {
-    for (const [stem, counter] of this.#counters) {
-      if (!counter.overwrote || counter.holes.length > 0) continue;
-      for (let number = counter.upcoming; this.session.stamp(fileName(stem, number)); number++) {
-        this.session.remove(fileName(stem, number));
-      }
-    }
+  /**
+   * The old takes above those that `record` rewrote, highest first so that deleting them leaves no gap.
+   * A key keeps them after a failed attempt, or when somebody else wrote one meanwhile.
+   */
+  superseded(): string[] {
+    return [...this.#counters].flatMap(([stem, counter]) => {
+      if (!counter.overwrote || counter.holes.length > 0) return [];
+      const files: string[] = [];
+      for (let number = counter.upcoming; this.session.stamp(fileName(stem, number)); number++)
+        files.push(fileName(stem, number));
+      return files.some((file) => this.session.changedSince(this.startedAt, file)) ? [] : files.reverse();
+    });
   }
 
   #counter(stem: string): Counter {

@@ -1,6 +1,6 @@
 import type { Entry } from "../core/recording.js";
-import { listsSameFiles, MANIFEST_VERSION, type Manifest } from "./manifest.js";
-import { MANIFEST_FILE, takeOf } from "./names.js";
+import type { Manifest } from "./manifest.js";
+import { takeOf } from "./names.js";
 import type { SessionStore } from "./store.js";
 
 export type StoredEntry = Entry & { file: string };
@@ -40,17 +40,4 @@ export function readEntries(session: SessionStore): { current: StoredEntry[]; ob
     current: inSessionOrder(current, manifest, ({ recording }) => recording.recordedAt),
     obsolete: files.filter((file) => marked.has(file)),
   };
-}
-
-/** Leaves `session.json` alone when its sets hold, so that a replay never dirties a checkout. */
-export function keepManifest(session: SessionStore, lists: Pick<Manifest, "used" | "obsolete">): void {
-  const earlier = session.readManifest();
-  const manifest: Manifest = {
-    respool: MANIFEST_VERSION,
-    session: session.name,
-    test: earlier?.test,
-    ...lists,
-  };
-  if (lists.used.length + lists.obsolete.length === 0) session.remove(MANIFEST_FILE);
-  else if (!earlier || !listsSameFiles(earlier, manifest)) session.writeManifest(manifest);
 }

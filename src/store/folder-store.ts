@@ -1,14 +1,29 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { entriesOf, foldersIn, hasCode } from "./folders.js";
 import { damagedFile, HEAD_BYTES, ifSound, parseRecording, serializeRecording, startsAsCurrent } from "./format.js";
+import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder } from "./names.js";
-import { Staging } from "./staging.js";
+import { finishInterrupted, Staging } from "./staging.js";
 import type { Rewrite, SessionStore, Store } from "./store.js";
+import { renameIfFree, writeFailure, writing } from "./writing.js";
+
+const LOCK_PATIENCE_MS = 120_000;
+
+/** A prune removes empty folders, and may do so between the two steps. */
+function writeWithFolders(path: string, text: string, retries = 3): void {
+  try {
+    fs.mkdirSync(dirname(path), { recursive: true });
+    fs.writeFileSync(path, text);
+  } catch (error) {
+    if (retries === 0 || !hasCode(error, "ENOENT")) throw error;
+    writeWithFolders(path, text, retries - 1);
+  }
+}
 
 export class FolderSession implements SessionStore {
   readonly folder: string;
@@ -89,7 +104,7 @@ export class FolderSession implements SessionStore {
 
   create(names: Iterable<string>, recording: Recording): string {
     return this.#publish(serializeRecording(recording), (temporary) => {
-      for (const file of names) if (this.#link(temporary, file)) return file;
+      for (const file of names) if (renameIfFree(temporary, join(this.folder, file))) return file;
       throw new Error("the name is taken");
     });
   }
@@ -99,15 +114,14 @@ export class FolderSession implements SessionStore {
   }
 
   move(from: string, to: string): boolean {
-    return this.#writing(() => {
-      const moved = this.#link(join(this.folder, from), to);
-      if (moved) this.remove(from);
-      return moved;
-    });
+    return writing(
+      this,
+      () => this.stamp(from) !== undefined && renameIfFree(join(this.folder, from), join(this.folder, to)),
+    );
   }
 
   remove(file: string): void {
-    this.#writing(() => fs.rmSync(join(this.folder, file), { force: true }));
+    writing(this, () => fs.rmSync(join(this.folder, file), { force: true }));
   }
 
   readManifest(): Manifest | undefined {
@@ -117,6 +131,29 @@ export class FolderSession implements SessionStore {
 
   writeManifest(manifest: Manifest): void {
     this.#overwrite(MANIFEST_FILE, serializeManifest(manifest));
+  }
+
+  async locked<T>(work: () => T | Promise<T>): Promise<T> {
+    const unlock = await lockUpkeep(this.folder, LOCK_PATIENCE_MS).catch((error: unknown) => {
+      throw writeFailure(this, error);
+    });
+    if (!unlock) {
+      throw new RespoolError(
+        "locked",
+        `Another rekey, prune or import is still at work in ${this.shown()}. Try again when it has ended.`,
+      );
+    }
+    try {
+      finishInterrupted(this);
+      return await work();
+    } finally {
+      writing(this, unlock);
+    }
+  }
+
+  digest(file: string): string | undefined {
+    const bytes = this.#bytes(file);
+    return bytes && hash("sha256", bytes);
   }
 
   beginRewrite(): Rewrite {
@@ -148,41 +185,17 @@ export class FolderSession implements SessionStore {
     this.#publish(text, (temporary) => fs.renameSync(temporary, join(this.folder, file)));
   }
 
-  #link(source: string, file: string): boolean {
-    try {
-      fs.linkSync(source, join(this.folder, file));
-      return true;
-    } catch (error) {
-      if (hasCode(error, "EEXIST")) return false;
-      throw error;
-    }
-  }
-
   /** The text is whole before it has a name that anything reads. */
   #publish<T>(text: string, giveName: (temporary: string) => T): T {
-    return this.#writing(() => {
-      fs.mkdirSync(this.folder, { recursive: true });
+    return writing(this, () => {
       const temporary = join(this.folder, `.${randomUUID()}.tmp`);
       try {
-        fs.writeFileSync(temporary, text);
+        writeWithFolders(temporary, text);
         return giveName(temporary);
       } finally {
         fs.rmSync(temporary, { force: true });
       }
     });
-  }
-
-  #writing<T>(write: () => T): T {
-    try {
-      return write();
-    } catch (error) {
-      if (error instanceof RespoolError) throw error;
-      throw new RespoolError(
-        "write_failed",
-        `Cannot write to ${this.shown()}: ${messageOf(error)}. Existing recordings are intact. ` +
-          "Free some space or make the folder writable, or choose another with --dir.",
-      );
-    }
   }
 }
 

@@ -10,6 +10,8 @@ export interface Manifest {
   session: string;
   used: string[];
   obsolete: string[];
+  /** When the obsolete recordings were made, so that a later one under the same name is not taken for one of them. */
+  obsoleteDates?: string[];
   /** Set by the vitest plugin on a session that belongs to one test. */
   test?: Owner;
 }
@@ -29,6 +31,7 @@ const manifestSchema = z.looseObject({
   session: z.string(),
   used: z.array(z.string()),
   obsolete: z.array(z.string()),
+  obsoleteDates: z.array(z.string()).optional(),
   test: z
     .looseObject({
       file: z.string(),

@@ -1,54 +1,61 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { parseFile, serializeRecording } from "./format.js";
 import { type Manifest, serializeManifest } from "./manifest.js";
-import { MANIFEST_FILE } from "./names.js";
+import { fileName, MANIFEST_FILE, parseFileName } from "./names.js";
 import type { Rewrite, SessionStore } from "./store.js";
+import { renameIfFree, writing } from "./writing.js";
 
 const PREFIX = ".rekey-";
 const PLAN = "plan";
 
 const name = z.string().regex(/^[^./\\][^/\\]*$/);
 const planSchema = z.object({
-  /** Staged files, each with the name that it gets in the session. */
-  publish: z.array(z.tuple([name, name])),
+  /** Staged files, each with the name that it gets in the session, and the name that it had. */
+  publish: z.array(z.tuple([name, name, name.optional()])),
   remove: z.array(name),
+  /** The digest of each file when it was read. */
+  seen: z.record(z.string(), z.string()).optional(),
 });
 type Plan = z.infer<typeof planSchema>;
 
-function writing<T>(session: SessionStore, write: () => T): T {
-  try {
-    return write();
-  } catch (error) {
-    if (error instanceof RespoolError) throw error;
-    throw new RespoolError(
-      "write_failed",
-      `Cannot write to ${session.shown()}: ${messageOf(error)}. Nothing is lost. ` +
-        "Free some space or make the folder writable, then run `respool rekey` again.",
-    );
+/** Gives a staged recording the first take from `file` on that is free. A proxy may have filled that name meanwhile. */
+function addAsTake(session: SessionStore, staged: string, file: string, leaving: Set<string>): void {
+  const { stem = "", take: first = 1 } = parseFileName(file) ?? {};
+  for (let take = first; ; take++) {
+    const name = fileName(stem, take);
+    if (take > first && leaving.has(name)) continue;
+    if (renameIfFree(staged, join(session.folder, name))) return;
+    // A rekey that was cut short got this far.
+    if (session.digest(name) === hash("sha256", fs.readFileSync(staged))) return;
   }
 }
 
 /** Each step can be done twice, so a plan that was cut short is simply carried out again. */
-function carryOut(session: SessionStore, folder: string, { publish, remove }: Plan): void {
-  for (const [staged, file] of publish)
-    if (fs.existsSync(join(folder, staged))) fs.renameSync(join(folder, staged), join(session.folder, file));
+function carryOut(session: SessionStore, folder: string, { publish, remove, seen }: Plan): void {
+  const leaving = new Set(remove);
+  // A plan of release 0.1 has no digests.
+  const isAsSeen = (file: string): boolean => !seen || (file in seen && session.digest(file) === seen[file]);
+  for (const [name, file, was] of publish) {
+    const staged = join(folder, name);
+    if (!fs.existsSync(staged)) continue;
+    if (isAsSeen(file)) fs.renameSync(staged, join(session.folder, file));
+    // A file that was written anew under its own name is newer than the staged copy.
+    else if (was !== file) addAsTake(session, staged, file, leaving);
+  }
   // Should the new files have been cleaned away since, the old ones are all there is.
-  if (publish.every(([, file]) => session.stamp(file))) for (const file of remove) session.remove(file);
+  if (publish.every(([, file, was]) => was === file || session.stamp(file)))
+    for (const file of remove) if (isAsSeen(file)) session.remove(file);
   fs.rmSync(folder, { recursive: true, force: true });
 }
 
-const leftoversOf = (session: SessionStore): string[] =>
-  fs.readdirSync(session.folder).filter((entry) => entry.startsWith(PREFIX));
-
 /** Completes a rekey that had written its plan, and forgets one that had not. */
-function finishInterrupted(session: SessionStore): void {
+export function finishInterrupted(session: SessionStore): void {
   writing(session, () => {
-    for (const leftover of leftoversOf(session)) {
+    for (const leftover of fs.readdirSync(session.folder).filter((entry) => entry.startsWith(PREFIX))) {
       const folder = join(session.folder, leftover);
       const file = join(folder, PLAN);
       const plan = fs.existsSync(file)
@@ -67,23 +74,24 @@ export class Staging implements Rewrite {
   readonly #folder: string;
   /** By the file that each replaces. */
   readonly #staged = new Map<string, string>();
+  readonly #seen: Record<string, string> = {};
 
   constructor(private readonly session: SessionStore) {
-    finishInterrupted(session);
     this.#folder = join(session.folder, `${PREFIX}${randomUUID()}`);
+  }
+
+  read(file: string): Recording | undefined {
+    this.#note(file);
+    return this.session.read(file);
+  }
+
+  readManifest(): Manifest | undefined {
+    this.#note(MANIFEST_FILE);
+    return this.session.readManifest();
   }
 
   write(file: string, recording: Recording): void {
     this.#stage(file, serializeRecording(recording));
-  }
-
-  #stage(file: string, content: string | Uint8Array): void {
-    writing(this.session, () => {
-      if (this.#staged.size === 0) fs.mkdirSync(this.#folder);
-      const staged = String(this.#staged.size);
-      this.#staged.set(file, staged);
-      fs.writeFileSync(join(this.#folder, staged), content);
-    });
   }
 
   commit(renames: readonly (readonly [string, string])[], remove: string[], manifest?: Manifest): void {
@@ -93,7 +101,12 @@ export class Staging implements Rewrite {
     writing(this.session, () => {
       for (const [file] of moves)
         if (!this.#staged.has(file)) this.#stage(file, fs.readFileSync(join(this.session.folder, file)));
-      const plan: Plan = { publish: moves.map(([from, to]) => [this.#staged.get(from) ?? "", to]), remove };
+      const publish = moves.map(([from, to]): [string, string, string] => [
+        this.#staged.get(from) ?? "",
+        to,
+        from,
+      ]);
+      const plan: Plan = { publish, remove, seen: this.#seen };
       if (moves.length > 0) {
         fs.writeFileSync(join(this.#folder, `${PLAN}.tmp`), JSON.stringify(plan));
         fs.renameSync(join(this.#folder, `${PLAN}.tmp`), join(this.#folder, PLAN));
@@ -105,5 +118,24 @@ export class Staging implements Rewrite {
   /** Leaves a written plan for the next run to complete. */
   discard(): void {
     if (!fs.existsSync(join(this.#folder, PLAN))) fs.rmSync(this.#folder, { recursive: true, force: true });
+  }
+
+  /** Before the file is read, so that a write in between counts as a change. */
+  #note(file: string): void {
+    const digest = this.session.digest(file);
+    if (digest) this.#seen[file] = digest;
+  }
+
+  #stage(file: string, content: string | Uint8Array): void {
+    writing(this.session, () => {
+      if (this.#staged.size === 0) {
+        fs.mkdirSync(this.#folder);
+        // A killed rekey leaves this folder behind.
+        fs.writeFileSync(join(this.#folder, ".gitignore"), "*\n");
+      }
+      const staged = String(this.#staged.size);
+      this.#staged.set(file, staged);
+      fs.writeFileSync(join(this.#folder, staged), content);
+    });
   }
 }

@@ -28,17 +28,27 @@ export interface SessionStore {
   /** Writes under the first name that is free, and returns it. Never overwrites. */
   create(names: Iterable<string>, recording: Recording): string;
   replace(file: string, recording: Recording): void;
-  /** Returns false, and changes nothing, when the new name is taken. */
+  /** Returns false, and changes nothing, when the new name is taken or the file is gone. */
   move(from: string, to: string): boolean;
   remove(file: string): void;
   readManifest(): Manifest | undefined;
   writeManifest(manifest: Manifest): void;
-  /** Starts a change to many files. One that was cut short earlier is completed first. */
+  /**
+   * Runs `work` while no other upkeep does, after completing a rewrite that was cut short. Recording takes no lock,
+   * so `work` must check that a file is as it saw it before deleting it.
+   */
+  locked<T>(work: () => T | Promise<T>): Promise<T>;
+  /** Of the file's bytes. Unlike a stamp, it outlasts a copy of the folder. */
+  digest(file: string): string | undefined;
+  /** Starts a change to many files. Call it inside `locked`. */
   beginRewrite(): Rewrite;
 }
 
 /** A change to a session that takes effect as a whole or not at all. */
 export interface Rewrite {
+  /** Reads a file. Only one that was read, and that has not changed since, is replaced or removed. */
+  read(file: string): Recording | undefined;
+  readManifest(): Manifest | undefined;
   write(file: string, recording: Recording): void;
   /** `moves` gives old and new names. A file that was not written anew keeps its bytes. */
   commit(moves: readonly (readonly [string, string])[], remove: string[], manifest?: Manifest): void;

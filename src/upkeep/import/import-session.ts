@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import type { Settings } from "../../config/settings.js";
 import { upstreamCredentials } from "../../config/upstreams.js";
 import { RespoolError } from "../../core/errors.js";
+import { pauseIfBusy } from "../../core/pause.js";
 import type { Recording } from "../../core/recording.js";
 import { readTurn } from "../../dialects/index.js";
 import { Engine } from "../../pipeline/engine.js";
@@ -64,6 +65,7 @@ class Importer {
       const bodies = new Bodies();
       let previous: number | undefined;
       for (const entry of await readCassette(bytes)) {
+        await pauseIfBusy();
         where = `${path}, entry ${entry.number}`;
         const fed = await feed(this.engine, this.run, entry, bodies, this.settings);
         where = path;
@@ -94,19 +96,22 @@ export async function importSession(
   settings: Settings,
 ): Promise<SessionImport> {
   const dir = mkdtempSync(join(tmpdir(), "respool-import-"));
+  const cleanUp = (): void => rmSync(dir, { recursive: true, force: true });
+  process.once("exit", cleanUp);
   try {
     const secrets = upstreamCredentials(settings).filter((secret) => secret.length >= 16);
     const engine = new Engine({ ...settings, dir }, { secrets });
     const run = engine.open({ session, mode: "record", note: "Imported" });
     const importer = new Importer(engine, run, settings);
     for (const path of files) await importer.add(path);
-    const merged = merge(run.session, importer.staged, new FolderStore(settings.dir).session(session));
+    const merged = await merge(run.session, importer.staged, new FolderStore(settings.dir).session(session));
     return { session, files, ...merged, skipped: importer.skipped, otherHosts: [...importer.otherHosts] };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
     const nothing = { imported: 0, unchanged: 0, laterTakes: 0, skipped: {}, otherHosts: [] };
     return { session, files, ...nothing, error: error.message };
   } finally {
-    rmSync(dir, { recursive: true, force: true });
+    process.off("exit", cleanUp);
+    cleanUp();
   }
 }

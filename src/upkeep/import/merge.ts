@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { groupBy } from "../../core/collections.js";
 import type { Recording } from "../../core/recording.js";
 import { fileName, parseFileName } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
@@ -33,16 +34,13 @@ class HeldTakes {
   constructor(
     session: SessionStore,
     private readonly stem: string,
+    files: string[],
   ) {
-    for (
-      let held = session.read(fileName(stem, 1));
-      held;
-      held = session.read(fileName(stem, ++this.#next))
-    ) {
+    for (const held of files.flatMap((file) => session.read(file) ?? [])) {
       const digest = replyDigest(held);
       this.#unclaimed.set(digest, (this.#unclaimed.get(digest) ?? 0) + 1);
     }
-    this.count = this.#next - 1;
+    this.count = files.length;
   }
 
   /** Each take stands for one import only, so a cassette that has a reply twice gets two takes. */
@@ -59,16 +57,24 @@ class HeldTakes {
 }
 
 /** Adds what `session` lacks, all of it or none. It overwrites nothing. */
-export function merge(staging: SessionStore, staged: Staged[], session: SessionStore): Merged {
+export async function merge(staging: SessionStore, staged: Staged[], session: SessionStore): Promise<Merged> {
+  if (staged.length === 0) return { imported: 0, unchanged: 0, laterTakes: 0 };
+  return session.locked(() => addMissing(staging, staged, session));
+}
+
+/** It never waits, so that Ctrl-C takes effect before it or after it. */
+function addMissing(staging: SessionStore, staged: Staged[], session: SessionStore): Merged {
   const keys = new Map<string, HeldTakes>();
+  const filesByStem = groupBy(session.files(), (file) => parseFileName(file)?.stem);
   const created: string[] = [];
+
   let laterTakes = 0;
   try {
     for (const { file, startedAt, durationMs, note } of staged) {
       const stem = parseFileName(file)?.stem;
       const recording = staging.read(file);
       if (!stem || recording?.kind !== "http") throw new Error(`The staged recording ${file} is gone.`);
-      const held = keys.get(stem) ?? new HeldTakes(session, stem);
+      const held = keys.get(stem) ?? new HeldTakes(session, stem, filesByStem.get(stem) ?? []);
       keys.set(stem, held);
       if (held.claim(recording)) continue;
       // Cassettes keep no arrival times. Without them, `speed` spreads the events over the duration.

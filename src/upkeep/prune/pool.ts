@@ -5,7 +5,7 @@ import type { Engine } from "../../pipeline/engine.js";
 import type { RunReport } from "../../pipeline/journal.js";
 import { surveySession } from "../../pipeline/obsolete.js";
 import type { RunSettings } from "../../pipeline/options.js";
-import type { Removal } from "./removal.js";
+import { type Removal, stampsOf } from "./removal.js";
 
 interface CommandResult {
   code: number;
@@ -60,6 +60,7 @@ export async function findUnused(
     if (file) replayed.add(file);
     if (outcome === "derived") derived++;
   });
+  const [startedAt, stamps] = [Date.now(), stampsOf(pool)];
   const exit = await runCommand();
   const reports = exit.reports.filter(({ session }) => session === pool.name);
 
@@ -84,6 +85,6 @@ export async function findUnused(
       "a run that the command finished itself had answers derived from other recordings, and which ones is not known. Give that run a session of its own.",
     );
   }
-  const { obsolete: files } = surveySession(pool, used, settings);
-  return files.length > 0 ? [{ session: pool, reason: "unused", files }] : [];
+  const { obsolete: files } = surveySession(pool, used, settings, startedAt);
+  return files.length > 0 ? [{ session: pool, reason: "unused", files, stamps }] : [];
 }

@@ -1,5 +1,5 @@
 import { RespoolError } from "../../core/errors.js";
-import { keepManifest } from "../../store/entries.js";
+import { keepManifest, ownManifest, stillObsolete } from "../../store/marks.js";
 import { MANIFEST_FILE } from "../../store/names.js";
 import { whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
@@ -9,43 +9,84 @@ export interface Removal {
   session: SessionStore;
   reason: "obsolete" | "unused" | "test_gone" | "file_gone";
   files: string[];
+  /** The session's files as they were before they were judged. */
+  stamps: Stamps;
 }
 
-function markedIn(store: Store, session: SessionStore): Removal[] {
-  const manifest = session.readManifest();
-  if (!manifest) return [];
+type Stamps = Map<string, string | undefined>;
+
+export const stampsOf = (session: SessionStore): Stamps =>
+  new Map(session.files().map((file) => [file, session.stamp(file)]));
+
+/** "stale" when it marks files, but no longer describes the folder. */
+function markedIn(store: Store, session: SessionStore): Removal | "stale" | undefined {
+  const stamps = stampsOf(session);
+  const manifest = ownManifest(session);
+  if (!manifest) return undefined;
   const gone = manifest.test && whyGone(store.root, manifest.test);
-  if (gone) return [{ session, reason: gone, files: session.files() }];
-  // A merge can leave a file in both lists.
-  const [obsolete, used] = [new Set(manifest.obsolete), new Set(manifest.used)];
-  const files = session.files().filter((file) => obsolete.has(file) && !used.has(file));
-  return files.length > 0 ? [{ session, reason: "obsolete", files }] : [];
+  if (gone) {
+    const listed = new Set([...manifest.used, ...manifest.obsolete]);
+    // Any other was moved here since, and so somebody needs it.
+    const isOwn = (file: string): boolean =>
+      listed.has(file) || session.readIfSound(file)?.session === session.name;
+    const files = [...stamps.keys()].filter(isOwn);
+    return files.length > 0 || stamps.size === 0 ? { session, reason: gone, files, stamps } : undefined;
+  }
+  const files = stillObsolete(session, manifest);
+  if (files.length === 0) return undefined;
+  // What took their place is gone, as when a change is reverted.
+  return manifest.used.every((file) => stamps.has(file))
+    ? { session, reason: "obsolete", files, stamps }
+    : "stale";
 }
 
-/** What each `session.json` shows to be unneeded. A session with a damaged one is left whole, and named in `problems`. */
-export function findMarked(store: Store, only?: string): { removals: Removal[]; problems: string[] } {
-  const problems: string[] = [];
-  const sessions = only === undefined ? store.sessions() : [store.session(only)];
-  const removals = sessions.flatMap((session) => {
+/** What each `session.json` shows to be unneeded. A session with a damaged or a stale one is left whole. */
+export function findMarked(
+  store: Store,
+  only?: string,
+): { removals: Removal[]; problems: string[]; stale: SessionStore[] } {
+  const found: ReturnType<typeof findMarked> = { removals: [], problems: [], stale: [] };
+  for (const session of only === undefined ? store.sessions() : [store.session(only)]) {
     try {
-      return markedIn(store, session);
+      const marked = markedIn(store, session);
+      if (marked === "stale") found.stale.push(session);
+      else if (marked) found.removals.push(marked);
     } catch (error) {
       if (!(error instanceof RespoolError)) throw error;
-      problems.push(error.message);
-      return [];
+      found.problems.push(error.message);
     }
-  });
-  return { removals, problems };
+  }
+  return found;
 }
 
-/** Deletes only recordings and `session.json`, then the folders that this leaves empty. */
-export function remove(store: Store, { session, files }: Removal): void {
-  const manifest = session.readManifest();
-  for (const file of files) session.remove(file);
-  const left = new Set(session.files());
-  const stillThere = (listed: string[]): string[] => listed.filter((file) => left.has(file));
-  if (left.size === 0) session.remove(MANIFEST_FILE);
-  else if (manifest)
-    keepManifest(session, { used: stillThere(manifest.used), obsolete: stillThere(manifest.obsolete) });
+function stillUnneeded(store: Store, { session, reason, files }: Removal): string[] {
+  if (reason === "unused") return files;
+  const now = markedIn(store, session);
+  const marked = new Set(typeof now === "object" ? now.files : []);
+  return files.filter((file) => marked.has(file));
+}
+
+/**
+ * Deletes those of the files that are still unneeded and unchanged, and returns what it deleted.
+ * Beside them it deletes only `session.json`, and the folders that this leaves empty.
+ */
+export async function remove(store: Store, removal: Removal): Promise<Removal> {
+  const { session, stamps } = removal;
+  const files: string[] = [];
+  await session.locked(() => {
+    for (const file of stillUnneeded(store, removal)) {
+      if (!stamps.has(file) || session.stamp(file) !== stamps.get(file)) continue;
+      session.remove(file);
+      files.push(file);
+    }
+    const [manifest, left] = [ownManifest(session), new Set(session.files())];
+    if (left.size === 0) session.remove(MANIFEST_FILE);
+    else if (manifest && files.length > 0)
+      keepManifest(session, {
+        used: manifest.used.filter((file) => left.has(file)),
+        obsolete: stillObsolete(session, manifest),
+      });
+  });
   store.removeIfEmpty(session);
+  return { ...removal, files };
 }

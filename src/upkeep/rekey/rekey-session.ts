@@ -1,11 +1,12 @@
 import { digest } from "../../core/digest.js";
 import { RespoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
+import { pauseIfBusy } from "../../core/pause.js";
 import type { Rules } from "../../matching/rules.js";
 import { inSessionOrder } from "../../store/entries.js";
 import type { Manifest } from "../../store/manifest.js";
 import { parseFileName } from "../../store/names.js";
-import type { SessionStore } from "../../store/store.js";
+import type { Rewrite, SessionStore } from "../../store/store.js";
 import { type Candidate, chooseNames, type Naming } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
 
@@ -18,12 +19,15 @@ export interface SessionRekeyed {
 }
 
 /** Current recordings in the order of their run, then obsolete ones. Only their names are kept in memory. */
-function inOrderOfRun(session: SessionStore, manifest: Manifest | undefined): string[] {
-  const entries = session.filesUnderAnyName().flatMap((file) => {
+async function inOrderOfRun(session: SessionStore, manifest: Manifest | undefined): Promise<string[]> {
+  const entries: { file: string; recordedAt: string }[] = [];
+  for (const file of session.filesUnderAnyName()) {
     // A file of another name is the user's own, unless it reads as a recording.
     const recording = parseFileName(file) ? session.read(file) : session.readIfSound(file);
-    return recording ? [{ file, recordedAt: recording.recordedAt }] : [];
-  });
+    if (recording) entries.push({ file, recordedAt: recording.recordedAt });
+    // The lock is renewed in these pauses.
+    await pauseIfBusy();
+  }
   return inSessionOrder(entries, manifest, ({ recordedAt }) => recordedAt).map(({ file }) => file);
 }
 
@@ -38,20 +42,32 @@ function renamedManifest(manifest: Manifest, { names }: Naming): Manifest {
 }
 
 /** Brings a session in line with today's rules: all of it, or on any error none of it. */
-export async function rekeySession(
+export function rekeySession(
   session: SessionStore,
   rules: Rules,
   { secrets, dryRun }: { secrets: readonly string[]; dryRun: boolean },
 ): Promise<SessionRekeyed> {
-  const staging = dryRun ? undefined : session.beginRewrite();
-  const manifest = session.readManifest();
+  return dryRun
+    ? rekey(session, rules, secrets)
+    : session.locked(() => rekey(session, rules, secrets, session.beginRewrite()));
+}
+
+/** Without `staging`, it only reports. */
+async function rekey(
+  session: SessionStore,
+  rules: Rules,
+  secrets: readonly string[],
+  staging?: Rewrite,
+): Promise<SessionRekeyed> {
+  const manifest = (staging ?? session).readManifest();
   const rescrubber = new Rescrubber(rules, secrets);
 
   const candidates: (Candidate & { rewritten: boolean })[] = [];
   const pinned: string[] = [];
   try {
-    for (const file of inOrderOfRun(session, manifest)) {
-      const stored = session.read(file);
+    for (const file of await inOrderOfRun(session, manifest)) {
+      await pauseIfBusy();
+      const stored = (staging ?? session).read(file);
       if (!stored) continue;
       const result = await rescrubber.apply(stored).catch((error: unknown) => {
         throw error instanceof RespoolError

@@ -1,0 +1,47 @@
+import * as fs from "node:fs";
+import { dirname } from "node:path";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { hasCode } from "./folders.js";
+import { whileNaming } from "./lock.js";
+import type { SessionStore } from "./store.js";
+
+function remedyFor(error: unknown): string {
+  const isOneOf = (...codes: string[]): boolean => codes.some((code) => hasCode(error, code));
+  if (isOneOf("ENOSPC", "EDQUOT", "EFBIG")) return "Free some space";
+  return isOneOf("EACCES", "EPERM", "EROFS") ? "Make the folder writable" : "Check the folder";
+}
+
+/** Says what mends an error of the file system. */
+export function writeFailure(session: SessionStore, error: unknown): RespoolError {
+  if (error instanceof RespoolError) return error;
+  return new RespoolError(
+    "write_failed",
+    `Cannot write to ${session.shown()}: ${messageOf(error)}. Existing recordings are intact. ` +
+      `${remedyFor(error)} and try again, or choose another folder with --dir.`,
+  );
+}
+
+export function writing<T>(session: SessionStore, write: () => T): T {
+  try {
+    return write();
+  } catch (error) {
+    throw writeFailure(session, error);
+  }
+}
+
+/** Returns false, and changes nothing, when `to` exists. */
+export function renameIfFree(from: string, to: string): boolean {
+  try {
+    fs.linkSync(from, to);
+  } catch (error) {
+    if (hasCode(error, "EEXIST")) return false;
+    // Some file systems have no hard links, and a rename alone would overwrite.
+    return whileNaming(dirname(to), () => {
+      if (fs.lstatSync(to, { throwIfNoEntry: false })) return false;
+      fs.renameSync(from, to);
+      return true;
+    });
+  }
+  fs.rmSync(from, { force: true });
+  return true;
+}
