@@ -1,3 +1,4 @@
+import { constants } from "node:os";
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
 import { DEFAULT_SESSION } from "../store/names.js";
@@ -11,6 +12,9 @@ export async function importFiles(
   paths: string[],
   { json, ...flags }: SettingsOptions & { json?: boolean },
 ): Promise<void> {
+  // An exit, unlike death by a signal, lets the import remove its temporary folder.
+  for (const signal of ["SIGINT", "SIGTERM"] as const)
+    process.once(signal, () => process.exit(128 + constants.signals[signal]));
   const settings = await settingsFromFlags(flags);
   const session = settings.session === DEFAULT_SESSION ? flags.session : settings.session;
   const sessions: SessionImport[] = [];

@@ -1,6 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { plural } from "../core/printable.js";
 import { describeCounts, exchangeCount } from "../pipeline/journal.js";
+import { describeUnused } from "../pipeline/obsolete.js";
 import { startServer } from "../server/server.js";
 import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
@@ -17,13 +17,10 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   const { code, reports } = await runBehindProxy(command, proxy, { marksObsolete: true });
   const { counts, problems } = proxy.engine.journal;
 
+  const { store } = proxy.engine;
   const advice = `${settings.mode === "strict" ? "To remove, run once in auto, then" : "To remove, run"}: npx respool prune`;
-  for (const { session, obsolete } of reports) {
-    if (obsolete.length)
-      say(
-        `${plural(obsolete.length, "recording")} in session ${JSON.stringify(session)} went unused. ${advice}`,
-      );
-  }
+  for (const { session, obsolete } of reports)
+    if (obsolete.length > 0) say(`${describeUnused(store.session(session), obsolete)}\n${advice}`);
   if (exchangeCount(counts) === 0) {
     say(
       "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own.",

@@ -26,7 +26,7 @@ export interface Dialect {
   /** Whether the answer draws on earlier traffic that the request does not repeat. */
   leansOnServerState?(request: RecordedRequest): boolean;
   /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
-  isToolResult(path: string): boolean;
+  isToolResult(path: string, keyed: Json | undefined): boolean;
 
   /** The request's fields that are credentials by their place. */
   readonly credentialPaths: readonly Path[];

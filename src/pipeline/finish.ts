@@ -1,19 +1,12 @@
 // What the end of a run does to its session.
 
-import { RespoolError } from "../core/errors.js";
 import { plural, quoted } from "../core/printable.js";
 import { keepManifest, unmark } from "../store/marks.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { RunReport } from "./journal.js";
-import { isOff } from "./modes.js";
-import { describeUnused, surveySession } from "./obsolete.js";
+import { surveySession } from "./obsolete.js";
 import type { FinishOptions } from "./options.js";
 import type { Run } from "./run.js";
-
-function mayWrite(run: Run): boolean {
-  const http = run.policyFor("http");
-  return (isOff(http) ? run.policyFor("tool") : http).writes !== "never";
-}
 
 const surveyOf = (run: Run): ReturnType<typeof surveySession> =>
   surveySession(run.session, run.takes.usedOrConsulted(), run.options, run.takes.startedAt);
@@ -37,7 +30,7 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
     );
     return { obsolete: [], pruned: [] };
   }
-  if (!mayWrite(run)) return { obsolete, pruned: [] };
+  if (!run.mayWrite) return { obsolete, pruned: [] };
   if (!prune || obsolete.length === 0) {
     keepManifest(session, { used, obsolete });
     return { obsolete, pruned: [] };
@@ -47,13 +40,6 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
   return { obsolete: pruned, pruned };
 }
 
-function failOnUnused(run: Run, files: string[]): void {
-  if (files.length === 0) return;
-  const remedy =
-    "failOnUnused is set. Restore the calls that the app no longer makes, or delete these files.";
-  run.fail(new RespoolError("unused", `${describeUnused(run.session, files)}\n${remedy}`), "finish");
-}
-
 /** Use `Engine.finish`, which also retires the run's id. */
 export async function finishRun(run: Run, { passed, partial, prune }: FinishOptions): Promise<RunReport> {
   await run.settle();
@@ -61,11 +47,9 @@ export async function finishRun(run: Run, { passed, partial, prune }: FinishOpti
   const isWhole = passed && problems.length === 0 && !partial && !run.options.pool;
   let tidied: Partial<RunReport> = {};
   try {
-    if (mayWrite(run)) unmark(run.session, used);
+    if (run.mayWrite) unmark(run.session, used);
     const isOwn = run.session.name !== DEFAULT_SESSION;
     if (isWhole && isOwn) tidied = await tidy(run, prune);
-    if (isWhole && run.options.failOnUnused && !tidied.pruned?.length)
-      failOnUnused(run, tidied.obsolete ?? surveyOf(run).obsolete);
   } catch (error) {
     run.fail(error, "finish");
   }

@@ -15,7 +15,7 @@ import type { Content } from "./call.js";
 import { Faults } from "./faults.js";
 import { exchangeCount, Journal, Miss, type Problem, type RunReport, type TrafficEvent } from "./journal.js";
 import { type MemoryBudget, sizeOf } from "./memory-budget.js";
-import { POLICIES, type Policy } from "./modes.js";
+import { isOff, POLICIES, type Policy } from "./modes.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
 import { type Found, StandIns, type Wanted } from "./stand-ins.js";
@@ -52,6 +52,7 @@ export class Run {
   readonly id = randomUUID();
   readonly session: SessionStore;
   readonly rules: Rules;
+  readonly catalog: Catalog;
   readonly replies: ReplyCache;
   readonly takes: Takes;
   readonly standIns: StandIns;
@@ -75,9 +76,10 @@ export class Run {
     this.#journal = new Journal(shared.journal);
     this.#captured = options.capture ? [] : undefined;
     this.rules = shared.rules;
+    this.catalog = shared.catalog;
     this.replies = shared.replies;
     this.session = shared.catalog.store.session(options.session);
-    this.takes = new Takes(this.session);
+    this.takes = new Takes(this.session, this.mayWrite);
     this.standIns = new StandIns(this.session, this.takes, shared.rules, shared.key1Values);
     this.scrubber = new Scrubber(shared.rules, shared.secretValues, dialectOf, () =>
       this.takes
@@ -86,6 +88,12 @@ export class Run {
         .flatMap((file) => this.session.readIfSound(file) ?? []),
     );
     this.scrubber.secrets.learn(options.secrets ?? []);
+  }
+
+  /** Whether it may change anything in its session. */
+  get mayWrite(): boolean {
+    const http = this.policyFor("http");
+    return (isOff(http) ? this.policyFor("tool") : http).writes !== "never";
   }
 
   policyFor(kind: Recording["kind"]): Policy {
@@ -99,7 +107,7 @@ export class Run {
     const { replays, goesLive } = this.policyFor("http");
     const state = dialect.openState({
       session: this.session,
-      catalog: this.#shared.catalog,
+      catalog: this.catalog,
       goesLive,
       mixesReplays: replays && goesLive,
       mayResend: replays && goesLive && this.options.resend,
@@ -139,11 +147,6 @@ export class Run {
       this.log(`${label} used up its takes of ${stem}; starting over from the first (--repeat cycle).`);
     this.#cycled.add(stem);
     return first;
-  }
-
-  /** The sessions of the folder that hold a recording of this key. */
-  sessionsWith(stem: string): SessionStore[] {
-    return this.#shared.catalog.store.sessions().filter((session) => session.stamp(fileName(stem, 1)));
   }
 
   /** The fault that strikes this replay, if one does. */

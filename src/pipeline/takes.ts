@@ -1,4 +1,6 @@
 import type { Recording } from "../core/recording.js";
+import { ifSound, orDamage } from "../store/format.js";
+import { unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 
@@ -59,7 +61,13 @@ export class Takes {
   readonly #used = new Set<Take>();
   readonly #consulted = new Set<string>();
 
-  constructor(private readonly session: SessionStore) {}
+  /** What `session.json` called obsolete when the run first replayed. */
+  #marked: Set<string> | undefined;
+
+  constructor(
+    private readonly session: SessionStore,
+    private readonly mayWrite: boolean,
+  ) {}
 
   upcoming(stem: string): number {
     return this.#counters.get(stem)?.upcoming ?? 1;
@@ -78,6 +86,7 @@ export class Takes {
     const take = counter.replayed[number] ?? new Take(stem, number);
     counter.replayed[number] = take;
     this.#used.add(take);
+    if (this.mayWrite) this.#unmark(take.file);
     return take;
   }
 
@@ -163,6 +172,12 @@ export class Takes {
         files.push(fileName(stem, number));
       return files.some((file) => this.session.changedSince(this.startedAt, file)) ? [] : files.reverse();
     });
+  }
+
+  /** At once, because a prune may come before this run ends. A write that fails is reported at that end. */
+  #unmark(file: string): void {
+    this.#marked ??= new Set(ifSound(() => this.session.readManifest())?.obsolete);
+    if (this.#marked.delete(file)) orDamage(file, () => unmark(this.session, [file]));
   }
 
   #counter(stem: string): Counter {

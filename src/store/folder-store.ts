@@ -4,7 +4,14 @@ import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { entriesOf, foldersIn, hasCode } from "./folders.js";
-import { damagedFile, HEAD_BYTES, ifSound, parseRecording, serializeRecording, startsAsCurrent } from "./format.js";
+import {
+  damagedFile,
+  HEAD_BYTES,
+  ifSound,
+  parseRecording,
+  serializeRecording,
+  startsAsCurrent,
+} from "./format.js";
 import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder } from "./names.js";

@@ -2,6 +2,7 @@ import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { parseFile, serializeRecording } from "./format.js";
 import { type Manifest, serializeManifest } from "./manifest.js";
@@ -98,6 +99,15 @@ export class Staging implements Rewrite {
     if (manifest) this.#stage(MANIFEST_FILE, serializeManifest(manifest));
     const moves = manifest ? [...renames, [MANIFEST_FILE, MANIFEST_FILE] as const] : renames;
     if (moves.length + remove.length === 0) return;
+    const changed = [...moves.map(([from]) => from), ...remove].find(
+      (file) => this.session.digest(file) !== this.#seen[file],
+    );
+    if (changed) {
+      throw new RespoolError(
+        "changed_meanwhile",
+        `${this.session.shown(changed)} keeps changing. Try again when nothing records over it.`,
+      );
+    }
     writing(this.session, () => {
       for (const [file] of moves)
         if (!this.#staged.has(file)) this.#stage(file, fs.readFileSync(join(this.session.folder, file)));

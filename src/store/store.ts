@@ -50,7 +50,7 @@ export interface Rewrite {
   read(file: string): Recording | undefined;
   readManifest(): Manifest | undefined;
   write(file: string, recording: Recording): void;
-  /** `moves` gives old and new names. A file that was not written anew keeps its bytes. */
+  /** `moves` gives old and new names. A file that was not written anew keeps its bytes. Throws `changed_meanwhile` when one has changed. */
   commit(moves: readonly (readonly [string, string])[], remove: string[], manifest?: Manifest): void;
   /** Forgets whatever was not committed. */
   discard(): void;

@@ -118,19 +118,20 @@ test("eight workers with one body and eight sessions each get their own answer",
 test("record replaces takes, and drops the higher ones only after a passing run", async () => {
   const dir = temporaryDir();
   const { url } = await upstream();
-  const first = await proxy({ dir, upstream: url });
+  const session = "dice";
+  const first = await proxy({ dir, session, upstream: url });
   await times(3, () => ask(first));
 
-  const failing = await proxy({ dir, upstream: url, mode: "record" });
+  const failing = await proxy({ dir, session, upstream: url, mode: "record" });
   await ask(failing);
   await failing.close({ passed: false });
   expect(takeNumbers(dir)).toEqual([1, 2, 3]);
 
-  const passing = await proxy({ dir, upstream: url, mode: "record" });
+  const passing = await proxy({ dir, session, upstream: url, mode: "record" });
   await ask(passing);
   await passing.close();
   expect(takeNumbers(dir)).toEqual([1]);
-  expect(await ask(await proxy({ dir }))).toBe("Answer 5");
+  expect(await ask(await proxy({ dir, session }))).toBe("Answer 5");
 });
 
 test("deleting one file re-records that call alone", async () => {

@@ -1,5 +1,5 @@
 import type { Dialect } from "../../core/dialect.js";
-import { asString, isObject, type Json } from "../../core/json.js";
+import { asObject, asObjects, asString, isObject, type Json } from "../../core/json.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { openAiCommon, usesRemoteTools, withoutLabels } from "../openai/common.js";
 import { isWholeStream } from "../openai/streams.js";
@@ -34,6 +34,11 @@ export const chat: Dialect = {
     if (path !== CHAT || !isObject(body)) return openAiCommon.keyParts(request);
     const { messages } = body;
     return withoutLabels(Array.isArray(messages) ? { ...body, messages: normaliseMessages(messages) } : body);
+  },
+  isToolResult(path, keyed) {
+    const [, index] = /^messages\[(\d+)\]\.content\b/.exec(path) ?? [];
+    const { role } = asObjects(asObject(keyed)?.messages)[Number(index)] ?? {};
+    return role === "tool" || role === "function";
   },
   textDeltas: choiceDeltas,
   outcome: (response, request) => judgeReply(response, request, { isWholeStream, isAlwaysJson: true }),

@@ -1,5 +1,5 @@
 import { digest } from "../../core/digest.js";
-import { RespoolError } from "../../core/errors.js";
+import { kindOfError, RespoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
 import { pauseIfBusy } from "../../core/pause.js";
 import type { Rules } from "../../matching/rules.js";
@@ -9,6 +9,8 @@ import { parseFileName } from "../../store/names.js";
 import type { Rewrite, SessionStore } from "../../store/store.js";
 import { type Candidate, chooseNames, type Naming } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
+
+const RETRIES = 3;
 
 export interface SessionRekeyed {
   recordings: number;
@@ -47,9 +49,14 @@ export function rekeySession(
   rules: Rules,
   { secrets, dryRun }: { secrets: readonly string[]; dryRun: boolean },
 ): Promise<SessionRekeyed> {
-  return dryRun
-    ? rekey(session, rules, secrets)
-    : session.locked(() => rekey(session, rules, secrets, session.beginRewrite()));
+  if (dryRun) return rekey(session, rules, secrets);
+  const attempt = (left: number): Promise<SessionRekeyed> =>
+    rekey(session, rules, secrets, session.beginRewrite()).catch((error: unknown) => {
+      // A proxy recorded over one of the files.
+      if (left > 0 && kindOfError(error).code === "changed_meanwhile") return attempt(left - 1);
+      throw error;
+    });
+  return session.locked(() => attempt(RETRIES));
 }
 
 /** Without `staging`, it only reports. */
