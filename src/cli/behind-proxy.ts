@@ -5,6 +5,7 @@ import { RespoolError } from "../core/errors.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { ProxyServer } from "../server/server.js";
 import { say } from "./output.js";
+import { type PytestOptions, pythonEnvironment } from "./python.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
@@ -47,14 +48,16 @@ function runChild([command = "", ...args]: string[], env: Record<string, string>
 export async function runBehindProxy(
   command: string[],
   { url, engine, close }: ProxyServer,
-  { marksObsolete }: { marksObsolete: boolean },
+  { marksObsolete, ...pytest }: { marksObsolete: boolean } & PytestOptions,
 ): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
-  const exit = await runChild(command, appEnvironment(url, engine.settings.mode === "strict")).catch(
-    async (error: unknown) => {
-      await close({});
-      throw error;
-    },
-  );
+  const env = {
+    ...appEnvironment(url, engine.settings.mode === "strict"),
+    ...pythonEnvironment(pytest),
+  };
+  const exit = await runChild(command, env).catch(async (error: unknown) => {
+    await close({});
+    throw error;
+  });
   const { problems } = engine.journal;
   // Asked twice, because closing can add a problem, such as a write that fails.
   const hasPassed = (): boolean => exit.code === 0 && !exit.interrupted && problems.length === 0;

@@ -17,7 +17,7 @@ import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
 import { ANSWERED, type App, type Env, passTo } from "./app.js";
 import { readBody } from "./read-body.js";
-import { reviewSuite } from "./review-route.js";
+import { reviewSuite, whyOneSession } from "./suite.js";
 
 async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
   const { body, encoding } = decodeText(
@@ -85,7 +85,8 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));
   });
 
-  app.post("/review", async (context) =>
+  app.get("/suite", (context) => sendJson(context, { oneSession: whyOneSession(engine) }));
+  app.post("/suite", async (context) =>
     sendJson(context, { lines: reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)) }),
   );
 

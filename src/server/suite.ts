@@ -1,10 +1,23 @@
+// What a test runner in another process asks before and after its tests.
+
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
 import type { Engine } from "../pipeline/engine.js";
+import { DEFAULT_SESSION } from "../store/names.js";
 import { describeLeftovers } from "../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../upkeep/prune/test-sessions.js";
 
-/** Does for a runner in another process what the Vitest plugin does after its tests, and gives the lines to print. */
+/** Release 0.1 put a whole pytest suite in one session, and those recordings must go on replaying. */
+export function whyOneSession({ store, settings }: Engine): string | undefined {
+  if (settings.session !== DEFAULT_SESSION) return "a session was named";
+  const pool = store.session(DEFAULT_SESSION);
+  const isOld = (file: string): boolean => pool.mayBeFormat1(file) && pool.readIfSound(file)?.respool === 1;
+  return pool.files().some(isOld)
+    ? printable(`${pool.shown()} holds recordings from release 0.1`)
+    : undefined;
+}
+
+/** Does what the Vitest plugin does after its tests, and gives the lines to print. */
 export function reviewSuite({ store, settings }: Engine, suite: SuiteReport): string[] {
   const isStrict = settings.mode === "strict";
   const leftovers = reviewSessions(store, suite, !isStrict, (message) => {

@@ -1,0 +1,161 @@
+"""The pytest hooks that open and finish runs."""
+
+import os
+import shlex
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Protocol, TypeVar
+
+import pytest
+
+from ._proxy import RespoolError, without_none
+from ._review import Review
+from ._runs import Caller, Run
+from ._sessions import (
+    IMPORT_SESSION,
+    Node,
+    fixture_session,
+    names_in_file,
+    path_from,
+    session_of,
+    settings_of,
+)
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class _Outcome(Protocol[T_co]):
+    @property
+    def exception(self) -> BaseException | None: ...
+    def get_result(self) -> T_co: ...
+
+
+_RUN = pytest.StashKey[Run]()
+_PASSED = pytest.StashKey[bool]()
+
+
+def _fail(report: pytest.TestReport, problems: list[str]) -> None:
+    """Neither `xfail` nor a `skip()` in an `except` block may turn a miss into a success."""
+    own_failure = [report.longreprtext] if report.failed else []
+    report.outcome = "failed"
+    report.longrepr = "\n\n".join([*problems, *own_failure])
+    vars(report).pop("wasxfail", None)
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config, caller: Caller) -> None:
+        self._config = config
+        self._caller = caller
+        self._review = Review(config, caller)
+        config.pluginmanager.register(self._review, "respool-review")
+        self._bypassed: list[str] = []
+        self._test: pytest.Item | None = None
+        self._fixture_problems: list[str] = []
+        self._parametrized_fixtures: set[str] = set()
+        # One session for all files, since a module that several import runs in whichever comes first.
+        self._import_run = self._open(IMPORT_SESSION, {"pool": True})
+
+    def _open(self, session: str, settings: dict[str, object]) -> Run:
+        options = {"session": session, "pool": "session" in settings, **settings}
+        try:
+            return Run(self._caller, options | without_none(remedy=self._remedy(settings)))
+        except RespoolError as error:
+            raise RespoolError(str(error).replace("body for /_respool/runs", "respool marker")) from None
+
+    def _remedy(self, settings: dict[str, object]) -> str | None:
+        """The command that records the running test."""
+        command = os.environ.get("RESPOOL_PYTEST_COMMAND")
+        if not command:
+            return None
+        given = self._config.known_args_namespace
+        words = [
+            *(["-c", given.inifilename] if given.inifilename else []),
+            *(["--rootdir", given.rootdir] if given.rootdir else []),
+        ]
+        if self._test:
+            file = path_from(self._config.invocation_params.dir, self._test)
+            words.append("::".join([file, *names_in_file(self._test)]))
+        is_pinned = "strict" in (settings.get("mode"), settings.get("toolMode"))
+        advice = ' (first remove "strict" from its respool marker)' if is_pinned else ""
+        return f"{command} {shlex.join(words)}".rstrip() + advice
+
+    def pytest_collection_finish(self) -> None:
+        self._bypassed = self._caller.changed_variables()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._test = item
+        run = item.stash[_RUN] = self._open(session_of(item), settings_of(item))
+        item.stash[_PASSED] = True
+        if self._bypassed and run.mode != "off":
+            pytest.fail(
+                f"{' and '.join(self._bypassed)} changed as the tests were imported, so calls would go round "
+                "respool. Give that URL as --upstream, or mark tests that need no recording with "
+                '@pytest.mark.respool(mode="off").',
+                pytrace=False,
+            )
+
+    # First, so that it has the last word on the report.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, _Outcome[pytest.TestReport], None]:
+        report = (yield).get_result()
+        run = item.stash.get(_RUN, None)
+        if not run:
+            return
+        item.stash[_PASSED] &= report.passed
+        if report.when == "setup" and report.passed:
+            return
+        problems, self._fixture_problems = self._fixture_problems, []
+        if report.when == "teardown":
+            del item.stash[_RUN]
+            # pytest-rerunfailures counts attempts here. The others may have made other calls.
+            is_rerun = getattr(item, "execution_count", 1) > 1
+            problems += self._finish(run, item, passed=item.stash[_PASSED] and not problems, partial=is_rerun)
+        else:
+            problems += run.new_problems(run.report())
+        if problems:
+            item.stash[_PASSED] = False
+            _fail(report, problems)
+
+    def _finish(self, run: Run, node: Node, *, passed: bool, partial: bool = False) -> list[str]:
+        report = run.finish(passed=passed, partial=partial)
+        self._review.add(node, run, report)
+        return run.new_problems(report)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest
+    ) -> Generator[None, _Outcome[object], None]:
+        """A fixture that outlives a test gets sessions of its own, so that any of its tests can run alone."""
+        if request.scope == "function":
+            yield
+            return
+        node: Node = request.node
+        session = fixture_session(fixturedef, node)
+        settings = settings_of(node)
+        if hasattr(request, "param") or self._parametrized_fixtures.intersection(fixturedef.argnames):
+            self._parametrized_fixtures.add(fixturedef.argname)
+        # With parameters or workers it is set up several times, and each may make other calls.
+        if fixturedef.argname in self._parametrized_fixtures or hasattr(self._config, "workerinput"):
+            settings["pool"] = True
+
+        @contextmanager
+        def recorded_teardown() -> Iterator[None]:
+            # What it calls depends on which tests ran.
+            run = self._open(f"{session} (teardown)", {**settings, "pool": True})
+            yield
+            self._fixture_problems += self._finish(run, node, passed=False)
+
+        # Finalizers run last first, so these two surround the fixture's own.
+        teardown = ExitStack()
+        request.addfinalizer(teardown.close)
+        run = self._open(session, settings)
+        outcome = yield
+        self._fixture_problems += self._finish(run, node, passed=outcome.exception is None)
+        request.addfinalizer(lambda: teardown.enter_context(recorded_teardown()))
+
+    def pytest_sessionfinish(self) -> None:
+        report = self._import_run.finish(passed=False)
+        self._review.problems += [*self._fixture_problems, *self._import_run.new_problems(report)]

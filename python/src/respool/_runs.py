@@ -1,0 +1,92 @@
+"""The runs of this process.
+
+Every base URL in the environment gets a tag, and each run claims the requests that carry it. So no HTTP
+client is patched, and clients made at import, threads and child processes all follow the running test.
+"""
+
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from typing import TypedDict, cast
+
+from . import _proxy
+from ._proxy import RespoolError, without_none
+
+
+class Problem(TypedDict):
+    message: str
+
+
+class Report(TypedDict):
+    session: str
+    problems: list[Problem]
+    used: list[str]
+    obsolete: list[str]
+
+
+class Caller:
+    """This process, as the proxy tells it from others."""
+
+    def __init__(self, url: str) -> None:
+        self.tag = uuid.uuid4().hex
+        self.root = re.sub(r"(/[sr]/[^/]+)?(/c/[^/]+)?$", "", url)
+        self.url = f"{self.root}/c/{self.tag}"
+        address = re.escape(self.root.partition("://")[2])
+        to_proxy = re.compile(rf"^(\w+://{address})(/[sr]/[^/]+)?(/c/[^/]+)?(?=/|$)")
+        self._untagged = {name: value for name, value in os.environ.items() if to_proxy.match(value)}
+        for name, value in self._untagged.items():
+            os.environ[name] = to_proxy.sub(rf"\1/c/{self.tag}", value)
+        _proxy.pinned_url = self.url
+
+    def changed_variables(self) -> list[str]:
+        """The base URLs that led to the proxy, and now lead elsewhere."""
+        return [name for name in self._untagged if self.tag not in os.environ.get(name, self.tag)]
+
+    def close(self) -> None:
+        os.environ.update(self._untagged)
+        _proxy.pinned_url = None
+
+
+class Run:
+    """One pass over a session. It has the caller's requests until it finishes, or a later run opens."""
+
+    def __init__(self, caller: Caller, options: Mapping[str, object]) -> None:
+        body = {**options, "claim": caller.tag, "environment": dict(os.environ)}
+        opened = cast(dict[str, str], _proxy.call(caller.root, "runs", body))
+        self.mode = opened["mode"]
+        self.is_shared = bool(options.get("pool"))
+        self._root = caller.root
+        self._route = f"runs/{opened['id']}"
+        self._shown: set[str] = set()
+        _open_runs.append(self)
+
+    def call(self, route: str = "", body: Mapping[str, object] | None = None) -> object:
+        return _proxy.call(self._root, self._route + route, body)
+
+    def report(self) -> Report:
+        return cast(Report, self.call())
+
+    def finish(self, *, passed: bool, partial: bool = False) -> Report:
+        _open_runs.remove(self)
+        # After a pass, `record` drops what the run did not use. In a shared session another test needs that.
+        return cast(
+            Report, self.call("/finish", {"passed": passed and not self.is_shared, "partial": partial})
+        )
+
+    def new_problems(self, report: Report) -> list[str]:
+        """The messages of the misses and other problems that this has not yet given."""
+        messages = dict.fromkeys(problem["message"] for problem in report["problems"])
+        new = [message for message in messages if message not in self._shown]
+        self._shown.update(new)
+        return new
+
+
+_open_runs: list[Run] = []
+
+
+def stub(reply: Mapping[str, object], *, when: str | None = None, times: int | None = None) -> None:
+    """Answers the running test's model calls with a written reply. `when` is text that the request holds."""
+    if not _open_runs:
+        raise RespoolError("stub() needs a test that runs under respool. Run: npx respool run -- pytest")
+    _open_runs[-1].call("/stubs", without_none(reply=dict(reply), when=when, times=times))

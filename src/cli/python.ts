@@ -1,0 +1,29 @@
+import { delimiter } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const PACKAGE_FOLDER = fileURLToPath(new URL("../../python/src", import.meta.url));
+const PLUGIN = "respool.pytest_plugin";
+
+/** The part of a command that starts pytest, such as `uv run pytest`. */
+export function pytestLauncher(command: string[]): string[] {
+  const end = command.findIndex((word) => /^(\S*[/\\])?py\.?test(\.exe)?$/.test(word));
+  return end === -1 ? ["pytest"] : command.slice(0, end + 1);
+}
+
+export interface PytestOptions {
+  /** The user named a session, even if it is the default one. */
+  isSessionNamed?: boolean;
+  /** What a miss tells the user to run. The plugin adds the test. */
+  remedy?: string;
+}
+
+/** Lets a command import respool's Python package, and turns its pytest plugin on. */
+export function pythonEnvironment({ isSessionNamed, remedy }: PytestOptions): Record<string, string> {
+  const { PYTHONPATH, PYTEST_PLUGINS } = process.env;
+  return {
+    PYTHONPATH: [PYTHONPATH, PACKAGE_FOLDER].filter(Boolean).join(delimiter),
+    PYTEST_PLUGINS: [PYTEST_PLUGINS, PLUGIN].filter(Boolean).join(","),
+    RESPOOL_ONE_SESSION: isSessionNamed ? "1" : "",
+    RESPOOL_PYTEST_COMMAND: remedy ?? "",
+  };
+}
