@@ -1,10 +1,11 @@
 import { once } from "node:events";
+import { checkSettings } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
 import type { Conversation, Session } from "../core/turn.js";
+import { type RowFilter, readSessions, rowFilterSchema, selectRows } from "../evals/captures.js";
 import { redactedLines, writeWhole } from "../evals/row-files.js";
-import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
 import { toHarnessRun } from "../harness/harness-run.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { Secrets } from "../redaction/secrets.js";
@@ -16,7 +17,7 @@ import { conversationAt } from "../transcript/single.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 
-interface ExportFlags extends SettingsOptions {
+interface ExportFlags extends SettingsOptions, RowFilter {
   format: "rows" | "harness";
   responseId?: string[];
   output?: string;
@@ -59,25 +60,40 @@ function sessionsEndingIn(ids: string[], stores: SessionStore[]): Session[] {
   });
 }
 
+function* harnessRuns(sessions: Iterable<Session>): Generator<object> {
+  for (const session of sessions) yield toHarnessRun(session);
+}
+
 export async function exportSessions(
   names: string[],
-  { format, responseId, output, ...flags }: ExportFlags,
+  { format, responseId, output, dir, config, ...filterFlags }: ExportFlags,
 ): Promise<void> {
-  const settings = await settingsFromFlags(flags);
+  const settings = await settingsFromFlags({ dir, config });
+  const filter = checkSettings<RowFilter>(rowFilterSchema, filterFlags, (name) => `--${name}`, "flag");
+  const [filtered] = Object.keys(filter);
+  if (filtered && format !== "rows")
+    throw new RespoolError(
+      "bad_config",
+      `--${filtered} chooses rows, and a HarnessRun is a whole session. Name the sessions instead.`,
+    );
   const stores = chooseSessions(new FolderStore(settings.dir), names);
-  const convert = format === "rows" ? toEvaluationRows : (session: Session) => [toHarnessRun(session)];
+  const sessions = responseId
+    ? sessionsEndingIn(responseId, stores)
+    : readSessions(stores, names.length === 0);
   let count = 0;
-  // One session is in memory at a time.
   function* values(): Generator<object> {
-    for (const source of responseId ? sessionsEndingIn(responseId, stores) : stores) {
-      const converted = convert("conversations" in source ? source : readSession(source));
-      count += converted.length;
-      yield* converted;
+    for (const value of format === "rows"
+      ? selectRows(sessions, filter, settings.prices)
+      : harnessRuns(sessions)) {
+      count++;
+      yield value;
     }
     if (count > 0) return;
     throw new RespoolError(
       "no_rows",
-      `There is no conversation to export in ${settings.dir}. Record a response or a chat completion, or check --dir.`,
+      filtered
+        ? `No conversation in ${settings.dir} passes the filters. Loosen them.`
+        : `There is no conversation to export in ${settings.dir}. Record a response or a chat completion, or check --dir.`,
     );
   }
 

@@ -5,10 +5,10 @@ import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 import { untilStopped } from "./serve.js";
 
-export async function ui(flags: SettingsOptions): Promise<void> {
+export async function ui({ results, ...flags }: SettingsOptions & { results?: string }): Promise<void> {
   const settings = await settingsFromFlags(flags);
   // A port in the config or the environment is the proxy's, which may well be running.
-  const { url, close } = await startViewer(settings, flags.port);
+  const { url, close } = await startViewer(settings, flags.port, results);
   const stopped = untilStopped();
   process.stdout.write(`${url}\n`);
   say(`showing ${settings.dir}, read-only; stop with Ctrl-C`);

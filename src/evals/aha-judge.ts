@@ -1,16 +1,30 @@
 import { withScope } from "../client/scope.js";
+import { digest } from "../core/digest.js";
 import { messageOf, RespoolError } from "../core/errors.js";
+import { canonicalJson, type Json } from "../core/json.js";
 import { excerpt } from "../core/printable.js";
 import { JUDGE_TAG } from "../core/recording.js";
-import { textOf } from "../dialects/items/read.js";
-import { chatParams } from "./chat-prompt.js";
-import { complete } from "./complete.js";
 import { judgeMessages } from "./judge-prompt.js";
+import { callModel, type ModelReply } from "./model-call.js";
 import type { CompletionParams } from "./provider.js";
-import { messageText } from "./rows/message-text.js";
-import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
-import { withInvalidScore } from "./scores.js";
+import { WIRE_FORMATS } from "./requests.js";
+import { contentText, messageText } from "./rows/message-text.js";
+import { answerOf } from "./rows/messages.js";
+import {
+  checkRow,
+  type EvaluationRow,
+  type EvaluationRowInput,
+  usageFields,
+  withInvalidScore,
+} from "./rows/schema.js";
+import { currentEvaluation } from "./spending.js";
 
+export interface JudgeOptions extends Partial<CompletionParams> {
+  /** What makes an answer good here. It comes before the judge's usual order of merits. */
+  rubric?: string;
+}
+
+const MAX_ATTEMPTS = 3;
 const DEFAULT_JUDGE = { model: "gpt-4.1", temperature: 0 };
 
 /** How much each label is worth to answer A. */
@@ -35,17 +49,30 @@ function baselineOf(groundTruth: unknown): string {
   return text.startsWith("assistant:") ? text : `assistant: ${text}`;
 }
 
-async function judgeRound(row: EvaluationRow, judge: CompletionParams, answers: [string, string]) {
-  const messages = judgeMessages(row.messages.slice(0, -1), row.tools, answers);
-  const { message, finishReason, usage } = await complete(chatParams(judge, false), { messages });
-  const judgment = textOf(message.content);
-  // A label in a judgment that was cut short is one that the judge was still weighing.
-  if (finishReason === "length")
-    throw new Error("the judgment was cut short. Raise the judge's token limit.");
-  const label = labelIn(judgment);
-  const worthToA = WORTH[label ?? ""];
-  if (worthToA === undefined) throw new Error(`no label in "${excerpt(judgment.slice(-200), 200)}"`);
-  return { label, worthToA, judgment, usage };
+async function askJudge(judge: CompletionParams, history: object[]) {
+  const replies: ModelReply[] = [];
+  for (;;) {
+    const reply = await withScope({ tag: JUDGE_TAG }, () => callModel(WIRE_FORMATS.chat, judge, { history }));
+    replies.push(reply);
+    // A label in a judgment that was cut short is one that the judge was still weighing.
+    if (reply.isCut)
+      throw new Error(`the judgment was cut short (${reply.finishReason}). Raise the judge's token limit.`);
+    const judgment = contentText(answerOf(reply.output).content);
+    const label = labelIn(judgment);
+    const worthToA = WORTH[label ?? ""];
+    if (worthToA !== undefined) return { label, worthToA, judgment, ...usageFields(replies) };
+    if (replies.length === MAX_ATTEMPTS)
+      throw new Error(`no label in "${excerpt(judgment.slice(-200), 200)}"`);
+  }
+}
+
+/** Equal requests share one verdict, so that equal answers get equal scores whichever model gave them. */
+function sharedVerdict(judge: CompletionParams, history: object[]): ReturnType<typeof askJudge> {
+  const verdicts = currentEvaluation()?.verdicts;
+  const key = digest(canonicalJson([judge, history] as Json));
+  const verdict = verdicts?.get(key) ?? askJudge(judge, history);
+  verdicts?.set(key, verdict);
+  return verdict as ReturnType<typeof askJudge>;
 }
 
 /**
@@ -54,7 +81,7 @@ async function judgeRound(row: EvaluationRow, judge: CompletionParams, answers: 
  */
 export async function ahaJudge(
   given: EvaluationRowInput,
-  judge: Partial<CompletionParams> = {},
+  options: JudgeOptions | string = {},
 ): Promise<EvaluationRow> {
   const row = checkRow(given, "The row to judge");
   const answer = row.messages.at(-1);
@@ -63,14 +90,20 @@ export async function ahaJudge(
   if (row.ground_truth == null)
     return withInvalidScore(row, "The row has no ground_truth. Use multiTurnAssistantToGroundTruth.");
 
+  const { rubric, ...judge }: JudgeOptions =
+    typeof options === "string" ? { model: options } : { ...options };
   const params = { ...(!judge.model && DEFAULT_JUDGE), ...judge, model: judge.model || DEFAULT_JUDGE.model };
   const [baseline, candidate] = [baselineOf(row.ground_truth), messageText(answer)];
   const round = async (answers: [string, string], candidateIs: "A" | "B") => {
-    const { label, worthToA, judgment, usage } = await withScope({ tag: JUDGE_TAG }, () =>
-      judgeRound(row, params, answers),
-    );
-    const score = candidateIs === "A" ? worthToA : 1 - worthToA;
-    return { score, reason: judgment, is_score_valid: true, data: { label, judge: params.model, usage } };
+    const prompt = judgeMessages(row.messages.slice(0, -1), row.tools, answers, rubric);
+    const { label, worthToA, judgment, usage, cost_metrics } = await sharedVerdict(params, prompt);
+    const data = { label, judge: params.model, usage, cost_usd: cost_metrics?.total_cost_dollar };
+    return {
+      score: candidateIs === "A" ? worthToA : 1 - worthToA,
+      reason: judgment,
+      is_score_valid: true,
+      data,
+    };
   };
   try {
     const first = await round([baseline, candidate], "B");

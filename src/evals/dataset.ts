@@ -1,7 +1,9 @@
 import { digest } from "../core/digest.js";
 import { RespoolError } from "../core/errors.js";
 import { canonicalJson, type Json } from "../core/json.js";
+import type { RolloutProcessor } from "./rollout.js";
 import { readRows } from "./row-files.js";
+import { withoutTrailingAnswers } from "./rows/message-text.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 
 type Rows = readonly EvaluationRowInput[];
@@ -51,12 +53,17 @@ export class DynamicDataLoader implements DataLoader {
 }
 
 function withRowId(row: EvaluationRow): EvaluationRow {
-  const content = [row.messages, row.tools, row.ground_truth] as Json;
+  // Without the answer, so that a row keeps its id when a model answers it differently.
+  const content = [withoutTrailingAnswers(row.messages), row.tools, row.ground_truth] as Json;
   const row_id = row.input_metadata.row_id ?? digest(canonicalJson(content));
   return { ...row, input_metadata: { ...row.input_metadata, row_id } };
 }
 
-export async function loadDataset(options: DatasetOptions): Promise<EvaluationRow[]> {
+/** `leftOut` has, for each row that was, the tool that it needs. */
+export async function loadDataset(
+  options: DatasetOptions,
+  processor?: RolloutProcessor,
+): Promise<{ rows: EvaluationRow[]; leftOut: string[] }> {
   const batches: EvaluationRow[][] = [];
   for (const loader of [options.dataLoaders ?? []].flat())
     batches.push(checkRows(await loader.load(), "a data loader"));
@@ -65,11 +72,15 @@ export async function loadDataset(options: DatasetOptions): Promise<EvaluationRo
 
   const loaded = batches.flat();
   const rows = await preprocess(loaded, options.preprocessFn);
-  if (rows.length > 0) return rows.slice(0, options.maxDatasetRows).map(withRowId);
-  throw new RespoolError(
-    "no_rows",
-    loaded.length > 0
-      ? `There are no rows to evaluate: preprocessFn kept none of ${loaded.length}.`
-      : "There are no rows to evaluate. Give some through dataLoaders, inputRows or inputDataset.",
-  );
+  const missingTools = rows.map((row) => processor?.taskOf?.(row).missingTool);
+  const leftOut = missingTools.flatMap((tool) => tool ?? []);
+  const kept = rows.filter((_, index) => missingTools[index] === undefined);
+  if (kept.length > 0) return { rows: kept.slice(0, options.maxDatasetRows).map(withRowId), leftOut };
+  const why =
+    rows.length > 0
+      ? `: every ground truth calls a tool that cannot be offered, such as ${leftOut[0]}. Give the rows their tools.`
+      : loaded.length > 0
+        ? `: preprocessFn kept none of ${loaded.length}.`
+        : ". Give some through dataLoaders, inputRows or inputDataset.";
+  throw new RespoolError("no_rows", `There are no rows to evaluate${why}`);
 }

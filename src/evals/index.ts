@@ -1,10 +1,14 @@
-export { ahaJudge } from "./aha-judge.js";
+export type { Prices } from "../core/prices.js";
+export { ahaJudge, type JudgeOptions } from "./aha-judge.js";
+export { CaptureDataLoader, type CaptureSelection } from "./captures.js";
 export { type DataLoader, DynamicDataLoader } from "./dataset.js";
 export type { EvaluationOptions } from "./options.js";
 export type { CompletionParams } from "./provider.js";
 export { OpenAIResponsesAdapter } from "./responses-adapter.js";
-export { type RolloutProcessor, SingleTurnRolloutProcessor } from "./rollout.js";
+export type { Leaderboard, Standing } from "./results.js";
+export { AgentRolloutProcessor, type RolloutProcessor, SingleTurnRolloutProcessor } from "./rollout.js";
 export { readRows, writeRows } from "./row-files.js";
 export { multiTurnAssistantToGroundTruth } from "./rows/ground-truth.js";
 export { EvaluationRow, type EvaluationRowInput, type Message } from "./rows/schema.js";
 export { toEvaluationRows } from "./rows/to-evaluation-rows.js";
+export { type EvaluationContext, type EvaluationResults, runEvaluation } from "./run-evaluation.js";

@@ -19,6 +19,8 @@ End with exactly one of these labels:
 [[B>A]] B is somewhat better
 [[B>>A]] B is much better`;
 
+const RUBRIC_LEAD = "Judge by this rubric. Where it differs from step 4, the rubric holds.";
+
 const SECTION_TAG = /<(?=\/?(?:conversation|tools|answer_[ab])\s*>)/gi;
 
 /** An answer cannot close its own section and go on in the voice of the prompt. */
@@ -29,6 +31,7 @@ export function judgeMessages(
   question: Message[],
   tools: EvaluationRow["tools"],
   [a, b]: [string, string],
+  rubric?: string,
 ): object[] {
   const text = [
     section("conversation", question.map(messageText).join("\n")),
@@ -38,7 +41,7 @@ export function judgeMessages(
   ].join("\n\n");
   const images = question.flatMap(imagesOf);
   return [
-    { role: "system", content: INSTRUCTIONS },
+    { role: "system", content: rubric ? `${INSTRUCTIONS}\n\n${RUBRIC_LEAD}\n${rubric}` : INSTRUCTIONS },
     { role: "user", content: images.length ? [{ type: "text", text }, ...images] : text },
   ];
 }

@@ -1,70 +1,141 @@
+import { groupBy } from "../core/collections.js";
+import { asNumber, asObject } from "../core/json.js";
 import { plural } from "../core/printable.js";
-import { bootstrap, sum } from "./bootstrap.js";
 import type { Threshold } from "./options.js";
-import type { EvaluationRow } from "./rows/schema.js";
-import { chatUsage } from "./rows/usage.js";
+import type { Difference, Leaderboard, Standing } from "./results.js";
+import { STATUS, validScore } from "./rows/schema.js";
 import type { Sample } from "./samples.js";
-import { validScore } from "./scores.js";
+import { estimateDifference, estimateScore, mean, type Observation, rounded, sum } from "./statistics.js";
 
-/** One model's line. The three estimates are null when it has no valid score. */
-export interface Standing {
-  model: string;
-  /** The mean of the valid scores. */
-  winRate: number | null;
-  interval: [number, number] | null;
-  standardError: number | null;
-  valid: number;
-  invalid: number;
-  tokens: number;
-  judgeTokens: number;
+/** One model's score on each row, by the row's key. */
+export type RowScores = Map<string, Observation>;
+
+/** Runs of one row are no further evidence about other rows, so they are averaged first. */
+function rowScoresOf(samples: Sample[]): RowScores {
+  const scores: RowScores = new Map();
+  for (const [key, runs] of groupBy(samples, ({ rowKey }) => rowKey)) {
+    const valid = runs.flatMap(({ row }) => validScore(row) ?? []);
+    if (runs[0] && valid.length > 0)
+      scores.set(key, { value: rounded(mean(valid)), cluster: runs[0].cluster });
+  }
+  return scores;
 }
 
-// Keeps the noise of adding floats from deciding a threshold or a rank.
-const rounded = (value: number): number => Number(value.toFixed(12));
-
-const judgeTokensOf = (row: EvaluationRow): number[] =>
-  Object.values(row.evaluation_result?.metrics ?? {}).map(
-    ({ data }) => chatUsage(data?.usage)?.total_tokens ?? 0,
-  );
-
-function standingOf(model: string, samples: Sample[], seed: number): Standing {
-  const byRow = new Map<number, number[]>();
-  for (const { row, rowIndex } of samples) {
-    const score = validScore(row);
-    if (score !== undefined) byRow.set(rowIndex, [...(byRow.get(rowIndex) ?? []), score]);
-  }
-  const scores = [...byRow.values()].flat();
-  const spread = scores.length > 0 ? bootstrap([...byRow.values()], seed) : null;
+/** Row by row, so that how hard a row is cancels out. Nothing when no row has both scores. */
+export function pairedDifference(
+  own: RowScores,
+  otherScore: (rowKey: string) => number | undefined,
+  confidence?: number,
+): Difference | undefined {
+  const differences = [...own].flatMap(([key, { value, cluster }]) => {
+    const other = otherScore(key);
+    return other === undefined ? [] : { value: value - other, cluster };
+  });
+  if (differences.length === 0) return undefined;
+  const estimate = estimateDifference(differences, confidence);
+  const [low, high] = estimate.interval;
+  const withinNoise = differences.every(({ value }) => value === 0) ? "same" : "unclear";
   return {
-    model,
-    winRate: spread && rounded(sum(scores) / scores.length),
-    interval: spread && [rounded(spread.interval[0]), rounded(spread.interval[1])],
-    standardError: spread && rounded(spread.standardError),
-    valid: scores.length,
-    invalid: samples.length - scores.length,
-    tokens: sum(samples.map(({ row }) => row.execution_metadata?.usage?.total_tokens ?? 0)),
-    judgeTokens: sum(samples.flatMap(({ row }) => judgeTokensOf(row))),
+    ...estimate,
+    rows: differences.length,
+    verdict: low > 0 ? "better" : high < 0 ? "worse" : withinNoise,
   };
 }
 
-/** Best first. */
-export function leaderboardOf(samples: Sample[], seed: number): Standing[] {
-  const samplesBy = (model: string): Sample[] => samples.filter(({ entrant }) => entrant === model);
-  return [...new Set(samples.map(({ entrant }) => entrant))]
-    .map((model) => standingOf(model, samplesBy(model), seed))
-    .sort((a, b) => (b.winRate ?? -1) - (a.winRate ?? -1));
+/** A total with a part missing would read as a low one. */
+function totalOf(parts: unknown[]): number | undefined {
+  const known = parts.flatMap((part) => asNumber(part) ?? []);
+  return known.length > 0 && known.length === parts.length ? rounded(sum(known)) : undefined;
 }
 
-/** Why a model does not meet the threshold, if it does not. */
-export function shortfallOf(standing: Standing, threshold: Threshold): string | undefined {
-  const { model, winRate, standardError, invalid } = standing;
+function median(values: number[]): number | undefined {
+  const middle = (values.length - 1) / 2;
+  const central = values.toSorted((a, b) => a - b).slice(Math.floor(middle), Math.ceil(middle) + 1);
+  return central.length > 0 ? Math.round(mean(central)) : undefined;
+}
+
+function standingOf(model: string, samples: Sample[], scores: RowScores): Standing {
+  const rows = samples.map(({ row }) => row);
+  const estimate = scores.size > 0 ? estimateScore([...scores.values()]) : undefined;
+  const valid = rows.filter((row) => validScore(row) !== undefined).length;
+  // A call that the provider refused used nothing.
+  const answers = rows
+    .map(({ execution_metadata }) => execution_metadata ?? {})
+    .filter(({ usage, duration_seconds }) => usage || duration_seconds != null);
+  const judgments = rows
+    .flatMap((row) => Object.values(row.evaluation_result?.metrics ?? {}))
+    .map(({ data }) => data ?? {})
+    .filter(({ judge, usage }) => judge || usage);
+  return {
+    model,
+    winRate: estimate?.mean ?? null,
+    interval: estimate?.interval ?? null,
+    standardError: estimate?.standardError ?? null,
+    valid,
+    invalid: rows.length - valid,
+    failed: rows.filter((row) => row.rollout_status?.code === STATUS.modelFailed).length,
+    tokens: totalOf(answers.map(({ usage }) => usage?.total_tokens)),
+    judgeTokens: totalOf(judgments.map(({ usage }) => asObject(usage)?.total_tokens)),
+    costUsd: totalOf(answers.map(({ cost_metrics }) => cost_metrics?.total_cost_dollar)),
+    judgeCostUsd: totalOf(judgments.map(({ cost_usd }) => cost_usd)),
+    latencyMs: median(
+      answers.flatMap(({ duration_seconds: seconds }) => (seconds == null ? [] : seconds * 1000)),
+    ),
+    uncapturedCalls: totalOf(answers.map(({ extra }) => extra?.uncaptured_tool_calls)),
+  };
+}
+
+const usualMaxInvalid = ({ valid, invalid }: Standing): number => Math.floor((valid + invalid) / 10);
+
+/** A few valid scores say little, so a model with many invalid ones ranks as if those were 0. */
+function rankedScore(standing: Standing): number {
+  const { winRate, valid, invalid } = standing;
+  if (winRate === null) return -1;
+  return invalid > usualMaxInvalid(standing) ? (winRate * valid) / (valid + invalid) : winRate;
+}
+
+export interface Ranking extends Pick<Leaderboard, "models" | "comparisons"> {
+  scores: Map<string, RowScores>;
+}
+
+export function rank(samples: Sample[]): Ranking {
+  const scores = new Map<string, RowScores>();
+  const models = [...groupBy(samples, ({ entrant }) => entrant)]
+    .map(([model, own]) => {
+      const rowScores = rowScoresOf(own);
+      scores.set(model, rowScores);
+      return standingOf(model, own, rowScores);
+    })
+    .sort((a, b) => rankedScore(b) - rankedScore(a));
+  const compare = (own: Standing, other: Standing): Difference | undefined =>
+    pairedDifference(scores.get(own.model) ?? new Map(), (key) => scores.get(other.model)?.get(key)?.value);
+  const [best, ...rest] = models;
+  for (const standing of rest) standing.versusBest = best && compare(standing, best);
+  const comparisons = models.flatMap((higher, place) =>
+    models.slice(place + 1).flatMap((lower) => {
+      const difference = compare(higher, lower);
+      return difference ? { model: higher.model, versus: lower.model, ...difference } : [];
+    }),
+  );
+  return { models, comparisons, scores };
+}
+
+/** Why a model fails the test, if it does. Even with no threshold, too little measured is no pass. */
+export function shortfallOf(standing: Standing, threshold: Partial<Threshold>): string | undefined {
+  const { model, winRate, standardError, valid, invalid } = standing;
   const shown = (value: number): number => Number(value.toFixed(4));
-  if (winRate === null || standardError === null) return `${model} has no valid score.`;
-  if (winRate < rounded(threshold.success))
+  if (winRate === null) return `${model} has no valid score.`;
+  if (invalid > (threshold.maxInvalid ?? usualMaxInvalid(standing))) {
+    return threshold.maxInvalid === undefined
+      ? `${model} has ${plural(invalid, "invalid score")} of ${valid + invalid}, which is more than a tenth. Mend the cause, or set maxInvalid.`
+      : `${model} has ${plural(invalid, "invalid score")}, and maxInvalid is ${threshold.maxInvalid}.`;
+  }
+  if (winRate < rounded(threshold.success ?? 0))
     return `${model} scored ${shown(winRate)}, below the passedThreshold of ${threshold.success}.`;
-  if (standardError > (threshold.standardError ?? Infinity))
+  if (threshold.standardError === undefined) return undefined;
+  if (standardError === null)
+    return `${model} has no standard error, since all its rows are of one conversation. Add rows.`;
+  if (standardError > threshold.standardError)
     return `${model} has a standard error of ${shown(standardError)}, above ${threshold.standardError}. Add rows.`;
-  if (invalid > (threshold.maxInvalid ?? Infinity))
-    return `${model} has ${plural(invalid, "invalid score")}, and maxInvalid is ${threshold.maxInvalid}.`;
   return undefined;
 }

@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
+import { RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json.js";
+import { type Prices, pricesSchema } from "../core/prices.js";
 import type { DatasetOptions } from "./dataset.js";
 import type { CompletionParams } from "./provider.js";
 import type { RolloutProcessor } from "./rollout.js";
@@ -11,7 +13,7 @@ export interface Threshold {
   success: number;
   /** The most that the standard error of that mean may be. */
   standardError?: number;
-  /** The most invalid scores that a model may have. Default: any number. */
+  /** The most invalid scores that a model may have. Default: a tenth of its scores. */
   maxInvalid?: number;
 }
 
@@ -28,7 +30,15 @@ export interface EvaluationOptions extends DatasetOptions {
   maxConcurrentEvaluations?: number;
   /** What every model has to reach for the test to pass. */
   passedThreshold?: number | Threshold;
-  /** For the bootstrap. Default 0. */
+  /** The most invalid scores that a model may have. Default: a tenth of its scores. */
+  maxInvalid?: number;
+  /** Fails the test when a model is worse than in this file. `true` is `eval-baselines/<test file>/<test name>.json`. */
+  baseline?: boolean | string;
+  /** No call starts once live calls have cost this many dollars. */
+  maxCostUsd?: number;
+  /** Laid over the `prices` of the config. */
+  prices?: Prices;
+  /** @deprecated The intervals are no longer random, so this has no effect. */
   seed?: number;
   /** Gets rows.jsonl, leaderboard.json and leaderboard.md. Default `eval-results/<test file>/<test name>`. */
   outputDir?: string;
@@ -64,6 +74,8 @@ const optionsSchema = z
             .optional(),
           baseURL: z.url({ protocol: /^https?$/ }).optional(),
           apiKey: z.string().optional(),
+          label: z.string().min(1).optional(),
+          instructions: z.string().optional(),
         }),
       )
       .min(1),
@@ -82,11 +94,21 @@ const optionsSchema = z
       ],
       "expected a number from 0 to 1, or { success, standardError, maxInvalid }",
     ),
+    maxInvalid: z.int().min(0),
+    baseline: z.union([z.boolean(), z.string().min(1)], "expected true, or a path"),
+    maxCostUsd: z.number().positive(),
+    prices: pricesSchema,
     seed: z.int(),
     outputDir: z.string().min(1),
     timeout: z.number().min(0),
   })
   .partial();
 
-export const checkOptions = (options: EvaluationOptions): EvaluationOptions =>
-  checkSettings(optionsSchema, options, (name) => name, "evaluationTest option");
+export function checkOptions(options: EvaluationOptions, evaluate: Evaluator): EvaluationOptions {
+  if (typeof evaluate !== "function")
+    throw new RespoolError(
+      "bad_config",
+      "Give a function that scores a row after the options: (row) => scoredRow.",
+    );
+  return checkSettings(optionsSchema, options, (name) => name, "evaluation option");
+}

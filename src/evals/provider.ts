@@ -14,6 +14,10 @@ export interface CompletionParams {
   baseURL?: string;
   /** Default: `<UPSTREAM>_API_KEY` for a named upstream, and `OPENAI_API_KEY` for the default one. */
   apiKey?: string;
+  /** Its name on the leaderboard and in the baseline. */
+  label?: string;
+  /** Sent in place of the row's leading system and developer messages. */
+  instructions?: string;
   [parameter: string]: unknown;
 }
 
@@ -32,10 +36,12 @@ export interface Provider {
   apiKey?: string;
   /** The variable that the key is read from when none is given. */
   keyVariable?: string;
+  /** The name of a configured upstream. */
+  upstream?: string;
   isDefault: boolean;
 }
 
-type Route = Pick<Provider, "baseURL" | "model"> & { upstream?: string; isDefault: boolean };
+type Route = Omit<Provider, "apiKey" | "keyVariable">;
 
 const OPENAI = "https://api.openai.com/v1";
 const withoutQuery = (url: string): string => url.replace(/\/*(\?.*)?$/s, "");
@@ -66,10 +72,15 @@ async function routeOf(params: CompletionParams): Promise<Route> {
   };
 
   if (params.upstream) return named(params.upstream, model);
-  if (!given)
-    return Object.hasOwn(upstreams, prefix)
-      ? named(prefix, bare)
-      : { baseURL: usual, model, isDefault: true };
+  if (!given && Object.hasOwn(upstreams, prefix)) return named(prefix, bare);
+  // `meta/llama` is a model's name, but `fireworks_ai/` and its like only ever name a provider.
+  if (!given && prefix.endsWith("_ai"))
+    throw new RespoolError(
+      "unknown_upstream",
+      `No upstream is named "${prefix}", which ${JSON.stringify(model)} asks for. Add it to upstreams in respool.config.ts. ` +
+        "If the default upstream is a gateway that takes the whole name, give its URL as baseURL.",
+    );
+  if (!given) return { baseURL: usual, model, isDefault: true };
   const [listed] = Object.entries(upstreams).find(([, url]) => sameBase(given, url)) ?? [];
   if (listed) return named(listed, listed === prefix ? bare : model);
   if (!isProxied || sameOrigin(given, usual))

@@ -1,79 +1,133 @@
+import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
+import { groupBy } from "../core/collections.js";
+import { formatUsd } from "../core/dollars.js";
+import { messageOf } from "../core/errors.js";
 import { excerpt, plural, printable } from "../core/printable.js";
 import type { Secrets } from "../redaction/secrets.js";
-import type { Standing } from "./leaderboard.js";
+import { describeFlips } from "./baseline.js";
+import {
+  formatDifference,
+  formatPercent,
+  LEADERBOARD_FILE,
+  type Leaderboard,
+  ROWS_FILE,
+  type Standing,
+} from "./results.js";
 import { redactedLines, writeWhole } from "./row-files.js";
+import { type EvaluationRow, STATUS, validScore } from "./rows/schema.js";
 import type { Sample } from "./samples.js";
-import { validScore } from "./scores.js";
 
-const HEADINGS = ["Model", "Win rate", "95% interval", "Valid", "Invalid", "Tokens", "Judge tokens"];
 const MAX_SHOWN_REASONS = 10;
 
-const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
-const oneLine = (text: string): string => printable(excerpt(text, 300));
+const oneLine = (text: string): string => printable(excerpt(text, 400));
 const markdownText = (text: string): string => oneLine(text).replace(/[\\`*[\]<>|&~]|\b_|_\b/g, "\\$&");
 
-function cellsOf(standing: Standing, asText: (text: string) => string): string[] {
-  const { model, winRate, interval, valid, invalid, tokens, judgeTokens } = standing;
+const known = <Value>(
+  value: Value | null | undefined,
+  format: (value: Value) => string,
+): string | undefined => (value == null ? undefined : format(value));
+
+/** A column that is empty for every model is left out. */
+const COLUMNS: Record<string, (standing: Standing) => string | undefined> = {
+  "Win rate": ({ winRate }) => known(winRate, formatPercent) ?? "n/a",
+  "95% interval": ({ interval }) => interval?.map(formatPercent).join(" to ") ?? "n/a",
+  Valid: ({ valid }) => String(valid),
+  Invalid: ({ invalid }) => String(invalid),
+  "Against the best": ({ versusBest }) => known(versusBest, formatDifference),
+  "Against its baseline": ({ versusBaseline }) => known(versusBaseline, formatDifference),
+  Cost: ({ costUsd }) => known(costUsd, formatUsd),
+  Latency: ({ latencyMs }) => known(latencyMs, (ms) => `${ms} ms`),
+  Tokens: ({ tokens }) => known(tokens, String),
+  "Judge cost": ({ judgeCostUsd }) => known(judgeCostUsd, formatUsd),
+};
+
+/** The headings, then a line for each model. */
+function cellsOf(models: Standing[], asText: (text: string) => string): string[][] {
+  const columns = Object.entries(COLUMNS).filter(([, cell]) => models.some(cell));
   return [
-    asText(model),
-    winRate === null ? "n/a" : percent(winRate),
-    interval?.map(percent).join(" to ") ?? "n/a",
-    ...[valid, invalid, tokens, judgeTokens].map(String),
+    ["Model", ...columns.map(([heading]) => heading)],
+    ...models.map((standing) => [
+      asText(standing.model),
+      ...columns.map(([, cell]) => cell(standing) ?? "-"),
+    ]),
   ];
 }
 
-/** Each model's reasons for invalid scores, with how often each came up. */
-export function invalidLines(samples: Sample[], secrets: Secrets): string[] {
-  const counts = new Map<string, number>();
-  for (const { row, entrant } of samples) {
-    if (validScore(row) !== undefined) continue;
+/** Each model's reasons for invalid scores and for answers that it failed to give, with how often each came up. */
+export function reasonLines(samples: Sample[]): string[] {
+  const troubled = samples.flatMap(({ row, entrant }) => {
+    const isInvalid = validScore(row) === undefined;
+    if (!isInvalid && row.rollout_status?.code !== STATUS.modelFailed) return [];
     const { error, reason } = row.evaluation_result ?? {};
-    const line = `for ${entrant}: ${secrets.text(error ?? reason ?? "no reason given")}`;
-    counts.set(line, (counts.get(line) ?? 0) + 1);
-  }
-  const lines = [...counts].map(([line, count]) => `${plural(count, "invalid score")} ${line}`);
+    const noun = isInvalid ? "invalid score" : "failed answer";
+    return { noun, text: `for ${entrant}: ${error ?? reason ?? "no reason given"}` };
+  });
+  const lines = [...groupBy(troubled, ({ noun, text }) => noun + text).values()].map(
+    (same) => `${plural(same.length, same[0]?.noun ?? "")} ${same[0]?.text}`,
+  );
   const more = lines.splice(MAX_SHOWN_REASONS).length;
   return more ? [...lines, `${plural(more, "more reason")} in rows.jsonl`] : lines;
 }
 
-function textTable(standings: Standing[]): string[] {
-  const lines = [HEADINGS, ...standings.map((standing) => cellsOf(standing, oneLine))];
-  const widths = HEADINGS.map((_, column) => Math.max(...lines.map((cells) => cells[column]?.length ?? 0)));
-  return lines.map((cells) =>
-    cells.map((cell, column) => cell[column ? "padStart" : "padEnd"](widths[column] ?? 0)).join("  "),
+function summaryOf({ rows, clusters, models: [best, ...rest] }: Leaderboard): string {
+  const size = `${plural(rows, "row")} from ${plural(clusters, "conversation")}.`;
+  if (!best || rest.length === 0 || best.winRate === null) return size;
+  const close = rest.filter(({ versusBest }) => versusBest?.verdict !== "worse").map(({ model }) => model);
+  return close.length === 0
+    ? `${size} ${best.model} is ahead beyond noise.`
+    : `${size} They do not show that ${best.model} is ahead of ${close.join(" or ")}.`;
+}
+
+/** For each model with flips: a heading, then the rows. */
+export const flipLists = (models: Standing[]): string[][] =>
+  models.flatMap(({ model, versusBaseline: { flips = [] } = {} }) =>
+    flips.length > 0
+      ? [[`${plural(flips.length, "row")} flipped for ${model}:`, ...describeFlips(flips)]]
+      : [],
   );
-}
 
-function markdownTable(standings: Standing[]): string[] {
-  const alignment = HEADINGS.map((_, column) => (column ? "---:" : "---"));
-  return [HEADINGS, alignment, ...standings.map((standing) => cellsOf(standing, markdownText))].map(
-    (cells) => `| ${cells.join(" | ")} |`,
+export function terminalReport(leaderboard: Leaderboard): string {
+  const { name, models, notes } = leaderboard;
+  const lines = cellsOf(models, oneLine);
+  const widthOf = (column: number): number => Math.max(...lines.map((cells) => cells[column]?.length ?? 0));
+  const table = lines.map((cells) =>
+    cells.map((cell, column) => cell[column ? "padStart" : "padEnd"](widthOf(column))).join("  "),
   );
+  const flips = flipLists(models).map((list) => list.map(oneLine).join("\n  "));
+  return [oneLine(name), ...table, ...[summaryOf(leaderboard), ...notes].map(oneLine), ...flips].join("\n");
 }
 
-interface Results {
-  name: string;
-  samples: Sample[];
-  standings: Standing[];
-  secrets: Secrets;
+function markdownReport(leaderboard: Leaderboard): string {
+  const { name, passed, failures, notes, models } = leaderboard;
+  const [headings = [], ...lines] = cellsOf(models, markdownText);
+  const table = [headings, headings.map((_, column) => (column ? "---:" : "---")), ...lines];
+  const bullets = (texts: string[]): string => texts.map((text) => `- ${markdownText(text)}`).join("\n");
+  const blocks = [
+    `## ${markdownText(name)}: ${passed ? "passed" : "failed"}`,
+    bullets(failures),
+    table.map((cells) => `| ${cells.join(" | ")} |`).join("\n"),
+    markdownText(summaryOf(leaderboard)),
+    bullets(notes),
+    ...flipLists(models).flatMap(([heading = "", ...rows]) => [markdownText(heading), bullets(rows)]),
+  ];
+  return `${blocks.filter(Boolean).join("\n\n")}\n`;
 }
 
-export const describeResults = ({ name, samples, standings, secrets }: Results): string =>
-  [oneLine(name), ...textTable(standings), ...invalidLines(samples, secrets).map(oneLine)].join("\n");
-
-/** The two leaderboards hold no times, so a replay writes the same bytes. */
 export async function writeResults(
   dir: string,
-  { name, samples, standings, secrets }: Results,
+  leaderboard: Leaderboard,
+  rows: EvaluationRow[],
+  { secrets, log }: { secrets: Secrets; log: (text: string) => void },
 ): Promise<void> {
-  const invalid = invalidLines(samples, secrets).map((line) => `- ${markdownText(line)}`);
-  const blocks = [`# ${markdownText(name)}`, markdownTable(standings).join("\n"), invalid.join("\n")];
-  const rows = samples.map(({ row }) => row);
-  await writeWhole(join(dir, "rows.jsonl"), redactedLines(rows, secrets));
-  await writeWhole(
-    join(dir, "leaderboard.json"),
-    `${JSON.stringify({ name, models: standings }, null, 2)}\n`,
-  );
-  await writeWhole(join(dir, "leaderboard.md"), `${blocks.filter(Boolean).join("\n\n")}\n`);
+  const markdown = markdownReport(leaderboard);
+  await writeWhole(join(dir, ROWS_FILE), redactedLines(rows, secrets));
+  await writeWhole(join(dir, LEADERBOARD_FILE), `${JSON.stringify(leaderboard, null, 2)}\n`);
+  await writeWhole(join(dir, "leaderboard.md"), markdown);
+  log(`Scored rows and the leaderboard are in ${dir}`);
+  const stepSummary = process.env.GITHUB_STEP_SUMMARY;
+  if (stepSummary)
+    await appendFile(stepSummary, `${markdown}\n`).catch((error: unknown) =>
+      log(`Cannot add to GITHUB_STEP_SUMMARY: ${messageOf(error)}`),
+    );
 }

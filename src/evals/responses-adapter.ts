@@ -5,9 +5,9 @@ import { asObject, asObjects, asString, type JsonObject } from "../core/json.js"
 import { printable } from "../core/printable.js";
 import { retrievedSetup } from "../dialects/responses/turn.js";
 import { conversationFromResponse } from "../transcript/single.js";
-import { clientFor, failureOf } from "./client.js";
-import { conversationRow } from "./rows/conversation-row.js";
+import { clientFor, failureOf } from "./model-call.js";
 import type { EvaluationRow } from "./rows/schema.js";
+import { conversationRow } from "./rows/to-evaluation-rows.js";
 
 export interface AdapterOptions {
   /** Default: `OPENAI_API_KEY`. A replay needs none. */
@@ -65,10 +65,9 @@ async function fetchRow(client: OpenAI, id: string): Promise<EvaluationRow> {
 
   const input = await oldestFirst(client.responses.inputItems.list(id, EVERYTHING));
   const held = await heldBefore(client, response);
-  return conversationRow(
-    conversationFromResponse(response, held.length > input.length ? held : input),
-    retrievedSetup(response),
-  );
+  return conversationRow(conversationFromResponse(response, held.length > input.length ? held : input), {
+    retrieved: retrievedSetup(response),
+  });
 }
 
 /** Reads stored responses as rows, from OpenAI or from a respool proxy. */

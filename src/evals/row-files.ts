@@ -3,10 +3,45 @@ import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
+import { printable } from "../core/printable.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { Secrets } from "../redaction/secrets.js";
-import { jsonLine, parseRows } from "./rows/jsonl.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
+
+const NEWLINE = 0x0a;
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+function valueOfLine(bytes: Uint8Array, where: string): unknown {
+  try {
+    const line = utf8.decode(bytes).trim();
+    return line ? JSON.parse(line) : undefined;
+  } catch (error) {
+    throw new RespoolError(
+      "bad_row",
+      printable(
+        `${where} is not JSON: ${messageOf(error)}. Save the file as UTF-8, with one row on each line.`,
+      ),
+    );
+  }
+}
+
+/** Decodes a line at a time, since a whole file of rows may be longer than a string can be. */
+function parseRows(bytes: Uint8Array, source: string): EvaluationRow[] {
+  const rows: EvaluationRow[] = [];
+  for (let start = 0, number = 1; start < bytes.length; number++) {
+    const found = bytes.indexOf(NEWLINE, start);
+    const end = found === -1 ? bytes.length : found;
+    const where = `Line ${number} of ${source}`;
+    const value = valueOfLine(bytes.subarray(start, end), where);
+    if (value !== undefined) rows.push(checkRow(value, where));
+    start = end + 1;
+  }
+  return rows;
+}
+
+/** Escapes what some readers take for a line break and what a terminal would obey. The value stays the same. */
+export const jsonLine = (value: unknown): string =>
+  `${printable(JSON.stringify(value)).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`;
 
 /** Reads a JSONL file. A bad line is reported with its number. */
 export async function readRows(path: string): Promise<EvaluationRow[]> {
@@ -16,7 +51,9 @@ export async function readRows(path: string): Promise<EvaluationRow[]> {
       `Cannot read rows from ${path}: ${messageOf(error)}. Check the path.`,
     );
   });
-  return parseRows(bytes, path);
+  const rows = parseRows(bytes, path);
+  if (rows.length > 0) return rows;
+  throw new RespoolError("no_rows", `${path} holds no rows. Check the path, or export them again.`);
 }
 
 /** Writes a JSONL file, with anything that looks like a credential redacted. */

@@ -1,71 +1,156 @@
+import { join } from "node:path";
+import { isCi } from "../config/environment.js";
 import { projectConfig } from "../config/file.js";
 import { RespoolError } from "../core/errors.js";
 import { excerpt, plural, printable } from "../core/printable.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { Secrets } from "../redaction/secrets.js";
+import { sessionFolder } from "../store/names.js";
+import { compareWithBaseline, missingBaseline, readBaseline, writeBaseline } from "./baseline.js";
 import { loadDataset } from "./dataset.js";
-import { leaderboardOf, type Standing, shortfallOf } from "./leaderboard.js";
+import { type Ranking, rank, shortfallOf } from "./leaderboard.js";
 import { checkOptions, type EvaluationOptions, type Evaluator } from "./options.js";
 import { givenKey } from "./provider.js";
-import { describeResults, invalidLines, writeResults } from "./report.js";
+import { flipLists, reasonLines, terminalReport, writeResults } from "./report.js";
+import { type Leaderboard, RESULTS_DIR } from "./results.js";
+import { SingleTurnRolloutProcessor } from "./rollout.js";
+import type { EvaluationRow } from "./rows/schema.js";
 import { samplesOf } from "./samples.js";
 import { scoreSamples } from "./score-samples.js";
+import { Spending } from "./spending.js";
 
-/** What the test runner supplies. */
-interface Host {
-  name: string;
-  /** Used unless the options name another. */
-  outputDir: string;
-  log: (text: string) => void;
+const BASELINES_DIR = "eval-baselines";
+
+/** What a test runner would supply. */
+export interface EvaluationContext {
+  /** Default `evaluation`. */
+  name?: string;
+  /** Holds `eval-results/` and `eval-baselines/`. Default: the working directory. */
+  root?: string;
+  /** Names this evaluation's files in those folders. Default: `name`. */
+  id?: string;
+  /** Writes the baseline anew, as `vitest -u` does. */
+  update?: boolean;
   signal?: AbortSignal;
+  /** Default: stderr. */
+  log?: (text: string) => void;
+  /** Gets the results whether the evaluation passes or not. */
+  onResults?: (results: EvaluationResults) => void;
 }
 
-function shortfallsOf(standings: Standing[], { passedThreshold }: EvaluationOptions): Map<string, string> {
-  const threshold = typeof passedThreshold === "number" ? { success: passedThreshold } : passedThreshold;
-  // Even with no threshold, an evaluation that measured nothing has not passed.
-  if (!threshold && standings.some(({ valid }) => valid > 0)) return new Map();
-  return new Map(
-    standings.flatMap((standing) => {
-      const shortfall = shortfallOf(standing, threshold ?? { success: 0 });
-      return shortfall ? [[standing.model, shortfall] as const] : [];
-    }),
-  );
+export interface EvaluationResults {
+  leaderboard: Leaderboard;
+  /** Every scored row, by model, then row, then run. */
+  rows: EvaluationRow[];
 }
 
-/** Loads, rolls out, scores and reports. It throws only once the results are written. */
+/** Not through `console`, since some reporters hide what a passing test logs. */
+const toStderr = (text: string): void => void process.stderr.write(`respool: ${printable(text)}\n`);
+
+function shortfallsOf(
+  { models }: Ranking,
+  { passedThreshold, maxInvalid }: EvaluationOptions,
+): [string, string][] {
+  const given = typeof passedThreshold === "number" ? { success: passedThreshold } : passedThreshold;
+  return models.flatMap((standing) => {
+    const shortfall = shortfallOf(standing, { maxInvalid, ...given });
+    return shortfall ? [[standing.model, shortfall]] : [];
+  });
+}
+
+function datasetNotes(leftOut: string[], { models }: Ranking): string[] {
+  const tools = [...new Set(leftOut)].join(", ");
+  return [
+    ...(tools
+      ? [
+          `Left out ${plural(leftOut.length, "row")} whose ground truth calls a tool that cannot be offered: ${tools}.`,
+        ]
+      : []),
+    ...models.flatMap(({ model, uncapturedCalls }) =>
+      uncapturedCalls
+        ? `${model} made ${plural(uncapturedCalls, "tool call")} that the capture could not answer.`
+        : [],
+    ),
+  ];
+}
+
+/**
+ * Has every model answer every row, scores the answers, and prints and writes a leaderboard.
+ * When the evaluation does not pass it rejects, but only once the results are written.
+ */
 export async function runEvaluation(
   given: EvaluationOptions,
   evaluate: Evaluator,
-  { name, log, signal, ...host }: Host,
-): Promise<Standing[]> {
-  const options = checkOptions(given);
-  const { completionParams, numRuns = 1, seed = 0, outputDir = host.outputDir } = options;
-  const secrets = new Secrets(await projectConfig(), environmentSecrets(process.env));
+  context: EvaluationContext = {},
+): Promise<EvaluationResults> {
+  const { name = "evaluation", root = ".", id = name, signal, log = toStderr } = context;
+  const options = checkOptions(given, evaluate);
+  const { completionParams, numRuns = 1, outputDir = join(root, RESULTS_DIR, sessionFolder(id)) } = options;
+  const config = await projectConfig();
+  const secrets = new Secrets(config, environmentSecrets(process.env));
   secrets.learn(completionParams?.flatMap((params) => givenKey(params) ?? []) ?? []);
+  const redact = (text: string): string => secrets.text(text);
 
-  const samples = samplesOf(await loadDataset(options), completionParams, numRuns);
-  const errors = await scoreSamples(samples, options, evaluate, {
+  // Read first, so that a damaged file costs no calls.
+  const baselineFile =
+    options.baseline === true ? join(root, BASELINES_DIR, `${sessionFolder(id)}.json`) : options.baseline;
+  const mayWrite = !isCi(process.env);
+  const baseline =
+    baselineFile && !(context.update && mayWrite) ? await readBaseline(baselineFile) : undefined;
+
+  const processor = options.rolloutProcessor ?? (completionParams && new SingleTurnRolloutProcessor());
+  const dataset = await loadDataset(options, processor);
+  const samples = samplesOf(dataset.rows, { completionParams, numRuns, processor, redact });
+  const errors = await scoreSamples(samples, { ...options, rolloutProcessor: processor }, evaluate, {
     signal,
+    spending: new Spending({ ...config.prices, ...options.prices }, options.maxCostUsd),
     log: (line) => log(`${excerpt(name, 80)}: ${line}`),
   });
-  const standings = leaderboardOf(samples, seed);
-  const shortfalls = shortfallsOf(standings, options);
-  for (const { row, entrant } of samples) {
-    const passed = errors.length === 0 && !shortfalls.has(entrant);
-    row.eval_metadata = { name, num_runs: numRuns, aggregation_method: "mean", passed };
-  }
 
-  const results = { name, samples, standings, secrets };
-  log(describeResults(results));
-  await writeResults(outputDir, results);
-  log(`Scored rows and the leaderboard are in ${outputDir}`);
-
+  const ranking = rank(samples);
+  const gate = baselineFile && baseline ? compareWithBaseline(ranking, baseline, baselineFile) : undefined;
+  const byModel = new Map([...(gate?.regressions ?? []), ...shortfallsOf(ranking, options)]);
   const [error] = errors;
-  if (error?.name === "AssertionError") throw error;
-  const fail = (message: string): never => {
-    throw new RespoolError("evaluation_failed", printable(secrets.text(message)));
+  const general = [
+    ...(error ? [`${plural(errors.length, "sample")} could not be scored. The first: ${error.message}`] : []),
+    ...(baselineFile && !baseline && !mayWrite ? [missingBaseline(baselineFile)] : []),
+  ];
+  const failures = [...general, ...byModel.values()].map(redact);
+  const reasons = reasonLines(samples).map(redact);
+  const leaderboard: Leaderboard = {
+    name: redact(name),
+    passed: failures.length === 0,
+    failures,
+    notes: [...[...datasetNotes(dataset.leftOut, ranking), ...(gate?.notes ?? [])].map(redact), ...reasons],
+    rows: new Set(samples.map(({ rowKey }) => rowKey)).size,
+    clusters: new Set(samples.map(({ cluster }) => cluster)).size,
+    leftOut: dataset.leftOut.length,
+    models: ranking.models,
+    comparisons: ranking.comparisons,
   };
-  if (error) fail(`${plural(errors.length, "sample")} could not be scored. The first: ${error.message}`);
-  if (shortfalls.size > 0) fail([...shortfalls.values(), ...invalidLines(samples, secrets)].join("\n"));
-  return standings;
+  const rows = samples.map(({ row, entrant, rowKey }): EvaluationRow => {
+    const baseline_score = baseline?.get(entrant)?.get(rowKey);
+    const extra = { ...row.execution_metadata?.extra, entrant, row_key: rowKey, baseline_score };
+    const passed = general.length === 0 && !byModel.has(entrant);
+    return {
+      ...row,
+      execution_metadata: { ...row.execution_metadata, extra },
+      eval_metadata: { name, num_runs: numRuns, aggregation_method: "mean", passed },
+    };
+  });
+
+  log(terminalReport(leaderboard));
+  await writeResults(outputDir, leaderboard, rows, { secrets, log });
+  context.onResults?.({ leaderboard, rows });
+  if (error?.name === "AssertionError") throw error;
+  if (!leaderboard.passed) {
+    const flips = flipLists(ranking.models).map((list) => list.join("\n  "));
+    const lines = error ? failures.slice(0, 1) : [...failures, ...flips, ...reasons];
+    throw new RespoolError("evaluation_failed", printable(lines.join("\n")));
+  }
+  if (baselineFile && !baseline) {
+    await writeBaseline(baselineFile, ranking);
+    log(`Wrote the baseline ${baselineFile}. Commit it.`);
+  }
+  return { leaderboard, rows };
 }

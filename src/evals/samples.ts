@@ -1,27 +1,38 @@
+import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
+import { groupBy } from "../core/collections.js";
 import { digest } from "../core/digest.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";
+import { isInstruction, taskParams } from "./requests.js";
+import type { RolloutProcessor } from "./rollout.js";
 import { messageDigest, withoutTrailingAnswers } from "./rows/message-text.js";
-import type { EvaluationRow } from "./rows/schema.js";
+import type { EvaluationRow, Message } from "./rows/schema.js";
 
 /** One answer of one model to one row, on its way to a score. */
 export interface Sample {
   row: EvaluationRow;
-  /** The row's place in the dataset. */
-  rowIndex: number;
+  /** Pairs it with the other models' answers and with the baseline: the row's id, made unique. */
+  rowKey: string;
+  /** Equal for the rows of one conversation. */
+  cluster: string;
+  /** From 1. */
+  run: number;
   /** The line of the leaderboard that it counts toward. */
   entrant: string;
   params: CompletionParams;
-  /** Equal for rows that ask the same. */
+  /** Equal for rows that could lead to the same request. */
   question: string;
+  /** These stay with its row, whatever a rollout or an evaluator returns. */
+  ids: Record<"invocation_id" | "experiment_id" | "rollout_id" | "run_id", string>;
 }
 
 const UNKNOWN_MODEL = "unknown model";
 
-/** The model's name, with what tells it from other entries for the same model. */
+/** Its label, or else the model's name with what tells it from other entries for the same model. */
 function entrantNames(entries: readonly CompletionParams[]): string[] {
   const names = entries.map((entry) => {
-    const others = entries.filter(({ model }) => model === entry.model);
+    if (entry.label) return entry.label;
+    const others = entries.filter(({ model, label }) => model === entry.model && !label);
     const differing = Object.entries(withoutConnection(entry))
       .map(([name, value]) => [name, JSON.stringify(value)] as const)
       .filter(([name, value]) => value && others.some((other) => JSON.stringify(other[name]) !== value));
@@ -34,32 +45,61 @@ function entrantNames(entries: readonly CompletionParams[]): string[] {
   );
 }
 
-/** By model, then row, then run. Without `entries`, each row stands for the model that it names. */
-export function samplesOf(
-  rows: EvaluationRow[],
-  entries: readonly CompletionParams[] | undefined,
-  numRuns: number,
-): Sample[] {
-  const names = entrantNames(entries ?? []);
-  // Sorted, because the order of parallel results is not in a recording's key.
-  const questions = rows.map(({ messages }) =>
-    digest(withoutTrailingAnswers(messages).map(messageDigest).sort().join()),
-  );
+/** Sorted, because the order of parallel results is not in a recording's key. */
+const questionOf = (messages: Message[]): string => digest(messages.map(messageDigest).sort().join());
+
+interface Plan {
+  completionParams?: readonly CompletionParams[];
+  numRuns: number;
+  processor?: RolloutProcessor;
+  /** Names and keys go into files to commit. */
+  redact: (text: string) => string;
+}
+
+/** By model, then row, then run. Without `completionParams`, each row stands for the model that it names. */
+export function samplesOf(rows: EvaluationRow[], plan: Plan): Sample[] {
+  const { completionParams: entries, numRuns, processor, redact } = plan;
+  const names = entrantNames(entries ?? []).map(redact);
+  const swapsInstructions = entries?.some(({ instructions }) => instructions !== undefined);
+  const questionsById = new Map<string, Map<string, number>>();
+  const described = rows.map(({ evaluation_result, ...row }) => {
+    const asked = processor?.taskOf?.(row).messages ?? withoutTrailingAnswers(row.messages);
+    const id = redact(row.input_metadata.row_id ?? "");
+    // Rows that share an id are one row only when they ask the same.
+    const numbers = questionsById.get(id) ?? new Map<string, number>();
+    const content = questionOf(asked);
+    const number = numbers.get(content) ?? numbers.size + 1;
+    questionsById.set(id, numbers.set(content, number));
+    const rowKey = number > 1 ? `${id} #${number}` : id;
+    const question = swapsInstructions ? questionOf(asked.filter((each) => !isInstruction(each))) : content;
+    return { row, rowKey, question, cluster: row.input_metadata.cluster_id ?? rowKey };
+  });
+
+  const [invocation_id, experiment_id] = [randomUUID(), randomUUID()];
   return (entries ?? [undefined]).flatMap((entry, entryIndex) =>
-    rows.flatMap(({ evaluation_result, ...row }, rowIndex) => {
+    described.flatMap(({ row, ...about }) => {
       const own = row.input_metadata.completion_params;
-      const params = entry ?? { ...withoutConnection(own), model: own.model ?? UNKNOWN_MODEL };
-      return Array.from({ length: numRuns }, (_, run) => ({
-        row: {
-          ...row,
-          input_metadata: { ...row.input_metadata, completion_params: withoutConnection(entry ?? own) },
-          execution_metadata: { ...row.execution_metadata, run_id: String(run + 1) },
-        },
-        rowIndex,
-        entrant: names[entryIndex] ?? params.model,
-        params,
-        question: questions[rowIndex] ?? "",
-      }));
+      const params = entry
+        ? { ...taskParams(own), ...entry }
+        : { ...withoutConnection(own), model: own.model ?? UNKNOWN_MODEL };
+      const input_metadata = {
+        ...row.input_metadata,
+        completion_params: withoutConnection(entry ? params : own),
+      };
+      const entrant = names[entryIndex] ?? redact(params.model);
+      return Array.from({ length: numRuns }, (_, index) => {
+        const ids = { invocation_id, experiment_id, rollout_id: randomUUID(), run_id: String(index + 1) };
+        // The tokens and the time of the captured conversation are not those of a model that answers anew.
+        const execution_metadata = { ...(!processor && row.execution_metadata), ...ids };
+        return {
+          ...about,
+          row: { ...row, input_metadata, execution_metadata },
+          run: index + 1,
+          entrant,
+          params,
+          ids,
+        };
+      });
     }),
   );
 }
@@ -74,15 +114,9 @@ export async function inLanes(
   concurrency: number,
   work: (sample: Sample) => Promise<void>,
 ): Promise<void> {
-  const lanes = new Map<string, Sample[]>();
-  for (const sample of samples) {
-    const lane = lanes.get(laneOf(sample)) ?? [];
-    lane.push(sample);
-    lanes.set(laneOf(sample), lane);
-  }
   const limit = pLimit(concurrency);
   const walk = async (lane: Sample[]): Promise<void> => {
     for (const sample of lane) await work(sample);
   };
-  await Promise.all([...lanes.values()].map((lane) => limit(walk, lane)));
+  await Promise.all([...groupBy(samples, laneOf).values()].map((lane) => limit(walk, lane)));
 }

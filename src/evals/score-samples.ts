@@ -1,13 +1,34 @@
 import { withScope } from "../client/scope.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
-import { JUDGE_TAG } from "../core/recording.js";
+import { CANDIDATE_TAG, JUDGE_TAG } from "../core/recording.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
-import { withProgress } from "./progress.js";
-import { SingleTurnRolloutProcessor } from "./rollout.js";
-import { checkRow, type EvaluationRow, STATUS } from "./rows/schema.js";
+import { checkRow, type EvaluationRow, STATUS, validScore, withInvalidScore } from "./rows/schema.js";
 import { inLanes, type Sample } from "./samples.js";
-import { validScore, withInvalidScore } from "./scores.js";
+import { inEvaluation, type SharedByCalls, type Spending } from "./spending.js";
+
+const SHORTEST_PAUSE_MS = 2000;
+const LONGEST_PAUSE_MS = 30_000;
+
+/** Logs how far `work` has come, less often as it goes on. A quick run logs nothing. */
+export async function withProgress(
+  describe: () => string,
+  log: (line: string) => void,
+  work: () => Promise<void>,
+): Promise<void> {
+  const startedAt = Date.now();
+  const tick = (): void => {
+    const elapsed = Date.now() - startedAt;
+    log(`${describe()} (${Math.round(elapsed / 1000)} s)`);
+    timer = setTimeout(tick, Math.min(Math.max(elapsed / 4, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS)).unref();
+  };
+  let timer = setTimeout(tick, SHORTEST_PAUSE_MS).unref();
+  try {
+    await work();
+  } finally {
+    clearTimeout(timer);
+  }
+}
 
 /** A miss, a wrong setup or a failed `expect`, as opposed to a model or a provider that did badly. */
 function failsTheTest(error: unknown): boolean {
@@ -36,28 +57,39 @@ export async function scoreSamples(
   samples: Sample[],
   options: EvaluationOptions,
   evaluate: Evaluator,
-  { signal, log }: { signal?: AbortSignal; log: (line: string) => void },
+  { signal, spending, log }: { signal?: AbortSignal; spending: Spending; log: (line: string) => void },
 ): Promise<Error[]> {
-  const processor =
-    options.rolloutProcessor ?? (options.completionParams && new SingleTurnRolloutProcessor());
+  const processor = options.rolloutProcessor;
   const errors: Error[] = [];
   const done = { rollouts: 0, scores: 0 };
   const invalidate = (sample: Sample, step: string, error: unknown): void => {
     if (failsTheTest(error)) errors.push(error as Error);
     sample.row = withInvalidScore(sample.row, `The ${step} failed: ${messageOf(error)}`);
   };
+  const keep = (sample: Sample, row: EvaluationRow): void => {
+    sample.row = { ...row, execution_metadata: { ...row.execution_metadata, ...sample.ids } };
+  };
 
-  // Parsing copies a row, so that code which changes its row leaves the other samples alone.
-  const copyOf = ({ row }: Sample): EvaluationRow => checkRow(row, "The row");
+  const verdictsByRun: SharedByCalls["verdicts"][] = [];
+  const callWithRow = <T>({ row, run }: Sample, tag: string, fn: (row: EvaluationRow) => T): T => {
+    verdictsByRun[run] ??= new Map();
+    // Parsing copies a row, so that code which changes its row leaves the other samples alone.
+    const copy = checkRow(row, "The row");
+    return inEvaluation({ spending, signal, verdicts: verdictsByRun[run] }, () =>
+      withScope({ tag }, () => fn(copy)),
+    );
+  };
 
   const rollOut = async (sample: Sample): Promise<void> => {
     signal?.throwIfAborted();
-    // The tokens of the captured conversation are not this model's.
-    sample.row.execution_metadata = { run_id: sample.row.execution_metadata?.run_id };
     try {
-      const returned = await processor?.rollout(copyOf(sample), sample.params, { signal });
+      const returned = await callWithRow(sample, CANDIDATE_TAG, (row) =>
+        processor?.rollout(row, sample.params, { signal }),
+      );
       const { evaluation_result, ...row } = checkRow(returned, "What the rolloutProcessor returned");
-      sample.row = row;
+      keep(sample, row);
+      if (row.rollout_status?.code === STATUS.modelFailed)
+        sample.row.evaluation_result = { score: 0, is_score_valid: true, reason: row.rollout_status.message };
     } catch (error) {
       invalidate(sample, "rollout", error);
       sample.row.rollout_status = { code: STATUS.internal, message: messageOf(error) };
@@ -69,8 +101,7 @@ export async function scoreSamples(
     signal?.throwIfAborted();
     if (!sample.row.evaluation_result) {
       try {
-        const scored = checkScored(await withScope({ tag: JUDGE_TAG }, () => evaluate(copyOf(sample))));
-        sample.row = { ...sample.row, ...scored };
+        keep(sample, { ...sample.row, ...checkScored(await callWithRow(sample, JUDGE_TAG, evaluate)) });
       } catch (error) {
         invalidate(sample, "evaluator", error);
       }
@@ -92,7 +123,9 @@ export async function scoreSamples(
     const rolloutLane = ({ question, params }: Sample): string => question + params.model.split("/").at(-1);
     if (processor) await inLanes(samples, rolloutLane, options.maxConcurrentRollouts ?? 8, rollOut);
     // Scoring waits for all rollouts, so that its order does not depend on which of them ended first.
-    await inLanes(samples, ({ question }) => question, options.maxConcurrentEvaluations ?? 64, score);
+    // It goes by run, so that the order of the models does not decide which run gets which of the judge's takes.
+    const byRun = samples.toSorted((a, b) => a.run - b.run);
+    await inLanes(byRun, ({ question }) => question, options.maxConcurrentEvaluations ?? 64, score);
   });
   return errors;
 }

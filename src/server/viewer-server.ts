@@ -11,9 +11,10 @@ const DEFAULT_PORT = 4142;
 export async function startViewer(
   settings: Settings,
   port?: number,
+  resultsDir?: string,
 ): Promise<{ url: string; close(): Promise<void> }> {
   checkBinding(settings);
-  const viewer = viewerRoutes(openCatalog(settings.dir));
+  const viewer = viewerRoutes(openCatalog(settings.dir), undefined, resultsDir);
   const app = createApp();
   app.get("/", ({ env }) => {
     env.outgoing.writeHead(302, { location: new URL(url).pathname }).end();

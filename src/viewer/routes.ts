@@ -1,11 +1,13 @@
 import { Hono } from "hono";
 import { errorBody, kindOfError, messageOf, RespoolError } from "../core/errors.js";
+import { RESULTS_DIR } from "../evals/results.js";
 import type { Engine } from "../pipeline/engine.js";
 import type { Catalog } from "../store/catalog.js";
 import type { SessionListing } from "../store/listing.js";
 import { ASSETS, assetResponse, PAGE_HEADERS } from "./assets.js";
 import { missView } from "./miss-view.js";
 import { numberIn, pageOf } from "./paging.js";
+import { resultsRoutes } from "./results-routes.js";
 import { Search } from "./search.js";
 import { sessionRoutes } from "./session-routes.js";
 import { watchTraffic } from "./traffic.js";
@@ -36,7 +38,7 @@ function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir" | "live"> 
  * The page, at `/_respool/ui`, and its data. No route changes anything.
  * The data is under `/_respool/viewer/`, because the guard lets other sites link to anything under `ui`.
  */
-export function viewerRoutes(catalog: Catalog, engine?: Engine): Hono {
+export function viewerRoutes(catalog: Catalog, engine?: Engine, resultsDir = RESULTS_DIR): Hono {
   const search = new Search();
   const traffic = engine && watchTraffic(engine);
   const app = new Hono().basePath("/_respool");
@@ -64,6 +66,7 @@ export function viewerRoutes(catalog: Catalog, engine?: Engine): Hono {
     return context.json(pageOf(found, 0, numberIn(context, "limit") || undefined));
   });
   app.route("/viewer", sessionRoutes(catalog));
+  app.route("/viewer", resultsRoutes(resultsDir));
 
   if (traffic)
     app.get("/viewer/traffic", (context) => context.json(traffic.after(numberIn(context, "after") ?? 0)));

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Context, Hono } from "hono";
 import { RespoolError } from "../core/errors.js";
-import { jsonLine } from "../evals/rows/jsonl.js";
+import { jsonLine } from "../evals/row-files.js";
 import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
 import type { Catalog } from "../store/catalog.js";
 import { existingSession } from "../store/find-session.js";

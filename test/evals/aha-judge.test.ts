@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { ahaJudge } from "../../src/evals/index.ts";
-import { answersIn, liveProvider } from "../support/evaluation.ts";
+import { answersIn, behindProxy, evaluate, liveProvider, questions } from "../support/evaluation.ts";
 import { completionFor, says } from "../support/replies.ts";
+import { temporaryDir, upstream } from "../support/setting.ts";
 import { sendError, sendJson } from "../support/upstream.ts";
 
 const row = (answer = "Paris", question = "Capital of France?") => ({
@@ -96,4 +97,56 @@ test("a row with nothing to compare is invalid, and costs no call", async () => 
   expect(await reasonFor({ ...row(), ground_truth: null })).toContain("no ground_truth");
   expect(await reasonFor({ ...row(), messages: [] })).toContain("Roll it out");
   expect(requests).toEqual([]);
+});
+
+test("a model's name alone chooses the judge", async () => {
+  const { requests } = await liveProvider(() => "[[A=B]]");
+  await ahaJudge(row(), "gemini-2.5-pro");
+  expect(requests.map(({ body: { messages, ...params } }) => params)).toEqual(
+    Array(2).fill({ model: "gemini-2.5-pro" }),
+  );
+});
+
+test("a rubric is added to the prompt, and is no parameter", async () => {
+  const { requests } = await liveProvider(() => "[[A=B]]");
+  await ahaJudge(row());
+  await ahaJudge(row(), { rubric: "Prefer French." });
+  const [plain, , own] = requests.map(({ body }) => body);
+  expect(Object.keys(own)).toEqual(Object.keys(plain));
+  expect(own.messages[0].content.split(plain.messages[0].content)).toEqual([
+    "",
+    expect.stringMatching(/\nPrefer French\.$/),
+  ]);
+});
+
+test("a judge that gives no label once is asked again, and that replays", async () => {
+  const [dir, judge] = [temporaryDir(), await upstream(({ number }) => (number === 1 ? "Hm." : "[[A=B]]"))];
+  for (const options of [{ upstream: judge.url }, {}]) {
+    await behindProxy({ dir, ...options });
+    expect((await ahaJudge(row())).evaluation_result).toMatchObject({ score: 0.5, is_score_valid: true });
+    expect(judge.requests).toHaveLength(3);
+  }
+});
+
+test("equal answers share one verdict, so no score moves when models are reordered or added", async () => {
+  const labels = ["[[A>>B]]", "[[A>B]]", "[[A=B]]", "[[B>A]]", "[[B>>A]]"];
+  const provider = await upstream(({ body, number }) =>
+    answersIn(body) ? labels[(number * 7 + (number >> 2)) % 5] : "Same",
+  );
+  const dir = temporaryDir();
+  const inputRows = questions(4).map((asked) => ({ ...asked, ground_truth: "Truth" }));
+  const winRates = async (...names) => {
+    await behindProxy({ dir, upstream: provider.url });
+    const { models } = await evaluate(
+      { inputRows, numRuns: 2, completionParams: names.map((model) => ({ model })) },
+      ahaJudge,
+    );
+    return models.map(({ winRate }) => winRate);
+  };
+
+  const [first, second] = await winRates("a", "b");
+  expect(second).toBe(first);
+  expect(await winRates("c", "b", "a")).toEqual([first, first, first]);
+  // Four rows, two runs and two rounds.
+  expect(provider.requests.filter(({ body }) => answersIn(body))).toHaveLength(16);
 });

@@ -18,10 +18,16 @@ import { sendError } from "../support/upstream.ts";
 const inputRows = [asks("Hi", { ground_truth: "Hello" })];
 const full = (row) => scored(row, 1);
 const seen = ({ requests }) => requests.map(({ body, headers }) => [body.model, headers.authorization]);
+/** A live call is timed by its caller, and a replay by the proxy that recorded it. */
+const untimed = (text) => text.replace(/"latencyMs": \d+/g, "");
 const KEYS = { fire: "fire-0123456789abcdef", judge: "judge-0123456789abcdef" };
 
 test("three providers are recorded with their own keys, and replay with none", async () => {
-  const [main, fire, judge] = [await upstream(), await upstream(), await upstream(() => "[[A>B]]")];
+  const [main, fire, judge] = [
+    await upstream(),
+    await upstream(() => "Hey"),
+    await upstream(() => "[[A>B]]"),
+  ];
   const settings = { dir: temporaryDir(), upstreams: { fireworks_ai: fire.url, judges: judge.url } };
   const completionParams = [{ model: "meta/llama" }, { model: "fireworks_ai/accounts/f/kimi" }];
   const run = (apiKey) =>
@@ -40,7 +46,7 @@ test("three providers are recorded with their own keys, and replay with none", a
   setEnvironment({ OPENAI_API_KEY: undefined, FIREWORKS_API_KEY: undefined });
   const replayed = await run();
   expect(replayed.error).toBeUndefined();
-  expect(replayed.read("leaderboard.json")).toBe(live.read("leaderboard.json"));
+  expect(untimed(replayed.read("leaderboard.json"))).toBe(untimed(live.read("leaderboard.json")));
   expect((await strict.close()).counts).toMatchObject({ replayed: 6, missed: 0 });
   expect(everythingIn(settings.dir) + everythingIn(live.outputDir)).not.toMatch(/0123456789abcdef|T3stK3y/);
 });
@@ -65,12 +71,15 @@ test("samples are independent, and replay to the same rows however they interlea
       async (row) => ahaJudge(await sleep(delayOf(Number(row.execution_metadata.run_id)), row)),
     );
     expect(error).toBeUndefined();
-    return [rows.map((row) => [answerIn(row), row.evaluation_result.score]), read("leaderboard.json")];
+    return [
+      rows.map((row) => [answerIn(row), row.evaluation_result.score]),
+      untimed(read("leaderboard.json")),
+    ];
   };
 
   await behindProxy({ dir, upstream: provider.url });
   const live = await run(16, (runId) => runId * 3);
-  expect(provider.requests).toHaveLength(18 * 3);
+  expect(provider.requests.filter(({ body }) => !answersIn(body))).toHaveLength(18);
   expect(new Set(live[0].map(([, score]) => score)).size).toBeGreaterThan(2);
   for (const limit of [1, 16]) {
     await behindProxy({ dir });
@@ -152,4 +161,15 @@ test("a key that a provider quotes reaches no file or log, and a missing one is 
   const { outputDir, output } = await evaluate({ inputRows, completionParams }, full);
   expect(everythingIn(outputDir) + output).not.toContain("0123456789abcdef");
   expect(output).toMatch(/b: 401 Bad Bearer \[redacted\]\n.*No key was sent: set OPENAI_API_KEY/);
+});
+
+test("a fireworks_ai/ model with no such upstream is a clear error, and is not sent to the default provider", async () => {
+  const { requests, url } = await liveProvider();
+  const model = "fireworks_ai/accounts/f/kimi";
+  const { error } = await evaluate({ inputRows, completionParams: [{ model }] }, full);
+  expect(error.message).toMatch(/No upstream is named "fireworks_ai".*Add it to upstreams/);
+  expect(requests.filter(({ method }) => method === "POST")).toEqual([]);
+
+  await evaluate({ inputRows, completionParams: [{ model, baseURL: url }] }, full);
+  expect(requests.at(-1).body.model).toBe(model);
 });

@@ -6,14 +6,23 @@ import {
   ahaJudge,
   DynamicDataLoader,
   multiTurnAssistantToGroundTruth,
+  readRows,
+  runEvaluation,
   writeRows,
 } from "../../src/evals/index.ts";
-import { withProgress } from "../../src/evals/progress.ts";
-import { answerIn, answersIn, asks, evaluate, liveProvider, scored } from "../support/evaluation.ts";
+import { withProgress } from "../../src/evals/score-samples.ts";
+import {
+  answerIn,
+  answersIn,
+  asks,
+  evaluate,
+  liveProvider,
+  questions,
+  scored,
+} from "../support/evaluation.ts";
 import { temporaryDir } from "../support/setting.ts";
 import { sendError } from "../support/upstream.ts";
 
-const questions = (count) => Array.from({ length: count }, (_, index) => asks(`${index}`));
 const byQuestion = (scores) => (row) => scored(row, scores[row.messages[0].content]);
 
 test("loaders, preprocessFn, two models and the judge make a leaderboard", async () => {
@@ -42,8 +51,8 @@ test("loaders, preprocessFn, two models and the judge make a leaderboard", async
     { model: "poor", winRate: expect.closeTo(1 / 7, 9) },
   ]);
   expect(models[0].judgeTokens).toBeGreaterThan(tokens);
-  expect(output).toMatch(/^good +85\.7% +85\.7% to 85\.7% +2 +0 /m);
-  expect(read("leaderboard.md")).toContain("| good | 85.7% | 85.7% to 85.7% | 2 | 0 |");
+  expect(output).toMatch(/^good +85\.7% +29\.3% to 95\.1% +2 +0 /m);
+  expect(read("leaderboard.md")).toContain("| good | 85.7% | 29.3% to 95.1% | 2 | 0 |");
   expect(rows[0]).toMatchObject({
     ground_truth: "assistant: Captured",
     input_metadata: { completion_params: { model: "poor" } },
@@ -61,7 +70,7 @@ test("failed rollouts and judgments are counted and shown, and stay out of the m
     return scored(row, 0.8);
   });
   const { error, models, rows, output, read } = await evaluate(
-    { inputRows: questions(4), completionParams: [{ model: "m" }], passedThreshold: 0.8 },
+    { inputRows: questions(4), completionParams: [{ model: "m" }], passedThreshold: 0.8, maxInvalid: 2 },
     evaluator,
   );
   expect(error).toBeUndefined();
@@ -82,7 +91,10 @@ test.each([
     answerIn(row) === "2"
       ? { ...row, evaluation_result: { score: 1, is_score_valid: false } }
       : byQuestion([0, 1])(row);
-  const { error, rows } = await evaluate({ inputRows: questions(3), passedThreshold }, evaluator);
+  const { error, rows } = await evaluate(
+    { inputRows: questions(3), passedThreshold, maxInvalid: 1 },
+    evaluator,
+  );
   expect(error?.message).toEqual(message && expect.stringContaining(message));
   expect(rows[0].eval_metadata.passed).toBe(!message);
 });
@@ -100,7 +112,7 @@ test.each([
   expect(models).toMatchObject([{ winRate: null, interval: null, invalid: 1 }]);
 });
 
-test("the interval is seeded, and as wide as the binomial one", async () => {
+test("the interval is the same each time, and as wide as the binomial one", async () => {
   const run = async (options) =>
     (await evaluate({ inputRows: questions(100), ...options }, (row) => scored(row, answerIn(row) % 2)))
       .models[0];
@@ -112,8 +124,7 @@ test("the interval is seeded, and as wide as the binomial one", async () => {
     true,
     true,
   ]);
-  expect(await run()).toEqual(first);
-  expect((await run({ seed: 1 })).standardError).not.toBe(first.standardError);
+  expect(await run({ seed: 1 })).toEqual(first);
   // Repeating each row adds no evidence.
   expect((await run({ numRuns: 4 })).standardError).toBeGreaterThan(0.045);
 });
@@ -182,6 +193,8 @@ test.each([
   [{ inputRows: [{ messages: "Hi" }] }, "Row 1 from inputRows"],
   [{ num_runs: 2 }, 'unknown key "num_runs"'],
   [{ numRuns: 0 }, "numRuns"],
+  [{ maxCostUsd: -1 }, "maxCostUsd"],
+  [{ prices: { m: { input: 1 } } }, "prices.m.output"],
   [{ passedThreshold: 80 }, "passedThreshold"],
   [{ completionParams: [{}] }, "completionParams.0.model"],
 ])("%j is refused", async (options, message) => {
@@ -203,4 +216,36 @@ test("a long run logs its progress, and a short one does not", async () => {
     () => vi.advanceTimersByTimeAsync(5000),
   );
   expect(log.mock.calls).toEqual([["long (2 s)"], ["long (4 s)"]]);
+});
+
+test("scored rows have one experiment_id and invocation_id, and each its own rollout_id", async () => {
+  const rolloutProcessor = { rollout: ({ messages }) => ({ messages }) };
+  const completionParams = [{ model: "a" }, { model: "b" }];
+  const { rows } = await evaluate({ inputRows: questions(3), completionParams, rolloutProcessor }, (row) =>
+    scored(row, 1),
+  );
+  const distinct = (field) =>
+    new Set(rows.map((row) => row.execution_metadata[field].length > 0 && row.execution_metadata[field]))
+      .size;
+  expect(["experiment_id", "invocation_id", "rollout_id"].map(distinct)).toEqual([1, 1, 6]);
+});
+
+test("runEvaluation needs no test runner, and gives its results", async () => {
+  const root = temporaryDir();
+  const { leaderboard, rows } = await runEvaluation({ inputRows: questions(2) }, byQuestion([0, 1]), {
+    root,
+    log() {},
+  });
+  expect(leaderboard).toMatchObject({
+    name: "evaluation",
+    passed: true,
+    rows: 2,
+    models: [{ winRate: 0.5 }],
+  });
+  expect(await readRows(join(root, "eval-results/evaluation/rows.jsonl"))).toMatchObject(
+    rows.map(({ messages }) => ({ messages })),
+  );
+  await expect(runEvaluation({ inputRows: questions(2) })).rejects.toThrow(
+    "Give a function that scores a row",
+  );
 });

@@ -1,8 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { readRows } from "../../src/evals/index.ts";
-import { runEvaluation } from "../../src/evals/run-evaluation.ts";
+import { readRows, runEvaluation } from "../../src/evals/index.ts";
 import { proxy, temporaryDir, upstream } from "./setting.ts";
 
 export function setEnvironment(variables) {
@@ -31,6 +30,9 @@ export function withConfig(config) {
 }
 
 export const asks = (content, rest) => ({ messages: [{ role: "user", content }], ...rest });
+/** Rows that ask "0", "1" and so on. */
+export const questions = (count) => Array.from({ length: count }, (_, index) => asks(`${index}`));
+export const numberOf = ({ messages }) => Number(messages[0].content);
 export const answerIn = (row) => row.messages.at(-1).content;
 export const scored = (row, score) => ({ ...row, evaluation_result: { score } });
 
@@ -43,12 +45,12 @@ export function answersIn(body) {
 }
 
 /** Runs an evaluation, and gives what it wrote and logged, and the error that would fail its test. */
-export async function evaluate(options, evaluator, name = "an evaluation") {
+export async function evaluate(options, evaluator, context = {}) {
   const [outputDir, logs] = [temporaryDir(), []];
-  const error = await runEvaluation(options, evaluator, {
-    name,
-    outputDir,
+  const error = await runEvaluation({ ...options, outputDir }, evaluator, {
+    name: "an evaluation",
     log: (text) => logs.push(text),
+    ...context,
   }).then(
     () => undefined,
     (thrown) => thrown,
@@ -56,6 +58,6 @@ export async function evaluate(options, evaluator, name = "an evaluation") {
   const read = (file) => readFileSync(join(outputDir, file), "utf8");
   if (logs.length === 0) return { error };
   const rows = await readRows(join(outputDir, "rows.jsonl"));
-  const { models } = JSON.parse(read("leaderboard.json"));
-  return { error, rows, models, read, outputDir, output: logs.join("\n") };
+  const leaderboard = JSON.parse(read("leaderboard.json"));
+  return { error, rows, leaderboard, models: leaderboard.models, read, outputDir, output: logs.join("\n") };
 }

@@ -78,3 +78,12 @@ export function generatedImage(call: CallItem): string | undefined {
 /** What to call one of a turn's `tools`. An MCP server goes by its label, and a built-in tool by its type. */
 export const offeredName = (tool: JsonObject): string | undefined =>
   asString(tool.name ?? tool.server_label ?? tool.type);
+
+/** The name by which a message tells its speaker from others in the same role. */
+export const speakerOf = ({ raw }: Item): string | undefined => asString(raw.name);
+
+/** How far the provider says that an item got, such as `completed`. */
+export const statedStatus = ({ raw }: Item): Json | undefined => raw.status;
+
+/** The error that a built-in tool leaves inside its call. */
+export const ownFailure = ({ raw }: CallItem): Json | undefined => raw.error;

@@ -1,6 +1,22 @@
+import * as z from "zod";
 import { digest } from "../../core/digest.js";
 import { messageDigest, messageText } from "./message-text.js";
-import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./schema.js";
+import { checkRow, type EvaluationRow, type EvaluationRowInput, type Message } from "./schema.js";
+
+const dictionary = z.record(z.string(), z.unknown());
+
+/** How one answer of a conversation came about. What it leaves out is as in the row, which has the last one's. */
+const answerSetup = z
+  .object({
+    created_at: z.string(),
+    /** In place of the row's first `replaces` messages. */
+    instructions: z.array(z.string()),
+    replaces: z.int(),
+    tools: z.array(dictionary),
+    completion_params: dictionary,
+  })
+  .partial();
+export type AnswerSetup = z.output<typeof answerSetup>;
 
 /**
  * One row for each assistant message: the messages before it, with that message as `ground_truth`.
@@ -9,21 +25,54 @@ import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./schema.
 export function multiTurnAssistantToGroundTruth(rows: readonly EvaluationRowInput[]): EvaluationRow[] {
   const asked = new Set<string>();
   return rows.flatMap((given, rowIndex) => {
-    const { messages, tools, input_metadata } = checkRow(given, `Row ${rowIndex + 1}`);
-    const turns: EvaluationRow[] = [];
-    let question = digest(JSON.stringify(tools ?? []));
-    for (const [index, message] of messages.entries()) {
-      if (message.role === "assistant" && index > 0 && !asked.has(question)) {
-        asked.add(question);
-        turns.push({
-          messages: messages.slice(0, index),
-          ...(tools && { tools }),
-          input_metadata: { ...input_metadata, row_id: `${input_metadata.row_id ?? question}:${index}` },
-          ground_truth: messageText(message),
-        });
-      }
-      question = digest(question + messageDigest(message));
-    }
-    return turns;
+    const row = checkRow(given, `Row ${rowIndex + 1}`);
+    const { row_id, cluster_id, session_data } = row.input_metadata;
+    const { answers, ...otherData } = session_data ?? {};
+    const places = row.messages.flatMap(({ role }, index) => (role === "assistant" ? index : []));
+    const parsed = z.array(answerSetup).safeParse(answers).data;
+    // They go by their order, so they say nothing once somebody has added or removed an answer.
+    const setups = parsed?.length === places.length ? parsed : [];
+    const digestOf = memoizedDigests();
+    const cluster = cluster_id ?? row_id ?? digest(row.messages.map(digestOf).join());
+
+    return places.flatMap((index, number) => {
+      const { instructions = [], replaces = 0, tools = row.tools, ...own } = setups[number] ?? {};
+      const messages = [
+        ...instructions.map((content) => ({ role: "system", content })),
+        ...row.messages.slice(replaces, index),
+      ];
+      const { completion_params = row.input_metadata.completion_params, created_at = row.created_at } = own;
+      const question = messages.reduce(
+        (sofar, message) => digest(sofar + digestOf(message)),
+        digest(JSON.stringify(tools ?? [])),
+      );
+      const key =
+        question + JSON.stringify([completion_params.response_format, completion_params.tool_choice]);
+      if (messages.length === 0 || asked.has(key)) return [];
+      asked.add(key);
+      return {
+        messages,
+        ...(tools?.length && { tools }),
+        input_metadata: {
+          ...row.input_metadata,
+          row_id: `${row_id ?? question}:${index}`,
+          cluster_id: cluster,
+          completion_params,
+          ...(session_data && { session_data: otherData }),
+        },
+        ground_truth: messageText(row.messages[index] as Message),
+        ...(created_at && { created_at }),
+      };
+    });
   });
+}
+
+/** Every row of a conversation repeats the messages before it, images and all. */
+function memoizedDigests(): (message: Message) => string {
+  const digests = new Map<Message, string>();
+  return (message) => {
+    const known = digests.get(message) ?? messageDigest(message);
+    digests.set(message, known);
+    return known;
+  };
 }

@@ -14,6 +14,12 @@ export function messageText({ role, content, tool_calls }: Message): string {
   return [`${role}: ${contentText(content)}`, ...calls].join("\n");
 }
 
+/** The tools that a ground truth of that form calls. */
+export const calledIn = (groundTruth: unknown): string[] =>
+  typeof groundTruth === "string"
+    ? [...groundTruth.matchAll(/^\[Tool Call: ([^(\n]+)\(/gm)].map(([, name = ""]) => name)
+    : [];
+
 export const imagesOf = ({ content }: Message): ContentPart[] =>
   Array.isArray(content) ? content.filter((part) => part.type === "image_url") : [];
 

@@ -1,9 +1,60 @@
-import type { CallItem, Conversation, Item, ToolCall as Paired } from "../../core/turn.js";
-import { contentOf, resultContent, spokenText } from "./content.js";
-import type { Message, ToolCall } from "./schema.js";
+// A conversation's items as the chat messages of a row.
+
+import type { Json } from "../../core/json.js";
+import type { CallItem, Conversation, Item, Part, ToolCall } from "../../core/turn.js";
+import { generatedImage, ownFailure, speakerOf, statedStatus } from "../../dialects/items/facts.js";
+import type { ContentPart, Message, MessageCall } from "./schema.js";
+
+const text = (value: string): ContentPart => ({ type: "text", text: value });
+const mention = (kind: string, name?: string): ContentPart => text(name ? `[${kind}: ${name}]` : `[${kind}]`);
+
+/** A row holds only text and images, so anything else is mentioned in words. */
+function contentPart(part: Part): ContentPart {
+  switch (part.type) {
+    case "text":
+    case "refusal":
+      return text(part.text);
+    case "image": {
+      const { url, detail, fileId } = part;
+      if (!url) return mention("image", fileId);
+      return { type: "image_url", image_url: { url, ...(detail && detail !== "auto" && { detail }) } };
+    }
+    case "file":
+      return mention("file", part.filename ?? part.url ?? part.fileId);
+    case "audio":
+      return part.transcript ? text(part.transcript) : mention("audio");
+    case "other":
+      return text(JSON.stringify(part.raw));
+  }
+}
+
+/** One text is a string, however the client wrapped it. */
+function contentOf(parts: Part[]): Message["content"] {
+  const converted = parts.map(contentPart);
+  const [first = text(""), second] = converted;
+  return first.type === "text" && !second ? first.text : converted;
+}
+
+const spokenText = (parts: Part[]): string =>
+  parts
+    .map(contentPart)
+    .map((part) => (part.type === "text" ? part.text : "[image]"))
+    .join("");
+
+const asText = (value: Json): string => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** What came of a call. A hosted tool that shows no output has only its status to show. */
+function resultContent({ call, result, output, error }: ToolCall): Message["content"] {
+  if (result?.parts.some(({ type }) => type !== "other")) return contentOf(result.parts);
+  const image = generatedImage(call);
+  if (image) return contentOf([{ type: "image", url: image }]);
+  if (output != null && asText(output) !== "{}") return asText(output);
+  if (!result && ownFailure(call)) return asText({ error: error?.message });
+  return asText({ status: statedStatus(result ?? call) ?? "completed" });
+}
 
 /** eval-protocol knows only function calls, so every kind of call takes that form. */
-function toolCallOf({ tool, name, arguments: given }: CallItem, id: string): ToolCall {
+function messageCall({ tool, name, arguments: given }: CallItem, id: string): MessageCall {
   const text = tool === "custom" ? JSON.stringify({ input: given }) : given;
   return { id, type: "function", function: { name, arguments: text } };
 }
@@ -16,11 +67,15 @@ const joined = (...texts: (string | null | undefined)[]): string => texts.filter
  */
 class Dialogue {
   readonly messages: Message[] = [];
+  /** For each assistant message, the item that it began with. */
+  readonly openers = new Map<Message, Item | undefined>();
+  /** The item being read. */
+  item: Item | undefined;
   /** The assistant message that further calls join. */
   #speaking: (Message & { content: string }) | undefined;
   /** Its calls await the app's results, so nothing may come between. */
   #awaitsResults = false;
-  /** The results of its calls that OpenAI ran. */
+  /** The results of its calls that the provider ran. */
   #hostedResults: Message[] = [];
 
   think(text: string): void {
@@ -33,7 +88,7 @@ class Dialogue {
     speaking.content = joined(speaking.content, text);
   }
 
-  call(call: ToolCall, hostedResult: Message | undefined): void {
+  call(call: MessageCall, hostedResult: Message | undefined): void {
     const speaking = this.#speaking ?? this.#speak();
     speaking.tool_calls ??= [];
     speaking.tool_calls.push(call);
@@ -58,18 +113,23 @@ class Dialogue {
   #speak(): Message & { content: string } {
     if (!this.#awaitsResults && (this.#speaking?.content || this.#speaking?.tool_calls)) this.endTurn();
     this.#speaking ??= { role: "assistant", content: "" };
+    if (!this.openers.has(this.#speaking)) this.openers.set(this.#speaking, this.item);
     return this.#speaking;
   }
 }
 
-export function messagesOf({ items, toolCalls }: Conversation): Message[] {
-  const pairs = new Map<Item | undefined, Paired>();
+/** `openers` has, for each assistant message in turn, the item that it began with. */
+export function messagesOf({ items, toolCalls }: Conversation): {
+  messages: Message[];
+  openers: (Item | undefined)[];
+} {
+  const pairs = new Map<Item | undefined, ToolCall>();
   for (const [index, paired] of toolCalls.entries()) {
     // The older `function_call` has no id.
     const named = { ...paired, id: paired.id || `call_${index + 1}` };
     pairs.set(paired.call, named).set(paired.result, named);
   }
-  const resultOf = (paired: Paired): Message => ({
+  const resultOf = (paired: ToolCall): Message => ({
     role: "tool",
     tool_call_id: paired.id,
     content: resultContent(paired),
@@ -78,23 +138,42 @@ export function messagesOf({ items, toolCalls }: Conversation): Message[] {
   const dialogue = new Dialogue();
   for (const item of items) {
     const paired = pairs.get(item);
+    dialogue.item = item;
     if (item.kind === "reasoning") dialogue.think(item.text);
     else if (item.kind === "message" && item.role === "assistant") dialogue.say(spokenText(item.parts));
     else if (item.kind === "message") {
-      const { name } = item.raw;
+      const name = speakerOf(item);
       dialogue.hear({
         role: item.role,
         content: contentOf(item.parts),
-        ...(typeof name === "string" && { name }),
+        ...(name && { name }),
       });
     } else if (item.kind === "call" && paired) {
-      const ranAtOpenAi = !paired.result && !paired.execution && paired.status !== "pending";
-      dialogue.call(toolCallOf(item, paired.id), ranAtOpenAi ? resultOf(paired) : undefined);
+      const ranAtProvider = !paired.result && !paired.execution && paired.status !== "pending";
+      dialogue.call(messageCall(item, paired.id), ranAtProvider ? resultOf(paired) : undefined);
     } else if (item.kind === "result") {
       const orphan = { role: "tool", tool_call_id: item.callId, content: contentOf(item.parts) };
       dialogue.hear(paired ? resultOf(paired) : orphan);
     }
   }
   dialogue.endTurn();
-  return dialogue.messages;
+  const { messages, openers } = dialogue;
+  return {
+    messages,
+    openers: messages.filter(({ role }) => role === "assistant").map((answer) => openers.get(answer)),
+  };
+}
+
+/** All that a model gave in one turn, as one message. */
+export function answerOf(output: Item[]): Message {
+  const textsOf = (kind: "message" | "reasoning"): string[] =>
+    output.flatMap((item) => (item.kind === kind ? item.text : []));
+  const reasoning = joined(...textsOf("reasoning"));
+  const calls = output.flatMap((item) => (item.kind === "call" ? messageCall(item, item.callId) : []));
+  return {
+    role: "assistant",
+    content: joined(...textsOf("message")),
+    ...(reasoning && { reasoning_content: reasoning }),
+    ...(calls.length > 0 && { tool_calls: calls }),
+  };
 }

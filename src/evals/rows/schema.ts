@@ -1,6 +1,9 @@
 import * as z from "zod";
 import { RespoolError } from "../../core/errors.js";
+import { asObject, asString } from "../../core/json.js";
+import type { Cost } from "../../core/prices.js";
 import { printable } from "../../core/printable.js";
+import type { Usage } from "../../core/turn.js";
 
 // The fields are eval-protocol's. Objects are loose so that a round trip loses nothing,
 // and optional fields take null because that is how Python writes them.
@@ -14,10 +17,12 @@ const contentPart = z.discriminatedUnion("type", [
 ]);
 
 const functionCall = z.looseObject({ name: z.string(), arguments: z.string() });
-const toolCall = z.looseObject({ id: z.string(), type: z.literal("function"), function: functionCall });
+const messageCall = z.looseObject({ id: z.string(), type: z.literal("function"), function: functionCall });
+
+const ROLES = ["system", "developer", "user", "assistant", "tool", "function"];
 
 const message = z.looseObject({
-  role: z.string(),
+  role: z.string().refine((role) => ROLES.includes(role), `expected one of ${ROLES.join(", ")}`),
   content: z
     .union(
       [z.string(), z.array(contentPart), z.null()],
@@ -27,7 +32,7 @@ const message = z.looseObject({
   reasoning_content: text,
   name: text,
   tool_call_id: text,
-  tool_calls: z.array(toolCall).nullish(),
+  tool_calls: z.array(messageCall).nullish(),
   function_call: functionCall.nullish(),
   control_plane_step: dictionary.nullish(),
   weight: number,
@@ -41,12 +46,28 @@ const completionParams = z.looseObject({
   reasoning: z.looseObject({ effort: text, summary: text }).nullish(),
 });
 
-const metric = z.looseObject({
-  score: z.number().min(0).max(1),
-  reason: z.string(),
-  is_score_valid: z.boolean().optional(),
-  data: dictionary.nullish(),
-});
+/** Python takes any parameters, so its rows may have an effort for `reasoning`, or an object for `model`. */
+function withUsualParams(given: unknown): unknown {
+  const params = asObject(given);
+  if (!params) return given;
+  const details = asObject(params.model);
+  const model = details && (asString(details.model ?? details.name ?? details.id) ?? JSON.stringify(details));
+  return {
+    ...params,
+    ...(details && { model, model_details: details }),
+    ...(typeof params.reasoning === "string" && { reasoning: { effort: params.reasoning } }),
+  };
+}
+
+const metric = z
+  .looseObject({
+    score: z.number().min(0).max(1),
+    reason: z.string(),
+    is_score_valid: z.boolean().optional(),
+    data: dictionary.nullish(),
+  })
+  // Python refuses a null here.
+  .overwrite(({ data, ...rest }) => (data ? { ...rest, data } : rest));
 
 const evaluationResult = z.looseObject({
   score: z.number(),
@@ -58,7 +79,10 @@ const evaluationResult = z.looseObject({
   standard_error: number,
 });
 
-const status = z.looseObject({ code: z.int(), message: text, details: z.array(dictionary).optional() });
+const status = z
+  .looseObject({ code: z.int(), message: text, details: z.array(dictionary).optional() })
+  // Python requires a message.
+  .overwrite((given) => ({ ...given, message: given.message ?? "" }));
 const usage = z.looseObject({ prompt_tokens: z.int(), completion_tokens: z.int(), total_tokens: z.int() });
 
 /** The zod schema of a row. Parsing fills in `messages`, `input_metadata` and each message's `content`. */
@@ -68,7 +92,9 @@ export const EvaluationRow = z.looseObject({
   input_metadata: z
     .looseObject({
       row_id: text,
-      completion_params: completionParams.prefault({}),
+      /** Rows that share it, such as the turns of one conversation, are not independent evidence. */
+      cluster_id: text,
+      completion_params: z.preprocess(withUsualParams, completionParams).prefault({}),
       dataset_info: dictionary.nullish(),
       session_data: dictionary.nullish(),
     })
@@ -83,6 +109,10 @@ export const EvaluationRow = z.looseObject({
       rollout_id: text,
       run_id: text,
       usage: usage.nullish(),
+      cost_metrics: z
+        .looseObject({ input_cost: number, output_cost: number, total_cost_dollar: number })
+        .nullish(),
+      extra: dictionary.nullish(),
       duration_seconds: number,
       finish_reason: text,
       tool_call_count: number,
@@ -105,11 +135,18 @@ export type EvaluationRow = z.output<typeof EvaluationRow>;
 export type EvaluationRowInput = z.input<typeof EvaluationRow>;
 export type Message = z.output<typeof message>;
 export type ContentPart = z.output<typeof contentPart>;
-export type ToolCall = z.output<typeof toolCall>;
-export type Usage = z.output<typeof usage>;
+export type MessageCall = z.output<typeof messageCall>;
 
 /** Values of `rollout_status.code`. */
-export const STATUS = { cancelled: 1, internal: 13, finished: 100, running: 101, invalidScore: 102 } as const;
+export const STATUS = {
+  cancelled: 1,
+  modelFailed: 10,
+  incomplete: 11,
+  internal: 13,
+  finished: 100,
+  running: 101,
+  invalidScore: 102,
+} as const;
 
 /** `what` names the value in the error, as in `Line 3 of rows.jsonl`. */
 export function checkRow(value: unknown, what: string): EvaluationRow {
@@ -122,4 +159,41 @@ export function checkRow(value: unknown, what: string): EvaluationRow {
     "bad_row",
     printable(`${what} is not an EvaluationRow. ${faults.join("; ")}. Correct it, or leave it out.`),
   );
+}
+
+/** Python requires a number, so it is 0. Nothing here counts it. */
+export const withInvalidScore = (row: EvaluationRow, reason: string): EvaluationRow => ({
+  ...row,
+  evaluation_result: { score: 0, is_score_valid: false, reason, error: reason },
+});
+
+export const validScore = ({ evaluation_result: result }: EvaluationRow): number | undefined =>
+  result && result.is_score_valid !== false ? result.score : undefined;
+
+/** What some calls used and cost together. Each is absent unless it is known of all. */
+export function usageFields(
+  calls: { usage?: Usage; cost?: Cost }[],
+): Pick<NonNullable<EvaluationRow["execution_metadata"]>, "usage" | "cost_metrics"> {
+  const tokens = (field: keyof Usage): number =>
+    calls.reduce((sum, { usage }) => sum + (usage?.[field] ?? 0), 0);
+  const dollars = (field: keyof Cost): number =>
+    Number(calls.reduce((sum, { cost }) => sum + (cost?.[field] ?? 0), 0).toFixed(12));
+  if (calls.length === 0 || calls.some(({ usage }) => !usage?.totalTokens)) return {};
+  const [cached_tokens, reasoning_tokens] = [tokens("cachedTokens"), tokens("reasoningTokens")];
+  return {
+    usage: {
+      prompt_tokens: tokens("inputTokens"),
+      completion_tokens: tokens("outputTokens"),
+      total_tokens: tokens("totalTokens"),
+      ...(cached_tokens > 0 && { prompt_tokens_details: { cached_tokens } }),
+      ...(reasoning_tokens > 0 && { completion_tokens_details: { reasoning_tokens } }),
+    },
+    ...(calls.every(({ cost }) => cost) && {
+      cost_metrics: {
+        input_cost: dollars("inputUsd"),
+        output_cost: dollars("outputUsd"),
+        total_cost_dollar: dollars("totalUsd"),
+      },
+    }),
+  };
 }

@@ -1,11 +1,131 @@
+import { isDeepStrictEqual } from "node:util";
 import { RespoolError } from "../../core/errors.js";
+import { asObject, type JsonObject, omit } from "../../core/json.js";
+import { costOf, type Prices } from "../../core/prices.js";
 import { isJudges } from "../../core/recording.js";
-import type { Session } from "../../core/turn.js";
-import { conversationRow } from "./conversation-row.js";
-import type { EvaluationRow } from "./schema.js";
+import {
+  type Conversation,
+  type Item,
+  isUnfinished,
+  type Session,
+  type Setup,
+  type Turn,
+} from "../../core/turn.js";
+import { generic } from "../../dialects/generic/index.js";
+import { readTurn } from "../../dialects/index.js";
+import type { AnswerSetup } from "./ground-truth.js";
+import { messagesOf } from "./messages.js";
+import { type EvaluationRow, STATUS, usageFields } from "./schema.js";
+import { completionParams, rowTools } from "./setup-fields.js";
+
+const httpRecordingOf = (turn: Turn | undefined) =>
+  turn?.entry?.recording.kind === "http" ? turn.entry.recording : undefined;
+
+/** What a row says of how one turn was asked. */
+function fieldsOf(turn: Turn | undefined, retrieved?: Setup) {
+  const recording = httpRecordingOf(turn);
+  const {
+    instructions = [],
+    tools = [],
+    settings = {},
+    createdAt,
+  } = retrieved ?? (recording && readTurn(recording).setup) ?? {};
+  const created = new Date(createdAt ?? turn?.startedAt ?? Number.NaN);
+  return {
+    instructions,
+    tools: tools.flatMap(rowTools),
+    completion_params: completionParams(turn?.model, settings),
+    created_at: created.getUTCFullYear() < 10_000 ? created.toISOString() : undefined,
+    metadata: asObject(settings.metadata) ?? {},
+  };
+}
+type TurnFields = ReturnType<typeof fieldsOf>;
+
+/** What was otherwise for an earlier answer than it is in the row, as after a handoff. */
+function answerSetup(own: TurnFields, last: TurnFields, opener: Item | undefined): AnswerSetup {
+  // An answer that came as history was not bound by the choice of the request that brought it.
+  const { tool_choice, ...unbound } = own.completion_params;
+  const completion_params = opener?.origin === "output" ? own.completion_params : unbound;
+  return {
+    ...(own.created_at && { created_at: own.created_at }),
+    ...(!isDeepStrictEqual(own.instructions, last.instructions) && {
+      instructions: own.instructions,
+      replaces: last.instructions.length,
+    }),
+    ...(!isDeepStrictEqual(own.tools, last.tools) && { tools: own.tools }),
+    ...(!isDeepStrictEqual(completion_params, last.completion_params) && { completion_params }),
+  };
+}
+
+function statusOf(turn: Turn | undefined): EvaluationRow["rollout_status"] {
+  if (turn?.error) return { code: STATUS.internal, message: turn.error.message };
+  if (turn?.status === "cancelled") return { code: STATUS.cancelled, message: "The response was cancelled." };
+  if (turn?.status === "incomplete")
+    return { code: STATUS.incomplete, message: `The response was cut short (${turn.finishReason}).` };
+  if (isUnfinished(turn?.status)) return { code: STATUS.running, message: "The response had not ended." };
+  return { code: STATUS.finished, message: "Rollout finished" };
+}
+
+/** Where the row came from, and the items that have no form as a message. */
+function sessionData(
+  { conversationId, items, unresolved }: Conversation,
+  turn: Turn | undefined,
+): JsonObject {
+  const others = items.filter(({ kind }) => kind === "other" || kind === "compaction");
+  return {
+    ...(turn?.responseId && { response_id: turn.responseId }),
+    ...(conversationId && { conversation_id: conversationId }),
+    ...(others.length > 0 && { other_items: others.map(({ raw }) => omit(raw, [...generic.fields.opaque])) }),
+    ...(unresolved.length > 0 && { unresolved: unresolved.map(({ kind, id }) => ({ kind, id })) }),
+  };
+}
+
+/**
+ * The one converter. Instructions, tools, parameters and usage are those of the last response, which is all that
+ * the API tells of a conversation. Pass that response's setup as `retrieved` when it did not come from a recording.
+ */
+export function conversationRow(
+  conversation: Conversation,
+  { retrieved, prices }: { retrieved?: Setup; prices?: Prices },
+): EvaluationRow {
+  const { turns } = conversation;
+  const turn = turns.findLast(({ api }) => api !== "compact") ?? turns.at(-1);
+  const last = fieldsOf(turn, retrieved);
+  const fields = turns.map((each) => (each === turn || each.api === "compact" ? last : fieldsOf(each)));
+  const { messages, openers } = messagesOf(conversation);
+  const answers = openers.map((opener) => answerSetup(fields[opener?.turn ?? -1] ?? last, last, opener));
+  const metadata = Object.assign({}, ...fields.map((each) => each.metadata));
+  const { model, usage, finishReason, durationMs } = turn ?? {};
+  const cost = costOf(
+    { model, usage, upstream: httpRecordingOf(turn)?.request.upstream, at: last.created_at },
+    prices,
+  );
+  return {
+    messages: [...last.instructions.map((content) => ({ role: "system", content })), ...messages],
+    ...(last.tools.length > 0 && { tools: last.tools }),
+    input_metadata: {
+      row_id: conversation.id,
+      completion_params: last.completion_params,
+      session_data: {
+        ...sessionData(conversation, turn),
+        ...(Object.keys(metadata).length > 0 && { metadata }),
+        ...(answers.some((answer) => !isDeepStrictEqual(answer, { created_at: last.created_at })) && {
+          answers,
+        }),
+      },
+    },
+    rollout_status: statusOf(turn),
+    execution_metadata: {
+      ...usageFields([{ usage, cost }]),
+      ...(durationMs !== undefined && { duration_seconds: durationMs / 1000 }),
+      ...(finishReason && { finish_reason: finishReason }),
+    },
+    ...(last.created_at && { created_at: last.created_at }),
+  };
+}
 
 /** One row for each of the session's conversations, in the order in which they began. A judge's are left out. */
-export function toEvaluationRows(session: Session): EvaluationRow[] {
+export function toEvaluationRows(session: Session, { prices }: { prices?: Prices } = {}): EvaluationRow[] {
   if (!Array.isArray(session?.conversations)) {
     throw new RespoolError(
       "bad_session",
@@ -15,9 +135,16 @@ export function toEvaluationRows(session: Session): EvaluationRow[] {
   const own = session.conversations.filter(
     ({ turns }) => !turns.some(({ entry }) => entry && isJudges(entry)),
   );
+  const trunks = new Map<string, string>();
   return own.map((conversation) => {
-    const row = conversationRow(conversation);
+    const row = conversationRow(conversation, { prices });
     row.input_metadata.session_data = { session: session.name, ...row.input_metadata.session_data };
+    // Branches share their first turns, so they are one cluster with the conversation that they left.
+    const from = conversation.branch?.from;
+    if (from) {
+      row.input_metadata.cluster_id = trunks.get(from) ?? from;
+      trunks.set(conversation.id, row.input_metadata.cluster_id);
+    }
     return row;
   });
 }

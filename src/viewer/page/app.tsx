@@ -6,6 +6,7 @@ import { Loaded } from "./common.js";
 import { Home } from "./home.js";
 import { onKey } from "./keys.js";
 import { Live } from "./live.js";
+import { Results } from "./results.js";
 import { useRoute } from "./route.js";
 import { Session } from "./session.js";
 import { Sidebar } from "./sidebar.js";
@@ -32,7 +33,12 @@ function Screen({ refresh }: { refresh(): void }) {
   const { view, session, offset } = route;
   const file = view === "recordings" && route.file;
   useEffect(() => {
-    document.title = [view === "live" ? "Live traffic" : session, "respool"].filter(Boolean).join(" · ");
+    document.title = [
+      view === "live" ? "Live traffic" : view === "results" ? "Evaluations" : session,
+      "respool",
+    ]
+      .filter(Boolean)
+      .join(" · ");
     main.current?.scrollTo(0, 0);
   }, [view, session, file, offset]);
 
@@ -45,6 +51,8 @@ function Screen({ refresh }: { refresh(): void }) {
       <main ref={main} tabIndex={-1}>
         {view === "live" ? (
           <Live route={route} traffic={traffic} hasProxy={overview.value?.live ?? true} />
+        ) : view === "results" ? (
+          <Results route={route} />
         ) : session ? (
           <Session key={session} route={{ ...route, session }} />
         ) : (

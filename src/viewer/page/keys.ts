@@ -5,6 +5,7 @@ export const SHORTCUTS = [
   ["] [", "Next or previous conversation, recording or miss"],
   ["n p", "Next or previous page"],
   ["l", "Live traffic"],
+  ["e", "Evaluations"],
   ["d", "Download the session's rows"],
   ["r", "Read the folder again"],
   ["t", "Light or dark"],

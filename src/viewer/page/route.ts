@@ -1,6 +1,19 @@
 import { useEffect, useState } from "preact/hooks";
 
-const FIELDS = ["view", "session", "conversation", "file", "part", "offset", "filter", "miss", "q"] as const;
+const FIELDS = [
+  "view",
+  "session",
+  "conversation",
+  "file",
+  "part",
+  "offset",
+  "filter",
+  "miss",
+  "q",
+  "evaluation",
+  "row",
+  "model",
+] as const;
 
 /** All that the page shows. It lives in the URL's fragment, so every view can be linked to. */
 export type Route = Partial<Record<(typeof FIELDS)[number], string>>;

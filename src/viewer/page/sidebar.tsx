@@ -4,6 +4,7 @@ import { counted, formatCount } from "../format.js";
 import { PAGE_SIZE, type Page, type SessionHit } from "../wire.js";
 import { useApi } from "./api.js";
 import { Age, Facts, Loaded } from "./common.js";
+import { ResultsLink } from "./results.js";
 import { amendRoute, hrefTo, type Route } from "./route.js";
 import { visible } from "./text.js";
 import { toggleTheme } from "./theme.js";
@@ -13,7 +14,7 @@ const folderOf = (name = ""): string => name.slice(0, name.lastIndexOf("/", name
 
 function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
   const { name, calls, tokens, recordedAt, damaged, match } = hit;
-  const view = route.view === "live" ? undefined : route.view;
+  const view = route.session ? route.view : undefined;
   return (
     <a
       href={hrefTo(match ? { session: name, file: match.file } : { session: name, view })}
@@ -142,6 +143,7 @@ export function Sidebar({ route, traffic, refresh }: SidebarProps) {
           {traffic.counts.missed > 0 && <span class="badge miss">{traffic.counts.missed} missed</span>}
         </a>
       )}
+      <ResultsLink route={route} />
       <SessionList route={route} />
     </aside>
   );

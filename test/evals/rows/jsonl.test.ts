@@ -35,6 +35,10 @@ test.each([
     `${line("a")}\n{"messages": [{"content": "x"}]}`,
     /Line 2 of .* is not an EvaluationRow. messages\[0\].role/,
   ],
+  [
+    `${line("a")}\n${line("b").replace("user", "usr")}`,
+    /Line 2 of .*messages\[0\].role: expected one of system/,
+  ],
   [`${line("a")}\nnull`, /Line 2 of .* is not an EvaluationRow/],
   [`[${line("a")}]`, /Line 1 of .* is not an EvaluationRow/],
   [Buffer.from(`${line("a")}\n${line("é")}`, "latin1"), /Line 2 of .*Save the file as UTF-8/],
@@ -68,4 +72,29 @@ test("the schema takes Python's nulls, and fills in what is left out", () => {
   expect(EvaluationRow.parse(row)).toEqual({ ...row, input_metadata: { completion_params: {} } });
   expect(EvaluationRow.parse({ messages: [{ role: "user" }] }).messages[0].content).toBe("");
   expect(EvaluationRow.safeParse(asks([{ type: "input_file" }])).success).toBe(false);
+});
+
+test("a file with no rows is named", async () => {
+  await expect(readRows(fileWith("\n"))).rejects.toThrow(/rows.jsonl holds no rows/);
+});
+
+test("Python's rows may have an effort for reasoning, and an object for a model", async () => {
+  const model = { model: "kimi", provider: "fireworks" };
+  const [row] = await readRows(
+    fileWith(JSON.stringify({ input_metadata: { completion_params: { model, reasoning: "high" } } })),
+  );
+  expect(row.input_metadata.completion_params).toEqual({
+    model: "kimi",
+    model_details: model,
+    reasoning: { effort: "high" },
+  });
+});
+
+test("what Python refuses is not written: a metric's null data, and a status with no message", async () => {
+  const path = fileWith("");
+  const metrics = { exact: { score: 1, reason: "Same", data: null } };
+  await writeRows(path, [{ rollout_status: { code: 100 }, evaluation_result: { score: 1, metrics } }]);
+  const written = JSON.parse(readFileSync(path, "utf8"));
+  expect(written.rollout_status).toEqual({ code: 100, message: "" });
+  expect(written.evaluation_result.metrics).toEqual({ exact: { score: 1, reason: "Same" } });
 });

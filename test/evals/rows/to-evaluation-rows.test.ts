@@ -1,8 +1,12 @@
 import { expect, test } from "vitest";
-import { EvaluationRow, toEvaluationRows } from "../../../src/evals/index.ts";
+import {
+  EvaluationRow,
+  multiTurnAssistantToGroundTruth,
+  toEvaluationRows,
+} from "../../../src/evals/index.ts";
 import { recorded, resultFor, WEATHER_TOOL } from "../../support/conversations.ts";
-import { calls, reasons, says } from "../../support/replies.ts";
-import { sendError } from "../../support/upstream.ts";
+import { calls, reasons, responseFor, says } from "../../support/replies.ts";
+import { sendError, sendJson } from "../../support/upstream.ts";
 
 const asCall = (id, name, args) => ({
   id,
@@ -185,4 +189,91 @@ test("a request that failed is a row with its error and an id of its own", async
 
 test("a session's name in place of the session gets advice", () => {
   expect(() => toEvaluationRows("checkout")).toThrow("loadSession");
+});
+
+test("after a handoff, each split row has the instructions, tools, parameters and date of its own turn", async () => {
+  const [transfer, tool] = [calls("transfer"), (name) => ({ type: "function", name })];
+  const { rows } = await recorded(
+    ({ number, body, response }) =>
+      sendJson(response, {
+        ...responseFor(body, [number === 1 ? transfer : says("Refunded.")]),
+        created_at: number * 86_400,
+      }),
+    async (openai) => {
+      const triage = {
+        model: "small",
+        instructions: "Triage.",
+        tools: [tool("transfer")],
+        tool_choice: "required",
+      };
+      const { id } = await openai.responses.create({ ...triage, input: "Refund me" });
+      const refunds = { model: "large", instructions: "Refunds.", tools: [tool("refund")] };
+      await openai.responses.create({
+        ...refunds,
+        previous_response_id: id,
+        input: [resultFor(transfer, "ok")],
+      });
+    },
+  );
+  const split = multiTurnAssistantToGroundTruth(JSON.parse(JSON.stringify(rows)));
+  expect(
+    split.map(({ messages, tools, created_at, input_metadata: { completion_params: params } }) => [
+      messages.map(({ content }) => content),
+      tools.map((each) => each.function.name),
+      [params.model, params.tool_choice, created_at.slice(0, 10)],
+    ]),
+  ).toEqual([
+    [["Triage.", "Refund me"], ["transfer"], ["small", "required", "1970-01-02"]],
+    [["Refunds.", "Refund me", "", "ok"], ["refund"], ["large", undefined, "1970-01-03"]],
+  ]);
+  expect(split.map((row) => row.input_metadata.cluster_id)).toEqual(
+    Array(2).fill(rows[0].input_metadata.row_id),
+  );
+});
+
+test("the branches of a conversation are one cluster", async () => {
+  const { rows } = await recorded(["Hi", "A", "B"], async (openai) => {
+    const { id } = await openai.responses.create({ model: "m", input: "Hello" });
+    for (const input of ["a", "b"])
+      await openai.responses.create({ model: "m", input, previous_response_id: id });
+  });
+  const split = multiTurnAssistantToGroundTruth(rows);
+  expect(split.map((row) => row.input_metadata.cluster_id)).toEqual(
+    Array(3).fill(rows[0].input_metadata.row_id),
+  );
+});
+
+test("a row keeps the request's metadata, and has the cost when the price is known", async () => {
+  const { input_metadata, execution_metadata } = await rowOf("Hi", {
+    model: "gpt-4.1",
+    metadata: { plan: "pro" },
+  });
+  const { prompt_tokens, completion_tokens } = execution_metadata.usage;
+  expect(input_metadata.session_data.metadata).toEqual({ plan: "pro" });
+  expect(execution_metadata.cost_metrics.total_cost_dollar).toBeCloseTo(
+    (2 * prompt_tokens + 8 * completion_tokens) / 1e6,
+    12,
+  );
+  expect((await rowOf("Hi")).execution_metadata).not.toHaveProperty("cost_metrics");
+});
+
+test("no usage is absent, a request for approval is kept, and a reply that was cut short says so", async () => {
+  const approval = {
+    id: "mcpr_1",
+    type: "mcp_approval_request",
+    name: "drop",
+    arguments: "{}",
+    server_label: "db",
+  };
+  const cut = { usage: undefined, status: "incomplete", incomplete_details: { reason: "max_output_tokens" } };
+  const { rows } = await recorded(
+    ({ body, response }) => sendJson(response, { ...responseFor(body, [approval]), ...cut }),
+    (openai) => openai.responses.create({ model: "gpt-4.1", input: "Go" }),
+  );
+  expect(Object.keys(rows[0].execution_metadata)).toEqual(["duration_seconds", "finish_reason"]);
+  expect(rows[0].input_metadata.session_data.other_items).toEqual([approval]);
+  expect(rows[0].rollout_status).toEqual({
+    code: 11,
+    message: "The response was cut short (max_output_tokens).",
+  });
 });

@@ -1,0 +1,110 @@
+// The regression gate: each row's score is kept in a file, and later runs are compared with it.
+
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import * as z from "zod";
+import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
+import { excerpt, plural } from "../core/printable.js";
+import { pairedDifference, type Ranking } from "./leaderboard.js";
+import { type Flip, formatPoints, isFlip } from "./results.js";
+import { writeWhole } from "./row-files.js";
+
+const baselineSchema = z.object({
+  respoolBaseline: z.literal(1),
+  scores: z.record(z.string(), z.record(z.string(), z.number().min(0).max(1))),
+});
+
+/** By model, then row. */
+export type Baseline = Map<string, Map<string, number>>;
+
+const REWRITE = "run vitest -u (or runEvaluation with update) outside CI, and commit the file";
+const SHOWN_FLIPS = 20;
+
+/** Nothing when there is no file. */
+export async function readBaseline(path: string): Promise<Baseline | undefined> {
+  if (!existsSync(path)) return undefined;
+  try {
+    const { scores } = baselineSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(path))));
+    return new Map(Object.entries(scores).map(([model, rows]) => [model, new Map(Object.entries(rows))]));
+  } catch (error) {
+    const cause = error instanceof z.ZodError ? describeIssue(error) : excerpt(messageOf(error), 200);
+    throw new RespoolError(
+      "bad_baseline",
+      `Cannot read the baseline ${path}: ${cause}. Restore it, or ${REWRITE}.`,
+    );
+  }
+}
+
+const sortedObject = <Value, Written>(map: Map<string, Value>, write: (value: Value) => Written) =>
+  Object.fromEntries(
+    [...map].sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, write(value)]),
+  );
+
+/** Sorted, one row on each line and with no dates, so that a diff shows just the scores that moved. */
+export function writeBaseline(path: string, { scores }: Ranking): Promise<void> {
+  const file = {
+    respoolBaseline: 1,
+    scores: sortedObject(scores, (rows) => sortedObject(rows, ({ value }) => value)),
+  };
+  return writeWhole(path, `${JSON.stringify(file, null, 2)}\n`);
+}
+
+export const missingBaseline = (path: string): string =>
+  `There is no baseline at ${path}, and CI never writes one. To make it, ${REWRITE}.`;
+
+export function describeFlips(flips: Flip[]): string[] {
+  const shown = (score: number): number => Number(score.toFixed(2));
+  const lines = flips
+    .slice(0, SHOWN_FLIPS)
+    .map(({ row, before, after }) => `${row}: ${shown(before)} → ${shown(after)}`);
+  return flips.length > SHOWN_FLIPS
+    ? [...lines, `and ${flips.length - SHOWN_FLIPS} more in leaderboard.json`]
+    : lines;
+}
+
+export interface GateResult {
+  /** By model. */
+  regressions: Map<string, string>;
+  notes: string[];
+}
+
+/** Gives each standing its `versusBaseline`. */
+export function compareWithBaseline(
+  { models, scores }: Ranking,
+  baseline: Baseline,
+  path: string,
+): GateResult {
+  const result: GateResult = { regressions: new Map(), notes: [] };
+  // Every model is a chance of a false alarm, so they share the 5%.
+  const confidence = 1 - 0.05 / Math.max(1, models.filter(({ model }) => baseline.has(model)).length);
+  for (const standing of models) {
+    const { model } = standing;
+    const [now = new Map<string, never>(), then] = [scores.get(model), baseline.get(model)];
+    const difference = pairedDifference(now, (row) => then?.get(row), confidence);
+    if (!then || !difference) {
+      const problem = `${model} has no row in common with the baseline ${path}. To add it, ${REWRITE}.`;
+      // A new model beside known ones is no regression, but a gate that compares nothing must not pass.
+      if (then || !models.some((other) => baseline.has(other.model))) result.regressions.set(model, problem);
+      else result.notes.push(problem);
+      continue;
+    }
+    const flips = [...now]
+      .map(([row, { value: after }]) => ({ row, before: then.get(row) ?? after, after }))
+      .filter(({ before, after }) => isFlip(before, after))
+      .sort((a, b) => a.after - a.before - (b.after - b.before));
+    standing.versusBaseline = { ...difference, flips };
+    const { rows, mean, interval, verdict } = difference;
+    if (rows < Math.max(now.size, then.size))
+      result.notes.push(
+        `${model} was compared on ${plural(rows, "row")}: ${now.size - rows} more are new, and ${then.size - rows} of the baseline's have no score now.`,
+      );
+    if (verdict === "worse")
+      result.regressions.set(
+        model,
+        `${model} is worse than its baseline: ${formatPoints(mean)} points (${interval.map(formatPoints).join(" to ")}). To accept that, ${REWRITE}.`,
+      );
+  }
+  for (const model of baseline.keys())
+    if (!scores.has(model)) result.notes.push(`${model} is in the baseline, but was not evaluated.`);
+  return result;
+}

@@ -1,0 +1,125 @@
+import type OpenAI from "openai";
+import { projectConfig } from "../config/file.js";
+import { messageOf, RespoolError } from "../core/errors.js";
+import { asObject, asString, type JsonObject } from "../core/json.js";
+import { type Cost, costOf } from "../core/prices.js";
+import { DURATION_HEADER } from "../core/recording.js";
+import type { Item, Usage } from "../core/turn.js";
+import { readTurn } from "../dialects/index.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { Secrets } from "../redaction/secrets.js";
+import { type CompletionParams, type Provider, providerOf, withoutConnection } from "./provider.js";
+import type { WireFormat } from "./requests.js";
+import { currentEvaluation } from "./spending.js";
+
+export type Connection = Partial<Omit<Provider, "model">>;
+
+/** Headers that the SDK would take from the environment, which are meant for the default provider alone. */
+const withoutCustomHeaders = (): Record<string, null> =>
+  Object.fromEntries(
+    [...(process.env.OPENAI_CUSTOM_HEADERS ?? "").matchAll(/^\s*([\w-]+)\s*:/gm)].map(([, name]) => [
+      name,
+      null,
+    ]),
+  );
+
+/** Without a key the requests carry none, which is all that a replay or a local model needs. */
+export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Promise<OpenAI> {
+  const { OpenAI } = await import("openai");
+  const unwanted = isDefault ? {} : withoutCustomHeaders();
+  return new OpenAI({
+    baseURL,
+    apiKey: apiKey ?? "none",
+    ...(!isDefault && { organization: null, project: null }),
+    defaultHeaders: { ...unwanted, authorization: apiKey ? `Bearer ${apiKey}` : null },
+  });
+}
+
+/** The model could not answer this question, where another might. */
+export class ModelFailure extends Error {}
+
+// Any other refusal, such as of a parameter or of the account, says nothing about the model.
+const MODELS_OWN_FAULT =
+  /context.(length|window|size)|(prompt|input) is too long|content.(filter|policy|management)|invalid_prompt|tool_use_failed|json_validate_failed|output limit/i;
+
+/** A `RespoolError` when the proxy refused, as it does on a miss, and a plain error when the provider failed. */
+export function failureOf(error: unknown, what: string, { apiKey, keyVariable }: Connection): Error {
+  const { code, status } = asObject(error) ?? {};
+  const remedy = `No key was sent: set ${keyVariable ? `${keyVariable} or ` : ""}apiKey.`;
+  const secrets = new Secrets({}, environmentSecrets(process.env));
+  // Providers quote the key that they reject.
+  secrets.learn([apiKey ?? ""]);
+  const message = secrets.text(
+    `${what}: ${messageOf(error)}${status === 401 && !apiKey ? ` ${remedy}` : ""}`,
+  );
+  const refusal = /^respool_(?!upstream_unreachable)(.+)/.exec(asString(code) ?? "")?.[1];
+  if (refusal && Number(status) < 429) return new RespoolError(refusal, message);
+  const isOwn = [400, 413, 422].includes(Number(status)) && MODELS_OWN_FAULT.test(`${code} ${message}`);
+  return isOwn ? new ModelFailure(message) : new Error(message);
+}
+
+export interface ModelReply {
+  output: Item[];
+  finishReason?: string;
+  /** It was stopped by a token limit or a filter. */
+  isCut: boolean;
+  usage?: Usage;
+  cost?: Cost;
+  /** For a replay, that of the recorded call. */
+  durationMs: number;
+}
+
+/** One call, not streamed, at the model's own provider. */
+export async function callModel(
+  format: WireFormat,
+  params: CompletionParams,
+  { history, tools = [] }: { history: object[]; tools?: Record<string, unknown>[] },
+  signal = currentEvaluation()?.signal,
+): Promise<ModelReply> {
+  const provider = await providerOf(params);
+  const client = await clientFor(provider);
+  const { upstream, label, instructions, stream, stream_options, extra_body, ...sent } =
+    withoutConnection(params);
+  const body = {
+    ...format.body({ ...sent, model: provider.model }, history, tools),
+    ...asObject(extra_body),
+  };
+  const spending = currentEvaluation()?.spending;
+  spending?.check();
+
+  const startedAt = performance.now();
+  const response = await client
+    .post(format.path, {
+      body,
+      headers: params.extra_headers as Record<string, string> | undefined,
+      // A signal of its own, because many calls at once would put too many listeners on a shared one.
+      signal: signal && AbortSignal.any([signal]),
+    })
+    .asResponse()
+    .catch((error: unknown) => {
+      throw failureOf(error, params.model, provider);
+    });
+  const text = await response.text();
+  const durationMs = Number(
+    response.headers.get(DURATION_HEADER) ?? Math.round(performance.now() - startedAt),
+  );
+
+  const { turn, output, setup } = readTurn({
+    request: { method: "POST", path: `/v1${format.path}`, body: { model: provider.model } as JsonObject },
+    response: { status: response.status, headers: {}, body: [text] },
+  });
+  const { usage, finishReason, error } = turn;
+  const prices = spending?.prices ?? (await projectConfig()).prices;
+  const priceAs = (model?: string) =>
+    costOf({ model, usage, upstream: provider.upstream, at: setup.createdAt }, prices);
+  // The name that the user gave is the one that their prices know, but an alias may be known only by what it led to.
+  const cost = priceAs(provider.model) ?? priceAs(turn.model);
+  if (!/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? ""))
+    spending?.addLiveCall(params.model, cost);
+
+  const isCut = turn.status === "incomplete";
+  if (error) throw failureOf(new Error(error.message), params.model, provider);
+  if (output.length === 0 && !isCut)
+    throw new Error(`${params.model}: the reply holds no message. Check the provider's URL.`);
+  return { output, finishReason, isCut, usage: usage?.totalTokens ? usage : undefined, cost, durationMs };
+}

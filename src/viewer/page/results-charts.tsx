@@ -1,0 +1,64 @@
+import { formatUsd } from "../../core/dollars.js";
+import { formatPercent, type Standing } from "../../evals/results.js";
+
+const across = (share: number): string => `${share * 100}%`;
+
+/** From 0 to 100%, with a mark at the half, which under a judge is level with the ground truth. */
+export const IntervalBar = ({ standing: { winRate, interval } }: { standing: Standing }) =>
+  winRate === null || !interval ? null : (
+    <svg class="interval" role="img" aria-label={interval.map(formatPercent).join(" to ")}>
+      <line class="axis" x1="0" x2="100%" y1="50%" y2="50%" />
+      {[0, 0.5, 1].map((tick) => (
+        <line key={tick} class="axis" x1={across(tick)} x2={across(tick)} y1="15%" y2="85%" />
+      ))}
+      <line class="reach" x1={across(interval[0])} x2={across(interval[1])} y1="50%" y2="50%" />
+      <circle cx={across(winRate)} cy="50%" r="5" />
+    </svg>
+  );
+
+const [LEFT, RIGHT, TOP, BOTTOM] = [40, 280, 12, 150];
+
+/** Each point bears its model's place in the table. */
+export function CostChart({ models }: { models: Standing[] }) {
+  const points = models.flatMap(({ model, costUsd, winRate, interval }, index) =>
+    costUsd === undefined || winRate === null || !interval
+      ? []
+      : { model, costUsd, winRate, interval, place: index + 1 },
+  );
+  if (points.length === 0) return null;
+  const dearest = Math.max(...points.map(({ costUsd }) => costUsd));
+  const x = (usd: number): number => LEFT + (dearest ? usd / dearest : 0) * (RIGHT - LEFT - 16);
+  const y = (share: number): number => BOTTOM - share * (BOTTOM - TOP);
+  return (
+    <figure class="cost-chart">
+      <figcaption class="quiet small">
+        Win rate against cost{points.length < models.length && ", where both are known"}
+      </figcaption>
+      <svg viewBox="0 0 290 174" role="img" aria-label="Win rate against cost">
+        {[0, 0.5, 1].map((tick) => (
+          <g key={tick}>
+            <line class="axis" x1={LEFT} x2={RIGHT} y1={y(tick)} y2={y(tick)} />
+            <text x={LEFT - 6} y={y(tick) + 4} text-anchor="end">
+              {tick * 100}%
+            </text>
+          </g>
+        ))}
+        {[...new Set([0, dearest / 2, dearest])].map((usd) => (
+          <text key={usd} x={x(usd)} y={BOTTOM + 18} text-anchor="middle">
+            {formatUsd(usd)}
+          </text>
+        ))}
+        {points.map(({ model, costUsd, winRate, interval, place }) => (
+          <g key={model} class="point">
+            <title>{`${model}: ${formatPercent(winRate)} for ${formatUsd(costUsd)}`}</title>
+            <line class="reach" x1={x(costUsd)} x2={x(costUsd)} y1={y(interval[0])} y2={y(interval[1])} />
+            <circle cx={x(costUsd)} cy={y(winRate)} r="9" />
+            <text x={x(costUsd)} y={y(winRate) + 4} text-anchor="middle">
+              {place}
+            </text>
+          </g>
+        ))}
+      </svg>
+    </figure>
+  );
+}

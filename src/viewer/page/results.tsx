@@ -1,0 +1,194 @@
+import { formatUsd } from "../../core/dollars.js";
+import {
+  type Difference,
+  formatPercent,
+  formatPoints,
+  type Leaderboard,
+  type Standing,
+} from "../../evals/results.js";
+import { counted, formatDuration } from "../format.js";
+import type { EvaluationList } from "../results-wire.js";
+import { useApi } from "./api.js";
+import { Age, Facts, Loaded, Problem } from "./common.js";
+import { CostChart, IntervalBar } from "./results-charts.js";
+import { ResultsGrid } from "./results-grid.js";
+import { hrefTo, type Route } from "./route.js";
+import { visible } from "./text.js";
+
+const Outcome = ({ passed }: { passed?: boolean }) =>
+  passed === undefined ? null : (
+    <span class={passed ? "badge replayed" : "badge failed"}>{passed ? "passed" : "failed"}</span>
+  );
+
+/** For the sidebar. A project with no results has no use for it. */
+export function ResultsLink({ route }: { route: Route }) {
+  const evaluations = useApi<EvaluationList>("evaluations").value?.evaluations ?? [];
+  const failed = evaluations.filter(({ passed }) => passed === false).length;
+  if (evaluations.length === 0) return null;
+  const evaluation = evaluations.length === 1 ? evaluations[0]?.id : undefined;
+  return (
+    <a
+      class="live-link"
+      href={hrefTo({ view: "results", evaluation })}
+      aria-current={route.view === "results"}
+      data-key="e"
+    >
+      Evaluations
+      {failed > 0 && <span class="badge failed">{failed} failed</span>}
+    </a>
+  );
+}
+
+const Evaluations = ({ list: { dir, evaluations } }: { list: EvaluationList }) => (
+  <div class="sheet">
+    <h1>Evaluations</h1>
+    <p class="path">{dir}</p>
+    {evaluations.length === 0 ? (
+      <p class="empty">
+        No results are here yet. Run an <code>evaluationTest</code>, or choose another <code>--results</code>.
+      </p>
+    ) : (
+      <table>
+        <thead>
+          <tr>
+            <th>Evaluation</th>
+            <th>First</th>
+            <th class="number">Win rate</th>
+            <th class="number">Run</th>
+          </tr>
+        </thead>
+        <tbody>
+          {evaluations.map(({ id, name, passed, best, writtenAt }) => (
+            <tr key={id}>
+              <td>
+                <a href={hrefTo({ view: "results", evaluation: id })}>{visible(name)}</a>{" "}
+                <Outcome passed={passed} />
+                <div class="path">{visible(id)}</div>
+              </td>
+              <td>{visible(best?.model ?? "")}</td>
+              <td class="number">{best?.winRate != null && formatPercent(best.winRate)}</td>
+              <td class="number quiet">
+                <Age date={writtenAt} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    )}
+  </div>
+);
+
+const Compared = ({ difference }: { difference?: Difference }) => (
+  <td class="number">
+    {difference?.verdict === "same" ? (
+      <span class="quiet">same</span>
+    ) : (
+      difference && (
+        <>
+          <span class={`verdict ${difference.verdict}`}>
+            {formatPoints(difference.mean)} {difference.verdict}
+          </span>
+          <div class="quiet small">{difference.interval.map(formatPoints).join(" to ")}</div>
+        </>
+      )
+    )}
+  </td>
+);
+
+function Standings({ models }: { models: Standing[] }) {
+  const hasBaseline = models.some(({ versusBaseline }) => versusBaseline);
+  const usd = (amount?: number): string => (amount === undefined ? "–" : formatUsd(amount));
+  return (
+    <table class="standings">
+      <thead>
+        <tr>
+          <th>Model</th>
+          <th class="number">Win rate</th>
+          <th>95% interval</th>
+          <th class="number">Against the best</th>
+          {hasBaseline && <th class="number">Against its baseline</th>}
+          <th class="number">Cost</th>
+          <th class="number">Latency</th>
+        </tr>
+      </thead>
+      <tbody>
+        {models.map((standing, place) => (
+          <tr key={standing.model}>
+            <td>
+              <span class="place">{place + 1}</span> {visible(standing.model)}
+              {standing.invalid > 0 && <div class="bad small">{standing.invalid} invalid</div>}
+            </td>
+            <td class="number">
+              <strong>{standing.winRate === null ? "n/a" : formatPercent(standing.winRate)}</strong>
+              <div class="quiet small">{standing.interval?.map(formatPercent).join(" to ")}</div>
+            </td>
+            <td class="drawn">
+              <IntervalBar standing={standing} />
+            </td>
+            <Compared difference={standing.versusBest} />
+            {hasBaseline && <Compared difference={standing.versusBaseline} />}
+            <td class="number">
+              {usd(standing.costUsd)}
+              {standing.judgeCostUsd !== undefined && (
+                <div class="quiet small">judge {usd(standing.judgeCostUsd)}</div>
+              )}
+            </td>
+            <td class="number">
+              {standing.latencyMs === undefined ? "–" : formatDuration(standing.latencyMs)}
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Evaluation({ route }: { route: Route }) {
+  const leaderboard = useApi<Leaderboard>("leaderboard", { evaluation: route.evaluation });
+  return (
+    <div class="sheet wide results">
+      <Loaded from={leaderboard}>
+        {({ name, passed, failures, notes, rows, clusters, models }) => (
+          <>
+            <h1>
+              {visible(name)} <Outcome passed={passed} />
+            </h1>
+            <Facts
+              of={[
+                <a key="all" href={hrefTo({ view: "results" })}>
+                  All evaluations
+                </a>,
+                rows && counted(rows, "row"),
+                clusters && counted(clusters, "conversation"),
+              ]}
+            />
+            {failures.map((failure) => (
+              <Problem key={failure} text={visible(failure)} />
+            ))}
+            <div class="board">
+              <div class="scrolls">
+                <Standings models={models} />
+              </div>
+              <CostChart models={models} />
+            </div>
+            {notes.map((note) => (
+              <p key={note} class="quiet small">
+                {visible(note)}
+              </p>
+            ))}
+            <ResultsGrid route={route} models={models.map(({ model }) => model)} />
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
+}
+
+function AllEvaluations() {
+  return (
+    <Loaded from={useApi<EvaluationList>("evaluations")}>{(list) => <Evaluations list={list} />}</Loaded>
+  );
+}
+
+export const Results = ({ route }: { route: Route }) =>
+  route.evaluation ? <Evaluation key={route.evaluation} route={route} /> : <AllEvaluations />;

@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { ahaJudge } from "../../src/evals/index.ts";
+import { loadSession } from "../../src/index.ts";
+import {
+  answersIn,
+  asks,
+  behindProxy,
+  evaluate,
+  liveProvider,
+  questions,
+  scored,
+  withConfig,
+} from "../support/evaluation.ts";
+import { completionFor, says } from "../support/replies.ts";
+import { temporaryDir, upstream } from "../support/setting.ts";
+import { sendJson } from "../support/upstream.ts";
+
+const full = (row) => scored(row, 1);
+const usage = {
+  prompt_tokens: 1000,
+  completion_tokens: 100,
+  total_tokens: 1100,
+  prompt_tokens_details: { cached_tokens: 500 },
+  completion_tokens_details: { reasoning_tokens: 60 },
+};
+const metered = ({ body, response }) =>
+  sendJson(response, { ...completionFor(body, [says(answersIn(body) ? "[[A=B]]" : "Hi")]), usage });
+
+test("a model's cost and the judge's are apart, the user's prices count, and an unknown price is absent", async () => {
+  await liveProvider(metered);
+  withConfig({ prices: { mine: { input: 1, output: 10 } } });
+  const completionParams = [{ model: "gpt-4.1" }, { model: "mine" }, { model: "unheard-of" }];
+  const { models, rows, output } = await evaluate(
+    { inputRows: [asks("Hi", { ground_truth: "Hello" })], completionParams },
+    ahaJudge,
+  );
+
+  // gpt-4.1: 500 × $2 + 500 × $0.50 + 100 × $8, for a million. It also judges, in two rounds.
+  expect(models.map(({ costUsd, judgeCostUsd }) => [costUsd, judgeCostUsd])).toEqual([
+    [0.00205, 0.0041],
+    [0.002, 0.0041],
+    [undefined, 0.0041],
+  ]);
+  expect(rows[0].execution_metadata).toMatchObject({
+    usage,
+    cost_metrics: { input_cost: 0.00125, output_cost: 0.0008, total_cost_dollar: 0.00205 },
+  });
+  expect(rows[2].execution_metadata).not.toHaveProperty("cost_metrics");
+  expect(output).toMatch(/^mine .* \$0\.002 /m);
+});
+
+test("on replay, duration_seconds and latencyMs are the recorded time", async () => {
+  const [dir, provider] = [temporaryDir(), await upstream(() => sleep(120, "Hi"))];
+  const options = { inputRows: questions(1), completionParams: [{ model: "m" }] };
+  const recorder = await behindProxy({ dir, upstream: provider.url });
+  await evaluate(options, full);
+  await recorder.close();
+  const { durationMs } = loadSession("default", { dir }).entries[0].recording;
+
+  await behindProxy({ dir });
+  const { rows, models } = await evaluate(options, full);
+  expect([rows[0].execution_metadata.duration_seconds, models[0].latencyMs]).toEqual([
+    durationMs / 1000,
+    durationMs,
+  ]);
+});
+
+test("maxCostUsd stops live calls, and replays do not count toward it", async () => {
+  const [dir, provider] = [temporaryDir(), await upstream(metered)];
+  const options = {
+    inputRows: questions(5),
+    completionParams: [{ model: "gpt-4.1" }],
+    maxConcurrentRollouts: 1,
+    maxCostUsd: 0.005,
+  };
+  await behindProxy({ dir, upstream: provider.url });
+  expect((await evaluate(options, full)).error.message).toMatch(
+    /2 samples could not be scored.*reached the maxCostUsd of \$0.005/,
+  );
+  expect(provider.requests).toHaveLength(3);
+
+  await behindProxy({ dir, upstream: provider.url });
+  expect((await evaluate(options, full)).error).toBeUndefined();
+  expect(provider.requests).toHaveLength(5);
+});
+
+test("maxCostUsd counts the judge, and does not let a model with no price run on", async () => {
+  const { requests } = await liveProvider(metered);
+  const inputRows = questions(3).map((row) => ({ ...row, ground_truth: "Hello" }));
+  const limits = {
+    inputRows,
+    maxConcurrentRollouts: 1,
+    maxConcurrentEvaluations: 1,
+    maxCostUsd: 0.003,
+    completionParams: [{ model: "mine" }],
+  };
+  expect((await evaluate(limits, ahaJudge)).error.message).toMatch(
+    /cost of a call to mine is unknown.*prices/,
+  );
+  expect(requests).toHaveLength(1);
+
+  expect(
+    (await evaluate({ ...limits, prices: { mine: { input: 0, output: 0 } } }, ahaJudge)).error.message,
+  ).toContain("reached the maxCostUsd");
+  expect(requests.filter(({ body }) => answersIn(body))).toHaveLength(2);
+});
