@@ -1,6 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { describeCounts, exchangeCount } from "../pipeline/journal.js";
-import { describeUnused } from "../pipeline/obsolete.js";
+import { unusedIn } from "../pipeline/obsolete.js";
 import { startServer } from "../server/server.js";
 import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
@@ -14,13 +14,10 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   }));
   const remedy = recordingCommand(flags, settings, command);
   const proxy = await startServer(settings, { log: say, remedy });
-  const { code, reports } = await runBehindProxy(command, proxy, { marksObsolete: true });
+  const { code, passed, reports } = await runBehindProxy(command, proxy, { marksObsolete: true });
   const { counts, problems } = proxy.engine.journal;
 
-  const { store } = proxy.engine;
-  const advice = `${settings.mode === "strict" ? "To remove, run once in auto, then" : "To remove, run"}: npx respool prune`;
-  for (const { session, obsolete } of reports)
-    if (obsolete.length > 0) say(`${describeUnused(store.session(session), obsolete)}\n${advice}`);
+  if (passed) for (const text of unusedIn(proxy.engine, reports)) say(text);
   if (exchangeCount(counts) === 0) {
     say(
       "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own.",

@@ -3,7 +3,9 @@ import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
 import { IdIndex } from "../store/id-index.js";
 import type { Manifest } from "../store/manifest.js";
-import type { SessionStore } from "../store/store.js";
+import { DEFAULT_SESSION } from "../store/names.js";
+import type { SessionStore, Store } from "../store/store.js";
+import type { RunReport } from "./journal.js";
 import { isOff, POLICIES } from "./modes.js";
 import type { RunSettings } from "./options.js";
 
@@ -64,4 +66,26 @@ export function describeUnused(session: SessionStore, files: string[]): string {
     `${plural(files.length, "recording")} in session ${quoted(session.name)} went unused:`,
     ...named,
   ].join("\n  ");
+}
+
+/** What to tell the user of the recordings that passing runs left unused. */
+export function unusedIn(
+  { store, settings }: { store: Store; settings: Pick<RunSettings, "mode"> & Partial<RunSettings> },
+  reports: RunReport[],
+): string[] {
+  const { mode, toolMode = mode } = settings;
+  const isStrict = !POLICIES[mode].goesLive;
+  return reports.flatMap((report) => {
+    const session = store.session(report.session);
+    const isPool = report.session === DEFAULT_SESSION;
+    const surveys = isPool && isStrict && report.used.length > 0;
+    const { obsolete } = surveys
+      ? surveySession(session, report.used, { mode, toolMode }, Date.now())
+      : report;
+    if (obsolete.length === 0) return [];
+    const advice = isPool
+      ? "Other commands may need them, since that session is a pool."
+      : `To remove, run${isStrict ? " once in auto, then" : ""}: npx respool prune`;
+    return `${describeUnused(session, obsolete)}\n${advice}`;
+  });
 }

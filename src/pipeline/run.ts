@@ -79,7 +79,7 @@ export class Run {
     this.catalog = shared.catalog;
     this.replies = shared.replies;
     this.session = shared.catalog.store.session(options.session);
-    this.takes = new Takes(this.session, this.mayWrite);
+    this.takes = new Takes(this.session, this.catalog, this.mayWrite);
     this.standIns = new StandIns(this.session, this.takes, shared.rules, shared.key1Values);
     this.scrubber = new Scrubber(shared.rules, shared.secretValues, dialectOf, () =>
       this.takes

@@ -1,8 +1,12 @@
 import type { Recording } from "../core/recording.js";
+import type { Catalog } from "../store/catalog.js";
 import { ifSound, orDamage } from "../store/format.js";
 import { unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
+
+/** `replaces` holds the ids of the recordings that this one overwrote, while others still carry on from them. */
+export type Replacing = Recording & { replaces?: string[] };
 
 /** One use of a file. Its number can still drop, when an earlier take of its key comes to nothing. */
 export class Take {
@@ -63,9 +67,12 @@ export class Takes {
 
   /** What `session.json` called obsolete when the run first replayed. */
   #marked: Set<string> | undefined;
+  /** The ids that the session's recordings carried on from when the run first overwrote one. */
+  #builtOn: Set<string> | undefined;
 
   constructor(
     private readonly session: SessionStore,
+    private readonly catalog: Catalog,
     private readonly mayWrite: boolean,
   ) {}
 
@@ -125,7 +132,8 @@ export class Takes {
         // A rekey may have given the name to another recording since the first result was written.
         const isOwn =
           state === "published" && this.session.readIfSound(take.file)?.recordedAt === recording.recordedAt;
-        if (isOwn || (overwrite && state === "reserved")) this.session.replace(take.file, recording);
+        if (isOwn || (overwrite && state === "reserved"))
+          this.session.replace(take.file, overwrite ? this.#inPlaceOf(take.file, recording) : recording);
         else this.session.create(names(), recording);
         if (state === "published") return;
         counter.overwrote ||= overwrite;
@@ -178,6 +186,18 @@ export class Takes {
   #unmark(file: string): void {
     this.#marked ??= new Set(ifSound(() => this.session.readManifest())?.obsolete);
     if (this.#marked.delete(file)) orDamage(file, () => unmark(this.session, [file]));
+  }
+
+  /** Notes the ids that go with the old file while others carry on from them, so that `check` can tell a broken chain. */
+  #inPlaceOf(file: string, recording: Recording): Replacing {
+    const old: Replacing | undefined = this.session.readIfSound(file);
+    if (!old) return recording;
+    const kept = new Set(this.catalog.idsIn(recording));
+    const replaces = [...[old.replaces ?? []].flat(), ...this.catalog.idsIn(old)].filter((id) => {
+      this.#builtOn ??= this.catalog.builtOn(this.session);
+      return !kept.has(id) && this.#builtOn.has(id);
+    });
+    return replaces.length > 0 ? { ...recording, replaces } : recording;
   }
 
   #counter(stem: string): Counter {

@@ -21,7 +21,7 @@ const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
 /** What is known of one session's files. */
 class Shelf {
-  readonly files = new Map<string, { stamp: unknown; listed: Listed | Damage }>();
+  readonly files = new Map<string, { stamp: unknown; listed: Listed | Damage; buildsOn: string[] }>();
   readonly ids = new IdIndex();
   #stamp: string | undefined;
   #stampSeenAt = 0;
@@ -56,14 +56,16 @@ class Shelf {
 
   #read(file: string, stamp: unknown): void {
     this.#forget(file);
+    let buildsOn: string[] = [];
     const found = orDamage(file, () => {
       const recording = this.session.read(file);
       if (!recording) return undefined;
       const links = this.linksOf(recording);
       if (links.ids.length > 0) this.ids.set(file, links.ids);
+      buildsOn = links.buildsOn;
       return listed(file, recording, links);
     });
-    if (found) this.files.set(file, { stamp, listed: found });
+    if (found) this.files.set(file, { stamp, listed: found, buildsOn });
   }
 
   #forget(file: string): void {
@@ -137,6 +139,13 @@ export class Catalog {
     const located = { session, file, recording, ids, stamp };
     this.#parsed.set(path, located);
     return located;
+  }
+
+  /** The ids that a session's recordings carry on from. */
+  builtOn(session: SessionStore): Set<string> {
+    const shelf = this.#shelfOf(session);
+    shelf.refreshIfChanged();
+    return new Set([...shelf.files.values()].flatMap(({ buildsOn }) => buildsOn));
   }
 
   idsIn(recording: Recording | undefined): string[] {

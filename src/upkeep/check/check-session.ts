@@ -11,11 +11,12 @@ import { Secrets } from "../../redaction/secrets.js";
 import { fileName, MANIFEST_FILE, parseFileName } from "../../store/names.js";
 import { Rescrubber, redactRemarks } from "../rekey/rescrub.js";
 import { DAY } from "./age.js";
+import { Chains } from "./chains.js";
 import type { Target } from "./targets.js";
 
 export interface Problem {
   file: string;
-  kind: "damaged" | "secret" | "unsanitized" | "key" | "gap" | "version" | "age" | "callback";
+  kind: "damaged" | "secret" | "unsanitized" | "key" | "gap" | "chain" | "version" | "age" | "callback";
   message: string;
 }
 type Fault = Omit<Problem, "file">;
@@ -65,6 +66,7 @@ export async function checkSession(
   const rescrubber = new Rescrubber(rules, values);
   const problems: Problem[] = [];
   const obsolete = new Set<string>();
+  const chains = new Chains(session, obsolete);
 
   async function* faultsOf(file: string, recording: Recording): AsyncGenerator<Fault> {
     const place = findSecret(recording, secrets);
@@ -85,6 +87,11 @@ export async function checkSession(
     if (named && take > 1 && !session.stamp(fileName(named, take - 1))) {
       const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
       yield { kind: "gap", message };
+    }
+    const cutOff = chains.cutOffBy(recording);
+    if (cutOff) {
+      const message = `It was recorded again, but not the whole chain after it: ${cutOff} carries on from the reply that it replaced. Run once with --mode auto, or restore both from version control.`;
+      yield { kind: "chain", message };
     }
     const version = await versionToday(recording, rules);
     if (version !== recording.version) {

@@ -6,6 +6,7 @@ import * as z from "zod";
 import { RespoolError } from "../../core/errors.js";
 import { ifSound } from "../../store/format.js";
 import { MANIFEST_VERSION, type Owner } from "../../store/manifest.js";
+import { ownManifest } from "../../store/marks.js";
 import { MANIFEST_FILE } from "../../store/names.js";
 import { testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
@@ -43,16 +44,23 @@ function ownerOf(store: Store, { config, project }: SuiteReport, testFile: strin
 
 /** Writes only when the owner differs, so that a replay never dirties a checkout. */
 function setOwner(session: SessionStore, test: Owner): void {
-  const { used = [], obsolete = [], test: earlier } = session.readManifest() ?? {};
+  const { used = [], obsolete = [], obsoleteDates, test: earlier } = ownManifest(session) ?? {};
   const fields = ["file", "config", "project", "absentFrom"] as const;
   if (fields.every((field) => earlier?.[field] === test[field])) return;
-  session.writeManifest({ respool: MANIFEST_VERSION, session: session.name, test, used, obsolete });
+  session.writeManifest({
+    respool: MANIFEST_VERSION,
+    session: session.name,
+    test,
+    used,
+    obsolete,
+    obsoleteDates,
+  });
 }
 
 /** The sessions that belong to a test. A damaged manifest fails its own test, and must not fail a run of others. */
 function ownedSessions(store: Store): { session: SessionStore; owner: Owner }[] {
   return store.sessions().flatMap((session) => {
-    const owner = ifSound(() => session.readManifest())?.test;
+    const owner = ifSound(() => ownManifest(session))?.test;
     return owner ? [{ session, owner }] : [];
   });
 }
