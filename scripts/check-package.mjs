@@ -16,12 +16,12 @@ console.log(row.messages.at(-1).content.includes(refund.reference));
 
 const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" });
 
-function checkInstall(app, source) {
+function checkInstall(app, ...source) {
   mkdirSync(app);
   writeFileSync(join(app, "package.json"), '{ "type": "module" }');
   writeFileSync(join(app, "app.js"), APP);
   cpSync("recordings/refund-agent", join(app, "recordings/refund-agent"), { recursive: true });
-  run(app, "npm", "install", "--prefer-offline", "--no-audit", source);
+  run(app, "npm", "install", "--prefer-offline", "--no-audit", ...source);
 
   const installed = join(app, "node_modules/respool");
   const { exports, peerDependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
@@ -41,7 +41,8 @@ function checkInstall(app, source) {
 const scratch = mkdtempSync(join(tmpdir(), "respool-package-"));
 try {
   const tarball = run(".", "npm", "pack", "--pack-destination", scratch).trim().split("\n").at(-1);
-  checkInstall(join(scratch, "from-tarball"), join(scratch, tarball));
+  checkInstall(join(scratch, "from-tarball"), "--engine-strict", join(scratch, tarball));
+  // This one builds respool, with development dependencies that may ask for a newer Node.
   checkInstall(join(scratch, "from-git"), `git+${pathToFileURL(".")}`);
   console.log("The package installs and runs from its tarball and from a git URL.");
 } finally {

@@ -5,9 +5,10 @@ import { RespoolError } from "../core/errors.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { ProxyServer } from "../server/server.js";
 import { say } from "./output.js";
+
 import { type PytestOptions, pythonEnvironment } from "./python.js";
 
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+import { passSignalsOn } from "./signals.js";
 
 interface Exit {
   code: number;
@@ -19,12 +20,9 @@ interface Exit {
 function runChild([command = "", ...args]: string[], env: Record<string, string>): Promise<Exit> {
   const child = spawn(command, args, { stdio: "inherit", env: { ...process.env, ...env } });
   let interrupted = false;
-  const passOn = (signal: NodeJS.Signals): void => {
+  const stopPassingOn = passSignalsOn(child, () => {
     interrupted = true;
-    // A terminal sends Ctrl-C to the child itself, and many programs take a second one as "quit now".
-    if (signal !== "SIGINT" || !process.stdin.isTTY) child.kill(signal);
-  };
-  for (const signal of SIGNALS) process.on(signal, passOn);
+  });
   return new Promise<Exit>((resolve, reject) => {
     child.once("exit", (code, signal) =>
       resolve({ code: code ?? 128 + (signal ? constants.signals[signal] : 0), interrupted }),
@@ -36,9 +34,7 @@ function runChild([command = "", ...args]: string[], env: Record<string, string>
           : `${error.message}. Check that it is executable`;
       reject(new RespoolError("cannot_start", `Cannot start ${JSON.stringify(command)}: ${cause}.`));
     });
-  }).finally(() => {
-    for (const signal of SIGNALS) process.off(signal, passOn);
-  });
+  }).finally(stopPassingOn);
 }
 
 /**
@@ -58,6 +54,7 @@ export async function runBehindProxy(
     await close({});
     throw error;
   });
+  if (exit.interrupted) engine.hurry();
   const { problems } = engine.journal;
   // Asked twice, because closing can add a problem, such as a write that fails.
   const hasPassed = (): boolean => exit.code === 0 && !exit.interrupted && problems.length === 0;

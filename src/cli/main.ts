@@ -146,6 +146,9 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
+// Our own words are not worth the app's exit code.
+process.stderr.on("error", () => {});
+
 await program.parseAsync().catch((error: unknown) => {
   if (!(error instanceof RespoolError)) throw error;
   say(error.message);

@@ -45,9 +45,13 @@ const READERS = {
   fault: parseFault,
 } satisfies Partial<Record<keyof Config, (text: string) => unknown>>;
 
+const ownVariable = (setting: string): string => `RESPOOL_${setting.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+
+export const VARIABLES = [...Object.keys(READERS), "config", "url"].map(ownVariable);
+
 export function configFromEnvironment(env: Environment): Config {
   const variableOf = (setting: string): string => {
-    const own = `RESPOOL_${setting.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+    const own = ownVariable(setting);
     return setting === "toolMode" && !env[own] ? "VITEST_EVALS_REPLAY_MODE" : own;
   };
   const given = Object.entries(READERS).flatMap(([setting, read]) => {
@@ -71,7 +75,9 @@ export function appEnvironment(
 ): Record<string, string> {
   // An app that honours HTTP_PROXY would otherwise ask that proxy for our loopback address.
   const usesProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name));
-  const noProxy = [env.no_proxy ?? env.NO_PROXY, new URL(url).hostname].filter(Boolean).join(",");
+  const exempt = env.no_proxy || env.NO_PROXY;
+  // Most clients take * for a wildcard only when it stands alone.
+  const noProxy = exempt?.trim() === "*" ? "*" : [exempt, new URL(url).hostname].filter(Boolean).join(",");
   return {
     OPENAI_BASE_URL: url,
     OPENAI_API_BASE: url,

@@ -38,11 +38,14 @@ function blamesState(error: JsonObject): boolean {
 
 const codesOf = ({ code, type, status }: JsonObject): string => [code, type, status].map(asString).join(" ");
 
-/** The HTTP status that an error inside a reply stands for. Unless it blames the request, it is the server's. */
-export function statusOfError(error: JsonObject, holder: JsonObject): number {
-  const stated = [holder.status, error.status, error.code]
+const statedStatus = (error: JsonObject, holder: JsonObject): number | undefined =>
+  [holder.status, error.status, error.code]
     .map((value) => asNumber(value) ?? Number(asString(value)))
     .find(isStatus);
+
+/** The HTTP status that an error inside a reply stands for. Unless it blames the request, it is the server's. */
+export function statusOfError(error: JsonObject, holder: JsonObject): number {
+  const stated = statedStatus(error, holder);
   if (stated) return stated;
   if (blamesState(error)) return /rate.?limit|quota/i.test(codesOf(error)) ? 429 : 500;
   return REQUEST_CODE.test(codesOf(error)) ? 400 : 500;
@@ -119,7 +122,9 @@ function lastValue(text: string): Json | undefined {
 function judgeRefusal({ headers }: RecordedResponse, holder: JsonObject): ReplyOutcome {
   const asksForRetry =
     headers["x-should-retry"] === "true" || "retry-after" in headers || "retry-after-ms" in headers;
-  return asksForRetry || blamesState(errorIn(holder) ?? holder) ? "transient" : "answer";
+  const error = errorIn(holder) ?? holder;
+  const stated = statedStatus(error, holder);
+  return asksForRetry || blamesState(error) || (stated && isTransientStatus(stated)) ? "transient" : "answer";
 }
 
 export function judgeReply(

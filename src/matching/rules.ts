@@ -63,17 +63,29 @@ export function callbackFault(name: string, fault: string): RespoolError {
   );
 }
 
+const CALLBACK_SECONDS = 20;
+const TOO_LATE = Symbol();
+
 /** Runs a user's callback and returns its result as the JSON that it would be stored as. */
 export async function callUser(
   name: string,
   call: () => unknown,
   replacer?: (field: string, value: unknown) => unknown,
 ): Promise<Json | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const tooLate = new Promise((_resolve, reject) => {
+    timer = setTimeout(reject, CALLBACK_SECONDS * 1000, TOO_LATE);
+  });
   try {
-    const text = JSON.stringify(await call(), replacer);
+    const text = JSON.stringify(await Promise.race([call(), tooLate]), replacer);
     return text === undefined ? undefined : JSON.parse(text);
   } catch (error) {
-    throw callbackFault(name, `threw: ${messageOf(error)}`);
+    throw callbackFault(
+      name,
+      error === TOO_LATE ? `did not finish within ${CALLBACK_SECONDS} seconds` : `threw: ${messageOf(error)}`,
+    );
+  } finally {
+    clearTimeout(timer);
   }
 }
 

@@ -45,11 +45,13 @@ export class ReplyCache {
     if (cached?.stamp === stamp) return cached;
     const recording = session.read(file);
     if (recording?.kind !== "http") return undefined;
-    const { request: _request, response, ...metadata } = recording;
+    const { request, response, ...metadata } = recording;
     const bytes = responseBytes(response);
     const headers = {
       ...withDuration(response, metadata).headers,
-      "content-length": String(bytes.length),
+      // A reply to HEAD has a length and no body.
+      "content-length":
+        (request.method === "HEAD" && response.headers["content-length"]) || String(bytes.length),
       "x-respool": "replayed",
     };
     const reply = { stamp, metadata, status: response.status, headers, bytes, times: response.times };

@@ -45,7 +45,11 @@ export class HttpClient implements Client {
   }
 
   send(status: number, headers: ReplyHeaders, body: Buffer): void {
-    this.response.writeHead(status, headers).end(body);
+    // RFC 9110, 8.6: a 204 has no length, and that of a reply to HEAD is the length that GET would give.
+    const hasNoLength =
+      status === 204 || (this.response.req.method === "HEAD" && headers["content-length"] === "0");
+    const { "content-length": _length, ...rest } = headers;
+    this.response.writeHead(status, hasNoLength ? rest : headers).end(body);
   }
 
   /** Events that are here already leave in the same packet. */

@@ -4,7 +4,9 @@ import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Settings } from "../config/settings.js";
 import { upstreamCredentials, upstreamUrls } from "../config/upstreams.js";
+import { warningsAbout } from "../config/warnings.js";
 import { RespoolError } from "../core/errors.js";
+import { printable } from "../core/printable.js";
 import { Engine, type EngineHooks } from "../pipeline/engine.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { FinishOptions } from "../pipeline/options.js";
@@ -45,6 +47,7 @@ export async function startServer(settings: Settings, hooks: EngineHooks = {}): 
   checkBinding(settings);
   const secrets = [...upstreamCredentials(settings), ...(settings.token ? [settings.token] : [])];
   const engine = new Engine(settings, { ...hooks, secrets: secrets.filter((secret) => secret.length >= 16) });
+  for (const warning of warningsAbout(settings, process.env)) engine.log(printable(warning));
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings) };
 
   const onUpgrade = async (request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> => {

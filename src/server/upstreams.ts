@@ -5,6 +5,7 @@ import { shownUrl, type UpstreamSettings } from "../config/upstreams.js";
 import { decompress } from "../core/decompress.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { LiveReply, ReplyHeaders } from "../core/exchange.js";
+import { Egress } from "./egress.js";
 
 /** These describe one connection or one encoding of the body, and the next hop has its own. */
 const NOT_PASSED_ON =
@@ -12,8 +13,12 @@ const NOT_PASSED_ON =
 
 function passedOn(headers: IncomingHttpHeaders): ReplyHeaders {
   const kept: ReplyHeaders = {};
+  // RFC 9110, 7.6.1: Connection names further headers of its own.
+  const ofConnection = String(headers.connection)
+    .toLowerCase()
+    .split(/\s*,\s*/);
   for (const [name, value] of Object.entries(headers))
-    if (value !== undefined && !NOT_PASSED_ON.test(name)) kept[name] = value;
+    if (value !== undefined && !NOT_PASSED_ON.test(name) && !ofConnection.includes(name)) kept[name] = value;
   return kept;
 }
 
@@ -45,7 +50,7 @@ export const selfLoop = (): RespoolError =>
 export class Upstreams {
   /** Marks our requests, so that one that comes back is known. */
   readonly via = `1.1 respool-${randomUUID().slice(0, 8)}`;
-  #dispatcher: Promise<Dispatcher> | undefined;
+  readonly #egress = new Egress();
 
   constructor(private readonly settings: UpstreamSettings) {}
 
@@ -80,17 +85,13 @@ export class Upstreams {
     return { ...passedOn(headers), via: [headers.via, this.via].filter(Boolean).join(", ") };
   }
 
-  /** Loaded on first use, so that a replay never pays for undici. A model may think for longer than any idle limit. */
-  dispatcher(): Promise<Dispatcher> {
-    this.#dispatcher ??= import("undici").then(
-      ({ EnvHttpProxyAgent }) => new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 }),
-    );
-    return this.#dispatcher;
+  dispatcher(url?: URL): Promise<Dispatcher> {
+    return this.#egress.dispatcher(url);
   }
 
   /** Redirects are not followed: the credentials go to the configured host and to no other. */
   async send({ url, method, headers, body, signal }: UpstreamRequest): Promise<LiveReply> {
-    const dispatcher = await this.dispatcher();
+    const dispatcher = await this.dispatcher(url);
     const reply = await dispatcher
       .request({
         origin: url.origin,
@@ -106,15 +107,19 @@ export class Upstreams {
     // An abort may come when nothing is reading.
     reply.body.on("error", () => {});
     const encoding = reply.headers["content-encoding"];
-    const hasBody = method !== "HEAD" && reply.statusCode !== 204;
+    const length = reply.headers["content-length"];
+    const hasBody = method !== "HEAD" && reply.statusCode !== 204 && reply.statusCode !== 304;
     return {
       status: reply.statusCode,
-      headers: passedOn(reply.headers),
+      headers: {
+        ...passedOn(reply.headers),
+        ...(method === "HEAD" && !encoding && length && { "content-length": length }),
+      },
       body: encoding && hasBody ? decompress(reply.body, String(encoding)) : reply.body,
     };
   }
 
   async close(): Promise<void> {
-    await (await this.#dispatcher)?.destroy();
+    await this.#egress.close();
   }
 }

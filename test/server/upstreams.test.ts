@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { appEnvironment } from "../../src/config/environment.ts";
 import { filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 
 const body = { model: "gpt-5", input: "Hello" };
@@ -65,25 +66,45 @@ test("a proxy pointed at itself says so, also by way of another", async () => {
   expect([reply.status, await reply.text()]).toEqual([508, expect.stringContaining("the proxy itself")]);
 });
 
-test.for([
-  ["HTTPS_PROXY", "https:"],
-  ["HTTP_PROXY", "http:"],
-])("%s is honoured", async ([variable, protocol]) => {
-  const live = await upstream();
-  const target = Object.assign(new URL(live.url), { protocol });
+/** A network's proxy that takes every tunnel to the scripted upstream, whatever host was asked for. */
+async function gatewayTo(live, variable, prefix = "http://") {
   const tunnels = [];
   const gateway = createServer().on("connect", ({ url }, socket) => {
     tunnels.push(url);
     socket.on("error", () => {}).write("HTTP/1.1 200 OK\r\n\r\n");
-    socket.pipe(connect(Number(target.port), "127.0.0.1").on("error", () => {})).pipe(socket);
+    socket.pipe(connect(Number(new URL(live.url).port), "127.0.0.1").on("error", () => {})).pipe(socket);
   });
   await once(gateway.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void gateway.close());
-  vi.stubEnv(variable, `http://127.0.0.1:${gateway.address().port}`);
+  vi.stubEnv(variable, `${prefix}127.0.0.1:${gateway.address().port}`);
   onTestFinished(() => void vi.unstubAllEnvs());
+  return tunnels;
+}
 
-  const reply = await (await proxy({ dir: temporaryDir(), upstream: target.href })).post(body);
-  expect(tunnels).toEqual([target.host]);
+test.for([
+  ["HTTPS_PROXY", "http://", "https:"],
+  ["HTTP_PROXY", "http://", "http:"],
+  ["HTTPS_PROXY", "", "https:"],
+  ["HTTP_PROXY", "", "http:"],
+])("%s=%shost:port is honoured", async ([variable, prefix, protocol]) => {
+  const tunnels = await gatewayTo(await upstream(), variable, prefix);
+  const reply = await (
+    await proxy({ dir: temporaryDir(), upstream: `${protocol}//models.test:8000/v1` })
+  ).post(body);
+  expect(tunnels).toEqual(["models.test:8000"]);
   // The scripted upstream speaks no TLS.
   expect(reply.status).toBe(protocol === "http:" ? 200 : 502);
+});
+
+test("a loopback upstream is reached directly, although HTTP_PROXY is set", async () => {
+  const live = await upstream();
+  const tunnels = await gatewayTo(live, "HTTP_PROXY");
+  const reply = await (await proxy({ dir: temporaryDir(), upstream: live.url })).post(body);
+  expect([reply.status, tunnels]).toEqual([200, []]);
+});
+
+test("NO_PROXY=* is still a wildcard for the app", () => {
+  const given = (NO_PROXY) =>
+    appEnvironment("http://127.0.0.1:1/v1", false, { HTTPS_PROXY: "proxy.test:1", NO_PROXY }).NO_PROXY;
+  expect([given("*"), given("a.test")]).toEqual(["*", "a.test,127.0.0.1"]);
 });

@@ -35,7 +35,7 @@ export async function tunnel(
   { request, socket, head, address }: Upgrade,
 ): Promise<void> {
   const url = upstreams.urlOf(address.upstream, address.target);
-  const dispatcher = await upstreams.dispatcher();
+  const dispatcher = await upstreams.dispatcher(url);
   await new Promise<void>((resolve, reject) => {
     const options = {
       origin: url.origin,

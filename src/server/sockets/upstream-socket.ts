@@ -52,7 +52,7 @@ export class UpstreamSocket {
     onUnrequested: OnUnrequested,
     closed: AbortSignal,
   ): Promise<UpstreamSocket | undefined> {
-    const [{ WebSocket }, dispatcher] = await Promise.all([import("undici"), upstreams.dispatcher()]);
+    const [{ WebSocket }, dispatcher] = await Promise.all([import("undici"), upstreams.dispatcher(url)]);
     const headers = Object.entries(upstreams.headersFor(clientHeaders)).map(
       ([name, value]): [string, string] => [name, String(value)],
     );
