@@ -21,6 +21,7 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
         env:
           RESPOOL_CHROMIUM: google-chrome

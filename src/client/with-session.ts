@@ -1,7 +1,7 @@
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { RunSettings } from "../pipeline/options.js";
 import { announcedProxy, localProxy } from "./proxy.js";
-import { withRunScope } from "./scope.js";
+import { processWide, withRunScope } from "./scope.js";
 import { finishRun, openRun, unshownProblems } from "./test-run.js";
 
 export interface SessionOptions extends Partial<Omit<RunSettings, "session">> {
@@ -35,8 +35,12 @@ export async function withSession<T>(
     );
   }
   const run = await openRun(proxy.root, { ...settings, session: name }, "options of withSession()");
+  // A retry, or another test of this name, may have needed other recordings.
+  const seen = processWide("sessions", () => new Set<string>());
+  const partial = seen.has(`${proxy.root} ${name}`);
+  seen.add(`${proxy.root} ${name}`);
   const finish = async (hasPassed: boolean, thrown: unknown[]): Promise<void> => {
-    const report = await finishRun(run, { passed: hasPassed });
+    const report = await finishRun(run, { passed: hasPassed, partial });
     const problems = unshownProblems(report, thrown.map(messageOf));
     if (problems.length === 0) return;
     const error = new RespoolError(report.problems[0]?.code ?? "miss", problems.join("\n\n"));

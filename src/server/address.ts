@@ -15,7 +15,9 @@ export interface Address {
   target: string;
 }
 
-const LAYOUT = /^(?:\/t\/([^/]+))?(?:\/s\/([^/]+)|\/r\/([^/]+))?(?:\/c\/([^/]+))?(?:\/u\/([^/]+))?(\/.*)?$/s;
+// A tag may also come first, as when an app adds a session to a base URL that has one.
+const LAYOUT =
+  /^(?:\/t\/([^/]+))?(?:\/c\/([^/]+))?(?:\/s\/([^/]+)|\/r\/([^/]+))?(?:\/c\/([^/]+))?(?:\/u\/([^/]+))?(\/.*)?$/s;
 
 export const isApiTarget = (target: string): boolean => /^\/v1(?:[/?]|$)/.test(target);
 
@@ -38,13 +40,14 @@ function decodeSession(text: string): string {
 
 /** The path is stronger than the headers, and a run's id stronger than a session's name. */
 export function addressOf(request: IncomingMessage): Address {
-  const [, token, pathSession, pathRun, tag, upstream, target = "/"] = LAYOUT.exec(request.url ?? "") ?? [];
+  const [, token, firstTag, pathSession, pathRun, tag, upstream, target = "/"] =
+    LAYOUT.exec(request.url ?? "") ?? [];
   const session = pathSession ?? headerOf(request, "x-respool-session");
   return {
     token: token ?? headerOf(request, "x-respool-token"),
     session: session && decodeSession(session),
     runId: pathRun ?? (pathSession ? undefined : headerOf(request, "x-respool-run")),
-    tag: tag ?? headerOf(request, "x-respool-tag"),
+    tag: tag ?? firstTag ?? headerOf(request, "x-respool-tag"),
     upstream,
     target,
   };

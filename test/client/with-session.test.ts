@@ -63,10 +63,17 @@ test.each([
   ["a failure that did not throw", { passed: () => false }, 2],
   ["a pass in a pool", { pool: true }, 2],
 ])("what %s leaves unused", async (_, options, current) => {
-  const { dir, ask } = await setUp();
-  await withSession("a", () => ask("old"));
+  const { dir, ask, askAt } = await setUp();
+  await askAt("/s/a", "old");
   await withSession("a", () => ask("new"), options);
   expect((await loadSession("a", { dir, config: false })).conversations).toHaveLength(current);
+});
+
+test("two tests that were given one name do not make each other's recordings obsolete", async () => {
+  const { dir, ask } = await setUp();
+  await withSession("a", () => ask("first"));
+  await withSession("a", () => ask("second"));
+  expect((await loadSession("a", { dir, config: false })).conversations).toHaveLength(2);
 });
 
 test("with no proxy, or a wrong option, the function does not run", async () => {
@@ -97,9 +104,15 @@ test("claims on a tag nest, and leave other callers alone", async () => {
   const { id } = await control("runs", { session: "inner", claim: "w1" });
   await askAt("/c/w1", "first");
   await askAt("/c/w2", "other");
+  await askAt("/c/w1/s/named", "named");
   await control(`runs/${id}/finish`, {});
   await askAt("/c/w1", "second");
-  expect(sessionsIn(dir)).toEqual({ inner: ["first"], outer: ["second"], default: ["other"] });
+  expect(sessionsIn(dir)).toEqual({
+    inner: ["first"],
+    outer: ["second"],
+    named: ["named"],
+    default: ["other"],
+  });
 });
 
 test("tests that share a session and ask the same at once get one answer, which is the recorded one", async () => {

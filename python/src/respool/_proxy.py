@@ -25,25 +25,48 @@ def find_url() -> str | None:
     return re.sub(r"(/v1)?/?$", "", url) if url else None
 
 
-def call(url: str, route: str, body: Mapping[str, object] | None = None) -> object:
-    """Calls one of the proxy's own routes: a POST when there is a body."""
-    parts = urlsplit(url)
-    # Not urllib, which would ask the user's HTTP_PROXY for a loopback address.
-    connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-    method, sent = ("GET", None) if body is None else ("POST", json.dumps(body, default=repr).encode())
-    try:
-        with closing(connect(parts.netloc)) as connection:
-            connection.request(method, f"{parts.path}/_respool/{route}", sent)
-            response = connection.getresponse()
+class Connection:
+    """Stays open between calls, so it works on while a test blocks new sockets."""
+
+    def __init__(self, url: str) -> None:
+        self._address = urlsplit(url)
+        # Not urllib, which would ask the user's HTTP_PROXY for a loopback address.
+        kind = HTTPSConnection if self._address.scheme == "https" else HTTPConnection
+        self._http = kind(self._address.netloc)
+
+    def call(self, route: str, body: Mapping[str, object] | None = None) -> object:
+        """Calls one of the proxy's own routes: a POST when there is a body."""
+        method, sent = ("GET", None) if body is None else ("POST", json.dumps(body, default=repr).encode())
+        is_reused = self._http.sock is not None
+        try:
+            self._http.request(method, f"{self._address.path}/_respool/{route}", sent)
+            response = self._http.getresponse()
             reply = json.load(response)
-    except (OSError, HTTPException, ValueError) as error:
-        raise RespoolError(
-            f"Cannot reach respool at {parts.netloc or url}: {error}. Start it, or unset RESPOOL_URL. "
-            "If a mock blocks the network, let that address through."
-        ) from None
-    if response.status != 200:
-        raise RespoolError(reply["error"]["message"])
-    return reply
+        except (OSError, HTTPException, ValueError) as error:
+            self.close()
+            # The proxy closed this idle connection during a long test.
+            if is_reused and isinstance(error, ConnectionError):
+                return self.call(route, body)
+            raise RespoolError(
+                f"Cannot reach respool at {self._address.netloc}: {error}. Start it, or unset RESPOOL_URL. "
+                "If a mock blocks the network, let that address through."
+            ) from None
+        except BaseException:
+            # Ctrl-C or a test's timeout leaves a reply unread.
+            self.close()
+            raise
+        if response.status != 200:
+            raise RespoolError(reply["error"]["message"])
+        return reply
+
+    def close(self) -> None:
+        self._http.close()
+
+
+def call(url: str, route: str, body: Mapping[str, object] | None = None) -> object:
+    """One call on a connection of its own, for code that may run in any thread."""
+    with closing(Connection(url)) as connection:
+        return connection.call(route, body)
 
 
 def without_none(**fields: object) -> dict[str, object]:

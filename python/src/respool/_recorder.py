@@ -26,7 +26,7 @@ T_co = TypeVar("T_co", covariant=True)
 
 class _Outcome(Protocol[T_co]):
     @property
-    def exception(self) -> BaseException | None: ...
+    def excinfo(self) -> object: ...
     def get_result(self) -> T_co: ...
 
 
@@ -153,7 +153,7 @@ class Recorder:
         request.addfinalizer(teardown.close)
         run = self._open(session, settings)
         outcome = yield
-        self._fixture_problems += self._finish(run, node, passed=outcome.exception is None)
+        self._fixture_problems += self._finish(run, node, passed=outcome.excinfo is None)
         request.addfinalizer(lambda: teardown.enter_context(recorded_teardown()))
 
     def pytest_sessionfinish(self) -> None:

@@ -77,7 +77,7 @@ class Review:
             passed=session.exitstatus == pytest.ExitCode.OK and not self.problems,
         )
         try:
-            self._lines += cast(dict[str, list[str]], _proxy.call(self._caller.root, "suite", body))["lines"]
+            self._lines += cast(dict[str, list[str]], self._caller.connection.call("suite", body))["lines"]
         except _proxy.RespoolError as error:
             self.problems.append(str(error))
         if self.problems and session.exitstatus == pytest.ExitCode.OK:

@@ -34,10 +34,15 @@ class Caller:
         self.url = f"{self.root}/c/{self.tag}"
         address = re.escape(self.root.partition("://")[2])
         to_proxy = re.compile(rf"^(\w+://{address})(/[sr]/[^/]+)?(/c/[^/]+)?(?=/|$)")
-        self._untagged = {name: value for name, value in os.environ.items() if to_proxy.match(value)}
+        self._untagged = {
+            name: value
+            for name, value in os.environ.items()
+            if to_proxy.match(value) and not name.upper().endswith("_PROXY")
+        }
         for name, value in self._untagged.items():
             os.environ[name] = to_proxy.sub(rf"\1/c/{self.tag}", value)
         _proxy.pinned_url = self.url
+        self.connection = _proxy.Connection(self.root)
 
     def changed_variables(self) -> list[str]:
         """The base URLs that led to the proxy, and now lead elsewhere."""
@@ -46,6 +51,7 @@ class Caller:
     def close(self) -> None:
         os.environ.update(self._untagged)
         _proxy.pinned_url = None
+        self.connection.close()
 
 
 class Run:
@@ -53,26 +59,25 @@ class Run:
 
     def __init__(self, caller: Caller, options: Mapping[str, object]) -> None:
         body = {**options, "claim": caller.tag, "environment": dict(os.environ)}
-        opened = cast(dict[str, str], _proxy.call(caller.root, "runs", body))
+        opened = cast(dict[str, str], caller.connection.call("runs", body))
         self.mode = opened["mode"]
         self.is_shared = bool(options.get("pool"))
-        self._root = caller.root
+        self._caller = caller
         self._route = f"runs/{opened['id']}"
         self._shown: set[str] = set()
         _open_runs.append(self)
 
-    def call(self, route: str = "", body: Mapping[str, object] | None = None) -> object:
-        return _proxy.call(self._root, self._route + route, body)
+    def add_stub(self, body: Mapping[str, object]) -> None:
+        _proxy.call(self._caller.root, f"{self._route}/stubs", body)
 
     def report(self) -> Report:
-        return cast(Report, self.call())
+        return cast(Report, self._caller.connection.call(self._route))
 
     def finish(self, *, passed: bool, partial: bool = False) -> Report:
         _open_runs.remove(self)
         # After a pass, `record` drops what the run did not use. In a shared session another test needs that.
-        return cast(
-            Report, self.call("/finish", {"passed": passed and not self.is_shared, "partial": partial})
-        )
+        ending = {"passed": passed and not self.is_shared, "partial": partial}
+        return cast(Report, self._caller.connection.call(f"{self._route}/finish", ending))
 
     def new_problems(self, report: Report) -> list[str]:
         """The messages of the misses and other problems that this has not yet given."""
@@ -89,4 +94,4 @@ def stub(reply: Mapping[str, object], *, when: str | None = None, times: int | N
     """Answers the running test's model calls with a written reply. `when` is text that the request holds."""
     if not _open_runs:
         raise RespoolError("stub() needs a test that runs under respool. Run: npx respool run -- pytest")
-    _open_runs[-1].call("/stubs", without_none(reply=dict(reply), when=when, times=times))
+    _open_runs[-1].add_stub(without_none(reply=dict(reply), when=when, times=times))

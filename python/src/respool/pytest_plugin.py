@@ -9,7 +9,6 @@ from . import _proxy
 from ._recorder import Recorder
 from ._runs import Caller
 
-
 _ONE_SESSION = pytest.StashKey[str]()
 
 
