@@ -37,6 +37,8 @@ function pairEdited(recorded: Json[], received: Json[]): Pair[] {
 
 /** The entries that differ between two lists, so that an insertion does not make all later ones differ. */
 export function* unequalEntries(recorded: Json[], received: Json[]): Generator<Pair> {
+  // Most lists are equal, and this is the quickest way to see it.
+  if (JSON.stringify(recorded) === JSON.stringify(received)) return;
   const changes = diffArrays(recorded.map(canonicalJson), received.map(canonicalJson), {
     maxEditLength: MAX_EDITS,
   });

@@ -49,9 +49,9 @@ export function overlap(a: Sketch, b: Sketch): number {
 
 /** How much a value says. It grows slower than length, or one image would outweigh a whole conversation. */
 export function weightOf(value: Json | undefined): number {
-  let weight = 0;
-  for (const text of leavesOf(value)) weight += Math.sqrt(text.length + 1);
-  return weight;
+  if (Array.isArray(value) || isObject(value))
+    return Object.values(value).reduce((sum: number, part) => sum + weightOf(part), 0);
+  return value === undefined ? 0 : Math.sqrt(String(value).length + 1);
 }
 
 /** The share of two texts that differs: what lies between their common ends, less half of the words that both have there. */

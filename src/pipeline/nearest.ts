@@ -2,7 +2,7 @@ import { ownTurn } from "../core/pause.js";
 import { changedWeight, type Difference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { weightOf } from "../matching/likeness.js";
-import { takeOf } from "../store/names.js";
+import { slugOf, takeOf } from "../store/names.js";
 import type { SessionRequests } from "../store/request-index.js";
 import type { Call } from "./call.js";
 import { identifyStored } from "./identify-stored.js";
@@ -24,6 +24,8 @@ const OTHER_BODY = 0.01;
 const OTHER_SCOPE = 0.001;
 /** A recording that this run has replayed is less likely to be the one that was meant. */
 const ALREADY_USED = 1.5;
+/** When an unused recording of the same question is this near, those of other questions are not compared. */
+const CLOSE_ENOUGH = 0.05;
 
 function compareBodies(recorded: Identity, wanted: Identity): { inBody: Difference[]; distance: number } {
   const inBody: Difference[] = [];
@@ -44,11 +46,11 @@ export async function findNearest(
 ): Promise<Nearest | undefined> {
   const wanted = call.identity;
   let best: (Nearest & { score: number }) | undefined;
-  for (const stem of await requests.shortlist({
-    stem: wanted.stem,
-    label: call.label,
-    content: wanted.keyed,
-  })) {
+  const stems = await requests.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed });
+  let isClose = false;
+  const asksTheSame = (stem: string): boolean => slugOf(stem) === slugOf(wanted.stem);
+  for (const stem of stems.sort((a, b) => Number(asksTheSame(b)) - Number(asksTheSame(a)))) {
+    if (isClose && !asksTheSame(stem)) break;
     if (best) await ownTurn();
     const files = requests.filesOf(stem);
     const unused = files.find((file) => takeOf(file) >= run.takes.upcoming(stem));
@@ -64,6 +66,7 @@ export async function findNearest(
     const score =
       (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) +
       (otherRoute ? OTHER_ROUTE : 0);
+    isClose ||= asksTheSame(stem) && unused !== undefined && score < CLOSE_ENOUGH;
     const pinned = recording.kind === "tool" && recording.pinned === true;
     if (!best || score < best.score) best = { file, identity, pinned, inScope, inBody, score };
   }

@@ -44,3 +44,6 @@ export const mayBeRecording = (file: string): boolean =>
   /^[^.].*\.json$/.test(file) && file !== MANIFEST_FILE;
 
 export const takeOf = (file: string): number => parseFileName(file)?.take ?? 1;
+
+/** The readable half of a stem, which comes from the question or the tool. */
+export const slugOf = (stem: string): string => stem.slice(0, stem.lastIndexOf("."));

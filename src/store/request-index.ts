@@ -4,7 +4,7 @@ import { routeLabel } from "../core/exchange.js";
 import type { Json } from "../core/json.js";
 import { pauseIfBusy } from "../core/pause.js";
 import { overlap, type Sketch, sketchOf } from "../matching/likeness.js";
-import { parseFileName, takeOf } from "./names.js";
+import { parseFileName, slugOf, takeOf } from "./names.js";
 import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
 /** A request or a tool's input, and where it went. */
@@ -29,8 +29,6 @@ const REMEMBERED_REQUESTS = 1_000_000;
 const WALK_LIFETIME = 20;
 
 const stemOf = (file: string): string => parseFileName(file)?.stem ?? file;
-const slugOf = (stem: string): string => stem.slice(0, stem.lastIndexOf("."));
-
 /** The requests that one session held at one moment. */
 export class SessionRequests {
   /** By stem. */
