@@ -59,6 +59,8 @@ export interface ServerState {
   /** What a new recording keeps, so that its replay changes the state in the same way. */
   marksFor(exchange: Exchange, identity: Identity): HttpRecording["conversation"];
   note(used: UsedRecording): void;
+  /** The id that a request names, paired with each that was made in the same way, while neither has been used. */
+  twinsOf(request: RecordedRequest): [id: string, twin: string][];
   /** The app is being run again against the same run. */
   startOver(): void;
   /** Answers a read that was never recorded from what other recordings show, where they show enough. */

@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { DIALECTS } from "../dialects/index.js";
-import { ApiCall } from "./api-call.js";
 import type { Client, Incoming } from "./call.js";
 import { serveCall } from "./pipeline.js";
 import { findRecorded, type Lookup } from "./playback.js";
 import type { Run } from "./run.js";
+import { identifyAmongTwins } from "./twins.js";
 
 /** The lookups of requests whose bytes were seen before, which spares parsing them again. */
 const seen = new LRUCache<string, Lookup>({ maxSize: 50_000, sizeCalculation: () => 1 });
@@ -36,7 +36,7 @@ export async function serveRequest(run: Run, incoming: Incoming, client: Client)
     throw run.fail(error, "request");
   }
   return serveCall(run, "request", async () => {
-    const call = await ApiCall.identify(run, incoming, client);
+    const call = await identifyAmongTwins(run, incoming, client);
     if (key && !call.lookup.isStateful) seen.set(key, call.lookup);
     return call;
   });

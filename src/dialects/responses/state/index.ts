@@ -14,6 +14,7 @@ import { storedResponse } from "./history.js";
 import { askAgain, earlierItems, historyAdder } from "./inline.js";
 import { conversationMarks, Ledger } from "./ledger.js";
 import { forwardWithHistory } from "./resend.js";
+import { twinsOf } from "./twins.js";
 
 /** A turn that was recorded on a later day saw that day's values in the turns before it. */
 function asSeenBy(
@@ -41,6 +42,11 @@ export class ResponsesState implements ServerState {
 
   note(used: UsedRecording): void {
     this.#ledger.note(used);
+  }
+
+  twinsOf(request: RecordedRequest): [string, string][] {
+    const id = conversationOf(request);
+    return id ? twinsOf(this.#archive(request), id).map((twin) => [id, twin]) : [];
   }
 
   startOver(): void {

@@ -33,6 +33,8 @@ export interface ConversationState {
   created: boolean;
   /** Some step did not reach the upstream's copy in this run, so that copy cannot be trusted. */
   diverged: boolean;
+  /** It stands in for a twin, and the run has yet to replay its creation. */
+  isEarly?: boolean;
 }
 
 const NOTHING_YET = "nothing";
@@ -67,7 +69,12 @@ export class Ledger {
     const created = createsConversation(request);
     const id = created ? asString(foldResponse(response())?.id) : conversationOf(request);
     if (id === undefined) return;
-    const state = (!created && this.conversations.get(id)) || {
+    const known = this.conversations.get(id);
+    if (created && known?.isEarly) {
+      known.isEarly = false;
+      return;
+    }
+    const state = (!created && known) || {
       historyDigest: NOTHING_YET,
       steps: [],
       created,
