@@ -27,6 +27,10 @@ function checkInstall(app, ...source) {
   const { exports, peerDependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
   for (const file of Object.values(exports).flatMap((entry) => (entry.types ? Object.values(entry) : [])))
     assert.ok(existsSync(join(installed, file)), `${file} is not in the package`);
+  assert.ok(
+    existsSync(join(installed, "python/src/respool/pytest_plugin.py")),
+    "python/ is not in the package",
+  );
   for (const peer of Object.keys(peerDependencies))
     assert.ok(!existsSync(join(app, "node_modules", peer)), `${peer} was installed, though optional`);
 

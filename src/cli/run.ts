@@ -5,6 +5,7 @@ import { startServer } from "../server/server.js";
 import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
+import { pytestLauncher } from "./python.js";
 import { recordingCommand } from "./recording-command.js";
 
 /** Runs a command behind a proxy of its own, and prints the summary. */
@@ -14,7 +15,11 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   }));
   const remedy = recordingCommand(flags, settings, command);
   const proxy = await startServer(settings, { log: say, remedy });
-  const { code, passed, reports } = await runBehindProxy(command, proxy, { marksObsolete: true });
+  const { code, passed, reports } = await runBehindProxy(command, proxy, {
+    marksObsolete: true,
+    isSessionNamed: Boolean(flags.session ?? process.env.RESPOOL_SESSION),
+    remedy: recordingCommand(flags, settings, pytestLauncher(command)),
+  });
   const { counts, problems } = proxy.engine.journal;
 
   if (passed) for (const text of unusedIn(proxy.engine, reports)) say(text);

@@ -63,18 +63,19 @@ class Recorder:
             raise RespoolError(str(error).replace("body for /_respool/runs", "respool marker")) from None
 
     def _remedy(self, settings: dict[str, object]) -> str | None:
-        """The command that records the running test."""
+        """The command that records the running test, or before the first, all of them."""
         command = os.environ.get("RESPOOL_PYTEST_COMMAND")
         if not command:
             return None
-        given = self._config.known_args_namespace
-        words = [
-            *(["-c", given.inifilename] if given.inifilename else []),
-            *(["--rootdir", given.rootdir] if given.rootdir else []),
-        ]
+        words = list(self._config.invocation_params.args)
         if self._test:
+            given = self._config.known_args_namespace
             file = path_from(self._config.invocation_params.dir, self._test)
-            words.append("::".join([file, *names_in_file(self._test)]))
+            words = [
+                *(["-c", given.inifilename] if given.inifilename else []),
+                *(["--rootdir", given.rootdir] if given.rootdir else []),
+                "::".join([file, *names_in_file(self._test)]),
+            ]
         is_pinned = "strict" in (settings.get("mode"), settings.get("toolMode"))
         advice = ' (first remove "strict" from its respool marker)' if is_pinned else ""
         return f"{command} {shlex.join(words)}".rstrip() + advice

@@ -93,6 +93,10 @@ def decode(stored: Json) -> object:
 
 def simplify_argument(value: object) -> object:
     """Arguments are only compared and never restored, so the types that SDKs parse them into can be plain."""
+    if type(value) is float and value.is_integer():
+        return int(value)
+    if type(value) is tuple:
+        return list(value)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, date | time | Decimal | PurePath | UUID):
