@@ -26,6 +26,7 @@ const withProxyFlags = (command: Command): Command =>
     .option("--session <name>", "the session for requests that name none (default: default)")
     .option("--repeat <policy>", "next or cycle: what a request gets once its takes are used up")
     .option("--record-errors", "also record 401, 403, 408, 409, 429 and 5xx")
+    .option("--fail-on-unused", "fail a run that leaves recordings of its session unused")
     .option("--no-resend", "never resend a call with its history inlined")
     .option("--speed <factor>", "1 replays with recorded timing (default: at once)", parseNumber)
     .option(

@@ -50,7 +50,7 @@ async function unusedBy(
   const { startServer } = await import("../server/server.js");
   const { runBehindProxy } = await import("./behind-proxy.js");
   const toolMode = settings.toolMode === "off" ? "off" : "strict";
-  const strict = { ...settings, mode: "strict", toolMode, fault: false } as const;
+  const strict = { ...settings, mode: "strict", toolMode, fault: false, failOnUnused: false } as const;
   const proxy = await startServer(strict, { log: say, remedy: recordingCommand(flags, settings, command) });
   return findUnused(proxy.engine, strict, async () => {
     const result = await runBehindProxy(json ? withOutputOnStderr(command) : command, proxy, {

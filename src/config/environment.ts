@@ -40,6 +40,7 @@ const READERS = {
   speed: parseNumber,
   recordErrors: asSwitch,
   resend: asSwitch,
+  failOnUnused: asSwitch,
   allowedHosts: asList,
   allowedOrigins: asList,
   fault: parseFault,

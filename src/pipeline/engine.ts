@@ -11,6 +11,7 @@ import { Claims } from "./claims.js";
 import { finishRun } from "./finish.js";
 import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
+import { isOff, POLICIES } from "./modes.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { ReplyCache } from "./reply-cache.js";
 import { Run, type Shared } from "./run.js";
@@ -89,6 +90,7 @@ export class Engine implements Shared {
       fault,
       note,
       remedy: this.hooks.remedy,
+      failOnUnused: this.settings.failOnUnused,
     };
     const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
     this.#claims.add(run);
@@ -165,6 +167,10 @@ export class Engine implements Shared {
 
   /** Ends the runs that requests opened with `options`, and any other that is still open as failed. */
   finishAll(options: FinishOptions): Promise<RunReport[]> {
+    const { failOnUnused, mode } = this.settings;
+    // An app that made no call at all used nothing. That run is strict, so that it marks nothing.
+    if (failOnUnused && !isOff(POLICIES[mode]) && this.#open.size + this.#finished.size === 0)
+      return Promise.all([this.finish(this.open({ mode: "strict", toolMode: "strict" }), options)]);
     return Promise.all(
       [...this.#open.values()].map((run) => {
         const reportsOnSession = this.#implicit.has(run) && run.hasTraffic;

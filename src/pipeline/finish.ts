@@ -1,10 +1,11 @@
 // What the end of a run does to its session.
 
+import { RespoolError } from "../core/errors.js";
 import { plural, quoted } from "../core/printable.js";
 import { keepManifest, unmark } from "../store/marks.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { RunReport } from "./journal.js";
-import { surveySession } from "./obsolete.js";
+import { describeUnused, surveySession } from "./obsolete.js";
 import type { FinishOptions } from "./options.js";
 import type { Run } from "./run.js";
 
@@ -40,6 +41,13 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
   return { obsolete: pruned, pruned };
 }
 
+function failOnUnused(run: Run, files: string[]): void {
+  if (files.length === 0) return;
+  const remedy =
+    "failOnUnused is set. Restore the calls that the app no longer makes, or delete these files.";
+  run.fail(new RespoolError("unused", `${describeUnused(run.session, files)}\n${remedy}`), "finish");
+}
+
 /** Use `Engine.finish`, which also retires the run's id. */
 export async function finishRun(run: Run, { passed, partial, prune }: FinishOptions): Promise<RunReport> {
   await run.settle();
@@ -50,6 +58,8 @@ export async function finishRun(run: Run, { passed, partial, prune }: FinishOpti
     if (run.mayWrite) unmark(run.session, used);
     const isOwn = run.session.name !== DEFAULT_SESSION;
     if (isWhole && isOwn) tidied = await tidy(run, prune);
+    if (isWhole && run.options.failOnUnused && !tidied.pruned?.length)
+      failOnUnused(run, tidied.obsolete ?? surveyOf(run).obsolete);
   } catch (error) {
     run.fail(error, "finish");
   }

@@ -52,6 +52,8 @@ export const runSettingsSchema = z.strictObject({
   }),
   /** Free text stored in each new recording, such as where it came from. */
   note: z.string(),
+  /** A passing run fails when it leaves recordings of its session unused. */
+  failOnUnused: z.boolean().optional(),
 });
 export type RunSettings = z.infer<typeof runSettingsSchema>;
 

@@ -38,7 +38,7 @@ export class FileRuns {
       session: settings.session ?? ownSession,
       pool: settings.session !== undefined,
       capture: true,
-      remedy: pinnedBy ? `${this.#command} (first remove ${pinnedBy})` : this.#command,
+      remedy: pinnedBy ? `${this.#command}\n  First remove ${pinnedBy}.` : this.#command,
     };
     return openRun(proxy, options, "meta.respool");
   }
