@@ -1,7 +1,15 @@
 import { deltaAt } from "../../core/deltas.js";
 import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/exchange.js";
-import { asNumber, asObject, asObjects, asString, type JsonObject } from "../../core/json.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  type Json,
+  type JsonObject,
+  parseJson,
+} from "../../core/json.js";
 import { eventsOf } from "../../core/sse.js";
 import { foldResponseEvents, foldWith } from "../openai/replies.js";
 
@@ -33,43 +41,70 @@ export const foldChunksOrEvents = (response: RecordedResponse): JsonObject | und
 interface FoldedChoice {
   choice: JsonObject;
   message: JsonObject;
-  calls: Map<number, JsonObject>;
+  calls: JsonObject[];
+  /** The latest call at each index. */
+  open: Map<Json | undefined, JsonObject>;
+}
+
+const functionOf = (call: JsonObject): JsonObject => asObject(call.function) ?? {};
+
+/** Some providers give every call the index 0, or none, so an index alone does not tell calls apart. */
+function continues(call: JsonObject, piece: JsonObject): boolean {
+  const { name, arguments: more } = functionOf(piece);
+  if (name && piece.id && call.id) return piece.id === call.id;
+  const sofar = functionOf(call).arguments;
+  return !(name && more && typeof sofar === "string" && parseJson(sofar) !== undefined);
+}
+
+function addCallPiece({ calls, open }: FoldedChoice, { index, ...piece }: JsonObject): void {
+  const known = piece.id && index == null ? calls.find(({ id }) => id === piece.id) : undefined;
+  const latest = known ?? open.get(index);
+  const call = latest && continues(latest, piece) ? latest : {};
+  if (call !== latest) calls.push(call);
+  open.set(index, appendDelta(call, piece));
 }
 
 function foldChatChunks(chunks: JsonObject[]): JsonObject {
   const completion: JsonObject = {};
   const choices = new Map<number, FoldedChoice>();
   for (const { choices: parts, ...rest } of chunks) {
-    for (const [field, value] of Object.entries(rest)) completion[field] = value ?? completion[field];
+    // Azure's chunks of filter results have an empty id and model.
+    for (const [field, value] of Object.entries(rest))
+      completion[field] = value || (completion[field] ?? value);
     for (const part of asObjects(parts)) {
       const index = asNumber(part.index) ?? 0;
       const folded: FoldedChoice = choices.get(index) ?? {
         choice: { index },
         message: { role: "assistant" },
-        calls: new Map(),
+        calls: [],
+        open: new Map(),
       };
       choices.set(index, folded);
-      folded.choice.finish_reason = part.finish_reason ?? folded.choice.finish_reason ?? null;
+      folded.choice.finish_reason = part.finish_reason || folded.choice.finish_reason || null;
       if (typeof part.text === "string") appendDelta(folded.choice, { text: part.text });
       const { tool_calls, ...delta } = asObject(part.delta) ?? {};
       appendDelta(folded.message, delta);
-      for (const { index: position, ...piece } of asObjects(tool_calls)) {
-        const slot = asNumber(position) ?? folded.calls.size;
-        folded.calls.set(slot, appendDelta(folded.calls.get(slot) ?? {}, piece));
-      }
+      for (const piece of asObjects(tool_calls)) addCallPiece(folded, piece);
+      // Moonshot puts the usage in a choice.
+      completion.usage = part.usage ?? completion.usage;
     }
   }
   return {
     ...completion,
+    usage: completion.usage ?? asObject(completion.x_groq)?.usage,
     object: asString(completion.object)?.replace(/\.chunk$/, ""),
     choices: [...choices.values()].map(({ choice, message, calls }) => ({
       ...choice,
-      message: { content: null, ...message, ...(calls.size > 0 && { tool_calls: [...calls.values()] }) },
+      message: { content: null, ...message, ...(calls.length > 0 && { tool_calls: calls }) },
     })),
   };
 }
 
 const REPEATED_WHOLE = new Set(["role", "id", "type", "name"]);
+
+/** Mistral's content goes from lists of parts to plain text within one stream. */
+const asList = (value: Json | undefined): Json[] =>
+  Array.isArray(value) ? value : value ? [{ type: "text", text: value }] : [];
 
 function appendDelta(target: JsonObject, delta: JsonObject): JsonObject {
   for (const [field, value] of Object.entries(delta)) {
@@ -77,6 +112,8 @@ function appendDelta(target: JsonObject, delta: JsonObject): JsonObject {
     const nested = asObject(value);
     const sofar = target[field];
     if (nested) target[field] = appendDelta(asObject(sofar) ?? {}, nested);
+    else if (Array.isArray(value) || Array.isArray(sofar))
+      target[field] = [...asList(sofar), ...asList(value)];
     else if (typeof value !== "string") target[field] = value;
     else if (REPEATED_WHOLE.has(field)) target[field] = value || sofar;
     else target[field] = (asString(sofar) ?? "") + value;
