@@ -1,7 +1,7 @@
 import { asObject, asString, type Json, type JsonObject } from "../core/json.js";
 import { parseText } from "../core/json-text.js";
 import type { Item, MessageItem, Part, ToolCall } from "../core/turn.js";
-import { generatesImage, phaseOf, serverOf } from "../dialects/items/facts.js";
+import { awaitsApproval, generatesImage, intendedCall, phaseOf, serverOf } from "../dialects/items/facts.js";
 import { dataPlaceholder, eventRole } from "./build-run.js";
 import { replayOf, type Timeline, timingOfEntry } from "./timeline.js";
 
@@ -67,6 +67,19 @@ export function eventsOf({ session, turns, unsentItems, calls }: Timeline): Json
         ? [callEvent(made)]
         : [callEvent(made), resultEvent(made)];
     if (closed) return [resultEvent(closed)];
+    const approval = awaitsApproval(item) && intendedCall(item);
+    if (approval) {
+      const input = asObject(parseText(asString(approval.given) ?? ""));
+      return [
+        {
+          type: "tool_call",
+          id: item.id ?? item.type,
+          name: item.type,
+          arguments: input,
+          metadata: { kind: "approval", tool: approval.name },
+        },
+      ];
+    }
     // Its call was never captured, or another branch answered that first.
     return item.kind === "result"
       ? [{ type: "tool_result", toolCallId: item.callId, content: contentOf(item) }]

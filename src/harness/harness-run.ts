@@ -3,7 +3,7 @@ import { RespoolError } from "../core/errors.js";
 import { asString, type Json } from "../core/json.js";
 import { parseText } from "../core/json-text.js";
 import type { Entry, ToolError } from "../core/recording.js";
-import type { Session, ToolCall, Turn } from "../core/turn.js";
+import type { Session, ToolCall, Turn, Usage } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { isCommentary } from "../dialects/items/facts.js";
 import { totalUsage } from "../transcript/session.js";
@@ -21,6 +21,10 @@ function answerOf({ output, entry }: Turn): Json | undefined {
   const parsed = wantsJson ? parseText(texts.at(-1) ?? "") : undefined;
   return parsed === undefined ? texts.join("") : parsed;
 }
+
+const saidNothing = ({ status, output }: Turn): boolean =>
+  status === "incomplete" &&
+  !output.some((item) => item.kind === "call" || (item.kind === "message" && item.text));
 
 const providerOf = ({ entry }: Turn): string =>
   (entry?.recording.kind === "http" && entry.recording.request.upstream) || "openai";
@@ -92,8 +96,18 @@ export function sessionRun(whole: Session, thrown: ToolError[] = []): HarnessRun
   const errors = [
     ...thrown,
     ...turns.flatMap((turn) => (turn.error && !retried.has(turn) ? { ...turn.error } : [])),
+    ...(last && saidNothing(last)
+      ? [
+          {
+            type: "incomplete",
+            message: `The model stopped (${last.finishReason}) before it had said anything.`,
+          },
+        ]
+      : []),
   ];
-  const { cachedTokens, ...tokens } = totalUsage(turns);
+  const { cachedTokens, ...tokens }: Partial<Usage> = turns.some(({ usage }) => usage?.totalTokens)
+    ? totalUsage(turns)
+    : {};
   const spans = spansOf(timeline);
   const traceId = turns[0]?.responseId ?? session.name;
   const unresolved = [...new Set(session.conversations.flatMap((conversation) => conversation.unresolved))];

@@ -129,3 +129,26 @@ test("a session with no model call is an empty run, and a name in place of a ses
   expect(runOf().session.events).toEqual([]);
   expect(() => toHarnessRun("shop")).toThrow(/loadSession/);
 });
+
+test("a reply with no usage has no tokens, and a request for approval is a pending call", () => {
+  const approval = {
+    id: "mcpr_1",
+    type: "mcp_approval_request",
+    server_label: "db",
+    name: "drop",
+    arguments: '{"table":"t"}',
+  };
+  const run = runOf(turn({ input: "Go" }, [approval], { usage: undefined }));
+  expect(run.usage).not.toHaveProperty("totalTokens");
+  expect(toolCalls(run)).toEqual([
+    { name: "mcp_approval_request", arguments: { table: "t" }, status: "pending" },
+  ]);
+});
+
+test("a last reply that ran out of tokens with no text is an error", () => {
+  const choices = [{ message: { role: "assistant", content: "" }, finish_reason: "length" }];
+  const run = runOf(
+    exchange("POST", "/chat/completions", { model: "m", messages: [user("Go")] }, { choices }),
+  );
+  expect(run.errors).toMatchObject([{ message: "The model stopped (length) before it had said anything." }]);
+});

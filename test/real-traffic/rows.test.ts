@@ -5,6 +5,7 @@ import {
   EvaluationRow,
   multiTurnAssistantToGroundTruth,
   OpenAIResponsesAdapter,
+  SingleTurnRolloutProcessor,
   toEvaluationRows,
 } from "../../src/evals/index.ts";
 import { FolderStore } from "../../src/store/folder-store.ts";
@@ -126,6 +127,30 @@ describe.skipIf(!trafficDir)("real conversations as rows", () => {
       }),
     );
     expect(astray.map(({ name }) => name)).toEqual([]);
+  });
+
+  test("a row keeps its request's JSON schema, and the rows that no rollout could answer are known", () => {
+    const counts = { formats: 0, callRows: 0, leftOut: 0 };
+    for (const session of sessions) {
+      const rows = toEvaluationRows(session);
+      for (const [index, { turns }] of session.conversations.entries()) {
+        const { text, response_format } = turns.findLast(({ api }) => api !== "compact")?.params ?? {};
+        const schema = text?.format?.schema ?? response_format?.json_schema?.schema;
+        if (!schema) continue;
+        counts.formats++;
+        const kept = rows[index].input_metadata.completion_params.response_format.json_schema.schema;
+        expect(Object.keys(kept.properties ?? {}), session.name).toEqual(
+          Object.keys(schema.properties ?? {}),
+        );
+      }
+      for (const row of multiTurnAssistantToGroundTruth(rows)) {
+        if (row.ground_truth.includes("[Tool Call: ")) counts.callRows++;
+        if (new SingleTurnRolloutProcessor().taskOf(row).missingTool) counts.leftOut++;
+      }
+    }
+    expect(counts.formats).toBeGreaterThan(50);
+    expect(counts.leftOut).toBeGreaterThan(40);
+    expect(counts.leftOut).toBeLessThan(counts.callRows / 2);
   });
 
   test("the adapter, through a strict proxy, gives the same messages", { timeout: 300_000 }, async () => {

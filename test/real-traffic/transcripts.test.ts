@@ -101,8 +101,10 @@ describe.skipIf(!trafficDir)("real traffic (needs RESPOOL_TRAFFIC)", () => {
     for (const { name, counted, session } of all) {
       const run = toHarnessRun(session);
       expect.soft(HarnessRunSchema.safeParse(run).error, name).toBeUndefined();
-      expect.soft(toolCalls(run).length, name).toBe(counted.made.length + counted.sent.length);
-      expect.soft(run.usage.totalTokens, name).toBe(counted.totalTokens);
+      expect
+        .soft(toolCalls(run).filter((call) => call.name !== "mcp_approval_request").length, name)
+        .toBe(counted.made.length + counted.sent.length);
+      expect.soft(run.usage.totalTokens, name).toBe(counted.totalTokens || undefined);
     }
   });
 });

@@ -87,3 +87,6 @@ export const statedStatus = ({ raw }: Item): Json | undefined => raw.status;
 
 /** The error that a built-in tool leaves inside its call. */
 export const ownFailure = ({ raw }: CallItem): Json | undefined => raw.error;
+
+/** The model asks for leave to call a remote tool. */
+export const awaitsApproval = ({ type }: Item): boolean => type === "mcp_approval_request";

@@ -24,8 +24,9 @@ import {
   type OpenAiAgentsRuntimeContext,
 } from "./options.js";
 import { type Replaying, replayOrRun } from "./replay-invocation.js";
-import { isNativeResult, type Options, outputOf, prepareRun, resolve, runAgent } from "./run-agent.js";
+import { type Options, outputOf, prepareRun, resolve, runAgent } from "./run-agent.js";
 import { frames, installHooks } from "./sdk-hooks.js";
+import { progressOfStub } from "./stub-result.js";
 import { checkToolErrorsAreSeen } from "./swallowed-error.js";
 import { checkToolNames } from "./tool-names.js";
 import { toolWatcher } from "./watch-tool.js";
@@ -92,10 +93,11 @@ async function runHarness(
       if (failures.length > 0) throw failures[0];
       checkToolNames(names, args.agent, observation.offered);
       // From a runner that is not the SDK's, so no hook saw it.
-      if (observation.runs.length === 0 && isNativeResult(result)) {
+      const progress = observation.runs.length === 0 && progressOfStub(result, args.agent.model);
+      if (progress) {
         observation.runs.push({
           agent: args.agent.name,
-          progress: result,
+          progress,
           earlierResponses: 0,
           modelCalls: [],
           startedAt,

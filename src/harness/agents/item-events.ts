@@ -84,6 +84,8 @@ function hostedEvents(item: JsonObject, id: string): TranscriptEvent[] {
     : [call, resultEvent(item, id, isImage ? dataPlaceholder(asString(found)) : found)];
 }
 
+export const isResultItem = ({ type }: JsonObject): boolean => /_(result|output)$/.test(String(type));
+
 /** The events of one input or output item. Reasoning and other bookkeeping have none. */
 export function itemEvents(value: unknown): TranscriptEvent[] {
   const item = asObject(value) ?? {};
@@ -93,7 +95,7 @@ export function itemEvents(value: unknown): TranscriptEvent[] {
   }
   const id = callIdOf(item) ?? type;
   if (type === "hosted_tool_call") return hostedEvents(item, id);
-  if (/_(result|output)$/.test(type)) return [resultEvent(item, id)];
+  if (isResultItem(item)) return [resultEvent(item, id)];
   if (!type.endsWith("_call") && type !== "program") return [];
   return [
     {

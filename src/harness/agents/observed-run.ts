@@ -44,8 +44,9 @@ function totalUsage({ runs }: Observation): UsageSummary {
     responsesOf(run).map(({ response, modelCall }) => ({ run, ...usageOf(response, modelCall) })),
   );
   if (usages.length === 0) return {};
-  const sum = (field: keyof UsageSummary & `${string}Tokens`): number =>
-    usages.reduce((total, usage) => total + (usage[field] ?? 0), 0);
+  const isKnown = usages.some(({ totalTokens }) => totalTokens);
+  const sum = (field: keyof UsageSummary & `${string}Tokens`): number | undefined =>
+    isKnown ? usages.reduce((total, usage) => total + (usage[field] ?? 0), 0) : undefined;
   const { provider, model } = usages.findLast(({ run }) => !run.parent) ?? {};
   return {
     provider,

@@ -10,6 +10,7 @@ import {
 import type { JsonValue } from "vitest-evals/harness";
 import { findNonJson } from "../../client/json-safety.js";
 import { RespoolError } from "../../core/errors.js";
+import { asObjects } from "../../core/json.js";
 import type { Awaitable } from "../../matching/rules.js";
 import { checkedOutput } from "../common.js";
 import type { Progress } from "./observation.js";
@@ -89,7 +90,7 @@ export async function runAgent({ run }: Options, args: RunArgs): Promise<unknown
   return result;
 }
 
-export const isNativeResult = (
+const isNativeResult = (
   result: unknown,
 ): result is Progress & { interruptions?: unknown[]; finalOutput?: unknown } =>
   typeof result === "object" && result !== null && "newItems" in result && "rawResponses" in result;
@@ -99,7 +100,8 @@ function inferOutput(result: unknown): unknown {
   // A native result's `output` is its items. One that awaits an approval has no final output, and warns when asked.
   if (isNativeResult(result)) return result.interruptions?.length ? undefined : result.finalOutput;
   if ("finalOutput" in result) return result.finalOutput;
-  return "output" in result ? result.output : undefined;
+  if (!("output" in result)) return undefined;
+  return asObjects(result.output).some(({ rawItem }) => rawItem) ? undefined : result.output;
 }
 
 export async function outputOf(

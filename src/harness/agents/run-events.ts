@@ -111,7 +111,7 @@ export class RunEvents {
       if (use) Object.assign(call, timingFor(use));
       if (use?.served) call.metadata = { ...call.metadata, replay: replayMetadata(use.served) as JsonValue };
       if (item?.type === "handoff_output_item")
-        call.metadata = { ...call.metadata, handoff: item.targetAgent.name };
+        call.metadata = { ...call.metadata, handoff: item.targetAgent?.name };
       if (item || use?.finishedAt) this.#add(resultOf(call, use, item), isTopLevel);
     }
   }

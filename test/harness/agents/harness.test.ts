@@ -378,3 +378,41 @@ describe("the user's objects", () => {
     expect(toolCalls(await running).map(({ name }) => name)).toEqual(["wait"]);
   });
 });
+
+describe("a stub runner", () => {
+  const call = { type: "function_call", callId: "c1", name: "lookup", arguments: '{"id":"7"}' };
+  const result = { type: "function_call_result", callId: "c1", name: "lookup", output: "found" };
+  const answer = { type: "message", role: "assistant", content: [{ type: "output_text", text: "Done" }] };
+  const items = [
+    { type: "tool_call_item", rawItem: call },
+    { type: "tool_call_output_item", rawItem: result, output: "found" },
+    { type: "message_output_item", rawItem: answer },
+  ];
+  const runOf = (returned) =>
+    evaluate(
+      openaiAgentsHarness({ agent: { name: "clerk", model: "m" }, runner: { run: async () => returned } }),
+    );
+
+  test.each([
+    ["newItems, and responses with only an id", { newItems: items, rawResponses: [{ id: "r" }] }],
+    ["newItems alone", { newItems: items }],
+    ["items as output", { output: items }],
+    [
+      "a history",
+      { newItems: [], rawResponses: [], history: [{ role: "user", content: "Go" }, call, result, answer] },
+    ],
+  ])("that gives %s has its call listed", async (_, fields) => {
+    const run = await runOf({ finalOutput: "Done", ...fields });
+    expect(outline(run)).toEqual(["user: Go", "tool_call lookup", "tool_result lookup", "assistant: Done"]);
+    expect(toolCalls(run)).toMatchObject([{ name: "lookup", arguments: { id: "7" }, result: "found" }]);
+    expect([run.output, run.usage.totalTokens]).toEqual(["Done", undefined]);
+  });
+
+  test("has its state's usage counted once", async () => {
+    const run = await runOf({
+      newItems: items,
+      state: { usage: { inputTokens: 13, outputTokens: 8, totalTokens: 21 } },
+    });
+    expect(run.usage).toMatchObject({ model: "m", totalTokens: 21, toolCalls: 1 });
+  });
+});
