@@ -1,12 +1,20 @@
 #!/usr/bin/env node
 // Every command and its flags. What a command does is in the file of its name.
 import { createRequire } from "node:module";
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { parseFault, parseNumber } from "../config/environment.js";
 import { RespoolError } from "../core/errors.js";
 import { say } from "./output.js";
 
 /** For commands that work on stored recordings, with no proxy. */
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function addEntry(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (!key) throw new InvalidArgumentError("Write it as key=value.");
+  return { ...earlier, [key]: value };
+}
+
 const withStoreFlags = (command: Command): Command =>
   command
     .option("--dir <folder>", "where recordings live (default: recordings)")
@@ -80,6 +88,14 @@ withStoreFlags(program.command("export"))
     "only the conversation that ends in this response; repeat it for more",
     (ids: string, earlier: string[] = []) => [...earlier, ...ids.split(",")],
   )
+  .option("--since <date>", "only rows from this day or time on, such as 2026-01-31")
+  .option("--until <date>", "only rows up to and including this day or time")
+  .option("--model <name>", "only rows that this model answered; repeat it for more", repeated)
+  .option("--tool <name>", "only rows that called this tool; repeat it for more", repeated)
+  .option("--status <status>", "only finished, incomplete, failed, cancelled or running rows", repeated)
+  .option("--metadata <key=value>", "only rows whose request has this metadata", addEntry)
+  .option("--sample <count>", "keep this many rows, at random", parseNumber)
+  .option("--seed <number>", "picks the sample (default: 0)", parseNumber)
   .option("-o, --output <file>", "the file to write (default: stdout)")
   .action(async (sessions, flags) => (await import("./export.js")).exportSessions(sessions, flags));
 
@@ -139,6 +155,7 @@ withStoreFlags(program.command("compare"))
 
 withListenFlags(withStoreFlags(program.command("ui")))
   .description("browse the recordings in a web page (default port: 4142), and print its address")
+  .option("--results <folder>", "where evaluations write their results (default: eval-results)")
   .action(async (flags) => (await import("./ui.js")).ui(flags));
 
 // A reader such as `head` may leave early.

@@ -94,3 +94,32 @@ test("a judge's recorded call is neither a row nor the app's output", async () =
   expect((await exported("rows")).map(({ messages }) => messages.at(-1).content)).toEqual(["Answer"]);
   expect(await exported("harness")).toMatchObject([{ output: "Answer" }]);
 });
+
+test("filters and a sample choose the rows, and a bare export leaves out an evaluation's answers", async () => {
+  const cwd = temporaryDir();
+  const app = async (openai) => {
+    for (const plan of ["free", "pro", "a=b"])
+      await openai.responses.create({ model: "m", input: plan, metadata: { plan } });
+    await openai.responses.create(
+      { model: "m", input: "rollout" },
+      { headers: { "x-respool-tag": "candidate" } },
+    );
+  };
+  await recorded(() => "Fine", app, { dir: join(cwd, "recordings") });
+  const run = (...args) => respool(["export", ...args], { cwd });
+  const asked = async (...args) =>
+    linesOf((await run(...args)).stdout).map(({ messages }) => messages[0].content);
+
+  expect(await asked()).toEqual(["free", "pro", "a=b"]);
+  expect(
+    await asked("--metadata", "plan=a=b", "--model", "other", "--model", "m", "--since", "2020-01-01"),
+  ).toEqual(["a=b"]);
+  expect(await asked("--sample", "2", "--seed", "3", "--status", "finished")).toHaveLength(2);
+  for (const [args, message] of [
+    [["--tool", "refund"], "passes the filters"],
+    [["--until", "monday"], "--until: expected a date"],
+    [["--metadata", "plan"], "key=value"],
+    [["--format", "harness", "--sample", "1"], "--sample chooses rows"],
+  ])
+    expect(await run(...args)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+});
