@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import spawn from "cross-spawn";
-import { appEnvironment } from "../config/environment.js";
+import { appEnvironment } from "../config/app-environment.js";
 import { RespoolError } from "../core/errors.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { ProxyServer } from "../server/server.js";
@@ -43,11 +43,11 @@ function runChild([command = "", ...args]: string[], env: Record<string, string>
  */
 export async function runBehindProxy(
   command: string[],
-  { url, engine, close }: ProxyServer,
+  { url, providers, engine, close }: ProxyServer,
   { marksObsolete, ...pytest }: { marksObsolete: boolean } & PytestOptions,
 ): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
   const env = {
-    ...appEnvironment(url, engine.settings.mode === "strict"),
+    ...appEnvironment({ url, providers }, engine.settings.mode === "strict"),
     ...pythonEnvironment(pytest),
   };
   const exit = await runChild(command, env).catch(async (error: unknown) => {

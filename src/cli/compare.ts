@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import type { Settings, SettingsOptions } from "../config/settings.js";
-import { upstreamCredentials } from "../config/upstreams.js";
+import { baseUrls, upstreamCredentials } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { Engine } from "../pipeline/engine.js";
 import { Upstreams } from "../server/upstreams.js";
@@ -31,15 +31,21 @@ const ownFlagsSchema = z
   })
   .partial();
 
-function checkMayGoLive({ mode }: Settings, { upstreams }: Survey): void {
-  if (mode === "strict") {
+function checkMayGoLive(settings: Settings, { upstreams }: Survey): void {
+  if (settings.mode === "strict") {
     throw new RespoolError(
       "strict",
       "Nothing was sent: the mode is strict, as it is by default when CI is set. Add --mode auto to go live, or --dry-run.",
     );
   }
-  if (upstreams.has(undefined) && !keyFor(undefined))
-    throw new RespoolError("no_key", `Nothing was sent: set ${keyVariable(undefined)}, or add --dry-run.`);
+  for (const name of upstreams) {
+    // An entry of `upstreams` may be a local server that needs none.
+    if ((name && settings.upstreams?.[name]) || keyFor(name, settings)) continue;
+    throw new RespoolError(
+      "no_key",
+      `Nothing was sent: set ${keyVariable(name, settings)}, or add --dry-run.`,
+    );
+  }
 }
 
 /** The workers share one iterator, so no more is read ahead than is being sent. Results keep the recorded order. */
@@ -79,11 +85,13 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   } = given;
   checkSettings(ownFlagsSchema, given, (name) => (name === "failOn" ? "--fail-on" : `--${name}`), "flag");
   const settings = await settingsFromFlags(flags);
-  const keys = [undefined, ...Object.keys(settings.upstreams ?? {})].flatMap((name) => keyFor(name) ?? []);
+  const keys = [undefined, ...Object.keys(baseUrls(settings))].flatMap(
+    (name) => keyFor(name, settings) ?? [],
+  );
   const secrets = [...keys, ...upstreamCredentials(settings)].filter((secret) => secret.length >= 16);
   const engine = new Engine(settings, { secrets });
   const stop = new AbortController();
-  const sender = new Sender(new Upstreams(settings), Math.ceil(timeout * 1000), stop.signal);
+  const sender = new Sender(new Upstreams(settings), settings, Math.ceil(timeout * 1000), stop.signal);
   sender.shownBase(provider);
 
   const sessions = chooseSessions(

@@ -3,6 +3,7 @@
 import { subscribe } from "node:diagnostics_channel";
 import { text } from "node:stream/consumers";
 import type { Config } from "../config/schema.js";
+import type { ServedProvider } from "../config/upstreams.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject, asString, parseJson } from "../core/json.js";
 import { http } from "../core/node-http.js";
@@ -71,7 +72,10 @@ export function announcedProxy(announced = process.env.RESPOOL_URL): ProxyAddres
 }
 
 /** What a proxy says of itself. */
-export type Health = Pick<Config, "upstream" | "upstreams"> & { respool?: number };
+export type Health = Pick<Config, "upstream" | "upstreams"> & {
+  respool?: number;
+  providers?: ServedProvider[];
+};
 
 const HEALTH_TIMEOUT_MS = 10_000;
 const healthByRoot = new Map<string, Promise<Health | undefined>>();

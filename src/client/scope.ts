@@ -12,11 +12,12 @@ export interface Scope {
   tag?: string;
   /** A test's ambient scope overrides a weak one, so a server started in a hook works for the test that calls it. */
   weak?: boolean;
-  /** A client made in strict mode holds the placeholder key, and a run that may go live needs the real one. */
-  keys?: KeySwap;
+  /** A client made in strict mode holds a placeholder key, and a run that may go live needs the real one. */
+  keys?: KeySwap[];
 }
 
 export interface KeySwap {
+  variable: string;
   placeholder: string;
   real: string;
 }
@@ -40,6 +41,12 @@ const scopes = processWide("scopes", () => ({
   ambient: undefined as Scope | undefined,
 }));
 
+/** A header's value with the real key, when it holds a placeholder. */
+function realKeyFor(value: unknown, keys: KeySwap[] = []): string | undefined {
+  const swap = keys.find(({ placeholder }) => value === placeholder || value === `Bearer ${placeholder}`);
+  return swap && (value === swap.placeholder ? swap.real : `Bearer ${swap.real}`);
+}
+
 function markFetchRequests(): true {
   // Every copy of undici reports here, so clients with a dispatcher of their own are reached too.
   subscribe("undici:request:create", (message) => {
@@ -48,8 +55,8 @@ function markFetchRequests(): true {
     for (const [name, value] of headers) request.addHeader(name, value);
     const { keys } = currentScope();
     if (headers.length === 0 || !keys || !Array.isArray(request.headers)) return;
-    const index = request.headers.indexOf(`Bearer ${keys.placeholder}`);
-    if (index !== -1) request.headers[index] = `Bearer ${keys.real}`;
+    for (const [index, field] of request.headers.entries())
+      request.headers[index] = realKeyFor(field, keys) ?? field;
   });
   return true;
 }
@@ -62,8 +69,10 @@ function markNodeHttpRequests(): true {
     const headers = scopeHeaders(`${this.protocol}//${this.getHeader("host")}`);
     for (const [name, value] of headers) this.setHeader(name, value);
     const { keys } = currentScope();
-    if (headers.length > 0 && keys && this.getHeader("authorization") === `Bearer ${keys.placeholder}`)
-      this.setHeader("authorization", `Bearer ${keys.real}`);
+    for (const name of headers.length > 0 && keys ? this.getHeaderNames() : []) {
+      const real = realKeyFor(this.getHeader(name), keys);
+      if (real) this.setHeader(name, real);
+    }
     fixHeaders.call(this);
   };
   return true;

@@ -1,6 +1,5 @@
+import type { Environment } from "../core/provider.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
-
-export type Environment = Record<string, string | undefined>;
 
 const asText = (text: string): string => text;
 const asList = (text: string): string[] => text.split(",").map((entry) => entry.trim());
@@ -65,27 +64,3 @@ export function configFromEnvironment(env: Environment): Config {
 }
 
 export const isCi = ({ CI }: Environment): boolean => Boolean(CI) && !/^(false|0)$/i.test(CI ?? "");
-
-const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
-
-/** What an app needs in its environment to talk to the proxy at `url`, which ends in `/v1`. */
-export function appEnvironment(
-  url: string,
-  isStrict: boolean,
-  env: Environment = process.env,
-): Record<string, string> {
-  // An app that honours HTTP_PROXY would otherwise ask that proxy for our loopback address.
-  const usesProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name));
-  const exempt = env.no_proxy || env.NO_PROXY;
-  // Most clients take * for a wildcard only when it stands alone.
-  const noProxy = exempt?.trim() === "*" ? "*" : [exempt, new URL(url).hostname].filter(Boolean).join(",");
-  return {
-    OPENAI_BASE_URL: url,
-    OPENAI_API_BASE: url,
-    RESPOOL_URL: url.replace(/\/v1$/, ""),
-    ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
-    ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
-    // Traces ignore the base URL, so they would go to OpenAI.
-    ...(isStrict && { OPENAI_API_KEY: PLACEHOLDER_KEY, OPENAI_AGENTS_DISABLE_TRACING: "1" }),
-  };
-}

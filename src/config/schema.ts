@@ -12,8 +12,8 @@ export interface Config extends Rules, Partial<RunSettings> {
   dir?: string;
   /** What follows `/v1` is appended to this. Default `https://api.openai.com/v1`. */
   upstream?: string;
-  /** Further providers, served at `/u/<name>/v1`. */
-  upstreams?: Readonly<Record<string, string>>;
+  /** Further providers, served at `/u/<name>/v1`. `false` leaves a built-in one alone. */
+  upstreams?: Readonly<Record<string, string | false>>;
   /** By model, in dollars for a million tokens. These come before the built-in list. */
   prices?: Prices;
   /** 0 picks a free one. */
@@ -40,19 +40,18 @@ const isMistypedPreset = (variable: unknown): boolean =>
   !Object.hasOwn(PRESETS, variable) &&
   /^([ug]uid|date|(date.?)?time(.?stamp)?|te?mp.?dir)s?$/i.test(variable);
 
-function isUpstreamUrl(text: string): boolean {
+export function isUpstreamUrl(text: string): boolean {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   return url !== undefined && /^https?:$/.test(url.protocol) && !url.username && !url.password;
 }
-const upstreamUrl = z
-  .string()
-  .refine(isUpstreamUrl, "expected an http(s) URL without a user name, such as https://api.openai.com/v1");
+const UPSTREAM_URL = "expected an http(s) URL without a user name, such as https://api.openai.com/v1";
+const upstreamUrl = z.string().refine(isUpstreamUrl, UPSTREAM_URL);
 
 export const configSchema = runSettingsSchema
   .extend({
     dir: z.string().min(1),
     upstream: upstreamUrl,
-    upstreams: z.record(z.string().regex(/^[\w-]+$/), upstreamUrl),
+    upstreams: z.record(z.string().regex(/^[\w-]+$/), z.union([upstreamUrl, z.literal(false)], UPSTREAM_URL)),
     prices: pricesSchema,
     port: z.int().min(0).max(65535),
     host: z.string().min(1),

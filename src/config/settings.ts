@@ -1,17 +1,19 @@
 import { resolve } from "node:path";
+import type { Environment } from "../core/provider.js";
 import type { EngineSettings } from "../pipeline/engine.js";
 import { DEFAULT_SESSION } from "../store/names.js";
-import { dotenvSecrets } from "./dotenv.js";
+import { dotenvSecrets, dotenvVariables } from "./dotenv.js";
 import { configFromEnvironment, isCi } from "./environment.js";
 import { loadConfigFile } from "./file.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
+import { findProviders, OPENAI_URL, type UpstreamSettings } from "./upstreams.js";
 
 export interface SettingsOptions extends Config {
   /** The config file, or `false` for none. Default: `respool.config.{ts,js,mjs}` in the working directory. */
   config?: string | false;
 }
 
-export type Settings = EngineSettings & Config & Required<Pick<Config, "upstream" | "host" | "port">>;
+export type Settings = EngineSettings & Config & UpstreamSettings & Required<Pick<Config, "host" | "port">>;
 
 /** How the caller (the CLI, the plugin, `startProxy`) differs from the others. */
 export interface Caller {
@@ -19,6 +21,8 @@ export interface Caller {
   root?: string;
   /** Weaker than every other source. It is told the mode, if one was set. */
   defaults?: (mode: Config["mode"]) => Config;
+  /** What the app would get without a proxy. Default: this process's. */
+  env?: Environment;
   /** The options came from the command line, so errors name flags. */
   asFlags?: boolean;
 }
@@ -53,7 +57,7 @@ export async function resolveSettings(
   return {
     mode: isCi(env) ? "strict" : "auto",
     session: DEFAULT_SESSION,
-    upstream: "https://api.openai.com/v1",
+    upstream: OPENAI_URL,
     host: "127.0.0.1",
     port: 0,
     repeat: "next",
@@ -63,6 +67,7 @@ export async function resolveSettings(
     fault: false,
     note: "",
     ...merged,
+    ...findProviders(merged, { ...dotenvVariables(root), ...(caller.env ?? env) }),
     secrets: [...(merged.secrets ?? []), ...dotenvSecrets(root)],
     dir: resolve(root, merged.dir ?? "recordings"),
   };

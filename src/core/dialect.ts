@@ -16,7 +16,7 @@ export interface Dialect {
   keyParts(request: RecordedRequest): Json | undefined;
   /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */
   readonly featureHeaders?: readonly string[];
-  /** An entry of those lists that only picks the transport. */
+  /** An entry of those lists that changes no answer, such as one that picks the transport. */
   readonly transportFeature?: RegExp;
   /** The words that name a recording's file, from what counts in its key. */
   question(keyed: Json | undefined): string;
@@ -70,7 +70,7 @@ export interface Dialect {
   readonly socket?: SocketProtocol;
 }
 
-export type Route = Pick<RecordedRequest, "method" | "path" | "upstream">;
+export type Route = Pick<RecordedRequest, "method" | "path" | "upstream" | "prefix">;
 
 /** What the fields of a body hold, by name. It tells a search and replace where to keep out. */
 export interface Fields {

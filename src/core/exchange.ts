@@ -8,6 +8,8 @@ export type RecordedRequest = {
   method: string;
   /** From `/v1` on, without the query. */
   path: string;
+  /** What the provider has in the place of `/v1`, such as `/v1beta` or `/openai/deployments/<name>`. */
+  prefix?: string;
   /** Sorted by name, without the `?`. */
   query?: string;
   /** Only those that decide the answer, by lower-case name. */
@@ -76,7 +78,8 @@ export function jsonResponse(status: number, value: Json): RecordedResponse {
 /** A tool's execution passes for a request with this method where one is needed, as in `sanitize`. */
 export const TOOL_METHOD = "TOOL";
 
-export const routeLabel = ({ method, path }: RecordedRequest): string => `${method} ${path}`;
+export const routeLabel = ({ method, path, prefix }: RecordedRequest): string =>
+  `${method} ${prefix ? prefix + path.slice("/v1".length) : path}`;
 
 export type ReplyHeaders = Record<string, string | string[]>;
 

@@ -98,6 +98,7 @@ export const requestSchema = z.looseObject({
   upstream: z.string().optional(),
   method: z.string(),
   path: z.string(),
+  prefix: z.string().optional(),
   query: z.string().optional(),
   headers: z.record(z.string(), z.string()).optional(),
   encoding: z.enum(["text", "base64", "multipart"]).optional(),

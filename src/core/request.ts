@@ -112,6 +112,7 @@ export function decidingHeaders(
 
 export interface WireRequest {
   upstream?: string;
+  prefix?: string;
   method: string;
   /** From `/v1` on, with the query. */
   target: string;
@@ -122,13 +123,14 @@ export interface WireRequest {
 
 export async function decodeRequest({
   upstream,
+  prefix,
   method,
   target,
   contentType = "",
   bytes,
 }: WireRequest): Promise<RecordedRequest> {
   const [path = "", query] = target.split(/\?(.*)/s);
-  const address = { upstream, method, path, query: query ? sortedQuery(query) : undefined };
+  const address = { upstream, method, path, prefix, query: query ? sortedQuery(query) : undefined };
   if (bytes.length === 0) return address;
   if (/^multipart\/form-data/i.test(contentType)) {
     const body = await decodeMultipart(contentType, bytes).catch((error: unknown) => {

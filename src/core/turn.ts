@@ -47,7 +47,7 @@ export interface Unresolved {
 /** One call to a model. A background response is one turn, in its final state. */
 export interface Turn {
   /** `compact` is `POST /responses/compact`. */
-  api: "responses" | "chat" | "compact";
+  api: "responses" | "chat" | "compact" | "anthropic" | "gemini";
   /** The exchange that asked. Absent for a response that came from elsewhere than a session. */
   entry?: Entry;
   responseId?: string;
@@ -66,7 +66,7 @@ export interface Turn {
   usage?: Usage;
   /** OpenAI's: `completed`, `incomplete`, `failed`, `cancelled`, `queued` or `in_progress`. An HTTP error is `failed`. */
   status: string;
-  /** Chat's `finish_reason`, or why a response is incomplete. */
+  /** The provider's own reason for stopping, or why a response is incomplete. */
   finishReason?: string;
   error?: TurnError;
   /** Each further choice of a chat request with `n` is a branch. Only the first has the usage. */

@@ -1,16 +1,34 @@
 import type { Links, Route } from "../core/dialect.js";
 import type { Exchange } from "../core/exchange.js";
+import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
 import { Catalog } from "../store/catalog.js";
 import { FolderStore } from "../store/folder-store.js";
+import { anthropicProvider } from "./anthropic/provider.js";
+import { azureProvider } from "./azure/provider.js";
 import { chat } from "./chat/index.js";
+import { geminiProvider } from "./gemini/provider.js";
 import { generic, toolData } from "./generic/index.js";
 import { openai } from "./openai/index.js";
 import { responses } from "./responses/index.js";
 import type { ListedDialect } from "./server-state.js";
-/** The first that claims a route gets it. A new protocol is one folder, and one line here. */
-export const DIALECTS: readonly ListedDialect[] = [responses, chat, openai, toolData, generic];
+
+/** A new provider is one folder, and one line here. */
+export const PROVIDERS: readonly Provider[] = [anthropicProvider, geminiProvider, azureProvider];
+
+export const providerNamed = (name: string | undefined): Provider | undefined =>
+  PROVIDERS.find((provider) => provider.name === name);
+
+/** The first that claims a route gets it. */
+export const DIALECTS: readonly ListedDialect[] = [
+  responses,
+  chat,
+  ...PROVIDERS.flatMap(({ dialect }) => dialect ?? []),
+  openai,
+  toolData,
+  generic,
+];
 
 export const dialectOf = (route: Route): ListedDialect =>
   DIALECTS.find((dialect) => dialect.claims(route)) ?? generic;

@@ -1,6 +1,7 @@
 import { announcedProxy, healthOf, localProxy } from "../client/proxy.js";
 import { currentScope, sameOrigin } from "../client/scope.js";
 import { projectConfig } from "../config/file.js";
+import { namedUpstreams } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { asString } from "../core/json.js";
 
@@ -59,7 +60,8 @@ async function routeOf(params: CompletionParams): Promise<Route> {
 
   const isProxied = announced !== undefined || (await localProxy(usual));
   const health = isProxied ? await healthOf(usual) : undefined;
-  const { upstream: configured, upstreams = {} } = health?.upstreams ? health : await projectConfig();
+  const config = health?.upstreams ? health : await projectConfig();
+  const [configured, upstreams] = [config.upstream, namedUpstreams(config)];
   const named = (upstream: string, sent: string): Route => {
     const direct = Object.hasOwn(upstreams, upstream) && upstreams[upstream];
     // A proxy refuses an unknown name itself.

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { announcedProxy, callProxy } from "../client/proxy.js";
+import { announcedProxy, callProxy, healthOf } from "../client/proxy.js";
 import { currentScope } from "../client/scope.js";
-import { appEnvironment } from "../config/environment.js";
+import { appEnvironment, type ProxyLink } from "../config/app-environment.js";
+import type { ServedProvider } from "../config/upstreams.js";
 import type { Session } from "../core/turn.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { RunOptions } from "../pipeline/options.js";
@@ -19,11 +20,22 @@ export interface Capture {
   end(passed: boolean): Promise<{ session: Session; problems: string[] }>;
 }
 
-function taggedAddress(proxy: string, runId: string, isStrict: boolean): Pick<Capture, "scope" | "env"> {
+function taggedAddress(
+  proxy: string,
+  providers: ServedProvider[],
+  runId: string,
+  isStrict: boolean,
+): Pick<Capture, "scope" | "env"> {
   const tag = randomUUID();
   const url = `${proxy}/r/${runId}/c/${tag}/v1`;
-  return { scope: { proxy, runId, tag }, env: { ...appEnvironment(url, isStrict), OPENAI_BASE_URL: url } };
+  return {
+    scope: { proxy, runId, tag },
+    env: { ...appEnvironment({ url, providers }, isStrict), OPENAI_BASE_URL: url },
+  };
 }
+
+const providersAt = async (proxy: string): Promise<ServedProvider[]> =>
+  (await healthOf(proxy))?.providers ?? [];
 
 const taggedSession = ({ session, entries = [] }: RunReport, tag: string): Session =>
   sessionOf(
@@ -32,8 +44,8 @@ const taggedSession = ({ session, entries = [] }: RunReport, tag: string): Sessi
   );
 
 /** Under the vitest plugin the test has a run, and the plugin has prepared the environment and reports misses. */
-function joinRun(proxy: string, runId: string): Capture {
-  const address = taggedAddress(proxy, runId, false);
+async function joinRun(proxy: string, runId: string): Promise<Capture> {
+  const address = taggedAddress(proxy, await providersAt(proxy), runId, false);
   const end = async () => ({
     session: taggedSession(await callProxy(proxy, `runs/${runId}`), address.scope.tag),
     problems: [],
@@ -46,7 +58,7 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
   const scope = currentScope();
   if (scope.proxy && scope.runId) return joinRun(scope.proxy, scope.runId);
 
-  let ownProxy: Lease<string> | undefined;
+  let ownProxy: Lease<ProxyLink> | undefined;
   let environment: Lease<void> | undefined;
   const release = async (): Promise<void> => {
     await environment?.release();
@@ -56,10 +68,11 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
     const options = { ...runOptions(), capture: true };
     const announced = announcedProxy()?.root ?? "";
     if (!announced || isOwnProxy(announced)) ownProxy = await leaseProxy();
-    const proxy = ownProxy?.value ?? announced;
+    const proxy = ownProxy?.value.url.replace(/\/v1$/, "") ?? announced;
+    const providers = ownProxy?.value.providers ?? (await providersAt(proxy));
     const { id, mode } = await callProxy<{ id: string; mode: string }>(proxy, "runs", options);
-    if (ownProxy && inProcess) environment = await leaseEnvironment(`${proxy}/v1`, mode === "strict");
-    const address = taggedAddress(proxy, id, mode === "strict");
+    if (ownProxy && inProcess) environment = await leaseEnvironment(ownProxy.value, mode === "strict");
+    const address = taggedAddress(proxy, providers, id, mode === "strict");
     const end = async (passed: boolean) => {
       const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
       const problems = new Set(report.problems.map(({ message }) => message));

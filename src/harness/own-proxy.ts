@@ -1,6 +1,6 @@
 // For a harness that finds no proxy around it. One lasts only while runs use it, so that it keeps no process alive.
 import { setImmediate, setTimeout } from "node:timers/promises";
-import { appEnvironment } from "../config/environment.js";
+import { appEnvironment, type ProxyLink, preloadsFor } from "../config/app-environment.js";
 
 export interface Lease<T> {
   value: T;
@@ -37,8 +37,8 @@ let lastUrl: string | undefined;
 /** Whether this is the URL, without `/v1`, of the proxy that harnesses started. */
 export const isOwnProxy = (url: string): boolean => `${url}/v1` === lastUrl;
 
-/** The value is its URL without `/v1`. Settings come from the environment and the config file, as for `respool run`. */
-export const leaseProxy = refCounted(async (): Promise<Lease<string>> => {
+/** Settings come from the environment and the config file, as for `respool run`. */
+export const leaseProxy = refCounted(async (): Promise<Lease<ProxyLink>> => {
   const [{ resolveSettings }, { startServer }] = await Promise.all([
     import("../config/settings.js"),
     import("../server/server.js"),
@@ -59,19 +59,22 @@ export const leaseProxy = refCounted(async (): Promise<Lease<string>> => {
     await setTimeout(HANG_UP_MS);
     await setImmediate();
   };
-  return { value: url.replace(/\/v1$/, ""), release };
+  return { value: { url, providers: settings.providers }, release };
 });
 
 /** Points this process's environment at the proxy, so that a function's new clients find it. */
-export const leaseEnvironment = refCounted(async (url: string, isStrict: boolean): Promise<Lease<void>> => {
-  const variables = appEnvironment(url, isStrict);
-  const before = Object.keys(variables).map((name) => [name, process.env[name]] as const);
-  Object.assign(process.env, variables);
-  const release = async (): Promise<void> => {
-    for (const [name, value] of before) {
-      if (value === undefined) delete process.env[name];
-      else process.env[name] = value;
-    }
-  };
-  return { value: undefined, release };
-});
+export const leaseEnvironment = refCounted(
+  async (proxy: ProxyLink, isStrict: boolean): Promise<Lease<void>> => {
+    for (const module of preloadsFor(proxy)) await import(module);
+    const variables = appEnvironment(proxy, isStrict);
+    const before = Object.keys(variables).map((name) => [name, process.env[name]] as const);
+    Object.assign(process.env, variables);
+    const release = async (): Promise<void> => {
+      for (const [name, value] of before) {
+        if (value === undefined) delete process.env[name];
+        else process.env[name] = value;
+      }
+    };
+    return { value: undefined, release };
+  },
+);

@@ -58,7 +58,7 @@ export async function identifyRequest(
   rules: Rules,
   { historyDigest, objectsNamed, hidden, stored }: IdentityInputs = {},
 ): Promise<Identity> {
-  const { upstream, method, path, query, headers, encoding } = request;
+  const { upstream, method, path, prefix, query, headers, encoding } = request;
   const marked = withMarks(request);
   let counted = dialect.keyParts(marked);
   if (rules.ignore) counted &&= withoutPaths(counted, rules.ignore);
@@ -84,6 +84,7 @@ export async function identifyRequest(
     upstream,
     method,
     path,
+    prefix,
     query,
     headers,
     encoding,

@@ -131,6 +131,8 @@ export class StandIns {
 
   /** `sanitized` is not yet redacted. */
   async ofFormat1(sanitized: RecordedRequest, inputs: IdentityInputs, range?: string): Promise<StandIn[]> {
+    // Format 1 knew only routes under /v1, and its key would take one deployment for another.
+    if (sanitized.prefix) return [];
     // The machine that recorded may have lacked a variable that this one has.
     const environments = this.#environment.size ? [[...this.#environment], []] : [[]];
     for (const environment of environments) {

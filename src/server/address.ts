@@ -1,16 +1,17 @@
 import type { IncomingMessage } from "node:http";
+import { type Destination, destinationAt, type UpstreamSettings } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
+import { providerNamed } from "../dialects/index.js";
 import type { Engine } from "../pipeline/engine.js";
 import type { Run } from "../pipeline/run.js";
 
 /** What a request's URL and headers say about where it belongs. */
-export interface Address {
+export interface Address extends Destination {
   token?: string;
   session?: string;
   runId?: string;
   /** Tells apart the callers that share a run. */
   tag?: string;
-  upstream?: string;
   /** From `/v1` or `/_respool` on, with the query. */
   target: string;
 }
@@ -38,8 +39,25 @@ function decodeSession(text: string): string {
   }
 }
 
+/** A built-in provider has paths of its own, and its SDK may send a call to the default upstream. */
+function providerDestination(
+  upstream: string | undefined,
+  target: string,
+  { headers }: IncomingMessage,
+  { providers }: UpstreamSettings,
+): Destination | undefined {
+  if (target.startsWith("/_respool")) return undefined;
+  for (const { name, takesStrays } of providers) {
+    const provider = providerNamed(name);
+    const stray =
+      upstream === undefined && takesStrays ? provider?.strayTarget?.(target, headers) : undefined;
+    if (provider && (stray || name === upstream)) return destinationAt(provider, stray ?? target);
+  }
+  return undefined;
+}
+
 /** The path is stronger than the headers, and a run's id stronger than a session's name. */
-export function addressOf(request: IncomingMessage): Address {
+export function addressOf(request: IncomingMessage, settings: UpstreamSettings): Address {
   const [, token, firstTag, pathSession, pathRun, tag, upstream, target = "/"] =
     LAYOUT.exec(request.url ?? "") ?? [];
   const session = pathSession ?? headerOf(request, "x-respool-session");
@@ -50,6 +68,7 @@ export function addressOf(request: IncomingMessage): Address {
     tag: tag ?? firstTag ?? headerOf(request, "x-respool-tag"),
     upstream,
     target,
+    ...providerDestination(upstream, target, request, settings),
   };
 }
 

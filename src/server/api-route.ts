@@ -21,7 +21,7 @@ export function checkTarget(
   upstreams: Upstreams,
 ): void {
   if (headerOf(request, "via")?.includes(upstreams.via)) throw selfLoop();
-  upstreams.baseOf(upstream);
+  upstreams.checkName(upstream);
   if (/^[^?]*[/\\](\.|%2e){1,2}([/\\?]|$)/i.test(target)) {
     throw new RespoolError(
       "bad_path",
@@ -45,7 +45,7 @@ export async function serveApi(
   address: Address,
   client: Client,
 ): Promise<void> {
-  const { upstream, target } = address;
+  const { upstream, prefix, target } = address;
   const run = runAt(engine, address);
   const method = request.method ?? "GET";
   let chunks: Buffer[];
@@ -60,15 +60,15 @@ export async function serveApi(
   let joined: Buffer | undefined;
   const bytes = (): Buffer => (joined ??= Buffer.concat(chunks.splice(0)));
   const incoming: Incoming = {
-    decode: () => decodeRequest({ upstream, method, target, contentType, bytes: bytes() }),
-    fingerprint: `${fingerprintOf(chunks)} ${method} ${upstream ?? ""} ${target} ${contentType}`,
+    decode: () => decodeRequest({ upstream, prefix, method, target, contentType, bytes: bytes() }),
+    fingerprint: `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}`,
     headers: request.headers,
     target,
     credentials: credentialsOf(request, target),
     tag: address.tag,
     forward: (signal, replacement) =>
       upstreams.send({
-        url: upstreams.urlOf(upstream, target),
+        url: upstreams.urlOf(address, request.headers),
         method,
         headers: request.headers,
         body: replacement ? Buffer.from(JSON.stringify(replacement)) : bytes(),
@@ -78,6 +78,6 @@ export async function serveApi(
   await serveRequest(run, incoming, client);
 }
 
-export function routeOf({ method = "GET" }: IncomingMessage, { upstream, target }: Address): Route {
-  return { method, upstream, path: pathOf(target) };
+export function routeOf({ method = "GET" }: IncomingMessage, { upstream, prefix, target }: Address): Route {
+  return { method, upstream, prefix, path: pathOf(target) };
 }

@@ -21,7 +21,7 @@ const sameToken = (a: string, b: string): boolean =>
 
 /** Keeps out other machines, and web pages that reach loopback through the user's browser. */
 export function admit(request: IncomingMessage, settings: Settings): Address {
-  const address = addressOf(request);
+  const address = addressOf(request, settings);
   const host = headerOf(request, "host") ?? "";
   const name = host.replace(/:\d+$/, "").toLowerCase();
   if (!isLoopback(name)) {

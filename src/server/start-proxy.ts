@@ -1,3 +1,4 @@
+import { baseUrlVariables } from "../config/app-environment.js";
 import { resolveSettings, type SettingsOptions } from "../config/settings.js";
 import type { Counts } from "../pipeline/journal.js";
 import { startServer } from "./server.js";
@@ -16,15 +17,18 @@ export interface ProxySummary {
 export interface RunningProxy {
   /** The value for `OPENAI_BASE_URL`. It ends in `/v1`. */
   url: string;
+  /** The base URL of every provider, by the name of its variable. */
+  env: Record<string, string>;
   /** Stops the proxy. After a failure pass `{ passed: false }`, so that unused recordings are not marked obsolete. */
   close(outcome?: { passed?: boolean }): Promise<ProxySummary>;
 }
 
 export async function startProxy({ log, ...options }: ProxyOptions = {}): Promise<RunningProxy> {
-  const { url, engine, close } = await startServer(await resolveSettings(options), { log });
+  const { url, providers, engine, close } = await startServer(await resolveSettings(options), { log });
   if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
   return {
     url,
+    env: baseUrlVariables({ url, providers }),
     async close(outcome) {
       await close({ passed: outcome?.passed ?? true });
       const { counts, problems } = engine.journal;

@@ -1,10 +1,20 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import type { Dispatcher } from "undici";
-import { shownUrl, type UpstreamSettings } from "../config/upstreams.js";
+import {
+  baseUrls,
+  type Destination,
+  namedUpstreams,
+  OPENAI_URL,
+  shownUrl,
+  type UpstreamSettings,
+  urlAt,
+} from "../config/upstreams.js";
 import { decompress } from "../core/decompress.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { LiveReply, ReplyHeaders } from "../core/exchange.js";
+import type { Provider } from "../core/provider.js";
+import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { Egress } from "./egress.js";
 
 /** These describe one connection or one encoding of the body, and the next hop has its own. */
@@ -46,6 +56,12 @@ export const selfLoop = (): RespoolError =>
     508,
   );
 
+const noAddress = ({ name, urlVariable }: Provider): RespoolError =>
+  new RespoolError(
+    "unknown_upstream",
+    `Nothing was sent: this call is for ${name}, whose address respool does not have. Set ${urlVariable} to its http(s) URL where respool starts, or give it as upstreams.${name} in the config.`,
+  );
+
 /** The way out to the real APIs. */
 export class Upstreams {
   /** Marks our requests, so that one that comes back is known. */
@@ -54,11 +70,18 @@ export class Upstreams {
 
   constructor(private readonly settings: UpstreamSettings) {}
 
+  /** A built-in provider needs no address as long as its calls replay. */
+  checkName(name: string | undefined): void {
+    if (!this.settings.providers.some((served) => served.name === name)) this.baseOf(name);
+  }
+
   baseOf(name: string | undefined): string {
-    const { upstream, upstreams = {} } = this.settings;
-    const base = name === undefined ? upstream : Object.hasOwn(upstreams, name) && upstreams[name];
+    const bases = baseUrls(this.settings);
+    const base = name === undefined ? this.settings.upstream : Object.hasOwn(bases, name) && bases[name];
     if (base) return base;
-    const known = Object.keys(upstreams).join(", ") || "none";
+    const provider = providerNamed(name);
+    if (provider && this.settings.upstreams?.[provider.name] !== false) throw noAddress(provider);
+    const known = Object.keys(namedUpstreams(this.settings)).join(", ") || "none";
     throw new RespoolError(
       "unknown_upstream",
       `No upstream is named ${JSON.stringify(name)} (configured: ${known}). Add it to upstreams in the config.`,
@@ -66,19 +89,23 @@ export class Upstreams {
   }
 
   /** Lets a client tell which providers it can reach through this proxy. */
-  shown(): UpstreamSettings {
-    const { upstream, upstreams = {} } = this.settings;
-    const named = Object.entries(upstreams).map(([name, url]) => [name, shownUrl(new URL(url))]);
-    return { upstream: shownUrl(new URL(upstream)), upstreams: Object.fromEntries(named) };
+  shown(): Pick<UpstreamSettings, "upstream" | "upstreams" | "providers"> {
+    const { upstream, providers } = this.settings;
+    const named = Object.entries(namedUpstreams(this.settings)).map(([name, url]) => [
+      name,
+      shownUrl(new URL(url)),
+    ]);
+    return { upstream: shownUrl(new URL(upstream)), upstreams: Object.fromEntries(named), providers };
   }
 
-  /** `target` starts with `/v1`. */
-  urlOf(name: string | undefined, target: string): URL {
-    const url = new URL(this.baseOf(name));
-    const [path = "", query] = target.slice("/v1".length).split(/\?(.*)/s);
-    url.pathname = url.pathname.replace(/\/$/, "") + path;
-    url.search = [url.search.slice(1), query].filter(Boolean).join("&");
-    return url;
+  /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */
+  urlOf(destination: Destination, headers: IncomingHttpHeaders = {}): URL {
+    const base = this.baseOf(destination.upstream);
+    const isOpenAi = new URL(base).origin === new URL(OPENAI_URL).origin;
+    const meant =
+      isOpenAi && PROVIDERS.find((provider) => provider.strayTarget?.(destination.target, headers));
+    if (meant) throw noAddress(meant);
+    return urlAt(base, destination);
   }
 
   headersFor(headers: IncomingHttpHeaders): ReplyHeaders {

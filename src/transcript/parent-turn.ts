@@ -160,11 +160,11 @@ function endOfOutput(input: FingerprintedItem[], { parent, at }: Anchor): number
     if (isUserMessage(sent.item)) break;
     const count = left.get(sent.fingerprint) ?? 0;
     // After a result, a like item may as well be from a turn that was not captured, so only calls and ids count.
-    const isOwn =
+    const isOwn: boolean =
       idsOf(sent).some((id) => ids.has(id)) || (count > 0 && (!answered || sent.item.kind === "call"));
     if (isOwn) end = index + 1;
     left.set(sent.fingerprint, count - 1);
-    answered ||= sent.item.kind === "result";
+    answered ||= sent.item.kind === "result" && !isOwn;
   }
   return end;
 }

@@ -86,6 +86,8 @@ export class Thread {
     });
     // The ids as this request uses them, which need not be the model's.
     const named = new Map<string, CallItem>();
+    // A result without an id answers the first call of its name that still waits.
+    const waiting = new Set<CallItem>();
     const taken: Item[] = [];
     for (const [index, sent] of items.entries()) {
       const { item } = sent;
@@ -93,9 +95,12 @@ export class Thread {
       if (item.kind === "call") {
         for (const id of callIdsOf(item)) named.set(id, echoed.get(sent) ?? item);
         if (!item.callId) named.set("", echoed.get(sent) ?? item);
+        waiting.add(echoed.get(sent) ?? item);
         if (echoed.has(sent)) continue;
       } else if (item.kind === "result") {
-        answers = named.get(item.callId) ?? this.#calls.callOf(item);
+        const byName = item.callId ? undefined : [...waiting].find(({ name }) => name === item.raw.name);
+        answers = byName ?? named.get(item.callId) ?? this.#calls.callOf(item);
+        if (answers) waiting.delete(answers);
         if (mayRepeat && this.#hasResult(item, sent.fingerprint, answers, index < resent)) continue;
         if (answers) item.callId = answers.callId;
         else addition.unresolved.push({ kind: "call", id: item.callId });

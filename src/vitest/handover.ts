@@ -17,8 +17,10 @@ export interface WorkerSetup {
   flags: string[];
   /** The setting that keeps `vitest -u` from recording, if there is one. */
   pinnedBy?: string;
-  /** Set when the environment holds the placeholder instead of a real key. */
-  keys?: KeySwap;
+  /** The real keys for which the environment holds placeholders. */
+  keys?: KeySwap[];
+  /** What `NODE_OPTIONS` would import first, which a worker thread does not read. */
+  preloads: string[];
 }
 
 /** Not declared on vitest's own types, where users would see them. */

@@ -1,7 +1,7 @@
 import { currentScope, type KeySwap } from "../client/scope.js";
 import { RespoolError } from "../core/errors.js";
 
-export function runningTest(caller: string): { proxy: string; runId: string; keys?: KeySwap } {
+export function runningTest(caller: string): { proxy: string; runId: string; keys?: KeySwap[] } {
   const { proxy, runId, keys } = currentScope();
   if (proxy && runId) return { proxy, runId, keys };
   throw new RespoolError(
@@ -14,11 +14,15 @@ export function runningTest(caller: string): { proxy: string; runId: string; key
 export function childEnvironment(): NodeJS.ProcessEnv & { OPENAI_BASE_URL: string } {
   const { proxy, runId, keys } = runningTest("childEnvironment");
   const url = `${proxy}/r/${runId}/v1`;
+  const ofProviders = Object.entries(process.env).flatMap(([name, value]) =>
+    value?.startsWith(`${proxy}/u/`) ? [[name, `${proxy}/r/${runId}${value.slice(proxy.length)}`]] : [],
+  );
   return {
     ...process.env,
+    ...Object.fromEntries(ofProviders),
     OPENAI_BASE_URL: url,
     OPENAI_API_BASE: url,
     ...(process.env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
-    ...(keys && { OPENAI_API_KEY: keys.real }),
+    ...Object.fromEntries(keys?.map(({ variable, real }) => [variable, real]) ?? []),
   };
 }

@@ -1,16 +1,19 @@
+import { destinationAt } from "../../src/config/upstreams.ts";
 import { recordedResponse } from "../../src/core/exchange.ts";
 import { decodeRequest } from "../../src/core/request.ts";
+import { providerNamed } from "../../src/dialects/index.ts";
 import { sessionOf } from "../../src/transcript/session.ts";
 import { summarizeHttp } from "../../src/transcript/summary.ts";
 import { bytesOf, headersOf } from "./traffic.ts";
 
 /** A cassette's exchanges as entries, a second apart. */
-export const cassetteEntries = ({ name, exchanges }) =>
+export const cassetteEntries = ({ name, tags, exchanges }) =>
   Promise.all(
     exchanges.map(async (exchange, index) => {
       const request = await decodeRequest({
         method: exchange.request.method,
         target: exchange.request.path,
+        ...(providerNamed(tags?.[0]) && destinationAt(providerNamed(tags[0]), exchange.request.path)),
         contentType: headersOf(exchange.request)["content-type"],
         bytes: bytesOf(exchange.request),
       });

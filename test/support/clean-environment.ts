@@ -1,7 +1,7 @@
 // The developer's shell and CI must not choose modes, keys or network routes for the tests.
 for (const name of Object.keys(process.env)) {
   if (
-    /^(CI$|GITHUB_STEP_SUMMARY|OPENAI_|VITEST_EVALS_|RESPOOL_(?!TRAFFIC|CHROMIUM|PYTHON|SCREENSHOTS))|^(https?|no)_proxy$/i.test(
+    /^(CI$|GITHUB_STEP_SUMMARY|OPENAI_|ANTHROPIC_|AZURE_|GEMINI_|GOOGLE_|VITEST_EVALS_|RESPOOL_(?!TRAFFIC|CHROMIUM|PYTHON|SCREENSHOTS))|^(https?|no)_proxy$/i.test(
       name,
     )
   ) {

@@ -30,5 +30,5 @@ export async function serve(args, options) {
   const failed = started.done.then(({ stderr }) => Promise.reject(new Error(stderr)));
   failed.catch(() => {});
   await Promise.race([once(started.child.stdout, "data"), failed]);
-  return { ...started, url: started.output.stdout.trim().replace("OPENAI_BASE_URL=", "") };
+  return { ...started, url: started.output.stdout.split("\n")[0].replace("OPENAI_BASE_URL=", "") };
 }

@@ -18,10 +18,10 @@ export class SocketForwarder {
     private readonly upstreams: Upstreams,
     private readonly protocol: SocketProtocol,
     { headers }: IncomingMessage,
-    { upstream, target }: Address,
+    address: Address,
     private readonly onUnrequested: OnUnrequested,
   ) {
-    this.#url = upstreams.urlOf(upstream, target);
+    this.#url = upstreams.urlOf(address, headers);
     this.#headers = Object.fromEntries(
       Object.entries(headers).filter(([name]) => !name.startsWith("sec-websocket-")),
     );

@@ -34,7 +34,7 @@ export async function tunnel(
   upstreams: Upstreams,
   { request, socket, head, address }: Upgrade,
 ): Promise<void> {
-  const url = upstreams.urlOf(address.upstream, address.target);
+  const url = upstreams.urlOf(address, request.headers);
   const dispatcher = await upstreams.dispatcher(url);
   await new Promise<void>((resolve, reject) => {
     const options = {

@@ -88,10 +88,10 @@ export class TurnSocket {
     client: SocketClient,
     onSent: () => void,
   ): Promise<void> {
-    const { upstream, target, tag } = this.address;
+    const { upstream, prefix, target, tag } = this.address;
     const incoming: Incoming = {
       decode: async () => ({
-        ...(await decodeRequest({ upstream, method: "POST", target, bytes: Buffer.alloc(0) })),
+        ...(await decodeRequest({ upstream, prefix, method: "POST", target, bytes: Buffer.alloc(0) })),
         body: this.dialect.socket.asHttpBody(message),
         ...asWritten,
       }),

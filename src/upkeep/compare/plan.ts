@@ -1,8 +1,9 @@
 import type { RepeatedRequest } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
+import type { RecordedRequest } from "../../core/exchange.js";
 import type { HttpRecording } from "../../core/recording.js";
 import { isUnfinished } from "../../core/turn.js";
-import { dialectOf, readTurn } from "../../dialects/index.js";
+import { dialectOf, providerNamed, readTurn } from "../../dialects/index.js";
 import type { ServerState } from "../../dialects/server-state.js";
 import type { Engine } from "../../pipeline/engine.js";
 import type { Run } from "../../pipeline/run.js";
@@ -60,9 +61,16 @@ function recordedAnswer(recording: HttpRecording, state: ServerState | undefined
   return answerOf(reading, wasPolled ? undefined : recording.durationMs || undefined);
 }
 
+/** Azure takes the deployment in the path for the model. */
+function withModelInPrefix(request: RecordedRequest, model: string | undefined): RecordedRequest {
+  const prefix =
+    model && request.prefix && providerNamed(request.upstream)?.prefixFor?.(request.prefix, model);
+  return prefix && prefix !== request.prefix ? { ...request, prefix } : request;
+}
+
 function planFor(run: Run, file: string, recording: HttpRecording, choice: Choice): Plan {
   const skip = (skipped: SkipReason): Plan => ({ run, file, skipped });
-  const { request } = recording;
+  const request = withModelInPrefix(recording.request, choice.model);
   const dialect = dialectOf(request);
   const repeated = dialect.askAgain?.(request, choice.model);
   if (!repeated) return skip("notGeneration");
@@ -73,7 +81,7 @@ function planFor(run: Run, file: string, recording: HttpRecording, choice: Choic
   const state = run.stateOf(dialect);
   const recorded = recordedAnswer(recording, state);
   if (!recorded) return skip("noAnswer");
-  const withHistory = state?.withHistory(recording);
+  const withHistory = state?.withHistory({ ...recording, request });
   if (state && !withHistory) return skip("noHistory");
   return { run, file, recording, recorded, prepare: () => withHistory?.(choice.model) ?? repeated };
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { shownUrl } from "../../config/upstreams.js";
+import { type Destination, shownUrl, type UpstreamSettings } from "../../config/upstreams.js";
 import { messageOf, RespoolError } from "../../core/errors.js";
 import {
   type LiveReply,
@@ -9,29 +9,40 @@ import {
 } from "../../core/exchange.js";
 import type { JsonObject } from "../../core/json.js";
 import { MAX_BODY_BYTES, tooLarge } from "../../core/request.js";
-import { dialectOf } from "../../dialects/index.js";
+import { dialectOf, providerNamed } from "../../dialects/index.js";
 
 const ATTEMPTS = 3;
 const MAX_WAIT_MS = 60_000;
 
-/** OpenAI's key goes to the default upstream and to no other. */
-export const keyVariable = (upstream: string | undefined): string =>
-  upstream === undefined
-    ? "OPENAI_API_KEY"
-    : `RESPOOL_API_KEY_${upstream.toUpperCase().replaceAll("-", "_")}`;
+/** Where an upstream's key is looked for. A provider's own goes to that provider, and to no entry of `upstreams`. */
+function keyVariables(upstream: string | undefined, { upstreams }: UpstreamSettings): string[] {
+  if (upstream === undefined) return ["OPENAI_API_KEY"];
+  const own = (!upstreams?.[upstream] && providerNamed(upstream)?.keyVariables) || [];
+  return [`RESPOOL_API_KEY_${upstream.toUpperCase().replaceAll("-", "_")}`, ...own];
+}
 
-export const keyFor = (upstream: string | undefined): string | undefined =>
-  process.env[keyVariable(upstream)]?.trim() || undefined;
+export const keyVariable = (upstream: string | undefined, settings: UpstreamSettings): string =>
+  keyVariables(upstream, settings).join(" or ");
 
-function headersFor(upstream: string | undefined): Record<string, string | undefined> {
-  const key = keyFor(upstream);
+export const keyFor = (upstream: string | undefined, settings: UpstreamSettings): string | undefined =>
+  keyVariables(upstream, settings)
+    .map((name) => process.env[name]?.trim())
+    .find(Boolean);
+
+function headersFor(
+  request: RecordedRequest,
+  settings: UpstreamSettings,
+): Record<string, string | undefined> {
+  const { upstream } = request;
+  const key = keyFor(upstream, settings);
   const { OPENAI_ORG_ID, OPENAI_PROJECT_ID } =
     upstream === undefined ? process.env : ({} as NodeJS.ProcessEnv);
   return {
     "content-type": "application/json",
-    authorization: key && `Bearer ${key}`,
+    ...(key && (providerNamed(upstream)?.headersFor(key, request) ?? { authorization: `Bearer ${key}` })),
     "openai-organization": OPENAI_ORG_ID || undefined,
     "openai-project": OPENAI_PROJECT_ID || undefined,
+    ...request.headers,
   };
 }
 
@@ -52,7 +63,7 @@ function waitBeforeRetry({ status, headers }: RecordedResponse, attempt: number)
 /** The server's way out to the real APIs. */
 interface UpstreamSender {
   baseOf(name: string | undefined): string;
-  urlOf(name: string | undefined, target: string): URL;
+  urlOf(destination: Destination): URL;
   dispatcher(): Promise<unknown>;
   send(request: {
     url: URL;
@@ -72,6 +83,7 @@ export class Sender {
 
   constructor(
     private readonly upstreams: UpstreamSender,
+    private readonly settings: UpstreamSettings,
     private readonly timeoutMs: number,
     private readonly stopped: AbortSignal,
   ) {}
@@ -90,7 +102,7 @@ export class Sender {
       if (sent.response.status === 401)
         this.#givenUp.set(
           upstream,
-          `the upstream refused an earlier call with 401. Check ${keyVariable(upstream)}`,
+          `the upstream refused an earlier call with 401. Check ${keyVariable(upstream, this.settings)}`,
         );
       const wait = waitBeforeRetry(sent.response, attempt);
       if (wait === undefined) return sent;
@@ -99,16 +111,16 @@ export class Sender {
   }
 
   async #attempt(request: RecordedRequest, body: string): Promise<Sent> {
-    const { upstream, path, query } = request;
+    const { upstream, prefix, path, query } = request;
     // Loading the HTTP client is not the model's time.
     await this.upstreams.dispatcher();
     const timeout = AbortSignal.timeout(this.timeoutMs);
     const start = performance.now();
     try {
       const live = await this.upstreams.send({
-        url: this.upstreams.urlOf(upstream, query ? `${path}?${query}` : path),
+        url: this.upstreams.urlOf({ upstream, prefix, target: query ? `${path}?${query}` : path }),
         method: "POST",
-        headers: headersFor(upstream),
+        headers: headersFor(request, this.settings),
         body: Buffer.from(body),
         signal: AbortSignal.any([timeout, this.stopped]),
       });
@@ -125,7 +137,8 @@ export class Sender {
         Object.entries(live.headers).map(([name, value]) => [name, `${value}`]),
       );
       const response = recordedResponse(live.status, headers, Buffer.concat(chunks));
-      if (dialectOf(request).outcome(response) === "cut") throw new Error("the stream has no terminal event");
+      if (dialectOf(request).outcome(response, request) === "cut")
+        throw new Error("the stream has no terminal event");
       return { response, ms };
     } catch (error) {
       if (timeout.aborted)

@@ -1,4 +1,5 @@
 import type { Settings } from "../../config/settings.js";
+import { destinationOf } from "../../config/upstreams.js";
 import { groupBy } from "../../core/collections.js";
 import { recordedResponse } from "../../core/exchange.js";
 import { credentialsIn, decodeRequest } from "../../core/request.js";
@@ -9,7 +10,6 @@ import type { TrafficEvent } from "../../pipeline/journal.js";
 import type { Run } from "../../pipeline/run.js";
 import { serveRequest } from "../../pipeline/seen-requests.js";
 import type { Bodies } from "./bodies.js";
-import { destinationOf } from "./destination.js";
 import { headerIn, type Interaction } from "./interaction.js";
 
 export type SkipReason = "otherHost" | "cutOff" | "noBody" | "error" | "webSocket" | "notApiCall";

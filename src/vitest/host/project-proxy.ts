@@ -3,8 +3,10 @@ import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
-import { appEnvironment, configFromEnvironment, type Environment, isCi } from "../../config/environment.js";
+import { appEnvironment, placeholderKeys, preloadsFor } from "../../config/app-environment.js";
+import { configFromEnvironment, isCi } from "../../config/environment.js";
 import { resolveSettings, type SettingsOptions, withoutUndefined } from "../../config/settings.js";
+import type { Environment } from "../../core/provider.js";
 import type { Mode } from "../../pipeline/modes.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
 import { SETUP_KEY, type WorkerSetup } from "../handover.js";
@@ -70,6 +72,7 @@ export class ProjectProxy {
       },
       {
         root: home.config.root,
+        env,
         defaults: (mode) => {
           modeIsChosen = mode !== undefined;
           return { mode: isCi(env) ? "strict" : "auto", upstream: env.OPENAI_BASE_URL || undefined };
@@ -90,7 +93,7 @@ export class ProjectProxy {
     // `-u` outranks the CI default, as it does for snapshots. A strict mode that somebody chose always holds.
     this.mode = update && !this.modeIsChosen ? "auto" : mode;
     const isStrict = this.mode === "strict";
-    project.config.env = { ...this.#testEnv, ...appEnvironment(server.url, isStrict, env) };
+    project.config.env = { ...this.#testEnv, ...appEnvironment(server, isStrict, env) };
     const pinned = this.modeIsChosen && isStrict ? "mode" : toolMode === "strict" && "tool mode";
     const setup: WorkerSetup = {
       proxy: server.url.replace(/\/v1$/, ""),
@@ -100,10 +103,13 @@ export class ProjectProxy {
       update,
       flags: locatingFlags(),
       pinnedBy: pinned ? `the strict ${pinned} from your config or environment` : undefined,
-      keys:
-        isStrict && env.OPENAI_API_KEY
-          ? { placeholder: String(project.config.env.OPENAI_API_KEY), real: env.OPENAI_API_KEY }
-          : undefined,
+      keys: Object.entries(isStrict ? placeholderKeys(server, env) : {}).flatMap(
+        ([variable, placeholder]) => {
+          const real = env[variable];
+          return real ? [{ variable, placeholder, real }] : [];
+        },
+      ),
+      preloads: preloadsFor(server),
     };
     project.provide(SETUP_KEY, setup as never);
   }

@@ -1,0 +1,65 @@
+// What leads an app's calls to the proxy.
+import type { Environment } from "../core/provider.js";
+import { providerNamed } from "../dialects/index.js";
+import type { ServedProvider } from "./upstreams.js";
+
+/** What an app has to know of a proxy. */
+export interface ProxyLink {
+  /** Ends in `/v1`. */
+  url: string;
+  providers: ServedProvider[];
+}
+
+type Variables = Record<string, string>;
+
+const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
+
+/** Each provider's base URL by the name of its variable, OpenAI's first. */
+export function baseUrlVariables({ url, providers }: ProxyLink): Variables & { OPENAI_BASE_URL: string } {
+  const others = providers.flatMap(({ name, pathInUrl }) => {
+    const variable = providerNamed(name)?.urlVariable;
+    return variable ? [[variable, url.replace(/\/v1$/, () => `/u/${name}${pathInUrl}`)]] : [];
+  });
+  return { OPENAI_BASE_URL: url, ...Object.fromEntries(others) };
+}
+
+/** Each differs, so that a test that may go live can get the right key back. */
+export function placeholderKeys({ providers }: ProxyLink, env: Environment): Variables {
+  const others = providers
+    .flatMap(({ name }) => providerNamed(name)?.placeholders(env) ?? [])
+    .map((variable) => [variable, `${PLACEHOLDER_KEY}-${variable.toLowerCase().replaceAll("_", "-")}`]);
+  return { OPENAI_API_KEY: PLACEHOLDER_KEY, ...Object.fromEntries(others) };
+}
+
+/** The modules that each Node process of the app imports first, as `data:` URLs. */
+export const preloadsFor = ({ providers }: ProxyLink): string[] =>
+  providers.flatMap(({ name, takesStrays }) => {
+    const preload = takesStrays && providerNamed(name)?.preload;
+    return preload ? [`data:text/javascript,${encodeURIComponent(`(${preload})()`)}`] : [];
+  });
+
+export function appEnvironment(
+  proxy: ProxyLink,
+  isStrict: boolean,
+  env: Environment = process.env,
+): Variables {
+  const { url } = proxy;
+  // An app that honours HTTP_PROXY would otherwise ask that proxy for our loopback address.
+  const usesProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name));
+  const exempt = env.no_proxy || env.NO_PROXY;
+  // Most clients take * for a wildcard only when it stands alone.
+  const noProxy = exempt?.trim() === "*" ? "*" : [exempt, new URL(url).hostname].filter(Boolean).join(",");
+  const imports = preloadsFor(proxy).flatMap((module) =>
+    env.NODE_OPTIONS?.includes(module) ? [] : `--import=${module}`,
+  );
+  return {
+    ...baseUrlVariables(proxy),
+    OPENAI_API_BASE: url,
+    RESPOOL_URL: url.replace(/\/v1$/, ""),
+    ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
+    ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
+    ...(imports.length > 0 && { NODE_OPTIONS: [env.NODE_OPTIONS, ...imports].join(" ").trim() }),
+    // Traces ignore the base URL, so they would go to OpenAI.
+    ...(isStrict && { ...placeholderKeys(proxy, env), OPENAI_AGENTS_DISABLE_TRACING: "1" }),
+  };
+}

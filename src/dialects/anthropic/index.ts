@@ -1,0 +1,94 @@
+import type { Dialect, Fields } from "../../core/dialect.js";
+import { bodyOf } from "../../core/exchange.js";
+import { asObject, asObjects, asString } from "../../core/json.js";
+import { textOf } from "../items/read.js";
+import { judgeReply } from "../outcome.js";
+import { CREDENTIAL_PATHS, messageKeyParts } from "./key.js";
+import { blockDeltas, endsMessage, foldMessage } from "./stream.js";
+import { createsMessage, readMessageTurn } from "./turn.js";
+
+const STRUCTURE = ["type", "role", "model", "stop_reason", "media_type"];
+
+const FIELDS: Fields = {
+  structure: new Set(STRUCTURE),
+  // A signature covers its thinking, so the server would refuse one with today's values put in.
+  fixed: new Set([...STRUCTURE, "id", "tool_use_id", "file_id", "container", "thinking"]),
+  opaque: new Set(["signature", "encrypted_content", "encrypted_index", "encrypted_stdout"]),
+  media: new Set(["base64"]),
+  mediaOrData: new Set(["data"]),
+  prose: /^(text|content|system|thinking|prompt|completion|name|message|query|command|code|stdout|title)$/,
+  toolArguments: new Set(["input"]),
+  toolResults: new Set(["content", "text"]),
+};
+
+const ERROR_TYPES = new Map([
+  [401, "authentication_error"],
+  [402, "billing_error"],
+  [403, "permission_error"],
+  [429, "rate_limit_error"],
+  [500, "api_error"],
+  [504, "timeout_error"],
+  [529, "overloaded_error"],
+]);
+
+/** The Messages API with its token counts and batches, and whatever else Anthropic serves. */
+export const anthropic: Dialect = {
+  name: "anthropic",
+  // A base URL that ends in /v1 makes the official SDKs say it twice.
+  claims: ({ upstream, path }) =>
+    /^(\/v1)+\/(messages|complete)(\/|$)/.test(path) ||
+    (upstream === "anthropic" && !/^\/v1\/(chat|responses|embeddings)\b/.test(path)),
+
+  keyParts: messageKeyParts,
+  featureHeaders: ["anthropic-beta", "anthropic-version"],
+  // Signing in changes no answer, and a cassette that kept no headers was made with the long-standing version.
+  transportFeature: /^(oauth-|2023-06-01$)/,
+  question: (keyed) =>
+    asObjects(asObject(keyed)?.messages)
+      .map(({ role, content }) => (role === "user" ? textOf(content) : ""))
+      .findLast(Boolean) ?? "",
+  asksForStream: (body) => asObject(body)?.stream === true,
+  isStateful: ({ path }) => !/\/v1\/(messages(\/count_tokens)?|complete|models(\/.*)?)$/.test(path),
+  isToolResult: (path) => /^messages\[\d+\]\.content\[\d+\]\.content\b/.test(path),
+
+  credentialPaths: CREDENTIAL_PATHS,
+  fields: FIELDS,
+  textDeltas: blockDeltas,
+  repeatableParts: (response) => [foldMessage(response) ?? response.body.join("")],
+
+  keptHeaders: [
+    "content-type",
+    "content-disposition",
+    "request-id",
+    "retry-after",
+    "retry-after-ms",
+    "x-should-retry",
+    "anthropic-ratelimit-*",
+  ],
+  endsStream: endsMessage,
+  outcome: (response, request) =>
+    judgeReply(response, request, {
+      isWholeStream: (frames) => frames.findLast(endsMessage) !== undefined,
+      isAlwaysJson: request && createsMessage(request),
+    }),
+  errorBody(message, status, code) {
+    const type = ERROR_TYPES.get(status) ?? (status < 500 ? "invalid_request_error" : "api_error");
+    return { type: "error", error: { type, message, code } };
+  },
+
+  fold: foldMessage,
+  describeEvent({ type, delta, content_block }) {
+    const { name, type: kind, stop_reason } = asObject(content_block ?? delta) ?? {};
+    return { type: asString(type), gist: asString(name ?? stop_reason ?? kind) };
+  },
+  readTurn: readMessageTurn,
+  askAgain(request, model) {
+    if (!createsMessage(request) || request.encoding) return undefined;
+    const body = bodyOf(request);
+    return {
+      request: { ...request, body: { ...body, model: model ?? body.model } },
+      notes: [],
+      usesRemoteTools: asObjects(body.mcp_servers).length > 0 || Boolean(body.container),
+    };
+  },
+};

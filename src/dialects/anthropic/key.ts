@@ -1,0 +1,55 @@
+import type { RecordedRequest } from "../../core/exchange.js";
+import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json.js";
+import { parsePath, updateAt, withoutPaths } from "../../core/paths.js";
+import { numberer, sortResults } from "../call-ids.js";
+
+const MCP_TOKEN = "mcp_servers[*].authorization_token";
+const IN_BATCH = "requests[*].params";
+
+export const CREDENTIAL_PATHS = [
+  MCP_TOKEN,
+  `${IN_BATCH}.${MCP_TOKEN}`,
+  // What a client trades for a token at /v1/oauth/token.
+  "assertion",
+  "refresh_token",
+  "client_secret",
+].map(parsePath);
+
+/** Labels and cache hints, and a token that a replaying machine may lack. */
+const CANNOT_CHANGE_ANSWER = ["metadata", "cache_control", "tools[*].cache_control", MCP_TOKEN];
+
+const resultOf = (block: Json): string | undefined =>
+  isObject(block) && block.type === "tool_result" ? asString(block.tool_use_id) : undefined;
+
+function normaliseContent(content: Json, numberCall: (id: string) => string): Json {
+  if (typeof content === "string") return [{ type: "text", text: content }];
+  if (!Array.isArray(content)) return content;
+  const blocks = content.map((given) => {
+    if (!isObject(given)) return given;
+    const block = { ...omit(given, ["cache_control"]) };
+    const field = block.type === "tool_use" ? "id" : block.type === "tool_result" && "tool_use_id";
+    const id = field && block[field];
+    if (field && typeof id === "string") block[field] = numberCall(id);
+    if (block.type === "tool_result" && block.content)
+      block.content = normaliseContent(block.content, numberCall);
+    return block;
+  });
+  return sortResults(blocks, resultOf);
+}
+
+const CONTENT_PATHS = ["system", "messages[*].content"].map(parsePath);
+
+function normaliseParams(params: Json): Json {
+  const numberCall = numberer("call");
+  return CONTENT_PATHS.reduce(
+    (value, path) => updateAt(value, path, (content) => normaliseContent(content, numberCall)),
+    withoutPaths(params, CANNOT_CHANGE_ANSWER),
+  );
+}
+
+export function messageKeyParts({ path, body }: RecordedRequest): Json | undefined {
+  const params: JsonObject | undefined = asObject(body);
+  if (!params) return body;
+  if (path.endsWith("/messages/batches")) return updateAt(params, parsePath(IN_BATCH), normaliseParams);
+  return /\/v1\/messages(\/count_tokens)?$/.test(path) ? normaliseParams(params) : body;
+}

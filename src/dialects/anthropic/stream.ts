@@ -1,0 +1,73 @@
+import { deltaAt } from "../../core/deltas.js";
+import type { Delta } from "../../core/dialect.js";
+import type { RecordedResponse } from "../../core/exchange.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json.js";
+import { parseText } from "../../core/json-text.js";
+import { eventsOf, frameEvent } from "../../core/sse.js";
+import { foldWith } from "../openai/replies.js";
+
+export function blockDeltas(event: JsonObject): Delta[] {
+  const holder = asObject(event.delta ?? event.content_block);
+  return [
+    ...["text", "thinking", "partial_json"].flatMap((field) => deltaAt(holder, field, event.index)),
+    ...deltaAt(event, "completion"),
+  ];
+}
+
+export function endsMessage(frame: string): boolean {
+  const event = /message_stop|error|"completion"/.test(frame) ? frameEvent(frame) : undefined;
+  // The older text completions end with the event that has a reason.
+  return event?.type === "message_stop" || event?.type === "error" || Boolean(event?.stop_reason);
+}
+
+const joined = (before: Json | undefined, more: Json | undefined): string =>
+  (asString(before) ?? "") + (asString(more) ?? "");
+
+function withDelta(block: JsonObject, delta: JsonObject): JsonObject {
+  switch (delta.type) {
+    case "text_delta":
+      return { ...block, text: joined(block.text, delta.text) };
+    case "thinking_delta":
+      return { ...block, thinking: joined(block.thinking, delta.thinking) };
+    case "input_json_delta":
+      return { ...block, partial_json: joined(block.partial_json, delta.partial_json) };
+    case "citations_delta":
+      return { ...block, citations: asObjects([block.citations, delta.citation].flat()) };
+    default:
+      // A signature or a compaction comes whole.
+      return { ...block, ...omit(delta, ["type"]) };
+  }
+}
+
+/** Arguments that the token limit cut short stay as text. */
+function withInput({ partial_json, ...block }: JsonObject): JsonObject {
+  const text = asString(partial_json);
+  return text ? { ...block, input: parseText(text) ?? text } : block;
+}
+
+const withoutNulls = (value: Json | undefined): JsonObject =>
+  Object.fromEntries(Object.entries(asObject(value) ?? {}).filter(([, entry]) => entry !== null));
+
+function foldEvents(events: JsonObject[]): JsonObject | undefined {
+  let message: JsonObject | undefined;
+  const blocks = new Map<Json | undefined, JsonObject>();
+  for (const { type, index, ...event } of events) {
+    const delta = asObject(event.delta) ?? {};
+    if (type === "message_start") {
+      message = asObject(event.message);
+      for (const [at, block] of asObjects(message?.content).entries()) blocks.set(at, block);
+    } else if (type === "content_block_start") blocks.set(index, asObject(event.content_block) ?? {});
+    else if (type === "content_block_delta") blocks.set(index, withDelta(blocks.get(index) ?? {}, delta));
+    else if (type === "message_delta") {
+      // The counts are totals so far, and null stands for one that has not changed.
+      const usage = { ...asObject(message?.usage), ...withoutNulls(event.usage) };
+      message = { ...message, ...delta, ...withoutNulls(omit(event, ["delta"])), usage };
+    } else if (type === "error") message = { ...message, error: event.error };
+    else if (type === "completion")
+      message = { type, ...event, completion: joined(message?.completion, event.completion) };
+  }
+  return blocks.size > 0 ? { ...message, content: [...blocks.values()].map(withInput) } : message;
+}
+
+export const foldMessage = (response: RecordedResponse): JsonObject | undefined =>
+  foldWith(response, (frames) => foldEvents(eventsOf(frames)));

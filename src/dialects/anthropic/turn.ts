@@ -1,0 +1,97 @@
+import { bodyOf, type Exchange, type RecordedRequest } from "../../core/exchange.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  type Json,
+  type JsonObject,
+  omit,
+} from "../../core/json.js";
+import type { Setup, TurnReading, Usage } from "../../core/turn.js";
+import { readItems, textOf } from "../items/read.js";
+import { replyFacts, unreadableReply } from "../openai/replies.js";
+import { blocksOf, itemsOf } from "./blocks.js";
+import { foldMessage } from "./stream.js";
+
+export const createsMessage = ({ method, path }: RecordedRequest): boolean =>
+  method === "POST" && path.endsWith("/v1/messages");
+
+function readUsage(value: Json | undefined): Usage | undefined {
+  const usage = asObject(value);
+  if (!usage) return undefined;
+  const count = (field: string): number => asNumber(usage[field]) ?? 0;
+  const cachedTokens = count("cache_read_input_tokens");
+  // `input_tokens` is only what came after the last cache breakpoint.
+  const inputTokens = count("input_tokens") + count("cache_creation_input_tokens") + cachedTokens;
+  const outputTokens = count("output_tokens");
+  const reasoningTokens = asNumber(asObject(usage.output_tokens_details)?.thinking_tokens) ?? 0;
+  return {
+    inputTokens,
+    outputTokens,
+    totalTokens: inputTokens + outputTokens,
+    cachedTokens,
+    reasoningTokens,
+  };
+}
+
+function toolOf({ input_schema, ...tool }: JsonObject): JsonObject {
+  const rest = omit(tool, ["cache_control"]);
+  return input_schema ? { ...rest, type: "function", parameters: input_schema } : rest;
+}
+
+function toolChoiceOf({ type, name }: JsonObject): Json | undefined {
+  if (type === "tool") return { type: "function", name };
+  return type === "any" ? "required" : type;
+}
+
+function setupOf(body: JsonObject, { instructions, tools }: TurnReading["turn"]): Setup {
+  const { effort, format = body.output_format } = asObject(body.output_config) ?? {};
+  const choice = asObject(body.tool_choice) ?? {};
+  const json = asObject(format);
+  return {
+    instructions: instructions ? [instructions] : [],
+    tools,
+    settings: {
+      temperature: body.temperature,
+      top_p: body.top_p,
+      max_output_tokens: body.max_tokens,
+      reasoning: effort ? { effort } : undefined,
+      tool_choice: toolChoiceOf(choice),
+      parallel_tool_calls: choice.disable_parallel_tool_use ? false : undefined,
+      text: json && { format: { name: "output", ...json } },
+    },
+    wantsJson: json !== undefined,
+  };
+}
+
+const STOPPED_EARLY = new Set(["max_tokens", "model_context_window_exceeded", "refusal"]);
+
+export function readMessageTurn({ request, response }: Exchange): TurnReading {
+  const body = bodyOf(request);
+  const isDialogue = createsMessage(request);
+  const reply = foldMessage(response) ?? (isDialogue ? unreadableReply(response) : {});
+  const finishReason = asString(reply.stop_reason);
+  const system = blocksOf(body.system).map((block) => textOf([block]));
+  const turn: TurnReading["turn"] = {
+    api: "anthropic",
+    model: asString(reply.model) ?? asString(body.model),
+    instructions: system.join("\n\n") || undefined,
+    tools: asObjects(body.tools).map(toolOf),
+    params: omit(body, ["messages", "system", "tools"]),
+    ...replyFacts({ id: reply.id, error: reply.error }, response.status),
+    usage: readUsage(reply.usage),
+    finishReason,
+    ...(STOPPED_EARLY.has(finishReason ?? "") && { status: "incomplete" }),
+  };
+  const asked = body.prompt ? [{ content: body.prompt }] : asObjects(body.messages);
+  return {
+    turn,
+    input: readItems(asked.flatMap(itemsOf), "input"),
+    output: readItems(itemsOf({ role: "assistant", content: reply.content ?? reply.completion }), "output"),
+    isDialogue,
+    isGenerated: reply.content !== undefined,
+    otherChoices: [],
+    setup: setupOf(body, turn),
+  };
+}

@@ -1,0 +1,53 @@
+import type { Provider } from "../../core/provider.js";
+
+const KEY = "AZURE_OPENAI_API_KEY";
+const TOKEN = "AZURE_OPENAI_AD_TOKEN";
+const DEPLOYMENT = /(?<=\/deployments\/)[^/]+$/;
+
+/**
+ * JavaScript's AzureOpenAI prefers OPENAI_BASE_URL to its own variable, and throws when it is given an `endpoint` too.
+ * Leaving that variable out would send the app's other OpenAI calls past the proxy, so only this constructor is kept from it.
+ */
+function hideBaseUrlFromAzureClient(): void {
+  const mark = Symbol.for("respool.azure");
+  if (Reflect.get(process.env, mark)) return;
+  process.env = new Proxy(process.env, {
+    get(env, name) {
+      if (name === mark) return true;
+      const isHidden =
+        name === "OPENAI_BASE_URL" &&
+        env.AZURE_OPENAI_ENDPOINT?.includes("/u/azure") &&
+        /\bnew _?AzureOpenAI\d* /.test(new Error().stack ?? "");
+      return isHidden ? undefined : Reflect.get(env, name);
+    },
+    // By default a write would define a property, which the real environment refuses.
+    set: (env, name, value) => Reflect.set(env, name, value),
+  });
+}
+
+/** Azure serves OpenAI's API under other paths. */
+export const azureProvider: Provider = {
+  name: "azure",
+  urlVariable: "AZURE_OPENAI_ENDPOINT",
+  hosts: /\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$/,
+  prefix: /^(\/openai(\/v1|\/deployments\/[^/?]+)?|\/models|\/anthropic\/v1)(?=\/)/,
+  apiPath: /\/(openai(\/v1|\/deployments\/.+)?|models)$/,
+  keyVariables: [KEY],
+  placeholders(env) {
+    if (env[KEY] || env[TOKEN]) return [KEY, TOKEN].filter((name) => env[name]);
+    // A client that signs in with Entra ID throws when it finds a key too.
+    return env.AZURE_CLIENT_ID || env.AZURE_TENANT_ID ? [] : [KEY];
+  },
+  headersFor: (key, { prefix }): Record<string, string> =>
+    prefix ? { "api-key": key } : { authorization: `Bearer ${key}` },
+  prefixFor: (prefix, model) => prefix.replace(DEPLOYMENT, encodeURIComponent(model)),
+  strayTarget(target, headers) {
+    const isAzure =
+      /^\/v1\/.*[?&]api-version=/.test(target) &&
+      (headers["api-key"] ||
+        target.startsWith("/v1/deployments/") ||
+        /AzureOpenAI/.test(headers["user-agent"] ?? ""));
+    return isAzure ? target.replace("/v1", "/openai") : undefined;
+  },
+  preload: hideBaseUrlFromAzureClient,
+};

@@ -1,0 +1,28 @@
+import { isObject, type Json, type JsonObject } from "../../core/json.js";
+
+const camelCase = (name: string): string => name.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase());
+
+/** An object of the API's own, whose fields a client may spell in snake case too. Any other value has none. */
+export const fieldsOf = (value: Json | undefined): JsonObject =>
+  isObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([name, entry]) => [camelCase(name), entry]))
+    : {};
+
+/** The API takes one object for a list of one. */
+export const listOf = (value: Json | undefined): JsonObject[] =>
+  [value].flat().filter(isObject).map(fieldsOf);
+
+/** Splits `/v1/models/<model>:<method>`, also below a project of Vertex AI. */
+export function methodRoute(path: string): { model?: string; method?: string } {
+  const [, model, method] = /\/(?:models|tunedModels|endpoints)\/([^/:]+):(\w+)$/.exec(path) ?? [];
+  return { model, method };
+}
+
+export const generatesContent = (path: string): boolean => /:(streamG|g)enerateContent$/.test(path);
+
+/** Python decodes bytes and sends them back in the URL-safe alphabet. */
+export const standardBase64 = (text: string): string =>
+  text
+    .replaceAll("-", "+")
+    .replaceAll("_", "/")
+    .padEnd(Math.ceil(text.length / 4) * 4, "=");

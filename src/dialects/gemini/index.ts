@@ -1,0 +1,104 @@
+import type { Dialect, Fields } from "../../core/dialect.js";
+import { jsonResponse } from "../../core/exchange.js";
+import { asObject, asObjects, asString } from "../../core/json.js";
+import { textOf } from "../items/read.js";
+import { judgeReply } from "../outcome.js";
+import { generatesContent, methodRoute } from "./fields.js";
+import { CREDENTIAL_PATHS, contentKeyParts } from "./key.js";
+import { chunksOf, endsContent, foldContent, isFinished, partDeltas, partsOf } from "./stream.js";
+import { contentsOf, readContentTurn } from "./turn.js";
+
+const STRUCTURE = ["role", "model", "modelVersion", "finishReason", "mimeType", "mime_type"];
+
+const FIELDS: Fields = {
+  structure: new Set(STRUCTURE),
+  fixed: new Set([...STRUCTURE, "id", "responseId", "cachedContent"]),
+  opaque: new Set(["thoughtSignature", "thought_signature"]),
+  media: new Set(["bytesBase64Encoded", "base64"]),
+  mediaOrData: new Set(["data"]),
+  prose: /^(text|name|code|output|result|content|message|title)$/,
+  toolArguments: new Set(["args"]),
+  toolResults: new Set(["response", "output", "result", "content"]),
+};
+
+const STATUS_NAMES = new Map([
+  [401, "UNAUTHENTICATED"],
+  [403, "PERMISSION_DENIED"],
+  [404, "NOT_FOUND"],
+  [429, "RESOURCE_EXHAUSTED"],
+  [502, "UNAVAILABLE"],
+  [503, "UNAVAILABLE"],
+]);
+
+const REPEATABLE = /:((streamG|g)enerateContent|countTokens|embedContent|batchEmbedContents)$/;
+
+/** `generateContent` with its stream, embeddings and token counts, and whatever else Gemini serves. */
+export const gemini: Dialect = {
+  name: "gemini",
+  claims: ({ upstream, path }) =>
+    REPEATABLE.test(path) ||
+    (upstream === "gemini" && !/^\/v1\/(chat|responses|embeddings|images|audio)\b/.test(path)),
+
+  keyParts: contentKeyParts,
+  question: (keyed) =>
+    contentsOf(keyed)
+      .map(({ role, parts }) => (role === "model" ? "" : textOf(parts)))
+      .findLast(Boolean) ?? "",
+  // A stream has a route of its own.
+  asksForStream: (body) => asObject(body)?.stream === true,
+  isStateful: ({ method, path }) =>
+    method === "GET" ? !/^\/v1\/models(\/[^/]+)?$/.test(path) : !REPEATABLE.test(path),
+  isToolResult: (path) => /^contents\[\d+\]\.parts\[\d+\]\.functionResponse\b/.test(path),
+
+  credentialPaths: CREDENTIAL_PATHS,
+  fields: FIELDS,
+  textDeltas: partDeltas,
+  repeatableParts: (response) => [foldContent(response) ?? response.body.join("")],
+
+  keptHeaders: [
+    "content-type",
+    "content-disposition",
+    "retry-after",
+    "x-goog-upload-status",
+    "x-goog-upload-url",
+  ],
+  endsStream: endsContent,
+  outcome(response, request) {
+    const generates = request && generatesContent(request.path);
+    const judged = judgeReply(response, request, { isWholeStream: () => true, isAlwaysJson: generates });
+    const isStream = response.status < 400 && generates !== false && chunksOf(response) !== undefined;
+    if (judged !== "answer" || !isStream) return judged;
+    const reply = foldContent(response) ?? {};
+    // An error in mid-stream may come as bare JSON, which is no event.
+    if (reply.error) return gemini.outcome(jsonResponse(200, { error: reply.error }));
+    return isFinished(reply) ? "answer" : "cut";
+  },
+  errorBody: (message, code, reason) => ({
+    error: {
+      code,
+      message,
+      status: STATUS_NAMES.get(code) ?? (code < 500 ? "INVALID_ARGUMENT" : "INTERNAL"),
+      details: reason && [{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason }],
+    },
+  }),
+
+  fold: foldContent,
+  describeEvent({ candidates, error }) {
+    const [candidate = {}] = asObjects(candidates);
+    const called = partsOf(candidate).map(({ functionCall }) => asObject(functionCall)?.name);
+    const gist = [...called, candidate.finishReason].map(asString).find(Boolean);
+    return { type: error ? "error" : "chunk", gist };
+  },
+  readTurn: readContentTurn,
+  askAgain(request, model) {
+    const { path, encoding, body } = request;
+    if (!generatesContent(path) || encoding) return undefined;
+    const { model: recorded, method } = methodRoute(path);
+    const name = model === undefined ? recorded : encodeURIComponent(model.replace(/^models\//, ""));
+    return {
+      request: { ...request, path: path.replace(/[^/]+$/, () => `${name}:${method}`) },
+      notes: [],
+      usesRemoteTools: asObjects(asObject(body)?.tools).some((tool) => tool.mcpServers ?? tool.mcp_servers),
+    };
+  },
+};

@@ -1,0 +1,126 @@
+import { bodyOf, type Exchange } from "../../core/exchange.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  type Json,
+  type JsonObject,
+  omit,
+} from "../../core/json.js";
+import type { Setup, Step, TurnReading, Usage } from "../../core/turn.js";
+import { readItems, textOf } from "../items/read.js";
+import { replyFacts, unreadableReply } from "../openai/replies.js";
+import { fieldsOf, generatesContent, listOf, methodRoute } from "./fields.js";
+import { candidateItems, itemsOf } from "./parts.js";
+import { foldContent } from "./stream.js";
+
+function readUsage(value: Json | undefined): Usage | undefined {
+  const usage = asObject(value);
+  if (!usage) return undefined;
+  const count = (name: string): number => asNumber(usage[`${name}TokenCount`]) ?? 0;
+  const inputTokens = count("prompt") + count("toolUsePrompt");
+  const outputTokens = count("candidates") + count("thoughts");
+  return {
+    inputTokens,
+    outputTokens,
+    totalTokens: count("total") || inputTokens + outputTokens,
+    cachedTokens: count("cachedContent"),
+    reasoningTokens: count("thoughts"),
+  };
+}
+
+/** Gemini's own schemas have their types in capitals, which no other provider takes. */
+function jsonSchema(schema: Json | undefined): Json | undefined {
+  const lower = (name: string, value: Json): Json =>
+    name === "type" && typeof value === "string" ? value.toLowerCase() : value;
+  return schema && JSON.parse(JSON.stringify(schema, lower));
+}
+
+function toolsOf({ functionDeclarations, ...builtIn }: JsonObject): JsonObject[] {
+  return [
+    ...listOf(functionDeclarations).map(({ name, description, parameters, parametersJsonSchema }) => ({
+      type: "function",
+      name,
+      description,
+      parameters: parametersJsonSchema ?? jsonSchema(parameters),
+    })),
+    ...Object.entries(builtIn).map(([type, settings]) => ({ ...asObject(settings), type })),
+  ];
+}
+
+function toolChoiceOf({ mode, allowedFunctionNames: names }: JsonObject): Json | undefined {
+  if (mode !== "ANY") return mode === "NONE" ? "none" : undefined;
+  return Array.isArray(names) && names.length === 1 ? { type: "function", name: names[0] } : "required";
+}
+
+function setupOf(body: JsonObject, { instructions, tools }: TurnReading["turn"]): Setup {
+  const config = fieldsOf(body.generationConfig);
+  const effort = asString(fieldsOf(config.thinkingConfig).thinkingLevel)?.toLowerCase();
+  const wantsJson = config.responseMimeType === "application/json";
+  const schema = config.responseJsonSchema ?? jsonSchema(config.responseSchema);
+  const format = schema ? { type: "json_schema", name: "output", schema } : { type: "json_object" };
+  return {
+    instructions: instructions ? [instructions] : [],
+    tools,
+    settings: {
+      temperature: config.temperature,
+      top_p: config.topP,
+      max_output_tokens: config.maxOutputTokens,
+      reasoning: effort ? { effort } : undefined,
+      tool_choice: toolChoiceOf(fieldsOf(fieldsOf(body.toolConfig).functionCallingConfig)),
+      text: wantsJson ? { format } : undefined,
+    },
+    wantsJson,
+  };
+}
+
+/** What a request of any method gives the model to read. */
+export function contentsOf(value: Json | undefined): JsonObject[] {
+  const { contents, content, generateContentRequest, requests } = fieldsOf(value);
+  return [...listOf(contents ?? content), ...listOf(generateContentRequest ?? requests).flatMap(contentsOf)];
+}
+
+export function readContentTurn({ request, response }: Exchange): TurnReading {
+  const body = fieldsOf(bodyOf(request));
+  const isDialogue = generatesContent(request.path);
+  const reply = foldContent(response) ?? (isDialogue ? unreadableReply(response) : {});
+  const { model } = methodRoute(request.path);
+  const blockReason = asObject(reply.promptFeedback)?.blockReason;
+  const error = asObject(reply.error);
+  const facts = replyFacts(
+    { id: reply.responseId, error: error && { message: error.message, type: error.status } },
+    response.status,
+  );
+  const system = listOf(fieldsOf(body.systemInstruction).parts).map((part) => textOf([part]));
+  const stepOf = (candidate: JsonObject, index: number): Step & Pick<TurnReading, "turn"> => {
+    const finishReason = asString(candidate.finishReason ?? blockReason);
+    return {
+      turn: {
+        api: "gemini",
+        model: asString(reply.modelVersion) ?? model,
+        instructions: system.join("\n\n") || undefined,
+        tools: listOf(body.tools).flatMap(toolsOf),
+        params: { model, ...omit(body, ["contents", "systemInstruction", "tools"]) },
+        ...facts,
+        usage: index === 0 && isDialogue ? readUsage(reply.usageMetadata) : undefined,
+        finishReason,
+        ...(finishReason && finishReason !== "STOP" && { status: "incomplete" }),
+        ...(index > 0 && { choice: index }),
+      },
+      input: readItems(
+        contentsOf(body).flatMap((content) => itemsOf(content)),
+        "input",
+      ),
+      output: readItems(candidateItems(candidate), "output"),
+    };
+  };
+  const [first = stepOf({}, 0), ...otherChoices] = asObjects(reply.candidates).map(stepOf);
+  return {
+    ...first,
+    isDialogue,
+    isGenerated: reply.candidates !== undefined || blockReason !== undefined,
+    otherChoices,
+    setup: setupOf(body, first.turn),
+  };
+}

@@ -1,0 +1,37 @@
+// For protocols whose messages mix text, reasoning and calls in one list of parts.
+import { asObjects, type Json, type JsonObject } from "../core/json.js";
+
+/** A part of a message's content, or else items of their own. All in the Responses shape. */
+export type Converted = { part: JsonObject } | { items: JsonObject[] };
+
+/** Neighbouring parts become one message. */
+export function messageItems(role: string, converted: Converted[]): JsonObject[] {
+  const items: JsonObject[] = [];
+  let content: JsonObject[] | undefined;
+  for (const next of converted) {
+    if ("items" in next) {
+      items.push(...next.items);
+      if (next.items.length > 0) content = undefined;
+    } else if (content) content.push(next.part);
+    else {
+      content = [next.part];
+      items.push({ type: "message", role, content });
+    }
+  }
+  return items;
+}
+
+export const textPart = (role: string, text: Json | undefined, annotations?: Json): JsonObject => ({
+  type: role === "assistant" ? "output_text" : "input_text",
+  text,
+  ...(asObjects(annotations).length > 0 && { annotations }),
+});
+
+export const reasoningItem = (text: Json | undefined, signature: Json | undefined): JsonObject => ({
+  type: "reasoning",
+  content: text ? [{ type: "reasoning_text", text }] : [],
+  ...(signature && { encrypted_content: signature }),
+});
+
+export const dataUrl = (mediaType = "application/octet-stream", base64 = ""): string =>
+  `data:${mediaType};base64,${base64}`;
