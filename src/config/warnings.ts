@@ -1,7 +1,8 @@
 import { closest, distance } from "fastest-levenshtein";
 import { quoted } from "../core/printable.js";
+import type { Environment } from "../core/provider.js";
 import type { Rules } from "../matching/rules.js";
-import { type Environment, VARIABLES } from "./environment.js";
+import { VARIABLES } from "./environment.js";
 
 const PREFIX = "RESPOOL_";
 

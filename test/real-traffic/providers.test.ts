@@ -75,7 +75,12 @@ function census({ exchanges }) {
   const counted = { texts: [], calls: [], tokens: 0 };
   const [asked, results] = [new Set(), new Set()];
   for (const { request, response } of exchanges) {
-    if (!/(\/v1\/messages|:generateContent|:streamGenerateContent|\/chat\/completions|\/responses)(\?|$)/.test(request.path)) continue;
+    if (
+      !/(\/v1\/messages|:generateContent|:streamGenerateContent|\/chat\/completions|\/responses)(\?|$)/.test(
+        request.path,
+      )
+    )
+      continue;
     const [body] = valuesOf(request);
     const events = valuesOf(response);
     const final = events.at(-1).response ?? events.at(-1);
@@ -198,8 +203,12 @@ describe.skipIf(!trafficDir)("Anthropic's, Gemini's and Azure's real traffic (ne
         )
         .toEqual([]);
       for (const { items: own, toolCalls } of session.conversations) {
-const answers = own.filter(({ role }) => role === "assistant");
-const echoed = answers.filter(({ origin, text }, at) => origin === "input" && answers.slice(0, at).some((earlier) => earlier.origin === "output" && earlier.text === text));
+        const answers = own.filter(({ role }) => role === "assistant");
+        const echoed = answers.filter(
+          ({ origin, text }, at) =>
+            origin === "input" &&
+            answers.slice(0, at).some((earlier) => earlier.origin === "output" && earlier.text === text),
+        );
         expect.soft(echoed, cassette.name).toEqual([]);
         const paired = new Set(toolCalls.flatMap(({ result }) => result ?? []));
         expect.soft(paired, cassette.name).toEqual(new Set(own.filter(({ kind }) => kind === "result")));

@@ -13,7 +13,8 @@ import { runVitest, sessionsIn, vitestProject } from "../support/vitest-project.
 
 afterEach(() => vi.unstubAllEnvs());
 
-const settingsWith = (env, options, root = temporaryDir()) => resolveSettings({ config: false, ...options }, { env, root });
+const settingsWith = (env, options, root = temporaryDir()) =>
+  resolveSettings({ config: false, ...options }, { env, root });
 const originOf = ({ url }) => new URL(url).origin;
 const post = (url, body, headers) => fetch(url, { method: "POST", body: JSON.stringify(body), headers });
 const question = { model: "m", messages: [{ role: "user", content: "Weather?" }] };
@@ -27,27 +28,43 @@ test.each([
   ["anthropic", "/messages", {}, "https://api.anthropic.com/v1/messages"],
   ["anthropic", "/v1/messages", { variable: `${GATEWAY}/a/` }, `${GATEWAY}/a/v1/messages`],
   ["anthropic", "/messages", { variable: `${GATEWAY}/a/v1` }, `${GATEWAY}/a/v1/messages`],
-  ["anthropic", "/v1/messages", { own: `${GATEWAY}/a`, variable: "https://other.test" }, `${GATEWAY}/a/messages`],
+  [
+    "anthropic",
+    "/v1/messages",
+    { own: `${GATEWAY}/a`, variable: "https://other.test" },
+    `${GATEWAY}/a/messages`,
+  ],
   ["anthropic", "/v1/messages", { own: GATEWAY }, `${GATEWAY}/v1/messages`],
   ["anthropic", "/v1/v1/messages", { own: GATEWAY }, `${GATEWAY}/v1/messages`],
   ["gemini", `/v1beta${GENERATE}`, { variable: `${GATEWAY}/g` }, `${GATEWAY}/g/v1beta${GENERATE}`],
   ["gemini", "/upload/v1beta/files", { variable: GATEWAY }, `${GATEWAY}/upload/v1beta/files`],
   ["gemini", `/v1${GENERATE}`, { own: `${GATEWAY}/v1beta` }, `${GATEWAY}/v1beta${GENERATE}`],
   ["gemini", `/v1${GENERATE}`, { own: `${GATEWAY}/v1beta/openai` }, `${GATEWAY}/v1${GENERATE}`],
-  ["gemini", "/v1/chat/completions", { own: `${GATEWAY}/v1beta/openai` }, `${GATEWAY}/v1beta/openai/chat/completions`],
+  [
+    "gemini",
+    "/v1/chat/completions",
+    { own: `${GATEWAY}/v1beta/openai` },
+    `${GATEWAY}/v1beta/openai/chat/completions`,
+  ],
   ["azure", DEPLOYED, { variable: `${GATEWAY}/` }, GATEWAY + DEPLOYED],
   ["azure", DEPLOYED, { own: `${GATEWAY}/openai/v1?api-version=2` }, GATEWAY + DEPLOYED],
   ["azure", "/api/projects/p", { variable: GATEWAY }, `${GATEWAY}/api/projects/p`],
 ])("%s's %s with %j goes to %s", async (name, target, { variable, own }, expected) => {
   const provider = providerNamed(name);
-  const settings = await settingsWith({ [provider.urlVariable]: variable }, own && { upstreams: { [name]: own } });
+  const settings = await settingsWith(
+    { [provider.urlVariable]: variable },
+    own && { upstreams: { [name]: own } },
+  );
   expect(new Upstreams(settings).urlOf(destinationAt(provider, target)).href).toBe(expected);
 });
 
 test("a real URL is filed under its provider, and a look-alike host under none", async () => {
   const settings = await settingsWith({}, { upstreams: { gemini: false } });
   const of = (url) => destinationOf(new URL(url), settings);
-  expect(of("https://api.anthropic.com/v1/messages")).toEqual({ upstream: "anthropic", target: "/v1/messages" });
+  expect(of("https://api.anthropic.com/v1/messages")).toEqual({
+    upstream: "anthropic",
+    target: "/v1/messages",
+  });
   expect(of(`https://mine.openai.azure.com${DEPLOYED}`)).toEqual({
     upstream: "azure",
     prefix: "/openai/deployments/d",
@@ -77,7 +94,9 @@ test("an Azure call that comes to OPENAI_BASE_URL goes to Azure, and another dep
   expect([azure.requests.map((request) => request.url), openai.requests]).toEqual([[DEPLOYED], []]);
 
   const { env } = await proxy({ dir });
-  expect((await post(env.AZURE_OPENAI_ENDPOINT + DEPLOYED, question)).headers.get("x-respool")).toBe("replayed");
+  expect((await post(env.AZURE_OPENAI_ENDPOINT + DEPLOYED, question)).headers.get("x-respool")).toBe(
+    "replayed",
+  );
   const other = await post(env.AZURE_OPENAI_ENDPOINT + DEPLOYED.replace("/d/", "/e/"), question);
   expect((await other.json()).error.message).toContain("POST /openai/deployments/e/chat/completions");
 });
@@ -95,7 +114,9 @@ test("Azure's variables are set only for its users, and `false` leaves a provide
   const usual = await variables({}, { upstreams: { gemini: false } });
   expect(usual).toMatchObject({ ANTHROPIC_BASE_URL: "http://localhost/u/anthropic" });
   expect(Object.keys(usual).join()).not.toMatch(/AZURE|GOOGLE|GEMINI|NODE_OPTIONS/);
-  expect(await variables({ AZURE_OPENAI_ENDPOINT: `${GATEWAY}/openai/v1/`, GOOGLE_API_KEY: "k" })).toMatchObject({
+  expect(
+    await variables({ AZURE_OPENAI_ENDPOINT: `${GATEWAY}/openai/v1/`, GOOGLE_API_KEY: "k" }),
+  ).toMatchObject({
     AZURE_OPENAI_ENDPOINT: "http://localhost/u/azure/openai/v1",
     AZURE_OPENAI_API_KEY: expect.stringContaining("placeholder"),
     GOOGLE_API_KEY: expect.stringContaining("placeholder"),
@@ -131,8 +152,11 @@ test("a changed beta header is a miss, and a fault has the provider's own shape"
 test("compare asks each provider with its own key, and puts the model where that provider wants it", async () => {
   const cwd = temporaryDir();
   const api = await upstream((call) => {
-    if (call.path.endsWith("/messages")) return sendMessage(call, [{ type: "text", text: `No. ${call.number}` }]);
-    return call.path.includes(":") ? sendContent(call, [{ text: `No. ${call.number}` }]) : `No. ${call.number}`;
+    if (call.path.endsWith("/messages"))
+      return sendMessage(call, [{ type: "text", text: `No. ${call.number}` }]);
+    return call.path.includes(":")
+      ? sendContent(call, [{ text: `No. ${call.number}` }])
+      : `No. ${call.number}`;
   });
   const urls = ["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "AZURE_OPENAI_ENDPOINT"];
   for (const name of urls) vi.stubEnv(name, originOf(api));
@@ -142,7 +166,12 @@ test("compare asks each provider with its own key, and puts the model where that
   await post(env.AZURE_OPENAI_ENDPOINT + DEPLOYED, question);
   await close();
 
-  const keys = { ANTHROPIC_API_KEY: "a", GEMINI_API_KEY: "g", AZURE_OPENAI_API_KEY: "z", OPENAI_API_KEY: "o" };
+  const keys = {
+    ANTHROPIC_API_KEY: "a",
+    GEMINI_API_KEY: "g",
+    AZURE_OPENAI_API_KEY: "z",
+    OPENAI_API_KEY: "o",
+  };
   for (const provider of ["anthropic", "gemini", "azure"]) {
     const flags = ["--provider", provider, "--model", "new", "--upstream", api.url, "--json"];
     const { stdout } = await respool(["compare", ...flags], { cwd, env: keys });
@@ -157,9 +186,12 @@ test("compare asks each provider with its own key, and puts the model where that
 });
 
 test("an upload's bytes, which Gemini's SDKs send without the base URL's path, go to Gemini", async () => {
-  const api = await upstream(({ response }) => sendJson(response, { file: {} }, 200, { "x-goog-upload-status": "final" }));
+  const api = await upstream(({ response }) =>
+    sendJson(response, { file: {} }, 200, { "x-goog-upload-status": "final" }),
+  );
   const dir = temporaryDir();
-  const send = async (options) => post(`${originOf(await proxy({ dir, ...options }))}/upload/v1beta/files?upload_id=1`, "a");
+  const send = async (options) =>
+    post(`${originOf(await proxy({ dir, ...options }))}/upload/v1beta/files?upload_id=1`, "a");
   await send({ upstream: (await upstream()).url, upstreams: { gemini: api.url } });
   expect(api.requests[0].url).toBe("/upload/v1beta/files?upload_id=1");
   expect((await send()).headers.get("x-goog-upload-status")).toBe("final");

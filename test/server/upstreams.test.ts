@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { appEnvironment } from "../../src/config/environment.ts";
+import { appEnvironment } from "../../src/config/app-environment.ts";
 import { filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 
 const body = { model: "gpt-5", input: "Hello" };
