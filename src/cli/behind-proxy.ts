@@ -1,13 +1,12 @@
 import { constants } from "node:os";
 import spawn from "cross-spawn";
 import { appEnvironment } from "../config/app-environment.js";
+import type { Settings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { ProxyServer } from "../server/server.js";
 import { say } from "./output.js";
-
 import { type PytestOptions, pythonEnvironment } from "./python.js";
-
 import { passSignalsOn } from "./signals.js";
 
 interface Exit {
@@ -43,11 +42,14 @@ function runChild([command = "", ...args]: string[], env: Record<string, string>
  */
 export async function runBehindProxy(
   command: string[],
-  { url, providers, engine, close }: ProxyServer,
+  { url, engine, close }: ProxyServer,
   { marksObsolete, ...pytest }: { marksObsolete: boolean } & PytestOptions,
 ): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
   const env = {
-    ...appEnvironment({ url, providers }, engine.settings.mode === "strict"),
+    ...appEnvironment(
+      { url, providers: (engine.settings as Settings).providers },
+      engine.settings.mode === "strict",
+    ),
     ...pythonEnvironment(pytest),
   };
   const exit = await runChild(command, env).catch(async (error: unknown) => {

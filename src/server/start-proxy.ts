@@ -24,11 +24,12 @@ export interface RunningProxy {
 }
 
 export async function startProxy({ log, ...options }: ProxyOptions = {}): Promise<RunningProxy> {
-  const { url, providers, engine, close } = await startServer(await resolveSettings(options), { log });
+  const settings = await resolveSettings(options);
+  const { url, engine, close } = await startServer(settings, { log });
   if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
   return {
     url,
-    env: baseUrlVariables({ url, providers }),
+    env: baseUrlVariables({ url, providers: settings.providers }),
     async close(outcome) {
       await close({ passed: outcome?.passed ?? true });
       const { counts, problems } = engine.journal;

@@ -105,6 +105,9 @@ test("a loopback upstream is reached directly, although HTTP_PROXY is set", asyn
 
 test("NO_PROXY=* is still a wildcard for the app", () => {
   const given = (NO_PROXY) =>
-    appEnvironment({ url: "http://127.0.0.1:1/v1", providers: [] }, false, { HTTPS_PROXY: "proxy.test:1", NO_PROXY }).NO_PROXY;
+    appEnvironment({ url: "http://127.0.0.1:1/v1", providers: [] }, false, {
+      HTTPS_PROXY: "proxy.test:1",
+      NO_PROXY,
+    }).NO_PROXY;
   expect([given("*"), given("a.test")]).toEqual(["*", "a.test,127.0.0.1"]);
 });

@@ -5,7 +5,12 @@ import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
 import { appEnvironment, placeholderKeys, preloadsFor } from "../../config/app-environment.js";
 import { configFromEnvironment, isCi } from "../../config/environment.js";
-import { resolveSettings, type SettingsOptions, withoutUndefined } from "../../config/settings.js";
+import {
+  resolveSettings,
+  type Settings,
+  type SettingsOptions,
+  withoutUndefined,
+} from "../../config/settings.js";
 import type { Environment } from "../../core/provider.js";
 import type { Mode } from "../../pipeline/modes.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
@@ -92,8 +97,9 @@ export class ProjectProxy {
     const update = project.vitest.snapshot.options.updateSnapshot === "all";
     // `-u` outranks the CI default, as it does for snapshots. A strict mode that somebody chose always holds.
     this.mode = update && !this.modeIsChosen ? "auto" : mode;
+    const link = { url: server.url, providers: (server.engine.settings as Settings).providers };
     const isStrict = this.mode === "strict";
-    project.config.env = { ...this.#testEnv, ...appEnvironment(server, isStrict, env) };
+    project.config.env = { ...this.#testEnv, ...appEnvironment(link, isStrict, env) };
     const pinned = this.modeIsChosen && isStrict ? "mode" : toolMode === "strict" && "tool mode";
     const setup: WorkerSetup = {
       proxy: server.url.replace(/\/v1$/, ""),
@@ -103,13 +109,11 @@ export class ProjectProxy {
       update,
       flags: locatingFlags(),
       pinnedBy: pinned ? `the strict ${pinned} from your config or environment` : undefined,
-      keys: Object.entries(isStrict ? placeholderKeys(server, env) : {}).flatMap(
-        ([variable, placeholder]) => {
-          const real = env[variable];
-          return real ? [{ variable, placeholder, real }] : [];
-        },
-      ),
-      preloads: preloadsFor(server),
+      keys: Object.entries(isStrict ? placeholderKeys(link, env) : {}).flatMap(([variable, placeholder]) => {
+        const real = env[variable];
+        return real ? [{ variable, placeholder, real }] : [];
+      }),
+      preloads: preloadsFor(link),
     };
     project.provide(SETUP_KEY, setup as never);
   }
