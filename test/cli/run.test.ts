@@ -68,7 +68,7 @@ test.for([
   expect([code === 0, stdout, stderr]).toEqual([false, "", expect.stringContaining(cause)]);
 });
 
-test("serve prints its base URL alone on stdout, and lets an app rerun for free", async () => {
+test("serve prints its base URLs alone on stdout, and lets an app rerun for free", async () => {
   const live = await upstream();
   const { url, child, done } = await serve(["--upstream", live.url], { cwd: temporaryDir() });
   const outcome = async () =>
@@ -80,7 +80,9 @@ test("serve prints its base URL alone on stdout, and lets an app rerun for free"
   });
   expect(taken).toMatchObject({ code: 1, stderr: expect.stringContaining("Choose another --port") });
   child.kill("SIGTERM");
-  expect(await done).toMatchObject({ code: 0, stdout: `OPENAI_BASE_URL=${url}\n` });
+  const root = new URL(url).origin;
+  const stdout = `OPENAI_BASE_URL=${url}\nANTHROPIC_BASE_URL=${root}/u/anthropic\nGOOGLE_GEMINI_BASE_URL=${root}/u/gemini\n`;
+  expect(await done).toMatchObject({ code: 0, stdout });
 });
 
 test("the summary counts injected faults, and says when none struck", async () => {

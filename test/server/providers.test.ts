@@ -5,7 +5,7 @@ import { resolveSettings } from "../../src/config/settings.ts";
 import { destinationAt, destinationOf } from "../../src/config/upstreams.ts";
 import { providerNamed } from "../../src/dialects/index.ts";
 import { Upstreams } from "../../src/server/upstreams.ts";
-import { respool, serve } from "../support/cli.ts";
+import { respool } from "../support/cli.ts";
 import { sendContent, sendMessage, weatherScript } from "../support/providers.ts";
 import { proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
@@ -121,14 +121,6 @@ test("Azure's variables are set only for its users, and `false` leaves a provide
     AZURE_OPENAI_API_KEY: expect.stringContaining("placeholder"),
     GOOGLE_API_KEY: expect.stringContaining("placeholder"),
   });
-});
-
-test("serve prints each base URL, OpenAI's first", async () => {
-  const { output, url } = await serve(["--mode", "strict"], { cwd: temporaryDir() });
-  const root = originOf({ url });
-  expect(output.stdout).toBe(
-    `OPENAI_BASE_URL=${root}/v1\nANTHROPIC_BASE_URL=${root}/u/anthropic\nGOOGLE_GEMINI_BASE_URL=${root}/u/gemini\n`,
-  );
 });
 
 test("a changed beta header is a miss, and a fault has the provider's own shape", async () => {
