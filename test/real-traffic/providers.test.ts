@@ -249,7 +249,7 @@ describe.skipIf(!trafficDir)("Anthropic's, Gemini's and Azure's real traffic (ne
         const chat = new GoogleGenAI({ apiKey: "none", httpOptions: { baseUrl: url } }).chats.create({
           model: "m",
         });
-        let last;
+        let last = {};
         for await (const chunk of await chat.sendMessageStream({ message: "Hi" })) last = chunk;
         const parts = chat.getHistory().flatMap(({ role, parts }) => (role === "model" ? parts : []));
         expect.soft(essence(folded.candidates[0].content.parts), name).toEqual(essence(parts));
