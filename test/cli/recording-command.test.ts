@@ -32,7 +32,7 @@ describe.skipIf(process.platform === "win32")("the command in a miss works as sh
     await strict.done;
 
     const [line] = await once(paste(message, cwd, { RESPOOL_TOKEN: token }).stdout, "data");
-    expect(await ask(String(line).trim().replace("OPENAI_BASE_URL=", ""))).toContain("Answer 1");
+    expect(await ask(String(line).split("\n")[0].replace("OPENAI_BASE_URL=", ""))).toContain("Answer 1");
     expect(recordingsIn(join(cwd, "my tapes"))).toEqual([expect.stringMatching(/^it-s~/)]);
   });
 
@@ -44,7 +44,7 @@ describe.skipIf(process.platform === "win32")("the command in a miss works as sh
     await strict.done;
 
     const [line] = await once(paste(message, cwd).stdout, "data");
-    const url = String(line).trim().replace("OPENAI_BASE_URL=", "");
+    const url = String(line).split("\n")[0].replace("OPENAI_BASE_URL=", "");
     expect(await callTool({ url }, "now", {}, () => 1)).toBe(1);
   });
 
