@@ -1,6 +1,7 @@
 import { baseUrlVariables } from "../config/app-environment.js";
 import { resolveSettings, type SettingsOptions } from "../config/settings.js";
 import type { Counts } from "../pipeline/journal.js";
+import { unusedIn } from "../pipeline/obsolete.js";
 import { startServer } from "./server.js";
 
 export interface ProxyOptions extends SettingsOptions {
@@ -31,8 +32,10 @@ export async function startProxy({ log, ...options }: ProxyOptions = {}): Promis
     url,
     env: baseUrlVariables({ url, providers: settings.providers }),
     async close(outcome) {
-      await close({ passed: outcome?.passed ?? true });
+      const passed = outcome?.passed ?? true;
+      const reports = await close({ passed });
       const { counts, problems } = engine.journal;
+      if (log && passed && problems.length === 0) for (const text of unusedIn(engine, reports)) log(text);
       return { counts, problems: problems.map(({ code, session, message }) => ({ code, session, message })) };
     },
   };
