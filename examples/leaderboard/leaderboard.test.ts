@@ -1,26 +1,21 @@
-import {
-  ahaJudge,
-  DynamicDataLoader,
-  multiTurnAssistantToGroundTruth,
-  OpenAIResponsesAdapter,
-  SingleTurnRolloutProcessor,
-} from "respool/evals";
+import { ahaJudge, CaptureDataLoader, multiTurnAssistantToGroundTruth } from "respool/evals";
 import { evaluationTest } from "respool/vitest";
 
-const capturedResponses = () =>
-  new OpenAIResponsesAdapter().getEvaluationRows({ responseIds: ["resp_123", "resp_456", "resp_789"] });
+const models = ["fireworks_ai/accounts/example/models/careful", "fireworks_ai/accounts/example/models/hasty"];
+// Puts the cheaper model in production, which the gate then catches.
+if (process.env.SWAP_MODELS) models.reverse();
 
 evaluationTest(
   "llm-judge",
   {
-    completionParams: [
-      { model: "fireworks_ai/accounts/example/models/careful" },
-      { model: "fireworks_ai/accounts/example/models/hasty" },
-    ],
-    dataLoaders: new DynamicDataLoader({ generators: [capturedResponses] }),
-    rolloutProcessor: new SingleTurnRolloutProcessor(),
+    dataLoaders: new CaptureDataLoader({ sessions: "leaderboard-traffic", metadata: { channel: "shop" } }),
     preprocessFn: multiTurnAssistantToGroundTruth,
-    maxConcurrentEvaluations: 2,
+    completionParams: [
+      { label: "production", model: models[0] },
+      { label: "challenger", model: models[1] },
+    ],
+    baseline: true,
+    maxCostUsd: 1,
   },
   (row) => ahaJudge(row),
 );

@@ -4,22 +4,29 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import OpenAI from "openai";
 import { startProxy } from "respool";
-import { calls, responseFor, says } from "../../test/support/replies.ts";
-import { sendJson, startUpstream } from "../../test/support/upstream.ts";
+import { calls } from "../../test/support/replies.ts";
+import { startUpstream } from "../../test/support/upstream.ts";
 
 const lookUp = calls("look_up_order", { orderId: 41 });
-const captured = [
-  ["resp_123", says("You have 30 days.")],
-  ["resp_456", says("Yes, we ship to Norway.")],
-  ["resp_788", lookUp],
-  ["resp_789", says("It has shipped.")],
-];
-// What each model says to the last message.
-const answers = {
-  "How long do I have to return a lamp?": { careful: "You have 30 days from delivery.", hasty: "A while." },
-  "Do you ship to Norway?": { careful: "Yes, we ship to Norway.", hasty: "Yes, we ship to Norway." },
-  "Where is order 41?": { careful: lookUp, hasty: "Soon." },
-  "shipped, due on Friday": { careful: "It has shipped, and is due on Friday.", hasty: "Shipped." },
+// For each last message: what the captured assistant, the careful model and the hasty one say to it.
+const script = {
+  "How long do I have to return a lamp?": [
+    "You have 30 days.",
+    "You have 30 days from delivery.",
+    "A while.",
+  ],
+  "Do you ship to Norway?": Array(3).fill("Yes, we ship to Norway."),
+  "Do you ship to Peru?": ["No, only to Europe.", "No, sorry, we ship only within Europe.", "No."],
+  "Can I return a lamp after six weeks?": [
+    "No, the limit is 30 days.",
+    "No, returns close after 30 days.",
+    "Maybe.",
+  ],
+  "Do you ship to Portugal?": ["Yes, we do.", "Yes, we ship to all of Europe.", "Yes."],
+  "Can I return a lamp I got last week?": ["Yes, you can.", "Yes, you have about three weeks left.", "Sure."],
+  "Where is order 41?": [lookUp, lookUp, "Soon."],
+  "shipped, due on Friday": ["It has shipped.", "It has shipped, and is due on Friday.", "Shipped."],
+  "Are you up?": ["Yes."],
 };
 
 /** The scripted judge prefers the longer answer. */
@@ -28,17 +35,18 @@ function verdict(prompt) {
   return `Scripted verdict: [[${a === b ? "A=B" : a > b ? "A>B" : "B>A"}]]`;
 }
 
-const upstream = await startUpstream(({ path, body, response }) => {
-  if (path.endsWith("/responses")) {
-    const [id, output] = captured.shift();
-    return sendJson(response, { ...responseFor(body, [output]), id });
-  }
-  const { content } = body.messages.at(-1);
-  return answers[content]?.[body.model.split("/").at(-1)] ?? verdict(content);
+const upstream = await startUpstream(({ body: { input, messages, model } }) => {
+  if (input) return script[input[0].output ?? input][0];
+  const { content } = messages.at(-1);
+  return script[content]?.[model.endsWith("careful") ? 1 : 2] ?? verdict(content);
 });
 
-for (const folder of ["leaderboard-traffic", "leaderboard.test.ts"])
-  rmSync(`../../recordings/${folder}`, { recursive: true, force: true });
+for (const folder of [
+  "../../recordings/leaderboard-traffic",
+  "../../recordings/leaderboard.test.ts",
+  "eval-baselines",
+])
+  rmSync(folder, { recursive: true, force: true });
 Object.assign(process.env, {
   OPENAI_API_KEY: "scripted",
   FIREWORKS_BASE_URL: upstream.url,
@@ -47,21 +55,26 @@ Object.assign(process.env, {
   RESPOOL_NOTE: "Recorded against a scripted upstream, not OpenAI or Fireworks.",
 });
 
-// First the traffic of a shop's assistant, which the evaluation then reads by its ids.
+// First the traffic of a shop's assistant, which the evaluation then reads.
 const proxy = await startProxy({ session: "leaderboard-traffic" });
 const parameters = { type: "object", properties: { orderId: { type: "integer" } } };
-const ask = (input, previous_response_id = undefined) =>
+const ask = (input, rest = {}) =>
   new OpenAI({ baseURL: proxy.url }).responses.create({
     model: "gpt-5-mini",
     instructions:
       "You help a lamp shop's customers. Returns are open for 30 days, and we ship to all of Europe.",
     tools: [{ type: "function", name: "look_up_order", parameters, strict: false }],
     input,
-    previous_response_id,
+    metadata: { channel: "shop" },
+    ...rest,
   });
-const questions = Object.keys(answers);
-for (const question of questions.slice(0, 3)) await ask(question);
-await ask([{ type: "function_call_output", call_id: lookUp.call_id, output: questions[3] }], "resp_788");
+const questions = Object.keys(script);
+for (const question of questions.slice(0, 6)) await ask(question);
+const { id } = await ask(questions[6]);
+await ask([{ type: "function_call_output", call_id: lookUp.call_id, output: questions[7] }], {
+  previous_response_id: id,
+});
+await ask(questions[8], { metadata: { channel: "monitoring" } });
 await proxy.close();
 
 const vitest = spawn(process.execPath, ["../../node_modules/vitest/vitest.mjs", "run"], { stdio: "inherit" });

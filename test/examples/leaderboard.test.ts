@@ -1,24 +1,63 @@
-import { readFileSync, rmSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { collectReportWorkspace } from "@vitest-evals/core";
 import { expect, test } from "vitest";
 import { readRows } from "../../src/evals/index.ts";
-import { startNode } from "../support/cli.ts";
-import { repository } from "../support/setting.ts";
-import { VITEST, vitestEnvironment } from "../support/vitest-project.ts";
+import { project, repository } from "../support/setting.ts";
+import { runVitest } from "../support/vitest-project.ts";
 
-test("the leaderboard example replays in strict, with no key", async () => {
-  const cwd = join(repository, "examples/leaderboard");
-  const results = join(cwd, "eval-results/leaderboard.test.ts/llm-judge");
-  rmSync(results, { recursive: true, force: true });
-  const env = { ...vitestEnvironment(), RESPOOL_MODE: "strict" };
-  const { code, stdout, stderr } = await startNode([VITEST, "run"], { cwd, env }).done;
+const BASELINE = "eval-baselines/leaderboard.test.ts/llm-judge.json";
 
-  expect(stdout + stderr).toMatch(/models\/careful +67\.9% .*\n.*models\/hasty +23\.2% /);
-  expect(code).toBe(0);
-  // Of four turns, one model wins two and ties two. The other ties one and loses three.
-  expect(JSON.parse(readFileSync(join(results, "leaderboard.json"), "utf8")).models).toMatchObject([
-    { winRate: expect.closeTo((2 * (6 / 7) + 2 * 0.5) / 4, 9), valid: 4, invalid: 0 },
-    { winRate: expect.closeTo((3 * (1 / 7) + 0.5) / 4, 9), valid: 4, invalid: 0 },
+/** A copy of the example, since a run may write its baseline. */
+function example() {
+  const dir = project();
+  for (const folder of ["examples/leaderboard", "recordings"])
+    cpSync(join(repository, folder), join(dir, folder), { recursive: true });
+  const cwd = join(dir, "examples/leaderboard");
+  const run = (env, ...args) => runVitest(cwd, { env: { RESPOOL_MODE: "strict", ...env }, args });
+  return { cwd, run, read: (file) => JSON.parse(readFileSync(join(cwd, file), "utf8")) };
+}
+
+test("the leaderboard example goes from capture to a gated comparison, in strict and with no key", async () => {
+  const { cwd, run, read } = example();
+  const results = "eval-results/leaderboard.test.ts/llm-judge";
+  const { code, output } = await run({}, "--reporter=vitest-evals/reporter");
+
+  expect(code, output).toBe(0);
+  expect(output).toMatch(/production +76\.8% .* same .*\nchallenger +18\.8% .* worse +same /);
+  // Of eight turns, one model wins six and ties two. The other ties one and loses seven.
+  const winRates = [(6 * (6 / 7) + 2 * 0.5) / 8, (7 * (1 / 7) + 0.5) / 8].map((rate) =>
+    expect.closeTo(rate, 9),
+  );
+  expect(read(`${results}/leaderboard.json`)).toMatchObject({
+    clusters: 7,
+    models: winRates.map((winRate) => ({ winRate, valid: 8, invalid: 0, costUsd: expect.any(Number) })),
+  });
+  expect(await readRows(join(cwd, results, "rows.jsonl"))).toHaveLength(16);
+
+  // The reporter of vitest-evals shows the score, and its UI reads the report this way.
+  expect(output).toContain("llm-judge [0.77]");
+  expect(collectReportWorkspace(read("report.json")).cases).toMatchObject([
+    {
+      eval: {
+        scores: [
+          { name: "production", score: winRates[0] },
+          { name: "challenger", score: winRates[1] },
+        ],
+      },
+    },
   ]);
-  expect(await readRows(join(results, "rows.jsonl"))).toHaveLength(8);
+});
+
+test("a worse model fails the gate, until vitest -u accepts it outside CI", async () => {
+  const { run, read } = example();
+  const before = read(BASELINE);
+  const { tests } = await run({ SWAP_MODELS: "1" }, "-u");
+  expect(tests["llm-judge"].failure).toMatch(
+    /production is worse than its baseline.*7 rows flipped for production/s,
+  );
+  expect(read(BASELINE)).toEqual(before);
+
+  expect((await run({ SWAP_MODELS: "1", CI: "" }, "-u")).code).toBe(0);
+  expect(read(BASELINE).scores.production).toEqual(before.scores.challenger);
 });
