@@ -1,8 +1,22 @@
 // For protocols whose messages mix text, reasoning and calls in one list of parts.
-import { asObjects, type Json, type JsonObject } from "../core/json.js";
+import { asObjects, asString, type Json, type JsonObject } from "../core/json.js";
 
 /** A part of a message's content, or else items of their own. All in the Responses shape. */
 export type Converted = { part: JsonObject } | { items: JsonObject[] };
+
+/** A citation splits a sentence into parts. They become one text again, and each citation keeps its place. */
+function addPart(content: JsonObject[], part: JsonObject): void {
+  if (part.type !== "output_text") return void content.push(part);
+  const before = content.at(-1)?.type === part.type ? content.pop() : undefined;
+  const start = asString(before?.text) ?? "";
+  const text = start + (asString(part.text) ?? "");
+  const cited = asObjects(part.annotations).map((source) => ({
+    start_index: start.length,
+    end_index: text.length,
+    ...source,
+  }));
+  content.push(textPart("assistant", text, [...asObjects(before?.annotations), ...cited]));
+}
 
 /** Neighbouring parts become one message. */
 export function messageItems(role: string, converted: Converted[]): JsonObject[] {
@@ -12,9 +26,10 @@ export function messageItems(role: string, converted: Converted[]): JsonObject[]
     if ("items" in next) {
       items.push(...next.items);
       if (next.items.length > 0) content = undefined;
-    } else if (content) content.push(next.part);
+    } else if (content) addPart(content, next.part);
     else {
-      content = [next.part];
+      content = [];
+      addPart(content, next.part);
       items.push({ type: "message", role, content });
     }
   }

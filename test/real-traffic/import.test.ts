@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { loadSession } from "../../src/index.ts";
 import { respool } from "../support/cli.ts";
 import { proxy, temporaryDir } from "../support/setting.ts";
 import { bytesOf, headersOf, trafficDir } from "../support/traffic.ts";
@@ -40,3 +41,38 @@ describe.skipIf(!trafficDir)("real cassettes (needs RESPOOL_TRAFFIC)", () => {
     expect(answered).toBe(JSON.parse(stdout).imported);
   });
 });
+
+test.skipIf(!trafficDir)(
+  "other recorders' files are imported under their providers, or refused by name",
+  async () => {
+    const dir = temporaryDir();
+    const { stdout } = await respool(
+      [
+        "import",
+        join(trafficDir, "imports"),
+        join(trafficDir, "imports/httprr-function-call.httprr"),
+        "--dir",
+        dir,
+        "--json",
+      ],
+      { cwd: dir },
+    );
+    const { sessions, skipped } = JSON.parse(stdout);
+    expect(skipped).toBe(0);
+    const refused = sessions.flatMap(
+      ({ error }) => /(\w+)'s format, which is unsupported/.exec(error)?.[1] ?? [],
+    );
+    expect(refused.sort()).toEqual(["WireMock", "aimock", "httpmock", "httprr"]);
+    const upstreams = {
+      "govcr-anthropic": "anthropic",
+      "vcrpy-azure": "azure",
+      "nockback-stream": undefined,
+      "vcrpy-base64-multipart": undefined,
+    };
+    for (const [session, upstream] of Object.entries(upstreams)) {
+      const { entries, conversations } = loadSession(session, { dir });
+      expect(entries.map(({ recording }) => recording.request.upstream)).toEqual([upstream, upstream]);
+      expect(conversations).toHaveLength(1);
+    }
+  },
+);

@@ -93,7 +93,7 @@ export function sendContent({ path, response }, parts) {
   else sendJson(response, contentOf(parts));
 }
 
-export const SIGNATURE = "Cr4B+c2lnbmF0dXJl/w==";
+export const SIGNATURE = "Cr4B+2lnbmF0dXJl/w==";
 
 /** For `upstream()`: any provider's model, which asks for the weather in Oslo and then reports it. */
 export function weatherScript(call) {

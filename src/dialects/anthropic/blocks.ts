@@ -44,8 +44,9 @@ function convert(block: JsonObject, role: string): Converted {
     case "server_tool_use":
       return { items: [callOf(`${asString(block.name)}_call`, block)] };
     case "tool_result": {
-      const parts = asString(content) ?? asObjects(content).map((part) => partOf(part, role));
-      return { items: [resultOf("function_call_output", block, parts)] };
+      const parts = blocksOf(content).map((part) => partOf(part, role));
+      const text = parts.length <= 1 ? asString((parts[0] ?? { text: "" }).text) : undefined;
+      return { items: [resultOf("function_call_output", block, text ?? parts)] };
     }
   }
   if (!type.endsWith("_tool_result")) return { part: partOf(block, role) };
