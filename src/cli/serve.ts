@@ -33,6 +33,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
   say(`mode ${settings.mode}, recordings in ${settings.dir}`);
   say(`viewer at ${new URL(url).origin}${settings.token ? "/t/<token>" : ""}/_respool/ui`);
   await stopped;
+  engine.hurry();
   // Nothing says that the app went through all of a session, so nothing is marked obsolete.
   await close({ passed: true, partial: true });
   say(`${describeCounts(engine.journal.counts)}.`);

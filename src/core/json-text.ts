@@ -55,11 +55,11 @@ export function hasReorderedNames(value: unknown): boolean {
   return false;
 }
 
-const PREFIX = "_";
+export const PREFIX = "_";
 const STRING_OR_NUMBER = /"|-?\d[\d.eE+-]*/g;
 
 /** Parses a text so that nothing is lost: each name has a prefix, and each number is a string of its digits. */
-function parseLiterally(text: string): Json {
+export function parseLiterally(text: string): Json {
   let literal = "";
   let copied = 0;
   STRING_OR_NUMBER.lastIndex = 0;

@@ -39,7 +39,7 @@ export const runSettingsSchema = z.strictObject({
   toolMode: oneOf(MODES),
   /** What a request gets once its takes are used up. */
   repeat: oneOf(["next", "cycle"]),
-  /** Also record 401, 403, 408, 409, 429 and 5xx. */
+  /** Also record failures of the moment, such as 401, 429 and 5xx. */
   recordErrors: z.boolean(),
   /** Resend a call with its history inlined when the upstream no longer has that history. */
   resend: z.boolean(),

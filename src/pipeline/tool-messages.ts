@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Spelling } from "../core/json-spelling.js";
 import { optionalJson, type ToolResult, toolResultShape } from "../core/recording.js";
 import type { ToolContent } from "../matching/tool-rules.js";
 import type { Mode } from "./modes.js";
@@ -37,9 +38,12 @@ export const toolEndSchema = z.strictObject({
 export type ToolEnd = ToolResult & {
   ticket: string;
   sanitized?: ToolContent;
+  /** The JSON text that this was read from, if any. */
+  text?: string;
   problem?: string;
   cancelled?: boolean;
 };
 
 export type ToolDecision =
-  (ToolResult & { action: "replay"; file: string }) | { action: "run"; ticket: string; mode: Mode };
+  | (ToolResult & { action: "replay"; file: string; spelling?: Spelling })
+  | { action: "run"; ticket: string; mode: Mode };

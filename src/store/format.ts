@@ -44,6 +44,7 @@ const recordingSchema = z.discriminatedUnion("kind", [
     ...common,
     kind: z.literal("tool"),
     toolName: z.string(),
+    spelling: z.record(z.string(), z.union([z.string(), z.array(z.int())])).optional(),
     input: optionalJson,
     ...toolResultShape,
   }),

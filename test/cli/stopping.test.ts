@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { CLI, respool, startNode } from "../support/cli.ts";
+import { CLI, respool, serve, startNode } from "../support/cli.ts";
 import { temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { openStream } from "../support/upstream.ts";
 
@@ -48,6 +48,13 @@ test("a signal ends run during a stalled background stream", promptly, async () 
   await vi.waitUntil(() => live.requests.length, promptly);
   child.kill("SIGINT");
   expect((await done).code).toBe(130);
+});
+
+test("a signal ends serve during a stalled background stream", promptly, async () => {
+  const { url, child, done } = await serve(["--upstream", (await stalling()).url], { cwd: temporaryDir() });
+  await fetch(`${url}/responses`, { method: "POST", body: JSON.stringify(background) });
+  child.kill("SIGINT");
+  expect((await done).code).toBe(0);
 });
 
 test.skipIf(process.platform === "win32").for([
