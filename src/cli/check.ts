@@ -1,6 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
+
 import { parseAge } from "../upkeep/check/age.js";
 import { checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";
@@ -13,11 +13,11 @@ export async function check(
 ): Promise<void> {
   const maxAgeMs = maxAge === undefined ? undefined : parseAge(maxAge);
   const { settings, store } = await openStore(flags);
-  const options = { secrets: environmentSecrets(process.env), maxAgeMs };
+
   const problems: Problem[] = [];
   let recordings = 0;
   for (const target of findTargets(store, names)) {
-    const checked = await checkSession(target, settings, options);
+    const checked = await checkSession(target, settings, { maxAgeMs });
     recordings += checked.recordings;
     for (const problem of checked.problems) problems.push(problem);
   }

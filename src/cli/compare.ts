@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import type { Settings, SettingsOptions } from "../config/settings.js";
-import { baseUrls, upstreamCredentials } from "../config/upstreams.js";
+import { baseUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { Engine } from "../pipeline/engine.js";
 import { Upstreams } from "../server/upstreams.js";
@@ -88,7 +88,7 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   const keys = [undefined, ...Object.keys(baseUrls(settings))].flatMap(
     (name) => keyFor(name, settings) ?? [],
   );
-  const secrets = [...keys, ...upstreamCredentials(settings)].filter((secret) => secret.length >= 16);
+  const secrets = keys.filter((secret) => secret.length >= 16);
   const engine = new Engine(settings, { secrets });
   const stop = new AbortController();
   const sender = new Sender(new Upstreams(settings), settings, Math.ceil(timeout * 1000), stop.signal);

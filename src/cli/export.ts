@@ -4,13 +4,12 @@ import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
 import type { Conversation, Session } from "../core/turn.js";
+import { openRedacted } from "../dialects/index.js";
 import { type RowFilter, readSessions, rowFilterSchema, selectRows } from "../evals/captures.js";
 import { redactedLines, writeWhole } from "../evals/row-files.js";
 import { toHarnessRun } from "../harness/harness-run.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { Secrets } from "../redaction/secrets.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
-import { FolderStore } from "../store/folder-store.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { readSession } from "../transcript/session.js";
 import { conversationAt } from "../transcript/single.js";
@@ -76,7 +75,9 @@ export async function exportSessions(
       "bad_config",
       `--${filtered} chooses rows, and a HarnessRun is a whole session. Name the sessions instead.`,
     );
-  const stores = chooseSessions(new FolderStore(settings.dir), names);
+  // The config may have gained a secret since the recordings were made.
+  const secrets = secretsOf(settings);
+  const stores = chooseSessions(openRedacted(settings.dir, secrets).store, names);
   const sessions = responseId
     ? sessionsEndingIn(responseId, stores)
     : readSessions(stores, names.length === 0);
@@ -97,8 +98,7 @@ export async function exportSessions(
     );
   }
 
-  // The config may have gained a secret since the recordings were made.
-  const lines = redactedLines(values(), new Secrets(settings, environmentSecrets(process.env)));
+  const lines = redactedLines(values(), secrets);
   if (output && output !== "-") {
     await writeWhole(output, lines);
     return say(`Wrote ${plural(count, format === "rows" ? "row" : "run")} to ${output}.`);

@@ -1,5 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
-import { openCatalog } from "../dialects/index.js";
+import { openRedacted } from "../dialects/index.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";
 import type { SessionRow } from "../viewer/wire.js";
@@ -53,8 +54,9 @@ export async function ls(
   words: string[],
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
-  const { dir } = await settingsFromFlags(flags);
-  const sessions = await openCatalog(dir).scan();
+  const settings = await settingsFromFlags(flags);
+  const { dir } = settings;
+  const sessions = await openRedacted(dir, secretsOf(settings)).scan();
   const query = words.map((word) => (/\s/.test(word) ? `"${word}"` : word)).join(" ");
   const rows = (await new Search().sessions(sessions, query)).map(({ match: _, ...row }) => row);
   if (json) printJson(rows);

@@ -1,8 +1,8 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { Secrets } from "../redaction/secrets.js";
+
+import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
 import { fileName } from "../store/names.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
@@ -45,15 +45,15 @@ export async function rekey(
   const sessions = names.length
     ? [...new Set(names)].map((name) => existingSession(store, sessionNameOf(store, name)))
     : store.sessions({ renamed: true });
-  const values = environmentSecrets(process.env);
+
   // An old name or a callback's error may quote what is being taken out.
-  const secrets = new Secrets(settings, values);
+  const secrets = secretsOf(settings);
   const report: Report = { dryRun, recordings: 0, changes: [], collisions: [], pinned: [], errors: [] };
 
   for (const session of sessions) {
     const shown = (file: string): string => secrets.text(session.shown(file));
     try {
-      const done = await rekeySession(session, settings, { secrets: values, dryRun });
+      const done = await rekeySession(session, settings, { dryRun });
       report.recordings += done.recordings;
       for (const change of done.changes)
         report.changes.push({ ...change, from: shown(change.from), to: shown(change.to) });
@@ -62,7 +62,7 @@ export async function rekey(
       for (const file of done.pinned) report.pinned.push(shown(file));
     } catch (error) {
       if (!(error instanceof RespoolError)) throw error;
-      report.errors.push({ session: session.name, message: secrets.text(error.message) });
+      report.errors.push({ session: secrets.text(session.name), message: secrets.text(error.message) });
     }
   }
 

@@ -1,7 +1,8 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import type { Conversation } from "../core/turn.js";
-import { openCatalog } from "../dialects/index.js";
+import { openRedacted } from "../dialects/index.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { blocksOf } from "../viewer/blocks.js";
@@ -34,7 +35,7 @@ export async function show(
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const catalog = openCatalog(settings.dir);
+  const catalog = openRedacted(settings.dir, secretsOf(settings));
   const digest = await catalog.session(
     chooseSession(catalog.store, given ?? flags.session, settings.session),
   );

@@ -1,10 +1,14 @@
 import { resolve } from "node:path";
+import { credentialsIn, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Environment } from "../core/provider.js";
+import { key1EnvironmentValues } from "../dialects/key-1.js";
 import type { EngineSettings } from "../pipeline/engine.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
-import { dotenvSecrets, dotenvVariables } from "./dotenv.js";
+import { readDotenvFiles } from "./dotenv.js";
 import { configFromEnvironment, isCi } from "./environment.js";
-import { loadConfigFile } from "./file.js";
+import { loadConfigFile, projectConfig } from "./file.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
 import { findProviders, OPENAI_URL, type UpstreamSettings } from "./upstreams.js";
 
@@ -31,6 +35,19 @@ export const withoutUndefined = (config: Config): Config =>
   Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
 export const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 
+/** The secrets that no `secrets` list names: those of `.env` files, of upstreams' URLs, and the proxy's token. */
+function foundSecrets({ token = "", upstream, upstreams = {} }: Config, dotenv: Environment[]): string[] {
+  const urls = [upstream, ...Object.values(upstreams)].flatMap((url) => (url ? new URL(url) : []));
+  const own = [token, ...urls.flatMap((url) => [url.password, ...credentialsIn(url.searchParams)])];
+  return [...dotenv.flatMap(environmentSecrets), ...own.filter(({ length }) => length >= MIN_SECRET_LENGTH)];
+}
+
+/** The redacting door for code that runs beside the app, and so has the project's config but no proxy's settings. */
+export async function projectSecrets(more: readonly string[] = []): Promise<Secrets> {
+  const config = await projectConfig();
+  return secretsOf({ ...config, foundSecrets: foundSecrets(config, readDotenvFiles(process.cwd())) }, more);
+}
+
 /** Strongest first: options, `RESPOOL_*` variables, the config file, defaults. */
 export async function resolveSettings(
   { config, ...options }: SettingsOptions = {},
@@ -54,6 +71,9 @@ export async function resolveSettings(
     ...checkSettings<Config>(configSchema, Object.fromEntries(defaults), (name) => name, "default"),
     ...chosen,
   };
+  const dotenv = readDotenvFiles(root);
+  // A loader keeps a variable that is set already, so the proxy's base URLs would hide those in the files.
+  const providers = findProviders(merged, Object.assign({}, ...dotenv, caller.env ?? env));
   return {
     mode: isCi(env) ? "strict" : "auto",
     session: DEFAULT_SESSION,
@@ -67,8 +87,12 @@ export async function resolveSettings(
     fault: false,
     note: "",
     ...merged,
-    ...findProviders(merged, { ...dotenvVariables(root), ...(caller.env ?? env) }),
-    secrets: [...(merged.secrets ?? []), ...dotenvSecrets(root)],
+    ...providers,
+    foundSecrets: foundSecrets(
+      { ...merged, upstreams: { ...providers.providerUrls, ...merged.upstreams } },
+      dotenv,
+    ),
+    key1Values: dotenv.flatMap(key1EnvironmentValues),
     dir: resolve(root, merged.dir ?? "recordings"),
   };
 }

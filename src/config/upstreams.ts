@@ -1,6 +1,5 @@
 // Which API a URL belongs to, in both directions.
 import type { Environment, Provider } from "../core/provider.js";
-import { credentialsIn } from "../core/request.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { type Config, isUpstreamUrl } from "./schema.js";
 
@@ -77,9 +76,6 @@ export const baseUrls = (settings: UpstreamSettings): Record<string, string> => 
 
 export const upstreamUrls = (settings: UpstreamSettings): URL[] =>
   [settings.upstream, ...Object.values(baseUrls(settings))].map((url) => new URL(url));
-
-export const upstreamCredentials = (settings: UpstreamSettings): string[] =>
-  upstreamUrls(settings).flatMap((url) => credentialsIn(url.searchParams));
 
 /** Without its query, which may hold a key. */
 export const shownUrl = (url: URL): string => url.origin + url.pathname;

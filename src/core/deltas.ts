@@ -41,7 +41,7 @@ export function commonEnds(a: string, b: string): { prefix: number; suffix: numb
 }
 
 /** Cuts `text` as `pieces` were cut, so that pieces before and after the change stay as they were. */
-function cutLike(pieces: string[], text: string): string[] {
+export function cutLike(pieces: string[], text: string): string[] {
   const old = pieces.join("");
   if (old === text) return pieces;
   const { suffix } = commonEnds(old, text);

@@ -28,8 +28,12 @@ export interface Dialect {
   /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
   isToolResult(path: string, keyed: Json | undefined): boolean;
 
-  /** The request's fields that are credentials by their place. */
+  /** The request's fields that are credentials by their place. A path that ends in `*` names headers, which are judged one by one. */
   readonly credentialPaths: readonly Path[];
+  /** The same for a reply, or for one of its events. */
+  readonly replyCredentialPaths?: readonly Path[];
+  /** Query parameters that carry the API key, though their names do not say so. */
+  readonly credentialParameters?: readonly string[];
   readonly fields: Fields;
   /** The pieces of text in one event of a stream, so that redaction and variables see whole texts. */
   textDeltas(event: JsonObject): Delta[];

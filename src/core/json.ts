@@ -82,18 +82,22 @@ function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject 
 
 /**
  * Maps every string, and with `changeKey` every key. It visits keys in sorted order, so that the order on the wire
- * never matters. `field` is the nearest key above the string. Parts that do not change are shared, not copied.
+ * never matters. `field` is the nearest key above the string.
+ * It is empty in an object under one of `dataFields`, whose keys are the app's. Parts that do not change are shared, not copied.
  */
 export function mapStrings(
   value: Json,
   change: (text: string, field: string) => string,
   changeKey?: (key: string) => string,
+  dataFields?: ReadonlySet<string>,
   field = "",
 ): Json {
   if (typeof value === "string") return change(value, field);
   if (typeof value !== "object" || value === null) return value;
+  if (dataFields?.has(field) && isObject(value))
+    return mapStrings(value, (text) => change(text, ""), changeKey);
   if (Array.isArray(value)) {
-    const entries = value.map((entry) => mapStrings(entry, change, changeKey, field));
+    const entries = value.map((entry) => mapStrings(entry, change, changeKey, dataFields, field));
     return entries.every((entry, index) => entry === value[index]) ? value : entries;
   }
   let result = value;
@@ -102,7 +106,7 @@ export function mapStrings(
     const name = changeKey?.(key) ?? key;
     if (name !== key) names = (names ?? new Map<string, string>()).set(key, name);
     const entry = value[key];
-    const mapped = entry === undefined ? entry : mapStrings(entry, change, changeKey, key);
+    const mapped = entry === undefined ? entry : mapStrings(entry, change, changeKey, dataFields, key);
     if (mapped === entry) continue;
     if (result === value) result = { ...value };
     result[key] = mapped;

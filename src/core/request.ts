@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { buffer } from "node:stream/consumers";
+import { saysWhoIsCalling } from "./credentials.js";
 import type { Dialect } from "./dialect.js";
 import { messageOf, RespoolError } from "./errors.js";
 import type { RecordedRequest } from "./exchange.js";
@@ -16,29 +17,9 @@ export function tooLarge(what = "The request body"): RespoolError {
   );
 }
 
-const CREDENTIAL_NAME =
-  /^(cookie|openai-organization|openai-project|sig|signature|password)$|(^|[-_])(api-?key|key|token|secret|auth|authorization)$/i;
-
-/** The values of the headers or query parameters that say who is calling. */
-export function credentialsIn(fields: Iterable<[string, string | string[] | undefined]>): string[] {
-  const credentials: string[] = [];
-  for (const [name, value] of fields) {
-    if (
-      typeof value !== "string" ||
-      !CREDENTIAL_NAME.test(name) ||
-      /^(idempotency|sec-websocket)-/i.test(name)
-    )
-      continue;
-    credentials.push(
-      ...(name === "cookie" ? value.split(/; */).map((pair) => pair.slice(pair.indexOf("=") + 1)) : [value]),
-    );
-  }
-  return credentials;
-}
-
 function sortedQuery(query: string): string | undefined {
   const sorted = new URLSearchParams(
-    [...new URLSearchParams(query)].filter(([name]) => !CREDENTIAL_NAME.test(name)),
+    [...new URLSearchParams(query)].filter(([name, value]) => !saysWhoIsCalling(name, value)),
   );
   sorted.sort();
   return sorted.toString() || undefined;

@@ -3,8 +3,10 @@ import type { Exchange } from "../core/exchange.js";
 import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
+import type { Secrets } from "../redaction/secrets.js";
 import { Catalog } from "../store/catalog.js";
 import { FolderStore } from "../store/folder-store.js";
+import { redactedStore } from "../store/redacted-store.js";
 import { anthropicProvider } from "./anthropic/provider.js";
 import { azureProvider } from "./azure/provider.js";
 import { chat } from "./chat/index.js";
@@ -41,3 +43,7 @@ export function linksOf(recording: Recording | undefined): Links {
 }
 
 export const openCatalog = (dir: string): Catalog => new Catalog(new FolderStore(dir), linksOf);
+
+/** The recordings for showing or exporting, behind the redacting door. */
+export const openRedacted = (dir: string, secrets: Secrets): Catalog =>
+  new Catalog(redactedStore(new FolderStore(dir), secrets, dialectOf), linksOf);

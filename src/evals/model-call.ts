@@ -6,8 +6,7 @@ import { type Cost, costOf } from "../core/prices.js";
 import { DURATION_HEADER } from "../core/recording.js";
 import type { Item, Usage } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { Secrets } from "../redaction/secrets.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { type CompletionParams, type Provider, providerOf, withoutConnection } from "./provider.js";
 import type { WireFormat } from "./requests.js";
 import { currentEvaluation } from "./spending.js";
@@ -46,7 +45,7 @@ const MODELS_OWN_FAULT =
 export function failureOf(error: unknown, what: string, { apiKey, keyVariable }: Connection): Error {
   const { code, status } = asObject(error) ?? {};
   const remedy = `No key was sent: set ${keyVariable ? `${keyVariable} or ` : ""}apiKey.`;
-  const secrets = new Secrets({}, environmentSecrets(process.env));
+  const secrets = secretsOf({});
   // Providers quote the key that they reject.
   secrets.learn([apiKey ?? ""]);
   const message = secrets.text(

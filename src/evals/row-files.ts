@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { projectSecrets } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { printable } from "../core/printable.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { Secrets } from "../redaction/secrets.js";
+import type { Secrets } from "../redaction/secrets.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 
 const NEWLINE = 0x0a;
@@ -59,7 +59,7 @@ export async function readRows(path: string): Promise<EvaluationRow[]> {
 /** Writes a JSONL file, with anything that looks like a credential redacted. */
 export async function writeRows(path: string, rows: readonly EvaluationRowInput[]): Promise<void> {
   const checked = rows.map((row, index) => checkRow(row, `Row ${index + 1}`));
-  await writeWhole(path, redactedLines(checked, new Secrets({}, environmentSecrets(process.env))));
+  await writeWhole(path, redactedLines(checked, await projectSecrets()));
 }
 
 export function* redactedLines(values: Iterable<object>, secrets: Secrets): Generator<string> {

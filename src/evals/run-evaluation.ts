@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { isCi } from "../config/environment.js";
 import { projectConfig } from "../config/file.js";
+import { projectSecrets } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { excerpt, plural, printable } from "../core/printable.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { Secrets } from "../redaction/secrets.js";
 import { sessionFolder } from "../store/names.js";
 import { compareWithBaseline, missingBaseline, readBaseline, writeBaseline } from "./baseline.js";
 import { loadDataset } from "./dataset.js";
@@ -87,7 +86,7 @@ export async function runEvaluation(
   const options = checkOptions(given, evaluate);
   const { completionParams, numRuns = 1, outputDir = join(root, RESULTS_DIR, sessionFolder(id)) } = options;
   const config = await projectConfig();
-  const secrets = new Secrets(config, environmentSecrets(process.env));
+  const secrets = await projectSecrets();
   secrets.learn(completionParams?.flatMap((params) => givenKey(params) ?? []) ?? []);
   const redact = (text: string): string => secrets.text(text);
 

@@ -3,10 +3,10 @@ import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import spawn from "cross-spawn";
 import type { HarnessContext } from "vitest-evals/harness";
+import { projectSecrets } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { Secrets } from "../redaction/secrets.js";
 
 export interface CommandRun {
   command: readonly string[];
@@ -44,7 +44,7 @@ export async function runCommand({ command, input, cwd, env, context }: CommandR
     throw new RespoolError("cannot_start", message);
   });
 
-  const secrets = new Secrets({}, environmentSecrets(env));
+  const secrets = await projectSecrets(environmentSecrets(env));
   const tailOf = (output: string): string =>
     printable(secrets.text(output).slice(-KEPT_CHARACTERS).replaceAll("\r\n", "\n"));
   if (stdout) context.setArtifact("stdout", tailOf(stdout));

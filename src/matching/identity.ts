@@ -6,7 +6,7 @@ import { type Unmarked, withMarks, withoutMarks, withSorted } from "./as-written
 import { hashKey } from "./key-hash.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
 import { requestSlug, toolSlug } from "./slug.js";
-import { type Bindings, bindVariables } from "./variables.js";
+import { type Bindings, bindSecrets, bindVariables } from "./variables.js";
 
 /** Hashed into every key, so that none is ever taken for a key of format 1. */
 const KEY_VERSION = 2;
@@ -37,8 +37,8 @@ export interface IdentityInputs {
   historyDigest?: string;
   /** Digests of those server objects that the given strings name, and that the run has changed. */
   objectsNamed?: (named: Json | undefined) => Record<string, string> | undefined;
-  /** Stands for values that were redacted and still decide the answer. */
-  hidden?: Json;
+  /** Spares a search for placeholders, when the request is known to hold none. */
+  lacksSecrets?: boolean;
   stored?: Stored;
 }
 
@@ -56,7 +56,7 @@ export async function identifyRequest(
   request: RecordedRequest,
   dialect: Dialect,
   rules: Rules,
-  { historyDigest, objectsNamed, hidden, stored }: IdentityInputs = {},
+  { historyDigest, objectsNamed, lacksSecrets, stored }: IdentityInputs = {},
 ): Promise<Identity> {
   const { upstream, method, path, prefix, query, headers, encoding } = request;
   const marked = withMarks(request);
@@ -66,7 +66,8 @@ export async function identifyRequest(
   const asWritten = marked !== request && counted !== undefined ? withoutMarks(counted) : undefined;
   if (asWritten) counted = asWritten.value;
   const variables = encoding === "base64" ? undefined : rules.variables;
-  const { value: body, bindings } = bindVariables(counted, variables, dialect, stored?.variables);
+  const bound = bindVariables(counted, variables, dialect, stored?.variables);
+  const { value: body, bindings } = lacksSecrets ? bound : bindSecrets(bound);
 
   const given = (): KeyRequest => ({ method, path, body: structuredClone(asObject(body) ?? {}) });
   const { key, version: versionRule } = rules;
@@ -91,7 +92,6 @@ export async function identifyRequest(
     version,
     held: historyDigest,
     objects: objectsNamed?.([path, query ?? null, (key ? keyed : counted) ?? null]),
-    hidden,
     integers: asWritten && countedIntegers(asWritten, keyed),
     propertyOrders: asWritten && Object.keys(asWritten.orders).length ? asWritten.orders : undefined,
     // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
@@ -108,10 +108,9 @@ export function identifyTool(
   dialect: Dialect,
   rules: Rules,
   { version, variables: recorded }: Stored,
-  hidden?: Json,
 ): Identity {
-  const { value: keyed, bindings } = bindVariables(counted, rules.variables, dialect, recorded);
-  const scope = { key: KEY_VERSION, tool: name, version, hidden };
+  const { value: keyed, bindings } = bindSecrets(bindVariables(counted, rules.variables, dialect, recorded));
+  const scope = { key: KEY_VERSION, tool: name, version };
   return {
     stem: `${toolSlug(name)}.${hashKey(scope, keyed)}`,
     scope,

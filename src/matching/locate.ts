@@ -1,6 +1,6 @@
 import type { Dialect } from "../core/dialect.js";
 import { parseJson } from "../core/json.js";
-import { stringValues } from "../core/json-text.js";
+import { stringEnd, stringValues } from "../core/json-text.js";
 import type { Finder, Match } from "./search.js";
 
 /** A span of a text. One without a match is closed to matches. */
@@ -51,11 +51,39 @@ function withoutOverlaps(spans: Span[]): Span[] {
     });
 }
 
+const OBJECT_UNDER_KEY = /"(\w+)"\s*:\s*\{/g;
+
+function objectEnd(json: string, start: number): number {
+  for (let at = start, depth = 0; at < json.length; at++) {
+    if (json[at] === '"') at = stringEnd(json, at) - 1;
+    else if (json[at] === "{") depth++;
+    else if (json[at] === "}" && --depth === 0) return at;
+  }
+  return json.length;
+}
+
+/** Tells, for rising positions, whether one is in a tool's arguments. An `id` there is the app's, and not the server's. */
+function argumentsTest(json: string, dialect: Dialect | undefined): (position: number) => boolean {
+  const starts = [...json.matchAll(OBJECT_UNDER_KEY)]
+    .filter(([, name = ""]) => dialect?.fields.toolArguments.has(name))
+    .map(({ 0: opening, index }) => index + opening.length - 1)
+    .reverse();
+  let end = 0;
+  return (position) => {
+    while ((starts.at(-1) ?? position) < position) {
+      const start = starts.pop() ?? 0;
+      if (start >= end) end = objectEnd(json, start);
+    }
+    return position < end;
+  };
+}
+
 /** Searches what the string values of a JSON text say, and gives positions in the text as written. */
 export function locateInValues(json: string, search: Search, skips?: ReadonlySet<string>): Span[] {
   const spans: Span[] = [];
+  const isInArguments = skips?.size ? argumentsTest(json, search.dialect) : undefined;
   for (const { start, end, field } of stringValues(json)) {
-    if (skips?.has(field)) continue;
+    if (skips?.has(field) && !isInArguments?.(start)) continue;
     const written = json.slice(start + 1, end - 1);
     let read = 0;
     let at = 0;

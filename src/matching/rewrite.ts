@@ -3,6 +3,7 @@ import type { Dialect } from "../core/dialect.js";
 import { isEventStream, type RecordedResponse, splitLines } from "../core/exchange.js";
 import { type Json, mapStrings, someString } from "../core/json.js";
 import { stringValues } from "../core/json-text.js";
+import { gatherRecurring } from "../core/recurring.js";
 import { frameData, withData } from "../core/sse.js";
 import { isJsonText, locate, locateInValues, type Search, type Span } from "./locate.js";
 import type { Match } from "./search.js";
@@ -51,8 +52,9 @@ export function rewriteJson<T extends Json | undefined>(value: T, rewriter: Rewr
     (rewriter.mayMatch && !someString(value, rewriter.mayMatch, rewriter.dialect?.fields.opaque))
   )
     return value;
+  const dataFields = rewriter.skips?.size ? rewriter.dialect?.fields.toolArguments : undefined;
   const change = (text: string, field?: string): string => rewriteText(text, rewriter, field);
-  return mapStrings(value, change, rewriter.inKeys ? change : undefined) as T;
+  return mapStrings(value, change, rewriter.inKeys ? change : undefined, dataFields) as T;
 }
 
 function rewriteKeys(json: string, rewriter: Rewriter): string {
@@ -86,9 +88,7 @@ function rewriteFrame(frame: string, rewriter: Rewriter): string {
   return data ? withData(frame, rewriteDocument(data, rewriter)) : rewriteText(frame, rewriter);
 }
 
-/** Returns the same object when there is nothing to replace. */
-export function rewriteResponse(response: RecordedResponse, rewriter: WireRewriter): RecordedResponse {
-  if (response.encoding) return response;
+function rewriteBody(response: RecordedResponse, rewriter: WireRewriter): RecordedResponse {
   if (!isEventStream(response)) {
     const before = response.body.join("");
     const after = rewriteDocument(before, rewriter);
@@ -99,4 +99,28 @@ export function rewriteResponse(response: RecordedResponse, rewriter: WireRewrit
   return edited.every((frame, index) => frame === frames[index])
     ? response
     : { ...response, body: spread(edited) };
+}
+
+/** Whether the texts, once joined, hold a match that none holds alone. */
+function splitAMatch(texts: string[], rewriter: WireRewriter): boolean {
+  const joined = texts.join("");
+  if (rewriter.mayMatch?.(joined) === false) return false;
+  const valuesIn = (text: string): string[] =>
+    locate(text, rewriter).flatMap(({ match }) => match?.value ?? []);
+  const whole = valuesIn(joined);
+  if (whole.length === 0) return false;
+  const apart = texts.map(valuesIn);
+  // A list of whole values, one to an event, only seems to run on.
+  if (apart.every((values, index) => texts[index]?.startsWith(values[0] ?? "\0"))) return false;
+  return whole.join() !== apart.flat().join();
+}
+
+/** Returns the same object when there is nothing to replace. */
+export function rewriteResponse(response: RecordedResponse, rewriter: WireRewriter): RecordedResponse {
+  if (response.encoding) return response;
+  const gathered = gatherRecurring(response, rewriter.dialect, (texts) => splitAMatch(texts, rewriter));
+  const whole = gathered ? { ...response, body: gathered.body } : response;
+  const rewritten = rewriteBody(whole, rewriter);
+  if (rewritten === whole) return response;
+  return gathered ? { ...response, body: gathered.spread(rewritten.body) } : rewritten;
 }

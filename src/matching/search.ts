@@ -19,21 +19,54 @@ export function patternFinder(name: string, pattern: RegExp): Finder {
   };
 }
 
-/** Finds the values wherever they stand. `values` is read anew at each search. */
-export function substringFinder(name: string, values: () => Iterable<string>): Finder {
+const FEW_VALUES = 32;
+const START_LENGTH = 2;
+
+function findEach(name: string, values: Iterable<string>, text: string): Match[] {
+  const matches: Match[] = [];
+  for (const value of values) {
+    for (
+      let start = value ? text.indexOf(value) : -1;
+      start !== -1;
+      start = text.indexOf(value, start + value.length)
+    ) {
+      matches.push({ name, value, start, end: start + value.length });
+    }
+  }
+  return matches;
+}
+
+/** Reads a text once, however many values there are. At each place it tries only the lengths of those that start so. */
+function indexedFinder(name: string, values: ReadonlySet<string>): Finder {
+  const startAt = (text: string, at: number): number =>
+    text.charCodeAt(at) * 0x2000 + text.charCodeAt(at + 1);
+  const short = [...values].filter(({ length }) => length < START_LENGTH);
+  const lengths = new Map<number, Set<number>>();
+  for (const value of values) {
+    const start = startAt(value, 0);
+    if (value.length >= START_LENGTH)
+      lengths.set(start, (lengths.get(start) ?? new Set<number>()).add(value.length));
+  }
   return (text) => {
-    const matches: Match[] = [];
-    for (const value of values()) {
-      for (
-        let start = value ? text.indexOf(value) : -1;
-        start !== -1;
-        start = text.indexOf(value, start + value.length)
-      ) {
-        matches.push({ name, value, start, end: start + value.length });
+    const matches = findEach(name, short, text);
+    for (let start = 0; start + START_LENGTH <= text.length; start++) {
+      const candidates = lengths.get(startAt(text, start));
+      if (!candidates) continue;
+      for (const length of candidates) {
+        const value = start + length <= text.length ? text.slice(start, start + length) : "";
+        if (value && values.has(value)) matches.push({ name, value, start, end: start + length });
       }
     }
     return matches;
   };
+}
+
+/** Finds the values wherever they stand. */
+export function substringFinder(name: string, values: Iterable<string>): Finder {
+  const distinct = new Set(values);
+  return distinct.size > FEW_VALUES
+    ? indexedFinder(name, distinct)
+    : (text) => findEach(name, distinct, text);
 }
 
 // A date stands alone in `2026-03-30T10:00`, but a short id does not in `41st`.
@@ -44,7 +77,7 @@ const UNMISTAKABLE_LENGTH = 32;
 const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 
 /** Finds the values where they are not part of a longer word or number. */
-export function wordFinder(name: string, values: () => Iterable<string>): Finder {
+export function wordFinder(name: string, values: Iterable<string>): Finder {
   const find = substringFinder(name, values);
   return (text) =>
     find(text).filter(({ start, end, value }) => {
@@ -64,4 +97,12 @@ export function anyOf(finders: readonly Finder[]): Finder {
     }
     return matches;
   };
+}
+
+/** Those of the values that a JSON text holds, as parts of its strings. */
+export function heldBy(json: string, values: readonly string[]): Set<string> {
+  const byWritten = new Map(values.map((value) => [JSON.stringify(value).slice(1, -1), value]));
+  return new Set(
+    substringFinder("value", byWritten.keys())(json).map(({ value }) => byWritten.get(value) ?? value),
+  );
 }

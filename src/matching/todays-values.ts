@@ -1,10 +1,13 @@
 import type { Dialect } from "../core/dialect.js";
-import { jsonHolds } from "../core/json.js";
+import { quoted } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
 import type { WireRewriter } from "./rewrite.js";
+import { heldBy } from "./search.js";
 import { type Bindings, pairBindings, substitution } from "./variables.js";
 
 const MAX_REMEMBERED = 1000;
+const MAX_WARNINGS = 10;
+const PLAIN_WORD = /^\p{L}{1,15}$/u;
 
 const changed = (pairs: Iterable<[string, string]>): Map<string, string> =>
   new Map([...pairs].filter(([recorded, today]) => recorded !== today));
@@ -12,6 +15,10 @@ const changed = (pairs: Iterable<[string, string]>): Map<string, string> =>
 /** Which of today's values stands for which recorded one, as far as a run has seen. */
 export class TodaysValues {
   readonly #today = new Map<string, string>();
+
+  readonly #warned = new Set<string>();
+
+  constructor(private readonly warn: (line: string) => void) {}
 
   get isEmpty(): boolean {
     return this.#today.size === 0;
@@ -39,14 +46,27 @@ export class TodaysValues {
       this.#today.get(first) ?? first,
     ]);
     const pairs = changed(new Map([...(fromEarlierCalls ? this.#today : []), ...aliased, ...own]));
-    return pairs.size ? substitution(pairs, dialect) : undefined;
+    if (pairs.size === 0) return undefined;
+    const rewriter = substitution(pairs, dialect);
+    return { ...rewriter, replace: (match) => this.#noting(match.value, rewriter.replace(match)) };
+  }
+
+  /** A login such as `node` is also the word in `node app.js`, and nothing can tell which one a reply means. */
+  #noting(recorded: string, today: string): string {
+    if (PLAIN_WORD.test(recorded) && this.#warned.size < MAX_WARNINGS && !this.#warned.has(recorded)) {
+      this.#warned.add(recorded);
+      this.warn(
+        `A replay has ${quoted(today)} wherever it was recorded with ${quoted(recorded)}, a variable's value. If that word can mean something else, give the variable a longer value, such as a whole path.`,
+      );
+    }
+    return today;
   }
 
   /** For a new recording among replayed ones: today's values in `text`, each with the recorded value it stands for. */
   aliasesIn(text: () => string): Record<string, string> | undefined {
     if (this.isEmpty) return undefined;
-    const written = text();
-    const found = [...this.#today].filter(([, today]) => jsonHolds(written, today));
+    const held = heldBy(text(), [...this.#today.values()]);
+    const found = [...this.#today].filter(([, today]) => held.has(today));
     return found.length ? Object.fromEntries(found.map(([recorded, today]) => [today, recorded])) : undefined;
   }
 }

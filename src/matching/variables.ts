@@ -1,6 +1,7 @@
 import { tmpdir } from "node:os";
 import type { Dialect } from "../core/dialect.js";
 import type { Json } from "../core/json.js";
+import { REDACTED, renumber } from "./placeholders.js";
 import { rewriteJson, type WireRewriter } from "./rewrite.js";
 import type { Rules, Variable } from "./rules.js";
 import { anyOf, type Finder, patternFinder, wordFinder } from "./search.js";
@@ -44,7 +45,7 @@ function finderOf(name: string, variable: Variable, recorded: readonly string[])
   if (preset && variable !== "tmpdir") return patternFinder(name, preset);
   // A stored request holds the literals and the temporary folder of its own machine.
   const values = preset ? recorded : [variable, recorded].flat();
-  const literals = wordFinder(name, () => values);
+  const literals = wordFinder(name, values);
   return preset ? anyOf([patternFinder(name, preset), literals]) : literals;
 }
 
@@ -81,10 +82,11 @@ export function bindVariables<T extends Json | undefined>(
   return { value: bound, bindings: numbers.size ? bindings : undefined };
 }
 
-/** Pairs each recorded value with the one that has its place today. */
+/** Pairs each recorded value with the one that has its place today. `Placeholders` does so for secrets. */
 export function pairBindings(recorded: Bindings = {}, today: Bindings = {}): Map<string, string> {
   const pairs = new Map<string, string>();
   for (const [name, values] of Object.entries(recorded)) {
+    if (name === REDACTED) continue;
     for (const [index, value] of values.entries()) pairs.set(value, today[name]?.[index] ?? value);
   }
   return pairs;
@@ -92,8 +94,17 @@ export function pairBindings(recorded: Bindings = {}, today: Bindings = {}): Map
 
 export function substitution(pairs: ReadonlyMap<string, string>, dialect: Dialect): WireRewriter {
   return {
-    find: wordFinder("value", () => pairs.keys()),
+    find: wordFinder("value", pairs.keys()),
     replace: ({ value }) => pairs.get(value) ?? value,
     ...placesForValues(dialect),
   };
+}
+
+/** Numbers a key's secrets like its variables, and adds them to its bindings. */
+export function bindSecrets<T extends Json | undefined>(bound: {
+  value: T;
+  bindings?: Bindings;
+}): typeof bound {
+  const { value, found } = renumber(bound.value);
+  return found.length ? { value, bindings: { ...bound.bindings, [REDACTED]: found } } : bound;
 }

@@ -4,6 +4,7 @@ import { decidingHeaders } from "../core/request.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import { type Identity, identifyRequest } from "../matching/identity.js";
+import type { Secrets } from "../redaction/secrets.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import type {
   Call,
@@ -16,6 +17,7 @@ import type {
   ReplySource,
 } from "./call.js";
 import { LiveCall } from "./live-call.js";
+import { withStandIns } from "./other-machines.js";
 import { findRecorded, type Lookup, sendResponse } from "./playback.js";
 import type { Run } from "./run.js";
 import type { StandIn } from "./stand-ins.js";
@@ -60,15 +62,22 @@ export class ApiCall implements Call {
     const { upstream, method, path, query, ...content } = await incoming.decode();
     const headers = decidingHeaders(incoming.headers, dialectOf({ upstream, method, path }));
     const real = { upstream, method, path, query, headers, ...content };
-    const request = await run.scrubber.request(real);
+    let request = await run.scrubber.request(real);
     const dialect = dialectOf(request);
     const historyDigest = run.stateOf(dialect)?.historyDigest(request);
-    const identity = await identifyRequest(request, dialect, run.rules, { historyDigest });
+    const identify = async (secrets?: Secrets): Promise<Identity> => {
+      const scrubbed = secrets ? await run.scrubber.request(real, secrets) : request;
+      if (secrets === run.scrubber.secrets) request = scrubbed;
+      return identifyRequest(scrubbed, dialect, run.rules, {
+        historyDigest,
+        lacksSecrets: run.scrubber.placeholders.isEmpty,
+      });
+    };
     const ofFormat1 = async (): Promise<StandIn[]> => {
       const sanitized = await run.scrubber.unredacted(run.standIns.asFormat1(real, incoming));
       return run.standIns.ofFormat1(sanitized, { historyDigest }, headers?.range);
     };
-    const standIns = run.policyFor("http").replays ? await run.standIns.for(identity, ofFormat1) : [];
+    const { identity, standIns } = await withStandIns(run, "http", identify, ofFormat1);
     return new ApiCall(run, incoming, client, real, request, dialect, identity, standIns);
   }
 
@@ -81,7 +90,7 @@ export class ApiCall implements Call {
     return {
       serve: () => {
         run.served({ outcome: "derived", label, tag, recording });
-        sendResponse(response, "derived", this.client);
+        sendResponse(run.withSecretsBack(response, this.dialect), "derived", this.client);
       },
     };
   }

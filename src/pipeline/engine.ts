@@ -4,8 +4,9 @@ import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
 import { key1EnvironmentValues } from "../dialects/key-1.js";
 import type { Rules } from "../matching/rules.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
+import { withSafeNames } from "../store/redacted-store.js";
 import type { Store } from "../store/store.js";
 import { Claims } from "./claims.js";
 import { finishRun } from "./finish.js";
@@ -16,7 +17,9 @@ import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { ReplyCache } from "./reply-cache.js";
 import { Run, type Shared } from "./run.js";
 
-export interface EngineSettings extends Rules, Omit<RunSettings, "toolMode"> {
+export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
+  /** What key 1 takes for secrets in `.env` files. */
+  key1Values?: readonly string[];
   dir: string;
   /** When absent, each run's tools follow that run's mode. */
   toolMode?: RunSettings["toolMode"];
@@ -38,8 +41,8 @@ export class Engine implements Shared {
   readonly store: Store;
   readonly rules: Rules;
   readonly catalog: Catalog;
-  readonly secretValues: readonly string[];
-  readonly key1Values = key1EnvironmentValues(process.env);
+  readonly secrets: Secrets;
+  readonly key1Values: readonly string[];
   readonly journal = new Journal();
   readonly replies = new ReplyCache();
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
@@ -61,14 +64,14 @@ export class Engine implements Shared {
     private readonly hooks: EngineHooks = {},
   ) {
     this.catalog = openCatalog(settings.dir);
-    this.store = this.catalog.store;
+    this.secrets = secretsOf(settings, hooks.secrets);
+    this.key1Values = [...key1EnvironmentValues(process.env), ...(settings.key1Values ?? [])];
+    this.store = withSafeNames(this.catalog.store, this.secrets);
     this.rules = settings;
-
-    this.secretValues = [...environmentSecrets(process.env), ...(hooks.secrets ?? [])];
   }
 
   log(line: string): void {
-    this.hooks.log?.(line);
+    this.hooks.log?.(this.secrets.text(line));
   }
 
   announce(event: TrafficEvent): void {
@@ -92,6 +95,7 @@ export class Engine implements Shared {
       remedy: this.hooks.remedy,
       failOnUnused: this.settings.failOnUnused,
     };
+    this.secrets.declare(options.secrets ?? []);
     const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
     this.#claims.add(run);
     if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
@@ -124,7 +128,7 @@ export class Engine implements Shared {
 
   /** The session's latest open run. The first request opens one when there is none. */
   runOf(session = this.settings.session): Run {
-    let run = this.#current.get(session);
+    let run = this.#current.get(session) ?? this.#current.get(this.store.session(session).name);
     if (!run) {
       run = this.open({ session });
       this.#implicit.add(run);

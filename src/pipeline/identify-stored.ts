@@ -1,9 +1,9 @@
-import { jsonHolds } from "../core/json.js";
 import type { HttpRecording, ToolRecording } from "../core/recording.js";
 import { toolData } from "../dialects/generic/index.js";
 import { dialectOf } from "../dialects/index.js";
 import { type Identity, identifyRequest, identifyTool } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
+import { heldBy } from "../matching/search.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 
 type StoredTool = Omit<ToolRecording, "respool" | "recordedAt" | "durationMs">;
@@ -35,9 +35,10 @@ export async function pinIfNeeded(
   if (stem !== undefined && again?.stem === stem) return {};
   // Its variables may be among what `sanitize` took out.
   const written = JSON.stringify([recording.input, recording.output, recording.error]);
+  const held = heldBy(written, Object.values(recording.variables ?? {}).flat());
   const kept = Object.entries(recording.variables ?? {}).map(([name, values]) => [
     name,
-    values.map((value) => (jsonHolds(written, value) ? value : "")),
+    values.map((value) => (held.has(value) ? value : "")),
   ]);
   return { pinned: true, variables: recording.variables && Object.fromEntries(kept) };
 }

@@ -3,8 +3,8 @@ import { ownTurn } from "../core/pause.js";
 import { plural, quoted } from "../core/printable.js";
 import { type Difference, describeDifference } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
+import { PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
 import { bindVariables, PRESETS } from "../matching/variables.js";
-import { REDACTED } from "../redaction/secrets.js";
 import { fileName, takeOf } from "../store/names.js";
 import type { Call } from "./call.js";
 import { Miss, type MissDetail } from "./journal.js";
@@ -82,11 +82,11 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
     lines.push(
       "Only a tool's result differs. If it changes from run to run, replay the tool: see replayTool.",
     );
-  const secretsIn = (value: unknown): number => quoted(value).split(REDACTED).length;
+  const secretsIn = (value: unknown): number => quoted(value).split(PLACEHOLDER).length;
   if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
     lines.push(
       `The recording has a secret where it says ${REDACTED}. Give this machine a stand-in of the same kind:`,
-      "  any value with the same key shape, or a value in the same environment variable (16 or more characters, unless `secrets` lists it).",
+      "  any random token of 16 or more characters, or any value that this machine knows as a secret.",
     );
   }
   return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];

@@ -55,7 +55,9 @@ export async function findNearest(
     const files = requests.filesOf(stem);
     const unused = files.find((file) => takeOf(file) >= run.takes.upcoming(stem));
     const file = unused ?? files[0] ?? "";
-    const recording = run.session.readIfSound(file);
+    const stored = run.session.readIfSound(file);
+    // Redacted as the request was, or a value could differ from its own placeholder.
+    const recording = stored && run.scrubber.stored(stored);
     if (recording?.kind !== call.kind) continue;
     // A callback that cannot handle an old recording must not hide the miss.
     const identity = await identifyStored(recording, run.rules).catch(() => undefined);

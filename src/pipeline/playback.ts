@@ -74,11 +74,12 @@ function playBack(
 ): void | Promise<void> {
   const { metadata } = stored;
   const { stem, label, dialect } = lookup;
-  const rewriter = run.todaysValues.forReplay(metadata, dialect, variables, lookup.leansOnServerState);
-  const response = (): RecordedResponse =>
-    rewriter ? rewriteResponse(responseOf(stored), rewriter) : responseOf(stored);
+  const rewriters = run.rewritersFor(metadata, dialect, variables, lookup.leansOnServerState);
+  const isRewritten = rewriters.length > 0;
+  const response = (): RecordedResponse => rewriters.reduce(rewriteResponse, responseOf(stored));
+  const forApp = (): RecordedResponse => run.withSecretsBack(response(), dialect);
   const fault = run.drawFault(stem);
-  if (fault) return sendFault(fault, response(), dialect, client);
+  if (fault) return sendFault(fault, forApp(), dialect, client);
 
   const take = use();
   if (request)
@@ -89,7 +90,7 @@ function playBack(
       const sent = response();
       return {
         ...metadata,
-        summary: rewriter ? summarizeHttp(request, sent) : metadata.summary,
+        summary: isRewritten ? summarizeHttp(request, sent) : metadata.summary,
         request,
         response: sent,
       };
@@ -97,7 +98,7 @@ function playBack(
   run.served({ outcome: "replayed", label, take, tag, saved: metadata, recording });
 
   if (run.options.speed > 0)
-    return sendPaced(withDuration(response(), metadata), metadata.durationMs, run.options.speed, client);
-  if (rewriter) sendResponse(withDuration(response(), metadata), "replayed", client);
+    return sendPaced(withDuration(forApp(), metadata), metadata.durationMs, run.options.speed, client);
+  if (isRewritten) sendResponse(withDuration(forApp(), metadata), "replayed", client);
   else client.send(stored.status, stored.headers, stored.bytes);
 }

@@ -1,16 +1,22 @@
 import { randomUUID } from "node:crypto";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
+import type { RecordedResponse } from "../core/exchange.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording, type Summary } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
+import { REDACTED } from "../matching/placeholders.js";
+import { rewriteResponse, type WireRewriter } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
+import type { Bindings } from "../matching/variables.js";
+import { isPassphrase } from "../redaction/blanks.js";
 import { Scrubber } from "../redaction/scrubber.js";
+import type { Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import { fileName } from "../store/names.js";
-import type { SessionStore } from "../store/store.js";
+import type { SessionStore, Store } from "../store/store.js";
 import type { Content } from "./call.js";
 import { Faults } from "./faults.js";
 import { exchangeCount, Journal, Miss, type Problem, type RunReport, type TrafficEvent } from "./journal.js";
@@ -27,7 +33,8 @@ export interface Shared {
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
-  readonly secretValues: readonly string[];
+  readonly store: Store;
+  readonly secrets: Secrets;
   readonly key1Values: readonly string[];
   readonly journal: Journal;
   readonly captures: MemoryBudget<Run>;
@@ -57,7 +64,7 @@ export class Run {
   readonly takes: Takes;
   readonly standIns: StandIns;
   readonly scrubber: Scrubber;
-  readonly todaysValues = new TodaysValues();
+  readonly todaysValues = new TodaysValues((line) => this.log(line));
   readonly work = new Work();
   readonly standingStreams = new StandingStreams();
   readonly #shared: Shared;
@@ -78,16 +85,15 @@ export class Run {
     this.rules = shared.rules;
     this.catalog = shared.catalog;
     this.replies = shared.replies;
-    this.session = shared.catalog.store.session(options.session);
+    this.session = shared.store.session(options.session);
     this.takes = new Takes(this.session, this.catalog, this.mayWrite);
     this.standIns = new StandIns(this.session, this.takes, shared.rules, shared.key1Values);
-    this.scrubber = new Scrubber(shared.rules, shared.secretValues, dialectOf, () =>
+    this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
       this.takes
         .usedFiles()
         .slice(-RECENT_RECORDINGS)
         .flatMap((file) => this.session.readIfSound(file) ?? []),
     );
-    this.scrubber.secrets.learn(options.secrets ?? []);
   }
 
   /** Whether it may change anything in its session. */
@@ -149,6 +155,25 @@ export class Run {
     return first;
   }
 
+  /** What gives a recording today's variables and today's numbers of secrets. None when its bytes can stay. */
+  rewritersFor(
+    recording: Pick<Recording, "variables" | "aliases">,
+    dialect: Dialect,
+    today: Bindings | undefined,
+    fromEarlierCalls: boolean,
+  ): WireRewriter[] {
+    return [
+      this.scrubber.placeholders.forReplay(recording.variables, today, dialect, fromEarlierCalls),
+      this.todaysValues.forReplay(recording, dialect, today, fromEarlierCalls),
+    ].filter((rewriter) => rewriter !== undefined);
+  }
+
+  /** Only the app may get the result. What the run keeps of a reply has placeholders. */
+  withSecretsBack(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+    const rewriter = this.scrubber.placeholders.forApp(dialect);
+    return rewriter ? rewriteResponse(response, rewriter) : response;
+  }
+
   /** The fault that strikes this replay, if one does. */
   drawFault(stem: string): Fault | undefined {
     if (!this.options.fault) return undefined;
@@ -165,15 +190,18 @@ export class Run {
 
   /** Adds the fields that every recording starts with. */
   complete({ summary, ...content }: Content, startedAt = Date.now(), durationMs = 0): Recording {
-    const note = this.options.note || undefined;
+    const { secrets, placeholders } = this.scrubber;
+    const note = secrets.text(this.options.note) || undefined;
+    const hidden = content.variables?.[REDACTED]?.map((placeholder) => placeholders.secretOf(placeholder));
     const recordedAt = new Date(startedAt).toISOString();
     return {
       respool: FORMAT_VERSION,
       summary,
       note,
-      session: this.session.name,
+      session: secrets.text(this.session.name),
       recordedAt,
       durationMs,
+      passphrase: hidden?.some((value) => secrets.knows(value) && isPassphrase(value)) || undefined,
       ...content,
     };
   }

@@ -95,9 +95,14 @@ export class StandIns {
   }
 
   /** The stand-ins of a call. `ofFormat1` is spared where the session has no such file. */
-  async for({ stem, fallbacks = [] }: Identity, ofFormat1: () => Promise<StandIn[]>): Promise<StandIn[]> {
+  async for(
+    { stem, fallbacks = [] }: Identity,
+    ofFormat1: () => Promise<StandIn[]>,
+    ofOtherMachines: () => Promise<StandIn[]>,
+  ): Promise<StandIn[]> {
     if (!this.#areWanted(stem)) return [];
-    return this.#holdsFormat1() ? [...fallbacks, ...(await ofFormat1())] : fallbacks;
+    const older = this.#holdsFormat1() ? await ofFormat1() : [];
+    return [...(older.length ? [] : await ofOtherMachines()), ...fallbacks, ...older];
   }
 
   /** Once a key has a first take of its own, whatever was recorded under another name is out of date. */

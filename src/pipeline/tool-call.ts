@@ -7,11 +7,13 @@ import { type Identity, identifyTool } from "../matching/identity.js";
 import { rewriteJson } from "../matching/rewrite.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 import { toolRequest } from "../redaction/scrubber.js";
+import type { Secrets } from "../redaction/secrets.js";
 import { fileName } from "../store/names.js";
 import { summarizeTool } from "../transcript/summary.js";
 import type { Call, FoundReply, LiveResult, RecorderView } from "./call.js";
 import { pinIfNeeded } from "./identify-stored.js";
 import { isOff } from "./modes.js";
+import { withStandIns } from "./other-machines.js";
 import { serveCall } from "./pipeline.js";
 import type { Run } from "./run.js";
 import type { StandIn } from "./stand-ins.js";
@@ -31,7 +33,7 @@ interface Identified {
 }
 
 async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identified> {
-  run.scrubber.secrets.learn(given.secrets ?? []);
+  run.scrubber.secrets.declare(given.secrets ?? []);
   if (given.problem && !isOff(run.policyFor("tool")))
     throw new RespoolError("unrecordable_tool", given.problem);
   const { key, version } = toolRulesOf(run.rules, name);
@@ -42,19 +44,11 @@ async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin)
   });
   const counted = [given.key, configured.key, input].find((value) => value !== undefined);
   const stored = { version: configured.version };
-  const identity = identifyTool(
-    name,
-    await run.scrubber.toolInput(name, counted),
-    toolData,
-    run.rules,
-    stored,
-  );
+  const identify = async (secrets?: Secrets): Promise<Identity> =>
+    identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, stored);
   const ofFormat1 = async (): Promise<StandIn[]> =>
     run.standIns.ofFormat1(await run.scrubber.unredacted(toolRequest(name, counted)), { stored });
-  return {
-    identity,
-    standIns: run.policyFor("tool").replays ? await run.standIns.for(identity, ofFormat1) : [],
-  };
+  return withStandIns(run, "tool", identify, ofFormat1);
 }
 
 class ToolExecutionCall implements Call {
@@ -85,9 +79,9 @@ class ToolExecutionCall implements Call {
     if (!found || recording?.kind !== "tool") return undefined;
     const serve = async (): Promise<void> => {
       const take = found.use();
-      const rewriter = run.todaysValues.forReplay(recording, toolData, found.variables, true);
+      const rewriters = run.rewritersFor(recording, toolData, found.variables, true);
       const recorded = { input: recording.input, output: recording.output, error: recording.error };
-      const { input, ...result } = rewriter ? rewriteJson(recorded, rewriter) : recorded;
+      const { input, ...result } = rewriters.reduce(rewriteJson, recorded);
       run.served({
         outcome: "replayed",
         label,
@@ -97,7 +91,11 @@ class ToolExecutionCall implements Call {
         recording: () => ({ ...recording, input, ...result }),
       });
       if (run.options.speed > 0) await sleep(recording.durationMs / run.options.speed);
-      this.caller.replay({ file: run.session.shown(take.file), ...result });
+      const putBack = run.scrubber.placeholders.forApp(toolData);
+      this.caller.replay({
+        file: run.session.shown(take.file),
+        ...(putBack ? rewriteJson(result, putBack) : result),
+      });
     };
     return { serve };
   }

@@ -1,6 +1,7 @@
 import { diffArrays } from "diff/lib/diff/array.js";
+import type { Fields } from "../core/dialect.js";
 import { canonicalJson, isObject, type Json, type JsonObject, leavesOf, parseJson } from "../core/json.js";
-import { REDACTED } from "./secrets.js";
+import { REDACTED } from "../matching/placeholders.js";
 
 /** What `sanitize` did to one value, in the forms in which an app or a model may repeat it. */
 export interface Changes {
@@ -60,7 +61,12 @@ export const parseStructure = (text: string): Json | undefined =>
 // Smaller numbers, such as a count or a year, stand in other texts too.
 const MIN_TELLING_NUMBER = 10_000;
 
-export function findChanges(original: Json, sanitized: Json | undefined, isApiBody: boolean): Changes {
+export function findChanges(
+  original: Json,
+  sanitized: Json | undefined,
+  { keysAreData, opaque }: Fields,
+): Changes {
+  const isApiBody = !keysAreData;
   const changes: Changes = { phrases: [], fields: [], objects: [] };
   const kept = new Set(leavesOf(sanitized).map(String));
 
@@ -88,6 +94,8 @@ export function findChanges(original: Json, sanitized: Json | undefined, isApiBo
     if (canonicalJson(before) === canonicalJson(after) && after !== undefined) return false;
 
     if (inApi) changes.fields.push({ name, before, after });
+    // Ciphertext has no words, and comes back whole or not at all.
+    if (inApi && opaque.has(name)) return true;
     if (typeof before === "string" && typeof after === "string") compareTexts(before, after);
     else if (typeof before === "number" && after != null && typeof after !== "object") {
       if (Math.abs(before) >= MIN_TELLING_NUMBER) changes.phrases.push([`${before}`, `${after}`]);

@@ -48,6 +48,7 @@ const includesAll = (object: JsonObject, part: JsonObject): boolean =>
  */
 export class SanitizedValues {
   readonly #phrases = new Map<string, string>();
+  readonly #substitutions = new Map<Dialect, WireRewriter>();
   readonly #fields = new ByField<Changes["fields"][number]>();
   readonly #objects = new ByField<Changes["objects"][number]>();
   /** Texts that the app had before the sanitized reply. A replay sends these unchanged too. */
@@ -68,11 +69,12 @@ export class SanitizedValues {
     earlierTexts: () => Iterable<string>,
   ): void {
     if (before === undefined) return;
-    const { phrases, fields, objects } = findChanges(before, after, !dialect.fields.keysAreData);
+    const { phrases, fields, objects } = findChanges(before, after, dialect.fields);
     if (phrases.length + fields.length + objects.length === 0) return;
     for (const [phrase, replacement] of new Map(phrases))
       if (phrase.length >= MIN_PHRASE_LENGTH && !replacement.includes(phrase) && !this.#phrases.has(phrase))
         this.#phrases.set(phrase, replacement);
+    this.#substitutions.clear();
     for (const field of fields) this.#fields.add(field.name, field.before, field);
     for (const object of objects) this.#objects.add(object.name, object.before[object.name], object);
     for (const text of new Set(earlierTexts())) {
@@ -103,7 +105,9 @@ export class SanitizedValues {
 
   #rewriter({ place, dialect }: Context): WireRewriter {
     const skips = place === "request" ? dialect.fields.structure : undefined;
-    return { ...substitution(this.#phrases, dialect), skips, inKeys: place !== "request" };
+    const phrases = this.#substitutions.get(dialect) ?? substitution(this.#phrases, dialect);
+    this.#substitutions.set(dialect, phrases);
+    return { ...phrases, skips, inKeys: place !== "request" };
   }
 
   #changedField(field: string, value: Json, { fields }: Dialect): Changes["fields"][number] | undefined {

@@ -9,12 +9,13 @@ import {
   type RecordedResponse,
   TOOL_METHOD,
 } from "../core/exchange.js";
-import { asObject, canonicalJson, type Json, parseJson, stringsOf } from "../core/json.js";
+import { asObject, canonicalJson, type Json, leavesOf, parseJson, stringsOf } from "../core/json.js";
 import { type Recording, requestSchema, responseSchema, toolResultShape } from "../core/recording.js";
+import { Placeholders } from "../matching/placeholders.js";
 import { callbackFault, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
 import { SanitizedValues } from "./sanitized-values.js";
-import { Secrets } from "./secrets.js";
+import type { Secrets } from "./secrets.js";
 
 const sanitizedSchema = z.object({ request: requestSchema, response: responseSchema.optional() });
 const toolResultSchema = z.object(toolResultShape);
@@ -25,29 +26,40 @@ export const toolRequest = (name: string, input: Json | undefined): RecordedRequ
   body: input,
 });
 
+/** The digits of long integers are kept beside the body, and must go when their number does. */
+function withoutLostIntegers(request: RecordedRequest): RecordedRequest {
+  if (!request.exactIntegers) return request;
+  const numbers = new Set(leavesOf(request.body).map((leaf) => typeof leaf === "number" && Math.abs(leaf)));
+  const kept = request.exactIntegers.filter((digits) => numbers.has(Number(digits)));
+  return { ...request, exactIntegers: kept.length ? kept : undefined };
+}
+
 /** Makes one run's traffic safe to write and to match: values that were sanitized before, then `sanitize`, then secrets. */
 export class Scrubber {
   readonly secrets: Secrets;
+  readonly placeholders = new Placeholders();
   readonly sanitized = new SanitizedValues();
 
   /** `earlier` gives the run's latest recordings. */
   constructor(
     private readonly rules: Rules,
-    environmentSecrets: readonly string[],
+    secrets: Secrets,
     private readonly dialectOf: (route: Route) => Dialect,
     private readonly earlier: () => Recording[],
   ) {
-    this.secrets = new Secrets(rules, environmentSecrets);
+    this.secrets = secrets.forRun(this.placeholders);
   }
 
-  async request(request: RecordedRequest): Promise<RecordedRequest> {
-    return this.secrets.request(await this.unredacted(request), this.dialectOf(request));
+  async request(request: RecordedRequest, secrets = this.secrets): Promise<RecordedRequest> {
+    return secrets.request(await this.unredacted(request), this.dialectOf(request));
   }
 
   /** All but the last step, for key 1, which redacts in its own way. Never to be written or shown. */
   async unredacted(request: RecordedRequest): Promise<RecordedRequest> {
     const prepared = this.#prepare(request);
-    return this.rules.sanitize ? (await this.#sanitize({ request: prepared })).request : prepared;
+    return withoutLostIntegers(
+      this.rules.sanitize ? (await this.#sanitize({ request: prepared })).request : prepared,
+    );
   }
 
   /** `scrubbed` is what `request()` gave on arrival, and is what is written, since the key was made from it. */
@@ -73,8 +85,8 @@ export class Scrubber {
     return this.secrets.response(this.sanitized.response({ ...sanitized, body }, dialect), dialect);
   }
 
-  async toolInput(name: string, input: Json | undefined): Promise<Json | undefined> {
-    return (await this.request(toolRequest(name, input))).body;
+  async toolInput(name: string, input: Json | undefined, secrets?: Secrets): Promise<Json | undefined> {
+    return (await this.request(toolRequest(name, input), secrets)).body;
   }
 
   /**
@@ -108,6 +120,11 @@ export class Scrubber {
     return { input, ...this.secrets.json(result, dialect) };
   }
 
+  /** A stored recording as this run would have redacted it. The run's own numbering is not touched. */
+  stored(recording: Recording): Recording {
+    return this.secrets.forRun(new Placeholders()).recording(recording, this.dialectOf);
+  }
+
   #earlierTexts(): string[] {
     return this.earlier().flatMap((recording) => {
       if (recording.kind === "tool") return stringsOf([recording.input ?? null, recording.output ?? null]);
@@ -119,7 +136,7 @@ export class Scrubber {
   #prepare(request: RecordedRequest): RecordedRequest {
     const dialect = this.dialectOf(request);
     // Credentials are learned first, because `sanitize` may remove the field and leave its echo in the reply.
-    if (this.rules.sanitize) this.secrets.withoutCredentialFields(request, dialect);
+    if (this.rules.sanitize) this.secrets.learnFrom(request, dialect);
     if (this.sanitized.isEmpty || request.encoding === "base64") return request;
     if (request.method === TOOL_METHOD)
       return { ...request, body: this.sanitized.json(request.body, "input", dialect) };

@@ -1,4 +1,4 @@
-import { substringFinder } from "../matching/search.js";
+import { type Finder, substringFinder } from "../matching/search.js";
 
 const MAX_LEARNED = 1000;
 const HINT_LENGTH = 12;
@@ -18,26 +18,42 @@ const hintOf = (spelling: string): string =>
     .slice(-HINT_LENGTH);
 
 interface Index {
-  spellings: string[];
+  find: Finder;
   shortest: number;
   hint: RegExp;
 }
 
-/** Secrets that are known by their value: a fixed list, and the latest of those learned on the way. */
+/** Secrets that are known by their value: all that were declared, and the latest of those learned on the way. */
 export class SecretValues {
+  generation = 0;
+  readonly #declared: Set<string>;
   readonly #learned = new Set<string>();
   #index?: Index;
-  readonly find = substringFinder("value", () => this.#indexed().spellings);
+  readonly find: Finder = (text) => this.#indexed().find(text);
 
-  constructor(private readonly fixed: readonly string[]) {}
+  constructor(declared: readonly string[]) {
+    this.#declared = new Set(declared.filter(Boolean));
+  }
 
-  /** Returns whether the value is new. */
-  learn(value: string): boolean {
-    if (this.#learned.has(value)) return false;
-    if (this.#learned.size >= MAX_LEARNED) this.#learned.delete(this.#learned.values().next().value ?? "");
-    this.#learned.add(value);
-    this.#index = undefined;
-    return true;
+  get all(): string[] {
+    return [...this.#declared, ...this.#learned];
+  }
+
+  has(value: string): boolean {
+    return this.#declared.has(value) || this.#learned.has(value);
+  }
+
+  declare(value: string): void {
+    if (!this.has(value)) this.#changed();
+    this.#declared.add(value);
+  }
+
+  learn(value: string): void {
+    if (this.#declared.has(value)) return;
+    // One that is still in use moves to the end, and so stays.
+    if (!this.#learned.delete(value)) this.#changed();
+    if (this.#learned.add(value).size > MAX_LEARNED)
+      this.#learned.delete(this.#learned.values().next().value ?? "");
   }
 
   mayBeIn(text: string): boolean {
@@ -45,11 +61,16 @@ export class SecretValues {
     return text.length >= shortest && hint.test(text);
   }
 
+  #changed(): void {
+    this.#index = undefined;
+    this.generation++;
+  }
+
   #indexed(): Index {
     if (!this.#index) {
-      const spellings = [...new Set([...this.fixed, ...this.#learned].flatMap(spellingsOf))];
+      const spellings = [...new Set(this.all.flatMap(spellingsOf))];
       this.#index = {
-        spellings,
+        find: substringFinder("value", spellings),
         shortest: Math.min(...spellings.map(({ length }) => length)),
         hint: new RegExp([...new Set(spellings.map(hintOf))].join("|")),
       };

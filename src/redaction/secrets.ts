@@ -1,26 +1,32 @@
-import type { Dialect } from "../core/dialect.js";
-import type { RecordedRequest, RecordedResponse } from "../core/exchange.js";
-import type { Json } from "../core/json.js";
-import { updateAt } from "../core/paths.js";
+import { MIN_SECRET_LENGTH } from "../core/credentials.js";
+import type { Dialect, Route } from "../core/dialect.js";
+import {
+  isEventStream,
+  type RecordedRequest,
+  type RecordedResponse,
+  splitLines,
+  TOOL_METHOD,
+} from "../core/exchange.js";
+import { isObject, type Json, mapStrings } from "../core/json.js";
+import type { Recording } from "../core/recording.js";
+import { splitFrames } from "../core/sse.js";
+import { isPlaceholder, PLACEHOLDER, type Placeholders, REDACTED } from "../matching/placeholders.js";
 import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { anyOf, type Match, patternFinder } from "../matching/search.js";
-import { MIN_VALUE_LENGTH } from "./environment-secrets.js";
-import { findKeyShapes, KEY_SHAPE_HINT } from "./key-shapes.js";
+import { HASHED, type Hider, hideFields, hideReplyFields } from "./credential-fields.js";
+import { environmentSecrets } from "./environment-secrets.js";
+import { findKeyShapes, mayHoldKeyShape } from "./key-shapes.js";
 import { SecretValues } from "./secret-values.js";
 
-/** The same for every secret, so it tells nothing and any key matches any other. */
-export const REDACTED = "[redacted]";
+const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
+const ONLY_HASHED = new RegExp(`^${HASHED.source}$`);
+const ENCODED_PLACEHOLDER = /%5Bredacted(?:(?::|%3A)\d+)?%5D/g;
 
-/** Learning `application/json` from one of these would redact it everywhere. */
-const EVERYDAY_HEADER = /^(accept|content-|user-agent$|mcp-protocol-version$|origin$|referer$)/i;
-
-/** Joins matches that overlap, so that no part of either is left, and spares what is redacted already. */
+/** Joins matches that overlap, so that no part of either is left, and what is hidden already stays whole. */
 function wholeSecrets(matches: Match[], text: string): Match[] {
   const whole: Match[] = [];
   for (const match of matches.sort((a, b) => a.start - b.start)) {
-    const around = text.slice(Math.max(0, match.end - REDACTED.length), match.start + REDACTED.length);
-    if (around.includes(REDACTED)) continue;
     const last = whole.at(-1);
     if (!last || match.start >= last.end) whole.push(match);
     else if (match.end > last.end)
@@ -29,83 +35,207 @@ function wholeSecrets(matches: Match[], text: string): Match[] {
   return whole;
 }
 
+/** Bytes that are text in some older encoding, one character to a byte. Media has control bytes from its start. */
+function asLegacyText(base64: string): string | undefined {
+  const isMedia = Buffer.from(base64.slice(0, 4096), "base64").some((byte) => byte < 9);
+  return isMedia ? undefined : Buffer.from(base64, "base64").toString("latin1");
+}
+
+const asBase64 = (text: string): string => Buffer.from(text, "latin1").toString("base64");
+
+function withoutParameters(query: string, { credentialParameters }: Dialect): string | undefined {
+  const kept = query.split("&").filter((pair) => !credentialParameters?.includes(pair.split("=")[0] ?? ""));
+  return kept.join("&") || undefined;
+}
+
+export interface SecretSettings extends Pick<Rules, "secrets"> {
+  /** Those that the settings came upon: in `.env` files, in upstreams' URLs, and the proxy's token. */
+  foundSecrets?: readonly string[];
+}
+
+/** The door that all output goes through: what the settings and this process's environment know, and `more`. */
+export const secretsOf = (settings: SecretSettings, more: readonly string[] = []): Secrets =>
+  new Secrets(settings, [...environmentSecrets(process.env), ...(settings.foundSecrets ?? []), ...more]);
+
 /** Finds and redacts secrets. It learns the credentials that requests carry. */
 export class Secrets {
+  readonly #patterns: RegExp[];
   readonly #values: SecretValues;
-  readonly #rewriter: Rewriter;
-  /** Goes up with each value learned, so that work done before can be told apart. */
-  generation = 0;
+  readonly #plain: Rewriter;
+  readonly #numbering: Rewriter;
+  readonly #hider: Hider;
 
-  constructor({ secrets = [] }: Rules, environment: readonly string[]) {
-    const values = new SecretValues([
-      ...environment,
-      ...secrets.flatMap((secret) => (secret && typeof secret === "string" ? [secret] : [])),
-    ]);
-    const patterns = secrets.filter((secret) => secret instanceof RegExp);
+  /** With `placeholders`, the secrets in bodies are numbered. */
+  constructor(
+    { secrets = [] }: Pick<Rules, "secrets">,
+    declared: readonly string[],
+    private readonly placeholders?: Placeholders,
+  ) {
+    const listed = secrets.filter((secret) => typeof secret === "string");
+    const values = new SecretValues([...declared, ...listed]);
+    this.#values = values;
+    this.#patterns = secrets.filter((secret) => secret instanceof RegExp);
     const find = anyOf([
+      findHidden,
       findKeyShapes,
       values.find,
-      ...patterns.map((pattern) => patternFinder(String(pattern), pattern)),
+      ...this.#patterns.map((pattern) => patternFinder(String(pattern), pattern)),
     ]);
     const mayHoldBuiltIn = (text: string): boolean =>
-      (text.length >= MIN_VALUE_LENGTH && KEY_SHAPE_HINT.test(text)) || values.mayBeIn(text);
-    this.#values = values;
-    this.#rewriter = {
+      (text.length >= REDACTED.length && mayHoldKeyShape(text)) || values.mayBeIn(text);
+    const plain = (value: string): string => (isPlaceholder(value) ? value : REDACTED);
+    const placeholderFor = (value: string): string => placeholders?.for(value) ?? plain(value);
+    const rewriter = (hide: (value: string) => string): Rewriter => ({
       find: (text) => wholeSecrets(find(text), text),
       // Nothing quick can be said of a user's pattern.
-      mayMatch: patterns.length ? undefined : mayHoldBuiltIn,
-      replace: () => REDACTED,
+      mayMatch: this.#patterns.length ? undefined : mayHoldBuiltIn,
+      replace: ({ value }) => (ONLY_HASHED.test(value) ? value : hide(value)),
       inKeys: true,
-    };
+    });
+    this.#plain = rewriter(plain);
+    this.#numbering = rewriter(placeholderFor);
+    this.#hider = { placeholderFor, learn: (found) => this.learn(found) };
   }
 
-  learn(credentials: Iterable<string>): void {
-    for (const credential of credentials) {
-      const value = credential.replace(/^(Bearer|Basic|Token) +/i, "");
-      if (value.length >= MIN_VALUE_LENGTH && this.#values.learn(value)) this.generation++;
-    }
+  /** Goes up with each new value, so that work done before can be told apart. */
+  get generation(): number {
+    return this.#values.generation;
+  }
+
+  /** The same secrets for one run, which numbers them and keeps what it learns to itself. */
+  forRun(placeholders: Placeholders): Secrets {
+    return new Secrets({ secrets: this.#patterns }, this.#values.all, placeholders);
+  }
+
+  /** As on a machine that knows these values and no others. */
+  knowingOnly(values: readonly string[]): Secrets {
+    return new Secrets({ secrets: this.#patterns }, values, this.placeholders);
+  }
+
+  knows(value: string): boolean {
+    return this.#values.has(value);
+  }
+
+  /** Values that somebody named as secrets. They are never forgotten. */
+  declare(values: Iterable<string>): void {
+    for (const value of values) if (value.length >= MIN_SECRET_LENGTH) this.#values.declare(value);
+  }
+
+  /** Credentials that came with a request. */
+  learn(values: Iterable<string>): void {
+    for (const value of values) if (value.length >= MIN_SECRET_LENGTH) this.#values.learn(value);
   }
 
   text(text: string): string {
-    return rewriteText(text, this.#rewriter);
+    return rewriteText(text, this.#plain);
   }
 
   /** With a dialect, its ciphertext and media are left alone. */
   json<T extends Json | undefined>(value: T, dialect?: Dialect): T {
-    return rewriteJson(value, { ...this.#rewriter, dialect });
+    return rewriteJson(value, { ...this.#numbering, dialect });
   }
 
-  /** Redacts the fields that are credentials by their place, and learns their values. */
-  withoutCredentialFields(request: RecordedRequest, dialect: Dialect): RecordedRequest {
-    if (request.body === undefined) return request;
-    const redact = (value: Json, name: string): Json => {
-      if (typeof value !== "string") return value;
-      if (!EVERYDAY_HEADER.test(name)) this.learn([value]);
-      return REDACTED;
-    };
-    const body = dialect.credentialPaths.reduce<Json>(
-      (rest, path) => updateAt(rest, path, redact),
-      request.body,
-    );
-    return body === request.body ? request : { ...request, body };
+  /** Learns the values of the fields that are credentials by their place. */
+  learnFrom({ body }: RecordedRequest, dialect: Dialect): void {
+    if (body !== undefined) hideFields(body, dialect, { ...this.#hider, placeholderFor: (value) => value });
   }
 
   request(request: RecordedRequest, dialect: Dialect): RecordedRequest {
-    const { encoding, path, query, body } = this.withoutCredentialFields(request, dialect);
+    const { path, headers, body } = request;
+    const query = request.query && withoutParameters(request.query, dialect);
+    const redacted = body === undefined ? body : this.#body(body, request, dialect);
     return {
       ...request,
-      path: this.text(path),
-      query: query && this.text(query),
-      body: encoding === "base64" ? body : this.json(body, dialect),
+      path: this.#address(path),
+      query: query && this.#address(query),
+      headers: rewriteJson(headers, this.#plain),
+      body: redacted,
     };
   }
 
   response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
-    const redacted = rewriteResponse(response, { ...this.#rewriter, dialect });
+    const redacted = response.encoding
+      ? this.#legacyReply(response, dialect)
+      : this.#reply(response, dialect);
     const headers = Object.entries(response.headers).map(([name, value]) => [name, this.text(value)]);
-    return {
-      ...(redacted === response ? response : (dialect.afterRedaction?.(redacted) ?? redacted)),
-      headers: Object.fromEntries(headers),
+    return { ...redacted, headers: Object.fromEntries(headers) };
+  }
+
+  /** Redacts a recording's free text. A pattern may well match a date or a digest, so those are left alone. */
+  remarks<T extends Recording>(recording: T): T {
+    const { summary, note, session, variables, aliases } = recording;
+    return { ...recording, ...rewriteJson({ summary, note, session, variables, aliases }, this.#plain) };
+  }
+
+  /** A stored recording less the secrets that were not known when it was written. */
+  recording(recording: Recording, dialectOf: (route: Route) => Dialect): Recording {
+    if (recording.kind === "tool") {
+      const { input, output, error, toolName } = recording;
+      const content = this.json({ input, output, error }, dialectOf({ method: TOOL_METHOD, path: toolName }));
+      return this.remarks({ ...recording, ...content });
+    }
+    const dialect = dialectOf(recording.request);
+    const request = this.request(recording.request, dialect);
+    return this.remarks({ ...recording, request, response: this.response(recording.response, dialect) });
+  }
+
+  /** A path or a query is no part of the numbering. */
+  #address(text: string): string {
+    const redacted = this.text(text.includes("%5B") ? text.replace(ENCODED_PLACEHOLDER, REDACTED) : text);
+    return redacted.includes("[") ? redacted.replace(new RegExp(PLACEHOLDER, "g"), REDACTED) : redacted;
+  }
+
+  #body(body: Json, { encoding }: RecordedRequest, dialect: Dialect): Json {
+    if (encoding === "base64") return typeof body === "string" ? this.#legacyText(body) : body;
+    const redacted = this.#aroundFields(
+      (hider) => hideFields(body, dialect, hider),
+      (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }),
+    );
+    return encoding === "multipart" && isObject(redacted)
+      ? mapStrings(redacted, (text, field) => (field === "base64" ? this.#legacyText(text) : text))
+      : redacted;
+  }
+
+  /**
+   * Hides the credential fields, and then searches the rest, which may repeat them. The search numbers every
+   * placeholder that it meets, so a field holds a mark until then that leads back to its value.
+   */
+  #aroundFields<T>(hide: (hider: Hider) => T, search: (rest: T, rewriter: Rewriter) => T): T {
+    const marked = new Map<string, string>();
+    const placeholderFor = (value: string): string => {
+      const mark = `[redacted:0${marked.size}]`;
+      marked.set(mark, value);
+      return mark;
     };
+    const rest = hide({ ...this.#hider, placeholderFor });
+    if (marked.size === 0) return search(rest, this.#numbering);
+    const { replace } = this.#numbering;
+    return search(rest, {
+      ...this.#numbering,
+      replace: (match) => replace({ ...match, value: marked.get(match.value) ?? match.value }),
+    });
+  }
+
+  #reply(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+    const redacted = this.#aroundFields(
+      (hider) => hideReplyFields(response, dialect, hider),
+      (rest, rewriter) => rewriteResponse(rest, { ...rewriter, dialect }),
+    );
+    const isSame = redacted === response || redacted.body.join("") === response.body.join("");
+    return isSame ? response : (dialect.afterRedaction?.(redacted) ?? redacted);
+  }
+
+  #legacyText(base64: string): string {
+    const text = asLegacyText(base64);
+    const redacted = text && this.text(text);
+    return redacted && redacted !== text ? asBase64(redacted) : base64;
+  }
+
+  #legacyReply(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+    const text = asLegacyText(response.body.join(""));
+    if (text === undefined) return response;
+    const body = (isEventStream(response) ? splitFrames : splitLines)(text);
+    const redacted = this.#reply({ ...response, encoding: undefined, body }, dialect).body.join("");
+    return redacted === text ? response : { ...response, body: [asBase64(redacted)] };
   }
 }

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http";
+import { credentialsIn } from "../core/credentials.js";
 import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
-import { credentialsIn, decodeRequest } from "../core/request.js";
+import { decodeRequest } from "../core/request.js";
 import type { Client, Incoming } from "../pipeline/call.js";
 import type { Engine } from "../pipeline/engine.js";
 import { serveRequest } from "../pipeline/seen-requests.js";

@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Settings } from "../config/settings.js";
-import { upstreamCredentials, upstreamUrls } from "../config/upstreams.js";
+import { upstreamUrls } from "../config/upstreams.js";
 import { warningsAbout } from "../config/warnings.js";
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
@@ -45,8 +45,7 @@ function proxyApp(parts: ProxyParts): App {
 
 export async function startServer(settings: Settings, hooks: EngineHooks = {}): Promise<ProxyServer> {
   checkBinding(settings);
-  const secrets = [...upstreamCredentials(settings), ...(settings.token ? [settings.token] : [])];
-  const engine = new Engine(settings, { ...hooks, secrets: secrets.filter((secret) => secret.length >= 16) });
+  const engine = new Engine(settings, hooks);
   for (const warning of warningsAbout(settings, process.env)) engine.log(printable(warning));
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings) };
 

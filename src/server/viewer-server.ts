@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Settings } from "../config/settings.js";
-import { openCatalog } from "../dialects/index.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { viewerRoutes } from "../viewer/routes.js";
 import { ANSWERED, createApp, guardedServer, listen, passTo } from "./app.js";
 import { checkBinding } from "./guard.js";
@@ -14,7 +14,7 @@ export async function startViewer(
   resultsDir?: string,
 ): Promise<{ url: string; close(): Promise<void> }> {
   checkBinding(settings);
-  const viewer = viewerRoutes(openCatalog(settings.dir), undefined, resultsDir);
+  const viewer = viewerRoutes(settings.dir, secretsOf(settings), undefined, resultsDir);
   const app = createApp();
   app.get("/", ({ env }) => {
     env.outgoing.writeHead(302, { location: new URL(url).pathname }).end();

@@ -6,13 +6,14 @@ import { type Context, Hono } from "hono";
 import * as z from "zod";
 import { groupBy } from "../core/collections.js";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
-import { asNumber, asString } from "../core/json.js";
+import { asNumber, asString, type Json } from "../core/json.js";
 import { excerpt } from "../core/printable.js";
 import { isFlip, isLoss, LEADERBOARD_FILE, type Leaderboard, ROWS_FILE } from "../evals/results.js";
 import { readRows } from "../evals/row-files.js";
 import { contentText, messageText } from "../evals/rows/message-text.js";
 import { type EvaluationRow, type Message, validScore } from "../evals/rows/schema.js";
 import { mean } from "../evals/statistics.js";
+import type { Secrets } from "../redaction/secrets.js";
 import { numberIn, pageOf } from "./paging.js";
 import type {
   CellView,
@@ -106,7 +107,7 @@ function cellView(runs: EvaluationRow[], first: EvaluationRow): CellView {
 }
 
 /** Each but the list takes `?evaluation=`, which is looked up among the folders found and never used as a path. */
-export function resultsRoutes(resultsDir: string): Hono {
+export function resultsRoutes(resultsDir: string, secrets: Secrets): Hono {
   const dir = resolve(resultsDir);
   const findIds = async (): Promise<string[]> => {
     const files = await readdir(dir, { recursive: true }).catch(() => []);
@@ -129,7 +130,11 @@ export function resultsRoutes(resultsDir: string): Hono {
   const rowsIn = async (folder: string): Promise<Map<string, EvaluationRow[]>> => {
     const path = join(folder, ROWS_FILE);
     const stamp = `${path} ${(await stat(path).catch(() => undefined))?.ctimeMs}`;
-    if (open?.stamp !== stamp) open = { stamp, byKey: readRows(path).then((rows) => groupBy(rows, keyOf)) };
+    if (open?.stamp !== stamp)
+      open = {
+        stamp,
+        byKey: readRows(path).then((rows) => groupBy(secrets.json(rows as Json) as EvaluationRow[], keyOf)),
+      };
     return open.byKey;
   };
 

@@ -1,8 +1,9 @@
 import { Hono } from "hono";
 import { errorBody, kindOfError, messageOf, RespoolError } from "../core/errors.js";
+import { openRedacted } from "../dialects/index.js";
 import { RESULTS_DIR } from "../evals/results.js";
 import type { Engine } from "../pipeline/engine.js";
-import type { Catalog } from "../store/catalog.js";
+import type { Secrets } from "../redaction/secrets.js";
 import type { SessionListing } from "../store/listing.js";
 import { ASSETS, assetResponse, PAGE_HEADERS } from "./assets.js";
 import { missView } from "./miss-view.js";
@@ -38,7 +39,8 @@ function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir" | "live"> 
  * The page, at `/_respool/ui`, and its data. No route changes anything.
  * The data is under `/_respool/viewer/`, because the guard lets other sites link to anything under `ui`.
  */
-export function viewerRoutes(catalog: Catalog, engine?: Engine, resultsDir = RESULTS_DIR): Hono {
+export function viewerRoutes(dir: string, secrets: Secrets, engine?: Engine, resultsDir = RESULTS_DIR): Hono {
+  const catalog = openRedacted(dir, secrets);
   const search = new Search();
   const traffic = engine && watchTraffic(engine);
   const app = new Hono().basePath("/_respool");
@@ -65,8 +67,8 @@ export function viewerRoutes(catalog: Catalog, engine?: Engine, resultsDir = RES
     const found = await search.sessions(sessions, context.req.query("q") ?? "");
     return context.json(pageOf(found, 0, numberIn(context, "limit") || undefined));
   });
-  app.route("/viewer", sessionRoutes(catalog));
-  app.route("/viewer", resultsRoutes(resultsDir));
+  app.route("/viewer", sessionRoutes(catalog, secrets));
+  app.route("/viewer", resultsRoutes(resultsDir, secrets));
 
   if (traffic)
     app.get("/viewer/traffic", (context) => context.json(traffic.after(numberIn(context, "after") ?? 0)));

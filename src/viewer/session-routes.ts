@@ -1,11 +1,11 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { type Context, Hono } from "hono";
 import { RespoolError } from "../core/errors.js";
-import { jsonLine } from "../evals/row-files.js";
+import { redactedLines } from "../evals/row-files.js";
 import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
+import type { Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import { existingSession } from "../store/find-session.js";
+import { serializeRecording } from "../store/format.js";
 import type { SessionListing } from "../store/listing.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import { numberIn, pageOf } from "./paging.js";
@@ -57,7 +57,7 @@ const recordingRows = ({ current, obsolete }: SessionListing): RecordingRow[] =>
 ];
 
 /** Each takes `?session=`, since a name may hold any character. */
-export function sessionRoutes(catalog: Catalog): Hono {
+export function sessionRoutes(catalog: Catalog, secrets: Secrets): Hono {
   const readings = new Readings();
   const digestOf = ({ req }: Context): Promise<SessionListing> =>
     catalog.session(req.query("session") ?? DEFAULT_SESSION);
@@ -102,7 +102,7 @@ export function sessionRoutes(catalog: Catalog): Hono {
     if (rows.length === 0)
       throw new RespoolError("no_rows", "This session holds no conversation to make a row of.", 404);
     const headers = { "content-type": "application/jsonl", "content-disposition": "attachment" };
-    return new Response(new Blob(rows.map(jsonLine)), { headers });
+    return new Response(new Blob([...redactedLines(rows, secrets)]), { headers });
   });
 
   app.get("/recordings", async (context) =>
@@ -120,11 +120,10 @@ export function sessionRoutes(catalog: Catalog): Hono {
       eventsView(recordingIn(...fileOf(context)), numberIn(context, "offset"), context.req.query("filter")),
     ),
   );
-  app.get("/file", async (context) => {
-    const [session, file] = fileOf(context);
-    recordingIn(session, file);
+  app.get("/file", (context) => {
+    const recording = recordingIn(...fileOf(context));
     const headers = { "content-type": "application/json", "content-disposition": "attachment" };
-    return new Response(await readFile(join(session.folder, file)), { headers });
+    return new Response(serializeRecording(recording), { headers });
   });
   return app;
 }

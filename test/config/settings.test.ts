@@ -68,6 +68,6 @@ test("secrets that the app loads from a .env file are redacted too, however it w
       '\ufeffACME_TOKEN="zzzzyyyyxxxxwwww1234"\r\n# A note\r\nGREETING=good-morning-to-everybody\r\n',
     ".env.test": "export DB_PASSWORD=correct-horse-battery\r\nSHORT_KEY=test\r\n",
   });
-  const { secrets } = await resolveSettings({ secrets: ["mine"] }, { root });
-  expect(secrets).toEqual(["mine", "zzzzyyyyxxxxwwww1234", "correct-horse-battery"]);
+  const { secrets, foundSecrets } = await resolveSettings({ secrets: ["mine"] }, { root });
+  expect([...secrets, ...foundSecrets]).toEqual(["mine", "zzzzyyyyxxxxwwww1234", "correct-horse-battery"]);
 });

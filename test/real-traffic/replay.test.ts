@@ -59,10 +59,13 @@ test.skipIf(!trafficDir)(
 
     // A false positive in a request would still replay, so the files are read too.
     const redactedLines = files.flatMap(
-      (file) => readFileSync(join(dir, file), "utf8").match(/^.*\[redacted\].*$/gm) ?? [],
+      (file) => readFileSync(join(dir, file), "utf8").match(/^.*\[(redacted|hidden:).*$/gm) ?? [],
     );
     expect(new Set(redactedLines.map((line) => line.trim()))).toEqual(
-      new Set(['"authorization": "[redacted]"', '"custom-header-key": "[redacted]"']),
+      new Set([
+        '"authorization": "[redacted]"',
+        expect.stringMatching(/^"custom-header-key": "\[hidden:\w+\]"$/),
+      ]),
     );
   },
 );

@@ -19,6 +19,24 @@ const PREFIXES =
   "sk- sk-proj- sk-ant- gsk_ xai- hf_ npm_ ek_ ghp_ gho_ ghu_ ghs_ ghr_ fw_ whsec_ sk_live_ rk_test_ github_pat_ glpat- xoxb- xoxp-";
 const KEYS = [
   ...PREFIXES.split(" ").map((prefix) => prefix + RUN),
+  ...[
+    "AQ.",
+    "ya29.",
+    "ya29.c.",
+    "GOCSPX-",
+    "pplx-",
+    "r8_",
+    "csk-",
+    "pcsk_",
+    "lsv2_pt_",
+    "tvly-",
+    "nvapi-",
+    "bedrock-api-key-",
+  ].map((prefix) => prefix + RUN),
+  `whsec_Zq81+/${RUN}=`,
+  `ABSK${RUN}+/${RUN}==`,
+  `bedrock-api-key-Y+${RUN}`,
+  `${RUN}${RUN.slice(0, 12)}JQQJ99${RUN.slice(0, 26)}`,
   ...["AKIA", "ASIA"].map((prefix) => prefix + "Q7".repeat(8)),
   `AIza${RUN.slice(0, 35)}`,
   `eyJ${RUN}.eyJ${RUN}.${RUN}`,
@@ -39,6 +57,8 @@ test("well-known keys are redacted in text, in URLs, in JSON inside strings and 
 test("text that only resembles a key stays", () => {
   const texts = [
     `task-${RUN}`,
+    "sk-learn-RandomForestClassifier",
+    "https://shop.test/?sig=REDACTED&sp=r",
     "https://news.test/gsk-boosts-its-outlook-for-the-year",
     "sk-hynix-reports-record-profit",
   ];
@@ -106,7 +126,7 @@ test.for([
   expect(live).toBe(`You said ${secret}`);
   expect(everythingIn(dir).toLowerCase()).not.toContain(secret.toLowerCase());
   expect(everythingIn(dir)).not.toContain("ACME_TOKEN");
-  expect(await replay()).toBe("You said [redacted]");
+  expect(await replay()).toBe(live);
 });
 
 test("the request's own credential is redacted, and replay hits with another key or none", async () => {

@@ -51,6 +51,7 @@ export const gemini: Dialect = {
   isToolResult: (path) => /^contents\[\d+\]\.parts\[\d+\]\.functionResponse\b/.test(path),
 
   credentialPaths: CREDENTIAL_PATHS,
+  credentialParameters: ["key"],
   fields: FIELDS,
   textDeltas: partDeltas,
   repeatableParts: (response) => [foldContent(response) ?? response.body.join("")],

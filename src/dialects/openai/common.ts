@@ -13,7 +13,7 @@ import {
 import { eventsOf } from "../../core/sse.js";
 import { inputItems, textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
-import { CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
+import { CREDENTIAL_PATHS, REPLY_CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
 import { foldResponseEvents, foldWith, readOtherCall } from "./replies.js";
 import {
   doneItems,
@@ -90,6 +90,7 @@ export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
   isToolResult: (path) => /^input\[\d+\]\.output\b/.test(path),
 
   credentialPaths: CREDENTIAL_PATHS,
+  replyCredentialPaths: REPLY_CREDENTIAL_PATHS,
   fields: FIELDS,
   textDeltas: typedDeltas,
   isMediaFrame: isAudioDelta,

@@ -1,41 +1,59 @@
-import { asObject, isObject, type Json, type JsonObject, omit } from "../../core/json.js";
+import { isCredentialName } from "../../core/credentials.js";
+import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json.js";
 import { parsePath, updateAt } from "../../core/paths.js";
+import { isPlaceholder } from "../../matching/placeholders.js";
 
-const TOOLS = ["tools[*]", "input[*].tools[*]", "session.tools[*]"];
+const TOOLS = ["tools[*]", "input[*].tools[*]", "session.tools[*]", "agent.tools[*]"];
+
+/** What tells the upstream how to reach an MCP server: the tool itself, or in the Agents API its transport. */
+const CONNECTIONS = TOOLS.flatMap((tool) => [tool, `${tool}.transport`]);
 
 const DOMAIN_SECRETS = "network_policy.domain_secrets[*].value";
 
-const IN_TOOL = [
-  "authorization",
-  "headers.*",
-  `container.${DOMAIN_SECRETS}`,
-  `environment.${DOMAIN_SECRETS}`,
+const IN_TOOLS = [
+  ...CONNECTIONS.flatMap((connection) => [`${connection}.authorization`, `${connection}.headers.*`]),
+  ...TOOLS.flatMap((tool) => [
+    `${tool}.container.${DOMAIN_SECRETS}`,
+    `${tool}.environment.${DOMAIN_SECRETS}`,
+  ]),
 ];
 
-export const CREDENTIAL_PATHS = [
-  "api_key",
-  DOMAIN_SECRETS,
-  ...TOOLS.flatMap((tool) => IN_TOOL.map((field) => `${tool}.${field}`)),
+const IN_VAULT = [
+  "token",
+  "access_token",
+  "secret_value",
+  "refresh.refresh_token",
+  "refresh.token_endpoint_auth.client_secret",
+].map((field) => `auth.${field}`);
+
+export const CREDENTIAL_PATHS = ["api_key", DOMAIN_SECRETS, ...IN_TOOLS, ...IN_VAULT].map(parsePath);
+
+/** Replies repeat a request's tools, an error on a WebSocket brings its HTTP headers, and some routes issue a secret. */
+export const REPLY_CREDENTIAL_PATHS = [
+  ...["", "response.", "session.", "data[*]."].flatMap((holder) => IN_TOOLS.map((path) => holder + path)),
+  "headers.*",
+  "error.headers.*",
+  "client_secret",
+  "signing_secret",
 ].map(parsePath);
 
 const TOOL_PATHS = TOOLS.map(parsePath);
 
-function updateTools(body: Json, update: (tool: JsonObject) => Json): Json {
-  return TOOL_PATHS.reduce(
-    (value, path) => updateAt(value, path, (tool) => (isObject(tool) ? update(tool) : tool)),
-    body,
+function withoutOwnCredentials(connection: Json): Json {
+  if (!isObject(connection)) return connection;
+  if (connection.transport)
+    connection = { ...connection, transport: withoutOwnCredentials(connection.transport) };
+  if (connection.authorization === undefined && connection.headers === undefined) return connection;
+  const headers = Object.entries(asObject(connection.headers) ?? {}).filter(
+    ([name, value]) => !isPlaceholder(asString(value) ?? "") && !isCredentialName(name),
   );
+  const rest = omit(connection, ["authorization", "headers"]);
+  return headers.length ? { ...rest, headers: Object.fromEntries(headers) } : rest;
 }
-
-const CREDENTIAL_HEADER = /auth|key|token|secret|cookie|password|signature/i;
 
 /** A machine without the token leaves its field out, and must still match. */
 export const withoutCredentials = (body: JsonObject): Json =>
-  updateTools(omit(body, ["api_key"]), (tool) => {
-    if (tool.authorization === undefined && tool.headers === undefined) return tool;
-    const headers = Object.entries(asObject(tool.headers) ?? {}).filter(
-      ([name]) => !CREDENTIAL_HEADER.test(name),
-    );
-    const rest = omit(tool, ["authorization", "headers"]);
-    return headers.length ? { ...rest, headers: Object.fromEntries(headers) } : rest;
-  });
+  TOOL_PATHS.reduce<Json>(
+    (rest, path) => updateAt(rest, path, withoutOwnCredentials),
+    omit(body, ["api_key"]),
+  );

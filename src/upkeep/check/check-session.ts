@@ -1,15 +1,16 @@
 import { RespoolError } from "../../core/errors.js";
 import { plural, quoted } from "../../core/printable.js";
 import type { Recording } from "../../core/recording.js";
-import { toolData } from "../../dialects/generic/index.js";
+
 import { dialectOf } from "../../dialects/index.js";
 import { differences } from "../../matching/diff.js";
 import { identifyRequest } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
-import { Secrets } from "../../redaction/secrets.js";
-import { fileName, MANIFEST_FILE, parseFileName } from "../../store/names.js";
-import { Rescrubber, redactRemarks } from "../rekey/rescrub.js";
+import { type Secrets, secretsOf } from "../../redaction/secrets.js";
+import { fileName, MANIFEST_FILE, parseFileName, sessionFolder } from "../../store/names.js";
+import { safeSessionName } from "../../store/redacted-store.js";
+import { Rescrubber } from "../rekey/rescrub.js";
 import { DAY } from "./age.js";
 import { Chains } from "./chains.js";
 import type { Target } from "./targets.js";
@@ -22,24 +23,14 @@ export interface Problem {
 type Fault = Omit<Problem, "file">;
 
 export interface CheckOptions {
-  /** The values of secret-named environment variables. */
-  secrets: readonly string[];
   maxAgeMs?: number;
 }
 
-/** Where the first secret stands. */
+/** Where a secret stands: whatever the door would take out. A summary only repeats what is elsewhere, so it comes last. */
 function findSecret(recording: Recording, secrets: Secrets): string | undefined {
-  const { kind } = recording;
-  const content =
-    kind === "http"
-      ? {
-          request: secrets.request(recording.request, dialectOf(recording.request)),
-          response: secrets.response(recording.response, dialectOf(recording.request)),
-        }
-      : secrets.json({ input: recording.input, output: recording.output, error: recording.error }, toolData);
-  const paths = (redacted: Recording): string | undefined =>
-    differences(recording, redacted).next().value?.path;
-  return paths({ ...recording, ...content }) ?? paths(redactRemarks(recording, secrets));
+  const redacted = secrets.recording(recording, dialectOf);
+  const placeIn = (other: Recording): string | undefined => differences(recording, other).next().value?.path;
+  return placeIn({ ...redacted, summary: recording.summary }) ?? placeIn(redacted);
 }
 
 async function versionToday(recording: Recording, rules: Rules): Promise<string | undefined> {
@@ -60,10 +51,10 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
 export async function checkSession(
   { session, files }: Target,
   rules: Rules,
-  { secrets: values, maxAgeMs }: CheckOptions,
+  { maxAgeMs }: CheckOptions,
 ): Promise<{ recordings: number; problems: Problem[] }> {
-  const secrets = new Secrets(rules, values);
-  const rescrubber = new Rescrubber(rules, values);
+  const secrets = secretsOf(rules);
+  const rescrubber = new Rescrubber(rules);
   const problems: Problem[] = [];
   const obsolete = new Set<string>();
   const chains = new Chains(session, obsolete);
@@ -116,6 +107,12 @@ export async function checkSession(
     for (const file of session.readManifest()?.obsolete ?? []) obsolete.add(file);
   } catch (error) {
     if (files.includes(MANIFEST_FILE)) report(MANIFEST_FILE, error);
+  }
+  const name = session.name;
+  if (secrets.text(name) !== name) {
+    const safe = safeSessionName(name, secrets);
+    const message = `Its session's name holds a secret. Move the folder to ${sessionFolder(safe)}, run \`respool rekey\`, and revoke the secret if it was shared.`;
+    problems.push({ file: secrets.text(name), kind: "secret", message });
   }
   const recordings = files.filter((file) => file !== MANIFEST_FILE);
   for (const file of recordings) {

@@ -4,7 +4,7 @@ import { bodyOf, type RecordedResponse } from "../../core/exchange.js";
 import { excerpt } from "../../core/printable.js";
 import type { TurnReading } from "../../core/turn.js";
 import { readTurn } from "../../dialects/index.js";
-import { REDACTED } from "../../redaction/secrets.js";
+import { PLACEHOLDER, REDACTED } from "../../matching/placeholders.js";
 import { type Answer, answerOf, isAnswered } from "./answer.js";
 import { type Change, changesBetween } from "./changes.js";
 import type { PlannedCall } from "./plan.js";
@@ -49,7 +49,7 @@ export async function compareCall(call: PlannedCall, sender: Sender): Promise<Co
     const text = serialize(bodyOf(prepared.request), request.exactIntegers);
     notes = [
       ...prepared.notes,
-      ...(text.includes(REDACTED) ? [`sent with ${REDACTED} in place of a secret`] : []),
+      ...(PLACEHOLDER.test(text) ? [`sent with ${REDACTED} in place of a secret`] : []),
     ];
     return sender.send(prepared.request, text);
   };

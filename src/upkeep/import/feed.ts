@@ -1,8 +1,9 @@
 import type { Settings } from "../../config/settings.js";
 import { destinationOf } from "../../config/upstreams.js";
 import { groupBy } from "../../core/collections.js";
+import { credentialsIn } from "../../core/credentials.js";
 import { recordedResponse } from "../../core/exchange.js";
-import { credentialsIn, decodeRequest } from "../../core/request.js";
+import { decodeRequest } from "../../core/request.js";
 import { dialectOf } from "../../dialects/index.js";
 import type { Client, Incoming } from "../../pipeline/call.js";
 import type { Engine } from "../../pipeline/engine.js";

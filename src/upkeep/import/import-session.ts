@@ -3,7 +3,6 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Settings } from "../../config/settings.js";
-import { upstreamCredentials } from "../../config/upstreams.js";
 import { RespoolError } from "../../core/errors.js";
 import { pauseIfBusy } from "../../core/pause.js";
 import type { Recording } from "../../core/recording.js";
@@ -11,6 +10,7 @@ import { readTurn } from "../../dialects/index.js";
 import { Engine } from "../../pipeline/engine.js";
 import type { Run } from "../../pipeline/run.js";
 import { FolderStore } from "../../store/folder-store.js";
+import { withSafeNames } from "../../store/redacted-store.js";
 import { Bodies } from "./bodies.js";
 import { readCassette } from "./cassette.js";
 import { readSource } from "./document.js";
@@ -99,12 +99,12 @@ export async function importSession(
   const cleanUp = (): void => rmSync(dir, { recursive: true, force: true });
   process.once("exit", cleanUp);
   try {
-    const secrets = upstreamCredentials(settings).filter((secret) => secret.length >= 16);
-    const engine = new Engine({ ...settings, dir }, { secrets });
+    const engine = new Engine({ ...settings, dir });
     const run = engine.open({ session, mode: "record", note: "Imported" });
     const importer = new Importer(engine, run, settings);
     for (const path of files) await importer.add(path);
-    const merged = await merge(run.session, importer.staged, new FolderStore(settings.dir).session(session));
+    const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
+    const merged = await merge(run.session, importer.staged, target);
     return { session, files, ...merged, skipped: importer.skipped, otherHosts: [...importer.otherHosts] };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;

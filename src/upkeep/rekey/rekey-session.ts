@@ -47,11 +47,11 @@ function renamedManifest(manifest: Manifest, { names }: Naming): Manifest {
 export function rekeySession(
   session: SessionStore,
   rules: Rules,
-  { secrets, dryRun }: { secrets: readonly string[]; dryRun: boolean },
+  { dryRun }: { dryRun: boolean },
 ): Promise<SessionRekeyed> {
-  if (dryRun) return rekey(session, rules, secrets);
+  if (dryRun) return rekey(session, rules);
   const attempt = (left: number): Promise<SessionRekeyed> =>
-    rekey(session, rules, secrets, session.beginRewrite()).catch((error: unknown) => {
+    rekey(session, rules, session.beginRewrite()).catch((error: unknown) => {
       // A proxy recorded over one of the files.
       if (left > 0 && kindOfError(error).code === "changed_meanwhile") return attempt(left - 1);
       throw error;
@@ -63,11 +63,11 @@ export function rekeySession(
 async function rekey(
   session: SessionStore,
   rules: Rules,
-  secrets: readonly string[],
+
   staging?: Rewrite,
 ): Promise<SessionRekeyed> {
   const manifest = (staging ?? session).readManifest();
-  const rescrubber = new Rescrubber(rules, secrets);
+  const rescrubber = new Rescrubber(rules);
 
   const candidates: (Candidate & { rewritten: boolean })[] = [];
   const pinned: string[] = [];

@@ -14,7 +14,7 @@ import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { identifyStored, pinIfNeeded } from "../../pipeline/identify-stored.js";
 import { Scrubber, toolRequest } from "../../redaction/scrubber.js";
-import type { Secrets } from "../../redaction/secrets.js";
+import { secretsOf } from "../../redaction/secrets.js";
 import { summarizeHttp, summarizeTool } from "../../transcript/summary.js";
 
 export interface Rescrubbed {
@@ -35,12 +35,6 @@ function aliasesIn(written: () => Json | undefined, { aliases }: Recording): Rec
   return kept.length ? Object.fromEntries(kept) : undefined;
 }
 
-/** Redacts a recording's free text. A pattern may well match a date or a digest, so those are left alone. */
-export function redactRemarks<T extends Recording>(recording: T, secrets: Secrets): T {
-  const { summary, note, variables, aliases } = recording;
-  return { ...recording, ...secrets.json({ summary, note, variables, aliases }) };
-}
-
 /**
  * Takes one session's stored recordings through today's rules, as if they were being recorded again.
  * Give it them in the order of their run, so that a sanitized value is followed into later requests.
@@ -50,11 +44,8 @@ export class Rescrubber {
   readonly #scrubber: Scrubber;
   readonly #key1Secrets: Key1Secrets;
 
-  constructor(
-    private readonly rules: Rules,
-    environmentSecrets: readonly string[],
-  ) {
-    this.#scrubber = new Scrubber(rules, environmentSecrets, dialectOf, () => this.#recent);
+  constructor(private readonly rules: Rules & { key1Values?: readonly string[] }) {
+    this.#scrubber = new Scrubber(rules, secretsOf(rules), dialectOf, () => this.#recent);
     this.#key1Secrets = new Key1Secrets(rules);
   }
 
@@ -64,7 +55,7 @@ export class Rescrubber {
     let result = stored.kind === "http" ? await this.#http(stored) : await this.#tool(stored);
     if (upgrades) result.recording.respool = FORMAT_VERSION;
     else if (stored.respool === 1) result = await this.#keptInFormat1(result, byKey1);
-    const recording = redactRemarks(result.recording, this.#scrubber.secrets);
+    const recording = this.#scrubber.secrets.remarks(result.recording);
     if (this.#recent.push(recording) > RECENT_RECORDINGS) this.#recent.shift();
     return { ...result, recording };
   }
@@ -72,7 +63,10 @@ export class Rescrubber {
   async #key1(stored: Recording): Promise<Identity> {
     const request = await this.#scrubber.unredacted(await this.#keyedRequest(stored));
     const historyDigest = stored.kind === "http" ? stored.conversation?.held : undefined;
-    const redacted = this.#key1Secrets.redact(request, key1EnvironmentValues(process.env));
+    const redacted = this.#key1Secrets.redact(request, [
+      ...key1EnvironmentValues(process.env),
+      ...(this.rules.key1Values ?? []),
+    ]);
     return key1(redacted, this.rules, { historyDigest, stored });
   }
 

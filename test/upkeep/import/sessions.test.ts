@@ -82,7 +82,7 @@ test("imports are sanitized and keyed by the config, like any recording", async 
   expect(everythingIn(dir)).not.toMatch(/unusual|ann@|acme-1|sk-proj|a-cookie|a-key-in/);
   const { openai } = await proxy({ dir, ...rules });
   const response = await openai.responses.stream({ model: "gpt-5", input: asked("ord_2") }).finalResponse();
-  expect(response.output[0].content[0].text).toBe("Sent ord_2 with [redacted] to someone");
+  expect(response.output[0].content[0].text).toBe("Sent ord_2 with [redacted:3] to someone");
 });
 
 test("refusals are answers, and passing errors are kept only with recordErrors", async () => {

@@ -25,8 +25,7 @@ vi.mock("node:fs", async (importOriginal) => {
   };
 });
 
-const rekey = (dir, rules) =>
-  rekeySession(new FolderStore(dir).session("shop"), rules, { secrets: [], dryRun: false });
+const rekey = (dir, rules) => rekeySession(new FolderStore(dir).session("shop"), rules, { dryRun: false });
 const manifestOf = (dir) => new FolderStore(dir).session("shop").readManifest();
 const inOrder =
   (...apps) =>
@@ -146,7 +145,7 @@ test("the turns of a conversation still follow each other after their keys and r
   const rules = { variables: { day: "date" }, secrets: [/acme-\d/] };
 
   expect((await rekey(dir, rules)).collisions).toEqual([]);
-  expect(await replay(app("2026-03-31"), rules)).toEqual(["[redacted] is turn 1", "[redacted] is turn 2"]);
+  expect(await replay(app("2026-03-31"), rules)).toEqual(["[redacted] is turn 1", "[redacted:2] is turn 2"]);
 });
 
 test("a tool whose arguments a new sanitize hides keeps matching them, then and after later rekeys", async () => {

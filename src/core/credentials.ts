@@ -1,0 +1,82 @@
+// Which named values are credentials. A name alone never decides: `page_token` and `FIRST_PASS_MODEL` hold none.
+
+/** Shorter values, such as the key `test`, would also match ordinary words. */
+export const MIN_SECRET_LENGTH = 16;
+
+const SEGMENT = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g;
+const NO_WORD = /[\da-f]{16}|[a-z]{21}|[A-Z]{21}|[A-Za-z\d]{40}|[\da-f]{8}(-[\da-f]{4}){3}/;
+
+/** Whether a machine made it up. Letters, capitals and digits then take turns far more often than in a name. */
+export function looksRandom(value: string): boolean {
+  if (value.length < MIN_SECRET_LENGTH || /\s/.test(value)) return false;
+  if (NO_WORD.test(value)) return true;
+  const pieces = value.match(/[A-Za-z\d]+/g) ?? [];
+  const turns = (piece: string): number => (piece.match(SEGMENT)?.length ?? 1) - 1;
+  const all = pieces.reduce((sum, piece) => sum + turns(piece), 0);
+  return (
+    all >= Math.max(5, value.length / 6) ||
+    pieces.some((piece) => piece.length >= 12 && turns(piece) >= piece.length / 4)
+  );
+}
+
+const ADDRESS = /^[\w+]+:\/\/|^(\.{0,2}\/|~\/|[A-Z]:\\).*(\.\w{2,5}|[\\/][a-z_.-]+)$/;
+const VERSIONED_NAME = /^[\w/:.-]*[a-z][-/]?(\d\d?[a-z]?[-.][a-z\d]|20\d\d-?[01]\d-?[0-3]\d$)/i;
+const SETTING = /^[A-Za-z]+[_ -][A-Za-z]+$|^<.*>$|^\$\{.*\}$|^(true|false)$/;
+
+/** Whether a person may have chosen it for a password. A model's name, a setting, a path or a URL is none. */
+export const looksLikePassphrase = (value: string): boolean =>
+  value.length >= MIN_SECRET_LENGTH &&
+  !ADDRESS.test(value) &&
+  !SETTING.test(value) &&
+  !(/[-/].*-/.test(value) && VERSIONED_NAME.test(value.slice(0, 200)));
+
+const snakeCase = (name: string): string => name.replace(/([a-z])([A-Z])/g, "$1_$2").replaceAll("-", "_");
+
+const SURE_NAME =
+  /((API|SECRET|ACCESS|PRIVATE|MASTER|SIGNING|ENCRYPTION|SUBSCRIPTION)_?KEY|(ACCESS|AUTH|API|BEARER|REFRESH|SECURITY|SESSION)_?TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PWD|_PASS|AUTHORIZATION|COOKIE)S?_?\d*$/i;
+const DOUBTFUL_NAME =
+  /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PWD|CREDENTIAL|SIGNATURE|(^|_)(PASS|PAT|AUTH|DSN|SIG))S?\d*(_|$)/i;
+const NAMES_SOMETHING_ELSE =
+  /_(FILE|PATH|DIR|SOCK|URL|URI|HOST|DOMAIN|NAME|ID|TYPE|MODEL|VERSION)$|^(npm_package_|GIT_CONFIG_KEY_)|(^|_)(PAGE|PAGING|PAGINATION|NEXT|CONTINUATION|CURSOR|SYNC|RESUME|IDEMPOTENCY|WEBSOCKET|CACHE|PARTITION|SORT|ROUTING|OBJECT)_?(KEY|TOKEN)$/i;
+
+export const isCredentialName = (name: string): boolean => SURE_NAME.test(snakeCase(name));
+
+const withoutScheme = (value: string): string => value.replace(/^(Bearer|Basic|Token) +/i, "");
+
+/** Whether the value is one to search for wherever it may stand. */
+export function isSecretValue(given: string, value: string): boolean {
+  const name = snakeCase(given);
+  if (NAMES_SOMETHING_ELSE.test(name)) return false;
+  const isSure = SURE_NAME.test(name);
+  if (!isSure && !DOUBTFUL_NAME.test(name)) return false;
+  if (looksRandom(value)) return !ADDRESS.test(value) || (isSure && value.includes("://"));
+  return (isSure || /TOKEN_?\d*$/i.test(name)) && looksLikePassphrase(value);
+}
+
+/**
+ * Whether a header or a query parameter says who is calling, and so is neither stored nor part of a key.
+ * Under a name such as `api-key` a suite's stand-in `test` does too, though it is no secret to search for.
+ */
+export const saysWhoIsCalling = (name: string, value: string): boolean =>
+  isCredentialName(name) || isSecretValue(name, withoutScheme(value));
+
+// Spares the common headers the tests above.
+const MAY_BE_CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|credential|^openai-(org|proj)/i;
+
+/** The secrets among the values of headers or query parameters. */
+export function credentialsIn(fields: Iterable<[string, string | string[] | undefined]>): string[] {
+  const credentials: string[] = [];
+  for (const [name, field] of fields) {
+    if (typeof field !== "string" || field.length < MIN_SECRET_LENGTH || !MAY_BE_CREDENTIAL.test(name))
+      continue;
+    if (/^(set-)?cookie$/i.test(name)) {
+      const values = field.split(/; */).map((pair) => pair.slice(pair.indexOf("=") + 1));
+      credentials.push(...values.filter(looksRandom));
+      continue;
+    }
+    const value = withoutScheme(field);
+    if (/^openai-(org|proj)/i.test(name) ? value.length >= MIN_SECRET_LENGTH : isSecretValue(name, value))
+      credentials.push(value);
+  }
+  return credentials;
+}

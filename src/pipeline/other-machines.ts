@@ -1,0 +1,104 @@
+// A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
+import { LRUCache } from "lru-cache";
+import type { Recording } from "../core/recording.js";
+import type { Identity } from "../matching/identity.js";
+import { REDACTED } from "../matching/placeholders.js";
+import type { Rules } from "../matching/rules.js";
+import { type Blanks, blanksIn, mayStandIn, valuesIn } from "../redaction/blanks.js";
+import type { Secrets } from "../redaction/secrets.js";
+import { fileName, parseFileName } from "../store/names.js";
+import { identifyStored } from "./identify-stored.js";
+import type { Run } from "./run.js";
+import type { StandIn } from "./stand-ins.js";
+
+/** Where one recording has secrets. */
+interface Outline {
+  stem: string;
+  blanks: Blanks[];
+  hasPassphrase: boolean;
+}
+
+const MAX_CACHED_CHARACTERS = 16 * 1024 * 1024;
+const cached = new WeakMap<Rules, LRUCache<string, Outline[]>>();
+const ofRun = new WeakMap<Run, Promise<Outline[]>>();
+
+async function outlineOf({ session, rules }: Run, file: string): Promise<Outline[]> {
+  const recording = session.readIfSound(file);
+  if (!recording?.variables?.[REDACTED]) return [];
+  // A callback that cannot handle an old recording must not fail this call.
+  const keyed = (await identifyStored(recording, rules).catch(() => undefined))?.keyed;
+  const stem = parseFileName(file)?.stem ?? "";
+  return [{ stem, blanks: blanksIn(keyed), hasPassphrase: recording.passphrase === true }];
+}
+
+async function readOutlines(run: Run): Promise<Outline[]> {
+  const { session, rules } = run;
+  const cache =
+    cached.get(rules) ??
+    new LRUCache<string, Outline[]>({
+      maxSize: MAX_CACHED_CHARACTERS,
+      sizeCalculation: (outlines, name) => name.length + JSON.stringify(outlines).length,
+    });
+  cached.set(rules, cache);
+  const outlines: Outline[] = [];
+  for (const file of session.files()) {
+    if (parseFileName(file)?.take !== 1) continue;
+    const name = `${session.folder}/${file} ${session.stamp(file)}`;
+    const own = cache.get(name) ?? (await outlineOf(run, file));
+    cache.set(name, own);
+    outlines.push(...own);
+  }
+  return outlines;
+}
+
+const keyOf = ({ stem, variables }: Identity): StandIn => ({ stem, variables });
+
+/** A variable may have matched a secret that this machine does not know. */
+const unbound = (text: string, { variables }: Identity): string =>
+  text.replace(/\{\{(\w+):(\d+)\}\}/g, (mark, name, number) => variables?.[name]?.[number - 1] ?? mark);
+
+/**
+ * For a call without a recording: the identity that it has where other secrets are known, if that one is recorded.
+ * The run learns the secrets that the recording shows it.
+ * Only an equal key counts, so a guess that is wrong serves nothing.
+ */
+async function asOnOtherMachine(
+  run: Run,
+  identify: (secrets: Secrets) => Promise<Identity>,
+): Promise<StandIn[]> {
+  const { secrets, placeholders } = run.scrubber;
+  if (!ofRun.has(run)) ofRun.set(run, readOutlines(run));
+  const outlines = (await ofRun.get(run)) ?? [];
+  if (outlines.length === 0 && placeholders.isEmpty) return [];
+
+  const bare = await identify(secrets.knowingOnly([]));
+  if (run.session.stamp(fileName(bare.stem, 1))) return [keyOf(bare)];
+  const tried = new Map<string, Identity>();
+  for (const { stem, blanks, hasPassphrase } of outlines) {
+    const values = valuesIn(blanks, bare.keyed)?.map((value) => unbound(value, bare));
+    if (!values?.length || !values.every((value) => secrets.knows(value) || mayStandIn(value, hasPassphrase)))
+      continue;
+    const identity = tried.get(values.join()) ?? (await identify(secrets.knowingOnly(values)));
+    tried.set(values.join(), identity);
+    if (identity.stem !== stem) continue;
+    secrets.learn(values);
+    return [keyOf(identity)];
+  }
+  return [];
+}
+
+/** A call's identity, and the other keys that may answer it. Without an argument, `identify` uses the run's secrets. */
+export async function withStandIns(
+  run: Run,
+  kind: Recording["kind"],
+  identify: (secrets?: Secrets) => Promise<Identity>,
+  ofFormat1: () => Promise<StandIn[]>,
+): Promise<{ identity: Identity; standIns: StandIn[] }> {
+  const { secrets } = run.scrubber;
+  const identity = await identify();
+  if (!run.policyFor(kind).replays) return { identity, standIns: [] };
+  const { generation } = secrets;
+  const standIns = await run.standIns.for(identity, ofFormat1, () => asOnOtherMachine(run, identify));
+  const hasLearned = standIns.length > 0 && secrets.generation !== generation;
+  return { identity: hasLearned ? await identify(secrets) : identity, standIns };
+}

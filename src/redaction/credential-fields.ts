@@ -1,0 +1,118 @@
+// Fields that are hidden for their place in a body, whatever they hold.
+import { hash } from "node:crypto";
+import { credentialsIn, looksRandom, saysWhoIsCalling } from "../core/credentials.js";
+import type { Dialect } from "../core/dialect.js";
+import { isEventStream, type RecordedResponse, splitLines } from "../core/exchange.js";
+import { type Json, type JsonObject, parseJson } from "../core/json.js";
+import { stringValues } from "../core/json-text.js";
+import { type Path, updateAt } from "../core/paths.js";
+import { frameData, withData } from "../core/sse.js";
+import { isPlaceholder } from "../matching/placeholders.js";
+import { findKeyShapes } from "./key-shapes.js";
+
+export const HASHED = /\[hidden:[\da-f]{16}\]/;
+/** A provider's own way of hiding a value that it repeats. */
+const MASKED = /^(<\w+>|\*+)$/;
+const EVERYDAY_HEADER =
+  /^(accept|content-|retry-after|x-ratelimit-|(user-agent|mcp-protocol-version|origin|referer|x-request-id)$)/i;
+
+export interface Hider {
+  placeholderFor(secret: string): string;
+  /** Told the values that may come back elsewhere, as in an error's message. */
+  learn(secrets: string[]): void;
+}
+
+/** A path that ends in `*` names headers. One that holds no credential may still be private, and still decides the answer. */
+function hidden(value: string, name: string, path: Path, hider: Hider): string {
+  if (isPlaceholder(value)) return hider.placeholderFor(value);
+  if (value === "" || HASHED.test(value)) return value;
+  const isHeader = path.at(-1) === "*";
+  if (isHeader && EVERYDAY_HEADER.test(name)) return value;
+  if (!isHeader || saysWhoIsCalling(name, value) || findKeyShapes(value).length > 0) {
+    hider.learn(credentialsIn([[isHeader ? name : "authorization", value]]));
+    return hider.placeholderFor(value);
+  }
+  hider.learn([value.slice(value.lastIndexOf(" ") + 1)].filter(looksRandom));
+  return `[hidden:${hash("sha256", `${name.toLowerCase()}: ${value}`).slice(0, 16)}]`;
+}
+
+/** Paths with their common steps merged. */
+type Tree = Map<string, Tree>;
+const trees = new WeakMap<readonly Path[], Tree>();
+
+function treeOf(paths: readonly Path[]): Tree {
+  const known = trees.get(paths);
+  if (known) return known;
+  const tree: Tree = new Map();
+  for (const path of paths)
+    path.reduce((node, step) => node.set(step, node.get(step) ?? new Map()).get(step) ?? node, tree);
+  trees.set(paths, tree);
+  return tree;
+}
+
+/** Most bodies have none of the fields, which one walk tells. */
+function hasAny(value: Json | undefined, tree: Tree): boolean {
+  if (typeof value !== "object" || value === null) return tree.size === 0 && typeof value === "string";
+  for (const [step, below] of tree) {
+    const isThere =
+      step === "*"
+        ? Object.values(value).some((entry) => hasAny(entry, below))
+        : hasAny((value as JsonObject)[step], below);
+    if (isThere) return true;
+  }
+  return false;
+}
+
+export function hideFields(body: Json, { credentialPaths }: Dialect, hider: Hider): Json {
+  if (!hasAny(body, treeOf(credentialPaths))) return body;
+  return credentialPaths.reduce<Json>(
+    (rest, path) =>
+      updateAt(rest, path, (value, name) =>
+        typeof value === "string" ? hidden(value, name, path, hider) : value,
+      ),
+    body,
+  );
+}
+
+/** The same for a JSON text, whose other bytes stay. */
+function hideInText(text: string, paths: readonly Path[], hider: Hider): string {
+  const body = parseJson(text) ?? null;
+  const replacements = new Map<string, string>();
+  for (const path of paths) {
+    updateAt(body, path, (value, name) => {
+      // Placeholders are numbered later, with those in the rest of the reply.
+      if (typeof value !== "string" || isPlaceholder(value) || MASKED.test(value)) return value;
+      const replacement = hidden(value, name, path, hider);
+      if (replacement !== value) replacements.set(`${name} ${value}`, replacement);
+      return value;
+    });
+  }
+  if (replacements.size === 0) return text;
+  let result = "";
+  let copied = 0;
+  for (const { start, end, field } of stringValues(text)) {
+    const replacement = replacements.get(`${JSON.parse(`"${field}"`)} ${JSON.parse(text.slice(start, end))}`);
+    if (replacement === undefined) continue;
+    result += `${text.slice(copied, start)}"${replacement}"`;
+    copied = end;
+  }
+  return result + text.slice(copied);
+}
+
+/** Returns the same object when there is nothing to hide. */
+export function hideReplyFields(
+  response: RecordedResponse,
+  dialect: Dialect,
+  hider: Hider,
+): RecordedResponse {
+  const paths = dialect.replyCredentialPaths ?? [];
+  const names = [...new Set(paths.map((path) => `"${path.findLast((step) => step !== "*")}"`))];
+  const mayHold = (text: string): boolean => names.some((name) => text.includes(name));
+  if (response.encoding || !response.body.some(mayHold)) return response;
+  const body = isEventStream(response)
+    ? response.body.map((frame) =>
+        mayHold(frame) ? withData(frame, hideInText(frameData(frame), paths, hider)) : frame,
+      )
+    : splitLines(hideInText(response.body.join(""), paths, hider));
+  return body.join("") === response.body.join("") ? response : { ...response, body };
+}
