@@ -14,17 +14,19 @@ export async function check(
   const maxAgeMs = maxAge === undefined ? undefined : parseAge(maxAge);
   const { settings, store } = await openStore(flags);
 
+  const warnings: Problem[] = [];
   const problems: Problem[] = [];
   let recordings = 0;
   for (const target of findTargets(store, names)) {
-    const checked = await checkSession(target, settings, { maxAgeMs });
+    const checked = await checkSession(target, settings, { maxAgeMs, recordErrors: settings.recordErrors });
     recordings += checked.recordings;
-    for (const problem of checked.problems) problems.push(problem);
+    for (const problem of checked.problems) (problem.kind === "warning" ? warnings : problems).push(problem);
   }
 
   if (problems.length > 0) process.exitCode = 1;
-  if (json) return printJson({ recordings, problems });
-  for (const { file, kind, message } of problems) print(oneLine(`${file}: [${kind}] ${message}`));
+  if (json) return printJson({ recordings, warnings: warnings.length ? warnings : undefined, problems });
+  for (const { file, kind, message } of [...warnings, ...problems])
+    print(oneLine(`${file}: [${kind}] ${message}`));
   print(
     `Checked ${plural(recordings, "recording")}: ${problems.length ? plural(problems.length, "problem") : "no problems"}.`,
   );

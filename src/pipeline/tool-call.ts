@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RespoolError } from "../core/errors.js";
+import { type Spelling, spellingIn, spellingOf } from "../core/json-spelling.js";
 import type { Recording, ToolResult } from "../core/recording.js";
 import { toolData } from "../dialects/generic/index.js";
 import { type Identity, identifyTool } from "../matching/identity.js";
@@ -21,7 +22,7 @@ import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
 
 /** The app's side of a tool's execution. */
 interface ToolCaller {
-  replay(result: ToolResult & { file: string }): void;
+  replay(result: ToolResult & { file: string; spelling?: Spelling }): void;
   /** Has the app run the tool. Nothing comes back when the run gives up on it. */
   run(abandoned: AbortSignal): Promise<ToolEnd | undefined>;
   stored(file: string): void;
@@ -79,6 +80,7 @@ class ToolExecutionCall implements Call {
     if (!found || recording?.kind !== "tool") return undefined;
     const serve = async (): Promise<void> => {
       const take = found.use();
+      const spelling = spellingIn(recording);
       const rewriters = run.rewritersFor(recording, toolData, found.variables, true);
       const recorded = { input: recording.input, output: recording.output, error: recording.error };
       const { input, ...result } = rewriters.reduce(rewriteJson, recorded);
@@ -95,6 +97,7 @@ class ToolExecutionCall implements Call {
       this.caller.replay({
         file: run.session.shown(take.file),
         ...(putBack ? rewriteJson(result, putBack) : result),
+        ...(spelling && { spelling }),
       });
     };
     return { serve };
@@ -146,6 +149,7 @@ class ToolExecutionCall implements Call {
       aliases: run.todaysValues.aliasesIn(() => JSON.stringify(content)),
       toolName: name,
       ...content,
+      spelling: end.text ? spellingOf(content.output, end.text, "output") : undefined,
     };
     const pin = await pinIfNeeded({ ...unpinned, session: run.session.name }, identity.stem, run.rules);
     yield { content: { ...unpinned, ...pin }, durationMs };

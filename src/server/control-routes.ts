@@ -2,6 +2,7 @@ import type { Context, Hono } from "hono";
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
+import { spelled } from "../core/json-spelling.js";
 import { decodeText } from "../core/request.js";
 import {
   type FinishOptions,
@@ -19,10 +20,11 @@ import { ANSWERED, type App, type Env, passTo } from "./app.js";
 import { readBody } from "./read-body.js";
 import { reviewSuite, whyOneSession } from "./suite.js";
 
-async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject): Promise<T> {
-  const { body, encoding } = decodeText(
-    Buffer.concat(await readBody(context.env.incoming)).toString() || "{}",
-  );
+const textOf = async ({ env }: Context<Env>): Promise<string> =>
+  Buffer.concat(await readBody(env.incoming)).toString() || "{}";
+
+async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject, text?: string): Promise<T> {
+  const { body, encoding } = decodeText(text ?? (await textOf(context)));
   if (encoding) throw new RespoolError("bad_body", "The body is not JSON. Send a JSON object.");
   return checkSettings<T>(schema, body, (name) => name, `body for ${context.req.path}`);
 }
@@ -43,8 +45,8 @@ function withSecrets<T extends { secrets?: string[] }>(
 const readRunOptions = withSecrets<RunOptions>(runOptionsSchema);
 const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
-function sendJson({ env }: Context<Env>, value: object, outcome?: string): Response {
-  const body = Buffer.from(JSON.stringify(value));
+function sendJson({ env }: Context<Env>, value: object | string, outcome?: string): Response {
+  const body = Buffer.from(typeof value === "string" ? value : JSON.stringify(value));
   env.outgoing
     .writeHead(200, {
       "content-type": "application/json",
@@ -94,10 +96,21 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     const call = await readToolBegin(context);
     const tag = call.tag ?? context.env.address.tag;
     const decision = await tools.begin(runAt(engine, context.env.address), { ...call, tag });
-    return sendJson(context, decision, decision.action === "replay" ? "replayed" : undefined);
+    if (decision.action !== "replay") return sendJson(context, decision);
+    const { spelling, output, ...rest } = decision;
+    if (!spelling || output === undefined) return sendJson(context, { ...rest, output }, "replayed");
+    return sendJson(
+      context,
+      `${JSON.stringify(rest).slice(0, -1)},"output":${spelled(output, spelling)}}`,
+      "replayed",
+    );
   });
   app.post("/tools/end", async (context) => {
-    const ended = await tools.end(await bodyAs<ToolEnd>(context, toolEndSchema));
+    const text = await textOf(context);
+    const ended = await tools.end({
+      ...(await bodyAs<ToolEnd>(context, toolEndSchema, text)),
+      text: text.replace(/^\uFEFF/, ""),
+    });
     return sendJson(context, ended, ended.file ? "recorded" : "passed");
   });
 

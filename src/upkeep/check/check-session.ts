@@ -13,17 +13,29 @@ import { safeSessionName } from "../../store/redacted-store.js";
 import { Rescrubber } from "../rekey/rescrub.js";
 import { DAY } from "./age.js";
 import { Chains } from "./chains.js";
+import { whyNoAnswer } from "./non-answers.js";
 import type { Target } from "./targets.js";
 
 export interface Problem {
   file: string;
-  kind: "damaged" | "secret" | "unsanitized" | "key" | "gap" | "chain" | "version" | "age" | "callback";
+  kind:
+    | "damaged"
+    | "secret"
+    | "unsanitized"
+    | "key"
+    | "gap"
+    | "chain"
+    | "version"
+    | "age"
+    | "callback"
+    | "warning";
   message: string;
 }
 type Fault = Omit<Problem, "file">;
 
 export interface CheckOptions {
   maxAgeMs?: number;
+  recordErrors?: boolean;
 }
 
 /** Where a secret stands: whatever the door would take out. A summary only repeats what is elsewhere, so it comes last. */
@@ -51,7 +63,7 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
 export async function checkSession(
   { session, files }: Target,
   rules: Rules,
-  { maxAgeMs }: CheckOptions,
+  { maxAgeMs, recordErrors }: CheckOptions,
 ): Promise<{ recordings: number; problems: Problem[] }> {
   const secrets = secretsOf(rules);
   const rescrubber = new Rescrubber(rules);
@@ -79,6 +91,8 @@ export async function checkSession(
       const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
       yield { kind: "gap", message };
     }
+    const noAnswer = whyNoAnswer(recording, recordErrors);
+    if (noAnswer) yield { kind: "warning", message: noAnswer };
     const cutOff = chains.cutOffBy(recording);
     if (cutOff) {
       const message = `It was recorded again, but not the whole chain after it: ${cutOff} carries on from the reply that it replaced. Run once with --mode auto, or restore both from version control.`;

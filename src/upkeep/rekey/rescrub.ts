@@ -1,5 +1,6 @@
 import type { RecordedRequest } from "../../core/exchange.js";
 import { canonicalJson, type Json, jsonHolds } from "../../core/json.js";
+import { spellingIn, stillFitting } from "../../core/json-spelling.js";
 import {
   FORMAT_VERSION,
   type HttpRecording,
@@ -125,6 +126,7 @@ export class Rescrubber {
       aliases: aliasesIn(() => content, stored),
       pinned: undefined,
       ...content,
+      spelling: stillFitting(spellingIn(stored), content.output),
     };
     const recording = { ...unpinned, ...(await pinIfNeeded(unpinned, identity?.stem, this.rules)) };
     return { recording, stem: identity?.stem, scrubbed };
