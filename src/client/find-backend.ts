@@ -1,7 +1,7 @@
 import { currentHost, type ToolBackend } from "./host.js";
 import { announcedProxy, callProxy, localProxy, loopbackAddress } from "./proxy.js";
 
-const proxyBackend = (proxy: string): ToolBackend => ({
+export const proxyBackend = (proxy: string): ToolBackend => ({
   begin: (call) => callProxy(proxy, "tools/begin", call),
   end: (end) => callProxy(proxy, "tools/end", end),
 });

@@ -17,7 +17,12 @@ export interface SettingsOptions extends Config {
   config?: string | false;
 }
 
-export type Settings = EngineSettings & Config & UpstreamSettings & Required<Pick<Config, "host" | "port">>;
+export type Settings = EngineSettings & {
+  /** The project's folder. */
+  root: string;
+} & Config &
+  UpstreamSettings &
+  Required<Pick<Config, "host" | "port">>;
 
 /** How the caller (the CLI, the plugin, `startProxy`) differs from the others. */
 export interface Caller {
@@ -93,6 +98,7 @@ export async function resolveSettings(
       dotenv,
     ),
     key1Values: dotenv.flatMap(key1EnvironmentValues),
+    root,
     dir: resolve(root, merged.dir ?? "recordings"),
   };
 }

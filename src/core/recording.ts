@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { RecordedRequest, RecordedResponse } from "./exchange.js";
-import type { Json } from "./json.js";
+import type { Json, JsonObject } from "./json.js";
 
 /** Of the recordings that are written today. Those of format 1 still open and match. */
 export const FORMAT_VERSION = 2;
@@ -53,12 +53,27 @@ export type HttpRecording = Common & {
 export type ToolError = { message: string; type?: string; [field: string]: Json | undefined };
 
 /** What a tool gave: an output, an error, or neither when it returned `undefined`. */
-export type ToolResult = { output?: Json; error?: ToolError };
+export type ToolResult = {
+  output?: Json;
+  error?: ToolError;
+  /** What an MCP server sent before its result. */
+  notifications?: Json[];
+};
+
+/** Marks a request to an MCP server. All of it counts in the key. */
+export type Remote = {
+  server: string;
+  /** Absent for the call of a tool. */
+  method?: string;
+  /** What shapes the answer beside the input. */
+  context: JsonObject;
+};
 
 export type ToolRecording = Common &
   ToolResult & {
     kind: "tool";
     toolName: string;
+    remote?: Remote;
     input?: Json;
   };
 
@@ -117,7 +132,14 @@ export const responseSchema = z.looseObject({
   times: z.array(z.number()).optional(),
 });
 
+export const remoteSchema = z.object({
+  server: z.string(),
+  method: z.string().optional(),
+  context: z.record(z.string(), optionalJson),
+});
+
 export const toolResultShape = {
+  notifications: z.array(z.custom<Json>()).optional(),
   output: optionalJson,
   error: z.looseObject({ message: z.string(), type: z.string().optional() }).optional(),
 };

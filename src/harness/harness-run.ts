@@ -6,6 +6,7 @@ import type { Entry, ToolError } from "../core/recording.js";
 import type { Session, ToolCall, Turn, Usage } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { isCommentary } from "../dialects/items/facts.js";
+import { failureOf, ranTool } from "../dialects/mcp/execution.js";
 import { totalUsage } from "../transcript/session.js";
 import { buildRun, modelSpan, type Span, spanStatus, type Timing, timingOf, toolSpan } from "./build-run.js";
 import { eventsOf } from "./events.js";
@@ -52,7 +53,7 @@ function spansOf(timeline: Timeline): Span[] {
   const { session, turns, calls } = timeline;
   const executionSpan = (name: string, execution: Entry | undefined, call?: ToolCall): Span => {
     const error =
-      call?.error ?? (execution?.recording.kind === "tool" ? execution.recording.error : undefined);
+      call?.error ?? (execution?.recording.kind === "tool" ? failureOf(execution.recording) : undefined);
     const status = call?.status === "pending" ? undefined : spanStatus(error);
     return toolSpan(
       { name, id: call?.id, ...timingOfEntry(execution) },
@@ -70,7 +71,7 @@ function spansOf(timeline: Timeline): Span[] {
     ]),
     // Wrapped functions that the app ran without a model asking for them by that name.
     ...session.entries.flatMap((entry) =>
-      entry.recording.kind === "tool" && !askedFor.has(entry)
+      entry.recording.kind === "tool" && ranTool(entry.recording) && !askedFor.has(entry)
         ? executionSpan(entry.recording.toolName, entry)
         : [],
     ),

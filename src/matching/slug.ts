@@ -24,4 +24,5 @@ export function requestSlug(method: string, path: string, asked: string): string
   return slugify(`${method} ${path.slice("/v1".length)}`, LENGTH);
 }
 
-export const toolSlug = (name: string): string => slugify(`tool ${name}`, LENGTH);
+export const toolSlug = (name: string, server?: string): string =>
+  slugify(server ? `mcp ${server} ${name}` : `tool ${name}`, LENGTH);

@@ -1,4 +1,5 @@
 import { asObject, canonicalJson, type Json } from "../core/json.js";
+import type { ToolResult } from "../core/recording.js";
 import {
   callbackFault,
   callKey,
@@ -26,7 +27,8 @@ export async function applyToolKey<Input, Context>(
   };
 }
 
-export type ToolContent = Partial<Pick<SanitizableTool, "input" | "output" | "error">>;
+export type ToolContent = Partial<Pick<SanitizableTool, "input" | "output" | "error">> &
+  Pick<ToolResult, "notifications">;
 
 export async function applyToolSanitize(
   toolName: string,

@@ -136,6 +136,11 @@ export class Engine implements Shared {
     return this.#use(run);
   }
 
+  /** Whether a run is open that somebody opened on purpose, such as a test's. */
+  get hasOpenedRuns(): boolean {
+    return this.#open.size > this.#implicit.size;
+  }
+
   runWithId(id: string): Run {
     const run = this.#open.get(id);
     if (run) return this.#use(run);

@@ -10,7 +10,13 @@ import {
   TOOL_METHOD,
 } from "../core/exchange.js";
 import { asObject, canonicalJson, type Json, leavesOf, parseJson, stringsOf } from "../core/json.js";
-import { type Recording, requestSchema, responseSchema, toolResultShape } from "../core/recording.js";
+import {
+  type Recording,
+  type Remote,
+  requestSchema,
+  responseSchema,
+  toolResultShape,
+} from "../core/recording.js";
 import { Placeholders } from "../matching/placeholders.js";
 import { callbackFault, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
@@ -99,7 +105,7 @@ export class Scrubber {
     const input = await this.toolInput(name, own.input);
     const dialect = this.dialectOf(toolRequest(name, input));
     let result: ToolContent = this.sanitized.json(
-      { output: own.output, error: own.error },
+      { output: own.output, error: own.error, notifications: real.notifications },
       "result",
       dialect,
     );
@@ -117,7 +123,18 @@ export class Scrubber {
     const earlierTexts = (): string[] => [...stringsOf(given), ...this.#earlierTexts()];
     this.sanitized.learn(real.output, result.output, dialect, earlierTexts);
     this.sanitized.learn(real.error?.message, result.error?.message, dialect, earlierTexts);
-    return { input, ...this.secrets.json(result, dialect) };
+    // What `sanitize` took out of the result may stand in a notification too.
+    const notifications = this.sanitized.json(result.notifications, "result", dialect);
+    return { input, ...this.secrets.json({ ...result, notifications }, dialect) };
+  }
+
+  remote(remote: Remote | undefined, secrets = this.secrets): Remote | undefined {
+    if (!remote) return undefined;
+    const dialect = this.dialectOf(toolRequest(remote.server, undefined));
+    return {
+      ...remote,
+      context: secrets.json(this.sanitized.json(remote.context, "input", dialect), dialect),
+    };
   }
 
   /** A stored recording as this run would have redacted it. The run's own numbering is not touched. */

@@ -170,8 +170,11 @@ export class Secrets {
   /** A stored recording less the secrets that were not known when it was written. */
   recording(recording: Recording, dialectOf: (route: Route) => Dialect): Recording {
     if (recording.kind === "tool") {
-      const { input, output, error, toolName } = recording;
-      const content = this.json({ input, output, error }, dialectOf({ method: TOOL_METHOD, path: toolName }));
+      const { input, output, error, notifications, remote, toolName } = recording;
+      const content = this.json(
+        { input, output, error, notifications, remote },
+        dialectOf({ method: TOOL_METHOD, path: toolName }),
+      );
       return this.remarks({ ...recording, ...content });
     }
     const dialect = dialectOf(recording.request);

@@ -25,6 +25,9 @@ class Report(TypedDict):
     obsolete: list[str]
 
 
+_ADDRESS_IN_PATH = re.compile(r"(/\.respool/https?/[^/:;]+(?:/t/[^/:;]+)?)[^:;]*")
+
+
 class Caller:
     """This process, as the proxy tells it from others."""
 
@@ -41,6 +44,9 @@ class Caller:
         }
         for name, value in self._untagged.items():
             os.environ[name] = to_proxy.sub(rf"\1/c/{self.tag}", value)
+        # MCP clients hand their servers little but PATH, so its last folder is the proxy's address too.
+        if "PATH" in os.environ:
+            os.environ["PATH"] = _ADDRESS_IN_PATH.sub(rf"\1/c/{self.tag}", os.environ["PATH"])
         _proxy.pinned_url = self.url
         self.connection = _proxy.Connection(self.root)
 
@@ -50,6 +56,8 @@ class Caller:
 
     def close(self) -> None:
         os.environ.update(self._untagged)
+        if "PATH" in os.environ:
+            os.environ["PATH"] = os.environ["PATH"].replace(f"/c/{self.tag}", "")
         _proxy.pinned_url = None
         self.connection.close()
 

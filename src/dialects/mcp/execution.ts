@@ -1,0 +1,103 @@
+// An MCP request and its reply as a tool's execution, and back. Ids and progress tokens are no part of one.
+
+import { asNumber, asObject, asObjects, asString, type Json, omit } from "../../core/json.js";
+import type { Remote, ToolError, ToolRecording, ToolResult } from "../../core/recording.js";
+import {
+  INTERNAL_ERROR,
+  isHandshake,
+  isProbe,
+  isProgress,
+  type Message,
+  metaOf,
+  paramsOf,
+  writeMessage,
+} from "./messages.js";
+
+const PROTOCOL = "io.modelcontextprotocol/protocolVersion";
+const CAPABILITIES = "io.modelcontextprotocol/clientCapabilities";
+
+/** Labels for progress, traces and logs. Anything else in `_meta`, such as a tenant, may change the answer. */
+const LABELS = [
+  "progressToken",
+  "traceparent",
+  "tracestate",
+  "baggage",
+  "io.modelcontextprotocol/clientInfo",
+  "claudecode/toolUseId",
+  "x-codex-turn-metadata",
+];
+
+const callsTool = (request: Message): boolean => request.method === "tools/call";
+
+/** `handshake` opened the request's session. What the client said there shapes every answer. */
+export function executionOf(
+  server: string,
+  request: Message,
+  handshake: Message | undefined,
+): { name: string; input: Json; remote: Remote } {
+  const [meta, opening] = [metaOf(request), handshake ? paramsOf(handshake) : {}];
+  const counted = omit(meta, [...LABELS, PROTOCOL, CAPABILITIES]);
+  const context = {
+    protocol: meta[PROTOCOL] ?? opening.protocolVersion,
+    capabilities: meta[CAPABILITIES] ?? opening.capabilities,
+    ...(Object.keys(counted).length > 0 && { _meta: counted }),
+  };
+  const params = omit(paramsOf(request), ["_meta"]);
+  const { name, arguments: input = {}, ...rest } = params;
+  if (callsTool(request) && name && typeof name === "string")
+    return { name, input, remote: { server, context: { ...rest, ...context } } };
+  const { method } = request;
+  return {
+    name: method,
+    input: isHandshake(request) ? omit(params, ["protocolVersion", "capabilities", "clientInfo"]) : params,
+    remote: { server, method, context },
+  };
+}
+
+/** A schema may well hold the largest 64-bit integer as a limit, where rounding does no harm. */
+export const losesDigits = (request: Message, message: Message): boolean =>
+  callsTool(request) && message.isRounded === true;
+
+/** An internal error, a closed connection and a timeout. */
+const OF_THE_MOMENT = [INTERNAL_ERROR, -32000, -32001];
+
+export function resultOf(
+  request: Message,
+  { body }: Message,
+  notifications: Message[],
+): ToolResult & { transient?: boolean } {
+  const kept = notifications.map((sent) => ({
+    method: sent.method,
+    params: sent.body.params && omit(paramsOf(sent), ["progressToken"]),
+  }));
+  const before = kept.length > 0 ? { notifications: kept } : {};
+  const error = asObject(body.error);
+  if (!error) return { output: body.result, ...before };
+  // Older servers turn the probe away with any code at all.
+  const transient = (isProbe(request) ? [INTERNAL_ERROR] : OF_THE_MOMENT).includes(asNumber(error.code) ?? 0);
+  return { error: { ...error, message: asString(error.message) ?? "" }, transient, ...before };
+}
+
+export function notificationsFor(request: Message, { notifications = [] }: ToolResult): Message[] {
+  const { progressToken } = metaOf(request);
+  return asObjects(notifications).flatMap((sent) => {
+    if (!isProgress(sent)) return writeMessage(sent);
+    if (progressToken === undefined) return [];
+    return writeMessage({ ...sent, params: { ...asObject(sent.params), progressToken } });
+  });
+}
+
+export const responseFor = ({ id }: Message, { output = {}, error }: ToolResult): Message =>
+  writeMessage(error ? { id, error: { code: INTERNAL_ERROR, ...error } } : { id, result: output });
+
+/** False for the rest of a session with a server, such as a listing, and for a call that was sent back for input. */
+export const ranTool = ({ remote, output }: ToolRecording): boolean =>
+  !remote || (remote.method === undefined && asObject(output)?.resultType !== "input_required");
+
+/** An MCP tool reports its failure as a result. */
+export function failureOf({ remote, output, error }: ToolRecording): ToolError | undefined {
+  const result = asObject(output);
+  if (error || !remote || result?.isError !== true) return error;
+  const texts = asObjects(result.content).flatMap(({ text }) => asString(text) ?? []);
+  return { message: texts.join("\n") || "The MCP tool failed." };
+}
