@@ -1,8 +1,7 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
-
 import { parseAge } from "../upkeep/check/age.js";
-import { checkSession, type Problem } from "../upkeep/check/check-session.js";
+import { type Checked, checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";
 import { openStore } from "./flags.js";
 import { oneLine, print, printJson } from "./output.js";
@@ -16,15 +15,29 @@ export async function check(
 
   const warnings: Problem[] = [];
   const problems: Problem[] = [];
+  const loose: Checked["loose"] = [];
   let recordings = 0;
+  let upgradable = 0;
   for (const target of findTargets(store, names)) {
     const checked = await checkSession(target, settings, { maxAgeMs, recordErrors: settings.recordErrors });
     recordings += checked.recordings;
+    upgradable += checked.upgradable;
+    for (const file of checked.loose) loose.push(file);
     for (const problem of checked.problems) (problem.kind === "warning" ? warnings : problems).push(problem);
   }
 
   if (problems.length > 0) process.exitCode = 1;
-  if (json) return printJson({ recordings, warnings: warnings.length ? warnings : undefined, problems });
+  const format1 = upgradable + loose.length > 0 ? { upgradable, loose } : undefined;
+  if (json)
+    return printJson({ recordings, format1, warnings: warnings.length ? warnings : undefined, problems });
+  for (const { file, lacks } of loose)
+    print(
+      oneLine(
+        `${file}: [loose] Format 1 did not store ${lacks}, so it matches loosely. To make it exact, record it again.`,
+      ),
+    );
+  if (upgradable > 0)
+    print(`\`respool rekey\` can upgrade ${plural(upgradable, "recording")} from format 1.`);
   for (const { file, kind, message } of [...warnings, ...problems])
     print(oneLine(`${file}: [${kind}] ${message}`));
   print(

@@ -4,7 +4,7 @@ import type { ToolResult } from "../core/recording.js";
 import type { SanitizableTool, ToolRules } from "../matching/rules.js";
 import { applyToolKey, applyToolSanitize } from "../matching/tool-rules.js";
 import type { ToolBegin, ToolEnd } from "../pipeline/tool-messages.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { valuesOfEnvironment } from "./environment-values.js";
 import { currentHost, type ToolBackend, withHost } from "./host.js";
 import { copyJson, findNonJson } from "./json-safety.js";
 
@@ -20,21 +20,21 @@ export interface ToolExecution {
 }
 
 async function describeCall({ name, input, context, rules }: ToolExecution): Promise<ToolBegin> {
-  const secrets = environmentSecrets(process.env);
+  const known = valuesOfEnvironment(process.env);
   const nonJson = input === undefined ? undefined : findNonJson(input, "input");
   if (nonJson && !rules.key) {
     return {
       name,
-      secrets,
+      ...known,
       problem: `The ${name} tool cannot be recorded: ${nonJson}, which JSON cannot hold. Give it a key callback that says what counts.`,
     };
   }
   try {
     // A copy, because the tool may change its arguments.
     const stored = nonJson ? undefined : copyJson(input);
-    return { name, input: stored, secrets, ...(await applyToolKey(name, rules, input, context)) };
+    return { name, input: stored, ...known, ...(await applyToolKey(name, rules, input, context)) };
   } catch (error) {
-    return { name, secrets, problem: messageOf(error) };
+    return { name, ...known, problem: messageOf(error) };
   }
 }
 

@@ -4,7 +4,7 @@ import { RespoolError } from "../core/errors.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { Mode } from "../pipeline/modes.js";
 import type { FinishOptions, RunOptions } from "../pipeline/options.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { valuesOfEnvironment } from "./environment-values.js";
 import { callProxy } from "./proxy.js";
 
 export interface TestRun {
@@ -19,7 +19,7 @@ export interface TestRun {
 
 /** `source` is where the user wrote the options, for the error about a wrong one. */
 export async function openRun(proxy: string, options: RunOptions, source: string): Promise<TestRun> {
-  const body = { ...options, secrets: environmentSecrets(process.env) };
+  const body = { ...options, ...valuesOfEnvironment(process.env) };
   const { id, url, mode } = await callProxy<Pick<TestRun, "id" | "url" | "mode">>(proxy, "runs", body).catch(
     (error: unknown) => {
       if (!(error instanceof RespoolError) || error.code !== "bad_config") throw error;

@@ -35,6 +35,10 @@ const version = z.union([z.string(), callback], "expected a string or a function
 const pattern = z.instanceof(RegExp);
 const literal = z.string().min(1, "expected a value, not an empty string");
 
+const paths = z.array(
+  z.string().refine((path) => parsePath(path).length > 0, "expected a path such as text.format"),
+);
+
 const isMistypedPreset = (variable: unknown): boolean =>
   typeof variable === "string" &&
   !Object.hasOwn(PRESETS, variable) &&
@@ -68,8 +72,10 @@ export const configSchema = runSettingsSchema
     key: callback,
     sanitize: callback,
     version,
-    ignore: z.array(
-      z.string().refine((path) => parsePath(path).length > 0, "expected a path such as text.format"),
+    ignore: paths,
+    unordered: paths,
+    keepHeaders: z.array(
+      z.string().regex(/^[\w*-]+$/, "expected a header's name, with * for any text, such as x-litellm-*"),
     ),
     variables: z.record(
       z.string().regex(/^[A-Za-z]\w*$/),

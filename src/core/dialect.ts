@@ -14,6 +14,8 @@ export interface Dialect {
 
   /** The body less what cannot change the answer. Only the key sees this. */
   keyParts(request: RecordedRequest): Json | undefined;
+  /** One spelling for bodies that the API takes to mean the same. It runs last, so the user's rules see the app's own. */
+  respell?(keyed: JsonObject): JsonObject;
   /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */
   readonly featureHeaders?: readonly string[];
   /** An entry of those lists that changes no answer, such as one that picks the transport. */
@@ -23,6 +25,8 @@ export interface Dialect {
   asksForStream(body: Json | undefined): boolean;
   /** Whether a second, identical call is expected to do or see something new. */
   isStateful(request: RecordedRequest): boolean;
+  /** For a stateful call, where its method and the shape of its path do not tell. */
+  objectUse?(request: RecordedRequest): ObjectUse | undefined;
   /** Whether the answer draws on earlier traffic that the request does not repeat. */
   leansOnServerState?(request: RecordedRequest): boolean;
   /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
@@ -75,6 +79,11 @@ export interface Dialect {
 }
 
 export type Route = Pick<RecordedRequest, "method" | "path" | "upstream" | "prefix">;
+/**
+ * What a call does to the server objects in its path. It `adds` when such changes may come in any order, `edits` when
+ * their order counts, and `asks` when its reply also depends on what they hold.
+ */
+export type ObjectUse = "reads" | "adds" | "edits" | "asks";
 
 /** What the fields of a body hold, by name. It tells a search and replace where to keep out. */
 export interface Fields {

@@ -55,6 +55,11 @@ export function hasReorderedNames(value: unknown): boolean {
   return false;
 }
 
+export function hasNumberedProperties(value: Json | undefined): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return hasReorderedNames(asObject(value)?.[PROPERTIES]) || Object.values(value).some(hasNumberedProperties);
+}
+
 export const PREFIX = "_";
 const STRING_OR_NUMBER = /"|-?\d[\d.eE+-]*/g;
 

@@ -40,7 +40,12 @@ export function canonicalJson(value: Json | undefined): string {
 
 export function omit(object: JsonObject, keys: readonly string[]): JsonObject {
   if (!keys.some((key) => key in object)) return object;
-  return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
+  // Assigning `__proto__` would not make a field of it.
+  if (Object.hasOwn(object, "__proto__"))
+    return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
+  const rest: JsonObject = {};
+  for (const key in object) if (!keys.includes(key)) rest[key] = object[key];
+  return rest;
 }
 
 /** The strings, numbers, booleans and nulls in a value. */
@@ -55,7 +60,7 @@ export const stringsOf = (value: Json | undefined): string[] =>
 export const jsonHolds = (json: string, value: string): boolean =>
   json.includes(JSON.stringify(value).slice(1, -1));
 
-const FEW = 12;
+const FEW = 16;
 
 /** The same order as `sort()`, which is several times slower on the few keys that most objects have. */
 export function sortedKeys(object: object): string[] {

@@ -390,6 +390,12 @@ function lastQuestion(keyed: Json | undefined): string {
 
 // ---- The key
 
+/** Format 1 stored no request headers. On these routes, OpenAI's SDKs send none that decides the answer. */
+export const mayHaveLostHeaders = ({ path }: RecordedRequest): boolean =>
+  !/^\/v1\/(responses|conversations|(chat\/)?completions|embeddings|moderations|audio|images|models)(\/|$)/.test(
+    path,
+  );
+
 /** `request` is redacted as format 1 did it. That of a tool has the tool's version in `stored`. */
 export async function key1(
   request: RecordedRequest,

@@ -1,12 +1,12 @@
 import { hash } from "node:crypto";
 import type { Harness, HarnessContext, HarnessRun } from "vitest-evals/harness";
+import { valuesOfEnvironment } from "../client/environment-values.js";
 import { findNonJson } from "../client/json-safety.js";
 import { withScope } from "../client/scope.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Session } from "../core/turn.js";
 import { slugify } from "../matching/slug.js";
 import type { RunOptions } from "../pipeline/options.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { type Capture, startCapture } from "./capture.js";
 import { runCommand } from "./command.js";
 import { checkedOutput, checkOptionNames, completed, contextOf, type Output } from "./common.js";
@@ -96,7 +96,7 @@ export function appHarness<Input = string, Result = string, Out extends Output =
       context.signal?.throwIfAborted();
       const runOptions = (): RunOptions => ({
         ...sessionFor(name, options.session, input),
-        secrets: environmentSecrets({ ...process.env, ...(options.run ? {} : options.env) }),
+        ...valuesOfEnvironment({ ...process.env, ...(options.run ? {} : options.env) }),
       });
       const capture = await startCapture(runOptions, inProcess);
       const startedAt = performance.now();

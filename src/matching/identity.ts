@@ -21,6 +21,8 @@ export interface Identity {
   keyed: Json | undefined;
   version?: string;
   variables?: Bindings;
+  /** Digests of the server objects that count, by id. */
+  objects?: Record<string, string>;
   /** Other keys whose recordings answer, in this order, while this one has none. Nothing is recorded under them. */
   fallbacks?: Pick<Identity, "stem" | "variables">[];
 }
@@ -35,8 +37,8 @@ interface Stored {
 export interface IdentityInputs {
   /** Stands for what the server holds of the conversation. */
   historyDigest?: string;
-  /** Digests of those server objects that the given strings name, and that the run has changed. */
-  objectsNamed?: (named: Json | undefined) => Record<string, string> | undefined;
+  /** Digests of the server objects that the run has changed, and that the route or what counts of the body names. */
+  objectsNamed?: (body: Json | undefined) => Record<string, string> | undefined;
   /** Spares a search for placeholders, when the request is known to hold none. */
   lacksSecrets?: boolean;
   stored?: Stored;
@@ -80,6 +82,7 @@ export async function identifyRequest(
         : versionRule;
   }
 
+  const objects = objectsNamed?.(key ? keyed : counted);
   const scope = {
     key: KEY_VERSION,
     upstream,
@@ -91,14 +94,15 @@ export async function identifyRequest(
     encoding,
     version,
     held: historyDigest,
-    objects: objectsNamed?.([path, query ?? null, (key ? keyed : counted) ?? null]),
+    objects,
     integers: asWritten && countedIntegers(asWritten, keyed),
     propertyOrders: asWritten && Object.keys(asWritten.orders).length ? asWritten.orders : undefined,
     // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
     stream: (dialect.asksForStream(request.body) && !dialect.asksForStream(keyed)) || undefined,
   };
-  const stem = `${requestSlug(method, path, dialect.question(keyed))}.${hashKey(scope, keyed, true)}`;
-  return { stem, scope, keyed, version, variables: bindings };
+  const respelled = dialect.respell && isObject(keyed) ? dialect.respell(keyed) : keyed;
+  const stem = `${requestSlug(method, path, dialect.question(keyed))}.${hashKey(scope, respelled, true)}`;
+  return { stem, scope, keyed, version, objects, variables: bindings };
 }
 
 /** `counted` is the tool's arguments, or what its `key` made of them, already redacted. */

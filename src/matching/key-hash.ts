@@ -13,6 +13,12 @@ const buffer = Buffer.allocUnsafeSlow(BUFFER_BYTES);
 const MAX_BYTES_PER_CHARACTER = 3;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
+const COMMA = 0x2c;
+const COLON = 0x3a;
+const OPEN_LIST = 0x5b;
+const CLOSE_LIST = 0x5d;
+const OPEN = 0x7b;
+const CLOSE = 0x7d;
 
 /** Writes bytes straight to a buffer, so that no copy of the whole text is ever built. */
 class KeyWriter {
@@ -23,32 +29,38 @@ class KeyWriter {
 
   value(value: Json | undefined, isOrdered = false): void {
     if (typeof value === "string") this.#string(value);
-    else if (typeof value !== "object" || value === null) this.mark(JSON.stringify(value ?? null));
+    else if (typeof value !== "object" || value === null)
+      this.mark(typeof value === "number" ? JSON.stringify(value) : `${value ?? null}`);
     else if (Array.isArray(value)) {
-      this.mark("[");
+      this.#byte(OPEN_LIST);
       for (let index = 0; index < value.length; index++) {
-        if (index > 0) this.mark(",");
+        if (index > 0) this.#byte(COMMA);
         this.value(value[index]);
       }
-      this.mark("]");
+      this.#byte(CLOSE_LIST);
     } else {
-      this.mark("{");
+      this.#byte(OPEN);
       let count = 0;
       for (const key of isOrdered ? Object.keys(value) : sortedKeys(value)) {
         const entry = value[key];
         if (entry === undefined) continue;
-        if (count++ > 0) this.mark(",");
+        if (count++ > 0) this.#byte(COMMA);
         this.#string(key);
-        this.mark(":");
+        this.#byte(COLON);
         this.value(entry, !isOrdered && key === PROPERTIES && this.keepsPropertyOrder);
       }
-      this.mark("}");
+      this.#byte(CLOSE);
     }
   }
 
   mark(ascii: string): void {
     if (this.#end + ascii.length > BUFFER_BYTES) this.#flush();
     for (let index = 0; index < ascii.length; index++) buffer[this.#end++] = ascii.charCodeAt(index);
+  }
+
+  #byte(code: number): void {
+    if (this.#end === BUFFER_BYTES) this.#flush();
+    buffer[this.#end++] = code;
   }
 
   finish(): string {

@@ -51,6 +51,8 @@ export interface Rules {
   unordered?: readonly string[];
   /** Values that differ from run to run: a pattern, literal values, or `uuid`, `timestamp`, `date` or `tmpdir`. */
   variables?: Readonly<Record<string, Variable>>;
+  /** Further reply headers to store, such as `x-litellm-*`. Cookies and credentials never are. */
+  keepHeaders?: readonly string[];
   /** Patterns or values to redact, on top of the built-in ones. An unset or empty value is skipped. */
   secrets?: readonly (RegExp | string | undefined)[];
   tools?: Readonly<Record<string, ToolRules>>;

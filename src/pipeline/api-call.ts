@@ -20,6 +20,7 @@ import { LiveCall } from "./live-call.js";
 import { withStandIns } from "./other-machines.js";
 import { findRecorded, type Lookup, sendResponse } from "./playback.js";
 import type { Run } from "./run.js";
+import { objectMarks } from "./server-objects.js";
 import type { StandIn } from "./stand-ins.js";
 /** An API call over HTTP or a WebSocket, or from an import. */
 export class ApiCall implements Call {
@@ -65,15 +66,18 @@ export class ApiCall implements Call {
     let request = await run.scrubber.request(real);
     const dialect = dialectOf(request);
     const historyDigest = run.stateOf(dialect)?.historyDigest(request);
+    const objectsNamed = run.objects.namedBy(request, dialect);
     const identify = async (secrets?: Secrets): Promise<Identity> => {
       const scrubbed = secrets ? await run.scrubber.request(real, secrets) : request;
       if (secrets === run.scrubber.secrets) request = scrubbed;
       return identifyRequest(scrubbed, dialect, run.rules, {
         historyDigest,
+        objectsNamed,
         lacksSecrets: run.scrubber.placeholders.isEmpty,
       });
     };
     const ofFormat1 = async (): Promise<StandIn[]> => {
+      if (objectsNamed && run.objects.changedSinceFormat1(await identify())) return [];
       const sanitized = await run.scrubber.unredacted(run.standIns.asFormat1(real, incoming));
       return run.standIns.ofFormat1(sanitized, { historyDigest }, headers?.range);
     };
@@ -121,6 +125,7 @@ export class ApiCall implements Call {
       judge: this.tag === JUDGE_TAG || undefined,
       candidate: this.tag === CANDIDATE_TAG || undefined,
       conversation: marks ?? this.#state?.marksFor({ request, response }, identity),
+      objects: objectMarks({ request, response }, this.dialect, identity),
       request,
       response,
     };

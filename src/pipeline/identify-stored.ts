@@ -5,6 +5,7 @@ import { type Identity, identifyRequest, identifyTool } from "../matching/identi
 import type { Rules } from "../matching/rules.js";
 import { heldBy } from "../matching/search.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
+import { objectsSeenBy } from "./server-objects.js";
 
 type StoredTool = Omit<ToolRecording, "respool" | "recordedAt" | "durationMs">;
 
@@ -14,6 +15,7 @@ export async function identifyStored(recording: HttpRecording | StoredTool, rule
     return identifyRequest(recording.request, dialectOf(recording.request), rules, {
       historyDigest: recording.conversation?.held,
 
+      objectsNamed: objectsSeenBy(recording),
       stored: recording,
     });
   }

@@ -57,7 +57,7 @@ export class LiveCall {
         request: real,
         client,
         dialect,
-        headerPatterns: dialect.keptHeaders,
+        headerPatterns: [...dialect.keptHeaders, ...(run.rules.keepHeaders ?? [])],
         willStore: () => recorder.willStore,
         onProgress: () => {
           this.#hasBegun = true;
@@ -148,7 +148,8 @@ export class LiveCall {
     this.recorder.skip(fault);
   }
 
-  #afterStoring({ request, response, conversation, resent }: HttpContent, take: Take): void {
+  #afterStoring({ request, response, conversation, objects, resent }: HttpContent, take: Take): void {
+    this.call.run.objects.note(request, () => response, { objects }, this.call.dialect);
     this.call.run.stateOf(this.call.dialect)?.note({
       request,
       response: () => response,

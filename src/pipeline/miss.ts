@@ -5,9 +5,10 @@ import { type Difference, describeDifference } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
 import { bindVariables, PRESETS } from "../matching/variables.js";
-import { fileName, takeOf } from "../store/names.js";
+import { takeOf } from "../store/names.js";
 import type { Call } from "./call.js";
 import { Miss, type MissDetail } from "./journal.js";
+import { describeOrder, describeSurroundings, isDescribedHere } from "./key-differences.js";
 import { findNearest, type Nearest } from "./nearest.js";
 import type { Run } from "./run.js";
 
@@ -46,11 +47,13 @@ function describeScope(difference: Difference): string[] {
 
 function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   const { file, inScope, inBody } = nearest;
+  const order = describeOrder(nearest, call.identity);
   const lines = [
-    ...inScope.flatMap(describeScope),
-    ...inBody.slice(0, MAX_SHOWN_DIFFERENCES).flatMap(describeDifference),
+    ...inScope.filter((difference) => !isDescribedHere(difference)).flatMap(describeScope),
+    ...describeSurroundings(nearest, call.identity),
+    ...(order ?? inBody.slice(0, MAX_SHOWN_DIFFERENCES).flatMap(describeDifference)),
   ];
-  if (inBody.length > MAX_SHOWN_DIFFERENCES) {
+  if (!order && inBody.length > MAX_SHOWN_DIFFERENCES) {
     lines.push(
       `Also differing: ${inBody
         .slice(MAX_SHOWN_DIFFERENCES, 40)
@@ -67,7 +70,7 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
       "It matches under today's config, but was stored under other rules or renamed. Run: respool rekey",
     );
   }
-  const presets = inScope.length === 0 && coveringPresets(nearest, call);
+  const presets = !order && inScope.length === 0 && coveringPresets(nearest, call);
   if (presets) {
     lines.push(
       "Only values that change from run to run differ. Add this to respool.config.ts, then run `respool rekey`:",
@@ -92,10 +95,11 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];
 }
 
-function describeTakes(run: Run, stem: string, takes: number[]): string[] {
+function describeTakes(run: Run, stem: string, files: Map<number, string>): string[] {
+  const takes = [...files.keys()];
   const asked = run.takes.countMiss(stem);
   const missing = run.takes.upcoming(stem);
-  const first = run.session.shown(fileName(stem, Math.min(...takes)));
+  const first = run.session.shown(files.get(Math.min(...takes)));
   if (takes.some((take) => take > missing))
     return [`Take ${missing} of ${first} is missing, though later takes exist.`];
   return [
@@ -107,8 +111,11 @@ function describeTakes(run: Run, stem: string, takes: number[]): string[] {
 async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
   const wanted = call.identity;
   const requests = run.catalog.requests.of(run.session);
-  const takes = requests.filesOf(wanted.stem).map(takeOf);
-  if (takes.length > 0) return { lines: describeTakes(run, wanted.stem, takes) };
+  const takes = new Map([
+    ...run.standIns.servedFor(wanted.stem),
+    ...requests.filesOf(wanted.stem).map((file) => [takeOf(file), file] as const),
+  ]);
+  if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
   const lines = [call.whyNotFound?.() ?? []].flat();
   if (requests.size === 0) {

@@ -13,6 +13,7 @@ export interface Nearest {
   identity: Identity;
   /** Then `identity` is a guess from its input. */
   pinned: boolean;
+  isFormat1: boolean;
   inScope: Difference[];
   inBody: Difference[];
 }
@@ -70,7 +71,8 @@ export async function findNearest(
       (otherRoute ? OTHER_ROUTE : 0);
     isClose ||= asksTheSame(stem) && unused !== undefined && score < CLOSE_ENOUGH;
     const pinned = recording.kind === "tool" && recording.pinned === true;
-    if (!best || score < best.score) best = { file, identity, pinned, inScope, inBody, score };
+    if (!best || score < best.score)
+      best = { file, identity, pinned, isFormat1: recording.respool === 1, inScope, inBody, score };
   }
   return best;
 }

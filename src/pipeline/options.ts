@@ -68,6 +68,8 @@ export const runOptionsSchema = runSettingsSchema.partial().extend({
   remedy: z.string().optional(),
   /** Values to redact that only the app's process knows. */
   secrets: z.array(z.string()).optional(),
+  /** What format 1 took for secrets there, by which its files were named. */
+  key1Values: z.array(z.string()).optional(),
 });
 export type RunOptions = z.infer<typeof runOptionsSchema>;
 

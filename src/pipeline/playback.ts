@@ -82,6 +82,7 @@ function playBack(
   if (fault) return sendFault(fault, forApp(), dialect, client);
 
   const take = use();
+  if (request) run.objects.note(request, response, metadata, dialect);
   if (request)
     run.stateOf(dialect)?.note({ request, response, marks: metadata.conversation, take, how: "replayed" });
   const recording =

@@ -13,8 +13,12 @@ import { MAX_BODY_BYTES, tooLarge } from "../core/request.js";
 import { FrameSplitter } from "../core/sse.js";
 import type { Client } from "./call.js";
 
+/** Whatever the patterns say: cookies, credentials and accounts, and what describes the bytes as they were sent. */
+const NEVER_KEPT =
+  /cookie|authenticat|authorization|secret|passw|signature|credential|(^|-)(api-?key|key|token|auth|jwt|session(-id)?|organization(-id)?|project(-id)?)$|^(content-(length|encoding)|x-respool.*)$/i;
+
 function keptHeaders(headers: ReplyHeaders, patterns: readonly string[]): Record<string, string> {
-  const names = Object.keys(headers);
+  const names = Object.keys(headers).filter((name) => !NEVER_KEPT.test(name));
   const kept = patterns.flatMap((pattern) => {
     const matcher = new RegExp(`^${pattern.replace(/[^\w*-]/g, "\\$&").replaceAll("*", ".*")}$`, "i");
     return names.filter((name) => matcher.test(name)).sort();
@@ -74,10 +78,11 @@ export async function* relay({
 }: Relay): AsyncGenerator<WholeReply> {
   const { status } = live;
   // The length is all that a reply to HEAD tells of the body.
-  const headers = keptHeaders(
-    live.headers,
-    request.method === "HEAD" ? [...headerPatterns, "content-length"] : headerPatterns,
-  );
+  const length = request.method === "HEAD" && live.headers["content-length"];
+  const headers: Record<string, string> = {
+    ...keptHeaders(live.headers, headerPatterns),
+    ...(length && { "content-length": `${length}` }),
+  };
   const sentHeaders = (isStored = willStore()): ReplyHeaders => ({
     ...live.headers,
     "x-respool": isStored ? "recorded" : "passed",

@@ -24,6 +24,7 @@ import { type MemoryBudget, sizeOf } from "./memory-budget.js";
 import { isOff, POLICIES, type Policy } from "./modes.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
+import { ServerObjects } from "./server-objects.js";
 import { type Found, StandIns, type Wanted } from "./stand-ins.js";
 import { StandingStreams } from "./standing-streams.js";
 import { type Take, Takes } from "./takes.js";
@@ -64,6 +65,7 @@ export class Run {
   readonly takes: Takes;
   readonly standIns: StandIns;
   readonly scrubber: Scrubber;
+  readonly objects = new ServerObjects();
   readonly todaysValues = new TodaysValues((line) => this.log(line));
   readonly work = new Work();
   readonly standingStreams = new StandingStreams();
@@ -87,7 +89,10 @@ export class Run {
     this.replies = shared.replies;
     this.session = shared.store.session(options.session);
     this.takes = new Takes(this.session, this.catalog, this.mayWrite);
-    this.standIns = new StandIns(this.session, this.takes, shared.rules, shared.key1Values);
+    this.standIns = new StandIns(this.session, this.takes, shared.rules, [
+      ...shared.key1Values,
+      ...(options.key1Values ?? []),
+    ]);
     this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
       this.takes
         .usedFiles()

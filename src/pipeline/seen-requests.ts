@@ -21,7 +21,7 @@ function seenKey(run: Run, { fingerprint, headers }: Incoming): string | undefin
     return undefined;
   let deciding = "";
   for (const name of DECIDING_HEADERS) deciding += `\n${headers[name] ?? ""}`;
-  return `${run.id}${run.scrubber.secrets.generation}${fingerprint}${deciding}`;
+  return `${run.id}${run.scrubber.secrets.generation} ${run.objects.generation} ${fingerprint}${deciding}`;
 }
 
 /** Serves an API call: straight from its recording when these very bytes came before, and else through the pipeline. */

@@ -227,8 +227,8 @@ export class StandIns {
     return orUsed ? [unused, firstBut(() => false)] : [unused];
   }
 
-  /** The stand-ins that have answered the key in this run. */
-  servedFor(stem: string): Take[] {
-    return [...(this.#served.get(stem)?.values() ?? [])];
+  /** The files that have stood in for takes of the key in this run. */
+  servedFor(stem: string): [take: number, file: string][] {
+    return [...(this.#served.get(stem) ?? [])].map(([number, { file }]) => [number, file]);
   }
 }

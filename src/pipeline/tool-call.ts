@@ -35,6 +35,7 @@ interface Identified {
 
 async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identified> {
   run.scrubber.secrets.declare(given.secrets ?? []);
+  run.standIns.learnEnvironment(given.key1Values);
   if (given.problem && !isOff(run.policyFor("tool")))
     throw new RespoolError("unrecordable_tool", given.problem);
   const { key, version } = toolRulesOf(run.rules, name);

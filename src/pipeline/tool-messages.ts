@@ -14,6 +14,8 @@ export const toolBeginSchema = z.strictObject({
   version: z.string().optional(),
   /** Values to redact that only the caller's process knows. */
   secrets: z.array(z.string()).optional(),
+  /** What format 1 took for secrets there, by which its files were named. */
+  key1Values: z.array(z.string()).optional(),
   /** Why the caller cannot make this call recordable. It fails the run, unless tools are off. */
   problem: z.string().optional(),
   /** A result that another recorder stored in `file`, or why that cannot be read. */

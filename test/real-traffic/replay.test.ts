@@ -3,10 +3,11 @@ import { join } from "node:path";
 import pLimit from "p-limit";
 import { request as send } from "undici";
 import { expect, test } from "vitest";
+import { downgrade } from "../support/format-1.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
-import { bytesOf, headersOf, loadCassettes, trafficDir } from "../support/traffic.ts";
+import { bytesOf, headersOf, loadAllCassettes, trafficDir } from "../support/traffic.ts";
 
-const cassettes = loadCassettes();
+const cassettes = loadAllCassettes();
 
 /** Plays every conversation in a session of its own, and names the exchanges that came out otherwise. */
 async function unfaithfulExchanges({ url }, outcome) {
@@ -35,7 +36,7 @@ async function unfaithfulExchanges({ url }, outcome) {
 }
 
 test.skipIf(!trafficDir)(
-  "real conversations record unchanged and replay byte-exact, with the default secrets on",
+  "real conversations record unchanged and replay byte-exact from either format, with the default secrets on",
   { timeout: 300_000 },
   async () => {
     const dir = temporaryDir();
@@ -54,18 +55,21 @@ test.skipIf(!trafficDir)(
 
     expect(await unfaithfulExchanges(await proxy({ dir }), "replayed")).toEqual([]);
     const files = recordingsIn(dir);
-    expect(cassettes.length).toBeGreaterThanOrEqual(690);
+    expect(cassettes.length).toBeGreaterThanOrEqual(986);
     expect(files).toHaveLength(cassettes.flatMap(({ exchanges }) => exchanges).length);
 
     // A false positive in a request would still replay, so the files are read too.
     const redactedLines = files.flatMap(
       (file) => readFileSync(join(dir, file), "utf8").match(/^.*\[(redacted|hidden:).*$/gm) ?? [],
     );
-    expect(new Set(redactedLines.map((line) => line.trim()))).toEqual(
+    expect(new Set(redactedLines.map((line) => line.trim().replace(/,$/, "")))).toEqual(
       new Set([
         '"authorization": "[redacted]"',
         expect.stringMatching(/^"custom-header-key": "\[hidden:\w+\]"$/),
       ]),
     );
+
+    await downgrade(dir);
+    expect(await unfaithfulExchanges(await proxy({ dir }), "replayed")).toEqual([]);
   },
 );

@@ -2,6 +2,7 @@ import type { Dialect } from "../../core/dialect.js";
 import { asObject, asObjects, asString, isObject, type Json } from "../../core/json.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { openAiCommon, usesRemoteTools, withoutLabels } from "../openai/common.js";
+import { respellChat } from "../openai/spellings.js";
 import { isWholeStream } from "../openai/streams.js";
 import { judgeReply } from "../outcome.js";
 import { choiceDeltas, foldChunksOrEvents } from "./stream.js";
@@ -40,6 +41,7 @@ export const chat: Dialect = {
     const { role } = asObjects(asObject(keyed)?.messages)[Number(index)] ?? {};
     return role === "tool" || role === "function";
   },
+  respell: respellChat,
   textDeltas: choiceDeltas,
   outcome: (response, request) => judgeReply(response, request, { isWholeStream, isAlwaysJson: true }),
   fold: foldChunksOrEvents,

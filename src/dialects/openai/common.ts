@@ -1,4 +1,4 @@
-import type { Dialect, Fields } from "../../core/dialect.js";
+import type { Dialect, Fields, ObjectUse } from "../../core/dialect.js";
 import { errorBody } from "../../core/errors.js";
 import { bodyOf, type RecordedResponse } from "../../core/exchange.js";
 import {
@@ -11,6 +11,7 @@ import {
   omit,
 } from "../../core/json.js";
 import { eventsOf } from "../../core/sse.js";
+import { withSorted } from "../../matching/as-written.js";
 import { inputItems, textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import { CREDENTIAL_PATHS, REPLY_CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
@@ -38,6 +39,14 @@ const CANNOT_CHANGE_ANSWER = [
 export const withoutLabels = (body: JsonObject): Json => withoutCredentials(omit(body, CANNOT_CHANGE_ANSWER));
 
 const TAKES_USER = /^\/v1\/(completions|embeddings|images\/\w+)$/;
+
+const FILLS_STORE = /^\/v1\/vector_stores(\/[^/]+\/file_batches)?$/;
+
+const OBJECT_USES: [RegExp, ObjectUse][] = [
+  [/\/(search|ingest)$/, "reads"],
+  [/\/(files|file_batches|events)$|\/vector_stores\/[^/]+\/files\/[^/]+$/, "adds"],
+  [/\/threads\/[^/]+\/messages$/, "edits"],
+];
 
 const GENERATES =
   /^\/v1\/(responses(\/compact|\/input_tokens)?|(chat\/)?completions|embeddings|moderations|(audio|images)\/\w+)$/;
@@ -77,7 +86,12 @@ const fold = (response: RecordedResponse): JsonObject | undefined =>
 
 /** What holds on every route of OpenAI's API. Each of its dialects starts from this. */
 export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
-  keyParts: ({ path, body }) => (isObject(body) && TAKES_USER.test(path) ? omit(body, ["user"]) : body),
+  keyParts({ path, body }) {
+    if (!isObject(body)) return body;
+    // The SDK lists the files of a batch as their uploads finish.
+    if (FILLS_STORE.test(path)) return withSorted(body, ["file_ids"]);
+    return TAKES_USER.test(path) ? omit(body, ["user"]) : body;
+  },
   featureHeaders: ["openai-beta"],
   transportFeature: /^responses_websockets=/,
   question(keyed) {
@@ -87,6 +101,7 @@ export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
   asksForStream: (body) => asObject(body)?.stream === true,
   isStateful: ({ method, path }) =>
     method === "GET" ? !path.startsWith("/v1/models") : !GENERATES.test(path),
+  objectUse: ({ path }) => OBJECT_USES.find(([route]) => route.test(path))?.[1],
   isToolResult: (path) => /^input\[\d+\]\.output\b/.test(path),
 
   credentialPaths: CREDENTIAL_PATHS,

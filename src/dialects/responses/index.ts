@@ -3,6 +3,7 @@ import { bodyOf, type Exchange } from "../../core/exchange.js";
 import { asObjects, asString } from "../../core/json.js";
 import { inputItems, isItemReference } from "../items/read.js";
 import { openAiCommon } from "../openai/common.js";
+import { respellResponses } from "../openai/spellings.js";
 import { holdsTerminalEvent } from "../openai/streams.js";
 import { judgeReply } from "../outcome.js";
 import type { ListedDialect } from "../server-state.js";
@@ -41,6 +42,9 @@ export const responses: ListedDialect = {
   name: "responses",
   claims: ({ path }) => /^\/v1\/(responses|conversations)(\/|$)/.test(path),
   keyParts: responsesKeyParts,
+  respell: respellResponses,
+  // Responses and conversations have a state of their own.
+  objectUse: () => "reads",
   isStateful: (request) => openAiCommon.isStateful(request) || conversationOf(request) !== undefined,
   leansOnServerState,
   // A gateway may close a broken stream with [DONE], so here that proves nothing.

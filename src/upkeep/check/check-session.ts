@@ -1,7 +1,6 @@
 import { RespoolError } from "../../core/errors.js";
 import { plural, quoted } from "../../core/printable.js";
 import type { Recording } from "../../core/recording.js";
-
 import { dialectOf } from "../../dialects/index.js";
 import { differences } from "../../matching/diff.js";
 import { identifyRequest } from "../../matching/identity.js";
@@ -11,6 +10,7 @@ import { type Secrets, secretsOf } from "../../redaction/secrets.js";
 import { fileName, MANIFEST_FILE, parseFileName, sessionFolder } from "../../store/names.js";
 import { safeSessionName } from "../../store/redacted-store.js";
 import { Rescrubber } from "../rekey/rescrub.js";
+import { sortFormat1 } from "../rekey/upgrade.js";
 import { DAY } from "./age.js";
 import { Chains } from "./chains.js";
 import { whyNoAnswer } from "./non-answers.js";
@@ -32,6 +32,15 @@ export interface Problem {
   message: string;
 }
 type Fault = Omit<Problem, "file">;
+
+export interface Checked {
+  recordings: number;
+  problems: Problem[];
+  /** How many recordings of format 1 `rekey` would upgrade. */
+  upgradable: number;
+  /** Those that it cannot. They are no problem, but match loosely. */
+  loose: { file: string; lacks: string }[];
+}
 
 export interface CheckOptions {
   maxAgeMs?: number;
@@ -64,11 +73,12 @@ export async function checkSession(
   { session, files }: Target,
   rules: Rules,
   { maxAgeMs, recordErrors }: CheckOptions,
-): Promise<{ recordings: number; problems: Problem[] }> {
+): Promise<Checked> {
   const secrets = secretsOf(rules);
   const rescrubber = new Rescrubber(rules);
   const problems: Problem[] = [];
   const obsolete = new Set<string>();
+  const format1 = await sortFormat1(session, rules);
   const chains = new Chains(session, obsolete);
 
   async function* faultsOf(file: string, recording: Recording): AsyncGenerator<Fault> {
@@ -87,7 +97,12 @@ export async function checkSession(
       yield { kind: "key", message };
     }
     if (obsolete.has(file)) return;
-    if (named && take > 1 && !session.stamp(fileName(named, take - 1))) {
+    if (
+      named &&
+      take > 1 &&
+      !session.stamp(fileName(named, take - 1)) &&
+      (await format1.standingInFor(recording)).length < take - 1
+    ) {
       const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
       yield { kind: "gap", message };
     }
@@ -145,5 +160,11 @@ export async function checkSession(
     kind,
     message: secrets.text(message),
   }));
-  return { recordings: recordings.length, problems: safe };
+  const current = recordings.filter((file) => !obsolete.has(file));
+  const upgradable = current.filter((file) => format1.upgradable.has(file)).length;
+  const loose = current.flatMap((file) => {
+    const lacks = format1.loose.get(file);
+    return lacks ? { file: secrets.text(session.shown(file)), lacks } : [];
+  });
+  return { recordings: recordings.length, upgradable, loose, problems: safe };
 }

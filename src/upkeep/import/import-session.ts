@@ -104,7 +104,7 @@ export async function importSession(
     const importer = new Importer(engine, run, settings);
     for (const path of files) await importer.add(path);
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
-    const merged = await merge(run.session, importer.staged, target);
+    const merged = await merge(run.session, importer.staged, target, settings);
     return { session, files, ...merged, skipped: importer.skipped, otherHosts: [...importer.otherHosts] };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;

@@ -1,8 +1,10 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../../core/collections.js";
 import type { Recording } from "../../core/recording.js";
+import type { Rules } from "../../matching/rules.js";
 import { fileName, parseFileName } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
+import { sortFormat1 } from "../rekey/upgrade.js";
 
 /** A recording that waits in the staging folder, and when the cassette says that it was made. */
 export interface Staged {
@@ -29,18 +31,21 @@ const replyDigest = (recording: Recording): string =>
 class HeldTakes {
   readonly count: number;
   readonly #unclaimed = new Map<string, number>();
-  #next = 1;
+  #next: number;
 
   constructor(
     session: SessionStore,
     private readonly stem: string,
     files: string[],
+    /** Those of format 1, which answer the first takes. */
+    older: string[],
   ) {
-    for (const held of files.flatMap((file) => session.read(file) ?? [])) {
+    for (const held of [...older, ...files].flatMap((file) => session.read(file) ?? [])) {
       const digest = replyDigest(held);
       this.#unclaimed.set(digest, (this.#unclaimed.get(digest) ?? 0) + 1);
     }
-    this.count = files.length;
+    this.count = older.length + files.length;
+    this.#next = older.length + 1;
   }
 
   /** Each take stands for one import only, so a cassette that has a reply twice gets two takes. */
@@ -57,13 +62,29 @@ class HeldTakes {
 }
 
 /** Adds what `session` lacks, all of it or none. It overwrites nothing. */
-export async function merge(staging: SessionStore, staged: Staged[], session: SessionStore): Promise<Merged> {
+export async function merge(
+  staging: SessionStore,
+  staged: Staged[],
+  session: SessionStore,
+  rules: Rules,
+): Promise<Merged> {
   if (staged.length === 0) return { imported: 0, unchanged: 0, laterTakes: 0 };
-  return session.locked(() => addMissing(staging, staged, session));
+  const format1 = await sortFormat1(session, rules);
+  const older = new Map<string, string[]>();
+  for (const { file } of format1.upgradable.size + format1.loose.size > 0 ? staged : []) {
+    const recording = staging.read(file);
+    if (recording) older.set(file, await format1.standingInFor(recording));
+  }
+  return session.locked(() => addMissing(staging, staged, session, older));
 }
 
 /** It never waits, so that Ctrl-C takes effect before it or after it. */
-function addMissing(staging: SessionStore, staged: Staged[], session: SessionStore): Merged {
+function addMissing(
+  staging: SessionStore,
+  staged: Staged[],
+  session: SessionStore,
+  older: Map<string, string[]>,
+): Merged {
   const keys = new Map<string, HeldTakes>();
   const filesByStem = groupBy(session.files(), (file) => parseFileName(file)?.stem);
   const created: string[] = [];
@@ -74,7 +95,8 @@ function addMissing(staging: SessionStore, staged: Staged[], session: SessionSto
       const stem = parseFileName(file)?.stem;
       const recording = staging.read(file);
       if (!stem || recording?.kind !== "http") throw new Error(`The staged recording ${file} is gone.`);
-      const held = keys.get(stem) ?? new HeldTakes(session, stem, filesByStem.get(stem) ?? []);
+      const held =
+        keys.get(stem) ?? new HeldTakes(session, stem, filesByStem.get(stem) ?? [], older.get(file) ?? []);
       keys.set(stem, held);
       if (held.claim(recording)) continue;
       // Cassettes keep no arrival times. Without them, `speed` spreads the events over the duration.

@@ -9,6 +9,7 @@ import { parseFileName } from "../../store/names.js";
 import type { Rewrite, SessionStore } from "../../store/store.js";
 import { type Candidate, chooseNames, type Naming } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
+import { sortFormat1 } from "./upgrade.js";
 
 const RETRIES = 3;
 
@@ -69,6 +70,7 @@ async function rekey(
   const manifest = (staging ?? session).readManifest();
   const rescrubber = new Rescrubber(rules);
 
+  const { upgradable } = await sortFormat1(session, rules);
   const candidates: (Candidate & { rewritten: boolean })[] = [];
   const pinned: string[] = [];
   try {
@@ -76,7 +78,7 @@ async function rekey(
       await pauseIfBusy();
       const stored = (staging ?? session).read(file);
       if (!stored) continue;
-      const result = await rescrubber.apply(stored).catch((error: unknown) => {
+      const result = await rescrubber.apply(stored, upgradable.has(file)).catch((error: unknown) => {
         throw error instanceof RespoolError
           ? new RespoolError(error.code, `${session.shown(file)}: ${error.message}`)
           : error;
