@@ -62,7 +62,8 @@ function seriesIn(values: Json[], response: RecordedResponse, dialect: Dialect):
   for (const [event, root] of values.entries()) {
     if (isObject(root) && typeof root.type === "string" && IS_WHOLE.test(root.type)) continue;
     if (dialect.isMediaFrame?.(response.body[event] ?? "")) continue;
-    const known = isObject(root) ? dialect.textDeltas(root) : [];
+    // Only in frames are the dialect's deltas gathered already.
+    const known = isEventStream(response) && isObject(root) ? dialect.textDeltas(root) : [];
     const visit = (parent: Json[] | JsonObject, field: string, path: string, marks: string): void => {
       const holder = parent as JsonObject;
       const value = holder[field];

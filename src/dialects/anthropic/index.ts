@@ -12,9 +12,10 @@ const STRUCTURE = ["type", "role", "model", "stop_reason", "media_type"];
 const FIELDS: Fields = {
   structure: new Set(STRUCTURE),
   // A signature covers its thinking, so the server would refuse one with today's values put in.
-  fixed: new Set([...STRUCTURE, "id", "tool_use_id", "file_id", "container", "thinking"]),
-  opaque: new Set(["signature", "encrypted_content", "encrypted_index", "encrypted_stdout"]),
-  media: new Set(["base64"]),
+  fixed: new Set([...STRUCTURE, "id", "tool_use_id", "file_id", "container", "thinking", "signature"]),
+  opaque: new Set(["encrypted_content", "encrypted_index", "encrypted_stdout"]),
+  // A tool may well have a `signature` of its own, so that name closes only what is base64.
+  media: new Set(["base64", "signature"]),
   mediaOrData: new Set(["data"]),
   prose: /^(text|content|system|thinking|prompt|completion|name|message|query|command|code|stdout|title)$/,
   toolArguments: new Set(["input"]),
@@ -52,6 +53,7 @@ export const anthropic: Dialect = {
   isToolResult: (path) => /^messages\[\d+\]\.content\[\d+\]\.content\b/.test(path),
 
   credentialPaths: CREDENTIAL_PATHS,
+  replyCredentialPaths: [["access_token"], ["refresh_token"]],
   fields: FIELDS,
   textDeltas: blockDeltas,
   repeatableParts: (response) => [foldMessage(response) ?? response.body.join("")],

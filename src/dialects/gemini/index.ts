@@ -17,7 +17,8 @@ const FIELDS: Fields = {
   media: new Set(["bytesBase64Encoded", "base64"]),
   mediaOrData: new Set(["data"]),
   prose: /^(text|name|code|output|result|content|message|title)$/,
-  toolArguments: new Set(["args"]),
+  // A result is an object of the app's own too, in which an `id` is not the server's.
+  toolArguments: new Set(["args", "response"]),
   toolResults: new Set(["response", "output", "result", "content"]),
 };
 

@@ -3,7 +3,7 @@ import { jsonResponse } from "../../../src/core/exchange.ts";
 import { anthropic } from "../../../src/dialects/anthropic/index.ts";
 import { identifyRequest } from "../../../src/matching/identity.ts";
 import { messageFrames, messageOf, namedFrame, SIGNATURE, sendMessage } from "../../support/providers.ts";
-import { everythingIn, proxy, temporaryDir, upstream } from "../../support/setting.ts";
+import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../../support/setting.ts";
 
 const requestOf = (body, path = "/v1/messages") => ({ method: "POST", path, body: { model: "m", ...body } });
 const stemOf = async (...given) => (await identifyRequest(requestOf(...given), anthropic, {})).stem;
@@ -107,4 +107,16 @@ test("today's value appears across deltas and in a tool's input, and signed thin
   await (await ask("1 March 2026", { upstream: api.url })).text();
   const frames = (await (await ask("22 June 2027")).text()).split(/(?<=\n\n)/);
   expect(anthropic.fold(streamOf(frames)).content).toEqual(content("22 June 2027"));
+});
+
+test("a key that a tool calls its signature is redacted, and a real signature is left whole", async () => {
+  const signature = `${"Cr4B".repeat(9)}+AKIAIOSFODNN7EXAMPLE=`;
+  const content = [
+    { type: "thinking", thinking: "", signature },
+    { type: "tool_use", id: "t", name: "sign", input: { signature: API_KEY } },
+  ];
+  const [dir, api] = [temporaryDir(), await upstream((call) => sendMessage(call, content))];
+  await (await proxy({ dir, upstream: api.url })).post(asking("Hi"), { path: "/messages" });
+  expect(everythingIn(dir)).toContain(signature);
+  expect(everythingIn(dir)).not.toContain(API_KEY);
 });

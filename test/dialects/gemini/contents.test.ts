@@ -4,7 +4,8 @@ import { gemini } from "../../../src/dialects/gemini/index.ts";
 import { loadSession } from "../../../src/index.ts";
 import { identifyRequest } from "../../../src/matching/identity.ts";
 import { chunkFrame, contentFrames, contentOf, SIGNATURE, sendContent } from "../../support/providers.ts";
-import { proxy, temporaryDir, upstream } from "../../support/setting.ts";
+import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../../support/setting.ts";
+import { sendJson } from "../../support/upstream.ts";
 
 const PATH = "/models/m:streamGenerateContent";
 const requestOf = (...contents) => ({ method: "POST", path: `/v1${PATH}`, body: { contents } });
@@ -72,4 +73,25 @@ test("parallel calls without ids get their results by name and order", async () 
   expect(toolCalls.map(({ output }) => JSON.parse(output))).toEqual(
     calls.map(([name, city]) => ({ [name]: city })),
   );
+});
+
+test("a key is not stored from a stream that comes as one JSON list, nor from an upload's URL", async () => {
+  const list = [API_KEY.slice(0, 12), API_KEY.slice(12)].map((text) => contentOf([{ text }]));
+  const key = "k3y0fTh3Pr0v1d3r9f8e7d6c5b4a3210";
+  const api = await upstream(({ response }) =>
+    sendJson(response, list, 200, { "x-goog-upload-url": `https://upload.test/?key=${key}` }),
+  );
+  const dir = temporaryDir();
+  await (await proxy({ dir, upstream: api.url })).post({ contents: [asked] }, { path: `${PATH}?key=${key}` });
+  expect(everythingIn(dir)).toContain("[redacted");
+  expect(everythingIn(dir)).not.toContain(API_KEY.slice(12));
+  expect(everythingIn(dir)).not.toContain(key);
+});
+
+test("a variable is found under a key `id` in a tool's result", async () => {
+  const stemOf = async (id) => {
+    const request = requestOf({ parts: [{ functionResponse: { name: "t", response: { id } } }] });
+    return (await identifyRequest(request, gemini, { variables: { order: "uuid" } })).stem;
+  };
+  expect(await stemOf(crypto.randomUUID())).toBe(await stemOf(crypto.randomUUID()));
 });
