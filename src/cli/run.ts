@@ -1,3 +1,5 @@
+import { keySwaps } from "../config/app-environment.js";
+import { isUpstreamUrl } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { describeCounts, exchangeCount } from "../pipeline/journal.js";
 import { unusedIn } from "../pipeline/obsolete.js";
@@ -10,11 +12,15 @@ import { recordingCommand } from "./recording-command.js";
 
 /** Runs a command behind a proxy of its own, and prints the summary. */
 export async function run(command: string[], flags: SettingsOptions): Promise<void> {
+  const baseUrl = process.env.OPENAI_BASE_URL || undefined;
+  // A replay needs no upstream, so an unusable one must not stop it. Its key is then for nobody we know.
+  const isUsable = baseUrl === undefined || isUpstreamUrl(baseUrl);
   const settings = await settingsFromFlags(flags, (mode) => ({
-    upstream: (mode !== "strict" && process.env.OPENAI_BASE_URL) || undefined,
+    upstream: mode !== "strict" || isUsable ? baseUrl : undefined,
   }));
   const remedy = recordingCommand(flags, settings, command);
-  const proxy = await startServer(settings, { log: say, remedy });
+  const keys = settings.mode === "strict" && isUsable ? keySwaps(settings, process.env) : [];
+  const proxy = await startServer(settings, { log: say, remedy, keys });
   const { code, passed, reports } = await runBehindProxy(command, proxy, {
     marksObsolete: true,
     isSessionNamed: Boolean(flags.session ?? process.env.RESPOOL_SESSION),

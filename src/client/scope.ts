@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
+import type { KeySwap } from "../config/app-environment.js";
 import { http } from "../core/node-http.js";
 
 /** Where the calls made inside one async context belong. */
@@ -14,12 +15,6 @@ export interface Scope {
   weak?: boolean;
   /** A client made in strict mode holds a placeholder key, and a run that may go live needs the real one. */
   keys?: KeySwap[];
-}
-
-export interface KeySwap {
-  variable: string;
-  placeholder: string;
-  real: string;
 }
 
 interface UndiciRequest {

@@ -24,12 +24,25 @@ export function baseUrlVariables({ url, providers }: ProxyLink): Variables & { O
 }
 
 /** Each differs, so that a test that may go live can get the right key back. */
-export function placeholderKeys({ providers }: ProxyLink, env: Environment): Variables {
+export function placeholderKeys({ providers }: Pick<ProxyLink, "providers">, env: Environment): Variables {
   const others = providers
     .flatMap(({ name }) => providerNamed(name)?.placeholders(env) ?? [])
     .map((variable) => [variable, `${PLACEHOLDER_KEY}-${variable.toLowerCase().replaceAll("_", "-")}`]);
   return { OPENAI_API_KEY: PLACEHOLDER_KEY, ...Object.fromEntries(others) };
 }
+
+export interface KeySwap {
+  variable: string;
+  placeholder: string;
+  real: string;
+}
+
+/** The keys of `env` that `strict` hides behind placeholders. */
+export const keySwaps = (proxy: Pick<ProxyLink, "providers">, env: Environment): KeySwap[] =>
+  Object.entries(placeholderKeys(proxy, env)).flatMap(([variable, placeholder]) => {
+    const real = env[variable];
+    return real ? [{ variable, placeholder, real }] : [];
+  });
 
 /** The modules that each Node process of the app imports first, as `data:` URLs. */
 export const preloadsFor = ({ providers }: ProxyLink): string[] =>

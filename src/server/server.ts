@@ -2,6 +2,7 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
+import type { KeySwap } from "../config/app-environment.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
 import { warningsAbout } from "../config/warnings.js";
@@ -43,11 +44,19 @@ function proxyApp(parts: ProxyParts): App {
   });
 }
 
-export async function startServer(settings: Settings, hooks: EngineHooks = {}): Promise<ProxyServer> {
+interface ServerHooks extends EngineHooks {
+  /** The real keys behind the app's placeholders, for a test that goes live in a strict proxy. */
+  keys?: KeySwap[];
+}
+
+export async function startServer(
+  settings: Settings,
+  { keys, ...hooks }: ServerHooks = {},
+): Promise<ProxyServer> {
   checkBinding(settings);
   const engine = new Engine(settings, hooks);
   for (const warning of warningsAbout(settings, process.env)) engine.log(printable(warning));
-  const parts: ProxyParts = { engine, upstreams: new Upstreams(settings) };
+  const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 
   const onUpgrade = async (request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> => {
     socket.on("error", () => socket.destroy());

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import type { Dispatcher } from "undici";
+import type { KeySwap } from "../config/app-environment.js";
 import {
   baseUrls,
   type Destination,
@@ -68,7 +69,10 @@ export class Upstreams {
   readonly via = `1.1 respool-${randomUUID().slice(0, 8)}`;
   readonly #egress = new Egress();
 
-  constructor(private readonly settings: UpstreamSettings) {}
+  constructor(
+    private readonly settings: UpstreamSettings,
+    private readonly keys: KeySwap[] = [],
+  ) {}
 
   /** A built-in provider needs no address as long as its calls replay. */
   checkName(name: string | undefined): void {
@@ -109,7 +113,13 @@ export class Upstreams {
   }
 
   headersFor(headers: IncomingHttpHeaders): ReplyHeaders {
-    return { ...passedOn(headers), via: [headers.via, this.via].filter(Boolean).join(", ") };
+    const passed = passedOn(headers);
+    for (const { placeholder, real } of this.keys) {
+      for (const [name, value] of Object.entries(passed))
+        if (value === placeholder || value === `Bearer ${placeholder}`)
+          passed[name] = value.replace(placeholder, () => real);
+    }
+    return { ...passed, via: [headers.via, this.via].filter(Boolean).join(", ") };
   }
 
   dispatcher(url?: URL): Promise<Dispatcher> {

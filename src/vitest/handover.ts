@@ -1,4 +1,4 @@
-import type { KeySwap } from "../client/scope.js";
+import type { KeySwap } from "../config/app-environment.js";
 import type { Mode } from "../pipeline/modes.js";
 import type { FileReport } from "../upkeep/prune/test-sessions.js";
 

@@ -1,4 +1,5 @@
-import { currentScope, type KeySwap } from "../client/scope.js";
+import { currentScope } from "../client/scope.js";
+import type { KeySwap } from "../config/app-environment.js";
 import { RespoolError } from "../core/errors.js";
 
 export function runningTest(caller: string): { proxy: string; runId: string; keys?: KeySwap[] } {

@@ -6,7 +6,8 @@ import { describe, expect, test } from "vitest";
 import { scriptedModel } from "../../examples/pytest/scripted-model.ts";
 import { respool } from "../support/cli.ts";
 import { checkedOutElsewhere, runBehind } from "../support/runner.ts";
-import { everythingIn, project, repository, upstream, writeFiles } from "../support/setting.ts";
+import { API_KEY, everythingIn, project, repository, upstream, writeFiles } from "../support/setting.ts";
+import { sendJson } from "../support/upstream.ts";
 import { SEVERAL_RUNS_MS, sessionsIn } from "../support/vitest-project.ts";
 import { echo, PYTHON, pytestProject, runPytest } from "./support.ts";
 
@@ -171,6 +172,14 @@ def test_wrong():
     expect(recorded.output).toContain("3 passed, 1 error");
     expect(recorded.output).toMatch(/Invalid respool marker.*"offline" is not one of/s);
     expect(sessionsOf(dir)).toEqual({ hello: ["hi"] });
+
+    const env = { OPENAI_BASE_URL: model.url, OPENAI_API_KEY: API_KEY, RESPOOL_UPSTREAM: "" };
+    expect(
+      (await runPytest(dir, { env, flags: ["--mode", "strict"], args: ["-k", "not wrong"] })).output,
+    ).toContain("3 passed");
+    expect(model.requests.map(({ body, headers }) => [body.input, headers.authorization])).toEqual(
+      ["hi", "live", "live"].map((input) => [input, `Bearer ${API_KEY}`]),
+    );
   });
 
   test("prune removes unused recordings and the sessions of deleted tests, and nothing of tests left out", async () => {
@@ -193,6 +202,22 @@ def test_wrong():
       "test_a.py/test_kept": ["new"],
       "test_a.py/test_left_out": ["left out"],
     });
+  });
+
+  test("the base URLs of the other providers follow the test too", async () => {
+    const dir = pytestProject({
+      "test_a.py": `
+import json, os, urllib.request
+URL = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages/count_tokens"
+
+def test_a():
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "hi"}]}).encode()
+    urllib.request.urlopen(urllib.request.Request(URL, body, {"content-type": "application/json"})).read()
+`,
+    });
+    const model = await upstream(({ response }) => sendJson(response, { input_tokens: 1 }));
+    await runPytest(dir, { upstream: model, env: { ANTHROPIC_BASE_URL: new URL(model.url).origin } });
+    expect(Object.keys(sessionsOf(dir))).toEqual(["test_a.py/test_a"]);
   });
 
   test("a test that blocks sockets, or a unittest class, runs as it does without respool", async () => {

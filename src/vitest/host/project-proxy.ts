@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
-import { appEnvironment, placeholderKeys, preloadsFor } from "../../config/app-environment.js";
+import { appEnvironment, keySwaps, preloadsFor } from "../../config/app-environment.js";
 import { configFromEnvironment, isCi } from "../../config/environment.js";
 import {
   resolveSettings,
@@ -109,10 +109,7 @@ export class ProjectProxy {
       update,
       flags: locatingFlags(),
       pinnedBy: pinned ? `the strict ${pinned} from your config or environment` : undefined,
-      keys: Object.entries(isStrict ? placeholderKeys(link, env) : {}).flatMap(([variable, placeholder]) => {
-        const real = env[variable];
-        return real ? [{ variable, placeholder, real }] : [];
-      }),
+      keys: isStrict ? keySwaps(link, env) : [],
       preloads: preloadsFor(link),
     };
     project.provide(SETUP_KEY, setup as never);
