@@ -38,6 +38,7 @@ function listedCost(model: string, usage: Usage, { upstream, at }: PricedCall): 
   const counts = {
     input_tokens: usage.inputTokens,
     cache_read_tokens: usage.cachedTokens,
+    cache_write_tokens: usage.cacheWriteTokens ?? 0,
     output_tokens: usage.outputTokens,
     output_reasoning_tokens: usage.reasoningTokens,
   };

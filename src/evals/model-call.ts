@@ -113,7 +113,8 @@ export async function callModel(
     costOf({ model, usage, upstream: provider.upstream, at: setup.createdAt }, prices);
   // The name that the user gave is the one that their prices know, but an alias may be known only by what it led to.
   const cost = priceAs(provider.model) ?? priceAs(turn.model);
-  if (!/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? ""))
+  const isLive = !/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? "");
+  if (isLive && (usage || !error))
     spending?.addLiveCall(params.model, cost);
 
   const isCut = turn.status === "incomplete";

@@ -62,7 +62,9 @@ export function samplesOf(rows: EvaluationRow[], plan: Plan): Sample[] {
   const names = entrantNames(entries ?? []).map(redact);
   const swapsInstructions = entries?.some(({ instructions }) => instructions !== undefined);
   const questionsById = new Map<string, Map<string, number>>();
-  const described = rows.map(({ evaluation_result, ...row }) => {
+  const described = rows.map(({ evaluation_result, rollout_status, ...rest }) => {
+    // How an earlier rollout ended must not pass for how the next one did.
+    const row: EvaluationRow = { ...rest, ...(!processor && { rollout_status }) };
     const asked = processor?.taskOf?.(row).messages ?? withoutTrailingAnswers(row.messages);
     const id = redact(row.input_metadata.row_id ?? "");
     // Rows that share an id are one row only when they ask the same.
