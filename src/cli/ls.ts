@@ -1,4 +1,5 @@
 import type { SettingsOptions } from "../config/settings.js";
+import { addCosts, formatCost } from "../core/dollars.js";
 import { openRedacted } from "../dialects/index.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
@@ -7,8 +8,8 @@ import type { SessionRow } from "../viewer/wire.js";
 import { settingsFromFlags } from "./flags.js";
 import { oneLine, paint, printJson, say } from "./output.js";
 
-const HEADINGS = ["SESSION", "CALLS", "TOOLS", "TOKENS", "RECORDED", "MODELS"];
-const NUMERIC = new Set([1, 2, 3]);
+const HEADINGS = ["SESSION", "CALLS", "TOOLS", "TOKENS", "COST", "RECORDED", "MODELS"];
+const NUMERIC = new Set([1, 2, 3, 4]);
 // One very long name must not push every other row off the screen.
 const MAX_COLUMN = 70;
 
@@ -17,6 +18,7 @@ const cellsOf = (row: SessionRow): string[] => [
   formatCount(row.calls),
   formatCount(row.tools),
   formatCount(row.tokens),
+  formatCost(row) ?? "-",
   row.recordedAt ? formatAge(row.recordedAt) : "-",
   oneLine(row.models.join(", ")) || "-",
 ];
@@ -46,7 +48,8 @@ function table(rows: SessionRow[]): string[] {
     counted(rows.length, "session"),
     counted(sum("calls"), "call"),
     counted(sum("tokens"), "token"),
-  ];
+    formatCost(addCosts(rows)) ?? [],
+  ].flat();
   return [paint(aligned(HEADINGS), "bold"), ...lines, paint(totals.join(", "), "dim")];
 }
 
@@ -56,7 +59,7 @@ export async function ls(
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
   const { dir } = settings;
-  const sessions = await openRedacted(dir, secretsOf(settings)).scan();
+  const sessions = await openRedacted(dir, secretsOf(settings), settings.prices).scan();
   const query = words.map((word) => (/\s/.test(word) ? `"${word}"` : word)).join(" ");
   const rows = (await new Search().sessions(sessions, query)).map(({ match: _, ...row }) => row);
   if (json) printJson(rows);

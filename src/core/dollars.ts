@@ -7,3 +7,31 @@ const small = new Intl.NumberFormat("en", {
 
 /** One call often costs less than a cent, and must not read as free. */
 export const formatUsd = (usd: number): string => (usd > 0 && usd < 0.1 ? small : cents).format(usd);
+
+/** What some calls cost together. */
+export interface TotalCost {
+  /** Of those that have a price. Absent when none has. */
+  costUsd?: number;
+  /** How many used tokens at an unknown price. */
+  unpriced: number;
+}
+
+export function addCosts(parts: TotalCost[]): TotalCost {
+  const known = parts.flatMap(({ costUsd }) => costUsd ?? []);
+  return {
+    costUsd: known.length > 0 ? Number(known.reduce((sum, usd) => sum + usd).toFixed(12)) : undefined,
+    unpriced: parts.reduce((sum, { unpriced }) => sum + unpriced, 0),
+  };
+}
+
+/** A `+` says that it leaves out calls with no price. */
+export const formatCost = ({ costUsd, unpriced }: TotalCost): string | undefined =>
+  costUsd === undefined ? undefined : formatUsd(costUsd) + (unpriced > 0 ? "+" : "");
+
+export const formatSaved = ({
+  usdSaved,
+  unpriced,
+}: {
+  usdSaved: number;
+  unpriced: number;
+}): string | undefined => formatCost({ costUsd: usdSaved || undefined, unpriced });

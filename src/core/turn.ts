@@ -84,6 +84,8 @@ export interface Usage {
   totalTokens: number;
   /** Part of `inputTokens`. */
   cachedTokens: number;
+  /** Part of `inputTokens`, where a provider charges more for filling its cache. */
+  cacheWriteTokens?: number;
   /** Part of `outputTokens`. */
   reasoningTokens: number;
 }

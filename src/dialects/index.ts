@@ -1,5 +1,6 @@
 import type { Links, Route } from "../core/dialect.js";
 import type { Exchange } from "../core/exchange.js";
+import { costOf, type Prices } from "../core/prices.js";
 import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
@@ -42,8 +43,19 @@ export function linksOf(recording: Recording | undefined): Links {
   return links || { ids: [], buildsOn: [] };
 }
 
+/** What a call cost when it was made. Nothing when that is unknown. */
+export function recordedCostUsd(recording: Recording, prices?: Prices): number | undefined {
+  if (recording.kind !== "http" || !recording.summary.tokens) return undefined;
+  const { request, response, summary, recordedAt } = recording;
+  // The request's body is most of the work of reading a turn, and has no bearing on the price.
+  const { model = summary.model, usage } = readTurn({ request: { ...request, body: {} }, response }).turn;
+  return costOf({ model, usage, upstream: request.upstream, at: recordedAt }, prices)?.totalUsd;
+}
+
 export const openCatalog = (dir: string): Catalog => new Catalog(new FolderStore(dir), linksOf);
 
 /** The recordings for showing or exporting, behind the redacting door. */
-export const openRedacted = (dir: string, secrets: Secrets): Catalog =>
-  new Catalog(redactedStore(new FolderStore(dir), secrets, dialectOf), linksOf);
+export const openRedacted = (dir: string, secrets: Secrets, prices?: Prices): Catalog =>
+  new Catalog(redactedStore(new FolderStore(dir), secrets, dialectOf), linksOf, (recording) =>
+    recordedCostUsd(recording, prices),
+  );

@@ -114,8 +114,7 @@ export async function callModel(
   // The name that the user gave is the one that their prices know, but an alias may be known only by what it led to.
   const cost = priceAs(provider.model) ?? priceAs(turn.model);
   const isLive = !/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? "");
-  if (isLive && (usage || !error))
-    spending?.addLiveCall(params.model, cost);
+  if (isLive && (usage || !error)) spending?.addLiveCall(params.model, cost);
 
   const isCut = turn.status === "incomplete";
   if (error) throw failureOf(new Error(error.message), params.model, provider);

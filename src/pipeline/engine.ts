@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
+import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
 import { key1EnvironmentValues } from "../dialects/key-1.js";
@@ -21,6 +22,7 @@ export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings,
   /** What key 1 takes for secrets in `.env` files. */
   key1Values?: readonly string[];
   dir: string;
+  prices?: Prices;
   /** When absent, each run's tools follow that run's mode. */
   toolMode?: RunSettings["toolMode"];
 }
@@ -44,7 +46,7 @@ export class Engine implements Shared {
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
   readonly journal = new Journal();
-  readonly replies = new ReplyCache();
+  readonly replies: ReplyCache;
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
 
   readonly listeners = new Set<(event: TrafficEvent) => void>();
@@ -68,6 +70,7 @@ export class Engine implements Shared {
     this.key1Values = [...key1EnvironmentValues(process.env), ...(settings.key1Values ?? [])];
     this.store = withSafeNames(this.catalog.store, this.secrets);
     this.rules = settings;
+    this.replies = new ReplyCache(settings.prices);
   }
 
   log(line: string): void {

@@ -1,7 +1,8 @@
+import { formatSaved } from "../core/dollars.js";
 import { RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { plural } from "../core/printable.js";
-import type { Entry, Outcome } from "../core/recording.js";
+import type { Entry, Outcome, Summary } from "../core/recording.js";
 import type { Difference } from "../matching/diff.js";
 import { MemoryBudget, sizeOf } from "./memory-budget.js";
 
@@ -28,8 +29,22 @@ export interface Problem extends MissDetail {
   message: string;
 }
 
+/** What the original of a replayed call took. */
+export interface Saved {
+  summary: Summary;
+  durationMs: number;
+  costUsd?: number;
+}
+
 export type Counts = Record<
-  Exclude<Outcome, "miss"> | "missed" | "failed" | "faulted" | "tokensSaved" | "msSaved",
+  | Exclude<Outcome, "miss">
+  | "missed"
+  | "failed"
+  | "faulted"
+  | "tokensSaved"
+  | "msSaved"
+  | "usdSaved"
+  | "unpriced",
   number
 >;
 
@@ -43,6 +58,9 @@ export const noCounts = (): Counts => ({
   faulted: 0,
   tokensSaved: 0,
   msSaved: 0,
+  usdSaved: 0,
+  /** The replays whose tokens have no price, and so are not in `usdSaved`. */
+  unpriced: 0,
 });
 
 export const exchangeCount = (counts: Counts): number =>
@@ -69,11 +87,13 @@ export class Journal {
 
   constructor(private readonly parent?: Journal) {}
 
-  served(outcome: Exclude<Outcome, "miss">, tokensSaved = 0, msSaved = 0): void {
+  served(outcome: Exclude<Outcome, "miss">, saved?: Saved): void {
     this.counts[outcome]++;
-    this.counts.tokensSaved += tokensSaved;
-    this.counts.msSaved += msSaved;
-    this.parent?.served(outcome, tokensSaved, msSaved);
+    this.counts.tokensSaved += saved?.summary.tokens ?? 0;
+    this.counts.msSaved += saved?.durationMs ?? 0;
+    this.counts.usdSaved += saved?.costUsd ?? 0;
+    if (saved?.summary.tokens && saved.costUsd === undefined) this.counts.unpriced++;
+    this.parent?.served(outcome, saved);
   }
 
   faulted(): void {
@@ -130,5 +150,6 @@ export function describeCounts(counts: Counts): string {
     ...optional(counts.failed, "failed"),
     ...optional(counts.faulted, "failed on purpose"),
   ];
-  return `${tally.join(", ")}; saved ${plural(counts.tokensSaved, "token")} and ${(counts.msSaved / 1000).toFixed(1)} seconds`;
+  const saved = [formatSaved(counts) ?? [], plural(counts.tokensSaved, "token")].flat();
+  return `${tally.join(", ")}; saved ${saved.join(", ")} and ${(counts.msSaved / 1000).toFixed(1)} seconds`;
 }

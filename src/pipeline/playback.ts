@@ -96,7 +96,14 @@ function playBack(
         response: sent,
       };
     });
-  run.served({ outcome: "replayed", label, take, tag, saved: metadata, recording });
+  run.served({
+    outcome: "replayed",
+    label,
+    take,
+    tag,
+    saved: { summary: metadata.summary, durationMs: metadata.durationMs, costUsd: stored.costUsd },
+    recording,
+  });
 
   if (run.options.speed > 0)
     return sendPaced(withDuration(forApp(), metadata), metadata.durationMs, run.options.speed, client);

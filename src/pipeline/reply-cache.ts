@@ -1,12 +1,16 @@
 import { LRUCache } from "lru-cache";
 import { type RecordedResponse, recordedResponse, responseBytes } from "../core/exchange.js";
+import type { Prices } from "../core/prices.js";
 import { DURATION_HEADER, type HttpRecording } from "../core/recording.js";
+import { recordedCostUsd } from "../dialects/index.js";
 import type { SessionStore } from "../store/store.js";
 
 /** A recording made ready to send. The request is left out, since it is often most of the file. */
 export interface StoredReply {
   stamp: string;
   metadata: Omit<HttpRecording, "request" | "response">;
+  /** What a replay saves. A read of an earlier reply repeats its usage, and may well have been free. */
+  costUsd?: number;
   status: number;
   /** As sent, with the length, the outcome and the recorded time. */
   headers: Record<string, string>;
@@ -36,6 +40,8 @@ export class ReplyCache {
     sizeCalculation: ({ bytes, times }) => bytes.length + 8 * (times?.length ?? 0) + ENTRY_OVERHEAD,
   });
 
+  constructor(private readonly prices?: Prices) {}
+
   /** Checks the file each time, so that an edit or a deletion under a running proxy takes effect. */
   get(session: SessionStore, file: string): StoredReply | undefined {
     const stamp = session.stamp(file);
@@ -54,7 +60,16 @@ export class ReplyCache {
         (request.method === "HEAD" && response.headers["content-length"]) || String(bytes.length),
       "x-respool": "replayed",
     };
-    const reply = { stamp, metadata, status: response.status, headers, bytes, times: response.times };
+    const costUsd = request.method === "GET" ? undefined : recordedCostUsd(recording, this.prices);
+    const reply = {
+      stamp,
+      metadata,
+      costUsd,
+      status: response.status,
+      headers,
+      bytes,
+      times: response.times,
+    };
     this.#replies.set(path, reply);
     return reply;
   }

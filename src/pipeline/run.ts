@@ -3,7 +3,7 @@ import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { RecordedResponse } from "../core/exchange.js";
 import { printable, quoted } from "../core/printable.js";
-import { type Entry, FORMAT_VERSION, type Outcome, type Recording, type Summary } from "../core/recording.js";
+import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import { REDACTED } from "../matching/placeholders.js";
@@ -19,7 +19,15 @@ import { fileName } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
 import type { Content } from "./call.js";
 import { Faults } from "./faults.js";
-import { exchangeCount, Journal, Miss, type Problem, type RunReport, type TrafficEvent } from "./journal.js";
+import {
+  exchangeCount,
+  Journal,
+  Miss,
+  type Problem,
+  type RunReport,
+  type Saved,
+  type TrafficEvent,
+} from "./journal.js";
 import { type MemoryBudget, sizeOf } from "./memory-budget.js";
 import { isOff, POLICIES, type Policy } from "./modes.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
@@ -49,7 +57,7 @@ interface Served extends Pick<TrafficEvent, "status" | "notStored"> {
   take?: Take;
   tag?: string;
   /** The cost of the original call, for a replay. */
-  saved?: { summary: Summary; durationMs: number };
+  saved?: Saved;
   /** Called only when the run captures. */
   recording?: () => Recording;
 }
@@ -216,7 +224,7 @@ export class Run {
   }
 
   served({ outcome, label, take, tag, saved, recording, status, notStored }: Served): void {
-    this.#journal.served(outcome, saved?.summary.tokens, saved?.durationMs);
+    this.#journal.served(outcome, saved);
     if (outcome === "replayed") this.standingStreams.replayed(label);
     if (this.#captured && recording) {
       const captured = recording();

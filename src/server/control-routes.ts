@@ -117,7 +117,7 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   let viewer: Promise<Hono> | undefined;
   app.on("GET", ["/ui/*", "/viewer/*"], async (context) => {
     viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) =>
-      viewerRoutes(engine.settings.dir, engine.secrets, engine),
+      viewerRoutes(engine.settings, engine.secrets, engine),
     );
     return passTo(await viewer, context.env);
   });

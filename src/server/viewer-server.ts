@@ -14,7 +14,7 @@ export async function startViewer(
   resultsDir?: string,
 ): Promise<{ url: string; close(): Promise<void> }> {
   checkBinding(settings);
-  const viewer = viewerRoutes(settings.dir, secretsOf(settings), undefined, resultsDir);
+  const viewer = viewerRoutes(settings, secretsOf(settings), undefined, resultsDir);
   const app = createApp();
   app.get("/", ({ env }) => {
     env.outgoing.writeHead(302, { location: new URL(url).pathname }).end();

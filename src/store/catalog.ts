@@ -30,6 +30,7 @@ class Shelf {
   constructor(
     readonly session: SessionStore,
     private readonly linksOf: (recording: Recording) => Links,
+    private readonly costOf?: (recording: Recording) => number | undefined,
   ) {}
 
   /** Reads the files that are new or changed. It yields each file, so that a long scan can pause. */
@@ -63,7 +64,7 @@ class Shelf {
       const links = this.linksOf(recording);
       if (links.ids.length > 0) this.ids.set(file, links.ids);
       buildsOn = links.buildsOn;
-      return listed(file, recording, links);
+      return { ...listed(file, recording, links), costUsd: this.costOf?.(recording) };
     });
     if (found) this.files.set(file, { stamp, listed: found, buildsOn });
   }
@@ -92,6 +93,7 @@ export class Catalog {
   constructor(
     readonly store: Store,
     private readonly linksOf: (recording: Recording) => Links,
+    private readonly costOf?: (recording: Recording) => number | undefined,
   ) {
     this.requests = new RequestIndex(store);
   }
@@ -176,7 +178,7 @@ export class Catalog {
   }
 
   #shelfOf(session: SessionStore): Shelf {
-    const shelf = this.#shelves.get(session.folder) ?? new Shelf(session, this.linksOf);
+    const shelf = this.#shelves.get(session.folder) ?? new Shelf(session, this.linksOf, this.costOf);
     this.#shelves.set(session.folder, shelf);
     return shelf;
   }

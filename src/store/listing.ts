@@ -1,6 +1,7 @@
 // What a listing says of a recording and of a session.
 
 import type { Links } from "../core/dialect.js";
+import { addCosts, type TotalCost } from "../core/dollars.js";
 import { routeLabel } from "../core/exchange.js";
 import type { Recording, Summary } from "../core/recording.js";
 import { inSessionOrder } from "./entries.js";
@@ -17,6 +18,7 @@ export interface Listed extends Summary, Pick<Links, "began" | "read"> {
   /** The route, or the tool's name. */
   label: string;
   failed: boolean;
+  costUsd?: number;
 }
 
 export function listed(file: string, recording: Recording, { began, read }: Links): Listed {
@@ -42,7 +44,7 @@ export function listed(file: string, recording: Recording, { began, read }: Link
   };
 }
 
-export interface SessionTotals {
+export interface SessionTotals extends TotalCost {
   name: string;
   calls: number;
   tools: number;
@@ -64,11 +66,9 @@ export interface SessionListing {
 }
 
 /** Every read of a response repeats its usage, which was paid once. */
-function tokensOf(files: Listed[]): number {
+function paidFor(files: Listed[]): Listed[] {
   const uncounted = new Set(files.map(({ began }) => began));
-  return files.reduce((sum, { tokens, read }) => {
-    return tokens && (read === undefined || uncounted.delete(read)) ? sum + tokens : sum;
-  }, 0);
+  return files.filter(({ tokens, read }) => tokens && (read === undefined || uncounted.delete(read)));
 }
 
 export function listSession(store: SessionStore, files: (Listed | Damage)[]): SessionListing {
@@ -88,12 +88,14 @@ export function listSession(store: SessionStore, files: (Listed | Damage)[]): Se
     -Infinity,
   );
   const calls = current.filter(({ kind }) => kind === "http").length;
+  const paid = paidFor(current);
   const row = {
     name: store.name,
     calls,
     tools: current.length - calls,
     models: [...new Set(current.flatMap(({ model }) => model ?? []))].sort(),
-    tokens: tokensOf(current),
+    tokens: paid.reduce((sum, { tokens = 0 }) => sum + tokens, 0),
+    ...addCosts(paid.map(({ costUsd }) => ({ costUsd, unpriced: costUsd === undefined ? 1 : 0 }))),
     recordedAt: current.length ? new Date(latest).toISOString() : null,
     obsolete: obsolete.length,
     damaged: damaged.length,

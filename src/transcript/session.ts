@@ -41,7 +41,8 @@ export function totalUsage(turns: Iterable<Turn>): Usage {
     reasoningTokens: 0,
   };
   for (const { usage } of new Set(turns)) {
-    for (const field of Object.keys(total) as (keyof Usage)[]) total[field] += usage?.[field] ?? 0;
+    for (const field of Object.keys(total) as (keyof Usage)[])
+      total[field] = (total[field] ?? 0) + (usage?.[field] ?? 0);
   }
   return total;
 }

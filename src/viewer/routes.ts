@@ -1,5 +1,7 @@
 import { Hono } from "hono";
+import { addCosts } from "../core/dollars.js";
 import { errorBody, kindOfError, messageOf, RespoolError } from "../core/errors.js";
+import type { Prices } from "../core/prices.js";
 import { openRedacted } from "../dialects/index.js";
 import { RESULTS_DIR } from "../evals/results.js";
 import type { Engine } from "../pipeline/engine.js";
@@ -26,6 +28,7 @@ function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir" | "live"> 
     calls: sum("calls"),
     tools: sum("tools"),
     tokens: sum("tokens"),
+    ...addCosts(rows),
     newest: newest.slice(0, NEWEST),
     damaged: pageOf(
       sessions.flatMap(({ damaged }) => damaged),
@@ -39,8 +42,13 @@ function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir" | "live"> 
  * The page, at `/_respool/ui`, and its data. No route changes anything.
  * The data is under `/_respool/viewer/`, because the guard lets other sites link to anything under `ui`.
  */
-export function viewerRoutes(dir: string, secrets: Secrets, engine?: Engine, resultsDir = RESULTS_DIR): Hono {
-  const catalog = openRedacted(dir, secrets);
+export function viewerRoutes(
+  { dir, prices }: { dir: string; prices?: Prices },
+  secrets: Secrets,
+  engine?: Engine,
+  resultsDir = RESULTS_DIR,
+): Hono {
+  const catalog = openRedacted(dir, secrets, prices);
   const search = new Search();
   const traffic = engine && watchTraffic(engine);
   const app = new Hono().basePath("/_respool");
@@ -67,7 +75,7 @@ export function viewerRoutes(dir: string, secrets: Secrets, engine?: Engine, res
     const found = await search.sessions(sessions, context.req.query("q") ?? "");
     return context.json(pageOf(found, 0, numberIn(context, "limit") || undefined));
   });
-  app.route("/viewer", sessionRoutes(catalog, secrets));
+  app.route("/viewer", sessionRoutes(catalog, secrets, prices));
   app.route("/viewer", resultsRoutes(resultsDir, secrets));
 
   if (traffic)

@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
 import { RespoolError } from "../core/errors.js";
+import type { Prices } from "../core/prices.js";
 import { redactedLines } from "../evals/row-files.js";
 import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
 import type { Secrets } from "../redaction/secrets.js";
@@ -57,7 +58,7 @@ const recordingRows = ({ current, obsolete }: SessionListing): RecordingRow[] =>
 ];
 
 /** Each takes `?session=`, since a name may hold any character. */
-export function sessionRoutes(catalog: Catalog, secrets: Secrets): Hono {
+export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Prices): Hono {
   const readings = new Readings();
   const digestOf = ({ req }: Context): Promise<SessionListing> =>
     catalog.session(req.query("session") ?? DEFAULT_SESSION);
@@ -98,7 +99,7 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets): Hono {
     const digest = await digestOf(context);
     // Rows with a turn missing would look complete.
     if (digest.damaged[0]) throw new RespoolError("damaged_file", digest.damaged[0].problem);
-    const rows = toEvaluationRows((await readings.of(digest)).session);
+    const rows = toEvaluationRows((await readings.of(digest)).session, { prices });
     if (rows.length === 0)
       throw new RespoolError("no_rows", "This session holds no conversation to make a row of.", 404);
     const headers = { "content-type": "application/jsonl", "content-disposition": "attachment" };

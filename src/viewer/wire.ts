@@ -1,4 +1,6 @@
-// What the server sends to the page. It imports nothing, since it is compiled for both.
+// What the server sends to the page. It is compiled for both, so it needs nothing of Node's.
+
+import type { TotalCost } from "../core/dollars.js";
 
 export const PAGE_SIZE = 200;
 
@@ -13,7 +15,7 @@ export interface Damage {
   problem: string;
 }
 
-export interface SessionRow {
+export interface SessionRow extends TotalCost {
   name: string;
   /** API calls and tool executions, without the obsolete ones. */
   calls: number;
@@ -31,7 +33,7 @@ export interface SessionHit extends SessionRow {
   match?: { file: string; around: [string, string, string] };
 }
 
-export interface Overview {
+export interface Overview extends TotalCost {
   dir: string;
   /** A proxy serves the page, so there is traffic to watch. */
   live: boolean;
@@ -101,7 +103,15 @@ export interface Traffic {
   proxy: string;
   mode: string;
   counts: Record<
-    "replayed" | "recorded" | "derived" | "passed" | "missed" | "failed" | "tokensSaved",
+    | "replayed"
+    | "recorded"
+    | "derived"
+    | "passed"
+    | "missed"
+    | "failed"
+    | "tokensSaved"
+    | "usdSaved"
+    | "unpriced",
     number
   >;
   rows: TrafficRow[];

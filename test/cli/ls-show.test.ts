@@ -19,7 +19,7 @@ test("ls gives each session's calls, tool runs, tokens, age and models", async (
     .reduce((sum, count) => sum + count);
 
   const { stdout } = await run("ls");
-  expect(stdout).toMatch(new RegExp(`^${REFUND} +3 +3 +${tokens} +3 days ago +gpt-5$`, "m"));
+  expect(stdout).toMatch(new RegExp(`^${REFUND} +3 +3 +${tokens} +\\$0\\.\\d+ +3 days ago +gpt-5$`, "m"));
   expect(stdout).toMatch(/^4 sessions, 6 calls, /m);
   const found = JSON.parse((await run("ls", "mini", "charged twice", "--json")).stdout);
   expect(found).toMatchObject([

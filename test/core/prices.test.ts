@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { formatUsd } from "../../src/core/dollars.ts";
+import { jsonResponse } from "../../src/core/exchange.ts";
 import { costOf } from "../../src/core/prices.ts";
+import { recordedCostUsd } from "../../src/dialects/index.ts";
 
 const usage = (inputTokens, outputTokens, rest) => ({
   inputTokens,
@@ -56,4 +58,30 @@ test.each([
 
 test("a small amount does not read as free", () => {
   expect([0, 0.0000123, 0.034, 1234.5].map(formatUsd)).toEqual(["$0.00", "$0.000012", "$0.034", "$1,234.50"]);
+});
+
+test("an Anthropic reply is priced with what it wrote to the cache, and a Gemini one with its thoughts", () => {
+  const priced = (upstream, path, reply) => {
+    const request = { upstream, method: "POST", path, body: {} };
+    return recordedCostUsd({
+      kind: "http",
+      summary: { tokens: 1 },
+      recordedAt: "2025-10-01",
+      request,
+      response: jsonResponse(200, reply),
+    });
+  };
+  const counts = {
+    input_tokens: 100,
+    cache_creation_input_tokens: 1000,
+    cache_read_input_tokens: 2000,
+    output_tokens: 10,
+  };
+  // 100 × $3 + 1,000 × $3.75 + 2,000 × $0.30 + 10 × $15, for a million.
+  expect(
+    priced("anthropic", "/v1/messages", { model: "claude-sonnet-4-5", content: [], usage: counts }),
+  ).toBeCloseTo(0.0048, 12);
+  const usageMetadata = { promptTokenCount: 1000, candidatesTokenCount: 40, thoughtsTokenCount: 60 };
+  const reply = { modelVersion: "gemini-2.5-pro", candidates: [], usageMetadata };
+  expect(priced("gemini", "/v1beta/models/gemini-2.5-pro:generateContent", reply)).toBeCloseTo(0.00225, 12);
 });

@@ -23,11 +23,13 @@ function readUsage(value: Json | undefined): Usage | undefined {
   const count = (field: string): number => asNumber(usage[field]) ?? 0;
   const cachedTokens = count("cache_read_input_tokens");
   // `input_tokens` is only what came after the last cache breakpoint.
-  const inputTokens = count("input_tokens") + count("cache_creation_input_tokens") + cachedTokens;
+  const cacheWriteTokens = count("cache_creation_input_tokens");
+  const inputTokens = count("input_tokens") + cacheWriteTokens + cachedTokens;
   const outputTokens = count("output_tokens");
   const reasoningTokens = asNumber(asObject(usage.output_tokens_details)?.thinking_tokens) ?? 0;
   return {
     inputTokens,
+    ...(cacheWriteTokens > 0 && { cacheWriteTokens }),
     outputTokens,
     totalTokens: inputTokens + outputTokens,
     cachedTokens,

@@ -43,14 +43,17 @@ export const DamageList = ({ damaged: { total, rows } }: { damaged: Page<Damage>
   </>
 );
 
-export const Stats = ({ of }: { of: Record<string, number> }) => (
+export const Stats = ({ of }: { of: Record<string, number | string | undefined> }) => (
   <dl class="stats">
-    {Object.entries(of).map(([label, count]) => (
-      <div key={label}>
-        <dt>{label}</dt>
-        <dd>{formatCount(count)}</dd>
-      </div>
-    ))}
+    {Object.entries(of).map(
+      ([label, value]) =>
+        value !== undefined && (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd>{typeof value === "number" ? formatCount(value) : value}</dd>
+          </div>
+        ),
+    )}
   </dl>
 );
 

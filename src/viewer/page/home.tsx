@@ -1,3 +1,4 @@
+import { formatCost } from "../../core/dollars.js";
 import { formatCount } from "../format.js";
 import type { Overview, SessionRow } from "../wire.js";
 import { Age, DamageList, Stats } from "./common.js";
@@ -13,11 +14,12 @@ const Newest = ({ rows }: { rows: SessionRow[] }) => (
         <th>Models</th>
         <th class="number">Calls</th>
         <th class="number">Tokens</th>
+        <th class="number">Cost</th>
         <th class="number">Recorded</th>
       </tr>
     </thead>
     <tbody>
-      {rows.map(({ name, models, calls, tokens, recordedAt }) => (
+      {rows.map(({ name, models, calls, tokens, recordedAt, costUsd, unpriced }) => (
         <tr key={name}>
           <td>
             <a href={hrefTo({ session: name })}>{visible(name)}</a>
@@ -25,6 +27,7 @@ const Newest = ({ rows }: { rows: SessionRow[] }) => (
           <td class="quiet">{visible(models.join(", "))}</td>
           <td class="number">{formatCount(calls)}</td>
           <td class="number">{formatCount(tokens)}</td>
+          <td class="number">{formatCost({ costUsd, unpriced })}</td>
           <td class="number quiet">
             <Age date={recordedAt} />
           </td>
@@ -35,7 +38,7 @@ const Newest = ({ rows }: { rows: SessionRow[] }) => (
 );
 
 export function Home({
-  overview: { dir, sessions, calls, tools, tokens, newest, damaged },
+  overview: { dir, sessions, calls, tools, tokens, newest, damaged, costUsd, unpriced },
 }: {
   overview: Overview;
 }) {
@@ -43,7 +46,15 @@ export function Home({
     <div class="sheet">
       <h1>Recordings</h1>
       <p class="path">{dir}</p>
-      <Stats of={{ Sessions: sessions, Calls: calls, "Tool runs": tools, Tokens: tokens }} />
+      <Stats
+        of={{
+          Sessions: sessions,
+          Calls: calls,
+          "Tool runs": tools,
+          Tokens: tokens,
+          Cost: formatCost({ costUsd, unpriced }),
+        }}
+      />
       <DamageList damaged={damaged} />
       {sessions === 0 ? (
         <p class="empty">

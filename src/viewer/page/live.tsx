@@ -1,3 +1,4 @@
+import { formatSaved } from "../../core/dollars.js";
 import type { TrafficRow } from "../wire.js";
 import { Stats } from "./common.js";
 import { Miss } from "./miss.js";
@@ -86,6 +87,7 @@ export function Live({
           Missed: missed,
           ...(failed > 0 && { Failed: failed }),
           "Tokens saved": tokensSaved,
+          "Dollars saved": formatSaved(traffic.counts),
         }}
       />
       {route.miss && <Miss key={`${traffic.proxy}${route.miss}`} id={route.miss} />}

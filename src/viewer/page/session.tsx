@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { formatCost } from "../../core/dollars.js";
 import { counted } from "../format.js";
 import type { SessionView } from "../wire.js";
 import { apiUrl, request, useApi } from "./api.js";
@@ -40,7 +41,19 @@ export function Session({ route }: { route: SessionRoute }) {
   return (
     <div class="sheet wide">
       <Loaded from={useApi<SessionView>("session", { session })}>
-        {({ name, folder, calls, tools, tokens, models, recordedAt, obsolete, problems }) => (
+        {({
+          name,
+          folder,
+          calls,
+          tools,
+          tokens,
+          models,
+          recordedAt,
+          obsolete,
+          problems,
+          costUsd,
+          unpriced,
+        }) => (
           <>
             <header class="titled">
               <div>
@@ -50,6 +63,7 @@ export function Session({ route }: { route: SessionRoute }) {
                     counted(calls, "call"),
                     tools && counted(tools, "tool run"),
                     counted(tokens, "token"),
+                    formatCost({ costUsd, unpriced }),
                     visible(models.join(", ")),
                     recordedAt && <Age date={recordedAt} />,
                     obsolete && `${obsolete} obsolete`,
