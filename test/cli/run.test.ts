@@ -22,7 +22,7 @@ test("an unmodified app records, replays with no upstream and no key, and cannot
   const replayed = await respool(["run", "--mode", "strict", "--", "node", "app.js", "Hello"], { cwd });
   expect(replayed).toMatchObject({ code: 0, stdout: "Answer 1\n" });
   expect(replayed.stderr).toMatch(
-    /1 replayed, 0 recorded, 0 missed; saved [1-9]\d* tokens and [\d.]+ seconds/,
+    /1 replayed, 0 recorded, 0 missed; saved \$0\.\d+, [1-9]\d* tokens and [\d.]+ seconds/,
   );
 
   const missed = await respool(["run", "--", "node", "app.js", "Hello again"], { cwd, env: { CI: "true" } });
