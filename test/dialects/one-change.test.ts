@@ -5,7 +5,7 @@ import { decodeRequest, decodeText } from "../../src/core/request.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
-import { bytesOf, headersOf, loadAllCassettes, trafficDir } from "../support/traffic.ts";
+import { bytesOf, headersOf, loadAllCassettes, loadCassettes, trafficDir } from "../support/traffic.ts";
 
 /** What is documented not to count. */
 const WAIVED = new RegExp(
@@ -14,6 +14,7 @@ const WAIVED = new RegExp(
     "/(prompt_cache_breakpoint|cache_control)(/|$)|^/prompt_cache_options(/mode|/ttl|$)",
     "^/(input|messages)/\\d+/(tool_calls/\\d+/)?(id|call_id|tool_call_id)$",
     "/tools/\\d+/(authorization|headers)(/|$)",
+    "/content/\\d+/(id|tool_use_id)$|/function(Call|Response)/id$|/authorization_token$",
   ].join("|"),
 );
 
@@ -24,7 +25,10 @@ const placesIn = (value, path = []) => [
     ? Object.entries(value).flatMap(([name, entry]) => placesIn(entry, [...path, name]))
     : []),
 ];
-const isResult = (item) => item?.tool_call_id !== undefined || /_output$/.test(item?.type);
+const isResult = (item) =>
+  item?.tool_call_id !== undefined ||
+  item?.functionResponse?.id !== undefined ||
+  /_output$|^tool_result$/.test(item?.type);
 
 /** Each changes `holder[name]`, or says that it does not apply there. */
 const CHANGES = {
@@ -114,7 +118,7 @@ test.each(DIALECTS.filter((dialect) => dialect !== toolData).map(({ name }) => n
 );
 
 test.skipIf(!trafficDir)("any one change to a real request is a miss", { timeout: 120_000 }, async () => {
-  const sent = loadAllCassettes().flatMap(({ exchanges }) => exchanges);
+  const sent = [...loadAllCassettes(), ...loadCassettes("providers")].flatMap(({ exchanges }) => exchanges);
   const requests = await Promise.all(
     sent.map(({ request }) => {
       const contentType = headersOf(request)["content-type"];

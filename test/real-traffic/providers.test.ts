@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import Anthropic from "@anthropic-ai/sdk";
 import { HarnessRunSchema } from "@vitest-evals/core";
@@ -12,13 +12,9 @@ import { toEvaluationRows } from "../../src/evals/index.ts";
 import { toHarnessRun } from "../../src/harness/index.ts";
 import { cassetteSession } from "../support/cassette-session.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
-import { bytesOf, headersOf, trafficDir } from "../support/traffic.ts";
+import { bytesOf, headersOf, loadCassettes, trafficDir } from "../support/traffic.ts";
 
-const folder = join(trafficDir ?? "", "providers");
-const cassettes = (trafficDir ? readdirSync(folder) : []).map((name) => ({
-  name,
-  ...JSON.parse(readFileSync(join(folder, name), "utf8")),
-}));
+const cassettes = loadCassettes("providers");
 
 const VARIABLES = {
   anthropic: "ANTHROPIC_BASE_URL",

@@ -1,3 +1,4 @@
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { appEnvironment } from "../../src/config/app-environment.ts";
@@ -5,9 +6,9 @@ import { resolveSettings } from "../../src/config/settings.ts";
 import { destinationAt, destinationOf } from "../../src/config/upstreams.ts";
 import { providerNamed } from "../../src/dialects/index.ts";
 import { Upstreams } from "../../src/server/upstreams.ts";
-import { respool } from "../support/cli.ts";
+import { respool, startNode } from "../support/cli.ts";
 import { sendContent, sendMessage, weatherScript } from "../support/providers.ts";
-import { proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
+import { project, proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
 import { runVitest, sessionsIn, vitestProject } from "../support/vitest-project.ts";
 
@@ -219,4 +220,40 @@ test("under Vitest each provider's calls, a child's too, go to the test's sessio
   expect(sessionsIn(join(cwd, "recordings"))).toEqual({ "a.test.js/t": ["a", "b", "c"] });
   const sent = api.requests.map(({ headers }) => /real-./.exec(JSON.stringify(headers))?.[0]);
   expect(sent).toEqual(["real-a", "real-z", "real-a"]);
+});
+
+test("what the first release recorded at a user's own `anthropic` upstream still replays", async () => {
+  const dir = temporaryDir();
+  cpSync(join(import.meta.dirname, "../fixtures/release-0.1/own-upstream"), dir, { recursive: true });
+  for (const upstreams of [{ anthropic: `${GATEWAY}/v1` }, {}]) {
+    const { env } = await proxy({ dir, upstreams });
+    const reply = await post(`${env.ANTHROPIC_BASE_URL}/v1/messages`, question, {
+      "anthropic-version": "2026-10-21",
+    });
+    expect(await reply.json()).toMatchObject({ content: [{ text: "Sunny" }] });
+  }
+});
+
+test("a harness leads a function's Anthropic and Azure clients to its own proxy, and restores the environment", async () => {
+  const api = await upstream(weatherScript);
+  const cwd = project({
+    "main.js": `
+      import Anthropic from "@anthropic-ai/sdk";
+      import { AzureOpenAI } from "openai";
+      import { appHarness } from "respool/harness";
+      const body = { ...${JSON.stringify(question)}, max_tokens: 9 };
+      const run = async () => {
+        await new Anthropic({ apiKey: "a" }).messages.create(body);
+        await new AzureOpenAI({ endpoint: process.env.AZURE_OPENAI_ENDPOINT, apiVersion: "1", apiKey: "z" }).chat.completions.create(body);
+      };
+      const { usage } = await appHarness({ run }).run("Hi", { artifacts: {}, setArtifact() {} });
+      console.log(usage.toolCalls, process.env.ANTHROPIC_BASE_URL);`,
+  });
+  const env = {
+    RESPOOL_UPSTREAM: api.url,
+    ANTHROPIC_BASE_URL: originOf(api),
+    AZURE_OPENAI_ENDPOINT: originOf(api),
+  };
+  const { stdout, stderr } = await startNode(["main.js"], { cwd, env }).done;
+  expect(stdout, stderr).toBe(`2 ${originOf(api)}\n`);
 });

@@ -3,7 +3,7 @@ import { bodyOf } from "../../core/exchange.js";
 import { asObject, asObjects, asString } from "../../core/json.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
-import { CREDENTIAL_PATHS, messageKeyParts } from "./key.js";
+import { CREDENTIAL_PATHS, messageKeyParts, respellMessages } from "./key.js";
 import { blockDeltas, endsMessage, foldMessage } from "./stream.js";
 import { createsMessage, readMessageTurn } from "./turn.js";
 
@@ -41,6 +41,7 @@ export const anthropic: Dialect = {
     (upstream === "anthropic" && !/^\/v1\/(chat|responses|embeddings)\b/.test(path)),
 
   keyParts: messageKeyParts,
+  respell: respellMessages,
   featureHeaders: ["anthropic-beta", "anthropic-version"],
   // Signing in changes no answer, and a cassette that kept no headers was made with the long-standing version.
   transportFeature: /^(oauth-|2023-06-01$)/,

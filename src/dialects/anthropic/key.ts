@@ -2,6 +2,7 @@ import type { RecordedRequest } from "../../core/exchange.js";
 import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json.js";
 import { parsePath, updateAt, withoutPaths } from "../../core/paths.js";
 import { numberer, sortResults } from "../call-ids.js";
+import { blocksOf } from "./blocks.js";
 
 const MCP_TOKEN = "mcp_servers[*].authorization_token";
 const IN_BATCH = "requests[*].params";
@@ -22,7 +23,6 @@ const resultOf = (block: Json): string | undefined =>
   isObject(block) && block.type === "tool_result" ? asString(block.tool_use_id) : undefined;
 
 function normaliseContent(content: Json, numberCall: (id: string) => string): Json {
-  if (typeof content === "string") return [{ type: "text", text: content }];
   if (!Array.isArray(content)) return content;
   const blocks = content.map((given) => {
     if (!isObject(given)) return given;
@@ -48,8 +48,21 @@ function normaliseParams(params: Json): Json {
 }
 
 export function messageKeyParts({ path, body }: RecordedRequest): Json | undefined {
-  const params: JsonObject | undefined = asObject(body);
+  const params = asObject(body);
   if (!params) return body;
   if (path.endsWith("/messages/batches")) return updateAt(params, parsePath(IN_BATCH), normaliseParams);
   return /\/v1\/messages(\/count_tokens)?$/.test(path) ? normaliseParams(params) : body;
+}
+
+const asBlocks = (content: Json): Json => (typeof content === "string" ? blocksOf(content) : content);
+
+/** A string and one text block mean the same. */
+export function respellMessages(keyed: JsonObject): JsonObject {
+  const listed = CONTENT_PATHS.reduce<Json>((value, path) => updateAt(value, path, asBlocks), keyed);
+  const whole = updateAt(listed, parsePath("messages[*].content[*]"), (block) =>
+    isObject(block) && block.type === "tool_result" && block.content
+      ? { ...block, content: asBlocks(block.content) }
+      : block,
+  );
+  return asObject(whole) ?? keyed;
 }

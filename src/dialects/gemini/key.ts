@@ -2,7 +2,7 @@ import type { RecordedRequest } from "../../core/exchange.js";
 import { asObject, asString, isObject, type Json, omit } from "../../core/json.js";
 import { parsePath, updateAt } from "../../core/paths.js";
 import { numberer, sortResults } from "../call-ids.js";
-import { fieldsOf, methodRoute, standardBase64 } from "./fields.js";
+import { methodRoute, standardBase64 } from "./fields.js";
 
 export const CREDENTIAL_PATHS = [
   "tools[*].*.apiKey",
@@ -13,7 +13,7 @@ export const CREDENTIAL_PATHS = [
 ].map(parsePath);
 
 const PART_LISTS = ["contents[*].parts", "generateContentRequest.contents[*].parts"].map(parsePath);
-const BYTES = ["thoughtSignature", "inlineData.data"].map(parsePath);
+const BYTES = ["thoughtSignature", "thought_signature", "inlineData.data", "inline_data.data"].map(parsePath);
 const CALL_IDS = ["functionCall.id", "functionResponse.id"].map(parsePath);
 
 const updateTexts = (value: Json, paths: string[][], change: (text: string) => string): Json =>
@@ -27,9 +27,7 @@ export function contentKeyParts({ path, body }: RecordedRequest): Json | undefin
   // Clients invent the ids that the model did not give.
   const numberCall = numberer("call");
   const normalise = (part: Json): Json =>
-    isObject(part)
-      ? updateTexts(updateTexts(fieldsOf(part), BYTES, standardBase64), CALL_IDS, numberCall)
-      : part;
+    updateTexts(updateTexts(part, BYTES, standardBase64), CALL_IDS, numberCall);
   const resultOf = (part: Json): string | undefined =>
     asString(asObject(asObject(part)?.functionResponse)?.id);
   return PART_LISTS.reduce<Json>(
