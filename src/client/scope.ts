@@ -3,6 +3,7 @@ import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import type { KeySwap } from "../config/app-environment.js";
 import { http } from "../core/node-http.js";
+import { markChildren } from "./children.js";
 
 /** Where the calls made inside one async context belong. */
 export interface Scope {
@@ -94,6 +95,7 @@ export function scopeHeaders(origin: string): [name: string, value: string][] {
 /** Runs `fn` so that its requests to the proxy carry the scope, laid over the current one. */
 export function withScope<T>(scope: Scope, fn: () => T): T {
   processWide("marksFetch", markFetchRequests);
+  processWide("marksChildren", () => markChildren(currentScope));
   return scopes.storage.run({ proxy: process.env.RESPOOL_URL, ...currentScope(), ...scope }, fn);
 }
 

@@ -1,6 +1,8 @@
 // What leads an app's calls to the proxy.
+
 import type { Environment } from "../core/provider.js";
 import { providerNamed } from "../dialects/index.js";
+import { pathVariable } from "./path-address.js";
 import type { ServedProvider } from "./upstreams.js";
 
 /** What an app has to know of a proxy. */
@@ -69,6 +71,7 @@ export function appEnvironment(
     ...baseUrlVariables(proxy),
     OPENAI_API_BASE: url,
     RESPOOL_URL: url.replace(/\/v1$/, ""),
+    ...pathVariable(url.replace(/\/v1$/, ""), env),
     ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
     ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
     ...(imports.length > 0 && { NODE_OPTIONS: [env.NODE_OPTIONS, ...imports].join(" ").trim() }),

@@ -16,6 +16,8 @@ export interface Config extends Rules, Partial<RunSettings> {
   upstreams?: Readonly<Record<string, string | false>>;
   /** By model, in dollars for a million tokens. These come before the built-in list. */
   prices?: Prices;
+  /** MCP servers over streamable HTTP, served at `/mcp/<name>`. */
+  mcp?: Readonly<Record<string, string>>;
   /** 0 picks a free one. */
   port?: number;
   /** Default `127.0.0.1`. Anything but loopback needs `token`. */
@@ -57,6 +59,7 @@ export const configSchema = runSettingsSchema
     upstream: upstreamUrl,
     upstreams: z.record(z.string().regex(/^[\w-]+$/), z.union([upstreamUrl, z.literal(false)], UPSTREAM_URL)),
     prices: pricesSchema,
+    mcp: z.record(z.string().regex(/^[\w-]+$/), upstreamUrl),
     port: z.int().min(0).max(65535),
     host: z.string().min(1),
     token: z.string().regex(/^[\w-]{16,}$/, "expected 16 or more letters, digits, - or _"),

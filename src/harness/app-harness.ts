@@ -3,6 +3,7 @@ import type { Harness, HarnessContext, HarnessRun } from "vitest-evals/harness";
 import { valuesOfEnvironment } from "../client/environment-values.js";
 import { findNonJson } from "../client/json-safety.js";
 import { withScope } from "../client/scope.js";
+import { pathVariable } from "../config/path-address.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Session } from "../core/turn.js";
 import { slugify } from "../matching/slug.js";
@@ -85,7 +86,8 @@ export function appHarness<Input = string, Result = string, Out extends Output =
       return withScope(scope, () => run(input, appContext));
     }
     const command = typeof options.command === "function" ? options.command(input) : options.command;
-    const whole = { ...process.env, ...options.env, ...env };
+    const own = { ...process.env, ...options.env };
+    const whole = { ...own, ...env, ...pathVariable(env.OPENAI_BASE_URL.replace(/\/v1$/, ""), own) };
     return (await runCommand({ command, input, cwd: options.cwd, env: whole, context })) as Result;
   };
 

@@ -36,7 +36,7 @@ export async function pinIfNeeded(
   const again = await identifyStored(recording, rules).catch(() => undefined);
   if (stem !== undefined && again?.stem === stem) return {};
   // Its variables may be among what `sanitize` took out.
-  const written = JSON.stringify([recording.input, recording.output, recording.error]);
+  const written = JSON.stringify([recording.input, recording.output, recording.error, recording.remote]);
   const held = heldBy(written, Object.values(recording.variables ?? {}).flat());
   const kept = Object.entries(recording.variables ?? {}).map(([name, values]) => [
     name,

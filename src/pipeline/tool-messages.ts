@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Spelling } from "../core/json-spelling.js";
-import { optionalJson, type ToolResult, toolResultShape } from "../core/recording.js";
+import { optionalJson, remoteSchema, type ToolResult, toolResultShape } from "../core/recording.js";
 import type { ToolContent } from "../matching/tool-rules.js";
 import type { Mode } from "./modes.js";
 
@@ -23,6 +23,9 @@ export const toolBeginSchema = z.strictObject({
     .strictObject({ file: z.string(), ...toolResultShape, problem: z.string().optional() })
     .optional(),
   tag: z.string().optional(),
+  remote: remoteSchema.optional(),
+  /** For a server whose name the user did not choose: differs between two that were started differently. */
+  fingerprint: z.string().optional(),
 });
 export type Fallback = ToolResult & { file: string; problem?: string };
 export type ToolBegin = Omit<z.infer<typeof toolBeginSchema>, "fallback"> & { fallback?: Fallback };
@@ -36,6 +39,10 @@ export const toolEndSchema = z.strictObject({
   problem: z.string().optional(),
   /** The tool was stopped before it had a result, so nothing is stored. */
   cancelled: z.boolean().optional(),
+  /** The error describes the moment, so it is stored only with `recordErrors`. */
+  transient: z.boolean().optional(),
+  /** JSON that has `output` as the tool wrote it, where this body does not. */
+  text: z.string().optional(),
 });
 export type ToolEnd = ToolResult & {
   ticket: string;
@@ -44,6 +51,7 @@ export type ToolEnd = ToolResult & {
   text?: string;
   problem?: string;
   cancelled?: boolean;
+  transient?: boolean;
 };
 
 export type ToolDecision =

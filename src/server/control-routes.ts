@@ -45,7 +45,7 @@ function withSecrets<T extends { secrets?: string[] }>(
 const readRunOptions = withSecrets<RunOptions>(runOptionsSchema);
 const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
-function sendJson({ env }: Context<Env>, value: object | string, outcome?: string): Response {
+export function sendJson({ env }: Context<Env>, value: object | string, outcome?: string): Response {
   const body = Buffer.from(typeof value === "string" ? value : JSON.stringify(value));
   env.outgoing
     .writeHead(200, {
@@ -97,6 +97,8 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     const tag = call.tag ?? context.env.address.tag;
     const decision = await tools.begin(runAt(engine, context.env.address), { ...call, tag });
     if (decision.action !== "replay") return sendJson(context, decision);
+    // `respool mcp` is JavaScript too, and has to spell the output itself.
+    if (call.remote) return sendJson(context, decision, "replayed");
     const { spelling, output, ...rest } = decision;
     if (!spelling || output === undefined) return sendJson(context, { ...rest, output }, "replayed");
     return sendJson(
@@ -108,8 +110,8 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   app.post("/tools/end", async (context) => {
     const text = await textOf(context);
     const ended = await tools.end({
-      ...(await bodyAs<ToolEnd>(context, toolEndSchema, text)),
       text: text.replace(/^\uFEFF/, ""),
+      ...(await bodyAs<ToolEnd>(context, toolEndSchema, text)),
     });
     return sendJson(context, ended, ended.file ? "recorded" : "passed");
   });

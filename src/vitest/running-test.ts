@@ -1,5 +1,6 @@
 import { currentScope } from "../client/scope.js";
 import type { KeySwap } from "../config/app-environment.js";
+import { pathVariable } from "../config/path-address.js";
 import { RespoolError } from "../core/errors.js";
 
 export function runningTest(caller: string): { proxy: string; runId: string; keys?: KeySwap[] } {
@@ -20,6 +21,7 @@ export function childEnvironment(): NodeJS.ProcessEnv & { OPENAI_BASE_URL: strin
   );
   return {
     ...process.env,
+    ...pathVariable(`${proxy}/r/${runId}`, process.env),
     ...Object.fromEntries(ofProviders),
     OPENAI_BASE_URL: url,
     OPENAI_API_BASE: url,

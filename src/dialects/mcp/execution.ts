@@ -1,6 +1,7 @@
 // An MCP request and its reply as a tool's execution, and back. Ids and progress tokens are no part of one.
 
 import { asNumber, asObject, asObjects, asString, type Json, omit } from "../../core/json.js";
+import { type Spelling, spelled, spellingOf } from "../../core/json-spelling.js";
 import type { Remote, ToolError, ToolRecording, ToolResult } from "../../core/recording.js";
 import {
   INTERNAL_ERROR,
@@ -54,25 +55,25 @@ export function executionOf(
   };
 }
 
-/** A schema may well hold the largest 64-bit integer as a limit, where rounding does no harm. */
-export const losesDigits = (request: Message, message: Message): boolean =>
-  callsTool(request) && message.isRounded === true;
-
 /** An internal error, a closed connection and a timeout. */
 const OF_THE_MOMENT = [INTERNAL_ERROR, -32000, -32001];
 
 export function resultOf(
   request: Message,
-  { body }: Message,
+  { body, text }: Message,
   notifications: Message[],
-): ToolResult & { transient?: boolean } {
+): ToolResult & { transient?: boolean; text?: string } {
   const kept = notifications.map((sent) => ({
     method: sent.method,
     params: sent.body.params && omit(paramsOf(sent), ["progressToken"]),
   }));
   const before = kept.length > 0 ? { notifications: kept } : {};
   const error = asObject(body.error);
-  if (!error) return { output: body.result, ...before };
+  if (!error) {
+    const spelling = spellingOf(body.result, text, "result");
+    const written = spelling && `{"output":${spelled(body.result ?? null, spelling)}}`;
+    return { output: body.result, text: written, ...before };
+  }
   // Older servers turn the probe away with any code at all.
   const transient = (isProbe(request) ? [INTERNAL_ERROR] : OF_THE_MOMENT).includes(asNumber(error.code) ?? 0);
   return { error: { ...error, message: asString(error.message) ?? "" }, transient, ...before };
@@ -87,8 +88,20 @@ export function notificationsFor(request: Message, { notifications = [] }: ToolR
   });
 }
 
-export const responseFor = ({ id }: Message, { output = {}, error }: ToolResult): Message =>
-  writeMessage(error ? { id, error: { code: INTERNAL_ERROR, ...error } } : { id, result: output });
+/** A client in another language may put the result in a prompt, where `20.0` is not `20`. */
+export function responseFor(
+  { id }: Message,
+  { output = {}, error, spelling }: ToolResult & { spelling?: Spelling },
+): Message {
+  const response = writeMessage(
+    error ? { id, error: { code: INTERNAL_ERROR, ...error } } : { id, result: output },
+  );
+  if (error || !spelling) return response;
+  return {
+    ...response,
+    text: `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${spelled(output, spelling)}}`,
+  };
+}
 
 /** False for the rest of a session with a server, such as a listing, and for a call that was sent back for input. */
 export const ranTool = ({ remote, output }: ToolRecording): boolean =>
