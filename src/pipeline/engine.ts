@@ -17,6 +17,7 @@ import { isOff, POLICIES } from "./modes.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { ReplyCache } from "./reply-cache.js";
 import { Run, type Shared } from "./run.js";
+import { TrafficLog } from "./traffic-log.js";
 
 export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
   /** What key 1 takes for secrets in `.env` files. */
@@ -46,6 +47,7 @@ export class Engine implements Shared {
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
   readonly journal = new Journal();
+  readonly traffic = new TrafficLog();
   readonly replies: ReplyCache;
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
 
@@ -78,6 +80,7 @@ export class Engine implements Shared {
   }
 
   announce(event: TrafficEvent): void {
+    this.traffic.add(event);
     for (const listener of this.listeners) listener(event);
   }
 

@@ -128,7 +128,7 @@ export interface RunReport {
 /** One line of live traffic. */
 export interface TrafficEvent {
   session: string;
-  outcome: Outcome;
+  outcome: Outcome | "faulted";
   /** `POST /v1/responses`, or `tool <name>`. */
   label: string;
   file?: string;
@@ -136,6 +136,8 @@ export interface TrafficEvent {
   status?: number;
   /** Why a call that was passed on has no recording, such as `answered 429`. */
   notStored?: string;
+  /** The kind of fault that took a replay's place. */
+  fault?: string;
   problem?: Problem;
 }
 

@@ -78,7 +78,7 @@ function playBack(
   const isRewritten = rewriters.length > 0;
   const response = (): RecordedResponse => rewriters.reduce(rewriteResponse, responseOf(stored));
   const forApp = (): RecordedResponse => run.withSecretsBack(response(), dialect);
-  const fault = run.drawFault(stem);
+  const fault = run.drawFault(stem, label);
   if (fault) return sendFault(fault, forApp(), dialect, client);
 
   const take = use();

@@ -188,7 +188,7 @@ export class Run {
   }
 
   /** The fault that strikes this replay, if one does. */
-  drawFault(stem: string): Fault | undefined {
+  drawFault(stem: string, label: string): Fault | undefined {
     if (!this.options.fault) return undefined;
     if (!this.#faults) {
       // An app may give up at a fault, so the recordings that it did not get to are not thereby obsolete.
@@ -197,7 +197,9 @@ export class Run {
       this.#faults = new Faults(this.options.fault);
     }
     const fault = this.#faults.draw(stem);
-    if (fault) this.#journal.faulted();
+    if (!fault) return undefined;
+    this.#journal.faulted();
+    this.#shared.announce({ session: this.session.name, outcome: "faulted", label, fault: fault.kind });
     return fault;
   }
 
