@@ -4,7 +4,7 @@ import type { Recording } from "../core/recording.js";
 import type { Identity } from "../matching/identity.js";
 import { REDACTED } from "../matching/placeholders.js";
 import type { Rules } from "../matching/rules.js";
-import { type Blanks, blanksIn, mayStandIn, valuesIn } from "../redaction/blanks.js";
+import { type Blanks, blanksIn, mayHoldSecret, mayStandIn, valuesIn } from "../redaction/blanks.js";
 import type { Secrets } from "../redaction/secrets.js";
 import { fileName, parseFileName } from "../store/names.js";
 import { identifyStored } from "./identify-stored.js";
@@ -64,9 +64,12 @@ const unbound = (text: string, { variables }: Identity): string =>
  */
 async function asOnOtherMachine(
   run: Run,
+  { keyed, variables }: Identity,
   identify: (secrets: Secrets) => Promise<Identity>,
 ): Promise<StandIn[]> {
   const { secrets, placeholders } = run.scrubber;
+  // Spares reading the whole session.
+  if (placeholders.isEmpty && !mayHoldSecret(keyed) && !mayHoldSecret(variables)) return [];
   if (!ofRun.has(run)) ofRun.set(run, readOutlines(run));
   const outlines = (await ofRun.get(run)) ?? [];
   if (outlines.length === 0 && placeholders.isEmpty) return [];
@@ -98,7 +101,9 @@ export async function withStandIns(
   const identity = await identify();
   if (!run.policyFor(kind).replays) return { identity, standIns: [] };
   const { generation } = secrets;
-  const standIns = await run.standIns.for(identity, ofFormat1, () => asOnOtherMachine(run, identify));
+  const standIns = await run.standIns.for(identity, ofFormat1, () =>
+    asOnOtherMachine(run, identity, identify),
+  );
   const hasLearned = standIns.length > 0 && secrets.generation !== generation;
   return { identity: hasLearned ? await identify(secrets) : identity, standIns };
 }

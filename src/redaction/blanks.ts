@@ -1,6 +1,6 @@
 // Reads off what a request has in the places where a recording has placeholders.
-import { looksLikePassphrase, looksRandom } from "../core/credentials.js";
-import type { Json, JsonObject } from "../core/json.js";
+import { looksLikePassphrase, looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
+import { type Json, type JsonObject, someString } from "../core/json.js";
 import { isPlaceholder, mayHoldPlaceholder, PLACEHOLDER } from "../matching/placeholders.js";
 
 /** A string with placeholders: where it is, and the texts around them. */
@@ -51,3 +51,9 @@ export const isPassphrase = (value: string): boolean =>
 /** Words may stand in only for words, or an edited prompt could pass for a new password. */
 export const mayStandIn = (value: string, forPassphrase: boolean): boolean =>
   isToken(value) || (forPassphrase && isPassphrase(value));
+
+const LONG_WORD = new RegExp(`\\S{${MIN_SECRET_LENGTH}}`);
+
+/** False when nothing in the value is long enough to be a secret. */
+export const mayHoldSecret = (value: Json | undefined): boolean =>
+  someString(value, (text) => LONG_WORD.test(text));
