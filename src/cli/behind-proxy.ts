@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import spawn from "cross-spawn";
 import { appEnvironment } from "../config/app-environment.js";
-import type { Settings } from "../config/settings.js";
+
 import { RespoolError } from "../core/errors.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { ProxyServer } from "../server/server.js";
@@ -42,14 +42,11 @@ function runChild([command = "", ...args]: string[], env: Record<string, string>
  */
 export async function runBehindProxy(
   command: string[],
-  { url, engine, close }: ProxyServer,
+  { link, engine, close }: ProxyServer,
   { marksObsolete, ...pytest }: { marksObsolete: boolean } & PytestOptions,
 ): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
   const env = {
-    ...appEnvironment(
-      { url, providers: (engine.settings as Settings).providers },
-      engine.settings.mode === "strict",
-    ),
+    ...appEnvironment(link, engine.settings.mode === "strict"),
     ...pythonEnvironment(pytest),
   };
   const exit = await runChild(command, env).catch(async (error: unknown) => {

@@ -33,6 +33,16 @@ const withProxyFlags = (command: Command): Command =>
     .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
     .option("--session <name>", "the session for requests that name none (default: default)")
     .option("--repeat <policy>", "next or cycle: what a request gets once its takes are used up")
+    .option(
+      "--intercept <host[:port]>",
+      "record calls to this host whatever URL the app holds; repeat it for more",
+      repeated,
+    )
+    .option(
+      "--pass-through <host[:port]>",
+      "with --intercept: a host that may be reached even in strict",
+      repeated,
+    )
     .option("--record-errors", "also record failures of the moment, such as 401, 429 and 5xx")
     .option("--fail-on-unused", "fail a run that leaves recordings of its session unused")
     .option("--no-resend", "never resend a call with its history inlined")
@@ -131,6 +141,16 @@ withStoreFlags(program.command("import"))
   .argument("<file...>", "cassettes, HAR files, or folders of them")
   .option("--session <name>", "put everything in this session (default: a session named after each file)")
   .option("--upstream <url>", "the base URL whose requests are imported, beside https://api.openai.com/v1")
+  .option(
+    "--intercept <host[:port]>",
+    "record calls to this host whatever URL the app holds; repeat it for more",
+    repeated,
+  )
+  .option(
+    "--pass-through <host[:port]>",
+    "with --intercept: a host that may be reached even in strict",
+    repeated,
+  )
   .option("--record-errors", "also import failures of the moment, such as 401, 429 and 5xx")
   .option("--note <text>", "text to store in each recording (default: the name of its file)")
   .option("--json", "print the report as JSON")

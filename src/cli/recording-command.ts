@@ -3,6 +3,7 @@ import { flagOf, type Settings, type SettingsOptions, withoutUndefined } from ".
 import { shellCommand } from "../core/shell.js";
 
 const WITH_VALUES = ["dir", "session", "config", "upstream", "repeat", "note", "port", "host"] as const;
+const WITH_LISTS = ["intercept", "passThrough"] as const;
 
 /**
  * The command that records what `flags` left missing: `respool run` around `command`, or else `respool serve`.
@@ -20,6 +21,7 @@ export function recordingCommand(
     ...["npx", "respool", command ? "run" : "serve", "--mode", recording(mode)],
     ...(toolMode ? ["--tool-mode", recording(toolMode)] : []),
     ...WITH_VALUES.flatMap((name) => (given[name] ? [flagOf(name), String(given[name])] : [])),
+    ...WITH_LISTS.flatMap((name) => (given[name] ?? []).flatMap((host) => [flagOf(name), host])),
     ...(given.recordErrors ? ["--record-errors"] : []),
     ...(flags.resend === false ? ["--no-resend"] : []),
   ]);

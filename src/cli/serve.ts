@@ -1,4 +1,4 @@
-import { baseUrlVariables } from "../config/app-environment.js";
+import { linkVariables } from "../config/app-environment.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { describeCounts } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
@@ -19,7 +19,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     port: DEFAULT_PORT,
     repeat: mode === "record" ? "next" : "cycle",
   }));
-  const { url, engine, close } = await startServer(settings, {
+  const { url, link, engine, close } = await startServer(settings, {
     log: say,
     remedy: recordingCommand(flags, settings),
   });
@@ -28,7 +28,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);
   });
   const stopped = untilStopped();
-  const variables = Object.entries(baseUrlVariables({ url, providers: settings.providers }));
+  const variables = Object.entries(linkVariables(link));
   process.stdout.write(variables.map(([name, value]) => `${name}=${value}\n`).join(""));
   say(`mode ${settings.mode}, recordings in ${settings.dir}`);
   say(`viewer at ${new URL(url).origin}${settings.token ? "/t/<token>" : ""}/_respool/ui`);

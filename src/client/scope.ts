@@ -2,12 +2,13 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import type { KeySwap } from "../config/app-environment.js";
+import { CONNECT_CHANNEL, isInterceptedHere } from "../core/interception.js";
 import { http } from "../core/node-http.js";
 import { markChildren } from "./children.js";
 
 /** Where the calls made inside one async context belong. */
 export interface Scope {
-  /** The proxy's URL without `/v1`. Only requests to it are marked. */
+  /** The proxy's URL without `/v1`. Only requests to it, and intercepted ones, are marked. */
   proxy?: string;
   runId?: string;
   /** Tells apart the callers that share a run. */
@@ -44,6 +45,8 @@ function realKeyFor(value: unknown, keys: KeySwap[] = []): string | undefined {
 }
 
 function markFetchRequests(): true {
+  // Whether a tunnel is refused depends on the run.
+  subscribe(CONNECT_CHANNEL, (headers) => (headers as string[][]).push(...placingHeaders()));
   // Every copy of undici reports here, so clients with a dispatcher of their own are reached too.
   subscribe("undici:request:create", (message) => {
     const { request } = message as { request: UndiciRequest };
@@ -86,8 +89,13 @@ export function currentScope(): Scope {
 
 /** The headers that place a request to `origin` in the current scope. */
 export function scopeHeaders(origin: string): [name: string, value: string][] {
-  const { proxy, runId, tag } = currentScope();
-  if (!proxy || !sameOrigin(origin, proxy)) return [];
+  const { proxy } = currentScope();
+  if (!proxy || !URL.canParse(origin)) return [];
+  return sameOrigin(origin, proxy) || isInterceptedHere(new URL(origin), process.env) ? placingHeaders() : [];
+}
+
+function placingHeaders(): [name: string, value: string][] {
+  const { runId, tag } = currentScope();
   const headers = Object.entries({ "x-respool-run": runId, "x-respool-tag": tag });
   return headers.filter((header): header is [string, string] => Boolean(header[1]));
 }

@@ -2,6 +2,7 @@
 
 import type { Environment } from "../core/provider.js";
 import { providerNamed } from "../dialects/index.js";
+import { INTERCEPT_PRELOAD, type Interception, interceptVariables } from "./intercept-environment.js";
 import { pathVariable } from "./path-address.js";
 import type { ServedProvider } from "./upstreams.js";
 
@@ -10,6 +11,7 @@ export interface ProxyLink {
   /** Ends in `/v1`. */
   url: string;
   providers: ServedProvider[];
+  interception?: Interception;
 }
 
 type Variables = Record<string, string>;
@@ -17,7 +19,7 @@ type Variables = Record<string, string>;
 const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
 
 /** Each provider's base URL by the name of its variable, OpenAI's first. */
-export function baseUrlVariables({ url, providers }: ProxyLink): Variables & { OPENAI_BASE_URL: string } {
+function baseUrlVariables({ url, providers }: ProxyLink): Variables & { OPENAI_BASE_URL: string } {
   const others = providers.flatMap(({ name, pathInUrl }) => {
     const variable = providerNamed(name)?.urlVariable;
     return variable ? [[variable, url.replace(/\/v1$/, () => `/u/${name}${pathInUrl}`)]] : [];
@@ -46,12 +48,31 @@ export const keySwaps = (proxy: Pick<ProxyLink, "providers">, env: Environment):
     return real ? [{ variable, placeholder, real }] : [];
   });
 
-/** The modules that each Node process of the app imports first, as `data:` URLs. */
-export const preloadsFor = ({ providers }: ProxyLink): string[] =>
-  providers.flatMap(({ name, takesStrays }) => {
+/** The URLs of the modules that each Node process of the app imports first. */
+export const preloadsFor = ({ providers, interception }: ProxyLink): string[] => [
+  ...providers.flatMap(({ name, takesStrays }) => {
     const preload = takesStrays && providerNamed(name)?.preload;
     return preload ? [`data:text/javascript,${encodeURIComponent(`(${preload})()`)}`] : [];
-  });
+  }),
+  ...(interception ? [INTERCEPT_PRELOAD] : []),
+];
+
+function importing(modules: string[], { NODE_OPTIONS = "" }: Environment): Variables {
+  const imports = modules.flatMap((module) => (NODE_OPTIONS.includes(module) ? [] : `--import=${module}`));
+  return imports.length > 0 ? { NODE_OPTIONS: [NODE_OPTIONS, ...imports].join(" ").trim() } : {};
+}
+
+/** The least that an app needs, for whoever starts it apart from the proxy. */
+export function linkVariables(proxy: ProxyLink): Variables {
+  const { url, interception } = proxy;
+  if (!interception) return baseUrlVariables(proxy);
+  return {
+    ...baseUrlVariables(proxy),
+    RESPOOL_URL: url.replace(/\/v1$/, ""),
+    ...interceptVariables(interception, url),
+    ...importing([INTERCEPT_PRELOAD], {}),
+  };
+}
 
 export function appEnvironment(
   proxy: ProxyLink,
@@ -64,17 +85,16 @@ export function appEnvironment(
   const exempt = env.no_proxy || env.NO_PROXY;
   // Most clients take * for a wildcard only when it stands alone.
   const noProxy = exempt?.trim() === "*" ? "*" : [exempt, new URL(url).hostname].filter(Boolean).join(",");
-  const imports = preloadsFor(proxy).flatMap((module) =>
-    env.NODE_OPTIONS?.includes(module) ? [] : `--import=${module}`,
-  );
+
   return {
+    ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
     ...baseUrlVariables(proxy),
+    ...(proxy.interception && interceptVariables(proxy.interception, url)),
     OPENAI_API_BASE: url,
     RESPOOL_URL: url.replace(/\/v1$/, ""),
     ...pathVariable(url.replace(/\/v1$/, ""), env),
     ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
-    ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
-    ...(imports.length > 0 && { NODE_OPTIONS: [env.NODE_OPTIONS, ...imports].join(" ").trim() }),
+    ...importing(preloadsFor(proxy), env),
     // Traces ignore the base URL, so they would go to OpenAI.
     ...(isStrict && { ...placeholderKeys(proxy, env), OPENAI_AGENTS_DISABLE_TRACING: "1" }),
   };

@@ -40,6 +40,8 @@ const READERS = {
   recordErrors: asSwitch,
   resend: asSwitch,
   failOnUnused: asSwitch,
+  intercept: asList,
+  passThrough: asList,
   allowedHosts: asList,
   allowedOrigins: asList,
   fault: parseFault,

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { RespoolError } from "../core/errors.js";
+import { type HostLists, parseHostPattern } from "../core/hosts.js";
 import { parsePath } from "../core/paths.js";
 import { type Prices, pricesSchema } from "../core/prices.js";
 import { printable } from "../core/printable.js";
@@ -7,7 +8,7 @@ import type { Rules } from "../matching/rules.js";
 import { PRESETS } from "../matching/variables.js";
 import { type RunSettings, runSettingsSchema } from "../pipeline/options.js";
 
-export interface Config extends Rules, Partial<RunSettings> {
+export interface Config extends Rules, HostLists, Partial<RunSettings> {
   /** Where recordings live. Default `recordings`. In a config file it is relative to that file. */
   dir?: string;
   /** What follows `/v1` is appended to this. Default `https://api.openai.com/v1`. */
@@ -53,6 +54,15 @@ export function isUpstreamUrl(text: string): boolean {
 const UPSTREAM_URL = "expected an http(s) URL without a user name, such as https://api.openai.com/v1";
 const upstreamUrl = z.string().refine(isUpstreamUrl, UPSTREAM_URL);
 
+const hosts = z.array(
+  z
+    .string()
+    .refine(
+      parseHostPattern,
+      "expected a host with no scheme or path, such as api.example.com, *.example.com or localhost:8080",
+    ),
+);
+
 export const configSchema = runSettingsSchema
   .extend({
     dir: z.string().min(1),
@@ -63,6 +73,8 @@ export const configSchema = runSettingsSchema
     port: z.int().min(0).max(65535),
     host: z.string().min(1),
     token: z.string().regex(/^[\w-]{16,}$/, "expected 16 or more letters, digits, - or _"),
+    intercept: hosts,
+    passThrough: hosts,
     allowedHosts: z.array(z.string()),
     allowedOrigins: z.array(
       z

@@ -27,6 +27,8 @@ export interface Destination {
   prefix?: string;
   /** From `/v1` on, with the query. */
   target: string;
+  /** Where an intercepted call was going. It goes there, whatever its upstream's base URL is. */
+  url?: URL;
 }
 
 const basePath = (url: URL): string => url.pathname.replace(/\/+$/, "");
@@ -121,7 +123,10 @@ export function destinationOf(url: URL, settings: UpstreamSettings): Destination
   };
   const named: [string | undefined, string][] = [
     [undefined, settings.upstream],
-    ...Object.entries(namedUpstreams(settings)),
+    // Where a built-in provider's entry names only the host, its own paths follow, as below.
+    ...Object.entries(namedUpstreams(settings)).filter(
+      ([name, url]) => !providerNamed(name) || basePath(new URL(url)),
+    ),
     // Cassettes made before a team moved to a gateway still name it.
     [undefined, OPENAI_URL],
   ];

@@ -58,7 +58,10 @@ export function isSecretValue(given: string, value: string): boolean {
  * Under a name such as `api-key` a suite's stand-in `test` does too, though it is no secret to search for.
  */
 export const saysWhoIsCalling = (name: string, value: string): boolean =>
-  isCredentialName(name) || isSecretValue(name, withoutScheme(value));
+  isCredentialName(name) ||
+  isSecretValue(name, withoutScheme(value)) ||
+  // A replay handed it out in place of the secret, as in a signed URL.
+  (/^\[redacted(:\d+)?\]$/.test(value) && DOUBTFUL_NAME.test(snakeCase(name)));
 
 // Spares the common headers the tests above.
 const MAY_BE_CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|credential|^openai-(org|proj)/i;

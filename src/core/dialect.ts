@@ -20,6 +20,8 @@ export interface Dialect {
   readonly featureHeaders?: readonly string[];
   /** An entry of those lists that changes no answer, such as one that picks the transport. */
   readonly transportFeature?: RegExp;
+  /** Where any header may decide the answer: what counts of one, if anything does. */
+  countedHeader?(name: string, value: string): string | undefined;
   /** The words that name a recording's file, from what counts in its key. */
   question(keyed: Json | undefined): string;
   asksForStream(body: Json | undefined): boolean;
@@ -50,6 +52,8 @@ export interface Dialect {
 
   /** The reply headers to store, with `*` for any text. Nothing else is, so a header that names an account or sets a cookie cannot be. */
   readonly keptHeaders: readonly string[];
+  /** A redirect is the API's own answer, and no sign of a wrong base URL. */
+  readonly recordsRedirects?: true;
   /** Whether a client may take this frame for the end of the reply, and hang up. */
   endsStream(frame: string): boolean;
   /** Judges the whole reply. The request, where it is known, tells what a whole one holds. */

@@ -3,10 +3,10 @@ import { asObject, type Json, type JsonObject } from "./json.js";
 import { splitFrames } from "./sse.js";
 
 export type RecordedRequest = {
-  /** The name of a configured upstream. Absent for the default one. */
+  /** The name of a configured upstream, or an intercepted host's origin. Absent for the default one. */
   upstream?: string;
   method: string;
-  /** From `/v1` on, without the query. */
+  /** From `/v1` on, or at an origin the whole path. Without the query. */
   path: string;
   /** What the provider has in the place of `/v1`, such as `/v1beta` or `/openai/deployments/<name>`. */
   prefix?: string;
@@ -15,7 +15,7 @@ export type RecordedRequest = {
   /** Only those that decide the answer, by lower-case name. */
   headers?: Record<string, string>;
   /** How to read `body` when the request was not JSON. */
-  encoding?: "text" | "base64" | "multipart";
+  encoding?: "text" | "base64" | "multipart" | "form";
   body?: Json;
   /** The digits of integers in the body that a double cannot hold, such as a 64-bit seed, in the body's order. */
   exactIntegers?: string[];
@@ -78,8 +78,14 @@ export function jsonResponse(status: number, value: Json): RecordedResponse {
 /** A tool's execution passes for a request with this method where one is needed, as in `sanitize`. */
 export const TOOL_METHOD = "TOOL";
 
-export const routeLabel = ({ method, path, prefix }: RecordedRequest): string =>
-  `${method} ${prefix ? prefix + path.slice("/v1".length) : path}`;
+/** Whether an upstream is an intercepted host, whose paths are its own. A name cannot hold a colon. */
+export const isOrigin = (upstream: string | undefined): upstream is string =>
+  upstream?.includes(":") ?? false;
+
+export function routeLabel({ method, path, prefix, upstream }: RecordedRequest): string {
+  if (isOrigin(upstream)) return `${method} ${upstream}${path}`;
+  return `${method} ${prefix ? prefix + path.slice("/v1".length) : path}`;
+}
 
 export type ReplyHeaders = Record<string, string | string[]>;
 

@@ -118,7 +118,7 @@ export const requestSchema = z.looseObject({
   prefix: z.string().optional(),
   query: z.string().optional(),
   headers: z.record(z.string(), z.string()).optional(),
-  encoding: z.enum(["text", "base64", "multipart"]).optional(),
+  encoding: z.enum(["text", "base64", "multipart", "form"]).optional(),
   body: optionalJson,
   exactIntegers: z.array(z.string()).optional(),
   propertyOrders: z.array(z.array(z.int())).optional(),

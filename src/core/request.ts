@@ -3,7 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { saysWhoIsCalling } from "./credentials.js";
 import type { Dialect } from "./dialect.js";
 import { messageOf, RespoolError } from "./errors.js";
-import type { RecordedRequest } from "./exchange.js";
+import { isOrigin, type RecordedRequest } from "./exchange.js";
 import { type Json, type JsonObject, parseJson } from "./json.js";
 import { lostInParsing, MAX_JSON_DEPTH, needsSurvey, nestsDeeper } from "./json-text.js";
 
@@ -45,9 +45,12 @@ async function decodeMultipart(contentType: string, bytes: Buffer): Promise<Json
     });
     form.on("finish", resolve).on("error", reject).end(bytes);
   });
+  return formAsObject(await Promise.all(parts));
+}
+
+function formAsObject(parts: Iterable<[string, Json]>): JsonObject {
   const fields = new Map<string, Json[]>();
-  for (const [name, value] of await Promise.all(parts))
-    fields.set(name, [...(fields.get(name) ?? []), value]);
+  for (const [name, value] of parts) fields.set(name, [...(fields.get(name) ?? []), value]);
   return Object.fromEntries(
     [...fields].map(([name, values]) => [name, values.length > 1 ? values : values[0]]),
   );
@@ -77,7 +80,7 @@ export type RequestHeaders = Readonly<Record<string, string | string[] | undefin
 /** The headers that decide the answer, each spelled one way. */
 export function decidingHeaders(
   headers: RequestHeaders,
-  { featureHeaders, transportFeature }: Dialect,
+  { featureHeaders, transportFeature, countedHeader }: Dialect,
 ): RecordedRequest["headers"] {
   let deciding: RecordedRequest["headers"] = headers.range ? { range: `${headers.range}` } : undefined;
   for (const name of featureHeaders ?? []) {
@@ -87,6 +90,10 @@ export function decidingHeaders(
       .map((feature) => feature.trim())
       .filter((feature) => feature && !transportFeature?.test(feature));
     if (features.length > 0) deciding = { ...deciding, [name]: [...new Set(features)].sort().join(", ") };
+  }
+  for (const [name, value = ""] of countedHeader ? Object.entries(headers) : []) {
+    const counted = countedHeader?.(name, `${value}`);
+    if (counted !== undefined) deciding = { ...deciding, [name]: counted };
   }
   return deciding;
 }
@@ -123,5 +130,14 @@ export async function decodeRequest({
     return { ...address, encoding: "multipart", body };
   }
   if (!isUtf8(bytes)) return { ...address, encoding: "base64", body: bytes.toString("base64") };
-  return { ...address, ...decodeText(bytes.toString()) };
+  const text = bytes.toString();
+  // Reading it as fields must lose nothing, and curl gives any body this type.
+  const isForm =
+    isOrigin(upstream) &&
+    /^application\/x-www-form-urlencoded/i.test(contentType) &&
+    /^[\w.%[\]-]+=/.test(text);
+  const fields = isForm ? [...new URLSearchParams(text)] : undefined;
+  if (fields && !fields.join().includes("\uFFFD"))
+    return { ...address, encoding: "form", body: formAsObject(fields) };
+  return { ...address, ...decodeText(text) };
 }

@@ -16,6 +16,7 @@ import { generic, toolData } from "./generic/index.js";
 import { openai } from "./openai/index.js";
 import { responses } from "./responses/index.js";
 import type { ListedDialect } from "./server-state.js";
+import { web } from "./web/index.js";
 
 /** A new provider is one folder, and one line here. */
 export const PROVIDERS: readonly Provider[] = [anthropicProvider, geminiProvider, azureProvider];
@@ -25,6 +26,7 @@ export const providerNamed = (name: string | undefined): Provider | undefined =>
 
 /** The first that claims a route gets it. */
 export const DIALECTS: readonly ListedDialect[] = [
+  web,
   responses,
   chat,
   ...PROVIDERS.flatMap(({ dialect }) => dialect ?? []),

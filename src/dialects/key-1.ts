@@ -429,6 +429,6 @@ export async function key1(
   const stream = (asObject(request.body)?.stream === true && asObject(keyed)?.stream !== true) || undefined;
   const integers = digits.length ? digits : undefined;
   const scope = { upstream, method, path, query, encoding, version, held, integers, stream };
-  const stem = `${requestSlug(method, path, lastQuestion(keyed))}.${hashKey(scope, keyed)}`;
+  const stem = `${requestSlug({ method, path }, lastQuestion(keyed))}.${hashKey(scope, keyed)}`;
   return { stem, scope, keyed, version, variables };
 }

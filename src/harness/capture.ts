@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { announcedProxy, callProxy, healthOf } from "../client/proxy.js";
 import { currentScope } from "../client/scope.js";
 import { appEnvironment, type ProxyLink } from "../config/app-environment.js";
-import type { ServedProvider } from "../config/upstreams.js";
+import { callerVariables } from "../core/interception.js";
 import type { Session } from "../core/turn.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { RunOptions } from "../pipeline/options.js";
@@ -22,20 +22,22 @@ export interface Capture {
 
 function taggedAddress(
   proxy: string,
-  providers: ServedProvider[],
+  link: Omit<ProxyLink, "url">,
   runId: string,
   isStrict: boolean,
 ): Pick<Capture, "scope" | "env"> {
   const tag = randomUUID();
   const url = `${proxy}/r/${runId}/c/${tag}/v1`;
+  const env = appEnvironment({ ...link, url }, isStrict);
   return {
     scope: { proxy, runId, tag },
-    env: { ...appEnvironment({ url, providers }, isStrict), OPENAI_BASE_URL: url },
+    env: { ...env, ...callerVariables({ ...process.env, ...env }, { runId, tag }), OPENAI_BASE_URL: url },
   };
 }
 
-const providersAt = async (proxy: string): Promise<ServedProvider[]> =>
-  (await healthOf(proxy))?.providers ?? [];
+const linkTo = async (proxy: string): Promise<Omit<ProxyLink, "url">> => ({
+  providers: (await healthOf(proxy))?.providers ?? [],
+});
 
 const taggedSession = ({ session, entries = [] }: RunReport, tag: string): Session =>
   sessionOf(
@@ -45,7 +47,7 @@ const taggedSession = ({ session, entries = [] }: RunReport, tag: string): Sessi
 
 /** Under the vitest plugin the test has a run, and the plugin has prepared the environment and reports misses. */
 async function joinRun(proxy: string, runId: string): Promise<Capture> {
-  const address = taggedAddress(proxy, await providersAt(proxy), runId, false);
+  const address = taggedAddress(proxy, await linkTo(proxy), runId, false);
   const end = async () => ({
     session: taggedSession(await callProxy(proxy, `runs/${runId}`), address.scope.tag),
     problems: [],
@@ -69,10 +71,10 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
     const announced = announcedProxy()?.root ?? "";
     if (!announced || isOwnProxy(announced)) ownProxy = await leaseProxy();
     const proxy = ownProxy?.value.url.replace(/\/v1$/, "") ?? announced;
-    const providers = ownProxy?.value.providers ?? (await providersAt(proxy));
+    const link = ownProxy?.value ?? (await linkTo(proxy));
     const { id, mode } = await callProxy<{ id: string; mode: string }>(proxy, "runs", options);
     if (ownProxy && inProcess) environment = await leaseEnvironment(ownProxy.value, mode === "strict");
-    const address = taggedAddress(proxy, providers, id, mode === "strict");
+    const address = taggedAddress(proxy, link, id, mode === "strict");
     const end = async (passed: boolean) => {
       const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
       const problems = new Set(report.problems.map(({ message }) => message));

@@ -49,17 +49,17 @@ export const leaseProxy = refCounted(async (): Promise<Lease<ProxyLink>> => {
   const settings = await resolveSettings({}, { defaults });
   // The same port as last time, for clients that keep the first base URL they saw, such as the Agents SDK's default.
   const port = lastUrl ? Number(new URL(lastUrl).port) : 0;
-  const { url, close } = await startServer({ ...settings, port }).catch(() =>
+  const { link, close } = await startServer({ ...settings, port }).catch(() =>
     startServer({ ...settings, port: 0 }),
   );
-  lastUrl = url;
+  lastUrl = link.url;
   const release = async (): Promise<void> => {
     await close({});
     // Lets this process's clients see their connections close, or the next run would reuse a dead one.
     await setTimeout(HANG_UP_MS);
     await setImmediate();
   };
-  return { value: { url, providers: settings.providers }, release };
+  return { value: link, release };
 });
 
 /** Points this process's environment at the proxy, so that a function's new clients find it. */

@@ -101,7 +101,7 @@ export async function identifyRequest(
     stream: (dialect.asksForStream(request.body) && !dialect.asksForStream(keyed)) || undefined,
   };
   const respelled = dialect.respell && isObject(keyed) ? dialect.respell(keyed) : keyed;
-  const stem = `${requestSlug(method, path, dialect.question(keyed))}.${hashKey(scope, respelled, true)}`;
+  const stem = `${requestSlug(request, dialect.question(keyed))}.${hashKey(scope, respelled, true)}`;
   return { stem, scope, keyed, version, objects, variables: bindings };
 }
 

@@ -1,3 +1,6 @@
+import type { Route } from "../core/dialect.js";
+import { isOrigin } from "../core/exchange.js";
+
 /** Lower-case ASCII words joined by hyphens. */
 export function slugify(text: string, length: number): string {
   return text
@@ -17,11 +20,12 @@ const LENGTH = 40;
  * The readable half of a file name. It is made only from what is hashed, so one key has one name
  * and a lookup opens one file. That makes it part of the format.
  */
-export function requestSlug(method: string, path: string, asked: string): string {
+export function requestSlug({ method, path, upstream }: Route, asked: string): string {
   const question = slugify(asked, LENGTH);
   // Windows reserves names such as `con` and `com1`, whatever follows the dot.
   if (question && !/^(con|prn|aux|nul|com\d|lpt\d)$/.test(question)) return question;
-  return slugify(`${method} ${path.slice("/v1".length)}`, LENGTH);
+  const address = isOrigin(upstream) ? upstream.replace(/^\w+:/, "") + path : path.slice("/v1".length);
+  return slugify(`${method} ${address}`, LENGTH);
 }
 
 export const toolSlug = (name: string, server?: string): string =>

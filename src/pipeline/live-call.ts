@@ -120,7 +120,7 @@ export class LiveCall {
 
   /** Why the status and the headers rule out storing the reply, if they do. */
   #faultOfHead({ live: { status, headers }, skipRecording }: Forwarded): string | undefined {
-    const isRedirect = status >= 300 && status < 400;
+    const isRedirect = status >= 300 && status < 400 && !this.call.dialect.recordsRedirects;
     const isTransient = isTransientStatus(status) && !this.call.run.options.recordErrors;
     // A respool further up marks its own misses, which are no answers either.
     return skipRecording || isRedirect || isTransient || headers["x-respool"] === "miss"

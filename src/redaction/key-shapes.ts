@@ -54,6 +54,15 @@ function findSignedUrls(text: string): Match[] {
   });
 }
 
+/** A URL's path and query less its signature, or less the placeholder that a replay handed out for that. */
+export function withoutSignature(target: string): string {
+  const unsigned = findSignedUrls(target).reduceRight(
+    (rest, { start, end }) => rest.slice(0, start) + rest.slice(end),
+    target,
+  );
+  return unsigned.replace(/(?<=[?&])(\[|%5B)redacted((:|%3A)\d+)?(\]|%5D)=?(?=&|$)/g, "");
+}
+
 export const findKeyShapes = anyOf([
   atWordStart(KEY_SHAPES),
   (text) => findDoubtful(text).filter(hasRandomRun),

@@ -56,15 +56,23 @@ function providerDestination(
   return undefined;
 }
 
+export function placeInHeaders(request: IncomingMessage): Pick<Address, "session" | "runId"> {
+  const session = headerOf(request, "x-respool-session");
+  return {
+    session: session && decodeSession(session),
+    runId: headerOf(request, "x-respool-run"),
+  };
+}
+
 /** The path is stronger than the headers, and a run's id stronger than a session's name. */
 export function addressOf(request: IncomingMessage, settings: UpstreamSettings): Address {
   const [, token, firstTag, pathSession, pathRun, tag, upstream, target = "/"] =
     LAYOUT.exec(request.url ?? "") ?? [];
-  const session = pathSession ?? headerOf(request, "x-respool-session");
+  const place = pathSession ? { session: decodeSession(pathSession) } : placeInHeaders(request);
   return {
     token: token ?? headerOf(request, "x-respool-token"),
-    session: session && decodeSession(session),
-    runId: pathRun ?? (pathSession ? undefined : headerOf(request, "x-respool-run")),
+    session: place.session,
+    runId: pathRun ?? place.runId,
     tag: tag ?? firstTag ?? headerOf(request, "x-respool-tag"),
     upstream,
     target,

@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { credentialsIn } from "../core/credentials.js";
 import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
+import { isOrigin } from "../core/exchange.js";
 import { decodeRequest } from "../core/request.js";
 import type { Client, Incoming } from "../pipeline/call.js";
 import type { Engine } from "../pipeline/engine.js";
@@ -18,11 +19,11 @@ export interface ProxyParts {
 /** Refuses what must not be looked up or forwarded at all. */
 export function checkTarget(
   request: IncomingMessage,
-  { upstream, target }: Address,
+  { upstream, target, url }: Address,
   upstreams: Upstreams,
 ): void {
   if (headerOf(request, "via")?.includes(upstreams.via)) throw selfLoop();
-  upstreams.checkName(upstream);
+  if (!url) upstreams.checkName(upstream);
   if (/^[^?]*[/\\](\.|%2e){1,2}([/\\?]|$)/i.test(target)) {
     throw new RespoolError(
       "bad_path",
@@ -62,19 +63,27 @@ export async function serveApi(
   const bytes = (): Buffer => (joined ??= Buffer.concat(chunks.splice(0)));
   const incoming: Incoming = {
     decode: () => decodeRequest({ upstream, prefix, method, target, contentType, bytes: bytes() }),
-    fingerprint: `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}`,
+    // At an origin any header may count, so equal bytes prove nothing.
+    fingerprint: isOrigin(upstream)
+      ? undefined
+      : `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}`,
     headers: request.headers,
     target,
     credentials: credentialsOf(request, target),
     tag: address.tag,
-    forward: (signal, replacement) =>
-      upstreams.send({
+    async forward(signal, replacement) {
+      const reply = await upstreams.send({
         url: upstreams.urlOf(address, request.headers),
         method,
         headers: request.headers,
         body: replacement ? Buffer.from(JSON.stringify(replacement)) : bytes(),
         signal,
-      }),
+      });
+      // A redirect may hand out a token.
+      const [, query] = `${reply.headers.location}`.split("?");
+      if (query) run.scrubber.secrets.learn(credentialsIn(new URLSearchParams(query)));
+      return reply;
+    },
   };
   await serveRequest(run, incoming, client);
 }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { IncomingMessage, RequestListener, Server, ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { Hono } from "hono";
 import type { Settings } from "../config/settings.js";
@@ -32,6 +32,9 @@ export function createApp(): App {
 // Longer than any SDK keeps an idle connection, so that we never close one as a request sets out on it.
 const KEEP_ALIVE_MS = 11 * 60_000;
 
+export const patientServer = (onRequest: RequestListener): Server =>
+  http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, onRequest);
+
 /** A server on which nothing reaches the app but through the guard. */
 export function guardedServer(app: App, settings: Settings): Server {
   const onRequest = (incoming: IncomingMessage, outgoing: ServerResponse): void => {
@@ -46,7 +49,7 @@ export function guardedServer(app: App, settings: Settings): Server {
       new HttpClient(outgoing).fail(error);
     }
   };
-  return http.createServer({ requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_MS }, onRequest);
+  return patientServer(onRequest);
 }
 
 /** Listens on the first of the ports that is free. `root` is the URL that clients use, with the token if there is one. */

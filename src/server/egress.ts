@@ -1,13 +1,28 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import { RespoolError } from "../core/errors.js";
-import { isLoopback } from "./guard.js";
+import { bareHost, isListed, isLoopback, portOf } from "../core/hosts.js";
+import { DIRECT, proxyAuthorization } from "../core/interception.js";
+import type { Environment } from "../core/provider.js";
 
 /** A model may think for longer than any idle limit. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
+const setting = (variable: string, env: Environment): string =>
+  (env[variable.toLowerCase()] || env[variable] || "").trim();
+
+/** An entry of NO_PROXY covers the names below it too. */
+const exemptHosts = (env: Environment): string[] =>
+  setting("NO_PROXY", env)
+    .split(/[\s,]+/)
+    .map((entry) => entry.replace(/^\*?\./, ""))
+    .flatMap((entry) => [entry, `*.${entry}`]);
+
 /** As curl reads it: the scheme may be left out. */
-function proxyUrl(variable: string): string {
-  const given = (process.env[variable.toLowerCase()] || process.env[variable] || "").trim();
+function proxyUrl(variable: string, env: Environment): string {
+  const given = setting(variable, env);
   const url = !given || given.includes("://") ? given : `http://${given}`;
   if (!url || URL.canParse(url)) return url;
   // The value may hold a password.
@@ -19,20 +34,57 @@ function proxyUrl(variable: string): string {
 
 /** Connections to upstreams. They are made on first use, so that a replay never pays for undici. */
 export class Egress {
+  /** A copy, since a harness points this process's own variables at the proxy. */
+  readonly #env = { ...process.env };
   #direct: Dispatcher | undefined;
   #byEnvironment: Dispatcher | undefined;
 
   /** A network's proxy would take a loopback address for its own. */
   async dispatcher(url?: URL): Promise<Dispatcher> {
     const { Agent, EnvHttpProxyAgent } = await import("undici");
-    this.#direct ??= new Agent(NO_TIMEOUTS);
+    this.#direct ??= new Agent({ ...NO_TIMEOUTS, connect: DIRECT });
     if (!url || isLoopback(url.hostname)) return this.#direct;
     this.#byEnvironment ??= new EnvHttpProxyAgent({
       ...NO_TIMEOUTS,
-      httpProxy: proxyUrl("HTTP_PROXY"),
-      httpsProxy: proxyUrl("HTTPS_PROXY"),
+      connect: DIRECT,
+      proxyTls: DIRECT,
+      noProxy: setting("NO_PROXY", this.#env),
+      httpProxy: proxyUrl("HTTP_PROXY", this.#env),
+      httpsProxy: proxyUrl("HTTPS_PROXY", this.#env),
     });
     return this.#byEnvironment;
+  }
+
+  /** A bare connection, for a tunnel. */
+  async connect(url: URL): Promise<Duplex> {
+    const env = this.#env;
+    const isExempt = isLoopback(url.hostname) || isListed(exemptHosts(env), url);
+    const through = !isExempt && (proxyUrl("HTTPS_PROXY", env) || proxyUrl("HTTP_PROXY", env));
+    if (!through) {
+      const socket = connect({
+        host: bareHost(url),
+        port: portOf(url),
+        allowHalfOpen: true,
+        noDelay: true,
+        ...DIRECT,
+      });
+      await once(socket, "connect");
+      return socket;
+    }
+    const proxy = new URL(through);
+    const path = `${url.hostname}:${portOf(url)}`;
+    const headers = {
+      host: path,
+      ...(proxy.username && { "proxy-authorization": proxyAuthorization(proxy) }),
+    };
+    const { statusCode, socket } = await (await this.dispatcher()).connect({
+      origin: proxy.origin,
+      path,
+      headers,
+    });
+    if (statusCode === 200) return socket;
+    socket.on("error", () => {}).destroy();
+    throw new Error(`the network's proxy answered ${statusCode}`);
   }
 
   async close(): Promise<void> {

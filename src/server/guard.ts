@@ -2,10 +2,8 @@ import { hash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Settings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
+import { isLoopback } from "../core/hosts.js";
 import { type Address, addressOf, headerOf } from "./address.js";
-
-export const isLoopback = (host: string): boolean =>
-  /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 
 export function checkBinding({ host, token }: Settings): void {
   if (isLoopback(host) || token) return;
@@ -16,7 +14,7 @@ export function checkBinding({ host, token }: Settings): void {
 }
 
 const refusal = (message: string, status = 403): RespoolError => new RespoolError("refused", message, status);
-const sameToken = (a: string, b: string): boolean =>
+export const sameToken = (a: string, b: string): boolean =>
   timingSafeEqual(hash("sha256", a, "buffer"), hash("sha256", b, "buffer"));
 
 /** Keeps out other machines, and web pages that reach loopback through the user's browser. */

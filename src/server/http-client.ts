@@ -23,6 +23,8 @@ export function errorReply(
       "content-type": "application/json",
       "x-respool": wasForwarded ? "passed" : "miss",
       ...(!wasForwarded && { "x-should-retry": "false" }),
+      // Some clients, such as git, send a proxy's password only when they are asked.
+      ...(status === 407 && { "proxy-authenticate": 'Basic realm="respool"' }),
     },
     body: JSON.stringify(dialect.errorBody(messageOf(error), status, `respool_${code}`)),
   };

@@ -1,27 +1,27 @@
-import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
-import type { Socket } from "node:net";
-import type { Duplex } from "node:stream";
-import type { KeySwap } from "../config/app-environment.js";
+import type { KeySwap, ProxyLink } from "../config/app-environment.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
 import { warningsAbout } from "../config/warnings.js";
 import { RespoolError } from "../core/errors.js";
+import { isLoopback } from "../core/hosts.js";
 import { printable } from "../core/printable.js";
+import type { Environment } from "../core/provider.js";
 import { Engine, type EngineHooks } from "../pipeline/engine.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { FinishOptions } from "../pipeline/options.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
 import { ANSWERED, type App, createApp, guardedServer, listen } from "./app.js";
 import { mountControlRoutes } from "./control-routes.js";
-import { admit, checkBinding, isLoopback } from "./guard.js";
+import { admit, checkBinding } from "./guard.js";
 import { HttpClient } from "./http-client.js";
-import { refuseUpgrade } from "./sockets/tunnel.js";
+import type { Interceptor } from "./intercept/interceptor.js";
+import { ProxyListener } from "./listener.js";
 import { selfLoop, Upstreams } from "./upstreams.js";
 
 export interface ProxyServer {
   /** Ends in `/v1`. */
   url: string;
+  link: ProxyLink;
   engine: Engine;
   /** Hangs up on every client, then finishes the runs that requests opened with `options`. */
   close(options: FinishOptions): Promise<RunReport[]>;
@@ -47,54 +47,31 @@ function proxyApp(parts: ProxyParts): App {
 interface ServerHooks extends EngineHooks {
   /** The real keys behind the app's placeholders, for a test that goes live in a strict proxy. */
   keys?: KeySwap[];
+  /** What the app would get without a proxy. */
+  env?: Environment;
 }
 
 export async function startServer(
   settings: Settings,
-  { keys, ...hooks }: ServerHooks = {},
+  { keys, env = process.env, ...hooks }: ServerHooks = {},
 ): Promise<ProxyServer> {
   checkBinding(settings);
   const engine = new Engine(settings, hooks);
   for (const warning of warningsAbout(settings, process.env)) engine.log(printable(warning));
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 
-  const onUpgrade = async (request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> => {
-    socket.on("error", () => socket.destroy());
-    try {
-      const address = admit(request, settings);
-      const { serveUpgrade } = await import("./sockets/upgrade-route.js");
-      await serveUpgrade(parts, { request, socket, head, address });
-    } catch (error) {
-      refuseUpgrade(socket, error);
-    }
-  };
-
   const server = guardedServer(proxyApp(parts), settings);
-  const sockets = new Set<Socket>();
-  server.on("connection", (socket) => {
-    sockets.add(socket);
-    socket.once("close", () => sockets.delete(socket));
+  const listener = new ProxyListener(server, async (request, socket, head) => {
+    const address = admit(request, settings);
+    const { serveUpgrade } = await import("./sockets/upgrade-route.js");
+    await serveUpgrade(parts, { request, socket, head, address });
   });
-  server.on("upgrade", (request: IncomingMessage, socket: Duplex, head: Buffer) => {
-    if (request.headers.upgrade?.toLowerCase() === "websocket") return onUpgrade(request, socket, head);
-    // Java's client offers h2c on a plain request. Put it back without the offer, and it is served as HTTP/1.1.
-    const fields = Object.entries(request.headersDistinct).filter(([name]) => name !== "upgrade");
-    const lines = fields.flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}\r\n`));
-    socket.unshift(
-      Buffer.concat([
-        Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join("")}\r\n`, "latin1"),
-        head,
-      ]),
-    );
-    server.emit("connection", socket);
-  });
-
   const { root, port } = await listen(server, settings, settings.port);
 
+  let interceptor: Interceptor | undefined;
   let closing: Promise<RunReport[]> | undefined;
   const shutDown = async (options: FinishOptions): Promise<RunReport[]> => {
-    const closed = once(server.close(), "close");
-    for (const socket of sockets) socket.destroy();
+    const closed = Promise.all([listener.close(), interceptor?.close()]);
     const reports = await engine.finishAll(options);
     await Promise.all([closed, parts.upstreams.close()]);
     return reports;
@@ -108,9 +85,16 @@ export async function startServer(
     await close({});
     throw selfLoop();
   }
-  return {
-    url: `${root}/v1`,
-    engine,
-    close,
-  };
+  const url = `${root}/v1`;
+  try {
+    if (settings.intercept?.length) {
+      const { startInterceptor } = await import("./intercept/interceptor.js");
+      interceptor = await startInterceptor(parts, settings, new URL(url), env);
+    }
+  } catch (error) {
+    await close({});
+    throw error;
+  }
+  const link = { url, providers: settings.providers, interception: interceptor?.interception };
+  return { url, link, engine, close };
 }

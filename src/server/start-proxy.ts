@@ -1,4 +1,4 @@
-import { baseUrlVariables } from "../config/app-environment.js";
+import { linkVariables } from "../config/app-environment.js";
 import { resolveSettings, type SettingsOptions } from "../config/settings.js";
 import type { Counts } from "../pipeline/journal.js";
 import { unusedIn } from "../pipeline/obsolete.js";
@@ -18,7 +18,7 @@ export interface ProxySummary {
 export interface RunningProxy {
   /** The value for `OPENAI_BASE_URL`. It ends in `/v1`. */
   url: string;
-  /** The base URL of every provider, by the name of its variable. */
+  /** The base URL of every provider, by the name of its variable, and what `intercept` needs. */
   env: Record<string, string>;
   /** Stops the proxy. After a failure pass `{ passed: false }`, so that unused recordings are not marked obsolete. */
   close(outcome?: { passed?: boolean }): Promise<ProxySummary>;
@@ -26,11 +26,11 @@ export interface RunningProxy {
 
 export async function startProxy({ log, ...options }: ProxyOptions = {}): Promise<RunningProxy> {
   const settings = await resolveSettings(options);
-  const { url, engine, close } = await startServer(settings, { log });
+  const { url, link, engine, close } = await startServer(settings, { log });
   if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
   return {
     url,
-    env: baseUrlVariables({ url, providers: settings.providers }),
+    env: linkVariables(link),
     async close(outcome) {
       const passed = outcome?.passed ?? true;
       const reports = await close({ passed });

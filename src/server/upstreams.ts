@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
+import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import type { KeySwap } from "../config/app-environment.js";
 import {
@@ -104,6 +105,7 @@ export class Upstreams {
 
   /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */
   urlOf(destination: Destination, headers: IncomingHttpHeaders = {}): URL {
+    if (destination.url) return destination.url;
     const base = this.baseOf(destination.upstream);
     const isOpenAi = new URL(base).origin === new URL(OPENAI_URL).origin;
     const meant =
@@ -124,6 +126,12 @@ export class Upstreams {
 
   dispatcher(url?: URL): Promise<Dispatcher> {
     return this.#egress.dispatcher(url);
+  }
+
+  connect(url: URL): Promise<Duplex> {
+    return this.#egress.connect(url).catch((error: unknown) => {
+      throw unreachable(url, error);
+    });
   }
 
   /** Redirects are not followed: the credentials go to the configured host and to no other. */

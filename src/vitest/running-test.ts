@@ -2,6 +2,7 @@ import { currentScope } from "../client/scope.js";
 import type { KeySwap } from "../config/app-environment.js";
 import { pathVariable } from "../config/path-address.js";
 import { RespoolError } from "../core/errors.js";
+import { callerVariables } from "../core/interception.js";
 
 export function runningTest(caller: string): { proxy: string; runId: string; keys?: KeySwap[] } {
   const { proxy, runId, keys } = currentScope();
@@ -23,6 +24,7 @@ export function childEnvironment(): NodeJS.ProcessEnv & { OPENAI_BASE_URL: strin
     ...process.env,
     ...pathVariable(`${proxy}/r/${runId}`, process.env),
     ...Object.fromEntries(ofProviders),
+    ...callerVariables(process.env, { runId }),
     OPENAI_BASE_URL: url,
     OPENAI_API_BASE: url,
     ...(process.env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),

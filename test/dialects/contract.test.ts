@@ -8,6 +8,7 @@ import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
+import { interceptor } from "../support/intercept.ts";
 import { API_KEY, proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { sendFrames, sendJson } from "../support/upstream.ts";
 
@@ -116,7 +117,10 @@ describe.each(cases)("%s", (_name, dialect, sample) => {
     );
     const { path, body } = request("Hi", stream);
     const ask = async (options) => {
-      const reply = await fetch(new URL(path, (await proxy({ dir, ...options })).url), {
+      const started = sample.isIntercepted
+        ? await interceptor({ dir, intercept: ["127.0.0.1"], mode: options ? "auto" : "strict" })
+        : await proxy({ dir, ...options });
+      const reply = await (started.fetch ?? fetch)(new URL(path, started.fetch ? url : started.url), {
         method: "POST",
         body: JSON.stringify(body),
       });

@@ -44,6 +44,11 @@ class Caller:
         }
         for name, value in self._untagged.items():
             os.environ[name] = to_proxy.sub(rf"\1/c/{self.tag}", value)
+        # A proxy's URL has no path, so with `intercept` the tag goes in its user name.
+        interceptor = os.environ.get("RESPOOL_INTERCEPT_URL")
+        self._proxies = {name: value for name, value in os.environ.items() if value == interceptor}
+        for name, value in self._proxies.items():
+            os.environ[name] = re.sub(r"//respool[\w.-]*:", f"//respool.c.{self.tag}:", value)
         # MCP clients hand their servers little but PATH, so its last folder is the proxy's address too.
         if "PATH" in os.environ:
             os.environ["PATH"] = _ADDRESS_IN_PATH.sub(rf"\1/c/{self.tag}", os.environ["PATH"])
@@ -55,7 +60,7 @@ class Caller:
         return [name for name in self._untagged if self.tag not in os.environ.get(name, self.tag)]
 
     def close(self) -> None:
-        os.environ.update(self._untagged)
+        os.environ.update(self._untagged | self._proxies)
         if "PATH" in os.environ:
             os.environ["PATH"] = os.environ["PATH"].replace(f"/c/{self.tag}", "")
         _proxy.pinned_url = None

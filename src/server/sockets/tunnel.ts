@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { type Duplex, pipeline } from "node:stream";
+import type { Duplex } from "node:stream";
 import { http } from "../../core/node-http.js";
 import type { Address } from "../address.js";
 import { errorReply } from "../http-client.js";
@@ -29,6 +29,14 @@ export function refuseUpgrade(socket: Duplex, error: unknown): void {
   socket.end(head + body, () => socket.destroy());
 }
 
+/** Passes bytes both ways until either side ends. */
+export function join(client: Duplex, server: Duplex): void {
+  client.pipe(server).pipe(client);
+  server.on("error", () => client.destroy());
+  if (client.destroyed) server.destroy();
+  else client.once("close", () => server.end(() => server.destroy()));
+}
+
 /** Joins a client's WebSocket to the upstream's, byte for byte and unrecorded. */
 export async function tunnel(
   upstreams: Upstreams,
@@ -53,7 +61,7 @@ export async function tunnel(
           isAnswered = true;
           socket.write(httpHead(status, { ...headers, "x-respool": "passed" }));
           upstream.write(head);
-          pipeline(socket, upstream, socket, () => upstream.destroy());
+          join(socket, upstream);
           resolve();
         },
         // The upstream's refusal, such as a 401, is the client's to read.

@@ -13,7 +13,7 @@ export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise
   const { request, socket, head, address } = upgrade;
   const route = routeOf(request, address);
   const dialect = dialectOf(route);
-  if (!isApiTarget(address.target))
+  if (!address.url && !isApiTarget(address.target))
     throw new RespoolError("not_found", "WebSockets are served under /v1 only.", 404);
   checkTarget(request, address, parts.upstreams);
   const run = runAt(parts.engine, address);

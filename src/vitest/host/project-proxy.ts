@@ -5,12 +5,7 @@ import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
 import { appEnvironment, keySwaps, preloadsFor } from "../../config/app-environment.js";
 import { configFromEnvironment, isCi } from "../../config/environment.js";
-import {
-  resolveSettings,
-  type Settings,
-  type SettingsOptions,
-  withoutUndefined,
-} from "../../config/settings.js";
+import { resolveSettings, type SettingsOptions, withoutUndefined } from "../../config/settings.js";
 import type { Environment } from "../../core/provider.js";
 import type { Mode } from "../../pipeline/modes.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
@@ -84,7 +79,7 @@ export class ProjectProxy {
         },
       },
     );
-    const server = await startServer(settings, { log });
+    const server = await startServer(settings, { log, env });
     const proxy = new ProjectProxy(project, server, home, env, modeIsChosen);
     proxy.prepareRun();
     return proxy;
@@ -97,7 +92,7 @@ export class ProjectProxy {
     const update = project.vitest.snapshot.options.updateSnapshot === "all";
     // `-u` outranks the CI default, as it does for snapshots. A strict mode that somebody chose always holds.
     this.mode = update && !this.modeIsChosen ? "auto" : mode;
-    const link = { url: server.url, providers: (server.engine.settings as Settings).providers };
+    const { link } = server;
     const isStrict = this.mode === "strict";
     project.config.env = { ...this.#testEnv, ...appEnvironment(link, isStrict, env) };
     const pinned = this.modeIsChosen && isStrict ? "mode" : toolMode === "strict" && "tool mode";

@@ -1,0 +1,148 @@
+// Runs first in each Node process under `intercept`, since Node's HTTP clients ignore HTTPS_PROXY.
+// It works on sockets, so that a client with an agent or a dispatcher of its own is led to the proxy too.
+
+import { channel, subscribe } from "node:diagnostics_channel";
+import { readFileSync } from "node:fs";
+import type { Agent } from "node:http";
+import { syncBuiltinESMExports } from "node:module";
+import net from "node:net";
+import { Duplex } from "node:stream";
+import tls from "node:tls";
+import { isLoopback, portOf, urlOfAuthority } from "../core/hosts.js";
+import {
+  CONNECT_CHANNEL,
+  INTERCEPTOR_VARIABLE,
+  isInterceptedHere,
+  isOwnAddress,
+  proxyAuthorization,
+  QUIET_HEADER,
+} from "../core/interception.js";
+import { asObject, asString, parseJson } from "../core/json.js";
+import { http } from "../core/node-http.js";
+
+type Options = tls.ConnectionOptions & { respoolDirect?: true };
+type Connect = (this: unknown, ...args: unknown[]) => net.Socket;
+
+// A test may put another object in its place.
+const { env } = process;
+const connectPlain = net.connect;
+const connectSecure = tls.connect;
+
+/** The host to which an HTTP client is about to connect. Other protocols, such as a database's, are left alone. */
+let announced: string | undefined;
+
+function announce(host: string | undefined): void {
+  announced = host?.replace(/^\[|\]$/g, "");
+  queueMicrotask(() => {
+    announced = undefined;
+  });
+}
+
+function urlOf(scheme: "http" | "https", host = "localhost", port: unknown = 443): URL | undefined {
+  return urlOfAuthority(scheme, `${net.isIPv6(host) ? `[${host}]` : host}:${port}`);
+}
+
+/** Where a new connection leads, if it is to go through the proxy. */
+function divertedUrl(scheme: "http" | "https", options: Options | undefined): URL | undefined {
+  if (!env[INTERCEPTOR_VARIABLE] || typeof options !== "object") return undefined;
+  const { host, port, path, socket, respoolDirect } = options;
+  // `ws` and `node:http2` announce nothing, but the port tells.
+  const isHttp = (host && host === announced) || Number(port) === (scheme === "https" ? 443 : 80);
+  announced = undefined;
+  const url = isHttp && !path && !socket && !respoolDirect ? urlOf(scheme, host, port) : undefined;
+  if (!url || isOwnAddress(url, env)) return undefined;
+  return !isLoopback(url.hostname) || isInterceptedHere(url, env) ? url : undefined;
+}
+
+function openTunnel(url: URL): net.Socket {
+  const proxy = new URL(env[INTERCEPTOR_VARIABLE] ?? "");
+  const headers = [
+    ["host", url.host],
+    ["proxy-authorization", proxyAuthorization(proxy)],
+    [QUIET_HEADER, "1"],
+  ];
+  channel(CONNECT_CHANNEL).publish(headers);
+  const socket = connectPlain({ host: proxy.hostname, port: Number(proxy.port), noDelay: true });
+  const lines = headers.map(([name, value]) => `${name}: ${value}\r\n`).join("");
+  socket.write(`CONNECT ${url.hostname}:${portOf(url)} HTTP/1.1\r\n${lines}\r\n`);
+  return socket;
+}
+
+function refusalIn(reply: Buffer): Error {
+  const [head, body = ""] = reply.toString().split("\r\n\r\n");
+  return new Error(asString(asObject(asObject(parseJson(body))?.error)?.message) ?? head);
+}
+
+/** Keeps TLS from taking the socket over before the `CONNECT` is sent, and turns a refusal into an error. */
+function streamOver(tunnel: net.Socket): Duplex {
+  const stream = new Duplex({
+    read: () => tunnel.resume(),
+    write: (chunk, _encoding, done) => tunnel.write(chunk, done),
+    final: (done) => tunnel.end(done),
+    destroy(error, done) {
+      tunnel.destroy();
+      done(error);
+    },
+  });
+  tunnel.on("data", (chunk: Buffer) => {
+    const isRefusal = tunnel.bytesRead === chunk.length && chunk.toString("latin1", 0, 5) === "HTTP/";
+    if (isRefusal) stream.destroy(refusalIn(chunk));
+    else if (!stream.push(chunk)) tunnel.pause();
+  });
+  tunnel.on("end", () => stream.push(null)).on("error", (error) => stream.destroy(error));
+  return stream;
+}
+
+/** Node reads NODE_EXTRA_CA_CERTS only as a process starts, which is too early for a worker thread, and `ca` overrides it. */
+function trustFor(url: URL | undefined): Options {
+  if (!url || !isInterceptedHere(url, env) || !env.NODE_EXTRA_CA_CERTS) return {};
+  const [authority] = readFileSync(env.NODE_EXTRA_CA_CERTS, "utf8").split(/(?<=-END CERTIFICATE-----)/, 1);
+  return { ca: authority, secureContext: undefined };
+}
+
+function divertPlain(connect: Connect): Connect {
+  return function (...args) {
+    const [options, onConnect] = args as [Options, (() => void)?];
+    const url = divertedUrl("http", options);
+    if (!url) return connect.apply(this, args);
+    const socket = openTunnel(url);
+    return onConnect ? socket.once("connect", onConnect) : socket;
+  };
+}
+
+function divertSecure(connect: Connect): Connect {
+  return function (...args) {
+    const [options, onConnect] = args as [Options, (() => void)?];
+    const url = divertedUrl("https", options);
+    if (!url) return connect.apply(this, args);
+    const tunnel = openTunnel(url);
+    const socket = connectSecure({ ...options, ...trustFor(url), socket: streamOver(tunnel) }, onConnect);
+    if (options.timeout) socket.setTimeout(options.timeout);
+    // An idle connection in a pool must not keep the process alive.
+    socket.ref = () => tunnel.ref() && socket;
+    socket.unref = () => tunnel.unref() && socket;
+    return socket;
+  };
+}
+
+function announceConnections(agents: typeof Agent, wrap = (connect: Connect) => connect): void {
+  const prototype = agents.prototype as unknown as { createConnection: Connect };
+  const connect = wrap(prototype.createConnection);
+  prototype.createConnection = function (...args) {
+    announce((args[0] as Options | undefined)?.host);
+    return connect.apply(this, args);
+  };
+}
+
+const mark = Symbol.for("respool.preload");
+if (!Reflect.has(net, mark)) {
+  // Every copy of undici reports here, and so does `fetch`.
+  subscribe("undici:client:beforeConnect", (message) =>
+    announce((message as { connectParams: { hostname: string } }).connectParams.hostname),
+  );
+  announceConnections(http.Agent, divertPlain);
+  announceConnections(process.getBuiltinModule("node:https").Agent);
+  Object.assign(net, { connect: divertPlain(net.connect as Connect), [mark]: true });
+  Object.assign(tls, { connect: divertSecure(tls.connect as Connect) });
+  syncBuiltinESMExports();
+}

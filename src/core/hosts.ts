@@ -1,0 +1,52 @@
+// Lists of hosts, as `intercept` and `passThrough` take them.
+
+export const isLoopback = (host: string): boolean =>
+  /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
+
+export const portOf = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
+
+/** As a socket takes it: an IPv6 address has no brackets. */
+export const bareHost = (url: URL): string => url.hostname.replace(/^\[|\]$/g, "");
+
+/** Nothing unless `authority` is a host, with or without a port, and no more. */
+export function urlOfAuthority(scheme: "http" | "https", authority: string): URL | undefined {
+  const text = `${scheme}://${authority}`;
+  return /^[^\s/\\@?#]+$/.test(authority) && URL.canParse(text) ? new URL(text) : undefined;
+}
+
+interface HostPattern {
+  /** `*`, `*.example.com`, or one host as a URL spells it. */
+  name: string;
+  /** Without one, every port. */
+  port?: number;
+}
+
+export function parseHostPattern(text: string): HostPattern | undefined {
+  const [, name = "", port] = /^(\*|(?:\*\.)?[^*:,]+|\[.+\])(?::(\d+))?$/.exec(text) ?? [];
+  const url = urlOfAuthority("http", port ? `${name}:${port}` : name);
+  return url && { name: url.hostname, port: port ? Number(port) : undefined };
+}
+
+function coversHost({ name }: HostPattern, hostname: string): boolean {
+  // A suite's own servers and databases are not what `*` is meant for.
+  if (name === "*") return !isLoopback(hostname);
+  const host = hostname.replace(/\.$/, "");
+  if (name.startsWith("*.")) return host.endsWith(name.slice(1));
+  return name === host;
+}
+
+export const isListed = (patterns: readonly string[] | undefined, url: URL): boolean =>
+  (patterns ?? [])
+    .flatMap((text) => parseHostPattern(text) ?? [])
+    .some((pattern) => coversHost(pattern, url.hostname) && (pattern.port ?? portOf(url)) === portOf(url));
+
+/** Which hosts are read, and which are left alone whatever the mode. */
+export interface HostLists {
+  /** Hosts whose calls are recorded whatever URL the app holds: `api.example.com`, `*.example.com`, `localhost:8080`. */
+  intercept?: readonly string[];
+  /** With `intercept`: hosts that are never read, and that may be reached even in `strict`. */
+  passThrough?: readonly string[];
+}
+
+export const isIntercepted = ({ intercept, passThrough }: HostLists, url: URL): boolean =>
+  isListed(intercept, url) && !isListed(passThrough, url);

@@ -1,0 +1,203 @@
+// The proxy that HTTPS_PROXY names. It has a port of its own, on loopback, and a password, so it is never an open proxy.
+
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { Duplex } from "node:stream";
+import { TLSSocket } from "node:tls";
+import type { Interception } from "../../config/intercept-environment.js";
+import type { Settings } from "../../config/settings.js";
+import { destinationOf } from "../../config/upstreams.js";
+import { RespoolError } from "../../core/errors.js";
+import { bareHost, isIntercepted, isListed, isLoopback, portOf, urlOfAuthority } from "../../core/hosts.js";
+import { type Caller, callerOf, QUIET_HEADER } from "../../core/interception.js";
+import { printable } from "../../core/printable.js";
+import type { Environment } from "../../core/provider.js";
+import { dialectOf } from "../../dialects/index.js";
+import { withoutSignature } from "../../redaction/key-shapes.js";
+import { type Address, headerOf, placeInHeaders, runAt } from "../address.js";
+import { type ProxyParts, routeOf, serveApi } from "../api-route.js";
+import { patientServer } from "../app.js";
+import { sameToken } from "../guard.js";
+import { HttpClient } from "../http-client.js";
+import { ProxyListener } from "../listener.js";
+import { join, refuseUpgrade, tunnel } from "../sockets/tunnel.js";
+import { createAuthority } from "./authority.js";
+import { passRequest } from "./pass-through.js";
+import { writeTrust } from "./trust.js";
+
+/** Where a request is going, and whose it is. */
+interface Errand {
+  url: URL;
+  caller: Caller;
+}
+
+export interface Interceptor {
+  interception: Interception;
+  /** Hangs up on every client. */
+  close(): Promise<void>;
+}
+
+const TLS_HANDSHAKE = 0x16;
+/** Python 3.11 leaves out the brackets. */
+const BARE_IPV6 = /^([^[]*:.*)(?=:\d+$)/;
+
+const badTarget = (): RespoolError =>
+  new RespoolError("bad_path", "This port is a proxy. Ask it for a whole http(s) URL, or CONNECT host:port.");
+
+/** `ownUrl` is that of the proxy's main port. */
+export async function startInterceptor(
+  parts: ProxyParts,
+  settings: Settings,
+  ownUrl: URL,
+  env: Environment,
+): Promise<Interceptor> {
+  const { engine, upstreams } = parts;
+  const authority = await createAuthority();
+  const password = randomBytes(16).toString("hex");
+  /** The connections that a `CONNECT` opened, and that are read here. */
+  const opened = new WeakMap<Duplex, Errand>();
+  const warned = new Set<string>();
+
+  const isOwn = (url: URL): boolean => url.host === ownUrl.host;
+  const reads = (url: URL): boolean => isIntercepted(settings, url) && !isOwn(url);
+
+  function admit(request: IncomingMessage): Caller {
+    const given = headerOf(request, "proxy-authorization")?.replace(/^basic +/i, "") ?? "";
+    const [user = "", secret = ""] = Buffer.from(given, "base64").toString().split(":");
+    if (sameToken(secret, password)) return callerOf(user);
+    const message = "This proxy needs its password. Use HTTPS_PROXY as respool set it.";
+    throw new RespoolError("refused", message, 407);
+  }
+
+  /** A request's own headers are stronger than its connection, which tests may share. */
+  function placeOf(request: IncomingMessage, caller: Caller): Omit<Address, "target"> {
+    const place = placeInHeaders(request);
+    const tag = headerOf(request, "x-respool-tag");
+    return place.runId || place.session ? { ...place, tag } : { ...caller, tag: tag ?? caller.tag };
+  }
+
+  function errandOf(request: IncomingMessage): Errand {
+    const target = request.url ?? "";
+    const connection = opened.get(request.socket);
+    const caller = connection?.caller ?? admit(request);
+    // Inside a tunnel only the path counts, so that no request can leave the host that was listed.
+    const text = connection ? target.startsWith("/") && connection.url.origin + target : target;
+    if (!text || !/^https?:\/\//i.test(text) || !URL.canParse(text)) throw badTarget();
+    return { url: new URL(text), caller };
+  }
+
+  function addressOf(request: IncomingMessage, { url, caller }: Errand): Address {
+    const destination = destinationOf(url, settings) ?? {
+      upstream: url.origin,
+      target: withoutSignature(url.pathname + url.search),
+    };
+    return { ...placeOf(request, caller), ...destination, url };
+  }
+
+  /** It comes before any lookup or connection. */
+  function checkMayPass(request: IncomingMessage, { url, caller }: Errand): void {
+    if (isLoopback(url.hostname) || isOwn(url) || isListed(settings.passThrough, url)) return;
+    const run = runAt(engine, { ...placeOf(request, caller), target: "" });
+    if (run.policyFor("http").goesLive) return;
+    const host = `${url.hostname}:${portOf(url)}`;
+    const message = `Refused a connection to ${host}, since in strict mode nothing may go live. To record its calls, add it to intercept. To let them through, add it to passThrough.`;
+    throw run.fail(new RespoolError("host_refused", message, 403), `CONNECT ${host}`);
+  }
+
+  async function onRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const client = new HttpClient(response);
+    let address: Address | undefined;
+    try {
+      const errand = errandOf(request);
+      if (!reads(errand.url)) {
+        checkMayPass(request, errand);
+        return await passRequest(upstreams, errand.url, request, response);
+      }
+      address = addressOf(request, errand);
+      await serveApi(parts, request, address, client);
+    } catch (error) {
+      client.fail(error, address && dialectOf(routeOf(request, address)));
+    }
+  }
+
+  async function onWebSocket(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    const errand = errandOf(request);
+    const upgrade = { request, socket, head, address: addressOf(request, errand) };
+    if (reads(errand.url)) return (await import("../sockets/upgrade-route.js")).serveUpgrade(parts, upgrade);
+    checkMayPass(request, errand);
+    await tunnel(upstreams, upgrade);
+  }
+
+  function warnOfDistrust({ host }: URL): void {
+    if (warned.has(host)) return;
+    warned.add(host);
+
+    engine.log(
+      printable(
+        `A client gave up its TLS handshake for ${host}. It must speak HTTP/1.1, and trust the file that SSL_CERT_FILE names.`,
+      ),
+    );
+  }
+
+  /** Stands in for the host, with TLS if the client begins with that. */
+  async function readTunnel(socket: Duplex, { url, caller }: Errand): Promise<void> {
+    const secureContext = await authority.contextFor(bareHost(url));
+    if (socket.readableLength === 0) await once(socket, "readable");
+    const first: Buffer | null = socket.read();
+    if (!first) return void socket.destroy();
+    socket.unshift(first);
+    if (first[0] !== TLS_HANDSHAKE) {
+      opened.set(socket, { url: new URL(`http://${url.hostname}:${portOf(url)}`), caller });
+      return listener.take(socket);
+    }
+    const secure = new TLSSocket(socket, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+    opened.set(secure, { url, caller });
+    // Or a client that gave up would leave it open.
+    secure.allowHalfOpen = false;
+    const warn = (): void => warnOfDistrust(url);
+    secure.on("error", () => secure.destroy()).once("close", warn);
+    secure.once("secure", () => listener.take(secure.off("close", warn)));
+  }
+
+  async function onConnect(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    const caller = admit(request);
+    const url = urlOfAuthority("https", (request.url ?? "").replace(BARE_IPV6, "[$1]"));
+    if (!url) throw badTarget();
+    const accept = (): void => {
+      if (!request.headers[QUIET_HEADER]) socket.write("HTTP/1.1 200 Connection Established\r\n\r\n");
+    };
+    if (head.length > 0) socket.unshift(head);
+    if (reads(url)) {
+      accept();
+      return readTunnel(socket, { url, caller });
+    }
+    checkMayPass(request, { url, caller });
+    const server = await upstreams.connect(url);
+    accept();
+    join(socket, server);
+  }
+
+  const listener = new ProxyListener(patientServer(onRequest), onWebSocket);
+  listener.server.on("connect", (request: IncomingMessage, socket: Duplex, head: Buffer) => {
+    socket.on("error", () => socket.destroy());
+    onConnect(request, socket, head).catch((error: unknown) => refuseUpgrade(socket, error));
+  });
+  const trust = writeTrust(authority.certificate, env);
+  await once(listener.server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");
+  const { port } = listener.server.address() as AddressInfo;
+  const { intercept, passThrough } = settings;
+  return {
+    interception: {
+      url: `http://respool:${password}@127.0.0.1:${port}`,
+      intercept,
+      passThrough,
+      trust: trust.variables,
+    },
+    close() {
+      trust.remove();
+      return listener.close();
+    },
+  };
+}

@@ -1,0 +1,35 @@
+// Hosts that are not listed. Nothing of their traffic is read, changed or kept.
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { pipeline } from "node:stream";
+import { type Upstreams, unreachable } from "../upstreams.js";
+
+const OF_ONE_HOP = /^(connection|keep-alive|transfer-encoding|upgrade|expect|proxy-.*|x-respool-.*)$/;
+
+const forNextHop = <T>(headers: Record<string, T>): Record<string, T> =>
+  Object.fromEntries(Object.entries(headers).filter(([name]) => !OF_ONE_HOP.test(name)));
+
+/** For plain HTTP, which comes to a proxy one request at a time and not as a tunnel. */
+export async function passRequest(
+  upstreams: Upstreams,
+  url: URL,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const gone = new AbortController();
+  response.once("close", () => gone.abort());
+  const hasBody = request.headers["content-length"] || request.headers["transfer-encoding"];
+  const reply = await (await upstreams.dispatcher(url))
+    .request({
+      origin: url.origin,
+      path: url.pathname + url.search,
+      method: request.method ?? "GET",
+      headers: forNextHop(request.headers),
+      body: hasBody ? request : undefined,
+      signal: gone.signal,
+    })
+    .catch((error: unknown) => {
+      throw unreachable(new URL(url.origin), error);
+    });
+  response.writeHead(reply.statusCode, forNextHop(reply.headers)).flushHeaders();
+  pipeline(reply.body, response, () => {});
+}

@@ -1,0 +1,141 @@
+import { join } from "node:path";
+import OpenAI from "openai";
+import { expect, test } from "vitest";
+import { respool } from "../../support/cli.ts";
+import { interceptor, plainHost } from "../../support/intercept.ts";
+import { API_KEY, everythingIn, proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
+import { sendJson } from "../../support/upstream.ts";
+
+const SECRET = "q7Rk2Xw9Lp4Zt8Vm3Bc6Hn1D";
+const ISSUED = "Jd5Fy8Gs2Nu6Ke9Wa4Cx7Tb3";
+
+async function recorder(script, options) {
+  const host = await plainHost(script);
+  const settings = { dir: temporaryDir(), intercept: ["127.0.0.1"], ...options };
+  const live = await interceptor({ ...settings, mode: "auto" });
+  return { ...host, ...settings, live, strict: () => interceptor(settings) };
+}
+
+const outcome = async (reply) => (await reply).headers.get("x-respool");
+
+test("a change of port, scheme, path, query, body or header is a miss", async () => {
+  const { origin, port, live, strict } = await recorder();
+  const init = { method: "POST", body: '{"user":"ada"}', headers: { "x-page-token": "2" } };
+  await live.fetch(`${origin}/v1/embeddings?a=1`, init);
+  const { fetch } = await strict();
+  const changed = [
+    [`${(await plainHost()).origin}/v1/embeddings?a=1`],
+    [`https://127.0.0.1:${port}/v1/embeddings?a=1`],
+    [`${origin}/v2/embeddings?a=1`],
+    [`${origin}/v1/embeddings?a=2`],
+    [`${origin}/v1/embeddings?a=1`, { body: '{"user":"bob"}' }],
+    [`${origin}/v1/embeddings?a=1`, { headers: { "x-page-token": "3" } }],
+    [`${origin}/v1/embeddings?a=1`, { headers: { ...init.headers, accept: "text/csv" } }],
+  ];
+  for (const [url, change] of changed) expect(await outcome(fetch(url, { ...init, ...change }))).toBe("miss");
+  expect(await outcome(fetch(`${origin}/v1/embeddings?a=1`, init))).toBe("replayed");
+});
+
+test("a request that differs only in a header does not get the answer just replayed", async () => {
+  const { origin, live, strict } = await recorder(undefined, { repeat: "cycle" });
+  await live.fetch(origin, { headers: { "x-tenant": "a" } });
+  const { fetch } = await strict();
+  expect(await outcome(fetch(origin, { headers: { "x-tenant": "a" } }))).toBe("replayed");
+  expect(await outcome(fetch(origin, { headers: { "x-tenant": "b" } }))).toBe("miss");
+});
+
+test("credentials, tracing and the client's name are no part of the key, and sanitize drops another header", async () => {
+  const sanitize = (recording) => {
+    delete recording.request.headers?.["x-build"];
+    return recording;
+  };
+  const { origin, dir, live, strict } = await recorder(undefined, { sanitize });
+  const names = [
+    "authorization",
+    "cookie",
+    "x-api-key",
+    "user-agent",
+    "traceparent",
+    "idempotency-key",
+    "x-build",
+  ];
+  const ask = ({ fetch }, value) =>
+    fetch(`${origin}/a?api_key=${value}`, { headers: names.map((name) => [name, value]) });
+  await ask(live, SECRET);
+  expect(everythingIn(dir)).not.toContain(SECRET);
+  expect(await outcome(ask(await strict(), "test"))).toBe("replayed");
+});
+
+test("an OAuth sign-in leaves no secret in a file, and replays with other credentials", async () => {
+  const { origin, dir, live, strict, requests } = await recorder(({ path, response }) => {
+    if (path === "/token")
+      sendJson(response, { access_token: ISSUED }, 200, { "set-cookie": `id=${ISSUED}` });
+  });
+  const signIn = async ({ fetch }, client_secret, password) => {
+    const body = new URLSearchParams({ grant_type: "password", client_secret, password });
+    const { access_token } = await (await fetch(`${origin}/token`, { method: "POST", body })).json();
+    return outcome(fetch(`${origin}/me`, { headers: { authorization: `Bearer ${access_token}` } }));
+  };
+  await signIn(live, SECRET, "hunter2");
+  expect(requests[1].headers.authorization).toBe(`Bearer ${ISSUED}`);
+  expect(everythingIn(dir)).not.toMatch(new RegExp(`${SECRET}|${ISSUED}|hunter2`));
+  expect(await signIn(await strict(), "other", "another")).toBe("replayed");
+});
+
+test.for(["id=1&X-Amz-Date=20300101T000000Z&X-Amz-Signature", "token"])(
+  "a redirect to ?%s=<secret> replays, with its paging headers and without the secret",
+  async (query) => {
+    const { origin, dir, live, strict } = await recorder(({ path, response }) => {
+      if (path === "/old") response.writeHead(302, { location: `/new?${query}=${SECRET}` }).end();
+      else sendJson(response, ["row"], 200, { link: '</new?page=2>; rel="next"' });
+    });
+    await live.fetch(`${origin}/old`);
+    expect(everythingIn(dir)).not.toContain(SECRET);
+    const reply = await (await strict()).fetch(`${origin}/old`);
+    expect([await reply.json(), reply.headers.get("link")]).toEqual([["row"], '</new?page=2>; rel="next"']);
+  },
+);
+
+test("a failure of the moment is not recorded", async () => {
+  const { origin, dir, live } = await recorder(({ response }) => sendJson(response, {}, 503));
+  expect((await live.fetch(origin)).status).toBe(503);
+  expect(recordingsIn(dir)).toEqual([]);
+});
+
+test("the host is in the file's name, in show and in a miss, and check and rekey accept the file", async () => {
+  const { origin, port, dir, live, strict } = await recorder();
+  await live.fetch(`${origin}/forecast`, { headers: { "x-units": "si" } });
+  await live.close();
+  const files = recordingsIn(dir);
+  expect(files).toEqual([expect.stringContaining(join("default", `get-127-0-0-1-${port}-forecast.`))]);
+  expect((await respool(["show", "--dir", dir])).stdout).toContain(`GET ${origin}/forecast`);
+  for (const command of ["rekey", "check"]) expect((await respool([command, "--dir", dir])).code).toBe(0);
+  expect(recordingsIn(dir)).toEqual(files);
+  const miss = await (
+    await (await strict()).fetch(`${origin}/forecast`, { headers: { "x-units": "us" } })
+  ).text();
+  expect(miss).toContain(`GET ${origin}/forecast`);
+  expect(miss).toContain("x-units");
+}, 60_000);
+
+test("a model client with a fixed base URL records under the key that the proxy's base URL has", async () => {
+  const [{ url }, dir] = [await upstream(), temporaryDir()];
+  const { fetch } = await interceptor({ dir, upstream: url, intercept: [new URL(url).host] });
+  const request = { model: "m", input: "Hello", user: "ada" };
+  await new OpenAI({ baseURL: url, apiKey: API_KEY, fetch }).responses.create(request);
+  const { openai } = await proxy({ dir });
+  expect((await openai.responses.create({ ...request, user: "bob" })).output_text).toBe("Answer 1");
+});
+
+test.for([
+  ["anthropic", "/v1/messages"],
+  ["gemini", "/v1beta/models/m:countTokens"],
+])("what was recorded by the base URL of %s replays at a fixed one", async ([name, path]) => {
+  const [{ url, origin, host }, dir] = [await plainHost(), temporaryDir()];
+  const init = { method: "POST", body: '{"model":"m","messages":[]}' };
+  const settings = { dir, upstreams: { [name]: origin } };
+  const byBaseUrl = await proxy({ ...settings, upstream: url });
+  expect(await outcome(fetch(new URL(`/u/${name}${path}`, byBaseUrl.url), init))).toBe("recorded");
+  const strict = await interceptor({ ...settings, intercept: [host] });
+  expect(await outcome(strict.fetch(origin + path, init))).toBe("replayed");
+});
