@@ -23,12 +23,12 @@ const ADDRESS = /^[\w+]+:\/\/|^(\.{0,2}\/|~\/|[A-Z]:\\).*(\.\w{2,5}|[\\/][a-z_.-
 const VERSIONED_NAME = /^[\w/:.-]*[a-z][-/]?(\d\d?[a-z]?[-.][a-z\d]|20\d\d-?[01]\d-?[0-3]\d$)/i;
 const SETTING = /^[A-Za-z]+[_ -][A-Za-z]+$|^<.*>$|^\$\{.*\}$|^(true|false)$/;
 
+const mayBePassphrase = (value: string): boolean =>
+  value.length >= MIN_SECRET_LENGTH && !ADDRESS.test(value) && !SETTING.test(value);
+
 /** Whether a person may have chosen it for a password. A model's name, a setting, a path or a URL is none. */
 export const looksLikePassphrase = (value: string): boolean =>
-  value.length >= MIN_SECRET_LENGTH &&
-  !ADDRESS.test(value) &&
-  !SETTING.test(value) &&
-  !(/[-/].*-/.test(value) && VERSIONED_NAME.test(value.slice(0, 200)));
+  mayBePassphrase(value) && !(/[-/].*-/.test(value) && VERSIONED_NAME.test(value.slice(0, 200)));
 
 const snakeCase = (name: string): string => name.replace(/([a-z])([A-Z])/g, "$1_$2").replaceAll("-", "_");
 
@@ -50,7 +50,9 @@ export function isSecretValue(given: string, value: string): boolean {
   const isSure = SURE_NAME.test(name);
   if (!isSure && !DOUBTFUL_NAME.test(name)) return false;
   if (looksRandom(value)) return !ADDRESS.test(value) || (isSure && value.includes("://"));
-  return (isSure || /TOKEN_?\d*$/i.test(name)) && looksLikePassphrase(value);
+  // A `KEY` or a `PASS` may well name a model. A password that only looks like a model's name is a password still.
+  if (isSure && /(KEY|_PASS)S?_?\d*$/i.test(name)) return looksLikePassphrase(value);
+  return (isSure || /TOKEN_?\d*$/i.test(name)) && mayBePassphrase(value);
 }
 
 /**
