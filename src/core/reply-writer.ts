@@ -1,0 +1,68 @@
+// Replies that respool writes itself: stubs, and a recording in another call style.
+import { RespoolError } from "./errors.js";
+import type { RecordedRequest, RecordedResponse } from "./exchange.js";
+import { asObject, type Json, type JsonObject, parseJson } from "./json.js";
+import type { Usage } from "./turn.js";
+
+/** A model's reply in terms that every provider shares. */
+export interface Draft {
+  reasoning?: string;
+  text?: string;
+  refusal?: string;
+  /** An `input` that is a string stands as the model wrote it, so it may be broken JSON. */
+  toolCalls: { name: string; input: Json }[];
+  truncated?: boolean;
+  usage: Usage;
+  /** All its ids are made from this. */
+  seed: string;
+}
+
+/** The part of a dialect that writes replies. `Dialect.fold` is the way back. */
+export interface ReplyWriter {
+  /** Whether the request asks a model for a turn. */
+  accepts(request: RecordedRequest): boolean;
+  /** The object that a plain call would get. Throws for what the provider cannot express. */
+  compose(draft: Draft, request: RecordedRequest): JsonObject;
+  /** Such an object, plain or streamed as the request asks. */
+  writeReply(reply: JsonObject, request: RecordedRequest): RecordedResponse;
+  /** The request in each call style, plain first. None when a reply in one style lacks what another needs. */
+  styles(request: RecordedRequest): RecordedRequest[];
+}
+
+/** In seconds since 1970. Fixed, so that a stub is the same on every run. */
+export const STUB_TIME = 1_767_225_600;
+
+export const stubId = (prefix: string, { seed }: Draft, index = 0): string => `${prefix}stub${seed}${index}`;
+
+export const isStubId = (id: Json | undefined): boolean =>
+  typeof id === "string" && /^[a-z]+_stub[0-9a-f]+$/.test(id);
+
+export const cannotExpress = (api: string, what: string): RespoolError =>
+  new RespoolError("bad_stub", `${api} cannot express this stub: ${what}.`);
+
+export const argumentsText = (input: Json): string =>
+  typeof input === "string" ? input : JSON.stringify(input);
+
+/** For a provider that sends a call's arguments parsed. */
+export function argumentsObject({ name, input }: Draft["toolCalls"][number], api: string): JsonObject {
+  const parsed = asObject(typeof input === "string" ? parseJson(input) : input);
+  if (parsed) return parsed;
+  throw cannotExpress(api, `a tool's input is always an object there. Give ${JSON.stringify(name)} one`);
+}
+
+/** For a provider that tells a refusal only by why the model stopped. */
+export function stopOf(draft: Draft, api: string): "refusal" | "truncated" | undefined {
+  if (draft.refusal === undefined) return draft.truncated ? "truncated" : undefined;
+  if (!draft.truncated) return "refusal";
+  throw cannotExpress(api, "a reply has one reason to stop there. Leave out refusal or truncated");
+}
+
+/** A text as the deltas of a stream: about a word each. */
+export const piecesOf = (text: Json | undefined): string[] =>
+  (typeof text === "string" && text.match(/\s*\S{1,32}|\s+/gu)) || [];
+
+export const streamResponse = (frames: string[]): RecordedResponse => ({
+  status: 200,
+  headers: { "content-type": "text/event-stream; charset=utf-8" },
+  body: frames,
+});

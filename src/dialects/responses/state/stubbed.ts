@@ -1,0 +1,37 @@
+// The upstream has never seen a stubbed turn, so a live call that carries on from one must spell it out.
+import { bodyOf, type RecordedRequest } from "../../../core/exchange.js";
+import { asString, type JsonObject, omit } from "../../../core/json.js";
+import { isStubId } from "../../../core/reply-writer.js";
+import { inputItems, isItemReference } from "../../items/read.js";
+import type { Archive } from "./archive.js";
+import { storedResponse } from "./history.js";
+
+export function pointsAtStub(request: RecordedRequest): boolean {
+  const { previous_response_id, input } = bodyOf(request);
+  return (
+    isStubId(previous_response_id) ||
+    inputItems(input).some((item) => isStubId(item.id) && (isItemReference(item) || item.type === "reasoning"))
+  );
+}
+
+/** An item as the upstream will take it. It would look a stub's id up, and accepts only reasoning of its own. */
+export function forUpstream(item: JsonObject): JsonObject[] {
+  if (!isStubId(item.id) || isItemReference(item)) return [item];
+  return item.type === "reasoning" ? [] : [omit(item, ["id"])];
+}
+
+/** The items of the stubbed turns right before a request, and the response that those carry on from. */
+export function stubbedTurns(
+  archive: Archive,
+  request: RecordedRequest,
+): { items: JsonObject[]; previous?: string } | undefined {
+  const items: JsonObject[] = [];
+  let previous = asString(bodyOf(request).previous_response_id);
+  while (previous && isStubId(previous)) {
+    const { creation } = storedResponse(archive, previous) ?? {};
+    if (!creation) return undefined;
+    items.unshift(...archive.input(creation), ...archive.output(creation));
+    previous = asString(bodyOf(creation.recording.request).previous_response_id);
+  }
+  return items.length > 0 ? { items, previous } : undefined;
+}

@@ -1,0 +1,17 @@
+// For the protocols in which a field of the body asks for a stream.
+import { bodyOf, type RecordedRequest } from "../core/exchange.js";
+import { asString, type JsonObject, omit } from "../core/json.js";
+import { formatFrame } from "../core/sse.js";
+
+/** The request plain, and streamed with none or one of these `stream_options`. */
+export function stylesOf(request: RecordedRequest, options: JsonObject[] = []): RecordedRequest[] {
+  const body = omit(bodyOf(request), ["stream", "stream_options"]);
+  const streamed = options.map((stream_options) => ({ stream: true, stream_options }));
+  return [{}, { stream: false }, ...streamed, { stream: true }].map((style) => ({
+    ...request,
+    body: { ...body, ...style },
+  }));
+}
+
+export const namedFrame = (event: JsonObject): string =>
+  formatFrame(asString(event.type), JSON.stringify(event));
