@@ -12,7 +12,12 @@ import { sameOrigin, scopeHeaders } from "./scope.js";
 // Not `fetch`: tests stub it, and loading it would slow every test file that has no use for it.
 const plain = { request: http.request, agent: new http.Agent({ keepAlive: true }) };
 
-function send(url: URL, body?: string, signal?: AbortSignal): Promise<{ status?: number; reply: string }> {
+function send(
+  url: URL,
+  body?: string,
+  signal?: AbortSignal,
+  waiting?: "unref",
+): Promise<{ status?: number; reply: string }> {
   const { request, agent } =
     url.protocol === "https:" ? { ...process.getBuiltinModule("node:https"), agent: undefined } : plain;
   const headers = { "content-type": "application/json", ...Object.fromEntries(scopeHeaders(url.origin)) };
@@ -22,23 +27,34 @@ function send(url: URL, body?: string, signal?: AbortSignal): Promise<{ status?:
     );
     sent.on("error", (error: NodeJS.ErrnoException) => {
       // The proxy closed this idle connection while a tool or a test kept the process too busy to notice.
-      if (sent.reusedSocket && error.code === "ECONNRESET") resolve(send(url, body, signal));
+      if (sent.reusedSocket && error.code === "ECONNRESET") resolve(send(url, body, signal, waiting));
       else reject(error);
     });
+    if (waiting) sent.on("socket", (socket) => socket.unref());
     sent.end(body);
   });
 }
 
-/** Calls one of the proxy's own routes: a POST when there is a body. `proxy` is its URL without `/v1`. */
-export async function callProxy<T>(proxy: string, route: string, body?: object): Promise<T> {
+/**
+ * Calls one of the proxy's own routes: a POST when there is a body. `proxy` is its URL without `/v1`.
+ * With `unref` the wait for the reply does not keep the process alive.
+ */
+export async function callProxy<T>(
+  proxy: string,
+  route: string,
+  body?: object,
+  waiting?: "unref",
+): Promise<T> {
   const url = new URL(`${proxy}/_respool/${route}`);
-  const { status, reply } = await send(url, JSON.stringify(body)).catch((error: unknown) => {
-    throw new RespoolError(
-      "proxy_unreachable",
-      `Cannot reach respool at ${url.origin}: ${messageOf(error)}. Start it, or unset RESPOOL_URL. ` +
-        "If a mock blocks the network, let that address through.",
-    );
-  });
+  const { status, reply } = await send(url, JSON.stringify(body), undefined, waiting).catch(
+    (error: unknown) => {
+      throw new RespoolError(
+        "proxy_unreachable",
+        `Cannot reach respool at ${url.origin}: ${messageOf(error)}. Start it, or unset RESPOOL_URL. ` +
+          "If a mock blocks the network, let that address through.",
+      );
+    },
+  );
   if (status === 200) return JSON.parse(reply);
   const error = asObject(asObject(parseJson(reply))?.error);
   const code = asString(error?.code)?.replace(/^respool_/, "") ?? "internal";

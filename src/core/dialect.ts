@@ -2,6 +2,7 @@ import type { Exchange, RecordedRequest, RecordedResponse } from "./exchange.js"
 import type { Json, JsonObject } from "./json.js";
 import type { Path } from "./paths.js";
 import type { HttpEntry } from "./recording.js";
+import type { ReplyWriter } from "./reply-writer.js";
 import type { SessionSteps, TurnReading } from "./turn.js";
 
 /** What a whole reply is. Only an answer is worth keeping: the others describe the moment. */
@@ -79,6 +80,8 @@ export interface Dialect {
   /** Calls that an SDK makes of its own accord, to an address of its own. */
   isTelemetry?(route: Route): boolean;
 
+  /** For stubs and `ignore: ["stream"]`. */
+  readonly writer?: ReplyWriter;
   readonly socket?: SocketProtocol;
 }
 

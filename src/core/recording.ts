@@ -79,7 +79,7 @@ export type ToolRecording = Common &
 
 export type Recording = HttpRecording | ToolRecording;
 
-export type Outcome = "replayed" | "recorded" | "derived" | "passed" | "miss";
+export type Outcome = "replayed" | "recorded" | "derived" | "stubbed" | "passed" | "miss";
 
 /** One exchange of a session on disk, or of a run's capture. */
 export interface Entry {

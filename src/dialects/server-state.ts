@@ -19,7 +19,7 @@ export interface RunView {
   readonly catalog: Catalog;
   /** The upstream may be asked. */
   readonly goesLive: boolean;
-  /** Replays and live calls mix, so the upstream may lack a history that the app believes in. */
+  /** Replays or stubs mix with live calls, so the upstream may lack a history that the app believes in. */
   readonly mixesReplays: boolean;
   /** A call may then be sent again with that history in it. */
   readonly mayResend: boolean;
@@ -59,6 +59,8 @@ export interface ServerState {
   /** What a new recording keeps, so that its replay changes the state in the same way. */
   marksFor(exchange: Exchange, identity: Identity): HttpRecording["conversation"];
   note(used: UsedRecording): void;
+  /** A stub has no file, and yet later calls may carry on from it. */
+  noteStubbed(recording: HttpRecording): void;
   /** The id that a request names, paired with each that was made in the same way, while neither has been used. */
   twinsOf(request: RecordedRequest): [id: string, twin: string][];
   /** The app is being run again against the same run. */

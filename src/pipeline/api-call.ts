@@ -18,10 +18,37 @@ import type {
 } from "./call.js";
 import { LiveCall } from "./live-call.js";
 import { withStandIns } from "./other-machines.js";
+import { IGNORE_STREAM_ADVICE, ignoresStream, recordedStyles } from "./other-styles.js";
 import { findRecorded, type Lookup, sendResponse } from "./playback.js";
 import type { Run } from "./run.js";
 import { objectMarks } from "./server-objects.js";
 import type { StandIn } from "./stand-ins.js";
+import { stubbedReply } from "./stubbed-reply.js";
+
+/** A request as it is written, its key, and the other keys that may answer it. */
+async function keysOf(run: Run, incoming: Incoming, real: RecordedRequest) {
+  let request = await run.scrubber.request(real);
+  const dialect = dialectOf(request);
+  const historyDigest = run.stateOf(dialect)?.historyDigest(request);
+  const objectsNamed = run.objects.namedBy(request, dialect);
+  const identify = async (secrets?: Secrets): Promise<Identity> => {
+    const scrubbed = secrets ? await run.scrubber.request(real, secrets) : request;
+    if (secrets === run.scrubber.secrets) request = scrubbed;
+    return identifyRequest(scrubbed, dialect, run.rules, {
+      historyDigest,
+      objectsNamed,
+      lacksSecrets: run.scrubber.placeholders.isEmpty,
+    });
+  };
+  const ofFormat1 = async (): Promise<StandIn[]> => {
+    if (objectsNamed && run.objects.changedSinceFormat1(await identify())) return [];
+    const sanitized = await run.scrubber.unredacted(run.standIns.asFormat1(real, incoming));
+    return run.standIns.ofFormat1(sanitized, { historyDigest }, real.headers?.range);
+  };
+  const keys = await withStandIns(run, "http", identify, ofFormat1);
+  return { request, dialect, ...keys };
+}
+
 /** An API call over HTTP or a WebSocket, or from an import. */
 export class ApiCall implements Call {
   readonly kind = "http";
@@ -63,26 +90,28 @@ export class ApiCall implements Call {
     const { upstream, method, path, query, ...content } = await incoming.decode();
     const headers = decidingHeaders(incoming.headers, dialectOf({ upstream, method, path }));
     const real = { upstream, method, path, query, headers, ...content };
-    let request = await run.scrubber.request(real);
-    const dialect = dialectOf(request);
-    const historyDigest = run.stateOf(dialect)?.historyDigest(request);
-    const objectsNamed = run.objects.namedBy(request, dialect);
-    const identify = async (secrets?: Secrets): Promise<Identity> => {
-      const scrubbed = secrets ? await run.scrubber.request(real, secrets) : request;
-      if (secrets === run.scrubber.secrets) request = scrubbed;
-      return identifyRequest(scrubbed, dialect, run.rules, {
-        historyDigest,
-        objectsNamed,
-        lacksSecrets: run.scrubber.placeholders.isEmpty,
-      });
-    };
-    const ofFormat1 = async (): Promise<StandIn[]> => {
-      if (objectsNamed && run.objects.changedSinceFormat1(await identify())) return [];
-      const sanitized = await run.scrubber.unredacted(run.standIns.asFormat1(real, incoming));
-      return run.standIns.ofFormat1(sanitized, { historyDigest }, headers?.range);
-    };
-    const { identity, standIns } = await withStandIns(run, "http", identify, ofFormat1);
-    return new ApiCall(run, incoming, client, real, request, dialect, identity, standIns);
+    const { request, dialect, identity, standIns } = await keysOf(run, incoming, real);
+    const call = new ApiCall(run, incoming, client, real, request, dialect, identity, standIns);
+    if (ignoresStream(run.rules) && run.policyFor("http").replays)
+      standIns.push(...(await call.#otherStyles()));
+    return call;
+  }
+
+  async stubbed(): Promise<FoundReply | undefined> {
+    const { run, incoming, real } = this;
+    const { writer } = this.dialect;
+    const reply = writer?.accepts(real) && (await run.stubs.take(real, this.request));
+    if (!writer || !reply) return undefined;
+    const [plain = real] = writer.styles(real);
+    return stubbedReply(this, writer, reply, (await keysOf(run, incoming, plain)).identity);
+  }
+
+  #otherStyles(): Promise<StandIn[]> {
+    const { run, incoming, real, dialect, identity, lookup } = this;
+    return recordedStyles(run, real, dialect, [identity, ...(lookup.standIns ?? [])], async (styled) => {
+      const keys = await keysOf(run, incoming, styled);
+      return [keys.identity, ...keys.standIns];
+    });
   }
 
   #findDerived(): FoundReply | undefined {
@@ -99,8 +128,10 @@ export class ApiCall implements Call {
     };
   }
 
-  whyNotFound(): string | undefined {
-    return this.#state?.whyNotDerived(this.request);
+  async whyNotFound(): Promise<string[]> {
+    // A callback that cannot handle another style must not hide the miss.
+    const styles = ignoresStream(this.run.rules) ? [] : await this.#otherStyles().catch(() => []);
+    return styles.length > 0 ? IGNORE_STREAM_ADVICE : [this.#state?.whyNotDerived(this.request) ?? []].flat();
   }
 
   forward(recorder: RecorderView, abandoned: AbortSignal): AsyncGenerator<LiveResult> {

@@ -24,10 +24,12 @@ export interface Call {
   readonly tag?: string;
   readonly dialect: Dialect;
   readonly identity: Identity;
-  /** Tried in order. */
+  /** Tried first, and in every mode. Unlike the other sources, it uses up what it finds. */
+  stubbed?(): Promise<FoundReply | undefined>;
+  /** Tried in order, in a mode that replays. */
   readonly sources: readonly ReplySource[];
   /** Further lines for a miss. */
-  whyNotFound?(): string | undefined;
+  whyNotFound?(): Promise<string[]>;
   /**
    * Goes live, and passes the reply to the caller. It yields what there is to keep and waits there, so that
    * the caller gets the end of its reply only once that is on disk.

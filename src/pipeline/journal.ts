@@ -52,6 +52,7 @@ export const noCounts = (): Counts => ({
   replayed: 0,
   recorded: 0,
   derived: 0,
+  stubbed: 0,
   passed: 0,
   missed: 0,
   failed: 0,
@@ -67,6 +68,7 @@ export const exchangeCount = (counts: Counts): number =>
   counts.replayed +
   counts.recorded +
   counts.derived +
+  counts.stubbed +
   counts.passed +
   counts.missed +
   counts.failed +
@@ -146,6 +148,7 @@ export function describeCounts(counts: Counts): string {
   const tally = [
     `${counts.replayed} replayed`,
     ...optional(counts.derived, "derived"),
+    ...optional(counts.stubbed, "stubbed"),
     `${counts.recorded} recorded`,
     ...optional(counts.passed, "passed through"),
     `${counts.missed} missed`,

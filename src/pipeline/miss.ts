@@ -117,7 +117,7 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   ]);
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
-  const lines = [call.whyNotFound?.() ?? []].flat();
+  const lines = [...((await call.whyNotFound?.()) ?? [])];
   if (requests.size === 0) {
     lines.push(
       `The session is empty: nothing has been recorded in ${run.session.shown()}. Check the dir and session settings.`,

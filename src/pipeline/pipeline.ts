@@ -19,9 +19,11 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     const call = await identify();
     shown = call.label;
     const policy = run.policyFor(call.kind);
-    const take = (): string | undefined => (policy.replays ? sharedTake(run, call.identity.stem) : undefined);
+    const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
+    const looksUp = policy.replays && !stubbed;
+    const take = (): string | undefined => (looksUp ? sharedTake(run, call.identity.stem) : undefined);
     while (recordingOf(take())) await recordingOf(take());
-    const found = policy.replays ? firstFound(call.sources) : undefined;
+    const found = looksUp ? firstFound(call.sources) : stubbed;
     switch (decide(policy, found !== undefined)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };

@@ -9,6 +9,7 @@ import { rewriteResponse } from "../matching/rewrite.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import type { Client, FoundReply } from "./call.js";
 import { pause, sendFault } from "./faults.js";
+import { restyled } from "./other-styles.js";
 import { responseOf, type StoredReply, withDuration } from "./reply-cache.js";
 import type { Run } from "./run.js";
 import type { Found, Wanted } from "./stand-ins.js";
@@ -33,6 +34,7 @@ async function sendPaced(
   response: RecordedResponse,
   durationMs: number,
   speed: number,
+  outcome: string,
   client: Client,
 ): Promise<void> {
   const start = performance.now();
@@ -42,9 +44,9 @@ async function sendPaced(
   };
   if (!isEventStream(response)) {
     await until(durationMs);
-    return sendResponse(response, "replayed", client);
+    return sendResponse(response, outcome, client);
   }
-  client.open(response.status, { ...response.headers, "x-respool": "replayed" });
+  client.open(response.status, { ...response.headers, "x-respool": outcome });
   for (const [index, frame] of response.body.entries()) {
     await until(response.times?.[index] ?? (durationMs * (index + 1)) / response.body.length);
     await client.write(Buffer.from(frame));
@@ -67,7 +69,7 @@ export function findRecorded(
 function playBack(
   run: Run,
   lookup: Lookup,
-  { stored, variables, use }: Found<StoredReply>,
+  { stored, variables, isOtherStyle, use }: Found<StoredReply>,
   client: Client,
   request?: RecordedRequest,
   tag?: string,
@@ -75,8 +77,12 @@ function playBack(
   const { metadata } = stored;
   const { stem, label, dialect } = lookup;
   const rewriters = run.rewritersFor(metadata, dialect, variables, lookup.leansOnServerState);
-  const isRewritten = rewriters.length > 0;
-  const response = (): RecordedResponse => rewriters.reduce(rewriteResponse, responseOf(stored));
+  const isRewritten = rewriters.length > 0 || isOtherStyle;
+  const outcome = isOtherStyle ? "derived" : "replayed";
+  const response = (): RecordedResponse => {
+    const recorded = rewriters.reduce(rewriteResponse, responseOf(stored));
+    return isOtherStyle && request ? restyled(recorded, request, dialect) : recorded;
+  };
   const forApp = (): RecordedResponse => run.withSecretsBack(response(), dialect);
   const fault = run.drawFault(stem, label);
   if (fault) return sendFault(fault, forApp(), dialect, client);
@@ -97,7 +103,7 @@ function playBack(
       };
     });
   run.served({
-    outcome: "replayed",
+    outcome,
     label,
     take,
     tag,
@@ -106,7 +112,13 @@ function playBack(
   });
 
   if (run.options.speed > 0)
-    return sendPaced(withDuration(forApp(), metadata), metadata.durationMs, run.options.speed, client);
-  if (isRewritten) sendResponse(withDuration(forApp(), metadata), "replayed", client);
+    return sendPaced(
+      withDuration(forApp(), metadata),
+      metadata.durationMs,
+      run.options.speed,
+      outcome,
+      client,
+    );
+  if (isRewritten) sendResponse(withDuration(forApp(), metadata), outcome, client);
   else client.send(stored.status, stored.headers, stored.bytes);
 }

@@ -35,6 +35,7 @@ import type { ReplyCache } from "./reply-cache.js";
 import { ServerObjects } from "./server-objects.js";
 import { type Found, StandIns, type Wanted } from "./stand-ins.js";
 import { StandingStreams } from "./standing-streams.js";
+import { Stubs } from "./stubs.js";
 import { type Take, Takes } from "./takes.js";
 import { Work } from "./work.js";
 /** What the runs over one folder share. */
@@ -75,6 +76,7 @@ export class Run {
   readonly scrubber: Scrubber;
   readonly objects = new ServerObjects();
   readonly todaysValues = new TodaysValues((line) => this.log(line));
+  readonly stubs = new Stubs();
   readonly work = new Work();
   readonly standingStreams = new StandingStreams();
   readonly #shared: Shared;
@@ -124,12 +126,17 @@ export class Run {
     const known = this.#states.get(dialect);
     if (known || !dialect.openState) return known;
     const { replays, goesLive } = this.policyFor("http");
+    const { stubs, options } = this;
     const state = dialect.openState({
       session: this.session,
       catalog: this.catalog,
       goesLive,
-      mixesReplays: replays && goesLive,
-      mayResend: replays && goesLive && this.options.resend,
+      get mixesReplays() {
+        return goesLive && (replays || stubs.haveAnswered);
+      },
+      get mayResend() {
+        return this.mixesReplays && options.resend;
+      },
       usedFiles: () => this.takes.usedFiles(),
       consult: (file) => this.takes.consult(file),
       todaysValues: ({ aliases }) => this.todaysValues.forReplay({ aliases }, dialect, undefined, true),
@@ -282,6 +289,8 @@ export class Run {
 
   async settle(): Promise<void> {
     await this.work.settle();
+    const unused = this.stubs.close(this.session.name, (text) => this.#safe(text));
+    if (unused) this.fail(unused, "stub");
     this.#shared.captures.forget(this);
   }
 

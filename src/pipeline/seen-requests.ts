@@ -16,7 +16,8 @@ const DECIDING_HEADERS = [
 /** Nothing when more than the bytes could change the lookup. */
 function seenKey(run: Run, { fingerprint, headers }: Incoming): string | undefined {
   const { key, sanitize, version } = run.rules;
-  if (!fingerprint || key || sanitize || typeof version === "function") return undefined;
+  if (!fingerprint || key || sanitize || typeof version === "function" || run.stubs.areWaiting)
+    return undefined;
   if (!run.policyFor("http").replays || run.options.capture || !run.scrubber.sanitized.isEmpty)
     return undefined;
   let deciding = "";
@@ -37,7 +38,9 @@ export async function serveRequest(run: Run, incoming: Incoming, client: Client)
   }
   return serveCall(run, "request", async () => {
     const call = await identifyAmongTwins(run, incoming, client);
-    if (key && !call.lookup.isStateful) seen.set(key, call.lookup);
+    const { isStateful, standIns = [] } = call.lookup;
+    // A reply in another style is written for the request, which a lookup does not hold.
+    if (key && !isStateful && !standIns.some(({ isOtherStyle }) => isOtherStyle)) seen.set(key, call.lookup);
     return call;
   });
 }

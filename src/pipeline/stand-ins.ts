@@ -16,6 +16,8 @@ import { Take, type Takes } from "./takes.js";
 export interface StandIn extends Pick<Identity, "stem" | "variables"> {
   /** The takes whose own content shows that they answer another request. */
   refuted?: ReadonlySet<number>;
+  /** Its replies are streamed where the call is plain, or the like. */
+  isOtherStyle?: true;
 }
 
 /** What finds a call's takes. */
@@ -29,6 +31,7 @@ export interface Found<T> {
   stored: T;
   /** Today's values, as the key that found it numbers them. */
   variables: Identity["variables"];
+  isOtherStyle?: true;
   /** Uses it up. */
   use(): Take;
 }
@@ -210,7 +213,7 @@ export class StandIns {
           this.takes.replayStandIn(stem, take);
           return take;
         };
-        return { stored, variables: standIn.variables, use };
+        return { stored, variables: standIn.variables, isOtherStyle: standIn.isOtherStyle, use };
       }
     }
     return undefined;

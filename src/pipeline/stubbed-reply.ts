@@ -19,7 +19,13 @@ const tokensIn = (value: Json | undefined): number =>
 function estimatedUsage(asked: Json | undefined, { reasoning, ...said }: StubSpec["reply"]): Usage {
   const [inputTokens, reasoningTokens] = [tokensIn(asked), tokensIn(reasoning)];
   const outputTokens = tokensIn(JSON.stringify(Object.values(said))) + reasoningTokens;
-  return { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens, cachedTokens: 0, reasoningTokens };
+  return {
+    inputTokens,
+    outputTokens,
+    totalTokens: inputTokens + outputTokens,
+    cachedTokens: 0,
+    reasoningTokens,
+  };
 }
 
 function draftOf({ run }: IdentifiedCall, reply: StubSpec["reply"], { stem, keyed }: Identity): Draft {

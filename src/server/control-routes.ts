@@ -10,6 +10,9 @@ import {
   type RunOptions,
   runOptionsSchema,
 } from "../pipeline/options.js";
+import type { Run } from "../pipeline/run.js";
+import { nextQuestion, type Verdict, verdictSchema } from "../pipeline/stub-callback.js";
+import { type StubSpec, stubSchema } from "../pipeline/stubs.js";
 import { ToolExchanges } from "../pipeline/tool-call.js";
 import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../pipeline/tool-messages.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
@@ -23,10 +26,15 @@ import { reviewSuite, whyOneSession } from "./suite.js";
 const textOf = async ({ env }: Context<Env>): Promise<string> =>
   Buffer.concat(await readBody(env.incoming)).toString() || "{}";
 
-async function bodyAs<T>(context: Context<Env>, schema: z.ZodObject, text?: string): Promise<T> {
+async function bodyAs<T>(
+  context: Context<Env>,
+  schema: z.ZodObject,
+  text?: string,
+  source = `body for ${context.req.path}`,
+): Promise<T> {
   const { body, encoding } = decodeText(text ?? (await textOf(context)));
   if (encoding) throw new RespoolError("bad_body", "The body is not JSON. Send a JSON object.");
-  return checkSettings<T>(schema, body, (name) => name, `body for ${context.req.path}`);
+  return checkSettings<T>(schema, body, (name) => name, source);
 }
 
 /** A client may send its environment in place of `secrets`, and leave the rules for finding them to the proxy. */
@@ -85,6 +93,17 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   app.post("/runs/:id/finish", async (context) => {
     const options = await bodyAs<FinishOptions>(context, finishOptionsSchema);
     return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));
+  });
+
+  const addStub = async (context: Context<Env>, run: () => Run): Promise<Response> => {
+    const spec = await bodyAs<StubSpec>(context, stubSchema, undefined, "stub");
+    return sendJson(context, { id: run().stubs.add(spec)?.id });
+  };
+  app.post("/runs/:id/stubs", (context) => addStub(context, () => engine.runWithId(context.req.param("id"))));
+  app.post("/stubs", (context) => addStub(context, () => runAt(engine, context.env.address)));
+  app.post("/stubs/:id", async (context) => {
+    const verdict = await bodyAs<Verdict>(context, verdictSchema);
+    return sendJson(context, { request: await nextQuestion(context.req.param("id"), verdict) });
   });
 
   app.get("/suite", (context) => sendJson(context, { oneSession: whyOneSession(engine) }));

@@ -92,7 +92,7 @@ export interface TrafficRow {
   /** Absent for a miss from before the log began. */
   at?: number;
   session: string;
-  outcome: "replayed" | "recorded" | "derived" | "passed" | "miss" | "failed" | "faulted";
+  outcome: "replayed" | "recorded" | "derived" | "stubbed" | "passed" | "miss" | "failed" | "faulted";
   label: string;
   file?: string;
   /** For a miss, the first paths at which the nearest recording differs. */

@@ -1,3 +1,4 @@
+export { type StubOptions, type StubReply, stub } from "../client/stub.js";
 export type { EvaluationOptions } from "../evals/options.js";
 export { type Capture, capture } from "./capture.js";
 export { evaluationTest } from "./evaluation-test.js";

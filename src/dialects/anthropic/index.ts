@@ -6,6 +6,7 @@ import { judgeReply } from "../outcome.js";
 import { CREDENTIAL_PATHS, messageKeyParts, respellMessages } from "./key.js";
 import { blockDeltas, endsMessage, foldMessage } from "./stream.js";
 import { createsMessage, readMessageTurn } from "./turn.js";
+import { messageWriter } from "./writer.js";
 
 const STRUCTURE = ["type", "role", "model", "stop_reason", "media_type"];
 
@@ -26,6 +27,8 @@ const ERROR_TYPES = new Map([
   [401, "authentication_error"],
   [402, "billing_error"],
   [403, "permission_error"],
+  [404, "not_found_error"],
+  [413, "request_too_large"],
   [429, "rate_limit_error"],
   [500, "api_error"],
   [504, "timeout_error"],
@@ -85,6 +88,7 @@ export const anthropic: Dialect = {
     return { type: asString(type), gist: asString(name ?? stop_reason ?? kind) };
   },
   readTurn: readMessageTurn,
+  writer: messageWriter,
   askAgain(request, model) {
     if (!createsMessage(request) || request.encoding) return undefined;
     const body = bodyOf(request);

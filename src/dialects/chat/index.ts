@@ -7,8 +7,8 @@ import { isWholeStream } from "../openai/streams.js";
 import { judgeReply } from "../outcome.js";
 import { choiceDeltas, foldChunksOrEvents } from "./stream.js";
 import { readChatTurn } from "./turn.js";
+import { CHAT, chatWriter } from "./writer.js";
 
-const CHAT = "/v1/chat/completions";
 const TEXT_COMPLETIONS = "/v1/completions";
 
 function normaliseMessages(messages: Json[]): Json[] {
@@ -47,6 +47,7 @@ export const chat: Dialect = {
   fold: foldChunksOrEvents,
   readTurn: (exchange) =>
     readChatTurn(exchange, exchange.request.method === "POST" && exchange.request.path === CHAT),
+  writer: chatWriter,
   askAgain(request, model) {
     const { method, path, body, encoding } = request;
     if (method !== "POST" || (path !== CHAT && path !== TEXT_COMPLETIONS) || encoding || !isObject(body))

@@ -21,7 +21,8 @@ function callsOf(draft: Draft, { tools, functions }: JsonObject): JsonObject {
   const [first, second] = draft.toolCalls;
   if (!first) return {};
   if (functions && !tools) {
-    if (second) throw cannotExpress("Chat Completions", "a request with `functions` gets one call. Give it one");
+    if (second)
+      throw cannotExpress("Chat Completions", "a request with `functions` gets one call. Give it one");
     return { function_call: { name: first.name, arguments: argumentsText(first.input) } };
   }
   const tool_calls = draft.toolCalls.map(({ name, input }, index) => ({
@@ -70,7 +71,7 @@ function callDeltas(call: JsonObject, index: number): JsonObject[] {
 function messageDeltas({ tool_calls, ...message }: JsonObject): JsonObject[] {
   const texts = ["content", "refusal"].filter((field) => typeof message[field] === "string");
   return [
-    { ...message, ...Object.fromEntries(texts.map((field) => [field, ""])) },
+    { role: "assistant", ...message, ...Object.fromEntries(texts.map((field) => [field, ""])) },
     ...texts.flatMap((field) => piecesOf(message[field]).map((piece) => ({ [field]: piece }))),
     ...asObjects(tool_calls).flatMap(callDeltas),
   ];
@@ -101,7 +102,7 @@ export const chatWriter: ReplyWriter = {
     const choices = asObjects(reply.choices).map((choice) => ({
       logprobs: null,
       ...choice,
-      message: { refusal: null, ...asObject(choice.message) },
+      message: choice.message && { refusal: null, ...asObject(choice.message) },
     }));
     return jsonResponse(200, { ...omit(reply, ["obfuscation"]), choices });
   },

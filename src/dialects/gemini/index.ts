@@ -7,6 +7,7 @@ import { generatesContent, methodRoute } from "./fields.js";
 import { CREDENTIAL_PATHS, contentKeyParts } from "./key.js";
 import { chunksOf, endsContent, foldContent, isFinished, partDeltas, partsOf } from "./stream.js";
 import { contentsOf, readContentTurn } from "./turn.js";
+import { contentWriter } from "./writer.js";
 
 const STRUCTURE = ["role", "model", "modelVersion", "finishReason", "mimeType", "mime_type"];
 
@@ -92,6 +93,7 @@ export const gemini: Dialect = {
     return { type: error ? "error" : "chunk", gist };
   },
   readTurn: readContentTurn,
+  writer: contentWriter,
   askAgain(request, model) {
     const { path, encoding, body } = request;
     if (!generatesContent(path) || encoding) return undefined;

@@ -90,5 +90,9 @@ export const contentWriter: ReplyWriter = {
       ? streamResponse(chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\r\n\r\n`))
       : jsonResponse(200, chunks);
   },
-  styles: (request) => [inStyle(request, PLAIN), inStyle(request, STREAMED, "sse"), inStyle(request, STREAMED)],
+  styles: (request) => [
+    inStyle(request, PLAIN),
+    inStyle(request, STREAMED, "sse"),
+    inStyle(request, STREAMED),
+  ],
 };

@@ -124,8 +124,9 @@ export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
   outcome: (response, request) => judgeReply(response, request, { isWholeStream }),
   outlivesClient: (request) => bodyOf(request).background === true,
   errorBody(message, status, code) {
+    if (code || (status < 500 && status !== 429)) return errorBody(message, code ?? null);
     const own = status === 429 ? "rate_limit_exceeded" : "server_error";
-    return code ? errorBody(message, code) : errorBody(message, own, own);
+    return errorBody(message, own, own);
   },
 
   fold,

@@ -14,6 +14,7 @@ import { ResponsesState } from "./state/index.js";
 import { askAgain } from "./state/inline.js";
 import { readResponsesSteps } from "./steps.js";
 import { foldResponse, readResponsesTurn } from "./turn.js";
+import { responsesWriter } from "./writer.js";
 
 function responsesLinks({ request, response }: Exchange): Links {
   const { previous_response_id, input, background } = bodyOf(request);
@@ -59,6 +60,7 @@ export const responses: ListedDialect = {
   readSteps: readResponsesSteps,
   links: responsesLinks,
   askAgain: (request, model) => askAgain(request, model),
+  writer: responsesWriter,
   socket: responsesSocket,
   openState: (run) => new ResponsesState(run, responses),
 };

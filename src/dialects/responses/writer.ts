@@ -1,5 +1,5 @@
 import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/exchange.js";
-import { asObjects, type JsonObject } from "../../core/json.js";
+import { asObjects, type JsonObject, stringsOf } from "../../core/json.js";
 import {
   argumentsText,
   type Draft,
@@ -57,7 +57,13 @@ function outputOf(draft: Draft, tools: JsonObject[]): JsonObject[] {
   if (text !== undefined) content.push({ type: "output_text", annotations: [], logprobs: [], text });
   if (refusal !== undefined) content.push({ type: "refusal", refusal });
   if (content.length > 0)
-    output.push({ id: stubId("msg_", draft), type: "message", status: "completed", role: "assistant", content });
+    output.push({
+      id: stubId("msg_", draft),
+      type: "message",
+      status: "completed",
+      role: "assistant",
+      content,
+    });
   output.push(...callItems(draft, tools));
   const last = output.at(-1);
   if (draft.truncated && last?.status) last.status = "incomplete";
@@ -94,6 +100,10 @@ export const responsesWriter: ReplyWriter = {
   compose,
   writeReply: (reply, request) =>
     bodyOf(request).stream === true ? streamResponse(responseFrames(reply)) : jsonResponse(200, reply),
-  // A plain call in the background is only told that the response is queued.
-  styles: (request) => (bodyOf(request).background ? [] : stylesOf(request, [{ include_obfuscation: false }])),
+  styles(request) {
+    const { background, include } = bodyOf(request);
+    // A plain call in the background is only told that it is queued, and written deltas are no tokens.
+    const isTied = background || stringsOf(include).some((name) => name.endsWith(".logprobs"));
+    return isTied ? [] : stylesOf(request, [{ include_obfuscation: false }]);
+  },
 };

@@ -50,7 +50,7 @@ export class Archive {
 
   /** A file of the run's own session. */
   read(file: string): Found | undefined {
-    const located = this.run.catalog.read(this.run.session, file);
+    const located = this.ledger.stubbed.get(file) ?? this.run.catalog.read(this.run.session, file);
     return located && withReply(located);
   }
 
@@ -66,7 +66,9 @@ export class Archive {
 
   /** What this run reads without having replayed it must not be pruned as unused. */
   consult(sources: (Found | undefined)[]): void {
-    for (const source of sources) if (source && this.isHome(source)) this.run.consult(source.file);
+    for (const source of sources)
+      if (source && this.isHome(source) && !this.ledger.stubbed.has(source.file))
+        this.run.consult(source.file);
   }
 
   /** A run that made the thing itself sees it until it gets to the deletion. Others see how its session left it. */
@@ -134,7 +136,8 @@ export class Archive {
       if (recording) used.set(file, catalog.idsIn(recording));
     }
     this.#knowsOwnFiles = true;
-    return this.#ofUpstream(catalog.holders(id, session, used));
+    const stubbed = [...this.ledger.stubbed.values()].filter(({ ids }) => ids.has(id));
+    return this.#ofUpstream([...catalog.holders(id, session, used), ...stubbed]);
   }
 
   #ofUpstream(found: Located[]): Found[] {

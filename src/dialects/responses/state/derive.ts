@@ -7,10 +7,11 @@ import {
   type RecordedResponse,
 } from "../../../core/exchange.js";
 import { asNumber, asObjects, type JsonObject, stringsOf } from "../../../core/json.js";
+import { streamResponse } from "../../../core/reply-writer.js";
 import { frameEvent } from "../../../core/sse.js";
 import { inputItems } from "../../items/read.js";
 import { conversationRoute, isPending, responseRoute } from "../routes.js";
-import { syntheticFrames } from "../write-stream.js";
+import { responseFrames } from "../write-stream.js";
 import type { Archive, Found } from "./archive.js";
 import {
   chainOf,
@@ -54,15 +55,15 @@ function resumedStream(
 ): RecordedResponse | undefined {
   const after = Number(query.get("starting_after") ?? -1);
   if (!Number.isInteger(after)) return invalid("starting_after", "an integer");
-  const frames = stream ? archive.response(stream).body : syntheticFrames(archive.reply(latest));
+  const frames = stream ? archive.response(stream).body : responseFrames(archive.reply(latest));
   const numbers = frames.map((frame, index) => asNumber(frameEvent(frame)?.sequence_number) ?? index);
   // A recording that is itself a resumed stream lacks the events before it.
   const isWhole = (numbers[0] ?? 0) <= Math.max(after + 1, 0);
   if (!isWhole && after >= 0) return undefined;
   const body = isWhole
     ? frames.filter((_, index) => (numbers[index] ?? 0) > after)
-    : syntheticFrames(archive.reply(latest));
-  return { status: 200, headers: { "content-type": "text/event-stream; charset=utf-8" }, body };
+    : responseFrames(archive.reply(latest));
+  return streamResponse(body);
 }
 
 /** Whether the read asks for output, such as `file_search_call.results`, that the recorded call did not. */

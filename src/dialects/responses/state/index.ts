@@ -44,6 +44,16 @@ export class ResponsesState implements ServerState {
     this.#ledger.note(used);
   }
 
+  noteStubbed(recording: HttpRecording): void {
+    const { session, catalog } = this.run;
+    const { request, response } = recording;
+    const file = asString(foldResponse(response)?.id);
+    if (!file) return;
+    this.#ledger.stubbed.set(file, { session, file, recording, ids: new Set(catalog.idsIn(recording)) });
+    // The id stands for all that the stub was asked and said.
+    this.note({ request, response: () => response, marks: { added: file }, take: { file }, how: "replayed" });
+  }
+
   twinsOf(request: RecordedRequest): [string, string][] {
     const id = conversationOf(request);
     return id ? twinsOf(this.#archive(request), id).map((twin) => [id, twin]) : [];

@@ -17,6 +17,7 @@ import { conversationOf, createsResponse } from "../routes.js";
 import { foldResponse } from "../turn.js";
 import type { Archive } from "./archive.js";
 import { chainOf, storedConversation } from "./history.js";
+import { forUpstream, pointsAtStub, stubbedTurns } from "./stubbed.js";
 
 /** What came before the request. Nothing when the recordings do not show it. */
 export function earlierItems(archive: Archive, request: RecordedRequest): JsonObject[] | undefined {
@@ -31,7 +32,10 @@ export function earlierItems(archive: Archive, request: RecordedRequest): JsonOb
 
 function inlined(archive: Archive, body: JsonObject, earlier: JsonObject[] | undefined): JsonObject {
   const input = [...(earlier ?? []), ...inputItems(body.input).map((item) => archive.resolve(item))];
-  return { ...omit(body, earlier ? ["previous_response_id", "conversation"] : ["conversation"]), input };
+  return {
+    ...omit(body, earlier ? ["previous_response_id", "conversation"] : ["conversation"]),
+    input: input.flatMap(forUpstream),
+  };
 }
 
 const hasReferences = (body: JsonObject): boolean => asObjects(body.input).some(isItemReference);
@@ -57,14 +61,20 @@ function withoutReasoning(body: JsonObject): JsonObject {
   return { ...body, input };
 }
 
+/** Where earlier turns were not recorded, as in mode off, the upstream still has all but the stubbed ones. */
+function withStubbedTurns(archive: Archive, request: RecordedRequest): JsonObject | undefined {
+  const { items, previous } = stubbedTurns(archive, request) ?? {};
+  return items && { ...inlined(archive, bodyOf(request), items), previous_response_id: previous };
+}
+
 /**
  * Bodies that say the same as the request and need no state, best first. None when the history is not all there.
  * Reasoning travels only while it is stored or in encrypted form, and only within the account that made it.
  */
 export function bodiesToResend(archive: Archive, request: RecordedRequest): JsonObject[] {
   const earlier = earlierItems(archive, request);
-  const whole = earlier && inlined(archive, bodyOf(request), earlier);
-  if (!whole || hasReferences(whole)) return [];
+  const whole = earlier ? inlined(archive, bodyOf(request), earlier) : withStubbedTurns(archive, request);
+  if (!whole || (hasReferences(whole) && !pointsAtStub(request))) return [];
   const tried = new Set([canonicalJson(request.body)]);
   return [whole, withoutReasoning(whole)].filter((body) => tried.size < tried.add(canonicalJson(body)).size);
 }

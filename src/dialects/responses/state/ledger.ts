@@ -3,6 +3,7 @@ import type { Exchange, RecordedRequest } from "../../../core/exchange.js";
 import { asString } from "../../../core/json.js";
 import type { HttpRecording } from "../../../core/recording.js";
 import type { Identity } from "../../../matching/identity.js";
+import type { Located } from "../../../store/catalog.js";
 import { IdIndex } from "../../../store/id-index.js";
 import type { UsedRecording } from "../../server-state.js";
 import {
@@ -48,6 +49,8 @@ export class Ledger {
   /** The ids in the files that this run has used, as of its last look. */
   readonly used = new IdIndex();
   readonly conversations = new Map<string, ConversationState>();
+  /** The stubbed turns, each with its response's id in the place of a file's name. */
+  readonly stubbed = new Map<string, Located>();
   readonly deleted = new Set<string>();
   /** Unfinished responses that a poll has been told about already. */
   readonly polled = new Set<string>();

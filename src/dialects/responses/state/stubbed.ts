@@ -10,7 +10,9 @@ export function pointsAtStub(request: RecordedRequest): boolean {
   const { previous_response_id, input } = bodyOf(request);
   return (
     isStubId(previous_response_id) ||
-    inputItems(input).some((item) => isStubId(item.id) && (isItemReference(item) || item.type === "reasoning"))
+    inputItems(input).some(
+      (item) => isStubId(item.id) && (isItemReference(item) || item.type === "reasoning"),
+    )
   );
 }
 

@@ -4,6 +4,7 @@ import { inputItems, isItemReference } from "../../items/read.js";
 import { conversationOf } from "../routes.js";
 import { Archive } from "./archive.js";
 import { chainOf, differsUpstream, storedConversation, storedResponse, wasNeverStored } from "./history.js";
+import { pointsAtStub } from "./stubbed.js";
 
 export interface HistoryMismatch {
   reason: string;
@@ -30,6 +31,8 @@ export function checkUpstreamHistory(
   request: RecordedRequest,
 ): HistoryMismatch | undefined {
   const { run, upstream } = archive;
+  if (pointsAtStub(request))
+    return { reason: "The upstream has never seen a stubbed turn.", isCertain: () => true };
   const conversation = conversationOf(request);
   if (conversation) return checkConversation(archive, conversation);
   const previous = asString(bodyOf(request).previous_response_id);
