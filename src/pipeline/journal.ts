@@ -123,6 +123,8 @@ export interface RunReport {
   obsolete: string[];
   /** Those of `obsolete` that were deleted. */
   pruned: string[];
+  /** A message for each stub that is not used up. They become problems when the run ends. */
+  unusedStubs: string[];
   /** With `capture`: every exchange, sanitized like a recording. */
   entries?: Entry[];
 }

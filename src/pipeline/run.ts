@@ -283,14 +283,15 @@ export class Run {
       used: this.takes.usedOrConsulted(),
       obsolete: [],
       pruned: [],
+      unusedStubs: this.#unusedStubs(),
       entries,
     };
   }
 
   async settle(): Promise<void> {
     await this.work.settle();
-    const unused = this.stubs.close(this.session.name, (text) => this.#safe(text));
-    if (unused) this.fail(unused, "stub");
+    this.stubs.close();
+    for (const message of this.#unusedStubs()) this.fail(new RespoolError("unused_stub", message), "stub");
     this.#shared.captures.forget(this);
   }
 
@@ -299,6 +300,10 @@ export class Run {
     this.#captured = undefined;
     const message = `The captured exchanges of session ${quoted(this.session.name)} were dropped, since all open runs together may fill only a quarter of the heap. Finish each run, or raise --max-old-space-size.`;
     this.fail(new RespoolError("capture_dropped", message), "capture");
+  }
+
+  #unusedStubs(): string[] {
+    return this.stubs.describeUnused((text) => this.#safe(text));
   }
 
   #safe(text: string): string {

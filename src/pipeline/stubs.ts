@@ -1,8 +1,7 @@
 import * as z from "zod";
-import { RespoolError } from "../core/errors.js";
 import type { RecordedRequest } from "../core/exchange.js";
 import { stringsOf } from "../core/json.js";
-import { plural, quoted } from "../core/printable.js";
+import { quoted } from "../core/printable.js";
 import { optionalJson } from "../core/recording.js";
 import { StubCallback } from "./stub-callback.js";
 
@@ -87,24 +86,22 @@ export class Stubs {
     return before;
   }
 
-  /** Ends them, with an error for those that were not used as often as promised. */
-  close(session: string, redact: (text: string) => string): RespoolError | undefined {
+  close(): void {
     for (const { callback } of this.#stubs) callback?.close();
-    const lines = this.#stubs.flatMap(({ reply, when, callback, times = 1, uses }) => {
+  }
+
+  /** A message for each stub that was not used as often as promised. */
+  describeUnused(redact: (text: string) => string): string[] {
+    return this.#stubs.flatMap(({ reply, when, callback, times = 1, uses }) => {
       if (uses >= (times === "unlimited" ? 1 : times)) return [];
       // Redacted before it is cut, since half a secret would not be found.
       const shown = redact(JSON.stringify(reply)).slice(0, MAX_SHOWN);
       const condition = when ? `, when ${quoted(when)}` : callback ? ", when its callback agrees" : "";
-      return `  ${shown}${condition}${uses ? `, used ${uses} of ${times} times` : ""}`;
+      const count = uses ? `, used ${uses} of ${times} times` : "";
+      return redact(
+        `A stub went unused: ${shown}${condition}${count}\n` +
+          "Add it in the test itself, and wait for that before the call. Check its `when` and `times`, or remove it.",
+      );
     });
-    if (lines.length === 0) return undefined;
-    return new RespoolError(
-      "unused_stub",
-      [
-        `${plural(lines.length, "stub")} in session ${quoted(session)} went unused:`,
-        ...lines,
-        "Await stub() in the test itself, before the call that it answers. Check its `when` and `times`, or remove it.",
-      ].join("\n"),
-    );
   }
 }

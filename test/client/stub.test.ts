@@ -57,6 +57,6 @@ describe("stub", { timeout: SEVERAL_RUNS_MS }, () => {
     const used = await runBehind(dir, [process.execPath, "app.js", "Hi"]);
     expect(used, used.output).toMatchObject({ stdout: "Other Written\n", code: 0 });
     const unused = await runBehind(dir, [process.execPath, "app.js", "Never"]);
-    expect(unused).toMatchObject({ code: 1, stderr: expect.stringContaining("1 stub in session") });
+    expect(unused).toMatchObject({ code: 1, stderr: expect.stringContaining("A stub went unused") });
   });
 });

@@ -68,9 +68,11 @@ test("an unused stub fails the run, shows no key, and marks nothing obsolete", a
     await stub({ text: API_KEY }, { when: "never" });
     await stub({ refusal: "No" }, { when: () => false });
   });
-  expect(problems).toMatchObject([{ code: "unused_stub" }]);
-  expect(problems[0].message).toMatch(
-    /^3 stubs .*\n.*Twice.*used 1 of 2 times\n.*redacted.*when "never"\n.*callback/,
+  expect(problems).toMatchObject(
+    [/Twice.*used 1 of 2 times/, /redacted.*when "never"/, /callback/].map((text) => ({
+      code: "unused_stub",
+      message: expect.stringMatching(text),
+    })),
   );
   expect(obsolete).toEqual([]);
 });

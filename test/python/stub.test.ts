@@ -37,7 +37,7 @@ def test_unused():
     const { output, code } = await runPytest(dir);
     expect(output).toMatch(/FAILED test_a.py::test_unused/);
     expect(output).toContain("went unused");
-    expect(output).toContain("1 failed, 2 passed");
+    expect(output).toContain("1 failed, 2 passed in");
     expect(code).toBe(1);
   });
 

@@ -6,7 +6,7 @@ if sys.version_info < (3, 10):  # noqa: UP036
     raise ImportError("respool needs Python 3.10. Upgrade, or run pytest with -p no:respool.pytest_plugin.")
 
 from ._proxy import RespoolError
-from ._runs import stub
+from ._stubs import stub
 from ._tools import replay_tool
 
 __all__ = ["RespoolError", "replay_tool", "stub"]

@@ -115,7 +115,8 @@ class Recorder:
             is_rerun = getattr(item, "execution_count", 1) > 1
             problems += self._finish(run, item, passed=item.stash[_PASSED] and not problems, partial=is_rerun)
         else:
-            problems += run.new_problems(run.report())
+            # Found at teardown, an unused stub would be an error beside a test that passed.
+            problems += run.new_problems(run.report(), with_unused_stubs=True)
         if problems:
             item.stash[_PASSED] = False
             _fail(report, problems)

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from typing import TypedDict, cast
 
 from . import _proxy
-from ._proxy import RespoolError, without_none
 
 
 class Problem(TypedDict):
@@ -23,6 +22,7 @@ class Report(TypedDict):
     problems: list[Problem]
     used: list[str]
     obsolete: list[str]
+    unusedStubs: list[str]
 
 
 _ADDRESS_IN_PATH = re.compile(r"(/\.respool/https?/[^/:;]+(?:/t/[^/:;]+)?)[^:;]*")
@@ -78,33 +78,20 @@ class Run:
         self._caller = caller
         self._route = f"runs/{opened['id']}"
         self._shown: set[str] = set()
-        _open_runs.append(self)
-
-    def add_stub(self, body: Mapping[str, object]) -> None:
-        _proxy.call(self._caller.root, f"{self._route}/stubs", body)
 
     def report(self) -> Report:
         return cast(Report, self._caller.connection.call(self._route))
 
     def finish(self, *, passed: bool, partial: bool = False) -> Report:
-        _open_runs.remove(self)
         # After a pass, `record` drops what the run did not use. In a shared session another test needs that.
         ending = {"passed": passed and not self.is_shared, "partial": partial}
         return cast(Report, self._caller.connection.call(f"{self._route}/finish", ending))
 
-    def new_problems(self, report: Report) -> list[str]:
+    def new_problems(self, report: Report, *, with_unused_stubs: bool = False) -> list[str]:
         """The messages of the misses and other problems that this has not yet given."""
         messages = dict.fromkeys(problem["message"] for problem in report["problems"])
+        if with_unused_stubs:
+            messages.update(dict.fromkeys(report["unusedStubs"]))
         new = [message for message in messages if message not in self._shown]
         self._shown.update(new)
         return new
-
-
-_open_runs: list[Run] = []
-
-
-def stub(reply: Mapping[str, object], *, when: str | None = None, times: int | None = None) -> None:
-    """Answers the running test's model calls with a written reply. `when` is text that the request holds."""
-    if not _open_runs:
-        raise RespoolError("stub() needs a test that runs under respool. Run: npx respool run -- pytest")
-    _open_runs[-1].add_stub(without_none(reply=dict(reply), when=when, times=times))
