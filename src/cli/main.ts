@@ -72,6 +72,16 @@ withProxyFlags(program.command("serve"))
   .description("keep a proxy running (default port: 4141), and print its OPENAI_BASE_URL")
   .action(async (flags) => (await import("./serve.js")).serve(flags));
 
+withStoreFlags(program.command("mcp"))
+  .description("stand in for a stdio MCP server, which starts only when a call goes live")
+  .usage("[flags] -- <server command...>")
+  .argument("<command...>")
+  .option("--name <name>", "what its recordings are filed under (default: from a hash of the command)")
+  .option("--session <name>", "the session, when there is no proxy (default: default)")
+  .option("--mode <mode>", "auto, strict, record or off, when there is no proxy (default: auto)")
+  .passThroughOptions()
+  .action(async (command, flags) => (await import("./mcp/wrapper.js")).wrapServer(command, flags));
+
 withStoreFlags(program.command("ls"))
   .description("list the sessions, with their calls, models, tokens and age")
   .argument("[words...]", "only sessions whose name, model or text holds every word")

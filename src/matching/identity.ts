@@ -2,6 +2,7 @@ import type { Dialect } from "../core/dialect.js";
 import type { RecordedRequest } from "../core/exchange.js";
 import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../core/json.js";
 import { withoutPaths } from "../core/paths.js";
+import type { Remote } from "../core/recording.js";
 import { type Unmarked, withMarks, withoutMarks, withSorted } from "./as-written.js";
 import { hashKey } from "./key-hash.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
@@ -111,12 +112,13 @@ export function identifyTool(
   counted: Json | undefined,
   dialect: Dialect,
   rules: Rules,
-  { version, variables: recorded }: Stored,
+  { version, variables: recorded, remote }: Stored & { remote?: Remote },
 ): Identity {
-  const { value: keyed, bindings } = bindSecrets(bindVariables(counted, rules.variables, dialect, recorded));
-  const scope = { key: KEY_VERSION, tool: name, version };
+  const whole = remote ? { ...remote.context, input: counted } : counted;
+  const { value: keyed, bindings } = bindSecrets(bindVariables(whole, rules.variables, dialect, recorded));
+  const scope = { key: KEY_VERSION, tool: name, server: remote?.server, method: remote?.method, version };
   return {
-    stem: `${toolSlug(name)}.${hashKey(scope, keyed)}`,
+    stem: `${toolSlug(name, remote?.server)}.${hashKey(scope, keyed)}`,
     scope,
     keyed,
     version,

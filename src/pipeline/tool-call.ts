@@ -33,11 +33,26 @@ interface Identified {
   standIns: StandIn[];
 }
 
+const fingerprints = new WeakMap<Run, Map<string, string>>();
+
+/** Two servers of one name would be served each other's recordings. */
+function nameClash(
+  run: Run,
+  { remote, fingerprint }: Pick<ToolBegin, "remote" | "fingerprint">,
+): string | undefined {
+  if (!remote || !fingerprint) return undefined;
+  const known = fingerprints.get(run) ?? new Map<string, string>();
+  const first = known.get(remote.server) ?? fingerprint;
+  fingerprints.set(run, known.set(remote.server, first));
+  if (first === fingerprint) return undefined;
+  return `Two MCP servers differ only in their environment or credentials, so both are ${remote.server}. Give each a name: respool mcp --name NAME.`;
+}
+
 async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identified> {
   run.scrubber.secrets.declare(given.secrets ?? []);
   run.standIns.learnEnvironment(given.key1Values);
-  if (given.problem && !isOff(run.policyFor("tool")))
-    throw new RespoolError("unrecordable_tool", given.problem);
+  const problem = given.problem ?? nameClash(run, given);
+  if (problem && !isOff(run.policyFor("tool"))) throw new RespoolError("unrecordable_tool", problem);
   const { key, version } = toolRulesOf(run.rules, name);
   const unset = { key: given.key === undefined ? key : undefined, version: given.version ?? version };
   const configured = await applyToolKey(name, unset, input ?? null, {
@@ -47,9 +62,14 @@ async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin)
   const counted = [given.key, configured.key, input].find((value) => value !== undefined);
   const stored = { version: configured.version };
   const identify = async (secrets?: Secrets): Promise<Identity> =>
-    identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, stored);
+    identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, {
+      ...stored,
+      remote: run.scrubber.remote(given.remote, secrets),
+    });
   const ofFormat1 = async (): Promise<StandIn[]> =>
-    run.standIns.ofFormat1(await run.scrubber.unredacted(toolRequest(name, counted)), { stored });
+    given.remote
+      ? []
+      : run.standIns.ofFormat1(await run.scrubber.unredacted(toolRequest(name, counted)), { stored });
   return withStandIns(run, "tool", identify, ofFormat1);
 }
 
@@ -83,7 +103,8 @@ class ToolExecutionCall implements Call {
       const take = found.use();
       const spelling = spellingIn(recording);
       const rewriters = run.rewritersFor(recording, toolData, found.variables, true);
-      const recorded = { input: recording.input, output: recording.output, error: recording.error };
+      const { output, error, notifications } = recording;
+      const recorded = { input: recording.input, output, error, notifications };
       const { input, ...result } = rewriters.reduce(rewriteJson, recorded);
       run.served({
         outcome: "replayed",
@@ -136,10 +157,15 @@ class ToolExecutionCall implements Call {
     const end = await this.caller.run(abandoned);
     const durationMs = Date.now() - startedAt;
     if (!end || end.cancelled) return;
+    if (end.transient && !run.options.recordErrors) {
+      if (recorder.willStore)
+        run.log(`${this.label} ended in an error of the moment; passed on and not recorded.`);
+      return run.served({ outcome: "passed", label: this.label });
+    }
     if (end.problem && recorder.willStore) throw new RespoolError("unrecordable_tool", end.problem);
     const content = await run.scrubber.toolContent(
       name,
-      { input, output: end.output, error: end.error },
+      { input, output: end.output, error: end.error, notifications: end.notifications },
       end.sanitized,
     );
     const unpinned = {
@@ -149,6 +175,7 @@ class ToolExecutionCall implements Call {
       variables: identity.variables,
       aliases: run.todaysValues.aliasesIn(() => JSON.stringify(content)),
       toolName: name,
+      remote: run.scrubber.remote(this.begun.remote),
       ...content,
       spelling: end.text ? spellingOf(content.output, end.text, "output") : undefined,
     };
@@ -174,7 +201,8 @@ export class ToolExchanges {
         },
         stored: (file) => Object.assign(ended, { file }),
       };
-      const label = `tool ${begun.name}`;
+      const { name, remote } = begun;
+      const label = remote ? `${name} of MCP server ${remote.server}` : `tool ${name}`;
       const served: Promise<void> = serveCall(
         run,
         label,

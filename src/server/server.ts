@@ -16,6 +16,7 @@ import { admit, checkBinding } from "./guard.js";
 import { HttpClient } from "./http-client.js";
 import type { Interceptor } from "./intercept/interceptor.js";
 import { ProxyListener } from "./listener.js";
+import { mountMcp } from "./mcp/mount.js";
 import { selfLoop, Upstreams } from "./upstreams.js";
 
 export interface ProxyServer {
@@ -27,9 +28,7 @@ export interface ProxyServer {
   close(options: FinishOptions): Promise<RunReport[]>;
 }
 
-function proxyApp(parts: ProxyParts): App {
-  const app = createApp();
-
+function proxyApp(app: App, parts: ProxyParts): App {
   app.all("/v1/*", async ({ env }) => {
     await serveApi(parts, env.incoming, env.address, new HttpClient(env.outgoing));
     return ANSWERED;
@@ -60,7 +59,9 @@ export async function startServer(
   for (const warning of warningsAbout(settings, process.env)) engine.log(printable(warning));
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 
-  const server = guardedServer(proxyApp(parts), settings);
+  const app = createApp();
+  const closeMcp = mountMcp(app, parts, settings);
+  const server = guardedServer(proxyApp(app, parts), settings);
   const listener = new ProxyListener(server, async (request, socket, head) => {
     const address = admit(request, settings);
     const { serveUpgrade } = await import("./sockets/upgrade-route.js");
@@ -73,6 +74,7 @@ export async function startServer(
   const shutDown = async (options: FinishOptions): Promise<RunReport[]> => {
     const closed = Promise.all([listener.close(), interceptor?.close()]);
     const reports = await engine.finishAll(options);
+    await closeMcp();
     await Promise.all([closed, parts.upstreams.close()]);
     return reports;
   };

@@ -104,18 +104,20 @@ export class Rescrubber {
   }
 
   async #tool(stored: ToolRecording): Promise<Rescrubbed> {
-    const { input, output, error, ...heading } = stored;
+    const { input, output, error, notifications, ...heading } = stored;
+    const remote = this.#scrubber.remote(stored.remote);
     const { toolName } = stored;
     const identify = async () => {
       const counted = await this.#scrubber.toolInput(toolName, (await this.#keyedRequest(stored)).body);
-      return identifyTool(toolName, counted, toolData, this.rules, stored);
+      return identifyTool(toolName, counted, toolData, this.rules, { ...stored, remote });
     };
     const identity = stored.pinned ? undefined : await identify();
 
-    const real = { input, output, error };
+    const real = { input, output, error, notifications };
 
     const content = await this.#scrubber.toolContent(toolName, real);
-    const scrubbed = canonicalJson(content) !== canonicalJson(real);
+    const scrubbed =
+      canonicalJson({ ...content, remote }) !== canonicalJson({ ...real, remote: stored.remote });
 
     const variables = identity ? identity.variables : stored.variables;
     const summary = scrubbed ? summarizeTool(toolName, content.input, content) : stored.summary;
@@ -125,6 +127,7 @@ export class Rescrubber {
       variables,
       aliases: aliasesIn(() => content, stored),
       pinned: undefined,
+      remote,
       ...content,
       spelling: stillFitting(spellingIn(stored), content.output),
     };
