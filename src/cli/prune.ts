@@ -87,7 +87,7 @@ export async function prune(
 
   const removals: Removal[] = [];
   for (const removal of listed) {
-    const done = yes ? await remove(store, removal) : removal;
+    const done = yes ? await remove(store, removal, settings) : removal;
     if (done.files.length === 0 && removal.files.length > 0) continue;
     removals.push(done);
     if (!json) process.stdout.write(describe(done));

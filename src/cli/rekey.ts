@@ -4,19 +4,22 @@ import { plural } from "../core/printable.js";
 
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
-import { fileName } from "../store/names.js";
+import { fileName, TRANSCRIPT_FILE } from "../store/names.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
+import { shownPath, withoutOldSlug } from "../upkeep/shown-names.js";
 import { openStore, sessionNameOf } from "./flags.js";
 import { oneLine, print, printJson, say } from "./output.js";
 
 /** Files are named by their paths. */
-interface Report extends Omit<SessionRekeyed, "collisions"> {
+interface Report extends Omit<SessionRekeyed, "collisions" | "transcript"> {
   dryRun: boolean;
   collisions: { file: string; takes: string[] }[];
+  /** Those that were out of date though their recordings needed no change. */
+  transcripts?: string[];
   errors: { session: string; message: string }[];
 }
 
-function describe({ dryRun, recordings, changes, collisions, pinned }: Report): string[] {
+function describe({ dryRun, recordings, changes, collisions, pinned, transcripts = [] }: Report): string[] {
   const verb = dryRun ? "Would change" : "Changed";
   const tally = `${verb} ${changes.length} of ${plural(recordings, "recording")}, with ${plural(collisions.length, "collision")}.`;
   return [
@@ -24,6 +27,7 @@ function describe({ dryRun, recordings, changes, collisions, pinned }: Report): 
       if (copy) return `${from} (removed, as a copy of ${to})`;
       return `${from}${from === to ? "" : ` -> ${to}`}${rewritten ? " (rewritten)" : ""}`;
     }),
+    ...transcripts.map((file) => `${file} (${dryRun ? "out of date" : "brought up to date"})`),
     ...collisions.flatMap(({ file, takes }) => [
       `Collision: these now match the same request, and are served in turn as the takes of ${file}:`,
       ...takes.map((take, index) => `  ${index + 1}. ${take}`),
@@ -51,12 +55,16 @@ export async function rekey(
   const report: Report = { dryRun, recordings: 0, changes: [], collisions: [], pinned: [], errors: [] };
 
   for (const session of sessions) {
-    const shown = (file: string): string => secrets.text(session.shown(file));
+    const shown = (file: string): string => shownPath(session, file, secrets);
     try {
       const done = await rekeySession(session, settings, { dryRun });
       report.recordings += done.recordings;
-      for (const change of done.changes)
-        report.changes.push({ ...change, from: shown(change.from), to: shown(change.to) });
+      for (const change of done.changes) {
+        const from = change.rewritten ? withoutOldSlug(change.from, change.to) : change.from;
+        report.changes.push({ ...change, from: shown(from), to: shown(change.to) });
+      }
+      if (done.transcript && done.changes.length === 0)
+        report.transcripts = [...(report.transcripts ?? []), shown(TRANSCRIPT_FILE)];
       for (const { stem, files } of done.collisions)
         report.collisions.push({ file: shown(fileName(stem, 1)), takes: files.map(shown) });
       for (const file of done.pinned) report.pinned.push(shown(file));

@@ -3,7 +3,9 @@
 import { RespoolError } from "../core/errors.js";
 import { plural, quoted } from "../core/printable.js";
 import { keepManifest, unmark } from "../store/marks.js";
-import { DEFAULT_SESSION } from "../store/names.js";
+import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
+import { SETTLE_MS } from "../store/store.js";
+import { keepTranscript } from "../transcript/transcript-file.js";
 import type { RunReport } from "./journal.js";
 import { describeUnused, surveySession } from "./obsolete.js";
 import type { FinishOptions } from "./options.js";
@@ -41,6 +43,14 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
   return { obsolete: pruned, pruned };
 }
 
+/** A replay that changed nothing reads no file for this, and gives no transcript to a session that has none. */
+function updateTranscript({ session, takes, rules, options }: Run, hasChanged: boolean): void {
+  const mayBeBehind = (): boolean =>
+    session.stamp(TRANSCRIPT_FILE) !== undefined &&
+    (session.changedSince(takes.startedAt - SETTLE_MS) || session.hasNewerThan(TRANSCRIPT_FILE));
+  if (hasChanged || mayBeBehind()) keepTranscript(session, rules, options.secrets);
+}
+
 function failOnUnused(run: Run, files: string[]): void {
   if (files.length === 0) return;
   const remedy =
@@ -51,13 +61,16 @@ function failOnUnused(run: Run, files: string[]): void {
 /** Use `Engine.finish`, which also retires the run's id. */
 export async function finishRun(run: Run, { passed, partial, prune }: FinishOptions): Promise<RunReport> {
   await run.settle();
-  const { used, problems } = run.report();
+  const { used, problems, counts } = run.report();
   const isWhole = passed && problems.length === 0 && !partial && !run.options.pool;
   let tidied: Partial<RunReport> = {};
   try {
+    const manifestBefore = run.mayWrite && run.session.stamp(MANIFEST_FILE);
     if (run.mayWrite) unmark(run.session, used);
     const isOwn = run.session.name !== DEFAULT_SESSION;
     if (isWhole && isOwn) tidied = await tidy(run, prune);
+    if (counts.recorded > 0) updateTranscript(run, true);
+    else if (run.mayWrite) updateTranscript(run, run.session.stamp(MANIFEST_FILE) !== manifestBefore);
     if (isWhole && run.options.failOnUnused && !tidied.pruned?.length)
       failOnUnused(run, tidied.obsolete ?? surveyOf(run).obsolete);
   } catch (error) {

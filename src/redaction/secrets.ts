@@ -14,12 +14,14 @@ import { isPlaceholder, PLACEHOLDER, type Placeholders, REDACTED } from "../matc
 import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { anyOf, type Match, patternFinder } from "../matching/search.js";
+import { slugify } from "../matching/slug.js";
 import { HASHED, type Hider, hideFields, hideReplyFields } from "./credential-fields.js";
 import { environmentSecrets } from "./environment-secrets.js";
 import { findKeyShapes, mayHoldKeyShape } from "./key-shapes.js";
 import { SecretValues } from "./secret-values.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
+const SHORTEST_CUT_SLUG = 39;
 const ONLY_HASHED = new RegExp(`^${HASHED.source}$`);
 const ENCODED_PLACEHOLDER = /%5Bredacted(?:(?::|%3A)\d+)?%5D/g;
 
@@ -128,6 +130,19 @@ export class Secrets {
 
   text(text: string): string {
     return rewriteText(text, this.#plain);
+  }
+
+  /** Redacts a path, whose names may hold a known value as a slug, or its start where a long name was cut. */
+  slugs(path: string): string {
+    const slugs = this.#values.all.map((value) => slugify(value, value.length));
+    const without = (name: string, slug: string): string => {
+      const starts = name.length >= SHORTEST_CUT_SLUG ? [...name].keys() : [];
+      const cut = [...starts].find((at) => name.length - at >= 4 && slug.startsWith(name.slice(at)));
+      return (cut === undefined ? name : name.slice(0, cut) + REDACTED).replaceAll(slug, REDACTED);
+    };
+    return this.text(path).replace(/[a-z0-9-]+/g, (name) =>
+      slugs.filter(({ length }) => length >= MIN_SECRET_LENGTH).reduce(without, name),
+    );
   }
 
   /** With a dialect, its ciphertext and media are left alone. */

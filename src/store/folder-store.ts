@@ -14,7 +14,7 @@ import {
 } from "./format.js";
 import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
-import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder } from "./names.js";
+import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder, TRANSCRIPT_FILE } from "./names.js";
 import { finishInterrupted, Staging } from "./staging.js";
 import type { Rewrite, SessionStore, Store } from "./store.js";
 import { renameIfFree, writeFailure, writing } from "./writing.js";
@@ -85,6 +85,11 @@ export class FolderSession implements SessionStore {
     return Math.floor(this.#stats(file)?.ctimeMs ?? 0) > time;
   }
 
+  hasNewerThan(file: string): boolean {
+    const time = this.#stats(file)?.ctimeMs ?? 0;
+    return this.files().some((recording) => (this.#stats(recording)?.ctimeMs ?? 0) > time);
+  }
+
   read(file: string): Recording | undefined {
     const bytes = this.#bytes(file);
     return bytes && parseRecording(bytes, this.shown(file));
@@ -138,6 +143,17 @@ export class FolderSession implements SessionStore {
 
   writeManifest(manifest: Manifest): void {
     this.#overwrite(MANIFEST_FILE, serializeManifest(manifest));
+  }
+
+  readTranscript(): string | undefined {
+    const bytes = this.#bytes(TRANSCRIPT_FILE);
+    return bytes && new TextDecoder().decode(bytes);
+  }
+
+  writeTranscript(text: string): void {
+    // It can always be made again, so it is not worth a temporary file that a killed process would leave.
+    this.remove(TRANSCRIPT_FILE);
+    writing(this, () => writeWithFolders(join(this.folder, TRANSCRIPT_FILE), text));
   }
 
   async locked<T>(work: () => T | Promise<T>): Promise<T> {

@@ -2,13 +2,22 @@
 
 import { ifSound } from "./format.js";
 import { listsSameFiles, MANIFEST_VERSION, type Manifest } from "./manifest.js";
-import { MANIFEST_FILE } from "./names.js";
+import { MANIFEST_FILE, TRANSCRIPT_FILE, TRANSCRIPT_MARK } from "./names.js";
 import type { SessionStore } from "./store.js";
 
 /** Nothing for one that was moved or copied here, since it speaks of another session and another test. */
 export function ownManifest(session: SessionStore): Manifest | undefined {
   const manifest = session.readManifest();
   return manifest?.session === session.name ? manifest : undefined;
+}
+
+export const hasTranscript = (session: SessionStore): boolean =>
+  session.readTranscript()?.includes(TRANSCRIPT_MARK) ?? false;
+
+/** The transcript goes with it, or an emptied session's folder would stay. */
+export function removeManifest(session: SessionStore): void {
+  if (hasTranscript(session)) session.remove(TRANSCRIPT_FILE);
+  session.remove(MANIFEST_FILE);
 }
 
 /** The marked files that are still the recordings that were marked. */
@@ -41,7 +50,7 @@ export function keepManifest(
     earlier &&
     listsSameFiles(earlier, manifest) &&
     stillObsolete(session, earlier).length === obsolete.length;
-  if (used.length + obsolete.length === 0) session.remove(MANIFEST_FILE);
+  if (used.length + obsolete.length === 0) removeManifest(session);
   else if (!holds) session.writeManifest(manifest);
 }
 

@@ -3,6 +3,9 @@ import { slugify } from "../matching/slug.js";
 
 export const DEFAULT_SESSION = "default";
 export const MANIFEST_FILE = "session.json";
+export const TRANSCRIPT_FILE = "transcript.md";
+/** How it begins, which tells it from a file of the user's. */
+export const TRANSCRIPT_MARK = "<!-- Written by respool";
 
 /** `stem` is `<slug>.<key>`. The first take carries no number. */
 export const fileName = (stem: string, take: number): string =>

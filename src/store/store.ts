@@ -19,6 +19,8 @@ export interface SessionStore {
   stamp(file?: string): string | undefined;
   /** Whether the file, or else the list of files, was written after that time. */
   changedSince(time: number, file?: string): boolean;
+  /** Whether a recording may have been written after that file was. */
+  hasNewerThan(file: string): boolean;
   /** Throws when the file is damaged, which must never pass for a miss. */
   read(file: string): Recording | undefined;
   /** From its first bytes alone, so it may say yes of a file that is not. */
@@ -33,6 +35,8 @@ export interface SessionStore {
   remove(file: string): void;
   readManifest(): Manifest | undefined;
   writeManifest(manifest: Manifest): void;
+  readTranscript(): string | undefined;
+  writeTranscript(text: string): void;
   /**
    * Runs `work` while no other upkeep does, after completing a rewrite that was cut short. Recording takes no lock,
    * so `work` must check that a file is as it saw it before deleting it.

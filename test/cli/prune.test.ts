@@ -79,7 +79,7 @@ test("a damaged, mismerged or misplaced session.json costs no file", async () =>
   expect(code).toBe(1);
   expect(stderr).toContain("recordings/conflict/session.json");
   expect(filesIn(dir).filter((file) => file.startsWith("notes/"))).toEqual(["notes/README.md"]);
-  expect(filesIn(dir)).toHaveLength(7);
+  expect(filesIn(dir).filter((file) => !file.endsWith("transcript.md"))).toHaveLength(7);
   expect([existsSync(join(dir, "deep")), existsSync(join(cwd, "app.mjs"))]).toEqual([false, true]);
 });
 

@@ -9,7 +9,7 @@ export async function downgrade(dir, rules = {}) {
   const stored = filesIn(dir).flatMap((file) => {
     const text = readFileSync(join(dir, file), "utf8").replace(/\[redacted[^\]]*\]/g, "[redacted]");
     rmSync(join(dir, file));
-    return file.endsWith("session.json") ? [] : { file, recording: JSON.parse(text) };
+    return /(session\.json|transcript\.md)$/.test(file) ? [] : { file, recording: JSON.parse(text) };
   });
   stored.sort(
     (a, b) =>

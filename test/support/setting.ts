@@ -72,7 +72,8 @@ export const filesIn = (dir) =>
     .map((entry) => join(entry.parentPath, entry.name).slice(dir.length + 1))
     .sort();
 
-export const recordingsIn = (dir) => filesIn(dir).filter((file) => !file.endsWith("session.json"));
+export const recordingsIn = (dir) =>
+  filesIn(dir).filter((file) => !/(session\.json|transcript\.md)$/.test(file));
 
 /** The names and contents of all files, for showing that a value is in none. */
 export const everythingIn = (dir) =>

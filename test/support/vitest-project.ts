@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startNode } from "./cli.ts";
-import { API_KEY, filesIn, project, repository } from "./setting.ts";
+import { API_KEY, project, recordingsIn, repository } from "./setting.ts";
 
 export const VITEST = join(repository, "node_modules/vitest/vitest.mjs");
 
@@ -74,7 +74,7 @@ export async function runVitest(cwd, { upstream, args = [], env } = {}) {
 /** What each session's recordings asked, by the session's name. */
 export function sessionsIn(dir) {
   const sessions = {};
-  for (const file of filesIn(dir).filter((file) => !file.endsWith("session.json"))) {
+  for (const file of recordingsIn(dir)) {
     const { session, summary, toolName } = JSON.parse(readFileSync(join(dir, file), "utf8"));
     sessions[session] = [...(sessions[session] ?? []), toolName ?? summary.asked];
   }

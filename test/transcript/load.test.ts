@@ -32,7 +32,9 @@ test("files saved again with a BOM, CRLF and other indentation read the same", a
   const dir = temporaryDir();
   await record(dir, "Shop: två", ["Hi"]);
   const before = loadSession("Shop: två", { dir });
-  for (const file of filesIn(dir).map((name) => join(dir, name)))
+  for (const file of filesIn(dir)
+    .filter((name) => name.endsWith(".json"))
+    .map((name) => join(dir, name)))
     writeFileSync(
       file,
       `\ufeff${JSON.stringify(JSON.parse(readFileSync(file, "utf8")), null, "\t").replaceAll("\n", "\r\n")}\r\n\r\n`,

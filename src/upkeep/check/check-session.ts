@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { RespoolError } from "../../core/errors.js";
 import { plural, quoted } from "../../core/printable.js";
 import type { Recording } from "../../core/recording.js";
@@ -7,11 +8,14 @@ import { identifyRequest } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { type Secrets, secretsOf } from "../../redaction/secrets.js";
-import { fileName, MANIFEST_FILE, parseFileName, sessionFolder } from "../../store/names.js";
+import { fileName, MANIFEST_FILE, parseFileName, sessionFolder, TRANSCRIPT_FILE } from "../../store/names.js";
 import { safeSessionName } from "../../store/redacted-store.js";
+import { transcriptChange } from "../../transcript/transcript-file.js";
 import { Rescrubber } from "../rekey/rescrub.js";
 import { sortFormat1 } from "../rekey/upgrade.js";
+import { shownPath } from "../shown-names.js";
 import { DAY } from "./age.js";
+import { whyBroken } from "./broken-replies.js";
 import { Chains } from "./chains.js";
 import { whyNoAnswer } from "./non-answers.js";
 import type { Target } from "./targets.js";
@@ -20,6 +24,8 @@ export interface Problem {
   file: string;
   kind:
     | "damaged"
+    | "reply"
+    | "transcript"
     | "secret"
     | "unsanitized"
     | "key"
@@ -32,6 +38,9 @@ export interface Problem {
   message: string;
 }
 type Fault = Omit<Problem, "file">;
+
+/** The remedy for these brings the transcript up to date too. */
+const MENDED_WITH_TRANSCRIPT = new Set<Problem["kind"]>(["secret", "unsanitized", "key", "gap"]);
 
 export interface Checked {
   recordings: number;
@@ -81,6 +90,8 @@ export async function checkSession(
   const format1 = await sortFormat1(session, rules);
   const chains = new Chains(session, obsolete);
 
+  const shown = (file: string): string => shownPath(session, file, secrets);
+
   async function* faultsOf(file: string, recording: Recording): AsyncGenerator<Fault> {
     const place = findSecret(recording, secrets);
     if (place) {
@@ -106,11 +117,13 @@ export async function checkSession(
       const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
       yield { kind: "gap", message };
     }
-    const noAnswer = whyNoAnswer(recording, recordErrors);
+    const broken = whyBroken(recording);
+    if (broken) yield { kind: "reply", message: broken };
+    const noAnswer = !broken && whyNoAnswer(recording, recordErrors);
     if (noAnswer) yield { kind: "warning", message: noAnswer };
     const cutOff = chains.cutOffBy(recording);
     if (cutOff) {
-      const message = `It was recorded again, but not the whole chain after it: ${cutOff} carries on from the reply that it replaced. Run once with --mode auto, or restore both from version control.`;
+      const message = `It was recorded again, but not the whole chain after it: ${basename(shown(cutOff))} carries on from the reply that it replaced. Run once with --mode auto, or restore both from version control.`;
       yield { kind: "chain", message };
     }
     const version = await versionToday(recording, rules);
@@ -127,9 +140,12 @@ export async function checkSession(
 
   const report = (file: string, error: unknown): void => {
     if (!(error instanceof RespoolError)) throw error;
-    const shown = session.shown(file);
-    const message = error.message.replace(`Cannot read ${shown}:`, "It cannot be read:");
-    problems.push({ file: shown, kind: error.code === "damaged_file" ? "damaged" : "callback", message });
+    const message = error.message.replace(`Cannot read ${session.shown(file)}:`, "It cannot be read:");
+    problems.push({
+      file: shown(file),
+      kind: error.code === "damaged_file" ? "damaged" : "callback",
+      message,
+    });
   };
 
   try {
@@ -143,16 +159,25 @@ export async function checkSession(
     const message = `Its session's name holds a secret. Move the folder to ${sessionFolder(safe)}, run \`respool rekey\`, and revoke the secret if it was shared.`;
     problems.push({ file: secrets.text(name), kind: "secret", message });
   }
-  const recordings = files.filter((file) => file !== MANIFEST_FILE);
+  const recordings = files.filter((file) => file !== MANIFEST_FILE && file !== TRANSCRIPT_FILE);
   for (const file of recordings) {
     try {
       const recording = session.read(file);
       if (!recording) continue;
-      for await (const fault of faultsOf(file, recording))
-        problems.push({ file: session.shown(file), ...fault });
+      for await (const fault of faultsOf(file, recording)) problems.push({ file: shown(file), ...fault });
     } catch (error) {
       report(file, error);
     }
+  }
+  try {
+    const willFollow = problems.some(({ kind }) => MENDED_WITH_TRANSCRIPT.has(kind));
+    // A session that never had one is not faulted for that.
+    if (!willFollow && session.stamp(TRANSCRIPT_FILE) && transcriptChange(session, rules)) {
+      const message = "It is out of date: it does not say what the recordings hold. Run `respool rekey`.";
+      problems.push({ file: shown(TRANSCRIPT_FILE), kind: "transcript", message });
+    }
+  } catch (error) {
+    report(TRANSCRIPT_FILE, error);
   }
   // A name or a callback's error may quote the very secret.
   const safe = problems.map(({ file, kind, message }) => ({
@@ -164,7 +189,7 @@ export async function checkSession(
   const upgradable = current.filter((file) => format1.upgradable.has(file)).length;
   const loose = current.flatMap((file) => {
     const lacks = format1.loose.get(file);
-    return lacks ? { file: secrets.text(session.shown(file)), lacks } : [];
+    return lacks ? { file: shown(file), lacks } : [];
   });
   return { recordings: recordings.length, upgradable, loose, problems: safe };
 }

@@ -2,7 +2,7 @@ import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, resolve, sep } from "node:path";
 import { existingSession } from "../../store/find-session.js";
 import { FolderSession, FolderStore } from "../../store/folder-store.js";
-import { MANIFEST_FILE, mayBeRecording, parseFileName } from "../../store/names.js";
+import { MANIFEST_FILE, mayBeRecording, parseFileName, TRANSCRIPT_FILE } from "../../store/names.js";
 import type { SessionStore, Store } from "../../store/store.js";
 
 export interface Target {
@@ -33,7 +33,7 @@ function targetsOf(store: Store, argument: string): Target[] {
   // A pre-commit hook may pass every staged file, of which most are not ours.
   const file = basename(path);
   const isOurs = path.startsWith(store.root + sep)
-    ? file === MANIFEST_FILE || mayBeRecording(file)
+    ? file === MANIFEST_FILE || file === TRANSCRIPT_FILE || mayBeRecording(file)
     : parseFileName(file);
   return isOurs ? [{ session: sessionAt(dirname(path)), files: [file] }] : [];
 }

@@ -11,6 +11,7 @@ import { Engine } from "../../pipeline/engine.js";
 import type { Run } from "../../pipeline/run.js";
 import { FolderStore } from "../../store/folder-store.js";
 import { withSafeNames } from "../../store/redacted-store.js";
+import { keepTranscript } from "../../transcript/transcript-file.js";
 import { Bodies } from "./bodies.js";
 import { readCassette } from "./cassette.js";
 import { readSource } from "./document.js";
@@ -105,6 +106,7 @@ export async function importSession(
     for (const path of files) await importer.add(path);
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
     const merged = await merge(run.session, importer.staged, target, settings);
+    if (merged.imported > 0) keepTranscript(target, settings);
     return { session, files, ...merged, skipped: importer.skipped, otherHosts: [...importer.otherHosts] };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;

@@ -1,8 +1,15 @@
 import { RespoolError } from "../../core/errors.js";
-import { keepManifest, ownManifest, stillObsolete } from "../../store/marks.js";
-import { MANIFEST_FILE } from "../../store/names.js";
+import type { SecretSettings } from "../../redaction/secrets.js";
+import {
+  hasTranscript,
+  keepManifest,
+  ownManifest,
+  removeManifest,
+  stillObsolete,
+} from "../../store/marks.js";
 import { whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
+import { keepTranscript } from "../../transcript/transcript-file.js";
 
 /** Recordings of one session that are no longer needed. */
 export interface Removal {
@@ -68,9 +75,13 @@ function stillUnneeded(store: Store, { session, reason, files }: Removal): strin
 
 /**
  * Deletes those of the files that are still unneeded and unchanged, and returns what it deleted.
- * Beside them it deletes only `session.json`, and the folders that this leaves empty.
+ * Beside them it deletes only `session.json`, the transcript, and the folders that this leaves empty.
  */
-export async function remove(store: Store, removal: Removal): Promise<Removal> {
+export async function remove(
+  store: Store,
+  removal: Removal,
+  settings: SecretSettings = {},
+): Promise<Removal> {
   const { session, stamps } = removal;
   const files: string[] = [];
   await session.locked(() => {
@@ -80,12 +91,13 @@ export async function remove(store: Store, removal: Removal): Promise<Removal> {
       files.push(file);
     }
     const [manifest, left] = [ownManifest(session), new Set(session.files())];
-    if (left.size === 0) session.remove(MANIFEST_FILE);
+    if (left.size === 0) removeManifest(session);
     else if (manifest && files.length > 0)
       keepManifest(session, {
         used: manifest.used.filter((file) => left.has(file)),
         obsolete: stillObsolete(session, manifest),
       });
+    if (files.length > 0 && hasTranscript(session)) keepTranscript(session, settings);
   });
   store.removeIfEmpty(session);
   return { ...removal, files };

@@ -6,8 +6,7 @@ import * as z from "zod";
 import { RespoolError } from "../../core/errors.js";
 import { ifSound } from "../../store/format.js";
 import { MANIFEST_VERSION, type Owner } from "../../store/manifest.js";
-import { ownManifest } from "../../store/marks.js";
-import { MANIFEST_FILE } from "../../store/names.js";
+import { ownManifest, removeManifest } from "../../store/marks.js";
 import { testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
 import type { Leftover } from "./leftovers.js";
@@ -75,7 +74,7 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Lefto
   return ownedSessions(store).flatMap(({ session, owner }): Leftover[] => {
     if (shared.has(session.name) && !declared.has(session.name)) {
       // A test now names it as a shared session, and those have no owner.
-      if (mayWrite) session.remove(MANIFEST_FILE);
+      if (mayWrite) removeManifest(session);
       return [];
     }
     if (owner.project !== suite.project) return [];

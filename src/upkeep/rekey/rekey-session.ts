@@ -7,6 +7,7 @@ import { inSessionOrder } from "../../store/entries.js";
 import type { Manifest } from "../../store/manifest.js";
 import { parseFileName } from "../../store/names.js";
 import type { Rewrite, SessionStore } from "../../store/store.js";
+import { keepTranscript, transcriptChange } from "../../transcript/transcript-file.js";
 import { type Candidate, chooseNames, type Naming } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
 import { sortFormat1 } from "./upgrade.js";
@@ -19,6 +20,8 @@ export interface SessionRekeyed {
   collisions: Naming["collisions"];
   /** Tool recordings that keep their name, because their key was made from values that they do not hold. */
   pinned: string[];
+  /** Whether `transcript.md` changes. */
+  transcript: boolean;
 }
 
 /** Current recordings in the order of their run, then obsolete ones. Only their names are kept in memory. */
@@ -112,7 +115,10 @@ async function rekey(
       changes.map(({ from }) => from).filter((file) => !kept.has(file.toLowerCase())),
       JSON.stringify(renamed) === JSON.stringify(manifest) ? undefined : renamed,
     );
-    return { recordings: candidates.length, changes, collisions: naming.collisions, pinned };
+    const transcript = staging
+      ? keepTranscript(session, rules)
+      : transcriptChange(session, rules) !== undefined;
+    return { recordings: candidates.length, changes, collisions: naming.collisions, pinned, transcript };
   } finally {
     staging?.discard();
   }

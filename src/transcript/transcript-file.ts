@@ -1,0 +1,47 @@
+// `transcript.md` follows from its folder alone, so any machine can tell whether it is up to date.
+
+import { dialectOf } from "../dialects/index.js";
+import { type SecretSettings, secretsOf } from "../redaction/secrets.js";
+import { readEntries } from "../store/entries.js";
+import { ifSound } from "../store/format.js";
+import { hasTranscript } from "../store/marks.js";
+import { MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
+import type { SessionStore } from "../store/store.js";
+import { markdownOf } from "./markdown.js";
+import { sessionOf } from "./session.js";
+
+/** Less what a checkout or an editor may change. */
+const asRead = (text: string): string =>
+  text
+    .split("\n")
+    .map((line) => line.trimEnd())
+    .filter(Boolean)
+    .join("\n");
+
+/**
+ * What the file must become: a text, or none where the session has no `session.json`.
+ * Nothing when it is right, or when a damaged file leaves that unknown.
+ */
+export function transcriptChange(
+  session: SessionStore,
+  settings: SecretSettings,
+  moreSecrets?: readonly string[],
+): { text?: string } | undefined {
+  if (!session.stamp(MANIFEST_FILE)) return hasTranscript(session) ? {} : undefined;
+  const secrets = secretsOf(settings, moreSecrets);
+  const entries = ifSound(() => readEntries(session))?.current.map(({ file, recording }) => ({
+    file,
+    recording: secrets.recording(recording, dialectOf),
+  }));
+  if (!entries) return undefined;
+  const text = markdownOf(sessionOf(session.name, entries));
+  return asRead(session.readTranscript() ?? "") === asRead(text) ? undefined : { text };
+}
+
+/** Brings the file up to date, and says whether that changed it. */
+export function keepTranscript(...[session, ...secrets]: Parameters<typeof transcriptChange>): boolean {
+  const change = transcriptChange(session, ...secrets);
+  if (change?.text) session.writeTranscript(change.text);
+  else if (change) session.remove(TRANSCRIPT_FILE);
+  return change !== undefined;
+}

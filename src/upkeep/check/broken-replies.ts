@@ -1,0 +1,37 @@
+// What an edit by hand can do to a reply inside a file that is still sound.
+
+import { isEventStream, type RecordedResponse } from "../../core/exchange.js";
+import { parseJson } from "../../core/json.js";
+import type { Recording } from "../../core/recording.js";
+import { eventsOf, frameData, frameEvent, splitFrames } from "../../core/sse.js";
+import { generic } from "../../dialects/generic/index.js";
+import { dialectOf } from "../../dialects/index.js";
+import { contradictingEvent } from "../../dialects/openai/restated.js";
+
+const REMEDY = "Mend the edit, restore the file from version control, or delete it and record again.";
+
+/** An unknown protocol may stream plain text, so there half the events must be JSON for one to be faulted. */
+function streamFault({ body }: RecordedResponse, isKnown: boolean): string | undefined {
+  const frames = splitFrames(body.join("")).filter(frameData);
+  const events = eventsOf(frames);
+  const broken = frames.findIndex((frame) => !frameEvent(frame) && /[{}]/.test(frameData(frame)));
+  if (broken >= 0 && (isKnown || events.length * 2 >= frames.length))
+    return `Event ${broken + 1} of its reply is not valid JSON.`;
+  const type = contradictingEvent(events);
+  return type && `Its deltas do not add up to the text in its ${type} event, so clients would disagree.`;
+}
+
+export function whyBroken(recording: Recording): string | undefined {
+  if (recording.kind !== "http" || recording.response.encoding) return undefined;
+  const { request, response } = recording;
+  const dialect = dialectOf(request);
+  const text = response.body.join("");
+  const isCut = (): boolean => dialect.outcome(response, request) === "cut";
+  // Format 1 stored replies that broke off, which is no edit and only earns a warning.
+  if (recording.respool === 1 && !/[}\]]\s*$/.test(text) && isCut()) return undefined;
+  const fault =
+    isEventStream(response) || /^(event|data):/.test(text)
+      ? streamFault(response, dialect !== generic)
+      : parseJson(text) === undefined && isCut() && "Its reply is not valid JSON.";
+  return fault ? `${fault} ${REMEDY}` : undefined;
+}
