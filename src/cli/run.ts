@@ -31,7 +31,7 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   if (passed) for (const text of unusedIn(proxy.engine, reports)) say(text);
   if (exchangeCount(counts) === 0) {
     say(
-      "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own.",
+      "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own, or name its host with --intercept.",
     );
   }
   if (settings.fault && counts.faulted === 0)

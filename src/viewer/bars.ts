@@ -1,3 +1,4 @@
+import { routeLabel } from "../core/exchange.js";
 import type { Entry } from "../core/recording.js";
 import type { Conversation, Session } from "../core/turn.js";
 import type { Bar } from "./wire.js";
@@ -11,7 +12,7 @@ function entryBar({ file, recording }: Entry, isTurn: boolean): Bar {
   const timing = { file, startMs: Date.parse(recording.recordedAt), durationMs: Math.max(0, durationMs) };
   if (recording.kind === "tool")
     return { ...timing, kind: "tool", label: recording.toolName, detail: summary.answered };
-  const route = `${recording.request.method} ${recording.request.path}`;
+  const route = routeLabel(recording.request);
   return {
     ...timing,
     kind: isTurn ? "model" : "other",

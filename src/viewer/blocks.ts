@@ -1,3 +1,4 @@
+import { routeLabel } from "../core/exchange.js";
 import type { Entry } from "../core/recording.js";
 import type { Conversation, Item, Session, ToolCall, Turn } from "../core/turn.js";
 import { offeredName } from "../dialects/items/facts.js";
@@ -111,10 +112,7 @@ function headingOf({ turns, branch }: Conversation, number: number, numbers: Map
 
 function exchangeBlock({ file, recording }: Entry): Block {
   const { asked, answered } = recording.summary;
-  const label =
-    recording.kind === "tool"
-      ? `tool ${recording.toolName}`
-      : `${recording.request.method} ${recording.request.path}`;
+  const label = recording.kind === "tool" ? `tool ${recording.toolName}` : routeLabel(recording.request);
   return { kind: "exchange", file, label, asked: asked === label ? undefined : asked, answered };
 }
 

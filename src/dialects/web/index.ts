@@ -3,6 +3,7 @@ import type { Dialect } from "../../core/dialect.js";
 import { isOrigin } from "../../core/exchange.js";
 import { parsePath } from "../../core/paths.js";
 import { generic, toolData } from "../generic/index.js";
+import { readOtherCall } from "../openai/replies.js";
 
 /** Headers that describe the connection, the client's software or the moment, and those that bring a credential along. */
 const CANNOT_CHANGE_ANSWER = new RegExp(
@@ -41,6 +42,12 @@ export const web: Dialect = {
   ),
   replyCredentialPaths: TOKENS.map(parsePath),
   fields: toolData.fields,
+  // A field named `model` or `usage` means something else here, so only a failure is read.
+  readTurn: ({ request, response }) =>
+    readOtherCall(
+      { request: { ...request, body: undefined }, response },
+      response.status < 400 ? {} : generic.fold(response),
+    ),
   keptHeaders: [
     ...generic.keptHeaders,
     ...["allow", "content-language", "content-location", "etag", "last-modified", "link"],

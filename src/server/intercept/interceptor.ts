@@ -136,7 +136,7 @@ export async function startInterceptor(
 
     engine.log(
       printable(
-        `A client gave up its TLS handshake for ${host}. It must speak HTTP/1.1, and trust the file that SSL_CERT_FILE names.`,
+        `A client gave up its TLS handshake for ${host}. If its calls fail, have it speak HTTP/1.1 and trust the file that SSL_CERT_FILE names.`,
       ),
     );
   }

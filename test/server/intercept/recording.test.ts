@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
@@ -96,6 +97,14 @@ test.for(["id=1&X-Amz-Date=20300101T000000Z&X-Amz-Signature", "token"])(
   },
 );
 
+test("a REST field named model or usage is not taken for a model's", async () => {
+  const car = { model: "Corolla", usage: { total_tokens: 9 } };
+  const { origin, dir, live } = await recorder(({ response }) => sendJson(response, car));
+  await live.fetch(`${origin}/cars`, { method: "POST", body: JSON.stringify(car) });
+  const { summary } = JSON.parse(readFileSync(join(dir, recordingsIn(dir)[0]), "utf8"));
+  expect(summary).toEqual({ asked: `POST ${origin}/cars` });
+});
+
 test("a failure of the moment is not recorded", async () => {
   const { origin, dir, live } = await recorder(({ response }) => sendJson(response, {}, 503));
   expect((await live.fetch(origin)).status).toBe(503);
@@ -108,7 +117,9 @@ test("the host is in the file's name, in show and in a miss, and check and rekey
   await live.close();
   const files = recordingsIn(dir);
   expect(files).toEqual([expect.stringContaining(join("default", `get-127-0-0-1-${port}-forecast.`))]);
-  expect((await respool(["show", "--dir", dir])).stdout).toContain(`GET ${origin}/forecast`);
+  const { stdout } = await respool(["show", "--dir", dir]);
+  expect(stdout).toContain(`GET ${origin}/forecast`);
+  expect(stdout).not.toContain("GET /forecast");
   for (const command of ["rekey", "check"]) expect((await respool([command, "--dir", dir])).code).toBe(0);
   expect(recordingsIn(dir)).toEqual(files);
   const miss = await (
