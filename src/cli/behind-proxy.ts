@@ -5,6 +5,7 @@ import { appEnvironment } from "../config/app-environment.js";
 import { RespoolError } from "../core/errors.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { ProxyServer } from "../server/server.js";
+import { withCodexPointedAt } from "./codex.js";
 import { say } from "./output.js";
 import { type PytestOptions, pythonEnvironment } from "./python.js";
 import { passSignalsOn } from "./signals.js";
@@ -49,7 +50,7 @@ export async function runBehindProxy(
     ...appEnvironment(link, engine.settings.mode === "strict"),
     ...pythonEnvironment(pytest),
   };
-  const exit = await runChild(command, env).catch(async (error: unknown) => {
+  const exit = await runChild(withCodexPointedAt(link.url, command), env).catch(async (error: unknown) => {
     await close({});
     throw error;
   });

@@ -20,6 +20,19 @@ const withStoreFlags = (command: Command): Command =>
     .option("--dir <folder>", "where recordings live (default: recordings)")
     .option("--config <file>", "the config file (default: respool.config.{ts,js,mjs})");
 
+/** Its value goes to the setting `presets`. */
+class PresetOption extends Option {
+  override attributeName = (): string => "presets";
+}
+
+const withPresetFlag = (command: Command): Command =>
+  command.addOption(
+    new PresetOption(
+      "--preset <name>",
+      "ready rules: paths, durations, codex, opencode or claude-code; repeat it for more",
+    ).argParser(repeated),
+  );
+
 const withListenFlags = (command: Command): Command =>
   command
     .option("--port <number>", "the port; 0 picks a free one", parseNumber)
@@ -27,7 +40,7 @@ const withListenFlags = (command: Command): Command =>
     .option("--token <token>", "what clients must present; needed beyond loopback");
 
 const withProxyFlags = (command: Command): Command =>
-  withListenFlags(withStoreFlags(command))
+  withPresetFlag(withListenFlags(withStoreFlags(command)))
     .option("--mode <mode>", "auto, strict, record or off (default: auto; strict when CI is set)")
     .option("--tool-mode <mode>", "the mode for wrapped tools (default: as --mode)")
     .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
@@ -119,14 +132,14 @@ withStoreFlags(program.command("export"))
   .option("-o, --output <file>", "the file to write (default: stdout)")
   .action(async (sessions, flags) => (await import("./export.js")).exportSessions(sessions, flags));
 
-withStoreFlags(program.command("check"))
+withPresetFlag(withStoreFlags(program.command("check")))
   .description("fail on damaged recordings, secrets in them, and keys that no longer fit the config")
   .argument("[file or session...]", "check only these; other kinds of file are skipped")
   .option("--max-age <age>", "also fail on recordings older than this, such as 90d, 12w or 36h")
   .option("--json", "print the report as JSON")
   .action(async (names, flags) => (await import("./check.js")).check(names, flags));
 
-withStoreFlags(program.command("prune"))
+withPresetFlag(withStoreFlags(program.command("prune")))
   .description("list the recordings that nothing uses any more, and delete them with --yes")
   .usage("[flags] [-- <command...>]")
   .argument("[command...]", "run this in strict mode, and prune from the pool what it did not use")
@@ -137,16 +150,14 @@ withStoreFlags(program.command("prune"))
   .passThroughOptions()
   .action(async (command, flags) => (await import("./prune.js")).prune(command, flags));
 
-withStoreFlags(program.command("rekey"))
-  .description(
-    "apply the config's key, ignore, variables, secrets and sanitize to stored recordings, offline",
-  )
+withPresetFlag(withStoreFlags(program.command("rekey")))
+  .description("apply the config's rules for matching, secrets and sanitize to stored recordings, offline")
   .argument("[session...]", "only these sessions")
   .option("--dry-run", "report what would change, and change nothing")
   .option("--json", "print the report as JSON")
   .action(async (names, flags) => (await import("./rekey.js")).rekey(names, flags));
 
-withStoreFlags(program.command("import"))
+withPresetFlag(withStoreFlags(program.command("import")))
   .description("turn VCR cassettes and HAR files into recordings")
   .argument("<file...>", "cassettes, HAR files, or folders of them")
   .option("--session <name>", "put everything in this session (default: a session named after each file)")

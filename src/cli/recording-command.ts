@@ -22,6 +22,7 @@ export function recordingCommand(
     ...(toolMode ? ["--tool-mode", recording(toolMode)] : []),
     ...WITH_VALUES.flatMap((name) => (given[name] ? [flagOf(name), String(given[name])] : [])),
     ...WITH_LISTS.flatMap((name) => (given[name] ?? []).flatMap((host) => [flagOf(name), host])),
+    ...(given.presets ?? []).flatMap((name) => ["--preset", name]),
     ...(given.recordErrors ? ["--record-errors"] : []),
     ...(flags.resend === false ? ["--no-resend"] : []),
   ]);

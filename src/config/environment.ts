@@ -42,6 +42,7 @@ const READERS = {
   failOnUnused: asSwitch,
   intercept: asList,
   passThrough: asList,
+  presets: asList,
   allowedHosts: asList,
   allowedOrigins: asList,
   fault: parseFault,

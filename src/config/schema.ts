@@ -4,11 +4,12 @@ import { type HostLists, parseHostPattern } from "../core/hosts.js";
 import { parsePath } from "../core/paths.js";
 import { type Prices, pricesSchema } from "../core/prices.js";
 import { printable } from "../core/printable.js";
+import { PRESET_NAMES } from "../matching/presets.js";
 import type { Rules } from "../matching/rules.js";
-import { PRESETS } from "../matching/variables.js";
+import { BUILT_IN } from "../matching/variables.js";
 import { type RunSettings, runSettingsSchema } from "../pipeline/options.js";
 
-export interface Config extends Rules, HostLists, Partial<RunSettings> {
+export interface Config extends Omit<Rules, "folders">, HostLists, Partial<RunSettings> {
   /** Where recordings live. Default `recordings`. In a config file it is relative to that file. */
   dir?: string;
   /** What follows `/v1` is appended to this. Default `https://api.openai.com/v1`. */
@@ -44,7 +45,7 @@ const paths = z.array(
 
 const isMistypedPreset = (variable: unknown): boolean =>
   typeof variable === "string" &&
-  !Object.hasOwn(PRESETS, variable) &&
+  !Object.hasOwn(BUILT_IN, variable) &&
   /^([ug]uid|date|(date.?)?time(.?stamp)?|te?mp.?dir)s?$/i.test(variable);
 
 export function isUpstreamUrl(text: string): boolean {
@@ -98,9 +99,14 @@ export const configSchema = runSettingsSchema
         .union([pattern, literal, z.array(literal)], "expected a pattern, a preset's name, or literal values")
         .refine(
           (variable) => !isMistypedPreset(variable),
-          `no such preset (known: ${Object.keys(PRESETS).join(", ")}); for the word itself, give a list`,
+          `no such preset (known: ${Object.keys(BUILT_IN).join(", ")}); for the word itself, give a list`,
         ),
     ),
+    masks: z.record(
+      z.string().regex(/^[A-Za-z]\w*$/),
+      z.instanceof(RegExp, { error: "expected a pattern, such as /took \\d+ms/" }),
+    ),
+    presets: z.array(z.enum(PRESET_NAMES, `no such preset (known: ${PRESET_NAMES.join(", ")})`)),
     secrets: z.array(z.union([pattern, z.string(), z.undefined()], "expected a pattern or a value")),
     tools: z.record(z.string(), z.strictObject({ key: callback, sanitize: callback, version }).partial()),
   })

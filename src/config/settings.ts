@@ -9,6 +9,7 @@ import { DEFAULT_SESSION } from "../store/names.js";
 import { readDotenvFiles } from "./dotenv.js";
 import { configFromEnvironment, isCi } from "./environment.js";
 import { loadConfigFile, projectConfig } from "./file.js";
+import { machineFolders } from "./folders.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
 import { findProviders, OPENAI_URL, type UpstreamSettings } from "./upstreams.js";
 
@@ -38,7 +39,8 @@ export interface Caller {
 
 export const withoutUndefined = (config: Config): Config =>
   Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
-export const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
+export const flagOf = (setting: string): string =>
+  setting === "presets" ? "--preset" : `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 
 /** The secrets that no `secrets` list names: those of `.env` files, of upstreams' URLs, and the proxy's token. */
 function foundSecrets({ token = "", upstream, upstreams = {} }: Config, dotenv: Environment[]): string[] {
@@ -99,6 +101,7 @@ export async function resolveSettings(
     ),
     key1Values: dotenv.flatMap(key1EnvironmentValues),
     root,
+    folders: machineFolders(root),
     dir: resolve(root, merged.dir ?? "recordings"),
   };
 }

@@ -15,6 +15,8 @@ export interface Dialect {
 
   /** The body less what cannot change the answer. Only the key sees this. */
   keyParts(request: RecordedRequest): Json | undefined;
+  /** The same, less the labels that a coding agent adds, for the preset of that agent's name. */
+  withoutAgentLabels?(counted: Json, preset: string): Json;
   /** One spelling for bodies that the API takes to mean the same. It runs last, so the user's rules see the app's own. */
   respell?(keyed: JsonObject): JsonObject;
   /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */

@@ -24,6 +24,8 @@ type Common = {
   recordedAt: string;
   durationMs: number;
   version?: string;
+  /** The presets that its key was made with. */
+  presets?: string[];
   /** The values that each variable had, in placeholder order. */
   variables?: Record<string, string[]>;
   /** The key came from values that the file does not hold, so it cannot be worked out again. */

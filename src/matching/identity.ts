@@ -4,10 +4,12 @@ import { asObject, canonicalJson, isObject, type Json, type JsonObject } from ".
 import { withoutPaths } from "../core/paths.js";
 import type { Remote } from "../core/recording.js";
 import { type Unmarked, withMarks, withoutMarks, withSorted } from "./as-written.js";
+import type { AnnouncedPaths } from "./folders.js";
 import { hashKey } from "./key-hash.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
 import { requestSlug, toolSlug } from "./slug.js";
-import { type Bindings, bindSecrets, bindVariables } from "./variables.js";
+import { type Bindings, bindSecrets } from "./variables.js";
+import { type Origin, withoutVarying } from "./varying.js";
 
 /** Hashed into every key, so that none is ever taken for a key of format 1. */
 const KEY_VERSION = 2;
@@ -29,9 +31,8 @@ export interface Identity {
 }
 
 /** What a recording keeps of the day it was made, to be identified again. */
-interface Stored {
+interface Stored extends Origin {
   version?: string;
-  variables?: Bindings;
 }
 
 /** What counts in a key and is not in the request. */
@@ -43,6 +44,7 @@ export interface IdentityInputs {
   /** Spares a search for placeholders, when the request is known to hold none. */
   lacksSecrets?: boolean;
   stored?: Stored;
+  announced?: AnnouncedPaths;
 }
 
 /** The digits of those over-long integers that `key` has left in, in the order of their places. */
@@ -59,7 +61,7 @@ export async function identifyRequest(
   request: RecordedRequest,
   dialect: Dialect,
   rules: Rules,
-  { historyDigest, objectsNamed, lacksSecrets, stored }: IdentityInputs = {},
+  { historyDigest, objectsNamed, lacksSecrets, stored, announced }: IdentityInputs = {},
 ): Promise<Identity> {
   const { upstream, method, path, prefix, query, headers, encoding } = request;
   const marked = withMarks(request);
@@ -68,8 +70,8 @@ export async function identifyRequest(
   if (rules.unordered) counted &&= withSorted(counted, rules.unordered);
   const asWritten = marked !== request && counted !== undefined ? withoutMarks(counted) : undefined;
   if (asWritten) counted = asWritten.value;
-  const variables = encoding === "base64" ? undefined : rules.variables;
-  const bound = bindVariables(counted, variables, dialect, stored?.variables);
+  const bound =
+    encoding === "base64" ? { value: counted } : withoutVarying(counted, dialect, rules, stored, announced);
   const { value: body, bindings } = lacksSecrets ? bound : bindSecrets(bound);
 
   const given = (): KeyRequest => ({ method, path, body: structuredClone(asObject(body) ?? {}) });
@@ -112,10 +114,10 @@ export function identifyTool(
   counted: Json | undefined,
   dialect: Dialect,
   rules: Rules,
-  { version, variables: recorded, remote }: Stored & { remote?: Remote },
+  { version, remote, ...origin }: Stored & { remote?: Remote },
 ): Identity {
   const whole = remote ? { ...remote.context, input: counted } : counted;
-  const { value: keyed, bindings } = bindSecrets(bindVariables(whole, rules.variables, dialect, recorded));
+  const { value: keyed, bindings } = bindSecrets(withoutVarying(whole, dialect, rules, origin));
   const scope = { key: KEY_VERSION, tool: name, server: remote?.server, method: remote?.method, version };
   return {
     stem: `${toolSlug(name, remote?.server)}.${hashKey(scope, keyed)}`,

@@ -2,6 +2,8 @@ import { messageOf, RespoolError } from "../core/errors.js";
 import type { RecordedRequest, RecordedResponse } from "../core/exchange.js";
 import type { Json, JsonObject } from "../core/json.js";
 
+import type { PresetName } from "./presets.js";
+
 export type Awaitable<T> = T | Promise<T>;
 
 /** A request after the default normalising, `ignore` and `variables`. */
@@ -38,6 +40,13 @@ export interface ToolRules<Input = Json, Output = Json, Context = unknown> {
 
 export type Variable = RegExp | string | readonly string[];
 
+/** Where things are on the machine that runs the app. */
+export interface Folders {
+  checkout: readonly string[];
+  home: readonly string[];
+  temp: readonly string[];
+}
+
 export interface Rules {
   /** What counts in the match, in place of the whole body. */
   key?: (request: KeyRequest) => unknown;
@@ -51,6 +60,12 @@ export interface Rules {
   unordered?: readonly string[];
   /** Values that differ from run to run: a pattern, literal values, or `uuid`, `timestamp`, `date` or `tmpdir`. */
   variables?: Readonly<Record<string, Variable>>;
+  /** Text that is left out of the key. Unlike a variable it is not numbered, and never put back into a reply. */
+  masks?: Readonly<Record<string, RegExp>>;
+  /** Ready masks and variables, for paths, durations and coding agents. */
+  presets?: readonly PresetName[];
+  /** This machine's, for the `paths` preset. They are found, and are no setting. */
+  folders?: Folders;
   /** Further reply headers to store, such as `x-litellm-*`. Cookies and credentials never are. */
   keepHeaders?: readonly string[];
   /** Patterns or values to redact, on top of the built-in ones. An unset or empty value is skipped. */

@@ -76,6 +76,10 @@ const SHORT_VALUE_RUNS_ON = /^[\p{L}\d]{2}$/u;
 const UNMISTAKABLE_LENGTH = 32;
 const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 
+// An escape such as `\n`, or a colour's code, is no part of the path that follows it.
+const GOES_BEFORE_IN_PATH = /[\p{L}\d_.~-](?<!\\[nrt]|\[[\d;]+m)$/u;
+const GOES_ON_IN_NAME = /^\.?[\p{L}\d_-]/u;
+
 /** Finds the values where they are not part of a longer word or number. */
 export function wordFinder(name: string, values: Iterable<string>): Finder {
   const find = substringFinder(name, values);
@@ -86,6 +90,17 @@ export function wordFinder(name: string, values: Iterable<string>): Finder {
       const edges = [text.substring(start - 1, start + 1), text.substring(end - 1, end + 1)];
       return !edges.some((edge) => runsOn.test(edge) && !UNSPACED_SCRIPT.test(edge));
     });
+}
+
+/** Finds the paths where they are whole, or the start of a longer one: `/app` is not in `src/app` or `/app-old`. */
+export function pathFinder(name: string, paths: Iterable<string>): Finder {
+  const find = substringFinder(name, paths);
+  return (text) =>
+    find(text).filter(
+      ({ start, end }) =>
+        !GOES_BEFORE_IN_PATH.test(text.substring(start - 8, start)) &&
+        !GOES_ON_IN_NAME.test(text.substring(end, end + 2)),
+    );
 }
 
 export function anyOf(finders: readonly Finder[]): Finder {

@@ -3,7 +3,7 @@ import { quoted } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
 import type { WireRewriter } from "./rewrite.js";
 import { heldBy } from "./search.js";
-import { type Bindings, pairBindings, substitution } from "./variables.js";
+import { type Bindings, PATH_PREFIX, pairBindings, substitution } from "./variables.js";
 
 const MAX_REMEMBERED = 1000;
 const MAX_WARNINGS = 10;
@@ -16,6 +16,7 @@ const changed = (pairs: Iterable<[string, string]>): Map<string, string> =>
 export class TodaysValues {
   readonly #today = new Map<string, string>();
 
+  readonly #paths = new Set<string>();
   readonly #warned = new Set<string>();
 
   constructor(private readonly warn: (line: string) => void) {}
@@ -40,14 +41,17 @@ export class TodaysValues {
       this.#today.delete(recorded);
       if (recorded !== value) this.#today.set(recorded, value);
     }
-    for (const oldest of [...this.#today.keys()].slice(0, -MAX_REMEMBERED)) this.#today.delete(oldest);
+    for (const [name, paths] of Object.entries(variables ?? {}))
+      if (name.startsWith(PATH_PREFIX)) for (const path of paths) this.#paths.add(path);
+    for (const known of [this.#today, this.#paths])
+      for (const oldest of [...known.keys()].slice(0, -MAX_REMEMBERED)) known.delete(oldest);
     const aliased = Object.entries(aliases ?? {}).map(([alias, first]): [string, string] => [
       alias,
       this.#today.get(first) ?? first,
     ]);
     const pairs = changed(new Map([...(fromEarlierCalls ? this.#today : []), ...aliased, ...own]));
     if (pairs.size === 0) return undefined;
-    const rewriter = substitution(pairs, dialect);
+    const rewriter = substitution(pairs, dialect, this.#paths);
     return { ...rewriter, replace: (match) => this.#noting(match.value, rewriter.replace(match)) };
   }
 

@@ -4,7 +4,7 @@ import type { Json } from "../core/json.js";
 import { REDACTED, renumber } from "./placeholders.js";
 import { rewriteJson, type WireRewriter } from "./rewrite.js";
 import type { Rules, Variable } from "./rules.js";
-import { anyOf, type Finder, patternFinder, wordFinder } from "./search.js";
+import { anyOf, type Finder, pathFinder, patternFinder, wordFinder } from "./search.js";
 
 /** Each variable's distinct values, in order of first appearance. */
 export type Bindings = Record<string, string[]>;
@@ -13,14 +13,24 @@ const MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}";
 const WEEKDAY = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?";
 const WRITTEN_DATE = `\\b${WEEKDAY}(?:${MONTH} \\d{1,2}(?:st|nd|rd|th)?,?|\\d{1,2} ${MONTH}) \\d{4}`;
 const TEMP_ROOTS = [
-  tmpdir().replace(/[^\w/]/g, "\\$&"),
   "(?:/private)?/var/folders/[\\w+-]+/[\\w+-]+/T",
   "(?:/private|/var)?/tmp",
   "[A-Za-z]:\\\\(?:Users\\\\[^\\\\\\n]{1,64}\\\\AppData\\\\Local|Windows)\\\\Temp",
 ];
 
+/** A folder or file directly inside one of `roots`, or inside any system's usual temporary folder. */
+export function temporaryEntries(roots: readonly string[]): RegExp {
+  const all = [...roots.map((root) => root.replace(/[^\w/]/g, "\\$&")), ...TEMP_ROOTS];
+  return new RegExp(
+    `(?<![\\w.~-])(?:${all.join("|")})[/\\\\](?:pytest-of-[\\w.-]+[/\\\\])?\\.?[\\w-]+(?:\\.[\\w-]+)*`,
+  );
+}
+
+/** Starts the name of a preset's variable, whose values are paths. No variable of a user's can start so. */
+export const PATH_PREFIX = "_";
+
 /** What these match decides keys, so they are part of the format. */
-export const PRESETS = {
+export const BUILT_IN = {
   uuid: /(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])/i,
   timestamp: new RegExp(
     "(?<!\\d)\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:\\d\\d(?::\\d\\d(?:\\.\\d+)?)?(?:Z|[+-]\\d\\d:?\\d\\d)?" +
@@ -28,12 +38,10 @@ export const PRESETS = {
       "|(?<!\\d)\\d{1,2}/\\d{1,2}/\\d{4},? \\d{1,2}:\\d\\d:\\d\\d(?:\\s[AP]M)?",
   ),
   date: new RegExp(`(?<!\\d)(?:\\d{4}-\\d\\d-\\d\\d|\\d{1,2}/\\d{1,2}/\\d{4})(?!\\d)|${WRITTEN_DATE}(?!\\d)`),
-  tmpdir: new RegExp(
-    `(?<![\\w.~-])(?:${TEMP_ROOTS.join("|")})[/\\\\](?:pytest-of-[\\w.-]+[/\\\\])?\\.?[\\w-]+(?:\\.[\\w-]+)*`,
-  ),
+  tmpdir: temporaryEntries([tmpdir()]),
 };
 
-const placesForValues = (dialect: Dialect): Pick<WireRewriter, "dialect" | "inKeys" | "skips"> => ({
+export const placesForValues = (dialect: Dialect): Pick<WireRewriter, "dialect" | "inKeys" | "skips"> => ({
   dialect,
   inKeys: dialect.fields.keysAreData,
   skips: dialect.fields.fixed,
@@ -41,12 +49,12 @@ const placesForValues = (dialect: Dialect): Pick<WireRewriter, "dialect" | "inKe
 
 function finderOf(name: string, variable: Variable, recorded: readonly string[]): Finder {
   if (variable instanceof RegExp) return patternFinder(name, variable);
-  const preset = Object.entries(PRESETS).find(([presetName]) => presetName === variable)?.[1];
-  if (preset && variable !== "tmpdir") return patternFinder(name, preset);
+  const builtIn = Object.entries(BUILT_IN).find(([own]) => own === variable)?.[1];
+  if (builtIn && variable !== "tmpdir") return patternFinder(name, builtIn);
   // A stored request holds the literals and the temporary folder of its own machine.
-  const values = preset ? recorded : [variable, recorded].flat();
+  const values = builtIn ? recorded : [variable, recorded].flat();
   const literals = wordFinder(name, values);
-  return preset ? anyOf([patternFinder(name, preset), literals]) : literals;
+  return builtIn ? anyOf([patternFinder(name, builtIn), literals]) : literals;
 }
 
 /** Text that only looks like a placeholder must not match one. No variable has the empty name. */
@@ -58,15 +66,17 @@ export function bindVariables<T extends Json | undefined>(
   variables: Rules["variables"] = {},
   dialect: Dialect,
   recorded: Bindings = {},
+  findPaths?: Finder,
 ): { value: T; bindings?: Bindings } {
   const names = Object.entries(variables).sort(([a], [b]) => (a < b ? -1 : 1));
-  if (names.length === 0) return { value };
+  if (names.length === 0 && !findPaths) return { value };
   const numbers = new Map<string, Map<string, number>>();
   const bound = rewriteJson(value, {
     find: anyOf([
       ...names.map(([name, variable]) =>
         finderOf(name, variable, (Object.hasOwn(recorded, name) && recorded[name]) || []),
       ),
+      ...(findPaths ? [findPaths] : []),
       findLookalikes,
     ]),
     ...placesForValues(dialect),
@@ -92,9 +102,24 @@ export function pairBindings(recorded: Bindings = {}, today: Bindings = {}): Map
   return pairs;
 }
 
-export function substitution(pairs: ReadonlyMap<string, string>, dialect: Dialect): WireRewriter {
+/** `paths` are those of the values that a preset found. */
+export function substitution(
+  pairs: ReadonlyMap<string, string>,
+  dialect: Dialect,
+  paths?: ReadonlySet<string>,
+): WireRewriter {
+  const values = [...pairs.keys()];
   return {
-    find: wordFinder("value", pairs.keys()),
+    find: anyOf([
+      wordFinder(
+        "value",
+        values.filter((value) => !paths?.has(value)),
+      ),
+      pathFinder(
+        "value",
+        values.filter((value) => paths?.has(value)),
+      ),
+    ]),
     replace: ({ value }) => pairs.get(value) ?? value,
     ...placesForValues(dialect),
   };

@@ -37,6 +37,7 @@ async function keysOf(run: Run, incoming: Incoming, real: RecordedRequest) {
     return identifyRequest(scrubbed, dialect, run.rules, {
       historyDigest,
       objectsNamed,
+      announced: run.announced,
       lacksSecrets: run.scrubber.placeholders.isEmpty,
     });
   };
@@ -54,6 +55,7 @@ export class ApiCall implements Call {
   readonly kind = "http";
   readonly label: string;
   readonly tag: string | undefined;
+  readonly userAgent: string | undefined;
   readonly lookup: Lookup;
   readonly sources: ReplySource[];
   readonly #state: ServerState | undefined;
@@ -72,6 +74,7 @@ export class ApiCall implements Call {
   ) {
     this.label = routeLabel(request);
     this.tag = incoming.tag;
+    this.userAgent = incoming.headers["user-agent"]?.toString();
     this.#state = run.stateOf(dialect);
     this.lookup = {
       stem: identity.stem,

@@ -22,6 +22,7 @@ export interface Call {
   readonly label: string;
   /** Tells apart the callers that share a run. */
   readonly tag?: string;
+  readonly userAgent?: string;
   readonly dialect: Dialect;
   readonly identity: Identity;
   /** Tried first, and in every mode. Unlike the other sources, it uses up what it finds. */

@@ -1,6 +1,7 @@
 import type { HttpRecording, ToolRecording } from "../core/recording.js";
 import { toolData } from "../dialects/generic/index.js";
 import { dialectOf } from "../dialects/index.js";
+import type { AnnouncedPaths } from "../matching/folders.js";
 import { type Identity, identifyRequest, identifyTool } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import { heldBy } from "../matching/search.js";
@@ -10,13 +11,18 @@ import { objectsSeenBy } from "./server-objects.js";
 type StoredTool = Omit<ToolRecording, "respool" | "recordedAt" | "durationMs">;
 
 /** The identity that today's rules give a recording. It keeps its own version, so a retired one stays retired. */
-export async function identifyStored(recording: HttpRecording | StoredTool, rules: Rules): Promise<Identity> {
+export async function identifyStored(
+  recording: HttpRecording | StoredTool,
+  rules: Rules,
+  announced?: AnnouncedPaths,
+): Promise<Identity> {
   if (recording.kind === "http") {
     return identifyRequest(recording.request, dialectOf(recording.request), rules, {
       historyDigest: recording.conversation?.held,
 
       objectsNamed: objectsSeenBy(recording),
       stored: recording,
+      announced,
     });
   }
   const { toolName, input, session } = recording;

@@ -4,34 +4,58 @@ import { plural, quoted } from "../core/printable.js";
 import { type Difference, describeDifference } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
-import { bindVariables, PRESETS } from "../matching/variables.js";
+import { BUILT_IN, bindVariables } from "../matching/variables.js";
 import { takeOf } from "../store/names.js";
 import type { Call } from "./call.js";
 import { Miss, type MissDetail } from "./journal.js";
 import { describeOrder, describeSurroundings, isDescribedHere } from "./key-differences.js";
 import { findNearest, type Nearest } from "./nearest.js";
+import { agentOf, describePresets } from "./preset-advice.js";
 import type { Run } from "./run.js";
 
 const MAX_SHOWN_DIFFERENCES = 10;
-/** The fewest presets that would make the two sides equal. */
-function coveringPresets(
+/** The fewest built-in variables that would make the two sides equal. */
+function coveringVariables(
   { identity, inBody }: Nearest,
   { identity: wanted, dialect }: Call,
 ): string[] | undefined {
-  const agreeUnder = (presets: string[]): boolean => {
-    const variables = Object.fromEntries(presets.map((preset) => [preset, preset]));
+  const agreeUnder = (names: string[]): boolean => {
+    const variables = Object.fromEntries(names.map((name) => [name, name]));
     const bound = ({ keyed }: Identity): string =>
       canonicalJson(bindVariables(keyed, variables, dialect).value);
     return bound(identity) === bound(wanted);
   };
-  let presets = Object.keys(PRESETS);
-  if (inBody.length === 0 || !agreeUnder(presets)) return undefined;
+  let names = Object.keys(BUILT_IN);
+  if (inBody.length === 0 || !agreeUnder(names)) return undefined;
   // `date` goes first: where `timestamp` covers the change too, it will go on covering it tomorrow.
-  for (const preset of ["date", "timestamp", "uuid", "tmpdir"]) {
-    const without = presets.filter((other) => other !== preset);
-    if (agreeUnder(without)) presets = without;
+  for (const name of ["date", "timestamp", "uuid", "tmpdir"]) {
+    const without = names.filter((other) => other !== name);
+    if (agreeUnder(without)) names = without;
   }
-  return presets;
+  return names;
+}
+
+function adviseOnVarying({ rules }: Run, nearest: Nearest, call: Call): string[] | undefined {
+  // A variable mends this request, and a preset also the agent's next ones.
+  const prefersPreset = agentOf(call, rules) || nearest.origin.presets;
+  const forPresets = describePresets(nearest, call, rules);
+  const names = prefersPreset && forPresets ? undefined : coveringVariables(nearest, call);
+  if (!names) return forPresets;
+  return [
+    "Only values that change from run to run differ. Add this to respool.config.ts, then run `respool rekey`:",
+    `  variables: { ${names.map((name) => `${name}: "${name}"`).join(", ")} },`,
+  ];
+}
+
+function adviseOnTool({ rules }: Run, { inBody }: Nearest, call: Call): string[] {
+  const { dialect, identity } = call;
+  if (inBody.length === 0 || !inBody.every(({ path }) => dialect.isToolResult(path, identity.keyed)))
+    return [];
+  // A coding agent's tools are inside its binary, where nobody can wrap them.
+  const remedy = agentOf(call, rules)
+    ? "leave that text out of the key: see masks"
+    : "replay the tool: see replayTool";
+  return [`Only a tool's result differs. If it changes from run to run, ${remedy}.`];
 }
 
 function describeScope(difference: Difference): string[] {
@@ -70,21 +94,8 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
       "It matches under today's config, but was stored under other rules or renamed. Run: respool rekey",
     );
   }
-  const presets = !order && inScope.length === 0 && coveringPresets(nearest, call);
-  if (presets) {
-    lines.push(
-      "Only values that change from run to run differ. Add this to respool.config.ts, then run `respool rekey`:",
-      `  variables: { ${presets.map((preset) => `${preset}: "${preset}"`).join(", ")} },`,
-    );
-  }
-  if (
-    !presets &&
-    inBody.length > 0 &&
-    inBody.every(({ path }) => call.dialect.isToolResult(path, call.identity.keyed))
-  )
-    lines.push(
-      "Only a tool's result differs. If it changes from run to run, replay the tool: see replayTool.",
-    );
+  const advice = !order && inScope.length === 0 && adviseOnVarying(run, nearest, call);
+  lines.push(...(advice || adviseOnTool(run, nearest, call)));
   const secretsIn = (value: unknown): number => quoted(value).split(PLACEHOLDER).length;
   if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
     lines.push(

@@ -2,6 +2,7 @@ import { ownTurn } from "../core/pause.js";
 import { changedWeight, type Difference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { weightOf } from "../matching/likeness.js";
+import type { Origin } from "../matching/varying.js";
 import { slugOf, takeOf } from "../store/names.js";
 import type { SessionRequests } from "../store/request-index.js";
 import type { Call } from "./call.js";
@@ -14,6 +15,7 @@ export interface Nearest {
   /** Then `identity` is a guess from its input. */
   pinned: boolean;
   isFormat1: boolean;
+  origin: Origin;
   inScope: Difference[];
   inBody: Difference[];
 }
@@ -48,6 +50,8 @@ export async function findNearest(
   const wanted = call.identity;
   let best: (Nearest & { score: number }) | undefined;
   const stems = await requests.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed });
+  // Compared as this run sees it, whatever presets it was recorded with.
+  const rules = { presets: [], ...run.rules };
   let isClose = false;
   const asksTheSame = (stem: string): boolean => slugOf(stem) === slugOf(wanted.stem);
   for (const stem of stems.sort((a, b) => Number(asksTheSame(b)) - Number(asksTheSame(a)))) {
@@ -61,7 +65,7 @@ export async function findNearest(
     const recording = stored && run.scrubber.stored(stored);
     if (recording?.kind !== call.kind) continue;
     // A callback that cannot handle an old recording must not hide the miss.
-    const identity = await identifyStored(recording, run.rules).catch(() => undefined);
+    const identity = await identifyStored(recording, rules).catch(() => undefined);
     if (!identity) continue;
     const inScope = [...differences(identity.scope, wanted.scope)].slice(0, MAX_DIFFERENCES);
     const { inBody, distance } = compareBodies(identity, wanted);
@@ -72,7 +76,16 @@ export async function findNearest(
     isClose ||= asksTheSame(stem) && unused !== undefined && score < CLOSE_ENOUGH;
     const pinned = recording.kind === "tool" && recording.pinned === true;
     if (!best || score < best.score)
-      best = { file, identity, pinned, isFormat1: recording.respool === 1, inScope, inBody, score };
+      best = {
+        file,
+        identity,
+        origin: recording,
+        pinned,
+        isFormat1: recording.respool === 1,
+        inScope,
+        inBody,
+        score,
+      };
   }
   return best;
 }

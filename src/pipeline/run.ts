@@ -6,6 +6,7 @@ import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
+import { AnnouncedPaths } from "../matching/folders.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { rewriteResponse, type WireRewriter } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
@@ -77,6 +78,7 @@ export class Run {
   readonly objects = new ServerObjects();
   readonly todaysValues = new TodaysValues((line) => this.log(line));
   readonly stubs = new Stubs();
+  readonly announced = new AnnouncedPaths();
   readonly work = new Work();
   readonly standingStreams = new StandingStreams();
   readonly #shared: Shared;
@@ -223,6 +225,7 @@ export class Run {
       session: secrets.text(this.session.name),
       recordedAt,
       durationMs,
+      presets: this.rules.presets?.length ? [...this.rules.presets] : undefined,
       passphrase: hidden?.some((value) => secrets.knows(value) && isPassphrase(value)) || undefined,
       ...content,
     };

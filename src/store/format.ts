@@ -26,6 +26,7 @@ const common = {
   recordedAt: z.string().refine((text) => !Number.isNaN(Date.parse(text)), "expected a date"),
   durationMs: z.number(),
   version: z.string().optional(),
+  presets: z.array(z.string()).optional(),
   variables: z.record(z.string(), z.array(z.string())).optional(),
   aliases: z.record(z.string(), z.string()).optional(),
 };

@@ -7,6 +7,7 @@ import { respellResponses } from "../openai/spellings.js";
 import { holdsTerminalEvent } from "../openai/streams.js";
 import { judgeReply } from "../outcome.js";
 import type { ListedDialect } from "../server-state.js";
+import { withoutCodexLabels } from "./codex.js";
 import { responsesKeyParts } from "./key.js";
 import { conversationOf, leansOnServerState, responseRoute } from "./routes.js";
 import { responsesSocket } from "./socket.js";
@@ -43,6 +44,7 @@ export const responses: ListedDialect = {
   name: "responses",
   claims: ({ path }) => /^\/v1\/(responses|conversations)(\/|$)/.test(path),
   keyParts: responsesKeyParts,
+  withoutAgentLabels: (counted, preset) => (preset === "codex" ? withoutCodexLabels(counted) : counted),
   respell: respellResponses,
   // Responses and conversations have a state of their own.
   objectUse: () => "reads",

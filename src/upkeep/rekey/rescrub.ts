@@ -10,6 +10,7 @@ import {
 import { toolData } from "../../dialects/generic/index.js";
 import { dialectOf } from "../../dialects/index.js";
 import { Key1Secrets, key1, key1EnvironmentValues } from "../../dialects/key-1.js";
+import { AnnouncedPaths } from "../../matching/folders.js";
 import { type Identity, identifyTool } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
@@ -42,6 +43,7 @@ function aliasesIn(written: () => Json | undefined, { aliases }: Recording): Rec
  */
 export class Rescrubber {
   readonly #recent: Recording[] = [];
+  readonly #announced = new AnnouncedPaths();
   readonly #scrubber: Scrubber;
   readonly #key1Secrets: Key1Secrets;
 
@@ -56,6 +58,9 @@ export class Rescrubber {
     let result = stored.kind === "http" ? await this.#http(stored) : await this.#tool(stored);
     if (upgrades) result.recording.respool = FORMAT_VERSION;
     else if (stored.respool === 1) result = await this.#keptInFormat1(result, byKey1);
+    const { presets } = this.rules;
+    if (presets && result.recording.respool !== 1 && !result.recording.pinned)
+      result.recording.presets = presets.length ? [...presets] : undefined;
     const recording = this.#scrubber.secrets.remarks(result.recording);
     if (this.#recent.push(recording) > RECENT_RECORDINGS) this.#recent.shift();
     return { ...result, recording };
@@ -95,7 +100,7 @@ export class Rescrubber {
   async #http(stored: HttpRecording): Promise<Rescrubbed> {
     const { request: oldRequest, response: oldResponse, ...heading } = stored;
     const request = await this.#scrubber.request(oldRequest);
-    const { stem, variables } = await identifyStored({ ...stored, request }, this.rules);
+    const { stem, variables } = await identifyStored({ ...stored, request }, this.rules, this.#announced);
     const response = await this.#scrubber.response(oldRequest, request, oldResponse);
     const scrubbed = canonicalJson([request, response]) !== canonicalJson([oldRequest, oldResponse]);
     const summary = scrubbed ? summarizeHttp(request, response) : stored.summary;
