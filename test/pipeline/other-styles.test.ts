@@ -3,6 +3,8 @@ import { readTurn } from "../../src/dialects/index.ts";
 import { downgrade } from "../support/format-1.ts";
 import { weatherScript } from "../support/providers.ts";
 import { everythingIn, temporaryDir, upstream } from "../support/setting.ts";
+import { chain, model } from "../support/state.ts";
+import { statefulUpstream } from "../support/stateful-upstream.ts";
 import { CALLS, inRun } from "../support/stubs.ts";
 import { sendError } from "../support/upstream.ts";
 
@@ -73,4 +75,22 @@ test("an error answers only the style that it was given in", async () => {
   const live = await upstream(({ response }) => sendError(response, 400, "This model cannot stream."));
   await inRun({ dir, ignore, upstream: live.url }, served([stream]));
   expect((await inRun({ dir, ignore }, served([stream, hi]))).result).toEqual(["replayed null", "miss null"]);
+});
+
+test("a derived stream has today's values, and a chain carries on from it", async () => {
+  const options = { dir: temporaryDir(), ignore, variables: { date: "date" } };
+  await inRun({ ...options, upstream: (await statefulUpstream()).url }, ({ openai }) =>
+    chain(["2026-01-02", "b"])(openai),
+  );
+  const { result } = await inRun(options, async ({ openai }) => {
+    const texts = [];
+    const ask = (body) =>
+      openai.responses
+        .stream({ model, ...body })
+        .on("response.output_text.delta", ({ delta }) => texts.push(delta))
+        .finalResponse();
+    await ask({ input: "b", previous_response_id: (await ask({ input: "2027-03-04" })).id });
+    return texts.join("");
+  });
+  expect(result).toBe("[2027-03-04][2027-03-04 | [2027-03-04] | b]");
 });

@@ -33,6 +33,19 @@ const answerOf = ({
   otherChoices: otherChoices.map(answerOf),
 });
 
+function draftOf({ output }) {
+  const joined = (holders) => holders.map(({ text }) => text).join("") || undefined;
+  const parts = output.flatMap(({ kind, parts }) => (kind === "message" ? parts : []));
+  return {
+    reasoning: joined(output.filter(({ kind }) => kind === "reasoning")),
+    text: joined(parts.filter(({ type }) => type === "text")),
+    refusal: joined(parts.filter(({ type }) => type === "refusal")),
+    toolCalls: output
+      .filter(({ tool }) => tool === "function" || tool === "custom")
+      .map((call) => ({ name: call.name, input: call.arguments })),
+  };
+}
+
 const serving = ({ body, headers }) => ({
   apiKey: "none",
   fetch: async () => new Response(body.join(""), { headers }),
@@ -65,6 +78,16 @@ describe.skipIf(!trafficDir).each(["responses", "chat", "anthropic", "gemini"])(
             .toEqual(expected);
           expect.soft(dialect.outcome(written, styled), name).toBe("answer");
         }
+      }
+    });
+
+    test("what every real turn said and called survives as a stub", () => {
+      for (const { name, dialect, request, reading } of own) {
+        const draft = draftOf(reading);
+        const { writer } = dialect;
+        const reply = writer.compose({ ...draft, usage: reading.turn.usage ?? {}, seed: "0" }, request);
+        const read = dialect.readTurn({ request, response: writer.writeReply(reply, request) });
+        expect.soft(draftOf(read), name).toEqual(draft);
       }
     });
 
