@@ -31,7 +31,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
   const variables = Object.entries(linkVariables(link));
   process.stdout.write(variables.map(([name, value]) => `${name}=${value}\n`).join(""));
   say(`mode ${settings.mode}, recordings in ${settings.dir}`);
-  say(`viewer at ${new URL(url).origin}${settings.token ? "/t/<token>" : ""}/_respool/ui`);
+  say(`viewer at ${url.replace(/v1$/, "_respool/ui")}`);
   await stopped;
   engine.hurry();
   // Nothing says that the app went through all of a session, so nothing is marked obsolete.

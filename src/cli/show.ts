@@ -1,10 +1,10 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import type { Conversation } from "../core/turn.js";
-import { openRedacted } from "../dialects/index.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { Store } from "../store/store.js";
+import { openRedacted } from "../transcript/open-redacted.js";
 import { blocksOf } from "../viewer/blocks.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import { readSound } from "../viewer/reading.js";
@@ -36,11 +36,11 @@ export async function show(
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
   const catalog = openRedacted(settings.dir, secretsOf(settings));
-  const digest = await catalog.session(
+  const listing = await catalog.session(
     chooseSession(catalog.store, given ?? flags.session, settings.session),
   );
-  const session = await readSound(digest);
-  const { row, damaged } = digest;
+  const session = await readSound(listing);
+  const { row, damaged } = listing;
   if (json) {
     const conversations = session.conversations.map(conversationJson);
     printJson({ ...row, conversations });
@@ -74,11 +74,12 @@ function contentLines({ type, text }: Content, margin?: string): string[] {
   return type === "refusal" ? indented(`Refused: ${text}`, "red", margin) : indented(text, undefined, margin);
 }
 
+function marked(mark: string, content: Content[]): string[] {
+  const [first, ...rest] = content.flatMap((part) => contentLines(part, "    "));
+  return first === undefined ? [] : [`  ${mark} ${first.slice(4)}`, ...rest];
+}
+
 function toolLines({ name, input, output, status, durationMs }: ToolBlock): string[] {
-  const marked = (mark: string, content: Content[]): string[] => {
-    const [first = "", ...rest] = content.flatMap((part) => contentLines(part, "    "));
-    return [`  ${mark} ${first.slice(4)}`, ...rest];
-  };
   const time = durationMs === undefined ? "" : paint(`  ${formatDuration(durationMs)}`, "dim");
   const lines = [
     "",
@@ -104,7 +105,11 @@ function blockLines(block: Block): string[] {
     }
     case "reasoning": {
       const text = block.text || (block.encrypted ? "(encrypted)" : "(not disclosed)");
-      return ["", paint("reasoning", ["bold", "dim"]), ...indented(text, "dim")];
+      return [
+        "",
+        paint("reasoning", ["bold", "dim"]),
+        ...indented([block.summary ?? [], text].flat().join("\n\n"), "dim"),
+      ];
     }
     case "tool":
       return toolLines(block);
@@ -114,14 +119,14 @@ function blockLines(block: Block): string[] {
         paint(`[${oneLine(block.text)}]`, "yellow"),
         ...(block.detail ? indented(block.detail, "dim") : []),
       ];
-    case "exchange": {
-      const summary = [block.asked && `→ ${block.asked}`, block.answered && `← ${block.answered}`];
+    case "exchange":
       return [
         "",
         paint(oneLine(block.label), "bold"),
-        ...summary.flatMap((line) => (line ? indented(line) : [])),
+        ...marked(paint("→", "dim"), block.asked),
+        ...marked(paint("←", "dim"), block.answered),
+        ...(block.problem ? indented(block.problem, "red") : []),
       ];
-    }
     case "turn":
       return [
         ...(block.problem ? ["", ...indented(block.problem, "red")] : []),

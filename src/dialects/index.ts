@@ -4,10 +4,8 @@ import { costOf, type Prices } from "../core/prices.js";
 import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
-import type { Secrets } from "../redaction/secrets.js";
 import { Catalog } from "../store/catalog.js";
 import { FolderStore } from "../store/folder-store.js";
-import { redactedStore } from "../store/redacted-store.js";
 import { anthropicProvider } from "./anthropic/provider.js";
 import { azureProvider } from "./azure/provider.js";
 import { chat } from "./chat/index.js";
@@ -45,19 +43,17 @@ export function linksOf(recording: Recording | undefined): Links {
   return links || { ids: [], buildsOn: [] };
 }
 
-/** What a call cost when it was made. Nothing when that is unknown. */
-export function recordedCostUsd(recording: Recording, prices?: Prices): number | undefined {
-  if (recording.kind !== "http" || !recording.summary.tokens) return undefined;
+/** What a call used and cost when it was made, as far as its reply tells. */
+export function recordedSpending(
+  recording: Recording,
+  prices?: Prices,
+): { tokens?: number; costUsd?: number } {
+  if (recording.kind !== "http" || !recording.summary.tokens) return {};
   const { request, response, summary, recordedAt } = recording;
   // The request's body is most of the work of reading a turn, and has no bearing on the price.
   const { model = summary.model, usage } = readTurn({ request: { ...request, body: {} }, response }).turn;
-  return costOf({ model, usage, upstream: request.upstream, at: recordedAt }, prices)?.totalUsd;
+  const cost = costOf({ model, usage, upstream: request.upstream, at: recordedAt }, prices);
+  return { tokens: usage?.totalTokens, costUsd: cost?.totalUsd };
 }
 
 export const openCatalog = (dir: string): Catalog => new Catalog(new FolderStore(dir), linksOf);
-
-/** The recordings for showing or exporting, behind the redacting door. */
-export const openRedacted = (dir: string, secrets: Secrets, prices?: Prices): Catalog =>
-  new Catalog(redactedStore(new FolderStore(dir), secrets, dialectOf), linksOf, (recording) =>
-    recordedCostUsd(recording, prices),
-  );

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { type RecordedResponse, recordedResponse, responseBytes } from "../core/exchange.js";
 import type { Prices } from "../core/prices.js";
 import { DURATION_HEADER, type HttpRecording } from "../core/recording.js";
-import { recordedCostUsd } from "../dialects/index.js";
+import { recordedSpending } from "../dialects/index.js";
 import type { SessionStore } from "../store/store.js";
 
 /** A recording made ready to send. The request is left out, since it is often most of the file. */
@@ -60,7 +60,9 @@ export class ReplyCache {
         (request.method === "HEAD" && response.headers["content-length"]) || String(bytes.length),
       "x-respool": "replayed",
     };
-    const costUsd = request.method === "GET" ? undefined : recordedCostUsd(recording, this.prices);
+    const { tokens, costUsd } = request.method === "GET" ? {} : recordedSpending(recording, this.prices);
+    // The reply may have been edited since its summary was written.
+    if (tokens !== undefined) metadata.summary = { ...metadata.summary, tokens };
     const reply = {
       stamp,
       metadata,

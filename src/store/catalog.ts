@@ -3,9 +3,10 @@ import type { Links } from "../core/dialect.js";
 import { pauseIfBusy } from "../core/pause.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
 import { existingSession } from "./find-session.js";
-import { type Damage, orDamage } from "./format.js";
+import { type Damage, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
-import { type Listed, listed, listSession, type SessionListing } from "./listing.js";
+import { type Listed, listed, listSession, nameToShow, type SessionListing } from "./listing.js";
+import { MANIFEST_FILE } from "./names.js";
 import { RequestIndex } from "./request-index.js";
 import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
@@ -17,12 +18,16 @@ export interface Located {
   ids: ReadonlySet<string>;
 }
 
+/** What a listing says of a recording beyond what the store can tell. */
+type Describe = (recording: Recording) => Pick<Listed, "costUsd" | "slug">;
+
 const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
 /** What is known of one session's files. */
 class Shelf {
-  readonly files = new Map<string, { stamp: unknown; listed: Listed | Damage; buildsOn: string[] }>();
+  readonly files = new Map<string, { stamp?: string; listed: Listed | Damage; buildsOn: string[] }>();
   readonly ids = new IdIndex();
+  #listing: { manifestStamp?: string; value: SessionListing } | undefined;
   #stamp: string | undefined;
   #stampSeenAt = 0;
   #isSettled = false;
@@ -30,19 +35,30 @@ class Shelf {
   constructor(
     readonly session: SessionStore,
     private readonly linksOf: (recording: Recording) => Links,
-    private readonly costOf?: (recording: Recording) => number | undefined,
+    private readonly describe?: Describe,
   ) {}
 
-  /** Reads the files that are new or changed. It yields each file, so that a long scan can pause. */
-  *refresh(): Generator<Listed | Damage> {
+  /** Reads the files that are new or changed. It yields after each, so that a long scan can pause. */
+  *refresh(): Generator<void> {
     const present = new Set(this.session.files());
     for (const file of this.files.keys()) if (!present.has(file)) this.#forget(file);
-    for (const file of present) {
-      const stamp = orDamage(file, () => this.session.stamp(file));
-      if (!this.files.has(file) || this.files.get(file)?.stamp !== stamp) this.#read(file, stamp);
-      const known = this.files.get(file);
-      if (known) yield known.listed;
+    for (const file of present) yield void this.refreshFile(file);
+  }
+
+  refreshFile(file: string): Listed | Damage | undefined {
+    const stamp = this.#stampOf(file);
+    if (!this.files.has(file) || this.files.get(file)?.stamp !== stamp) this.#read(file, stamp);
+    return this.files.get(file)?.listed;
+  }
+
+  /** The same object until something changes. `session` has the name to show today. */
+  listing(session: SessionStore): SessionListing {
+    const manifestStamp = this.#stampOf(MANIFEST_FILE);
+    if (!this.#listing || this.#listing.manifestStamp !== manifestStamp) {
+      const files = [...this.files.keys()].sort().flatMap((file) => this.files.get(file)?.listed ?? []);
+      this.#listing = { manifestStamp, value: listSession(session, files) };
     }
+    return this.#listing.value;
   }
 
   /** For lookups, which come often: it looks only when a file has come or gone. */
@@ -55,7 +71,12 @@ class Shelf {
     Array.from(this.refresh());
   }
 
-  #read(file: string, stamp: unknown): void {
+  #stampOf(file: string): string | undefined {
+    const stamp = orDamage(file, () => this.session.stamp(file));
+    return typeof stamp === "object" ? stamp.problem : stamp;
+  }
+
+  #read(file: string, stamp: string | undefined): void {
     this.#forget(file);
     let buildsOn: string[] = [];
     const found = orDamage(file, () => {
@@ -64,13 +85,15 @@ class Shelf {
       const links = this.linksOf(recording);
       if (links.ids.length > 0) this.ids.set(file, links.ids);
       buildsOn = links.buildsOn;
-      return { ...listed(file, recording, links), costUsd: this.costOf?.(recording) };
+      return { ...listed(file, recording, links), ...this.describe?.(recording) };
     });
-    if (found) this.files.set(file, { stamp, listed: found, buildsOn });
+    if (!found) return;
+    this.files.set(file, { stamp, listed: found, buildsOn });
+    this.#listing = undefined;
   }
 
   #forget(file: string): void {
-    this.files.delete(file);
+    if (this.files.delete(file)) this.#listing = undefined;
     this.ids.forget(file);
   }
 }
@@ -88,21 +111,28 @@ export class Catalog {
     maxSize: CACHED_CHARACTERS,
     sizeCalculation: ({ recording }) => JSON.stringify(recording).length,
   });
-  #lastScan: { occasion?: string; sessions: Promise<SessionListing[]> } | undefined;
 
   constructor(
     readonly store: Store,
     private readonly linksOf: (recording: Recording) => Links,
-    private readonly costOf?: (recording: Recording) => number | undefined,
+    private readonly describe?: Describe,
   ) {
     this.requests = new RequestIndex(store);
   }
 
-  /** Every session. Calls that give the same `occasion` share one look at the disk, as the keystrokes of a search do. */
-  scan(occasion?: string): Promise<SessionListing[]> {
-    if (!occasion || this.#lastScan?.occasion !== occasion)
-      this.#lastScan = { occasion, sessions: this.#scan() };
-    return this.#lastScan.sessions;
+  /** Every session. One that has not changed keeps its listing, as one file that has not keeps its `Listed`. */
+  async scan(): Promise<SessionListing[]> {
+    const sessions: SessionListing[] = [];
+    for (const session of this.store.sessions()) sessions.push(await this.#list(session));
+    const present = new Set(sessions.map(({ store }) => store.folder));
+    for (const folder of this.#shelves.keys()) if (!present.has(folder)) this.#shelves.delete(folder);
+    return sessions;
+  }
+
+  /** The name under which a file is listed. */
+  nameToShow(session: SessionStore, file: string): string {
+    const known = this.#shelfOf(session).refreshFile(file);
+    return known && !isDamage(known) ? nameToShow(known) : file;
   }
 
   async session(name: string): Promise<SessionListing> {
@@ -154,21 +184,10 @@ export class Catalog {
     return recording ? this.linksOf(recording).ids : [];
   }
 
-  async #scan(): Promise<SessionListing[]> {
-    const sessions: SessionListing[] = [];
-    for (const session of this.store.sessions()) sessions.push(await this.#list(session));
-    const present = new Set(sessions.map(({ store }) => store.folder));
-    for (const folder of this.#shelves.keys()) if (!present.has(folder)) this.#shelves.delete(folder);
-    return sessions;
-  }
-
   async #list(session: SessionStore): Promise<SessionListing> {
-    const files: (Listed | Damage)[] = [];
-    for (const file of this.#shelfOf(session).refresh()) {
-      files.push(file);
-      await pauseIfBusy();
-    }
-    return listSession(session, files);
+    const shelf = this.#shelfOf(session);
+    for (const _ of shelf.refresh()) await pauseIfBusy();
+    return shelf.listing(session);
   }
 
   *#candidates(id: string, home: SessionStore): Generator<Shelf> {
@@ -178,7 +197,7 @@ export class Catalog {
   }
 
   #shelfOf(session: SessionStore): Shelf {
-    const shelf = this.#shelves.get(session.folder) ?? new Shelf(session, this.linksOf, this.costOf);
+    const shelf = this.#shelves.get(session.folder) ?? new Shelf(session, this.linksOf, this.describe);
     this.#shelves.set(session.folder, shelf);
     return shelf;
   }

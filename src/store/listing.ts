@@ -6,10 +6,10 @@ import { routeLabel } from "../core/exchange.js";
 import type { Recording, Summary } from "../core/recording.js";
 import { inSessionOrder } from "./entries.js";
 import { type Damage, isDamage, orDamage } from "./format.js";
-import { MANIFEST_FILE } from "./names.js";
+import { MANIFEST_FILE, withoutSlug } from "./names.js";
 import type { SessionStore } from "./store.js";
 
-/** The little that is kept in memory of each recording. */
+/** The little that is kept of each recording. It is plain JSON. */
 export interface Listed extends Summary, Pick<Links, "began" | "read"> {
   file: string;
   kind: Recording["kind"];
@@ -19,7 +19,13 @@ export interface Listed extends Summary, Pick<Links, "began" | "read"> {
   label: string;
   failed: boolean;
   costUsd?: number;
+  /** To show in the place of the file's own, which may hold a secret. */
+  slug?: string;
 }
+
+export const nameToShow = ({ file, slug }: Listed): string => (slug ? slug + withoutSlug(file) : file);
+
+const withNameToShow = (one: Listed): Listed => (one.slug ? { ...one, file: nameToShow(one) } : one);
 
 export function listed(file: string, recording: Recording, { began, read }: Links): Listed {
   const { kind, recordedAt, durationMs, summary } = recording;
@@ -66,9 +72,13 @@ export interface SessionListing {
 }
 
 /** Every read of a response repeats its usage, which was paid once. */
-function paidFor(files: Listed[]): Listed[] {
+function withUsageOnce(files: Listed[]): Listed[] {
   const uncounted = new Set(files.map(({ began }) => began));
-  return files.filter(({ tokens, read }) => tokens && (read === undefined || uncounted.delete(read)));
+  return files.map((one) =>
+    !one.tokens || one.read === undefined || uncounted.delete(one.read)
+      ? one
+      : { ...one, tokens: undefined, costUsd: undefined },
+  );
 }
 
 export function listSession(store: SessionStore, files: (Listed | Damage)[]): SessionListing {
@@ -77,18 +87,19 @@ export function listSession(store: SessionStore, files: (Listed | Damage)[]): Se
   const damaged = [...files, read ?? {}].filter(isDamage);
   const sound = files.filter((file): file is Listed => !isDamage(file));
   const marked = new Set(manifest?.obsolete);
-  const obsolete = sound.filter(({ file }) => marked.has(file));
-  const current = inSessionOrder(
+  const obsolete = sound.filter(({ file }) => marked.has(file)).map(withNameToShow);
+  const ordered = inSessionOrder(
     sound.filter(({ file }) => !marked.has(file)),
     manifest,
     ({ recordedAt }) => recordedAt,
   );
+  const current = withUsageOnce(ordered).map(withNameToShow);
   const latest = current.reduce(
     (latest, { recordedAt }) => Math.max(latest, Date.parse(recordedAt)),
     -Infinity,
   );
   const calls = current.filter(({ kind }) => kind === "http").length;
-  const paid = paidFor(current);
+  const paid = current.filter(({ tokens }) => tokens);
   const row = {
     name: store.name,
     calls,

@@ -48,5 +48,9 @@ export const mayBeRecording = (file: string): boolean =>
 
 export const takeOf = (file: string): number => parseFileName(file)?.take ?? 1;
 
+/** What no two files of a session share, whatever their slugs: the key, the take and the extension. */
+export const withoutSlug = (file: string): string =>
+  file.slice(slugOf(parseFileName(file)?.stem ?? ".").length);
+
 /** The readable half of a stem, which comes from the question or the tool. */
 export const slugOf = (stem: string): string => stem.slice(0, stem.lastIndexOf("."));

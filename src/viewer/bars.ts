@@ -1,51 +1,79 @@
+import { groupBy } from "../core/collections.js";
 import { routeLabel } from "../core/exchange.js";
+import { excerpt } from "../core/printable.js";
 import type { Entry } from "../core/recording.js";
-import type { Conversation, Session } from "../core/turn.js";
-import type { Bar } from "./wire.js";
+import type { Conversation, Session, ToolCall, Turn } from "../core/turn.js";
+import { fetchesOfTurns } from "./exchange-blocks.js";
+import type { Bar, BarsPage } from "./wire.js";
 
 // A longer pause is more likely the gap between two recording runs than a tool at work.
 const MAX_WAIT_MS = 5 * 60_000;
 const MAX_IDLE_MS = 2000;
 
-function entryBar({ file, recording }: Entry, isTurn: boolean): Bar {
-  const { durationMs, summary } = recording;
-  const timing = { file, startMs: Date.parse(recording.recordedAt), durationMs: Math.max(0, durationMs) };
+const byStart = (a: Bar, b: Bar): number => a.startMs - b.startMs;
+
+/** A turn lasts until its last poll, where it has any. */
+function entryBar({ file, recording }: Entry, turn: Turn | undefined): Bar {
+  const { summary } = recording;
+  const durationMs = Math.max(0, turn?.durationMs ?? recording.durationMs);
+  const timing = { file, startMs: Date.parse(recording.recordedAt), durationMs };
   if (recording.kind === "tool")
     return { ...timing, kind: "tool", label: recording.toolName, detail: summary.answered };
-  const route = routeLabel(recording.request);
+  const answer = turn?.output.flatMap((item) => (item.kind === "message" ? item.text : [])).join(" ");
+  const called = turn?.output.flatMap((item) => (item.kind === "call" ? item.name : [])) ?? [];
   return {
     ...timing,
-    kind: isTurn ? "model" : "other",
-    label: (isTurn && summary.model) || route,
-    detail: summary.called ? `calls ${summary.called.join(", ")}` : summary.answered,
+    kind: turn ? "model" : "other",
+    label: turn?.model ?? routeLabel(recording.request),
+    detail: called.length > 0 ? `calls ${called.join(", ")}` : excerpt(answer ?? "", 160) || summary.answered,
     firstEventMs: recording.response.times?.[0],
   };
 }
 
-/** A tool that is not wrapped leaves no timing but the pause between its call and its result. */
-function waitBars({ turns, toolCalls, branch }: Conversation): Bar[] {
-  const namesByTurn = new Map<number, Set<string>>();
-  for (const { name, call, result, execution } of toolCalls) {
-    const turn = result?.turn;
-    if (execution || call.origin !== "output" || !turn || turn < (branch?.turns ?? 0)) continue;
-    namesByTurn.set(turn, (namesByTurn.get(turn) ?? new Set<string>()).add(name));
+/** The longest stretch from `startMs` to `endMs` that no tool's execution fills. */
+function longestGap(startMs: number, endMs: number, calls: ToolCall[]): Pick<Bar, "startMs" | "durationMs"> {
+  const busy = calls.flatMap(({ execution }) => (execution ? entryBar(execution, undefined) : []));
+  let longest = { startMs, durationMs: 0 };
+  let freeFrom = startMs;
+  for (const next of [...busy.sort(byStart), { startMs: endMs, durationMs: 0 }]) {
+    const durationMs = Math.min(next.startMs, endMs) - freeFrom;
+    if (durationMs > longest.durationMs) longest = { startMs: freeFrom, durationMs };
+    freeFrom = Math.max(freeFrom, next.startMs + next.durationMs);
   }
-  return [...namesByTurn].flatMap(([turn, names]) => {
+  return longest;
+}
+
+/** A tool that is not wrapped leaves no timing but what wrapped ones leave of the pause between two turns. */
+function waitBars({ turns, toolCalls, branch }: Conversation): Bar[] {
+  const made = toolCalls.filter(({ call }) => call.origin === "output");
+  return [...groupBy(made, ({ result }) => result?.turn ?? 0)].flatMap(([turn, calls]) => {
+    const names = new Set(calls.flatMap(({ name, execution }) => (execution ? [] : name)));
     const [asking, answered] = [turns[turn - 1], turns[turn]];
     const startMs = Date.parse(asking?.startedAt ?? "") + (asking?.durationMs ?? 0);
-    const durationMs = Date.parse(answered?.startedAt ?? "") - startMs;
-    if (!(durationMs >= 0 && durationMs <= MAX_WAIT_MS)) return [];
-    return { kind: "wait", label: [...names].join(", "), file: answered?.entry?.file, startMs, durationMs };
+    const endMs = Date.parse(answered?.startedAt ?? "");
+    const isPause = endMs >= startMs && endMs - startMs <= MAX_WAIT_MS;
+    if (!isPause || names.size === 0 || turn < (branch?.turns ?? 0)) return [];
+    const label = [...names].join(", ");
+    return { kind: "wait", label, file: answered?.entry?.file, ...longestGap(startMs, endMs, calls) };
   });
 }
 
 /** Every exchange by its start, on a clock that begins at 0 and stops while nothing happens. */
-export function barsOf({ entries, conversations }: Session): Bar[] {
-  const turnFiles = new Set(conversations.flatMap(({ turns }) => turns.map(({ entry }) => entry?.file)));
+export function barsOf(session: Session): Bar[] {
+  const { entries, conversations } = session;
+  const turnOf = new Map(
+    conversations.flatMap(({ turns }) =>
+      turns.flatMap((turn) => (turn.choice ? [] : [[turn.entry?.file, turn] as const])),
+    ),
+  );
+  const fetchesTurn = fetchesOfTurns(session);
   const bars = [
-    ...entries.map((entry) => entryBar(entry, turnFiles.has(entry.file))),
+    ...entries.flatMap((entry) => {
+      const turn = turnOf.get(entry.file);
+      return !turn && fetchesTurn(entry) ? [] : entryBar(entry, turn);
+    }),
     ...conversations.flatMap(waitBars),
-  ].sort((a, b) => a.startMs - b.startMs);
+  ].sort(byStart);
   let origin = bars[0]?.startMs ?? 0;
   let busyUntil = origin;
   return bars.map((bar) => {
@@ -55,4 +83,27 @@ export function barsOf({ entries, conversations }: Session): Bar[] {
     busyUntil = Math.max(busyUntil, bar.startMs + bar.durationMs);
     return { ...bar, startMs: bar.startMs - origin, skippedMs };
   });
+}
+
+/** For how long at least one of the bars ran. They are in order of their start. */
+function clockTime(bars: Bar[]): number {
+  let total = 0;
+  let countedUntil = 0;
+  for (const { startMs, durationMs } of bars) {
+    total += Math.max(0, startMs + durationMs - Math.max(startMs, countedUntil));
+    countedUntil = Math.max(countedUntil, startMs + durationMs);
+  }
+  return total;
+}
+
+export function totalsOf(bars: Bar[]): BarsPage["totalMs"] {
+  const totals = { model: 0, tool: 0, other: 0, wait: 0 };
+  const kinds: string[] = [];
+  let counted = 0;
+  for (const kind of Object.keys(totals) as Bar["kind"][]) {
+    kinds.push(kind);
+    totals[kind] = clockTime(bars.filter((bar) => kinds.includes(bar.kind))) - counted;
+    counted += totals[kind];
+  }
+  return totals;
 }

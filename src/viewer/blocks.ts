@@ -1,11 +1,10 @@
-import { routeLabel } from "../core/exchange.js";
-import type { Entry } from "../core/recording.js";
 import type { Conversation, Item, Session, ToolCall, Turn } from "../core/turn.js";
-import { offeredName } from "../dialects/items/facts.js";
+import { offeredName, summaryBeside } from "../dialects/items/facts.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
+import { exchangeBlocks } from "./exchange-blocks.js";
 import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";
-import type { Block } from "./wire.js";
+import type { Block, Content } from "./wire.js";
 
 /** A turn's instructions and tools, where they differ from those of the turn before. */
 function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
@@ -48,14 +47,19 @@ function toolBlock(toolCall: ToolCall): Block {
   };
 }
 
-function itemBlock(item: Item): Block {
+const unresolvedBlock = (kind: string, id: string | undefined, isWhole: boolean): Block => ({
+  kind: "note",
+  text: `Unresolved: ${kind} ${id} ${isWhole ? "was never captured" : "is not among these recordings"}`,
+});
+
+function itemBlock(item: Item, isWhole: boolean): Block {
   switch (item.kind) {
     case "message":
-      return { kind: "message", role: item.role, content: item.parts.map(contentOf) };
+      return { kind: "message", role: item.role, content: item.parts.flatMap(contentOf) };
     case "reasoning":
-      return { kind: "reasoning", text: item.text, encrypted: item.encrypted };
+      return { kind: "reasoning", text: item.text, summary: summaryBeside(item), encrypted: item.encrypted };
     case "reference":
-      return { kind: "note", text: `Unresolved: item ${item.id} was never captured` };
+      return unresolvedBlock("item", item.id, isWhole);
     case "result":
       return { kind: "note", text: `Result of ${item.callId}`, detail: valueContent(item.output).text };
     case "compaction":
@@ -65,13 +69,10 @@ function itemBlock(item: Item): Block {
   }
 }
 
-function* conversationBlocks({
-  items,
-  turns,
-  toolCalls,
-  unresolved,
-  branch,
-}: Conversation): Generator<Block> {
+function* conversationBlocks(
+  { items, turns, toolCalls, unresolved, branch }: Conversation,
+  isWhole: boolean,
+): Generator<Block> {
   const own = items.slice(branch?.items);
   const calls = new Map<Item, ToolCall>(toolCalls.map((toolCall) => [toolCall.call, toolCall]));
   const ownSet = new Set(own);
@@ -81,13 +82,13 @@ function* conversationBlocks({
   const blocksOfTurn: Block[][] = [...turns, undefined].map(() => []);
   for (const { kind, id, turn = 0 } of unresolved) {
     if (kind === "response" || kind === "conversation")
-      blocksOfTurn[turn]?.push({ kind: "note", text: `Unresolved: ${kind} ${id} was never captured` });
+      blocksOfTurn[turn]?.push(unresolvedBlock(kind, id, isWhole));
   }
   for (const item of own) {
     const toolCall = calls.get(item);
     if (shownWithCall.has(item)) continue;
     const index = Math.max(item.turn ?? turns.length, branch?.turns ?? 0);
-    blocksOfTurn[index]?.push(toolCall ? toolBlock(toolCall) : itemBlock(item));
+    blocksOfTurn[index]?.push(toolCall ? toolBlock(toolCall) : itemBlock(item, isWhole));
   }
   for (let index = branch?.turns ?? 0; index <= turns.length; index++) {
     const turn = turns[index];
@@ -110,19 +111,14 @@ function headingOf({ turns, branch }: Conversation, number: number, numbers: Map
   return { kind: "heading", number, text: `Conversation ${number}`, facts };
 }
 
-function exchangeBlock({ file, recording }: Entry): Block {
-  const { asked, answered } = recording.summary;
-  const label = recording.kind === "tool" ? `tool ${recording.toolName}` : routeLabel(recording.request);
-  return { kind: "exchange", file, label, asked: asked === label ? undefined : asked, answered };
-}
-
 /** A session from top to bottom. What a branch shares with an earlier conversation is not repeated. */
-export function* blocksOf({ conversations, entries }: Session): Generator<Block> {
+export function* blocksOf(session: Session, isWhole = true): Generator<Block> {
+  const { conversations, entries } = session;
   const numbers = new Map(conversations.map(({ id }, index) => [id, index + 1]));
   const shownFiles = new Set<string | undefined>();
   for (const [index, conversation] of conversations.entries()) {
     yield headingOf(conversation, index + 1, numbers);
-    for (const block of conversationBlocks(conversation)) {
+    for (const block of conversationBlocks(conversation, isWhole)) {
       shownFiles.add(block.file);
       yield block;
     }
@@ -130,5 +126,37 @@ export function* blocksOf({ conversations, entries }: Session): Generator<Block>
   const others = entries.filter(({ file }) => !shownFiles.has(file));
   if (others.length > 0)
     yield { kind: "heading", text: "Other exchanges", facts: [formatCount(others.length)] };
-  yield* others.map(exchangeBlock);
+  yield* exchangeBlocks(session, others);
+}
+
+export function contentIn(block: Block): Content[] {
+  if (block.kind === "message") return block.content;
+  if (block.kind === "exchange") return [...block.asked, ...block.answered];
+  return block.kind === "tool" ? [block.input, ...block.output] : [];
+}
+
+/** The recorded text that a block shows, which is what a search looks through. */
+export function textsIn(block: Block): string[] {
+  const own = (): (string | undefined)[] => {
+    switch (block.kind) {
+      case "instructions":
+        return [block.text];
+      case "tools":
+        return block.names;
+      case "reasoning":
+        return [block.summary, block.text];
+      case "note":
+        return [block.text, block.detail];
+      case "tool":
+        return [block.name];
+      case "exchange":
+        return [block.label, block.problem];
+      case "turn":
+        return [block.problem];
+      default:
+        return [];
+    }
+  };
+  const contents = contentIn(block).map(({ type, text }) => type !== "image" && text);
+  return [...own(), ...contents].flatMap((text) => text || []);
 }

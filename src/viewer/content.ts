@@ -1,9 +1,10 @@
-import { isObject, type Json, parseJson } from "../core/json.js";
+import { hash } from "node:crypto";
+import type { Json } from "../core/json.js";
 import { excerpt } from "../core/printable.js";
 import type { Part, ToolCall } from "../core/turn.js";
-import { generatedImage } from "../dialects/items/facts.js";
+import { citedSource, generatedImage } from "../dialects/items/facts.js";
 import { formatBytes } from "./format.js";
-import { shownJson } from "./shown-json.js";
+import { shownJson, shownText } from "./shown-json.js";
 import type { Content } from "./wire.js";
 
 // Not SVG, which can hold scripts.
@@ -21,10 +22,16 @@ function image(url: string): Content {
   if (!prefix || !mediaType)
     return attachment(url.startsWith("data:") ? "Image, not shown" : "Image, not fetched", excerpt(url, 300));
   const data = url.slice(prefix.length);
-  return { type: "image", text: `Image: ${mediaType}, ${sizeOf(data)}`, mediaType, data };
+  return {
+    type: "image",
+    text: `Image: ${mediaType}, ${sizeOf(data)}`,
+    mediaType,
+    digest: hash("sha256", data),
+    data,
+  };
 }
 
-export function contentOf(part: Part): Content {
+function partContent(part: Part): Content {
   switch (part.type) {
     case "text":
     case "refusal":
@@ -46,25 +53,32 @@ export function contentOf(part: Part): Content {
   }
 }
 
+/** A part, and the sources that it cites. */
+export function contentOf(part: Part): Content[] {
+  const cited = (part.type === "text" && part.annotations) || [];
+  const sources = new Set(cited.map((annotation) => citedSource(annotation).join(", ")).filter(Boolean));
+  return [partContent(part), ...[...sources].map((source) => attachment("Cites", source))];
+}
+
 const ONE_LINE = 72;
-// Parsing would round such a number, or run out of stack when printing.
-const UNSAFE_TO_REPRINT = /\d{16}|(?:[[{][^\]}[{]*){200}/;
+
+const jsonContent = (text: string): Content => ({
+  type: "json",
+  text: text.length <= ONE_LINE ? text.replace(/\n */g, " ") : text,
+});
 
 /** A tool's arguments or result: JSON laid out for reading, and any other text as it is. */
 export function valueContent(value: Json): Content {
-  if (typeof value !== "string") {
-    const text = shownJson(value);
-    return { type: "json", text: text.length <= ONE_LINE ? text.replace(/\n */g, " ") : text };
-  }
-  const parsed = UNSAFE_TO_REPRINT.test(value) ? undefined : parseJson(value);
-  return isObject(parsed) || Array.isArray(parsed) ? valueContent(parsed) : { type: "text", text: value };
+  if (typeof value !== "string") return jsonContent(shownJson(value));
+  const json = /^\s*[[{]/.test(value) && shownText(value);
+  return json ? jsonContent(json) : { type: "text", text: value };
 }
 
 export function toolOutput({ call, result, output, error }: ToolCall): Content[] {
   const generated = generatedImage(call);
   if (generated) return [image(generated)];
   if (result?.parts.some(({ type }) => type === "image" || type === "file"))
-    return result.parts.map(contentOf);
+    return result.parts.flatMap(contentOf);
   const shown = output === undefined ? [] : [valueContent(output)];
   return error && !shown[0]?.text.includes(error.message)
     ? [{ type: "text", text: error.message }, ...shown]

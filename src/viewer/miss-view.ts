@@ -40,7 +40,7 @@ function shared(text: string): Piece {
 
 function markValues(recorded: Json | undefined, received: Json | undefined): SideBySide {
   if (typeof recorded === "string" && typeof received === "string")
-    return markWords(String(withoutBlobs(recorded)), String(withoutBlobs(received)));
+    return markWords(withoutBlobs(recorded), withoutBlobs(received));
   const whole = (value: Json | undefined): Piece[] =>
     value === undefined ? [] : [{ text: shownJson(value), changed: true }];
   return { recorded: whole(recorded), received: whole(received) };

@@ -9,9 +9,10 @@ import { dialectOf, linksOf } from "../dialects/index.js";
 import { listed } from "../store/listing.js";
 import { parseFileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
+import { writtenOutput } from "./exchange-blocks.js";
 import { formatBytes } from "./format.js";
 import { pageOf } from "./paging.js";
-import { shownJson } from "./shown-json.js";
+import { numbersIn, shownJson, shownText } from "./shown-json.js";
 import type { EventRow, Page, RawView } from "./wire.js";
 
 export function recordingIn(session: SessionStore, file: string): Recording {
@@ -24,8 +25,9 @@ export function recordingIn(session: SessionStore, file: string): Recording {
 function shownReply({ request, response }: Exchange): string {
   const text = response.body.join("");
   if (response.encoding) return `(${formatBytes(Buffer.byteLength(text, "base64"))} of binary data)`;
-  const value = isEventStream(response) ? dialectOf(request).fold(response) : parseJson(text);
-  return value === undefined ? text : shownJson(value);
+  if (!isEventStream(response)) return shownText(text) ?? text;
+  const folded = dialectOf(request).fold(response);
+  return folded ? shownJson(folded, response.body.map(frameData).flatMap(numbersIn)) : text;
 }
 
 export function rawView(session: SessionStore, file: string): RawView {
@@ -37,7 +39,8 @@ export function rawView(session: SessionStore, file: string): RawView {
   };
   if (recording.kind === "tool") {
     const { input, output, error } = recording;
-    return { ...common, request: shownJson(input), reply: shownJson(error ?? output) };
+    const reply = error ? shownJson(error) : (shownText(writtenOutput(recording) ?? "") ?? shownJson(output));
+    return { ...common, request: shownJson(input), reply };
   }
   const { request, response } = recording;
   return {
@@ -45,7 +48,7 @@ export function rawView(session: SessionStore, file: string): RawView {
     label: `${common.label}${request.query ? `?${request.query}` : ""}`,
     status: response.status,
     headers: response.headers,
-    request: shownJson(request.body),
+    request: shownJson(request.body, request.exactIntegers),
     reply: shownReply(recording),
     events: isEventStream(response) ? response.body.length : undefined,
   };
@@ -53,8 +56,7 @@ export function rawView(session: SessionStore, file: string): RawView {
 
 function eventRow(frame: string, index: number, atMs: number | undefined, dialect: Dialect): EventRow {
   const data = frameData(frame);
-  const value = parseJson(data);
-  const event = asObject(value) ?? {};
+  const event = asObject(parseJson(data)) ?? {};
   const [delta] = dialect.textDeltas(event).flatMap(({ holder, field }) => asString(holder[field]) ?? []);
   const { type, gist } = dialect.describeEvent(event);
   return {
@@ -63,7 +65,7 @@ function eventRow(frame: string, index: number, atMs: number | undefined, dialec
     type: /^event: ?(.*)/m.exec(frame)?.[1] ?? type ?? "data",
     preview:
       delta === undefined ? excerpt(gist ?? (data || frame), 120) : JSON.stringify(delta.slice(0, 120)),
-    data: value === undefined ? frame : shownJson(value),
+    data: shownText(data) ?? frame,
   };
 }
 

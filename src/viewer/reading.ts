@@ -4,18 +4,26 @@ import type { Entry } from "../core/recording.js";
 import type { Session } from "../core/turn.js";
 import type { Listed, SessionListing } from "../store/listing.js";
 import { sessionOf } from "../transcript/session.js";
-import { barsOf } from "./bars.js";
 import { blocksOf } from "./blocks.js";
-import type { Bar, Block } from "./wire.js";
+import { type Block, VOLUME_SIZE } from "./wire.js";
 
-/** A session read in full, without its damaged files. */
-export interface Reading {
-  session: Session;
-  blocks: Block[];
-  bars: Bar[];
+/** As much of a session as is held in memory at once. Nearly every session is one volume. */
+export interface Volume extends Pick<SessionListing, "store" | "current" | "obsolete"> {
+  /** The position of its first recording in the session. */
+  from: number;
+  /** How many the session has. */
+  of: number;
 }
 
-export async function readSound({ store, current, obsolete }: SessionListing): Promise<Session> {
+/** The volume that holds the recording at `position`, or else the last. */
+export function volumeAt({ store, current, obsolete }: SessionListing, position: number): Volume {
+  const within = Math.max(0, Math.min(position, current.length - 1));
+  const from = within - (within % VOLUME_SIZE);
+  return { store, obsolete, current: current.slice(from, from + VOLUME_SIZE), from, of: current.length };
+}
+
+/** Damaged files are left out. */
+export async function readSound({ store, current, obsolete }: SessionListing | Volume): Promise<Session> {
   const entries: Entry[] = [];
   for (const { file } of current) {
     const recording = store.readIfSound(file);
@@ -29,22 +37,31 @@ export async function readSound({ store, current, obsolete }: SessionListing): P
   );
 }
 
-/** The last few sessions that were opened, so that turning a page reads nothing. */
-export class Readings {
-  readonly #kept = new LRUCache<string, { of: Listed[]; reading: Promise<Reading> }>({ max: 3 });
+export interface Reading {
+  session: Session;
+  blocks: Block[];
+}
 
-  of(digest: SessionListing): Promise<Reading> {
-    const { store, current } = digest;
-    const kept = this.#kept.get(store.folder);
-    // A digest is replaced when its file changes.
-    if (kept?.of.length === current.length && kept.of.every((known, index) => known === current[index]))
-      return kept.reading;
-    const reading = readSound(digest).then((session) => ({
-      session,
-      blocks: [...blocksOf(session)],
-      bars: barsOf(session),
-    }));
-    this.#kept.set(store.folder, { of: current, reading });
-    return reading;
-  }
+export async function readVolume(volume: Volume): Promise<Reading> {
+  const session = await readSound(volume);
+  return { session, blocks: [...blocksOf(session, volume.current.length === volume.of)] };
+}
+
+type Kept<T> = { files: Listed[]; value: T };
+type Cache<T> = { get(first: Listed): Kept<T> | undefined; set(first: Listed, kept: Kept<T>): unknown };
+
+/** Works something out once for each volume, and again when one of its files has changed. */
+export function perVolume<T>(work: (volume: Volume) => T, most?: number): (volume: Volume) => T {
+  const known: Cache<T> = most ? new LRUCache<Listed, Kept<T>>({ max: most }) : new WeakMap();
+  return (volume) => {
+    const { current: files } = volume;
+    if (!files[0]) return work(volume);
+    const kept = known.get(files[0]);
+    // The catalog lists a file anew when it changes.
+    if (kept?.files.length === files.length && kept.files.every((file, index) => file === files[index]))
+      return kept.value;
+    const value = work(volume);
+    known.set(files[0], { files, value });
+    return value;
+  };
 }

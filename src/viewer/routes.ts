@@ -1,25 +1,27 @@
+import { randomUUID } from "node:crypto";
 import { Hono } from "hono";
+import type { ServedProvider } from "../config/upstreams.js";
 import { addCosts } from "../core/dollars.js";
 import { errorBody, kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Prices } from "../core/prices.js";
-import { openRedacted } from "../dialects/index.js";
 import { RESULTS_DIR } from "../evals/results.js";
 import type { Engine } from "../pipeline/engine.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { SessionListing } from "../store/listing.js";
+import { openRedacted } from "../transcript/open-redacted.js";
 import { ASSETS, assetResponse, PAGE_HEADERS } from "./assets.js";
-import { missView } from "./miss-view.js";
+import { FolderWatch } from "./folder-watch.js";
 import { numberIn, pageOf } from "./paging.js";
 import { resultsRoutes } from "./results-routes.js";
 import { Search } from "./search.js";
 import { sessionRoutes } from "./session-routes.js";
-import { watchTraffic } from "./traffic.js";
-import type { Overview } from "./wire.js";
+import { TrafficView } from "./traffic.js";
+import type { Overview, Pulse } from "./wire.js";
 
 const NEWEST = 8;
 const SHOWN_DAMAGED = 10;
 
-function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir" | "live"> {
+function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir"> {
   const rows = sessions.map(({ row }) => row);
   const sum = (field: "calls" | "tools" | "tokens"): number => rows.reduce((sum, row) => sum + row[field], 0);
   const newest = rows.toSorted((a, b) => ((a.recordedAt ?? "") < (b.recordedAt ?? "") ? 1 : -1));
@@ -43,14 +45,16 @@ function overviewOf(sessions: SessionListing[]): Omit<Overview, "dir" | "live"> 
  * The data is under `/_respool/viewer/`, because the guard lets other sites link to anything under `ui`.
  */
 export function viewerRoutes(
-  { dir, prices }: { dir: string; prices?: Prices },
+  { dir, prices, providers }: { dir: string; prices?: Prices; providers?: ServedProvider[] },
   secrets: Secrets,
   engine?: Engine,
   resultsDir = RESULTS_DIR,
 ): Hono {
   const catalog = openRedacted(dir, secrets, prices);
   const search = new Search();
-  const traffic = engine && watchTraffic(engine);
+  const traffic = engine && new TrafficView(engine, catalog, providers);
+  const folder = new FolderWatch(catalog);
+  const server = randomUUID();
   const app = new Hono().basePath("/_respool");
 
   app.use(async (context, next) => {
@@ -62,33 +66,24 @@ export function viewerRoutes(
   app.get("/ui/", (context) => context.redirect("../ui"));
   for (const asset of ASSETS) app.get(`/ui/${asset}`, () => assetResponse(asset));
 
+  app.get("/viewer/pulse", (context) => {
+    // A page that outlived a proxy counted that one's calls.
+    const known = context.req.query("server") === server ? numberIn(context, "after") : 0;
+    return context.json<Pulse>({ server, revision: folder.revision(), traffic: traffic?.after(known ?? 0) });
+  });
   app.get("/viewer/overview", async (context) => {
-    const sessions = await catalog.scan(context.req.query("revision"));
-    return context.json<Overview>({
-      dir: catalog.store.root,
-      live: traffic !== undefined,
-      ...overviewOf(sessions),
-    });
+    const sessions = await folder.sessions(context.req.query("revision"));
+    return context.json<Overview>({ dir: catalog.store.root, ...overviewOf(sessions) });
   });
   app.get("/viewer/sessions", async (context) => {
-    const sessions = await catalog.scan(context.req.query("revision"));
+    const sessions = await folder.sessions(context.req.query("revision"));
     const found = await search.sessions(sessions, context.req.query("q") ?? "");
     return context.json(pageOf(found, 0, numberIn(context, "limit") || undefined));
   });
   app.route("/viewer", sessionRoutes(catalog, secrets, prices));
   app.route("/viewer", resultsRoutes(resultsDir, secrets));
 
-  if (traffic)
-    app.get("/viewer/traffic", (context) => context.json(traffic.after(numberIn(context, "after") ?? 0)));
-  app.get("/viewer/miss", (context) => {
-    const problem = traffic?.problem(numberIn(context, "id") ?? 0);
-    if (problem) return context.json(missView(problem));
-    throw new RespoolError(
-      "unknown_miss",
-      "This miss is gone: a proxy keeps its last 100, until it stops.",
-      404,
-    );
-  });
+  if (traffic) app.get("/viewer/miss", (context) => context.json(traffic.miss(numberIn(context, "id") ?? 0)));
 
   app.notFound(({ req }) => {
     const proxy = traffic ? "" : " It answers no API calls: for those, run `respool serve`.";

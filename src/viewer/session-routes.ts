@@ -8,10 +8,13 @@ import type { Catalog } from "../store/catalog.js";
 import { existingSession } from "../store/find-session.js";
 import { serializeRecording } from "../store/format.js";
 import type { SessionListing } from "../store/listing.js";
-import { DEFAULT_SESSION } from "../store/names.js";
+import { DEFAULT_SESSION, withoutSlug } from "../store/names.js";
+import { barsOf, totalsOf } from "./bars.js";
+import { contentIn, textsIn } from "./blocks.js";
 import { numberIn, pageOf } from "./paging.js";
 import { eventsView, rawView, recordingIn } from "./raw-view.js";
-import { type Reading, Readings } from "./reading.js";
+import { perVolume, type Reading, readSound, readVolume, volumeAt } from "./reading.js";
+import { termsOf } from "./terms.js";
 import {
   type BarsPage,
   type Block,
@@ -21,25 +24,32 @@ import {
   type RawView,
   type RecordingRow,
   type SessionView,
+  type VolumePlace,
 } from "./wire.js";
 
 const SHOWN_DAMAGED = 10;
+const KEPT_VOLUMES = 3;
 
-const contentIn = (block: Block | undefined): Content[] =>
-  block?.kind === "message" ? block.content : block?.kind === "tool" ? block.output : [];
+/** An image is fetched on its own. */
+const withoutImageData = (block: Block): Block => {
+  const lighter = (content: Content[]): Content[] => content.map((part) => ({ ...part, data: undefined }));
+  if (block.kind === "message") return { ...block, content: lighter(block.content) };
+  return block.kind === "tool" ? { ...block, output: lighter(block.output) } : block;
+};
 
-function withoutImageData(block: Block): Block {
-  const content = contentIn(block).map((part) => ({ ...part, data: undefined }));
-  if (block.kind === "message") return { ...block, content };
-  return block.kind === "tool" ? { ...block, output: content } : block;
+/** The block that the address points at: a conversation's heading, or what a search found in a file. */
+function targetIn(blocks: Block[], context: Context): number | undefined {
+  const [file, number] = [context.req.query("file"), numberIn(context, "conversation")];
+  const terms = termsOf(context.req.query("q"));
+  const isWanted = (block: Block): boolean =>
+    number ? block.kind === "heading" && block.number === number : file !== undefined && block.file === file;
+  const isFound = (block: Block): boolean =>
+    isWanted(block) && textsIn(block).some((text) => terms.some((term) => term.test(text)));
+  return [isFound, isWanted].map((fits) => blocks.findIndex(fits)).find((index) => index !== -1);
 }
 
-function blocksPage({ blocks, session }: Reading, context: Context): BlocksPage {
-  const [file, number] = [context.req.query("file"), numberIn(context, "conversation")];
-  const index = blocks.findIndex((block) =>
-    number ? block.kind === "heading" && block.number === number : file && block.file === file,
-  );
-  const target = index === -1 ? undefined : index;
+function blocksPage({ blocks, session }: Reading, context: Context): Omit<BlocksPage, keyof VolumePlace> {
+  const target = targetIn(blocks, context);
   const page = pageOf(
     blocks,
     target === undefined ? numberIn(context, "offset") : target - (target % PAGE_SIZE),
@@ -59,10 +69,18 @@ const recordingRows = ({ current, obsolete }: SessionListing): RecordingRow[] =>
 
 /** Each takes `?session=`, since a name may hold any character. */
 export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Prices): Hono {
-  const readings = new Readings();
-  const digestOf = ({ req }: Context): Promise<SessionListing> =>
+  // So that turning a page reads nothing.
+  const readingOf = perVolume(readVolume, KEPT_VOLUMES);
+  const listingOf = ({ req }: Context): Promise<SessionListing> =>
     catalog.session(req.query("session") ?? DEFAULT_SESSION);
-  const readingOf = async (context: Context): Promise<Reading> => readings.of(await digestOf(context));
+  /** The volume that holds `file`, or else the one at `from`. */
+  const readAt = async (context: Context): Promise<Reading & VolumePlace> => {
+    const listing = await listingOf(context);
+    const wanted = context.req.query("file");
+    const position = listing.current.findIndex(({ file }) => file === wanted);
+    const volume = volumeAt(listing, position === -1 ? (numberIn(context, "from") ?? 0) : position);
+    return { ...(await readingOf(volume)), from: volume.from, of: volume.of };
+  };
   const fileOf = ({ req }: Context) =>
     [
       existingSession(catalog.store, req.query("session") ?? DEFAULT_SESSION),
@@ -71,17 +89,21 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
   const app = new Hono();
 
   app.get("/session", async (context) => {
-    const { row, store, damaged } = await digestOf(context);
+    const { row, store, damaged } = await listingOf(context);
     return context.json<SessionView>({
       ...row,
       folder: store.shown(),
       problems: pageOf(damaged, 0, SHOWN_DAMAGED),
     });
   });
-  app.get("/steps", async (context) => context.json(blocksPage(await readingOf(context), context)));
+  app.get("/steps", async (context) => {
+    const { from, of, ...reading } = await readAt(context);
+    return context.json<BlocksPage>({ ...blocksPage(reading, context), from, of });
+  });
   app.get("/image", async (context) => {
-    const { blocks } = await readingOf(context);
-    const part = contentIn(blocks[numberIn(context, "step") ?? 0])[numberIn(context, "part") ?? 0];
+    const digest = context.req.query("digest");
+    const { blocks } = await readAt(context);
+    const part = blocks.flatMap(contentIn).find((part) => part.type === "image" && part.digest === digest);
     if (part?.type !== "image")
       throw new RespoolError("unknown_image", "No image is there. Reload the page.", 404);
     return new Response(Buffer.from(part.data ?? "", "base64"), {
@@ -89,17 +111,17 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
     });
   });
   app.get("/timeline", async (context) => {
-    const { bars } = await readingOf(context);
-    const totalMs = { model: 0, tool: 0, wait: 0, other: 0 };
-    for (const { kind, durationMs } of bars) totalMs[kind] += durationMs;
-    return context.json<BarsPage>({ ...pageOf(bars, numberIn(context, "offset")), totalMs });
+    const { session, from, of } = await readAt(context);
+    const bars = barsOf(session);
+    const page = pageOf(bars, numberIn(context, "offset"));
+    return context.json<BarsPage>({ ...page, totalMs: totalsOf(bars), from, of });
   });
 
   app.get("/rows", async (context) => {
-    const digest = await digestOf(context);
+    const listing = await listingOf(context);
     // Rows with a turn missing would look complete.
-    if (digest.damaged[0]) throw new RespoolError("damaged_file", digest.damaged[0].problem);
-    const rows = toEvaluationRows((await readings.of(digest)).session, { prices });
+    if (listing.damaged[0]) throw new RespoolError("damaged_file", listing.damaged[0].problem);
+    const rows = toEvaluationRows(await readSound(listing), { prices });
     if (rows.length === 0)
       throw new RespoolError("no_rows", "This session holds no conversation to make a row of.", 404);
     const headers = { "content-type": "application/jsonl", "content-disposition": "attachment" };
@@ -107,12 +129,13 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
   });
 
   app.get("/recordings", async (context) =>
-    context.json(pageOf(recordingRows(await digestOf(context)), numberIn(context, "offset"))),
+    context.json(pageOf(recordingRows(await listingOf(context)), numberIn(context, "offset"))),
   );
   app.get("/recording", async (context) => {
-    const raw = rawView(...fileOf(context));
-    const rows = recordingRows(await digestOf(context));
-    const index = rows.findIndex(({ file }) => file === raw.file);
+    const [session, asked] = fileOf(context);
+    const rows = recordingRows(await listingOf(context));
+    const index = rows.findIndex(({ file }) => withoutSlug(file) === withoutSlug(asked));
+    const raw = rawView(session, rows[index]?.file ?? asked);
     const [previous, next] = [rows[index - 1]?.file, rows[index + 1]?.file];
     return context.json<RawView>({ ...raw, obsolete: rows[index]?.obsolete, previous, next });
   });

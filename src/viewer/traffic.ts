@@ -1,55 +1,67 @@
-import { randomUUID } from "node:crypto";
+import { linkVariables } from "../config/app-environment.js";
+import type { ServedProvider } from "../config/upstreams.js";
+import { RespoolError } from "../core/errors.js";
 import type { Engine } from "../pipeline/engine.js";
-import type { Problem, TrafficEvent } from "../pipeline/journal.js";
-import type { Traffic, TrafficRow } from "./wire.js";
+import type { LoggedEvent } from "../pipeline/traffic-log.js";
+import type { Catalog } from "../store/catalog.js";
+import { missView } from "./miss-view.js";
+import type { MissView, Traffic, TrafficRow } from "./wire.js";
 
-const MAX_ROWS = 1000;
-const MAX_PROBLEMS = 100;
-
-/** A proxy's latest exchanges. Its size is bounded, and replays never push out a miss. */
-export class TrafficLog {
-  /** Tells a page that outlived a proxy that the numbering has started over. */
-  readonly #proxy = randomUUID();
-  readonly #served: TrafficRow[] = [];
-  readonly #failed: { row: TrafficRow; problem: Problem }[] = [];
-  #lastId = 0;
-
-  constructor(private readonly engine: Engine) {
-    for (const problem of engine.journal.problems)
-      this.#add({ session: problem.session, outcome: "miss", label: "", problem });
-    engine.listeners.add((event) => this.#add(event, Date.now()));
-  }
+/** A proxy's log of calls as the page shows it. Names and recorded text go through the redacting door. */
+export class TrafficView {
+  constructor(
+    private readonly engine: Engine,
+    private readonly catalog: Catalog,
+    private readonly providers: ServedProvider[] = [],
+  ) {}
 
   after(id: number): Traffic {
-    const rows = [...this.#served, ...this.#failed.map(({ row }) => row)].filter((row) => row.id > id);
+    const { settings, journal, traffic } = this.engine;
     return {
-      proxy: this.#proxy,
-      mode: this.engine.settings.mode,
-      counts: this.engine.journal.counts,
-      rows: rows.sort((a, b) => a.id - b.id),
+      mode: settings.mode,
+      paths: linkVariables({ url: "/v1", providers: this.providers }),
+      counts: journal.counts,
+      rows: traffic.after(id).map((logged) => this.#row(logged)),
     };
   }
 
-  problem(id: number): Problem | undefined {
-    return this.#failed.find(({ row }) => row.id === id)?.problem;
+  miss(id: number): MissView {
+    const { traffic, secrets } = this.engine;
+    const problem = traffic.after(id - 1).find((logged) => logged.id === id)?.event.problem;
+    if (!problem)
+      throw new RespoolError(
+        "unknown_miss",
+        "This miss is gone: a proxy keeps its last 100, until it stops.",
+        404,
+      );
+    const { session, file = "" } = this.#shown(problem.session, problem.nearest?.file);
+    const nearest = problem.nearest && {
+      file,
+      recorded: secrets.json(problem.nearest.recorded),
+      differences: problem.nearest.differences.map((difference) => ({
+        ...difference,
+        recorded: secrets.json(difference.recorded),
+      })),
+    };
+    return missView({ ...problem, session, nearest });
   }
 
-  #add({ session, outcome, label, file, problem }: TrafficEvent, at?: number): void {
-    const row: TrafficRow = { id: ++this.#lastId, at, session, outcome, label, file };
-    if (problem) {
-      row.outcome = problem.code === "miss" ? "miss" : "failed";
-      row.label ||= /^No recording matches (.*?) \(session/.exec(problem.message)?.[1] ?? problem.code;
-      row.differs = problem.nearest?.differences.slice(0, 3).map(({ path }) => path);
-      if (this.#failed.push({ row, problem }) > MAX_PROBLEMS) this.#failed.shift();
-    } else if (this.#served.push(row) > MAX_ROWS) this.#served.shift();
+  #row({ id, at, event }: LoggedEvent): TrafficRow {
+    const { outcome, label, status, notStored, fault, problem } = event;
+    return {
+      id,
+      at,
+      ...this.#shown(event.session, event.file),
+      outcome: problem && problem.code !== "miss" ? "failed" : outcome,
+      label,
+      status: status ?? (Number(fault) || undefined),
+      note: fault ? `The fault "${fault}" took the replay's place` : notStored && `Not stored: ${notStored}`,
+      differs: problem?.nearest?.differences.slice(0, 3).map(({ path }) => path),
+    };
   }
-}
 
-const logs = new WeakMap<Engine, TrafficLog>();
-
-/** The engine's log, which starts at the first call and with the misses that came before it. */
-export function watchTraffic(engine: Engine): TrafficLog {
-  const log = logs.get(engine) ?? new TrafficLog(engine);
-  logs.set(engine, log);
-  return log;
+  #shown(name: string, file: string | undefined): { session: string; file?: string } {
+    const session = this.catalog.store.session(name);
+    return { session: session.name, file: file && this.catalog.nameToShow(session, file) };
+  }
 }

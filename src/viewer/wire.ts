@@ -3,6 +3,8 @@
 import type { TotalCost } from "../core/dollars.js";
 
 export const PAGE_SIZE = 200;
+/** How many of a session's recordings are read together. */
+export const VOLUME_SIZE = 2000;
 
 export interface Page<Row> {
   total: number;
@@ -30,13 +32,11 @@ export interface SessionRow extends TotalCost {
 
 export interface SessionHit extends SessionRow {
   /** Where a search found its text: before, the match, after. */
-  match?: { file: string; around: [string, string, string] };
+  match?: { file?: string; around: [string, string, string] };
 }
 
 export interface Overview extends TotalCost {
   dir: string;
-  /** A proxy serves the page, so there is traffic to watch. */
-  live: boolean;
   sessions: number;
   calls: number;
   tools: number;
@@ -89,32 +89,47 @@ export interface EventRow {
 
 export interface TrafficRow {
   id: number;
-  /** Absent for a miss from before the log began. */
-  at?: number;
+  at: number;
   session: string;
-  outcome: "replayed" | "recorded" | "derived" | "stubbed" | "passed" | "miss" | "failed" | "faulted";
+  /** How the call was served, or `miss`, `failed` or `faulted`. */
+  outcome: string;
   label: string;
+  status?: number;
+  /** Why it has no recording. */
+  note?: string;
   file?: string;
   /** For a miss, the first paths at which the nearest recording differs. */
   differs?: string[];
 }
 
 export interface Traffic {
-  proxy: string;
   mode: string;
+  /** Each base URL by its variable, less the proxy's own address. */
+  paths: Record<string, string>;
   counts: Record<
     | "replayed"
     | "recorded"
     | "derived"
+    | "stubbed"
     | "passed"
     | "missed"
     | "failed"
+    | "faulted"
     | "tokensSaved"
     | "usdSaved"
     | "unpriced",
     number
   >;
   rows: TrafficRow[];
+}
+
+/** What the page asks for again and again. Every view is fetched anew when `server` or `revision` changes. */
+export interface Pulse {
+  /** Differs after a restart. */
+  server: string;
+  revision: number;
+  /** When a proxy serves the page. */
+  traffic?: Traffic;
 }
 
 /** A stretch of one side's text. */
@@ -146,8 +161,8 @@ export type Content =
   | { type: "text" | "refusal" | "json"; text: string }
   /** A file, a sound, or an image that is only named. */
   | { type: "attachment"; text: string }
-  /** `data` is base64. It stays on the server, which serves it as an image of its own. */
-  | { type: "image"; text: string; mediaType: string; data?: string };
+  /** `data` is base64. It stays on the server, which serves it by its `digest`. */
+  | { type: "image"; text: string; mediaType: string; digest: string; data?: string };
 
 export interface ToolBlock {
   kind: "tool";
@@ -158,6 +173,14 @@ export interface ToolBlock {
   output: Content[];
   status: "ok" | "error" | "pending";
   durationMs?: number;
+}
+
+export interface ExchangeBlock {
+  kind: "exchange";
+  label: string;
+  asked: Content[];
+  answered: Content[];
+  problem?: string;
 }
 
 export interface TurnBlock {
@@ -175,14 +198,20 @@ export type Block = { file?: string } & (
   | { kind: "instructions"; text: string }
   | { kind: "tools"; names: string[]; text: string }
   | { kind: "message"; role: string; content: Content[] }
-  | { kind: "reasoning"; text: string; encrypted: boolean }
+  | { kind: "reasoning"; text: string; summary?: string; encrypted: boolean }
   | { kind: "note"; text: string; detail?: string }
-  | { kind: "exchange"; label: string; asked?: string; answered?: string }
+  | ExchangeBlock
   | ToolBlock
   | TurnBlock
 );
 
-export interface BlocksPage extends Page<Block> {
+/** Which of a session's recordings a page draws on: from the position `from`, of so many. */
+export interface VolumePlace {
+  from: number;
+  of: number;
+}
+
+export interface BlocksPage extends Page<Block>, VolumePlace {
   conversations: number;
   /** The index of the block that the URL points at. */
   target?: number;
@@ -202,6 +231,7 @@ export interface Bar {
   skippedMs?: number;
 }
 
-export interface BarsPage extends Page<Bar> {
+export interface BarsPage extends Page<Bar>, VolumePlace {
+  /** Time on the clock. A moment in which several things ran counts once, for the first of their kinds. */
   totalMs: Record<Bar["kind"], number>;
 }

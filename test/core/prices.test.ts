@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { formatUsd } from "../../src/core/dollars.ts";
 import { jsonResponse } from "../../src/core/exchange.ts";
 import { costOf } from "../../src/core/prices.ts";
-import { recordedCostUsd } from "../../src/dialects/index.ts";
+import { recordedSpending } from "../../src/dialects/index.ts";
 
 const usage = (inputTokens, outputTokens, rest) => ({
   inputTokens,
@@ -63,13 +63,13 @@ test("a small amount does not read as free", () => {
 test("an Anthropic reply is priced with what it wrote to the cache, and a Gemini one with its thoughts", () => {
   const priced = (upstream, path, reply) => {
     const request = { upstream, method: "POST", path, body: {} };
-    return recordedCostUsd({
+    return recordedSpending({
       kind: "http",
       summary: { tokens: 1 },
       recordedAt: "2025-10-01",
       request,
       response: jsonResponse(200, reply),
-    });
+    }).costUsd;
   };
   const counts = {
     input_tokens: 100,

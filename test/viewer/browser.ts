@@ -15,6 +15,36 @@ export async function viewer(dir, ...flags) {
   return output.stdout.trim();
 }
 
+// It tells its base URL, and lasts as long as the command that started it.
+const IDLE_APP = `console.log("OPENAI_BASE_URL=" + process.env.OPENAI_BASE_URL);
+  const { ppid } = process;
+  setInterval(() => process.ppid === ppid || process.exit(), 200);`;
+
+export const COMMANDS = ["serve", "run"];
+
+/** Starts a proxy with one of `COMMANDS`. `at(route)` is the address of a view of its page. */
+export async function served(command, dir, flags = [], env = {}) {
+  const app = command === "run" ? ["--", process.execPath, "-e", IDLE_APP] : [];
+  const mode = flags.includes("--upstream") ? "auto" : "strict";
+  const args = [CLI, command, "--dir", dir, "--port", "0", "--mode", mode, ...flags, ...app];
+  const started = startNode(args, { cwd: dir, env });
+  await once(started.child.stdout, "data");
+  const [, url] = /OPENAI_BASE_URL=(\S+)/.exec(started.output.stdout);
+  return {
+    ...started,
+    url,
+    at: (route) => `${url.replace(/v1$/, "_respool/ui")}#${new URLSearchParams(route)}`,
+    async ask(fields, session = "default") {
+      const reply = await fetch(`${url}/responses`, {
+        method: "POST",
+        headers: { "content-type": "application/json", "x-respool-session": session },
+        body: JSON.stringify({ model: "gpt-5", ...fields }),
+      });
+      await reply.text();
+    },
+  };
+}
+
 /** Gives `open(url)`. A test fails if its page throws, or asks any server but the viewer for anything. */
 export function useBrowser() {
   let browser = null;

@@ -1,6 +1,6 @@
 // Writes scripted sessions straight to disk, with times of the test's choosing.
 import { hash } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { jsonResponse } from "../../src/core/exchange.ts";
 import { slugify } from "../../src/matching/slug.ts";
@@ -53,6 +53,11 @@ export function scriptedSession(dir, session, { daysAgo = 0 } = {}) {
     folder,
     files,
     exchange,
+    /** Changes a file's text, as a person would. */
+    edit(index, change) {
+      const path = join(folder, files[index]);
+      writeFileSync(path, change(readFileSync(path, "utf8")));
+    },
     wait(ms) {
       now += ms;
     },

@@ -1,5 +1,5 @@
 import { createContext } from "preact";
-import { useContext, useEffect, useState } from "preact/hooks";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { queryOf } from "./route.js";
 
 type Query = Record<string, string | number | undefined>;
@@ -9,15 +9,15 @@ export const apiUrl = (name: string, query: Query = {}): string => `viewer/${nam
 
 export async function request(url: string, signal?: AbortSignal): Promise<Response> {
   const response = await fetch(url, { signal }).catch(() => {
-    throw new Error("respool does not answer. Start it again, then press r.");
+    throw new Error("respool does not answer. Start it again, and this page will follow.");
   });
   if (response.ok) return response;
   const body: { error: { message: string } } = await response.json();
   throw new Error(body.error.message);
 }
 
-/** The time at which the recordings may last have changed. */
-export const Revision = createContext(0);
+/** Changes whenever the recordings may have. */
+export const Revision = createContext("");
 
 export interface Fetched<T> {
   value?: T;
@@ -29,16 +29,25 @@ export interface Fetched<T> {
 export function useApi<T>(name: string, query: Query = {}): Fetched<T> {
   const url = apiUrl(name, query);
   const revision = useContext(Revision);
-  const [fetched, setFetched] = useState<Fetched<T> & { url?: string }>({});
+  const [fetched, setFetched] = useState<Fetched<T> & { url?: string; revision?: string }>({});
+  const pending = useRef<{ url: string; stop: AbortController }>(undefined);
+  useEffect(() => () => pending.current?.stop.abort(), []);
   useEffect(() => {
+    // A newer revision waits its turn. A folder that changes faster than it is read would never be shown otherwise.
+    if (pending.current?.url === url) return;
+    pending.current?.stop.abort();
+    pending.current = undefined;
+    if (fetched.url === url && fetched.revision === revision) return;
     const stop = new AbortController();
+    pending.current = { url, stop };
     const keep = (result: Fetched<T>): void => {
-      if (!stop.signal.aborted) setFetched({ ...result, url });
+      if (stop.signal.aborted) return;
+      pending.current = undefined;
+      setFetched({ ...result, url, revision });
     };
     request(`${url}&revision=${revision}`, stop.signal)
       .then(async (response) => keep({ value: await response.json() }))
       .catch((error: Error) => keep({ error: error.message }));
-    return () => stop.abort();
-  }, [url, revision]);
+  }, [url, revision, fetched]);
   return { ...fetched, outdated: fetched.url !== url };
 }

@@ -1,36 +1,23 @@
 import { render } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import type { Overview } from "../wire.js";
-import { Revision, useApi } from "./api.js";
-import { Loaded } from "./common.js";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { termsOf } from "../terms.js";
+import { Revision } from "./api.js";
 import { Home } from "./home.js";
 import { onKey } from "./keys.js";
 import { Live } from "./live.js";
+import { returnTo, savedPlace, savePlace } from "./place.js";
 import { Results } from "./results.js";
 import { useRoute } from "./route.js";
 import { Session } from "./session.js";
 import { Sidebar } from "./sidebar.js";
+import { Terms } from "./text.js";
 import { restoreTheme } from "./theme.js";
-import { useTraffic } from "./use-traffic.js";
+import { type Heard, usePulse } from "./use-pulse.js";
 
-const REFRESH_AFTER_RECORDING_MS = 1500;
-
-function Screen({ refresh }: { refresh(): void }) {
+function Screen({ heard, refresh }: { heard: Heard; refresh(): void }) {
   const route = useRoute();
-  const overview = useApi<Overview>("overview");
-  const [isLive, setLive] = useState(false);
-  if (overview.value?.live && !isLive) setLive(true);
-  const traffic = useTraffic(isLive);
   const main = useRef<HTMLElement>(null);
-
-  const recorded = traffic?.counts.recorded;
-  useEffect(() => {
-    if (!recorded) return;
-    const timer = setTimeout(refresh, REFRESH_AFTER_RECORDING_MS);
-    return () => clearTimeout(timer);
-  }, [recorded, refresh]);
-
-  const { view, session, offset } = route;
+  const { view, session, offset, from, q } = route;
   const file = view === "recordings" && route.file;
   useEffect(() => {
     document.title = [
@@ -40,23 +27,31 @@ function Screen({ refresh }: { refresh(): void }) {
       .filter(Boolean)
       .join(" · ");
     main.current?.scrollTo(0, 0);
-  }, [view, session, file, offset]);
+  }, [view, session, file, offset, from]);
+  useEffect(() => {
+    const place = savedPlace();
+    return place && main.current ? returnTo(main.current, place) : undefined;
+  }, [route]);
+  useEffect(() => addEventListener("click", (event) => main.current && savePlace(main.current, event)), []);
+  const terms = useMemo(() => termsOf(q), [q]);
 
   return (
     <>
       <button type="button" class="skip button" onClick={() => main.current?.focus()}>
         Skip to the content
       </button>
-      <Sidebar route={route} traffic={traffic} refresh={refresh} />
+      <Sidebar route={route} heard={heard} refresh={refresh} />
       <main ref={main} tabIndex={-1}>
         {view === "live" ? (
-          <Live route={route} traffic={traffic} hasProxy={overview.value?.live ?? true} />
+          <Live route={route} heard={heard} />
         ) : view === "results" ? (
           <Results route={route} />
         ) : session ? (
-          <Session key={session} route={{ ...route, session }} />
+          <Terms.Provider value={terms}>
+            <Session key={session} route={{ ...route, session }} />
+          </Terms.Provider>
         ) : (
-          <Loaded from={overview}>{(value) => <Home overview={value} />}</Loaded>
+          <Home traffic={heard.traffic} />
         )}
       </main>
     </>
@@ -64,13 +59,15 @@ function Screen({ refresh }: { refresh(): void }) {
 }
 
 function App() {
-  const [revision, setRevision] = useState(Date.now);
-  const refresh = useRef(() => setRevision(Date.now())).current;
-  // The user may have recorded something while in another window.
+  const heard = usePulse();
+  const [askedAt, setAskedAt] = useState(Date.now);
+  const refresh = useRef(() => setAskedAt(Date.now())).current;
+  // A large folder is watched less often, and the results of evaluations not at all.
   useEffect(() => addEventListener("focus", refresh), [refresh]);
+  if (!heard) return null;
   return (
-    <Revision.Provider value={revision}>
-      <Screen refresh={refresh} />
+    <Revision.Provider value={[heard.server, heard.revision, askedAt].join(".")}>
+      <Screen heard={heard} refresh={refresh} />
     </Revision.Provider>
   );
 }

@@ -4,11 +4,10 @@ import type { Block, Content, ToolBlock } from "../wire.js";
 import { apiUrl } from "./api.js";
 import { Facts, Fold } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
-import { Text, visible } from "./text.js";
+import { Marked, Text, visible } from "./text.js";
 
 interface Place {
-  /** The block's position in its session. */
-  index: number;
+  /** Its `from` is that of the block's volume. */
   route: SessionRoute;
 }
 
@@ -16,27 +15,26 @@ function Contents({
   content,
   code,
   lines = 14,
-  index,
   route,
 }: Place & { content: Content[]; code?: boolean; lines?: number }) {
   return content.map((part, position) => {
     if (part.type === "attachment")
       return (
         <p key={position} class="attachment">
-          {visible(part.text)}
+          <Marked text={part.text} />
         </p>
       );
     if (part.type === "refusal")
       return (
         <p key={position} class="problem">
-          Refused: {visible(part.text)}
+          Refused: <Marked text={part.text} />
         </p>
       );
     if (part.type !== "image") {
       const isCode = code || part.type === "json";
       return <Text key={position} text={part.text} code={isCode} lines={lines} />;
     }
-    const source = apiUrl("image", { session: route.session, step: index, part: position });
+    const source = apiUrl("image", { session: route.session, from: route.from, digest: part.digest });
     return (
       <a key={position} class="image" href={source} target="_blank" rel="noreferrer">
         <img src={source} alt={part.text} title={part.text} loading="lazy" />
@@ -52,6 +50,13 @@ const Labelled = ({ label, children }: { label: string; children: ComponentChild
   </>
 );
 
+const Failure = ({ text }: { text?: string }) =>
+  text ? (
+    <p class="problem">
+      <Marked text={text} />
+    </p>
+  ) : null;
+
 const rawHref = (session: string, file?: string): string => hrefTo({ session, view: "recordings", file });
 
 function Tool({ block, ...place }: Place & { block: ToolBlock & { file?: string } }) {
@@ -59,7 +64,9 @@ function Tool({ block, ...place }: Place & { block: ToolBlock & { file?: string 
   return (
     <div class={`card call ${status}`}>
       <header>
-        <span class="mono">{visible(name)}</span>
+        <span class="mono">
+          <Marked text={name} />
+        </span>
         {tool !== "function" && <span class="badge">{tool}</span>}
         {status === "error" && <span class="badge miss">error</span>}
         {durationMs !== undefined && (
@@ -82,11 +89,11 @@ function Tool({ block, ...place }: Place & { block: ToolBlock & { file?: string 
 }
 
 export function BlockView({ block, ...place }: Place & { block: Block }) {
-  const { session, conversation } = place.route;
+  const { session, conversation, from } = place.route;
   switch (block.kind) {
     case "heading": {
       const number = block.number?.toString();
-      const href = hrefTo({ session, conversation: number });
+      const href = hrefTo({ session, from, conversation: number });
       const link = (
         <a href={href} data-list="items" aria-current={number === conversation}>
           {block.text}
@@ -108,7 +115,13 @@ export function BlockView({ block, ...place }: Place & { block: Block }) {
     case "tools":
       return (
         <Labelled label="Tools">
-          <Fold summary={<span class="mono">{visible(block.names.join(", "))}</span>}>
+          <Fold
+            summary={
+              <span class="mono">
+                <Marked text={block.names.join(", ")} />
+              </span>
+            }
+          >
             <Text code text={block.text} lines={100} />
           </Fold>
         </Labelled>
@@ -128,6 +141,7 @@ export function BlockView({ block, ...place }: Place & { block: Block }) {
     case "reasoning":
       return (
         <Labelled label="Reasoning">
+          {block.summary && <Text text={block.summary} lines={8} />}
           <Text text={block.text || (block.encrypted ? "Encrypted." : "Not disclosed.")} lines={8} />
         </Labelled>
       );
@@ -141,11 +155,11 @@ export function BlockView({ block, ...place }: Place & { block: Block }) {
       return (
         <Labelled label="Item">
           {block.detail ? (
-            <Fold summary={visible(block.text)}>
+            <Fold summary={<Marked text={block.text} />} holds={block.detail}>
               <Text code text={block.detail} />
             </Fold>
           ) : (
-            visible(block.text)
+            <Marked text={block.text} />
           )}
         </Labelled>
       );
@@ -153,16 +167,19 @@ export function BlockView({ block, ...place }: Place & { block: Block }) {
       return (
         <div class="said">
           <a class="mono" href={rawHref(session, block.file)}>
-            {visible(block.label)}
+            <Marked text={block.label} />
           </a>
-          <span class="line">{visible(block.asked ?? "")}</span>
-          <span class="line quiet">{visible(block.answered ?? "")}</span>
+          <Contents {...place} content={block.asked} lines={8} />
+          <div class="quiet">
+            <Contents {...place} content={block.answered} lines={8} />
+          </div>
+          <Failure text={block.problem} />
         </div>
       );
     case "turn":
       return (
         <div class="said">
-          {block.problem && <p class="problem">{visible(block.problem)}</p>}
+          <Failure text={block.problem} />
           <Facts
             of={[
               <a key="raw" href={rawHref(session, block.file)} title="The raw request and reply">

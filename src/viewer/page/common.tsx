@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useContext, useState } from "preact/hooks";
 import { formatAge, formatCount } from "../format.js";
-import { type Damage, PAGE_SIZE, type Page } from "../wire.js";
+import { type Damage, PAGE_SIZE, type Page, VOLUME_SIZE, type VolumePlace } from "../wire.js";
 import type { Fetched } from "./api.js";
 import { currentRoute, hrefWith } from "./route.js";
-import { visible } from "./text.js";
+import { holdsAny, Terms, visible } from "./text.js";
 
 export function Loaded<T>({
   from,
@@ -73,7 +73,36 @@ export const Facts = ({ of }: { of: ComponentChildren[] }) => (
   </span>
 );
 
-export function Pager({ page: { total, offset, rows } }: { page: Page<unknown> }) {
+/** A session too long to be read at once. */
+export function Volumes({ place: { from, of } }: { place: VolumePlace }) {
+  if (of <= VOLUME_SIZE) return null;
+  const link = (label: string, to: number) =>
+    to >= 0 &&
+    to < of && (
+      <a
+        class="button"
+        href={hrefWith({ from: String(to), offset: undefined, file: undefined, conversation: undefined })}
+      >
+        {label}
+      </a>
+    );
+  return (
+    <nav class="pager" aria-label="Volumes">
+      {link("Earlier", from - VOLUME_SIZE)}
+      <span>
+        From recordings {formatCount(from + 1)}–{formatCount(Math.min(of, from + VOLUME_SIZE))} of{" "}
+        {formatCount(of)}
+      </span>
+      {link("Later", from + VOLUME_SIZE)}
+    </nav>
+  );
+}
+
+export function Pager({
+  page: { total, offset, rows, from },
+}: {
+  page: Page<unknown> & Partial<VolumePlace>;
+}) {
   if (total <= PAGE_SIZE && offset === 0) return null;
   const last = Math.max(0, Math.ceil(total / PAGE_SIZE) - 1) * PAGE_SIZE;
   // In a conversation, these would choose the page.
@@ -84,7 +113,11 @@ export function Pager({ page: { total, offset, rows } }: { page: Page<unknown> }
     ) : (
       <a
         class="button"
-        href={hrefWith({ ...unanchored, offset: to ? String(to) : undefined })}
+        href={hrefWith({
+          ...unanchored,
+          from: from ? String(from) : undefined,
+          offset: to ? String(to) : undefined,
+        })}
         data-key={key}
       >
         {label}
@@ -103,11 +136,21 @@ export function Pager({ page: { total, offset, rows } }: { page: Page<unknown> }
   );
 }
 
+interface FoldProps {
+  summary: ComponentChildren;
+  class?: string;
+  /** The text inside. The section is open when a search finds something there. */
+  holds?: string;
+  children: ComponentChildren;
+}
+
 /** A collapsed section, whose content is not rendered until it is opened. */
-export function Fold(props: { summary: ComponentChildren; class?: string; children: ComponentChildren }) {
-  const [isOpen, setOpen] = useState(false);
+export function Fold(props: FoldProps) {
+  const isFound = holdsAny(props.holds ?? "", useContext(Terms));
+  const [chosen, setOpen] = useState<boolean>();
+  const isOpen = chosen ?? isFound;
   return (
-    <details class={props.class} onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details class={props.class} open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>{props.summary}</summary>
       {isOpen && props.children}
     </details>

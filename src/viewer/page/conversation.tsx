@@ -2,17 +2,22 @@ import { useEffect, useRef } from "preact/hooks";
 import type { BlocksPage } from "../wire.js";
 import { useApi } from "./api.js";
 import { BlockView } from "./block.js";
-import { Loaded, Pager } from "./common.js";
+import { Loaded, Pager, Volumes } from "./common.js";
+import { savedPlace } from "./place.js";
 import type { SessionRoute } from "./route.js";
 
 function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
   const { rows, offset, target, conversations } = page;
   const list = useRef<HTMLOListElement>(null);
   useEffect(() => {
-    if (target) list.current?.children[target - offset]?.scrollIntoView();
+    if (target === undefined || savedPlace()) return;
+    const step = list.current?.children[target - offset];
+    if (target > 0) step?.scrollIntoView();
+    step?.querySelector("mark")?.scrollIntoView({ block: "nearest" });
   }, [target, offset]);
   return (
     <div class="conversation">
+      <Volumes place={page} />
       <Pager page={page} />
       {rows.length === 0 && <p class="empty">This session holds nothing current.</p>}
       <ol class="steps" ref={list}>
@@ -22,7 +27,7 @@ function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
             class={`step ${block.kind}${route.file && block.file === route.file ? " targeted" : ""}`}
             hidden={block.kind === "heading" && block.number === 1 && conversations === 1}
           >
-            <BlockView block={block} index={offset + position} route={route} />
+            <BlockView block={block} route={{ ...route, from: page.from ? String(page.from) : undefined }} />
           </li>
         ))}
       </ol>
@@ -32,7 +37,14 @@ function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
 }
 
 export function Conversation({ route }: { route: SessionRoute }) {
-  const { session, conversation, file, offset } = route;
-  const blocks = useApi<BlocksPage>("steps", { session, conversation, file, offset });
+  const { session, conversation, file, from, offset } = route;
+  const blocks = useApi<BlocksPage>("steps", {
+    session,
+    conversation,
+    file,
+    from,
+    offset,
+    q: file && route.q,
+  });
   return <Loaded from={blocks}>{(page) => <Blocks page={page} route={route} />}</Loaded>;
 }

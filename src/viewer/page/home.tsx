@@ -1,7 +1,8 @@
 import { formatCost } from "../../core/dollars.js";
 import { formatCount } from "../format.js";
-import type { Overview, SessionRow } from "../wire.js";
-import { Age, DamageList, Stats } from "./common.js";
+import type { Overview, SessionRow, Traffic } from "../wire.js";
+import { useApi } from "./api.js";
+import { Age, DamageList, Loaded, Stats } from "./common.js";
 import { SHORTCUTS } from "./keys.js";
 import { hrefTo } from "./route.js";
 import { visible } from "./text.js";
@@ -37,11 +38,36 @@ const Newest = ({ rows }: { rows: SessionRow[] }) => (
   </table>
 );
 
-export function Home({
-  overview: { dir, sessions, calls, tools, tokens, newest, damaged, costUsd, unpriced },
-}: {
-  overview: Overview;
-}) {
+/** The page's own address has the host, the port and the token by which this reader reaches the proxy. */
+export const BaseUrls = ({ paths }: Pick<Traffic, "paths">) => (
+  <pre class="base-urls">
+    {Object.entries(paths).map(([variable, path]) => `${variable}=${new URL(`..${path}`, location.href)}\n`)}
+  </pre>
+);
+
+function HowToRecord({ traffic }: { traffic?: Traffic }) {
+  if (!traffic)
+    return (
+      <p class="empty">
+        Nothing is recorded here yet. Run <code>respool run -- &lt;command&gt;</code>.
+      </p>
+    );
+  return (
+    <div class="empty">
+      <p>Nothing is recorded here yet. This proxy is in mode {traffic.mode}. Give your app its address:</p>
+      <BaseUrls paths={traffic.paths} />
+    </div>
+  );
+}
+
+export const Home = ({ traffic }: { traffic?: Traffic }) => (
+  <Loaded from={useApi<Overview>("overview")}>
+    {(overview) => <Folder overview={overview} traffic={traffic} />}
+  </Loaded>
+);
+
+function Folder({ overview, traffic }: { overview: Overview; traffic?: Traffic }) {
+  const { dir, sessions, calls, tools, tokens, newest, damaged, costUsd, unpriced } = overview;
   return (
     <div class="sheet">
       <h1>Recordings</h1>
@@ -57,10 +83,7 @@ export function Home({
       />
       <DamageList damaged={damaged} />
       {sessions === 0 ? (
-        <p class="empty">
-          Nothing is recorded here yet. Run <code>respool run -- &lt;command&gt;</code>, then press{" "}
-          <kbd>r</kbd>.
-        </p>
+        <HowToRecord traffic={traffic} />
       ) : (
         <>
           <h2>Newest</h2>

@@ -20,28 +20,33 @@ const STEPS: Record<string, [list: string, by: number]> = {
 };
 
 function step(list: string, by: number): void {
-  const links = [...document.querySelectorAll<HTMLElement>(`a[data-list="${list}"]`)];
-  const focused = links.findIndex((link) => link.matches(":focus"));
-  const from = focused === -1 ? links.findIndex((link) => link.ariaCurrent === "true") : focused;
-  const next = links[from === -1 ? 0 : from + by];
-  next?.focus();
-  next?.click();
+  const links = [...document.querySelectorAll<HTMLAnchorElement>(`a[data-list="${list}"]`)];
+  // A link is marked as current only after the address has changed, which a quick second press does not wait for.
+  const places = [
+    (link: HTMLAnchorElement) => link.matches(":focus"),
+    (link: HTMLAnchorElement) => link.hash === location.hash,
+    (link: HTMLAnchorElement) => link.ariaCurrent === "true",
+  ];
+  const from = places.map((isHere) => links.findIndex(isHere)).find((index) => index !== -1);
+  const next = links[from === undefined ? 0 : from + by];
+  if (!next) return;
+  // The keys that scroll go to what has the focus.
+  (list === "sessions" ? document.querySelector("main") : next)?.focus();
+  next.click();
 }
 
 /** Pressing a key activates the control whose `data-key` names it. */
 export function onKey(event: KeyboardEvent): void {
   const { key, target } = event;
   if (event.metaKey || (event.ctrlKey && !event.altKey) || event.isComposing) return;
+  const control = document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`);
   if (target instanceof HTMLInputElement) {
     if (key === "Escape") target.blur();
     else if (target.id === "search" && (key === "Enter" || key === "ArrowDown")) step("sessions", 1);
     else return;
-  } else if (STEPS[key]) step(...STEPS[key]);
-  else {
-    const control = document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`);
-    if (!control) return;
-    if (control instanceof HTMLInputElement) control.select();
-    else control.click();
-  }
+  } else if (control instanceof HTMLInputElement) control.select();
+  else if (control) control.click();
+  else if (STEPS[key]) step(...STEPS[key]);
+  else return;
   event.preventDefault();
 }

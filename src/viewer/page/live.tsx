@@ -1,13 +1,14 @@
 import { formatSaved } from "../../core/dollars.js";
 import type { TrafficRow } from "../wire.js";
 import { Stats } from "./common.js";
+import { BaseUrls } from "./home.js";
 import { Miss } from "./miss.js";
 import { hrefTo, type Route } from "./route.js";
 import { visible } from "./text.js";
-import { isFailure, type LiveTraffic } from "./use-traffic.js";
+import { type Heard, isFailure } from "./use-pulse.js";
 
 function Detail({ row, route }: { row: TrafficRow; route: Route }) {
-  const { id, session, file, differs } = row;
+  const { id, session, file, note, differs } = row;
   if (isFailure(row)) {
     const href = hrefTo({ view: "live", filter: route.filter, miss: String(id) });
     return (
@@ -16,7 +17,11 @@ function Detail({ row, route }: { row: TrafficRow; route: Route }) {
       </a>
     );
   }
-  return file ? <a href={hrefTo({ session, view: "recordings", file })}>{file}</a> : null;
+  return file ? (
+    <a href={hrefTo({ session, view: "recordings", file })}>{file}</a>
+  ) : (
+    <span class="note">{visible(note ?? "")}</span>
+  );
 }
 
 const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => (
@@ -33,9 +38,12 @@ const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => 
     <tbody>
       {rows.toReversed().map((row) => (
         <tr key={row.id}>
-          <td class="quiet">{row.at ? new Date(row.at).toLocaleTimeString("en-GB") : "earlier"}</td>
+          <td class="quiet">{new Date(row.at).toLocaleTimeString("en-GB")}</td>
           <td>
-            <span class={`badge ${row.outcome}`}>{row.outcome}</span>
+            <span class={`badge ${row.outcome}`}>{row.outcome}</span>{" "}
+            {row.status && (
+              <span class={row.status >= 400 ? "status bad" : "status quiet"}>{row.status}</span>
+            )}
           </td>
           <td class="mono">{visible(row.label)}</td>
           <td title={row.session}>
@@ -50,16 +58,8 @@ const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => 
   </table>
 );
 
-export function Live({
-  route,
-  traffic,
-  hasProxy,
-}: {
-  route: Route;
-  traffic?: LiveTraffic;
-  hasProxy: boolean;
-}) {
-  if (!hasProxy) {
+export function Live({ route, heard: { traffic, server, connected } }: { route: Route; heard: Heard }) {
+  if (!traffic) {
     return (
       <p class="empty">
         Traffic and misses belong to a running proxy. Start <code>respool serve</code> and open its{" "}
@@ -67,30 +67,32 @@ export function Live({
       </p>
     );
   }
-  if (!traffic) return null;
-  const { replayed, derived, recorded, passed, missed, failed, tokensSaved } = traffic.counts;
+  const { replayed, derived, stubbed, recorded, passed, missed, failed, faulted, tokensSaved } =
+    traffic.counts;
   const onlyMisses = route.filter === "misses";
   const rows = onlyMisses ? traffic.rows.filter(isFailure) : traffic.rows;
   return (
     <div class="sheet wide">
       <h1>Live traffic</h1>
       <p class="quiet" role="status">
-        {traffic.connected
+        {connected
           ? `Mode ${traffic.mode}`
-          : "The proxy has stopped. This page waits for it to return."}
+          : "The proxy has stopped answering. This page waits for it to return."}
       </p>
       <Stats
         of={{
           Replayed: replayed + derived,
           Recorded: recorded,
+          ...(stubbed > 0 && { Stubbed: stubbed }),
           "Passed through": passed,
           Missed: missed,
           ...(failed > 0 && { Failed: failed }),
+          ...(faulted > 0 && { "Failed on purpose": faulted }),
           "Tokens saved": tokensSaved,
           "Dollars saved": formatSaved(traffic.counts),
         }}
       />
-      {route.miss && <Miss key={`${traffic.proxy}${route.miss}`} id={route.miss} />}
+      {route.miss && <Miss key={`${server}${route.miss}`} id={route.miss} />}
       <nav class="tabs" aria-label="Traffic">
         <a href={hrefTo({ view: "live", miss: route.miss })} aria-current={!onlyMisses}>
           Everything
@@ -102,7 +104,10 @@ export function Live({
       {rows.length > 0 ? (
         <TrafficTable rows={rows} route={route} />
       ) : (
-        <p class="empty">{onlyMisses ? "No misses." : "Requests appear here as the proxy answers them."}</p>
+        <div class="empty">
+          {onlyMisses ? "No misses." : "Requests appear here as the proxy answers them."}
+          {!onlyMisses && <BaseUrls paths={traffic.paths} />}
+        </div>
       )}
     </div>
   );

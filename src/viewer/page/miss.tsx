@@ -27,6 +27,28 @@ const Pair = ({ sides, absent }: { sides: SideBySide; absent?: string }) => (
   </div>
 );
 
+const LINES_AROUND = 4;
+
+/** Of a long stretch that both requests share, only the ends are shown at first. */
+function Stretch({ sides }: { sides: SideBySide }) {
+  const isShared = [...sides.recorded, ...sides.received].every(({ changed }) => !changed);
+  const lines = (isShared && sides.recorded[0]?.text.split("\n")) || [];
+  if (lines.length <= 3 * LINES_AROUND) return <Pair sides={sides} />;
+  const pair = (start: number, end?: number) => {
+    const pieces = [{ text: lines.slice(start, end).join("\n") }];
+    return <Pair sides={{ recorded: pieces, received: pieces }} />;
+  };
+  return (
+    <>
+      {pair(0, LINES_AROUND)}
+      <Fold class="unchanged" summary={counted(lines.length - 2 * LINES_AROUND, "unchanged line")}>
+        {pair(LINES_AROUND, -LINES_AROUND)}
+      </Fold>
+      {pair(-LINES_AROUND)}
+    </>
+  );
+}
+
 const Comparison = ({ session, nearest }: { session: string; nearest: NonNullable<MissView["nearest"]> }) => (
   <>
     <div class="pair headings">
@@ -47,7 +69,7 @@ const Comparison = ({ session, nearest }: { session: string; nearest: NonNullabl
     {nearest.unlisted > 0 && <p class="quiet">And {counted(nearest.unlisted, "more difference")}.</p>}
     <Fold summary="Both requests, as the key sees them" class="whole">
       {nearest.requests.map((stretch, index) => (
-        <Pair key={index} sides={stretch} />
+        <Stretch key={index} sides={stretch} />
       ))}
     </Fold>
   </>

@@ -6,6 +6,7 @@ const FIELDS = [
   "conversation",
   "file",
   "part",
+  "from",
   "offset",
   "filter",
   "miss",

@@ -1,8 +1,8 @@
-import { useState } from "preact/hooks";
+import { useContext, useEffect, useState } from "preact/hooks";
 import { formatCost } from "../../core/dollars.js";
 import { counted } from "../format.js";
 import type { SessionView } from "../wire.js";
-import { apiUrl, request, useApi } from "./api.js";
+import { apiUrl, Revision, request, useApi } from "./api.js";
 import { Age, DamageList, Facts, Loaded, Problem } from "./common.js";
 import { Conversation } from "./conversation.js";
 import { Raw } from "./raw.js";
@@ -37,6 +37,8 @@ function Body({ route }: { route: SessionRoute }) {
 export function Session({ route }: { route: SessionRoute }) {
   const { session } = route;
   const [failure, setFailure] = useState<string>();
+  const revision = useContext(Revision);
+  useEffect(() => setFailure(undefined), [revision]);
   const download = () => downloadRows(session).catch((error: Error) => setFailure(error.message));
   return (
     <div class="sheet wide">

@@ -8,7 +8,9 @@ import { ResultsLink } from "./results.js";
 import { amendRoute, hrefTo, type Route } from "./route.js";
 import { visible } from "./text.js";
 import { toggleTheme } from "./theme.js";
-import type { LiveTraffic } from "./use-traffic.js";
+import type { Heard } from "./use-pulse.js";
+
+const LOOK_AHEAD = 50;
 
 const folderOf = (name = ""): string => name.slice(0, name.lastIndexOf("/", name.length - 2) + 1);
 
@@ -46,6 +48,17 @@ function SessionList({ route }: { route: Route }) {
   const [more, setMore] = useState({ q: route.q, limit: PAGE_SIZE });
   const limit = more.q === route.q ? more.limit : PAGE_SIZE;
   const sessions = useApi<Page<SessionHit>>("sessions", { q: route.q, limit });
+  // So that `j` never comes to an end before the sessions do, and a linked session is in the list.
+  const listed = sessions.value?.rows ?? [];
+  const position = listed.findIndex(({ name }) => name === route.session);
+  const isNearEnd = position === -1 ? route.session && !route.q : position >= listed.length - LOOK_AHEAD;
+  if (
+    isNearEnd &&
+    !sessions.outdated &&
+    listed.length < (sessions.value?.total ?? 0) &&
+    listed.length === limit
+  )
+    setMore({ q: route.q, limit: limit * 2 });
   const list = useRef<HTMLElement>(null);
   useEffect(() => list.current?.scrollTo(0, 0), [route.q]);
   useEffect(() => {
@@ -85,11 +98,11 @@ function SessionList({ route }: { route: Route }) {
 
 interface SidebarProps {
   route: Route;
-  traffic?: LiveTraffic;
+  heard: Heard;
   refresh(): void;
 }
 
-export function Sidebar({ route, traffic, refresh }: SidebarProps) {
+export function Sidebar({ route, heard: { traffic, connected }, refresh }: SidebarProps) {
   return (
     <aside>
       <header>
@@ -138,11 +151,12 @@ export function Sidebar({ route, traffic, refresh }: SidebarProps) {
           aria-current={route.view === "live"}
           data-key="l"
         >
-          <span class={traffic.connected ? "dot on" : "dot"} />
+          <span class={connected ? "dot on" : "dot"} />
           Live traffic
           {traffic.counts.missed > 0 && <span class="badge miss">{traffic.counts.missed} missed</span>}
         </a>
       )}
+      {!connected && <p class="problem">respool does not answer. What you see may be out of date.</p>}
       <ResultsLink route={route} />
       <SessionList route={route} />
     </aside>

@@ -1,0 +1,40 @@
+import type { Prices } from "../core/prices.js";
+import type { Recording } from "../core/recording.js";
+import { dialectOf, linksOf, recordedSpending } from "../dialects/index.js";
+import { mayHoldPlaceholder } from "../matching/placeholders.js";
+import { requestSlug } from "../matching/slug.js";
+import type { Secrets } from "../redaction/secrets.js";
+import { Catalog } from "../store/catalog.js";
+import { FolderStore } from "../store/folder-store.js";
+import { redactedStore } from "../store/redacted-store.js";
+import { summarizeHttp, summarizeTool } from "./summary.js";
+
+/** The stored summary is out of date once somebody has edited the file. */
+const withFreshSummary = (recording: Recording): Recording => ({
+  ...recording,
+  summary:
+    recording.kind === "http"
+      ? summarizeHttp(recording.request, recording.response)
+      : summarizeTool(recording.toolName, recording.input, recording),
+});
+
+/** A file is named after its question, which may have held a secret that was not known then. */
+function safeSlug(recording: Recording): string | undefined {
+  if (recording.kind !== "http") return undefined;
+  const { request } = recording;
+  const question = dialectOf(request).question(request.body);
+  return mayHoldPlaceholder(question) || mayHoldPlaceholder(request.path)
+    ? requestSlug(request, question)
+    : undefined;
+}
+
+/** The recordings for showing or exporting: behind the redacting door, and summarized from what they hold now. */
+export function openRedacted(dir: string, secrets: Secrets, prices?: Prices): Catalog {
+  const store = redactedStore(new FolderStore(dir), secrets, (recording) =>
+    withFreshSummary(secrets.recording(recording, dialectOf)),
+  );
+  return new Catalog(store, linksOf, (recording) => ({
+    costUsd: recordedSpending(recording, prices).costUsd,
+    slug: safeSlug(recording),
+  }));
+}

@@ -1,0 +1,21 @@
+// What a search looks for. The server finds it and the page marks it, so this is compiled for both.
+
+const escapeOf = (unit: string): string => `\\\\+u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Text inside JSON is shown with its escapes, so each character is also found in that form. */
+function patternOf(character: string): string {
+  if (/\s/.test(character)) return String.raw`(?:\s|\\[nrt])+`;
+  if (character === "\\") return String.raw`\\{1,2}`;
+  if (character === '"') return String.raw`\\?"`;
+  if (character <= "~") return character.replace(/[$^.*+?()[\]{}|]/, "\\$&");
+  const cases = new Set([character.toLowerCase(), character.toUpperCase()]);
+  return `(?:${[character, ...[...cases].map((one) => one.split("").map(escapeOf).join(""))].join("|")})`;
+}
+
+/** Each word, or each phrase in quotes, whatever its case and wherever its lines break. */
+export function termsOf(query = ""): RegExp[] {
+  return [...query.matchAll(/"([^"]+)"|\S+/g)].flatMap(([word, phrase]) => {
+    const text = (phrase ?? word).trim().replace(/\s+/g, " ");
+    return text ? new RegExp([...text].map(patternOf).join(""), "i") : [];
+  });
+}
