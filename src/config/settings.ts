@@ -68,8 +68,8 @@ export async function resolveSettings(
     caller.asFlags ? flagOf : (name) => name,
     caller.asFlags ? "flag" : "option",
   );
-  const file =
-    config === false ? {} : await loadConfigFile(root, config ?? (env.RESPOOL_CONFIG || undefined));
+  const configPath = config ?? (env.RESPOOL_CONFIG || undefined);
+  const file = configPath === false ? {} : await loadConfigFile(root, configPath);
   const chosen = { ...withoutUndefined(file), ...configFromEnvironment(env), ...withoutUndefined(own) };
   const defaults = Object.entries(withoutUndefined(caller.defaults?.(chosen.mode) ?? {})).filter(
     ([name]) => !(name in chosen),
@@ -100,6 +100,10 @@ export async function resolveSettings(
       dotenv,
     ),
     key1Values: dotenv.flatMap(key1EnvironmentValues),
+    storeFlags: [
+      ...(merged.dir && merged.dir !== file.dir ? ["--dir", merged.dir] : []),
+      ...(configPath ? ["--config", configPath] : []),
+    ],
     root,
     folders: machineFolders(root),
     dir: resolve(root, merged.dir ?? "recordings"),

@@ -57,7 +57,3 @@ export function spelled(value: Json, spelling: Spelling, place = ""): string {
 /** The spellings that still fit, so that the digits of a number that was removed go with it. */
 export const stillFitting = (spelling: Spelling | undefined, value: Json | undefined): Spelling | undefined =>
   spelling && spellingOf(value, `{"value":${spelled(value ?? null, spelling)}}`, "value");
-
-/** The spelling that a tool's recording or replay has for its output. */
-export const spellingIn = (holder: object): Spelling | undefined =>
-  (holder as { spelling?: Spelling }).spelling;

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { RecordedRequest, RecordedResponse } from "./exchange.js";
 import type { Json, JsonObject } from "./json.js";
+import type { Spelling } from "./json-spelling.js";
 
 /** Of the recordings that are written today. Those of format 1 still open and match. */
 export const FORMAT_VERSION = 2;
@@ -34,6 +35,8 @@ type Common = {
   passphrase?: true;
   /** Values in the reply that stood, in that run, for values of earlier recordings. */
   aliases?: Record<string, string>;
+  /** The ids of the recordings that this one overwrote, while others still carry on from them. */
+  replaces?: string[];
 };
 
 export type HttpRecording = Common & {
@@ -77,6 +80,8 @@ export type ToolRecording = Common &
     toolName: string;
     remote?: Remote;
     input?: Json;
+    /** How `output` was written, where JavaScript would write it otherwise. */
+    spelling?: Spelling;
   };
 
 export type Recording = HttpRecording | ToolRecording;

@@ -14,6 +14,8 @@ import { agentOf, describePresets } from "./preset-advice.js";
 import type { Run } from "./run.js";
 
 const MAX_SHOWN_DIFFERENCES = 10;
+/** Every hint to rekey, whichever file words it, gets the run's flags here. */
+const REKEY_HINT = /(?<=run `)respool rekey(?=`)|(?<=Run: )respool rekey$/;
 /** The fewest built-in variables that would make the two sides equal. */
 function coveringVariables(
   { identity, inBody }: Nearest,
@@ -122,9 +124,10 @@ function describeTakes(run: Run, stem: string, files: Map<number, string>): stri
 async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
   const wanted = call.identity;
   const requests = run.catalog.requests.of(run.session);
+  const stems = [wanted.stem, ...(await run.standIns.absentFormat1Stems(wanted))];
   const takes = new Map([
     ...run.standIns.servedFor(wanted.stem),
-    ...requests.filesOf(wanted.stem).map((file) => [takeOf(file), file] as const),
+    ...stems.flatMap((stem) => requests.filesOf(stem)).map((file) => [takeOf(file), file] as const),
   ]);
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
@@ -136,9 +139,8 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   }
   const nearest = await findNearest(run, call, requests);
   if (nearest) lines.push(...describeNearest(run, nearest, call));
-  const elsewhere = (await run.catalog.requests.sessionsWith(wanted.stem)).filter(
-    ({ folder }) => folder !== run.session.folder,
-  );
+  const holders = await Promise.all(stems.map((stem) => run.catalog.requests.sessionsWith(stem)));
+  const elsewhere = [...new Set(holders.flat())].filter(({ folder }) => folder !== run.session.folder);
   if (elsewhere[0]) {
     const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";
     lines.push(
@@ -160,7 +162,7 @@ export async function explainMiss(run: Run, call: Call): Promise<Miss> {
       : "--mode auto (or RESPOOL_MODE=auto)";
   const message = [
     `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
-    ...lines.map((line) => `  ${line}`),
+    ...lines.map((line) => `  ${line.replace(REKEY_HINT, (command) => command + run.storeFlags)}`),
     run.options.remedy
       ? `To record it, run: ${run.options.remedy}`
       : `To record it, run again with ${setting}.`,

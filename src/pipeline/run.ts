@@ -4,6 +4,7 @@ import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { RecordedResponse } from "../core/exchange.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
+import { shellCommand } from "../core/shell.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import { AnnouncedPaths } from "../matching/folders.js";
@@ -47,6 +48,7 @@ export interface Shared {
   readonly store: Store;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
+  readonly settings: { storeFlags?: string[] };
   readonly journal: Journal;
   readonly captures: MemoryBudget<Run>;
   log(line: string): void;
@@ -111,6 +113,12 @@ export class Run {
         .slice(-RECENT_RECORDINGS)
         .flatMap((file) => this.session.readIfSound(file) ?? []),
     );
+  }
+
+  /** What a command in a hint must end in, to work on this folder under this config. */
+  get storeFlags(): string {
+    const flags = this.#shared.settings.storeFlags ?? [];
+    return flags.length > 0 ? ` ${shellCommand(flags)}` : "";
   }
 
   /** Whether it may change anything in its session. */

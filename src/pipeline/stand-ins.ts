@@ -20,6 +20,12 @@ export interface StandIn extends Pick<Identity, "stem" | "variables"> {
   isOtherStyle?: true;
 }
 
+/** A call's key in format 1. */
+export interface Format1Key extends StandIn {
+  /** Whether the session has a first take of it. */
+  isHeld?: boolean;
+}
+
 /** What finds a call's takes. */
 export interface Wanted extends Pick<Identity, "stem" | "variables"> {
   label: string;
@@ -82,6 +88,7 @@ export class StandIns {
   readonly #used = new Set<string>();
   /** Files known to be of today's format. */
   readonly #current = new Set<string>();
+  readonly #format1Keys = new WeakMap<Identity, () => Promise<Format1Key[]>>();
   #mayHoldFormat1 = false;
   #nextLook = 0;
   /** By file and stamp. */
@@ -99,12 +106,14 @@ export class StandIns {
 
   /** The stand-ins of a call. `ofFormat1` is spared where the session has no such file. */
   async for(
-    { stem, fallbacks = [] }: Identity,
-    ofFormat1: () => Promise<StandIn[]>,
+    identity: Identity,
+    ofFormat1: () => Promise<Format1Key[]>,
     ofOtherMachines: () => Promise<StandIn[]>,
   ): Promise<StandIn[]> {
+    const { stem, fallbacks = [] } = identity;
     if (!this.#areWanted(stem)) return [];
-    const older = this.#holdsFormat1() ? await ofFormat1() : [];
+    this.#format1Keys.set(identity, ofFormat1);
+    const older = this.#holdsFormat1() ? (await ofFormat1()).filter(({ isHeld }) => isHeld) : [];
     return [...(older.length ? [] : await ofOtherMachines()), ...fallbacks, ...older];
   }
 
@@ -138,11 +147,12 @@ export class StandIns {
   }
 
   /** `sanitized` is not yet redacted. */
-  async ofFormat1(sanitized: RecordedRequest, inputs: IdentityInputs, range?: string): Promise<StandIn[]> {
+  async ofFormat1(sanitized: RecordedRequest, inputs: IdentityInputs, range?: string): Promise<Format1Key[]> {
     // Format 1 knew only routes under /v1, and its key would take one deployment for another.
     if (sanitized.prefix) return [];
     // The machine that recorded may have lacked a variable that this one has.
     const environments = this.#environment.size ? [[...this.#environment], []] : [[]];
+    const keys: Format1Key[] = [];
     for (const environment of environments) {
       const request = this.#secrets.redact(sanitized, environment);
       const identity = await key1(request, this.rules, inputs);
@@ -159,10 +169,19 @@ export class StandIns {
           recording && (isOtherRange(recording, range) || isOtherModel(recording, keyed, model));
         if (isOther || (known.digest && known.digest !== digest)) refuted.add(take);
       }
-      if (take > 1) return [{ stem, variables, refuted }];
-      if (!JSON.stringify(request).includes(KEY_1_MARK)) break;
+      keys.push({ stem, variables, refuted, isHeld: take > 1 });
+      if (take > 1 || !JSON.stringify(request).includes(KEY_1_MARK)) break;
     }
-    return [];
+    return keys;
+  }
+
+  /** For a miss: the stems that format 1 would have given the call, less those that the session has and passed over. */
+  async absentFormat1Stems(identity: Identity): Promise<string[]> {
+    // A callback that cannot handle the old key must not hide the miss.
+    const keys = await this.#format1Keys
+      .get(identity)?.()
+      .catch(() => []);
+    return keys?.flatMap(({ stem, isHeld }) => (isHeld ? [] : stem)) ?? [];
   }
 
   async #read(

@@ -5,9 +5,6 @@ import { unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 
-/** `replaces` holds the ids of the recordings that this one overwrote, while others still carry on from them. */
-export type Replacing = Recording & { replaces?: string[] };
-
 /** One use of a file. Its number can still drop, when an earlier take of its key comes to nothing. */
 export class Take {
   constructor(
@@ -189,8 +186,8 @@ export class Takes {
   }
 
   /** Notes the ids that go with the old file while others carry on from them, so that `check` can tell a broken chain. */
-  #inPlaceOf(file: string, recording: Recording): Replacing {
-    const old: Replacing | undefined = this.session.readIfSound(file);
+  #inPlaceOf(file: string, recording: Recording): Recording {
+    const old = this.session.readIfSound(file);
     if (!old) return recording;
     const kept = new Set(this.catalog.idsIn(recording));
     const replaces = [...[old.replaces ?? []].flat(), ...this.catalog.idsIn(old)].filter((id) => {

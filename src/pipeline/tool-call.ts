@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RespoolError } from "../core/errors.js";
-import { type Spelling, spellingIn, spellingOf } from "../core/json-spelling.js";
+import { type Spelling, spellingOf } from "../core/json-spelling.js";
 import type { Recording, ToolResult } from "../core/recording.js";
 import { toolData } from "../dialects/generic/index.js";
 import { type Identity, identifyTool } from "../matching/identity.js";
@@ -101,7 +101,7 @@ class ToolExecutionCall implements Call {
     if (!found || recording?.kind !== "tool") return undefined;
     const serve = async (): Promise<void> => {
       const take = found.use();
-      const spelling = spellingIn(recording);
+      const { spelling } = recording;
       const rewriters = run.rewritersFor(recording, toolData, found.variables, true);
       const { output, error, notifications } = recording;
       const recorded = { input: recording.input, output, error, notifications };

@@ -13,7 +13,7 @@ import { sessionOf } from "./session.js";
 /** Less what a checkout or an editor may change. */
 const asRead = (text: string): string =>
   text
-    .split("\n")
+    .split(/[\r\n]/)
     .map((line) => line.trimEnd())
     .filter(Boolean)
     .join("\n");

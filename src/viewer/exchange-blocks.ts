@@ -2,7 +2,7 @@
 
 import { type Exchange, routeLabel } from "../core/exchange.js";
 import { type Json, mapStrings } from "../core/json.js";
-import { spelled, spellingIn } from "../core/json-spelling.js";
+import { spelled } from "../core/json-spelling.js";
 import type { Entry, ToolRecording } from "../core/recording.js";
 import type { Session } from "../core/turn.js";
 import { dialectOf, linksOf, readTurn } from "../dialects/index.js";
@@ -21,7 +21,7 @@ export function fetchesOfTurns({ conversations }: Session): (entry: Entry) => bo
 
 /** A tool's output as JSON text, with its numbers as the tool wrote them. */
 export const writtenOutput = (recording: ToolRecording): string | undefined =>
-  recording.output === undefined ? undefined : spelled(recording.output, spellingIn(recording) ?? {});
+  recording.output === undefined ? undefined : spelled(recording.output, recording.spelling ?? {});
 
 function executionBlock(recording: ToolRecording): ToolBlock {
   const { toolName: name, remote, input = null, output, durationMs } = recording;

@@ -1,6 +1,6 @@
 import type { Links } from "../../core/dialect.js";
+import type { Recording } from "../../core/recording.js";
 import { linksOf } from "../../dialects/index.js";
-import type { Replacing } from "../../pipeline/takes.js";
 import { IdIndex } from "../../store/id-index.js";
 import type { SessionStore } from "../../store/store.js";
 
@@ -15,7 +15,7 @@ export class Chains {
   ) {}
 
   /** The first old turn that was cut off when `record` wrote this recording and stopped before the end of the chain. */
-  cutOffBy(recording: Replacing): string | undefined {
+  cutOffBy(recording: Recording): string | undefined {
     if (!Array.isArray(recording.replaces)) return undefined;
     if (this.#links.size === 0) this.#read();
     const [old, renewed] = [this.#turnsAfter(recording.replaces), this.#turnsAfter(linksOf(recording).ids)];

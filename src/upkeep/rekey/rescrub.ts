@@ -1,6 +1,6 @@
 import type { RecordedRequest } from "../../core/exchange.js";
 import { canonicalJson, type Json, jsonHolds } from "../../core/json.js";
-import { spellingIn, stillFitting } from "../../core/json-spelling.js";
+import { stillFitting } from "../../core/json-spelling.js";
 import {
   FORMAT_VERSION,
   type HttpRecording,
@@ -134,7 +134,7 @@ export class Rescrubber {
       pinned: undefined,
       remote,
       ...content,
-      spelling: stillFitting(spellingIn(stored), content.output),
+      spelling: stillFitting(stored.spelling, content.output),
     };
     const recording = { ...unpinned, ...(await pinIfNeeded(unpinned, identity?.stem, this.rules)) };
     return { recording, stem: identity?.stem, scrubbed };
