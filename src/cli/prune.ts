@@ -16,7 +16,7 @@ interface PruneFlags extends SettingsOptions {
 }
 
 const REASONS: Record<Removal["reason"], string> = {
-  obsolete: "not used by its last passing run",
+  obsolete: "not used by its last passing run that was not strict",
   unused: "not used by the command",
   test_gone: "its test is no longer in its file",
   file_gone: "its test file no longer exists",

@@ -1,7 +1,7 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import type { Conversation } from "../core/turn.js";
-import { secretsOf } from "../redaction/secrets.js";
+import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
@@ -21,12 +21,15 @@ function chooseSession(store: Store, given: string | undefined, configured: stri
 }
 
 /** As `loadSession` gives it, but naming each recording by its file and holding each item once. */
-const conversationJson = ({ turns, toolCalls, ...rest }: Conversation) => ({
+const conversationJson = ({ turns, toolCalls, ...rest }: Conversation, secrets: Secrets) => ({
   ...rest,
-  turns: turns.map(({ entry, input: _input, output: _output, ...turn }) => ({ ...turn, file: entry?.file })),
+  turns: turns.map(({ entry, input: _input, output: _output, ...turn }) => ({
+    ...turn,
+    file: entry?.file && secrets.text(entry.file),
+  })),
   toolCalls: toolCalls.map(({ execution, call: _call, result: _result, ...toolCall }) => ({
     ...toolCall,
-    file: execution?.file,
+    file: execution?.file && secrets.text(execution.file),
   })),
 });
 
@@ -35,14 +38,15 @@ export async function show(
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const catalog = openRedacted(settings.dir, secretsOf(settings));
+  const secrets = secretsOf(settings);
+  const catalog = openRedacted(settings.dir, secrets);
   const listing = await catalog.session(
     chooseSession(catalog.store, given ?? flags.session, settings.session),
   );
   const session = await readSound(listing);
   const { row, damaged } = listing;
   if (json) {
-    const conversations = session.conversations.map(conversationJson);
+    const conversations = session.conversations.map((one) => conversationJson(one, secrets));
     printJson({ ...row, conversations });
   } else {
     const facts = [

@@ -39,6 +39,23 @@ const DOUBTFUL_NAME =
 const NAMES_SOMETHING_ELSE =
   /_(FILE|PATH|DIR|SOCK|URL|URI|HOST|DOMAIN|NAME|ID|TYPE|MODEL|VERSION)$|^(npm_package_|GIT_CONFIG_KEY_)|(^|_)(PAGE|PAGING|PAGINATION|NEXT|CONTINUATION|CURSOR|SYNC|RESUME|IDEMPOTENCY|WEBSOCKET|CACHE|PARTITION|SORT|ROUTING|OBJECT)_?(KEY|TOKEN)$/i;
 
+/** What a server hands out to name a thing that it keeps. */
+const OBJECT_ID =
+  /^(vs|vsfb|file|asst|thread|run|msg|pmpt|conv|resp|cntr|batch|ftjob|skill|wf|video)[-_][A-Za-z\d]+$|^ft:/;
+const KEY_OF_A_THING = /(^|_)(TENANT|CUSTOMER|DOC|DOCUMENT|RECORD|ROW|ITEM|ORDER|ISSUE)_?KEY$/i;
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+const WORD = /[A-Z]?[a-z]{4,}/g;
+
+/** Whether it says which thing is meant, and so decides the answer. */
+function namesAThing(name: string, value: string): boolean {
+  if (OBJECT_ID.test(value)) return true;
+  const isMostlyWords = value.replace(WORD, "").length < value.length / 2 && !NO_WORD.test(value);
+  return KEY_OF_A_THING.test(name) && (UUID.test(value) || isMostlyWords);
+}
+
+/** Whether it has the form of an id or a digest. Some secrets have too. */
+export const looksLikeId = (value: string): boolean => OBJECT_ID.test(value) || /^[\da-f-]+$/i.test(value);
+
 export const isCredentialName = (name: string): boolean => SURE_NAME.test(snakeCase(name));
 
 const withoutScheme = (value: string): string => value.replace(/^(Bearer|Basic|Token) +/i, "");
@@ -48,7 +65,7 @@ export function isSecretValue(given: string, value: string): boolean {
   const name = snakeCase(given);
   if (NAMES_SOMETHING_ELSE.test(name)) return false;
   const isSure = SURE_NAME.test(name);
-  if (!isSure && !DOUBTFUL_NAME.test(name)) return false;
+  if (!isSure && (!DOUBTFUL_NAME.test(name) || namesAThing(name, value))) return false;
   if (looksRandom(value)) return !ADDRESS.test(value) || (isSure && value.includes("://"));
   // A `KEY` or a `PASS` may well name a model. A password that only looks like a model's name is a password still.
   if (isSure && /(KEY|_PASS)S?_?\d*$/i.test(name)) return looksLikePassphrase(value);

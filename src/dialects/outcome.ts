@@ -22,9 +22,9 @@ import { frameEvent, frameName, splitFrames } from "../core/sse.js";
 
 /** In an error's code or type, or in a phrase of its message: the account's or the server's state is to blame. */
 const STATE_CODE =
-  /rate.?limit|too.?many.?requests|quota|billing|payment|credit|balance|budget|insufficient|exhausted|overload|capacity|busy|unavailable|time.?out|deadline|server.?error|internal|api.?error|api.?key|authenticat|authoriz|permission|deactivated|suspended|connection/i;
+  /rate.?limit|too.?many.?requests|quota|billing|payment|credit|balance|budget|insufficient|exhausted|overload|capacity|busy|unavailable|time.?out|deadline|server.?error|internal|api.?error|api.?key|authenticat|authoriz|permission|deactivated|suspended|connection|(?<![a-z])locked/i;
 const STATE_PHRASE =
-  /rate.?limit|quota|billing|(credit|insufficient) (balance|credits|funds)|(usage|spend\w*) limit|overloaded|at capacity|temporar|timed out|timeout while|(try again|retry) (later|in \d|after|shortly)|api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key|location is not supported|must be verified/i;
+  /rate.?limit|quota|billing|(credit|insufficient) (balance|credits|funds)|(usage|spend\w*) limit|overloaded|at capacity|temporar|timed out|timeout while|(try again|retry) (later|in \d|in a (few|moment|minute|while)|after|shortly|soon)|api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key|location is not supported|must be verified/i;
 const REQUEST_CODE =
   /invalid|unsupported|bad.?request|not.?found|too.?(large|small|long)|context.?length|policy|content.?filter|parse|empty/i;
 
@@ -86,6 +86,10 @@ export interface ReplyShape {
   isWholeStream(frames: string[], request?: RecordedRequest): boolean;
   /** A success is JSON or a stream, so anything else came from something in between, such as a login page. */
   isAlwaysJson?: boolean;
+  /** Whether a plain success holds what was asked for. */
+  holdsAnswer?(reply: JsonObject): boolean;
+  /** It may be a web page. Elsewhere a page comes from something in between, such as a tunnel that is offline. */
+  mayBePage?: boolean;
   /** An error in a success is no answer, whatever it blames, unless it is the state of an object with an id. */
   distrustsErrors?: boolean;
 }
@@ -127,6 +131,8 @@ function judgeRefusal({ headers }: RecordedResponse, holder: JsonObject): ReplyO
   return asksForRetry || blamesState(error) || (stated && isTransientStatus(stated)) ? "transient" : "answer";
 }
 
+const DOWNLOAD = /\/content$|:download$/;
+
 export function judgeReply(
   response: RecordedResponse,
   request: RecordedRequest | undefined,
@@ -140,6 +146,10 @@ export function judgeReply(
   const type = headers["content-type"] ?? "";
   const isJson = /^[^;]*jsonl?\b/i.test(type);
   const mustBeJson = status < 400 && shape.isAlwaysJson;
+  const isDownload = status < 400 && (!request || DOWNLOAD.test(request.path));
+  if (/^text\/html/i.test(type) && status >= 400 && !shape.mayBePage) return "transient";
+  if (/^text\/html/i.test(type) && !mustBeJson && !shape.mayBePage && !isDownload) return "cut";
+  if (/^(audio|image|video)\//i.test(type) && !isDownload && !body.some(Boolean)) return "cut";
   // A file that is downloaded may hold anything.
   if (status < 400 && type && !isJson && !mustBeJson && !isEventStream(response)) return "answer";
 
@@ -151,7 +161,11 @@ export function judgeReply(
   if (value === undefined && (isJson || mustBeJson)) return "cut";
   // A stream may also come as one list, which an error ends.
   const holder = asObject(Array.isArray(value) ? value.at(-1) : value);
+  // The API itself would have said in JSON what it did not find.
+  if (status === 404 && shape.isAlwaysJson && !holder) return "transient";
   if (status >= 400) return judgeRefusal(response, holder ?? { message: text });
   const isRecord = Array.isArray(value) && holder?.id !== undefined;
-  return holder && !isRecord && isTransientError(holder, shape) ? "transient" : "answer";
+  if (holder && !isRecord && isTransientError(holder, shape)) return "transient";
+  if (!mustBeJson || needsNoBody || (holder && errorIn(holder))) return "answer";
+  return holder && Object.keys(holder).length > 0 && shape.holdsAnswer?.(holder) !== false ? "answer" : "cut";
 }

@@ -2,6 +2,7 @@
 
 import { RespoolError } from "../core/errors.js";
 import { plural, quoted } from "../core/printable.js";
+import { ifSound } from "../store/format.js";
 import { keepManifest, unmark } from "../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
 import { SETTLE_MS } from "../store/store.js";
@@ -58,6 +59,16 @@ function failOnUnused(run: Run, files: string[]): void {
   run.fail(new RespoolError("unused", `${describeUnused(run.session, files)}\n${remedy}`), "finish");
 }
 
+/** A run that may not write cannot clear a mark, and `prune` would delete what it needs. */
+function warnOfMarks(run: Run, used: string[]): void {
+  const marked = new Set(used.length > 0 ? ifSound(() => run.session.readManifest())?.obsolete : []);
+  const count = used.filter((file) => marked.has(file)).length;
+  if (count === 0) return;
+  run.log(
+    `This run used ${plural(count, "recording")} that session ${quoted(run.session.name)} marks as obsolete, and strict clears no mark. Run once in auto before \`respool prune\`.`,
+  );
+}
+
 /** Use `Engine.finish`, which also retires the run's id. */
 export async function finishRun(run: Run, { passed, partial, prune }: FinishOptions): Promise<RunReport> {
   await run.settle();
@@ -67,6 +78,7 @@ export async function finishRun(run: Run, { passed, partial, prune }: FinishOpti
   try {
     const manifestBefore = run.mayWrite && run.session.stamp(MANIFEST_FILE);
     if (run.mayWrite) unmark(run.session, used);
+    else warnOfMarks(run, used);
     const isOwn = run.session.name !== DEFAULT_SESSION;
     if (isWhole && isOwn) tidied = await tidy(run, prune);
     if (counts.recorded > 0) updateTranscript(run, true);

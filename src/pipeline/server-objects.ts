@@ -47,10 +47,18 @@ function idOfReply({ response }: Exchange, dialect: Dialect): string | undefined
 }
 
 /** Of a path only the last id counts, so that a poll for one file does not depend on how far the others are. */
-const idsNamed = ({ path, query }: RecordedRequest, body: Json | undefined): string[] => [
+const idsNamed = ({ method, path, query }: RecordedRequest, body: Json | undefined): string[] => [
+  // A listing names its collection, which goes by its path.
+  ...(method === "GET" ? [path] : []),
   ...idsInPath(path).slice(-1),
   ...idsIn([[...new URLSearchParams(query).values()], body ?? null]),
 ];
+
+/** The path that lists what a change made or names. A collection inside an object is a part of that object. */
+function collectionOf(path: string, [target, inner]: string[]): string[] {
+  if (target === undefined) return [path];
+  return inner === undefined && path.endsWith(`/${target}`) ? [path.slice(0, -target.length - 1)] : [];
+}
 
 function digestsOf(
   ids: string[],
@@ -85,6 +93,8 @@ class ServerObject {
   readonly added = new Set<string>();
   /** In order. */
   readonly edits = new Set<string>();
+  /** The last change to each part that was deleted or updated, such as a store's file. For one part, order decides. */
+  readonly latest = new Map<string, string | undefined>();
   /** The ids that its changes named, such as an assistant's vector store. */
   readonly links = new Set<string>();
   /** Some change to it was recorded in a format that keys questions by it. */
@@ -127,11 +137,19 @@ export class ServerObjects {
     const change = marks?.change ?? digest(`${recordedAt}${id}`);
     this.#objects ??= new LRUCache({ maxSize: MAX_OBJECTS, sizeCalculation: () => 1 });
     this.generation++;
-    for (const changed of [...targets, ...created]) {
+    const collections = collectionOf(request.path, targets);
+    const part = targets.length > 1 ? targets.at(-1) : undefined;
+    for (const changed of [...targets, ...created, ...collections]) {
       const object = (!created.includes(changed) && this.#objects.get(changed)) || new ServerObject();
+      const isCollection = collections.includes(changed);
       object.edits.delete(change);
-      (use === "adds" ? object.added : object.edits).add(change);
-      for (const link of named) object.links.add(link);
+      (use === "adds" || isCollection ? object.added : object.edits).add(change);
+      for (const link of isCollection ? [] : named) {
+        object.links.add(link);
+        if (object.latest.has(link)) object.latest.set(link, change);
+      }
+      if (use === "adds" && part !== undefined && part !== changed)
+        object.latest.set(part, request.method === "DELETE" ? undefined : change);
       object.isTracked ||= marks?.change !== undefined;
       this.#objects.set(changed, object);
     }
@@ -151,7 +169,9 @@ export class ServerObjects {
   }
 
   #digestOf(id: string): string | undefined {
-    const states = this.#reachedFrom(id).map(([, { added, edits }]) => `${[...added].sort()};${[...edits]}`);
+    const states = this.#reachedFrom(id).map(([, { added, edits, latest }]) =>
+      [[...added].sort(), [...edits], ...[...latest.values()].filter(Boolean).sort()].join(";"),
+    );
     return states.length ? digest(states.sort().join("\n")) : undefined;
   }
 }

@@ -1,6 +1,7 @@
 // Secrets that are known by their form, and so on every machine. What these match decides keys.
 // The list is our own: secretlint's rules need Node 22, and lint whole files where we need one quick test per string.
-import { looksRandom } from "../core/credentials.js";
+import { unescape as decoded } from "node:querystring";
+import { isCredentialName, looksRandom } from "../core/credentials.js";
 import { anyOf, type Finder, type Match, patternFinder } from "../matching/search.js";
 
 const KEY_SHAPES = [
@@ -20,11 +21,19 @@ const KEY_SHAPES = [
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=:,\\-]{0,8000}?-----END [A-Z ]{0,20}PRIVATE KEY-----/,
 ];
 
+/** Codes that end in a letter or a digit, and yet stand between words: escapes, and a terminal's colours. */
+const BETWEEN_WORDS = [
+  "%(?:25)?[0-9A-Fa-f]{2}",
+  String.raw`\\(?:[nrtbfv0]|x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4})`,
+  String.raw`\[[\d;:]{0,40}[mK]`,
+  String.raw`(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)(?:\[[\d;?]{0,20}[A-Za-z]|\(B)`,
+].join("|");
+
 const atWordStart = (shapes: RegExp[]): Finder =>
   patternFinder(
     "key shape",
     new RegExp(
-      `(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}|\\\\[nrt]))(?:${shapes.map(({ source }) => source).join("|")})`,
+      `(?:(?<![A-Za-z0-9])|(?<=${BETWEEN_WORDS}))(?:${shapes.map(({ source }) => source).join("|")})`,
     ),
   );
 
@@ -63,10 +72,25 @@ export function withoutSignature(target: string): string {
   return unsigned.replace(/(?<=[?&])(\[|%5B)redacted((:|%3A)\d+)?(\]|%5D)=?(?=&|$)/g, "");
 }
 
+const URL_PASSWORD = /:\/\/[^\s:/@]{0,100}:(?<value>[^\s/@"<>\\]{16,200})(?=@)/g;
+const URL_PARAMETER = /(?:[?&]|&amp;)(?<name>[\w-]{1,40})=(?<value>[\w+/.=%~-]{15,}[\w+/=~-])/g;
+
+/** A URL's password, and a parameter such as `api_key`. A bare `token` or `key` may as well say what to fetch. */
+function findUrlCredentials(text: string): Match[] {
+  if (!text.includes("://")) return [];
+  return [...text.matchAll(URL_PASSWORD), ...text.matchAll(URL_PARAMETER)].flatMap((found) => {
+    const { name = "password", value = "" } = found.groups ?? {};
+    if (!isCredentialName(name) || !looksRandom(decoded(value))) return [];
+    const end = found.index + found[0].length;
+    return [{ name: "URL credential", value, start: end - value.length, end }];
+  });
+}
+
 export const findKeyShapes = anyOf([
   atWordStart(KEY_SHAPES),
   (text) => findDoubtful(text).filter(hasRandomRun),
   findSignedUrls,
+  findUrlCredentials,
 ]);
 
 const PREFIX_END =
@@ -75,7 +99,7 @@ const PREFIX_END =
 // Every request pays for this one. It starts at rare characters and looks back from there, which is quickest.
 const HINT = new RegExp(
   String.raw`[-_.=][\w+/.=%\\-]{7}(?:[\w+/.=\\-]{9}(?<=(?:${PREFIX_END.source}).{16})|(?<=(?:ig=|re=|\.(?=eyJ)|-(?=--BEGIN)).{7}))` +
-    String.raw`|A[KS]IA|AIza|ABSK|QJ(?<=JQQJ)|\\u00[2-7]|\[redacted`,
+    String.raw`|A[KS]IA|AIza|ABSK|QJ(?<=JQQJ)|@(?<=:[^\s/@]{16,200}@)|=(?<=[?&;][\w-]{1,40}=)[\w+/.=%~\\-]{16}|\\u00[2-7]|\[redacted`,
 );
 
 /** A quick test that is false only for a text with no key shape and no placeholder, however it is escaped. */

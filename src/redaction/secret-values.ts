@@ -3,11 +3,16 @@ import { type Finder, substringFinder } from "../matching/search.js";
 const MAX_LEARNED = 1000;
 const HINT_LENGTH = 12;
 
-/** A value as it stands in plain text, in a URL, and in JSON that is cut short or one to a line. */
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+
+/** A value as it stands in plain text, in a URL or a form, and up to three deep in JSON that is cut short or amid prose. */
 const spellingsOf = (value: string): string[] => [
   value,
   encodeURIComponent(value.toWellFormed()),
-  JSON.stringify(value).slice(1, -1),
+  new URLSearchParams({ "": value }).toString().slice(1),
+  inJson(value),
+  inJson(inJson(value)),
+  inJson(inJson(inJson(value))),
 ];
 
 /** The end of the longest part that no JSON writer escapes. */

@@ -1,8 +1,9 @@
 // For every dialect: whatever goes wrong with a reply, the old recording stays, even under `record`.
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { recordedResponse } from "../../src/core/exchange.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
-import { DIALECTS } from "../../src/dialects/index.ts";
+import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { everythingIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 
 const seeded = { seed: 12, numRuns: 40 };
@@ -38,7 +39,9 @@ describe.each(cases)("%s", (_name, sample) => {
     let script = (response) =>
       response.writeHead(200, stream ? STREAM_TYPE : JSON_TYPE).end(bodySaying("Old", stream));
     const live = await upstream(({ response }) => void script(response));
-    const { path, body } = sample.request("Hi", stream);
+    const { path: own, body } = sample.request("Hi", stream);
+    // Sent straight to the proxy, an intercepted host's path would be another dialect's. An unknown one is judged alike.
+    const path = sample.isIntercepted ? "/v1/riddles" : own;
     const ask = ({ url }) =>
       fetch(new URL(path, url), { method: "POST", body: JSON.stringify(body) })
         .then((reply) => reply.text())
@@ -110,4 +113,40 @@ describe.each(cases)("%s", (_name, sample) => {
     );
     await fc.assert(property, seeded);
   });
+});
+
+describe("a reply that only looks like an answer", () => {
+  const CHAT = "/v1/chat/completions";
+  const judged = (path, status, type, text, upstream) => {
+    const request = { method: "POST", path, upstream };
+    const response = recordedResponse(status, { "content-type": type }, Buffer.from(text));
+    return dialectOf(request).outcome(response, request);
+  };
+  const chunk = (more) =>
+    `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content: "a" } }], ...more })}\n\n`;
+  const DONE = "data: [DONE]\n\n";
+  const [json, sse] = [JSON_TYPE, STREAM_TYPE].map((headers) => headers["content-type"]);
+  const refusal = (code, message) => JSON.stringify({ error: { code, message } });
+
+  test.for([
+    ["a maintenance page", "/v1/embeddings", 200, "text/html", "<p>Maintenance"],
+    ["a tunnel's page", "/v1/embeddings", 404, "text/html", "<p>Offline"],
+    ["a tunnel's text", "/v1/responses", 404, "text/plain", "Offline"],
+    ["a locked conversation", "/v1/responses", 400, json, refusal("conversation_locked", "No")],
+    ["a plea to retry", "/v1/responses", 400, json, refusal(null, "Please retry in a few seconds.")],
+    ["only [DONE]", CHAT, 200, sse, DONE],
+    ["[DONE] before a finish", CHAT, 200, sse, chunk() + DONE],
+    ["an empty object", "/v1/responses", 200, json, "{}"],
+    ["null", "/v1/responses", 200, json, "null"],
+    ["null for choices", CHAT, 200, json, '{"id":"x","choices":null}'],
+    ["no choice", CHAT, 200, json, '{"id":"x","choices":[]}'],
+    ["speech of no bytes", "/v1/audio/speech", 200, "audio/mpeg", ""],
+  ])("%s is none", ([, ...reply]) => expect(judged(...reply)).not.toBe("answer"));
+
+  test.for([
+    ["a downloaded page", "/v1/files/file-1/content", 200, "text/html", "<p>Report"],
+    ["a web site's page", "/gone", 404, "text/html", "<p>Gone", "https://site.test"],
+    ["a blocked prompt", "/v1/responses", 400, json, refusal("moderation_blocked", "No")],
+    ["a stream that ends with its usage", CHAT, 200, sse, chunk({ usage: { total_tokens: 1 } }) + DONE],
+  ])("%s is one", ([, ...reply]) => expect(judged(...reply)).toBe("answer"));
 });

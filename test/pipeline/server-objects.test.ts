@@ -23,7 +23,7 @@ async function library() {
         .join(", ");
     if (last === "runs" || last === "search")
       return send({ id: `run_${number}`, found: files.get(attached.at(-1)) });
-    if (path === "/v1/files") {
+    if (path === "/v1/files" && method === "POST") {
       files.set(`file-${number}`, /\d+ days/.exec(bytes.toString())[0]);
       return send({ id: `file-${number}` });
     }
@@ -163,4 +163,38 @@ test("an answer of format 1 is not served after its document was edited", async 
   expect(await auto(rag("14 days"))).toContain("14 days");
   expect(await strict(rag("14 days"))).toContain("14 days");
   expect(await strict(rag("30 days"))).toBe("30 days");
+});
+
+const DETACH = (openai) => openai.vectorStores.files.delete("file-1", { vector_store_id: "vs_1" });
+const ATTACH = (openai) => openai.vectorStores.files.create("vs_1", { file_id: "file-1" });
+const labelling = (year) => (openai) =>
+  openai.vectorStores.files.update("file-1", { vector_store_id: "vs_1", attributes: { year } });
+
+test.for([
+  ["detaching and attaching", [DETACH, ATTACH]],
+  ["two updates", [labelling(2025), labelling(2026)]],
+])("for one file, the order of %s counts", async ([, steps]) => {
+  const { auto, strict } = await setting();
+  const app =
+    (order) =>
+    async ({ openai }) => {
+      for (const step of order) await step(openai);
+      return (await openai.post("/vector_stores/vs_1/search", { body: { query: "Days?" } })).id;
+    };
+  const id = await auto(app(steps));
+  expect(await strict(app(steps))).toBe(id);
+  await expect(strict(app(steps.toReversed()))).rejects.toThrow("server object vs_1");
+});
+
+test("a listing is not replayed after another upload", async () => {
+  const { auto, strict } = await setting();
+  const app =
+    (...texts) =>
+    async ({ openai }) => {
+      for (const text of texts) await upload(openai, text);
+      return (await openai.get("/files")).status;
+    };
+  const first = await auto(app("30 days", "7 days"));
+  expect(await auto(app("14 days"))).not.toBe(first);
+  expect(await strict(app("7 days", "30 days"))).toBe(first);
 });

@@ -241,3 +241,21 @@ test("Gemini's `key` parameter never counts, so a suite's stand-in hits", () => 
   };
   expect(secretsOf({}).request(request, dialectOf(request)).query).toBe("alt=sse");
 });
+
+test.for([
+  ["VECTOR_STORE_KEY", "vs_68a1f3b29c7d8191a4e5f60718293a4"],
+  ["FIRST_PASS_STORE", "vs_68a1f3b29c7d8191a4e5f60718293a4"],
+  ["AUTH_DOCS", "file-8Kq2Lm9XbT4vRw7YzP3nH"],
+  ["DOC_KEY", "Invoice2026Q1Final_v"],
+  ["TENANT_KEY", ID],
+])("an id in %s is no secret, and another one misses", async ([name, id]) => {
+  vi.stubEnv(name, `${id}1`);
+  const { replay } = await record(asking(`Look in ${id}1`));
+  vi.stubEnv(name, `${id}2`);
+  expect(await replay(asking(`Look in ${id}2`))).toMatch(MISS);
+});
+
+test("a key that only looks like an id is a secret still", () => {
+  const env = { POSTMARK_KEY: `${ID}0`, TENANT_KEY: TOKEN, DOC_API_KEY: `${ID}1` };
+  expect(environmentSecrets(env)).toEqual(Object.values(env));
+});

@@ -248,3 +248,38 @@ test("a secret in a prompt needs a stand-in of the same kind, and the miss says 
   expect(miss).toMatch(MISS);
   expect(miss).not.toContain(RUN);
 });
+
+test("a key straight after a colour code or an escape is redacted", () => {
+  const codes = [
+    "\x1b[32m",
+    "\x1b[1;38;5;2m",
+    "\x1b[m\x1b[K",
+    "\x1b[2J",
+    "\\033[1m",
+    "\\u001b[0m",
+    "\\x20",
+    "%3d",
+  ];
+  const texts = (key) => codes.map((code) => `Out: ${code}${key}`);
+  for (const key of KEYS) expect(redact(texts(key))).toEqual(texts("[redacted]"));
+});
+
+test("a URL's password or key is redacted though no variable holds it, and what says what to fetch stays", () => {
+  const urls = (value) => [
+    `postgres://app:${value}@db/app`,
+    `redis://:${value}@cache`,
+    `See https://mcp.test/mcp?api_key=${value}.`,
+    `https://mcp.test/?a=1&amp;accessToken=${value}&b=2`,
+  ];
+  for (const value of [RUN, "aB3%2FdE6%2BgH9jK2mN5pQ8%3D"])
+    expect(redact(urls(value))).toEqual(urls("[redacted]"));
+  const harmless = [...urls("YOUR_VALUE_GOES_HERE"), `https://a.test/?page_token=${RUN}&key=${RUN}`];
+  expect(redact(harmless)).toEqual(harmless);
+});
+
+test("a password with a quote is found in JSON that is nested amid prose, and in a form", () => {
+  const password = 'p@ss"W0rd #2026\\Xy&zK9';
+  const texts = (p) => [`Got ${JSON.stringify({ a: JSON.stringify({ p }) })}`];
+  expect(redact(texts(password), {}, [password])).toEqual(texts("[redacted]"));
+  expect(redact(`${new URLSearchParams({ password })}`, {}, [password])).toBe("password=[redacted]");
+});

@@ -43,7 +43,15 @@ export const chat: Dialect = {
   },
   respell: respellChat,
   textDeltas: choiceDeltas,
-  outcome: (response, request) => judgeReply(response, request, { isWholeStream, isAlwaysJson: true }),
+  outcome(response, request) {
+    const generates = request?.method === "POST" && [CHAT, TEXT_COMPLETIONS].includes(request.path);
+    return judgeReply(response, request, {
+      isWholeStream,
+      isAlwaysJson: true,
+      // Some gateways wrap their reply, and then it has no such field.
+      holdsAnswer: ({ choices }) => !generates || choices === undefined || asObjects(choices).length > 0,
+    });
+  },
   fold: foldChunksOrEvents,
   readTurn: (exchange) =>
     readChatTurn(exchange, exchange.request.method === "POST" && exchange.request.path === CHAT),

@@ -4,17 +4,24 @@ import { choiceDeltas, foldChunksOrEvents } from "../chat/stream.js";
 import { openAiCommon } from "../openai/common.js";
 import { isWholeStream, typedDeltas } from "../openai/streams.js";
 import { judgeReply } from "../outcome.js";
+
+/** How the replies of a route that nothing is known of are judged. */
+export const cautiously =
+  ({ mayBePage }: { mayBePage: boolean }): Dialect["outcome"] =>
+  (response, request) =>
+    judgeReply(response, request, {
+      isWholeStream: (frames) => isWholeStream(frames, request, true),
+      distrustsErrors: true,
+      mayBePage,
+    });
+
 /** Any route that no other dialect claims. It may well be a relative of OpenAI's, so it is searched as one. */
 export const generic: Dialect = {
   ...openAiCommon,
   name: "generic",
   claims: () => true,
   textDeltas: (event) => [...typedDeltas(event), ...choiceDeltas(event)],
-  outcome: (response, request) =>
-    judgeReply(response, request, {
-      isWholeStream: (frames) => isWholeStream(frames, request, true),
-      distrustsErrors: true,
-    }),
+  outcome: cautiously({ mayBePage: false }),
   answeredOn: ({ method, path }) =>
     method === "POST" && /^\/v1\/agents\/sessions\/[^/]+\/events$/.test(path) ? path : undefined,
   fold: foldChunksOrEvents,

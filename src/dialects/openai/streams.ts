@@ -47,6 +47,13 @@ function choicesAreWhole(chunks: JsonObject[], request: RecordedRequest | undefi
   return finished >= Math.max(indexes(choices), asNumber(n) ?? 1) && !lacksUsage;
 }
 
+/** Some compatible servers give no reason for a finish, but end with the usage. */
+function choicesHaveEnded(chunks: JsonObject[]): boolean {
+  if (!chunks.some(({ choices }) => Array.isArray(choices))) return true;
+  if (chunks.at(-1)?.usage || choicesAreWhole(chunks, undefined)) return true;
+  return chunks.some((chunk) => errorIn(chunk));
+}
+
 /** An agent session's stream stands open. It is whole whenever a turn has been, and the session has come to rest. */
 function sessionIsAtRest(events: JsonObject[]): boolean {
   const lastTurn = events.findLastIndex(({ type }) => asString(type)?.startsWith("agent.session.turn."));
@@ -60,12 +67,13 @@ const isFinished = (frame = ""): boolean => /(\r\n|\n|\r(?!\n))(\r\n|\n|\r)$/.te
 export function isWholeStream(frames: string[], request?: RecordedRequest, mayJustStop = false): boolean {
   const kindOf = (frame: string): string => asString(frameEvent(frame)?.type) ?? frameName(frame) ?? "";
   const first = frames.find(frameData);
-  if (first === undefined) return false;
+  if (first === undefined || isDoneFrame(first)) return false;
   const kind = kindOf(first);
   if (kind.startsWith("agent.")) return sessionIsAtRest(eventsOf(frames));
-  // A gateway may close a broken response with [DONE], so there that proves nothing.
+  // A gateway may close a broken stream with [DONE], so that alone proves nothing.
   if (kind.startsWith("response.")) return frames.findLast(holdsTerminalEvent) !== undefined;
-  if (frames.findLast(endsStream)) return true;
+  const end = frames.findLast(endsStream);
+  if (end) return !isDoneFrame(end) || choicesHaveEnded(eventsOf(frames));
   if (!isFinished(frames.at(-1))) return false;
   const events = eventsOf(frames);
   if (events.some(({ choices }) => Array.isArray(choices))) return choicesAreWhole(events, request);

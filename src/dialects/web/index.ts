@@ -2,7 +2,7 @@ import { saysWhoIsCalling } from "../../core/credentials.js";
 import type { Dialect } from "../../core/dialect.js";
 import { isOrigin } from "../../core/exchange.js";
 import { parsePath } from "../../core/paths.js";
-import { generic, toolData } from "../generic/index.js";
+import { cautiously, generic, toolData } from "../generic/index.js";
 import { readOtherCall } from "../openai/replies.js";
 
 /** Headers that describe the connection, the client's software or the moment, and those that bring a credential along. */
@@ -53,6 +53,7 @@ export const web: Dialect = {
     ...["allow", "content-language", "content-location", "etag", "last-modified", "link"],
     ...["ratelimit*", "x-*page*", "x-*cursor*", "x-total*"],
   ],
+  outcome: cautiously({ mayBePage: true }),
   recordsRedirects: true,
   outlivesClient: undefined,
   answeredOn: undefined,

@@ -11,6 +11,7 @@ import { type Secrets, secretsOf } from "../../redaction/secrets.js";
 import { fileName, MANIFEST_FILE, parseFileName, sessionFolder, TRANSCRIPT_FILE } from "../../store/names.js";
 import { safeSessionName } from "../../store/redacted-store.js";
 import { transcriptChange } from "../../transcript/transcript-file.js";
+import { withSafeName } from "../rekey/naming.js";
 import { Rescrubber } from "../rekey/rescrub.js";
 import { sortFormat1 } from "../rekey/upgrade.js";
 import { shownPath } from "../shown-names.js";
@@ -149,7 +150,13 @@ export async function checkSession(
   };
 
   try {
-    for (const file of session.readManifest()?.obsolete ?? []) obsolete.add(file);
+    const manifest = session.readManifest();
+    for (const file of manifest?.obsolete ?? []) obsolete.add(file);
+    if (manifest && files.includes(MANIFEST_FILE) && withSafeName(manifest, session, secrets) !== manifest) {
+      const message =
+        "It holds a secret at session. Run `respool rekey`, and revoke the secret if it was shared.";
+      problems.push({ file: session.shown(MANIFEST_FILE), kind: "secret", message });
+    }
   } catch (error) {
     if (files.includes(MANIFEST_FILE)) report(MANIFEST_FILE, error);
   }

@@ -1,5 +1,9 @@
 import { groupBy } from "../../core/collections.js";
+import type { Secrets } from "../../redaction/secrets.js";
+import type { Manifest } from "../../store/manifest.js";
 import { fileName, parseFileName, takeOf } from "../../store/names.js";
+import { safeSessionName } from "../../store/redacted-store.js";
+import type { SessionStore } from "../../store/store.js";
 
 export interface Candidate {
   file: string;
@@ -60,4 +64,12 @@ export function chooseNames(candidates: readonly Candidate[]): Naming {
     }
   }
   return naming;
+}
+
+/** The same object unless it still has a secret name that its folder has lost. Until the move, the folder needs that name. */
+export function withSafeName(manifest: Manifest, session: SessionStore, secrets: Secrets): Manifest {
+  const safe = safeSessionName(manifest.session, secrets);
+  return safe === manifest.session || manifest.session === session.name
+    ? manifest
+    : { ...manifest, session: safe };
 }

@@ -3,12 +3,13 @@ import { kindOfError, RespoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
 import { pauseIfBusy } from "../../core/pause.js";
 import type { Rules } from "../../matching/rules.js";
+import { secretsOf } from "../../redaction/secrets.js";
 import { inSessionOrder } from "../../store/entries.js";
 import type { Manifest } from "../../store/manifest.js";
 import { parseFileName } from "../../store/names.js";
 import type { Rewrite, SessionStore } from "../../store/store.js";
 import { keepTranscript, transcriptChange } from "../../transcript/transcript-file.js";
-import { type Candidate, chooseNames, type Naming } from "./naming.js";
+import { type Candidate, chooseNames, type Naming, withSafeName } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
 import { sortFormat1 } from "./upgrade.js";
 
@@ -106,7 +107,7 @@ async function rekey(
       .filter(({ from, to, rewritten, copy }) => from !== to || rewritten || copy);
 
     const moves = changes.filter(({ copy }) => !copy).map(({ from, to }) => [from, to] as const);
-    const renamed = manifest && renamedManifest(manifest, naming);
+    const renamed = manifest && withSafeName(renamedManifest(manifest, naming), session, secretsOf(rules));
 
     // Where the file system ignores case, an old name may be the new file.
     const kept = new Set([...naming.names.values()].map((file) => file.toLowerCase()));

@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { FolderStore } from "../../../src/store/folder-store.ts";
+import { checkSession } from "../../../src/upkeep/check/check-session.ts";
 import { rekeySession } from "../../../src/upkeep/rekey/rekey-session.ts";
 import { agent, asking, callTool, inTurn, record } from "../../support/cycle.ts";
 import { calls } from "../../support/replies.ts";
@@ -174,4 +175,21 @@ test("a literal variable of another machine survives a rekey on this one", async
   const rules = { variables: { user: "bob" }, ignore: ["model"] };
   await rekey(dir, rules);
   expect(await replay(asking("I am bob"), rules)).toBe("I am bob");
+});
+
+test("a secret in a session's name does not outlast the remedy that check gives", async () => {
+  const [session, rules] = ["t acme-key-991", { secrets: [/acme-key-\w+/] }];
+  const { dir, replay } = await record(asking("Hi"), { session });
+  const only = () => new FolderStore(dir).sessions()[0];
+  const check = async () =>
+    (await checkSession({ session: only(), files: [...only().files(), "session.json"] }, rules, {})).problems;
+  const [, folder] = /folder to (\S+),/.exec((await check()).map(({ message }) => message).join());
+  fs.renameSync(only().folder, join(dir, folder));
+  expect(await check()).toContainEqual(
+    expect.objectContaining({ kind: "secret", file: expect.stringMatching(/session\.json$/) }),
+  );
+  await rekeySession(only(), rules, { dryRun: false });
+  expect(everythingIn(dir)).not.toContain("key-991");
+  expect(await check()).toEqual([]);
+  expect(await replay(undefined, rules)).toBe("Answer 1");
 });
