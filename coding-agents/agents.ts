@@ -25,6 +25,14 @@ const codexFiles = (unproxied: string) => ({
   ].join("\n"),
 });
 
+const claudeCode = (name: string, ...flags: string[]): Agent => ({
+  name,
+  preset: "claude-code",
+  command: (prompt) => ["claude", "--print", prompt, ...flags, "--allowedTools", "Bash"],
+  shell: { name: "Bash", input: (command) => ({ command }) },
+  env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", DISABLE_TELEMETRY: "1", DISABLE_AUTOUPDATER: "1" },
+});
+
 export const AGENTS: Agent[] = [
   {
     name: "codex",
@@ -56,11 +64,7 @@ export const AGENTS: Agent[] = [
       npm_config_offline: "true",
     },
   },
-  {
-    name: "claude-code",
-    preset: "claude-code",
-    command: (prompt) => ["claude", "--print", prompt, "--allowedTools", "Bash"],
-    shell: { name: "Bash", input: (command) => ({ command }) },
-    env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", DISABLE_TELEMETRY: "1", DISABLE_AUTOUPDATER: "1" },
-  },
+  claudeCode("claude-code"),
+  // An older model gets its preamble in other places.
+  claudeCode("claude-code-haiku", "--model", "claude-haiku-4-5"),
 ];
