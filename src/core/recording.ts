@@ -31,8 +31,8 @@ type Common = {
   variables?: Record<string, string[]>;
   /** The key came from values that the file does not hold, so it cannot be worked out again. */
   pinned?: true;
-  /** One of the request's secrets was no random token, so words may stand in for it. */
-  passphrase?: true;
+  /** What kinds of value the request's secrets were, which limits what may stand in for them. */
+  secretForms?: string[];
   /** Values in the reply that stood, in that run, for values of earlier recordings. */
   aliases?: Record<string, string>;
   /** The ids of the recordings that this one overwrote, while others still carry on from them. */

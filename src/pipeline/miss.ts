@@ -102,7 +102,9 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
     lines.push(
       `The recording has a secret where it says ${REDACTED}. Give this machine a stand-in of the same kind:`,
-      "  any random token of 16 or more characters, or any value that this machine knows as a secret.",
+      nearest.isFormat1
+        ? "  a file of format 1 needs it in a variable that is named like a secret, such as ACME_API_KEY."
+        : "  any value that this machine knows as a secret, or a random token of 16 or more characters that is not all hex.",
     );
   }
   return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];

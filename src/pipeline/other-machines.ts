@@ -1,5 +1,6 @@
 // A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
 import { LRUCache } from "lru-cache";
+import type { Json } from "../core/json.js";
 import type { Recording } from "../core/recording.js";
 import type { Identity } from "../matching/identity.js";
 import { REDACTED } from "../matching/placeholders.js";
@@ -15,20 +16,24 @@ import type { StandIn } from "./stand-ins.js";
 interface Outline {
   stem: string;
   blanks: Blanks[];
-  hasPassphrase: boolean;
+  forms?: string[];
 }
 
 const MAX_CACHED_CHARACTERS = 16 * 1024 * 1024;
 const cached = new WeakMap<Rules, LRUCache<string, Outline[]>>();
 const ofRun = new WeakMap<Run, Promise<Outline[]>>();
 
+/** The parts of a key in which another machine's secrets are looked for. */
+const searched = ({ keyed, scope }: Identity): Json => [keyed ?? null, scope.query ?? null];
+
 async function outlineOf({ session, rules }: Run, file: string): Promise<Outline[]> {
   const recording = session.readIfSound(file);
-  if (!recording?.variables?.[REDACTED]) return [];
+  const isInQuery = recording?.kind === "http" && recording.request.query?.includes(REDACTED);
+  if (!recording || !(isInQuery || recording.variables?.[REDACTED])) return [];
   // A callback that cannot handle an old recording must not fail this call.
-  const keyed = (await identifyStored(recording, rules).catch(() => undefined))?.keyed;
+  const identity = await identifyStored(recording, rules).catch(() => undefined);
   const stem = parseFileName(file)?.stem ?? "";
-  return [{ stem, blanks: blanksIn(keyed), hasPassphrase: recording.passphrase === true }];
+  return [{ stem, blanks: blanksIn(identity && searched(identity)), forms: recording.secretForms }];
 }
 
 async function readOutlines(run: Run): Promise<Outline[]> {
@@ -64,12 +69,12 @@ const unbound = (text: string, { variables }: Identity): string =>
  */
 async function asOnOtherMachine(
   run: Run,
-  { keyed, variables }: Identity,
+  own: Identity,
   identify: (secrets: Secrets) => Promise<Identity>,
 ): Promise<StandIn[]> {
   const { secrets, placeholders } = run.scrubber;
   // Spares reading the whole session.
-  if (placeholders.isEmpty && !mayHoldSecret(keyed) && !mayHoldSecret(variables)) return [];
+  if (placeholders.isEmpty && !mayHoldSecret(searched(own)) && !mayHoldSecret(own.variables)) return [];
   if (!ofRun.has(run)) ofRun.set(run, readOutlines(run));
   const outlines = (await ofRun.get(run)) ?? [];
   if (outlines.length === 0 && placeholders.isEmpty) return [];
@@ -77,9 +82,9 @@ async function asOnOtherMachine(
   const bare = await identify(secrets.knowingOnly([]));
   if (run.session.stamp(fileName(bare.stem, 1))) return [keyOf(bare)];
   const tried = new Map<string, Identity>();
-  for (const { stem, blanks, hasPassphrase } of outlines) {
-    const values = valuesIn(blanks, bare.keyed)?.map((value) => unbound(value, bare));
-    if (!values?.length || !values.every((value) => secrets.knows(value) || mayStandIn(value, hasPassphrase)))
+  for (const { stem, blanks, forms } of outlines) {
+    const values = valuesIn(blanks, searched(bare))?.map((value) => unbound(value, bare));
+    if (!values?.length || !values.every((value) => secrets.knows(value) || mayStandIn(value, forms)))
       continue;
     const identity = tried.get(values.join()) ?? (await identify(secrets.knowingOnly(values)));
     tried.set(values.join(), identity);

@@ -13,7 +13,7 @@ import { rewriteResponse, type WireRewriter } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
 import type { Bindings } from "../matching/variables.js";
-import { isPassphrase } from "../redaction/blanks.js";
+import { formsOf } from "../redaction/blanks.js";
 import { Scrubber } from "../redaction/scrubber.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
@@ -234,7 +234,7 @@ export class Run {
       recordedAt,
       durationMs,
       presets: this.rules.presets?.length ? [...this.rules.presets] : undefined,
-      passphrase: hidden?.some((value) => secrets.knows(value) && isPassphrase(value)) || undefined,
+      secretForms: hidden && formsOf(hidden, (value) => secrets.knows(value)),
       ...content,
     };
   }

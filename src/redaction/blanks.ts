@@ -1,5 +1,6 @@
 // Reads off what a request has in the places where a recording has placeholders.
-import { looksLikePassphrase, looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
+import { unescape as decoded } from "node:querystring";
+import { looksLikeId, looksLikePassphrase, looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import { type Json, type JsonObject, someString } from "../core/json.js";
 import { isPlaceholder, mayHoldPlaceholder, PLACEHOLDER } from "../matching/placeholders.js";
 
@@ -43,14 +44,31 @@ export function valuesIn(blanks: readonly Blanks[], request: Json | undefined): 
   return [...values];
 }
 
-const isToken = (value: string): boolean => /^[\w+/=.~-]+$/.test(value) && looksRandom(value);
+/** What kind of value a secret is. Ids and words are everyday text too, so their length is a part of their form. */
+function formOf(value: string): string | undefined {
+  const plain = decoded(value);
+  if (/^[\w+/=.~-]+$/.test(plain) && looksRandom(plain))
+    return looksLikeId(plain) ? `id ${plain.length}` : "token";
+  return !/\s/.test(value) && looksLikePassphrase(value) ? `words ${value.length}` : undefined;
+}
 
-export const isPassphrase = (value: string): boolean =>
-  !isToken(value) && !/\s/.test(value) && looksLikePassphrase(value);
+/** The forms of the secrets behind a recording's placeholders. Words count only if a variable or the config holds them. */
+export function formsOf(values: readonly string[], knows: (value: string) => boolean): string[] {
+  const forms = values.flatMap((value) => {
+    const form = formOf(value);
+    const isKnown = knows(value) || knows(decoded(value));
+    return form && (isKnown || !form.startsWith("words")) ? form : [];
+  });
+  return [...new Set(forms)].sort();
+}
 
-/** Words may stand in only for words, or an edited prompt could pass for a new password. */
-export const mayStandIn = (value: string, forPassphrase: boolean): boolean =>
-  isToken(value) || (forPassphrase && isPassphrase(value));
+/** For a value that is not known as a secret. Were any allowed, an edited prompt could pass for a new password. */
+export function mayStandIn(value: string, recorded: readonly string[] | undefined): boolean {
+  const form = formOf(value);
+  if (form === undefined) return false;
+  // No form is stored for a query, nor for what `rekey` redacted.
+  return form === "token" || (recorded ? recorded.includes(form) : form.startsWith("id"));
+}
 
 const LONG_WORD = new RegExp(`\\S{${MIN_SECRET_LENGTH}}`);
 

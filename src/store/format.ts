@@ -28,6 +28,7 @@ const common = {
   version: z.string().optional(),
   presets: z.array(z.string()).optional(),
   variables: z.record(z.string(), z.array(z.string())).optional(),
+  secretForms: z.array(z.string()).optional(),
   aliases: z.record(z.string(), z.string()).optional(),
 };
 

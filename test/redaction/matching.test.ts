@@ -259,3 +259,25 @@ test("a key that only looks like an id is a secret still", () => {
   const env = { POSTMARK_KEY: `${ID}0`, TENANT_KEY: TOKEN, DOC_API_KEY: `${ID}1` };
   expect(environmentSecrets(env)).toEqual(Object.values(env));
 });
+
+test.for([
+  ["other words", PASSPHRASE, "internationalization-best-practices"],
+  ["a commit's hash", TOKEN, "9fceb02d0ae598e95dc970b74767f19372d61af8"],
+  ["a UUID", A, `${ID}0`],
+])("%s in the place of a secret misses", async ([, secret, other]) => {
+  vi.stubEnv("DB_PASSWORD", secret);
+  const { replay } = await record(asking(`Explain ${secret}`));
+  expect(await replay(asking(`Explain ${other}`))).toMatch(MISS);
+});
+
+test.for([
+  ["in hex", "9fceb02d0ae598e95dc970b74767f193", (secret) => posting(`Use ${secret}`)],
+  ["URL-encoded", "aB3/dE6+gH9/jK2+mN5pQ8xYz1==", (secret) => posting(`?k=${encodeURIComponent(secret)}`)],
+  ["in a query", TOKEN, (secret) => posting("Hi", { path: `/responses?foo=${secret}&a=1` })],
+])("a secret %s hits on a machine that lacks its variable", async ([, secret, app]) => {
+  vi.stubEnv("ACME_SECRET", secret);
+  const { dir, live, replay } = await record(app(secret));
+  vi.unstubAllEnvs();
+  expect(everythingIn(dir)).not.toContain(encodeURIComponent(secret));
+  expect(await replay()).toBe(live);
+});
