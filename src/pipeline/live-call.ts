@@ -72,7 +72,7 @@ export class LiveCall {
         if (fault && this.#first) continue;
         this.#skipIf(fault);
         const content = await this.call.contentOf(whole.response, resent, this.#first?.conversation);
-        yield { content, durationMs: elapsedMs() };
+        yield { content, durationMs: whole.durationMs };
         if (!this.#first && recorder.stored) this.#afterStoring(content, recorder.stored);
         this.#first ??= content;
       }

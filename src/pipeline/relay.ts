@@ -9,6 +9,7 @@ import {
   type ReplyHeaders,
   recordedResponse,
 } from "../core/exchange.js";
+import { DURATION_HEADER } from "../core/recording.js";
 import { MAX_BODY_BYTES, tooLarge } from "../core/request.js";
 import { FrameSplitter } from "../core/sse.js";
 import type { Client } from "./call.js";
@@ -59,6 +60,7 @@ class Collected {
 export interface WholeReply {
   response: RecordedResponse;
   outcome: Exclude<ReplyOutcome, "cut">;
+  durationMs: number;
 }
 
 /**
@@ -91,12 +93,13 @@ export async function* relay({
   const isStream = isEventStream({ headers });
   const times: number[] = [];
   const whole = (): WholeReply | undefined => {
+    const durationMs = elapsedMs();
     const response = {
       ...recordedResponse(status, headers, collected.bytes()),
       ...(isStream && { times: [...times] }),
     };
     const outcome = dialect.outcome(response, request);
-    return outcome === "cut" ? undefined : { response, outcome };
+    return outcome === "cut" ? undefined : { response, outcome, durationMs };
   };
 
   // JSON is of no use in part, and holding it lets a failed write become an error reply.
@@ -108,7 +111,12 @@ export async function* relay({
     if (reply) yield reply;
     const bytes = collected.bytes();
     const length = isEmpty ? undefined : { "content-length": `${bytes.length}` };
-    return client.send(status, { ...sentHeaders(reply !== undefined && willStore()), ...length }, bytes);
+    const time = reply && { [DURATION_HEADER]: `${reply.durationMs}` };
+    return client.send(
+      status,
+      { ...sentHeaders(reply !== undefined && willStore()), ...length, ...time },
+      bytes,
+    );
   }
 
   const decoder = new StringDecoder();
