@@ -13,6 +13,7 @@ import {
 import type { Step, TurnReading } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 import { replyFacts, setupOf, unreadableReply } from "../openai/replies.js";
+import { errorIn } from "../outcome.js";
 import { foldChunksOrEvents } from "./stream.js";
 
 function convertPart(part: JsonObject, textType: string): JsonObject {
@@ -92,6 +93,9 @@ export function readChatTurn({ request, response }: Exchange, isDialogue: boolea
   const facts = replyFacts(reply, response.status);
   const stepOf = (choice: JsonObject, index: number): Step & Pick<TurnReading, "turn"> => {
     const finishReason = asString(choice.finish_reason);
+    // A gateway may have sent its 200 before the provider behind it failed.
+    const failure = !facts.error && errorIn({ choices: [choice] });
+    const error = failure && { message: `The provider failed in mid-reply (${finishReason}).`, ...failure };
     const message = typeof choice.text === "string" ? { content: choice.text } : asObject(choice.message);
     return {
       turn: {
@@ -100,7 +104,7 @@ export function readChatTurn({ request, response }: Exchange, isDialogue: boolea
         instructions,
         tools: chatTools(body),
         params: omit(body, ["messages", "tools", "functions"]),
-        ...facts,
+        ...(error ? replyFacts({ ...reply, error }) : facts),
         finishReason,
         ...((finishReason === "length" || finishReason === "content_filter") && { status: "incomplete" }),
         ...(index > 0 && { usage: undefined, choice: asNumber(choice.index) ?? index }),
