@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import type { KeySwap } from "../config/app-environment.js";
+import { isLoopback } from "../core/hosts.js";
 import { CONNECT_CHANNEL, isInterceptedHere } from "../core/interception.js";
 import { http } from "../core/node-http.js";
 import { markChildren } from "./children.js";
@@ -13,6 +14,8 @@ export interface Scope {
   runId?: string;
   /** Tells apart the callers that share a run. */
   tag?: string;
+  /** With no `proxy`, tags every request to this machine, where one may run unannounced, as `respool serve` does. */
+  tagsLoopback?: boolean;
   /** A test's ambient scope overrides a weak one, so a server started in a hook works for the test that calls it. */
   weak?: boolean;
   /** A client made in strict mode holds a placeholder key, and a run that may go live needs the real one. */
@@ -89,8 +92,9 @@ export function currentScope(): Scope {
 
 /** The headers that place a request to `origin` in the current scope. */
 export function scopeHeaders(origin: string): [name: string, value: string][] {
-  const { proxy } = currentScope();
-  if (!proxy || !URL.canParse(origin)) return [];
+  const { proxy, tagsLoopback } = currentScope();
+  if (!(proxy || tagsLoopback) || !URL.canParse(origin)) return [];
+  if (!proxy) return isLoopback(new URL(origin).hostname) ? placingHeaders() : [];
   return sameOrigin(origin, proxy) || isInterceptedHere(new URL(origin), process.env) ? placingHeaders() : [];
 }
 

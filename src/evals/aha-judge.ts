@@ -1,4 +1,3 @@
-import { withScope } from "../client/scope.js";
 import { digest } from "../core/digest.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { canonicalJson, type Json } from "../core/json.js";
@@ -17,7 +16,7 @@ import {
   usageFields,
   withInvalidScore,
 } from "./rows/schema.js";
-import { currentEvaluation } from "./spending.js";
+import { currentEvaluation, inEvaluation, type PaidCall, withTag } from "./spending.js";
 
 export interface JudgeOptions extends Partial<CompletionParams> {
   /** What makes an answer good here. It comes before the judge's usual order of merits. */
@@ -52,7 +51,7 @@ function baselineOf(groundTruth: unknown): string {
 async function askJudge(judge: CompletionParams, history: object[]) {
   const replies: ModelReply[] = [];
   for (;;) {
-    const reply = await withScope({ tag: JUDGE_TAG }, () => callModel(WIRE_FORMATS.chat, judge, { history }));
+    const reply = await withTag(JUDGE_TAG, () => callModel(WIRE_FORMATS.chat, judge, { history }));
     replies.push(reply);
     // A label in a judgment that was cut short is one that the judge was still weighing.
     if (reply.isCut)
@@ -67,12 +66,21 @@ async function askJudge(judge: CompletionParams, history: object[]) {
 }
 
 /** Equal requests share one verdict, so that equal answers get equal scores whichever model gave them. */
-function sharedVerdict(judge: CompletionParams, history: object[]): ReturnType<typeof askJudge> {
-  const verdicts = currentEvaluation()?.verdicts;
+async function sharedVerdict(judge: CompletionParams, history: object[]): ReturnType<typeof askJudge> {
+  const evaluation = currentEvaluation();
+  if (!evaluation) return askJudge(judge, history);
   const key = digest(canonicalJson([judge, history] as Json));
-  const verdict = verdicts?.get(key) ?? askJudge(judge, history);
-  verdicts?.set(key, verdict);
-  return verdict as ReturnType<typeof askJudge>;
+  const paid = new Set<PaidCall>();
+  const shared = evaluation.verdicts.get(key) ?? {
+    verdict: inEvaluation({ ...evaluation, paid }, () => askJudge(judge, history)),
+    paid,
+  };
+  evaluation.verdicts.set(key, shared);
+  try {
+    return await (shared.verdict as ReturnType<typeof askJudge>);
+  } finally {
+    for (const call of shared.paid) evaluation.paid.add(call);
+  }
 }
 
 /**

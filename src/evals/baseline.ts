@@ -8,6 +8,7 @@ import { excerpt, plural } from "../core/printable.js";
 import { pairedDifference, type Ranking } from "./leaderboard.js";
 import { type Flip, formatPoints, isFlip } from "./results.js";
 import { writeWhole } from "./row-files.js";
+import { clustersLacking, estimateDifference, type Observation } from "./statistics.js";
 
 const baselineSchema = z.object({
   respoolBaseline: z.literal(1),
@@ -63,9 +64,33 @@ export function describeFlips(flips: Flip[]): string[] {
 }
 
 export interface GateResult {
-  /** By model. */
+  /** Why the gate fails, by model. */
   regressions: Map<string, string>;
   notes: string[];
+}
+
+/** Every model is a chance of a false alarm, so they share the 5%. */
+const confidenceFor = (models: number): number => 1 - 0.05 / Math.max(1, models);
+
+/** Says so when the gate could not catch a model that lost all of `gated`, its scores in the baseline. */
+function checkReach(
+  result: GateResult,
+  model: string,
+  gated: Observation[],
+  confidence: number,
+  orElse = "",
+): void {
+  const lacking = clustersLacking(gated, confidence);
+  const conversations = plural(new Set(gated.map(({ cluster }) => cluster)).size, "conversation");
+  if (lacking > 0)
+    result.regressions.set(
+      model,
+      `${model} cannot be gated on ${plural(gated.length, "row")} from ${conversations}: even a fall from 100% to 0% would be within noise. Add at least ${plural(lacking, "more conversation")} as long as the longest${orElse}.`,
+    );
+  else if (estimateDifference(gated, confidence).interval[0] <= 0)
+    result.notes.push(
+      `${model} scores so little in the baseline that even a fall to 0% would be within noise.`,
+    );
 }
 
 /** Gives each standing its `versusBaseline`. */
@@ -75,8 +100,7 @@ export function compareWithBaseline(
   path: string,
 ): GateResult {
   const result: GateResult = { regressions: new Map(), notes: [] };
-  // Every model is a chance of a false alarm, so they share the 5%.
-  const confidence = 1 - 0.05 / Math.max(1, models.filter(({ model }) => baseline.has(model)).length);
+  const confidence = confidenceFor(models.filter(({ model }) => baseline.has(model)).length);
   for (const standing of models) {
     const { model } = standing;
     const [now = new Map<string, never>(), then] = [scores.get(model), baseline.get(model)];
@@ -88,9 +112,13 @@ export function compareWithBaseline(
       else result.notes.push(problem);
       continue;
     }
-    const flips = [...now]
-      .map(([row, { value: after }]) => ({ row, before: then.get(row) ?? after, after }))
+    const pairs = [...now].flatMap(([row, { value: after, cluster }]) => {
+      const before = then.get(row);
+      return before === undefined ? [] : { row, before, after, cluster };
+    });
+    const flips = pairs
       .filter(({ before, after }) => isFlip(before, after))
+      .map(({ cluster, ...flip }) => flip)
       .sort((a, b) => a.after - a.before - (b.after - b.before));
     standing.versusBaseline = { ...difference, flips };
     const { rows, mean, interval, verdict } = difference;
@@ -98,6 +126,14 @@ export function compareWithBaseline(
       result.notes.push(
         `${model} was compared on ${plural(rows, "row")}: ${now.size - rows} more are new, and ${then.size - rows} of the baseline's have no score now.`,
       );
+    const gated = pairs.map(({ before, cluster }) => ({ value: before, cluster }));
+    checkReach(
+      result,
+      model,
+      gated,
+      confidence,
+      rows < now.size ? `, or, to take in the new rows, ${REWRITE}` : "",
+    );
     if (verdict === "worse")
       result.regressions.set(
         model,
@@ -105,6 +141,43 @@ export function compareWithBaseline(
       );
   }
   for (const model of baseline.keys())
-    if (!scores.has(model)) result.notes.push(`${model} is in the baseline, but was not evaluated.`);
+    if (!scores.has(model))
+      result.regressions.set(
+        model,
+        `${model} is in the baseline, but was not evaluated. If an entry has taken its place, give it that label. To drop it, ${REWRITE}.`,
+      );
+  return result;
+}
+
+/** For scores that are about to become the baseline: whether they can gate, and what is lost of the `replaced` one. */
+export function checkNewBaseline(
+  ranking: Ranking,
+  rowCount: (model: string) => number,
+  replaced?: Baseline,
+): GateResult {
+  const { models, scores } = ranking;
+  const result: GateResult = { regressions: new Map(), notes: [] };
+  // Only for the table's column and the flips: an update accepts whatever they show.
+  if (replaced) compareWithBaseline(ranking, replaced, "");
+  for (const { model, versusBaseline } of models) {
+    const rows = [...(scores.get(model)?.values() ?? [])];
+    if (rows.length > 0) checkReach(result, model, rows, confidenceFor(models.length));
+    if (versusBaseline?.verdict === "worse")
+      result.notes.push(
+        `The update accepts a fall of ${model}: ${formatPoints(versusBaseline.mean)} points.`,
+      );
+    const unscored = rowCount(model) - rows.length;
+    if (unscored > 0)
+      result.notes.push(
+        `The new baseline leaves out ${plural(unscored, "row")} with no valid score for ${model}.`,
+      );
+  }
+  for (const [model, rows] of replaced ?? []) {
+    const dropped = [...rows.keys()].filter((row) => !scores.get(model)?.has(row)).length;
+    if (dropped > 0)
+      result.notes.push(
+        `The update drops ${dropped} of the baseline's ${plural(rows.size, "row")} for ${model}.`,
+      );
+  }
   return result;
 }

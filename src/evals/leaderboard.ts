@@ -54,6 +54,24 @@ function median(values: number[]): number | undefined {
   return central.length > 0 ? Math.round(mean(central)) : undefined;
 }
 
+/** Each of the judge's calls once, and what the user's own metrics say that they used. */
+function judgmentsOf(samples: Sample[]): { tokens: unknown; usd: unknown }[] {
+  const calls = new Set(samples.flatMap(({ judgeCalls }) => [...judgeCalls]));
+  const reported = samples.flatMap(({ row, judgeCalls }) =>
+    Object.values(row.evaluation_result?.metrics ?? {})
+      .map(({ data }) => data ?? {})
+      // `ahaJudge` names its `judge`, and its calls are counted already.
+      .filter(({ judge, usage }) => (judge ? judgeCalls.size === 0 : usage)),
+  );
+  return [
+    ...[...calls].map(({ usage, cost }) => ({
+      tokens: usage?.totalTokens || undefined,
+      usd: cost?.totalUsd,
+    })),
+    ...reported.map(({ usage, cost_usd }) => ({ tokens: asObject(usage)?.total_tokens, usd: cost_usd })),
+  ];
+}
+
 function standingOf(model: string, samples: Sample[], scores: RowScores): Standing {
   const rows = samples.map(({ row }) => row);
   const estimate = scores.size > 0 ? estimateScore([...scores.values()]) : undefined;
@@ -62,10 +80,7 @@ function standingOf(model: string, samples: Sample[], scores: RowScores): Standi
   const answers = rows
     .map(({ execution_metadata }) => execution_metadata ?? {})
     .filter(({ usage, duration_seconds }) => usage || duration_seconds != null);
-  const judgments = rows
-    .flatMap((row) => Object.values(row.evaluation_result?.metrics ?? {}))
-    .map(({ data }) => data ?? {})
-    .filter(({ judge, usage }) => judge || usage);
+  const judgments = judgmentsOf(samples);
   return {
     model,
     winRate: estimate?.mean ?? null,
@@ -75,9 +90,9 @@ function standingOf(model: string, samples: Sample[], scores: RowScores): Standi
     invalid: rows.length - valid,
     failed: rows.filter((row) => row.rollout_status?.code === STATUS.modelFailed).length,
     tokens: totalOf(answers.map(({ usage }) => usage?.total_tokens)),
-    judgeTokens: totalOf(judgments.map(({ usage }) => asObject(usage)?.total_tokens)),
+    judgeTokens: totalOf(judgments.map(({ tokens }) => tokens)),
     costUsd: totalOf(answers.map(({ cost_metrics }) => cost_metrics?.total_cost_dollar)),
-    judgeCostUsd: totalOf(judgments.map(({ cost_usd }) => cost_usd)),
+    judgeCostUsd: totalOf(judgments.map(({ usd }) => usd)),
     latencyMs: median(
       answers.flatMap(({ duration_seconds: seconds }) => (seconds == null ? [] : seconds * 1000)),
     ),

@@ -6,6 +6,7 @@ import { type Cost, costOf } from "../core/prices.js";
 import { DURATION_HEADER } from "../core/recording.js";
 import type { Item, Usage } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
+import { errorIn } from "../dialects/outcome.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { type CompletionParams, type Provider, providerOf, withoutConnection } from "./provider.js";
 import type { WireFormat } from "./requests.js";
@@ -26,7 +27,24 @@ const withoutCustomHeaders = (): Record<string, null> =>
 export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Promise<OpenAI> {
   const { OpenAI } = await import("openai");
   const unwanted = isDefault ? {} : withoutCustomHeaders();
-  return new OpenAI({
+  class Client extends OpenAI {
+    // The SDK drops the reason for a refusal that is not in OpenAI's shape, as when Gemini sends it in a list.
+    protected override makeStatusError(
+      status: number,
+      body: object,
+      text: string | undefined,
+      headers: Headers,
+    ) {
+      const holder = asObject([body].flat()[0]);
+      return super.makeStatusError(
+        status,
+        holder ? { error: errorIn(holder) ?? holder } : body,
+        text,
+        headers,
+      );
+    }
+  }
+  return new Client({
     baseURL,
     apiKey: apiKey ?? "none",
     ...(!isDefault && { organization: null, project: null }),
@@ -38,12 +56,16 @@ export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Pro
 export class ModelFailure extends Error {}
 
 // Any other refusal, such as of a parameter or of the account, says nothing about the model.
-const MODELS_OWN_FAULT =
-  /context.(length|window|size)|(prompt|input) is too long|content.(filter|policy|management)|invalid_prompt|tool_use_failed|json_validate_failed|output limit/i;
+const MODELS_OWN_FAULT = [
+  /context.(length|window|size|limit)|(prompt|input)( is)? too long|maximum (prompt|model|input|sequence) length/i,
+  /input token count.* exceeds|too many (input )?tokens(?! per)|model token limit|reduce the length of the messages|inputs. tokens .* must be/i,
+  /content.(filter|policy|management)|invalid_prompt|tool_use_failed|json_validate_failed|output limit/i,
+];
 
 /** A `RespoolError` when the proxy refused, as it does on a miss, and a plain error when the provider failed. */
 export function failureOf(error: unknown, what: string, { apiKey, keyVariable }: Connection): Error {
-  const { code, status } = asObject(error) ?? {};
+  // An error inside a 200 has no status of its own.
+  const { code, status = 400 } = asObject(error) ?? {};
   const remedy = `No key was sent: set ${keyVariable ? `${keyVariable} or ` : ""}apiKey.`;
   const secrets = secretsOf({});
   // Providers quote the key that they reject.
@@ -53,7 +75,9 @@ export function failureOf(error: unknown, what: string, { apiKey, keyVariable }:
   );
   const refusal = /^respool_(?!upstream_unreachable)(.+)/.exec(asString(code) ?? "")?.[1];
   if (refusal && Number(status) < 429) return new RespoolError(refusal, message);
-  const isOwn = [400, 413, 422].includes(Number(status)) && MODELS_OWN_FAULT.test(`${code} ${message}`);
+  const isOwn =
+    [400, 413, 422].includes(Number(status)) &&
+    MODELS_OWN_FAULT.some((words) => words.test(`${code} ${messageOf(error)}`));
   return isOwn ? new ModelFailure(message) : new Error(message);
 }
 
@@ -114,10 +138,14 @@ export async function callModel(
   // The name that the user gave is the one that their prices know, but an alias may be known only by what it led to.
   const cost = priceAs(provider.model) ?? priceAs(turn.model);
   const isLive = !/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? "");
-  if (isLive && (usage || !error)) spending?.addLiveCall(params.model, cost);
+  if (usage?.totalTokens || !error) {
+    currentEvaluation()?.paid.add({ usage, cost });
+    if (isLive) spending?.addLiveCall(params.model, cost);
+  }
 
   const isCut = turn.status === "incomplete";
-  if (error) throw failureOf(new Error(error.message), params.model, provider);
+  if (error)
+    throw failureOf(Object.assign(new Error(error.message), { code: error.code }), params.model, provider);
   if (output.length === 0 && !isCut)
     throw new Error(`${params.model}: the reply holds no message. Check the provider's URL.`);
   return { output, finishReason, isCut, usage: usage?.totalTokens ? usage : undefined, cost, durationMs };

@@ -2,10 +2,17 @@ import { join } from "node:path";
 import { isCi } from "../config/environment.js";
 import { projectConfig } from "../config/file.js";
 import { projectSecrets } from "../config/settings.js";
+import { groupBy } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import { excerpt, plural, printable } from "../core/printable.js";
 import { sessionFolder } from "../store/names.js";
-import { compareWithBaseline, missingBaseline, readBaseline, writeBaseline } from "./baseline.js";
+import {
+  checkNewBaseline,
+  compareWithBaseline,
+  missingBaseline,
+  readBaseline,
+  writeBaseline,
+} from "./baseline.js";
 import { loadDataset } from "./dataset.js";
 import { type Ranking, rank, shortfallOf } from "./leaderboard.js";
 import { checkOptions, type EvaluationOptions, type Evaluator } from "./options.js";
@@ -14,7 +21,7 @@ import { flipLists, reasonLines, terminalReport, writeResults } from "./report.j
 import { type Leaderboard, RESULTS_DIR } from "./results.js";
 import { SingleTurnRolloutProcessor } from "./rollout.js";
 import type { EvaluationRow } from "./rows/schema.js";
-import { samplesOf } from "./samples.js";
+import { checkLastingNames, type Sample, samplesOf } from "./samples.js";
 import { scoreSamples } from "./score-samples.js";
 import { Spending } from "./spending.js";
 
@@ -57,12 +64,21 @@ function shortfallsOf(
   });
 }
 
-function datasetNotes(leftOut: string[], { models }: Ranking): string[] {
+const countRows = (samples: Sample[]): number => new Set(samples.map(({ rowKey }) => rowKey)).size;
+
+function datasetNotes(leftOut: string[], samples: Sample[], { models }: Ranking): string[] {
+  const byAnswer = groupBy(samples, ({ entrant, rowKey, run }) => JSON.stringify([entrant, rowKey, run]));
+  const repeats = new Set([...byAnswer.values()].flatMap((same) => same.slice(1).map(({ place }) => place)));
   const tools = [...new Set(leftOut)].join(", ");
   return [
     ...(tools
       ? [
           `Left out ${plural(leftOut.length, "row")} whose ground truth calls a tool that cannot be offered: ${tools}.`,
+        ]
+      : []),
+    ...(repeats.size > 0
+      ? [
+          `Counted ${plural(repeats.size, "repeated row")} as further runs of the first. To count each, give it a row_id of its own.`,
         ]
       : []),
     ...models.flatMap(({ model, uncapturedCalls }) =>
@@ -94,20 +110,31 @@ export async function runEvaluation(
   const baselineFile =
     options.baseline === true ? join(root, BASELINES_DIR, `${sessionFolder(id)}.json`) : options.baseline;
   const mayWrite = !isCi(process.env);
-  const baseline =
-    baselineFile && !(context.update && mayWrite) ? await readBaseline(baselineFile) : undefined;
+  const isUpdate = context.update && mayWrite;
+  if (baselineFile) checkLastingNames(completionParams);
+  // An update is also the remedy for a damaged file.
+  const baseline = baselineFile
+    ? await readBaseline(baselineFile).catch((error: unknown) =>
+        isUpdate ? undefined : Promise.reject(error),
+      )
+    : undefined;
+  const writesBaseline = baselineFile && mayWrite && (isUpdate || !baseline);
 
   const processor = options.rolloutProcessor ?? (completionParams && new SingleTurnRolloutProcessor());
   const dataset = await loadDataset(options, processor);
   const samples = samplesOf(dataset.rows, { completionParams, numRuns, processor, redact });
+  const spending = new Spending({ ...config.prices, ...options.prices }, options.maxCostUsd);
   const errors = await scoreSamples(samples, { ...options, rolloutProcessor: processor }, evaluate, {
     signal,
-    spending: new Spending({ ...config.prices, ...options.prices }, options.maxCostUsd),
+    spending,
     log: (line) => log(`${excerpt(name, 80)}: ${line}`),
   });
 
   const ranking = rank(samples);
-  const gate = baselineFile && baseline ? compareWithBaseline(ranking, baseline, baselineFile) : undefined;
+  const rowCount = (model: string): number => countRows(samples.filter(({ entrant }) => entrant === model));
+  const gate = writesBaseline
+    ? checkNewBaseline(ranking, rowCount, baseline)
+    : baseline && compareWithBaseline(ranking, baseline, String(baselineFile));
   const byModel = new Map([...(gate?.regressions ?? []), ...shortfallsOf(ranking, options)]);
   const [error] = errors;
   const general = [
@@ -120,8 +147,12 @@ export async function runEvaluation(
     name: redact(name),
     passed: failures.length === 0,
     failures,
-    notes: [...[...datasetNotes(dataset.leftOut, ranking), ...(gate?.notes ?? [])].map(redact), ...reasons],
-    rows: new Set(samples.map(({ rowKey }) => rowKey)).size,
+    notes: [
+      ...[...datasetNotes(dataset.leftOut, samples, ranking), ...(gate?.notes ?? [])].map(redact),
+      ...spending.overspent(),
+      ...reasons,
+    ],
+    rows: countRows(samples),
     clusters: new Set(samples.map(({ cluster }) => cluster)).size,
     leftOut: dataset.leftOut.length,
     models: ranking.models,
@@ -144,10 +175,12 @@ export async function runEvaluation(
   if (error?.name === "AssertionError") throw error;
   if (!leaderboard.passed) {
     const flips = flipLists(ranking.models).map((list) => list.join("\n  "));
-    const lines = error ? failures.slice(0, 1) : [...failures, ...flips, ...reasons];
+    const lines = error
+      ? [...failures.slice(0, 1), ...spending.overspent()]
+      : [...failures, ...flips, ...reasons];
     throw new RespoolError("evaluation_failed", printable(lines.join("\n")));
   }
-  if (baselineFile && !baseline) {
+  if (writesBaseline) {
     await writeBaseline(baselineFile, ranking);
     log(`Wrote the baseline ${baselineFile}. Commit it.`);
   }

@@ -2,11 +2,13 @@ import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { groupBy } from "../core/collections.js";
 import { digest } from "../core/digest.js";
+import { RespoolError } from "../core/errors.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";
 import { isInstruction, taskParams } from "./requests.js";
 import type { RolloutProcessor } from "./rollout.js";
 import { messageDigest, withoutTrailingAnswers } from "./rows/message-text.js";
-import type { EvaluationRow, Message } from "./rows/schema.js";
+import { type EvaluationRow, type Message, withWholeToolLoop } from "./rows/schema.js";
+import type { PaidCall } from "./spending.js";
 
 /** One answer of one model to one row, on its way to a score. */
 export interface Sample {
@@ -15,6 +17,8 @@ export interface Sample {
   rowKey: string;
   /** Equal for the rows of one conversation. */
   cluster: string;
+  /** Its row's index in the dataset. */
+  place: number;
   /** From 1. */
   run: number;
   /** The line of the leaderboard that it counts toward. */
@@ -24,6 +28,8 @@ export interface Sample {
   question: string;
   /** These stay with its row, whatever a rollout or an evaluator returns. */
   ids: Record<"invocation_id" | "experiment_id" | "rollout_id" | "run_id", string>;
+  /** What scoring it took, also when that gave no valid score. */
+  judgeCalls: Set<PaidCall>;
 }
 
 const UNKNOWN_MODEL = "unknown model";
@@ -45,6 +51,17 @@ function entrantNames(entries: readonly CompletionParams[]): string[] {
   );
 }
 
+/** A name that is made up to tell entries apart changes with the other entries, so a baseline cannot go by it. */
+export function checkLastingNames(entries: readonly CompletionParams[] = []): void {
+  const names = entries.map(({ label, model }) => label ?? model);
+  const repeated = names.find((name, index) => names.indexOf(name) < index);
+  if (repeated !== undefined)
+    throw new RespoolError(
+      "bad_config",
+      `Two entries of completionParams are called ${JSON.stringify(repeated)}, and a baseline pairs them by name. Give the newer one a label of its own.`,
+    );
+}
+
 /** Sorted, because the order of parallel results is not in a recording's key. */
 const questionOf = (messages: Message[]): string => digest(messages.map(messageDigest).sort().join());
 
@@ -62,7 +79,7 @@ export function samplesOf(rows: EvaluationRow[], plan: Plan): Sample[] {
   const names = entrantNames(entries ?? []).map(redact);
   const swapsInstructions = entries?.some(({ instructions }) => instructions !== undefined);
   const questionsById = new Map<string, Map<string, number>>();
-  const described = rows.map(({ evaluation_result, rollout_status, ...rest }) => {
+  const described = rows.map(({ evaluation_result, rollout_status, ...rest }, place) => {
     // How an earlier rollout ended must not pass for how the next one did.
     const row: EvaluationRow = { ...rest, ...(!processor && { rollout_status }) };
     const asked = processor?.taskOf?.(row).messages ?? withoutTrailingAnswers(row.messages);
@@ -74,7 +91,7 @@ export function samplesOf(rows: EvaluationRow[], plan: Plan): Sample[] {
     questionsById.set(id, numbers.set(content, number));
     const rowKey = number > 1 ? `${id} #${number}` : id;
     const question = swapsInstructions ? questionOf(asked.filter((each) => !isInstruction(each))) : content;
-    return { row, rowKey, question, cluster: row.input_metadata.cluster_id ?? rowKey };
+    return { row, rowKey, place, question, cluster: row.input_metadata.cluster_id ?? rowKey };
   });
 
   const [invocation_id, experiment_id] = [randomUUID(), randomUUID()];
@@ -92,7 +109,7 @@ export function samplesOf(rows: EvaluationRow[], plan: Plan): Sample[] {
       return Array.from({ length: numRuns }, (_, index) => {
         const ids = { invocation_id, experiment_id, rollout_id: randomUUID(), run_id: String(index + 1) };
         // The tokens and the time of the captured conversation are not those of a model that answers anew.
-        const execution_metadata = { ...(!processor && row.execution_metadata), ...ids };
+        const execution_metadata = { ...(!processor && withWholeToolLoop(row.execution_metadata)), ...ids };
         return {
           ...about,
           row: { ...row, input_metadata, execution_metadata },
@@ -100,6 +117,7 @@ export function samplesOf(rows: EvaluationRow[], plan: Plan): Sample[] {
           entrant,
           params,
           ids,
+          judgeCalls: new Set<PaidCall>(),
         };
       });
     }),
@@ -120,5 +138,7 @@ export async function inLanes(
   const walk = async (lane: Sample[]): Promise<void> => {
     for (const sample of lane) await work(sample);
   };
-  await Promise.all([...groupBy(samples, laneOf).values()].map((lane) => limit(walk, lane)));
+  // Row by row, so that a slow spell of the machine or the network falls on all models alike.
+  const lanes = [...groupBy(samples, laneOf).values()].sort(([a], [b]) => (a?.place ?? 0) - (b?.place ?? 0));
+  await Promise.all(lanes.map((lane) => limit(walk, lane)));
 }

@@ -1,14 +1,22 @@
-import { withScope } from "../client/scope.js";
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { CANDIDATE_TAG, JUDGE_TAG } from "../core/recording.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
-import { checkRow, type EvaluationRow, STATUS, validScore, withInvalidScore } from "./rows/schema.js";
+import {
+  checkRow,
+  type EvaluationRow,
+  STATUS,
+  usageFields,
+  validScore,
+  withInvalidScore,
+} from "./rows/schema.js";
 import { inLanes, type Sample } from "./samples.js";
-import { inEvaluation, type SharedByCalls, type Spending } from "./spending.js";
+import { inEvaluation, type PaidCall, type SharedByCalls, type Spending, withTag } from "./spending.js";
 
 const SHORTEST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 30_000;
+const LONGEST_WARM_UP_MS = 2000;
 
 /** Logs how far `work` has come, less often as it goes on. A quick run logs nothing. */
 export async function withProgress(
@@ -28,6 +36,17 @@ export async function withProgress(
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** The first call loads code and prices. It goes ahead of the others, which would count that as their models' time. */
+function firstAlone(work: (sample: Sample) => Promise<void>): typeof work {
+  let warmUp: Promise<void> | undefined;
+  return (sample) => {
+    if (warmUp) return warmUp.then(() => work(sample));
+    const first = work(sample);
+    warmUp = Promise.race([first.catch(() => {}), sleep(LONGEST_WARM_UP_MS, undefined, { ref: false })]);
+    return first;
+  };
 }
 
 /** A miss, a wrong setup or a failed `expect`, as opposed to a model or a provider that did badly. */
@@ -71,19 +90,25 @@ export async function scoreSamples(
   };
 
   const verdictsByRun: SharedByCalls["verdicts"][] = [];
-  const callWithRow = <T>({ row, run }: Sample, tag: string, fn: (row: EvaluationRow) => T): T => {
+  const callWithRow = <T>(
+    { row, run }: Sample,
+    tag: string,
+    paid: Set<PaidCall>,
+    fn: (row: EvaluationRow) => T,
+  ): T => {
     verdictsByRun[run] ??= new Map();
     // Parsing copies a row, so that code which changes its row leaves the other samples alone.
     const copy = checkRow(row, "The row");
-    return inEvaluation({ spending, signal, verdicts: verdictsByRun[run] }, () =>
-      withScope({ tag }, () => fn(copy)),
+    return inEvaluation({ spending, signal, verdicts: verdictsByRun[run], paid }, () =>
+      withTag(tag, () => fn(copy)),
     );
   };
 
   const rollOut = async (sample: Sample): Promise<void> => {
     signal?.throwIfAborted();
+    const paid = new Set<PaidCall>();
     try {
-      const returned = await callWithRow(sample, CANDIDATE_TAG, (row) =>
+      const returned = await callWithRow(sample, CANDIDATE_TAG, paid, (row) =>
         processor?.rollout(row, sample.params, { signal }),
       );
       const { evaluation_result, ...row } = checkRow(returned, "What the rolloutProcessor returned");
@@ -94,6 +119,9 @@ export async function scoreSamples(
       invalidate(sample, "rollout", error);
       sample.row.rollout_status = { code: STATUS.internal, message: messageOf(error) };
     }
+    // A rollout that broke off has still paid for its calls so far.
+    if (!sample.row.execution_metadata?.usage)
+      sample.row.execution_metadata = { ...sample.row.execution_metadata, ...usageFields([...paid]) };
     done.rollouts++;
   };
 
@@ -101,7 +129,10 @@ export async function scoreSamples(
     signal?.throwIfAborted();
     if (!sample.row.evaluation_result) {
       try {
-        keep(sample, { ...sample.row, ...checkScored(await callWithRow(sample, JUDGE_TAG, evaluate)) });
+        keep(sample, {
+          ...sample.row,
+          ...checkScored(await callWithRow(sample, JUDGE_TAG, sample.judgeCalls, evaluate)),
+        });
       } catch (error) {
         invalidate(sample, "evaluator", error);
       }
@@ -121,7 +152,8 @@ export async function scoreSamples(
   await withProgress(describe, log, async () => {
     // Two entries may be one model under different prefixes.
     const rolloutLane = ({ question, params }: Sample): string => question + params.model.split("/").at(-1);
-    if (processor) await inLanes(samples, rolloutLane, options.maxConcurrentRollouts ?? 8, rollOut);
+    if (processor)
+      await inLanes(samples, rolloutLane, options.maxConcurrentRollouts ?? 8, firstAlone(rollOut));
     // Scoring waits for all rollouts, so that its order does not depend on which of them ended first.
     // It goes by run, so that the order of the models does not decide which run gets which of the judge's takes.
     const byRun = samples.toSorted((a, b) => a.run - b.run);

@@ -1,8 +1,15 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { processWide } from "../client/scope.js";
+import { processWide, withScope } from "../client/scope.js";
 import { formatUsd } from "../core/dollars.js";
 import { RespoolError } from "../core/errors.js";
 import type { Cost, Prices } from "../core/prices.js";
+import type { Usage } from "../core/turn.js";
+
+/** A call that was paid for, now or when it was recorded, whatever came of it. */
+export interface PaidCall {
+  usage?: Usage;
+  cost?: Cost;
+}
 
 /** What an evaluation's live calls have cost, and whether it may make more. */
 export class Spending {
@@ -17,6 +24,15 @@ export class Spending {
   addLiveCall(model: string, cost: Cost | undefined): void {
     if (cost) this.#spentUsd += cost.totalUsd;
     else this.#unpricedModel ??= model;
+  }
+
+  /** Ask once all calls have ended, since those under way at the limit still add to it. */
+  overspent(): string[] {
+    return this.maxCostUsd !== undefined && this.#spentUsd >= this.maxCostUsd
+      ? [
+          `Live calls cost ${formatUsd(this.#spentUsd)} in all, and maxCostUsd is ${formatUsd(this.maxCostUsd)}.`,
+        ]
+      : [];
   }
 
   /** Throws when no further call may start. */
@@ -40,10 +56,15 @@ export interface SharedByCalls {
   spending: Spending;
   signal?: AbortSignal;
   /** The judge's verdicts in this run number, by request. */
-  verdicts: Map<string, Promise<unknown>>;
+  verdicts: Map<string, { verdict: Promise<unknown>; paid: Set<PaidCall> }>;
+  /** Collects the calls of this one rollout or judgment. */
+  paid: Set<PaidCall>;
 }
 
 const evaluations = processWide("evaluations", () => new AsyncLocalStorage<SharedByCalls>());
+
+/** Marks the calls of `fn` as an evaluation's own, so that they are not later taken for captured traffic. */
+export const withTag = <T>(tag: string, fn: () => T): T => withScope({ tag, tagsLoopback: true }, fn);
 
 export const currentEvaluation = (): SharedByCalls | undefined => evaluations.getStore();
 export const inEvaluation = <T>(evaluation: SharedByCalls, fn: () => T): T => evaluations.run(evaluation, fn);

@@ -42,6 +42,9 @@ export function criticalValue(confidence: number, degreesOfFreedom = MANY_DEGREE
   return Math.sqrt(degrees) * Math.tan(low);
 }
 
+/** Kept, since the series for so many degrees is long. */
+const normalValues = new Map<number, number>();
+
 function summarize(observations: Observation[], confidence: number) {
   const count = observations.length;
   const average = rounded(mean(observations.map(({ value }) => value)));
@@ -52,9 +55,12 @@ function summarize(observations: Observation[], confidence: number) {
   );
   // Clusters of unequal size are worth fewer than their number.
   const evenClusters = count ** 2 / sum(clusters.map(({ length }) => length ** 2));
-  const normal = criticalValue(confidence);
+  const normal = normalValues.get(confidence) ?? criticalValue(confidence);
+  normalValues.set(confidence, normal);
   return {
     average,
+    /** How many more it takes, as long as these, before `unseen` is under a half. */
+    clustersLacking: Math.max(0, Math.floor(normal ** 2 - evenClusters) + 1),
     standardError: clusters.length > 1 ? Number((Math.sqrt(sum(squares)) / count).toFixed(10)) : null,
     reach: criticalValue(confidence, evenClusters - 1),
     /** When all clusters agree: the share of others that could still differ. It is Wilson's bound for none in so many. */
@@ -79,6 +85,10 @@ export function estimateScore(scores: Observation[]): Estimate {
   const half = Math.sqrt((reach * standardError) ** 2 + pull ** 2 / 4) / (1 + pull);
   return estimate(average, standardError, centre - half, centre + half);
 }
+
+/** How many more clusters these rows need before the same change in every one of them is beyond noise. */
+export const clustersLacking = (rows: Observation[], confidence: number): number =>
+  summarize(rows, confidence).clustersLacking;
 
 /** The mean of paired differences. It is beyond noise when its interval leaves out 0. */
 export function estimateDifference(differences: Observation[], confidence = 0.95): Estimate {

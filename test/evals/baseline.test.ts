@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { asks, evaluate, numberOf, scored, setEnvironment } from "../support/evaluation.ts";
+import { asks, evaluate, numberOf, questions, scored, setEnvironment } from "../support/evaluation.ts";
 import { API_KEY, temporaryDir } from "../support/setting.ts";
 
 /** `run(lost)` evaluates 20 rows, of which the first `lost` score 0. */
@@ -10,11 +10,24 @@ function gated() {
   const file = join(root, "eval-baselines/gate.json");
   const run = (
     lost,
-    { models = ["m"], idOf = (number) => `row-${number}`, count = 20, update, ...options } = {},
+    {
+      models = ["m"],
+      idOf = (number) => `row-${number}`,
+      count = 20,
+      clusters = count,
+      update,
+      ...options
+    } = {},
   ) => {
     const inputRows = models.flatMap((model) =>
       Array.from({ length: count }, (_, number) =>
-        asks(`${number}`, { input_metadata: { row_id: idOf(number), completion_params: { model } } }),
+        asks(`${number}`, {
+          input_metadata: {
+            row_id: idOf(number),
+            cluster_id: `${number % clusters}`,
+            completion_params: { model },
+          },
+        }),
       ),
     );
     return evaluate(
@@ -91,8 +104,10 @@ test("new rows and models are noted, and a gate that compares nothing fails", as
 
 test("different rows under one id keep their own scores, and a key in an id is not written", async () => {
   const { run, text } = gated();
-  await run(1, { idOf: () => API_KEY, count: 2 });
-  expect(JSON.parse(text()).scores).toEqual({ m: { "[redacted]": 0, "[redacted] #2": 1 } });
+  await run(1, { idOf: () => API_KEY, count: 4 });
+  expect(JSON.parse(text()).scores).toEqual({
+    m: { "[redacted]": 0, "[redacted] #2": 1, "[redacted] #3": 1, "[redacted] #4": 1 },
+  });
 });
 
 test("a reformatted baseline reads the same, and a damaged one is named and kept", async () => {
@@ -104,6 +119,7 @@ test("a reformatted baseline reads the same, and a damaged one is named and kept
     writeFileSync(file, damaged);
     expect((await run(0)).error.message).toMatch(/Cannot read the baseline .*gate.json.*Restore it/);
     expect(text()).toBe(damaged);
+    expect((await run(0, { update: true })).error).toBeUndefined();
   }
 });
 
@@ -114,4 +130,84 @@ test("the summary is added to GITHUB_STEP_SUMMARY", async () => {
   setEnvironment({ GITHUB_STEP_SUMMARY: summary });
   const { read } = await run(0);
   expect(readFileSync(summary, "utf8")).toBe(`Earlier\n${read("leaderboard.md")}\n`);
+});
+
+test.each([
+  [1, ["m"], 3],
+  [3, ["m"], 1],
+  [5, ["a", "b", "c", "d"], 2],
+])(
+  "a gate on %i conversations for %j, which a total fall would pass, fails and asks for %i more",
+  async (clusters, models, more) => {
+    const { run, file } = gated();
+    const remedy = new RegExp(
+      `cannot be gated on 30 rows from ${clusters} conv.*Add at least ${more} more conv`,
+    );
+    expect((await run(0, { count: 30, clusters, models })).error.message).toMatch(remedy);
+    expect(existsSync(file)).toBe(false);
+
+    const enough = { count: 30, clusters: clusters + more, models };
+    expect((await run(0, enough)).error).toBeUndefined();
+    expect((await run(30, enough)).error.message).toContain("worse than its baseline");
+    expect((await run(30, { count: 30, clusters, models })).error.message).toMatch(remedy);
+  },
+);
+
+test("a fall to 0 does not pass because only one row is left to compare", async () => {
+  const { run } = gated();
+  await run(0);
+  const { error } = await run(20, { idOf: (number) => (number ? `edited-${number}` : "row-0") });
+  expect(error.message).toMatch(/cannot be gated on 1 row .*to take in the new rows, run vitest -u/);
+});
+
+test("a baseline too low to fall from is noted", async () => {
+  const { run } = gated();
+  for (const { error, output } of [await run(18), await run(20)])
+    expect([error, output]).toEqual([
+      undefined,
+      expect.stringContaining("even a fall to 0% would be within noise"),
+    ]);
+});
+
+test("a model does not leave the gate by being dropped or renamed", async () => {
+  const { run } = gated();
+  await run(0, { models: ["a", "b"] });
+  const renamed = { models: ["a2", "b"] };
+  expect((await run(0, renamed)).error.message).toContain("a is in the baseline, but was not evaluated");
+  expect((await run(0, { ...renamed, update: true })).error).toBeUndefined();
+});
+
+test("adding a variant of a model does not take the existing one out of the gate", async () => {
+  const root = temporaryDir();
+  const run = (score, ...variants) =>
+    evaluate(
+      {
+        inputRows: questions(10),
+        baseline: true,
+        completionParams: [{ model: "a", temperature: 0 }, { model: "b" }, ...variants],
+        rolloutProcessor: { rollout: (row) => row },
+      },
+      (row) => scored(row, row.input_metadata.completion_params.temperature === 0 ? score : 1),
+      { root },
+    );
+  await run(1);
+  expect((await run(0, { model: "a" })).error.message).toMatch(/called "a".*label/);
+  expect((await run(0, { model: "a", label: "hot" })).error.message).toMatch(/^a is worse/);
+});
+
+test("an update shows the fall that it accepts, and the rows that it drops", async () => {
+  const { run } = gated();
+  await run(0);
+  const { error, output } = await run(10, { count: 10, update: true });
+  expect(error).toBeUndefined();
+  expect(output).toMatch(/accepts a fall of m: -100.0.*drops 10 of the baseline's 20 rows.*10 rows flipped/s);
+});
+
+test("a new baseline says which rows it leaves out as invalid", async () => {
+  const { output } = await evaluate(
+    { inputRows: questions(10), baseline: true },
+    (row) => (numberOf(row) ? scored(row, 1) : Promise.reject(new Error("Down"))),
+    { root: temporaryDir() },
+  );
+  expect(output).toContain("The new baseline leaves out 1 row with no valid score");
 });

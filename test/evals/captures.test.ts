@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { ahaJudge, CaptureDataLoader } from "../../src/evals/index.ts";
 import { recorded } from "../support/conversations.ts";
-import { asks, behindProxy, evaluate } from "../support/evaluation.ts";
+import { asks, behindProxy, evaluate, setEnvironment } from "../support/evaluation.ts";
 import { calls, responseFor, says } from "../support/replies.ts";
 import { upstream } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
@@ -62,21 +62,28 @@ test("a sample follows its seed, keeps the order, and changes by at most one row
   ).toBeLessThanOrEqual(1);
 });
 
-test("an evaluation's own answers are no capture, unless their session is named", async () => {
-  const { dir } = await capture({ real: {} });
-  const proxy = await behindProxy({
-    dir,
-    session: "evaluation",
-    upstream: (await upstream(() => "[[A=B]]")).url,
-  });
-  await evaluate(
-    { inputRows: [asks("candidate", { ground_truth: "Hi" })], completionParams: [{ model: "m" }] },
-    ahaJudge,
-  );
-  await proxy.close();
-  expect(await asked({ dir })).toEqual(["real"]);
-  expect(await asked({ dir, sessions: "evaluation" })).toEqual(["candidate"]);
-});
+test.each([
+  ["respool run", {}],
+  ["startProxy or serve", { RESPOOL_URL: undefined }],
+])(
+  "under %s, an evaluation's own answers are no capture, unless their session is named",
+  async (_, variables) => {
+    const { dir } = await capture({ real: {} });
+    const proxy = await behindProxy({
+      dir,
+      session: "evaluation",
+      upstream: (await upstream(() => "[[A=B]]")).url,
+    });
+    setEnvironment(variables);
+    await evaluate(
+      { inputRows: [asks("candidate", { ground_truth: "Hi" })], completionParams: [{ model: "m" }] },
+      ahaJudge,
+    );
+    await proxy.close();
+    expect(await asked({ dir })).toEqual(["real"]);
+    expect(await asked({ dir, sessions: "evaluation" })).toEqual(["candidate"]);
+  },
+);
 
 test.each([
   [{ since: "last week" }, "since: expected a date such as"],

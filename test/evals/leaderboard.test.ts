@@ -137,3 +137,45 @@ test("paired differences tell models apart whose intervals overlap, and say when
     /behind .* -17\.5 \(-29\.8 to -5\.2\) worse\n.*They do not show that best is ahead of close\./,
   );
 });
+
+test.each([
+  [{ finish_reason: "error" }, {}],
+  [{ finish_reason: "insufficient_system_resource" }, {}],
+  [{ error: { code: 502, message: "Disconnected" } }, {}],
+  [{ error: { code: 400, message: "The prompt is too long" } }, { invalid: 0, failed: 1 }],
+])(
+  "a failure inside a 200, %j, counts against the model only when it is its own",
+  async (fields, standing) => {
+    await liveProvider(({ body, response }) => {
+      const completion = completionFor(body, []);
+      Object.assign(completion.choices[0], fields).message.content = "";
+      sendJson(response, completion);
+    });
+    const { models } = await evaluate({ inputRows: questions(1), completionParams: entries("m") }, isRight);
+    expect(models).toMatchObject([{ invalid: 1, failed: 0, ...standing }]);
+  },
+);
+
+const OVERFLOW = "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).";
+test.each([
+  [{ error: { message: OVERFLOW } }, 1],
+  [[{ error: { message: OVERFLOW } }], 1],
+  [{ object: "error", message: "The prompt is longer than the maximum model length of 4096." }, 1],
+  [{ error: { message: "This model's maximum prompt length is 131072." } }, 1],
+  [{ error: { message: "input length and `max_tokens` exceed context limit" } }, 1],
+  [{ error: { message: "Too many tokens per minute." } }, 0],
+])(
+  "a context overflow scores 0 in any provider's wording, and a rate limit does not: %j",
+  async (body, failed) => {
+    await liveProvider(({ response }) => sendJson(response, body, 400));
+    const { models } = await evaluate({ inputRows: questions(1), completionParams: entries("m") }, isRight);
+    expect(models).toMatchObject([{ failed, invalid: 1 - failed }]);
+  },
+);
+
+test("identical rows count as one, and a note says so", async () => {
+  const inputRows = [asks("1"), asks("1"), asks("1"), asks("0")];
+  const { models, output } = await evaluate({ inputRows, numRuns: 2 }, (row) => scored(row, numberOf(row)));
+  expect(models[0].winRate).toBe(0.5);
+  expect(output).toContain("Counted 2 repeated rows as further runs of the first");
+});

@@ -137,7 +137,8 @@ test("offline and with no key, a chain longer than a page gives the same row as 
   });
   const fetched = await fetchRows([result.id], await offline(dir));
   expect(fetched[0].messages).toHaveLength(235);
-  // The API does not tell how long a response took.
+  // The API does not tell how long a response took, or what earlier ones used.
+  delete rows[0].execution_metadata.extra;
   delete rows[0].execution_metadata.duration_seconds;
   delete rows[0].input_metadata.session_data.session;
   delete rows[0].input_metadata.session_data.answers;

@@ -49,7 +49,10 @@ test("the leaderboard example goes from capture to a gated comparison, in strict
   ]);
 });
 
-test("a worse model fails the gate, until vitest -u accepts it outside CI", async () => {
+// It starts Vitest twice.
+test("a worse model fails the gate, until vitest -u accepts it outside CI", {
+  timeout: 240_000,
+}, async () => {
   const { run, read } = example();
   const before = read(BASELINE);
   const { tests } = await run({ SWAP_MODELS: "1" }, "-u");

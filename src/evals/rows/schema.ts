@@ -170,6 +170,16 @@ export const withInvalidScore = (row: EvaluationRow, reason: string): Evaluation
 export const validScore = ({ evaluation_result: result }: EvaluationRow): number | undefined =>
   result && result.is_score_valid !== false ? result.score : undefined;
 
+/** A captured row's own figures are its last response's, but a model is compared by all that its answer took. */
+export function withWholeToolLoop(
+  metadata: EvaluationRow["execution_metadata"],
+): EvaluationRow["execution_metadata"] {
+  const loop = EvaluationRow.shape.execution_metadata.safeParse(metadata?.extra?.tool_loop).data;
+  if (!loop) return metadata;
+  const { usage, cost_metrics, duration_seconds } = loop;
+  return { ...metadata, usage, cost_metrics, duration_seconds };
+}
+
 /** What some calls used and cost together. Each is absent unless it is known of all. */
 export function usageFields(
   calls: { usage?: Usage; cost?: Cost }[],

@@ -80,6 +80,19 @@ function sessionData(
   };
 }
 
+/** What some turns used, cost and took together. Each is absent unless it is known of all. */
+function totalsOf(turns: { turn?: Turn; at?: string }[], prices?: Prices) {
+  const calls = turns.map(({ turn, at }) => {
+    const { model, usage } = turn ?? {};
+    const upstream = httpRecordingOf(turn)?.request.upstream;
+    return { usage, cost: costOf({ model, usage, upstream, at }, prices) };
+  });
+  const totalMs = turns.reduce((total, { turn }) => total + (turn?.durationMs ?? Number.NaN), 0);
+  return { ...usageFields(calls), ...(!Number.isNaN(totalMs) && { duration_seconds: totalMs / 1000 }) };
+}
+
+const isQuestion = (item: Item): boolean => item.kind === "message" && item.role === "user";
+
 /**
  * The one converter. Instructions, tools, parameters and usage are those of the last response, which is all that
  * the API tells of a conversation. Pass that response's setup as `retrieved` when it did not come from a recording.
@@ -95,11 +108,12 @@ export function conversationRow(
   const { messages, openers } = messagesOf(conversation);
   const answers = openers.map((opener) => answerSetup(fields[opener?.turn ?? -1] ?? last, last, opener));
   const metadata = Object.assign({}, ...fields.map((each) => each.metadata));
-  const { model, usage, finishReason, durationMs } = turn ?? {};
-  const cost = costOf(
-    { model, usage, upstream: httpRecordingOf(turn)?.request.upstream, at: last.created_at },
-    prices,
-  );
+  const lastAsked = turns.findLastIndex(({ input }) => input.some(isQuestion));
+  const toolLoop = turns
+    .map((each, index) => ({ turn: each, at: fields[index]?.created_at }))
+    .slice(Math.max(lastAsked, 0))
+    // A call that the provider refused used nothing.
+    .filter(({ turn: { usage, error } }) => usage || !error);
   return {
     messages: [...last.instructions.map((content) => ({ role: "system", content })), ...messages],
     ...(last.tools.length > 0 && { tools: last.tools }),
@@ -116,9 +130,11 @@ export function conversationRow(
     },
     rollout_status: statusOf(turn),
     execution_metadata: {
-      ...usageFields([{ usage, cost }]),
-      ...(durationMs !== undefined && { duration_seconds: durationMs / 1000 }),
-      ...(finishReason && { finish_reason: finishReason }),
+      ...totalsOf([{ turn, at: last.created_at }], prices),
+      ...(turn?.finishReason && { finish_reason: turn.finishReason }),
+      ...(toolLoop.some((each) => each.turn !== turn) && {
+        extra: { tool_loop: totalsOf(toolLoop, prices) },
+      }),
     },
     ...(last.created_at && { created_at: last.created_at }),
   };
