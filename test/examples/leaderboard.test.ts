@@ -1,10 +1,13 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { collectReportWorkspace } from "@vitest-evals/core";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { readRows } from "../../src/evals/index.ts";
 import { project, repository } from "../support/setting.ts";
 import { runVitest } from "../support/vitest-project.ts";
+
+// These start Vitest up to twice, which takes minutes on a busy machine.
+vi.setConfig({ testTimeout: 300_000 });
 
 const BASELINE = "eval-baselines/leaderboard.test.ts/llm-judge.json";
 
@@ -49,10 +52,7 @@ test("the leaderboard example goes from capture to a gated comparison, in strict
   ]);
 });
 
-// It starts Vitest twice.
-test("a worse model fails the gate, until vitest -u accepts it outside CI", {
-  timeout: 240_000,
-}, async () => {
+test("a worse model fails the gate, until vitest -u accepts it outside CI", async () => {
   const { run, read } = example();
   const before = read(BASELINE);
   const { tests } = await run({ SWAP_MODELS: "1" }, "-u");
