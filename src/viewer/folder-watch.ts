@@ -10,14 +10,16 @@ const REST_PER_WORK = 10;
 export class FolderWatch {
   #revision = 0;
   #seen: SessionListing[] | undefined;
-  #nextLookAt = 0;
+  /** The page's own first request is a look too. */
+  #nextLookAt = performance.now() + LEAST_REST_MS;
+  #looking = 0;
   #shared: { occasion?: string; sessions: Promise<SessionListing[]> } | undefined;
 
   constructor(private readonly catalog: Catalog) {}
 
   /** Goes up after a change. It does not wait for the look that it may start. */
   revision(): number {
-    if (performance.now() >= this.#nextLookAt) void this.#lookAndRest();
+    if (this.#looking === 0 && performance.now() >= this.#nextLookAt) void this.#lookAndRest();
     return this.#revision;
   }
 
@@ -28,7 +30,8 @@ export class FolderWatch {
   }
 
   async #look(): Promise<SessionListing[]> {
-    const sessions = await this.catalog.scan();
+    this.#looking++;
+    const sessions = await this.catalog.scan().finally(() => this.#looking--);
     const seen = this.#seen ?? sessions;
     if (seen.length !== sessions.length || seen.some((session, index) => session !== sessions[index]))
       this.#revision++;
@@ -38,7 +41,6 @@ export class FolderWatch {
 
   async #lookAndRest(): Promise<void> {
     const start = performance.now();
-    this.#nextLookAt = Number.POSITIVE_INFINITY;
     // The routes report a folder that cannot be read.
     await this.#look().catch(() => undefined);
     const restMs = REST_PER_WORK * (performance.now() - start);
