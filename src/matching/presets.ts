@@ -127,7 +127,7 @@ export const PRESETS: Record<PresetName, Preset> = {
         place: "prompt",
         // The last part of the version is a hash of the first message.
         masks: [/(?<=^x-anthropic-billing-header: cc_version=\d+\.\d+\.\d+)\.\w+/],
-        paths: { memory: /(?<=file-based memory at `)[^`\n]+(?=[/\\]`)/ },
+        paths: { memory: /(?<=file-based memory (?:system )?at `)[^`\n]+(?=[/\\]`)/ },
       },
       SAVED_OUTPUT,
     ],

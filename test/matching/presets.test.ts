@@ -147,6 +147,7 @@ const AGENTS = {
           text: `x-anthropic-billing-header: cc_version=2.1.358.${id}; cc_entrypoint=sdk-cli;`,
         },
         { type: "text", text: `You have a file-based memory at \`${home}/projects/-${id}/memory/\`.` },
+        { type: "text", text: `You have a file-based memory system at \`${home}/older/${id}/memory/\`.` },
       ],
       messages: [
         said(`<system-reminder>\nGit user: ${id}\n\nStatus:\n(clean)`),
