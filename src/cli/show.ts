@@ -1,7 +1,7 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import type { Conversation } from "../core/turn.js";
-import { type Secrets, secretsOf } from "../redaction/secrets.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
@@ -21,15 +21,12 @@ function chooseSession(store: Store, given: string | undefined, configured: stri
 }
 
 /** As `loadSession` gives it, but naming each recording by its file and holding each item once. */
-const conversationJson = ({ turns, toolCalls, ...rest }: Conversation, secrets: Secrets) => ({
+const conversationJson = ({ turns, toolCalls, ...rest }: Conversation) => ({
   ...rest,
-  turns: turns.map(({ entry, input: _input, output: _output, ...turn }) => ({
-    ...turn,
-    file: entry?.file && secrets.text(entry.file),
-  })),
+  turns: turns.map(({ entry, input: _input, output: _output, ...turn }) => ({ ...turn, file: entry?.file })),
   toolCalls: toolCalls.map(({ execution, call: _call, result: _result, ...toolCall }) => ({
     ...toolCall,
-    file: execution?.file && secrets.text(execution.file),
+    file: execution?.file,
   })),
 });
 
@@ -38,15 +35,14 @@ export async function show(
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const secrets = secretsOf(settings);
-  const catalog = openRedacted(settings.dir, secrets);
+  const catalog = openRedacted(settings.dir, secretsOf(settings));
   const listing = await catalog.session(
     chooseSession(catalog.store, given ?? flags.session, settings.session),
   );
   const session = await readSound(listing);
   const { row, damaged } = listing;
   if (json) {
-    const conversations = session.conversations.map((one) => conversationJson(one, secrets));
+    const conversations = session.conversations.map(conversationJson);
     printJson({ ...row, conversations });
   } else {
     const facts = [

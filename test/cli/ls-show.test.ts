@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { CLI, respool, startNode } from "../support/cli.ts";
+import { asking, record } from "../support/cycle.ts";
 import { temporaryDir } from "../support/setting.ts";
 import { HOSTILE, hostileSession, REFUND, refundSession, smallSessions } from "../viewer/samples.ts";
 
@@ -88,4 +89,13 @@ test("colour is used on a terminal, unless NO_COLOR is set", async () => {
   };
   expect(await shown(undefined)).toContain("\x1b[34muser");
   expect(await shown("1")).toMatch(/^user$/m);
+});
+
+test("show --json hides a secret in a file's name before rekey has renamed it", async () => {
+  const { dir } = await record(asking("acme-key-991 hello"));
+  const cwd = temporaryDir();
+  writeFileSync(join(cwd, "respool.config.mjs"), "export default { secrets: [/acme-key-\\d+/] };");
+  const { stdout } = await respool(["show", "--dir", dir, "--json"], { cwd });
+  expect(stdout).toContain('"file": "redacted-hello');
+  expect(stdout).not.toContain("acme-key");
 });
