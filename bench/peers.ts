@@ -1,19 +1,39 @@
 // respool beside its peers and a bare server. docs/performance.md has the method.
+// Usage: peers.ts [--quick] [--beside name=path/to/dist/cli/main.js]... [part]...
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { startIntercepting } from "../test/support/intercepting-server.ts";
 import { startProbed } from "../test/support/probed-server.ts";
 import { eachOf, post, sendAll } from "./support/client.ts";
-import { bare, CONTENDERS, seeded } from "./support/contenders.ts";
+import { aimock, bare, PEERS, respool, respoolBuild, seeded } from "./support/contenders.ts";
 import { figure, median, megabytes, printHeader, printRow, runParts, scratchDir } from "./support/report.ts";
-import { callFor, roundOf, seededRandom, startModel } from "./support/traffic.ts";
+import { callFor, mcpCallFor, messageCallFor, roundOf, seededRandom, startModel } from "./support/traffic.ts";
 
-const ROUNDS = 11;
-const ROUND_MS = 600;
-const WARM_UP_MS = 2500;
+const { values: flags, positionals: namedParts } = parseArgs({
+  options: { quick: { type: "boolean" }, beside: { type: "string", multiple: true, default: [] } },
+  allowPositionals: true,
+});
+const otherBuilds = flags.beside.map((entry) => {
+  const [name, cli] = entry.split(/=(.*)/s);
+  if (!cli) throw new Error("Write it as --beside name=path/to/dist/cli/main.js");
+  return respoolBuild(name, resolve(cli));
+});
+const CONTENDERS = [respool, ...otherBuilds, ...PEERS, bare];
+
+const ROUNDS = flags.quick ? 7 : 11;
+const ROUND_MS = flags.quick ? 300 : 600;
+const WARM_UP_MS = flags.quick ? 1500 : 2500;
+const NEW_PROCESSES = 5;
+/** With 10,000 recordings, some peers take many seconds to start. */
+const SLOW_STARTS = flags.quick ? 1 : NEW_PROCESSES;
+const FIRST_HITS = 500;
+const TURNS = 60;
 const range = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 /** `samples` holds each contender's figures under its name. */
 function report(work, samples) {
   const medians = new Map(Object.entries(samples).map(([name, values]) => [name, median(values)]));
-  const peers = ["aimock", "talkback", "proxay"].flatMap((name) => medians.get(name) ?? []);
+  const peers = PEERS.flatMap(({ name }) => medians.get(name) ?? []);
   const cells = CONTENDERS.map(({ name }) => (medians.has(name) ? figure(medians.get(name)) : "–"));
   printRow([
     work,
@@ -30,20 +50,20 @@ async function interleave(entrants, measure, rounds = ROUNDS) {
   return samples;
 }
 
-async function seedAll(calls, events) {
+async function seedAll(calls, { events, contenders = CONTENDERS } = {}) {
   const model = await startModel(events);
   const entrants = [];
-  for (const contender of CONTENDERS) entrants.push(await seeded(contender, scratchDir(), model, calls));
+  for (const contender of contenders) entrants.push(await seeded(contender, scratchDir(), model, calls));
   await model.close();
   return entrants;
 }
 
 /** The bare server has one reply for all. */
-const checkedBy = (name, call) => call && (name === bare.name ? { body: call.body } : call);
+const checkedBy = (name, call) => call && (name === bare.name ? { ...call, marker: undefined } : call);
 
-async function cpuPerRequest({ name, server }, next) {
+async function cpuPerRequest({ name, server }, next, connections) {
   const before = await server.usage();
-  const count = await sendAll(server.port, () => checkedBy(name, next()));
+  const count = await sendAll(server.port, () => checkedBy(name, next()), connections, server.agent);
   return ((await server.usage()).cpuMicros - before.cpuMicros) / count;
 }
 
@@ -77,7 +97,7 @@ async function json() {
 
 async function stream() {
   const call = callFor(0, { stream: true });
-  report("300-event stream (µs)", await steadyCpu(await seedAll([call], 300), () => call));
+  report("300-event stream (µs)", await steadyCpu(await seedAll([call], { events: 300 }), () => call));
 }
 
 async function history() {
@@ -97,10 +117,13 @@ async function history() {
 async function many() {
   const calls = range(10_000, (index) => callFor(index));
   const entrants = await seedAll(calls);
-  const [own, ...others] = entrants;
-  const [small] = await seedAll(calls.slice(0, 10));
+  // A build of respool reads a file when it is first asked for, and the peers read all as they start.
+  const primed = entrants.map((entrant, at) =>
+    at <= otherBuilds.length ? { ...entrant, prime: calls } : entrant,
+  );
+  const [small] = await seedAll(calls.slice(0, 10), { contenders: [respool] });
   const { ten, ...samples } = await steadyCpu(
-    [{ ...own, prime: calls }, { ...small, name: "ten", pick: randomOf(calls.slice(0, 10)) }, ...others],
+    [{ ...small, name: "ten", pick: randomOf(calls.slice(0, 10)) }, ...primed],
     randomOf(calls),
   );
   report("10,000 recordings, random hits (µs)", samples);
@@ -116,25 +139,73 @@ async function many() {
     await server.kill();
     return ms;
   };
-  report("Start to first answer, 10,000 recordings (ms)", await interleave(entrants, startUp, 5));
+  report("Start to first answer, 10,000 recordings (ms)", await interleave(entrants, startUp, SLOW_STARTS));
   report("Peak memory by then (MB)", peaks);
 }
 
-async function cold() {
-  const calls = range(500, (index) => callFor(index));
-  const totals = Object.fromEntries(CONTENDERS.map(({ name }) => [name, []]));
-  const hitEachOnce = async ({ name, start }) => {
-    const server = await start();
-    const micros = await cpuPerRequest({ name, server }, eachOf(calls));
-    totals[name].push((await server.usage()).cpuMicros / 1000);
-    await server.kill();
-    return micros;
-  };
-  report(
-    "Cold: a new process, 500 recordings hit once each (µs)",
-    await interleave(await seedAll(calls), hitEachOnce, 5),
+/** Each call once, in a new process: the CPU time of a call, and of the whole process, and the time on the clock. */
+async function firstHits(entrants, calls, connections) {
+  const samples = await interleave(
+    entrants,
+    async ({ name, start }) => {
+      const started = performance.now();
+      const server = await start();
+      const micros = await cpuPerRequest({ name, server }, eachOf(calls), connections);
+      const clockMs = performance.now() - started;
+      const cpuMs = (await server.usage()).cpuMicros / 1000;
+      await server.kill();
+      return { micros, cpuMs, clockMs };
+    },
+    NEW_PROCESSES,
   );
-  report("That process's whole CPU time, start included (ms)", totals);
+  return (field) =>
+    Object.fromEntries(Object.entries(samples).map(([name, all]) => [name, all.map((one) => one[field])]));
+}
+
+async function cold() {
+  const calls = range(FIRST_HITS, (index) => callFor(index));
+  const measured = await firstHits(await seedAll(calls), calls);
+  report(`A new process, ${FIRST_HITS} recordings hit once each (µs)`, measured("micros"));
+  report("That process's whole CPU time, start included (ms)", measured("cpuMs"));
+}
+
+async function agent() {
+  const calls = range(TURNS, (turn) => callFor(turn, { history: range(turn, roundOf).flat() }));
+  const measured = await firstHits(await seedAll(calls), calls, 1);
+  report(`A new process, a ${TURNS}-turn agent replayed once (µs)`, measured("micros"));
+  report("From its start to the last reply, by the clock (ms)", measured("clockMs"));
+}
+
+/** Another build may know only OpenAI's calls, so it takes no part. */
+async function firstHitsOf(work, callOf, peers) {
+  const calls = range(FIRST_HITS, callOf);
+  const measured = await firstHits(await seedAll(calls, { contenders: [respool, ...peers, bare] }), calls);
+  report(`${FIRST_HITS} first hits: ${work} (µs)`, measured("micros"));
+}
+
+const anthropic = () => firstHitsOf("Anthropic", messageCallFor, PEERS);
+
+// aimock serves MCP from fixtures of another kind, which are not set up here.
+const mcp = () =>
+  firstHitsOf(
+    "MCP over HTTP",
+    mcpCallFor,
+    PEERS.filter((peer) => peer !== aimock),
+  );
+
+/** No peer intercepts. */
+async function intercepted() {
+  const calls = range(FIRST_HITS, (index) => callFor(index));
+  const [{ name, dir }] = await seedAll(calls, { contenders: [respool] });
+  // In strict nothing connects to it.
+  const model = await startModel();
+  const url = new URL(model.url.replace("http:", "https:"));
+  const args = [...respool.args(dir), "--upstream", url.href];
+  // A killed proxy leaves its certificates behind.
+  const start = () => startIntercepting(args, url, { TMPDIR: scratchDir() });
+  const measured = await firstHits([{ name, start }], calls);
+  report(`${FIRST_HITS} first hits: intercepted, over TLS (µs)`, measured("micros"));
+  await model.close();
 }
 
 async function record() {
@@ -151,8 +222,12 @@ async function record() {
     await server.usage?.();
     return firstByteMs;
   };
-  await interleave([direct, ...proxies], firstByte, 50);
-  const { direct: floor, ...samples } = await interleave([direct, ...proxies], firstByte, 151);
+  await interleave([direct, ...proxies], firstByte, flags.quick ? 20 : 50);
+  const { direct: floor, ...samples } = await interleave(
+    [direct, ...proxies],
+    firstByte,
+    flags.quick ? 51 : 151,
+  );
   const added = Object.entries(samples).map(([name, values]) => [
     name,
     values.map((ms) => ms - median(floor)),
@@ -163,4 +238,4 @@ async function record() {
 }
 
 printHeader(["Work", ...CONTENDERS.map(({ name }) => name), "Best peer ÷ respool"]);
-await runParts({ json, stream, history, many, cold, record });
+await runParts({ cold, agent, anthropic, mcp, intercepted, json, stream, history, many, record }, namedParts);

@@ -17,14 +17,14 @@ const HEADERS = {
   "x-stainless-runtime-version": "v24.0.0",
 };
 const CONNECTIONS = 8;
-const agent = new Agent({ keepAlive: true, timeout: 4000 });
+const direct = new Agent({ keepAlive: true, timeout: 4000 });
 
 /** Resolves with the reply and the milliseconds until its first byte of body. */
-export function post(port, body, path = "/v1/responses") {
+export function post(port, body, { path = "/v1/responses", headers: own } = {}, agent = direct) {
   const start = performance.now();
   return new Promise((resolve, reject) => {
     // One Host for all, because a peer that matches on headers would see the port change.
-    const headers = { ...HEADERS, host: "127.0.0.1" };
+    const headers = { ...HEADERS, ...own, host: "127.0.0.1" };
     request({ host: "127.0.0.1", port, path, method: "POST", headers, agent }, (response) => {
       const chunks = [];
       let firstByteMs = 0;
@@ -43,11 +43,11 @@ export function post(port, body, path = "/v1/responses") {
 }
 
 /** Sends what `next` gives until it gives nothing, and fails on a reply that lacks its `marker`. Returns the count. */
-export async function sendAll(port, next, connections = CONNECTIONS) {
+export async function sendAll(port, next, connections = CONNECTIONS, agent = direct) {
   let count = 0;
   const keepSending = async () => {
     for (let call = next(); call; call = next()) {
-      const { status, bytes } = await post(port, call.body, call.path);
+      const { status, bytes } = await post(port, call.body, call, agent);
       if (status !== 200 || !bytes.includes(call.marker ?? ""))
         throw new Error(`Wrong reply, ${status}: ${bytes.subarray(0, 400)}`);
       count++;

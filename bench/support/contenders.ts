@@ -1,9 +1,10 @@
 // How each server gets its recordings, and how it starts: replaying, or recording when given an upstream.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { startProbed } from "../../test/support/probed-server.ts";
 import { eachOf, post, sendAll } from "./client.ts";
+import { MCP_PATH } from "./traffic.ts";
 
 const bench = join(import.meta.dirname, "..");
 export const CLI = join(bench, "../dist/cli/main.js");
@@ -11,36 +12,55 @@ const originOf = (upstream) => new URL(upstream.url).origin;
 
 async function record(contender, dir, upstream, calls) {
   const server = await startProbed(contender.args(dir, upstream));
-  await sendAll(server.port, eachOf(calls.map(({ body }) => ({ body }))));
+  await sendAll(server.port, eachOf(calls.map(({ marker: _, ...call }) => call)));
   // A peer may write after it has answered.
   await server.usage();
   await server.kill();
 }
 
-/** Peers slow down with every recording they make, so each makes one, which is copied for the other calls. */
-async function recordAndCopy(contender, dir, upstream, [first, ...rest], edit = (text) => text) {
-  await record(contender, dir, upstream, [first]);
-  const file = readdirSync(dir, { recursive: true }).find((name) => /\.json5?$/.test(name));
-  const text = edit(readFileSync(join(dir, file), "utf8"));
-  writeFileSync(join(dir, file), text);
-  for (const { marker } of rest)
-    writeFileSync(
-      join(dir, file.replace(/\.json/, `-${marker}.json`)),
-      text.replaceAll(first.marker, marker),
-    );
+/** Calls of one length differ only in their markers. */
+const areAlike = (calls) => calls.every(({ body }) => body.length === calls[0].body.length);
+
+/** Peers slow down with every recording they make, so of calls that are alike each makes one, and that is copied. */
+async function recordAndCopy(contender, dir, upstream, calls, edit = (text) => text) {
+  const [recorded, copied] = areAlike(calls) ? [calls.slice(0, 1), calls.slice(1)] : [calls, []];
+  await record(contender, dir, upstream, recorded);
+  for (const file of readdirSync(dir, { recursive: true }).filter((name) => /\.json5?$/.test(name))) {
+    const text = edit(readFileSync(join(dir, file), "utf8"));
+    writeFileSync(join(dir, file), text);
+    for (const { marker } of copied)
+      writeFileSync(
+        join(dir, file.replace(/\.json/, `-${marker}.json`)),
+        text.replaceAll(calls[0].marker, marker),
+      );
+  }
 }
 
-export const respool = {
-  name: "respool",
-  args: (dir, upstream) => [
-    CLI,
-    "serve",
-    "--dir",
-    dir,
-    ...(upstream ? ["--mode", "auto", "--upstream", upstream.url] : ["--mode", "strict"]),
-  ],
-  seed: (dir, upstream, calls) => record(respool, dir, upstream, calls),
-};
+export function respoolBuild(name, cli) {
+  const configIn = (dir) => join(dir, "respool.config.mjs");
+  const contender = {
+    name,
+    args: (dir, upstream) => [
+      ...[cli, "serve", "--dir", dir],
+      ...(existsSync(configIn(dir)) ? ["--config", configIn(dir)] : []),
+      ...(upstream ? ["--mode", "auto", "--upstream", upstream.url] : ["--mode", "strict"]),
+    ],
+    seed(dir, upstream, calls) {
+      // OpenAI's calls need no config, and loading one would add to the start-up.
+      if (calls[0].path) {
+        const config = {
+          upstreams: { anthropic: upstream.url },
+          mcp: { orders: originOf(upstream) + MCP_PATH },
+        };
+        writeFileSync(configIn(dir), `export default ${JSON.stringify(config)}`);
+      }
+      return record(contender, dir, upstream, calls);
+    },
+  };
+  return contender;
+}
+
+export const respool = respoolBuild("respool", CLI);
 
 export const aimock = {
   name: "aimock",
@@ -48,15 +68,18 @@ export const aimock = {
     join(bench, "node_modules/@copilotkit/aimock/dist/cli.js"),
     ...["--log-level", "silent", "--chunk-size", "5", "--fixtures"],
     ...(upstream
-      ? [dir, "--record", "--provider-openai", originOf(upstream)]
+      ? [dir, "--record", "--provider-openai", originOf(upstream), "--provider-anthropic", originOf(upstream)]
       : [join(dir, "recorded"), "--strict"]),
   ],
-  seed(dir, upstream, [first, ...rest]) {
+  seed(dir, upstream, calls) {
     // It records Responses only when streamed, and would pace a replay by the timings that it stored.
-    const body = JSON.stringify({ ...JSON.parse(first.body), stream: true });
+    const streamed = (call) => ({
+      ...call,
+      body: JSON.stringify({ ...JSON.parse(call.body), stream: true }),
+    });
     const untimed = (text) =>
       JSON.stringify(JSON.parse(text), (key, value) => (key === "recordedTimings" ? undefined : value), 2);
-    return recordAndCopy(aimock, dir, upstream, [{ ...first, body }, ...rest], untimed);
+    return recordAndCopy(aimock, dir, upstream, calls.map(streamed), untimed);
   },
 };
 
@@ -74,6 +97,7 @@ const proxay = {
   name: "proxay",
   args: (dir, upstream) => [join(bench, "servers/proxay.js"), dir, ...(upstream ? [originOf(upstream)] : [])],
   async seed(dir, upstream, calls) {
+    if (!areAlike(calls)) return record(proxay, dir, upstream, calls);
     await record(proxay, dir, upstream, calls.slice(0, 1));
     const tape = join(dir, "tape.yml");
     const entry = stringify(parse(readFileSync(tape, "utf8")).http_interactions, { lineWidth: 0 });
@@ -86,14 +110,14 @@ export const bare = {
   name: "bare",
   args: (dir) => [join(bench, "servers/bare.js"), join(dir, "reply")],
   async seed(dir, upstream, [first]) {
-    writeFileSync(join(dir, "reply"), (await post(new URL(upstream.url).port, first.body)).bytes);
+    writeFileSync(join(dir, "reply"), (await post(new URL(upstream.url).port, first.body, first)).bytes);
   },
 };
 
-export const CONTENDERS = [respool, aimock, talkback, proxay, bare];
+export const PEERS = [aimock, talkback, proxay];
 
 export async function seeded(contender, dir, upstream, calls) {
   mkdirSync(dir, { recursive: true });
   await contender.seed(dir, upstream, calls);
-  return { name: contender.name, start: () => startProbed(contender.args(dir)) };
+  return { name: contender.name, dir, start: () => startProbed(contender.args(dir)) };
 }

@@ -19,8 +19,7 @@ process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
 export const scratchDir = () => mkdtempSync(join(scratch, "case-"));
 
 /** Runs the parts that the command line names, or all. */
-export async function runParts(parts) {
-  const named = process.argv.slice(2);
+export async function runParts(parts, named = process.argv.slice(2)) {
   const unknown = named.find((name) => !Object.hasOwn(parts, name));
   if (unknown) throw new Error(`No part is named ${unknown}. Choose from: ${Object.keys(parts).join(", ")}`);
   for (const name of named.length ? named : Object.keys(parts)) await parts[name]();

@@ -1,6 +1,7 @@
 // Made-up traffic in the shapes of an agent's.
+import { sendMessage } from "../../test/support/providers.ts";
 import { says } from "../../test/support/replies.ts";
-import { startUpstream } from "../../test/support/upstream.ts";
+import { sendJson, startUpstream } from "../../test/support/upstream.ts";
 
 const WORDS =
   'the order was shipped from our warehouse on Monday and "express" delivery should take 3 days, but customs asked for a form.\nPlease check status refund invoice address parcel'.split(
@@ -67,10 +68,45 @@ export function callFor(index, { history = [], content, ...more } = {}) {
   };
 }
 
+const ANTHROPIC_PATH = "/v1/messages";
+export const MCP_PATH = "/mcp/orders";
+
+/** The same call in the form of Anthropic's API. */
+export function messageCallFor(index) {
+  const { marker, body } = callFor(index);
+  const { instructions, tools, input } = JSON.parse(body);
+  const request = {
+    model: "claude-sonnet-4-5",
+    max_tokens: 1024,
+    system: instructions,
+    tools: tools.map(({ name, description, parameters }) => ({
+      name,
+      description,
+      input_schema: parameters,
+    })),
+    messages: input,
+  };
+  const headers = { "anthropic-version": "2023-06-01", "x-api-key": `sk-ant-${"B3nchK3y".repeat(12)}` };
+  return { marker, path: ANTHROPIC_PATH, headers, body: Buffer.from(JSON.stringify(request)) };
+}
+
+/** A tool's call to an MCP server that keeps no session. */
+export function mcpCallFor(index) {
+  const marker = markerOf(index);
+  const params = { name: "look_up", arguments: { question: `${marker}: where is my order?` } };
+  const request = { jsonrpc: "2.0", id: 1, method: "tools/call", params };
+  const headers = { accept: "application/json, text/event-stream" };
+  return { marker, path: MCP_PATH, headers, body: Buffer.from(JSON.stringify(request)) };
+}
+
 // A stream has 7 events beside its deltas of 5 characters.
 export const answerTo = (marker, events = 87) => `${marker} ${prose((events - 7) * 5 - 11)}`;
 
 export const startModel = (events) =>
-  startUpstream(({ bytes }) =>
-    answerTo(/(case\d+): where/.exec(bytes.toString())?.[1] ?? markerOf(0), events),
-  );
+  startUpstream((call) => {
+    const text = answerTo(/(case\d+): where/.exec(call.bytes.toString())?.[1] ?? markerOf(0), events);
+    const content = [{ type: "text", text }];
+    if (call.path === ANTHROPIC_PATH) return sendMessage(call, content);
+    if (call.path !== MCP_PATH) return text;
+    sendJson(call.response, { jsonrpc: "2.0", id: call.body.id, result: { content } });
+  });

@@ -16,6 +16,8 @@ export async function startProbed(args, options) {
   return {
     port,
     url: `http://127.0.0.1:${port}/v1`,
+    /** Only with a pipe in `stdio`. */
+    stdout: child.stdout,
     /** `collect` needs `--expose-gc` in `args`. */
     usage({ collect = false } = {}) {
       child.send({ collect });
