@@ -16,6 +16,10 @@ export const mayHoldPlaceholder = (text: string): boolean => text.includes("[red
 const numbered = (number: number): string => (number === 1 ? REDACTED : `[redacted:${number}]`);
 const find = patternFinder(REDACTED, PLACEHOLDER);
 
+/** A placeholder's start, a text that ends in a part of that, or an escape that may hide either. */
+const IN_REPLY = /\[(?:redacted|[redact]{0,7}(?:"\s*[,}\]]|"?[\r\n]))|\\u00[5-7]/;
+const mayMatchReply = (bytes: Buffer): boolean => IN_REPLY.test(bytes.toString("latin1"));
+
 const replacing = (replace: (placeholder: string) => string): Rewriter => ({
   find,
   mayMatch: mayHoldPlaceholder,
@@ -87,7 +91,7 @@ export class Placeholders {
       remember(this.#today, was, is);
     }
     const pairs = fromEarlierCalls ? this.#today : own;
-    return { ...replacing((was) => pairs.get(was) ?? this.for(was)), dialect };
+    return { ...replacing((was) => pairs.get(was) ?? this.for(was)), dialect, mayMatchReply };
   }
 
   /** What puts the values back. Only the app may get the result. */

@@ -20,7 +20,11 @@ export interface Rewriter extends Search {
   inKeys?: boolean;
 }
 
-export type WireRewriter = Rewriter & { dialect: Dialect };
+export interface WireRewriter extends Rewriter {
+  dialect: Dialect;
+  /** Like `mayMatch`, for a whole reply, whose events may split a match. */
+  mayMatchReply?: (bytes: Buffer) => boolean;
+}
 
 function splice(text: string, spans: Span[], rewriter: Rewriter): string {
   let result = "";

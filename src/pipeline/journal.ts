@@ -2,7 +2,7 @@ import { formatSaved } from "../core/dollars.js";
 import { RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { plural } from "../core/printable.js";
-import type { Entry, Outcome, Summary } from "../core/recording.js";
+import type { Entry, Outcome } from "../core/recording.js";
 import type { Difference } from "../matching/diff.js";
 import { MemoryBudget, sizeOf } from "./memory-budget.js";
 
@@ -29,11 +29,18 @@ export interface Problem extends MissDetail {
   message: string;
 }
 
+export interface Spending {
+  tokens?: number;
+  costUsd?: number;
+}
+
 /** What the original of a replayed call took. */
 export interface Saved {
-  summary: Summary;
   durationMs: number;
-  costUsd?: number;
+  /** Called when the counts are next read, since pricing a reply takes long. It never throws. */
+  spending?(): Spending;
+  /** The memory that it holds on to until then. */
+  bytes?: number;
 }
 
 export type Counts = Record<
@@ -75,6 +82,7 @@ export const exchangeCount = (counts: Counts): number =>
   counts.faulted;
 
 const MAX_KEPT_PROBLEMS = 100;
+const MAX_UNCOUNTED_BYTES = 8 * 1024 * 1024;
 const MAX_DETAIL_SIZE = 16 * 1024 * 1024;
 
 /** A miss holds two whole requests. Older ones keep only their message, wherever they are listed. */
@@ -84,27 +92,55 @@ const details = new MemoryBudget<Problem>(MAX_DETAIL_SIZE, (problem) => {
 
 /** What happened in one run, or in all of a proxy's. Its size is bounded however long that lasts. */
 export class Journal {
-  readonly counts = noCounts();
   readonly problems: Problem[] = [];
+  readonly #counts = noCounts();
+  /** Replays whose spending is not in the counts yet. Only the proxy's journal keeps them. */
+  readonly #uncounted: { saved: Saved; journal: Journal }[] = [];
+  #uncountedBytes = 0;
 
   constructor(private readonly parent?: Journal) {}
 
-  served(outcome: Exclude<Outcome, "miss">, saved?: Saved): void {
-    this.counts[outcome]++;
-    this.counts.tokensSaved += saved?.summary.tokens ?? 0;
-    this.counts.msSaved += saved?.durationMs ?? 0;
-    this.counts.usdSaved += saved?.costUsd ?? 0;
-    if (saved?.summary.tokens && saved.costUsd === undefined) this.counts.unpriced++;
-    this.parent?.served(outcome, saved);
+  get counts(): Counts {
+    (this.parent ?? this).#countSpending();
+    return this.#counts;
+  }
+
+  served(outcome: Exclude<Outcome, "miss">, saved?: Saved, journal: Journal = this): void {
+    this.#counts[outcome]++;
+    this.#counts.msSaved += saved?.durationMs ?? 0;
+    if (this.parent) this.parent.served(outcome, saved, journal);
+    else if (saved?.spending) this.#countLater(saved, journal);
+  }
+
+  #countLater(saved: Saved, journal: Journal): void {
+    this.#uncounted.push({ saved, journal });
+    this.#uncountedBytes += saved.bytes ?? 0;
+    if (this.#uncountedBytes < MAX_UNCOUNTED_BYTES) return;
+    this.#uncountedBytes = 0;
+    setImmediate(() => this.#countSpending());
+  }
+
+  #countSpending(): void {
+    this.#uncountedBytes = 0;
+    for (const { saved, journal } of this.#uncounted.splice(0)) {
+      const spending = saved.spending?.() ?? {};
+      for (let each: Journal | undefined = journal; each; each = each.parent) each.#add(spending);
+    }
+  }
+
+  #add({ tokens = 0, costUsd }: Spending): void {
+    this.#counts.tokensSaved += tokens;
+    this.#counts.usdSaved += costUsd ?? 0;
+    if (tokens && costUsd === undefined) this.#counts.unpriced++;
   }
 
   faulted(): void {
-    this.counts.faulted++;
+    this.#counts.faulted++;
     this.parent?.faulted();
   }
 
   failed(problem: Problem): void {
-    this.counts[problem.code === "miss" ? "missed" : "failed"]++;
+    this.#counts[problem.code === "miss" ? "missed" : "failed"]++;
     if (this.problems.length < MAX_KEPT_PROBLEMS) this.problems.push(problem);
     if (this.parent) this.parent.failed(problem);
     else if (problem.received || problem.nearest) details.add(problem, sizeOf(problem));

@@ -39,7 +39,7 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
         throw await explainMiss(run, call);
     }
   };
-  return (await run.work.track("lookup", () => lookUp().catch(fail))).reply;
+  return (await run.work.trackLookup(lookUp().catch(fail))).reply;
 }
 
 function firstFound(sources: readonly ReplySource[]): FoundReply | undefined {

@@ -76,7 +76,9 @@ function playBack(
 ): void | Promise<void> {
   const { metadata } = stored;
   const { stem, label, dialect } = lookup;
-  const rewriters = run.rewritersFor(metadata, dialect, variables, lookup.leansOnServerState);
+  const rewriters = run
+    .rewritersFor(metadata, dialect, variables, lookup.leansOnServerState)
+    .filter(({ mayMatchReply }) => mayMatchReply?.(stored.bytes) ?? true);
   const isRewritten = rewriters.length > 0 || isOtherStyle;
   const outcome = isOtherStyle ? "derived" : "replayed";
   const response = (): RecordedResponse => {
@@ -107,7 +109,7 @@ function playBack(
     label,
     take,
     tag,
-    saved: { summary: metadata.summary, durationMs: metadata.durationMs, costUsd: stored.costUsd },
+    saved: stored.saved,
     recording,
   });
 

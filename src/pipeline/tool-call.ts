@@ -111,7 +111,7 @@ class ToolExecutionCall implements Call {
         label,
         take,
         tag,
-        saved: recording,
+        saved: { durationMs: recording.durationMs },
         recording: () => ({ ...recording, input, ...result }),
       });
       if (run.options.speed > 0) await sleep(recording.durationMs / run.options.speed);

@@ -7,7 +7,7 @@ type Kind = "lookup" | Recording["kind"];
 interface Task {
   kind: Kind;
   done: Promise<unknown>;
-  abandon: AbortController;
+  abandon?: AbortController;
 }
 
 const FINISH_GRACE_MS = 30_000;
@@ -24,17 +24,22 @@ export class Work {
   }
 
   /** `abandoned` aborts when the run will wait no longer. */
-  async track<T>(kind: Kind, start: (abandoned: AbortSignal) => Promise<T>): Promise<T> {
+  track<T>(kind: Recording["kind"], start: (abandoned: AbortSignal) => Promise<T>): Promise<T> {
     const abandon = new AbortController();
     if (this.#isOver) abandon.abort();
-    const done = start(abandon.signal);
+    return this.#hold(kind, start(abandon.signal), abandon);
+  }
+
+  trackLookup<T>(done: Promise<T>): Promise<T> {
+    return this.#hold("lookup", done);
+  }
+
+  #hold<T>(kind: Kind, done: Promise<T>, abandon?: AbortController): Promise<T> {
     const task = { kind, abandon, done };
+    const forget = (): void => void this.#tasks.delete(task);
     this.#tasks.add(task);
-    try {
-      return await done;
-    } finally {
-      this.#tasks.delete(task);
-    }
+    done.then(forget, forget);
+    return done;
   }
 
   /** Somebody has asked respool to stop. */
@@ -48,7 +53,7 @@ export class Work {
     const late = sleep(this.#graceMs, undefined, { ref: false });
     await Promise.race([this.#allDone(["lookup", "http"]), late]);
     this.#isOver = true;
-    for (const { abandon } of this.#tasks) abandon.abort();
+    for (const { abandon } of this.#tasks) abandon?.abort();
     // A user's callback cannot be aborted, so this wait has an end too.
     await Promise.race([this.#allDone(["http", "tool"]), sleep(HURRIED_GRACE_MS, undefined, { ref: false })]);
   }

@@ -53,7 +53,7 @@ export async function serveApi(
   let chunks: Buffer[];
   try {
     checkTarget(request, address, upstreams);
-    chunks = await run.work.track("lookup", () => readBody(request));
+    chunks = await run.work.trackLookup(readBody(request));
   } catch (error) {
     // Anything else is a client that left in mid-request.
     throw error instanceof RespoolError ? run.fail(error, `${method} request`) : error;

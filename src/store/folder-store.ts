@@ -17,6 +17,7 @@ import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder, TRANSCRIPT_FILE } from "./names.js";
 import { finishInterrupted, Staging } from "./staging.js";
 import type { Rewrite, SessionStore, Store } from "./store.js";
+import { withoutRequestBody } from "./without-request-body.js";
 import { renameIfFree, writeFailure, writing } from "./writing.js";
 
 const LOCK_PATIENCE_MS = 120_000;
@@ -90,9 +91,12 @@ export class FolderSession implements SessionStore {
     return this.files().some((recording) => (this.#stats(recording)?.ctimeMs ?? 0) > time);
   }
 
-  read(file: string): Recording | undefined {
+  read(file: string, { forReplay = false } = {}): Recording | undefined {
     const bytes = this.#bytes(file);
-    return bytes && parseRecording(bytes, this.shown(file));
+    if (!bytes) return undefined;
+    // Only an error needs the file's path, and its positions must be those of the whole file.
+    const sound = ifSound(() => parseRecording(forReplay ? withoutRequestBody(bytes) : bytes, file));
+    return sound ?? parseRecording(bytes, this.shown(file));
   }
 
   mayBeFormat1(file: string): boolean {

@@ -61,10 +61,11 @@ export function damagedFile(file: string, cause: string, remedy: string): Respoo
 const RESTORE = "Restore it from version control, or delete it to have it written again.";
 // Twice what a request may nest, so that nothing written is ever refused.
 const MAX_FILE_DEPTH = 512;
+const decoder = new TextDecoder();
 
 /** Reads one of our JSON files. `file` names it in errors, and `newest` is the latest format of its kind. */
 export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType, newest = 1): T {
-  const text = new TextDecoder().decode(bytes);
+  const text = decoder.decode(bytes);
   let value: unknown;
   try {
     value = JSON.parse(text);

@@ -21,8 +21,8 @@ export interface SessionStore {
   changedSince(time: number, file?: string): boolean;
   /** Whether a recording may have been written after that file was. */
   hasNewerThan(file: string): boolean;
-  /** Throws when the file is damaged, which must never pass for a miss. */
-  read(file: string): Recording | undefined;
+  /** Throws when the file is damaged, which must never pass for a miss. `forReplay` may leave out a request's body. */
+  read(file: string, options?: { forReplay?: boolean }): Recording | undefined;
   /** From its first bytes alone, so it may say yes of a file that is not. */
   mayBeFormat1(file: string): boolean;
   /** For searches that one bad file should not end. */

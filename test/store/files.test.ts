@@ -28,9 +28,15 @@ test.for([
 
 test.for([
   ["merge conflict markers", (text) => `<<<<<<< HEAD\n${text}=======\n${text}>>>>>>> other\n`],
+  [
+    "merge conflict markers",
+    (text) =>
+      text.replace(/ *"model": "gpt-5",\n(?= *"input")/, "<<<<<<< HEAD\n$&=======\n$&>>>>>>> other\n"),
+  ],
   ["Upgrade respool", (text) => text.replace('"respool": 2', '"respool": 3')],
   ["not valid JSON", (text) => text.slice(0, 300)],
   ["not valid JSON", () => ""],
+  ["request.method", (text) => text.replace('"method": "POST"', '"method": 7')],
   ["response.status", (text) => text.replace('"status": 200', '"status": "fine"')],
   ["response.body", (text) => text.replace('"body": [', '"body": [7,')],
 ])("a damaged file (%s) is an error that names it, and auto leaves it alone", async ([cause, damage]) => {

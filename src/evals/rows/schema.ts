@@ -1,4 +1,6 @@
 import * as z from "zod";
+// Through `z.core`, all of zod's locales would end up in the command's bundle.
+import { toDotPath } from "zod/v4/core";
 import { RespoolError } from "../../core/errors.js";
 import { asObject, asString } from "../../core/json.js";
 import type { Cost } from "../../core/prices.js";
@@ -154,7 +156,7 @@ export function checkRow(value: unknown, what: string): EvaluationRow {
   if (checked.success) return checked.data;
   const faults = checked.error.issues
     .slice(0, 3)
-    .map(({ path, message }) => (path.length ? `${z.core.toDotPath(path)}: ${message}` : message));
+    .map(({ path, message }) => (path.length ? `${toDotPath(path)}: ${message}` : message));
   throw new RespoolError(
     "bad_row",
     printable(`${what} is not an EvaluationRow. ${faults.join("; ")}. Correct it, or leave it out.`),
