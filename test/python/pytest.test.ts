@@ -262,6 +262,31 @@ class Old(unittest.TestCase):
     expect((await respool(["prune"], { cwd: dir })).stdout).toBe("Nothing to prune.\n");
   });
 
+  test.each([
+    ["--setup-plan", "auto"],
+    ["--setup-only", "auto"],
+    ["--setup-plan", "record"],
+  ])("%s in %s costs no recording of a body that it left out", async (flag, mode) => {
+    const dir = pytestProject({
+      "test_a.py": `
+import pytest
+from client import ask
+
+@pytest.fixture(scope="module")
+def topic():
+    return ask("topic")
+
+def test_a(topic):
+    ask("body")
+`,
+    });
+    const model = await upstream(echo);
+    await runPytest(dir, { upstream: model });
+    expect((await runPytest(dir, { upstream: model, flags: ["--mode", mode], args: [flag] })).code).toBe(0);
+    expect((await respool(["prune"], { cwd: dir })).stdout).toBe("Nothing to prune.\n");
+    expect(Object.values(sessionsOf(dir)).flat().sort()).toEqual(["body", "topic"]);
+  });
+
   test("a conftest that points OPENAI_BASE_URL elsewhere fails the tests before they go live", async () => {
     const model = await upstream(echo);
     const dir = pytestProject({

@@ -122,7 +122,9 @@ class Recorder:
             _fail(report, problems)
 
     def _finish(self, run: Run, node: Node, *, passed: bool, partial: bool = False) -> list[str]:
-        report = run.finish(passed=passed, partial=partial)
+        # `--setup-only` and `--setup-plan` leave bodies out, so they cannot show that a recording is unused.
+        runs_bodies = not self._config.getoption("setuponly", False)
+        report = run.finish(passed=passed and runs_bodies, partial=partial)
         self._review.add(node, run, report)
         return run.new_problems(report)
 
