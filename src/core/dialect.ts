@@ -21,6 +21,8 @@ export interface Dialect {
   respell?(keyed: JsonObject): JsonObject;
   /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */
   readonly featureHeaders?: readonly string[];
+  /** The one of them that every client sends, so that a cassette without it has lost its headers. */
+  readonly requiredHeader?: string;
   /** An entry of those lists that changes no answer, such as one that picks the transport. */
   readonly transportFeature?: RegExp;
   /** Where any header may decide the answer: what counts of one, if anything does. */

@@ -93,7 +93,8 @@ export async function identifyRequest(
     path,
     prefix,
     query,
-    headers,
+    // `sanitize` may have deleted the last one.
+    headers: Object.keys(headers ?? {}).length > 0 ? headers : undefined,
     encoding,
     version,
     held: historyDigest,

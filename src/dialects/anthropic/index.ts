@@ -46,6 +46,7 @@ export const anthropic: Dialect = {
   keyParts: messageKeyParts,
   respell: respellMessages,
   featureHeaders: ["anthropic-beta", "anthropic-version"],
+  requiredHeader: "anthropic-version",
   // Signing in changes no answer, and a cassette that kept no headers was made with the long-standing version.
   transportFeature: /^(oauth-|2023-06-01$)/,
   question: (keyed) =>

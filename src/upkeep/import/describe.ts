@@ -28,7 +28,7 @@ export function describeTotals({ imported, unchanged, skipped }: ReturnType<type
 }
 
 export function describeImport(result: SessionImport): string[] {
-  const { session, skipped, otherHosts, laterTakes } = result;
+  const { session, skipped, otherHosts, lostHeaders, laterTakes } = result;
   const hosts = otherHosts.slice(0, SHOWN_HOSTS).join(", ") + (otherHosts.length > SHOWN_HOSTS ? ", …" : "");
   const skips = Object.entries(REASONS).flatMap(([reason, words]) => {
     const count = skipped[reason as SkipReason];
@@ -38,6 +38,11 @@ export function describeImport(result: SessionImport): string[] {
   return [
     `${session}: ${describeTotals(totalsOf([result]))}`,
     ...skips,
+    ...(lostHeaders.length > 0
+      ? [
+          `  request headers were not saved, so a client that sends ${lostHeaders.join(" or ")} may miss. To match without them, delete them from request.headers in the config's sanitize.`,
+        ]
+      : []),
     ...(laterTakes
       ? [`  ${laterTakes} added behind the takes that the session had for the same request`]
       : []),

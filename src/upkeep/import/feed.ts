@@ -14,7 +14,7 @@ import type { Bodies } from "./bodies.js";
 import { headerIn, type Interaction } from "./interaction.js";
 
 export type SkipReason = "otherHost" | "cutOff" | "noBody" | "error" | "webSocket" | "notApiCall";
-export type Fed = { file: string } | { skipped: SkipReason; host?: string };
+export type Fed = { file: string; lostHeaders: readonly string[] } | { skipped: SkipReason; host?: string };
 
 const nobody = (): Client => ({
   send() {},
@@ -79,7 +79,9 @@ export async function feed(
   };
   engine.listeners.add(listener);
   await serveRequest(run, incoming, nobody()).finally(() => engine.listeners.delete(listener));
-  if (file) return { file };
+  const { requiredHeader, featureHeaders = [] } = dialect;
+  if (file)
+    return { file, lostHeaders: requiredHeader && !headerIn(request, requiredHeader) ? featureHeaders : [] };
   const isCutOff = dialect.outcome(recordedResponse(status, headers, answer.bytes)) === "cut";
   return { skipped: isCutOff ? "cutOff" : "error" };
 }

@@ -25,6 +25,8 @@ export interface SessionImport extends Merged {
   skipped: Partial<Record<SkipReason, number>>;
   /** The hosts of the requests that were skipped as `otherHost`. */
   otherHosts: string[];
+  /** Headers that count in the key, and that a cassette did not keep. */
+  lostHeaders: string[];
   /** Why nothing was imported into this session. */
   error?: string;
 }
@@ -45,6 +47,7 @@ class Importer {
   readonly staged: Staged[] = [];
   readonly skipped: SessionImport["skipped"] = {};
   readonly otherHosts = new Set<string>();
+  readonly lostHeaders = new Set<string>();
   readonly #contents = new Set<string>();
   #clock = 0;
 
@@ -75,6 +78,7 @@ class Importer {
           if (fed.host) this.otherHosts.add(this.run.scrubber.secrets.text(fed.host));
           continue;
         }
+        for (const name of fed.lostHeaders) this.lostHeaders.add(name);
         // Sessions are ordered by time, and cassettes' dates are coarse or absent, so each is made later than the last.
         const dated = entry.startedAt ?? createdAt(this.run.session.read(fed.file));
         const startedAt = dated ?? previous ?? Math.max(Date.now(), this.#clock + 1);
@@ -107,10 +111,18 @@ export async function importSession(
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
     const merged = await merge(run.session, importer.staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);
-    return { session, files, ...merged, skipped: importer.skipped, otherHosts: [...importer.otherHosts] };
+    const { skipped, otherHosts, lostHeaders } = importer;
+    return { session, files, ...merged, skipped, otherHosts: [...otherHosts], lostHeaders: [...lostHeaders] };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
-    const nothing = { imported: 0, unchanged: 0, laterTakes: 0, skipped: {}, otherHosts: [] };
+    const nothing = {
+      imported: 0,
+      unchanged: 0,
+      laterTakes: 0,
+      skipped: {},
+      otherHosts: [],
+      lostHeaders: [],
+    };
     return { session, files, ...nothing, error: error.message };
   } finally {
     process.off("exit", cleanUp);

@@ -1,6 +1,8 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { describeImport } from "../../../src/upkeep/import/describe.ts";
 import { exchange, harEntry, harOf, OPENAI } from "../../support/cassettes.ts";
+import { messageOf } from "../../support/providers.ts";
 import { proxy } from "../../support/setting.ts";
 import { imported, recordingsOf } from "./support.ts";
 
@@ -39,6 +41,27 @@ test.each(Object.keys(NOCK))("a nock-back fixture with %s replays", async (kind)
   const reply = await (await (await proxy({ dir: result.dir })).post(talk.sent)).text();
   if (talk === streamed) expect(reply).toBe(talk.reply);
   else expect(JSON.parse(reply)).toEqual(JSON.parse(talk.reply));
+});
+
+test("an Anthropic fixture without request headers is imported with a warning, whose remedy works", async () => {
+  const sent = JSON.stringify({ model: "m", max_tokens: 9, messages: [{ role: "user", content: "Hi" }] });
+  const talk = { sent, reply: messageOf([{ type: "text", text: "Hello" }]), type: "application/json" };
+  const fixture = (reqheaders) =>
+    JSON.stringify([
+      nockEntry(talk, { scope: "https://api.anthropic.com:443", path: "/v1/messages", reqheaders }),
+    ]);
+  const headers = { "anthropic-version": "2026-10-21", "anthropic-beta": "b" };
+  expect(describeImport(await imported(fixture(headers)))).toHaveLength(1);
+  const result = await imported(fixture());
+  expect(describeImport(result)[1]).toMatch(/anthropic-version may miss.*sanitize/);
+
+  function sanitize(recording) {
+    for (const name of ["anthropic-version", "anthropic-beta"]) delete recording.request.headers?.[name];
+    return recording;
+  }
+  const { env } = await proxy({ dir: result.dir, mode: "strict", sanitize });
+  const reply = await fetch(`${env.ANTHROPIC_BASE_URL}/v1/messages`, { method: "POST", headers, body: sent });
+  expect(await reply.json()).toEqual(talk.reply);
 });
 
 test("a form that was saved as bare base64 is decoded", async () => {
