@@ -22,9 +22,9 @@ import { frameEvent, frameName, splitFrames } from "../core/sse.js";
 
 /** In an error's code or type, or in a phrase of its message: the account's or the server's state is to blame. */
 const STATE_CODE =
-  /rate.?limit|too.?many.?requests|quota|billing|payment|credit|balance|budget|insufficient|exhausted|overload|capacity|busy|unavailable|time.?out|deadline|server.?error|internal|api.?error|api.?key|authenticat|authoriz|permission|deactivated|suspended|connection|(?<![a-z])locked/i;
+  /rate.?limit|too.?many.?requests|quota|billing|payment|credit|balance|budget|insufficient|exhausted|overload|capacity|busy|unavailable|time.?out|deadline|server.?error|internal|api.?error|api.?key|authenticat|authoriz|permission|deactivated|suspended|connection|deployment.?not.?found|(?<![a-z])locked/i;
 const STATE_PHRASE =
-  /rate.?limit|quota|billing|(credit|insufficient) (balance|credits|funds)|(usage|spend\w*) limit|overloaded|at capacity|temporar|timed out|timeout while|(try again|retry) (later|in \d|in a (few|moment|minute|while)|after|shortly|soon)|api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key|location is not supported|must be verified/i;
+  /rate.?limit|quota|billing|(credit|insufficient) (balance|credits|funds)|(usage|spend\w*) limit|overloaded|at capacity|temporar|timed out|timeout while|wait a (moment|few)|(try again|retry) (later|in \d|in a (few|moment|minute|while)|after|shortly|soon)|api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key|location is not supported|must be verified/i;
 const REQUEST_CODE =
   /invalid|unsupported|bad.?request|not.?found|too.?(large|small|long)|context.?length|policy|content.?filter|parse|empty/i;
 

@@ -94,13 +94,18 @@ export class Upstreams {
   }
 
   /** Lets a client tell which providers it can reach through this proxy. */
-  shown(): Pick<UpstreamSettings, "upstream" | "upstreams" | "providers"> {
+  shown(): UpstreamSettings {
     const { upstream, providers } = this.settings;
-    const named = Object.entries(namedUpstreams(this.settings)).map(([name, url]) => [
-      name,
-      shownUrl(new URL(url)),
-    ]);
-    return { upstream: shownUrl(new URL(upstream)), upstreams: Object.fromEntries(named), providers };
+    const shownUrls = (urls: [string, string][]): Record<string, string> =>
+      Object.fromEntries(urls.map(([name, url]) => [name, shownUrl(new URL(url))]));
+    return {
+      upstream: shownUrl(new URL(upstream)),
+      upstreams: shownUrls(Object.entries(namedUpstreams(this.settings))),
+      providers,
+      providerUrls: shownUrls(
+        Object.entries(baseUrls(this.settings)).filter(([name]) => providerNamed(name)),
+      ),
+    };
   }
 
   /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */

@@ -59,6 +59,27 @@ describe("withSession", { timeout: SEVERAL_RUNS_MS }, () => {
     await recordThenReplay(dir, [process.execPath, "--test", "app.test.js"], SESSIONS);
   });
 
+  test("an AzureOpenAI client with an endpoint does not crash under Jest", async () => {
+    const dir = project({
+      "package.json": "{}",
+      "app.test.js": `
+        const { AzureOpenAI } = require("openai");
+        const { withSession } = require("respool");
+        const azure = new AzureOpenAI({ endpoint: process.env.AZURE_OPENAI_ENDPOINT, apiVersion: "1", apiKey: "z" });
+        test("asks", () => withSession("azure", () => azure.responses.create({ model: "m", input: "Hi" })), 60_000);
+        test("the environment can still be replaced", () => {
+          jest.replaceProperty(process, "env", { A: "b" });
+          expect(process.env).toEqual({ A: "b" });
+        });`,
+    });
+    const [azure, openai] = [await upstream(), await upstream()];
+    const env = { AZURE_OPENAI_ENDPOINT: new URL(azure.url).origin };
+    const { code, output } = await runBehind(dir, bin("jest/bin/jest.js"), { upstream: openai, env });
+    expect(code, output).toBe(0);
+    expect(azure.requests.map(({ path }) => path)).toEqual(["/openai/responses"]);
+    expect(sessionsIn(join(dir, "recordings"))).toEqual({ azure: ["Hi"] });
+  });
+
   test("keeps concurrent tests apart in a default Jest project, where every export works", async () => {
     const dir = project({
       "package.json": "{}",

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { loadSession } from "../../src/index.ts";
 import { respool } from "../support/cli.ts";
-import { weatherScript } from "../support/providers.ts";
+import { sendContent, sendMessage, weatherScript } from "../support/providers.ts";
 import { API_KEY, everythingIn, project, upstream } from "../support/setting.ts";
+import { sendJson } from "../support/upstream.ts";
 
 const KEY = "k3y0fTh3Pr0v1d3r9f8e7d6c5b4a3210";
 const NODE = Number.parseInt(process.versions.node, 10);
@@ -125,4 +126,101 @@ describe.each(Object.entries(CLIENTS))("%s", (_title, { name, url, key, path, ap
       expect(missed.stdout + missed.stderr.split(/^respool: /m)[0]).toContain("No recording matches");
     },
   );
+});
+
+const runApp = async (cwd, api, variable, flags) =>
+  respool(["run", "--upstream", (await upstream()).url, ...flags, "--", process.execPath, "app.js"], {
+    cwd,
+    env: { [variable]: new URL(api.url).origin },
+  });
+
+test.skipIf(NODE < 22)(
+  "a streamed Gemini chat is one conversation with nothing doubled (Node 22 or later)",
+  async () => {
+    const use = { functionCall: { name: "weather", args: {} } };
+    const api = await upstream((call) =>
+      sendContent(call, [
+        { text: "Let me think.", thought: true },
+        { text: `Answer number ${call.body.contents.filter(({ role }) => role === "user").length}` },
+        ...(call.body.contents.length === 1 ? [use] : []),
+        { text: "" },
+      ]),
+    );
+    const cwd = project({
+      "app.js": `
+      import { GoogleGenAI } from "@google/genai";
+      const chat = new GoogleGenAI({ apiKey: "g" }).chats.create({ model: "gemini-2.5-flash" });
+      for (const message of ["Weather?", { functionResponse: { name: "weather", response: { output: "sunny" } } }, "Thanks"])
+        for await (const _chunk of await chat.sendMessageStream({ message }));`,
+    });
+    const { code, stderr } = await runApp(cwd, api, gemini.url, ["--mode", "auto"]);
+    expect(code, stderr).toBe(0);
+    const { conversations } = await loadSession("default", { dir: join(cwd, "recordings") });
+    expect(conversations).toMatchObject([{ toolCalls: [{ status: "ok" }], turns: [{}, {}, {}] }]);
+    const [{ items }] = conversations;
+    expect(items.filter(({ kind }) => kind === "reasoning")).toHaveLength(3);
+    expect(items.filter(({ kind }) => kind === "message").map(({ text }) => text)).toEqual([
+      "Weather?",
+      "Answer number 1",
+      "Answer number 2",
+      "Thanks",
+      "Answer number 3",
+    ]);
+  },
+);
+
+test("an AzureOpenAI client with an endpoint of its own does not go live in silence, and intercept records it", async () => {
+  const api = await upstream();
+  const { origin, host } = new URL(api.url);
+  const cwd = project({
+    "app.js": `
+      import { AzureOpenAI } from "openai";
+      const client = new AzureOpenAI({ endpoint: "${origin}", apiVersion: "1", apiKey: "z" });
+      for (const content of ["a", "b"]) await client.chat.completions.create({ model: "d", messages: [{ role: "user", content }] });`,
+  });
+  const run = (...flags) => runApp(cwd, api, azure.url, flags);
+  expect(
+    (await run("--mode", "strict")).stderr.split(`A call to ${origin} went round the proxy`),
+  ).toHaveLength(2);
+
+  expect((await run("--mode", "auto", "--intercept", host)).stderr).not.toContain("went round");
+  await api.close();
+  expect((await run("--mode", "strict", "--intercept", host)).stderr).toContain("2 replayed");
+});
+
+test("with intercept, Anthropic's batch results do not go round the proxy", async () => {
+  const api = await upstream(({ path, response }) => {
+    const results_url = `${api.url}/messages/batches/b/results`;
+    if (!path.endsWith("/results"))
+      return sendJson(response, { id: "b", processing_status: "ended", results_url });
+    response
+      .writeHead(200, { "content-type": "application/x-jsonl" })
+      .end('{"custom_id":"1"}\n{"custom_id":"2"}\n');
+  });
+  const cwd = project({
+    "app.js": `
+      import Anthropic from "@anthropic-ai/sdk";
+      for await (const row of await new Anthropic({ apiKey: "${KEY}" }).messages.batches.results("b")) console.log(row.custom_id);`,
+  });
+  const run = (mode) =>
+    runApp(cwd, api, anthropic.url, ["--mode", mode, "--intercept", new URL(api.url).host]);
+  expect((await run("auto")).stdout).toBe("1\n2\n");
+  await api.close();
+  expect(await run("strict")).toMatchObject({
+    code: 0,
+    stdout: "1\n2\n",
+    stderr: expect.stringContaining("2 replayed"),
+  });
+});
+
+test("show prints what an Anthropic answer cites", async () => {
+  const citations = [{ type: "web_search_result_location", title: "Yr", url: "https://yr.example/oslo" }];
+  const api = await upstream((call) => sendMessage(call, [{ type: "text", text: "Sunny", citations }]));
+  const cwd = project({
+    "app.js": `
+      import Anthropic from "@anthropic-ai/sdk";
+      await new Anthropic({ apiKey: "${KEY}" }).messages.create({ model: "m", max_tokens: 9, messages: [{ role: "user", content: "Oslo?" }] });`,
+  });
+  await runApp(cwd, api, anthropic.url, ["--mode", "auto"]);
+  expect((await respool(["show"], { cwd })).stdout).toContain("[Cites: Yr, https://yr.example/oslo]");
 });

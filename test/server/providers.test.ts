@@ -8,7 +8,7 @@ import { providerNamed } from "../../src/dialects/index.ts";
 import { Upstreams } from "../../src/server/upstreams.ts";
 import { respool, startNode } from "../support/cli.ts";
 import { sendContent, sendMessage, weatherScript } from "../support/providers.ts";
-import { project, proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
+import { project, proxy, recordingsIn, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
 import { runVitest, sessionsIn, vitestProject } from "../support/vitest-project.ts";
 
@@ -256,4 +256,28 @@ test("a harness leads a function's Anthropic and Azure clients to its own proxy,
   };
   const { stdout, stderr } = await startNode(["main.js"], { cwd, env }).done;
   expect(stdout, stderr).toBe(`2 ${originOf(api)}\n`);
+  expect(stderr).not.toContain("went round");
+});
+
+test("health says where each built-in provider's calls go", async () => {
+  vi.stubEnv("AZURE_OPENAI_ENDPOINT", `${GATEWAY}/?key=hidden`);
+  const started = await proxy({ dir: temporaryDir(), upstreams: { gemini: `${GATEWAY}/g` } });
+  const { providerUrls } = await (await fetch(`${originOf(started)}/_respool/health`)).json();
+  expect(providerUrls).toEqual({
+    anthropic: "https://api.anthropic.com/v1",
+    gemini: `${GATEWAY}/g`,
+    azure: `${GATEWAY}/v1`,
+  });
+});
+
+test("Azure's word that a deployment is not there yet is not stored as an answer", async () => {
+  const error = {
+    code: "DeploymentNotFound",
+    message: "The API deployment for this resource does not exist.",
+  };
+  const azure = await upstream(({ response }) => sendJson(response, { error }, 404));
+  const dir = temporaryDir();
+  const { env } = await proxy({ dir, upstream: azure.url, upstreams: { azure: originOf(azure) } });
+  expect((await post(env.AZURE_OPENAI_ENDPOINT + DEPLOYED, question)).status).toBe(404);
+  expect(recordingsIn(dir)).toEqual([]);
 });

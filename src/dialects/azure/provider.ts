@@ -1,29 +1,9 @@
 import type { Provider } from "../../core/provider.js";
+import { watchAzureClients } from "./preload.js";
 
 const KEY = "AZURE_OPENAI_API_KEY";
 const TOKEN = "AZURE_OPENAI_AD_TOKEN";
 const DEPLOYMENT = /(?<=\/deployments\/)[^/]+$/;
-
-/**
- * JavaScript's AzureOpenAI prefers OPENAI_BASE_URL to its own variable, and throws when it is given an `endpoint` too.
- * Leaving that variable out would send the app's other OpenAI calls past the proxy, so only this constructor is kept from it.
- */
-function hideBaseUrlFromAzureClient(): void {
-  const mark = Symbol.for("respool.azure");
-  if (Reflect.get(process.env, mark)) return;
-  process.env = new Proxy(process.env, {
-    get(env, name) {
-      if (name === mark) return true;
-      const isHidden =
-        name === "OPENAI_BASE_URL" &&
-        env.AZURE_OPENAI_ENDPOINT?.includes("/u/azure") &&
-        /\bnew _?AzureOpenAI\d* /.test(new Error().stack ?? "");
-      return isHidden ? undefined : Reflect.get(env, name);
-    },
-    // By default a write would define a property, which the real environment refuses.
-    set: (env, name, value) => Reflect.set(env, name, value),
-  });
-}
 
 /** Azure serves OpenAI's API under other paths. */
 export const azureProvider: Provider = {
@@ -49,5 +29,5 @@ export const azureProvider: Provider = {
         /AzureOpenAI/.test(headers["user-agent"] ?? ""));
     return isAzure ? target.replace("/v1", "/openai") : undefined;
   },
-  preload: hideBaseUrlFromAzureClient,
+  preload: watchAzureClients,
 };

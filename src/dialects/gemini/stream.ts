@@ -11,6 +11,7 @@ import {
   parseJson,
 } from "../../core/json.js";
 import { frameEvent } from "../../core/sse.js";
+import { listOf } from "./fields.js";
 
 export const partsOf = (candidate: JsonObject): JsonObject[] => asObjects(asObject(candidate.content)?.parts);
 
@@ -77,6 +78,21 @@ function addPart(parts: JsonObject[], part: JsonObject): void {
   )
     parts[parts.length - 1] = { ...last, ...part, text: last.text + part.text };
   else parts.push(part);
+}
+
+/** The SDKs' chats keep a streamed reply as one content for each chunk. This makes it one content again. */
+export function joinChunks(contents: JsonObject[]): JsonObject[] {
+  const joined: JsonObject[] = [];
+  let reply: JsonObject[] | undefined;
+  for (const content of contents) {
+    const parts = listOf(content.parts);
+    if (reply && content.role === "model") for (const part of parts) addPart(reply, part);
+    else {
+      joined.push({ ...content, parts });
+      reply = content.role === "model" ? parts : undefined;
+    }
+  }
+  return joined;
 }
 
 function foldChunks(chunks: JsonObject[]): JsonObject | undefined {

@@ -13,7 +13,7 @@ import { readItems, textOf } from "../items/read.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
 import { fieldsOf, generatesContent, listOf, methodRoute } from "./fields.js";
 import { candidateItems, itemsOf } from "./parts.js";
-import { foldContent } from "./stream.js";
+import { foldContent, joinChunks } from "./stream.js";
 
 function readUsage(value: Json | undefined): Usage | undefined {
   const usage = asObject(value);
@@ -109,7 +109,7 @@ export function readContentTurn({ request, response }: Exchange): TurnReading {
         ...(index > 0 && { choice: index }),
       },
       input: readItems(
-        contentsOf(body).flatMap((content) => itemsOf(content)),
+        joinChunks(contentsOf(body)).flatMap((content) => itemsOf(content)),
         "input",
       ),
       output: readItems(candidateItems(candidate), "output"),
