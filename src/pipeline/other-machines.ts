@@ -3,7 +3,6 @@ import { LRUCache } from "lru-cache";
 import type { Json } from "../core/json.js";
 import type { Recording } from "../core/recording.js";
 import type { Identity } from "../matching/identity.js";
-import { REDACTED } from "../matching/placeholders.js";
 import type { Rules } from "../matching/rules.js";
 import { type Blanks, blanksIn, mayHoldSecret, mayStandIn, valuesIn } from "../redaction/blanks.js";
 import type { Secrets } from "../redaction/secrets.js";
@@ -28,8 +27,7 @@ const searched = ({ keyed, scope }: Identity): Json => [keyed ?? null, scope.que
 
 async function outlineOf({ session, rules }: Run, file: string): Promise<Outline[]> {
   const recording = session.readIfSound(file);
-  const isInQuery = recording?.kind === "http" && recording.request.query?.includes(REDACTED);
-  if (!recording || !(isInQuery || recording.variables?.[REDACTED])) return [];
+  if (!recording) return [];
   // A callback that cannot handle an old recording must not fail this call.
   const identity = await identifyStored(recording, rules).catch(() => undefined);
   const stem = parseFileName(file)?.stem ?? "";
@@ -37,7 +35,7 @@ async function outlineOf({ session, rules }: Run, file: string): Promise<Outline
 }
 
 async function readOutlines(run: Run): Promise<Outline[]> {
-  const { session, rules } = run;
+  const { session, rules, catalog } = run;
   const cache =
     cached.get(rules) ??
     new LRUCache<string, Outline[]>({
@@ -46,7 +44,7 @@ async function readOutlines(run: Run): Promise<Outline[]> {
     });
   cached.set(rules, cache);
   const outlines: Outline[] = [];
-  for (const file of session.files()) {
+  for (const file of await catalog.keyedWithSecrets(session)) {
     if (parseFileName(file)?.take !== 1) continue;
     const name = `${session.folder}/${file} ${session.stamp(file)}`;
     const own = cache.get(name) ?? (await outlineOf(run, file));

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Links } from "../core/dialect.js";
 import { pauseIfBusy } from "../core/pause.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
+import { REDACTED } from "../matching/placeholders.js";
 import { existingSession } from "./find-session.js";
 import { type Damage, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
@@ -23,9 +24,23 @@ type Describe = (recording: Recording) => Pick<Listed, "costUsd" | "slug">;
 
 const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
+/** What is known of one file. */
+interface Known {
+  stamp?: string;
+  listed: Listed | Damage;
+  buildsOn: string[];
+  isKeyedWithSecret: boolean;
+}
+
+const hasSecretInKey = (recording: Recording): boolean =>
+  Boolean(
+    recording.variables?.[REDACTED] ||
+      (recording.kind === "http" && recording.request.query?.includes(REDACTED)),
+  );
+
 /** What is known of one session's files. */
 class Shelf {
-  readonly files = new Map<string, { stamp?: string; listed: Listed | Damage; buildsOn: string[] }>();
+  readonly files = new Map<string, Known>();
   readonly ids = new IdIndex();
   #listing: { manifestStamp?: string; value: SessionListing } | undefined;
   #stamp: string | undefined;
@@ -79,16 +94,18 @@ class Shelf {
   #read(file: string, stamp: string | undefined): void {
     this.#forget(file);
     let buildsOn: string[] = [];
+    let isKeyedWithSecret = false;
     const found = orDamage(file, () => {
       const recording = this.session.read(file);
       if (!recording) return undefined;
       const links = this.linksOf(recording);
       if (links.ids.length > 0) this.ids.set(file, links.ids);
       buildsOn = links.buildsOn;
+      isKeyedWithSecret = hasSecretInKey(recording);
       return { ...listed(file, recording, links), ...this.describe?.(recording) };
     });
     if (!found) return;
-    this.files.set(file, { stamp, listed: found, buildsOn });
+    this.files.set(file, { stamp, listed: found, buildsOn, isKeyedWithSecret });
     this.#listing = undefined;
   }
 
@@ -180,14 +197,24 @@ export class Catalog {
     return new Set([...shelf.files.values()].flatMap(({ buildsOn }) => buildsOn));
   }
 
+  /** The files, sorted, that have a placeholder for a secret in their key. */
+  async keyedWithSecrets(session: SessionStore): Promise<string[]> {
+    const { files } = await this.#refreshed(session);
+    return [...files.keys()].filter((file) => files.get(file)?.isKeyedWithSecret).sort();
+  }
+
   idsIn(recording: Recording | undefined): string[] {
     return recording ? this.linksOf(recording).ids : [];
   }
 
   async #list(session: SessionStore): Promise<SessionListing> {
+    return (await this.#refreshed(session)).listing(session);
+  }
+
+  async #refreshed(session: SessionStore): Promise<Shelf> {
     const shelf = this.#shelfOf(session);
     for (const _ of shelf.refresh()) await pauseIfBusy();
-    return shelf.listing(session);
+    return shelf;
   }
 
   *#candidates(id: string, home: SessionStore): Generator<Shelf> {
