@@ -62,6 +62,16 @@ function importing(modules: string[], { NODE_OPTIONS = "" }: Environment): Varia
   return imports.length > 0 ? { NODE_OPTIONS: [NODE_OPTIONS, ...imports].join(" ").trim() } : {};
 }
 
+/** For a program that got none of the app's variables. */
+export const interceptedEnvironment = (
+  interception: Interception,
+  url: string,
+  env: Environment,
+): Variables => ({
+  ...interceptVariables(interception, url),
+  ...importing([INTERCEPT_PRELOAD], env),
+});
+
 /** The least that an app needs, for whoever starts it apart from the proxy. */
 export function linkVariables(proxy: ProxyLink): Variables {
   const { url, interception } = proxy;
@@ -69,8 +79,7 @@ export function linkVariables(proxy: ProxyLink): Variables {
   return {
     ...baseUrlVariables(proxy),
     RESPOOL_URL: url.replace(/\/v1$/, ""),
-    ...interceptVariables(interception, url),
-    ...importing([INTERCEPT_PRELOAD], {}),
+    ...interceptedEnvironment(interception, url, {}),
   };
 }
 

@@ -82,6 +82,13 @@ export const saysWhoIsCalling = (name: string, value: string): boolean =>
   // A replay handed it out in place of the secret, as in a signed URL.
   (/^\[redacted(:\d+)?\]$/.test(value) && DOUBTFUL_NAME.test(snakeCase(name)));
 
+/** Of the parameters whose names leave doubt, those that are more often a credential than not. */
+export const isLikelyCredentialName = (name: string): boolean =>
+  isCredentialName(name) ||
+  /^((app|private|consumer|user|client|license)_?)?(key|token)$|^(auth|sig|signature)$/i.test(
+    snakeCase(name),
+  );
+
 // Spares the common headers the tests above.
 const MAY_BE_CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|credential|^openai-(org|proj)/i;
 

@@ -43,6 +43,8 @@ export interface Dialect {
   readonly credentialPaths: readonly Path[];
   /** The same for a reply, or for one of its events. */
   readonly replyCredentialPaths?: readonly Path[];
+  /** Its data has no fixed shape, so a credential may stand at any depth, and is known by the name beside it. */
+  readonly namesItsSecrets?: true;
   /** Query parameters that carry the API key, though their names do not say so. */
   readonly credentialParameters?: readonly string[];
   readonly fields: Fields;
@@ -59,6 +61,8 @@ export interface Dialect {
   readonly keptHeaders: readonly string[];
   /** A redirect is the API's own answer, and no sign of a wrong base URL. */
   readonly recordsRedirects?: true;
+  /** A 409 may tell of what exists, and not only of a clash with another call. */
+  readonly recordsConflicts?: true;
   /** Whether a client may take this frame for the end of the reply, and hang up. */
   endsStream(frame: string): boolean;
   /** Judges the whole reply. The request, where it is known, tells what a whole one holds. */

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { buffer } from "node:stream/consumers";
-import { saysWhoIsCalling } from "./credentials.js";
+import { isCredentialName, saysWhoIsCalling } from "./credentials.js";
 import type { Dialect } from "./dialect.js";
 import { messageOf, RespoolError } from "./errors.js";
 import { isOrigin, type RecordedRequest } from "./exchange.js";
@@ -17,9 +17,11 @@ export function tooLarge(what = "The request body"): RespoolError {
   );
 }
 
-function sortedQuery(query: string): string | undefined {
+/** At an origin a parameter such as `key` may say what to fetch, so redaction decides, which knows the secrets. */
+function sortedQuery(query: string, upstream: string | undefined): string | undefined {
+  const isCredential = isOrigin(upstream) ? isCredentialName : saysWhoIsCalling;
   const sorted = new URLSearchParams(
-    [...new URLSearchParams(query)].filter(([name, value]) => !saysWhoIsCalling(name, value)),
+    [...new URLSearchParams(query)].filter(([name, value]) => !isCredential(name, value)),
   );
   sorted.sort();
   return sorted.toString() || undefined;
@@ -118,7 +120,7 @@ export async function decodeRequest({
   bytes,
 }: WireRequest): Promise<RecordedRequest> {
   const [path = "", query] = target.split(/\?(.*)/s);
-  const address = { upstream, method, path, prefix, query: query ? sortedQuery(query) : undefined };
+  const address = { upstream, method, path, prefix, query: query ? sortedQuery(query, upstream) : undefined };
   if (bytes.length === 0) return address;
   if (/^multipart\/form-data/i.test(contentType)) {
     const body = await decodeMultipart(contentType, bytes).catch((error: unknown) => {

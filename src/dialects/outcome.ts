@@ -92,6 +92,8 @@ export interface ReplyShape {
   mayBePage?: boolean;
   /** An error in a success is no answer, whatever it blames, unless it is the state of an object with an id. */
   distrustsErrors?: boolean;
+  /** An error in a plain success, or a 409, may be the very thing asked about, such as a build that failed. */
+  errorsMayBeData?: boolean;
 }
 
 function isTransientError(holder: JsonObject, shape: ReplyShape, name?: string): boolean {
@@ -99,6 +101,19 @@ function isTransientError(holder: JsonObject, shape: ReplyShape, name?: string):
   if (!error) return false;
   if (shape.distrustsErrors && !(holder.id && holder.object)) return true;
   return blamesState(error) || isTransientStatus(statusOfError(error, holder));
+}
+
+/** REST hosts often give a code, such as `invalid_auth`, in the place of a message. */
+function isLastingError(holder: JsonObject): boolean {
+  const error = errorIn(holder) ?? {};
+  const message = asString(error.message) ?? "";
+  const blamesCaller = /^\w*(auth|token)\w*$/i.test(message);
+  return (
+    !blamesCaller &&
+    !STATE_CODE.test(message) &&
+    !blamesState(error) &&
+    !isTransientStatus(statedStatus(error, holder) ?? 200)
+  );
 }
 
 /** Spares parsing the deltas, which are nearly all of a stream. */
@@ -123,12 +138,14 @@ function lastValue(text: string): Json | undefined {
 }
 
 /** A 4xx is the answer to a request that is wrong, unless it says that the request is not what is wrong. */
-function judgeRefusal({ headers }: RecordedResponse, holder: JsonObject): ReplyOutcome {
+function judgeRefusal({ status, headers }: RecordedResponse, holder: JsonObject): ReplyOutcome {
   const asksForRetry =
     headers["x-should-retry"] === "true" || "retry-after" in headers || "retry-after-ms" in headers;
   const error = errorIn(holder) ?? holder;
   const stated = statedStatus(error, holder);
-  return asksForRetry || blamesState(error) || (stated && isTransientStatus(stated)) ? "transient" : "answer";
+  return asksForRetry || blamesState(error) || (stated && stated !== status && isTransientStatus(stated))
+    ? "transient"
+    : "answer";
 }
 
 const DOWNLOAD = /\/content$|:download$/;
@@ -139,7 +156,7 @@ export function judgeReply(
   shape: ReplyShape,
 ): ReplyOutcome {
   const { status, headers, encoding, body } = response;
-  if (isTransientStatus(status)) return "transient";
+  if (isTransientStatus(status) && !(status === 409 && shape.errorsMayBeData)) return "transient";
   const needsNoBody = (status > 200 && status < 400) || /^(HEAD|DELETE)$/.test(request?.method ?? "");
   if (body.length === 0 && needsNoBody) return "answer";
 
@@ -164,6 +181,7 @@ export function judgeReply(
   // The API itself would have said in JSON what it did not find.
   if (status === 404 && shape.isAlwaysJson && !holder) return "transient";
   if (status >= 400) return judgeRefusal(response, holder ?? { message: text });
+  if (holder && shape.errorsMayBeData && isLastingError(holder)) return "answer";
   const isRecord = Array.isArray(value) && holder?.id !== undefined;
   if (holder && !isRecord && isTransientError(holder, shape)) return "transient";
   if (!mustBeJson || needsNoBody || (holder && errorIn(holder))) return "answer";

@@ -50,7 +50,7 @@ export class LiveCall {
       const forwarded = await this.#send(signal);
       const { live, resent } = forwarded;
       status = live.status;
-      this.#skipIf(this.#faultOfHead(forwarded));
+      this.#skipIf(this.#faultOfHead(forwarded), isTransientStatus(forwarded.live.status));
 
       const replies = relay({
         live,
@@ -70,7 +70,7 @@ export class LiveCall {
         const fault = this.#faultOfWhole(whole, resent);
         // What follows an answer cannot spoil it.
         if (fault && this.#first) continue;
-        this.#skipIf(fault);
+        this.#skipIf(fault, whole.outcome === "transient");
         const content = await this.call.contentOf(whole.response, resent, this.#first?.conversation);
         yield { content, durationMs: whole.durationMs };
         if (!this.#first && recorder.stored) this.#afterStoring(content, recorder.stored);
@@ -121,7 +121,8 @@ export class LiveCall {
   /** Why the status and the headers rule out storing the reply, if they do. */
   #faultOfHead({ live: { status, headers }, skipRecording }: Forwarded): string | undefined {
     const isRedirect = status >= 300 && status < 400 && !this.call.dialect.recordsRedirects;
-    const isTransient = isTransientStatus(status) && !this.call.run.options.recordErrors;
+    const isConflict = status === 409 && this.call.dialect.recordsConflicts;
+    const isTransient = isTransientStatus(status) && !isConflict && !this.call.run.options.recordErrors;
     // A respool further up marks its own misses, which are no answers either.
     return skipRecording || isRedirect || isTransient || headers["x-respool"] === "miss"
       ? `answered ${status}`
@@ -141,10 +142,11 @@ export class LiveCall {
       : undefined;
   }
 
-  #skipIf(fault: string | undefined): void {
+  #skipIf(fault: string | undefined, isFailure = false): void {
     if (!fault) return;
-    if (this.recorder.willStore)
-      this.call.run.log(`${this.call.label} ${fault}; passed on and not recorded.`);
+    const { run, label } = this.call;
+    const remedy = isFailure && !run.options.recordErrors ? " To record it, use --record-errors." : "";
+    if (this.recorder.willStore) run.log(`${label} ${fault}; passed on and not recorded.${remedy}`);
     this.recorder.skip(fault);
   }
 

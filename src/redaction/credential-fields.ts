@@ -1,5 +1,4 @@
 // Fields that are hidden for their place in a body, whatever they hold.
-import { hash } from "node:crypto";
 import { credentialsIn, looksRandom, saysWhoIsCalling } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
 import { isEventStream, type RecordedResponse, splitLines } from "../core/exchange.js";
@@ -9,6 +8,7 @@ import { type Path, updateAt } from "../core/paths.js";
 import { frameData, withData } from "../core/sse.js";
 import { isPlaceholder } from "../matching/placeholders.js";
 import { findKeyShapes } from "./key-shapes.js";
+import { hashed } from "./named-secrets.js";
 
 export const HASHED = /\[hidden:[\da-f]{16}\]/;
 /** A provider's own way of hiding a value that it repeats. */
@@ -33,7 +33,7 @@ function hidden(value: string, name: string, path: Path, hider: Hider): string {
     return hider.placeholderFor(value);
   }
   hider.learn([value.slice(value.lastIndexOf(" ") + 1)].filter(looksRandom));
-  return `[hidden:${hash("sha256", `${name.toLowerCase()}: ${value}`).slice(0, 16)}]`;
+  return hashed(name, value);
 }
 
 /** Paths with their common steps merged. */

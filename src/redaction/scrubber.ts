@@ -20,6 +20,7 @@ import {
 import { Placeholders } from "../matching/placeholders.js";
 import { callbackFault, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
+import { issuedIn } from "./named-secrets.js";
 import { SanitizedValues } from "./sanitized-values.js";
 import type { Secrets } from "./secrets.js";
 
@@ -125,6 +126,7 @@ export class Scrubber {
     this.sanitized.learn(real.error?.message, result.error?.message, dialect, earlierTexts);
     // What `sanitize` took out of the result may stand in a notification too.
     const notifications = this.sanitized.json(result.notifications, "result", dialect);
+    this.secrets.declare(issuedIn(result.output ?? null));
     return { input, ...this.secrets.json({ ...result, notifications }, dialect) };
   }
 

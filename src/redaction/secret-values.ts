@@ -48,6 +48,10 @@ export class SecretValues {
     return this.#declared.has(value) || this.#learned.has(value);
   }
 
+  isDeclared(value: string): boolean {
+    return this.#declared.has(value);
+  }
+
   declare(value: string): void {
     if (!this.has(value)) this.#changed();
     this.#declared.add(value);

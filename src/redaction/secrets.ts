@@ -2,6 +2,7 @@ import { MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Dialect, Route } from "../core/dialect.js";
 import {
   isEventStream,
+  isOrigin,
   type RecordedRequest,
   type RecordedResponse,
   splitLines,
@@ -18,6 +19,7 @@ import { slugify } from "../matching/slug.js";
 import { HASHED, type Hider, hideFields, hideReplyFields } from "./credential-fields.js";
 import { environmentSecrets } from "./environment-secrets.js";
 import { findKeyShapes, mayHoldKeyShape } from "./key-shapes.js";
+import { issuedIn, sentIn, settleBody, settleQuery } from "./named-secrets.js";
 import { SecretValues } from "./secret-values.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
@@ -118,7 +120,7 @@ export class Secrets {
     return this.#values.has(value);
   }
 
-  /** Values that somebody named as secrets. They are never forgotten. */
+  /** Values that somebody named as secrets, or that a reply issued. They are never forgotten. */
   declare(values: Iterable<string>): void {
     for (const value of values) if (value.length >= MIN_SECRET_LENGTH) this.#values.declare(value);
   }
@@ -152,12 +154,20 @@ export class Secrets {
 
   /** Learns the values of the fields that are credentials by their place. */
   learnFrom({ body }: RecordedRequest, dialect: Dialect): void {
+    if (body !== undefined && dialect.namesItsSecrets) this.learn(sentIn(body));
     if (body !== undefined) hideFields(body, dialect, { ...this.#hider, placeholderFor: (value) => value });
   }
 
   request(request: RecordedRequest, dialect: Dialect): RecordedRequest {
-    const { path, headers, body } = request;
-    const query = request.query && withoutParameters(request.query, dialect);
+    const { path, headers } = request;
+    let { body } = request;
+    let query = request.query && withoutParameters(request.query, dialect);
+    if (body !== undefined && dialect.namesItsSecrets) this.learn(sentIn(body));
+    if (isOrigin(request.upstream)) {
+      const isKnown = (value: string): boolean => this.#isSurelySecret(value);
+      query &&= settleQuery(query, isKnown);
+      body &&= settleBody(body, isKnown, (value) => this.learn([value]));
+    }
     const redacted = body === undefined ? body : this.#body(body, request, dialect);
     return {
       ...request,
@@ -169,6 +179,8 @@ export class Secrets {
   }
 
   response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+    if (dialect.namesItsSecrets && !response.encoding)
+      this.declare(issuedIn([response.body.join(""), ...Object.values(response.headers)]));
     const redacted = response.encoding
       ? this.#legacyReply(response, dialect)
       : this.#reply(response, dialect);
@@ -186,6 +198,8 @@ export class Secrets {
   recording(recording: Recording, dialectOf: (route: Route) => Dialect): Recording {
     if (recording.kind === "tool") {
       const { input, output, error, notifications, remote, toolName } = recording;
+      this.learn(sentIn(input ?? null));
+      this.declare(issuedIn(output ?? null));
       const content = this.json(
         { input, output, error, notifications, remote },
         dialectOf({ method: TOOL_METHOD, path: toolName }),
@@ -195,6 +209,15 @@ export class Secrets {
     const dialect = dialectOf(recording.request);
     const request = this.request(recording.request, dialect);
     return this.remarks({ ...recording, request, response: this.response(recording.response, dialect) });
+  }
+
+  /** One that was only learned may be an id that came under a name like a key's. */
+  #isSurelySecret(value: string): boolean {
+    return (
+      this.#values.isDeclared(value) ||
+      findKeyShapes(value).length > 0 ||
+      this.#patterns.some((pattern) => value.search(pattern) !== -1)
+    );
   }
 
   /** A path or a query is no part of the numbering. */

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { credentialsIn } from "../core/credentials.js";
+import { credentialsIn, isLikelyCredentialName } from "../core/credentials.js";
 import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
 import { isOrigin } from "../core/exchange.js";
@@ -32,12 +32,16 @@ export function checkTarget(
   }
 }
 
-export function credentialsOf(request: IncomingMessage, target: string): string[] {
+/** At an origin, a parameter such as `item_key` holds an id, which replies must keep. */
+export function credentialsOf(request: IncomingMessage, target: string, upstream?: string): string[] {
   const inHeaders = credentialsIn(Object.entries(request.headers));
   const query = target.indexOf("?");
-  return query === -1
-    ? inHeaders
-    : [...inHeaders, ...credentialsIn(new URLSearchParams(target.slice(query)))];
+  if (query === -1) return inHeaders;
+  const parameters = [...new URLSearchParams(target.slice(query))];
+  return [
+    ...inHeaders,
+    ...credentialsIn(parameters.filter(([name]) => !isOrigin(upstream) || isLikelyCredentialName(name))),
+  ];
 }
 
 /** Every HTTP route under `/v1`, known or not. */
@@ -69,7 +73,7 @@ export async function serveApi(
       : `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}`,
     headers: request.headers,
     target,
-    credentials: credentialsOf(request, target),
+    credentials: credentialsOf(request, target, upstream),
     tag: address.tag,
     async forward(signal, replacement) {
       const reply = await upstreams.send({
@@ -81,7 +85,10 @@ export async function serveApi(
       });
       // A redirect may hand out a token.
       const [, query] = `${reply.headers.location}`.split("?");
-      if (query) run.scrubber.secrets.learn(credentialsIn(new URLSearchParams(query)));
+      const handedOut = [...new URLSearchParams(query)].filter(
+        ([name, value]) => isLikelyCredentialName(name) || !target.includes(value),
+      );
+      run.scrubber.secrets.declare(credentialsIn(handedOut));
       return reply;
     },
   };

@@ -60,7 +60,8 @@ export async function startServer(
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 
   const app = createApp();
-  const closeMcp = mountMcp(app, parts, settings);
+  let interceptor: Interceptor | undefined;
+  const closeMcp = mountMcp(app, parts, settings, () => interceptor?.interception);
   const server = guardedServer(proxyApp(app, parts), settings);
   const listener = new ProxyListener(server, async (request, socket, head) => {
     const address = admit(request, settings);
@@ -69,7 +70,6 @@ export async function startServer(
   });
   const { root, port } = await listen(server, settings, settings.port);
 
-  let interceptor: Interceptor | undefined;
   let closing: Promise<RunReport[]> | undefined;
   const shutDown = async (options: FinishOptions): Promise<RunReport[]> => {
     const closed = Promise.all([listener.close(), interceptor?.close()]);

@@ -44,9 +44,12 @@ export interface UpstreamRequest {
 
 export function unreachable(url: URL, error: unknown): RespoolError {
   const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+  const remedy = /self.signed|unable to (verify|get)/i.test(`${cause}`)
+    ? "To trust its authority, set NODE_EXTRA_CA_CERTS where respool starts"
+    : "Check the upstream setting, the network and HTTPS_PROXY";
   return new RespoolError(
     "upstream_unreachable",
-    `Cannot reach the upstream ${shownUrl(url)}: ${cause}. Check the upstream setting, the network and HTTPS_PROXY, or replay with RESPOOL_MODE=strict.`,
+    `Cannot reach the upstream ${shownUrl(url)}: ${cause}. ${remedy}, or replay with RESPOOL_MODE=strict.`,
     502,
   );
 }

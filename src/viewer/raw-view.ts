@@ -38,9 +38,15 @@ export function rawView(session: SessionStore, file: string): RawView {
     note: recording.note,
   };
   if (recording.kind === "tool") {
-    const { input, output, error } = recording;
+    const { input, output, error, remote, notifications } = recording;
     const reply = error ? shownJson(error) : (shownText(writtenOutput(recording) ?? "") ?? shownJson(output));
-    return { ...common, request: shownJson(input), reply };
+    return {
+      ...common,
+      request: shownJson(input),
+      reply,
+      remote: remote && shownJson(remote),
+      notifications: notifications && shownJson(notifications),
+    };
   }
   const { request, response } = recording;
   return {

@@ -75,6 +75,9 @@ export interface RawView extends RecordingRow {
   /** For a stream, the response that its events add up to. */
   reply: string;
   events?: number;
+  /** Of an MCP request: its server and what else counts, and what the server sent before its result. */
+  remote?: string;
+  notifications?: string;
   previous?: string;
   next?: string;
 }

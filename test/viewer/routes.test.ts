@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { FolderSession } from "../../src/store/folder-store.ts";
@@ -5,7 +6,8 @@ import { viewerRoutes } from "../../src/viewer/routes.ts";
 import { shownJson, shownText } from "../../src/viewer/shown-json.ts";
 import { VOLUME_SIZE } from "../../src/viewer/wire.ts";
 import { respool } from "../support/cli.ts";
-import { temporaryDir } from "../support/setting.ts";
+import { connect, httpServer, overHttp } from "../support/mcp.ts";
+import { proxy, recordingsIn, temporaryDir } from "../support/setting.ts";
 import { scriptedSession } from "./recorded.ts";
 
 const TOKEN = "Correct_Horse_Battery_Staple";
@@ -86,4 +88,15 @@ describe("JSON for reading", () => {
   test("gives a parsed number its digits back only where they are certain", () => {
     expect(shownJson([19.9, 1], ["19.90", "1", "1.0"]).replace(/\s/g, "")).toBe("[19.90,1]");
   });
+});
+
+test("the raw view of an MCP call shows its server and its notifications", async () => {
+  const [dir, server] = [temporaryDir(), await httpServer()];
+  const client = await connect(overHttp(await proxy({ dir, mode: "auto", mcp: { weather: server.url } })));
+  await client.call("whoami");
+  const file = basename(recordingsIn(dir).find((path) => path.includes("whoami")));
+
+  const { remote, notifications } = await routesOf(dir)("recording", { session: "default", file });
+  expect(JSON.parse(remote).server).toBe("weather");
+  expect(JSON.parse(notifications)).toMatchObject([{ method: "notifications/message" }]);
 });

@@ -3,6 +3,8 @@ import { dirname, resolve } from "node:path";
 import { proxyBackend } from "../../client/find-backend.js";
 import type { ToolBackend } from "../../client/host.js";
 import { announcedProxy, callProxy, localProxy } from "../../client/proxy.js";
+import { interceptedEnvironment } from "../../config/app-environment.js";
+import type { Interception } from "../../config/intercept-environment.js";
 import { addressIn } from "../../config/path-address.js";
 import type { SettingsOptions } from "../../config/settings.js";
 import { RespoolError } from "../../core/errors.js";
@@ -13,6 +15,8 @@ export interface WrapperRun {
   backend: ToolBackend;
   /** The project's folder. */
   root: string;
+  /** What the real server gets besides our environment. */
+  env?: Record<string, string>;
   /** Returns whether the wrapper's exit code has to tell of a miss. */
   finish(): Promise<boolean>;
 }
@@ -59,12 +63,17 @@ export async function findRun(flags: SettingsOptions): Promise<WrapperRun> {
   if (!address) return runOnFiles(flags);
   const unused = Object.keys(flags).map((flag) => `--${flag}`);
   if (unused.length > 0) say(`The proxy around this server decides, so ${unused.join(", ")} does not apply.`);
-  const { root, hasTests } = await callProxy<{ root: string; hasTests: boolean }>(address, "project");
+  const { root, hasTests, interception } = await callProxy<{
+    root: string;
+    hasTests: boolean;
+    interception?: Interception;
+  }>(address, "project");
   if (!given && hasTests) {
     throw new RespoolError(
       "no_run",
       "The MCP client replaced PATH, so this server cannot tell which test it belongs to. Have it keep the end of PATH, or pass on RESPOOL_URL.",
     );
   }
-  return { backend: proxyBackend(address), root, finish: async () => false };
+  const env = interception && interceptedEnvironment(interception, address, process.env);
+  return { backend: proxyBackend(address), root, env, finish: async () => false };
 }

@@ -31,7 +31,7 @@ const EXIT_GRACE_MS = 1000;
 /** Less than clients wait for an answer to their probe. */
 const PROBE_WAIT_MS = 3000;
 
-/** A real MCP server over stdio. It gets our environment and folder, and writes to our stderr. */
+/** A real MCP server over stdio. It gets our folder, and writes to our stderr. */
 export class ProcessLink implements Link {
   #child: ChildProcess | undefined;
   #copy: ChildProcess | undefined;
@@ -44,6 +44,7 @@ export class ProcessLink implements Link {
 
   constructor(
     private readonly command: string[],
+    private readonly env: NodeJS.ProcessEnv,
     private readonly listener: LinkListener,
     /** The server has ended, and was not asked to. */
     private readonly onExit: (code: number) => void,
@@ -80,7 +81,11 @@ export class ProcessLink implements Link {
 
   #start(): ChildProcess {
     const [program = "", ...args] = this.command;
-    const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"], windowsHide: true });
+    const child = spawn(program, args, {
+      env: this.env,
+      stdio: ["pipe", "pipe", "inherit"],
+      windowsHide: true,
+    });
     // Its exit says all that a failed write would.
     child.stdin?.on("error", () => undefined);
     return child;

@@ -77,7 +77,10 @@ export async function wrapServer(
     process.exitCode = code;
     stdin.destroy();
   };
-  const live = new LiveSession((listener) => (link = new ProcessLink(command, listener, onExit)), send);
+  const live = new LiveSession(
+    (listener) => (link = new ProcessLink(command, { ...env, ...run.env }, listener, onExit)),
+    send,
+  );
   const connection = new McpConnection(server, live);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.once(signal, () => {

@@ -3,16 +3,16 @@ import { TOOL_METHOD } from "../../core/exchange.js";
 import { choiceDeltas, foldChunksOrEvents } from "../chat/stream.js";
 import { openAiCommon } from "../openai/common.js";
 import { isWholeStream, typedDeltas } from "../openai/streams.js";
-import { judgeReply } from "../outcome.js";
+import { judgeReply, type ReplyShape } from "../outcome.js";
 
 /** How the replies of a route that nothing is known of are judged. */
 export const cautiously =
-  ({ mayBePage }: { mayBePage: boolean }): Dialect["outcome"] =>
+  (shape: Pick<ReplyShape, "mayBePage" | "errorsMayBeData">): Dialect["outcome"] =>
   (response, request) =>
     judgeReply(response, request, {
       isWholeStream: (frames) => isWholeStream(frames, request, true),
       distrustsErrors: true,
-      mayBePage,
+      ...shape,
     });
 
 /** Any route that no other dialect claims. It may well be a relative of OpenAI's, so it is searched as one. */
@@ -31,6 +31,7 @@ export const generic: Dialect = {
 export const toolData: Dialect = {
   ...generic,
   name: "tool",
+  namesItsSecrets: true,
   claims: ({ method }) => method === TOOL_METHOD,
   fields: { ...generic.fields, structure: new Set(), fixed: new Set(), keysAreData: true },
 };

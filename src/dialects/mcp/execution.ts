@@ -35,14 +35,14 @@ export function executionOf(
   server: string,
   request: Message,
   handshake: Message | undefined,
-  headers?: Record<string, string>,
+  transport: Partial<Record<"headers" | "query", Record<string, string>>> = {},
 ): { name: string; input: Json; remote: Remote } {
   const [meta, opening] = [metaOf(request), handshake ? paramsOf(handshake) : {}];
   const counted = omit(meta, [...LABELS, PROTOCOL, CAPABILITIES]);
   const context = {
     protocol: meta[PROTOCOL] ?? opening.protocolVersion,
     capabilities: meta[CAPABILITIES] ?? opening.capabilities,
-    headers,
+    ...transport,
     ...(Object.keys(counted).length > 0 && { _meta: counted }),
   };
   const params = omit(paramsOf(request), ["_meta"]);

@@ -1,25 +1,41 @@
 // What MCP's streamable HTTP adds to its messages.
 
 import type { IncomingHttpHeaders } from "node:http";
-import { saysWhoIsCalling } from "../../core/credentials.js";
+import { isLikelyCredentialName } from "../../core/credentials.js";
 import { digest } from "../../core/digest.js";
 import { isTransientStatus } from "../../core/exchange.js";
 import { formatFrame } from "../../core/sse.js";
+import { mayChangeAnswer } from "../web/headers.js";
 import { declineProbe, isHandshake, isProbe, type Message, parseMessage } from "./messages.js";
 
 export const SESSION_HEADER = "mcp-session-id";
 
-const LABELS_REQUEST = /^x-(respool|forwarded|b3|datadog)-|trace|(request|correlation)-id$|(token|key|auth)$/;
+/** The protocol's own headers, which repeat the message or carry the transport, and more labels and credentials. */
+const SAYS_NOTHING_NEW = /^(mcp-.*|accept|content-type|last-event-id)$|trace|(token|key|auth)$/;
 
-/** An app's own headers may pick a tenant or a set of tools. They count by their hashes, which is all that is stored. */
-export function countedHeaders(headers: IncomingHttpHeaders = {}): Record<string, string> | undefined {
-  const counted = Object.entries(headers).filter(
-    ([name, value]) =>
-      name.startsWith("x-") && !LABELS_REQUEST.test(name) && !saysWhoIsCalling(name, `${value}`),
+/** What the app adds to its requests may pick a tenant or a set of tools. It counts by hashes, which is all that is stored. */
+const digestsOf = (fields: [string, unknown][]): Record<string, string> | undefined =>
+  fields.length > 0
+    ? Object.fromEntries(fields.map(([name, value]) => [name, digest(`${value}`)]))
+    : undefined;
+
+export const countedHeaders = (headers: IncomingHttpHeaders = {}): Record<string, string> | undefined =>
+  digestsOf(
+    Object.entries(headers).filter(
+      ([name, value]) => !SAYS_NOTHING_NEW.test(name) && mayChangeAnswer(name, `${value}`),
+    ),
   );
-  if (counted.length === 0) return undefined;
-  return Object.fromEntries(counted.map(([name, value]) => [name, digest(`${value}`)]));
-}
+
+export const countedQuery = (query: URLSearchParams): Record<string, string> | undefined =>
+  digestsOf(
+    [...new Set(query.keys())]
+      .filter((name) => !isLikelyCredentialName(name))
+      .map((name) => [name, query.getAll(name)]),
+  );
+
+/** Whether a request to some host is an MCP client's, after its handshake. */
+export const isMcpRequest = (method: string | undefined, headers: IncomingHttpHeaders): boolean =>
+  method === "POST" && (SESSION_HEADER in headers || "mcp-protocol-version" in headers);
 
 export const frameOf = ({ text }: Message): string => formatFrame("message", text);
 

@@ -1,24 +1,9 @@
-import { saysWhoIsCalling } from "../../core/credentials.js";
 import type { Dialect } from "../../core/dialect.js";
 import { isOrigin } from "../../core/exchange.js";
 import { parsePath } from "../../core/paths.js";
 import { cautiously, generic, toolData } from "../generic/index.js";
 import { readOtherCall } from "../openai/replies.js";
-
-/** Headers that describe the connection, the client's software or the moment, and those that bring a credential along. */
-const CANNOT_CHANGE_ANSWER = new RegExp(
-  `^(${[
-    "host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|via|forwarded|priority|http2-settings",
-    "content-(length|encoding|md5)|accept-encoding|cache-control|pragma|origin|referer|date",
-    "(proxy|sec|x-respool|x-forwarded|x-stainless|x-b3|x-datadog|amz-sdk)-.*",
-    ".*user-agent|x-goog-api-client|traceparent|tracestate|baggage|b3|sentry-trace|newrelic",
-    ".*(request|correlation|trace)-id|.*idempotency-key|.*-(nonce|timestamp|signature|[cx]srf-?token)",
-    "x-(amz|ms|goog)-(date|content-sha256)|(.*-)?auth",
-  ].join("|")})$`,
-);
-
-/** What clients send when they have no preference. */
-const ANYTHING = /^\*(\/\*)?$/;
+import { mayChangeAnswer } from "./headers.js";
 
 /** The names that OAuth gives to secrets. */
 const TOKENS = ["access_token", "refresh_token", "id_token", "client_secret"];
@@ -31,15 +16,23 @@ export const web: Dialect = {
   keyParts: ({ body }) => body,
   featureHeaders: undefined,
   countedHeader(name, value) {
-    if (CANNOT_CHANGE_ANSWER.test(name) || ANYTHING.test(value) || saysWhoIsCalling(name, value))
-      return undefined;
+    if (!mayChangeAnswer(name, value)) return undefined;
     return name === "content-type" ? value.replace(/; *boundary=[^;]*/i, "") : value;
   },
   question: () => "",
   isStateful: () => true,
-  credentialPaths: [...TOKENS, "api_key", "apiKey", "password", "assertion", "client_assertion"].map(
-    parsePath,
-  ),
+  credentialPaths: [
+    ...TOKENS,
+    "api_key",
+    "apiKey",
+    "clientSecret",
+    "password",
+    "*.password",
+    "*.*.password",
+    "assertion",
+    "client_assertion",
+  ].map(parsePath),
+  namesItsSecrets: true,
   replyCredentialPaths: TOKENS.map(parsePath),
   fields: toolData.fields,
   // A field named `model` or `usage` means something else here, so only a failure is read.
@@ -53,7 +46,8 @@ export const web: Dialect = {
     ...["allow", "content-language", "content-location", "etag", "last-modified", "link"],
     ...["ratelimit*", "x-*page*", "x-*cursor*", "x-total*"],
   ],
-  outcome: cautiously({ mayBePage: true }),
+  outcome: cautiously({ mayBePage: true, errorsMayBeData: true }),
+  recordsConflicts: true,
   recordsRedirects: true,
   outlivesClient: undefined,
   answeredOn: undefined,

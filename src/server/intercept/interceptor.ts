@@ -15,6 +15,7 @@ import { type Caller, callerOf, QUIET_HEADER } from "../../core/interception.js"
 import { printable } from "../../core/printable.js";
 import type { Environment } from "../../core/provider.js";
 import { dialectOf } from "../../dialects/index.js";
+import { isMcpRequest } from "../../dialects/mcp/http.js";
 import { withoutSignature } from "../../redaction/key-shapes.js";
 import { type Address, headerOf, placeInHeaders, runAt } from "../address.js";
 import { type ProxyParts, routeOf, serveApi } from "../api-route.js";
@@ -115,6 +116,7 @@ export async function startInterceptor(
         checkMayPass(request, errand);
         return await passRequest(upstreams, errand.url, request, response);
       }
+      if (isMcpRequest(request.method, request.headers)) warnOfMcp(errand.url);
       address = addressOf(request, errand);
       await serveApi(parts, request, address, client);
     } catch (error) {
@@ -130,16 +132,20 @@ export async function startInterceptor(
     await tunnel(upstreams, upgrade);
   }
 
-  function warnOfDistrust({ host }: URL): void {
-    if (warned.has(host)) return;
-    warned.add(host);
-
-    engine.log(
-      printable(
-        `A client gave up its TLS handshake for ${host}. If its calls fail, have it speak HTTP/1.1 and trust the file that SSL_CERT_FILE names.`,
-      ),
-    );
+  function warnOnce(text: string): void {
+    if (!warned.has(text)) engine.log(printable(text));
+    warned.add(text);
   }
+
+  const warnOfDistrust = ({ host }: URL): void =>
+    warnOnce(
+      `A client gave up its TLS handshake for ${host}. If its calls fail, have it speak HTTP/1.1 and trust the file that SSL_CERT_FILE names.`,
+    );
+
+  const warnOfMcp = ({ host }: URL): void =>
+    warnOnce(
+      `${host} is an MCP server, whose sessions intercept cannot replay. Add mcp: { NAME: "<its URL>" } to the config, and point the client at $RESPOOL_URL/mcp/NAME.`,
+    );
 
   /** Stands in for the host, with TLS if the client begins with that. */
   async function readTunnel(socket: Duplex, { url, caller }: Errand): Promise<void> {

@@ -25,6 +25,8 @@ export interface ServerName {
   name: string;
   /** For a name that the user did not choose: differs between any two servers that are started differently. */
   fingerprint?: string;
+  /** What counts of the query that the client added to its URL. */
+  query?: Record<string, string>;
 }
 
 const ROUNDED = "its parameters hold an integer too large for JavaScript, so another could pass for it";
@@ -78,7 +80,10 @@ export class McpConnection {
   ): Promise<{ response: Message | Promise<Message> }> {
     const { backend, secrets, tag } = caller;
     if (isHandshake(request)) this.#handshake = request;
-    const execution = executionOf(this.server.name, request, this.#handshake, countedHeaders(caller.headers));
+    const execution = executionOf(this.server.name, request, this.#handshake, {
+      headers: countedHeaders(caller.headers),
+      query: this.server.query,
+    });
     const unrecordable = (reason: string): string =>
       `${execution.name} of MCP server ${this.server.name} cannot be recorded: ${reason}. ` +
       "Run it with --tool-mode off, or reach this server without respool.";

@@ -6,7 +6,7 @@ import { credentialsIn } from "../../core/credentials.js";
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import type { ReplyHeaders } from "../../core/exchange.js";
 import { omit } from "../../core/json.js";
-import { frameOf, SESSION_HEADER } from "../../dialects/mcp/http.js";
+import { countedQuery, frameOf, SESSION_HEADER } from "../../dialects/mcp/http.js";
 import {
   errorResponse,
   isHandshake,
@@ -104,6 +104,7 @@ export class McpRoute {
     }
     if (request.method !== "POST") return reply.whole(405, { allow: "POST" });
 
+    const query = new URLSearchParams(/\?.*/s.exec(address.target)?.[0]);
     let message: Message | undefined;
     let opened: OpenConnection | undefined;
     try {
@@ -112,11 +113,13 @@ export class McpRoute {
       try {
         message = readClientMessage(Buffer.concat(await readBody(request)).toString());
         url = this.#urlOf(name, request);
+        for (const parameter of query.keys()) url.searchParams.delete(parameter);
+        for (const parameter of query) url.searchParams.append(...parameter);
       } catch (error) {
         // Anything else is a client that left in mid-request.
         throw error instanceof RespoolError ? run.fail(error, `MCP server ${name}`) : error;
       }
-      const open = known ?? this.#open(name, url);
+      const open = known ?? this.#open(name, url, query);
       if (!known) opened = open;
       if (opened && isHandshake(message)) {
         const newId = randomUUID();
@@ -158,12 +161,15 @@ export class McpRoute {
     );
   }
 
-  #open(name: string, url: URL): OpenConnection {
+  #open(name: string, url: URL, query: URLSearchParams): OpenConnection {
     const live = new LiveSession(
       (listener) => new HttpLink(url, this.parts.upstreams, listener),
       (message) => open.standing?.send(message),
     );
-    const open: OpenConnection = { name, connection: new McpConnection({ name }, live) };
+    const open: OpenConnection = {
+      name,
+      connection: new McpConnection({ name, query: countedQuery(query) }, live),
+    };
     return open;
   }
 }

@@ -48,19 +48,29 @@ function Events({ route: { session, file, offset, filter } }: { route: SessionRo
   );
 }
 
-function Bodies({ raw: { kind, request, reply, events, headers } }: { raw: RawView }) {
+function Bodies({ raw: { kind, request, reply, events, headers, remote, notifications } }: { raw: RawView }) {
   const headerLines = Object.entries(headers ?? {}).map(([name, value]) => `${name}: ${value}`);
   return (
     <div class="bodies">
       <section>
         <h3 class="label">{kind === "tool" ? "Input" : "Request"}</h3>
         <Text code text={request || "(none)"} lines={300} />
+        {remote && (
+          <Fold summary="Server and context">
+            <Text code text={remote} />
+          </Fold>
+        )}
       </section>
       <section>
         <h3 class="label">
           {kind === "tool" ? "Result" : events ? "Reply, put together from its events" : "Reply"}
         </h3>
         <Text code text={reply || "(none)"} lines={300} />
+        {notifications && (
+          <Fold summary="Notifications">
+            <Text code text={notifications} />
+          </Fold>
+        )}
         {headers && (
           <Fold summary="Reply headers">
             <Text code text={headerLines.join("\n")} />

@@ -5,6 +5,7 @@ import { nameFromCommand } from "../../../src/cli/mcp/server-name.ts";
 import { loadSession } from "../../../src/index.ts";
 import { PYTHON, pytestProject, runPytest } from "../../python/support.ts";
 import { respool } from "../../support/cli.ts";
+import { plainHost } from "../../support/intercept.ts";
 import { connect, overStdio, rootOf, SERVER_SOURCE, stdioProject } from "../../support/mcp.ts";
 import { everythingIn, project, proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
 import { runVitest, SEVERAL_RUNS_MS, sessionsIn, vitestProject } from "../../support/vitest-project.ts";
@@ -226,4 +227,17 @@ test("a server's name follows its command, but not the checkout, the runtime's p
   ];
   const names = [...others.map((other) => nameOf("/r", other)), nameOf("/r", "node a.js", "/r/sub")];
   expect(new Set(names).size).toBe(names.length);
+});
+
+test("with tools off, a server's own call to a listed host does not go live in strict", async () => {
+  const { origin, host, requests } = await plainHost();
+  const { cwd } = stdioProject({
+    "client.js": CLIENT,
+    "app.js": APP,
+    "server.js": `${SERVER_SOURCE}\nawait fetch("${origin}/rates");`,
+  });
+  const flags = ["--mode", "strict", "--tool-mode", "off", "--intercept", host];
+  const { code, stderr } = await runApp(cwd, flags, "Oslo");
+  expect([code, requests]).toEqual([1, []]);
+  expect(stderr).toContain(`GET ${origin}/rates`);
 });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { respool } from "../../support/cli.ts";
-import { interceptor, plainHost } from "../../support/intercept.ts";
+import { interceptor, plainHost, secureHost } from "../../support/intercept.ts";
 import { API_KEY, everythingIn, proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
 import { sendJson } from "../../support/upstream.ts";
 
@@ -149,4 +149,107 @@ test.for([
   expect(await outcome(fetch(new URL(`/u/${name}${path}`, byBaseUrl.url), init))).toBe("recorded");
   const strict = await interceptor({ ...settings, intercept: [host] });
   expect(await outcome(strict.fetch(origin + path, init))).toBe("replayed");
+});
+
+test.for(["$skiptoken", "startKey", "item_key", "project_key", "key", "token"])(
+  "another value of ?%s does not get the first one's answer",
+  async (name) => {
+    const { origin, dir, live, strict } = await recorder(({ response }) => sendJson(response, {}));
+    await live.fetch(`${origin}/e?${name}=${SECRET}`);
+    await live.close();
+    expect(everythingIn(dir)).not.toContain(SECRET);
+    const { fetch } = await strict();
+    expect(await outcome(fetch(`${origin}/e?${name}=${ISSUED}`))).toBe("miss");
+    expect(await outcome(fetch(`${origin}/e?${name}=${SECRET}`))).toBe("replayed");
+  },
+);
+
+test("a reply keeps the id that a parameter chose, and loses a key that it repeats", async () => {
+  const { origin, dir, live, strict } = await recorder();
+  const url = `${origin}/e?item_key=${ISSUED}&key=${SECRET}`;
+  await live.fetch(url);
+  await live.close();
+  expect(everythingIn(dir)).not.toContain(SECRET);
+  expect(await (await (await strict()).fetch(url)).text()).toContain(ISSUED);
+  expect(await respool(["check", "--dir", dir])).toMatchObject({ code: 0 });
+}, 60_000);
+
+test("a ?key that is known as a secret does not count", async () => {
+  const { origin, live, strict } = await recorder(undefined, { secrets: [SECRET, ISSUED] });
+  await live.fetch(`${origin}/e?key=${SECRET}`);
+  expect(await outcome((await strict()).fetch(`${origin}/e?key=${ISSUED}`))).toBe("replayed");
+});
+
+test.for([
+  ["application/json", `{"token": "${ISSUED}"}`],
+  ["application/json", `{"data":{"accessToken":"${ISSUED}"}}`],
+  ["application/x-www-form-urlencoded", `access_token=${ISSUED}&scope=repo`],
+  ["text/plain", "", `/e#access_token=${ISSUED}`],
+])(
+  "a token that a reply issues reaches no file, and its use replays: %s %s",
+  async ([type, body, location = "/"]) => {
+    const { origin, dir, live, strict } = await recorder(({ path, response }) => {
+      if (path === "/login") response.writeHead(200, { "content-type": type, location }).end(body);
+    });
+    const signIn = async ({ fetch }) => {
+      const reply = await fetch(`${origin}/login`);
+      const [token] = /\w{24}|\[redacted[:\d]*\]/.exec((await reply.text()) + reply.headers.get("location"));
+      return outcome(
+        fetch(`${origin}/me?token=${token}`, { method: "POST", body: JSON.stringify({ token }) }),
+      );
+    };
+    await signIn(live);
+    expect(everythingIn(dir)).not.toContain(ISSUED);
+    expect(await signIn(await strict())).toBe("replayed");
+  },
+);
+
+test.for([
+  `{"clientSecret":"${SECRET}"}`,
+  `{"secret":"${SECRET}"}`,
+  `{"token":"${SECRET}"}`,
+  `{"api_key":"${SECRET}"}`,
+  `{"auth":{"password":"${SECRET}"}}`,
+  `{"a":[{"b":{"apiKey":"${SECRET}"}}]}`,
+  `token=${SECRET}&channel=1`,
+])("the credential in %s reaches no file, though the reply repeats it", async (body) => {
+  const { origin, dir, live, strict } = await recorder(({ response }) => sendJson(response, { saw: SECRET }));
+  const init = { method: "POST", body, headers: { "content-type": "application/x-www-form-urlencoded" } };
+  await live.fetch(origin, init);
+  expect(everythingIn(dir)).not.toContain(SECRET);
+  expect(await outcome((await strict()).fetch(origin, init))).toBe("replayed");
+});
+
+test.for([
+  [200, { status: "failed", error: { message: "build failed" } }, 1],
+  [200, { error: "none" }, 1],
+  [409, { error: "exists" }, 1],
+  [200, { ok: false, error: "ratelimited" }, 0],
+  [200, { ok: false, error: "invalid_auth" }, 0],
+  [200, { errors: [{ message: "Internal server error" }] }, 0],
+  [409, { error: { code: "locked" } }, 0],
+  [403, { error: "private" }, 0],
+])(
+  "a lasting answer is recorded, and else the notice names the remedy: %i %j",
+  async ([status, body, files]) => {
+    const lines = [];
+    const log = (line) => lines.push(line);
+    const { origin, dir, live } = await recorder(({ response }) => sendJson(response, body, status), { log });
+    await (await live.fetch(origin)).text();
+    expect([recordingsIn(dir).length, lines.join().includes("--record-errors")]).toEqual([files, !files]);
+  },
+);
+
+test("an MCP server on a listed host is not recorded in silence", async () => {
+  const lines = [];
+  const { origin, live } = await recorder(undefined, { log: (line) => lines.push(line) });
+  const init = { method: "POST", body: "{}", headers: { "mcp-session-id": "1" } };
+  for (const path of ["/a", "/b"]) await live.fetch(origin + path, init);
+  expect(lines.filter((line) => line.includes("$RESPOOL_URL/mcp/NAME"))).toHaveLength(1);
+});
+
+test("a host's untrusted certificate names the remedy", async () => {
+  const { origin, host } = await secureHost();
+  const { fetch } = await interceptor({ mode: "auto", intercept: [host] });
+  expect(await (await fetch(origin)).text()).toContain("NODE_EXTRA_CA_CERTS");
 });

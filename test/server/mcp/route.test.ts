@@ -184,3 +184,34 @@ test("a session that could not be opened late is tried again with the next call"
   isDown = false;
   expect(await client.call("get-weather", { city: "Oslo" })).toBe("Sunny in Oslo, says here");
 });
+
+test("the client's query reaches the server, and it counts, as does a header without x-", async () => {
+  const seen = [];
+  const { start } = await scripted(({ id }, response, { url }) => {
+    seen.push(url);
+    sendJson(response, { id, result: {} });
+  });
+  const ask = async (mode, query, toolsets) =>
+    (await post(await start(mode), callOf(1), { name: `weather?${query}`, headers: { toolsets } })).json();
+  await ask("auto", "project=one&api_key=a", "all");
+  expect(seen).toEqual(["/mcp?project=one&api_key=a"]);
+  expect((await ask("strict", "api_key=b&project=one", "all")).result).toEqual({});
+  expect((await ask("strict", "project=two", "all")).error.message).toContain("project");
+  expect((await ask("strict", "project=one", "none")).error.message).toContain("toolsets");
+});
+
+test("a password among the arguments and a token in a text result reach no file", async () => {
+  const [password, issued] = ["correct-horse-battery!staple", "Jd5Fy8Gs2Nu6Ke9Wa4Cx7Tb3"];
+  const content = [{ type: "text", text: JSON.stringify({ access_token: issued }) }];
+  const { dir, start } = await scripted(({ id }, response) =>
+    sendJson(response, { id, result: { content } }),
+  );
+  const signIn = async (started) => {
+    const call = async (args) => (await post(started, callOf(1, { arguments: args }))).json();
+    const { result } = await call({ login: { password } });
+    return call({ token: JSON.parse(result.content[0].text).access_token });
+  };
+  await signIn(await start("auto"));
+  expect(everythingIn(dir)).not.toMatch(new RegExp(`horse|${issued}`));
+  expect((await signIn(await start("strict"))).result.content).toHaveLength(1);
+});
