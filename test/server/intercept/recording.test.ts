@@ -253,3 +253,16 @@ test("a host's untrusted certificate names the remedy", async () => {
   const { fetch } = await interceptor({ mode: "auto", intercept: [host] });
   expect(await (await fetch(origin)).text()).toContain("NODE_EXTRA_CA_CERTS");
 });
+
+test.for(["anthropic", "gemini"])("an api_key in a body for %s reaches no file", async (name) => {
+  const [{ origin, host }, dir] = [await plainHost(), temporaryDir()];
+  const { fetch } = await interceptor({
+    dir,
+    mode: "auto",
+    upstreams: { [name]: origin },
+    intercept: [host],
+  });
+  const init = { method: "POST", body: JSON.stringify({ api_key: SECRET }) };
+  expect(await outcome(fetch(`${origin}/v1/q`, init))).toBe("recorded");
+  expect(everythingIn(dir)).not.toContain(SECRET);
+});
