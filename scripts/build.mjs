@@ -1,42 +1,57 @@
 import { execSync } from "node:child_process";
-import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 
-// Loading these packages' modules and ours one by one would be a quarter of the command's start-up.
-const BUNDLED = ["zod", "hono", "commander", "lru-cache", "diff", "fastest-levenshtein"];
-const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-buildSync({
-  entryPoints: ["dist/cli/main.js"],
-  outdir: "dist/cli",
-  allowOverwrite: true,
+/** Two folders deep, like the files that ask for their URL. */
+const asCommonJs = {
   bundle: true,
-  splitting: true,
-  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
-  platform: "node",
-  format: "esm",
-  // What a bundled CommonJS package requires is built into Node.
-  banner: { js: "const require = process.getBuiltinModule;" },
-});
-for (const name of BUNDLED) {
-  const license = readdirSync(`node_modules/${name}`).find((file) => file.startsWith("LICENSE"));
-  copyFileSync(`node_modules/${name}/${license}`, `dist/cli/${name.toUpperCase()}-LICENSE`);
-}
-chmodSync("dist/cli/main.js", 0o755);
-
-// For loaders that cannot `require` an ES module, such as Jest's. Two folders deep, like the files that ask for their URL.
-buildSync({
-  entryPoints: ["dist/index.js"],
-  outfile: "dist/commonjs/index.cjs",
-  bundle: true,
-  packages: "external",
   platform: "node",
   format: "cjs",
-  supported: { "dynamic-import": false },
   define: { "import.meta.url": "__fileUrl" },
   banner: { js: '"use strict";\nconst __fileUrl = require("node:url").pathToFileURL(__filename).href;' },
+};
+
+// Loading modules one by one would be a third of the command's start-up. In one CommonJS file, unlike in one
+// ES module, a package that is left out is still loaded only by the command that needs it.
+const BUNDLED = [
+  "zod",
+  "hono",
+  "commander",
+  "lru-cache",
+  "diff",
+  "fastest-levenshtein",
+  "p-limit",
+  "yocto-queue",
+];
+const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+buildSync({
+  ...asCommonJs,
+  entryPoints: ["dist/cli/main.js"],
+  outfile: "dist/cli/bundle.cjs",
+  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
+});
+for (const name of BUNDLED) {
+  const license = readdirSync(`node_modules/${name}`).find((file) => /^license/i.test(file));
+  copyFileSync(`node_modules/${name}/${license}`, `dist/cli/${name.toUpperCase()}-LICENSE`);
+}
+writeFileSync(
+  "dist/cli/main.js",
+  `#!/usr/bin/env node
+await process.getBuiltinModule("node:module").createRequire(import.meta.url)("./bundle.cjs").finished;
+`,
+);
+chmodSync("dist/cli/main.js", 0o755);
+
+// For loaders that cannot `require` an ES module, such as Jest's.
+buildSync({
+  ...asCommonJs,
+  entryPoints: ["dist/index.js"],
+  outfile: "dist/commonjs/index.cjs",
+  packages: "external",
+  supported: { "dynamic-import": false },
 });
 
 buildSync({

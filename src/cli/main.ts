@@ -208,7 +208,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 // Our own words are not worth the app's exit code.
 process.stderr.on("error", () => {});
 
-await program.parseAsync().catch((error: unknown) => {
+export const finished = program.parseAsync().catch((error: unknown) => {
   if (!(error instanceof RespoolError)) throw error;
   say(error.message);
   process.exitCode = error.code === "cannot_start" ? 127 : 1;

@@ -1,12 +1,14 @@
-const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
-const small = new Intl.NumberFormat("en", {
-  style: "currency",
-  currency: "USD",
-  maximumSignificantDigits: 2,
-});
+// Made on first use, since the first format loads the locale's data, which would slow every start.
+let cents: Intl.NumberFormat | undefined;
+let small: Intl.NumberFormat | undefined;
+const USD = { style: "currency", currency: "USD" } as const;
 
 /** One call often costs less than a cent, and must not read as free. */
-export const formatUsd = (usd: number): string => (usd > 0 && usd < 0.1 ? small : cents).format(usd);
+export function formatUsd(usd: number): string {
+  cents ??= new Intl.NumberFormat("en", USD);
+  small ??= new Intl.NumberFormat("en", { ...USD, maximumSignificantDigits: 2 });
+  return (usd > 0 && usd < 0.1 ? small : cents).format(usd);
+}
 
 /** What some calls cost together. */
 export interface TotalCost {

@@ -107,9 +107,15 @@ export function lostInParsing(
 export function needsSurvey(value: unknown, maxDepth: number): boolean {
   if (typeof value !== "object" || value === null) return isUnsafeNumber(value);
   if (maxDepth === 0) return true;
-  if (Array.isArray(value)) return value.some((entry) => needsSurvey(entry, maxDepth - 1));
+  // Most entries are strings, and in code that is not yet optimised a call for each would be most of the work.
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++)
+      if (typeof value[index] !== "string" && needsSurvey(value[index], maxDepth - 1)) return true;
+    return false;
+  }
   for (const key in value) {
     const entry = (value as Record<string, unknown>)[key];
+    if (typeof entry === "string") continue;
     if (needsSurvey(entry, maxDepth - 1) || (key === PROPERTIES && hasReorderedNames(entry))) return true;
   }
   return false;

@@ -129,8 +129,10 @@ export function someString(
   if (typeof value !== "object" || value === null) return false;
   if (Array.isArray(value)) return value.some((entry) => someString(entry, test, skipped));
   for (const key in value) {
-    const isSkipped = typeof value[key] === "string" && skipped?.has(key);
-    if (!isSkipped && (test(key) || someString(value[key], test, skipped))) return true;
+    const entry = value[key];
+    if (typeof entry !== "string") {
+      if (test(key) || someString(entry, test, skipped)) return true;
+    } else if (!skipped?.has(key) && (test(key) || test(entry))) return true;
   }
   return false;
 }

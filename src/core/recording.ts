@@ -131,12 +131,19 @@ export const requestSchema = z.looseObject({
   propertyOrders: z.array(z.array(z.int())).optional(),
 });
 
+/** For lists with an entry for each line or event, where `z.array` would take longer than parsing the file. */
+const listOf = <T>(type: "string" | "number") =>
+  z.custom<T[]>(
+    (list) => Array.isArray(list) && list.every((entry) => typeof entry === type),
+    `expected a list of ${type}s`,
+  );
+
 export const responseSchema = z.looseObject({
   status: z.int().min(200).max(599),
   headers: z.record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[\t\x20-\x7e\x80-\xff]*$/)),
   encoding: z.literal("base64").optional(),
-  body: z.array(z.string()),
-  times: z.array(z.number()).optional(),
+  body: listOf<string>("string"),
+  times: listOf<number>("number").optional(),
 });
 
 export const remoteSchema = z.object({

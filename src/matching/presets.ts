@@ -135,9 +135,10 @@ export const PRESETS: Record<PresetName, Preset> = {
 };
 
 /** The names with those that they include, in one order whatever order they were given in. */
-export const withIncluded = (names: readonly string[] = []): PresetName[] =>
-  PRESET_NAMES.filter((name) =>
-    PRESET_NAMES.some(
-      (given) => names.includes(given) && (given === name || PRESETS[given].includes?.includes(name)),
-    ),
+export const withIncluded = (names: readonly string[] = []): PresetName[] => {
+  const given = PRESET_NAMES.filter((name) => names.includes(name));
+  if (given.length === 0) return given;
+  return PRESET_NAMES.filter((name) =>
+    given.some((one) => one === name || PRESETS[one].includes?.includes(name)),
   );
+};

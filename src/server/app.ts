@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { IncomingMessage, RequestListener, Server, ServerResponse } from "node:http";
-import { type AddressInfo, isIPv6 } from "node:net";
+import type { AddressInfo } from "node:net";
 import { Hono } from "hono";
 import type { Settings } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
@@ -70,7 +70,7 @@ export async function listen(
     const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
     return {
       port,
-      root: `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}${token ? `/t/${token}` : ""}`,
+      root: `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}${token ? `/t/${token}` : ""}`,
     };
   }
   throw new RespoolError(
