@@ -40,10 +40,20 @@ export async function withSession<T>(
   const partial = seen.has(`${proxy.root} ${name}`);
   seen.add(`${proxy.root} ${name}`);
   const finish = async (hasPassed: boolean, thrown: unknown[]): Promise<void> => {
-    const report = await finishRun(run, { passed: hasPassed, partial });
-    const problems = unshownProblems(report, thrown.map(messageOf));
+    const shown = thrown.map(messageOf);
+    // A test that ends without a pass or a throw was skipped, or its runner has the error.
+    const report = await finishRun(run, {
+      passed: hasPassed,
+      partial,
+      skipped: !hasPassed && thrown.length === 0,
+    });
+    const problems = unshownProblems(report, shown);
     if (problems.length === 0) return;
-    const error = new RespoolError(report.problems[0]?.code ?? "miss", problems.join("\n\n"));
+    // In the order of cause and effect: a miss that the app caught, the test's error, the stubs that it never reached.
+    const { unusedStubs } = report;
+    const causes = problems.filter((message) => !unusedStubs.includes(message));
+    const messages = new Set([...causes, ...shown, ...problems]);
+    const error = new RespoolError(report.problems[0]?.code ?? "miss", [...messages].join("\n\n"));
     throw thrown.length > 0 ? Object.assign(error, { cause: thrown[0] }) : error;
   };
 

@@ -70,7 +70,11 @@ function warnOfMarks(run: Run, used: string[]): void {
 }
 
 /** Use `Engine.finish`, which also retires the run's id. */
-export async function finishRun(run: Run, { passed, partial, prune }: FinishOptions): Promise<RunReport> {
+export async function finishRun(
+  run: Run,
+  { passed, partial, skipped, prune }: FinishOptions,
+): Promise<RunReport> {
+  if (skipped) run.stubs.excuseUnused();
   await run.settle();
   const { used, problems, counts } = run.report();
   const isWhole = passed && problems.length === 0 && !partial && !run.options.pool;

@@ -78,6 +78,8 @@ export const finishOptionsSchema = z.strictObject({
   passed: z.boolean().optional(),
   /** The run may have covered only part of its session, so nothing is marked obsolete. */
   partial: z.boolean().optional(),
+  /** The test did not run to its end, so a stub that is left over is no problem. */
+  skipped: z.boolean().optional(),
   /** Delete what the run left obsolete. */
   prune: z.boolean().optional(),
 });

@@ -48,6 +48,7 @@ export class Stubs {
   readonly #repeats = new Map<string, number>();
   /** Requests choose one at a time, so that none overtakes another while a callback is asked. */
   #choosing: Promise<unknown> = Promise.resolve();
+  #mayGoUnused = false;
 
   get areWaiting(): boolean {
     return this.#stubs.some(hasUsesLeft);
@@ -90,8 +91,13 @@ export class Stubs {
     for (const { callback } of this.#stubs) callback?.close();
   }
 
+  excuseUnused(): void {
+    this.#mayGoUnused = true;
+  }
+
   /** A message for each stub that was not used as often as promised. */
   describeUnused(redact: (text: string) => string): string[] {
+    if (this.#mayGoUnused) return [];
     return this.#stubs.flatMap(({ reply, when, callback, times = 1, uses }) => {
       if (uses >= (times === "unlimited" ? 1 : times)) return [];
       // Redacted before it is cut, since half a secret would not be found.

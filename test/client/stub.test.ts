@@ -31,6 +31,20 @@ describe("stub", { timeout: SEVERAL_RUNS_MS }, () => {
     expect(output).toContain("2 stubbed");
   });
 
+  test("a test that skips itself does not fail for its stub", async () => {
+    const dir = vitestProject({
+      "a.test.js": `
+        import { stub } from "respool/vitest";
+        test("skips", async ({ skip }) => {
+          await stub({ text: "Never" });
+          skip();
+        });`,
+    });
+    const { tests, output, code } = await runVitest(dir);
+    expect(tests.skips.status, output).toBe("skipped");
+    expect(code, output).toBe(0);
+  });
+
   test("in CommonJS, withSession rejects for an unused one", async () => {
     const dir = project({
       "app.cjs": `

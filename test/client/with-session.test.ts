@@ -1,7 +1,7 @@
 import { request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
-import { loadSession, withSession } from "../../src/index.ts";
+import { loadSession, stub, withSession } from "../../src/index.ts";
 import { proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { sessionsIn } from "../support/vitest-project.ts";
 
@@ -56,6 +56,19 @@ test("a swallowed miss rejects, also when the test then fails for another reason
     cause,
   });
   await expect(withSession("a", () => Promise.reject(cause))).rejects.toBe(cause);
+});
+
+test("an unused stub does not hide the error that came first", async () => {
+  const { ask } = await setUp({ live: false });
+  const failing = (fn) => withSession("a", () => stub({ text: "a" }, { when: "never" }).then(fn));
+  await expect(failing(() => Promise.reject(new Error("My bug")))).rejects.toThrow(
+    /^My bug\n\nA stub went unused/,
+  );
+  await expect(failing(() => ask("new"))).rejects.toThrow(/^\d+ No recording matches.*A stub went unused/s);
+  await expect(failing(() => ask("new").catch(() => Promise.reject(new Error("My bug"))))).rejects.toThrow(
+    /^No recording matches.*My bug\n\nA stub went unused/s,
+  );
+  await expect(withSession("a", () => stub({ text: "a" }), { passed: () => false })).resolves.toBeUndefined();
 });
 
 test.each([

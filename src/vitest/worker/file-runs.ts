@@ -8,6 +8,7 @@ import { updateCommand } from "../update-command.js";
 
 export interface Ending {
   passed: boolean;
+  skipped?: boolean;
   /** It may not have made every call that its session is for. */
   partial?: boolean;
 }

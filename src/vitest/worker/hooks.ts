@@ -37,6 +37,7 @@ const suiteEnding = (suite: RunnerTestSuite): Ending => ({
 
 const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
   passed: result?.state === "pass",
+  skipped: result?.state === "skip",
   // The other attempts may have made other calls.
   partial: Boolean(repeats || result?.retryCount),
 });
