@@ -1,12 +1,16 @@
 import { ownTurn } from "../core/pause.js";
+import type { Recording } from "../core/recording.js";
+import { dialectOf } from "../dialects/index.js";
 import { changedWeight, type Difference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { weightOf } from "../matching/likeness.js";
+import type { Rules } from "../matching/rules.js";
 import type { Origin } from "../matching/varying.js";
 import { slugOf, takeOf } from "../store/names.js";
 import type { SessionRequests } from "../store/request-index.js";
 import type { Call } from "./call.js";
 import { identifyStored } from "./identify-stored.js";
+import { ignoresStream } from "./other-styles.js";
 import type { Run } from "./run.js";
 
 export interface Nearest {
@@ -41,6 +45,21 @@ function compareBodies(recorded: Identity, wanted: Identity): { inBody: Differen
   return { inBody, distance: inBody.length > 0 ? OTHER_BODY + changed / whole : 0 };
 }
 
+/** Where the call style does not count, it is no difference, unless it is the only one. */
+async function inNearestStyle(recording: Recording, wanted: Identity, rules: Rules): Promise<Identity> {
+  let nearest = await identifyStored(recording, rules);
+  if (recording.kind !== "http" || !ignoresStream(rules)) return nearest;
+  const countOf = ({ scope, keyed }: Identity): number =>
+    [...differences(scope, wanted.scope), ...differences(keyed, wanted.keyed)].length;
+  const { writer } = dialectOf(recording.request);
+  for (const request of writer?.accepts(recording.request) ? writer.styles(recording.request) : []) {
+    const styled = await identifyStored({ ...recording, request }, rules);
+    const count = countOf(styled);
+    if (count > 0 && count < countOf(nearest)) nearest = styled;
+  }
+  return nearest;
+}
+
 /** The session's recording that is most like the request. It explains a miss and is never served. */
 export async function findNearest(
   run: Run,
@@ -65,7 +84,7 @@ export async function findNearest(
     const recording = stored && run.scrubber.stored(stored);
     if (recording?.kind !== call.kind) continue;
     // A callback that cannot handle an old recording must not hide the miss.
-    const identity = await identifyStored(recording, rules).catch(() => undefined);
+    const identity = await inNearestStyle(recording, wanted, rules).catch(() => undefined);
     if (!identity) continue;
     const inScope = [...differences(identity.scope, wanted.scope)].slice(0, MAX_DIFFERENCES);
     const { inBody, distance } = compareBodies(identity, wanted);

@@ -94,3 +94,10 @@ test("a derived stream has today's values, and a chain carries on from it", asyn
   });
   expect(result).toBe("[2027-03-04][2027-03-04 | [2027-03-04] | b]");
 });
+
+test("the miss of a changed prompt does not blame the style that is ignored", async () => {
+  const dir = temporaryDir();
+  await inRun({ dir, ignore, upstream: (await upstream()).url }, served([stream]));
+  const { problems } = await inRun({ dir, ignore }, served([{ ...hi, input: "Ho" }]));
+  expect(problems[0].nearest.differences).toMatchObject([{ recorded: "Hi", received: "Ho" }]);
+});
