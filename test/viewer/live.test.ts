@@ -23,6 +23,14 @@ describe.skipIf(!hasBrowser)("the viewer of a running proxy", () => {
     await textOf(page, 'main [role="status"]').toContain("The proxy has stopped");
   });
 
+  test("counts stubs in its totals", async () => {
+    const live = await proxy({ dir: temporaryDir() });
+    const page = await open(pageOf(live));
+    await fetch(new URL("/_respool/stubs", live.url), { method: "POST", body: '{"reply":{"text":"No"}}' });
+    await (await live.post(ask("Be brief."))).text();
+    await textOf(page, "main").toMatch(/Stubbed\s*1/);
+  });
+
   test("puts a miss beside its nearest recording, with the difference marked", async () => {
     const dir = temporaryDir();
     const recorder = await proxy({ dir, upstream: (await upstream()).url });
