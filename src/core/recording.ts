@@ -47,8 +47,16 @@ export type HttpRecording = Common & {
   judge?: true;
   /** A model that was being evaluated made it. */
   candidate?: true;
-  /** Digests of what the conversation held before (part of the key), and of what this exchange added. */
-  conversation?: { held?: string; added?: string };
+  conversation?: {
+    /** A digest of what the conversation held before. Part of the key. */
+    held?: string;
+    /** A digest of what this exchange added. */
+    added?: string;
+    /** The id of the stubbed response right before it. */
+    stub?: string;
+    /** The id of the response that the stubbed turns carried on from. */
+    beforeStubs?: string;
+  };
   /** Digests of the server objects that the request names (part of the key), and of what this exchange did to one. */
   objects?: { seen?: Record<string, string>; change?: string };
   request: RecordedRequest;

@@ -197,6 +197,8 @@ export interface Step<Sent = Item> {
   input: Sent[];
   output: Sent[];
   previousId?: string;
+  /** The stubbed response right before it, where the session does not hold that. */
+  missingStubId?: string;
   conversationId?: string;
   opensConversation?: boolean;
 }

@@ -36,7 +36,14 @@ const recordingSchema = z.discriminatedUnion("kind", [
   z.looseObject({
     ...common,
     kind: z.literal("http"),
-    conversation: z.looseObject({ held: z.string().optional(), added: z.string().optional() }).optional(),
+    conversation: z
+      .looseObject({
+        held: z.string().optional(),
+        added: z.string().optional(),
+        stub: z.string().optional(),
+        beforeStubs: z.string().optional(),
+      })
+      .optional(),
     objects: z
       .looseObject({ seen: z.record(z.string(), z.string()).optional(), change: z.string().optional() })
       .optional(),

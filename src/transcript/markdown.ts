@@ -6,6 +6,7 @@ import { isObject, type Json, mapStrings } from "../core/json.js";
 import { parseText } from "../core/json-text.js";
 import { printable } from "../core/printable.js";
 import type { Entry, ToolRecording } from "../core/recording.js";
+import { isStubId } from "../core/reply-writer.js";
 import type { Conversation, Item, Part, Session, ToolCall, Turn } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { offeredName, stableContent } from "../dialects/items/facts.js";
@@ -131,13 +132,15 @@ function setupBlocks(turn: Turn, shown: Map<string, string>, opens: boolean): st
 }
 
 function conversationBlocks(conversation: Conversation, shown: Map<string, string>): string[] {
-  const { items, turns, toolCalls, branch } = conversation;
+  const { items, turns, toolCalls, unresolved, branch } = conversation;
   const first = branch?.turns ?? 0;
   const own = new Set(items.slice(branch?.items));
   const calls = new Map<Item, ToolCall>(toolCalls.map((toolCall) => [toolCall.call, toolCall]));
   // A result stands by its call, in whatever order the tools finished.
   for (const { call, result } of toolCalls) if (result && own.has(call)) own.delete(result);
   const byTurn: string[][] = [...turns, undefined].map(() => []);
+  for (const { id, turn = turns.length } of unresolved)
+    if (isStubId(id)) byTurn[turn] = [block("stubbed here (not stored)")];
   for (const item of own) {
     const toolCall = calls.get(item);
     byTurn[Math.max(item.turn ?? turns.length, first)]?.push(

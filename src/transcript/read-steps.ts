@@ -32,6 +32,18 @@ function dropCopies(steps: FingerprintedStep[]): void {
   for (const step of copies) step.input = step.input.filter(({ fingerprint }) => !seen.has(fingerprint));
 }
 
+/** Links the turn after stubs to the one before them. A run's capture has the stubs themselves. */
+function bridgeStubs(steps: FingerprintedStep[]): void {
+  const held = new Set(steps.map(({ turn }) => turn?.responseId));
+  for (const step of steps) {
+    const recording = step.entry?.recording;
+    const { stub, beforeStubs } = (recording?.kind === "http" && recording.conversation) || {};
+    if (!stub || held.has(stub)) continue;
+    step.missingStubId = stub;
+    step.previousId = beforeStubs ?? step.previousId;
+  }
+}
+
 function readEach(dialect: Dialect, entries: HttpEntry[]): SessionSteps {
   const steps = entries.map((entry): [Entry, Step[]] => {
     const reading = dialect.readTurn(entry.recording);
@@ -61,5 +73,6 @@ export function readSteps(entries: Entry[]): FingerprintedStep[] {
     read.flatMap(({ listed }) => listed),
   );
   dropCopies(steps);
+  bridgeStubs(steps);
   return steps;
 }

@@ -45,6 +45,8 @@ export class Thread {
     const missing = step.previousId ?? (step.opensConversation ? undefined : step.conversationId);
     if (missing && (!link || (step.conversationId && link.parent.conversationId !== missing)))
       addition.unresolved.push({ kind: step.previousId ? "response" : "conversation", id: missing });
+    if (step.missingStubId && step.missingStubId !== missing)
+      addition.unresolved.push({ kind: "response", id: step.missingStubId });
     if (link?.restated) this.#known.add(link.restated);
 
     const input = [...this.#waiting, ...this.#takeNew(step.input, link?.resent ?? 0, addition)];

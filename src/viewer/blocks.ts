@@ -1,3 +1,4 @@
+import { isStubId } from "../core/reply-writer.js";
 import type { Conversation, Item, Session, ToolCall, Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
@@ -49,7 +50,9 @@ function toolBlock(toolCall: ToolCall): Block {
 
 const unresolvedBlock = (kind: string, id: string | undefined, isWhole: boolean): Block => ({
   kind: "note",
-  text: `Unresolved: ${kind} ${id} ${isWhole ? "was never captured" : "is not among these recordings"}`,
+  text: isStubId(id)
+    ? "Stubbed here (not stored)"
+    : `Unresolved: ${kind} ${id} ${isWhole ? "was never captured" : "is not among these recordings"}`,
 });
 
 function itemBlock(item: Item, isWhole: boolean): Block {

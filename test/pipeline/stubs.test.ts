@@ -1,5 +1,8 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { stub } from "../../src/client/stub.ts";
+import { loadSession, sessionOf } from "../../src/transcript/session.ts";
 import { API_KEY, everythingIn, filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { answerIn, chain, connect, converse, lastText, model } from "../support/state.ts";
 import { statefulUpstream } from "../support/stateful-upstream.ts";
@@ -141,6 +144,34 @@ describe("turn 2 of 4 is stubbed", () => {
       await expect(inRun({ dir }, withStub(APPS[name], "Edited"))).rejects.toThrow("No recording matches");
     },
   );
+
+  test.each(Object.keys(APPS).slice(0, 2))(
+    "with %s the transcript does not fall apart at the stub",
+    async (name) => {
+      const [dir, live] = [temporaryDir(), await statefulUpstream()];
+      const { entries } = await inRun({ dir, capture: true, upstream: live.url }, withStub(APPS[name]));
+      const session = loadSession("s", { dir });
+      expect(session.conversations).toHaveLength(1);
+      expect(session.conversations[0].unresolved).toEqual([
+        { kind: "response", id: expect.stringContaining("resp_stub"), turn: 1 },
+      ]);
+      expect(readFileSync(join(dir, "s/transcript.md"), "utf8")).toMatch(
+        /\[a\]\n\n### stubbed here \(not stored\)\n\n### user\n\n {4}c\n/,
+      );
+      expect(sessionOf("s", entries).conversations).toMatchObject([{ turns: { length: 4 }, unresolved: [] }]);
+    },
+  );
+
+  test("nor at two stubs in a row, and a stub that opens the chain is marked too", async () => {
+    const dir = temporaryDir();
+    await inRun({ dir, upstream: (await statefulUpstream()).url }, async ({ openai }) => {
+      await stub({ text: "Written" }, { when: "stubbed", times: 3 });
+      await chain(["stubbed 1", "b", "stubbed 2", "stubbed 3", "e"])(openai);
+    });
+    expect(loadSession("s", { dir }).conversations).toMatchObject([
+      { unresolved: [{ turn: 0 }, { turn: 1 }] },
+    ]);
+  });
 
   test("in mode off the upstream gets the stubbed turn too", async () => {
     const live = await statefulUpstream();

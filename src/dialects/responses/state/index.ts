@@ -1,12 +1,18 @@
 import type { Dialect } from "../../../core/dialect.js";
-import { bodyOf, type RecordedRequest, type RecordedResponse } from "../../../core/exchange.js";
+import {
+  bodyOf,
+  type Exchange,
+  type RecordedRequest,
+  type RecordedResponse,
+} from "../../../core/exchange.js";
 import { asString, type JsonObject } from "../../../core/json.js";
 import type { HttpRecording } from "../../../core/recording.js";
 import type { TurnReading } from "../../../core/turn.js";
+import type { Identity } from "../../../matching/identity.js";
 import { rewriteJson } from "../../../matching/rewrite.js";
 import { substitution } from "../../../matching/variables.js";
 import type { Forward, Forwarded, RunView, ServerState, UsedRecording } from "../../server-state.js";
-import { conversationOf, conversationRoute, responseRoute } from "../routes.js";
+import { conversationOf, conversationRoute, createsResponse, responseRoute } from "../routes.js";
 import { foldResponse, readResponsesTurn } from "../turn.js";
 import { Archive } from "./archive.js";
 import { deriveRead } from "./derive.js";
@@ -14,6 +20,7 @@ import { storedResponse } from "./history.js";
 import { askAgain, earlierItems, historyAdder } from "./inline.js";
 import { conversationMarks, Ledger } from "./ledger.js";
 import { forwardWithHistory } from "./resend.js";
+import { stubMarks } from "./stubbed.js";
 import { twinsOf } from "./twins.js";
 
 /** A turn that was recorded on a later day saw that day's values in the turns before it. */
@@ -34,7 +41,11 @@ export class ResponsesState implements ServerState {
     private readonly dialect: Dialect,
   ) {}
 
-  readonly marksFor = conversationMarks;
+  marksFor(exchange: Exchange, identity: Identity): HttpRecording["conversation"] {
+    const marks = conversationMarks(exchange, identity);
+    const ofStubs = createsResponse(exchange.request) && stubMarks(this.#ledger, exchange.request);
+    return ofStubs ? { ...marks, ...ofStubs } : marks;
+  }
 
   historyDigest(request: RecordedRequest): string | undefined {
     return this.#ledger.historyDigest(request);

@@ -1,10 +1,13 @@
 // The upstream has never seen a stubbed turn, so a live call that carries on from one must spell it out.
 import { bodyOf, type RecordedRequest } from "../../../core/exchange.js";
 import { asString, type JsonObject, omit } from "../../../core/json.js";
+import type { HttpRecording } from "../../../core/recording.js";
 import { isStubId } from "../../../core/reply-writer.js";
 import { inputItems, isItemReference } from "../../items/read.js";
+import { conversationOf } from "../routes.js";
 import type { Archive } from "./archive.js";
 import { storedResponse } from "./history.js";
+import type { Ledger } from "./ledger.js";
 
 export function pointsAtStub(request: RecordedRequest): boolean {
   const { previous_response_id, input } = bodyOf(request);
@@ -36,4 +39,18 @@ export function stubbedTurns(
     previous = asString(bodyOf(creation.recording.request).previous_response_id);
   }
   return items.length > 0 ? { items, previous } : undefined;
+}
+
+/** Stubs are not stored, so the turn after them keeps where they stood. */
+export function stubMarks(
+  { stubbed, conversations }: Ledger,
+  request: RecordedRequest,
+): HttpRecording["conversation"] {
+  const previousOf = (asked: RecordedRequest) => asString(bodyOf(asked).previous_response_id);
+  const stub = previousOf(request) ?? conversations.get(conversationOf(request) ?? "")?.steps.at(-1)?.file;
+  let beforeStubs: string | undefined;
+  let turn = stubbed.get(stub ?? "");
+  if (!turn) return undefined;
+  for (; turn; turn = stubbed.get(beforeStubs ?? "")) beforeStubs = previousOf(turn.recording.request);
+  return { stub, beforeStubs };
 }
