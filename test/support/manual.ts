@@ -1,0 +1,46 @@
+// The manual, as its tests read it.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { repository } from "./setting.ts";
+
+const FENCED = /^```(\w*)\n(.*?)^```$/gms;
+
+export const PAGES = [
+  "README.md",
+  ...readdirSync(join(repository, "docs"))
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
+
+const textOf = (page) => readFileSync(join(repository, page), "utf8").replaceAll("\r\n", "\n");
+
+export const proseOf = (page) => textOf(page).replace(FENCED, "");
+
+/** A page's code blocks. `file` is the name that a block gives itself in a comment on its first line. */
+export const blocksOf = (page) =>
+  [...textOf(page).matchAll(FENCED)].map(([, language, code], index) => ({
+    id: `${page.replace(/^docs\/|\.md$/g, "")}-${index + 1}`,
+    language,
+    code,
+    file: /^\/\/ (\S+\.\w+)\n/.exec(code)?.[1],
+  }));
+
+/** Each line of a shell block, as its words and its comment. */
+export const commandsIn = (code) =>
+  code
+    .trim()
+    .split("\n")
+    .map((line) => {
+      const [command, comment] = line.split(/(?:^|\s+)# /);
+      const words = command.match(/"[^"]*"|'[^']*'|\S+/g) ?? [];
+      return { line, comment, words: words.map((word) => word.replace(/^(["'])(.*)\1$/, "$2")) };
+    });
+
+/** Each line that the manual shows must be a line of the output. "…" stands for any text. */
+export function expectShown(output, shown) {
+  for (const line of shown.trimEnd().split("\n")) {
+    const parts = line.split("…").map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+    expect(output).toMatch(new RegExp(`^${parts.join(".*")}$`, "m"));
+  }
+}
