@@ -45,6 +45,17 @@ await process.getBuiltinModule("node:module").createRequire(import.meta.url)("./
 );
 chmodSync("dist/cli/main.js", 0o755);
 
+// Vitest loads this anew for each test file.
+buildSync({
+  entryPoints: ["dist/vitest/worker/hooks.js"],
+  outdir: "dist/vitest/worker",
+  allowOverwrite: true,
+  bundle: true,
+  packages: "external",
+  platform: "node",
+  format: "esm",
+});
+
 // For loaders that cannot `require` an ES module, such as Jest's.
 buildSync({
   ...asCommonJs,

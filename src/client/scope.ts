@@ -12,6 +12,8 @@ export interface Scope {
   /** The proxy's URL without `/v1`. Only requests to it, and intercepted ones, are marked. */
   proxy?: string;
   runId?: string;
+  /** In the place of `runId`, for an owner that must know whether anything could have used its run. */
+  takeRunId?: () => string;
   /** Tells apart the callers that share a run. */
   tag?: string;
   /** With no `proxy`, tags every request to this machine, where one may run unannounced, as `respool serve` does. */
@@ -83,11 +85,16 @@ function markNodeHttpRequests(): true {
 export const sameOrigin = (a: string, b: string): boolean =>
   URL.canParse(a) && URL.canParse(b) && new URL(a).origin === new URL(b).origin;
 
-export function currentScope(): Scope {
+function innermostScope(): Scope {
   const { storage, ambient } = scopes;
   const own = storage.getStore();
   if (!own) return ambient ?? {};
   return own.weak && ambient && !ambient.weak ? { ...own, ...ambient } : own;
+}
+
+export function currentScope(): Scope {
+  const { takeRunId, ...scope } = innermostScope();
+  return takeRunId ? { ...scope, runId: takeRunId() } : scope;
 }
 
 /** The headers that place a request to `origin` in the current scope. */

@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
 import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
+
 import { openCatalog } from "../dialects/index.js";
 import { key1EnvironmentValues } from "../dialects/key-1.js";
 import type { Rules } from "../matching/rules.js";
@@ -16,6 +18,7 @@ import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
 import { isOff, POLICIES } from "./modes.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { ReplyCache } from "./reply-cache.js";
+import { LATE_PREFIX, Reservations } from "./reservations.js";
 import { Run, type Shared } from "./run.js";
 import { TrafficLog } from "./traffic-log.js";
 
@@ -59,6 +62,7 @@ export class Engine implements Shared {
   /** The run that a request naming only its session joins. */
   readonly #current = new Map<string, Run>();
   readonly #claims = new Claims();
+  readonly #reserved = new Reservations();
   readonly #implicit = new Set<Run>();
   readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
     maxSize: MAX_REMEMBERED_RUNS,
@@ -86,7 +90,7 @@ export class Engine implements Shared {
     for (const listener of this.listeners) listener(event);
   }
 
-  open(options: RunOptions = {}): Run {
+  open(options: RunOptions = {}, id?: string): Run {
     const { session, mode, toolMode, repeat, recordErrors, resend, speed, fault, note } = this.settings;
     const chosen: RunOptions = Object.fromEntries(
       Object.entries(options).filter(([, value]) => value !== undefined),
@@ -104,12 +108,26 @@ export class Engine implements Shared {
       failOnUnused: this.settings.failOnUnused,
     };
     this.secrets.declare(options.secrets ?? []);
-    const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
+    const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen }, id);
     this.#claims.add(run);
     if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
     this.#open.set(run.id, run);
     this.#current.set(run.session.name, run);
     return run;
+  }
+
+  /** A run for each session, for as long as `owner` is open. `isStored`: its end has work to do, even with no call. */
+  reserve(owner: Run, sessions: string[], options: RunOptions): { id: string; isStored: boolean }[] {
+    this.secrets.declare(options.secrets ?? []);
+    return sessions.map((session) => ({
+      id: this.#reserved.add(owner.id, { ...options, session }),
+      isStored: existsSync(this.store.session(session).folder),
+    }));
+  }
+
+  #openReserved(id = ""): Run | undefined {
+    const options = this.#reserved.take(id);
+    return options && this.open(options, id);
   }
 
   /** A client that never finishes its runs must not fill the memory. */
@@ -137,6 +155,7 @@ export class Engine implements Shared {
   /** The session's latest open run. The first request opens one when there is none. */
   runOf(session = this.settings.session): Run {
     let run = this.#current.get(session) ?? this.#current.get(this.store.session(session).name);
+    run ??= this.#openReserved(this.#reserved.idOf(session));
     if (!run) {
       run = this.open({ session });
       this.#implicit.add(run);
@@ -150,9 +169,10 @@ export class Engine implements Shared {
   }
 
   runWithId(id: string): Run {
-    const run = this.#open.get(id);
+    const run = this.#open.get(id) ?? this.#openReserved(id);
     if (run) return this.#use(run);
-    const { session, wasEvicted } = this.#finished.get(id) ?? {};
+    const ended = id.replace(LATE_PREFIX, "");
+    const { session = this.#reserved.sessionOf(ended), wasEvicted } = this.#finished.get(ended) ?? {};
     if (session === undefined) {
       throw new RespoolError("unknown_run", "No run has this id. Open one with POST /_respool/runs.", 404);
     }
@@ -172,6 +192,7 @@ export class Engine implements Shared {
     this.#open.delete(run.id);
     this.#implicit.delete(run);
     this.#claims.remove(run);
+    for (const { id, session } of this.#reserved.release(run.id)) this.#finished.set(id, { session });
     this.#finished.set(run.id, { session: run.session.name });
     if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
     return finishRun(run, options);

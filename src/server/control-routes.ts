@@ -9,6 +9,7 @@ import {
   finishOptionsSchema,
   type RunOptions,
   runOptionsSchema,
+  runSettingsSchema,
 } from "../pipeline/options.js";
 import type { Run } from "../pipeline/run.js";
 import { nextQuestion, type Verdict, verdictSchema } from "../pipeline/stub-callback.js";
@@ -51,6 +52,7 @@ function withSecrets<T extends { secrets?: string[] }>(
   };
 }
 const readRunOptions = withSecrets<RunOptions>(runOptionsSchema);
+const reserveSchema = runOptionsSchema.extend({ sessions: z.array(runSettingsSchema.shape.session) });
 const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
 export function sendJson({ env }: Context<Env>, value: object | string, outcome?: string): Response {
@@ -90,6 +92,15 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, { id: run.id, url, session: run.session.name, mode, toolMode });
   });
   app.get("/runs/:id", (context) => sendJson(context, engine.runWithId(context.req.param("id")).report()));
+  app.post("/runs/:id/reserve", async (context) => {
+    const { sessions, ...options } = await bodyAs<RunOptions & { sessions: string[] }>(
+      context,
+      reserveSchema,
+    );
+    return sendJson(context, {
+      runs: engine.reserve(engine.runWithId(context.req.param("id")), sessions, options),
+    });
+  });
   app.post("/runs/:id/finish", async (context) => {
     const options = await bodyAs<FinishOptions>(context, finishOptionsSchema);
     return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));

@@ -1,6 +1,8 @@
 import { relative, sep } from "node:path";
-import { finishRun, openRun, type TestRun } from "../../client/test-run.js";
+import { finishRun, openRun, type ReservedRun, reserveRuns, type TestRun } from "../../client/test-run.js";
 import type { RunReport } from "../../pipeline/journal.js";
+import type { Mode } from "../../pipeline/modes.js";
+import type { RunOptions } from "../../pipeline/options.js";
 import type { FileReport } from "../../upkeep/prune/test-sessions.js";
 import type { WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
@@ -19,6 +21,9 @@ export class FileRuns {
   readonly path: string;
   readonly report: FileReport = { sessions: [], shared: [], skippedSuites: [], written: [], unused: [] };
   readonly #command: string;
+  #reserved = new Map<string | undefined, ReservedRun>();
+  /** As it was when the runs were reserved, with the secrets that it had then. */
+  #environment = "";
 
   constructor(
     readonly setup: WorkerSetup,
@@ -29,19 +34,34 @@ export class FileRuns {
     this.#command = updateCommand([from(process.cwd()), ...setup.flags]);
   }
 
-  open(ownSession: string, settings: TestSettings): Promise<TestRun> {
-    const { proxy, mode } = this.setup;
+  #optionsFor(settings: TestSettings): RunOptions & { mode: Mode } {
     const isPinned = settings.mode === "strict" || settings.toolMode === "strict";
     const pinnedBy = isPinned ? '"strict" from this test\'s meta.respool' : this.setup.pinnedBy;
-    const options = {
+    return {
       ...settings,
-      mode: settings.mode ?? mode,
-      session: settings.session ?? ownSession,
+      mode: settings.mode ?? this.setup.mode,
       pool: settings.session !== undefined,
       capture: true,
       remedy: pinnedBy ? `${this.#command}\n  First remove ${pinnedBy}.` : this.#command,
     };
-    return openRun(proxy, options, "meta.respool");
+  }
+
+  open(ownSession: string, settings: TestSettings): Promise<TestRun> {
+    const options = { ...this.#optionsFor(settings), session: settings.session ?? ownSession };
+    return openRun(this.setup.proxy, options, "meta.respool");
+  }
+
+  /** For the tests that have no settings of their own. */
+  async reserve(owner: TestRun, sessions: string[]): Promise<void> {
+    this.#environment = JSON.stringify(process.env);
+    this.#reserved = await reserveRuns(owner, sessions, this.#optionsFor({}));
+  }
+
+  /** Nothing for a test's second attempt, or when the environment may hold a secret that the proxy does not know. */
+  takeReserved(session: string | undefined): ReservedRun | undefined {
+    const run = this.#reserved.get(session);
+    this.#reserved.delete(session);
+    return run && JSON.stringify(process.env) === this.#environment ? run : undefined;
   }
 
   async finish(run: TestRun, ending: Ending): Promise<RunReport> {

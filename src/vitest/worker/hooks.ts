@@ -42,6 +42,8 @@ const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
   partial: Boolean(repeats || result?.retryCount),
 });
 
+const hasSettings = (task: RunnerTask): boolean => Object.keys(settingsOf(task)).length > 0;
+
 /** Fails the task with each problem that it did not already fail with. */
 function failWith(task: RunnerTask, report: RunReport): void {
   if (report.problems.length === 0) return;
@@ -78,16 +80,21 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
 
   let isBypassed = false;
   const recordTest = withoutTimeout(async (runTest: () => Promise<void>, { task }: TestContext) => {
-    const run = await open(task);
-    const scope = scopeOf(run, false);
+    const isPlain = !isBypassed && !hasSettings(task);
+    const reserved = isPlain ? runs.takeReserved(sessions.get(task)) : undefined;
+    const run = reserved ?? (await open(task));
+    const scope = { ...scopeOf(run, false), takeRunId: reserved?.takeId };
     if (isBypassed && run.mode !== "off") {
       await runs.finish(run, { passed: false });
       throw new RespoolError("bypassed", BYPASSED);
     }
-    if (runsAlone(task)) setAmbientScope(scope);
-    await withRunScope(scope, runTest);
+    await withRunScope(scope, () => {
+      // Not sooner, or entering the scope would count as a use of the run.
+      if (runsAlone(task)) setAmbientScope(scope);
+      return runTest();
+    });
     setAmbientScope(moduleScope);
-    failWith(task, await runs.finish(run, testEnding(task)));
+    if (!reserved?.dropIfUnused()) failWith(task, await runs.finish(run, testEnding(task)));
   });
 
   const recordHooks = withoutTimeout(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
@@ -101,11 +108,13 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
     const { report } = runs;
     isBypassed = !process.env.OPENAI_BASE_URL?.startsWith(setup.proxy);
     report.sessions.push(moduleSession(runs.path));
+    const plainTests: string[] = [];
     for (const { task, path, session } of placeTasks(file, runs.path)) {
       sessions.set(task, session);
       const shared = settingsOf(task).session;
       if (shared === undefined) report.sessions.push(session);
       else report.shared.push(shared);
+      if (task.type === "test" && task.mode === "run" && !hasSettings(task)) plainTests.push(session);
       if (task.type !== "suite" || task === file) continue;
       if (task.mode === "skip" || task.mode === "todo") report.skippedSuites.push(path);
       else if (hookCount(task) > 0) TestRunner.getSuiteHooks(task).aroundAll.unshift(recordHooks);
@@ -113,6 +122,7 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
     // Not through `aroundEach`, which would set up a test's automatic fixtures before the hook runs.
     TestRunner.getSuiteHooks(file).aroundEach.unshift(recordTest);
     try {
+      await runs.reserve(moduleRun, plainTests);
       // One of the file's hooks is this one.
       await withRunScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
     } finally {
