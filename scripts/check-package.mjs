@@ -1,10 +1,11 @@
 // Installs respool outside the checkout, from its tarball and from a git URL, and uses it without the optional peers.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import spawn from "cross-spawn";
 
 const APP = `
 import { loadSession, replayTool } from "respool";
@@ -14,7 +15,12 @@ const [row] = toEvaluationRows(await loadSession("refund-agent"));
 console.log(row.messages.at(-1).content.includes(refund.reference));
 `;
 
-const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" });
+// On Windows npm and respool are .cmd files, which Node alone cannot start.
+function run(cwd, command, ...args) {
+  const { status, error, stdout, stderr } = spawn.sync(command, args, { cwd, encoding: "utf8" });
+  assert.equal(status, 0, `${command} failed: ${error ?? stderr}`);
+  return stdout;
+}
 
 function checkInstall(app, ...source) {
   mkdirSync(app);
@@ -50,5 +56,5 @@ try {
   checkInstall(join(scratch, "from-git"), `git+${pathToFileURL(".")}`);
   console.log("The package installs and runs from its tarball and from a git URL.");
 } finally {
-  rmSync(scratch, { recursive: true, force: true });
+  rmSync(scratch, { recursive: true, force: true, maxRetries: 10 });
 }

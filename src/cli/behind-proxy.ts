@@ -1,8 +1,7 @@
 import { constants } from "node:os";
-import spawn from "cross-spawn";
 import { appEnvironment } from "../config/app-environment.js";
-
 import { RespoolError } from "../core/errors.js";
+import { startProcess } from "../core/start-process.js";
 import type { RunReport } from "../pipeline/journal.js";
 import type { ProxyServer } from "../server/server.js";
 import { withCodexPointedAt } from "./codex.js";
@@ -17,8 +16,15 @@ interface Exit {
 }
 
 /** Runs a command as a shell would, and gives its exit code. */
-function runChild([command = "", ...args]: string[], env: Record<string, string>): Promise<Exit> {
-  const child = spawn(command, args, { stdio: "inherit", env: { ...process.env, ...env } });
+function runChild(
+  [command = "", ...args]: string[],
+  env: Record<string, string>,
+  keepsStdout = false,
+): Promise<Exit> {
+  const child = startProcess(command, args, {
+    stdio: [0, keepsStdout ? 2 : 1, 2],
+    env: { ...process.env, ...env },
+  });
   let interrupted = false;
   const stopPassingOn = passSignalsOn(child, () => {
     interrupted = true;
@@ -40,20 +46,27 @@ function runChild([command = "", ...args]: string[], env: Record<string, string>
 /**
  * Runs a command behind a proxy, closes the proxy, and prints its misses and errors.
  * With `marksObsolete`, a command that passes has what it left unused marked in `session.json`.
+ * With `keepsStdout`, its output goes to stderr, which leaves stdout for a report.
  */
 export async function runBehindProxy(
   command: string[],
   { link, engine, close }: ProxyServer,
-  { marksObsolete, ...pytest }: { marksObsolete: boolean } & PytestOptions,
+  {
+    marksObsolete,
+    keepsStdout,
+    ...pytest
+  }: { marksObsolete: boolean; keepsStdout?: boolean } & PytestOptions,
 ): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
   const env = {
     ...appEnvironment(link, engine.settings.mode === "strict"),
     ...pythonEnvironment(pytest),
   };
-  const exit = await runChild(withCodexPointedAt(link.url, command), env).catch(async (error: unknown) => {
-    await close({});
-    throw error;
-  });
+  const exit = await runChild(withCodexPointedAt(link.url, command), env, keepsStdout).catch(
+    async (error: unknown) => {
+      await close({});
+      throw error;
+    },
+  );
   if (exit.interrupted) engine.hurry();
   const { problems } = engine.journal;
   // Asked twice, because closing can add a problem, such as a write that fails.

@@ -36,10 +36,6 @@ function conclusion(removals: Removal[], deleted: boolean): string {
   return deleted ? `Deleted ${amount}.` : `${amount} would be deleted. Add --yes to delete.`;
 }
 
-/** Keeps stdout for the report. */
-const withOutputOnStderr = (command: string[]): string[] =>
-  process.platform === "win32" ? command : ["sh", "-c", 'exec "$@" >&2', "sh", ...command];
-
 async function unusedBy(
   command: string[],
   flags: SettingsOptions,
@@ -53,8 +49,9 @@ async function unusedBy(
   const strict = { ...settings, mode: "strict", toolMode, fault: false, failOnUnused: false } as const;
   const proxy = await startServer(strict, { log: say, remedy: recordingCommand(flags, settings, command) });
   return findUnused(proxy.engine, strict, async () => {
-    const result = await runBehindProxy(json ? withOutputOnStderr(command) : command, proxy, {
+    const result = await runBehindProxy(command, proxy, {
       marksObsolete: false,
+      keepsStdout: json,
     });
     say(`${describeCounts(proxy.engine.journal.counts)} (mode strict).`);
     return result;

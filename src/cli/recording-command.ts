@@ -26,8 +26,11 @@ export function recordingCommand(
     ...(given.recordErrors ? ["--record-errors"] : []),
     ...(flags.resend === false ? ["--no-resend"] : []),
   ]);
-  const token = flags.token ? ` --token "\${RESPOOL_TOKEN:?set it to your token}"` : "";
+  // cmd and PowerShell share no way to read a variable, and both refuse the angle brackets.
+  const hiddenToken =
+    process.platform === "win32" ? "<your token>" : `"\${RESPOOL_TOKEN:?set it to your token}"`;
+  const token = flags.token ? ` --token ${hiddenToken}` : "";
   return command
-    ? `${respool}${token} -- ${shellCommand(command)}`
+    ? `${respool}${token} ${shellCommand(["--", ...command])}`
     : `${respool}${token}\n  Stop this server first.`;
 }

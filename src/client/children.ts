@@ -6,7 +6,8 @@ import { addressIn, withAddress } from "../config/path-address.js";
 /** Starts a line of a wrapper's input that gives the address for the messages after it. */
 export const ADDRESS_LINE = "respool-address ";
 
-const STARTS_WRAPPER = /respool\S*\s+mcp\s/;
+/** On Windows each word may come quoted for cmd.exe. */
+const STARTS_WRAPPER = /respool\S*\s+[\^"]*mcp[\^"]*\s/;
 
 interface Place {
   proxy?: string;

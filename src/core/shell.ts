@@ -1,5 +1,16 @@
-const quoted = (word: string): string =>
+const forPosix = (word: string): string =>
   /^[\p{L}\p{N}_@%+=:,./-]+$/u.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
-/** A command line that a POSIX shell splits into exactly these words. */
-export const shellCommand = (words: string[]): string => words.map(quoted).join(" ");
+function forWindows(word: string): string {
+  // PowerShell keeps a bare `--` for itself, and splits `-a.b` in two.
+  if (/^(?!--$|-\w+[.:])[\p{L}\p{N}_+=:./\\-]+$/u.test(word)) return word;
+  if (!/["“-„$`%\r\n]|\\$/.test(word)) return `"${word}"`;
+  return `'${word.replace(/['‘-‛]/g, "$&$&")}'`;
+}
+
+/**
+ * A command line for the user's shell. On Windows that is both cmd and PowerShell, except that a word which
+ * they cannot quote alike is quoted for PowerShell.
+ */
+export const shellCommand = (words: string[], platform = process.platform): string =>
+  words.map(platform === "win32" ? forWindows : forPosix).join(" ");

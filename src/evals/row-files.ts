@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { projectSecrets } from "../config/settings.js";
+import { renameFile } from "../core/busy-files.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { printable } from "../core/printable.js";
@@ -72,7 +73,7 @@ export async function writeWhole(path: string, text: string | Iterable<string>):
   try {
     await mkdir(dirname(path), { recursive: true });
     await writeFile(temporary, text);
-    await rename(temporary, path);
+    renameFile(temporary, path);
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => undefined);
     if (error instanceof RespoolError) throw error;

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import spawn from "cross-spawn";
 import type { HarnessContext } from "vitest-evals/harness";
 import { projectSecrets } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
+import { startProcess } from "../core/start-process.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 
 export interface CommandRun {
@@ -29,7 +29,7 @@ export async function runCommand({ command, input, cwd, env, context }: CommandR
   }
   const stdin = typeof input === "string" ? input : JSON.stringify(input);
   const { signal } = context;
-  const child = spawn(program, args, { cwd, env, signal, killSignal: "SIGKILL" });
+  const child = startProcess(program, args, { cwd, env, signal, killSignal: "SIGKILL" });
   // A program is free not to read its input.
   child.stdin?.on("error", () => undefined).end(stdin);
   const streams = [child.stdout, child.stderr] as [Readable, Readable];

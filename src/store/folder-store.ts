@@ -1,6 +1,7 @@
 import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { removeFile, renameFile } from "../core/busy-files.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { entriesOf, foldersIn, hasCode } from "./folders.js";
@@ -60,7 +61,7 @@ export class FolderSession implements SessionStore {
   shown(file = ""): string {
     const path = join(this.folder, file);
     const near = relative(process.cwd(), path);
-    return near.startsWith("..") || isAbsolute(near) ? path : near || ".";
+    return near.startsWith("..") || isAbsolute(near) ? path : near.replaceAll(sep, "/") || ".";
   }
 
   files(): string[] {
@@ -137,7 +138,7 @@ export class FolderSession implements SessionStore {
   }
 
   remove(file: string): void {
-    writing(this, () => fs.rmSync(join(this.folder, file), { force: true }));
+    writing(this, () => removeFile(join(this.folder, file)));
   }
 
   readManifest(): Manifest | undefined {
@@ -209,7 +210,7 @@ export class FolderSession implements SessionStore {
   }
 
   #overwrite(file: string, text: string): void {
-    this.#publish(text, (temporary) => fs.renameSync(temporary, join(this.folder, file)));
+    this.#publish(text, (temporary) => renameFile(temporary, join(this.folder, file)));
   }
 
   /** The text is whole before it has a name that anything reads. */
@@ -220,7 +221,7 @@ export class FolderSession implements SessionStore {
         writeWithFolders(temporary, text);
         return giveName(temporary);
       } finally {
-        fs.rmSync(temporary, { force: true });
+        removeFile(temporary);
       }
     });
   }

@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as Lockfile from "proper-lockfile";
+import { sleepSync } from "../core/busy-files.js";
 import { hasCode } from "./folders.js";
 
 /** A holder renews its lock every second. One that has not for this long is taken to be dead. */
@@ -66,7 +67,7 @@ export function whileNaming<T>(folder: string, act: () => T): T {
         unlock();
       }
     }
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_MS);
+    sleepSync(RETRY_MS);
   }
   throw new Error("another process keeps the folder locked");
 }

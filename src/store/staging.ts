@@ -2,6 +2,7 @@ import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { removeFolder, renameFile } from "../core/busy-files.js";
 import { RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { parseFile, serializeRecording } from "./format.js";
@@ -43,14 +44,14 @@ function carryOut(session: SessionStore, folder: string, { publish, remove, seen
   for (const [name, file, was] of publish) {
     const staged = join(folder, name);
     if (!fs.existsSync(staged)) continue;
-    if (isAsSeen(file)) fs.renameSync(staged, join(session.folder, file));
+    if (isAsSeen(file)) renameFile(staged, join(session.folder, file));
     // A file that was written anew under its own name is newer than the staged copy.
     else if (was !== file) addAsTake(session, staged, file, leaving);
   }
   // Should the new files have been cleaned away since, the old ones are all there is.
   if (publish.every(([, file, was]) => was === file || session.stamp(file)))
     for (const file of remove) if (isAsSeen(file)) session.remove(file);
-  fs.rmSync(folder, { recursive: true, force: true });
+  removeFolder(folder);
 }
 
 /** Completes a rekey that had written its plan, and forgets one that had not. */
@@ -119,7 +120,7 @@ export class Staging implements Rewrite {
       const plan: Plan = { publish, remove, seen: this.#seen };
       if (moves.length > 0) {
         fs.writeFileSync(join(this.#folder, `${PLAN}.tmp`), JSON.stringify(plan));
-        fs.renameSync(join(this.#folder, `${PLAN}.tmp`), join(this.#folder, PLAN));
+        renameFile(join(this.#folder, `${PLAN}.tmp`), join(this.#folder, PLAN));
       }
       carryOut(this.session, this.#folder, plan);
     });
@@ -127,7 +128,7 @@ export class Staging implements Rewrite {
 
   /** Leaves a written plan for the next run to complete. */
   discard(): void {
-    if (!fs.existsSync(join(this.#folder, PLAN))) fs.rmSync(this.#folder, { recursive: true, force: true });
+    if (!fs.existsSync(join(this.#folder, PLAN))) removeFolder(this.#folder);
   }
 
   /** Before the file is read, so that a write in between counts as a change. */

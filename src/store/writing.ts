@@ -1,5 +1,6 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
+import { removeFile, renameFile } from "../core/busy-files.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { hasCode } from "./folders.js";
 import { whileNaming } from "./lock.js";
@@ -38,10 +39,10 @@ export function renameIfFree(from: string, to: string): boolean {
     // Some file systems have no hard links, and a rename alone would overwrite.
     return whileNaming(dirname(to), () => {
       if (fs.lstatSync(to, { throwIfNoEntry: false })) return false;
-      fs.renameSync(from, to);
+      renameFile(from, to);
       return true;
     });
   }
-  fs.rmSync(from, { force: true });
+  removeFile(from);
   return true;
 }

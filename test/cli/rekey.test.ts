@@ -1,7 +1,7 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { respool } from "../support/cli.ts";
+import { respool, testWithSignals } from "../support/cli.ts";
 import { asking, record } from "../support/cycle.ts";
 import { everythingIn, filesIn, temporaryDir, writeFiles } from "../support/setting.ts";
 
@@ -30,21 +30,27 @@ test("a prompt with the time misses a day later, and hits after adding the sugge
   expect(await replay(tomorrow, { variables: { timestamp: "timestamp" } })).toBe("Now: 2026-03-31T08:00:00Z");
 });
 
-test("a new secret leaves files and names, the collision is reported, and a killed rekey harms nothing", async () => {
-  const app = async (proxy) => [await asking("Use acme-key-1")(proxy), await asking("Use acme-key-2")(proxy)];
-  const { dir, replay } = await record(app);
-  const secrets = "secrets: [/acme-key-\\w+/]";
-  const dieAtSecond = `({ body }) => (globalThis.seen ? process.kill(process.pid, "SIGKILL") : (globalThis.seen = body))`;
+testWithSignals(
+  "a new secret leaves files and names, the collision is reported, and a killed rekey harms nothing",
+  async () => {
+    const app = async (proxy) => [
+      await asking("Use acme-key-1")(proxy),
+      await asking("Use acme-key-2")(proxy),
+    ];
+    const { dir, replay } = await record(app);
+    const secrets = "secrets: [/acme-key-\\w+/]";
+    const dieAtSecond = `({ body }) => (globalThis.seen ? process.kill(process.pid, "SIGKILL") : (globalThis.seen = body))`;
 
-  expect((await rekey(dir, `{ ${secrets}, key: ${dieAtSecond} }`)).signal).toBe("SIGKILL");
-  expect(await replay()).toEqual(["Answer 1", "Answer 2"]);
+    expect((await rekey(dir, `{ ${secrets}, key: ${dieAtSecond} }`)).signal).toBe("SIGKILL");
+    expect(await replay()).toEqual(["Answer 1", "Answer 2"]);
 
-  const { stdout } = await rekey(dir, `{ ${secrets} }`);
-  expect(stdout).toContain("Collision");
-  expect(filesIn(dir)).toHaveLength(2);
-  expect(stdout + everythingIn(dir)).not.toContain("acme-key");
-  expect(await replay(app, { secrets: [/acme-key-\w+/] })).toEqual(["Answer 1", "Answer 2"]);
-});
+    const { stdout } = await rekey(dir, `{ ${secrets} }`);
+    expect(stdout).toContain("Collision");
+    expect(filesIn(dir)).toHaveLength(2);
+    expect(stdout + everythingIn(dir)).not.toContain("acme-key");
+    expect(await replay(app, { secrets: [/acme-key-\w+/] })).toEqual(["Answer 1", "Answer 2"]);
+  },
+);
 
 test("a damaged file or a failing callback stops only its own session, and others are left unless named", async () => {
   const names = ["damaged", "failing", "sound", "unnamed"];

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { CLI, respool, serve, startNode } from "../support/cli.ts";
+import { CLI, respool, serve, startNode, testWithSignals } from "../support/cli.ts";
 import { API_KEY, project, temporaryDir, upstream } from "../support/setting.ts";
 
 const app = `
@@ -28,7 +28,9 @@ test("an unmodified app records, replays with no upstream and no key, and cannot
   const missed = await respool(["run", "--", "node", "app.js", "Hello again"], { cwd, env: { CI: "true" } });
   expect(missed).toMatchObject({ code: 1, stdout: "swallowed\n" });
   expect(missed.stderr).toContain('received: "Hello again"');
-  expect(missed.stderr).toContain("npx respool run --mode auto -- node app.js 'Hello again'");
+  expect(missed.stderr).toContain(
+    `npx respool run --mode auto ${process.platform === "win32" ? '"--" node app.js "Hello again"' : "-- node app.js 'Hello again'"}`,
+  );
   expect(missed.stderr).toContain("0 recorded, 1 missed");
 });
 
@@ -48,7 +50,7 @@ test("the child gets the variables, stdin and its own flags, and its exit code i
   expect(ran.stderr).toContain("No request came through the proxy");
 });
 
-test.for([
+testWithSignals.for([
   ["handles", "process.on('SIGTERM', () => process.exit(5));", 5],
   ["dies of", "", 143],
 ])("a signal reaches a child that %s it", async ([, handler, code]) => {
@@ -68,7 +70,7 @@ test.for([
   expect([code === 0, stdout, stderr]).toEqual([false, "", expect.stringContaining(cause)]);
 });
 
-test("serve prints its base URLs alone on stdout, and lets an app rerun for free", async () => {
+testWithSignals("serve prints its base URLs alone on stdout, and lets an app rerun for free", async () => {
   const live = await upstream();
   const { url, child, done } = await serve(["--upstream", live.url], { cwd: temporaryDir() });
   const outcome = async () =>

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { CLI, respool, serve, startNode } from "../support/cli.ts";
+import { CLI, respool, serve, startNode, testWithSignals } from "../support/cli.ts";
 import { temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { openStream } from "../support/upstream.ts";
 
@@ -39,7 +39,7 @@ const stalling = () =>
 // Without the hurry, both would wait for half a minute.
 const promptly = { timeout: 20_000 };
 
-test("a signal ends run during a stalled background stream", promptly, async () => {
+testWithSignals("a signal ends run during a stalled background stream", promptly, async () => {
   const live = await stalling();
   const app = `await (await ${posting(background)}).text()`;
   const { child, done } = startNode([CLI, "run", "--upstream", live.url, ...node(app)], {
@@ -50,7 +50,7 @@ test("a signal ends run during a stalled background stream", promptly, async () 
   expect((await done).code).toBe(130);
 });
 
-test("a signal ends serve during a stalled background stream", promptly, async () => {
+testWithSignals("a signal ends serve during a stalled background stream", promptly, async () => {
   const { url, child, done } = await serve(["--upstream", (await stalling()).url], { cwd: temporaryDir() });
   await fetch(`${url}/responses`, { method: "POST", body: JSON.stringify(background) });
   child.kill("SIGINT");

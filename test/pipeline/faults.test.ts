@@ -4,7 +4,7 @@ import OpenAI from "openai";
 import { ResponsesWS } from "openai/resources/responses/ws";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parseFault } from "../../src/config/environment.ts";
-import { respool, serve } from "../support/cli.ts";
+import { respool, serve, testWithSignals } from "../support/cli.ts";
 import { eventsFor, frameOf, responseFor, says } from "../support/replies.ts";
 import {
   API_KEY,
@@ -371,22 +371,25 @@ describe("where the settings come from", () => {
     expect(ms).toBeGreaterThan(200 - SLACK);
   });
 
-  test("flags outrank the config, and a stalled client does not keep `serve` from stopping", async () => {
-    const cwd = project({ "respool.config.js": `export default { fault: { kind: "429" } };` });
-    const { dir } = await recorded([STREAM], { dir: join(cwd, "recordings") });
-    slowDown(dir, 200);
-    const flags = ["--mode", "strict", "--speed", "1", "--fault", "stall,afterEvents=1"];
-    const { url, child, done } = await serve(flags, { cwd });
-    const openai = new OpenAI({ baseURL: url, apiKey: API_KEY });
-    const stalled = (await openai.responses.create(STREAM))[Symbol.asyncIterator]();
-    expect((await stalled.next()).value.type).toBe("response.created");
-    const waiting = stalled.next().catch(() => "broken");
-    const { result, ms } = await timed(() => readToEnd(openai.responses.create(STREAM)));
-    expect(result.events).toHaveLength(9);
-    expect(ms).toBeGreaterThan(200 - SLACK);
-    child.kill("SIGTERM");
-    expect([(await done).code, await waiting]).toEqual([0, "broken"]);
-  });
+  testWithSignals(
+    "flags outrank the config, and a stalled client does not keep `serve` from stopping",
+    async () => {
+      const cwd = project({ "respool.config.js": `export default { fault: { kind: "429" } };` });
+      const { dir } = await recorded([STREAM], { dir: join(cwd, "recordings") });
+      slowDown(dir, 200);
+      const flags = ["--mode", "strict", "--speed", "1", "--fault", "stall,afterEvents=1"];
+      const { url, child, done } = await serve(flags, { cwd });
+      const openai = new OpenAI({ baseURL: url, apiKey: API_KEY });
+      const stalled = (await openai.responses.create(STREAM))[Symbol.asyncIterator]();
+      expect((await stalled.next()).value.type).toBe("response.created");
+      const waiting = stalled.next().catch(() => "broken");
+      const { result, ms } = await timed(() => readToEnd(openai.responses.create(STREAM)));
+      expect(result.events).toHaveLength(9);
+      expect(ms).toBeGreaterThan(200 - SLACK);
+      child.kill("SIGTERM");
+      expect([(await done).code, await waiting]).toEqual([0, "broken"]);
+    },
+  );
 
   test("RESPOOL_FAULT sets a fault, and an option of false lifts it", async () => {
     const { dir } = await recorded([ASK]);

@@ -1,10 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, test } from "vitest";
 import { repository } from "./setting.ts";
 
 export const CLI = join(repository, "dist/cli/main.js");
+
+/** On Windows, `kill` ends a process at once, whatever the signal. */
+export const testWithSignals = test.skipIf(process.platform === "win32");
 
 /** Starts node. `done` gives the exit code and all output. */
 export function startNode(args, { cwd, env, input } = {}) {

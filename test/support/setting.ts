@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, sep } from "node:path";
 import OpenAI from "openai";
 import { onTestFinished } from "vitest";
 import { startProxy } from "../../src/index.ts";
@@ -20,8 +20,8 @@ export const repository = join(import.meta.dirname, "../..");
 export const API_KEY = "sk-proj-T3stK3yT3stK3yT3stK3yT3stK3y0000";
 
 export function temporaryDir() {
-  const dir = realpathSync(mkdtempSync(join(tmpdir(), "respool-")));
-  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
+  const dir = realpathSync.native(mkdtempSync(join(tmpdir(), "respool-")));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true, maxRetries: 10 }));
   return dir;
 }
 
@@ -69,7 +69,11 @@ export async function proxy(options) {
 export const filesIn = (dir) =>
   readdirSync(dir, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
-    .map((entry) => join(entry.parentPath, entry.name).slice(dir.length + 1))
+    .map((entry) =>
+      join(entry.parentPath, entry.name)
+        .slice(dir.length + 1)
+        .replaceAll(sep, "/"),
+    )
     .sort();
 
 export const recordingsIn = (dir) =>

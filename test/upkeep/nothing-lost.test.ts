@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { FolderStore } from "../../src/store/folder-store.ts";
 import { findMarked, remove } from "../../src/upkeep/prune/removal.ts";
 import { rekeySession } from "../../src/upkeep/rekey/rekey-session.ts";
-import { respool, serve, startNode } from "../support/cli.ts";
+import { respool, serve, startNode, testWithSignals } from "../support/cli.ts";
 import { gate } from "../support/gate.ts";
 import { responseFor, says } from "../support/replies.ts";
 import {
@@ -171,7 +171,7 @@ test("record on one test of a pool leaves the other takes", async () => {
   expect(answers()).toEqual(["Answer 2", "Answer 3"]);
 });
 
-test("Ctrl-C of serve --mode record leaves the other takes", async () => {
+testWithSignals("Ctrl-C of serve --mode record leaves the other takes", async () => {
   const { dir, live, pass, answers } = await folder();
   await pass(["same", "same"]);
   const served = await serve(["--mode", "record", "--session", "shop", "--dir", dir, "--upstream", live.url]);
@@ -233,7 +233,8 @@ test("a killed holder of the lock leaves no file, and blocks only until the lock
   const { dir, pass, rekey } = await folder();
   await pass(["a"]);
   const before = filesIn(dir);
-  const script = `const { FolderStore } = await import(process.argv[1]);
+  const script = `import url from "node:url";
+    const { FolderStore } = await import(url.pathToFileURL(process.argv[1]));
     await new FolderStore(process.argv[2]).session("shop").locked(() => process.kill(process.pid, "SIGKILL"));`;
   await startNode(["--input-type=module", "-e", script, join(repository, "dist/store/folder-store.js"), dir])
     .done;

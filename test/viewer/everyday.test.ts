@@ -4,7 +4,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { jsonResponse } from "../../src/core/exchange.ts";
-import { respool } from "../support/cli.ts";
+import { respool, testWithSignals } from "../support/cli.ts";
 import { calls, reasons, responseFor, says } from "../support/replies.ts";
 import { temporaryDir, upstream } from "../support/setting.ts";
 import { sendError } from "../support/upstream.ts";
@@ -95,28 +95,31 @@ describe.skipIf(!hasBrowser)("the page", { timeout: 60_000 }, () => {
         .finally(() => clearInterval(calling));
     });
 
-    test("is not live while the proxy is suspended, and follows it to another folder", async () => {
-      const [before, after] = [temporaryDir(), temporaryDir()];
-      refundSession(before);
-      smallSessions(after);
-      const first = await served(command, before);
-      await first.ask({ input: "Missed before" });
-      const page = await open(first.at({ view: "live" }));
-      await countOf(page, ".dot.on, table.traffic .badge").toBe(2);
+    testWithSignals(
+      "is not live while the proxy is suspended, and follows it to another folder",
+      async () => {
+        const [before, after] = [temporaryDir(), temporaryDir()];
+        refundSession(before);
+        smallSessions(after);
+        const first = await served(command, before);
+        await first.ask({ input: "Missed before" });
+        const page = await open(first.at({ view: "live" }));
+        await countOf(page, ".dot.on, table.traffic .badge").toBe(2);
 
-      first.child.kill("SIGSTOP");
-      await countOf(page, ".dot.on").toBe(0);
-      await textOf(page, "aside .problem").toContain("does not answer");
-      first.child.kill("SIGKILL");
-      await first.done;
+        first.child.kill("SIGSTOP");
+        await countOf(page, ".dot.on").toBe(0);
+        await textOf(page, "aside .problem").toContain("does not answer");
+        first.child.kill("SIGKILL");
+        await first.done;
 
-      await served(command, after, ["--port", new URL(first.url).port]);
-      await countOf(page, SESSIONS).toBe(3);
-      await countOf(page, ".dot.on").toBe(1);
-      await countOf(page, "table.traffic, aside .problem").toBe(0);
-      await page.keyboard.press("?");
-      await textOf(page, "main .path").toBe(after);
-    });
+        await served(command, after, ["--port", new URL(first.url).port]);
+        await countOf(page, SESSIONS).toBe(3);
+        await countOf(page, ".dot.on").toBe(1);
+        await countOf(page, "table.traffic, aside .problem").toBe(0);
+        await page.keyboard.press("?");
+        await textOf(page, "main .path").toBe(after);
+      },
+    );
 
     test("shows the right image after the recording before it is deleted", async () => {
       const dir = temporaryDir();

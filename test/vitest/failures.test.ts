@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { shellCommand } from "../../src/core/shell.ts";
 import { startNode } from "../support/cli.ts";
 import { upstream } from "../support/setting.ts";
 import {
@@ -56,7 +57,9 @@ test("a miss fails the test that caused it, however that test hides it, and no o
   for (const name of ["thrown", "swallowed", "expected to fail", "skipped on error"]) {
     expect(tests[name].status).toBe("failed");
     expect(tests[name].failure.match(/No recording matches/g), name).toHaveLength(1);
-    expect(tests[name].failure).toMatch(/order 41[\s\S]*order 42[\s\S]*npx vitest run 'a b\.test\.js' -u/);
+    expect(tests[name].failure).toMatch(
+      /order 41[\s\S]*order 42[\s\S]*npx vitest run ['"]a b\.test\.js['"] -u/,
+    );
   }
   expect(output).toMatch(/FAIL +a b\.test\.js > suite\n.*No recording matches.*suite\/\(hooks\)/);
   expect(tests.misspelt.failure).toContain('Invalid meta.respool. mode: "stirct" is not one of auto, strict');
@@ -78,7 +81,7 @@ test("under the vitest-evals reporter a miss is still shown whole, with a comman
   const { code, stderr } = await run();
   expect(code).toBe(1);
   expect(stderr).toMatch(/respool: No recording matches[\s\S]*recorded: "order 41"\n +received: "order 42"/);
-  expect(stderr).toContain("npx vitest run a.test.js --config 'my evals.config.js' -u");
+  expect(stderr).toContain(`npx vitest run a.test.js --config ${shellCommand(["my evals.config.js"])} -u`);
   expect((await runVitest(cwd)).stderr).not.toContain("respool: No recording matches");
 });
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Protocol, TypeVar
@@ -78,7 +79,8 @@ class Recorder:
             ]
         is_pinned = "strict" in (settings.get("mode"), settings.get("toolMode"))
         advice = ' (first remove "strict" from its respool marker)' if is_pinned else ""
-        return f"{command} {shlex.join(words)}".rstrip() + advice
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return f"{command} {join(words)}".rstrip() + advice
 
     def pytest_collection_finish(self) -> None:
         self._bypassed = self._caller.changed_variables()

@@ -1,8 +1,8 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Readable } from "node:stream";
-import spawn from "cross-spawn";
 import { messageOf, RespoolError } from "../../core/errors.js";
+import { startProcess } from "../../core/start-process.js";
 import {
   cancelledBy,
   declineProbe,
@@ -81,7 +81,7 @@ export class ProcessLink implements Link {
 
   #start(): ChildProcess {
     const [program = "", ...args] = this.command;
-    const child = spawn(program, args, {
+    const child = startProcess(program, args, {
       env: this.env,
       stdio: ["pipe", "pipe", "inherit"],
       windowsHide: true,

@@ -1,7 +1,8 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { rootCertificates } from "node:tls";
+import { removeFolder } from "../../core/busy-files.js";
 import type { Environment } from "../../core/provider.js";
 
 /** These name a file that is trusted beside the usual authorities. */
@@ -38,7 +39,7 @@ export function writeTrust(certificate: string, env: Environment): Trust {
   const folder = mkdtempSync(join(tmpdir(), "respool-trust-"));
   const remove = (): void => {
     process.off("exit", remove);
-    rmSync(folder, { recursive: true, force: true });
+    removeFolder(folder);
   };
   process.once("exit", remove);
 

@@ -26,7 +26,9 @@ function suiteReport(
 /** `isStrict`: the run marked nothing on disk, so `respool prune` does not know what it found. */
 function remedies(isStrict: boolean): { obsolete: string; orphan: string } {
   const update = updateCommand(locatingFlags());
-  return { obsolete: update, orphan: isStrict ? `${update} && npx respool prune` : "npx respool prune" };
+  // Windows PowerShell has no `&&`.
+  const then = process.platform === "win32" ? ", then" : " &&";
+  return { obsolete: update, orphan: isStrict ? `${update}${then} npx respool prune` : "npx respool prune" };
 }
 
 function describeMisses(messages: string[]): string[] {

@@ -31,10 +31,15 @@ const CLIENTS = {
 };
 
 const run = (cwd, flags, command, env) => respool(["run", ...flags, "--", ...command], { cwd, env });
+const IGNORING_FAILURE =
+  'child_process.spawnSync(process.argv[1], process.argv.slice(2), { stdio: "inherit" })';
 const trusting = ({ ca }) => ({ NODE_EXTRA_CA_CERTS: ca, SSL_CERT_FILE: ca, CURL_CA_BUNDLE: ca });
 
 describe.each(Object.entries(CLIENTS))("%s", { timeout: 60_000 }, (name, command) => {
-  const it = test.skipIf(/^(curl|python3)$/.test(name) && !has(name));
+  const it = test.skipIf(
+    // The curl of Windows trusts only the system's store, and its python3 may be a link to an installer.
+    /^(curl|python3)$/.test(name) && (process.platform === "win32" || !has(name)),
+  );
 
   it.for([
     ["HTTPS", secureHost],
@@ -68,7 +73,12 @@ describe.each(Object.entries(CLIENTS))("%s", { timeout: 60_000 }, (name, command
     let connections = 0;
     host.server.on("connection", () => connections++);
     const flags = ["--intercept", "localhost:1", "--mode", "strict"];
-    const swallowed = ["sh", "-c", '"$@"; true', "sh", ...command(`https://${ELSEWHERE}:${host.port}/`)];
+    const swallowed = [
+      process.execPath,
+      "-e",
+      IGNORING_FAILURE,
+      ...command(`https://${ELSEWHERE}:${host.port}/`),
+    ];
     const { code, stderr } = await run(project(), flags, swallowed);
     expect(stderr).toContain(`respool: Refused a connection to ${ELSEWHERE}:${host.port}`);
     expect([code, connections]).toEqual([1, 0]);

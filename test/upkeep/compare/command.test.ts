@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import OpenAI from "openai";
 import { expect, test, vi } from "vitest";
-import { CLI, respool, startNode } from "../../support/cli.ts";
+import { CLI, respool, startNode, testWithSignals } from "../../support/cli.ts";
 import { calls, eventsFor, frameOf, newId, reasons, responseFor, says } from "../../support/replies.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir, upstream, writeFiles } from "../../support/setting.ts";
 import { sendError, sendFrames, sendJson } from "../../support/upstream.ts";
@@ -248,19 +248,22 @@ test("a failed call is a finding, a 429 is retried, and a 401 stops the sending"
   expect(live.requests).toHaveLength(6);
 });
 
-test("no more calls are open than --concurrency allows, and Ctrl-C reports those that are done", async () => {
-  const { live, start } = await setting({
-    app: asking("a", "b", "c", "d", "e", "f"),
-    now: ({ body }) => (body.input === "a" ? "Answer 1" : undefined),
-  });
-  const { child, done } = start(["--concurrency", "2"]);
-  await vi.waitFor(() => expect(live.requests).toHaveLength(3), { timeout: 30_000 });
-  child.kill("SIGINT");
-  const { code, stdout, stderr } = await done;
-  expect([code, live.requests.length]).toEqual([130, 3]);
-  expect(stdout).toContain("1 call: 1 same");
-  expect(stderr).toContain("Stopped after 1 of 6.");
-});
+testWithSignals(
+  "no more calls are open than --concurrency allows, and Ctrl-C reports those that are done",
+  async () => {
+    const { live, start } = await setting({
+      app: asking("a", "b", "c", "d", "e", "f"),
+      now: ({ body }) => (body.input === "a" ? "Answer 1" : undefined),
+    });
+    const { child, done } = start(["--concurrency", "2"]);
+    await vi.waitFor(() => expect(live.requests).toHaveLength(3), { timeout: 30_000 });
+    child.kill("SIGINT");
+    const { code, stdout, stderr } = await done;
+    expect([code, live.requests.length]).toEqual([130, 3]);
+    expect(stdout).toContain("1 call: 1 same");
+    expect(stderr).toContain("Stopped after 1 of 6.");
+  },
+);
 
 test("a turn that was recorded on a later day gets the history of that day", async () => {
   const repeatDate = ({ body }) => JSON.stringify(body.input).match(/2026-\d\d-\d\d/)[0];
