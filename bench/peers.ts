@@ -20,12 +20,12 @@ const otherBuilds = flags.beside.map((entry) => {
 });
 const CONTENDERS = [respool, ...otherBuilds, ...PEERS, bare];
 
-const ROUNDS = flags.quick ? 7 : 11;
+const ROUNDS = flags.quick ? 5 : 11;
 const ROUND_MS = flags.quick ? 300 : 600;
 const WARM_UP_MS = flags.quick ? 1500 : 2500;
 const NEW_PROCESSES = 5;
-/** With 10,000 recordings, some peers take many seconds to start. */
-const SLOW_STARTS = flags.quick ? 1 : NEW_PROCESSES;
+/** Some peers take many seconds for one round, and a quick run gives them no more rounds after this long. */
+const PATIENCE_MS = flags.quick ? 6000 : Number.POSITIVE_INFINITY;
 const FIRST_HITS = 500;
 const TURNS = 60;
 const range = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -45,8 +45,15 @@ function report(work, samples) {
 /** Each takes its turn in every round, so that a slow spell of the machine hits all alike. */
 async function interleave(entrants, measure, rounds = ROUNDS) {
   const samples = Object.fromEntries(entrants.map(({ name }) => [name, []]));
-  for (let round = 0; round < rounds; round++)
-    for (const entrant of entrants) samples[entrant.name].push(await measure(entrant));
+  const spentMs = new Map(entrants.map((entrant) => [entrant, 0]));
+  for (let round = 0; round < rounds; round++) {
+    for (const [entrant, ms] of spentMs) {
+      if (ms > PATIENCE_MS) continue;
+      const started = performance.now();
+      samples[entrant.name].push(await measure(entrant));
+      spentMs.set(entrant, ms + performance.now() - started);
+    }
+  }
   return samples;
 }
 
@@ -139,7 +146,7 @@ async function many() {
     await server.kill();
     return ms;
   };
-  report("Start to first answer, 10,000 recordings (ms)", await interleave(entrants, startUp, SLOW_STARTS));
+  report("Start to first answer, 10,000 recordings (ms)", await interleave(entrants, startUp, NEW_PROCESSES));
   report("Peak memory by then (MB)", peaks);
 }
 
