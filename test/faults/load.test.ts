@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { Agent, request } from "node:http";
+import { request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CLI } from "../support/cli.ts";
@@ -8,6 +8,7 @@ import { eventsFor, frameOf, responseFor, says } from "../support/replies.ts";
 import { sized } from "../support/scale.ts";
 import { recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 import { openStream } from "../support/upstream.ts";
+import { PROTOCOLS, startServing } from "./protocols.ts";
 
 const frames = eventsFor(responseFor({}, [says("word ".repeat(300))])).map(frameOf);
 const MEGABYTE = 2 ** 20;
@@ -18,8 +19,8 @@ async function probedProxy(dir, live) {
   return server;
 }
 
-async function open({ url }, input, agent = false) {
-  const outgoing = request(`${url}/responses`, { method: "POST", agent });
+async function open({ url }, input) {
+  const outgoing = request(`${url}/responses`, { method: "POST", agent: false });
   return (await once(outgoing.end(JSON.stringify({ input, stream: true })), "response"))[0];
 }
 
@@ -67,24 +68,33 @@ test("waves of concurrent streams with slow and aborting clients leak no handle,
   expect(held.at(-1) - held[1]).toBeLessThan(6 * MEGABYTE);
 });
 
-test("memory levels off over a long run of replays", async () => {
-  const live = await upstream(() => "Hello");
-  const server = await probedProxy(temporaryDir(), live);
-  const agent = new Agent({ keepAlive: true });
+// In `auto` a repeated POST to an ordinary host goes live, so here the intercepted host is a model's.
+const REPLAYED = PROTOCOLS.map((protocol) => {
+  const { name, isIntercepted } = protocol;
+  return isIntercepted ? { ...PROTOCOLS[0], name, isIntercepted } : protocol;
+});
+
+test.for(REPLAYED)("memory levels off over a long run of replays: $name", async (protocol) => {
+  const live = await upstream((call) => protocol.answer(call, "Hello"));
+  const server = await startServing(protocol, live, ["--dir", temporaryDir()]);
   async function replay(count) {
     let left = count;
     const keepAsking = async (_, client) => {
       while (left-- > 0) {
-        const reply = await open(server, `${client} ${left % 10}`, agent);
-        if (reply.statusCode !== 200) throw new Error(`Answered ${reply.statusCode}`);
-        await once(reply.resume(), "end");
+        const reply = await server.ask(`${client} ${left % 10}`, true);
+        const text = Buffer.concat(await reply.toArray()).toString();
+        if (reply.statusCode !== 200 || !text.includes("Hello"))
+          throw new Error(`Answered ${reply.statusCode}: ${text}`);
       }
     };
     await Promise.all(Array.from({ length: 8 }, keepAsking));
-    agent.destroy();
+    server.agent.destroy();
   }
-  const total = sized(6000, 1_000_000);
+  const total = protocol === PROTOCOLS[0] ? sized(6000, 1_000_000) : sized(2000, 200_000);
   await replay(total / 4);
+  // The list of prices is loaded when the counts are first read.
+  const { counts } = await (await fetch(new URL("/_respool/health", server.url))).json();
+  expect(counts.replayed + counts.recorded).toBe(total / 4);
   const early = await atRest(server, live);
   await replay((total * 3) / 4);
   const late = await atRest(server, live, early.handles);

@@ -5,8 +5,10 @@ import { peakBytes } from "./peak-memory.js";
 
 // Some peers would listen on every interface.
 const { listen } = Server.prototype;
+let listening = 0;
 Server.prototype.listen = function (...args) {
-  this.once("listening", () => process.send({ port: this.address().port }));
+  // A proxy that intercepts has a second port.
+  if (listening++ === 0) this.once("listening", () => process.send({ port: this.address().port }));
   const callback = args.find((arg) => typeof arg === "function");
   return listen.call(this, { port: 0, host: "127.0.0.1", backlog: 4096 }, callback);
 };
