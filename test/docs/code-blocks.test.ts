@@ -4,11 +4,12 @@ import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseSync } from "oxc-parser";
 import { expect, test } from "vitest";
-import { respool, startNode } from "../support/cli.ts";
+import { respool } from "../support/cli.ts";
 import { blocksOf, commandsIn, PAGES } from "../support/manual.ts";
 import { calls } from "../support/replies.ts";
 import { runBehind } from "../support/runner.ts";
 import { project, proxy, repository, upstream } from "../support/setting.ts";
+import { typeErrorsIn } from "../support/typecheck.ts";
 import { runVitest, SEVERAL_RUNS_MS } from "../support/vitest-project.ts";
 
 const BLOCKS = PAGES.filter((page) => page !== "docs/tutorial.md").flatMap(blocksOf);
@@ -45,19 +46,7 @@ test.skipIf(!process.env.RESPOOL_PYTHON)("Python parses", () => {
 });
 
 test("TypeScript has no type errors", { timeout: SEVERAL_RUNS_MS }, async () => {
-  const compilerOptions = {
-    strict: true,
-    noEmit: true,
-    module: "nodenext",
-    skipLibCheck: true,
-    types: ["node"],
-  };
-  const cwd = project({ ...filesOf(WHOLE), "tsconfig.json": JSON.stringify({ compilerOptions }) });
-
-  const { code, stdout } = await startNode([join(repository, "node_modules/typescript/bin/tsc")], { cwd })
-    .done;
-
-  expect(code, stdout).toBe(0);
+  expect(await typeErrorsIn(filesOf(WHOLE))).toBe("");
 });
 
 test("a proxy starts with each config", { timeout: SEVERAL_RUNS_MS }, async () => {
