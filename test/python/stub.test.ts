@@ -30,6 +30,9 @@ def test_bad_input():
     with pytest.raises(RespoolError, match="JSON"):
         stub({"json": {1, 2}})
 
+def test_a_skip_does_not_fail_for_its_stub(greeting):
+    pytest.skip()
+
 def test_unused():
     stub({"text": "Never"})
 `,
@@ -37,7 +40,7 @@ def test_unused():
     const { output, code } = await runPytest(dir);
     expect(output).toMatch(/FAILED test_a.py::test_unused/);
     expect(output).toContain("went unused");
-    expect(output).toContain("1 failed, 2 passed in");
+    expect(output).toContain("1 failed, 2 passed, 1 skipped in");
     expect(code).toBe(1);
   });
 

@@ -33,6 +33,7 @@ class _Outcome(Protocol[T_co]):
 
 _RUN = pytest.StashKey[Run]()
 _PASSED = pytest.StashKey[bool]()
+_SKIPPED = pytest.StashKey[bool]()
 
 
 def _fail(report: pytest.TestReport, problems: list[str]) -> None:
@@ -117,8 +118,9 @@ class Recorder:
             is_rerun = getattr(item, "execution_count", 1) > 1
             problems += self._finish(run, item, passed=item.stash[_PASSED] and not problems, partial=is_rerun)
         else:
+            item.stash[_SKIPPED] = report.skipped and not hasattr(report, "wasxfail")
             # Found at teardown, an unused stub would be an error beside a test that passed.
-            problems += run.new_problems(run.report(), with_unused_stubs=True)
+            problems += run.new_problems(run.report(), with_unused_stubs=not item.stash[_SKIPPED])
         if problems:
             item.stash[_PASSED] = False
             _fail(report, problems)
@@ -126,7 +128,9 @@ class Recorder:
     def _finish(self, run: Run, node: Node, *, passed: bool, partial: bool = False) -> list[str]:
         # `--setup-only` and `--setup-plan` leave bodies out, so they cannot show that a recording is unused.
         runs_bodies = not self._config.getoption("setuponly", False)
-        report = run.finish(passed=passed and runs_bodies, partial=partial)
+        report = run.finish(
+            passed=passed and runs_bodies, partial=partial, skipped=node.stash.get(_SKIPPED, False)
+        )
         self._review.add(node, run, report)
         return run.new_problems(report)
 

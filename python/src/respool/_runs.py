@@ -82,9 +82,9 @@ class Run:
     def report(self) -> Report:
         return cast(Report, self._caller.connection.call(self._route))
 
-    def finish(self, *, passed: bool, partial: bool = False) -> Report:
+    def finish(self, *, passed: bool, partial: bool = False, skipped: bool = False) -> Report:
         # After a pass, `record` drops what the run did not use. In a shared session another test needs that.
-        ending = {"passed": passed and not self.is_shared, "partial": partial}
+        ending = {"passed": passed and not self.is_shared, "partial": partial, "skipped": skipped}
         return cast(Report, self._caller.connection.call(f"{self._route}/finish", ending))
 
     def new_problems(self, report: Report, *, with_unused_stubs: bool = False) -> list[str]:
