@@ -1,5 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
+import { withProgress } from "../core/progress.js";
 import { parseAge } from "../upkeep/check/age.js";
 import { type Checked, checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";
@@ -18,7 +19,7 @@ export async function check(
   const loose: Checked["loose"] = [];
   let recordings = 0;
   let upgradable = 0;
-  for (const target of findTargets(store, names)) {
+  for (const target of withProgress("Checking sessions", findTargets(store, names))) {
     const checked = await checkSession(target, settings, { maxAgeMs, recordErrors: settings.recordErrors });
     recordings += checked.recordings;
     upgradable += checked.upgradable;

@@ -4,7 +4,8 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { parseFault, parseNumber } from "../config/environment.js";
 import { RespoolError } from "../core/errors.js";
-import { say } from "./output.js";
+import { displayProgress } from "../core/progress.js";
+import { say, showProgress } from "./output.js";
 
 /** For commands that work on stored recordings, with no proxy. */
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -198,6 +199,12 @@ withListenFlags(withStoreFlags(program.command("ui")))
   .description("browse the recordings in a web page (default port: 4142), and print its address")
   .option("--results <folder>", "where evaluations write their results (default: eval-results)")
   .action(async (flags) => (await import("./ui.js")).ui(flags));
+
+// The other commands share the terminal with an app, or do their long work for a client.
+const WITH_PROGRESS = ["ls", "show", "export", "check", "rekey", "import"];
+program.hook("preAction", (_, command) => {
+  if (WITH_PROGRESS.includes(command.name())) displayProgress(showProgress);
+});
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

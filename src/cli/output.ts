@@ -1,12 +1,25 @@
 import { styleText } from "node:util";
 import { printable } from "../core/printable.js";
 
+let isProgressShown = false;
+
+/** One line that is drawn over and over, and wiped at the end. Only a terminal gets it. */
+export function showProgress(text?: string): void {
+  if (!process.stderr.isTTY || process.env.TERM === "dumb" || !(text || isProgressShown)) return;
+  // A line that wrapped could not be drawn over.
+  const line = text ? `respool: ${text}`.slice(0, (process.stderr.columns || 80) - 1) : "";
+  process.stderr.write(`\r${line}\x1b[K`);
+  isProgressShown = Boolean(text);
+}
+
 /** Our own words go to stderr, since stdout belongs to the app or to a report. */
 export function say(text: string): void {
+  showProgress();
   process.stderr.write(`respool: ${printable(text)}\n`);
 }
 
 export function print(text: string): void {
+  showProgress();
   process.stdout.write(`${printable(text)}\n`);
 }
 

@@ -1,6 +1,7 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
+import { withProgress } from "../core/progress.js";
 
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
@@ -54,7 +55,7 @@ export async function rekey(
   const secrets = secretsOf(settings);
   const report: Report = { dryRun, recordings: 0, changes: [], collisions: [], pinned: [], errors: [] };
 
-  for (const session of sessions) {
+  for (const session of withProgress("Rekeying sessions", sessions)) {
     const shown = (file: string): string => shownPath(session, file, secrets);
     try {
       const done = await rekeySession(session, settings, { dryRun });

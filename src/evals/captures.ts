@@ -15,7 +15,7 @@ import type { SessionStore } from "../store/store.js";
 import { readSession, sessionOf } from "../transcript/session.js";
 import type { DataLoader } from "./dataset.js";
 import { type EvaluationRow, STATUS } from "./rows/schema.js";
-import { toEvaluationRows } from "./rows/to-evaluation-rows.js";
+import { eachRow } from "./rows/to-evaluation-rows.js";
 
 const STATUSES = ["finished", "incomplete", "failed", "cancelled", "running"] as const;
 type Status = (typeof STATUSES)[number];
@@ -123,7 +123,7 @@ export function selectRows(
 ): Iterable<EvaluationRow> {
   function* passing(): Generator<EvaluationRow> {
     for (const session of sessions)
-      yield* toEvaluationRows(session, { prices }).filter((row) => passes(row, filter));
+      for (const row of eachRow(session, prices)) if (passes(row, filter)) yield row;
   }
   return filter.sample ? sampleOf(passing(), filter.sample, filter.seed ?? 0) : passing();
 }

@@ -106,6 +106,11 @@ export class Secrets {
     return this.#values.generation;
   }
 
+  /** All that decides what is hidden. It holds the secrets themselves. */
+  get known(): Json {
+    return [this.#values.all.sort(), this.#patterns.map(String)];
+  }
+
   /** The same secrets for one run, which numbers them and keeps what it learns to itself. */
   forRun(placeholders: Placeholders): Secrets {
     return new Secrets({ secrets: this.#patterns }, this.#values.all, placeholders);

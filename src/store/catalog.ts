@@ -1,8 +1,11 @@
 import { LRUCache } from "lru-cache";
 import type { Links } from "../core/dialect.js";
+import { digest } from "../core/digest.js";
 import { pauseIfBusy } from "../core/pause.js";
+import { withProgress } from "../core/progress.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
 import { REDACTED } from "../matching/placeholders.js";
+import { eachFact, LARGE_SESSION } from "./catalog-file.js";
 import { existingSession } from "./find-session.js";
 import { type Damage, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
@@ -22,6 +25,17 @@ export interface Located {
 /** What a listing says of a recording beyond what the store can tell. */
 type Describe = (recording: Recording) => Pick<Listed, "costUsd" | "slug">;
 
+/** A `Listed` without its text, as it is kept on disk. `model` is a digest. */
+type Brief = Pick<Listed, "kind" | "recordedAt" | "durationMs" | "failed" | "tokens" | "costUsd" | "model">;
+
+function briefOf(found: Listed | Damage | undefined): Brief | undefined {
+  if (!found || isDamage(found) || found.slug || found.began || found.read) return undefined;
+  const { kind, recordedAt, durationMs, failed, tokens, costUsd, model } = found;
+  // A date may carry a remark, and still be read as one.
+  if (new Date(recordedAt).toISOString() !== recordedAt) return undefined;
+  return { kind, recordedAt, durationMs, failed, tokens, costUsd, model: model && digest(model) };
+}
+
 const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
 /** What is known of one file. */
@@ -30,6 +44,8 @@ interface Known {
   listed: Listed | Damage;
   buildsOn: string[];
   isKeyedWithSecret: boolean;
+  /** It came from disk, so its text and its ids are not known. */
+  isBrief?: true;
 }
 
 const hasSecretInKey = (recording: Recording): boolean =>
@@ -46,6 +62,7 @@ class Shelf {
   #stamp: string | undefined;
   #stampSeenAt = 0;
   #isSettled = false;
+  #restored: Promise<void> | undefined;
 
   constructor(
     readonly session: SessionStore,
@@ -57,7 +74,42 @@ class Shelf {
   *refresh(): Generator<void> {
     const present = new Set(this.session.files());
     for (const file of this.files.keys()) if (!present.has(file)) this.#forget(file);
-    for (const file of present) yield void this.refreshFile(file);
+    for (const file of withProgress("Reading recordings", [...present])) yield void this.refreshFile(file);
+  }
+
+  /** Takes over what an earlier process listed of a large session. */
+  restore(basis: () => string): Promise<void> {
+    // What fails here fails again in `refresh`, which reports it.
+    this.#restored ??= this.#restore(basis).catch(() => {});
+    return this.#restored;
+  }
+
+  async #restore(basis: () => string): Promise<void> {
+    const files = this.session.files();
+    if (files.length < LARGE_SESSION) return;
+    const models = new Map<string | undefined, string | undefined>([[undefined, undefined]]);
+    await eachFact<Brief>(this.session, files, {
+      name: "listing",
+      basis: basis(),
+      workOut: (file) => briefOf(this.refreshFile(file)),
+      use: (file, brief, stamp) => {
+        if (!stamp || this.files.has(file)) return;
+        if (models.has(brief.model)) {
+          const listed = { ...brief, file, label: "", model: models.get(brief.model) };
+          this.files.set(file, { stamp, listed, buildsOn: [], isKeyedWithSecret: false, isBrief: true });
+          return;
+        }
+        // One file of each model is read, for its name.
+        const found = this.refreshFile(file);
+        if (found && !isDamage(found) && found.model) models.set(digest(found.model), found.model);
+      },
+    });
+  }
+
+  /** With the text that a brief entry lacks. */
+  inFull(one: Listed): Listed {
+    const recording = this.files.get(one.file)?.isBrief && this.session.readIfSound(one.file);
+    return recording ? { ...one, ...listed(one.file, recording, this.linksOf(recording)) } : one;
   }
 
   refreshFile(file: string): Listed | Damage | undefined {
@@ -129,10 +181,15 @@ export class Catalog {
     sizeCalculation: ({ recording }) => JSON.stringify(recording).length,
   });
 
+  /**
+   * `basis` gives all that a listing depends on beside the files. With it, large listings are kept on disk,
+   * and the catalog is only for listing: it cannot look up ids.
+   */
   constructor(
     readonly store: Store,
     private readonly linksOf: (recording: Recording) => Links,
     private readonly describe?: Describe,
+    private readonly basis?: () => string,
   ) {
     this.requests = new RequestIndex(store);
   }
@@ -140,7 +197,8 @@ export class Catalog {
   /** Every session. One that has not changed keeps its listing, as one file that has not keeps its `Listed`. */
   async scan(): Promise<SessionListing[]> {
     const sessions: SessionListing[] = [];
-    for (const session of this.store.sessions()) sessions.push(await this.#list(session));
+    for (const session of withProgress("Reading sessions", this.store.sessions()))
+      sessions.push(await this.#list(session));
     const present = new Set(sessions.map(({ store }) => store.folder));
     for (const folder of this.#shelves.keys()) if (!present.has(folder)) this.#shelves.delete(folder);
     return sessions;
@@ -150,6 +208,11 @@ export class Catalog {
   nameToShow(session: SessionStore, file: string): string {
     const known = this.#shelfOf(session).refreshFile(file);
     return known && !isDamage(known) ? nameToShow(known) : file;
+  }
+
+  /** The listing of a large session may lack a recording's label, question and answer. This adds them. */
+  inFull<T extends Listed>(session: SessionStore, one: T): T {
+    return { ...one, ...this.#shelfOf(session).inFull(one) };
   }
 
   async session(name: string): Promise<SessionListing> {
@@ -199,8 +262,17 @@ export class Catalog {
 
   /** The files, sorted, that have a placeholder for a secret in their key. */
   async keyedWithSecrets(session: SessionStore): Promise<string[]> {
-    const { files } = await this.#refreshed(session);
-    return [...files.keys()].filter((file) => files.get(file)?.isKeyedWithSecret).sort();
+    const shelf = this.#shelfOf(session);
+    const found: string[] = [];
+    await eachFact<boolean>(session, session.files(), {
+      name: "secrets",
+      workOut: (file) => {
+        const listed = shelf.refreshFile(file);
+        return listed && !isDamage(listed) ? shelf.files.get(file)?.isKeyedWithSecret : undefined;
+      },
+      use: (file, isKeyed) => isKeyed && found.push(file),
+    });
+    return found;
   }
 
   idsIn(recording: Recording | undefined): string[] {
@@ -208,13 +280,10 @@ export class Catalog {
   }
 
   async #list(session: SessionStore): Promise<SessionListing> {
-    return (await this.#refreshed(session)).listing(session);
-  }
-
-  async #refreshed(session: SessionStore): Promise<Shelf> {
     const shelf = this.#shelfOf(session);
+    if (this.basis) await shelf.restore(this.basis);
     for (const _ of shelf.refresh()) await pauseIfBusy();
-    return shelf;
+    return shelf.listing(session);
   }
 
   *#candidates(id: string, home: SessionStore): Generator<Shelf> {

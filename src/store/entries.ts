@@ -1,3 +1,4 @@
+import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
 import type { Manifest } from "./manifest.js";
 import { takeOf } from "./names.js";
@@ -32,10 +33,11 @@ export function readEntries(session: SessionStore): { current: StoredEntry[]; ob
   const manifest = session.readManifest();
   const marked = new Set(manifest?.obsolete);
   const files = session.files();
-  const current = files.flatMap((file) => {
+  const current: StoredEntry[] = [];
+  for (const file of withProgress("Reading recordings", files)) {
     const recording = marked.has(file) ? undefined : session.read(file);
-    return recording ? [{ file, recording }] : [];
-  });
+    if (recording) current.push({ file, recording });
+  }
   return {
     current: inSessionOrder(current, manifest, ({ recording }) => recording.recordedAt),
     obsolete: files.filter((file) => marked.has(file)),

@@ -1,9 +1,11 @@
 import { LRUCache } from "lru-cache";
 import { groupBy } from "../core/collections.js";
+import { digest } from "../core/digest.js";
 import { routeLabel } from "../core/exchange.js";
 import type { Json } from "../core/json.js";
 import { pauseIfBusy } from "../core/pause.js";
 import { overlap, type Sketch, sketchOf } from "../matching/likeness.js";
+import { eachFact } from "./catalog-file.js";
 import { parseFileName, slugOf, takeOf } from "./names.js";
 import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
@@ -17,9 +19,24 @@ interface Sought {
 
 interface Sketched {
   slug: string;
+  /** A digest. */
   label: string;
   sketch: Sketch;
 }
+
+/** As it is kept on disk: the label's digest, and the sketch in base64. */
+type Packed = [label: string, sketch: string];
+
+const packed = (label: string, content: Json | undefined): Packed => [
+  digest(label),
+  Buffer.from(sketchOf(content).buffer).toString("base64"),
+];
+
+const unpacked = (stem: string, [label, sketch]: Packed): Sketched => ({
+  slug: slugOf(stem),
+  label,
+  sketch: new Int32Array(new Uint8Array(Buffer.from(sketch, "base64")).buffer),
+});
 
 const SHORTLIST = 8;
 const SAME_ROUTE = 2;
@@ -61,14 +78,14 @@ export class SessionRequests {
     if (this.size <= SHORTLIST) return [...this.#files.keys()];
     this.#sketching ??= this.#sketchAll();
     await this.#sketching;
-    const [slug, sketch] = [slugOf(stem), sketchOf(content)];
+    const [slug, route, sketch] = [slugOf(stem), digest(label), sketchOf(content)];
     const best: { stem: string; score: number }[] = [];
     let count = 0;
     for (const [other, known] of this.#sketches) {
       if (++count % 1000 === 0) await pauseIfBusy();
       const score =
         overlap(sketch, known.sketch) +
-        (known.label === label ? SAME_ROUTE : 0) +
+        (known.label === route ? SAME_ROUTE : 0) +
         (known.slug === slug ? SAME_QUESTION : 0);
       if (score <= (best[SHORTLIST - 1]?.score ?? -1)) continue;
       best.push({ stem: other, score });
@@ -78,22 +95,27 @@ export class SessionRequests {
   }
 
   async #sketchAll(): Promise<void> {
+    const known = new Map(this.#sketches);
+    const unknown = [...this.#files].flatMap(([stem, [file = ""]]) => (known.has(stem) ? [] : file));
+    await eachFact<Packed>(this.session, unknown, {
+      name: "requests",
+      workOut: (file) => this.#sketch(file),
+      use: (file, fact) => known.set(stemOf(file), unpacked(stemOf(file), fact)),
+    });
     const sketches = new Map<string, Sketched>();
-    for (const [stem, [file = ""]] of this.#files) {
-      const sketched = this.#sketches.get(stem) ?? this.#sketch(stem, file);
+    for (const stem of this.#files.keys()) {
+      const sketched = known.get(stem);
       if (sketched) sketches.set(stem, sketched);
-      await pauseIfBusy();
     }
     this.#sketches = sketches;
   }
 
-  #sketch(stem: string, file: string): Sketched | undefined {
+  #sketch(file: string): Packed | undefined {
     const recording = this.session.readIfSound(file);
     if (!recording) return undefined;
-    const slug = slugOf(stem);
     return recording.kind === "tool"
-      ? { slug, label: `tool ${recording.toolName}`, sketch: sketchOf(recording.input) }
-      : { slug, label: routeLabel(recording.request), sketch: sketchOf(recording.request.body) };
+      ? packed(`tool ${recording.toolName}`, recording.input)
+      : packed(routeLabel(recording.request), recording.request.body);
   }
 }
 

@@ -1,4 +1,5 @@
 import { digest } from "../core/digest.js";
+import { withProgress } from "../core/progress.js";
 import { Candidates } from "./candidates.js";
 import { type FingerprintedStep, isUserMessage } from "./likeness.js";
 import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch } from "./parent-turn.js";
@@ -59,7 +60,7 @@ export function linkSteps(steps: FingerprintedStep[]): Map<FingerprintedStep, Li
   };
 
   const links = new Map<FingerprintedStep, Link>();
-  for (const step of steps) {
+  for (const step of withProgress("Linking turns", steps)) {
     const link = linkOf(step);
     if (link) links.set(step, link);
     candidates.visit(step, link?.parent);

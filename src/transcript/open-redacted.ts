@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import type { Prices } from "../core/prices.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf, linksOf, recordedSpending } from "../dialects/index.js";
@@ -5,6 +6,7 @@ import { mayHoldPlaceholder } from "../matching/placeholders.js";
 import { requestSlug } from "../matching/slug.js";
 import type { Secrets } from "../redaction/secrets.js";
 import { Catalog } from "../store/catalog.js";
+import { installationOf } from "../store/catalog-file.js";
 import { FolderStore } from "../store/folder-store.js";
 import { redactedStore } from "../store/redacted-store.js";
 import { summarizeHttp, summarizeTool } from "./summary.js";
@@ -33,8 +35,13 @@ export function openRedacted(dir: string, secrets: Secrets, prices?: Prices): Ca
   const store = redactedStore(new FolderStore(dir), secrets, (recording) =>
     withFreshSummary(secrets.recording(recording, dialectOf)),
   );
-  return new Catalog(store, linksOf, (recording) => ({
+  const describe = (recording: Recording) => ({
     costUsd: recordedSpending(recording, prices).costUsd,
     slug: safeSlug(recording),
-  }));
+  });
+  const basis = (): string => {
+    const priceList = installationOf(createRequire(import.meta.url).resolve("@pydantic/genai-prices"));
+    return JSON.stringify([secrets.known, prices, priceList]);
+  };
+  return new Catalog(store, linksOf, describe, basis);
 }

@@ -1,3 +1,4 @@
+import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
 import type { CallItem, Conversation, ResultItem } from "../core/turn.js";
 import type { FingerprintedStep } from "./likeness.js";
@@ -12,7 +13,7 @@ function threadsOf(steps: FingerprintedStep[]): { threads: Forks; order: Fingerp
   const order = causalOrder(steps, links);
   const threads: Forks = new Map();
   const ends = new Map<FingerprintedStep | undefined, { from: Thread; length: number }>();
-  for (const step of order) {
+  for (const step of withProgress("Rebuilding conversations", order)) {
     const link = links.get(step);
     const end = ends.get(link?.parent);
     const thread = !end

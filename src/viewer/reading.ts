@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { pauseIfBusy } from "../core/pause.js";
+import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
 import type { Session } from "../core/turn.js";
 import type { Listed, SessionListing } from "../store/listing.js";
@@ -25,7 +26,7 @@ export function volumeAt({ store, current, obsolete }: SessionListing, position:
 /** Damaged files are left out. */
 export async function readSound({ store, current, obsolete }: SessionListing | Volume): Promise<Session> {
   const entries: Entry[] = [];
-  for (const { file } of current) {
+  for (const { file } of withProgress("Reading recordings", current)) {
     const recording = store.readIfSound(file);
     if (recording) entries.push({ file, recording });
     await pauseIfBusy();

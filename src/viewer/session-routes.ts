@@ -128,9 +128,11 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
     return new Response(new Blob([...redactedLines(rows, secrets)]), { headers });
   });
 
-  app.get("/recordings", async (context) =>
-    context.json(pageOf(recordingRows(await listingOf(context)), numberIn(context, "offset"))),
-  );
+  app.get("/recordings", async (context) => {
+    const listing = await listingOf(context);
+    const page = pageOf(recordingRows(listing), numberIn(context, "offset"));
+    return context.json({ ...page, rows: page.rows.map((row) => catalog.inFull(listing.store, row)) });
+  });
   app.get("/recording", async (context) => {
     const [session, asked] = fileOf(context);
     const rows = recordingRows(await listingOf(context));

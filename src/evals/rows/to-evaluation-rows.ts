@@ -148,11 +148,16 @@ export function toEvaluationRows(session: Session, { prices }: { prices?: Prices
       'toEvaluationRows needs a session, as in toEvaluationRows(loadSession("checkout")).',
     );
   }
+  return [...eachRow(session, prices)];
+}
+
+/** The same rows one at a time, for a session that is large. */
+export function* eachRow(session: Session, prices?: Prices): Generator<EvaluationRow> {
   const own = session.conversations.filter(
     ({ turns }) => !turns.some(({ entry }) => entry && isJudges(entry)),
   );
   const trunks = new Map<string, string>();
-  return own.map((conversation) => {
+  for (const conversation of own) {
     const row = conversationRow(conversation, { prices });
     row.input_metadata.session_data = { session: session.name, ...row.input_metadata.session_data };
     // Branches share their first turns, so they are one cluster with the conversation that they left.
@@ -161,6 +166,6 @@ export function toEvaluationRows(session: Session, { prices }: { prices?: Prices
       row.input_metadata.cluster_id = trunks.get(from) ?? from;
       trunks.set(conversation.id, row.input_metadata.cluster_id);
     }
-    return row;
-  });
+    yield row;
+  }
 }

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { RespoolError } from "../../core/errors.js";
 import { plural, quoted } from "../../core/printable.js";
+import { withProgress } from "../../core/progress.js";
 import type { Recording } from "../../core/recording.js";
 import { dialectOf } from "../../dialects/index.js";
 import { differences } from "../../matching/diff.js";
@@ -167,7 +168,7 @@ export async function checkSession(
     problems.push({ file: secrets.text(name), kind: "secret", message });
   }
   const recordings = files.filter((file) => file !== MANIFEST_FILE && file !== TRANSCRIPT_FILE);
-  for (const file of recordings) {
+  for (const file of withProgress("Checking recordings", recordings)) {
     try {
       const recording = session.read(file);
       if (!recording) continue;

@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import type { Settings } from "../../config/settings.js";
 import { RespoolError } from "../../core/errors.js";
 import { pauseIfBusy } from "../../core/pause.js";
+import { withProgress } from "../../core/progress.js";
 import type { Recording } from "../../core/recording.js";
 import { readTurn } from "../../dialects/index.js";
 import { Engine } from "../../pipeline/engine.js";
@@ -107,7 +108,7 @@ export async function importSession(
     const engine = new Engine({ ...settings, dir });
     const run = engine.open({ session, mode: "record", note: "Imported" });
     const importer = new Importer(engine, run, settings);
-    for (const path of files) await importer.add(path);
+    for (const path of withProgress("Importing files", files)) await importer.add(path);
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
     const merged = await merge(run.session, importer.staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);

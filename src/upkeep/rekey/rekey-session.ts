@@ -2,6 +2,7 @@ import { digest } from "../../core/digest.js";
 import { kindOfError, RespoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
 import { pauseIfBusy } from "../../core/pause.js";
+import { withProgress } from "../../core/progress.js";
 import type { Rules } from "../../matching/rules.js";
 import { secretsOf } from "../../redaction/secrets.js";
 import { inSessionOrder } from "../../store/entries.js";
@@ -28,7 +29,7 @@ export interface SessionRekeyed {
 /** Current recordings in the order of their run, then obsolete ones. Only their names are kept in memory. */
 async function inOrderOfRun(session: SessionStore, manifest: Manifest | undefined): Promise<string[]> {
   const entries: { file: string; recordedAt: string }[] = [];
-  for (const file of session.filesUnderAnyName()) {
+  for (const file of withProgress("Reading recordings", session.filesUnderAnyName())) {
     // A file of another name is the user's own, unless it reads as a recording.
     const recording = parseFileName(file) ? session.read(file) : session.readIfSound(file);
     if (recording) entries.push({ file, recordedAt: recording.recordedAt });
@@ -78,7 +79,7 @@ async function rekey(
   const candidates: (Candidate & { rewritten: boolean })[] = [];
   const pinned: string[] = [];
   try {
-    for (const file of await inOrderOfRun(session, manifest)) {
+    for (const file of withProgress("Keying recordings", await inOrderOfRun(session, manifest))) {
       await pauseIfBusy();
       const stored = (staging ?? session).read(file);
       if (!stored) continue;

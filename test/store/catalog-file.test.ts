@@ -1,0 +1,112 @@
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Secrets } from "../../src/redaction/secrets.ts";
+import { LARGE_SESSION } from "../../src/store/catalog-file.ts";
+import { FolderSession } from "../../src/store/folder-store.ts";
+import { openRedacted } from "../../src/transcript/open-redacted.ts";
+import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
+
+const WORD = "marzipan-lighthouse";
+const model = "gpt-4.1-mini";
+
+/** A large session whose files count as settled, unless `areFresh`. */
+async function setUp({ areFresh = false } = {}) {
+  const [dir, cache] = [temporaryDir(), temporaryDir()];
+  vi.stubEnv("XDG_CACHE_HOME", cache);
+  const { openai } = await proxy({ dir, mode: "auto", upstream: (await upstream(() => "Yes")).url });
+  await openai.responses.create({ model, input: `Is ${WORD} ready?` });
+  const text = readFileSync(join(dir, recordingsIn(dir)[0]), "utf8");
+  const pathOf = (number) => join(dir, "default", `is-${WORD}.${String(number).padStart(20, "0")}.json`);
+  for (let number = 1; number <= LARGE_SESSION; number++)
+    writeFileSync(pathOf(number), text.replaceAll("ready?", `ready for order ${number}?`));
+  const read = vi.spyOn(FolderSession.prototype, "read");
+  vi.spyOn(FolderSession.prototype, "changedSince").mockReturnValue(areFresh);
+  onTestFinished(() => {
+    vi.restoreAllMocks();
+    vi.unstubAllEnvs();
+  });
+  /** As a new process would. */
+  const list = async (secrets = [], prices = undefined) => {
+    read.mockClear();
+    const catalog = openRedacted(dir, new Secrets({ secrets }, []), prices);
+    const { row, current, store } = await catalog.session("default");
+    const reads = read.mock.calls.length;
+    return {
+      reads,
+      shown: { row, files: current.map(({ file }) => file), last: catalog.inFull(store, current.at(-1)) },
+    };
+  };
+  const folder = join(cache, "respool/catalog");
+  const kept = () => readdirSync(folder).flatMap((name) => (name.endsWith(".gz") ? join(folder, name) : []));
+  return { dir, cache, folder, kept, list, pathOf, read, text };
+}
+
+test("a large session is listed again without being read, but for the files that changed", async () => {
+  const { list, pathOf, text } = await setUp();
+  const first = await list();
+
+  expect(await list()).toEqual({ reads: 1, shown: first.shown });
+
+  writeFileSync(pathOf(1), text.replaceAll(model, "gpt-4.1-nano"));
+  writeFileSync(pathOf(2), "{");
+  rmSync(pathOf(3));
+  const { reads, shown } = await list();
+  expect(reads).toBe(3);
+  expect(shown.row).toMatchObject({ calls: LARGE_SESSION - 1, damaged: 1, models: [model, "gpt-4.1-nano"] });
+}, 60_000);
+
+test("a new secret or price counts although the session was catalogued before", async () => {
+  const { list } = await setUp();
+  const { shown } = await list();
+  expect(JSON.stringify(shown)).toContain(WORD);
+
+  expect(JSON.stringify(await list([new RegExp(WORD)]))).not.toContain(WORD);
+  await list();
+  expect((await list([], { [model]: { input: 900, output: 900 } })).shown.row.costUsd).toBeGreaterThan(
+    shown.row.costUsd,
+  );
+}, 60_000);
+
+test("a miss is explained alike from the catalog, which holds no text and which git ignores", async () => {
+  const { dir, folder, kept, list, read } = await setUp();
+  const miss = async () => {
+    const { openai } = await proxy({ dir, mode: "strict" });
+    read.mockClear();
+    return openai.responses
+      .create({ model, input: `Is ${WORD} ready for order 77 now?` })
+      .catch(({ message }) => message);
+  };
+  const first = await miss();
+  expect(first).toContain("00077.json");
+
+  expect(await miss()).toBe(first);
+  expect(read.mock.calls.length).toBeLessThan(20);
+
+  await list();
+  expect(kept()).toHaveLength(3);
+  for (const path of kept())
+    expect(gunzipSync(readFileSync(path)).toString()).not.toMatch(/marzipan|gpt-4|resp_|responses/);
+  expect(readFileSync(join(folder, ".gitignore"), "utf8")).toBe("*\n");
+}, 60_000);
+
+test("a catalog that is damaged or cannot be written changes nothing", async () => {
+  const { cache, kept, list } = await setUp();
+  const first = await list();
+
+  writeFileSync(kept()[0], readFileSync(kept()[0]).subarray(0, 500));
+  expect(await list()).toEqual(first);
+
+  rmSync(join(cache, "respool"), { recursive: true });
+  writeFileSync(join(cache, "respool"), "not a folder");
+  expect(await list()).toEqual(first);
+}, 60_000);
+
+test("nothing is kept of files that were written a moment ago", async () => {
+  const { cache, list } = await setUp({ areFresh: true });
+
+  await list();
+
+  expect(readdirSync(cache)).toEqual([]);
+}, 60_000);
