@@ -1,8 +1,8 @@
-// The same work at two sizes, ten times apart. docs/performance.md has the method.
+// The same work at several sizes. docs/performance.md has the method.
 import { spawn } from "node:child_process";
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { responses } from "../src/dialects/responses/index.ts";
@@ -12,7 +12,7 @@ import { startUpstream } from "../test/support/upstream.ts";
 import { eachOf, post, sendAll } from "./support/client.ts";
 import { CLI, respool } from "./support/contenders.ts";
 import { figure, megabytes, printHeader, printRow, runParts, scratchDir } from "./support/report.ts";
-import { callFor, markerOf, roundOf, startModel } from "./support/traffic.ts";
+import { callFor, markerOf, prose, roundOf, startModel } from "./support/traffic.ts";
 
 /** Records the calls in order, and gives the folder and the bytes that crossed the wire. */
 async function recorded(calls, model) {
@@ -76,23 +76,32 @@ async function command(...args) {
   return usage;
 }
 
+async function miss(port, body, options) {
+  const { bytes } = await post(port, body, options);
+  if (!bytes.includes("Nearest recording")) throw new Error(`Not explained: ${bytes}`);
+}
+
+const view = (dir, routes) =>
+  onServer(dir, async ({ url }) => {
+    for (const route of routes) {
+      const reply = await fetch(url.replace("/v1", `/_respool/viewer/${route}?session=default`));
+      if (!reply.ok) throw new Error(`${route}: ${await reply.text()}`);
+      await reply.arrayBuffer();
+    }
+  });
+
+const missLast = ({ dir, calls }) =>
+  onServer(dir, ({ port }) => miss(port, calls.at(-1).body.toString().replace("gpt-5-mini", "gpt-5")));
+
+/** In order: the first miss and the viewer leave a catalog, which those after them find. */
 const OPERATIONS = {
   replay: ({ dir, calls }) => onServer(dir, ({ port }) => sendAll(port, eachOf(calls), 1)),
-  miss: ({ dir, calls }) =>
-    onServer(dir, async ({ port }) => {
-      const { bytes } = await post(port, calls.at(-1).body.toString().replace("gpt-5-mini", "gpt-5"));
-      if (!bytes.includes("Nearest recording")) throw new Error(`Not explained: ${bytes}`);
-    }),
+  miss: missLast,
+  "miss, catalogued": missLast,
+  viewer: ({ dir }) => view(dir, ["sessions", "session", "steps", "timeline", "recordings"]),
+  "first page, catalogued": ({ dir }) => view(dir, ["session", "steps"]),
   show: ({ dir }) => command("show", "default", "--dir", dir),
   export: ({ dir }) => command("export", "--format", "rows", "--dir", dir),
-  viewer: ({ dir }) =>
-    onServer(dir, async ({ url }) => {
-      for (const route of ["sessions", "session", "steps", "timeline", "recordings"]) {
-        const reply = await fetch(url.replace("/v1", `/_respool/viewer/${route}?session=default`));
-        if (!reply.ok) throw new Error(`${route}: ${await reply.text()}`);
-        await reply.arrayBuffer();
-      }
-    }),
 };
 
 const bytesIn = (folder) =>
@@ -113,10 +122,85 @@ const compare = (name, make, size) => async () => {
   printRow([name, wire, (bytesIn(join(large.dir, "default")) / large.wireBytes).toFixed(2), ...cells]);
 };
 
+/** The CPU seconds that a running proxy spends on `act`. */
+async function secondsFor(args, act) {
+  const server = await startProbed(args);
+  try {
+    const before = await server.usage();
+    await act(server.port);
+    return ((await server.usage()).cpuMicros - before.cpuMicros) / 1e6;
+  } finally {
+    await server.kill();
+  }
+}
+
+/** A strict proxy's arguments, for a folder that holds this call, recorded under this config. */
+async function replaying(call, config) {
+  const [dir, model] = [scratchDir(), await startModel()];
+  writeFileSync(join(dir, "respool.config.mjs"), `export default ${config};`);
+  await secondsFor(respool.args(dir, model), (port) => sendAll(port, eachOf([call])));
+  await model.close();
+  return respool.args(dir);
+}
+
+async function changedPrompt(count) {
+  const { dir } = await recorded([callFor(0)], await startModel());
+  const sessions = Array.from({ length: count }, (_, index) => `test-${index}`);
+  for (const session of sessions) cpSync(join(dir, "default"), join(dir, session), { recursive: true });
+  const calls = sessions.map((session) => ({ ...callFor(0), path: `/s/${session}/v1/responses` }));
+  const changed = callFor(0, { instructions: `${prose(1100)} Be brief.` }).body;
+  return {
+    hits: await secondsFor(respool.args(dir), (port) => sendAll(port, eachOf(calls), 1)),
+    misses: await secondsFor(respool.args(dir), async (port) => {
+      for (const call of calls) await miss(port, changed, call);
+    }),
+  };
+}
+
+async function variables(count) {
+  const withIds = () =>
+    callFor(0, { instructions: Array.from({ length: count }, () => randomUUID()).join(" ") });
+  const args = await replaying(withIds(), '{ variables: { id: "uuid" } }');
+  return { hit: await secondsFor(args, (port) => sendAll(port, eachOf([withIds()]))) };
+}
+
+/** From the manual's example of `sanitize`. */
+const ADDRESS = /(?<!\\|\\u[\da-f]{0,3})[\w.+-]{1,64}@corp\.test\b/gi;
+
+async function sanitized(kilobytes) {
+  const encrypted_content = randomBytes(kilobytes * 750).toString("base64url");
+  const call = callFor(0, { history: [{ type: "reasoning", id: "rs_1", summary: [], encrypted_content }] });
+  const args = await replaying(
+    call,
+    `{ sanitize: (recording) => JSON.parse(JSON.stringify(recording).replace(${ADDRESS}, "someone@example.com")) }`,
+  );
+  return { hit: await secondsFor(args, (port) => sendAll(port, eachOf([call]))) };
+}
+
+/** At three sizes, each twice the one before. */
+const doubling = (name, measure, size) => async () => {
+  const sizes = [size, size * 2, size * 4];
+  const results = [];
+  for (const each of sizes) results.push(await measure(each));
+  for (const what of Object.keys(results[0])) {
+    const seconds = results.map((result) => result[what]);
+    const growth = grown(seconds[0], seconds[2]);
+    console.log(
+      `\n${sizes.map(figure).join(", ")} ${name}, ${what}: ${seconds.map(figure).join(", ")} s (${growth})`,
+    );
+  }
+};
+
+// The proxies and commands inherit it, so no catalog outlasts the benchmark.
+process.env.XDG_CACHE_HOME = scratchDir();
+
 printHeader(["Size", "On the wire", "Disk ÷ wire", ...Object.keys(OPERATIONS)]);
 await runParts({
   pool: compare("100,000 recordings", pool, 100_000),
   agent: compare("300-turn agent", agent, 300),
   stream: compare("50,000-event stream", stream, 50_000),
   image: compare("50 MB image", image, 50),
+  sessions: doubling("sessions", changedPrompt, 200),
+  variables: doubling("variable values", variables, 5000),
+  sanitize: doubling("KB of encrypted reasoning", sanitized, 10),
 });
