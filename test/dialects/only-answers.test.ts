@@ -150,3 +150,25 @@ describe("a reply that only looks like an answer", () => {
     ["a stream that ends with its usage", CHAT, 200, sse, chunk({ usage: { total_tokens: 1 } }) + DONE],
   ])("%s is one", ([, ...reply]) => expect(judged(...reply)).toBe("answer"));
 });
+
+test.for([
+  ["embeddings", {}],
+  ["embeddings", { object: "list", data: [] }],
+  ["images/generations", { created: 1, data: [] }],
+  ["moderations", { results: [] }],
+  ["models/m:embedContent", {}],
+])("a 200 from %s with nothing in it does not replace a good recording: %j", async ([route, empty]) => {
+  const dir = temporaryDir();
+  const replies = [{ data: [{ embedding: [0.25] }] }, empty];
+  const live = await upstream(
+    ({ response }) => void response.writeHead(200, JSON_TYPE).end(JSON.stringify(replies.shift())),
+  );
+  const ask = async (mode) => {
+    const { url } = await proxy({ dir, upstream: live.url, mode });
+    return (await fetch(`${url}/${route}`, { method: "POST", body: '{"input":"x"}' })).text();
+  };
+  const good = await ask("auto");
+  await ask("record").catch(() => {});
+  expect(replies).toEqual([]);
+  expect(await ask("strict")).toBe(good);
+});

@@ -68,7 +68,8 @@ export const gemini: Dialect = {
   endsStream: endsContent,
   outcome(response, request) {
     const generates = request && generatesContent(request.path);
-    const judged = judgeReply(response, request, { isWholeStream: () => true, isAlwaysJson: generates });
+    const isAlwaysJson = generates || /:(embedContent|batchEmbedContents)$/.test(request?.path ?? "");
+    const judged = judgeReply(response, request, { isWholeStream: () => true, isAlwaysJson });
     const isStream = response.status < 400 && generates !== false && chunksOf(response) !== undefined;
     if (judged !== "answer" || !isStream) return judged;
     const reply = foldContent(response) ?? {};

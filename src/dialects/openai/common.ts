@@ -13,7 +13,7 @@ import {
 import { eventsOf } from "../../core/sse.js";
 import { withSorted } from "../../matching/as-written.js";
 import { inputItems, textOf } from "../items/read.js";
-import { judgeReply } from "../outcome.js";
+import { judgeReply, type ReplyShape } from "../outcome.js";
 import { CREDENTIAL_PATHS, REPLY_CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
 import { foldResponseEvents, foldWith, readOtherCall } from "./replies.js";
 import {
@@ -81,6 +81,17 @@ const KEPT_HEADERS = [
   "x-should-retry",
 ];
 
+/** The routes whose answer is a list, which is never empty. */
+const ANSWERS_WITH_LIST = /^\/v1\/(embeddings|moderations|images\/\w+)$/;
+
+const LIST_REPLY: ReplyShape = {
+  isWholeStream,
+  isAlwaysJson: true,
+  // Some gateways wrap their reply, and then it has no such field.
+  holdsAnswer: ({ data, results }) =>
+    [data, results].every((list) => list !== null && !(Array.isArray(list) && list.length === 0)),
+};
+
 const fold = (response: RecordedResponse): JsonObject | undefined =>
   foldWith(response, (frames) => foldResponseEvents(eventsOf(frames)));
 
@@ -121,7 +132,12 @@ export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
 
   keptHeaders: KEPT_HEADERS,
   endsStream,
-  outcome: (response, request) => judgeReply(response, request, { isWholeStream }),
+  outcome: (response, request) =>
+    judgeReply(
+      response,
+      request,
+      ANSWERS_WITH_LIST.test(request?.path ?? "") ? LIST_REPLY : { isWholeStream },
+    ),
   outlivesClient: (request) => bodyOf(request).background === true,
   errorBody(message, status, code) {
     if (code || (status < 500 && status !== 429)) return errorBody(message, code ?? null);
