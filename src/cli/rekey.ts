@@ -75,6 +75,9 @@ export async function rekey(
     }
   }
 
+  // A session that was moved for the secret in its name may leave a parent folder behind.
+  if (!dryRun) store.removeEmptyFolders((place) => secrets.slugs(place) !== place);
+
   if (report.errors.length > 0) process.exitCode = 1;
   if (json) printJson(report);
   else print(describe(report).map(oneLine).join("\n"));

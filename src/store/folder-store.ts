@@ -252,6 +252,12 @@ export class FolderStore implements Store {
     }
   }
 
+  removeEmptyFolders(isUnwanted: (place: string) => boolean): void {
+    for (const { place, names } of [...foldersIn(this.root)])
+      if (names.length === 0 && isUnwanted(place))
+        this.removeIfEmpty(new FolderSession(this.root, place, place));
+  }
+
   removeIfEmpty(session: SessionStore): void {
     try {
       for (let folder = session.folder; folder !== this.root; folder = dirname(folder)) fs.rmdirSync(folder);

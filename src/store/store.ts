@@ -70,4 +70,6 @@ export interface Store {
   walk(): Iterable<{ session: SessionStore; files: string[] }>;
   /** Removes the session's folder and those above it, up to the first that still holds something. */
   removeIfEmpty(session: SessionStore): void;
+  /** Removes the empty folders that `isUnwanted` picks by their path below the root. */
+  removeEmptyFolders(isUnwanted: (place: string) => boolean): void;
 }

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { respool } from "../support/cli.ts";
@@ -123,4 +123,15 @@ test("a mistyped session, folder or age is an error, not a pass", async () => {
     { code: 1, stderr: expect.stringContaining("--max-age") },
     { code: 1, stderr: expect.stringContaining("Check --dir") },
   ]);
+});
+
+test("the remedy for a secret in a session's name leaves no empty parent folder with that name", async () => {
+  const dir = temporaryDir();
+  for (const name of [TOKEN, "other"]) mkdirSync(join(dir, "suite", name), { recursive: true });
+  const rekey = (...flags) =>
+    respool(["rekey", "--dir", dir, ...flags], { cwd: dir, env: { SHOP_PASSWORD: TOKEN } });
+  await rekey("--dry-run");
+  expect(readdirSync(join(dir, "suite"))).toContain(TOKEN);
+  await rekey();
+  expect(readdirSync(join(dir, "suite"))).toEqual(["other"]);
 });
