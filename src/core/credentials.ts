@@ -32,8 +32,9 @@ export const looksLikePassphrase = (value: string): boolean =>
 
 const snakeCase = (name: string): string => name.replace(/([a-z])([A-Z])/g, "$1_$2").replaceAll("-", "_");
 
+// A form writes a nested field as `user[password]`.
 const SURE_NAME =
-  /((API|SECRET|ACCESS|PRIVATE|MASTER|SIGNING|ENCRYPTION|SUBSCRIPTION)_?KEY|(ACCESS|AUTH|API|BEARER|REFRESH|SECURITY|SESSION)_?TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PWD|_PASS|AUTHORIZATION|COOKIE)S?_?\d*$/i;
+  /((API|SECRET|ACCESS|PRIVATE|MASTER|SIGNING|ENCRYPTION|SUBSCRIPTION)_?KEY|(ACCESS|AUTH|API|BEARER|REFRESH|SECURITY|SESSION)_?TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PWD|_PASS|AUTHORIZATION|COOKIE)S?_?\d*\]?$/i;
 const DOUBTFUL_NAME =
   /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PWD|CREDENTIAL|SIGNATURE|(^|_)(PASS|PAT|AUTH|DSN|SIG))S?\d*(_|$)/i;
 const NAMES_SOMETHING_ELSE =
@@ -58,6 +59,16 @@ export const looksLikeId = (value: string): boolean => OBJECT_ID.test(value) || 
 
 export const isCredentialName = (name: string): boolean => SURE_NAME.test(snakeCase(name));
 
+const PASSWORD_NAME = /pass(word|wd|phrase)\]?$/i;
+const PLAIN_WORD_OR_NUMBER = /^([A-Z]?[a-z]+|[A-Z]+|[^A-Za-z]+)$/;
+
+/** A password that is too short for a secret, and yet unlike the words and numbers that other texts have too. */
+export const isShortPassword = (name: string, value: string): boolean =>
+  value.length >= 8 &&
+  value.length < MIN_SECRET_LENGTH &&
+  PASSWORD_NAME.test(name) &&
+  ![PLAIN_WORD_OR_NUMBER, ADDRESS, SETTING].some((form) => form.test(value));
+
 const withoutScheme = (value: string): string => value.replace(/^(Bearer|Basic|Token) +/i, "");
 
 /** Whether the value is one to search for wherever it may stand. */
@@ -80,7 +91,9 @@ export const saysWhoIsCalling = (name: string, value: string): boolean =>
   isCredentialName(name) ||
   isSecretValue(name, withoutScheme(value)) ||
   // A replay handed it out in place of the secret, as in a signed URL.
-  (/^\[redacted(:\d+)?\]$/.test(value) && DOUBTFUL_NAME.test(snakeCase(name)));
+  (/^\[redacted(:\d+)?\]$/.test(value) &&
+    DOUBTFUL_NAME.test(snakeCase(name)) &&
+    !NAMES_SOMETHING_ELSE.test(snakeCase(name)));
 
 /** Of the parameters whose names leave doubt, those that are more often a credential than not. */
 export const isLikelyCredentialName = (name: string): boolean =>

@@ -3,6 +3,7 @@
 import { unescape as decoded } from "node:querystring";
 import { isCredentialName, looksRandom } from "../core/credentials.js";
 import { anyOf, type Finder, type Match, patternFinder } from "../matching/search.js";
+import { COLOUR_CODE, ESCAPE } from "./colour-codes.js";
 
 const KEY_SHAPES = [
   /sk-(?:proj|svcacct|admin|ant|or|live|test)-[\w-]{16,}/,
@@ -26,7 +27,7 @@ const BETWEEN_WORDS = [
   "%(?:25)?[0-9A-Fa-f]{2}",
   String.raw`\\(?:[nrtbfv0]|x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4})`,
   String.raw`\[[\d;:]{0,40}[mK]`,
-  String.raw`(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)(?:\[[\d;?]{0,20}[A-Za-z]|\(B)`,
+  COLOUR_CODE,
 ].join("|");
 
 const atWordStart = (shapes: RegExp[]): Finder =>
@@ -99,8 +100,8 @@ const PREFIX_END =
 // Every request pays for this one. It starts at rare characters and looks back from there, which is quickest.
 const HINT = new RegExp(
   String.raw`[-_.=][\w+/.=%\\-]{7}(?:[\w+/.=\\-]{9}(?<=(?:${PREFIX_END.source}).{16})|(?<=(?:ig=|re=|\.(?=eyJ)|-(?=--BEGIN)).{7}))` +
-    String.raw`|A[KS]IA|AIza|ABSK|QJ(?<=JQQJ)|@(?<=:[^\s/@]{16,200}@)|=(?<=[?&;][\w-]{1,40}=)[\w+/.=%~\\-]{16}|\\u00[2-7]|\[redacted`,
+    String.raw`|A[KS]IA|AIza|ABSK|QJ(?<=JQQJ)|@(?<=:[^\s/@]{16,200}@)|=(?<=[?&;][\w-]{1,40}=)[\w+/.=%~\\-]{16}|\\u00[2-7]|\[(?:redacted|(?<=${ESCAPE}\[))`,
 );
 
-/** A quick test that is false only for a text with no key shape and no placeholder, however it is escaped. */
+/** A quick test that is false only for a text with no key shape, colour code or placeholder, however it is escaped. */
 export const mayHoldKeyShape = (text: string): boolean => HINT.test(text);

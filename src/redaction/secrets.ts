@@ -16,10 +16,11 @@ import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../mat
 import type { Rules } from "../matching/rules.js";
 import { anyOf, type Match, patternFinder } from "../matching/search.js";
 import { slugify } from "../matching/slug.js";
+import { acrossColours } from "./colour-codes.js";
 import { HASHED, type Hider, hideFields, hideReplyFields } from "./credential-fields.js";
 import { environmentSecrets } from "./environment-secrets.js";
 import { findKeyShapes, mayHoldKeyShape } from "./key-shapes.js";
-import { issuedIn, sentIn, settleBody, settleQuery } from "./named-secrets.js";
+import { hashed, issuedIn, sentIn, settleBody, settleQuery } from "./named-secrets.js";
 import { SecretValues } from "./secret-values.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
@@ -68,6 +69,8 @@ export class Secrets {
   readonly #plain: Rewriter;
   readonly #numbering: Rewriter;
   readonly #hider: Hider;
+  /** Learned values that may say what to fetch. Each has its hash wherever it comes back, and so still counts. */
+  readonly #hashes = new Map<string, string>();
 
   /** With `placeholders`, the secrets in bodies are numbered. */
   constructor(
@@ -81,8 +84,7 @@ export class Secrets {
     this.#patterns = secrets.filter((secret) => secret instanceof RegExp);
     const find = anyOf([
       findHidden,
-      findKeyShapes,
-      values.find,
+      acrossColours(anyOf([findKeyShapes, values.find])),
       ...this.#patterns.map((pattern) => patternFinder(String(pattern), pattern)),
     ]);
     const mayHoldBuiltIn = (text: string): boolean =>
@@ -93,7 +95,7 @@ export class Secrets {
       find: (text) => wholeSecrets(find(text), text),
       // Nothing quick can be said of a user's pattern.
       mayMatch: this.#patterns.length ? undefined : mayHoldBuiltIn,
-      replace: ({ value }) => (ONLY_HASHED.test(value) ? value : hide(value)),
+      replace: ({ value }) => (ONLY_HASHED.test(value) ? value : (this.#hashOf(value) ?? hide(value))),
       inKeys: true,
     });
     this.#plain = rewriter(plain);
@@ -159,7 +161,7 @@ export class Secrets {
 
   /** Learns the values of the fields that are credentials by their place. */
   learnFrom({ body }: RecordedRequest, dialect: Dialect): void {
-    if (body !== undefined && dialect.namesItsSecrets) this.learn(sentIn(body));
+    if (body !== undefined && dialect.namesItsSecrets) this.#learnSent(body);
     if (body !== undefined) hideFields(body, dialect, { ...this.#hider, placeholderFor: (value) => value });
   }
 
@@ -167,11 +169,15 @@ export class Secrets {
     const { path, headers } = request;
     let { body } = request;
     let query = request.query && withoutParameters(request.query, dialect);
-    if (body !== undefined && dialect.namesItsSecrets) this.learn(sentIn(body));
+    if (body !== undefined && dialect.namesItsSecrets) this.#learnSent(body);
     if (isOrigin(request.upstream)) {
       const isKnown = (value: string): boolean => this.#isSurelySecret(value);
-      query &&= settleQuery(query, isKnown);
-      body &&= settleBody(body, isKnown, (value) => this.learn([value]));
+      query &&= settleQuery(query, isKnown, (name, value) => this.#count(name, value));
+      body &&= settleBody(body, isKnown, (name, value) => {
+        // The reply may repeat it.
+        this.learn([value]);
+        return this.#count(name, value);
+      });
     }
     const redacted = body === undefined ? body : this.#body(body, request, dialect);
     return {
@@ -184,8 +190,11 @@ export class Secrets {
   }
 
   response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
-    if (dialect.namesItsSecrets && !response.encoding)
-      this.declare(issuedIn([response.body.join(""), ...Object.values(response.headers)]));
+    if (dialect.namesItsSecrets && !response.encoding) {
+      const named = issuedIn([response.body.join(""), ...Object.values(response.headers)]);
+      // What a reply only echoes, it did not issue.
+      this.declare(named.filter((value) => !this.#hashOf(value)));
+    }
     const redacted = response.encoding
       ? this.#legacyReply(response, dialect)
       : this.#reply(response, dialect);
@@ -203,7 +212,7 @@ export class Secrets {
   recording(recording: Recording, dialectOf: (route: Route) => Dialect): Recording {
     if (recording.kind === "tool") {
       const { input, output, error, notifications, remote, toolName } = recording;
-      this.learn(sentIn(input ?? null));
+      this.#learnSent(input ?? null);
       this.declare(issuedIn(output ?? null));
       const content = this.json(
         { input, output, error, notifications, remote },
@@ -214,6 +223,21 @@ export class Secrets {
     const dialect = dialectOf(recording.request);
     const request = this.request(recording.request, dialect);
     return this.remarks({ ...recording, request, response: this.response(recording.response, dialect) });
+  }
+
+  /** A password among them may be shorter than other secrets. */
+  #learnSent(data: Json): void {
+    for (const value of sentIn(data)) this.#values.learn(value);
+  }
+
+  #count(name: string, value: string): string {
+    const hash = this.#hashes.get(value) ?? hashed(name, value);
+    if (this.knows(value)) this.#hashes.set(value, hash);
+    return hash;
+  }
+
+  #hashOf(value: string): string | undefined {
+    return this.knows(value) && !this.#values.isDeclared(value) ? this.#hashes.get(value) : undefined;
   }
 
   /** One that was only learned may be an id that came under a name like a key's. */

@@ -1,5 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { toolData } from "../../src/dialects/generic/index.ts";
 import { responses } from "../../src/dialects/responses/index.ts";
+import { web } from "../../src/dialects/web/index.ts";
 import { environmentSecrets } from "../../src/redaction/environment-secrets.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { agent, asking, callTool, inTurn, MISS, record } from "../support/cycle.ts";
@@ -282,4 +284,31 @@ test("a password with a quote is found in JSON that is nested amid prose, and in
   const texts = (p) => [`Got ${JSON.stringify({ a: JSON.stringify({ p }) })}`];
   expect(redact(texts(password), {}, [password])).toEqual(texts("[redacted]"));
   expect(redact(`${new URLSearchParams({ password })}`, {}, [password])).toBe("password=[redacted]");
+});
+
+test("check finds no secret in a pageToken that is redacted already", () => {
+  const request = { method: "GET", upstream: "https://a.test", path: "/", query: `pageToken=${RUN}` };
+  const stored = new Secrets({}, [RUN]).request(request, web);
+  expect(stored.query).toBe("pageToken=[redacted]");
+  expect(new Secrets({}, []).request(stored, web)).toEqual(stored);
+});
+
+test.for([
+  ["Tr0ub4dor", "[redacted]"],
+  ["required", "required"],
+  ["12345678", "12345678"],
+])(
+  "a short nested password in a tool's arguments is hidden, unless other texts have it too: %s",
+  ([password, kept]) => {
+    const secrets = new Secrets({}, []);
+    const request = { method: "TOOL", path: "connect", body: { db: [{ password }] } };
+    expect(secrets.request(request, toolData).body).toEqual({ db: [{ password: kept }] });
+    expect(secrets.json({ text: `Used ${password}` }, toolData)).toEqual({ text: `Used ${kept}` });
+  },
+);
+
+test.for(["\x1b", "\\u001b", "\\x1b"])("a key that colour codes split is hidden: %j", (start) => {
+  const [on, off] = [`${start}[01;31m${start}[K`, `${start}[m${start}[K`];
+  expect(redact(`a ${on}ghp_${off}${RUN} b`)).toBe(`a ${on}[redacted] b`);
+  expect(redact(PLAIN.replace("battery", `${on}battery${off}`), {}, [PLAIN])).toBe("[redacted]");
 });

@@ -212,6 +212,9 @@ test.for([
   `{"auth":{"password":"${SECRET}"}}`,
   `{"a":[{"b":{"apiKey":"${SECRET}"}}]}`,
   `token=${SECRET}&channel=1`,
+  `user%5Bpassword%5D=${SECRET}`,
+  `<login><password>${SECRET}</password></login>`,
+  `<s:Login><s:Password Type="text"><![CDATA[${SECRET}]]></s:Password></s:Login>`,
 ])("the credential in %s reaches no file, though the reply repeats it", async (body) => {
   const { origin, dir, live, strict } = await recorder(({ response }) => sendJson(response, { saw: SECRET }));
   const init = { method: "POST", body, headers: { "content-type": "application/x-www-form-urlencoded" } };
@@ -265,4 +268,22 @@ test.for(["anthropic", "gemini"])("an api_key in a body for %s reaches no file",
   const init = { method: "POST", body: JSON.stringify({ api_key: SECRET }) };
   expect(await outcome(fetch(`${origin}/v1/q`, init))).toBe("recorded");
   expect(everythingIn(dir)).not.toContain(SECRET);
+});
+
+test("a token that a reply only echoes does not give one pageToken the answer to another", async () => {
+  let asked = 0;
+  const { origin, dir, live, strict } = await recorder(({ response }) =>
+    sendJson(response, { next: `/a?page=${++asked}&token=${SECRET}` }),
+  );
+  const browse = async ({ fetch }, pageToken) => {
+    const { next } = await (await fetch(`${origin}/a?token=${SECRET}`)).json();
+    const outcomes = [];
+    for (const path of [next, `/b?token=${SECRET}`, `/c?pageToken=${pageToken}`])
+      outcomes.push(await outcome(fetch(origin + path)));
+    return outcomes;
+  };
+  await browse(live, SECRET);
+  expect(everythingIn(dir)).not.toContain(SECRET);
+  expect(await browse(await strict(), ISSUED)).toEqual(["replayed", "replayed", "miss"]);
+  expect(await browse(await strict(), SECRET)).toEqual(["replayed", "replayed", "replayed"]);
 });
