@@ -78,6 +78,7 @@ export async function finishRun(
   await run.settle();
   const { used, problems, counts } = run.report();
   const isWhole = passed && problems.length === 0 && !partial && !run.options.pool;
+  if (!isWhole && used.length === 0) return run.report();
   let tidied: Partial<RunReport> = {};
   try {
     const manifestBefore = run.mayWrite && run.session.stamp(MANIFEST_FILE);
