@@ -8,10 +8,8 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { pauseIfBusy } from "../core/pause.js";
 import { withProgress } from "../core/progress.js";
 import { withoutSlug } from "./names.js";
-import type { SessionStore } from "./store.js";
+import { LARGE_SESSION, type SessionStore } from "./store.js";
 
-/** A smaller session is read in about a second, and leaves nothing on disk. */
-export const LARGE_SESSION = 2000;
 /** Some file systems keep times this coarse, so a newer file may change again under the same stamp. */
 const COARSEST_TIME_MS = 2000;
 const LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;

@@ -5,14 +5,14 @@ import { pauseIfBusy } from "../core/pause.js";
 import { withProgress } from "../core/progress.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
 import { REDACTED } from "../matching/placeholders.js";
-import { eachFact, LARGE_SESSION } from "./catalog-file.js";
+import { eachFact } from "./catalog-file.js";
 import { existingSession } from "./find-session.js";
 import { type Damage, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
 import { type Listed, listed, listSession, nameToShow, type SessionListing } from "./listing.js";
 import { MANIFEST_FILE } from "./names.js";
 import { RequestIndex } from "./request-index.js";
-import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
+import { LARGE_SESSION, SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
 /** A recording that was found by an id. */
 export interface Located {

@@ -4,6 +4,9 @@ import type { Manifest } from "./manifest.js";
 // File systems keep coarse times, so a folder that changed just now may change again unseen.
 export const SETTLE_MS = 50;
 
+/** A smaller session is read in about a second, and its catalog is not kept on disk. */
+export const LARGE_SESSION = 2000;
+
 /** One session's recordings. A file's name is a handle: `names.ts` makes and reads them. */
 export interface SessionStore {
   readonly name: string;

@@ -3,10 +3,12 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Secrets } from "../../src/redaction/secrets.ts";
-import { LARGE_SESSION } from "../../src/store/catalog-file.ts";
 import { FolderSession } from "../../src/store/folder-store.ts";
+import { LARGE_SESSION } from "../../src/store/store.ts";
 import { openRedacted } from "../../src/transcript/open-redacted.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
+
+vi.mock("../../src/store/store.ts", async (original) => ({ ...(await original()), LARGE_SESSION: 80 }));
 
 const WORD = "marzipan-lighthouse";
 const model = "gpt-4.1-mini";
@@ -55,7 +57,7 @@ test("a large session is listed again without being read, but for the files that
   const { reads, shown } = await list();
   expect(reads).toBe(3);
   expect(shown.row).toMatchObject({ calls: LARGE_SESSION - 1, damaged: 1, models: [model, "gpt-4.1-nano"] });
-}, 60_000);
+});
 
 test("a new secret or price counts although the session was catalogued before", async () => {
   const { list } = await setUp();
@@ -67,7 +69,7 @@ test("a new secret or price counts although the session was catalogued before", 
   expect((await list([], { [model]: { input: 900, output: 900 } })).shown.row.costUsd).toBeGreaterThan(
     shown.row.costUsd,
   );
-}, 60_000);
+});
 
 test("a miss is explained alike from the catalog, which holds no text and which git ignores", async () => {
   const { dir, folder, kept, list, read } = await setUp();
@@ -89,7 +91,7 @@ test("a miss is explained alike from the catalog, which holds no text and which 
   for (const path of kept())
     expect(gunzipSync(readFileSync(path)).toString()).not.toMatch(/marzipan|gpt-4|resp_|responses/);
   expect(readFileSync(join(folder, ".gitignore"), "utf8")).toBe("*\n");
-}, 60_000);
+});
 
 test("a catalog that is damaged or cannot be written changes nothing", async () => {
   const { cache, kept, list } = await setUp();
@@ -101,7 +103,7 @@ test("a catalog that is damaged or cannot be written changes nothing", async () 
   rmSync(join(cache, "respool"), { recursive: true });
   writeFileSync(join(cache, "respool"), "not a folder");
   expect(await list()).toEqual(first);
-}, 60_000);
+});
 
 test("nothing is kept of files that were written a moment ago", async () => {
   const { cache, list } = await setUp({ areFresh: true });
@@ -109,4 +111,4 @@ test("nothing is kept of files that were written a moment ago", async () => {
   await list();
 
   expect(readdirSync(cache)).toEqual([]);
-}, 60_000);
+});
