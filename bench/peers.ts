@@ -190,7 +190,8 @@ async function firstHitsOf(work, callOf, peers) {
   report(`${FIRST_HITS} first hits: ${work} (µs)`, measured("micros"));
 }
 
-const anthropic = () => firstHitsOf("Anthropic", messageCallFor, PEERS);
+// proxay answers 500 to these calls as they are seeded here.
+const anthropic = () => firstHitsOf("Anthropic", messageCallFor, PEERS.slice(0, 2));
 
 // aimock serves MCP from fixtures of another kind, which are not set up here.
 const mcp = () =>

@@ -80,6 +80,7 @@ export class Upstreams {
 
   /** A built-in provider needs no address as long as its calls replay. */
   checkName(name: string | undefined): void {
+    if (name === undefined) return;
     if (!this.settings.providers.some((served) => served.name === name)) this.baseOf(name);
   }
 
