@@ -27,11 +27,14 @@ async function relayed(chunks) {
     live: { status: 200, headers, body: chunks },
     client: { open() {}, write: async (chunk) => void sent.push(chunk), end() {} },
     dialect: responses,
-    outcome: "recorded",
+    request: { method: "POST", path: "/v1/responses" },
+    headerPatterns: ["content-type"],
+    willStore: () => true,
+    onProgress() {},
     elapsedMs: () => 0,
     collects: true,
   });
-  for await (const response of wholes) versions.push(response);
+  for await (const { response } of wholes) versions.push(response);
   return { sent: Buffer.concat(sent), stored: versions.at(-1) };
 }
 
