@@ -13,6 +13,7 @@ import {
 } from "../../core/turn.js";
 import { generic } from "../../dialects/generic/index.js";
 import { readTurn } from "../../dialects/index.js";
+import { isUserMessage } from "../../transcript/likeness.js";
 import type { AnswerSetup } from "./ground-truth.js";
 import { messagesOf } from "./messages.js";
 import { type EvaluationRow, STATUS, usageFields } from "./schema.js";
@@ -91,8 +92,6 @@ function totalsOf(turns: { turn?: Turn; at?: string }[], prices?: Prices) {
   return { ...usageFields(calls), ...(!Number.isNaN(totalMs) && { duration_seconds: totalMs / 1000 }) };
 }
 
-const isQuestion = (item: Item): boolean => item.kind === "message" && item.role === "user";
-
 /**
  * The one converter. Instructions, tools, parameters and usage are those of the last response, which is all that
  * the API tells of a conversation. Pass that response's setup as `retrieved` when it did not come from a recording.
@@ -108,7 +107,7 @@ export function conversationRow(
   const { messages, openers } = messagesOf(conversation);
   const answers = openers.map((opener) => answerSetup(fields[opener?.turn ?? -1] ?? last, last, opener));
   const metadata = Object.assign({}, ...fields.map((each) => each.metadata));
-  const lastAsked = turns.findLastIndex(({ input }) => input.some(isQuestion));
+  const lastAsked = turns.findLastIndex(({ input }) => input.some(isUserMessage));
   const toolLoop = turns
     .map((each, index) => ({ turn: each, at: fields[index]?.created_at }))
     .slice(Math.max(lastAsked, 0))
