@@ -38,6 +38,18 @@ export function canonicalJson(value: Json | undefined): string {
   return `{${text}}`;
 }
 
+/** Whether `canonicalJson` would write both alike. It copies nothing, and ends at the first difference. */
+export function isSameJson(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((entry, at) => isSameJson(entry, b[at]));
+  if (!isObject(a) || !isObject(b)) return false;
+  const own = (object: JsonObject, key: string) => (Object.hasOwn(object, key) ? object[key] : undefined);
+  for (const key in a) if (!isSameJson(a[key], own(b, key))) return false;
+  for (const key in b) if (b[key] !== undefined && own(a, key) === undefined) return false;
+  return true;
+}
+
 export function omit(object: JsonObject, keys: readonly string[]): JsonObject {
   if (!keys.some((key) => key in object)) return object;
   // Assigning `__proto__` would not make a field of it.

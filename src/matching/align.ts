@@ -1,6 +1,6 @@
 import { diffArrays } from "diff/lib/diff/array.js";
-import { canonicalJson, type Json } from "../core/json.js";
-import { overlap, sketchOf } from "./likeness.js";
+import { isSameJson, type Json } from "../core/json.js";
+import { overlapOf, sketchOf } from "./likeness.js";
 
 /** A place in each of two lists. One is absent for an entry that only the other list has. */
 type Pair = [recorded: number | undefined, received: number | undefined];
@@ -19,12 +19,12 @@ function pairEdited(recorded: Json[], received: Json[]): Pair[] {
   const best: number[][] = [];
   const from = (at: number, skipped: number): number => (skipped > spare ? -1 : (best[at]?.[skipped] ?? 0));
   for (let at = recorded.length - 1; at >= 0; at--) {
-    const [own, row]: [Int32Array, number[]] = [sketchOf(recorded[at]), []];
+    const overlapWith = overlapOf(sketchOf(recorded[at]));
+    const row: number[] = [];
     best[at] = row;
     for (let skipped = spare; skipped >= 0; skipped--) {
       // The small bonus pairs entries by place when nothing else decides.
-      const paired =
-        overlap(own, sketches[at + skipped] ?? own) + 1e-6 / (skipped + 1) + from(at + 1, skipped);
+      const paired = overlapWith(sketches[at + skipped] ?? "") + 1e-6 / (skipped + 1) + from(at + 1, skipped);
       row[skipped] = Math.max(paired, from(at, skipped + 1));
     }
   }
@@ -37,11 +37,8 @@ function pairEdited(recorded: Json[], received: Json[]): Pair[] {
 
 /** The entries that differ between two lists, so that an insertion does not make all later ones differ. */
 export function* unequalEntries(recorded: Json[], received: Json[]): Generator<Pair> {
-  // Most lists are equal, and this is the quickest way to see it.
-  if (JSON.stringify(recorded) === JSON.stringify(received)) return;
-  const changes = diffArrays(recorded.map(canonicalJson), received.map(canonicalJson), {
-    maxEditLength: MAX_EDITS,
-  });
+  if (isSameJson(recorded, received)) return;
+  const changes = diffArrays(recorded, received, { comparator: isSameJson, maxEditLength: MAX_EDITS });
   let [left, right, leftEnd, rightEnd] = [0, 0, 0, 0];
   function* stretch(): Generator<Pair> {
     for (const [a, b] of pairEdited(recorded.slice(left, leftEnd), received.slice(right, rightEnd)))

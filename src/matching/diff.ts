@@ -1,6 +1,6 @@
 import { diffWordsWithSpace } from "diff/lib/diff/word.js";
 import { commonEnds } from "../core/deltas.js";
-import { isObject, type Json } from "../core/json.js";
+import { isObject, isSameJson, type Json } from "../core/json.js";
 import { excerpt, printable } from "../core/printable.js";
 import { unequalEntries } from "./align.js";
 import { describeInvisible, withUnseenEscaped } from "./invisible.js";
@@ -41,6 +41,37 @@ export function* differences(
   } else {
     yield { path: path || "(body)", recorded, received };
   }
+}
+
+const LONG_TEXT = 64;
+
+/** `value` less the long texts that `other` has in the same places. Short ones may tell what an item is. */
+function withoutSharedTexts(value: Json | undefined, other: Json | undefined): Json | undefined {
+  if (typeof value === "string") return value.length > LONG_TEXT && value === other ? "" : value;
+  if (Array.isArray(value) && Array.isArray(other))
+    return value.map((entry, at) => withoutSharedTexts(entry, other[at]) ?? null);
+  if (!isObject(value) || !isObject(other)) return value;
+  return Object.fromEntries(
+    Object.keys(value).map((key) => [key, withoutSharedTexts(value[key], other[key])]),
+  );
+}
+
+type Blur = (value: Json | undefined) => Json | undefined;
+
+/**
+ * Whether two bodies are equal once each is blurred. Most are not, and the texts that differ show that without
+ * a search through a long history or an image. So a blur must treat each text on its own.
+ */
+export function agreeWhenBlurred(
+  a: Json | undefined,
+  b: Json | undefined,
+  blurA: Blur,
+  blurB = blurA,
+): boolean {
+  return (
+    isSameJson(blurA(withoutSharedTexts(a, b)), blurB(withoutSharedTexts(b, a))) &&
+    isSameJson(blurA(a), blurB(b))
+  );
 }
 
 /** How much of both sides' weight a difference takes up. A lightly edited text counts for little. */

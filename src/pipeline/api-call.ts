@@ -131,9 +131,10 @@ export class ApiCall implements Call {
     };
   }
 
-  async whyNotFound(): Promise<string[]> {
+  async whyNotFound(mayBeInOtherStyle: boolean): Promise<string[]> {
     // A callback that cannot handle another style must not hide the miss.
-    const styles = ignoresStream(this.run.rules) ? [] : await this.#otherStyles().catch(() => []);
+    const looks = mayBeInOtherStyle && !ignoresStream(this.run.rules);
+    const styles = looks ? await this.#otherStyles().catch(() => []) : [];
     return styles.length > 0 ? IGNORE_STREAM_ADVICE : [this.#state?.whyNotDerived(this.request) ?? []].flat();
   }
 

@@ -30,7 +30,7 @@ export interface Call {
   /** Tried in order, in a mode that replays. */
   readonly sources: readonly ReplySource[];
   /** Further lines for a miss. */
-  whyNotFound?(): Promise<string[]>;
+  whyNotFound?(mayBeInOtherStyle: boolean): Promise<string[]>;
   /**
    * Goes live, and passes the reply to the caller. It yields what there is to keep and waits there, so that
    * the caller gets the end of its reply only once that is on disk.

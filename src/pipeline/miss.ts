@@ -1,8 +1,6 @@
-import { canonicalJson } from "../core/json.js";
 import { ownTurn } from "../core/pause.js";
 import { plural, quoted } from "../core/printable.js";
-import { type Difference, describeDifference } from "../matching/diff.js";
-import type { Identity } from "../matching/identity.js";
+import { agreeWhenBlurred, type Difference, describeDifference } from "../matching/diff.js";
 import { PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
 import { BUILT_IN, bindVariables } from "../matching/variables.js";
 import { takeOf } from "../store/names.js";
@@ -23,9 +21,11 @@ function coveringVariables(
 ): string[] | undefined {
   const agreeUnder = (names: string[]): boolean => {
     const variables = Object.fromEntries(names.map((name) => [name, name]));
-    const bound = ({ keyed }: Identity): string =>
-      canonicalJson(bindVariables(keyed, variables, dialect).value);
-    return bound(identity) === bound(wanted);
+    return agreeWhenBlurred(
+      identity.keyed,
+      wanted.keyed,
+      (body) => bindVariables(body, variables, dialect).value,
+    );
   };
   let names = Object.keys(BUILT_IN);
   if (inBody.length === 0 || !agreeUnder(names)) return undefined;
@@ -133,13 +133,13 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   ]);
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
-  const lines = [...((await call.whyNotFound?.()) ?? [])];
+  const { nearest, mayBeInOtherStyle } = await findNearest(run, call, requests);
+  const lines = [...((await call.whyNotFound?.(mayBeInOtherStyle)) ?? [])];
   if (requests.size === 0) {
     lines.push(
       `The session is empty: nothing has been recorded in ${run.session.shown()}. Check the dir and session settings.`,
     );
   }
-  const nearest = await findNearest(run, call, requests);
   if (nearest) lines.push(...describeNearest(run, nearest, call));
   const holders = await Promise.all(stems.map((stem) => run.catalog.requests.sessionsWith(stem)));
   const elsewhere = [...new Set(holders.flat())].filter(({ folder }) => folder !== run.session.folder);

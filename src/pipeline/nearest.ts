@@ -24,6 +24,12 @@ export interface Nearest {
   inBody: Difference[];
 }
 
+interface Found {
+  nearest?: Nearest;
+  /** False when every recording of the same question is in the call's own style, which spares a key for each other one. */
+  mayBeInOtherStyle: boolean;
+}
+
 const MAX_DIFFERENCES = 500;
 // Added to the share of the two bodies that differs, which is at most 1.
 const OTHER_ROUTE = 10;
@@ -61,17 +67,14 @@ async function inNearestStyle(recording: Recording, wanted: Identity, rules: Rul
 }
 
 /** The session's recording that is most like the request. It explains a miss and is never served. */
-export async function findNearest(
-  run: Run,
-  call: Call,
-  requests: SessionRequests,
-): Promise<Nearest | undefined> {
+export async function findNearest(run: Run, call: Call, requests: SessionRequests): Promise<Found> {
   const wanted = call.identity;
   let best: (Nearest & { score: number }) | undefined;
   const stems = await requests.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed });
   // Compared as this run sees it, whatever presets it was recorded with.
   const rules = { presets: [], ...run.rules };
   let isClose = false;
+  let inOwnStyle = 0;
   const asksTheSame = (stem: string): boolean => slugOf(stem) === slugOf(wanted.stem);
   for (const stem of stems.sort((a, b) => Number(asksTheSame(b)) - Number(asksTheSame(a)))) {
     if (isClose && !asksTheSame(stem)) break;
@@ -93,6 +96,8 @@ export async function findNearest(
       (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) +
       (otherRoute ? OTHER_ROUTE : 0);
     isClose ||= asksTheSame(stem) && unused !== undefined && score < CLOSE_ENOUGH;
+    const isStyledAlike = inScope.length === 0 && !inBody.some(({ path }) => path.startsWith("stream"));
+    if (asksTheSame(stem) && isStyledAlike) inOwnStyle++;
     const pinned = recording.kind === "tool" && recording.pinned === true;
     if (!best || score < best.score)
       best = {
@@ -106,5 +111,7 @@ export async function findNearest(
         score,
       };
   }
-  return best;
+  // A `key` may hide the style, and another machine's secret may have changed the question.
+  const isSure = !rules.key && inOwnStyle > 0 && inOwnStyle === requests.countWithSlug(slugOf(wanted.stem));
+  return { nearest: best, mayBeInOtherStyle: !isSure };
 }

@@ -1,7 +1,7 @@
 // The lines of a miss that a preset would have spared.
-import { canonicalJson } from "../core/json.js";
+import { isSameJson, type Json } from "../core/json.js";
 import { quoted } from "../core/printable.js";
-import type { Difference } from "../matching/diff.js";
+import { agreeWhenBlurred, type Difference } from "../matching/diff.js";
 import { isPath, SHARED_TEMP } from "../matching/folders.js";
 import { PRESET_NAMES, PRESETS, type PresetName, withIncluded } from "../matching/presets.js";
 import type { Folders, Rules } from "../matching/rules.js";
@@ -18,6 +18,7 @@ export const agentOf = ({ userAgent = "" }: Call, { presets = [] }: Rules): Pres
 function pathsInPlaceOf(today: readonly string[], differences: Difference[]): string[] {
   const guesses = differences.flatMap(({ recorded, received }) => {
     if (typeof recorded !== "string" || typeof received !== "string") return [];
+    if (!today.some((path) => received.includes(path))) return [];
     const [were, are] = [recorded.split(/[\s"]/), received.split(/[\s"]/)];
     return are.flatMap((word, index) => {
       const was = were[index] ?? "";
@@ -48,24 +49,30 @@ export function describePresets(nearest: Nearest, call: Call, rules: Rules): str
     home: guessed(folders.home),
     temp: guessed(folders.temp),
   };
-  const [moved] = Object.values(then)
-    .flat()
-    .filter((path) => !Object.values(folders).flat().includes(path));
   const agent = agentOf(call, rules);
-  const candidates: PresetName[][] = agent ? [[agent]] : [["durations"], ["paths"], ["paths", "durations"]];
-  for (const presets of candidates.filter((names) => names.some((name) => !active.includes(name)))) {
-    const [recorded, received] = [
-      withoutVarying(identity.keyed, call.dialect, { presets, folders: then }),
-      withoutVarying(call.identity.keyed, call.dialect, { presets, folders }),
-    ].map(({ value }) => canonicalJson(value));
-    if (recorded !== received) continue;
-    return [
-      // Only the machine that recorded knows its own folders.
-      moved
-        ? `Only what a preset covers differs, if it was recorded in ${quoted(moved)}. Add it, then run \`respool rekey\` with it there, or record again:`
-        : "Only what a preset covers differs. Add it, then run `respool rekey` with it:",
-      howToAdd([...active, ...presets.filter((name) => !active.includes(name))]),
-    ];
-  }
-  return undefined;
+  const agreeUnder = (presets: PresetName[]): boolean => {
+    if (presets.every((name) => active.includes(name))) return false;
+    const blurring = (where: Folders) => (body: Json | undefined) =>
+      withoutVarying(body, call.dialect, { presets, folders: where }).value;
+    const [recorded, received] = [identity.keyed, call.identity.keyed];
+    // An agent announces a path in one text, and it then varies in the others.
+    return agent
+      ? isSameJson(blurring(then)(recorded), blurring(folders)(received))
+      : agreeWhenBlurred(recorded, received, blurring(then), blurring(folders));
+  };
+  const all: PresetName[] = agent ? [agent] : ["paths", "durations"];
+  if (!agreeUnder(all)) return undefined;
+  const enough = agent ? undefined : all.findLast((name) => agreeUnder([name]));
+  const added = (enough ? [enough] : all).filter((name) => !active.includes(name));
+  const own = Object.values(folders).flat();
+  const moved = Object.values(then)
+    .flat()
+    .find((path) => !own.includes(path));
+  return [
+    // Only the machine that recorded knows its own folders.
+    moved
+      ? `Only what a preset covers differs, if it was recorded in ${quoted(moved)}. Add it, then run \`respool rekey\` with it there, or record again:`
+      : "Only what a preset covers differs. Add it, then run `respool rekey` with it:",
+    howToAdd([...active, ...added]),
+  ];
 }

@@ -1,6 +1,6 @@
 // Recordings that answer under another name than a call's own: those of format 1, and those of a fallback key.
 import type { RecordedRequest } from "../core/exchange.js";
-import { asObject, asString, type Json } from "../core/json.js";
+import { asObject, asString, type Json, someString } from "../core/json.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
 import { KEY_1_MARK, Key1Secrets, key1, key1Credentials, key1Query } from "../dialects/key-1.js";
 import { withMarks, withoutMarks, withSorted } from "../matching/as-written.js";
@@ -8,7 +8,7 @@ import type { Identity, IdentityInputs } from "../matching/identity.js";
 import { hashKey } from "../matching/key-hash.js";
 import type { Rules } from "../matching/rules.js";
 import { fileName } from "../store/names.js";
-import type { SessionStore } from "../store/store.js";
+import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import type { Incoming } from "./call.js";
 import { Take, type Takes } from "./takes.js";
 
@@ -89,7 +89,7 @@ export class StandIns {
   /** Files known to be of today's format. */
   readonly #current = new Set<string>();
   readonly #format1Keys = new WeakMap<Identity, () => Promise<Format1Key[]>>();
-  #mayHoldFormat1 = false;
+  #triesFormat1 = false;
   #nextLook = 0;
   /** By file and stamp. */
   readonly #overlooked = new Map<string, { digest: string; recording?: HttpRecording }>();
@@ -113,7 +113,8 @@ export class StandIns {
     const { stem, fallbacks = [] } = identity;
     if (!this.#areWanted(stem)) return [];
     this.#format1Keys.set(identity, ofFormat1);
-    const older = this.#holdsFormat1() ? (await ofFormat1()).filter(({ isHeld }) => isHeld) : [];
+    const keys = this.#mayHoldFormat1() ? await this.#orNoneOfFormat1(ofFormat1) : [];
+    const older = keys.filter(({ isHeld }) => isHeld);
     return [...(older.length ? [] : await ofOtherMachines()), ...fallbacks, ...older];
   }
 
@@ -123,16 +124,29 @@ export class StandIns {
   }
 
   /** Only a call that has no recording of its own asks, so a replay of format 2 never looks through its session. */
-  #holdsFormat1(): boolean {
-    if (this.#mayHoldFormat1 || performance.now() < this.#nextLook) return this.#mayHoldFormat1;
-    for (const file of this.session.files()) {
-      if (this.#current.has(file)) continue;
-      this.#mayHoldFormat1 = this.session.mayBeFormat1(file);
-      if (this.#mayHoldFormat1) break;
+  #mayHoldFormat1(): boolean {
+    if (this.#triesFormat1 || performance.now() < this.#nextLook) return this.#triesFormat1;
+    const files = this.session.files();
+    // In a large session, working out the old key is quicker than opening every file.
+    this.#triesFormat1 = files.length >= LARGE_SESSION || this.#holdsFormat1(files);
+    this.#nextLook = performance.now() + LOOK_AGAIN_MS;
+    return this.#triesFormat1;
+  }
+
+  #holdsFormat1(files: string[]): boolean {
+    for (const file of files) {
+      if (!this.#current.has(file) && this.session.mayBeFormat1(file)) return true;
       this.#current.add(file);
     }
-    this.#nextLook = performance.now() + LOOK_AGAIN_MS;
-    return this.#mayHoldFormat1;
+    return false;
+  }
+
+  /** A callback need handle the old key only where there are old files. */
+  #orNoneOfFormat1(ofFormat1: () => Promise<Format1Key[]>): Promise<Format1Key[]> {
+    return ofFormat1().catch((error: unknown) => {
+      if (this.#holdsFormat1(this.session.files())) throw error;
+      return [];
+    });
   }
 
   learnEnvironment(values: readonly string[] = []): void {
@@ -170,7 +184,13 @@ export class StandIns {
         if (isOther || (known.digest && known.digest !== digest)) refuted.add(take);
       }
       keys.push({ stem, variables, refuted, isHeld: take > 1 });
-      if (take > 1 || !JSON.stringify(request).includes(KEY_1_MARK)) break;
+      if (
+        take > 1 ||
+        !someString([request.path, request.query ?? null, request.body ?? null], (text) =>
+          text.includes(KEY_1_MARK),
+        )
+      )
+        break;
     }
     return keys;
   }

@@ -4,14 +4,13 @@ import { digest } from "../core/digest.js";
 import { pauseIfBusy } from "../core/pause.js";
 import { withProgress } from "../core/progress.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
-import { REDACTED } from "../matching/placeholders.js";
 import { eachFact } from "./catalog-file.js";
 import { existingSession } from "./find-session.js";
 import { type Damage, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
 import { type Listed, listed, listSession, nameToShow, type SessionListing } from "./listing.js";
 import { MANIFEST_FILE } from "./names.js";
-import { RequestIndex } from "./request-index.js";
+import { hasSecretInKey, RequestIndex } from "./request-index.js";
 import { LARGE_SESSION, SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
 /** A recording that was found by an id. */
@@ -43,16 +42,10 @@ interface Known {
   stamp?: string;
   listed: Listed | Damage;
   buildsOn: string[];
-  isKeyedWithSecret: boolean;
+  hasSecretInKey?: boolean;
   /** It came from disk, so its text and its ids are not known. */
   isBrief?: true;
 }
-
-const hasSecretInKey = (recording: Recording): boolean =>
-  Boolean(
-    recording.variables?.[REDACTED] ||
-      (recording.kind === "http" && recording.request.query?.includes(REDACTED)),
-  );
 
 /** What is known of one session's files. */
 class Shelf {
@@ -96,7 +89,7 @@ class Shelf {
         if (!stamp || this.files.has(file)) return;
         if (models.has(brief.model)) {
           const listed = { ...brief, file, label: "", model: models.get(brief.model) };
-          this.files.set(file, { stamp, listed, buildsOn: [], isKeyedWithSecret: false, isBrief: true });
+          this.files.set(file, { stamp, listed, buildsOn: [], isBrief: true });
           return;
         }
         // One file of each model is read, for its name.
@@ -145,19 +138,17 @@ class Shelf {
 
   #read(file: string, stamp: string | undefined): void {
     this.#forget(file);
-    let buildsOn: string[] = [];
-    let isKeyedWithSecret = false;
+    let facts: Pick<Known, "buildsOn" | "hasSecretInKey"> = { buildsOn: [] };
     const found = orDamage(file, () => {
       const recording = this.session.read(file);
       if (!recording) return undefined;
       const links = this.linksOf(recording);
       if (links.ids.length > 0) this.ids.set(file, links.ids);
-      buildsOn = links.buildsOn;
-      isKeyedWithSecret = hasSecretInKey(recording);
+      facts = { buildsOn: links.buildsOn, hasSecretInKey: hasSecretInKey(recording) };
       return { ...listed(file, recording, links), ...this.describe?.(recording) };
     });
     if (!found) return;
-    this.files.set(file, { stamp, listed: found, buildsOn, isKeyedWithSecret });
+    this.files.set(file, { stamp, listed: found, ...facts });
     this.#listing = undefined;
   }
 
@@ -260,19 +251,14 @@ export class Catalog {
     return new Set([...shelf.files.values()].flatMap(({ buildsOn }) => buildsOn));
   }
 
-  /** The files, sorted, that have a placeholder for a secret in their key. */
+  /** The files, sorted, that may have a placeholder for a secret in their key. */
   async keyedWithSecrets(session: SessionStore): Promise<string[]> {
+    const requests = this.requests.of(session);
+    // In between, the one reading also serves lookups by id. A large session's ids would take much memory.
+    if (requests.isSmall || requests.size >= LARGE_SESSION) return requests.keyedWithSecrets();
     const shelf = this.#shelfOf(session);
-    const found: string[] = [];
-    await eachFact<boolean>(session, session.files(), {
-      name: "secrets",
-      workOut: (file) => {
-        const listed = shelf.refreshFile(file);
-        return listed && !isDamage(listed) ? shelf.files.get(file)?.isKeyedWithSecret : undefined;
-      },
-      use: (file, isKeyed) => isKeyed && found.push(file),
-    });
-    return found;
+    for (const _ of shelf.refresh()) await pauseIfBusy();
+    return [...shelf.files].flatMap(([file, known]) => (known.hasSecretInKey ? file : [])).sort();
   }
 
   idsIn(recording: Recording | undefined): string[] {

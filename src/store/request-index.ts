@@ -4,8 +4,11 @@ import { digest } from "../core/digest.js";
 import { routeLabel } from "../core/exchange.js";
 import type { Json } from "../core/json.js";
 import { pauseIfBusy } from "../core/pause.js";
-import { overlap, type Sketch, sketchOf } from "../matching/likeness.js";
+import type { Recording } from "../core/recording.js";
+import { overlapOf, type Sketch, sketchOf } from "../matching/likeness.js";
+import { REDACTED } from "../matching/placeholders.js";
 import { eachFact } from "./catalog-file.js";
+import { ifSound } from "./format.js";
 import { parseFileName, slugOf, takeOf } from "./names.js";
 import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
@@ -17,26 +20,19 @@ interface Sought {
   content: Json | undefined;
 }
 
-interface Sketched {
-  slug: string;
-  /** A digest. */
-  label: string;
-  sketch: Sketch;
-}
+/** What is kept of a request: a digest of its label, its sketch, and whether its key has a secret in it. */
+type Outline = [label: string, sketch: Sketch, hasSecret: boolean];
 
-/** As it is kept on disk: the label's digest, and the sketch in base64. */
-type Packed = [label: string, sketch: string];
+export const hasSecretInKey = (recording: Recording): boolean =>
+  Boolean(
+    recording.variables?.[REDACTED] ||
+      (recording.kind === "http" && recording.request.query?.includes(REDACTED)),
+  );
 
-const packed = (label: string, content: Json | undefined): Packed => [
-  digest(label),
-  Buffer.from(sketchOf(content).buffer).toString("base64"),
-];
-
-const unpacked = (stem: string, [label, sketch]: Packed): Sketched => ({
-  slug: slugOf(stem),
-  label,
-  sketch: new Int32Array(new Uint8Array(Buffer.from(sketch, "base64")).buffer),
-});
+const outlineOf = (recording: Recording): Outline =>
+  recording.kind === "tool"
+    ? [digest(`tool ${recording.toolName}`), sketchOf(recording.input), hasSecretInKey(recording)]
+    : [digest(routeLabel(recording.request)), sketchOf(recording.request.body), hasSecretInKey(recording)];
 
 const SHORTLIST = 8;
 const SAME_ROUTE = 2;
@@ -46,13 +42,15 @@ const REMEMBERED_REQUESTS = 1_000_000;
 const WALK_LIFETIME = 20;
 
 const stemOf = (file: string): string => parseFileName(file)?.stem ?? file;
+const hasSlug = (stem: string, slug: string): boolean => stem.startsWith(slug) && slugOf(stem) === slug;
+
 /** The requests that one session held at one moment. */
 export class SessionRequests {
   /** By stem. */
   readonly #files: Map<string, string[]>;
-  /** A stem stands for one request, so its sketch never goes out of date. */
-  #sketches: Map<string, Sketched>;
-  #sketching: Promise<void> | undefined;
+  /** By the file of the first take. A name stands for one request, so its outline never goes out of date. */
+  #outlines: Map<string, Outline>;
+  #outlining: Promise<void> | undefined;
 
   constructor(
     private readonly session: SessionStore,
@@ -61,32 +59,56 @@ export class SessionRequests {
     earlier?: SessionRequests,
   ) {
     this.#files = groupBy(session.files(), stemOf);
-    this.#sketches = earlier ? earlier.#sketches : new Map();
+    for (const files of this.#files.values()) if (files[1]) files.sort((a, b) => takeOf(a) - takeOf(b));
+    this.#outlines = earlier ? earlier.#outlines : new Map();
   }
 
   get size(): number {
     return this.#files.size;
   }
 
+  /** Then a miss compares every request in full, and none needs an outline. */
+  get isSmall(): boolean {
+    return this.size <= SHORTLIST;
+  }
+
   /** In the order of their takes. */
-  filesOf(stem: string): string[] {
-    return (this.#files.get(stem) ?? []).toSorted((a, b) => takeOf(a) - takeOf(b));
+  filesOf(stem: string): readonly string[] {
+    return this.#files.get(stem) ?? [];
+  }
+
+  /** How many requests ask the same question. */
+  countWithSlug(slug: string): number {
+    let count = 0;
+    for (const stem of this.#files.keys()) if (hasSlug(stem, slug)) count++;
+    return count;
+  }
+
+  /** The first takes that may have a placeholder for a secret in their key. A damaged one may be mended yet. */
+  async keyedWithSecrets(): Promise<string[]> {
+    const mayHaveSecret = (file: string): boolean => {
+      const recording = ifSound(() => this.session.read(file, { forReplay: true }));
+      return !recording || hasSecretInKey(recording);
+    };
+    if (!this.isSmall) await this.#outlineAll();
+    return this.#firstTakes().filter((file) => this.#outlines.get(file)?.[2] ?? mayHaveSecret(file));
   }
 
   /** The stems of the few requests that are worth comparing in full. */
   async shortlist({ stem, label, content }: Sought): Promise<string[]> {
-    if (this.size <= SHORTLIST) return [...this.#files.keys()];
-    this.#sketching ??= this.#sketchAll();
-    await this.#sketching;
-    const [slug, route, sketch] = [slugOf(stem), digest(label), sketchOf(content)];
+    if (this.isSmall) return [...this.#files.keys()];
+    await this.#outlineAll();
+    const [slug, route, overlapWith] = [slugOf(stem), digest(label), overlapOf(sketchOf(content))];
     const best: { stem: string; score: number }[] = [];
     let count = 0;
-    for (const [other, known] of this.#sketches) {
+    for (const [other, [file = ""]] of this.#files) {
       if (++count % 1000 === 0) await pauseIfBusy();
+      const outline = this.#outlines.get(file);
+      if (!outline) continue;
       const score =
-        overlap(sketch, known.sketch) +
-        (known.label === route ? SAME_ROUTE : 0) +
-        (known.slug === slug ? SAME_QUESTION : 0);
+        overlapWith(outline[1]) +
+        (outline[0] === route ? SAME_ROUTE : 0) +
+        (hasSlug(other, slug) ? SAME_QUESTION : 0);
       if (score <= (best[SHORTLIST - 1]?.score ?? -1)) continue;
       best.push({ stem: other, score });
       best.sort((a, b) => b.score - a.score).splice(SHORTLIST);
@@ -94,28 +116,32 @@ export class SessionRequests {
     return best.map((entry) => entry.stem);
   }
 
-  async #sketchAll(): Promise<void> {
-    const known = new Map(this.#sketches);
-    const unknown = [...this.#files].flatMap(([stem, [file = ""]]) => (known.has(stem) ? [] : file));
-    await eachFact<Packed>(this.session, unknown, {
-      name: "requests",
-      workOut: (file) => this.#sketch(file),
-      use: (file, fact) => known.set(stemOf(file), unpacked(stemOf(file), fact)),
-    });
-    const sketches = new Map<string, Sketched>();
-    for (const stem of this.#files.keys()) {
-      const sketched = known.get(stem);
-      if (sketched) sketches.set(stem, sketched);
-    }
-    this.#sketches = sketches;
+  #firstTakes(): string[] {
+    return Array.from(this.#files.values(), ([file = ""]) => file);
   }
 
-  #sketch(file: string): Packed | undefined {
-    const recording = this.session.readIfSound(file);
-    if (!recording) return undefined;
-    return recording.kind === "tool"
-      ? packed(`tool ${recording.toolName}`, recording.input)
-      : packed(routeLabel(recording.request), recording.request.body);
+  #outlineAll(): Promise<void> {
+    this.#outlining ??= this.#outlineUnknown();
+    return this.#outlining;
+  }
+
+  async #outlineUnknown(): Promise<void> {
+    const outlines = new Map<string, Outline>();
+    const unknown: string[] = [];
+    for (const file of this.#firstTakes()) {
+      const known = this.#outlines.get(file);
+      if (known) outlines.set(file, known);
+      else unknown.push(file);
+    }
+    await eachFact<Outline>(this.session, unknown, {
+      name: "requests",
+      workOut: (file) => {
+        const recording = this.session.readIfSound(file);
+        return recording && outlineOf(recording);
+      },
+      use: (file, outline) => outlines.set(file, outline),
+    });
+    this.#outlines = outlines;
   }
 }
 
@@ -156,10 +182,11 @@ export class RequestIndex {
   async #walkSessions(): Promise<Map<string, SessionStore[]>> {
     const holders = new Map<string, SessionStore[]>();
     for (const { session, files } of this.store.walk()) {
-      for (const stem of new Set(files.map(stemOf))) {
+      for (const file of files) {
+        const stem = stemOf(file);
         const known = holders.get(stem);
-        if (known) known.push(session);
-        else holders.set(stem, [session]);
+        if (!known) holders.set(stem, [session]);
+        else if (known.at(-1) !== session) known.push(session);
       }
       await pauseIfBusy();
     }

@@ -121,3 +121,18 @@ test("misses that come together share one walk over the sessions", async () => {
   await Promise.all(fillers(50).map(({ input }) => requests.sessionsWith(input)));
   expect(walk).toHaveBeenCalledTimes(1);
 });
+
+test("a hit is served ahead of the misses that came before it", async () => {
+  const { dir } = await record(posting([...fillers(5), turn]));
+  const { post } = await proxy({ dir });
+  const answered = [];
+  const send = async (body) => answered.push((await post(body)).status);
+
+  const misses = fillers(40).map(({ input }) => send({ ...turn, input: `Another ${input}` }));
+  await Promise.race(misses);
+  await Promise.all([send(turn), ...misses]);
+
+  expect(answered.filter((status) => status === 400)).toHaveLength(40);
+  expect(answered.indexOf(200)).toBeGreaterThan(0);
+  expect(answered.indexOf(200)).toBeLessThan(30);
+});

@@ -1,6 +1,13 @@
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
-import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { FolderSession } from "../../src/store/folder-store.ts";
@@ -41,7 +48,7 @@ async function setUp({ areFresh = false } = {}) {
     };
   };
   const folder = join(cache, "respool/catalog");
-  const kept = () => readdirSync(folder).flatMap((name) => (name.endsWith(".gz") ? join(folder, name) : []));
+  const kept = () => readdirSync(folder).flatMap((name) => (name === ".gitignore" ? [] : join(folder, name)));
   return { dir, cache, folder, kept, list, pathOf, read, text };
 }
 
@@ -87,9 +94,9 @@ test("a miss is explained alike from the catalog, which holds no text and which 
   expect(read.mock.calls.length).toBeLessThan(20);
 
   await list();
-  expect(kept()).toHaveLength(3);
+  expect(kept()).toHaveLength(2);
   for (const path of kept())
-    expect(gunzipSync(readFileSync(path)).toString()).not.toMatch(/marzipan|gpt-4|resp_|responses/);
+    expect(readFileSync(path, "latin1")).not.toMatch(/marzipan|gpt-4|resp_|responses/);
   expect(readFileSync(join(folder, ".gitignore"), "utf8")).toBe("*\n");
 });
 
@@ -98,6 +105,11 @@ test("a catalog that is damaged or cannot be written changes nothing", async () 
   const first = await list();
 
   writeFileSync(kept()[0], readFileSync(kept()[0]).subarray(0, 500));
+  expect(await list()).toEqual(first);
+
+  const bytes = readFileSync(kept()[0]);
+  bytes[bytes.indexOf("tokens") + 7] ^= 2;
+  writeFileSync(kept()[0], bytes);
   expect(await list()).toEqual(first);
 
   rmSync(join(cache, "respool"), { recursive: true });
@@ -111,4 +123,47 @@ test("nothing is kept of files that were written a moment ago", async () => {
   await list();
 
   expect(readdirSync(cache)).toEqual([]);
+});
+
+test("catalogs that nothing uses go after a month, or sooner when they take much room", async () => {
+  const { folder, kept, list } = await setUp();
+  await list();
+  const lastUsed = (path, daysAgo) => {
+    const time = new Date(Date.now() - daysAgo * 86_400_000);
+    utimesSync(path, time, time);
+    return path;
+  };
+  const other = (name, daysAgo, bytes = 10) => {
+    writeFileSync(join(folder, name), "");
+    truncateSync(join(folder, name), bytes);
+    return lastUsed(join(folder, name), daysAgo);
+  };
+  const paths = [lastUsed(kept()[0], 40), other("old", 31), other("recent", 20)];
+
+  await list();
+  expect(paths.map(existsSync)).toEqual([true, false, true]);
+
+  other("huge", 1, 501e6);
+  await list();
+  expect(paths.map(existsSync)).toEqual([true, false, false]);
+});
+
+test("a miss in a large session reads each file once, and a later process opens only a few", async () => {
+  const { dir, read, pathOf, text } = await setUp();
+  const readHead = vi.spyOn(FolderSession.prototype, "mayBeFormat1");
+  const miss = async () => {
+    const { openai } = await proxy({ dir, mode: "strict" });
+    read.mockClear();
+    readHead.mockClear();
+    const input = `Is ${WORD} ready for the blue lamp now?`;
+    const message = await openai.responses.create({ model, input }).catch(({ message }) => message);
+    return { message, opened: read.mock.calls.length + readHead.mock.calls.length };
+  };
+
+  expect((await miss()).opened).toBeLessThan(LARGE_SESSION + 10);
+
+  writeFileSync(pathOf(61), text.replaceAll("ready?", "ready for the blue lamp?"));
+  const later = await miss();
+  expect(later.opened).toBeLessThan(10);
+  expect(later.message).toContain("00061.json");
 });
