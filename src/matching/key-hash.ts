@@ -7,103 +7,74 @@ import { PROPERTIES } from "../core/json-text.js";
 // Key 1 is hashed here too, so what is written without `keepsPropertyOrder` must never change.
 const LONG_STRING = 128;
 const KEY_LENGTH = 20;
+const MAX_PENDING_CHARACTERS = 32 * 1024;
 
-const BUFFER_BYTES = 512 * 1024;
-const buffer = Buffer.allocUnsafeSlow(BUFFER_BYTES);
-const MAX_BYTES_PER_CHARACTER = 3;
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
-const COMMA = 0x2c;
-const COLON = 0x3a;
-const OPEN_LIST = 0x5b;
-const CLOSE_LIST = 0x5d;
-const OPEN = 0x7b;
-const CLOSE = 0x7d;
+/** The same few names are most of a request's strings. */
+const quotedNames = new Map<string, string>();
+const MAX_QUOTED_NAMES = 1000;
 
-/** Writes bytes straight to a buffer, so that no copy of the whole text is ever built. */
+/** Hashes as it goes, so that no copy of a large request is ever built. */
 class KeyWriter {
-  #end = 0;
-  #overflow: Hash | undefined;
+  pending = "";
+  #hash: Hash | undefined;
 
   constructor(private readonly keepsPropertyOrder: boolean) {}
 
   value(value: Json | undefined, isOrdered = false): void {
     if (typeof value === "string") this.#string(value);
-    else if (typeof value !== "object" || value === null)
-      this.mark(typeof value === "number" ? JSON.stringify(value) : `${value ?? null}`);
+    else if (typeof value !== "object" || value === null) this.pending += JSON.stringify(value ?? null);
     else if (Array.isArray(value)) {
-      this.#byte(OPEN_LIST);
+      this.pending += "[";
       for (let index = 0; index < value.length; index++) {
-        if (index > 0) this.#byte(COMMA);
+        if (index > 0) this.pending += ",";
         this.value(value[index]);
+        if (this.pending.length > MAX_PENDING_CHARACTERS) this.#flush();
       }
-      this.#byte(CLOSE_LIST);
+      this.pending += "]";
     } else {
-      this.#byte(OPEN);
-      let count = 0;
+      let before = "{";
       for (const key of isOrdered ? Object.keys(value) : sortedKeys(value)) {
         const entry = value[key];
         if (entry === undefined) continue;
-        if (count++ > 0) this.#byte(COMMA);
-        this.#string(key);
-        this.#byte(COLON);
+        this.pending += before;
+        before = ",";
+        this.#name(key);
         this.value(entry, !isOrdered && key === PROPERTIES && this.keepsPropertyOrder);
       }
-      this.#byte(CLOSE);
+      this.pending += before === "{" ? "{}" : "}";
     }
-  }
-
-  mark(ascii: string): void {
-    if (this.#end + ascii.length > BUFFER_BYTES) this.#flush();
-    for (let index = 0; index < ascii.length; index++) buffer[this.#end++] = ascii.charCodeAt(index);
-  }
-
-  #byte(code: number): void {
-    if (this.#end === BUFFER_BYTES) this.#flush();
-    buffer[this.#end++] = code;
   }
 
   finish(): string {
-    const hex = this.#overflow ? this.#flush().digest("hex") : hash("sha256", buffer.subarray(0, this.#end));
-    return hex.slice(0, KEY_LENGTH);
+    return (this.#hash ? this.#flush().digest("hex") : hash("sha256", this.pending)).slice(0, KEY_LENGTH);
+  }
+
+  #name(name: string): void {
+    const quoted = quotedNames.get(name);
+    if (quoted) this.pending += quoted;
+    else {
+      if (name.length < LONG_STRING && quotedNames.size < MAX_QUOTED_NAMES)
+        quotedNames.set(name, `${JSON.stringify(name)}:`);
+      this.#string(name);
+      this.pending += ":";
+    }
   }
 
   #string(text: string): void {
-    if (text.length < LONG_STRING && this.#plainString(text)) return;
     // UTF-8 would turn every lone surrogate into the same character.
-    if (text.length < LONG_STRING || !text.isWellFormed()) this.#text(JSON.stringify(text));
+    if (text.length < LONG_STRING || !text.isWellFormed()) this.pending += JSON.stringify(text);
     else {
-      this.mark(`${text.length}"`);
-      this.#text(text);
+      this.pending += `${text.length}"`;
+      if (text.length > MAX_PENDING_CHARACTERS) this.#flush().update(text);
+      else this.pending += text;
     }
-  }
-
-  /** Writes nothing, and says so, unless the text is ASCII with at most quotes and backslashes to escape. */
-  #plainString(text: string): boolean {
-    if (this.#end + 2 * LONG_STRING > BUFFER_BYTES) this.#flush();
-    let end = this.#end;
-    buffer[end++] = QUOTE;
-    for (let index = 0; index < text.length; index++) {
-      const code = text.charCodeAt(index);
-      if (code < 0x20 || code > 0x7f) return false;
-      if (code === QUOTE || code === BACKSLASH) buffer[end++] = BACKSLASH;
-      buffer[end++] = code;
-    }
-    buffer[end++] = QUOTE;
-    this.#end = end;
-    return true;
-  }
-
-  #text(text: string): void {
-    if (this.#end + text.length * MAX_BYTES_PER_CHARACTER > BUFFER_BYTES) this.#flush().update(text);
-    else this.#end += buffer.write(text, this.#end);
   }
 
   #flush(): Hash {
-    this.#overflow ??= createHash("sha256");
-    this.#overflow.update(buffer.subarray(0, this.#end));
-    this.#end = 0;
-    return this.#overflow;
+    this.#hash ??= createHash("sha256");
+    this.#hash.update(this.pending);
+    this.pending = "";
+    return this.#hash;
   }
 }
 
@@ -111,7 +82,7 @@ class KeyWriter {
 export function hashKey(scope: Json, keyed: Json | undefined, keepsPropertyOrder = false): string {
   const writer = new KeyWriter(keepsPropertyOrder);
   writer.value(scope);
-  writer.mark("\n");
+  writer.pending += "\n";
   writer.value(keyed);
   return writer.finish();
 }
