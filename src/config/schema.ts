@@ -119,7 +119,8 @@ export function checkSettings<T>(
   nameOf: (setting: string) => string,
   source: string,
 ): T {
-  const checked = schema.safeParse(value);
+  // Generating a parser would take longer than this one use of it.
+  const checked = schema.safeParse(value, { jitless: true });
   if (checked.success) return checked.data as T;
   const faults = checked.error.issues.map((issue) => {
     const [setting, ...rest] = issue.path.map(String);

@@ -6,7 +6,7 @@ import type { Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import { type Blanks, blanksIn, mayHoldSecret, mayStandIn, valuesIn } from "../redaction/blanks.js";
 import type { Secrets } from "../redaction/secrets.js";
-import { fileName, parseFileName } from "../store/names.js";
+import { parseFileName } from "../store/names.js";
 import { identifyStored } from "./identify-stored.js";
 import type { Run } from "./run.js";
 import type { StandIn } from "./stand-ins.js";
@@ -78,7 +78,7 @@ async function asOnOtherMachine(
   if (outlines.length === 0 && placeholders.isEmpty) return [];
 
   const bare = await identify(secrets.knowingOnly([]));
-  if (run.session.stamp(fileName(bare.stem, 1))) return [keyOf(bare)];
+  if (run.session.holds(bare.stem)) return [keyOf(bare)];
   const tried = new Map<string, Identity>();
   for (const { stem, blanks, forms } of outlines) {
     const values = valuesIn(blanks, searched(bare))?.map((value) => unbound(value, bare));

@@ -34,7 +34,7 @@ export async function recordedStyles(
   keysOf: (styled: RecordedRequest) => Promise<StandIn[]>,
 ): Promise<StandIn[]> {
   const { writer } = dialect;
-  if (!writer?.accepts(real) || own.some(({ stem }) => run.session.stamp(fileName(stem, 1)))) return [];
+  if (!writer?.accepts(real) || own.some(({ stem }) => run.session.holds(stem))) return [];
   const tried = new Set(own.map(({ stem }) => stem));
   const found: StandIn[] = [];
   for (const styled of writer.styles(real)) {

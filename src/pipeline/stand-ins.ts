@@ -120,7 +120,7 @@ export class StandIns {
 
   /** Once a key has a first take of its own, whatever was recorded under another name is out of date. */
   #areWanted(stem: string): boolean {
-    return !this.session.stamp(fileName(stem, 1));
+    return !this.session.holds(stem);
   }
 
   /** Only a call that has no recording of its own asks, so a replay of format 2 never looks through its session. */

@@ -9,7 +9,6 @@ import { rewriteJson } from "../matching/rewrite.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 import { toolRequest } from "../redaction/scrubber.js";
 import type { Secrets } from "../redaction/secrets.js";
-import { fileName } from "../store/names.js";
 import { summarizeTool } from "../transcript/summary.js";
 import type { Call, FoundReply, LiveResult, RecorderView } from "./call.js";
 import { pinIfNeeded } from "./identify-stored.js";
@@ -130,7 +129,7 @@ class ToolExecutionCall implements Call {
     const { name, input, fallback } = this.begun;
     // Once respool has recorded the call itself, the other recorder's result is the older one.
     const stems = [this.identity, ...this.#standIns];
-    if (!fallback || stems.some(({ stem }) => run.session.stamp(fileName(stem, 1)))) return undefined;
+    if (!fallback || stems.some(({ stem }) => run.session.holds(stem))) return undefined;
     const { problem, file, ...result } = fallback;
     if (problem) throw new RespoolError("damaged_file", problem);
     const recording = (): Recording => {

@@ -3,7 +3,6 @@
 
 import type { RecordedRequest } from "../core/exchange.js";
 import { dialectOf } from "../dialects/index.js";
-import { fileName } from "../store/names.js";
 import { ApiCall } from "./api-call.js";
 import type { Client, Incoming } from "./call.js";
 import type { Run } from "./run.js";
@@ -46,7 +45,7 @@ function withHeldIds(client: Client, trades: Trades): Client {
 }
 
 const hasRecording = ({ run, lookup: { stem, standIns = [] } }: ApiCall): boolean =>
-  [{ stem }, ...standIns].some((key) => run.session.stamp(fileName(key.stem, 1)));
+  [{ stem }, ...standIns].some((key) => run.session.holds(key.stem));
 
 /** Identifies a call under the ids that the recordings have, trading one where only that finds a recording. */
 export async function identifyAmongTwins(run: Run, incoming: Incoming, client: Client): Promise<ApiCall> {

@@ -30,6 +30,8 @@ export function errorReply(
   };
 }
 
+const withoutLength = ({ "content-length": _length, ...rest }: ReplyHeaders): ReplyHeaders => rest;
+
 export class HttpClient implements Client {
   #gone: AbortController | undefined;
 
@@ -50,8 +52,7 @@ export class HttpClient implements Client {
     // RFC 9110, 8.6: a 204 has no length, and that of a reply to HEAD is the length that GET would give.
     const hasNoLength =
       status === 204 || (this.response.req.method === "HEAD" && headers["content-length"] === "0");
-    const { "content-length": _length, ...rest } = headers;
-    this.response.writeHead(status, hasNoLength ? rest : headers).end(body);
+    this.response.writeHead(status, hasNoLength ? withoutLength(headers) : headers).end(body);
   }
 
   /** Events that are here already leave in the same packet. */

@@ -15,7 +15,14 @@ import {
 } from "./format.js";
 import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
-import { MANIFEST_FILE, mayBeRecording, parseFileName, sessionFolder, TRANSCRIPT_FILE } from "./names.js";
+import {
+  fileName,
+  MANIFEST_FILE,
+  mayBeRecording,
+  parseFileName,
+  sessionFolder,
+  TRANSCRIPT_FILE,
+} from "./names.js";
 import { finishInterrupted, Staging } from "./staging.js";
 import type { Rewrite, SessionStore, Store } from "./store.js";
 import { withoutRequestBody } from "./without-request-body.js";
@@ -81,6 +88,10 @@ export class FolderSession implements SessionStore {
     const stats = this.#stats(file);
     // The low bits of the microseconds, since printing a fraction costs as much as the call.
     return stats && `${stats.ino}:${stats.size}:${(stats.ctimeMs * 1000) | 0}`;
+  }
+
+  holds(stem: string): boolean {
+    return fs.existsSync(`${this.folder}/${fileName(stem, 1)}`);
   }
 
   changedSince(time: number, file = ""): boolean {

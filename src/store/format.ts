@@ -92,14 +92,18 @@ export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType,
   if (needsSurvey(value, MAX_FILE_DEPTH) && nestsDeeper(text, MAX_FILE_DEPTH)) {
     throw damagedFile(file, `it nests deeper than ${MAX_FILE_DEPTH} levels`, RESTORE);
   }
-  const checked = schema.safeParse(value);
-  if (!checked.success) throw damagedFile(file, describeIssue(checked.error), RESTORE);
+  const { error } = z.validate(schema, value) ? {} : schema.safeParse(value);
+  if (error) throw damagedFile(file, describeIssue(error), RESTORE);
   // The original keeps its key order, so a rewrite makes a small diff.
   return value as T;
 }
 
-export const parseRecording = (bytes: Uint8Array, file: string): Recording =>
-  parseFile<Recording>(bytes, file, recordingSchema, FORMAT_VERSION);
+let compiledSchema: z.ZodType | undefined;
+
+export function parseRecording(bytes: Uint8Array, file: string): Recording {
+  compiledSchema ??= z.compile(recordingSchema);
+  return parseFile<Recording>(bytes, file, compiledSchema, FORMAT_VERSION);
+}
 
 export const HEAD_BYTES = 64;
 

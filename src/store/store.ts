@@ -20,6 +20,8 @@ export interface SessionStore {
   filesUnderAnyName(): string[];
   /** Changes when the file does. Without a file, when one is added to the session or removed. */
   stamp(file?: string): string | undefined;
+  /** Whether there is a first take of the key. */
+  holds(stem: string): boolean;
   /** Whether the file, or else the list of files, was written after that time. */
   changedSince(time: number, file?: string): boolean;
   /** Whether a recording may have been written after that file was. */
