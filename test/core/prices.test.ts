@@ -1,3 +1,4 @@
+import { calcPrice, waitForUpdate } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
 import { formatUsd } from "../../src/core/dollars.ts";
 import { jsonResponse } from "../../src/core/exchange.ts";
@@ -84,4 +85,52 @@ test("an Anthropic reply is priced with what it wrote to the cache, and a Gemini
   const usageMetadata = { promptTokenCount: 1000, candidatesTokenCount: 40, thoughtsTokenCount: 60 };
   const reply = { modelVersion: "gemini-2.5-pro", candidates: [], usageMetadata };
   expect(priced("gemini", "/v1beta/models/gemini-2.5-pro:generateContent", reply)).toBeCloseTo(0.00225, 12);
+});
+
+test("every listed model costs what the list's own arithmetic says", async () => {
+  const usages = [
+    usage(1234, 567, { cachedTokens: 400, cacheWriteTokens: 300, reasoningTokens: 67 }),
+    usage(200_000, 9),
+    usage(1_000_001, 77, { cachedTokens: 5 }),
+    usage(10, 1, { cachedTokens: 8, cacheWriteTokens: 8 }),
+  ];
+  const listed = (model, providerId, at, counts) => {
+    const reported = {
+      input_tokens: counts.inputTokens,
+      cache_read_tokens: counts.cachedTokens,
+      cache_write_tokens: counts.cacheWriteTokens ?? 0,
+      output_tokens: counts.outputTokens,
+      output_reasoning_tokens: counts.reasoningTokens,
+    };
+    try {
+      const found = calcPrice(reported, model, { providerId, timestamp: new Date(at) });
+      return Object.keys(found.model_price).length > 0 ? found.total_price : undefined;
+    } catch {
+      return undefined;
+    }
+  };
+  const wrong = [];
+  for (const { id: upstream, models } of await waitForUpdate())
+    for (const { id: model } of models)
+      for (const [index, counts] of usages.entries()) {
+        const at = `2026-06-01T${10 + 4 * index}:00:00Z`;
+        const [own, theirs] = [
+          total({ model, upstream, at, usage: counts }),
+          listed(model, upstream, at, counts),
+        ];
+        if (own !== theirs && !(Math.abs(own - theirs) <= theirs * 1e-15)) wrong.push({ model, own, theirs });
+      }
+  expect(wrong).toEqual([]);
+});
+
+test("amounts are rounded as Intl rounds them", () => {
+  const currency = { style: "currency", currency: "USD" };
+  const cents = new Intl.NumberFormat("en", currency);
+  const small = new Intl.NumberFormat("en", { ...currency, maximumSignificantDigits: 2 });
+  for (const scale of [1e-3, 1, 1e3, 1e4, 1e5, 1e10])
+    for (let count = 0; count < 1100; count++) {
+      const usd = count / scale;
+      const expected = (usd > 0 && usd < 0.1 ? small : cents).format(usd);
+      expect(formatUsd(usd)).toBe(expected);
+    }
 });
