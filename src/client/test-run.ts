@@ -1,12 +1,13 @@
 // One run around one test. The Vitest plugin and `withSession` are both built on this.
 
 import { RespoolError } from "../core/errors.js";
-import type { RunReport } from "../pipeline/journal.js";
+import type { Problem, RunReport } from "../pipeline/journal.js";
 import type { Mode } from "../pipeline/modes.js";
 import type { FinishOptions, RunOptions } from "../pipeline/options.js";
-import { LATE_PREFIX } from "../pipeline/reservations.js";
+import { LATE_PREFIX, type Reservation } from "../pipeline/reservations.js";
 import { valuesOfEnvironment } from "./environment-values.js";
 import { callProxy } from "./proxy.js";
+import type { RunWatcher } from "./scope.js";
 
 export interface TestRun {
   /** The proxy's URL without `/v1`. */
@@ -36,29 +37,38 @@ export async function openRun(
 }
 
 /** A run that the proxy opens with its first request. */
-export class ReservedRun implements TestRun {
+export class ReservedRun implements TestRun, RunWatcher {
   readonly isShared = false;
-  #isNamed = false;
-  #isDropped = false;
+  readonly id: string;
+  #taken = 0;
+  #replayed = 0;
+  #hasEnded = false;
 
   constructor(
     readonly proxy: string,
-    readonly id: string,
     readonly mode: Mode,
-    /** Its session has files, which a test that sends nothing has left unused. */
-    private readonly isStored: boolean,
-  ) {}
+    private readonly reservation: Reservation,
+  ) {
+    this.id = reservation.id;
+  }
 
   /** The only way in which the id may reach a request, a child process or the test. */
-  readonly takeId = (): string => {
-    this.#isNamed = true;
-    return this.#isDropped ? LATE_PREFIX + this.id : this.id;
-  };
+  takeId(): string {
+    this.#taken++;
+    return this.#hasEnded ? LATE_PREFIX + this.id : this.id;
+  }
 
-  /** Ends the run without a call, if finishing it could find nothing. */
-  dropIfUnused(): boolean {
-    this.#isDropped = !this.#isNamed && !this.isStored;
-    return this.#isDropped;
+  replayed(): void {
+    this.#replayed++;
+  }
+
+  /** Says when the proxy must be asked to finish the run: now, if that could find a problem. */
+  end(): "now" | "later" | "never" {
+    const { isStored, onlyReports } = this.reservation;
+    const isEmpty = this.#taken === 0 && !isStored;
+    this.#hasEnded = isEmpty || (onlyReports && this.#taken === this.#replayed);
+    if (isEmpty) return "never";
+    return this.#hasEnded ? "later" : "now";
   }
 }
 
@@ -69,22 +79,29 @@ export async function reserveRuns(
   options: RunOptions & { mode: Mode },
 ): Promise<Map<string | undefined, ReservedRun>> {
   const body = { ...options, ...valuesOfEnvironment(process.env), sessions };
-  const { runs } = await callProxy<{ runs: { id: string; isStored: boolean }[] }>(
-    proxy,
-    `runs/${id}/reserve`,
-    body,
-  );
-  return new Map(
-    runs.map((run, index) => [sessions[index], new ReservedRun(proxy, run.id, options.mode, run.isStored)]),
-  );
+  const { runs } = await callProxy<{ runs: Reservation[] }>(proxy, `runs/${id}/reserve`, body);
+  return new Map(runs.map((run, index) => [sessions[index], new ReservedRun(proxy, options.mode, run)]));
 }
 
 /** After a pass, `record` drops the recordings that the run did not use. In a shared session another test needs them. */
-export const finishRun = ({ proxy, id, isShared }: TestRun, ending: FinishOptions): Promise<RunReport> =>
-  callProxy(proxy, `runs/${id}/finish`, { ...ending, passed: ending.passed && !isShared });
+const optionsFor = ({ isShared }: TestRun, ending: FinishOptions): FinishOptions => ({
+  ...ending,
+  passed: ending.passed && !isShared,
+});
+
+export const finishRun = (run: TestRun, ending: FinishOptions): Promise<RunReport> =>
+  callProxy(run.proxy, `runs/${run.id}/finish`, optionsFor(run, ending));
+
+export type EndedRun = FinishOptions & { run: TestRun };
+
+/** One call for many runs. Their reports come in the same order, without what they captured. */
+export async function finishRuns(proxy: string, ended: EndedRun[], prune: boolean): Promise<RunReport[]> {
+  const runs = ended.map(({ run, ...ending }) => ({ id: run.id, prune, ...optionsFor(run, ending) }));
+  return (await callProxy<{ reports: RunReport[] }>(proxy, "suite/finish", { runs })).reports;
+}
 
 /** The messages of a run's misses and other problems, less those that the test's own errors already show. */
-export function unshownProblems({ problems }: RunReport, shown: readonly string[]): string[] {
+export function unshownProblems(problems: Problem[], shown: readonly string[]): string[] {
   const messages = new Set(problems.map(({ message }) => message));
   return [...messages].filter((message) => !shown.some((text) => text.includes(message)));
 }

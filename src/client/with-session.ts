@@ -47,7 +47,7 @@ export async function withSession<T>(
       partial,
       skipped: !hasPassed && thrown.length === 0,
     });
-    const problems = unshownProblems(report, shown);
+    const problems = unshownProblems(report.problems, shown);
     if (problems.length === 0) return;
     // In the order of cause and effect: a miss that the app caught, the test's error, the stubs that it never reached.
     const { unusedStubs } = report;

@@ -18,7 +18,7 @@ import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
 import { isOff, POLICIES } from "./modes.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { ReplyCache } from "./reply-cache.js";
-import { LATE_PREFIX, Reservations } from "./reservations.js";
+import { LATE_PREFIX, type Reservation, Reservations } from "./reservations.js";
 import { Run, type Shared } from "./run.js";
 import { TrafficLog } from "./traffic-log.js";
 
@@ -116,12 +116,14 @@ export class Engine implements Shared {
     return run;
   }
 
-  /** A run for each session, for as long as `owner` is open. `isStored`: its end has work to do, even with no call. */
-  reserve(owner: Run, sessions: string[], options: RunOptions): { id: string; isStored: boolean }[] {
+  /** A run for each session, for as long as `owner` is open. */
+  reserve(owner: Run, sessions: string[], options: RunOptions): Reservation[] {
     this.secrets.declare(options.secrets ?? []);
+    const { mode = this.settings.mode, failOnUnused = this.settings.failOnUnused } = options;
     return sessions.map((session) => ({
       id: this.#reserved.add(owner.id, { ...options, session }),
       isStored: existsSync(this.store.session(session).folder),
+      onlyReports: mode === "strict" && !failOnUnused,
     }));
   }
 
@@ -172,7 +174,8 @@ export class Engine implements Shared {
     const run = this.#open.get(id) ?? this.#openReserved(id);
     if (run) return this.#use(run);
     const ended = id.replace(LATE_PREFIX, "");
-    const { session = this.#reserved.sessionOf(ended), wasEvicted } = this.#finished.get(ended) ?? {};
+    const unfinished = this.#open.get(ended)?.session.name ?? this.#reserved.sessionOf(ended);
+    const { session = unfinished, wasEvicted } = this.#finished.get(ended) ?? {};
     if (session === undefined) {
       throw new RespoolError("unknown_run", "No run has this id. Open one with POST /_respool/runs.", 404);
     }

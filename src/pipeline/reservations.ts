@@ -4,6 +4,14 @@ import type { RunOptions } from "./options.js";
 /** Goes before the id of a reserved run whose test has ended, since nobody has told the proxy of that end. */
 export const LATE_PREFIX = "late-";
 
+export interface Reservation {
+  id: string;
+  /** Its session has files, which a test that sends nothing has left unused. */
+  isStored: boolean;
+  /** Finishing it neither writes nor fails it for what went unused. */
+  onlyReports: boolean;
+}
+
 type Reserved = RunOptions & { session: string };
 
 /** Runs that have an id and open only when a request names it, so that a test which sends nothing costs nothing. */

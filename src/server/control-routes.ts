@@ -53,6 +53,7 @@ function withSecrets<T extends { secrets?: string[] }>(
 }
 const readRunOptions = withSecrets<RunOptions>(runOptionsSchema);
 const reserveSchema = runOptionsSchema.extend({ sessions: z.array(runSettingsSchema.shape.session) });
+const finishManySchema = z.object({ runs: z.array(finishOptionsSchema.extend({ id: z.string() })) });
 const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
 export function sendJson({ env }: Context<Env>, value: object | string, outcome?: string): Response {
@@ -121,6 +122,13 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   app.post("/suite", async (context) =>
     sendJson(context, { lines: reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)) }),
   );
+  app.post("/suite/finish", async (context) => {
+    const { runs } = await bodyAs<{ runs: (FinishOptions & { id: string })[] }>(context, finishManySchema);
+    const reports = await Promise.all(
+      runs.map(({ id, ...options }) => engine.finish(engine.runWithId(id), options)),
+    );
+    return sendJson(context, { reports: reports.map(({ entries, ...report }) => report) });
+  });
 
   app.post("/tools/begin", async (context) => {
     const call = await readToolBegin(context);

@@ -1,6 +1,13 @@
 import { relative, sep } from "node:path";
-import { finishRun, openRun, type ReservedRun, reserveRuns, type TestRun } from "../../client/test-run.js";
-import type { RunReport } from "../../pipeline/journal.js";
+import {
+  type EndedRun,
+  finishRuns,
+  openRun,
+  type ReservedRun,
+  reserveRuns,
+  type TestRun,
+} from "../../client/test-run.js";
+import type { Problem } from "../../pipeline/journal.js";
 import type { Mode } from "../../pipeline/modes.js";
 import type { RunOptions } from "../../pipeline/options.js";
 import type { FileReport } from "../../upkeep/prune/test-sessions.js";
@@ -8,12 +15,8 @@ import type { WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
 import { updateCommand } from "../update-command.js";
 
-export interface Ending {
-  passed: boolean;
-  skipped?: boolean;
-  /** It may not have made every call that its session is for. */
-  partial?: boolean;
-}
+/** The proxy holds their captures until they are finished. */
+const MAX_WAITING_RUNS = 50;
 
 /** Opens and finishes the runs of one test file, and keeps what the plugin needs to know of them. */
 export class FileRuns {
@@ -24,6 +27,8 @@ export class FileRuns {
   #reserved = new Map<string | undefined, ReservedRun>();
   /** As it was when the runs were reserved, with the secrets that it had then. */
   #environment = "";
+  readonly #waiting: EndedRun[] = [];
+  readonly #laterProblems: Problem[] = [];
 
   constructor(
     readonly setup: WorkerSetup,
@@ -64,12 +69,27 @@ export class FileRuns {
     return run && JSON.stringify(process.env) === this.#environment ? run : undefined;
   }
 
-  async finish(run: TestRun, ending: Ending): Promise<RunReport> {
-    const report = await finishRun(run, { ...ending, prune: this.setup.update });
-    const { session, used, obsolete, pruned } = report;
-    if (!run.isShared && run.mode !== "strict" && used.length + obsolete.length > pruned.length)
-      this.report.written.push(session);
-    if (obsolete.length > 0) this.report.unused.push({ session, files: obsolete, pruned: pruned.length > 0 });
-    return report;
+  /** For a run that can have no problem, which spares its test the wait for the proxy. */
+  async finishLater(ended: EndedRun): Promise<void> {
+    if (this.#waiting.push(ended) >= MAX_WAITING_RUNS) await this.finishWaiting();
+  }
+
+  /** Gives the problems of all that were finished later, as when an outside caller named a test's session and missed. */
+  async finishWaiting(): Promise<Problem[]> {
+    if (this.#waiting.length > 0)
+      this.#laterProblems.push(...(await this.finish(...this.#waiting.splice(0))));
+    return this.#laterProblems;
+  }
+
+  async finish(...ended: EndedRun[]): Promise<Problem[]> {
+    const reports = await finishRuns(this.setup.proxy, ended, this.setup.update);
+    for (const [index, { session, used, obsolete, pruned }] of reports.entries()) {
+      const { isShared, mode } = (ended[index] as EndedRun).run;
+      if (!isShared && mode !== "strict" && used.length + obsolete.length > pruned.length)
+        this.report.written.push(session);
+      if (obsolete.length > 0)
+        this.report.unused.push({ session, files: obsolete, pruned: pruned.length > 0 });
+    }
+    return reports.flatMap(({ problems }) => problems);
   }
 }

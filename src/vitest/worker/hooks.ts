@@ -9,9 +9,10 @@ import {
 import { type Scope, setAmbientScope, withRunScope } from "../../client/scope.js";
 import { type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
-import type { RunReport } from "../../pipeline/journal.js";
+import type { Problem } from "../../pipeline/journal.js";
+import type { FinishOptions } from "../../pipeline/options.js";
 import type { FileMeta, WorkerSetup } from "../handover.js";
-import { type Ending, FileRuns } from "./file-runs.js";
+import { FileRuns } from "./file-runs.js";
 import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";
 
 // The proxy bounds the wait for a call that is still being recorded, and the user's `hookTimeout` may be shorter.
@@ -31,11 +32,11 @@ function hookCount(suite: RunnerTestSuite): number {
 const allPassed = (task: RunnerTask): boolean =>
   task.type === "suite" ? task.tasks.every(allPassed) : task.mode === "todo" || task.result?.state === "pass";
 
-const suiteEnding = (suite: RunnerTestSuite): Ending => ({
+const suiteEnding = (suite: RunnerTestSuite): FinishOptions => ({
   passed: suite.result?.state !== "fail" && allPassed(suite),
 });
 
-const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
+const testEnding = ({ result, repeats }: RunnerTestCase): FinishOptions => ({
   passed: result?.state === "pass",
   skipped: result?.state === "skip",
   // The other attempts may have made other calls.
@@ -45,14 +46,14 @@ const testEnding = ({ result, repeats }: RunnerTestCase): Ending => ({
 const hasSettings = (task: RunnerTask): boolean => Object.keys(settingsOf(task)).length > 0;
 
 /** Fails the task with each problem that it did not already fail with. */
-function failWith(task: RunnerTask, report: RunReport): void {
-  if (report.problems.length === 0) return;
+function failWith(task: RunnerTask, problems: Problem[]): void {
+  if (problems.length === 0) return;
   // Neither `test.fails` nor a `skip()` in a catch block may turn a miss into a success.
   if (task.type === "test") Object.assign(task, { fails: false, mode: "run" });
   if (task.result) Object.assign(task.result, { pending: false });
   const shown = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
   const errors = unshownProblems(
-    report,
+    problems,
     shown.map(({ message }) => String(message)),
   )
     // No stack, which would show only this file.
@@ -83,9 +84,9 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
     const isPlain = !isBypassed && !hasSettings(task);
     const reserved = isPlain ? runs.takeReserved(sessions.get(task)) : undefined;
     const run = reserved ?? (await open(task));
-    const scope = { ...scopeOf(run, false), takeRunId: reserved?.takeId };
+    const scope = { ...scopeOf(run, false), watcher: reserved };
     if (isBypassed && run.mode !== "off") {
-      await runs.finish(run, { passed: false });
+      await runs.finish({ run, passed: false });
       throw new RespoolError("bypassed", BYPASSED);
     }
     await withRunScope(scope, () => {
@@ -94,13 +95,15 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
       return runTest();
     });
     setAmbientScope(moduleScope);
-    if (!reserved?.dropIfUnused()) failWith(task, await runs.finish(run, testEnding(task)));
+    const when = reserved?.end() ?? "now";
+    if (when === "now") failWith(task, await runs.finish({ run, ...testEnding(task) }));
+    else if (when === "later") await runs.finishLater({ run, ...testEnding(task) });
   });
 
   const recordHooks = withoutTimeout(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
     const run = await open(suite);
     await withRunScope(scopeOf(run, true), runSuite);
-    failWith(suite, await runs.finish(run, suiteEnding(suite)));
+    failWith(suite, await runs.finish({ run, ...suiteEnding(suite) }));
   });
 
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads this pattern to learn which fixtures the hook needs.
@@ -127,9 +130,12 @@ export async function recordFile(setup: WorkerSetup, filepath: string): Promise<
       await withRunScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
     } finally {
       setAmbientScope(undefined);
-      const moduleReport = await runs.finish(moduleRun, suiteEnding(file));
+      const problems = [
+        ...(await runs.finishWaiting()),
+        ...(await runs.finish({ run: moduleRun, ...suiteEnding(file) })),
+      ];
       (file.meta as FileMeta)["respool:report"] = report;
-      failWith(file, moduleReport);
+      failWith(file, problems);
     }
   }, NO_TIMEOUT);
 }
