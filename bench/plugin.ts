@@ -12,7 +12,7 @@ const FILES = 10;
 const TESTS = 500;
 const repository = join(import.meta.dirname, "..");
 
-function projectOf(testBody) {
+function projectOf(testBody, count) {
   const dir = scratchDir();
   mkdirSync(join(dir, "node_modules"));
   // A copy, as an install makes: Vite would transform a linked package as if it were the project's own code.
@@ -26,7 +26,7 @@ function projectOf(testBody) {
     'import { respool } from "respool/vitest-plugin";\nexport default { plugins: [respool()] };',
   );
   const tests = `import { expect, test } from "vitest";
-for (let index = 0; index < ${TESTS / FILES}; index++) test("case " + index, async () => { ${testBody} });`;
+for (let index = 0; index < ${count / FILES}; index++) test("case " + index, async () => { ${testBody} });`;
   for (let file = 0; file < FILES; file++) writeFileSync(join(dir, `part-${file}.test.mjs`), tests);
   return dir;
 }
@@ -44,9 +44,22 @@ async function wallMs(cwd, config, env) {
 }
 
 const model = await startModel();
-const fixed = scratchDir();
-await bare.seed(fixed, model, [callFor(0)]);
-const server = await startProbed(bare.args(fixed));
+const seeded = scratchDir();
+await bare.seed(seeded, model, [callFor(0)]);
+const server = await startProbed(bare.args(seeded));
+
+/** The median wall times without the plugin and with it. */
+async function sideBySide(testBody, tests) {
+  const dir = projectOf(testBody, tests);
+  await wallMs(dir, "with", { RESPOOL_MODE: "auto", RESPOOL_UPSTREAM: model.url });
+  const rounds = [];
+  for (let round = 0; round < 7; round++)
+    rounds.push([
+      await wallMs(dir, "without", { OPENAI_BASE_URL: server.url }),
+      await wallMs(dir, "with", { RESPOOL_MODE: "strict" }),
+    ]);
+  return [0, 1].map((side) => median(rounds.map((round) => round[side])));
+}
 
 const SUITES = {
   "No request": "expect(index).toBeLessThan(500);",
@@ -60,17 +73,14 @@ printHeader([
   "With (ms)",
   "With ÷ without",
   "Added to each test (ms)",
+  "Added with one test a file (ms)",
+  "Added by each further test (ms)",
 ]);
 for (const [name, testBody] of Object.entries(SUITES)) {
-  const dir = projectOf(testBody);
-  await wallMs(dir, "with", { RESPOOL_MODE: "auto", RESPOOL_UPSTREAM: model.url });
-  const rounds = [];
-  for (let round = 0; round < 7; round++)
-    rounds.push([
-      await wallMs(dir, "without", { OPENAI_BASE_URL: server.url }),
-      await wallMs(dir, "with", { RESPOOL_MODE: "strict" }),
-    ]);
-  const [without, plugged] = [0, 1].map((side) => median(rounds.map((round) => round[side])));
-  printRow([name, ...[without, plugged, plugged / without, (plugged - without) / TESTS].map(figure)]);
+  const [without, plugged] = await sideBySide(testBody, TESTS);
+  const [fewWithout, fewPlugged] = await sideBySide(testBody, FILES);
+  const [added, fixed] = [plugged - without, fewPlugged - fewWithout];
+  const further = (added - fixed) / (TESTS - FILES);
+  printRow([name, ...[without, plugged, plugged / without, added / TESTS, fixed, further].map(figure)]);
 }
 await Promise.all([server.kill(), model.close()]);

@@ -1,5 +1,6 @@
 import { execSync } from "node:child_process";
 import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { buildSync } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
@@ -14,7 +15,7 @@ const asCommonJs = {
   banner: { js: '"use strict";\nconst __fileUrl = require("node:url").pathToFileURL(__filename).href;' },
 };
 
-// Loading modules one by one would be a third of the command's start-up. In one CommonJS file, unlike in one
+// Loading modules one by one would be a third of the start-up. In one CommonJS file, unlike in one
 // ES module, a package that is left out is still loaded only by the command that needs it.
 const BUNDLED = [
   "zod",
@@ -27,12 +28,14 @@ const BUNDLED = [
   "yocto-queue",
 ];
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-buildSync({
-  ...asCommonJs,
-  entryPoints: ["dist/cli/main.js"],
-  outfile: "dist/cli/bundle.cjs",
-  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
-});
+for (const entry of ["dist/cli/main.js", "dist/vitest/plugin.js"]) {
+  buildSync({
+    ...asCommonJs,
+    entryPoints: [entry],
+    outfile: `${dirname(entry)}/bundle.cjs`,
+    external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
+  });
+}
 for (const name of BUNDLED) {
   const license = readdirSync(`node_modules/${name}`).find((file) => /^license/i.test(file));
   copyFileSync(`node_modules/${name}/${license}`, `dist/cli/${name.toUpperCase()}-LICENSE`);
@@ -44,6 +47,10 @@ await process.getBuiltinModule("node:module").createRequire(import.meta.url)("./
 `,
 );
 chmodSync("dist/cli/main.js", 0o755);
+writeFileSync(
+  "dist/vitest/plugin.js",
+  `export const { respool } = process.getBuiltinModule("node:module").createRequire(import.meta.url)("./bundle.cjs");\n`,
+);
 
 // Vitest loads this anew for each test file.
 buildSync({

@@ -1,7 +1,8 @@
 import type { Plugin } from "vitest/config";
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
-import { attach, type PluginApi, pluginOf } from "./host/attach.js";
+import { attach } from "./host/attach.js";
+import { type PluginApi, pluginOf } from "./host/plugin-api.js";
 import { builtFile } from "./host/project-proxy.js";
 
 export type { TestSettings } from "./test-settings.js";
@@ -15,7 +16,8 @@ export function respool(options: PluginOptions = {}): Plugin {
   return {
     name: "respool",
     api,
-    config: ({ test }) => (test?.projects ? { test: { globalSetup: [builtFile("./adopt.js")] } } : undefined),
+    config: ({ test }) =>
+      test?.projects ? { test: { globalSetup: [builtFile("./host/adopt.js")] } } : undefined,
     async configureVitest({ project }) {
       if (pluginOf(project) === api) await api.attach(project, project);
     },

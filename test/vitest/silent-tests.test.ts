@@ -39,3 +39,33 @@ test("a silent test makes no call to the proxy, unless it has recordings to leav
   });
   expect(api.requests).toHaveLength(4);
 });
+
+const REPLAYS = `
+  import { subscribe } from "node:diagnostics_channel";
+  const { CHANGED } = process.env;
+  let [calls, before, release, late] = [0];
+  subscribe("http.client.response.finish", ({ request }) => request.path.startsWith("/_respool/") && calls++);
+  test("first", () => { before = calls; });
+  test.concurrent.each([1, 2])("replays %i", (n) => ask("number " + n));
+  test("asks less", async () => { await ask("kept"); if (!CHANGED) await ask("dropped"); });
+  test("leaves a call behind", async () => {
+    await ask("in time");
+    late = new Promise((resolve) => { release = resolve; }).then(() => CHANGED && ask("in time")).catch(() => {});
+  });
+  test("made no call", async () => { if (CHANGED) expect(calls).toBe(before); release(); await late; });
+  test("swallows a miss", async () => { await ask("hit"); if (CHANGED) await ask("new").catch(() => {}); });
+  test.each(Array.from({ length: 60 }, (_, n) => n))("one of many %i", () => ask("many"));`;
+
+test("in strict a test that only replays does not wait for the proxy, and nothing goes unreported", async () => {
+  const dir = vitestProject({ "a.test.js": REPLAYS });
+  const live = await runVitest(dir, { upstream: await upstream() });
+  expect(live.code, live.output).toBe(0);
+
+  const { code, output } = await runVitest(dir, { env: { CHANGED: "1" } });
+  expect(code).toBe(1);
+  expect(output).toMatch(/Tests +1 failed \| 66 passed/);
+  expect(output).toMatch(/FAIL .*swallows a miss/);
+  expect(output).toContain('session "a.test.js/leaves a call behind" after its run had finished');
+  expect(output).toMatch(/asks-less.*dropped/);
+  expect(output).toContain("65 replayed");
+});

@@ -1,5 +1,5 @@
 import type { TestProject } from "vitest/node";
-import { pluginOf } from "./attach.js";
+import { pluginOf } from "./plugin-api.js";
 
 /** A global setup. Projects do not inherit the root config's plugins, and their tests would go live unnoticed. */
 export default async function adoptProjects({ vitest }: TestProject): Promise<void> {

@@ -3,15 +3,6 @@ import type { SettingsOptions } from "../../config/settings.js";
 import { hasProxy, ProjectProxy } from "./project-proxy.js";
 import { RunReporter } from "./reporter.js";
 
-/** The plugin's `api`, through which its other copies and adopt.ts reach it. */
-export interface PluginApi {
-  attach(project: TestProject, home: TestProject): Promise<void>;
-}
-
-/** A project can have the plugin twice, inherited and its own. Its own comes last. */
-export const pluginOf = (project: TestProject): PluginApi | undefined =>
-  project.vite.config.plugins.findLast(({ name }) => name === "respool")?.api;
-
 function reporterOf(vitest: Vitest): RunReporter {
   const known = vitest.config.reporters.find((reporter) => reporter instanceof RunReporter);
   if (known) return known;

@@ -1,5 +1,7 @@
 import {
   aroundAll,
+  expect,
+  inject,
   type RunnerTask,
   type RunnerTestCase,
   type RunnerTestSuite,
@@ -11,7 +13,7 @@ import { type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
 import type { Problem } from "../../pipeline/journal.js";
 import type { FinishOptions } from "../../pipeline/options.js";
-import type { FileMeta, WorkerSetup } from "../handover.js";
+import { type FileMeta, SETUP_KEY, type WorkerSetup } from "../handover.js";
 import { FileRuns } from "./file-runs.js";
 import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";
 
@@ -62,8 +64,10 @@ function failWith(task: RunnerTask, problems: Problem[]): void {
 }
 
 /** Gives each test of the file that is about to be collected a run of its own, and each suite one for its hooks. */
-export async function recordFile(setup: WorkerSetup, filepath: string): Promise<void> {
-  const runs = new FileRuns(setup, filepath);
+export async function recordFile(): Promise<void> {
+  const setup: WorkerSetup = inject(SETUP_KEY);
+  for (const module of setup.preloads) await import(module);
+  const runs = new FileRuns(setup, expect.getState().testPath ?? "");
   const sessions = new Map<RunnerTask, string>();
   const open = (task: RunnerTask): Promise<TestRun> =>
     runs.open(sessions.get(task) ?? `${runs.path}/${task.name}`, settingsOf(task));
