@@ -1,14 +1,14 @@
-// The manual's code, apart from the tutorial's. CONTRIBUTING.md says how a block is sorted.
-import { spawnSync } from "node:child_process";
-import { cpSync, readFileSync } from "node:fs";
+// The manual's code, apart from the tutorial's and the shell's. CONTRIBUTING.md says how a block is sorted.
+import { execFileSync } from "node:child_process";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { parseSync } from "oxc-parser";
 import { expect, test } from "vitest";
+import { parseManifest } from "../../src/store/manifest.ts";
 import { respool } from "../support/cli.ts";
-import { blocksOf, commandsIn, PAGES } from "../support/manual.ts";
+import { blocksOf, PAGES } from "../support/manual.ts";
 import { calls } from "../support/replies.ts";
 import { runBehind } from "../support/runner.ts";
-import { project, proxy, repository, upstream } from "../support/setting.ts";
+import { project, proxy, recordingsIn, repository, upstream } from "../support/setting.ts";
 import { typeErrorsIn } from "../support/typecheck.ts";
 import { runVitest, SEVERAL_RUNS_MS } from "../support/vitest-project.ts";
 
@@ -17,36 +17,81 @@ const inLanguage = (...languages) => BLOCKS.filter(({ language }) => languages.i
 const nameOf = ({ id, language }) => `${id}.${language}`;
 const filesOf = (blocks) => Object.fromEntries(blocks.map((block) => [nameOf(block), block.code]));
 
-const WHOLE = inLanguage("js", "ts").filter(({ code }) => !code.startsWith("// Fragment"));
-const CONFIGS = WHOLE.filter(({ file }) => file?.startsWith("respool.config."));
-const VITEST_CONFIG = WHOLE.find(({ file }) => file === "vitest.config.ts");
-// That page is for Jest, below, and for Playwright, in test/client/runners.test.ts.
-const FOR_VITEST = WHOLE.filter(({ id, file }) => !id.startsWith("runners-") && !file?.includes(".config."));
+const SCRIPTS = inLanguage("js", "ts");
+const CONFIGS = SCRIPTS.filter(({ file }) => file?.startsWith("respool.config."));
+const VITEST_CONFIG = SCRIPTS.find(({ file }) => file === "vitest.config.ts");
+// For Jest, below, and for Playwright, in test/client/runners.test.ts.
+const FOR_OTHER_RUNNERS = ["runners-1", "runners-3"];
+const FOR_VITEST = SCRIPTS.filter(
+  (block) =>
+    !FOR_OTHER_RUNNERS.includes(block.id) && !CONFIGS.includes(block) && block.file !== VITEST_CONFIG.file,
+);
 
-test("every block names a language that is checked here, or is plain text", () => {
-  expect([...new Set(BLOCKS.map(({ language }) => language))].sort()).toEqual(
-    "js json python sh text ts".split(" "),
-  );
-});
+/** The blocks that are no script, command or output. */
+const OWN_CHECKS = {
+  "format-1"(code) {
+    const pattern = code
+      .trim()
+      .replaceAll(".", "\\.")
+      .replace(/\[(.*)\]/, "($1)?")
+      .replace(/<\w+>/g, "[^./]+");
+    const files = recordingsIn(join(repository, "recordings/refund-agent"));
+    expect(files).not.toEqual([]);
+    for (const file of files) expect(`recordings/refund-agent/${file}`).toMatch(new RegExp(`^${pattern}$`));
+  },
+  "format-2": (code) => expect(parseManifest(Buffer.from(code), "session.json")).toEqual(JSON.parse(code)),
+  async "mcp-1"(code) {
+    const { command, args } = JSON.parse(code);
+    const cwd = project({
+      "server.js":
+        'process.stdin.once("data", () => console.log(\'{"jsonrpc":"2.0","id":1,"result":{"tools":[]}}\'));',
+    });
+    const input = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n';
+    const { stdout, stderr } = await respool(args.slice(1), { cwd, input });
+    expect([command, args[0]]).toEqual(["npx", "respool"]);
+    expect(JSON.parse(stdout || "{}").result, stderr).toEqual({ tools: [] });
+    expect(recordingsIn(join(cwd, "recordings"))).toHaveLength(1);
+  },
+  async "pytest-2"(code, { skip }) {
+    skip(!process.env.RESPOOL_PYTHON);
+    const cwd = project({ "app.py": code + CALLS_THE_TOOL });
+    const { code: exitCode, output } = await runBehind(cwd, [process.env.RESPOOL_PYTHON, "app.py"], {
+      upstream: await upstream(),
+    });
+    expect(exitCode, output).toBe(0);
+    expect(output).toContain("1 recorded");
+  },
+  "viewer-2"(code) {
+    const cwd = project({ ".gitattributes": code });
+    execFileSync("git", ["init", "--quiet"], { cwd });
+    const marked = execFileSync(
+      "git",
+      ["check-attr", "--all", "recordings/a/b.json", "recordings/a/transcript.md"],
+      { cwd },
+    );
+    expect(String(marked).trim()).toBe("recordings/a/b.json: linguist-generated: set");
+  },
+};
 
-test("JavaScript, TypeScript and JSON parse, fragments too", () => {
-  for (const block of inLanguage("js", "ts"))
-    expect(parseSync(nameOf(block), block.code).errors, block.id).toEqual([]);
-  for (const { id, code } of inLanguage("json")) expect(() => JSON.parse(code), id).not.toThrow();
-});
+const CALLS_THE_TOOL = `
+import asyncio
+from agents.tool_context import ToolContext
+class payments:
+    async def refund(order_id, amount): return {"refunded": amount}
+arguments = '{"order_id": 41, "amount": 20}'
+context = ToolContext(None, tool_name="issue_refund", tool_call_id="1", tool_arguments=arguments)
+assert asyncio.run(issue_refund.on_invoke_tool(context, arguments)) == {"refunded": 20}`;
 
-test.skipIf(!process.env.RESPOOL_PYTHON)("Python parses", () => {
-  const blocks = inLanguage("python");
-  const { status, stderr } = spawnSync(
-    process.env.RESPOOL_PYTHON,
-    ["-m", "py_compile", ...blocks.map(nameOf)],
-    { cwd: project(filesOf(blocks)), encoding: "utf8" },
-  );
-  expect(status, stderr).toBe(0);
-});
+test.for(BLOCKS.filter((block) => !SCRIPTS.includes(block) && block.language !== "sh" && !block.isOutput))(
+  "block $id holds",
+  ({ id, code }, context) => {
+    expect(OWN_CHECKS, "Nothing checks this block").toHaveProperty([id]);
+    return OWN_CHECKS[id](code, context);
+  },
+);
 
 test("TypeScript has no type errors", { timeout: SEVERAL_RUNS_MS }, async () => {
-  expect(await typeErrorsIn(filesOf(WHOLE))).toBe("");
+  expect(await typeErrorsIn(filesOf(SCRIPTS))).toBe("");
 });
 
 test("a proxy starts with each config", { timeout: SEVERAL_RUNS_MS }, async () => {
@@ -54,23 +99,6 @@ test("a proxy starts with each config", { timeout: SEVERAL_RUNS_MS }, async () =
   for (const block of CONFIGS) {
     const { url } = await proxy({ config: join(cwd, nameOf(block)), dir: join(cwd, "recordings") });
     expect((await fetch(new URL("/_respool/health", url))).status, block.id).toBe(200);
-  }
-});
-
-test("commands name only scripts, subcommands and flags that exist", {
-  timeout: SEVERAL_RUNS_MS,
-}, async () => {
-  const { scripts } = JSON.parse(readFileSync(join(repository, "package.json"), "utf8"));
-  const helps = {};
-  for (const { line, words } of inLanguage("sh").flatMap(({ code }) => commandsIn(code))) {
-    for (const [, script] of line.matchAll(/npm run (\S+)/g)) expect(scripts, line).toHaveProperty([script]);
-    if (!line.includes("npx respool ")) continue;
-    const [command, ...args] = words.slice(words.indexOf("respool") + 1);
-    helps[command] ??= (await respool([command, "--help"])).stdout;
-    expect(helps[command], line).toContain(`Usage: respool ${command} `);
-    const own = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
-    for (const flag of own.filter((word) => word.startsWith("-")))
-      expect(helps[command].split(/[\s,]+/), line).toContain(flag);
   }
 });
 

@@ -2,9 +2,11 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { CLI, startNode } from "./cli.ts";
 import { repository } from "./setting.ts";
+import { VITEST } from "./vitest-project.ts";
 
-const FENCED = /^```(\w*)\n(.*?)^```$/gms;
+const FENCED = /^ *```(\S*)[^\n]*\n(.*?)^ *```$/gms;
 
 export const PAGES = [
   "README.md",
@@ -19,10 +21,14 @@ export const proseOf = (page) => textOf(page).replace(FENCED, "");
 
 /** A page's code blocks. `file` is the name that a block gives itself in a comment on its first line. */
 export const blocksOf = (page) =>
-  [...textOf(page).matchAll(FENCED)].map(([, language, code], index) => ({
+  [...textOf(page).matchAll(FENCED)].map(([, language, code], index, all) => ({
     id: `${page.replace(/^docs\/|\.md$/g, "")}-${index + 1}`,
     language,
     code,
+    isOutput:
+      language === "text" &&
+      all[index - 1]?.[1] === "sh" &&
+      /```\s*$/.test(textOf(page).slice(0, all[index].index)),
     file: /^\/\/ (\S+\.\w+)\n/.exec(code)?.[1],
   }));
 
@@ -36,6 +42,20 @@ export const commandsIn = (code) =>
       const words = command.match(/"[^"]*"|'[^']*'|\S+/g) ?? [];
       return { line, comment, words: words.map((word) => word.replace(/^(["'])(.*)\1$/, "$2")) };
     });
+
+const PROGRAMS = { respool: CLI, vitest: VITEST };
+
+export function startCommand(words, cwd, outerEnv) {
+  const at = words.findIndex((word) => !word.includes("="));
+  const env = {
+    NO_COLOR: "1",
+    ...outerEnv,
+    ...Object.fromEntries(words.slice(0, at).map((word) => word.split("="))),
+  };
+  const [program, ...args] = words.slice(at).filter((word) => word !== "&");
+  expect(program).toMatch(/^(node|npx)$/);
+  return startNode(program === "npx" ? [PROGRAMS[args[0]], ...args.slice(1)] : args, { cwd, env });
+}
 
 /** Each line that the manual shows must be a line of the output. "…" stands for any text. */
 export function expectShown(output, shown) {
