@@ -1,7 +1,7 @@
 // One run around one test. The Vitest plugin and `withSession` are both built on this.
 
 import { RespoolError } from "../core/errors.js";
-import type { Problem, RunReport } from "../pipeline/journal.js";
+import type { BriefReport, Problem, RunReport } from "../pipeline/journal.js";
 import type { Mode } from "../pipeline/modes.js";
 import type { FinishOptions, RunOptions } from "../pipeline/options.js";
 import { LATE_PREFIX, type Reservation } from "../pipeline/reservations.js";
@@ -94,10 +94,10 @@ export const finishRun = (run: TestRun, ending: FinishOptions): Promise<RunRepor
 
 export type EndedRun = FinishOptions & { run: TestRun };
 
-/** One call for many runs. Their reports come in the same order, without what they captured. */
-export async function finishRuns(proxy: string, ended: EndedRun[], prune: boolean): Promise<RunReport[]> {
+/** One call for many runs. Their reports come in the same order. */
+export async function finishRuns(proxy: string, ended: EndedRun[], prune: boolean): Promise<BriefReport[]> {
   const runs = ended.map(({ run, ...ending }) => ({ id: run.id, prune, ...optionsFor(run, ending) }));
-  return (await callProxy<{ reports: RunReport[] }>(proxy, "suite/finish", { runs })).reports;
+  return (await callProxy<{ reports: BriefReport[] }>(proxy, "suite/finish", { runs })).reports;
 }
 
 /** The messages of a run's misses and other problems, less those that the test's own errors already show. */

@@ -76,7 +76,7 @@ export async function finishRun(
 ): Promise<RunReport> {
   if (skipped) run.stubs.excuseUnused();
   await run.settle();
-  const { used, problems, counts } = run.report();
+  const { used, problems } = run.report();
   const isWhole = passed && problems.length === 0 && !partial && !run.options.pool;
   if (!isWhole && used.length === 0) return run.report();
   let tidied: Partial<RunReport> = {};
@@ -86,12 +86,12 @@ export async function finishRun(
     else warnOfMarks(run, used);
     const isOwn = run.session.name !== DEFAULT_SESSION;
     if (isWhole && isOwn) tidied = await tidy(run, prune);
-    if (counts.recorded > 0) updateTranscript(run, true);
+    if (run.hasRecorded) updateTranscript(run, true);
     else if (run.mayWrite) updateTranscript(run, run.session.stamp(MANIFEST_FILE) !== manifestBefore);
     if (isWhole && run.options.failOnUnused && !tidied.pruned?.length)
       failOnUnused(run, tidied.obsolete ?? surveyOf(run).obsolete);
   } catch (error) {
     run.fail(error, "finish");
   }
-  return { ...run.report(), ...tidied };
+  return Object.assign(run.report(), tidied);
 }

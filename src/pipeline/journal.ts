@@ -100,8 +100,13 @@ export class Journal {
 
   constructor(private readonly parent?: Journal) {}
 
+  /** The counts without the wait for pricing, so tokens and dollars may be behind. */
+  get tally(): Counts {
+    return this.#counts;
+  }
+
   get counts(): Counts {
-    (this.parent ?? this).#countSpending();
+    (this.parent ?? this).countSpending();
     return this.#counts;
   }
 
@@ -117,10 +122,11 @@ export class Journal {
     this.#uncountedBytes += saved.bytes ?? 0;
     if (this.#uncountedBytes < MAX_UNCOUNTED_BYTES) return;
     this.#uncountedBytes = 0;
-    setImmediate(() => this.#countSpending());
+    setImmediate(() => this.countSpending());
   }
 
-  #countSpending(): void {
+  /** Call it on the proxy's journal. */
+  countSpending(): void {
     this.#uncountedBytes = 0;
     for (const { saved, journal } of this.#uncounted.splice(0)) {
       const spending = saved.spending?.() ?? {};
@@ -164,6 +170,17 @@ export interface RunReport {
   /** With `capture`: every exchange, sanitized like a recording. */
   entries?: Entry[];
 }
+
+/** What a test runner needs of a report. */
+export type BriefReport = Pick<RunReport, "session" | "problems" | "used" | "obsolete" | "pruned">;
+
+export const briefOf = ({ session, problems, used, obsolete, pruned }: RunReport): BriefReport => ({
+  session,
+  problems,
+  used,
+  obsolete,
+  pruned,
+});
 
 /** One line of live traffic. */
 export interface TrafficEvent {

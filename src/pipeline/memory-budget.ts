@@ -1,12 +1,15 @@
 import { getHeapStatistics } from "node:v8";
 import { LRUCache } from "lru-cache";
-import { type Json, stringsOf } from "../core/json.js";
 
 /** What a string costs beside its characters. */
 const STRING_OVERHEAD = 40;
 
-export const sizeOf = (value: object): number =>
-  stringsOf(value as Json).reduce((sum, text) => sum + text.length + STRING_OVERHEAD, 1);
+export function sizeOf(value: unknown): number {
+  if (typeof value === "string") return value.length + STRING_OVERHEAD;
+  let size = 1;
+  if (typeof value === "object" && value) for (const member of Object.values(value)) size += sizeOf(member);
+  return size;
+}
 
 export const shareOfHeap = (share: number): number => Math.floor(getHeapStatistics().heap_size_limit * share);
 

@@ -281,16 +281,24 @@ export class Run {
   }
 
   get hasTraffic(): boolean {
-    return exchangeCount(this.#journal.counts) > 0;
+    return exchangeCount(this.#journal.tally) > 0;
+  }
+
+  get hasRecorded(): boolean {
+    return this.#journal.tally.recorded > 0;
   }
 
   report(): RunReport {
     const entries = this.#captured?.map(({ take, ...entry }) => ({ ...entry, file: take?.file }));
+    const journal = this.#journal;
     return {
       id: this.id,
       session: this.session.name,
-      counts: this.#journal.counts,
-      problems: this.#journal.problems,
+      // Only a reader of the counts waits for the pricing.
+      get counts() {
+        return journal.counts;
+      },
+      problems: journal.problems,
       used: this.takes.usedOrConsulted(),
       obsolete: [],
       pruned: [],

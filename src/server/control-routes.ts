@@ -4,6 +4,7 @@ import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
 import { spelled } from "../core/json-spelling.js";
 import { decodeText } from "../core/request.js";
+import { briefOf } from "../pipeline/journal.js";
 import {
   type FinishOptions,
   finishOptionsSchema,
@@ -127,7 +128,7 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     const reports = await Promise.all(
       runs.map(({ id, ...options }) => engine.finish(engine.runWithId(id), options)),
     );
-    return sendJson(context, { reports: reports.map(({ entries, ...report }) => report) });
+    return sendJson(context, { reports: reports.map(briefOf) });
   });
 
   app.post("/tools/begin", async (context) => {

@@ -57,8 +57,8 @@ function setOwner(session: SessionStore, test: Owner): void {
 }
 
 /** The sessions that belong to a test. A damaged manifest fails its own test, and must not fail a run of others. */
-function ownedSessions(store: Store): { session: SessionStore; owner: Owner }[] {
-  return store.sessions().flatMap((session) => {
+function ownedSessions(sessions: SessionStore[]): { session: SessionStore; owner: Owner }[] {
+  return sessions.flatMap((session) => {
     const owner = ifSound(() => ownManifest(session))?.test;
     return owner ? [{ session, owner }] : [];
   });
@@ -71,7 +71,9 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Lefto
   const ranByFolder = new Map([...ran.keys()].map((file) => [posix.dirname(file), file]));
   const declared = new Set(files.flatMap(({ report }) => report.sessions));
   const shared = new Set(files.flatMap(({ report }) => report.shared));
-  return ownedSessions(store).flatMap(({ session, owner }): Leftover[] => {
+  // A declared session is no orphan, so it is read only to mend its manifest.
+  const sessions = store.sessions().filter(({ name }) => mayWrite || !declared.has(name));
+  return ownedSessions(sessions).flatMap(({ session, owner }): Leftover[] => {
     if (shared.has(session.name) && !declared.has(session.name)) {
       // A test now names it as a shared session, and those have no owner.
       if (mayWrite) removeManifest(session);

@@ -61,6 +61,11 @@ export class RunReporter implements Reporter {
     for (const proxy of this.#proxies) proxy.prepareRun();
   }
 
+  /** Prices the file's replays while the next worker starts. */
+  onTestModuleEnd(): void {
+    for (const { server } of this.#proxies) setImmediate(() => server.engine.journal.countSpending());
+  }
+
   async onTestRunEnd(
     modules: readonly TestModule[],
     errors: readonly unknown[],
