@@ -3,6 +3,7 @@ import type { SettingsOptions } from "../config/settings.js";
 import { describeCounts } from "../pipeline/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
+import { putOffOptimizing } from "./optimizer.js";
 import { say } from "./output.js";
 import { recordingCommand } from "./recording-command.js";
 
@@ -23,6 +24,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     log: say,
     remedy: recordingCommand(flags, settings),
   });
+  putOffOptimizing(engine);
   engine.listeners.add(({ problem, outcome, label, file }) => {
     if (problem) say(problem.message);
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);
