@@ -28,13 +28,16 @@ const BUNDLED = [
   "yocto-queue",
 ];
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 for (const entry of ["dist/cli/main.js", "dist/vitest/plugin.js"]) {
-  buildSync({
+  const { outputFiles } = buildSync({
     ...asCommonJs,
     entryPoints: [entry],
-    outfile: `${dirname(entry)}/bundle.cjs`,
+    write: false,
     external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
   });
+  // One character outside ASCII would make V8 hold the whole file at two bytes each, and load it a third slower.
+  writeFileSync(`${dirname(entry)}/bundle.cjs`, outputFiles[0].text.replace(/[\x80-\uffff]/g, escaped));
 }
 for (const name of BUNDLED) {
   const license = readdirSync(`node_modules/${name}`).find((file) => /^license/i.test(file));
