@@ -124,9 +124,9 @@ async function history() {
 async function many() {
   const calls = range(10_000, (index) => callFor(index));
   const entrants = await seedAll(calls);
-  // A build of respool reads a file when it is first asked for, and the peers read all as they start.
+  // The peers read all files as they start. respool reads one when it is asked for, and remembers once a request recurs.
   const primed = entrants.map((entrant, at) =>
-    at <= otherBuilds.length ? { ...entrant, prime: calls } : entrant,
+    at <= otherBuilds.length ? { ...entrant, prime: [calls[0], calls[0], ...calls] } : entrant,
   );
   const [small] = await seedAll(calls.slice(0, 10), { contenders: [respool] });
   const { ten, ...samples } = await steadyCpu(

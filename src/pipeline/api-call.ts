@@ -89,10 +89,16 @@ export class ApiCall implements Call {
     this.sources = incoming.isUnrecordable?.() ? [] : [recorded, () => this.#findDerived()];
   }
 
-  static async identify(run: Run, incoming: Incoming, client: Client): Promise<ApiCall> {
-    const { upstream, method, path, query, ...content } = await incoming.decode();
+  static async identify(
+    run: Run,
+    incoming: Incoming,
+    sent: RecordedRequest,
+    client: Client,
+  ): Promise<ApiCall> {
+    const { upstream, method, path, query } = sent;
     const headers = decidingHeaders(incoming.headers, dialectOf({ upstream, method, path }));
-    const real = { upstream, method, path, query, headers, ...content };
+    // A file has its fields in this order.
+    const real = Object.assign({ upstream, method, path, query, headers }, sent);
     const { request, dialect, identity, standIns } = await keysOf(run, incoming, real);
     const call = new ApiCall(run, incoming, client, real, request, dialect, identity, standIns);
     if (ignoresStream(run.rules) && run.policyFor("http").replays)

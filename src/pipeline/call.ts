@@ -82,7 +82,7 @@ export interface Incoming {
   /** The path and query as they were sent. */
   target: string;
   /** Equal for two requests only when `decode` gives the same for both. */
-  fingerprint?: string;
+  fingerprint?(): string;
   /** The values that say who is calling, to be kept out of files. */
   credentials: readonly string[];
   tag?: string;

@@ -9,6 +9,9 @@ import { identifyAmongTwins } from "./twins.js";
 /** The lookups of requests whose bytes were seen before, which spares parsing them again. */
 const seen = new LRUCache<string, Lookup>({ maxSize: 50_000, sizeCalculation: () => 1 });
 
+/** A test seldom sends one request twice, so a run keeps no lookups until it has. */
+const repeating = new WeakSet<Run>();
+
 const DECIDING_HEADERS = [
   ...new Set(["range", ...DIALECTS.flatMap(({ featureHeaders = [] }) => featureHeaders)]),
 ];
@@ -16,13 +19,13 @@ const DECIDING_HEADERS = [
 /** Nothing when more than the bytes could change the lookup. */
 function seenKey(run: Run, { fingerprint, headers }: Incoming): string | undefined {
   const { key, sanitize, version } = run.rules;
-  if (!fingerprint || key || sanitize || typeof version === "function" || run.stubs.areWaiting)
-    return undefined;
+  if (!fingerprint || !repeating.has(run) || run.stubs.areWaiting) return undefined;
+  if (key || sanitize || typeof version === "function") return undefined;
   if (!run.policyFor("http").replays || run.options.capture || !run.scrubber.sanitized.isEmpty)
     return undefined;
   let deciding = "";
   for (const name of DECIDING_HEADERS) deciding += `\n${headers[name] ?? ""}`;
-  return `${run.id}${run.scrubber.secrets.generation} ${run.objects.generation} ${fingerprint}${deciding}`;
+  return `${run.id}${run.scrubber.secrets.generation} ${run.objects.generation} ${fingerprint()}${deciding}`;
 }
 
 /** Serves an API call: straight from its recording when these very bytes came before, and else through the pipeline. */
@@ -38,7 +41,8 @@ export async function serveRequest(run: Run, incoming: Incoming, client: Client)
   }
   return serveCall(run, "request", async () => {
     const call = await identifyAmongTwins(run, incoming, client);
-    const { isStateful, standIns = [] } = call.lookup;
+    const { stem, isStateful, standIns = [] } = call.lookup;
+    if (run.takes.upcoming(stem) > 1) repeating.add(run);
     // A reply in another style is written for the request, which a lookup does not hold.
     if (key && !isStateful && !standIns.some(({ isOtherStyle }) => isOtherStyle)) seen.set(key, call.lookup);
     return call;

@@ -53,9 +53,9 @@ export async function identifyAmongTwins(run: Run, incoming: Incoming, client: C
   const identify = (trades: Trades | undefined): Promise<ApiCall> => {
     // What opens a conversation hands out the recorded id as it is, so that no two workers hold the same.
     if (!trades || !dialectOf(sent).leansOnServerState?.(sent))
-      return ApiCall.identify(run, { ...incoming, decode: () => sent }, client);
-    const decode = (): RecordedRequest => JSON.parse(replaceIds(JSON.stringify(sent), trades));
-    return ApiCall.identify(run, { ...incoming, decode }, withHeldIds(client, trades));
+      return ApiCall.identify(run, incoming, sent, client);
+    const asRecorded: RecordedRequest = JSON.parse(replaceIds(JSON.stringify(sent), trades));
+    return ApiCall.identify(run, incoming, asRecorded, withHeldIds(client, trades));
   };
   const trades = tradesOfRun.get(run);
   const call = await identify(trades);

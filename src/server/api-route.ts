@@ -63,14 +63,16 @@ export async function serveApi(
     throw error instanceof RespoolError ? run.fail(error, `${method} request`) : error;
   }
   const contentType = headerOf(request, "content-type");
-  let joined: Buffer | undefined;
-  const bytes = (): Buffer => (joined ??= Buffer.concat(chunks.splice(0)));
+  const bytes = (): Buffer => {
+    if (chunks.length !== 1) chunks = [Buffer.concat(chunks)];
+    return chunks[0] as Buffer;
+  };
   const incoming: Incoming = {
     decode: () => decodeRequest({ upstream, prefix, method, target, contentType, bytes: bytes() }),
     // At an origin any header may count, so equal bytes prove nothing.
     fingerprint: isOrigin(upstream)
       ? undefined
-      : `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}`,
+      : () => `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}`,
     headers: request.headers,
     target,
     credentials: credentialsOf(request, target, upstream),

@@ -33,7 +33,7 @@ test.each([
   "a changed %s header is a miss that names it, although the same bytes just hit",
   async (name, before, after) => {
     const ask = await recorded(hi, before);
-    expect(await ask(hi, before)).toBe("hit");
+    for (let again = 0; again < 4; again++) expect(await ask(hi, before)).toBe("hit");
     expect(await ask(hi, after)).toContain(`header ${name}`);
   },
 );

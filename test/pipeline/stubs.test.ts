@@ -28,13 +28,14 @@ test.each(["auto", "strict", "record", "off"])(
 test("stubs go in order ahead of a recording whose bytes were seen, and use up none of its takes", async () => {
   const dir = temporaryDir();
   const twice = async ({ openai }) => [await ask(openai, "Hi"), await ask(openai, "Hi")];
-  await inRun({ dir, upstream: (await upstream()).url }, twice);
+  const fourTimes = async (clients) => [...(await twice(clients)), ...(await twice(clients))];
+  await inRun({ dir, upstream: (await upstream()).url }, fourTimes);
   const { result } = await inRun({ dir }, async (clients) => {
-    const first = await ask(clients.openai, "Hi");
+    const first = [...(await twice(clients)), await ask(clients.openai, "Hi")];
     await Promise.all([stub({ text: "One" }), stub({ text: "Two" })]);
-    return [first, ...(await twice(clients)), await ask(clients.openai, "Hi")];
+    return [...first, ...(await twice(clients)), await ask(clients.openai, "Hi")];
   });
-  expect(result).toEqual(["Answer 1", "One", "Two", "Answer 2"]);
+  expect(result).toEqual(["Answer 1", "Answer 2", "Answer 3", "One", "Two", "Answer 4"]);
 });
 
 test("when and times pick the requests, also among concurrent ones, and other routes are left alone", async () => {

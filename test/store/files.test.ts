@@ -53,7 +53,7 @@ test.for([
 test("a recording edited or deleted under a running proxy is noticed", async () => {
   const { dir, reply, file, text } = await recorded();
   const { post } = await proxy({ dir, repeat: "cycle" });
-  expect(await (await post(body)).text()).toBe(reply);
+  for (let again = 0; again < 4; again++) expect(await (await post(body)).text()).toBe(reply);
   writeFileSync(file, text.replaceAll("Line one", "Edited line"));
   expect(await (await post(body)).text()).toContain("Edited line");
   rmSync(file);
