@@ -1,20 +1,19 @@
-import { once } from "node:events";
 import { checkSettings } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
 import type { Conversation, Session } from "../core/turn.js";
 import { type RowFilter, readSessions, rowFilterSchema, selectRows } from "../evals/captures.js";
-import { redactedLines, writeWhole } from "../evals/row-files.js";
+import { redactedLine, writeWhole } from "../evals/row-files.js";
 import { toHarnessRun } from "../harness/harness-run.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
-import { readSession } from "../transcript/session.js";
-import { conversationAt } from "../transcript/single.js";
+import { type SessionStream, streamSession } from "../transcript/session-stream.js";
+import { cutConversation } from "../transcript/single.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
-import { say } from "./output.js";
+import { say, writeOut } from "./output.js";
 
 interface ExportFlags extends SettingsOptions, RowFilter {
   format: "rows" | "harness";
@@ -28,29 +27,33 @@ function chooseSessions(store: Store, names: string[]): SessionStore[] {
   return [...new Map(chosen.map((session) => [session.folder, session])).values()];
 }
 
-function narrowedTo(conversation: Conversation, session: Session): Session {
+function narrowedTo(conversation: Conversation, { name, obsolete, entries }: SessionStream): Session {
   const { turns, toolCalls } = conversation;
-  const own = new Set([...turns.map(({ entry }) => entry), ...toolCalls.map(({ execution }) => execution)]);
+  const own = [...turns.map(({ entry }) => entry), ...toolCalls.map(({ execution }) => execution)];
+  const byFile = new Map(own.map((entry) => [entry?.file, entry]));
   return {
-    ...session,
-    entries: session.entries.filter((entry) => own.has(entry)),
+    name,
+    entries: entries.flatMap(({ file }) => byFile.get(file) ?? []),
+    obsolete,
     conversations: [conversation],
   };
 }
 
 /** For each id, in their order, a session that holds just the conversation which ends in it. */
-function sessionsEndingIn(ids: string[], stores: SessionStore[]): Session[] {
+async function* sessionsEndingIn(ids: string[], stores: SessionStore[]): AsyncGenerator<Session> {
   const found = new Map<string, Session | undefined>(ids.map((id) => [id, undefined]));
   for (const store of stores) {
-    const wanted = [...found.keys()].filter((id) => !found.get(id));
-    if (wanted.length === 0) break;
-    const session = readSession(store);
-    for (const id of wanted) {
-      const conversation = conversationAt(session, id);
-      if (conversation) found.set(id, narrowedTo(conversation, session));
+    const wanted = new Set([...found.keys()].filter((id) => !found.get(id)));
+    if (wanted.size === 0) break;
+    const session = await streamSession(store);
+    const cut = new Map<string, Conversation | undefined>();
+    for (const conversation of session.conversations) {
+      for (const { responseId: id = "" } of conversation.turns)
+        if (wanted.delete(id)) cut.set(id, cutConversation(conversation, id));
     }
+    for (const [id, conversation] of cut) found.set(id, conversation && narrowedTo(conversation, session));
   }
-  return [...found].map(([id, session]) => {
+  yield* [...found].map(([id, session]) => {
     if (session) return session;
     throw new RespoolError(
       "unknown_response",
@@ -59,8 +62,9 @@ function sessionsEndingIn(ids: string[], stores: SessionStore[]): Session[] {
   });
 }
 
-function* harnessRuns(sessions: Iterable<Session>): Generator<object> {
-  for (const session of sessions) yield toHarnessRun(session);
+async function* harnessRuns(sessions: AsyncIterable<SessionStream>): AsyncGenerator<object> {
+  for await (const session of sessions)
+    yield toHarnessRun({ ...session, conversations: [...session.conversations] });
 }
 
 export async function exportSessions(
@@ -80,14 +84,15 @@ export async function exportSessions(
   const stores = chooseSessions(openRedacted(settings.dir, secrets).store, names);
   const sessions = responseId
     ? sessionsEndingIn(responseId, stores)
-    : readSessions(stores, names.length === 0);
+    : // A HarnessRun holds its whole session anyway.
+      readSessions(stores, names.length === 0, format === "rows" ? undefined : Infinity);
   let count = 0;
-  function* values(): Generator<object> {
-    for (const value of format === "rows"
+  async function* lines(): AsyncGenerator<string> {
+    for await (const value of format === "rows"
       ? selectRows(sessions, filter, settings.prices)
       : harnessRuns(sessions)) {
       count++;
-      yield value;
+      yield redactedLine(value, secrets);
     }
     if (count > 0) return;
     throw new RespoolError(
@@ -98,10 +103,9 @@ export async function exportSessions(
     );
   }
 
-  const lines = redactedLines(values(), secrets);
   if (output && output !== "-") {
-    await writeWhole(output, lines);
+    await writeWhole(output, lines());
     return say(`Wrote ${plural(count, format === "rows" ? "row" : "run")} to ${output}.`);
   }
-  for (const line of lines) if (!process.stdout.write(line)) await once(process.stdout, "drain");
+  for await (const line of lines()) await writeOut(line);
 }

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { styleText } from "node:util";
 import { printable } from "../core/printable.js";
 
@@ -21,6 +22,12 @@ export function say(text: string): void {
 export function print(text: string): void {
   showProgress();
   process.stdout.write(`${printable(text)}\n`);
+}
+
+/** For output of any length, which must not pile up in memory. The text is safe for a terminal already. */
+export async function writeOut(text: string): Promise<void> {
+  if (process.stdout.isTTY) showProgress();
+  if (!process.stdout.write(text)) await once(process.stdout, "drain");
 }
 
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));

@@ -1,16 +1,17 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
+import { printable } from "../core/printable.js";
 import type { Conversation } from "../core/turn.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
+import { streamSession } from "../transcript/session-stream.js";
 import { blocksOf } from "../viewer/blocks.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
-import { readSound } from "../viewer/reading.js";
 import type { Block, Content, ToolBlock } from "../viewer/wire.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
-import { oneLine, paint, printJson, type Style, say } from "./output.js";
+import { oneLine, paint, type Style, say, writeOut } from "./output.js";
 
 function chooseSession(store: Store, given: string | undefined, configured: string): string {
   if (given !== undefined) return sessionNameOf(store, given);
@@ -30,6 +31,18 @@ const conversationJson = ({ turns, toolCalls, ...rest }: Conversation) => ({
   })),
 });
 
+/** The text of `{ ...row, conversations }`, a conversation at a time. */
+function* jsonPieces(row: object, conversations: Iterable<Conversation>): Generator<string> {
+  yield JSON.stringify({ ...row, conversations: [] }, null, 2).replace(/\]\n\}$/, "");
+  let separator = "";
+  for (const conversation of conversations) {
+    yield separator +
+      `\n${JSON.stringify(conversationJson(conversation), null, 2)}`.replaceAll("\n", "\n    ");
+    separator = ",";
+  }
+  yield separator ? "\n  ]\n}\n" : "]\n}\n";
+}
+
 export async function show(
   given: string | undefined,
   { json, ...flags }: SettingsOptions & { json?: true },
@@ -39,11 +52,10 @@ export async function show(
   const listing = await catalog.session(
     chooseSession(catalog.store, given ?? flags.session, settings.session),
   );
-  const session = await readSound(listing);
+  const session = await streamSession(listing.store, { files: listing.current.map(({ file }) => file) });
   const { row, damaged } = listing;
   if (json) {
-    const conversations = session.conversations.map(conversationJson);
-    printJson({ ...row, conversations });
+    for (const piece of jsonPieces(row, session.conversations)) await writeOut(printable(piece));
   } else {
     const facts = [
       counted(row.calls, "call"),
@@ -52,8 +64,8 @@ export async function show(
       row.recordedAt && `recorded ${formatAge(row.recordedAt)}`,
       row.obsolete && `${row.obsolete} obsolete, not shown`,
     ].filter(Boolean);
-    process.stdout.write(`${paint(oneLine(row.name), "bold")}  ${paint(facts.join(" · "), "dim")}\n`);
-    for (const block of blocksOf(session)) process.stdout.write(`${blockLines(block).join("\n")}\n`);
+    await writeOut(`${paint(oneLine(row.name), "bold")}  ${paint(facts.join(" · "), "dim")}\n`);
+    for (const block of blocksOf(session)) await writeOut(`${blockLines(block).join("\n")}\n`);
   }
   for (const { problem } of damaged) say(problem);
   // Part of the transcript is missing.

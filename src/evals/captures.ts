@@ -7,12 +7,11 @@ import { digest } from "../core/digest.js";
 import { RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json.js";
 import { type Prices, withoutSnapshotDate } from "../core/prices.js";
-import { isEvaluations } from "../core/recording.js";
-import type { Session } from "../core/turn.js";
+import { type Entry, isEvaluations } from "../core/recording.js";
 import { existingSession } from "../store/find-session.js";
 import { FolderStore } from "../store/folder-store.js";
 import type { SessionStore } from "../store/store.js";
-import { readSession, sessionOf } from "../transcript/session.js";
+import { type SessionStream, streamSession } from "../transcript/session-stream.js";
 import type { DataLoader } from "./dataset.js";
 import { type EvaluationRow, STATUS } from "./rows/schema.js";
 import { eachRow } from "./rows/to-evaluation-rows.js";
@@ -100,41 +99,55 @@ function passes(row: EvaluationRow, { since, until, model, tool, status, metadat
 }
 
 /** Each row draws its own lot, so new traffic displaces few rows of a sample and a baseline keeps most of them. */
-function sampleOf(rows: Iterable<EvaluationRow>, size: number, seed: number): EvaluationRow[] {
+async function* sampleOf(
+  rows: AsyncIterable<EvaluationRow>,
+  size: number,
+  seed: number,
+): AsyncGenerator<EvaluationRow> {
   type Drawn = { row: EvaluationRow; lot: string; place: number };
   const lowest = (drawn: Drawn[]): Drawn[] =>
     drawn.sort((a, b) => a.lot.localeCompare(b.lot, "en")).slice(0, size);
   let [kept, place] = [[] as Drawn[], 0];
-  for (const row of rows) {
+  for await (const row of rows) {
     const { row_id, session_data } = row.input_metadata;
     kept.push({ row, lot: digest(JSON.stringify([seed, session_data?.session, row_id])), place: place++ });
     if (kept.length > size * 2) kept = lowest(kept);
   }
-  return lowest(kept)
+  yield* lowest(kept)
     .sort((a, b) => a.place - b.place)
     .map(({ row }) => row);
 }
 
-/** One session is in memory at a time. */
 export function selectRows(
-  sessions: Iterable<Session>,
+  sessions: AsyncIterable<SessionStream>,
   filter: RowFilter,
   prices?: Prices,
-): Iterable<EvaluationRow> {
-  function* passing(): Generator<EvaluationRow> {
-    for (const session of sessions)
+): AsyncIterable<EvaluationRow> {
+  async function* passing(): AsyncGenerator<EvaluationRow> {
+    for await (const session of sessions)
       for (const row of eachRow(session, prices)) if (passes(row, filter)) yield row;
   }
   return filter.sample ? sampleOf(passing(), filter.sample, filter.seed ?? 0) : passing();
 }
 
-/** With `onlyTheApps`, less the calls of evaluations, whose answers would otherwise become the next ground truth. */
-export function* readSessions(stores: SessionStore[], onlyTheApps: boolean): Generator<Session> {
+/**
+ * One at a time. With `onlyTheApps`, less the calls of evaluations, whose answers would otherwise become the next
+ * ground truth, and less the sessions that hold nothing else.
+ */
+export async function* readSessions(
+  stores: SessionStore[],
+  onlyTheApps: boolean,
+  large?: number,
+): AsyncGenerator<SessionStream> {
   for (const store of stores) {
-    const session = readSession(store);
-    const own = onlyTheApps ? session.entries.filter((entry) => !isEvaluations(entry)) : session.entries;
-    if (own.length === session.entries.length) yield session;
-    else if (own.length > 0) yield sessionOf(session.name, own, session.obsolete);
+    let hasDropped = false;
+    const keeps = (entry: Entry): boolean => {
+      const isDropped = onlyTheApps && isEvaluations(entry);
+      hasDropped ||= isDropped;
+      return !isDropped;
+    };
+    const session = await streamSession(store, { keeps, large });
+    if (!hasDropped || session.entries.length > 0) yield session;
   }
 }
 
@@ -153,7 +166,9 @@ export class CaptureDataLoader implements DataLoader {
     const stores = sessions
       ? [sessions].flat().map((name) => existingSession(store, name))
       : store.sessions();
-    const rows = [...selectRows(readSessions(stores, !sessions), filter, config.prices)];
+    const rows: EvaluationRow[] = [];
+    for await (const row of selectRows(readSessions(stores, !sessions), filter, config.prices))
+      rows.push(row);
     if (rows.length > 0) return rows;
     throw new RespoolError(
       "no_rows",

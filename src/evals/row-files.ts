@@ -63,12 +63,18 @@ export async function writeRows(path: string, rows: readonly EvaluationRowInput[
   await writeWhole(path, redactedLines(checked, await projectSecrets()));
 }
 
+export const redactedLine = (value: object, secrets: Secrets): string =>
+  jsonLine(secrets.json(JSON.parse(JSON.stringify(value)) as Json));
+
 export function* redactedLines(values: Iterable<object>, secrets: Secrets): Generator<string> {
-  for (const value of values) yield jsonLine(secrets.json(JSON.parse(JSON.stringify(value)) as Json));
+  for (const value of values) yield redactedLine(value, secrets);
 }
 
 /** A failure leaves the old file as it was. */
-export async function writeWhole(path: string, text: string | Iterable<string>): Promise<void> {
+export async function writeWhole(
+  path: string,
+  text: string | Iterable<string> | AsyncIterable<string>,
+): Promise<void> {
   const temporary = `${path}.${randomUUID()}.tmp`;
   try {
     await mkdir(dirname(path), { recursive: true });

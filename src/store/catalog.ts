@@ -21,29 +21,48 @@ export interface Located {
   ids: ReadonlySet<string>;
 }
 
-/** What a listing says of a recording beyond what the store can tell. */
-type Describe = (recording: Recording) => Pick<Listed, "costUsd" | "slug">;
+/** For a catalog that only lists. It cannot look up ids, and keeps the listings of large sessions on disk. */
+interface ListingRules {
+  /** What a listing says of a recording beyond what the store can tell. */
+  describe(recording: Recording): Pick<Listed, "costUsd" | "slug">;
+  /** Such a file may show a secret that others hold too, so each process must read it. */
+  wasRedacted(recording: Recording): boolean;
+  /** All that a listing depends on beside the files. */
+  basis(): string;
+}
 
 /** A `Listed` without its text, as it is kept on disk. `model` is a digest. */
-type Brief = Pick<Listed, "kind" | "recordedAt" | "durationMs" | "failed" | "tokens" | "costUsd" | "model">;
+type Brief = [
+  kind: Listed["kind"],
+  recordedAt: string,
+  durationMs: number,
+  failed: boolean,
+  tokens: number | undefined,
+  costUsd: number | undefined,
+  model: string | undefined,
+];
 
-function briefOf(found: Listed | Damage | undefined): Brief | undefined {
+function briefOf(known: Known | undefined): Brief | undefined {
+  const found = known?.wasRedacted ? undefined : known?.listed;
   if (!found || isDamage(found) || found.slug || found.began || found.read) return undefined;
   const { kind, recordedAt, durationMs, failed, tokens, costUsd, model } = found;
   // A date may carry a remark, and still be read as one.
   if (new Date(recordedAt).toISOString() !== recordedAt) return undefined;
-  return { kind, recordedAt, durationMs, failed, tokens, costUsd, model: model && digest(model) };
+  return [kind, recordedAt, durationMs, failed, tokens, costUsd, model && digest(model)];
 }
 
+/** A page asks for its session several times at once. In a large one, a look at every file is good for this long. */
+const LOOK_LIFETIME_MS = 1000;
 const CACHED_CHARACTERS = 32 * 1024 * 1024;
 
 /** What is known of one file. */
 interface Known {
   stamp?: string;
   listed: Listed | Damage;
-  buildsOn: string[];
+  buildsOn?: string[];
+  wasRedacted?: boolean;
   hasSecretInKey?: boolean;
-  /** It came from disk, so its text and its ids are not known. */
+  /** Its text is not kept. */
   isBrief?: true;
 }
 
@@ -56,11 +75,12 @@ class Shelf {
   #stampSeenAt = 0;
   #isSettled = false;
   #restored: Promise<void> | undefined;
+  #lastLook: { stamp?: string; endedAt: number } | undefined;
 
   constructor(
     readonly session: SessionStore,
     private readonly linksOf: (recording: Recording) => Links,
-    private readonly describe?: Describe,
+    private readonly rules?: ListingRules,
   ) {}
 
   /** Reads the files that are new or changed. It yields after each, so that a long scan can pause. */
@@ -70,33 +90,59 @@ class Shelf {
     for (const file of withProgress("Reading recordings", [...present])) yield void this.refreshFile(file);
   }
 
-  /** Takes over what an earlier process listed of a large session. */
-  restore(basis: () => string): Promise<void> {
-    // What fails here fails again in `refresh`, which reports it.
-    this.#restored ??= this.#restore(basis).catch(() => {});
-    return this.#restored;
+  get wasJustLookedAt(): boolean {
+    const { stamp, endedAt = -Infinity } = this.#lastLook ?? {};
+    const isRecent = performance.now() - endedAt < LOOK_LIFETIME_MS;
+    return isRecent && this.files.size >= LARGE_SESSION && stamp === this.session.stamp();
   }
 
-  async #restore(basis: () => string): Promise<void> {
-    const files = this.session.files();
+  /** Like `refresh`, but the first look takes over what an earlier process listed of a large session. */
+  async look(): Promise<void> {
+    // What fails here fails again in `refresh`, which reports it.
+    this.#restored ??= this.#restore().catch(() => {});
+    await this.#restored;
+    if (this.wasJustLookedAt) return;
+    const stamp = this.session.stamp();
+    for (const _ of this.refresh()) await pauseIfBusy();
+    if (this.rules) this.#lastLook = { stamp, endedAt: performance.now() };
+  }
+
+  async #restore(): Promise<void> {
+    if (!this.rules) return;
+    const [stamp, files] = [this.session.stamp(), this.session.files()];
     if (files.length < LARGE_SESSION) return;
+    // A secret that a file shows changes every stamp. It is not in the basis, so nothing is kept after that.
+    const firstStamp = this.#stampOf(files[0] ?? "");
     const models = new Map<string | undefined, string | undefined>([[undefined, undefined]]);
+    const readModel = (file: string): void => {
+      const found = this.refreshFile(file);
+      if (found && !isDamage(found) && found.model) models.set(digest(found.model), found.model);
+    };
     await eachFact<Brief>(this.session, files, {
       name: "listing",
-      basis: basis(),
-      workOut: (file) => briefOf(this.refreshFile(file)),
-      use: (file, brief, stamp) => {
-        if (!stamp || this.files.has(file)) return;
-        if (models.has(brief.model)) {
-          const listed = { ...brief, file, label: "", model: models.get(brief.model) };
-          this.files.set(file, { stamp, listed, buildsOn: [], isBrief: true });
-          return;
-        }
+      basis: this.rules.basis(),
+      workOut: (file) => {
+        this.refreshFile(file);
+        return this.#stampOf(files[0] ?? "") === firstStamp ? briefOf(this.files.get(file)) : undefined;
+      },
+      use: (file, [kind, recordedAt, durationMs, failed, tokens, costUsd, model], keptStamp) => {
         // One file of each model is read, for its name.
-        const found = this.refreshFile(file);
-        if (found && !isDamage(found) && found.model) models.set(digest(found.model), found.model);
+        if (!models.has(model)) return readModel(file);
+        const listed = {
+          file,
+          kind,
+          recordedAt,
+          durationMs,
+          failed,
+          tokens,
+          costUsd,
+          label: "",
+          model: models.get(model),
+        };
+        this.files.set(file, { stamp: keptStamp ?? this.files.get(file)?.stamp, listed, isBrief: true });
       },
     });
+    this.#lastLook = { stamp, endedAt: performance.now() };
   }
 
   /** With the text that a brief entry lacks. */
@@ -138,14 +184,17 @@ class Shelf {
 
   #read(file: string, stamp: string | undefined): void {
     this.#forget(file);
-    let facts: Pick<Known, "buildsOn" | "hasSecretInKey"> = { buildsOn: [] };
+    let facts: Omit<Known, "listed"> = {};
     const found = orDamage(file, () => {
       const recording = this.session.read(file);
       if (!recording) return undefined;
       const links = this.linksOf(recording);
-      if (links.ids.length > 0) this.ids.set(file, links.ids);
-      facts = { buildsOn: links.buildsOn, hasSecretInKey: hasSecretInKey(recording) };
-      return { ...listed(file, recording, links), ...this.describe?.(recording) };
+      if (this.rules) facts = { wasRedacted: this.rules.wasRedacted(recording) };
+      else {
+        if (links.ids.length > 0) this.ids.set(file, links.ids);
+        facts = { buildsOn: links.buildsOn, hasSecretInKey: hasSecretInKey(recording) };
+      }
+      return { ...listed(file, recording, links), ...this.rules?.describe(recording) };
     });
     if (!found) return;
     this.files.set(file, { stamp, listed: found, ...facts });
@@ -172,15 +221,10 @@ export class Catalog {
     sizeCalculation: ({ recording }) => JSON.stringify(recording).length,
   });
 
-  /**
-   * `basis` gives all that a listing depends on beside the files. With it, large listings are kept on disk,
-   * and the catalog is only for listing: it cannot look up ids.
-   */
   constructor(
     readonly store: Store,
     private readonly linksOf: (recording: Recording) => Links,
-    private readonly describe?: Describe,
-    private readonly basis?: () => string,
+    private readonly rules?: ListingRules,
   ) {
     this.requests = new RequestIndex(store);
   }
@@ -207,7 +251,10 @@ export class Catalog {
   }
 
   async session(name: string): Promise<SessionListing> {
-    return this.#list(existingSession(this.store, name));
+    const named = this.store.session(name);
+    return this.#list(
+      this.#shelves.get(named.folder)?.wasJustLookedAt ? named : existingSession(this.store, name),
+    );
   }
 
   /** An id's recordings, a session at a time: `home`, then those known to have the id, then the rest. */
@@ -248,7 +295,7 @@ export class Catalog {
   builtOn(session: SessionStore): Set<string> {
     const shelf = this.#shelfOf(session);
     shelf.refreshIfChanged();
-    return new Set([...shelf.files.values()].flatMap(({ buildsOn }) => buildsOn));
+    return new Set([...shelf.files.values()].flatMap(({ buildsOn = [] }) => buildsOn));
   }
 
   /** The files, sorted, that may have a placeholder for a secret in their key. */
@@ -267,8 +314,7 @@ export class Catalog {
 
   async #list(session: SessionStore): Promise<SessionListing> {
     const shelf = this.#shelfOf(session);
-    if (this.basis) await shelf.restore(this.basis);
-    for (const _ of shelf.refresh()) await pauseIfBusy();
+    await shelf.look();
     return shelf.listing(session);
   }
 
@@ -279,7 +325,7 @@ export class Catalog {
   }
 
   #shelfOf(session: SessionStore): Shelf {
-    const shelf = this.#shelves.get(session.folder) ?? new Shelf(session, this.linksOf, this.describe);
+    const shelf = this.#shelves.get(session.folder) ?? new Shelf(session, this.linksOf, this.rules);
     this.#shelves.set(session.folder, shelf);
     return shelf;
   }

@@ -1,3 +1,4 @@
+import { groupBy } from "../core/collections.js";
 import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
 import type { Manifest } from "./manifest.js";
@@ -28,18 +29,25 @@ export function inSessionOrder<T extends { file: string }>(
     .map(({ value }) => value);
 }
 
-/** A session's current recordings, in order, and the names of its obsolete ones. */
-export function readEntries(session: SessionStore): { current: StoredEntry[]; obsolete: string[] } {
+/** A session's files, parted by what its manifest marks obsolete. */
+export function currentFiles(session: SessionStore): {
+  manifest?: Manifest;
+  current: string[];
+  obsolete: string[];
+} {
   const manifest = session.readManifest();
   const marked = new Set(manifest?.obsolete);
-  const files = session.files();
-  const current: StoredEntry[] = [];
-  for (const file of withProgress("Reading recordings", files)) {
-    const recording = marked.has(file) ? undefined : session.read(file);
-    if (recording) current.push({ file, recording });
+  const files = groupBy(session.files(), (file) => marked.has(file));
+  return { manifest, current: files.get(false) ?? [], obsolete: files.get(true) ?? [] };
+}
+
+/** A session's current recordings, in order, and the names of its obsolete ones. */
+export function readEntries(session: SessionStore): { current: StoredEntry[]; obsolete: string[] } {
+  const { manifest, current, obsolete } = currentFiles(session);
+  const entries: StoredEntry[] = [];
+  for (const file of withProgress("Reading recordings", current)) {
+    const recording = session.read(file);
+    if (recording) entries.push({ file, recording });
   }
-  return {
-    current: inSessionOrder(current, manifest, ({ recording }) => recording.recordedAt),
-    obsolete: files.filter((file) => marked.has(file)),
-  };
+  return { current: inSessionOrder(entries, manifest, ({ recording }) => recording.recordedAt), obsolete };
 }

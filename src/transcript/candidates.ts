@@ -1,5 +1,13 @@
 import type { FingerprintedStep } from "./likeness.js";
 
+/** A step may continue any that offers a key which it seeks. */
+export interface Keys<Key = string> {
+  offers: Key[];
+  seeks: Key[];
+  /** Sought only when nothing offers `unless`. */
+  fallback?: { unless: Key; seeks: Key[] };
+}
+
 interface Offers {
   /** The first in the whole session, which may lie ahead. */
   first: FingerprintedStep;

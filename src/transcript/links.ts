@@ -1,8 +1,8 @@
 import { digest } from "../core/digest.js";
 import { withProgress } from "../core/progress.js";
-import { Candidates } from "./candidates.js";
+import { Candidates, type Keys } from "./candidates.js";
 import { type FingerprintedStep, isUserMessage } from "./likeness.js";
-import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch } from "./parent-turn.js";
+import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch, parentKeys } from "./parent-turn.js";
 
 /** The step that another one continues. */
 export type Link = ParentTurnMatch;
@@ -37,6 +37,20 @@ function keysOf(step: FingerprintedStep, context: string): string[] {
   const own = turn.responseId ? [`response ${turn.responseId}`] : [];
   if (handsOff(step)) own.push(handoffKey(step));
   return [...own, ...(turn.error && output.length === 0 ? [attemptKey(step)] : outputKeys(step, context))];
+}
+
+/** All by which `linkSteps` may relate a step to another. */
+export function linkKeysOf(step: FingerprintedStep): Keys {
+  const { previousId, missingStubId, conversationId } = step;
+  const contexts = contextsOf(step);
+  const shared = conversationId ? [`conversation ${conversationId}`] : [];
+  const named = [previousId, missingStubId].flatMap((id) => (id ? `response ${id}` : []));
+  const { seeks, fallback } = previousId ? { seeks: [] } : parentKeys(step, contexts);
+  return {
+    offers: [...shared, ...keysOf(step, contexts.at(-1) ?? "")],
+    seeks: [...shared, ...named, attemptKey(step), handoffKey(step), ...seeks],
+    fallback,
+  };
 }
 
 /** Finds what each step continues. That may be a later step, as when only turn 1 was recorded again. */

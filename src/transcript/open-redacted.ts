@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { asObject, isSameJson } from "../core/json.js";
 import type { Prices } from "../core/prices.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf, linksOf, recordedSpending } from "../dialects/index.js";
@@ -32,16 +33,22 @@ function safeSlug(recording: Recording): string | undefined {
 
 /** The recordings for showing or exporting: behind the redacting door, and summarized from what they hold now. */
 export function openRedacted(dir: string, secrets: Secrets, prices?: Prices): Catalog {
-  const store = redactedStore(new FolderStore(dir), secrets, (recording) =>
-    withFreshSummary(secrets.recording(recording, dialectOf)),
-  );
-  const describe = (recording: Recording) => ({
-    costUsd: recordedSpending(recording, prices).costUsd,
-    slug: safeSlug(recording),
+  const changed = new WeakSet<Recording>();
+  const store = redactedStore(new FolderStore(dir), secrets, (stored) => {
+    const redacted = secrets.recording(stored, dialectOf);
+    const recording = withFreshSummary(redacted);
+    if (!isSameJson(asObject(stored), asObject(redacted))) changed.add(recording);
+    return recording;
   });
-  const basis = (): string => {
-    const priceList = installationOf(createRequire(import.meta.url).resolve("@pydantic/genai-prices"));
-    return JSON.stringify([secrets.known, prices, priceList]);
-  };
-  return new Catalog(store, linksOf, describe, basis);
+  return new Catalog(store, linksOf, {
+    describe: (recording) => ({
+      costUsd: recordedSpending(recording, prices).costUsd,
+      slug: safeSlug(recording),
+    }),
+    wasRedacted: (recording) => changed.has(recording),
+    basis() {
+      const priceList = installationOf(createRequire(import.meta.url).resolve("@pydantic/genai-prices"));
+      return JSON.stringify([secrets.known, prices, priceList]);
+    },
+  });
 }

@@ -1,7 +1,7 @@
 // Finds the turn whose output a request sends back as part of its history.
 
 import { digest } from "../core/digest.js";
-import type { Candidates } from "./candidates.js";
+import type { Candidates, Keys } from "./candidates.js";
 import {
   couldBeOutput,
   type FingerprintedItem,
@@ -72,6 +72,37 @@ function restatement(parent: FingerprintedStep, question: FingerprintedItem | un
 
 type Anchor = { parent: FingerprintedStep; at: number };
 
+function lastRound(input: FingerprintedItem[]): { lastAnswer: number; lastQuestion: number } {
+  const lastAnswer = input.findLastIndex(
+    ({ item }) => isDialogue(item) && item.kind !== "result" && couldBeOutput(item),
+  );
+  const lastQuestion = input.findLastIndex(
+    ({ item }, at) => at < lastAnswer && isDialogue(item) && !couldBeOutput(item),
+  );
+  return { lastAnswer, lastQuestion };
+}
+
+/** Whatever `findParentTurn` may look at offers one of these. Once the last answer is found as it stands, it looks no further. */
+export function parentKeys({ input }: FingerprintedStep, contexts: string[]): Omit<Keys, "offers"> {
+  const { lastAnswer, lastQuestion } = lastRound(input);
+  const keys = input.map((sent, at) => {
+    const isLoose = at > lastQuestion && at <= lastAnswer;
+    const own = [
+      contexts[at] + sent.fingerprint,
+      ...idsOf(sent),
+      ...(isLoose ? [`said ${sent.fingerprint}`] : []),
+    ];
+    return couldBeOutput(sent.item) ? own : [];
+  });
+  const [exact] = keys[lastAnswer] ?? [];
+  const later = keys.slice(lastAnswer + 1).flat();
+  if (!exact) return { seeks: later };
+  return {
+    seeks: [exact, ...later],
+    fallback: { unless: exact, seeks: keys.slice(0, lastAnswer + 1).flat() },
+  };
+}
+
 export function findParentTurn(
   step: FingerprintedStep,
   contexts: string[],
@@ -104,12 +135,7 @@ export function findParentTurn(
   );
   const sure = byId ?? exact;
   // The last answer, after a history that was trimmed or whose last question lost what was added to it.
-  const lastAnswer = input.findLastIndex(
-    ({ item }) => isDialogue(item) && item.kind !== "result" && couldBeOutput(item),
-  );
-  const lastQuestion = input.findLastIndex(
-    ({ item }, at) => at < lastAnswer && isDialogue(item) && !couldBeOutput(item),
-  );
+  const { lastAnswer, lastQuestion } = lastRound(input);
   const loose =
     sure && sure.at > lastQuestion
       ? undefined

@@ -9,7 +9,7 @@ import { readSteps } from "./read-steps.js";
 import { weave } from "./weave.js";
 
 /** Puts the entries that are turns into `causal` order, in the places that turns had. The others stay put. */
-function reorder(entries: Entry[], causal: Set<Entry | undefined>): Entry[] {
+export function reorder(entries: Entry[], causal: ReadonlySet<Entry | undefined>): Entry[] {
   const next = causal.values();
   return entries.map((entry) => (causal.has(entry) && next.next().value) || entry);
 }
@@ -19,7 +19,7 @@ export function sessionOf(name: string, entries: Entry[], obsolete: string[] = [
   const { conversations, order } = weave(readSteps(entries), entries);
   return {
     name,
-    entries: reorder(entries, new Set(order.map(({ entry }) => entry))),
+    entries: reorder(entries, new Set(order)),
     obsolete,
     conversations,
   };

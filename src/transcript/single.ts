@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json.js";
-import type { Conversation, Session } from "../core/turn.js";
+import type { Conversation } from "../core/turn.js";
 import { retrievedStep } from "../dialects/responses/turn.js";
 import { withFingerprints } from "./read-steps.js";
 import { toolCall } from "./tool-calls.js";
@@ -30,10 +30,4 @@ export function cutConversation(conversation: Conversation, responseId: string):
     unresolved: conversation.unresolved.filter(isKept),
     branch: branch && branch.turns <= last ? branch : undefined,
   };
-}
-
-/** The session's conversation that ends in that response. */
-export function conversationAt({ conversations }: Session, responseId: string): Conversation | undefined {
-  const holder = conversations.find(({ turns }) => turns.some((turn) => turn.responseId === responseId));
-  return holder && cutConversation(holder, responseId);
 }

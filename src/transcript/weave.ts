@@ -1,10 +1,10 @@
 import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
-import type { CallItem, Conversation, ResultItem } from "../core/turn.js";
+import type { CallItem, Conversation, ResultItem, ToolEntry } from "../core/turn.js";
 import type { FingerprintedStep } from "./likeness.js";
 import { causalOrder, linkSteps } from "./links.js";
 import { type Addition, Thread } from "./thread.js";
-import { joinExecutions, toolCall } from "./tool-calls.js";
+import { callLikeness, executionLikeness, joinExecutions, type Likeness, toolCall } from "./tool-calls.js";
 
 type Forks = Map<Thread, { from: Thread; length: number } | undefined>;
 
@@ -40,40 +40,94 @@ function resultsOf(additions: Addition[]): Map<CallItem, ResultItem | undefined>
 const turnsOf = (additions: Addition[]) => additions.flatMap(({ turn }) => turn ?? []);
 const itemsOf = (additions: Addition[]) => additions.flatMap(({ items }) => items.map(({ item }) => item));
 
-/** Rebuilds the conversations. `order` has the steps with causes before effects. */
-export function weave(
-  steps: FingerprintedStep[],
-  entries: Entry[],
-): { conversations: Conversation[]; order: FingerprintedStep[] } {
+/** What a conversation needs to know of the session around it. */
+interface Surroundings {
+  uniqueId(name: string): string;
+  executionOf(call: CallItem): ToolEntry | undefined;
+}
+
+/** A step's entry, and the conversation that begins or branches off at that step, if one does. */
+export interface Strand {
+  entry?: Entry;
+  /** The conversation's calls, less those before it branched off. */
+  calls: [CallItem, ResultItem | undefined][];
+  toConversation?(surroundings: Surroundings): Conversation;
+}
+
+/** One for each step, with causes before effects. */
+export function strandsOf(steps: FingerprintedStep[]): Strand[] {
   const { threads, order } = threadsOf(steps);
-  const executions = joinExecutions(
-    resultsOf([...new Set([...threads.keys()].flatMap(({ additions }) => additions))]),
-    entries,
-  );
-  const built = new Map<Thread, Conversation>();
-  const uses = new Map<string, number>();
+  const results = resultsOf([...threads].flatMap(([{ additions }, fork]) => additions.slice(fork?.length)));
+  const ids = new Map<Thread | undefined, string>();
+  const begun = new Map<FingerprintedStep | undefined, Omit<Strand, "entry">>();
   for (const [thread, fork] of threads) {
     const { additions } = thread;
     const [items, turns] = [itemsOf(additions), turnsOf(additions)];
     if (items.length + turns.length === 0) continue;
-    const conversationId = additions.findLast(({ step }) => step.conversationId)?.step.conversationId;
-    const name =
-      turns.findLast(({ responseId }) => responseId)?.responseId ?? conversationId ?? "conversation";
-    const use = (uses.get(name) ?? 0) + 1;
-    uses.set(name, use);
-    const [from, shared] = [fork && built.get(fork.from)?.id, additions.slice(0, fork?.length ?? 0)];
-    built.set(thread, {
-      id: use === 1 ? name : `${name}~${use}`,
-      conversationId,
-      tag: additions.at(-1)?.step.entry?.tag,
-      items,
-      turns,
-      toolCalls: [...resultsOf(additions)].map(([call, result]) =>
-        toolCall(call, result, executions.get(call)),
-      ),
-      unresolved: additions.flatMap(({ unresolved }) => unresolved),
-      branch: from ? { from, turns: turnsOf(shared).length, items: itemsOf(shared).length } : undefined,
-    });
+    const [shared, own] = [additions.slice(0, fork?.length ?? 0), additions.slice(fork?.length)];
+    const toConversation = ({ uniqueId, executionOf }: Surroundings): Conversation => {
+      const conversationId = additions.findLast(({ step }) => step.conversationId)?.step.conversationId;
+      const id = uniqueId(
+        turns.findLast(({ responseId }) => responseId)?.responseId ?? conversationId ?? "conversation",
+      );
+      ids.set(thread, id);
+      const from = ids.get(fork?.from);
+      return {
+        id,
+        conversationId,
+        tag: additions.at(-1)?.step.entry?.tag,
+        items,
+        turns,
+        toolCalls: [...resultsOf(additions)].map(([call, result]) =>
+          toolCall(call, result, executionOf(call)),
+        ),
+        unresolved: additions.flatMap(({ unresolved }) => unresolved),
+        branch: from ? { from, turns: turnsOf(shared).length, items: itemsOf(shared).length } : undefined,
+      };
+    };
+    const calls = itemsOf(own).filter((item) => item.kind === "call");
+    begun.set(own[0]?.step, { calls: calls.map((call) => [call, results.get(call)]), toConversation });
   }
-  return { conversations: [...built.values()], order };
+  return order.map((step) => ({ entry: step.entry, calls: [], ...begun.get(step) }));
+}
+
+/** `executionAt` gets the number of a call, counted from 0 through all the strands. */
+export function* conversationsFrom(
+  strands: Iterable<Strand>,
+  executionAt: (number: number) => ToolEntry | undefined,
+): Generator<Conversation> {
+  const uses = new Map<string, number>();
+  const executions = new WeakMap<CallItem, ToolEntry | undefined>();
+  const surroundings: Surroundings = {
+    uniqueId(name) {
+      const use = (uses.get(name) ?? 0) + 1;
+      uses.set(name, use);
+      return use === 1 ? name : `${name}~${use}`;
+    },
+    executionOf: (call) => executions.get(call),
+  };
+  let number = 0;
+  for (const { calls, toConversation } of strands) {
+    for (const [call] of calls) executions.set(call, executionAt(number++));
+    if (toConversation) yield toConversation(surroundings);
+  }
+}
+
+/** Rebuilds the conversations. `order` has the steps' entries with causes before effects. */
+export function weave(
+  steps: FingerprintedStep[],
+  entries: Entry[],
+): { conversations: Conversation[]; order: (Entry | undefined)[] } {
+  const strands = strandsOf(steps);
+  const ran = new Map<Likeness, ToolEntry>();
+  for (const entry of entries) {
+    const likeness = executionLikeness(entry.recording);
+    if (likeness) ran.set(likeness, entry as ToolEntry);
+  }
+  const made = ran.size > 0 ? strands.flatMap(({ calls }) => calls.map((call) => callLikeness(...call))) : [];
+  const joined = joinExecutions(made, ran);
+  return {
+    conversations: [...conversationsFrom(strands, (number) => joined[number])],
+    order: strands.map(({ entry }) => entry),
+  };
 }

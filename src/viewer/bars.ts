@@ -3,7 +3,7 @@ import { routeLabel } from "../core/exchange.js";
 import { excerpt } from "../core/printable.js";
 import type { Entry } from "../core/recording.js";
 import type { Conversation, Session, ToolCall, Turn } from "../core/turn.js";
-import { fetchesOfTurns } from "./exchange-blocks.js";
+import { fetchesOneOf, responseIdsOf } from "./exchange-blocks.js";
 import type { Bar, BarsPage } from "./wire.js";
 
 // A longer pause is more likely the gap between two recording runs than a tool at work.
@@ -66,11 +66,11 @@ export function barsOf(session: Session): Bar[] {
       turns.flatMap((turn) => (turn.choice ? [] : [[turn.entry?.file, turn] as const])),
     ),
   );
-  const fetchesTurn = fetchesOfTurns(session);
+  const responseIds = new Set(conversations.flatMap(responseIdsOf));
   const bars = [
     ...entries.flatMap((entry) => {
       const turn = turnOf.get(entry.file);
-      return !turn && fetchesTurn(entry) ? [] : entryBar(entry, turn);
+      return !turn && fetchesOneOf(responseIds, entry.recording) ? [] : entryBar(entry, turn);
     }),
     ...conversations.flatMap(waitBars),
   ].sort(byStart);

@@ -1,8 +1,9 @@
 import { isStubId } from "../core/reply-writer.js";
-import type { Conversation, Item, Session, ToolCall, Turn } from "../core/turn.js";
+import type { Conversation, Item, ToolCall, Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
+import type { SessionStream } from "../transcript/session-stream.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
-import { exchangeBlocks } from "./exchange-blocks.js";
+import { exchangeBlocks, responseIdsOf } from "./exchange-blocks.js";
 import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";
 import type { Block, Content } from "./wire.js";
@@ -115,21 +116,23 @@ function headingOf({ turns, branch }: Conversation, number: number, numbers: Map
 }
 
 /** A session from top to bottom. What a branch shares with an earlier conversation is not repeated. */
-export function* blocksOf(session: Session, isWhole = true): Generator<Block> {
-  const { conversations, entries } = session;
-  const numbers = new Map(conversations.map(({ id }, index) => [id, index + 1]));
+export function* blocksOf(session: SessionStream, isWhole = true): Generator<Block> {
+  const numbers = new Map<string, number>();
   const shownFiles = new Set<string | undefined>();
-  for (const [index, conversation] of conversations.entries()) {
-    yield headingOf(conversation, index + 1, numbers);
+  const shownResponses = new Set<string>();
+  for (const conversation of session.conversations) {
+    numbers.set(conversation.id, numbers.size + 1);
+    for (const id of responseIdsOf(conversation)) shownResponses.add(id);
+    yield headingOf(conversation, numbers.size, numbers);
     for (const block of conversationBlocks(conversation, isWhole)) {
       shownFiles.add(block.file);
       yield block;
     }
   }
-  const others = entries.filter(({ file }) => !shownFiles.has(file));
+  const others = session.entries.filter(({ file }) => !shownFiles.has(file));
   if (others.length > 0)
     yield { kind: "heading", text: "Other exchanges", facts: [formatCount(others.length)] };
-  yield* exchangeBlocks(session, others);
+  yield* exchangeBlocks(others, shownResponses);
 }
 
 export function contentIn(block: Block): Content[] {

@@ -3,21 +3,20 @@
 import { type Exchange, routeLabel } from "../core/exchange.js";
 import { type Json, mapStrings } from "../core/json.js";
 import { spelled } from "../core/json-spelling.js";
-import type { Entry, ToolRecording } from "../core/recording.js";
-import type { Session } from "../core/turn.js";
+import type { Entry, Recording, ToolRecording } from "../core/recording.js";
+import type { Conversation } from "../core/turn.js";
 import { dialectOf, linksOf, readTurn } from "../dialects/index.js";
 import { failureOf } from "../dialects/mcp/execution.js";
 import { valueContent } from "./content.js";
 import { withoutBlobs } from "./shown-json.js";
 import type { Block, Content, ExchangeBlock, ToolBlock } from "./wire.js";
 
-/** Tells the calls that only fetch the reply to one of the session's turns, such as polls. */
-export function fetchesOfTurns({ conversations }: Session): (entry: Entry) => boolean {
-  const shown = new Set(
-    conversations.flatMap(({ turns }) => turns.flatMap(({ responseId }) => responseId ?? [])),
-  );
-  return ({ recording }) => shown.has(linksOf(recording).read ?? "");
-}
+export const responseIdsOf = ({ turns }: Conversation): string[] =>
+  turns.flatMap(({ responseId }) => responseId ?? []);
+
+/** Whether a call only fetches one of these responses, as a poll does. */
+export const fetchesOneOf = (responseIds: ReadonlySet<string>, recording: Recording): boolean =>
+  responseIds.has(linksOf(recording).read ?? "");
 
 /** A tool's output as JSON text, with its numbers as the tool wrote them. */
 export const writtenOutput = (recording: ToolRecording): string | undefined =>
@@ -65,13 +64,12 @@ function contentsOf({ request, response }: Exchange): Omit<ExchangeBlock, "kind"
   return { asked, answered: [], problem: `failed (${status})${error ? `: ${error.message}` : ""}` };
 }
 
-export function* exchangeBlocks(session: Session, entries: Entry[]): Generator<Block> {
-  const fetchesTurn = fetchesOfTurns(session);
-  for (const entry of entries) {
-    const { file, recording } = entry;
+/** `shown` are the ids of the responses that the conversations have. */
+export function* exchangeBlocks(entries: Entry[], shown: ReadonlySet<string>): Generator<Block> {
+  for (const { file, recording } of entries) {
     if (recording.kind === "tool") yield { ...executionBlock(recording), file };
     else {
-      const contents = fetchesTurn(entry) ? { asked: [], answered: [] } : contentsOf(recording);
+      const contents = fetchesOneOf(shown, recording) ? { asked: [], answered: [] } : contentsOf(recording);
       yield { kind: "exchange", file, label: routeLabel(recording.request), ...contents };
     }
   }

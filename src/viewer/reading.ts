@@ -9,7 +9,7 @@ import { blocksOf } from "./blocks.js";
 import { type Block, VOLUME_SIZE } from "./wire.js";
 
 /** As much of a session as is held in memory at once. Nearly every session is one volume. */
-export interface Volume extends Pick<SessionListing, "store" | "current" | "obsolete"> {
+export interface Volume extends Pick<SessionListing, "store" | "current"> {
   /** The position of its first recording in the session. */
   from: number;
   /** How many the session has. */
@@ -17,25 +17,10 @@ export interface Volume extends Pick<SessionListing, "store" | "current" | "obso
 }
 
 /** The volume that holds the recording at `position`, or else the last. */
-export function volumeAt({ store, current, obsolete }: SessionListing, position: number): Volume {
+export function volumeAt({ store, current }: SessionListing, position: number): Volume {
   const within = Math.max(0, Math.min(position, current.length - 1));
   const from = within - (within % VOLUME_SIZE);
-  return { store, obsolete, current: current.slice(from, from + VOLUME_SIZE), from, of: current.length };
-}
-
-/** Damaged files are left out. */
-export async function readSound({ store, current, obsolete }: SessionListing | Volume): Promise<Session> {
-  const entries: Entry[] = [];
-  for (const { file } of withProgress("Reading recordings", current)) {
-    const recording = store.readIfSound(file);
-    if (recording) entries.push({ file, recording });
-    await pauseIfBusy();
-  }
-  return sessionOf(
-    store.name,
-    entries,
-    obsolete.map(({ file }) => file),
-  );
+  return { store, current: current.slice(from, from + VOLUME_SIZE), from, of: current.length };
 }
 
 export interface Reading {
@@ -43,9 +28,16 @@ export interface Reading {
   blocks: Block[];
 }
 
-export async function readVolume(volume: Volume): Promise<Reading> {
-  const session = await readSound(volume);
-  return { session, blocks: [...blocksOf(session, volume.current.length === volume.of)] };
+/** Damaged files are left out. */
+export async function readVolume({ store, current, of }: Volume): Promise<Reading> {
+  const entries: Entry[] = [];
+  for (const { file } of withProgress("Reading recordings", current)) {
+    const recording = store.readIfSound(file);
+    if (recording) entries.push({ file, recording });
+    await pauseIfBusy();
+  }
+  const session = sessionOf(store.name, entries);
+  return { session, blocks: [...blocksOf(session, current.length === of)] };
 }
 
 type Kept<T> = { files: Listed[]; value: T };

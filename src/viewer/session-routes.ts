@@ -1,19 +1,21 @@
 import { type Context, Hono } from "hono";
 import { RespoolError } from "../core/errors.js";
+import { pauseIfBusy } from "../core/pause.js";
 import type { Prices } from "../core/prices.js";
-import { redactedLines } from "../evals/row-files.js";
-import { toEvaluationRows } from "../evals/rows/to-evaluation-rows.js";
+import { redactedLine } from "../evals/row-files.js";
+import { eachRow } from "../evals/rows/to-evaluation-rows.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import { existingSession } from "../store/find-session.js";
 import { serializeRecording } from "../store/format.js";
 import type { SessionListing } from "../store/listing.js";
 import { DEFAULT_SESSION, withoutSlug } from "../store/names.js";
+import { streamSession } from "../transcript/session-stream.js";
 import { barsOf, totalsOf } from "./bars.js";
 import { contentIn, textsIn } from "./blocks.js";
 import { numberIn, pageOf } from "./paging.js";
 import { eventsView, rawView, recordingIn } from "./raw-view.js";
-import { perVolume, type Reading, readSound, readVolume, volumeAt } from "./reading.js";
+import { perVolume, type Reading, readVolume, volumeAt } from "./reading.js";
 import { termsOf } from "./terms.js";
 import {
   type BarsPage,
@@ -121,11 +123,21 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
     const listing = await listingOf(context);
     // Rows with a turn missing would look complete.
     if (listing.damaged[0]) throw new RespoolError("damaged_file", listing.damaged[0].problem);
-    const rows = toEvaluationRows(await readSound(listing), { prices });
-    if (rows.length === 0)
+    const session = await streamSession(listing.store, { files: listing.current.map(({ file }) => file) });
+    const rows = eachRow(session, prices);
+    let next = rows.next();
+    if (next.done)
       throw new RespoolError("no_rows", "This session holds no conversation to make a row of.", 404);
+    const lines = new ReadableStream<Uint8Array>({
+      async pull(controller) {
+        if (next.done) return controller.close();
+        controller.enqueue(Buffer.from(redactedLine(next.value, secrets)));
+        await pauseIfBusy();
+        next = rows.next();
+      },
+    });
     const headers = { "content-type": "application/jsonl", "content-disposition": "attachment" };
-    return new Response(new Blob([...redactedLines(rows, secrets)]), { headers });
+    return new Response(lines, { headers });
   });
 
   app.get("/recordings", async (context) => {

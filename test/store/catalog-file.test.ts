@@ -7,7 +7,7 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { FolderSession } from "../../src/store/folder-store.ts";
@@ -108,7 +108,7 @@ test("a catalog that is damaged or cannot be written changes nothing", async () 
   expect(await list()).toEqual(first);
 
   const bytes = readFileSync(kept()[0]);
-  bytes[bytes.indexOf("tokens") + 7] ^= 2;
+  bytes[bytes.lastIndexOf("http") + 1] ^= 2;
   writeFileSync(kept()[0], bytes);
   expect(await list()).toEqual(first);
 
@@ -166,4 +166,20 @@ test("a miss in a large session reads each file once, and a later process opens 
   const later = await miss();
   expect(later.opened).toBeLessThan(10);
   expect(later.message).toContain("00061.json");
+});
+
+test("a secret that only one recording names stays hidden in the others once the session is catalogued", async () => {
+  const { dir, list, pathOf, text } = await setUp();
+  const password = "Zq8xK2mW9vLp4Rt7Yb3N";
+  const { request, response, ...common } = JSON.parse(text);
+  writeFileSync(pathOf(1), text.replaceAll("ready?", `ready? ${password}`));
+  writeFileSync(
+    pathOf(40),
+    JSON.stringify({ ...common, kind: "tool", toolName: "sign_in", input: { password } }),
+  );
+  await list();
+
+  const { store } = await openRedacted(dir, new Secrets({}, [])).session("default");
+
+  expect(store.read(basename(pathOf(1))).request.body.input).toBe(`Is ${WORD} ready? [redacted]`);
 });

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { toHarnessRun } from "../../src/harness/index.ts";
 import { sessionOf } from "../../src/transcript/session.ts";
-import { conversationAt, conversationFromResponse } from "../../src/transcript/single.ts";
+import { conversationFromResponse, cutConversation } from "../../src/transcript/single.ts";
 import {
   chatTurn,
   conversationsOf,
@@ -183,10 +183,10 @@ test("a conversation cut at a response knows nothing of what came later", () => 
     first,
     turn({ input: [resultOf(call, "21")], previous_response_id: first.id }, "Warm."),
   ]);
-  const cut = conversationAt(session, first.id);
+  const cut = cutConversation(session.conversations[0], first.id);
   expect(outline(cut)).toEqual(["user: Weather?", "call: weather"]);
   expect(cut).toMatchObject({ id: first.id, turns: [{}], toolCalls: [{ status: "pending" }] });
-  expect(conversationAt(session, "resp_other")).toBeUndefined();
+  expect(cutConversation(session.conversations[0], "resp_other")).toBeUndefined();
 });
 
 test("arguments that nest without end stay text", () => {

@@ -14,6 +14,7 @@ import {
 import { generic } from "../../dialects/generic/index.js";
 import { readTurn } from "../../dialects/index.js";
 import { isUserMessage } from "../../transcript/likeness.js";
+import type { SessionStream } from "../../transcript/session-stream.js";
 import type { AnswerSetup } from "./ground-truth.js";
 import { messagesOf } from "./messages.js";
 import { type EvaluationRow, STATUS, usageFields } from "./schema.js";
@@ -151,12 +152,10 @@ export function toEvaluationRows(session: Session, { prices }: { prices?: Prices
 }
 
 /** The same rows one at a time, for a session that is large. */
-export function* eachRow(session: Session, prices?: Prices): Generator<EvaluationRow> {
-  const own = session.conversations.filter(
-    ({ turns }) => !turns.some(({ entry }) => entry && isJudges(entry)),
-  );
+export function* eachRow(session: SessionStream, prices?: Prices): Generator<EvaluationRow> {
   const trunks = new Map<string, string>();
-  for (const conversation of own) {
+  for (const conversation of session.conversations) {
+    if (conversation.turns.some(({ entry }) => entry && isJudges(entry))) continue;
     const row = conversationRow(conversation, { prices });
     row.input_metadata.session_data = { session: session.name, ...row.input_metadata.session_data };
     // Branches share their first turns, so they are one cluster with the conversation that they left.
