@@ -81,7 +81,7 @@ export interface Incoming {
   headers: RequestHeaders;
   /** The path and query as they were sent. */
   target: string;
-  /** Equal for two requests only when `decode` gives the same for both. */
+  /** Equal for two requests only when `decode` gives the same for both, and their deciding headers agree. */
   fingerprint?(): string;
   /** The values that say who is calling, to be kept out of files. */
   credentials: readonly string[];

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { DIALECTS } from "../dialects/index.js";
+
 import type { Client, Incoming } from "./call.js";
 import { serveCall } from "./pipeline.js";
 import { findRecorded, type Lookup } from "./playback.js";
@@ -12,20 +12,15 @@ const seen = new LRUCache<string, Lookup>({ maxSize: 50_000, sizeCalculation: ()
 /** A test seldom sends one request twice, so a run keeps no lookups until it has. */
 const repeating = new WeakSet<Run>();
 
-const DECIDING_HEADERS = [
-  ...new Set(["range", ...DIALECTS.flatMap(({ featureHeaders = [] }) => featureHeaders)]),
-];
-
 /** Nothing when more than the bytes could change the lookup. */
-function seenKey(run: Run, { fingerprint, headers }: Incoming): string | undefined {
+function seenKey(run: Run, { fingerprint }: Incoming): string | undefined {
   const { key, sanitize, version } = run.rules;
   if (!fingerprint || !repeating.has(run) || run.stubs.areWaiting) return undefined;
   if (key || sanitize || typeof version === "function") return undefined;
   if (!run.policyFor("http").replays || run.options.capture || !run.scrubber.sanitized.isEmpty)
     return undefined;
-  let deciding = "";
-  for (const name of DECIDING_HEADERS) deciding += `\n${headers[name] ?? ""}`;
-  return `${run.id}${run.scrubber.secrets.generation} ${run.objects.generation} ${fingerprint()}${deciding}`;
+
+  return `${run.id}${run.scrubber.secrets.generation} ${run.objects.generation} ${fingerprint()}`;
 }
 
 /** Serves an API call: straight from its recording when these very bytes came before, and else through the pipeline. */

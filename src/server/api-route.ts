@@ -3,7 +3,8 @@ import { credentialsIn, isLikelyCredentialName } from "../core/credentials.js";
 import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
 import { isOrigin } from "../core/exchange.js";
-import { decodeRequest } from "../core/request.js";
+import { decidingHeaders, decodeRequest } from "../core/request.js";
+import { dialectOf } from "../dialects/index.js";
 import type { Client, Incoming } from "../pipeline/call.js";
 import type { Engine } from "../pipeline/engine.js";
 import { serveRequest } from "../pipeline/seen-requests.js";
@@ -67,12 +68,14 @@ export async function serveApi(
     if (chunks.length !== 1) chunks = [Buffer.concat(chunks)];
     return chunks[0] as Buffer;
   };
+  const fingerprint = (): string => {
+    const deciding = JSON.stringify(decidingHeaders(request.headers, dialectOf(routeOf(request, address))));
+    return `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}\n${deciding}`;
+  };
   const incoming: Incoming = {
     decode: () => decodeRequest({ upstream, prefix, method, target, contentType, bytes: bytes() }),
-    // At an origin any header may count, so equal bytes prove nothing.
-    fingerprint: isOrigin(upstream)
-      ? undefined
-      : () => `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}`,
+    // At an origin, redacting a request also learns from it, so none may be skipped.
+    fingerprint: isOrigin(upstream) ? undefined : fingerprint,
     headers: request.headers,
     target,
     credentials: credentialsOf(request, target, upstream),
