@@ -103,10 +103,9 @@ export class Run {
     this.replies = shared.replies;
     this.session = shared.store.session(options.session);
     this.takes = new Takes(this.session, this.catalog, this.mayWrite);
-    this.standIns = new StandIns(this.session, this.takes, shared.rules, [
-      ...shared.key1Values,
-      ...(options.key1Values ?? []),
-    ]);
+    const key1Values = [...shared.key1Values, ...(options.key1Values ?? [])];
+    const requests = () => this.catalog.requests.of(this.session);
+    this.standIns = new StandIns(this.session, this.takes, shared.rules, key1Values, requests);
     this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
       this.takes
         .usedFiles()

@@ -8,6 +8,7 @@ import type { Identity, IdentityInputs } from "../matching/identity.js";
 import { hashKey } from "../matching/key-hash.js";
 import type { Rules } from "../matching/rules.js";
 import { fileName } from "../store/names.js";
+import type { SessionRequests } from "../store/request-index.js";
 import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import type { Incoming } from "./call.js";
 import { Take, type Takes } from "./takes.js";
@@ -99,6 +100,7 @@ export class StandIns {
     private readonly takes: Takes,
     private readonly rules: Rules,
     environment: readonly string[],
+    private readonly requests: () => SessionRequests,
   ) {
     this.#secrets = new Key1Secrets(rules);
     this.#environment = new Set(environment);
@@ -126,14 +128,14 @@ export class StandIns {
   /** Only a call that has no recording of its own asks, so a replay of format 2 never looks through its session. */
   #mayHoldFormat1(): boolean {
     if (this.#triesFormat1 || performance.now() < this.#nextLook) return this.#triesFormat1;
-    const files = this.session.files();
+    const requests = this.requests();
     // In a large session, working out the old key is quicker than opening every file.
-    this.#triesFormat1 = files.length >= LARGE_SESSION || this.#holdsFormat1(files);
+    this.#triesFormat1 = requests.size >= LARGE_SESSION || this.#holdsFormat1(requests.files);
     this.#nextLook = performance.now() + LOOK_AGAIN_MS;
     return this.#triesFormat1;
   }
 
-  #holdsFormat1(files: string[]): boolean {
+  #holdsFormat1(files: readonly string[]): boolean {
     for (const file of files) {
       if (!this.#current.has(file) && this.session.mayBeFormat1(file)) return true;
       this.#current.add(file);
@@ -144,7 +146,7 @@ export class StandIns {
   /** A callback need handle the old key only where there are old files. */
   #orNoneOfFormat1(ofFormat1: () => Promise<Format1Key[]>): Promise<Format1Key[]> {
     return ofFormat1().catch((error: unknown) => {
-      if (this.#holdsFormat1(this.session.files())) throw error;
+      if (this.#holdsFormat1(this.requests().files)) throw error;
       return [];
     });
   }

@@ -17,9 +17,9 @@ import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import {
   fileName,
+  isFileName,
   MANIFEST_FILE,
   mayBeRecording,
-  parseFileName,
   sessionFolder,
   TRANSCRIPT_FILE,
 } from "./names.js";
@@ -73,7 +73,7 @@ export class FolderSession implements SessionStore {
 
   files(): string[] {
     if (!fs.existsSync(this.folder)) return [];
-    return fs.readdirSync(this.folder).filter(parseFileName).sort();
+    return fs.readdirSync(this.folder).filter(isFileName).sort();
   }
 
   filesUnderAnyName(): string[] {
@@ -255,7 +255,7 @@ export class FolderStore implements Store {
 
   *walk(renamed = false): Generator<{ session: SessionStore; files: string[] }> {
     for (const { place, names } of foldersIn(this.root)) {
-      const files = names.filter(parseFileName);
+      const files = names.filter(isFileName);
       const isRenamed = (name: string): boolean =>
         mayBeRecording(name) && new FolderSession(this.root, place, place).readIfSound(name) !== undefined;
       if (files.length > 0 || names.includes(MANIFEST_FILE) || (renamed && names.some(isRenamed)))

@@ -11,8 +11,19 @@ export const TRANSCRIPT_MARK = "<!-- Written by respool";
 export const fileName = (stem: string, take: number): string =>
   take === 1 ? `${stem}.json` : `${stem}.${take}.json`;
 
+const FILE_NAME = /^([^./\\][^/\\]*\.([0-9a-f]{20}))(?:\.([1-9]\d*))?\.json$/;
+const KEY_AND_EXTENSION = 26;
+
+export const isFileName = (file: string): boolean => FILE_NAME.test(file);
+
+/** Where the slug of a recording's name ends. A large session has many names, so it parses nothing. */
+const slugEnd = (file: string): number => file.lastIndexOf(".", file.length - KEY_AND_EXTENSION);
+
+/** `file` is a recording's name. */
+export const stemOf = (file: string): string => file.slice(0, file.indexOf(".", slugEnd(file) + 1));
+
 export function parseFileName(file: string): { stem: string; key: string; take: number } | undefined {
-  const [, stem, key, take] = /^([^./\\][^/\\]*\.([0-9a-f]{20}))(?:\.([1-9]\d*))?\.json$/.exec(file) ?? [];
+  const [, stem, key, take] = FILE_NAME.exec(file) ?? [];
   return stem && key ? { stem, key, take: Number(take ?? 1) } : undefined;
 }
 
@@ -49,8 +60,7 @@ export const mayBeRecording = (file: string): boolean =>
 export const takeOf = (file: string): number => parseFileName(file)?.take ?? 1;
 
 /** What no two files of a session share, whatever their slugs: the key, the take and the extension. */
-export const withoutSlug = (file: string): string =>
-  file.slice(slugOf(parseFileName(file)?.stem ?? ".").length);
+export const withoutSlug = (file: string): string => (isFileName(file) ? file.slice(slugEnd(file)) : file);
 
 /** The readable half of a stem, which comes from the question or the tool. */
 export const slugOf = (stem: string): string => stem.slice(0, stem.lastIndexOf("."));

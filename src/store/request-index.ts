@@ -9,7 +9,7 @@ import { overlapOf, type Sketch, sketchOf } from "../matching/likeness.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { eachFact } from "./catalog-file.js";
 import { ifSound } from "./format.js";
-import { parseFileName, slugOf, takeOf } from "./names.js";
+import { slugOf, stemOf, takeOf } from "./names.js";
 import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
 /** A request or a tool's input, and where it went. */
@@ -41,11 +41,11 @@ const REMEMBERED_REQUESTS = 1_000_000;
 /** A walk over all sessions is good for this many times as long as it took, so walks take a bounded share of the time. */
 const WALK_LIFETIME = 20;
 
-const stemOf = (file: string): string => parseFileName(file)?.stem ?? file;
 const hasSlug = (stem: string, slug: string): boolean => stem.startsWith(slug) && slugOf(stem) === slug;
 
 /** The requests that one session held at one moment. */
 export class SessionRequests {
+  readonly files: readonly string[];
   /** By stem. */
   readonly #files: Map<string, string[]>;
   /** By the file of the first take. A name stands for one request, so its outline never goes out of date. */
@@ -58,7 +58,8 @@ export class SessionRequests {
     readonly stamp: string | undefined,
     earlier?: SessionRequests,
   ) {
-    this.#files = groupBy(session.files(), stemOf);
+    this.files = session.files();
+    this.#files = groupBy(this.files, stemOf);
     for (const files of this.#files.values()) if (files[1]) files.sort((a, b) => takeOf(a) - takeOf(b));
     this.#outlines = earlier ? earlier.#outlines : new Map();
   }

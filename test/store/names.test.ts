@@ -2,7 +2,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { FolderStore } from "../../src/store/folder-store.ts";
-import { sessionFolder } from "../../src/store/names.ts";
+import { fileName, sessionFolder, stemOf, withoutSlug } from "../../src/store/names.ts";
 import { filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 
 const AWKWARD = [
@@ -80,3 +80,14 @@ test("any two names get folders that differ and are legal on Windows and macOS",
 test("a plain name is its own folder", () => {
   expect(sessionFolder("refunds/late-order")).toBe("refunds/late-order");
 });
+
+test.for(["a.b", "0123456789abcdef0123", "x"])(
+  "the parts of a name with the slug %s are found in any take",
+  (slug) => {
+    const key = "0123456789abcdef0123";
+    for (const take of [1, 2, 1234567]) {
+      const file = fileName(`${slug}.${key}`, take);
+      expect([stemOf(file), slug + withoutSlug(file)]).toEqual([`${slug}.${key}`, file]);
+    }
+  },
+);
