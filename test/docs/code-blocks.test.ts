@@ -8,7 +8,7 @@ import { respool } from "../support/cli.ts";
 import { blocksOf, PAGES } from "../support/manual.ts";
 import { calls } from "../support/replies.ts";
 import { runBehind } from "../support/runner.ts";
-import { project, proxy, recordingsIn, repository, upstream } from "../support/setting.ts";
+import { installed, project, proxy, recordingsIn, repository, upstream } from "../support/setting.ts";
 import { typeErrorsIn } from "../support/typecheck.ts";
 import { runVitest, SEVERAL_RUNS_MS } from "../support/vitest-project.ts";
 
@@ -120,11 +120,13 @@ test("the examples run under the manual's Vitest config, then replay in CI", {
     block.file?.includes(".test.")
       ? block.code
       : `import { test } from "vitest"; test("${block.id} runs", () => import("./${nameOf(block)}"));`;
-  const cwd = project({
-    ...filesOf(FOR_VITEST),
-    ...Object.fromEntries(FOR_VITEST.map((block) => [`${block.id}.test.ts`, testOf(block)])),
-    "vitest.config.ts": VITEST_CONFIG.code,
-  });
+  const cwd = installed(
+    project({
+      ...filesOf(FOR_VITEST),
+      ...Object.fromEntries(FOR_VITEST.map((block) => [`${block.id}.test.ts`, testOf(block)])),
+      "vitest.config.ts": VITEST_CONFIG.code,
+    }),
+  );
   cpSync(join(repository, "recordings/refund-agent"), join(cwd, "recordings/refund-agent"), {
     recursive: true,
   });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { collectReportWorkspace } from "@vitest-evals/core";
 import { expect, test, vi } from "vitest";
 import { readRows } from "../../src/evals/index.ts";
-import { project, repository } from "../support/setting.ts";
+import { installed, project, repository } from "../support/setting.ts";
 import { runVitest } from "../support/vitest-project.ts";
 
 // These start Vitest up to twice, which takes minutes on a busy machine.
@@ -13,7 +13,7 @@ const BASELINE = "eval-baselines/leaderboard.test.ts/llm-judge.json";
 
 /** A copy of the example, since a run may write its baseline. */
 function example() {
-  const dir = project();
+  const dir = installed(project());
   for (const folder of ["examples/leaderboard", "recordings"])
     cpSync(join(repository, folder), join(dir, folder), { recursive: true });
   const cwd = join(dir, "examples/leaderboard");

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startNode } from "../support/cli.ts";
 import { calls } from "../support/replies.ts";
-import { API_KEY, project, repository, upstream } from "../support/setting.ts";
+import { API_KEY, installed, project, repository, upstream } from "../support/setting.ts";
 
 const APP = `
 import OpenAI from "openai";
@@ -22,11 +22,12 @@ const envFor = async () => ({
 });
 
 test("under the plugin, vitest-evals judges our runs and its reporter prints them", async () => {
-  const cwd = project({
-    "app.js": APP,
-    "vitest.config.js": `import { respool } from "respool/vitest-plugin";
+  const cwd = installed(
+    project({
+      "app.js": APP,
+      "vitest.config.js": `import { respool } from "respool/vitest-plugin";
       export default { plugins: [respool()], test: { reporters: ["vitest-evals/reporter"] } };`,
-    "order.test.js": `import { describeEval, ToolCallJudge } from "vitest-evals";
+      "order.test.js": `import { describeEval, ToolCallJudge } from "vitest-evals";
       import { expect } from "vitest";
       import { appHarness, recordedHarness } from "respool/harness";
       import { answer } from "./app.js";
@@ -35,7 +36,8 @@ test("under the plugin, vitest-evals judges our runs and its reporter prints the
         describeEval(name, { harness, judges }, (it) => {
           it("answers", async ({ run }) => expect((await run(input)).output).toBe("It has shipped."));
         });`,
-  });
+    }),
+  );
   const env = { ...(await envFor()), VITEST_EVALS_REPORT_LEVEL: "info" };
   const { code, stdout, stderr } = await startNode(
     [join(repository, "node_modules/vitest/vitest.mjs"), "run"],
@@ -49,13 +51,15 @@ test("under the plugin, vitest-evals judges our runs and its reporter prints the
 });
 
 test("a plain script loads respool/harness without vitest or vitest-evals, and exits by itself", async () => {
-  const cwd = project({
-    "app.js": APP,
-    "refuse.js": `export const resolve = (name, context, next) => /^@?vitest/.test(name) ? Promise.reject(new Error(name)) : next(name, context);`,
-    "main.js": `(await import("node:module")).register("./refuse.js", import.meta.url);
+  const cwd = installed(
+    project({
+      "app.js": APP,
+      "refuse.js": `export const resolve = (name, context, next) => /^@?vitest/.test(name) ? Promise.reject(new Error(name)) : next(name, context);`,
+      "main.js": `(await import("node:module")).register("./refuse.js", import.meta.url);
       const [{ appHarness }, { answer }] = await Promise.all([import("respool/harness"), import("./app.js")]);
       console.log((await appHarness({ run: answer }).run("Order 41?")).output);`,
-  });
+    }),
+  );
   expect(await startNode(["main.js"], { cwd, env: await envFor() }).done).toMatchObject({
     code: 0,
     stdout: "It has shipped.\n",

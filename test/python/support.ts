@@ -20,7 +20,11 @@ def ask(text):
 
 export const pytestProject = (files) => project({ "pytest.ini": "[pytest]\n", "client.py": ASK, ...files });
 
-export const runPytest = (cwd, { args = [], ...options } = {}) =>
-  runBehind(cwd, [PYTHON, "-m", "pytest", ...args], options);
+/** Loading the other installed plugins is a third of a run, so only a run that needs xdist does. */
+export const runPytest = (cwd, { args = [], env, ...options } = {}) =>
+  runBehind(cwd, [PYTHON, "-m", "pytest", ...args], {
+    ...options,
+    env: { ...(!args.includes("-n") && { PYTEST_DISABLE_PLUGIN_AUTOLOAD: "1" }), ...env },
+  });
 
 export const echo = ({ body }) => `You said ${body.input}`;

@@ -3,14 +3,14 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { CLI, startNode } from "../support/cli.ts";
-import { everythingIn, project, repository, upstream } from "../support/setting.ts";
+import { everythingIn, installed, project, repository, upstream } from "../support/setting.ts";
 import { VITEST } from "../support/vitest-project.ts";
 
 const RELEASE = join(repository, "test/fixtures/release-0.1");
 
 /** Runs node in a copy of the release. It must pass with no key, nothing sent, and no recording changed. */
 async function replay(args, folder = ".") {
-  const dir = project();
+  const dir = installed(project());
   cpSync(RELEASE, dir, { recursive: true });
   const unused = await upstream();
   const env = {

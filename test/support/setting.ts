@@ -1,5 +1,6 @@
 // Things that a test sets up, each removed when the test ends.
 import {
+  cpSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -7,6 +8,7 @@ import {
   realpathSync,
   rmSync,
   symlinkSync,
+  unlinkSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
@@ -40,6 +42,15 @@ export function project(files = {}) {
   for (const name of readdirSync(join(repository, "node_modules")).filter((name) => !name.startsWith(".")))
     symlinkSync(join(repository, "node_modules", name), join(dir, "node_modules", name), "junction");
   symlinkSync(repository, join(dir, "node_modules/respool"), "junction");
+  return dir;
+}
+
+/** Puts a copy in place of the project's link to respool. Vitest transforms a linked package, which takes seconds. */
+export function installed(dir) {
+  const folder = join(dir, "node_modules/respool");
+  unlinkSync(folder);
+  for (const part of ["dist", "package.json"])
+    cpSync(join(repository, part), join(folder, part), { recursive: true });
   return dir;
 }
 

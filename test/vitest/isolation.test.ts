@@ -1,8 +1,7 @@
-import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { calls } from "../support/replies.ts";
-import { API_KEY, everythingIn, filesIn, repository, upstream } from "../support/setting.ts";
+import { API_KEY, everythingIn, filesIn, installed, upstream } from "../support/setting.ts";
 import { runVitest, SEVERAL_RUNS_MS, sessionsIn, vitestProject } from "../support/vitest-project.ts";
 
 vi.setConfig({ testTimeout: SEVERAL_RUNS_MS });
@@ -97,10 +96,7 @@ test("every kind of caller lands in its own test's session, and replays from the
     { "test/callers.test.js": CALLERS, "agents.test.js": AGENTS },
     { isolate: false, maxWorkers: 1 },
   );
-  // Installed for real, since vitest treats a linked package as the project's own code.
-  rmSync(join(dir, "node_modules/respool"));
-  for (const part of ["dist", "package.json"])
-    cpSync(join(repository, part), join(dir, "node_modules/respool", part), { recursive: true });
+  installed(dir);
   const api = await upstream(({ body, number }) =>
     body.tools && body.input.length === 1
       ? calls("weather", { city: body.input[0].content })

@@ -5,7 +5,7 @@ import { executeWithReplay } from "vitest-evals/replay";
 import { scriptedModel } from "../../../examples/agent-evals/scripted-model.ts";
 import { setEnvironment } from "../../client/support.ts";
 import { startNode } from "../../support/cli.ts";
-import { API_KEY, everythingIn, project, repository, upstream } from "../../support/setting.ts";
+import { API_KEY, everythingIn, installed, project, repository, upstream } from "../../support/setting.ts";
 import { typeErrorsIn } from "../../support/typecheck.ts";
 import { runVitest, VITEST, vitestConfig } from "../../support/vitest-project.ts";
 
@@ -23,7 +23,7 @@ function expectAllPassed({ code, tests, output }) {
 
 /** A project that has switched its import, and holds a recording of px_6 that vitest-evals wrote. */
 async function switchedProject(config, app) {
-  const cwd = project({ "agent.ts": app, "switched.test.ts": evals, "vitest.config.js": config });
+  const cwd = installed(project({ "agent.ts": app, "switched.test.ts": evals, "vitest.config.js": config }));
   setEnvironment({ VITEST_EVALS_REPLAY_DIR: join(cwd, ".vitest-evals/recordings") });
   const execute = (args) => ({ ...args, depot: "York", daysLate: 1 });
   await executeWithReplay({
