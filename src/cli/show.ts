@@ -11,6 +11,7 @@ import { blocksOf } from "../viewer/blocks.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import type { Block, Content, ToolBlock } from "../viewer/wire.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
+import { collectGarbageSooner } from "./memory.js";
 import { oneLine, paint, type Style, say, writeOut } from "./output.js";
 
 function chooseSession(store: Store, given: string | undefined, configured: string): string {
@@ -47,6 +48,7 @@ export async function show(
   given: string | undefined,
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
+  collectGarbageSooner();
   const settings = await settingsFromFlags(flags);
   const catalog = openRedacted(settings.dir, secretsOf(settings));
   const listing = await catalog.session(

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { asObject, isSameJson } from "../core/json.js";
 import type { Prices } from "../core/prices.js";
-import type { Recording, Summary } from "../core/recording.js";
+import type { Recording } from "../core/recording.js";
 import { dialectOf, linksOf, recordedSpending } from "../dialects/index.js";
 import { mayHoldPlaceholder } from "../matching/placeholders.js";
 import { requestSlug } from "../matching/slug.js";
@@ -12,20 +12,14 @@ import { FolderStore } from "../store/folder-store.js";
 import { redactedStore } from "../store/redacted-store.js";
 import { summarizeHttp, summarizeTool } from "./summary.js";
 
-/** The stored summary is out of date once somebody has edited the file. Few readers need it. */
-const withFreshSummary = (recording: Recording): Recording => {
-  let summary: Summary | undefined;
-  return {
-    ...recording,
-    get summary() {
-      summary ??=
-        recording.kind === "http"
-          ? summarizeHttp(recording.request, recording.response)
-          : summarizeTool(recording.toolName, recording.input, recording);
-      return summary;
-    },
-  };
-};
+/** The stored summary is out of date once somebody has edited the file. */
+const withFreshSummary = (recording: Recording): Recording => ({
+  ...recording,
+  summary:
+    recording.kind === "http"
+      ? summarizeHttp(recording.request, recording.response)
+      : summarizeTool(recording.toolName, recording.input, recording),
+});
 
 /** A file is named after its question, which may have held a secret that was not known then. */
 function safeSlug(recording: Recording): string | undefined {

@@ -85,8 +85,8 @@ export const unreadableReply = ({ status }: RecordedResponse): JsonObject => ({
 });
 
 export function setupOf(turn: TurnReading["turn"], reply: JsonObject): Setup {
-  // A response repeats its request's settings with the defaults filled in.
-  const settings = { ...turn.params, ...reply };
+  // A response repeats its request's settings with the defaults filled in. A spread is several times slower here.
+  const settings: JsonObject = Object.assign({}, turn.params, reply);
   const { instructions } = reply;
   const texts = Array.isArray(instructions)
     ? asObjects(instructions).map(({ content }) => textOf(content))
