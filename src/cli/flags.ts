@@ -7,13 +7,14 @@ import { RespoolError } from "../core/errors.js";
 import { FolderStore } from "../store/folder-store.js";
 import { parseFileName } from "../store/names.js";
 import type { Store } from "../store/store.js";
+import { say } from "./output.js";
 
 /** `flags` holds settings only; a command takes its own flags out first. */
 export function settingsFromFlags(flags: SettingsOptions, defaults?: Caller["defaults"]): Promise<Settings> {
   // Commander sets a negatable flag to true when it is absent, which would outrank the config.
   return resolveSettings(
     { ...flags, resend: flags.resend === false ? false : undefined },
-    { defaults, asFlags: true },
+    { defaults, asFlags: true, warn: say },
   );
 }
 

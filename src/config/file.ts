@@ -6,9 +6,13 @@ import { type Config, checkSettings, configSchema, defineConfig } from "./schema
 
 const NAMES = ["ts", "js", "mjs", "mts", "cjs", "cts"].map((extension) => `respool.config.${extension}`);
 
+/** The first is the one that counts. */
+export const configFilesIn = (root: string): string[] =>
+  NAMES.filter((name) => existsSync(resolve(root, name)));
+
 /** Loads the named file, or else the one in `root`, if there is one. */
 export async function loadConfigFile(root: string, named?: string): Promise<Config> {
-  const file = named ?? NAMES.find((name) => existsSync(resolve(root, name)));
+  const file = named ?? configFilesIn(root)[0];
   if (file === undefined) return {};
   const path = resolve(root, file);
   if (!existsSync(path))

@@ -1,5 +1,7 @@
 import { resolve } from "node:path";
 import { credentialsIn, MIN_SECRET_LENGTH } from "../core/credentials.js";
+import { type Hints, hintsFor } from "../core/hints.js";
+import { printable } from "../core/printable.js";
 import type { Environment } from "../core/provider.js";
 import { key1EnvironmentValues } from "../dialects/key-1.js";
 import type { EngineSettings } from "../pipeline/engine.js";
@@ -8,10 +10,11 @@ import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import { readDotenvFiles } from "./dotenv.js";
 import { configFromEnvironment, isCi } from "./environment.js";
-import { loadConfigFile, projectConfig } from "./file.js";
+import { configFilesIn, loadConfigFile, projectConfig } from "./file.js";
 import { machineFolders } from "./folders.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
 import { findProviders, OPENAI_URL, type UpstreamSettings } from "./upstreams.js";
+import { warningsAbout } from "./warnings.js";
 
 export interface SettingsOptions extends Config {
   /** The config file, or `false` for none. Default: `respool.config.{ts,js,mjs}` in the working directory. */
@@ -21,6 +24,7 @@ export interface SettingsOptions extends Config {
 export type Settings = EngineSettings & {
   /** The project's folder. */
   root: string;
+  hints: Hints;
 } & Config &
   UpstreamSettings &
   Required<Pick<Config, "host" | "port">>;
@@ -35,7 +39,21 @@ export interface Caller {
   env?: Environment;
   /** The options came from the command line, so errors name flags. */
   asFlags?: boolean;
+  warn?: (line: string) => void;
 }
+
+/** The settings that shape a key or a file, and that have no flag. */
+const RULES = [
+  "key",
+  "sanitize",
+  "version",
+  "ignore",
+  "unordered",
+  "variables",
+  "masks",
+  "secrets",
+  "tools",
+] as const;
 
 export const withoutUndefined = (config: Config): Config =>
   Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
@@ -69,7 +87,9 @@ export async function resolveSettings(
     caller.asFlags ? "flag" : "option",
   );
   const configPath = config ?? (env.RESPOOL_CONFIG || undefined);
-  const file = configPath === false ? {} : await loadConfigFile(root, configPath);
+  const found = configPath === undefined ? configFilesIn(root) : [];
+  const configFile = configPath || found[0];
+  const file = configFile === undefined ? {} : await loadConfigFile(root, configFile);
   const chosen = { ...withoutUndefined(file), ...configFromEnvironment(env), ...withoutUndefined(own) };
   const defaults = Object.entries(withoutUndefined(caller.defaults?.(chosen.mode) ?? {})).filter(
     ([name]) => !(name in chosen),
@@ -81,7 +101,11 @@ export async function resolveSettings(
   const dotenv = readDotenvFiles(root);
   // A loader keeps a variable that is set already, so the proxy's base URLs would hide those in the files.
   const providers = findProviders(merged, Object.assign({}, ...dotenv, caller.env ?? env));
-  return {
+  const storeFlags = [
+    ...(merged.dir && merged.dir !== file.dir ? ["--dir", merged.dir] : []),
+    ...(configPath ? ["--config", configPath] : []),
+  ];
+  const settings: Settings = {
     mode: isCi(env) ? "strict" : "auto",
     session: DEFAULT_SESSION,
     upstream: OPENAI_URL,
@@ -100,12 +124,18 @@ export async function resolveSettings(
       dotenv,
     ),
     key1Values: dotenv.flatMap(key1EnvironmentValues),
-    storeFlags: [
-      ...(merged.dir && merged.dir !== file.dir ? ["--dir", merged.dir] : []),
-      ...(configPath ? ["--config", configPath] : []),
-    ],
+    storeFlags,
+    hints: hintsFor(
+      configFile,
+      storeFlags,
+      RULES.filter((rule) => own[rule] !== undefined),
+    ),
+
     root,
     folders: machineFolders(root),
     dir: resolve(root, merged.dir ?? "recordings"),
   };
+  for (const warning of warningsAbout(settings, env, found))
+    caller.warn?.(secretsOf(settings).text(printable(warning)));
+  return settings;
 }

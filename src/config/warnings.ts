@@ -26,8 +26,15 @@ function pathsFromOutsideTheBody({ ignore = [] }: Rules): string[] {
   });
 }
 
+const unreadConfigs = ([read, ...others]: string[]): string[] =>
+  others.map(
+    (file) =>
+      `${file} is not read, since ${read} comes first. Its settings and secrets do not apply: merge them into one file.`,
+  );
+
 /** Settings that are valid, and most likely do not do what was meant. */
-export const warningsAbout = (rules: Rules, env: Environment): string[] => [
+export const warningsAbout = (rules: Rules, env: Environment, configFiles: string[] = []): string[] => [
+  ...unreadConfigs(configFiles),
   ...misspeltVariables(env),
   ...pathsFromOutsideTheBody(rules),
 ];

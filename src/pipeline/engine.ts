@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
+import type { Hints } from "../core/hints.js";
 import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
-
 import { openCatalog } from "../dialects/index.js";
 import { key1EnvironmentValues } from "../dialects/key-1.js";
 import type { Rules } from "../matching/rules.js";
@@ -28,6 +28,7 @@ export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings,
   dir: string;
   /** `--dir` and `--config`, where a command would not find the same by itself. */
   storeFlags?: string[];
+  hints?: Hints;
   prices?: Prices;
   /** When absent, each run's tools follow that run's mode. */
   toolMode?: RunSettings["toolMode"];

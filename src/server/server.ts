@@ -1,10 +1,8 @@
 import type { KeySwap, ProxyLink } from "../config/app-environment.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
-import { warningsAbout } from "../config/warnings.js";
 import { RespoolError } from "../core/errors.js";
 import { isLoopback } from "../core/hosts.js";
-import { printable } from "../core/printable.js";
 import type { Environment } from "../core/provider.js";
 import { Engine, type EngineHooks } from "../pipeline/engine.js";
 import type { RunReport } from "../pipeline/journal.js";
@@ -56,7 +54,7 @@ export async function startServer(
 ): Promise<ProxyServer> {
   checkBinding(settings);
   const engine = new Engine(settings, hooks);
-  for (const warning of warningsAbout(settings, process.env)) engine.log(printable(warning));
+
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 
   const app = createApp();

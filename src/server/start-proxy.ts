@@ -25,7 +25,7 @@ export interface RunningProxy {
 }
 
 export async function startProxy({ log, ...options }: ProxyOptions = {}): Promise<RunningProxy> {
-  const settings = await resolveSettings(options);
+  const settings = await resolveSettings(options, { warn: log });
   const { url, link, engine, close } = await startServer(settings, { log });
   if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
   return {

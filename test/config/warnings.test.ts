@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { warningsAbout } from "../../src/config/warnings.ts";
-import { proxy, temporaryDir } from "../support/setting.ts";
+import { respool } from "../support/cli.ts";
+import { proxy, temporaryDir, writeFiles } from "../support/setting.ts";
 
 test("RESPOOL_MDOE and an ignored body.temperature each get a warning with the likely meaning", async () => {
   vi.stubEnv("RESPOOL_MDOE", "strict");
@@ -30,4 +31,15 @@ test("real settings, and variables that resemble none, get no warning", () => {
     "MDOE",
   ];
   expect(warningsAbout({}, Object.fromEntries(names.map((name) => [name, "1"])))).toEqual([]);
+});
+
+test("a second config file, which is not read, gets a warning from every command", async () => {
+  const cwd = temporaryDir();
+  writeFiles(cwd, { "respool.config.js": "export default {};", "respool.config.ts": "export default {};" });
+  const warning = "respool.config.js is not read, since respool.config.ts comes first";
+  for (const command of [["check"], ["run", "--mode", "strict", "--", process.execPath, "-v"]])
+    expect((await respool(command, { cwd })).stderr.split(warning)).toHaveLength(2);
+  expect((await respool(["check", "--config", "respool.config.js"], { cwd })).stderr).not.toContain(
+    "not read",
+  );
 });

@@ -74,6 +74,7 @@ export class ProjectProxy {
       {
         root: home.config.root,
         env,
+        warn: log,
         defaults: (mode) => {
           modeIsChosen = mode !== undefined;
           return { mode: isCi(env) ? "strict" : "auto", upstream: env.OPENAI_BASE_URL || undefined };
