@@ -12,7 +12,7 @@ import { openStore, sessionNameOf } from "./flags.js";
 import { oneLine, print, printJson, say } from "./output.js";
 
 /** Files are named by their paths. */
-interface Report extends Omit<SessionRekeyed, "collisions" | "transcript"> {
+interface Report extends Omit<SessionRekeyed, "collisions" | "transcript" | "scrubbed"> {
   dryRun: boolean;
   collisions: { file: string; takes: string[] }[];
   /** Those that were out of date though their recordings needed no change. */
@@ -61,7 +61,7 @@ export async function rekey(
       const done = await rekeySession(session, settings, { dryRun });
       report.recordings += done.recordings;
       for (const change of done.changes) {
-        const from = change.rewritten ? withoutOldSlug(change.from, change.to) : change.from;
+        const from = done.scrubbed.has(change.from) ? withoutOldSlug(change.from, change.to) : change.from;
         report.changes.push({ ...change, from: shown(from), to: shown(change.to) });
       }
       if (done.transcript && done.changes.length === 0)

@@ -12,7 +12,7 @@ import type { SessionStore } from "../store/store.js";
 const slugIn = (file: string): string => slugOf(parseFileName(file)?.stem ?? ".");
 const withoutSlug = (file: string): string => REDACTED + file.slice(slugIn(file).length);
 
-/** The old name of a file that was rewritten. Where its slug has changed, that held what was taken out. */
+/** The old name of a file that something was taken out of. Where its slug has changed, that held it. */
 export const withoutOldSlug = (from: string, to: string): string =>
   slugIn(from) && slugIn(from) !== slugIn(to) ? withoutSlug(from) : from;
 

@@ -22,6 +22,8 @@ test("a prompt with the time misses a day later, and hits after adding the sugge
   const before = everythingIn(dir);
   const dry = await rekey(dir, `{ ${line} }`, "--dry-run", "--json");
   expect(everythingIn(dir)).toBe(before);
+  // A variable changes the slug, but takes nothing out, so the old name is no secret.
+  expect(JSON.parse(dry.stdout).changes).toMatchObject([{ from: join(dir, filesIn(dir)[0]) }]);
 
   const { code, stdout } = await rekey(dir, `{ ${line} }`);
   expect(code).toBe(0);

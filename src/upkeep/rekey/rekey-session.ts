@@ -19,6 +19,8 @@ const RETRIES = 3;
 export interface SessionRekeyed {
   recordings: number;
   changes: { from: string; to: string; rewritten: boolean; copy: boolean }[];
+  /** The files that something was taken out of, by their old names. */
+  scrubbed: Set<string>;
   collisions: Naming["collisions"];
   /** Tool recordings that keep their name, because their key was made from values that they do not hold. */
   pinned: string[];
@@ -78,6 +80,7 @@ async function rekey(
   const { upgradable } = await sortFormat1(session, rules);
   const candidates: (Candidate & { rewritten: boolean })[] = [];
   const pinned: string[] = [];
+  const scrubbed = new Set<string>();
   try {
     for (const file of withProgress("Keying recordings", await inOrderOfRun(session, manifest))) {
       await pauseIfBusy();
@@ -91,6 +94,7 @@ async function rekey(
       const stem = result.stem ?? parseFileName(file)?.stem;
       if (stem === undefined) continue;
       if (!result.stem) pinned.push(file);
+      if (result.scrubbed) scrubbed.add(file);
       const content = canonicalJson(result.recording);
       const rewritten = content !== canonicalJson(stored);
       if (rewritten) staging?.write(file, result.recording);
@@ -120,7 +124,14 @@ async function rekey(
     const transcript = staging
       ? keepTranscript(session, rules)
       : transcriptChange(session, rules) !== undefined;
-    return { recordings: candidates.length, changes, collisions: naming.collisions, pinned, transcript };
+    return {
+      recordings: candidates.length,
+      changes,
+      scrubbed,
+      collisions: naming.collisions,
+      pinned,
+      transcript,
+    };
   } finally {
     staging?.discard();
   }
