@@ -10,16 +10,19 @@ export function displayProgress(on: ProgressDisplay | undefined): void {
   display = on;
 }
 
-function* counting<T>(doing: string, items: readonly T[], show: ProgressDisplay): Generator<T> {
+function* counting<T>(doing: string, items: Iterable<T>, show: ProgressDisplay): Generator<T> {
+  const ofAll = Array.isArray(items) ? ` of ${items.length.toLocaleString("en-US")}` : "";
   let drawAt = performance.now() + QUIET_MS;
   let isShown = false;
+  let done = 0;
   try {
-    for (const [done, item] of items.entries()) {
+    for (const item of items) {
       if (performance.now() >= drawAt) {
-        show(`${doing}: ${done.toLocaleString("en-US")} of ${items.length.toLocaleString("en-US")}`);
+        show(`${doing}: ${done.toLocaleString("en-US")}${ofAll}`);
         [drawAt, isShown] = [performance.now() + REDRAW_MS, true];
       }
       yield item;
+      done++;
     }
   } finally {
     if (isShown) show();
@@ -27,5 +30,5 @@ function* counting<T>(doing: string, items: readonly T[], show: ProgressDisplay)
 }
 
 /** The items, counted on the display once going through them takes long. Print nothing in such a loop. */
-export const withProgress = <T>(doing: string, items: readonly T[]): Iterable<T> =>
+export const withProgress = <T>(doing: string, items: Iterable<T>): Iterable<T> =>
   display ? counting(doing, items, display) : items;

@@ -69,7 +69,7 @@ class Importer {
       const note = this.settings.note || this.run.scrubber.secrets.text(`Imported from ${basename(path)}`);
       const bodies = new Bodies();
       let previous: number | undefined;
-      for (const entry of await readCassette(bytes)) {
+      for (const entry of withProgress("Importing calls", await readCassette(bytes))) {
         await pauseIfBusy();
         where = `${path}, entry ${entry.number}`;
         const fed = await feed(this.engine, this.run, entry, bodies, this.settings);

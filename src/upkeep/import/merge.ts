@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../../core/collections.js";
+import { withProgress } from "../../core/progress.js";
 import type { Recording } from "../../core/recording.js";
 import type { Rules } from "../../matching/rules.js";
 import { fileName, parseFileName } from "../../store/names.js";
@@ -91,7 +92,7 @@ function addMissing(
 
   let laterTakes = 0;
   try {
-    for (const { file, startedAt, durationMs, note } of staged) {
+    for (const { file, startedAt, durationMs, note } of withProgress("Writing recordings", staged)) {
       const stem = parseFileName(file)?.stem;
       const recording = staging.read(file);
       if (!stem || recording?.kind !== "http") throw new Error(`The staged recording ${file} is gone.`);
