@@ -5,7 +5,7 @@ import { parseAge } from "../upkeep/check/age.js";
 import { type Checked, checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";
 import { openStore } from "./flags.js";
-import { oneLine, print, printJson } from "./output.js";
+import { oneLine, print, printJson, say } from "./output.js";
 
 export async function check(
   names: string[],
@@ -14,13 +14,17 @@ export async function check(
   const maxAgeMs = maxAge === undefined ? undefined : parseAge(maxAge);
   const { settings, store } = await openStore(flags);
 
+  const {
+    recordErrors,
+    hints: { rekey, configFile },
+  } = settings;
   const warnings: Problem[] = [];
   const problems: Problem[] = [];
   const loose: Checked["loose"] = [];
   let recordings = 0;
   let upgradable = 0;
   for (const target of withProgress("Checking sessions", findTargets(store, names))) {
-    const checked = await checkSession(target, settings, { maxAgeMs, recordErrors: settings.recordErrors });
+    const checked = await checkSession(target, settings, { maxAgeMs, recordErrors, rekey });
     recordings += checked.recordings;
     upgradable += checked.upgradable;
     for (const file of checked.loose) loose.push(file);
@@ -37,10 +41,17 @@ export async function check(
         `${file}: [loose] Format 1 did not store ${lacks}, so it matches loosely. To make it exact, record it again.`,
       ),
     );
-  if (upgradable > 0)
-    print(`\`respool rekey\` can upgrade ${plural(upgradable, "recording")} from format 1.`);
+  if (upgradable > 0) print(`\`${rekey}\` can upgrade ${plural(upgradable, "recording")} from format 1.`);
   for (const { file, kind, message } of [...warnings, ...problems])
     print(oneLine(`${file}: [${kind}] ${message}`));
+  if (problems.some(({ kind }) => kind === "key"))
+    print(
+      `If you give rules in code, such as to the Vitest plugin, move them to ${configFile} before you rekey.`,
+    );
+  if (recordings === 0 && names.length === 0)
+    say(
+      `There are no recordings in ${store.root}. If they are elsewhere, give --dir, or dir in ${configFile}.`,
+    );
   print(
     `Checked ${plural(recordings, "recording")}: ${problems.length ? plural(problems.length, "problem") : "no problems"}.`,
   );

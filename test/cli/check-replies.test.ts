@@ -19,7 +19,7 @@ test("check warns of old files that hold a failure or a cut reply, and does not 
   const { code, stdout } = await respool(["check", "--dir", dir], { cwd: temporaryDir() });
   expect(code).toBe(0);
   expect(stdout.trim().split("\n")).toEqual([
-    "`respool rekey` can upgrade 3 recordings from format 1.",
+    `\`npx respool rekey --dir ${dir}\` can upgrade 3 recordings from format 1.`,
     expect.stringMatching(/cut\..*\[warning\] Its reply is cut off/),
     expect.stringMatching(/failure\..*\[warning\] Its reply is a failure/),
     "Checked 3 recordings: no problems.",

@@ -135,3 +135,18 @@ test("the remedy for a secret in a session's name leaves no empty parent folder 
   await rekey();
   expect(readdirSync(join(dir, "suite"))).toEqual(["other"]);
 });
+
+test("a wrong key comes with a command that works as pasted, and a word on rules in code", async () => {
+  const { check, edit, path } = await recorded(["one"]);
+  edit("one", (text) => text.replace('"input": "one"', '"input": "two"'));
+  const { stdout } = await check([]);
+  expect(stdout).toContain(`Run \`npx respool rekey --dir ${join(path("one"), "../..")}\`.`);
+  expect(stdout).toContain("move them to respool.config.ts before you rekey");
+});
+
+test("a check that found no recordings says where it looked", async () => {
+  const cwd = temporaryDir();
+  const { code, stderr } = await respool(["check"], { cwd });
+  expect(code).toBe(0);
+  expect(stderr).toContain(`There are no recordings in ${join(cwd, "recordings")}.`);
+});

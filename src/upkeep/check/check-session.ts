@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { RespoolError } from "../../core/errors.js";
+import { hintsFor } from "../../core/hints.js";
 import { plural, quoted } from "../../core/printable.js";
 import { withProgress } from "../../core/progress.js";
 import type { Recording } from "../../core/recording.js";
@@ -54,6 +55,8 @@ export interface Checked {
 }
 
 export interface CheckOptions {
+  /** The command to suggest. */
+  rekey?: string;
   maxAgeMs?: number;
   recordErrors?: boolean;
 }
@@ -83,7 +86,7 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
 export async function checkSession(
   { session, files }: Target,
   rules: Rules,
-  { maxAgeMs, recordErrors }: CheckOptions,
+  { maxAgeMs, recordErrors, rekey = hintsFor().rekey }: CheckOptions,
 ): Promise<Checked> {
   const secrets = secretsOf(rules);
   const rescrubber = new Rescrubber(rules);
@@ -97,16 +100,15 @@ export async function checkSession(
   async function* faultsOf(file: string, recording: Recording): AsyncGenerator<Fault> {
     const place = findSecret(recording, secrets);
     if (place) {
-      const message = `It holds a secret at ${place}. Run \`respool rekey\`, and revoke the secret if the file was shared.`;
+      const message = `It holds a secret at ${place}. Run \`${rekey}\`, and revoke the secret if the file was shared.`;
       yield { kind: "secret", message };
     }
     const { stem, scrubbed } = await rescrubber.apply(recording);
     const { stem: named, take = 1 } = parseFileName(file) ?? {};
     if (scrubbed && !place) {
-      yield { kind: "unsanitized", message: "It holds what `sanitize` would change. Run `respool rekey`." };
+      yield { kind: "unsanitized", message: `It holds what \`sanitize\` would change. Run \`${rekey}\`.` };
     } else if (!scrubbed && (named === undefined || (stem ?? named) !== named)) {
-      const message =
-        "Its name is not the key that the config gives it, so the request that it holds cannot find it. Run `respool rekey`.";
+      const message = `Its name is not the key that the config gives it, so the request that it holds cannot find it. Run \`${rekey}\`.`;
       yield { kind: "key", message };
     }
     if (obsolete.has(file)) return;
@@ -154,8 +156,7 @@ export async function checkSession(
     const manifest = session.readManifest();
     for (const file of manifest?.obsolete ?? []) obsolete.add(file);
     if (manifest && files.includes(MANIFEST_FILE) && withSafeName(manifest, session, secrets) !== manifest) {
-      const message =
-        "It holds a secret at session. Run `respool rekey`, and revoke the secret if it was shared.";
+      const message = `It holds a secret at session. Run \`${rekey}\`, and revoke the secret if it was shared.`;
       problems.push({ file: session.shown(MANIFEST_FILE), kind: "secret", message });
     }
   } catch (error) {
@@ -164,7 +165,7 @@ export async function checkSession(
   const name = session.name;
   if (secrets.text(name) !== name) {
     const safe = safeSessionName(name, secrets);
-    const message = `Its session's name holds a secret. Move the folder to ${sessionFolder(safe)}, run \`respool rekey\`, and revoke the secret if it was shared.`;
+    const message = `Its session's name holds a secret. Move the folder to ${sessionFolder(safe)}, run \`${rekey}\`, and revoke the secret if it was shared.`;
     problems.push({ file: secrets.text(name), kind: "secret", message });
   }
   const recordings = files.filter((file) => file !== MANIFEST_FILE && file !== TRANSCRIPT_FILE);
@@ -181,7 +182,7 @@ export async function checkSession(
     const willFollow = problems.some(({ kind }) => MENDED_WITH_TRANSCRIPT.has(kind));
     // A session that never had one is not faulted for that.
     if (!willFollow && session.stamp(TRANSCRIPT_FILE) && transcriptChange(session, rules)) {
-      const message = "It is out of date: it does not say what the recordings hold. Run `respool rekey`.";
+      const message = `It is out of date: it does not say what the recordings hold. Run \`${rekey}\`.`;
       problems.push({ file: shown(TRANSCRIPT_FILE), kind: "transcript", message });
     }
   } catch (error) {
