@@ -124,7 +124,6 @@ export async function resolveSettings(
       dotenv,
     ),
     key1Values: dotenv.flatMap(key1EnvironmentValues),
-    storeFlags,
     hints: hintsFor(
       configFile,
       storeFlags,

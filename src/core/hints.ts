@@ -19,3 +19,6 @@ export const hintsFor = (
   rekey: shellCommand(["npx", "respool", "rekey", ...flags]),
   rulesInCode,
 });
+
+export const addThenRekey = ({ configFile, rekey }: Hints): string =>
+  `this to ${configFile}, then run \`${rekey}\`:`;

@@ -18,7 +18,7 @@ import type {
 } from "./call.js";
 import { LiveCall } from "./live-call.js";
 import { withStandIns } from "./other-machines.js";
-import { IGNORE_STREAM_ADVICE, ignoresStream, recordedStyles } from "./other-styles.js";
+import { adviseIgnoringStream, ignoresStream, recordedStyles } from "./other-styles.js";
 import { findRecorded, type Lookup, sendResponse } from "./playback.js";
 import type { Run } from "./run.js";
 import { objectMarks } from "./server-objects.js";
@@ -141,7 +141,9 @@ export class ApiCall implements Call {
     // A callback that cannot handle another style must not hide the miss.
     const looks = mayBeInOtherStyle && !ignoresStream(this.run.rules);
     const styles = looks ? await this.#otherStyles().catch(() => []) : [];
-    return styles.length > 0 ? IGNORE_STREAM_ADVICE : [this.#state?.whyNotDerived(this.request) ?? []].flat();
+    return styles.length > 0
+      ? adviseIgnoringStream(this.run.hints)
+      : [this.#state?.whyNotDerived(this.request) ?? []].flat();
   }
 
   forward(recorder: RecorderView, abandoned: AbortSignal): AsyncGenerator<LiveResult> {

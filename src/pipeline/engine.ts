@@ -26,8 +26,7 @@ export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings,
   /** What key 1 takes for secrets in `.env` files. */
   key1Values?: readonly string[];
   dir: string;
-  /** `--dir` and `--config`, where a command would not find the same by itself. */
-  storeFlags?: string[];
+
   hints?: Hints;
   prices?: Prices;
   /** When absent, each run's tools follow that run's mode. */

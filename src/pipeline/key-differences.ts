@@ -1,5 +1,6 @@
 // The lines of a miss for what counts in a key and does not show as a changed value of the body.
 import { groupBy } from "../core/collections.js";
+import { addThenRekey, type Hints } from "../core/hints.js";
 import { asObject, canonicalJson, isObject, type Json } from "../core/json.js";
 import { PROPERTIES } from "../core/json-text.js";
 import { quoted } from "../core/printable.js";
@@ -46,7 +47,7 @@ export const isDescribedHere = ({ path }: Difference): boolean =>
   /^(headers|objects|propertyOrders)\b/.test(path);
 
 /** Nothing unless the bodies differ, and in order alone. */
-export function describeOrder({ identity }: Nearest, wanted: Identity): string[] | undefined {
+export function describeOrder({ identity }: Nearest, wanted: Identity, hints: Hints): string[] | undefined {
   const inBody = wanted.scope.tool === undefined ? reordered(identity.keyed, wanted.keyed, "") : undefined;
   const numbered = changesIn("propertyOrders", identity, wanted).map(({ path }) =>
     path.replace(/\[\d+\]/g, "[*]"),
@@ -54,7 +55,7 @@ export function describeOrder({ identity }: Nearest, wanted: Identity): string[]
   const paths = [...new Set([...(inBody ?? []), ...numbered])];
   if (!inBody || paths.length === 0 || paths.includes("")) return undefined;
   return [
-    "Only order differs in the body, and a model follows the order. If it does not matter here, add this to respool.config.ts, then run `respool rekey`:",
+    `Only order differs in the body, and a model follows the order. If it does not matter here, add ${addThenRekey(hints)}`,
     `  unordered: [${paths.map((path) => JSON.stringify(path)).join(", ")}],`,
   ];
 }

@@ -1,3 +1,4 @@
+import { addThenRekey } from "../core/hints.js";
 import { ownTurn } from "../core/pause.js";
 import { plural, quoted } from "../core/printable.js";
 import { agreeWhenBlurred, type Difference, describeDifference } from "../matching/diff.js";
@@ -12,8 +13,6 @@ import { agentOf, describePresets } from "./preset-advice.js";
 import type { Run } from "./run.js";
 
 const MAX_SHOWN_DIFFERENCES = 10;
-/** Every hint to rekey, whichever file words it, gets the run's flags here. */
-const REKEY_HINT = /(?<=run `)respool rekey(?=`)|(?<=Run: )respool rekey$/;
 /** The fewest built-in variables that would make the two sides equal. */
 function coveringVariables(
   { identity, inBody }: Nearest,
@@ -37,14 +36,14 @@ function coveringVariables(
   return names;
 }
 
-function adviseOnVarying({ rules }: Run, nearest: Nearest, call: Call): string[] | undefined {
+function adviseOnVarying({ rules, hints }: Run, nearest: Nearest, call: Call): string[] | undefined {
   // A variable mends this request, and a preset also the agent's next ones.
   const prefersPreset = agentOf(call, rules) || nearest.origin.presets;
-  const forPresets = describePresets(nearest, call, rules);
+  const forPresets = describePresets(nearest, call, rules, hints);
   const names = prefersPreset && forPresets ? undefined : coveringVariables(nearest, call);
   if (!names) return forPresets;
   return [
-    "Only values that change from run to run differ. Add this to respool.config.ts, then run `respool rekey`:",
+    `Only values that change from run to run differ. ${rules.variables ? "Beside the variables that you have, add" : "Add"} ${addThenRekey(hints)}`,
     `  variables: { ${names.map((name) => `${name}: "${name}"`).join(", ")} },`,
   ];
 }
@@ -73,7 +72,7 @@ function describeScope(difference: Difference): string[] {
 
 function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   const { file, inScope, inBody } = nearest;
-  const order = describeOrder(nearest, call.identity);
+  const order = describeOrder(nearest, call.identity, run.hints);
   const lines = [
     ...inScope.filter((difference) => !isDescribedHere(difference)).flatMap(describeScope),
     ...describeSurroundings(nearest, call.identity),
@@ -93,7 +92,7 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
     );
   } else if (lines.length === 0) {
     lines.push(
-      "It matches under today's config, but was stored under other rules or renamed. Run: respool rekey",
+      `It matches under today's config, but was stored under other rules or renamed. Run: ${run.hints.rekey}`,
     );
   }
   const advice = !order && inScope.length === 0 && adviseOnVarying(run, nearest, call);
@@ -137,10 +136,15 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   const lines = [...((await call.whyNotFound?.(mayBeInOtherStyle)) ?? [])];
   if (requests.size === 0) {
     lines.push(
-      `The session is empty: nothing has been recorded in ${run.session.shown()}. Check the dir and session settings.`,
+      `The session is empty: nothing has been recorded in ${run.session.shown()}. If it should have recordings, check the dir and session settings.`,
     );
   }
   if (nearest) lines.push(...describeNearest(run, nearest, call));
+  const { rekey, rulesInCode, configFile } = run.hints;
+  if (rulesInCode.length > 0 && lines.some((line) => line.includes(rekey)))
+    lines.push(
+      `No command sees rules that are given in code. First move these to ${configFile}: ${rulesInCode.join(", ")}.`,
+    );
   const holders = await Promise.all(stems.map((stem) => run.catalog.requests.sessionsWith(stem)));
   const elsewhere = [...new Set(holders.flat())].filter(({ folder }) => folder !== run.session.folder);
   if (elsewhere[0]) {
@@ -164,7 +168,7 @@ export async function explainMiss(run: Run, call: Call): Promise<Miss> {
       : "--mode auto (or RESPOOL_MODE=auto)";
   const message = [
     `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
-    ...lines.map((line) => `  ${line.replace(REKEY_HINT, (command) => command + run.storeFlags)}`),
+    ...lines.map((line) => `  ${line}`),
     run.options.remedy
       ? `To record it, run: ${run.options.remedy}`
       : `To record it, run again with ${setting}.`,

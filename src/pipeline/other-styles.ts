@@ -1,6 +1,7 @@
 // With `ignore: ["stream"]`, a recording of one call style answers the others. Each style keeps a key of its own.
 import type { Dialect } from "../core/dialect.js";
 import type { RecordedRequest, RecordedResponse } from "../core/exchange.js";
+import { addThenRekey, type Hints } from "../core/hints.js";
 import type { Rules } from "../matching/rules.js";
 import { fileName } from "../store/names.js";
 import type { Run } from "./run.js";
@@ -8,8 +9,8 @@ import type { StandIn } from "./stand-ins.js";
 
 export const ignoresStream = ({ ignore }: Rules): boolean => ignore?.includes("stream") ?? false;
 
-export const IGNORE_STREAM_ADVICE = [
-  "It was recorded in another call style. To let one recording answer plain and streamed calls, add this to respool.config.ts, then run `respool rekey`:",
+export const adviseIgnoringStream = (hints: Hints): string[] => [
+  `It was recorded in another call style. To let one recording answer plain and streamed calls, add ${addThenRekey(hints)}`,
   '  ignore: ["stream"],',
 ];
 

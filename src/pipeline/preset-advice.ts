@@ -1,4 +1,6 @@
 // The lines of a miss that a preset would have spared.
+
+import type { Hints } from "../core/hints.js";
 import { isSameJson, type Json } from "../core/json.js";
 import { quoted } from "../core/printable.js";
 import { agreeWhenBlurred, type Difference } from "../matching/diff.js";
@@ -31,16 +33,21 @@ function pathsInPlaceOf(today: readonly string[], differences: Difference[]): st
   return [...new Set(guesses)].filter(isPath);
 }
 
-const howToAdd = (presets: readonly string[]): string =>
-  `  ${presets.map((name) => `--preset ${name}`).join(" ")}, or in respool.config.ts: presets: ${JSON.stringify(presets).replaceAll(",", ", ")},`;
+const howToAdd = (presets: readonly string[], { configFile }: Hints): string =>
+  `  ${presets.map((name) => `--preset ${name}`).join(" ")}, or in ${configFile}: presets: ${JSON.stringify(presets).replaceAll(",", ", ")},`;
 
 /** Nothing unless more presets would make the two sides equal. */
-export function describePresets(nearest: Nearest, call: Call, rules: Rules): string[] | undefined {
+export function describePresets(
+  nearest: Nearest,
+  call: Call,
+  rules: Rules,
+  hints: Hints,
+): string[] | undefined {
   const { identity, inBody, origin } = nearest;
   const { presets: active = [], folders } = rules;
   const recordedWith = withIncluded(origin.presets);
   if (origin.presets && recordedWith.some((name) => !withIncluded(active).includes(name)))
-    return ["It was recorded with a preset that this run lacks. Add:", howToAdd(origin.presets)];
+    return ["It was recorded with a preset that this run lacks. Add:", howToAdd(origin.presets, hints)];
   if (inBody.length === 0 || !folders) return undefined;
 
   const guessed = (today: readonly string[]): string[] => [...today, ...pathsInPlaceOf(today, inBody)];
@@ -71,8 +78,8 @@ export function describePresets(nearest: Nearest, call: Call, rules: Rules): str
   return [
     // Only the machine that recorded knows its own folders.
     moved
-      ? `Only what a preset covers differs, if it was recorded in ${quoted(moved)}. Add it, then run \`respool rekey\` with it there, or record again:`
-      : "Only what a preset covers differs. Add it, then run `respool rekey` with it:",
-    howToAdd([...active, ...added]),
+      ? `Only what a preset covers differs, if it was recorded in ${quoted(moved)}. Add it, then run \`${hints.rekey}\` with it there, or record again:`
+      : `Only what a preset covers differs. Add it, then run \`${hints.rekey}\` with it:`,
+    howToAdd([...active, ...added], hints),
   ];
 }

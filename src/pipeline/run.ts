@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { RecordedResponse } from "../core/exchange.js";
+import { type Hints, hintsFor } from "../core/hints.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
-import { shellCommand } from "../core/shell.js";
 import { dialectOf } from "../dialects/index.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import { AnnouncedPaths } from "../matching/folders.js";
@@ -48,7 +48,7 @@ export interface Shared {
   readonly store: Store;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
-  readonly settings: { storeFlags?: string[] };
+  readonly settings: { hints?: Hints };
   readonly journal: Journal;
   readonly captures: MemoryBudget<Run>;
   log(line: string): void;
@@ -86,7 +86,7 @@ export class Run {
   readonly #journal: Journal;
   readonly #states = new Map<Dialect, ServerState>();
 
-  readonly #cycled = new Set<string>();
+  #hasCycled = false;
   #captured: (Omit<Entry, "file"> & { take?: Take })[] | undefined;
   #faults: Faults | undefined;
 
@@ -114,10 +114,8 @@ export class Run {
     );
   }
 
-  /** What a command in a hint must end in, to work on this folder under this config. */
-  get storeFlags(): string {
-    const flags = this.#shared.settings.storeFlags ?? [];
-    return flags.length > 0 ? ` ${shellCommand(flags)}` : "";
+  get hints(): Hints {
+    return this.#shared.settings.hints ?? hintsFor();
   }
 
   /** Whether it may change anything in its session. */
@@ -178,9 +176,11 @@ export class Run {
     // Also when the first take was deleted: it is the one to record, and a later take could never be reached.
     if (!this.takes.rewind(stem) || !first) return undefined;
     for (const state of this.#states.values()) state.startOver();
-    if (!this.#cycled.has(stem))
-      this.log(`${label} used up its takes of ${stem}; starting over from the first (--repeat cycle).`);
-    this.#cycled.add(stem);
+    if (!this.#hasCycled)
+      this.log(
+        `${label} used up its takes of ${stem}; starting over from the first, as other repeats will (--repeat cycle).`,
+      );
+    this.#hasCycled = true;
     return first;
   }
 

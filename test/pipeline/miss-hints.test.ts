@@ -11,8 +11,17 @@ test("a hint to rekey names the folder and the config that the run had", async (
   writeFiles(folder, { "my config.mjs": "export default {};" });
   const config = join(folder, "my config.mjs");
   expect(await replay(asking("Today is 2026-01-02"), { config })).toContain(
-    `\`respool rekey --dir ${dir} --config '${config}'\``,
+    `Add this to ${config}, then run \`npx respool rekey --dir ${dir} --config '${config}'\``,
   );
+});
+
+test("a hint to rekey says which rules a command would not see", async () => {
+  const variables = { order: /ord_\w+/ };
+  const { replay } = await record(asking("Today is 2026-01-01"), { variables });
+  const miss = await replay(asking("Today is 2026-01-02"), { variables });
+  expect(miss).toContain("Beside the variables that you have, add this");
+  expect(miss).toContain("First move these to respool.config.ts: variables.");
+  expect(await replay(asking("Something else"), { variables })).not.toContain("First move");
 });
 
 test("a miss sees the takes and the other sessions of format 1", async () => {
