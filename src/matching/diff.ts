@@ -45,15 +45,15 @@ export function* differences(
 
 const LONG_TEXT = 64;
 
-/** `value` less the long texts that `other` has in the same places. Short ones may tell what an item is. */
-function withoutSharedTexts(value: Json | undefined, other: Json | undefined): Json | undefined {
-  if (typeof value === "string") return value.length > LONG_TEXT && value === other ? "" : value;
+/** `value` less what `other` has in the same places, but for short texts, which may tell what the item around them is. */
+function withoutShared(value: Json | undefined, other: Json | undefined): Json | undefined {
+  if (typeof value === "string" && value.length <= LONG_TEXT) return value;
+  // A message stays an object, so that the others keep their numbers.
+  if (isSameJson(value, other)) return value && (isObject(value) ? {} : null);
   if (Array.isArray(value) && Array.isArray(other))
-    return value.map((entry, at) => withoutSharedTexts(entry, other[at]) ?? null);
+    return value.map((entry, at) => withoutShared(entry, other[at]) ?? null);
   if (!isObject(value) || !isObject(other)) return value;
-  return Object.fromEntries(
-    Object.keys(value).map((key) => [key, withoutSharedTexts(value[key], other[key])]),
-  );
+  return Object.fromEntries(Object.keys(value).map((key) => [key, withoutShared(value[key], other[key])]));
 }
 
 type Blur = (value: Json | undefined) => Json | undefined;
@@ -68,10 +68,7 @@ export function agreeWhenBlurred(
   blurA: Blur,
   blurB = blurA,
 ): boolean {
-  return (
-    isSameJson(blurA(withoutSharedTexts(a, b)), blurB(withoutSharedTexts(b, a))) &&
-    isSameJson(blurA(a), blurB(b))
-  );
+  return isSameJson(blurA(withoutShared(a, b)), blurB(withoutShared(b, a))) && isSameJson(blurA(a), blurB(b));
 }
 
 /** How much of both sides' weight a difference takes up. A lightly edited text counts for little. */

@@ -51,6 +51,10 @@ function compareBodies(recorded: Identity, wanted: Identity): { inBody: Differen
   return { inBody, distance: inBody.length > 0 ? OTHER_BODY + changed / whole : 0 };
 }
 
+/** A reply has no part in a key, and is often most of what there is to redact. */
+const withoutReply = (recording: Recording): Recording =>
+  recording.kind === "http" ? { ...recording, response: { ...recording.response, body: [] } } : recording;
+
 /** Where the call style does not count, it is no difference, unless it is the only one. */
 async function inNearestStyle(recording: Recording, wanted: Identity, rules: Rules): Promise<Identity> {
   let nearest = await identifyStored(recording, rules);
@@ -84,7 +88,7 @@ export async function findNearest(run: Run, call: Call, requests: SessionRequest
     const file = unused ?? files[0] ?? "";
     const stored = run.session.readIfSound(file);
     // Redacted as the request was, or a value could differ from its own placeholder.
-    const recording = stored && run.scrubber.stored(stored);
+    const recording = stored && run.scrubber.stored(withoutReply(stored));
     if (recording?.kind !== call.kind) continue;
     // A callback that cannot handle an old recording must not hide the miss.
     const identity = await inNearestStyle(recording, wanted, rules).catch(() => undefined);

@@ -136,3 +136,23 @@ test("a hit is served ahead of the misses that came before it", async () => {
   expect(answered.indexOf(200)).toBeGreaterThan(0);
   expect(answered.indexOf(200)).toBeLessThan(30);
 });
+
+test.for([
+  ["3 passed in 0.41s", "3 passed in 0.52s", "--preset durations,"],
+  ["Done on 2026-01-30", "Done on 2026-01-31", 'variables: { date: "date" }'],
+])("after a long history, %j against %j still gets its advice", async ([was, is, advice]) => {
+  const chat = (content) => ({
+    model: "gpt-5",
+    messages: [said("Run the tests. ".repeat(20)), said("Yes", "assistant"), { role: "tool", content }],
+  });
+  expect(await missAmong([chat(was)], chat(is), { path: "/chat/completions" })).toContain(advice);
+});
+
+test("no variable is advised when a value that the history shares would keep the two apart", async () => {
+  const asking = (day) => ({
+    ...turn,
+    instructions: `${"Be kind. ".repeat(10)}It is 2026-01-30.`,
+    input: `On ${day}?`,
+  });
+  expect(await missAmong([asking("2026-01-30")], asking("2026-01-31"))).not.toContain("variables:");
+});
