@@ -1,4 +1,4 @@
-import type { SettingsOptions } from "../config/settings.js";
+import type { Settings, SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
 import type { Conversation } from "../core/turn.js";
@@ -20,6 +20,15 @@ function chooseSession(store: Store, given: string | undefined, configured: stri
   const [only, another] = store.sessions();
   if (!another) return only?.name ?? configured;
   throw new RespoolError("unknown_session", 'There are several sessions. Name one; "respool ls" lists them.');
+}
+
+/** The little that is needed of a listing, so that the rest is not held while the session is read. */
+async function listed(settings: Settings, given: string | undefined) {
+  const catalog = openRedacted(settings.dir, secretsOf(settings));
+  const { store, current, row, damaged } = await catalog.session(
+    chooseSession(catalog.store, given, settings.session),
+  );
+  return { store, files: current.map(({ file }) => file), row, damaged };
 }
 
 /** As `loadSession` gives it, but naming each recording by its file and holding each item once. */
@@ -50,12 +59,8 @@ export async function show(
 ): Promise<void> {
   collectGarbageSooner();
   const settings = await settingsFromFlags(flags);
-  const catalog = openRedacted(settings.dir, secretsOf(settings));
-  const listing = await catalog.session(
-    chooseSession(catalog.store, given ?? flags.session, settings.session),
-  );
-  const session = await streamSession(listing.store, { files: listing.current.map(({ file }) => file) });
-  const { row, damaged } = listing;
+  const { store, files, row, damaged } = await listed(settings, given ?? flags.session);
+  const session = await streamSession(store, { files });
   if (json) {
     for (const piece of jsonPieces(row, session.conversations)) await writeOut(printable(piece));
   } else {
