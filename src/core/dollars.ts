@@ -1,12 +1,13 @@
-/** One call often costs less than a cent, and must not read as free. `Intl` would take 20 ms to load. */
+// Made on first use, since the first format loads the locale's data, which would slow every start.
+let cents: Intl.NumberFormat | undefined;
+let small: Intl.NumberFormat | undefined;
+const USD = { style: "currency", currency: "USD" } as const;
+
+/** One call often costs less than a cent, and must not read as free. */
 export function formatUsd(usd: number): string {
-  const [digits, exponent] = usd.toExponential().split("e").map(Number) as [number, number];
-  const isSmall = usd > 0 && usd < 0.1;
-  const decimals = isSmall ? 1 - exponent : 2;
-  // The point is moved in the text, since multiplying could turn a half into just under one.
-  const rounded = Math.round(Number(`${digits}e${exponent + decimals}`)) / 10 ** decimals;
-  const text = rounded.toFixed(Math.min(decimals, 100));
-  return `$${isSmall ? text.replace(/0+$/, "") : text.replace(/\B(?=(\d{3})+\.)/g, ",")}`;
+  cents ??= new Intl.NumberFormat("en", USD);
+  small ??= new Intl.NumberFormat("en", { ...USD, maximumSignificantDigits: 2 });
+  return (usd > 0 && usd < 0.1 ? small : cents).format(usd);
 }
 
 /** What some calls cost together. */

@@ -86,10 +86,12 @@ function listedCost(model: string, usage: Usage, { upstream, at }: PricedCall): 
   if (rates) return costAt(rates, usage);
   const found = askList(model, usage, time, upstream);
   if (!found) return undefined;
-  if (!hasPlainRates(found))
+  const own = hasPlainRates(found) && costAt(found.model_price, usage);
+  // A later list may price a model in a way that `costAt` does not know.
+  if (!own || Math.abs(own.totalUsd - found.total_price) > found.total_price * 1e-9)
     return { inputUsd: found.input_price, outputUsd: found.output_price, totalUsd: found.total_price };
   ratesByDay.set(key, found.model_price);
-  return costAt(found.model_price, usage);
+  return own;
 }
 
 /** Nothing when the price or the usage is unknown. It never uses the network. */

@@ -122,15 +122,3 @@ test("every listed model costs what the list's own arithmetic says", async () =>
       }
   expect(wrong).toEqual([]);
 });
-
-test("amounts are rounded as Intl rounds them", () => {
-  const currency = { style: "currency", currency: "USD" };
-  const cents = new Intl.NumberFormat("en", currency);
-  const small = new Intl.NumberFormat("en", { ...currency, maximumSignificantDigits: 2 });
-  for (const scale of [1e-3, 1, 1e3, 1e4, 1e5, 1e10])
-    for (let count = 0; count < 1100; count++) {
-      const usd = count / scale;
-      const expected = (usd > 0 && usd < 0.1 ? small : cents).format(usd);
-      expect(formatUsd(usd)).toBe(expected);
-    }
-});
