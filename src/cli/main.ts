@@ -7,7 +7,6 @@ import { RespoolError } from "../core/errors.js";
 import { displayProgress } from "../core/progress.js";
 import { say, showProgress } from "./output.js";
 
-/** For commands that work on stored recordings, with no proxy. */
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 function addEntry(text: string, earlier: Record<string, string> = {}): Record<string, string> {
@@ -19,7 +18,7 @@ function addEntry(text: string, earlier: Record<string, string> = {}): Record<st
 const withStoreFlags = (command: Command): Command =>
   command
     .option("--dir <folder>", "where recordings live (default: recordings)")
-    .option("--config <file>", "the config file (default: respool.config.{ts,js,mjs})");
+    .option("--config <file>", "the config file (default: respool.config.*)");
 
 /** Its value goes to the setting `presets`. */
 class PresetOption extends Option {
@@ -70,7 +69,7 @@ const withProxyFlags = (command: Command): Command =>
 
 // Each command's code is loaded when it runs, so that none slows the start of another.
 const program = new Command("respool")
-  .description("Record OpenAI traffic once, and replay it offline.")
+  .description("Record an agent's calls to models and tools once, and replay them offline.")
   .version(createRequire(import.meta.url)("../../package.json").version)
   .enablePositionalOptions()
   .showHelpAfterError("(add --help for the flags)");
