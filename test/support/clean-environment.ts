@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
 
@@ -16,11 +16,7 @@ for (const name of Object.keys(process.env)) {
 }
 process.env.OPENAI_AGENTS_DISABLE_TRACING = "1";
 
-// Tests and their children keep out of the developer's cache, but for the browsers that Playwright has there.
-if (process.platform === "linux") {
-  const own = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
-  process.env.PLAYWRIGHT_BROWSERS_PATH ??= join(own, "ms-playwright");
-}
+// Tests and their children keep their catalogs out of the developer's cache.
 const cache = join(tmpdir(), `respool-cache-${randomUUID()}`);
 process.env.XDG_CACHE_HOME = cache;
 afterAll(() => rmSync(cache, { recursive: true, force: true, maxRetries: 10 }));
