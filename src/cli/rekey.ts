@@ -60,14 +60,16 @@ export async function rekey(
     try {
       const done = await rekeySession(session, settings, { dryRun });
       report.recordings += done.recordings;
-      for (const change of done.changes) {
-        const from = done.scrubbed.has(change.from) ? withoutOldSlug(change.from, change.to) : change.from;
-        report.changes.push({ ...change, from: shown(from), to: shown(change.to) });
-      }
+      const shownOld = (from: string, to: string): string =>
+        shown(done.scrubbed.has(from) ? withoutOldSlug(from, to) : from);
+      for (const change of done.changes)
+        report.changes.push({ ...change, from: shownOld(change.from, change.to), to: shown(change.to) });
       if (done.transcript && done.changes.length === 0)
         report.transcripts = [...(report.transcripts ?? []), shown(TRANSCRIPT_FILE)];
-      for (const { stem, files } of done.collisions)
-        report.collisions.push({ file: shown(fileName(stem, 1)), takes: files.map(shown) });
+      for (const { stem, files } of done.collisions) {
+        const first = fileName(stem, 1);
+        report.collisions.push({ file: shown(first), takes: files.map((file) => shownOld(file, first)) });
+      }
       for (const file of done.pinned) report.pinned.push(shown(file));
     } catch (error) {
       if (!(error instanceof RespoolError)) throw error;

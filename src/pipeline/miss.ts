@@ -2,9 +2,9 @@ import { addThenRekey } from "../core/hints.js";
 import { ownTurn } from "../core/pause.js";
 import { plural, quoted } from "../core/printable.js";
 import { agreeWhenBlurred, type Difference, describeDifference } from "../matching/diff.js";
-import { PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
+import { mayHoldPlaceholder, PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
 import { BUILT_IN, bindVariables } from "../matching/variables.js";
-import { takeOf } from "../store/names.js";
+import { slugIn, slugOf, takeOf, withoutSlug } from "../store/names.js";
 import type { Call } from "./call.js";
 import { Miss, type MissDetail } from "./journal.js";
 import { describeOrder, describeSurroundings, isDescribedHere } from "./key-differences.js";
@@ -106,7 +106,12 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
         : "  any value that this machine knows as a secret, or a random token of 16 or more characters that is not all hex.",
     );
   }
-  return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];
+  // A name from before a secret was known holds it as a slug, which no search finds.
+  const mayNameSecret =
+    slugIn(file) !== slugOf(nearest.identity.stem) &&
+    mayHoldPlaceholder(call.dialect.question(nearest.identity.keyed));
+  const shown = run.session.shown(mayNameSecret ? REDACTED + withoutSlug(file) : file);
+  return [`Nearest recording: ${shown}`, ...lines.map((line) => `  ${line}`)];
 }
 
 function describeTakes(run: Run, stem: string, files: Map<number, string>): string[] {

@@ -64,3 +64,5 @@ export const withoutSlug = (file: string): string => (isFileName(file) ? file.sl
 
 /** The readable half of a stem, which comes from the question or the tool. */
 export const slugOf = (stem: string): string => stem.slice(0, stem.lastIndexOf("."));
+
+export const slugIn = (file: string): string => slugOf(parseFileName(file)?.stem ?? ".");

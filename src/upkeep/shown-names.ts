@@ -5,16 +5,13 @@ import { dialectOf } from "../dialects/index.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { requestSlug } from "../matching/slug.js";
 import type { Secrets } from "../redaction/secrets.js";
-import { parseFileName, sessionFolder, slugOf } from "../store/names.js";
+import { parseFileName, sessionFolder, slugIn, withoutSlug } from "../store/names.js";
 import { safeSessionName } from "../store/redacted-store.js";
 import type { SessionStore } from "../store/store.js";
 
-const slugIn = (file: string): string => slugOf(parseFileName(file)?.stem ?? ".");
-const withoutSlug = (file: string): string => REDACTED + file.slice(slugIn(file).length);
-
 /** The old name of a file that something was taken out of. Where its slug has changed, that held it. */
 export const withoutOldSlug = (from: string, to: string): string =>
-  slugIn(from) && slugIn(from) !== slugIn(to) ? withoutSlug(from) : from;
+  slugIn(from) && slugIn(from) !== slugIn(to) ? REDACTED + withoutSlug(from) : from;
 
 function slugFor(recording: Recording): string | undefined {
   if (recording.kind !== "http") return undefined;
@@ -27,7 +24,7 @@ function slugFor(recording: Recording): string | undefined {
 export function shownPath(session: SessionStore, file: string, secrets: Secrets): string {
   const recording = parseFileName(file) && session.readIfSound(file);
   const hides = recording && slugFor(recording) !== slugFor(secrets.recording(recording, dialectOf));
-  const path = session.shown(hides ? withoutSlug(file) : file);
+  const path = session.shown(hides ? REDACTED + withoutSlug(file) : file);
   const safe = safeSessionName(session.name, secrets);
   return secrets.slugs(
     safe === session.name ? path : path.replace(sessionFolder(session.name), () => sessionFolder(safe)),

@@ -83,3 +83,16 @@ test("a session's only recording, renamed by hand, fails the check and gets its 
   await rekey(dir, "{ mode: 'strict' }");
   expect(await replay()).toBe("Answer 1");
 });
+
+test("no old name shows what was taken out, in a collision or in a miss before it", async () => {
+  const app = async (proxy) => [
+    await asking("Use pin_Hunter7")(proxy),
+    await asking("Use pin_Hunter8")(proxy),
+  ];
+  const { dir, replay } = await record(app);
+  const miss = await replay(asking("Use pin_Hunter9"), { secrets: [/pin_\w+/] });
+  const { stdout } = await rekey(dir, "{ secrets: [/pin_\\w+/] }");
+  expect(miss).toContain("Nearest recording");
+  expect(stdout).toContain("Collision");
+  expect(miss + stdout).not.toMatch(/hunter/i);
+});
