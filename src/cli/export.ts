@@ -58,7 +58,7 @@ async function* sessionsEndingIn(ids: string[], stores: SessionStore[]): AsyncGe
     if (session) return session;
     throw new RespoolError(
       "unknown_response",
-      `No response has the id ${JSON.stringify(id)} in the ${plural(stores.length, "session")} searched. "respool show --json" gives a session's ids.`,
+      `No response has the id ${JSON.stringify(id)} in the ${plural(stores.length, "session")} searched. "npx respool show --json" gives a session's ids.`,
     );
   });
 }

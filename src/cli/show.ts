@@ -19,7 +19,10 @@ function chooseSession(store: Store, given: string | undefined, configured: stri
   if (configured !== DEFAULT_SESSION || store.session(configured).stamp()) return configured;
   const [only, another] = store.sessions();
   if (!another) return only?.name ?? configured;
-  throw new RespoolError("unknown_session", 'There are several sessions. Name one; "respool ls" lists them.');
+  throw new RespoolError(
+    "unknown_session",
+    'There are several sessions. Name one; "npx respool ls" lists them.',
+  );
 }
 
 /** The little that is needed of a listing, so that the rest is not held while the session is read. */

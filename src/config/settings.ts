@@ -1,6 +1,6 @@
-import { resolve } from "node:path";
+import { isAbsolute, relative, resolve, sep } from "node:path";
 import { credentialsIn, MIN_SECRET_LENGTH } from "../core/credentials.js";
-import { type Hints, hintsFor } from "../core/hints.js";
+import { DEFAULT_CONFIG, type Hints, hintsFor } from "../core/hints.js";
 import { printable } from "../core/printable.js";
 import type { Environment } from "../core/provider.js";
 import { key1EnvironmentValues } from "../dialects/key-1.js";
@@ -101,9 +101,14 @@ export async function resolveSettings(
   const dotenv = readDotenvFiles(root);
   // A loader keeps a variable that is set already, so the proxy's base URLs would hide those in the files.
   const providers = findProviders(merged, Object.assign({}, ...dotenv, caller.env ?? env));
+  const dir = resolve(root, merged.dir ?? "recordings");
+  // Advice is pasted in the working directory, which may be above a Vitest project's root.
+  const fromHere = (path: string): string =>
+    isAbsolute(path) ? path : relative(".", resolve(root, path)).replaceAll(sep, "/") || ".";
+  const configShown = fromHere(configFile ?? DEFAULT_CONFIG);
   const storeFlags = [
-    ...(merged.dir && merged.dir !== file.dir ? ["--dir", merged.dir] : []),
-    ...(configPath ? ["--config", configPath] : []),
+    ...(dir === (file.dir ?? resolve("recordings")) ? [] : ["--dir", fromHere(merged.dir ?? "recordings")]),
+    ...(configFile && (configPath || configShown !== configFile) ? ["--config", configShown] : []),
   ];
   const settings: Settings = {
     mode: isCi(env) ? "strict" : "auto",
@@ -125,16 +130,16 @@ export async function resolveSettings(
     ),
     key1Values: dotenv.flatMap(key1EnvironmentValues),
     hints: hintsFor(
-      configFile,
+      configShown,
       storeFlags,
       RULES.filter((rule) => own[rule] !== undefined),
     ),
 
     root,
     folders: machineFolders(root),
-    dir: resolve(root, merged.dir ?? "recordings"),
+    dir,
   };
-  for (const warning of warningsAbout(settings, env, found))
+  for (const warning of warningsAbout(settings, env, found.map(fromHere)))
     caller.warn?.(secretsOf(settings).text(printable(warning)));
   return settings;
 }

@@ -1,22 +1,26 @@
 import { shellCommand } from "./shell.js";
 
+export const DEFAULT_CONFIG = "respool.config.ts";
+
 /** What advice must name, to work in this project as it is pasted. */
 export interface Hints {
   /** The one in use, or else the one to make. */
   configFile: string;
   rekey: string;
+  prune: string;
   /** The rules that were given in code, where no command sees them. */
   rulesInCode: string[];
 }
 
 /** `flags` are `--dir` and `--config`, where a command would not find the same by itself. */
 export const hintsFor = (
-  configFile = "respool.config.ts",
+  configFile = DEFAULT_CONFIG,
   flags: string[] = [],
   rulesInCode: string[] = [],
 ): Hints => ({
   configFile,
   rekey: shellCommand(["npx", "respool", "rekey", ...flags]),
+  prune: shellCommand(["npx", "respool", "prune", ...flags]),
   rulesInCode,
 });
 

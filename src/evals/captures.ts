@@ -172,7 +172,7 @@ export class CaptureDataLoader implements DataLoader {
     if (rows.length > 0) return rows;
     throw new RespoolError(
       "no_rows",
-      `No conversation in ${store.root} fits ${JSON.stringify({ sessions, ...filter })}. "respool ls" shows what is recorded.`,
+      `No conversation in ${store.root} fits ${JSON.stringify({ sessions, ...filter })}. "npx respool ls" shows what is recorded.`,
     );
   }
 }

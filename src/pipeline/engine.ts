@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
-import type { Hints } from "../core/hints.js";
+import { type Hints, hintsFor } from "../core/hints.js";
 import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
@@ -79,6 +79,10 @@ export class Engine implements Shared {
     this.store = withSafeNames(this.catalog.store, this.secrets);
     this.rules = settings;
     this.replies = new ReplyCache(settings.prices);
+  }
+
+  get hints(): Hints {
+    return this.settings.hints ?? hintsFor();
   }
 
   log(line: string): void {

@@ -65,7 +65,7 @@ function warnOfMarks(run: Run, used: string[]): void {
   const count = used.filter((file) => marked.has(file)).length;
   if (count === 0) return;
   run.log(
-    `This run used ${plural(count, "recording")} that session ${quoted(run.session.name)} marks as obsolete, and strict clears no mark. Run once in auto before \`respool prune\`.`,
+    `This run used ${plural(count, "recording")} that session ${quoted(run.session.name)} marks as obsolete, and strict clears no mark. Run once in auto before \`${run.hints.prune}\`.`,
   );
 }
 

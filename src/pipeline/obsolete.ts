@@ -1,4 +1,5 @@
 import type { Links } from "../core/dialect.js";
+import type { Hints } from "../core/hints.js";
 import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
 import { IdIndex } from "../store/id-index.js";
@@ -70,7 +71,11 @@ export function describeUnused(session: SessionStore, files: string[]): string {
 
 /** What to tell the user of the recordings that passing runs left unused. */
 export function unusedIn(
-  { store, settings }: { store: Store; settings: Pick<RunSettings, "mode"> & Partial<RunSettings> },
+  {
+    store,
+    settings,
+    hints,
+  }: { store: Store; hints: Hints; settings: Pick<RunSettings, "mode"> & Partial<RunSettings> },
   reports: RunReport[],
 ): string[] {
   const { mode, toolMode = mode } = settings;
@@ -85,7 +90,7 @@ export function unusedIn(
     if (obsolete.length === 0) return [];
     const advice = isPool
       ? "Other commands may need them, since that session is a pool."
-      : `To remove, run${isStrict ? " once in auto, then" : ""}: npx respool prune`;
+      : `To remove, run${isStrict ? " once in auto, then" : ""}: ${hints.prune}`;
     return `${describeUnused(session, obsolete)}\n${advice}`;
   });
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { RecordedResponse } from "../core/exchange.js";
-import { type Hints, hintsFor } from "../core/hints.js";
+import type { Hints } from "../core/hints.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
@@ -48,7 +48,7 @@ export interface Shared {
   readonly store: Store;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
-  readonly settings: { hints?: Hints };
+  readonly hints: Hints;
   readonly journal: Journal;
   readonly captures: MemoryBudget<Run>;
   log(line: string): void;
@@ -115,7 +115,7 @@ export class Run {
   }
 
   get hints(): Hints {
-    return this.#shared.settings.hints ?? hintsFor();
+    return this.#shared.hints;
   }
 
   /** Whether it may change anything in its session. */

@@ -18,12 +18,12 @@ export function whyOneSession({ store, settings }: Engine): string | undefined {
 }
 
 /** Does what the Vitest plugin does after its tests, and gives the lines to print. */
-export function reviewSuite({ store, settings }: Engine, suite: SuiteReport): string[] {
+export function reviewSuite({ store, settings, hints }: Engine, suite: SuiteReport): string[] {
   const isStrict = settings.mode === "strict";
   const leftovers = reviewSessions(store, suite, !isStrict, (message) => {
     throw new RespoolError("review_failed", message);
   });
   // A strict run marks nothing on disk, so `respool prune` does not know what it found.
-  const remedy = `${isStrict ? "the tests once in auto, then " : ""}npx respool prune`;
+  const remedy = `${isStrict ? "the tests once in auto, then " : ""}${hints.prune}`;
   return describeLeftovers(leftovers, { obsolete: remedy, orphan: remedy }).map(printable);
 }

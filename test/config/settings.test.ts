@@ -1,6 +1,7 @@
-import { join } from "node:path";
+import { join, relative, sep } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
+import { shellCommand } from "../../src/core/shell.ts";
 import { temporaryDir, writeFiles } from "../support/setting.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -70,4 +71,17 @@ test("secrets that the app loads from a .env file are redacted too, however it w
   });
   const { secrets, foundSecrets } = await resolveSettings({ secrets: ["mine"] }, { root });
   expect([...secrets, ...foundSecrets]).toEqual(["mine", "zzzzyyyyxxxxwwww1234", "correct-horse-battery"]);
+});
+
+test("advice for a project below the working directory names its config and folder from here", async () => {
+  const root = temporaryDir();
+  const here = (name) => relative(".", join(root, name)).replaceAll(sep, "/");
+  expect((await resolveSettings({}, { root })).hints).toMatchObject({
+    configFile: here("respool.config.ts"),
+    prune: shellCommand(["npx", "respool", "prune", "--dir", here("recordings")]),
+  });
+  writeFiles(root, { "respool.config.js": 'export default { dir: "tapes" };' });
+  expect((await resolveSettings({}, { root })).hints.rekey).toBe(
+    shellCommand(["npx", "respool", "rekey", "--config", here("respool.config.js")]),
+  );
 });

@@ -24,11 +24,12 @@ function suiteReport(
 }
 
 /** `isStrict`: the run marked nothing on disk, so `respool prune` does not know what it found. */
-function remedies(isStrict: boolean): { obsolete: string; orphan: string } {
+function remedies(proxies: ProjectProxy[], isStrict: boolean): { obsolete: string; orphan: string } {
   const update = updateCommand(locatingFlags());
   // Windows PowerShell has no `&&`.
   const then = process.platform === "win32" ? ", then" : " &&";
-  return { obsolete: update, orphan: isStrict ? `${update}${then} npx respool prune` : "npx respool prune" };
+  const prunes = new Set(proxies.map(({ server }) => server.engine.hints.prune));
+  return { obsolete: update, orphan: [...(isStrict ? [update] : []), ...prunes].join(`${then} `) };
 }
 
 function describeMisses(messages: string[]): string[] {
@@ -90,7 +91,8 @@ export class RunReporter implements Reporter {
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
     if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
-    for (const text of describeLeftovers(leftovers, remedies(modes.includes("strict")))) this.say(text);
+    for (const text of describeLeftovers(leftovers, remedies(this.#proxies, modes.includes("strict"))))
+      this.say(text);
     for (const message of this.#problemsOutsideTests) this.say(`FAIL outside any test: ${message}`);
     if (this.#problemsOutsideTests.size > 0) process.exitCode = 1;
     this.#problemsOutsideTests.clear();
