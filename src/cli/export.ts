@@ -8,8 +8,9 @@ import { redactedLine, writeWhole } from "../evals/row-files.js";
 import { toHarnessRun } from "../harness/harness-run.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
+import { nameToShow } from "../store/listing.js";
 import type { SessionStore, Store } from "../store/store.js";
-import { openRedacted } from "../transcript/open-redacted.js";
+import { openRedacted, safeSlug } from "../transcript/open-redacted.js";
 import { type SessionStream, streamSession } from "../transcript/session-stream.js";
 import { cutConversation } from "../transcript/single.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
@@ -64,8 +65,12 @@ async function* sessionsEndingIn(ids: string[], stores: SessionStore[]): AsyncGe
 }
 
 async function* harnessRuns(sessions: AsyncIterable<SessionStream>): AsyncGenerator<object> {
-  for await (const session of sessions)
-    yield toHarnessRun({ ...session, conversations: [...session.conversations] });
+  for await (const session of sessions) {
+    const conversations = [...session.conversations];
+    for (const entry of session.entries)
+      entry.file &&= nameToShow({ file: entry.file, slug: safeSlug(entry.recording) });
+    yield toHarnessRun({ ...session, conversations });
+  }
 }
 
 export async function exportSessions(

@@ -23,7 +23,8 @@ export interface Listed extends Summary, Pick<Links, "began" | "read"> {
   slug?: string;
 }
 
-export const nameToShow = ({ file, slug }: Listed): string => (slug ? slug + withoutSlug(file) : file);
+export const nameToShow = ({ file, slug }: Pick<Listed, "file" | "slug">): string =>
+  slug ? slug + withoutSlug(file) : file;
 
 const withNameToShow = (one: Listed): Listed => (one.slug ? { ...one, file: nameToShow(one) } : one);
 

@@ -22,7 +22,7 @@ const withFreshSummary = (recording: Recording): Recording => ({
 });
 
 /** A file is named after its question, which may have held a secret that was not known then. */
-function safeSlug(recording: Recording): string | undefined {
+export function safeSlug(recording: Recording): string | undefined {
   if (recording.kind !== "http") return undefined;
   const { request } = recording;
   const question = dialectOf(request).question(request.body);

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { readRows } from "../../src/evals/index.ts";
 import { CLI, respool, startNode } from "../support/cli.ts";
 import { recorded } from "../support/conversations.ts";
+import { asking, record } from "../support/cycle.ts";
 import { repository, temporaryDir, writeFiles } from "../support/setting.ts";
 
 const linesOf = (text) =>
@@ -122,4 +123,18 @@ test("filters and a sample choose the rows, and a bare export leaves out an eval
     [["--format", "harness", "--sample", "1"], "--sample chooses rows"],
   ])
     expect(await run(...args)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+});
+
+test("a secret that was added later is in no file name of a harness export", async () => {
+  const { dir } = await record(asking("My pin is Hunter_Two9pass"));
+  const cwd = temporaryDir();
+  writeFiles(cwd, { "respool.config.mjs": 'export default { secrets: ["Hunter_Two9pass"] };' });
+  const exported = async (...flags) =>
+    (await respool(["export", "--dir", dir, "--format", "harness", ...flags], { cwd })).stdout;
+  const whole = await exported();
+  const [, id] = /"(resp_\w+)"/.exec(whole);
+  for (const text of [whole, await exported("--response-id", id)]) {
+    expect(text).toContain("default/my-pin-is-redacted.");
+    expect(text).not.toMatch(/hunter/i);
+  }
 });
