@@ -6,8 +6,8 @@ import { withProgress } from "../core/progress.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
 import { fileName, TRANSCRIPT_FILE } from "../store/names.js";
+import { shownPath, withoutOldSlug } from "../transcript/shown-names.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
-import { shownPath, withoutOldSlug } from "../upkeep/shown-names.js";
 import { openStore, sessionNameOf } from "./flags.js";
 import { oneLine, print, printJson, say } from "./output.js";
 

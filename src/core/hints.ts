@@ -24,5 +24,8 @@ export const hintsFor = (
   rulesInCode,
 });
 
-export const addThenRekey = ({ configFile, rekey }: Hints): string =>
-  `this to ${configFile}, then run \`${rekey}\`:`;
+export function addThenRekey({ configFile, rekey }: Hints): string {
+  // A config that is yet to be made in another folder has to be named too.
+  const isUnnamed = configFile.includes("/") && !rekey.includes(" --config ");
+  return `this to ${configFile}, then run \`${isUnnamed ? `${rekey} ${shellCommand(["--config", configFile])}` : rekey}\`:`;
+}

@@ -56,7 +56,10 @@ function failOnUnused(run: Run, files: string[]): void {
   if (files.length === 0) return;
   const remedy =
     "failOnUnused is set. Restore the calls that the app no longer makes, or delete these files.";
-  run.fail(new RespoolError("unused", `${describeUnused(run.session, files)}\n${remedy}`), "finish");
+  run.fail(
+    new RespoolError("unused", `${describeUnused(run.session, files, run.scrubber.secrets)}\n${remedy}`),
+    "finish",
+  );
 }
 
 /** A run that may not write cannot clear a mark, and `prune` would delete what it needs. */

@@ -2,10 +2,12 @@ import type { Links } from "../core/dialect.js";
 import type { Hints } from "../core/hints.js";
 import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
+import type { Secrets } from "../redaction/secrets.js";
 import { IdIndex } from "../store/id-index.js";
 import type { Manifest } from "../store/manifest.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
+import { shownPath } from "../transcript/shown-names.js";
 import type { RunReport } from "./journal.js";
 import { isOff, POLICIES } from "./modes.js";
 import type { RunSettings } from "./options.js";
@@ -60,8 +62,8 @@ export function surveySession(
 
 const MAX_NAMED = 50;
 
-export function describeUnused(session: SessionStore, files: string[]): string {
-  const named = files.slice(0, MAX_NAMED).map((file) => session.shown(file));
+export function describeUnused(session: SessionStore, files: string[], secrets: Secrets): string {
+  const named = files.slice(0, MAX_NAMED).map((file) => shownPath(session, file, secrets));
   if (files.length > MAX_NAMED) named.push(`and ${files.length - MAX_NAMED} more`);
   return [
     `${plural(files.length, "recording")} in session ${quoted(session.name)} went unused:`,
@@ -69,15 +71,15 @@ export function describeUnused(session: SessionStore, files: string[]): string {
   ].join("\n  ");
 }
 
+interface EngineView {
+  store: Store;
+  secrets: Secrets;
+  hints: Hints;
+  settings: Pick<RunSettings, "mode"> & Partial<RunSettings>;
+}
+
 /** What to tell the user of the recordings that passing runs left unused. */
-export function unusedIn(
-  {
-    store,
-    settings,
-    hints,
-  }: { store: Store; hints: Hints; settings: Pick<RunSettings, "mode"> & Partial<RunSettings> },
-  reports: RunReport[],
-): string[] {
+export function unusedIn({ store, settings, hints, secrets }: EngineView, reports: RunReport[]): string[] {
   const { mode, toolMode = mode } = settings;
   const isStrict = !POLICIES[mode].goesLive;
   return reports.flatMap((report) => {
@@ -91,6 +93,6 @@ export function unusedIn(
     const advice = isPool
       ? "Other commands may need them, since that session is a pool."
       : `To remove, run${isStrict ? " once in auto, then" : ""}: ${hints.prune}`;
-    return `${describeUnused(session, obsolete)}\n${advice}`;
+    return `${describeUnused(session, obsolete, secrets)}\n${advice}`;
   });
 }

@@ -18,9 +18,10 @@ export function whyOneSession({ store, settings }: Engine): string | undefined {
 }
 
 /** Does what the Vitest plugin does after its tests, and gives the lines to print. */
-export function reviewSuite({ store, settings, hints }: Engine, suite: SuiteReport): string[] {
+export function reviewSuite(engine: Engine, suite: SuiteReport): string[] {
+  const { settings, hints } = engine;
   const isStrict = settings.mode === "strict";
-  const leftovers = reviewSessions(store, suite, !isStrict, (message) => {
+  const leftovers = reviewSessions(engine, suite, !isStrict, (message) => {
     throw new RespoolError("review_failed", message);
   });
   // A strict run marks nothing on disk, so `respool prune` does not know what it found.

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { respool } from "../support/cli.ts";
+import { asking, record } from "../support/cycle.ts";
 import { temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { runVitest, SEVERAL_RUNS_MS, vitestProject } from "../support/vitest-project.ts";
 
@@ -43,4 +44,14 @@ test("under the Vitest plugin, failOnUnused fails the test, unless -u removes wh
     output: expect.stringMatching(/went unused:\n.*two\./),
   });
   expect(await runVitest(dir, { env, upstream: api, args: ["-u"] })).toMatchObject({ code: 0 });
+});
+
+test("the list of unused recordings shows no secret through a file's name", async () => {
+  const { dir } = await record(asking("My pin is pin_Hunter7"), { session: "shop" });
+  const cwd = temporaryDir();
+  writeFiles(cwd, { "respool.config.mjs": "export default { secrets: [/pin_\\w+/] };" });
+  const flags = ["--dir", dir, "--session", "shop", "--mode", "strict", "--fail-on-unused"];
+  const { stderr } = await respool(["run", ...flags, "--", process.execPath, "-v"], { cwd });
+  expect(stderr).toContain("went unused");
+  expect(stderr).not.toMatch(/hunter/i);
 });

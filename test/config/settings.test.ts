@@ -1,6 +1,7 @@
 import { join, relative, sep } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
+import { addThenRekey } from "../../src/core/hints.ts";
 import { shellCommand } from "../../src/core/shell.ts";
 import { temporaryDir, writeFiles } from "../support/setting.ts";
 
@@ -80,6 +81,9 @@ test("advice for a project below the working directory names its config and fold
     configFile: here("respool.config.ts"),
     prune: shellCommand(["npx", "respool", "prune", "--dir", here("recordings")]),
   });
+  expect(addThenRekey((await resolveSettings({}, { root })).hints)).toContain(
+    shellCommand(["--config", here("respool.config.ts")]),
+  );
   writeFiles(root, { "respool.config.js": 'export default { dir: "tapes" };' });
   expect((await resolveSettings({}, { root })).hints.rekey).toBe(
     shellCommand(["npx", "respool", "rekey", "--config", here("respool.config.js")]),

@@ -4,11 +4,13 @@ import { statSync } from "node:fs";
 import { posix, relative, sep } from "node:path";
 import * as z from "zod";
 import { RespoolError } from "../../core/errors.js";
+import type { Secrets } from "../../redaction/secrets.js";
 import { ifSound } from "../../store/format.js";
 import { MANIFEST_VERSION, type Owner } from "../../store/manifest.js";
 import { ownManifest, removeManifest } from "../../store/marks.js";
 import { testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
+import { shownPath } from "../../transcript/shown-names.js";
 import type { Leftover } from "./leftovers.js";
 
 const names = z.array(z.string().min(1));
@@ -99,7 +101,7 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Lefto
 }
 
 export function reviewSessions(
-  store: Store,
+  { store, secrets }: { store: Store; secrets: Secrets },
   suite: SuiteReport,
   mayWrite: boolean,
   onProblem: (message: string) => void,
@@ -109,7 +111,7 @@ export function reviewSessions(
     files.map(
       (file): Leftover => ({
         kind: pruned ? "pruned" : "obsolete",
-        path: store.session(session).shown(file),
+        path: shownPath(store.session(session), file, secrets),
       }),
     ),
   );

@@ -80,7 +80,7 @@ export class RunReporter implements Reporter {
     const passed = reason === "passed" && errors.length === 0 && this.#problemsOutsideTests.size === 0;
     const leftovers = this.#proxies.flatMap((proxy) =>
       reviewSessions(
-        proxy.server.engine.store,
+        proxy.server.engine,
         suiteReport(proxy, modules, passed),
         proxy.mode !== "strict",
         (message) => this.#problemsOutsideTests.add(message),
