@@ -7,7 +7,8 @@ const THRESHOLDS: Record<string, [flag: string, usual: number] | undefined> = {
   22: ["invocation-count-for-turbofan", 3000],
   24: ["invocation-count-for-turbofan", 3000],
 };
-const TIMES_LATER = 15;
+// Any later, and code that first ran in that time stays slow long after the run has proved long.
+const TIMES_LATER = 4;
 const CALLS_OF_A_LONG_RUN = 2000;
 
 /**
