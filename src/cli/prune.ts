@@ -3,7 +3,10 @@ import type { Settings, SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural, printable } from "../core/printable.js";
 import { describeCounts } from "../pipeline/journal.js";
+import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { FolderStore } from "../store/folder-store.js";
+import { safeSessionName } from "../store/redacted-store.js";
+import { shownPath } from "../transcript/shown-names.js";
 import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
 import { settingsFromFlags } from "./flags.js";
@@ -22,14 +25,22 @@ const REASONS: Record<Removal["reason"], string> = {
   file_gone: "its test file no longer exists",
 };
 
-const pathsOf = ({ session, files }: Removal): string[] => files.map((file) => session.shown(file));
-
-function describe(removal: Removal): string {
-  const heading = `Session ${JSON.stringify(removal.session.name)}: ${REASONS[removal.reason]}`;
-  return printable(`${[heading, ...pathsOf(removal)].join("\n  ")}\n`);
+interface ShownRemoval extends Pick<Removal, "reason" | "files"> {
+  session: string;
 }
 
-function conclusion(removals: Removal[], deleted: boolean): string {
+const shown = ({ session, reason, files }: Removal, secrets: Secrets): ShownRemoval => ({
+  session: safeSessionName(session.name, secrets),
+  reason,
+  files: files.map((file) => shownPath(session, file, secrets)),
+});
+
+function describe({ session, reason, files }: ShownRemoval): string {
+  const heading = `Session ${JSON.stringify(session)}: ${REASONS[reason]}`;
+  return printable(`${[heading, ...files].join("\n  ")}\n`);
+}
+
+function conclusion(removals: ShownRemoval[], deleted: boolean): string {
   if (removals.length === 0) return "Nothing to prune.";
   const count = removals.reduce((sum, { files }) => sum + files.length, 0);
   const amount = `${plural(count, "recording")} in ${plural(removals.length, "session")}`;
@@ -76,31 +87,29 @@ export async function prune(
 
   const {
     removals: listed,
-    problems,
+    problems: damage,
     stale,
   } = command.length > 0
     ? { removals: await unusedBy(command, flags, settings, json), problems: [], stale: [] }
     : findMarked(store, flags.session);
 
-  const removals: Removal[] = [];
+  const secrets = secretsOf(settings);
+  const problems = damage.map((problem) => secrets.slugs(problem));
+  const sessions: ShownRemoval[] = [];
   for (const removal of listed) {
     const done = yes ? await remove(store, removal, settings) : removal;
     if (done.files.length === 0 && removal.files.length > 0) continue;
-    removals.push(done);
-    if (!json) process.stdout.write(describe(done));
+    const entry = shown(done, secrets);
+    sessions.push(entry);
+    if (!json) process.stdout.write(describe(entry));
   }
-  const sessions = removals.map((removal) => ({
-    session: removal.session.name,
-    reason: removal.reason,
-    files: pathsOf(removal),
-  }));
   const report = json
     ? JSON.stringify({ deleted: yes, sessions, problems }, null, 2)
-    : conclusion(removals, yes);
+    : conclusion(sessions, yes);
   process.stdout.write(`${report}\n`);
   for (const session of stale)
     say(
-      `Session ${JSON.stringify(session.name)} is left whole: its session.json names recordings that are gone. Run its tests first.`,
+      `Session ${JSON.stringify(safeSessionName(session.name, secrets))} is left whole: its session.json names recordings that are gone. Run its tests first.`,
     );
   for (const problem of problems) say(problem);
   if (problems.length > 0) process.exitCode = 1;

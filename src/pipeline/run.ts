@@ -325,6 +325,6 @@ export class Run {
   }
 
   #safe(text: string): string {
-    return printable(this.scrubber.secrets.text(text));
+    return printable(this.scrubber.secrets.slugs(text));
   }
 }

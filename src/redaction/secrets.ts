@@ -25,6 +25,12 @@ import { SecretValues } from "./secret-values.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
 const SHORTEST_CUT_SLUG = 39;
+
+function hideSlug(name: string, slug: string): string {
+  const starts = name.length >= SHORTEST_CUT_SLUG ? [...name].keys() : [];
+  const cut = [...starts].find((at) => name.length - at >= 4 && slug.startsWith(name.slice(at)));
+  return (cut === undefined ? name : name.slice(0, cut) + REDACTED).replaceAll(slug, REDACTED);
+}
 const ONLY_HASHED = new RegExp(`^${HASHED.source}$`);
 const ENCODED_PLACEHOLDER = /%5Bredacted(?:(?::|%3A)\d+)?%5D/g;
 
@@ -141,16 +147,13 @@ export class Secrets {
     return rewriteText(text, this.#plain);
   }
 
-  /** Redacts a path, whose names may hold a known value as a slug, or its start where a long name was cut. */
-  slugs(path: string): string {
-    const slugs = this.#values.all.map((value) => slugify(value, value.length));
-    const without = (name: string, slug: string): string => {
-      const starts = name.length >= SHORTEST_CUT_SLUG ? [...name].keys() : [];
-      const cut = [...starts].find((at) => name.length - at >= 4 && slug.startsWith(name.slice(at)));
-      return (cut === undefined ? name : name.slice(0, cut) + REDACTED).replaceAll(slug, REDACTED);
-    };
-    return this.text(path).replace(/[a-z0-9-]+/g, (name) =>
-      slugs.filter(({ length }) => length >= MIN_SECRET_LENGTH).reduce(without, name),
+  /** Redacts a text with paths, whose names may hold a known value as a slug, or its start where a long name was cut. */
+  slugs(text: string): string {
+    const slugs = this.#values.all.map((value) => slugify(value, value.length)).filter(Boolean);
+    const long = slugs.filter(({ length }) => length >= MIN_SECRET_LENGTH);
+    // A short one may be an ordinary word, so it counts only in a recording's name.
+    return this.text(text).replace(/[a-z0-9-]+(?=(\.[0-9a-f]{20}\.)?)/g, (name, key?: string) =>
+      (key ? slugs : long).reduce(hideSlug, name),
     );
   }
 

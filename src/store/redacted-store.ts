@@ -43,7 +43,7 @@ function redactedSession(
   const safeName = (): string => safeSessionName(session.name, secrets);
   // A folder's name has the secret as a slug, which no search for it finds.
   const safely = (text: string): string =>
-    secrets.text(text.replaceAll(sessionFolder(session.name), sessionFolder(safeName())));
+    secrets.slugs(text.replaceAll(sessionFolder(session.name), sessionFolder(safeName())));
   const withSafeErrors = <T>(work: () => T): T => {
     try {
       return work();

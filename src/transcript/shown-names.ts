@@ -20,11 +20,26 @@ function slugFor(recording: Recording): string | undefined {
   return requestSlug(request, dialect.question(dialect.keyParts(request)));
 }
 
-/** A path that is safe to print. A secret that only a pattern knows is found through the file, so ask while that exists. */
-export function shownPath(session: SessionStore, file: string, secrets: Secrets): string {
+/** Paths whose slug was found to hold a secret. */
+const revealing = new Set<string>();
+
+/** A file's name that is safe to print. A secret that only a pattern knows is found through the file's content. */
+export function shownName(session: SessionStore, file: string, secrets: Secrets): string {
+  const path = `${session.folder}/${file}`;
   const recording = parseFileName(file) && session.readIfSound(file);
-  const hides = recording && slugFor(recording) !== slugFor(secrets.recording(recording, dialectOf));
-  const path = session.shown(hides ? REDACTED + withoutSlug(file) : file);
+  if (recording && slugFor(recording) !== slugFor(secrets.recording(recording, dialectOf)))
+    revealing.add(path);
+  return revealing.has(path) ? REDACTED + withoutSlug(file) : secrets.slugs(file);
+}
+
+/** Removes a recording that will be named afterwards, when its content can no longer tell what the name holds. */
+export function removeNamed(session: SessionStore, file: string, secrets: Secrets): void {
+  shownName(session, file, secrets);
+  session.remove(file);
+}
+
+export function shownPath(session: SessionStore, file: string, secrets: Secrets): string {
+  const path = session.shown(shownName(session, file, secrets));
   const safe = safeSessionName(session.name, secrets);
   return secrets.slugs(
     safe === session.name ? path : path.replace(sessionFolder(session.name), () => sessionFolder(safe)),

@@ -3,13 +3,13 @@ import { parseText } from "../../core/json-text.js";
 import { type Item, isUnfinished, type MessageItem, type Step, type TurnReading } from "../../core/turn.js";
 import { intendedCall } from "../../dialects/items/facts.js";
 
-export interface ChosenCall {
+export type ChosenCall = {
   name: string;
   arguments?: Json;
-}
+};
 
 /** What an app takes from a reply, the same for every provider, and without ids. */
-export interface Answer {
+export type Answer = {
   model?: string;
   calls: ChosenCall[];
   text: string;
@@ -20,7 +20,7 @@ export interface Answer {
   tokens?: { input: number; output: number; total: number };
   /** Until the last byte. */
   ms?: number;
-}
+};
 
 function chosenCall(item: Item): ChosenCall[] {
   const { name, given } = intendedCall(item) ?? {};

@@ -23,9 +23,8 @@ export interface Comparison {
   live?: Answer;
 }
 
-export function planned({ run, file, recording, recorded }: PlannedCall): Comparison {
-  const { asked } = recording.summary;
-  return { session: run.session.name, file, asked, result: "planned", changes: [], notes: [], recorded };
+export function planned({ shown, asked, recorded }: PlannedCall): Comparison {
+  return { ...shown, asked, result: "planned", changes: [], notes: [], recorded };
 }
 
 function failureOf(

@@ -7,8 +7,12 @@ import { dialectOf, providerNamed, readTurn } from "../../dialects/index.js";
 import type { ServerState } from "../../dialects/server-state.js";
 import type { Engine } from "../../pipeline/engine.js";
 import type { Run } from "../../pipeline/run.js";
+import type { Secrets } from "../../redaction/secrets.js";
 import { readEntries } from "../../store/entries.js";
+import { safeSessionName } from "../../store/redacted-store.js";
 import type { Store } from "../../store/store.js";
+import { shownName } from "../../transcript/shown-names.js";
+import { summarizeHttp } from "../../transcript/summary.js";
 import { type Answer, answerOf, isAnswered } from "./answer.js";
 
 export interface Choice {
@@ -27,16 +31,23 @@ export const SKIP_REASONS = {
 } as const;
 export type SkipReason = keyof typeof SKIP_REASONS;
 
+/** Where a call is recorded, with no secret in the names. */
+interface Shown {
+  session: string;
+  file: string;
+}
+
 export interface PlannedCall {
   run: Run;
-  file: string;
+  shown: Shown;
   recording: HttpRecording;
+  asked?: string;
   recorded: Answer;
   /** On demand, since a long chain's requests are together far larger than its recordings. */
   prepare(): RepeatedRequest;
 }
 
-export type Plan = PlannedCall | { run: Run; file: string; skipped: SkipReason };
+export type Plan = PlannedCall | { shown: Shown; skipped: SkipReason };
 
 /** A name stands for its session and for those below it. No name stands for all. */
 export function chooseSessions(store: Store, names: string[]): string[] {
@@ -68,8 +79,13 @@ function withModelInPrefix(request: RecordedRequest, model: string | undefined):
   return prefix && prefix !== request.prefix ? { ...request, prefix } : request;
 }
 
-function planFor(run: Run, file: string, recording: HttpRecording, choice: Choice): Plan {
-  const skip = (skipped: SkipReason): Plan => ({ run, file, skipped });
+/** The recording may be older than some of the `secrets`, which are neither shown nor sent. */
+function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecording, choice: Choice): Plan {
+  const shown = {
+    session: safeSessionName(run.session.name, secrets),
+    file: shownName(run.session, file, secrets),
+  };
+  const skip = (skipped: SkipReason): Plan => ({ shown, skipped });
   const request = withModelInPrefix(recording.request, choice.model);
   const dialect = dialectOf(request);
   const repeated = dialect.askAgain?.(request, choice.model);
@@ -83,7 +99,22 @@ function planFor(run: Run, file: string, recording: HttpRecording, choice: Choic
   if (!recorded) return skip("noAnswer");
   const withHistory = state?.withHistory({ ...recording, request });
   if (state && !withHistory) return skip("noHistory");
-  return { run, file, recording, recorded, prepare: () => withHistory?.(choice.model) ?? repeated };
+  const redacted = ({ request, afterRefusal, ...rest }: RepeatedRequest): RepeatedRequest => ({
+    ...rest,
+    request: secrets.request(request, dialect),
+    afterRefusal(refusal) {
+      const instead = afterRefusal?.(refusal);
+      return instead && redacted(instead);
+    },
+  });
+  return {
+    run,
+    shown,
+    recording,
+    asked: summarizeHttp(secrets.request(request, dialect), recording.response).asked,
+    recorded: secrets.json(recorded),
+    prepare: () => redacted(withHistory?.(choice.model) ?? repeated),
+  };
 }
 
 /** The sessions' API calls in their order. It only reads, and holds one session at a time. */
@@ -92,7 +123,7 @@ export function* plansFor(engine: Engine, sessions: string[], choice: Choice): G
     const run = engine.open({ session });
     for (const { file, recording } of readEntries(run.session).current) {
       if (recording.kind !== "http") continue;
-      yield planFor(run, file, recording, choice);
+      yield planFor(run, engine.secrets, file, recording, choice);
       // As a replay would, so that a conversation holds the turns before the next one and no others.
       const { request, response, conversation: marks } = recording;
       run

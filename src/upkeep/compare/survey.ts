@@ -14,7 +14,7 @@ export function surveyOf(plans: Iterable<Plan>): Survey {
   const survey: Survey = { calls: [], skipped: [], upstreams: new Set() };
   for (const plan of plans) {
     if ("skipped" in plan) {
-      survey.skipped.push({ session: plan.run.session.name, file: plan.file, reason: plan.skipped });
+      survey.skipped.push({ ...plan.shown, reason: plan.skipped });
       continue;
     }
     survey.calls.push(planned(plan));

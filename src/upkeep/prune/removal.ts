@@ -1,5 +1,5 @@
 import { RespoolError } from "../../core/errors.js";
-import type { SecretSettings } from "../../redaction/secrets.js";
+import { type SecretSettings, secretsOf } from "../../redaction/secrets.js";
 import {
   hasTranscript,
   keepManifest,
@@ -9,6 +9,7 @@ import {
 } from "../../store/marks.js";
 import { whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
+import { removeNamed } from "../../transcript/shown-names.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 
 /** Recordings of one session that are no longer needed. */
@@ -83,11 +84,12 @@ export async function remove(
   settings: SecretSettings = {},
 ): Promise<Removal> {
   const { session, stamps } = removal;
+  const secrets = secretsOf(settings);
   const files: string[] = [];
   await session.locked(() => {
     for (const file of stillUnneeded(store, removal)) {
       if (!stamps.has(file) || session.stamp(file) !== stamps.get(file)) continue;
-      session.remove(file);
+      removeNamed(session, file, secrets);
       files.push(file);
     }
     const [manifest, left] = [ownManifest(session), new Set(session.files())];

@@ -67,7 +67,7 @@ function ownedSessions(sessions: SessionStore[]): { session: SessionStore; owner
 }
 
 /** Finds the sessions whose test is gone and, if it may write, says so in their `session.json`. */
-function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Leftover[] {
+function findOrphans(store: Store, secrets: Secrets, suite: SuiteReport, mayWrite: boolean): Leftover[] {
   const { files } = suite;
   const ran = new Map(files.map((file) => [ownerOf(store, suite, file.path).file, file]));
   const ranByFolder = new Map([...ran.keys()].map((file) => [posix.dirname(file), file]));
@@ -82,7 +82,7 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Lefto
       return [];
     }
     if (owner.project !== suite.project) return [];
-    const orphan: Leftover = { kind: "orphan", path: session.shown() };
+    const orphan: Leftover = { kind: "orphan", path: shownPath(session, "", secrets) };
     const file = ran.get(owner.file);
     if (!file) {
       // Where a project has no config file, a test file in the same folder shows that the tests are here.
@@ -122,7 +122,7 @@ export function reviewSessions(
     }
     for (const { session, pruned } of unused) if (pruned) store.removeIfEmpty(store.session(session));
     if (!suite.passed || files.length === 0) return leftovers;
-    return [...leftovers, ...findOrphans(store, { ...suite, files }, mayWrite)];
+    return [...leftovers, ...findOrphans(store, secrets, { ...suite, files }, mayWrite)];
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
     onProblem(error.message);

@@ -222,6 +222,23 @@ test("live replies are sanitized like recordings, and --fail-on turns a change i
   expect(live.requests[0].body.input).toBe("Use [redacted]");
 });
 
+test("a secret that was declared after recording is neither shown nor sent, also in a chain's history", async () => {
+  const { cwd, live, compare } = await setting({
+    async app(openai) {
+      const { id } = await openai.responses.create({ model, input: "Use acme-1" });
+      await openai.responses.create({ model, input: "Again", previous_response_id: id });
+    },
+    before: () => "Used acme-1",
+    now: () => "No",
+  });
+  writeFiles(cwd, { "respool.config.mjs": "export default { secrets: [/acme-\\d+/] }" });
+  const { stdout, stderr } = await compare([]);
+  expect(stdout).toContain("Used [redacted]");
+  const sent = live.requests.map(({ body }) => JSON.stringify(body));
+  expect(sent).toEqual(Array(2).fill(expect.stringContaining("Use [redacted]")));
+  expect(stdout + stderr + sent).not.toContain("acme-1");
+});
+
 test("a failed call is a finding, a 429 is retried, and a 401 stops the sending", async () => {
   const now = ({ number, body, response }) => {
     if (number === 1) return sendJson(response, {}, 429, { "retry-after-ms": "1" });
