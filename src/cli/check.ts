@@ -4,8 +4,8 @@ import { withProgress } from "../core/progress.js";
 import { parseAge } from "../upkeep/check/age.js";
 import { type Checked, checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";
-import { openStore } from "./flags.js";
-import { oneLine, print, printJson, say } from "./output.js";
+import { openStore, warnOfNoRecordings } from "./flags.js";
+import { oneLine, print, printJson } from "./output.js";
 
 export async function check(
   names: string[],
@@ -48,10 +48,7 @@ export async function check(
     print(
       `If you give rules in code, such as to the Vitest plugin, move them to ${configFile} before you rekey.`,
     );
-  if (recordings === 0 && names.length === 0)
-    say(
-      `There are no recordings in ${store.root}. If they are elsewhere, give --dir, or dir in ${configFile}.`,
-    );
+  if (recordings === 0 && names.length === 0) warnOfNoRecordings(settings);
   print(
     `Checked ${plural(recordings, "recording")}: ${problems.length ? plural(problems.length, "problem") : "no problems"}.`,
   );

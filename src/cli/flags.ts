@@ -27,6 +27,9 @@ export async function openStore(flags: SettingsOptions): Promise<{ settings: Set
   return { settings, store: new FolderStore(settings.dir) };
 }
 
+export const warnOfNoRecordings = ({ dir, hints }: Settings): void =>
+  say(`There are no recordings in ${dir}. If they are elsewhere, give --dir, or dir in ${hints.configFile}.`);
+
 /** A shell completes paths, not names, so a session's folder or one of its files stands for it. */
 export function sessionNameOf(store: Store, argument: string): string {
   if (!existsSync(argument) || store.session(argument).stamp()) return argument;

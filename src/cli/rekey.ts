@@ -8,7 +8,7 @@ import { existingSession } from "../store/find-session.js";
 import { fileName, TRANSCRIPT_FILE } from "../store/names.js";
 import { shownPath, withoutOldSlug } from "../transcript/shown-names.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
-import { openStore, sessionNameOf } from "./flags.js";
+import { openStore, sessionNameOf, warnOfNoRecordings } from "./flags.js";
 import { oneLine, print, printJson, say } from "./output.js";
 
 /** Files are named by their paths. */
@@ -73,13 +73,14 @@ export async function rekey(
       for (const file of done.pinned) report.pinned.push(shown(file));
     } catch (error) {
       if (!(error instanceof RespoolError)) throw error;
-      report.errors.push({ session: secrets.text(session.name), message: secrets.text(error.message) });
+      report.errors.push({ session: secrets.text(session.name), message: secrets.slugs(error.message) });
     }
   }
 
   // A session that was moved for the secret in its name may leave a parent folder behind.
   if (!dryRun) store.removeEmptyFolders((place) => secrets.slugs(place) !== place);
 
+  if (sessions.length === 0) warnOfNoRecordings(settings);
   if (report.errors.length > 0) process.exitCode = 1;
   if (json) printJson(report);
   else print(describe(report).map(oneLine).join("\n"));

@@ -21,7 +21,7 @@ function chooseSession(store: Store, given: string | undefined, configured: stri
   if (!another) return only?.name ?? configured;
   throw new RespoolError(
     "unknown_session",
-    'There are several sessions. Name one; "npx respool ls" lists them.',
+    'There are several sessions. Name one; "npx respool ls" lists them, given the same --dir and --config.',
   );
 }
 

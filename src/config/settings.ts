@@ -133,8 +133,8 @@ export async function resolveSettings(
       configShown,
       storeFlags,
       RULES.filter((rule) => own[rule] !== undefined),
+      Boolean(configFile),
     ),
-
     root,
     folders: machineFolders(root),
     dir,

@@ -6,6 +6,7 @@ export const DEFAULT_CONFIG = "respool.config.ts";
 export interface Hints {
   /** The one in use, or else the one to make. */
   configFile: string;
+  hasConfig: boolean;
   rekey: string;
   prune: string;
   /** The rules that were given in code, where no command sees them. */
@@ -17,15 +18,18 @@ export const hintsFor = (
   configFile = DEFAULT_CONFIG,
   flags: string[] = [],
   rulesInCode: string[] = [],
+  hasConfig = false,
 ): Hints => ({
   configFile,
+  hasConfig,
   rekey: shellCommand(["npx", "respool", "rekey", ...flags]),
   prune: shellCommand(["npx", "respool", "prune", ...flags]),
   rulesInCode,
 });
 
-export function addThenRekey({ configFile, rekey }: Hints): string {
+export function addThenRekey({ configFile, hasConfig, rekey }: Hints): string {
   // A config that is yet to be made in another folder has to be named too.
-  const isUnnamed = configFile.includes("/") && !rekey.includes(" --config ");
-  return `this to ${configFile}, then run \`${isUnnamed ? `${rekey} ${shellCommand(["--config", configFile])}` : rekey}\`:`;
+  const isUnnamed = !hasConfig && configFile.includes("/");
+  const place = hasConfig ? configFile : `a new ${configFile}, inside \`export default { }\``;
+  return `this to ${place}, then run \`${isUnnamed ? `${rekey} ${shellCommand(["--config", configFile])}` : rekey}\`:`;
 }

@@ -31,7 +31,7 @@ export function existingSession(store: Store, name: string): SessionStore {
     all.map((other) => other.name),
   ).slice(0, NAMES_SHOWN);
   const remedy = names.length
-    ? `The nearest names are ${names.map((near) => JSON.stringify(near)).join(", ")}. "npx respool ls" lists them all.`
+    ? `The nearest names are ${names.map((near) => JSON.stringify(near)).join(", ")}. "npx respool ls" lists them all, given the same --dir and --config.`
     : "That folder holds no recordings. Record some, or name another folder.";
   const message = `There is no session ${JSON.stringify(name)} in ${store.root}. ${remedy}`;
   throw new RespoolError("unknown_session", printable(message), 404);

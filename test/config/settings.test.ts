@@ -84,6 +84,7 @@ test("advice for a project below the working directory names its config and fold
   expect(addThenRekey((await resolveSettings({}, { root })).hints)).toContain(
     shellCommand(["--config", here("respool.config.ts")]),
   );
+  expect(addThenRekey((await resolveSettings({}, { root })).hints)).toContain("inside `export default { }`");
   writeFiles(root, { "respool.config.js": 'export default { dir: "tapes" };' });
   expect((await resolveSettings({}, { root })).hints.rekey).toBe(
     shellCommand(["npx", "respool", "rekey", "--config", here("respool.config.js")]),
