@@ -27,6 +27,12 @@ const replacing = (replace: (placeholder: string) => string): Rewriter => ({
   inKeys: true,
 });
 
+export const withoutNumbers = <T extends Json>(value: T): T =>
+  rewriteJson(
+    value,
+    replacing(() => REDACTED),
+  );
+
 /** For a key: numbers the placeholders from 1 again, whatever the run saw before. `found` lists them as they were. */
 export function renumber<T extends Json | undefined>(value: T): { value: T; found: string[] } {
   const numbers = new Map<string, string>();

@@ -4,7 +4,7 @@ import { bodyOf, type RecordedResponse } from "../../core/exchange.js";
 import { excerpt } from "../../core/printable.js";
 import type { TurnReading } from "../../core/turn.js";
 import { readTurn } from "../../dialects/index.js";
-import { PLACEHOLDER, REDACTED } from "../../matching/placeholders.js";
+import { PLACEHOLDER, REDACTED, withoutNumbers } from "../../matching/placeholders.js";
 import { type Answer, answerOf, isAnswered } from "./answer.js";
 import { type Change, changesBetween } from "./changes.js";
 import type { PlannedCall } from "./plan.js";
@@ -65,7 +65,8 @@ export async function compareCall(call: PlannedCall, sender: Sender): Promise<Co
     const headers = { "content-type": sent.response.headers["content-type"] ?? "application/json" };
     const reply = read(await scrubber.response(request, request, { ...sent.response, headers }));
     const live = answerOf(reply, sent.ms);
-    const changes = changesBetween(call.recorded, live);
+    // The run that recorded met the secrets in another order, so their numbers say nothing.
+    const changes = changesBetween(withoutNumbers(call.recorded), withoutNumbers(live));
     return { ...planned(call), result: changes.length ? "changed" : "same", changes, notes, live };
   } catch (error) {
     return { ...planned(call), result: "failed", notes, error: redact(messageOf(error)) };

@@ -239,6 +239,17 @@ test("a secret that was declared after recording is neither shown nor sent, also
   expect(stdout + stderr + sent).not.toContain("acme-1");
 });
 
+test.each([
+  ["before", [/acme-\d+/]],
+  ["after", []],
+])("an answer with several secrets, declared %s recording, is still the same", async (_, secrets) => {
+  const script = ({ body }) => (body.input === "Who?" ? "acme-2 and acme-3" : body.input);
+  const app = asking("Use acme-1", "Who?", "Use acme-4");
+  const { cwd, report } = await setting({ secrets, app, before: script, now: script });
+  writeFiles(cwd, { "respool.config.mjs": "export default { secrets: [/acme-\\d+/] }" });
+  expect(await report(["--fail-on", "text"])).toMatchObject({ code: 0, same: 3 });
+});
+
 test("a failed call is a finding, a 429 is retried, and a 401 stops the sending", async () => {
   const now = ({ number, body, response }) => {
     if (number === 1) return sendJson(response, {}, 429, { "retry-after-ms": "1" });
