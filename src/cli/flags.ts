@@ -4,18 +4,24 @@ import { existsSync, statSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { type Caller, resolveSettings, type Settings, type SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { FolderStore } from "../store/folder-store.js";
 import { parseFileName } from "../store/names.js";
 import type { Store } from "../store/store.js";
-import { say } from "./output.js";
+import { hideInErrors, say } from "./output.js";
 
 /** `flags` holds settings only; a command takes its own flags out first. */
-export function settingsFromFlags(flags: SettingsOptions, defaults?: Caller["defaults"]): Promise<Settings> {
+export async function settingsFromFlags(
+  flags: SettingsOptions,
+  defaults?: Caller["defaults"],
+): Promise<Settings> {
   // Commander sets a negatable flag to true when it is absent, which would outrank the config.
-  return resolveSettings(
+  const settings = await resolveSettings(
     { ...flags, resend: flags.resend === false ? false : undefined },
     { defaults, asFlags: true, warn: say },
   );
+  hideInErrors((text) => secretsOf(settings).slugs(text));
+  return settings;
 }
 
 /** A mistyped `--dir` is an error, since an empty folder would pass every check. */

@@ -5,7 +5,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { parseFault, parseNumber } from "../config/environment.js";
 import { RespoolError } from "../core/errors.js";
 import { displayProgress } from "../core/progress.js";
-import { say, showProgress } from "./output.js";
+import { sayError, showProgress } from "./output.js";
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
@@ -216,6 +216,6 @@ process.stderr.on("error", () => {});
 
 export const finished = program.parseAsync().catch((error: unknown) => {
   if (!(error instanceof RespoolError)) throw error;
-  say(error.message);
+  sayError(error);
   process.exitCode = error.code === "cannot_start" ? 127 : 1;
 });

@@ -44,3 +44,12 @@ export function paint(text: string, style?: Style): string {
 /** For names, in which a line break would look like another row. */
 export const oneLine = (text: string): string =>
   printable(text).replaceAll("\n", "\\n").replaceAll("\t", "\\t");
+
+let hideSecrets = (text: string): string => text;
+
+/** The secrets are known only once the settings have been read. */
+export function hideInErrors(hide: (text: string) => string): void {
+  hideSecrets = hide;
+}
+
+export const sayError = ({ message }: Error): void => say(hideSecrets(message));

@@ -171,12 +171,14 @@ export async function explainMiss(run: Run, call: Call): Promise<Miss> {
     isTool && run.policyFor("http").goesLive
       ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)"
       : "--mode auto (or RESPOOL_MODE=auto)";
+  const { remedy } = run.options;
   const message = [
     `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
     ...lines.map((line) => `  ${line}`),
-    run.options.remedy
-      ? `To record it, run: ${run.options.remedy}`
-      : `To record it, run again with ${setting}.`,
+    remedy ? `To record it, run: ${remedy}` : `To record it, run again with ${setting}.`,
+    ...(remedy && mayHoldPlaceholder(run.scrubber.secrets.slugs(remedy))
+      ? [`First put the real value in the place of ${REDACTED}.`]
+      : []),
   ].join("\n");
   const detail: MissDetail = {
     received: call.identity.keyed,

@@ -54,6 +54,7 @@ test.each([
   ["check", []],
   ["rekey", []],
   ["ls", ["shop"]],
+  ["compare", ["--dry-run"]],
   ["export", ["--format", "harness"]],
   ["run", ["--session", "shop", "--mode", "strict", ...app(QUESTIONS[0])]],
 ])("%s hides a value in the name of a damaged file", async (command, args) => {
@@ -63,6 +64,13 @@ test.each([
   const printed = await output(command, ...args);
   expect(printed).toContain("[redacted]-wants-a-refund");
   expect(printed).not.toMatch(SECRET);
+});
+
+test("a miss says so when its command has lost a secret", async () => {
+  const { output } = await recordedEarly([]);
+  const miss = (session) => output("run", "--session", session, "--mode", "strict", ...app("goodbye"));
+  expect(await miss("ACCT_55120987")).toContain("First put the real value in the place of [redacted].");
+  expect(await miss("shop")).not.toContain("real value");
 });
 
 test("the Vitest plugin hides them in the list of what -u removed", async () => {
