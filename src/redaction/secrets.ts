@@ -152,8 +152,9 @@ export class Secrets {
     const slugs = this.#values.all.map((value) => slugify(value, value.length)).filter(Boolean);
     const long = slugs.filter(({ length }) => length >= MIN_SECRET_LENGTH);
     // A short one may be an ordinary word, so it counts only in a recording's name.
-    return this.text(text).replace(/[a-z0-9-]+(?=(\.[0-9a-f]{20}\.)?)/g, (name, key?: string) =>
-      (key ? slugs : long).reduce(hideSlug, name),
+    return this.text(text).replace(
+      /[a-z0-9-]+(?=([\w[\]:-]{0,200}\.[0-9a-f]{20}\.)?)/g,
+      (name, key?: string) => (key ? slugs : long).reduce(hideSlug, name),
     );
   }
 

@@ -9,7 +9,10 @@ import { runVitest, SEVERAL_RUNS_MS, vitestProject } from "../support/vitest-pro
 vi.setConfig({ testTimeout: SEVERAL_RUNS_MS });
 
 const QUESTIONS = ["Jane Marlowe wants a refund", "ACCT_55120987 balance"];
-const CONFIG = { "respool.config.mjs": 'export default { secrets: ["Jane Marlowe", /ACCT_\\d{8}/] };' };
+const WITH_PIN = "Jane Marlowe has PIN 7391846";
+const CONFIG = {
+  "respool.config.mjs": 'export default { secrets: ["Jane Marlowe", "7391846", /ACCT_\\d{8}/] };',
+};
 const SECRET = /marlowe|55120987/i;
 
 /** Recordings that were named before their secrets were declared. */
@@ -56,13 +59,13 @@ test.each([
   ["ls", ["shop"]],
   ["compare", ["--dry-run"]],
   ["export", ["--format", "harness"]],
-  ["run", ["--session", "shop", "--mode", "strict", ...app(QUESTIONS[0])]],
+  ["run", ["--session", "shop", "--mode", "strict", ...app(WITH_PIN)]],
 ])("%s hides a value in the name of a damaged file", async (command, args) => {
-  const { folder, output } = await recordedEarly(QUESTIONS.slice(0, 1));
+  const { folder, output } = await recordedEarly([WITH_PIN]);
   const file = readdirSync(folder).find((name) => SECRET.test(name));
   appendFileSync(join(folder, file), "\n<<<<<<< HEAD\n");
   const printed = await output(command, ...args);
-  expect(printed).toContain("[redacted]-wants-a-refund");
+  expect(printed).toContain("[redacted]-has-pin-[redacted]");
   expect(printed).not.toMatch(SECRET);
 });
 

@@ -95,7 +95,8 @@ function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecord
     return skip("otherProvider");
   if (!choice.remoteTools && repeated.usesRemoteTools) return skip("remoteTools");
   const state = run.stateOf(dialect);
-  const recorded = recordedAnswer(recording, state);
+  const response = secrets.response(recording.response, dialect);
+  const recorded = recordedAnswer({ ...recording, response }, state);
   if (!recorded) return skip("noAnswer");
   const withHistory = state?.withHistory({ ...recording, request });
   if (state && !withHistory) return skip("noHistory");
@@ -111,7 +112,8 @@ function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecord
     run,
     shown,
     recording,
-    asked: summarizeHttp(secrets.request(request, dialect), recording.response).asked,
+    asked: summarizeHttp(secrets.request(request, dialect), response).asked,
+    // An answer that was polled for comes from another recording.
     recorded: secrets.json(recorded),
     prepare: () => redacted(withHistory?.(choice.model) ?? repeated),
   };

@@ -250,6 +250,16 @@ test.each([
   expect(await report(["--fail-on", "text"])).toMatchObject({ code: 0, same: 3 });
 });
 
+test("a later secret that is a number in a tool's arguments is hidden, and is no change", async () => {
+  const script = () => calls("unlock", { pin: 73918462 });
+  const { cwd, report } = await setting({ app: asking("Open"), before: script, now: script });
+  writeFiles(cwd, { "respool.config.mjs": 'export default { secrets: ["73918462"] }' });
+  const result = await report();
+  expect(result.same).toBe(1);
+  expect(JSON.stringify(result.calls)).toContain("pin");
+  expect(JSON.stringify(result)).not.toContain("73918462");
+});
+
 test("a failed call is a finding, a 429 is retried, and a 401 stops the sending", async () => {
   const now = ({ number, body, response }) => {
     if (number === 1) return sendJson(response, {}, 429, { "retry-after-ms": "1" });
