@@ -42,16 +42,23 @@ test("memory levels off over large misses, also when each has a run that is neve
   expect(await growth(server, 20, sized(30, 586), miss)).toBeLessThan(sized(6, 12) * MEGABYTE);
 });
 
-test("memory levels off over runs that are never finished, and the oldest says why it is gone", async () => {
+test("memory levels off over runs that are never finished", async () => {
   const server = await served();
-  const oldest = await openRun(server, {});
   const open = (number) =>
     number % sized(20, 2)
       ? openRun(server, { session: `own-${number}` })
       : post(server.url.replace("/v1", `/s/implicit-${number}/v1/responses`), {});
-  expect(await growth(server, 2100, sized(1000, 6000), open, 8)).toBeLessThan(sized(3, 5) * MEGABYTE);
-  expect((await post(`${oldest.url}/responses`, {})).error.message).toContain("2000 open runs");
+  // At full size, the first steps fill all that the proxy remembers of ended runs and of misses.
+  const grown = await growth(server, sized(2100, 80_000), sized(1000, 20_000), open, 8);
+  expect(grown).toBeLessThan(3 * MEGABYTE);
 });
+
+test("the oldest of too many open runs says why it is gone", async () => {
+  const server = await served();
+  const oldest = await openRun(server, {});
+  for (let number = 0; number < 2100; number++) await openRun(server, { session: `own-${number}` });
+  expect((await post(`${oldest.url}/responses`, {})).error.message).toContain("2000 open runs");
+}, 60_000);
 
 test("a run that captures more than the heap can hold fails, and the proxy lives on", async () => {
   const server = await served(100);
