@@ -6,7 +6,7 @@ import { ifSound } from "../store/format.js";
 import { keepManifest, unmark } from "../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
 import { SETTLE_MS } from "../store/store.js";
-import { removeNamed } from "../transcript/shown-names.js";
+import { noteName } from "../transcript/shown-names.js";
 import { keepTranscript } from "../transcript/transcript-file.js";
 import type { RunReport } from "./journal.js";
 import { describeUnused, surveySession } from "./obsolete.js";
@@ -23,7 +23,7 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
     // Asked once the lock is held, since other upkeep may have changed the session until then.
     session.locked(() => {
       const found = files();
-      for (const file of found) removeNamed(session, file, run.scrubber.secrets);
+      for (const file of found) session.remove(file);
       return found;
     });
   if (takes.superseded().length > 0) await removeEach(() => takes.superseded());
@@ -40,7 +40,11 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
     keepManifest(session, { used, obsolete });
     return { obsolete, pruned: [] };
   }
-  const pruned = await removeEach(() => surveyOf(run).obsolete);
+  const pruned = await removeEach(() => {
+    const files = surveyOf(run).obsolete;
+    for (const file of files) noteName(session, file, run.scrubber.secrets);
+    return files;
+  });
   keepManifest(session, { used, obsolete: [] });
   return { obsolete: pruned, pruned };
 }

@@ -9,7 +9,7 @@ import {
   TOOL_METHOD,
 } from "../core/exchange.js";
 import { isObject, type Json, mapStrings } from "../core/json.js";
-import type { Recording } from "../core/recording.js";
+import type { HttpRecording, Recording } from "../core/recording.js";
 import { splitFrames } from "../core/sse.js";
 import { isPlaceholder, PLACEHOLDER, type Placeholders, REDACTED } from "../matching/placeholders.js";
 import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../matching/rewrite.js";
@@ -25,14 +25,14 @@ import { SecretValues } from "./secret-values.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
 const SHORTEST_CUT_SLUG = 39;
+const ONLY_HASHED = new RegExp(`^${HASHED.source}$`);
+const ENCODED_PLACEHOLDER = /%5Bredacted(?:(?::|%3A)\d+)?%5D/g;
 
 function hideSlug(name: string, slug: string): string {
   const starts = name.length >= SHORTEST_CUT_SLUG ? [...name].keys() : [];
   const cut = [...starts].find((at) => name.length - at >= 4 && slug.startsWith(name.slice(at)));
   return (cut === undefined ? name : name.slice(0, cut) + REDACTED).replaceAll(slug, REDACTED);
 }
-const ONLY_HASHED = new RegExp(`^${HASHED.source}$`);
-const ENCODED_PLACEHOLDER = /%5Bredacted(?:(?::|%3A)\d+)?%5D/g;
 
 /** Joins matches that overlap, so that no part of either is left, and what is hidden already stays whole. */
 function wholeSecrets(matches: Match[], text: string): Match[] {
@@ -213,6 +213,8 @@ export class Secrets {
   }
 
   /** A stored recording less the secrets that were not known when it was written. */
+  recording(recording: HttpRecording, dialectOf: (route: Route) => Dialect): HttpRecording;
+  recording(recording: Recording, dialectOf: (route: Route) => Dialect): Recording;
   recording(recording: Recording, dialectOf: (route: Route) => Dialect): Recording {
     if (recording.kind === "tool") {
       const { input, output, error, notifications, remote, toolName } = recording;

@@ -20,26 +20,32 @@ function slugFor(recording: Recording): string | undefined {
   return requestSlug(request, dialect.question(dialect.keyParts(request)));
 }
 
-/** Paths whose slug was found to hold a secret. */
+/** A secret that only a pattern knows is found through the file's content. */
+const namesSecret = (stored: Recording, redacted: Recording): boolean =>
+  slugFor(stored) !== slugFor(redacted);
+
+/** A file's name that is safe to print, for a caller that holds its recording already. */
+export const shownName = (file: string, stored: Recording, redacted: Recording, secrets: Secrets): string =>
+  namesSecret(stored, redacted) ? REDACTED + withoutSlug(file) : secrets.slugs(file);
+
+/** Paths whose slug was found to hold a secret. It is remembered, since a removed file can no longer tell. */
 const revealing = new Set<string>();
 
-/** A file's name that is safe to print. A secret that only a pattern knows is found through the file's content. */
-export function shownName(session: SessionStore, file: string, secrets: Secrets): string {
+function isRevealing(session: SessionStore, file: string, secrets: Secrets): boolean {
   const path = `${session.folder}/${file}`;
-  const recording = parseFileName(file) && session.readIfSound(file);
-  if (recording && slugFor(recording) !== slugFor(secrets.recording(recording, dialectOf)))
-    revealing.add(path);
-  return revealing.has(path) ? REDACTED + withoutSlug(file) : secrets.slugs(file);
+  const stored = parseFileName(file) && session.readIfSound(file);
+  if (stored && namesSecret(stored, secrets.recording(stored, dialectOf))) revealing.add(path);
+  return revealing.has(path);
 }
 
-/** Removes a recording that will be named afterwards, when its content can no longer tell what the name holds. */
-export function removeNamed(session: SessionStore, file: string, secrets: Secrets): void {
-  shownName(session, file, secrets);
-  session.remove(file);
+/** Call it before removing a recording whose path will be shown afterwards. */
+export function noteName(session: SessionStore, file: string, secrets: Secrets): void {
+  isRevealing(session, file, secrets);
 }
 
+/** A path that is safe to print. */
 export function shownPath(session: SessionStore, file: string, secrets: Secrets): string {
-  const path = session.shown(shownName(session, file, secrets));
+  const path = session.shown(isRevealing(session, file, secrets) ? REDACTED + withoutSlug(file) : file);
   const safe = safeSessionName(session.name, secrets);
   return secrets.slugs(
     safe === session.name ? path : path.replace(sessionFolder(session.name), () => sessionFolder(safe)),

@@ -13,7 +13,7 @@ const WITH_PIN = "Jane Marlowe has PIN 7391846";
 const CONFIG = {
   "respool.config.mjs": 'export default { secrets: ["Jane Marlowe", "7391846", /ACCT_\\d{8}/] };',
 };
-const SECRET = /marlowe|55120987/i;
+const SECRET = /marlowe|55120987|7391846/i;
 
 /** Recordings that were named before their secrets were declared. */
 async function recordedEarly(questions = QUESTIONS) {

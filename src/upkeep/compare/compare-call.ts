@@ -45,12 +45,13 @@ export async function compareCall(call: PlannedCall, sender: Sender): Promise<Co
   const redact = (text: string): string => scrubber.secrets.text(text);
   let notes: string[] = [];
   const send = (prepared: RepeatedRequest) => {
-    const text = serialize(bodyOf(prepared.request), request.exactIntegers);
+    const redacted = call.redactRequest(prepared.request);
+    const text = serialize(bodyOf(redacted), request.exactIntegers);
     notes = [
       ...prepared.notes,
       ...(PLACEHOLDER.test(text) ? [`sent with ${REDACTED} in place of a secret`] : []),
     ];
-    return sender.send(prepared.request, text);
+    return sender.send(redacted, text);
   };
   try {
     const prepared = call.prepare();

@@ -45,6 +45,7 @@ export interface PlannedCall {
   recorded: Answer;
   /** On demand, since a long chain's requests are together far larger than its recordings. */
   prepare(): RepeatedRequest;
+  redactRequest(request: RecordedRequest): RecordedRequest;
 }
 
 export type Plan = PlannedCall | { shown: Shown; skipped: SkipReason };
@@ -81,9 +82,10 @@ function withModelInPrefix(request: RecordedRequest, model: string | undefined):
 
 /** The recording may be older than some of the `secrets`, which are neither shown nor sent. */
 function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecording, choice: Choice): Plan {
+  const redacted = secrets.recording(recording, dialectOf);
   const shown = {
     session: safeSessionName(run.session.name, secrets),
-    file: shownName(run.session, file, secrets),
+    file: shownName(file, recording, redacted, secrets),
   };
   const skip = (skipped: SkipReason): Plan => ({ shown, skipped });
   const request = withModelInPrefix(recording.request, choice.model);
@@ -95,27 +97,19 @@ function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecord
     return skip("otherProvider");
   if (!choice.remoteTools && repeated.usesRemoteTools) return skip("remoteTools");
   const state = run.stateOf(dialect);
-  const response = secrets.response(recording.response, dialect);
-  const recorded = recordedAnswer({ ...recording, response }, state);
+  const recorded = recordedAnswer({ ...recording, response: redacted.response }, state);
   if (!recorded) return skip("noAnswer");
   const withHistory = state?.withHistory({ ...recording, request });
   if (state && !withHistory) return skip("noHistory");
-  const redacted = ({ request, afterRefusal, ...rest }: RepeatedRequest): RepeatedRequest => ({
-    ...rest,
-    request: secrets.request(request, dialect),
-    afterRefusal(refusal) {
-      const instead = afterRefusal?.(refusal);
-      return instead && redacted(instead);
-    },
-  });
   return {
     run,
     shown,
     recording,
-    asked: summarizeHttp(secrets.request(request, dialect), response).asked,
+    asked: summarizeHttp(redacted.request, redacted.response).asked,
     // An answer that was polled for comes from another recording.
     recorded: secrets.json(recorded),
-    prepare: () => redacted(withHistory?.(choice.model) ?? repeated),
+    prepare: () => withHistory?.(choice.model) ?? repeated,
+    redactRequest: (asked) => secrets.request(asked, dialect),
   };
 }
 

@@ -9,7 +9,7 @@ import {
 } from "../../store/marks.js";
 import { whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
-import { removeNamed } from "../../transcript/shown-names.js";
+import { noteName } from "../../transcript/shown-names.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 
 /** Recordings of one session that are no longer needed. */
@@ -89,7 +89,8 @@ export async function remove(
   await session.locked(() => {
     for (const file of stillUnneeded(store, removal)) {
       if (!stamps.has(file) || session.stamp(file) !== stamps.get(file)) continue;
-      removeNamed(session, file, secrets);
+      noteName(session, file, secrets);
+      session.remove(file);
       files.push(file);
     }
     const [manifest, left] = [ownManifest(session), new Set(session.files())];
