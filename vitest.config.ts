@@ -3,7 +3,8 @@ import { availableParallelism } from "node:os";
 import { join, sep } from "node:path";
 import { defineConfig } from "vitest/config";
 
-const INNER_LAYERS = /^(core|matching|redaction|store|dialects|transcript|pipeline|config)\//;
+const INNER_LAYERS =
+  /^(core|matching|redaction|store|dialects|transcript|format-1|runs|explain|replay|config)\//;
 const STARTS_A_PROCESS = /support\/(cli|probed-server|typecheck|vitest-project)\.ts|node:child_process/;
 const CHANGES_GLOBALS = /\bvi\.(mock|doMock|stubGlobal)\(|process\.chdir\(/;
 

@@ -1,8 +1,8 @@
 import { constants } from "node:os";
 import { appEnvironment } from "../config/app-environment.js";
 import { RespoolError } from "../core/errors.js";
-import { startProcess } from "../core/start-process.js";
-import type { RunReport } from "../pipeline/journal.js";
+import { startProcess } from "../core/system/start-process.js";
+import type { RunReport } from "../runs/journal.js";
 import type { ProxyServer } from "../server/server.js";
 import { withCodexPointedAt } from "./codex.js";
 import { say } from "./output.js";

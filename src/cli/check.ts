@@ -1,6 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
-import { withProgress } from "../core/progress.js";
+import { withProgress } from "../core/system/progress.js";
 import { parseAge } from "../upkeep/check/age.js";
 import { type Checked, checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";

@@ -3,7 +3,7 @@ import { checkSettings } from "../config/schema.js";
 import type { Settings, SettingsOptions } from "../config/settings.js";
 import { baseUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
-import { Engine } from "../pipeline/engine.js";
+import { Engine } from "../runs/engine.js";
 import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../upkeep/compare/changes.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";

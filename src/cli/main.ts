@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { parseFault, parseNumber } from "../config/environment.js";
 import { RespoolError } from "../core/errors.js";
-import { displayProgress } from "../core/progress.js";
+import { displayProgress } from "../core/system/progress.js";
 import { sayError, showProgress } from "./output.js";
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import type { Engine } from "../pipeline/engine.js";
+import type { Engine } from "../runs/engine.js";
 
 /** V8's setting for how much a function must run before it is optimised, and its default, by version of Node. */
 const THRESHOLDS: Record<string, [flag: string, usual: number] | undefined> = {

@@ -1,6 +1,6 @@
 import { configFromEnvironment } from "../config/environment.js";
 import { flagOf, type Settings, type SettingsOptions, withoutUndefined } from "../config/settings.js";
-import { shellCommand } from "../core/shell.js";
+import { shellCommand } from "../core/system/shell.js";
 
 const WITH_VALUES = ["dir", "session", "config", "upstream", "repeat", "note", "port", "host"] as const;
 const WITH_LISTS = ["intercept", "passThrough"] as const;

@@ -1,7 +1,7 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
-import { withProgress } from "../core/progress.js";
+import { withProgress } from "../core/system/progress.js";
 
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";

@@ -1,8 +1,8 @@
 import { keySwaps } from "../config/app-environment.js";
 import { isUpstreamUrl } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
-import { describeCounts, exchangeCount } from "../pipeline/journal.js";
-import { unusedIn } from "../pipeline/obsolete.js";
+import { describeCounts, exchangeCount } from "../runs/journal.js";
+import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "../server/server.js";
 import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";

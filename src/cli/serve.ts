@@ -1,6 +1,6 @@
 import { linkVariables } from "../config/app-environment.js";
 import type { SettingsOptions } from "../config/settings.js";
-import { describeCounts } from "../pipeline/journal.js";
+import { describeCounts } from "../runs/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
 import { putOffOptimizing } from "./optimizer.js";

@@ -1,4 +1,4 @@
-import type { Json } from "../core/json.js";
+import type { Json } from "../core/json/values.js";
 
 function kindOf(value: unknown): string {
   if (typeof value === "number" || value === undefined) return String(value);

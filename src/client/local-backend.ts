@@ -1,8 +1,8 @@
 import type { Config } from "../config/schema.js";
 import { resolveSettings } from "../config/settings.js";
-import { Engine } from "../pipeline/engine.js";
-import type { Run } from "../pipeline/run.js";
-import { ToolExchanges } from "../pipeline/tool-call.js";
+import { ToolExchanges } from "../replay/tool-call.js";
+import { Engine } from "../runs/engine.js";
+import type { Run } from "../runs/run.js";
 import type { ToolBackend } from "./host.js";
 
 /** Tool replay with no proxy: the same pipeline, in the app's own process. */

@@ -8,7 +8,7 @@ import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
 import { Duplex } from "node:stream";
 import tls from "node:tls";
-import { isLoopback, portOf, urlOfAuthority } from "../core/hosts.js";
+import { isLoopback, portOf, urlOfAuthority } from "../core/http/hosts.js";
 import {
   CONNECT_CHANNEL,
   INTERCEPTOR_VARIABLE,
@@ -16,9 +16,9 @@ import {
   isOwnAddress,
   proxyAuthorization,
   QUIET_HEADER,
-} from "../core/interception.js";
-import { asObject, asString, parseJson } from "../core/json.js";
-import { http } from "../core/node-http.js";
+} from "../core/http/interception.js";
+import { http } from "../core/http/node-http.js";
+import { asObject, asString, parseJson } from "../core/json/values.js";
 
 type Options = tls.ConnectionOptions & { respoolDirect?: true };
 type Connect = (this: unknown, ...args: unknown[]) => net.Socket;

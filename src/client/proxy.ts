@@ -5,8 +5,8 @@ import { text } from "node:stream/consumers";
 import type { Config } from "../config/schema.js";
 import type { ServedProvider } from "../config/upstreams.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { asObject, asString, parseJson } from "../core/json.js";
-import { http } from "../core/node-http.js";
+import { http } from "../core/http/node-http.js";
+import { asObject, asString, parseJson } from "../core/json/values.js";
 import { sameOrigin, scopeHeaders } from "./scope.js";
 
 // Not `fetch`: tests stub it, and loading it would slow every test file that has no use for it.

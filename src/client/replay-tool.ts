@@ -1,5 +1,5 @@
 import { RespoolError } from "../core/errors.js";
-import { isObject, type Json } from "../core/json.js";
+import { isObject, type Json } from "../core/json/values.js";
 import type { Awaitable, ToolRules } from "../matching/rules.js";
 import { beginTool, type ToolExecution } from "./execute.js";
 import { findBackend, mayHaveBackend } from "./find-backend.js";

@@ -2,9 +2,9 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import type { KeySwap } from "../config/app-environment.js";
-import { isLoopback } from "../core/hosts.js";
-import { CONNECT_CHANNEL, isInterceptedHere } from "../core/interception.js";
-import { http } from "../core/node-http.js";
+import { isLoopback } from "../core/http/hosts.js";
+import { CONNECT_CHANNEL, isInterceptedHere } from "../core/http/interception.js";
+import { http } from "../core/http/node-http.js";
 import { markChildren } from "./children.js";
 
 /** Where the calls made inside one async context belong. */

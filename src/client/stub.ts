@@ -1,6 +1,6 @@
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { KeyRequest } from "../matching/rules.js";
-import type { Verdict } from "../pipeline/stub-callback.js";
+import type { Verdict } from "../runs/stub-callback.js";
 import { announcedProxy, callProxy, localProxy } from "./proxy.js";
 import { currentScope } from "./scope.js";
 

@@ -1,10 +1,10 @@
 // One run around one test. The Vitest plugin and `withSession` are both built on this.
 
 import { RespoolError } from "../core/errors.js";
-import type { BriefReport, Problem, RunReport } from "../pipeline/journal.js";
-import type { Mode } from "../pipeline/modes.js";
-import type { FinishOptions, RunOptions } from "../pipeline/options.js";
-import { LATE_PREFIX, type Reservation } from "../pipeline/reservations.js";
+import type { Mode } from "../core/modes.js";
+import type { BriefReport, Problem, RunReport } from "../runs/journal.js";
+import type { FinishOptions, RunOptions } from "../runs/options.js";
+import { LATE_PREFIX, type Reservation } from "../runs/reservations.js";
 import { valuesOfEnvironment } from "./environment-values.js";
 import { callProxy } from "./proxy.js";
 import type { RunWatcher } from "./scope.js";

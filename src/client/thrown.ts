@@ -1,5 +1,5 @@
 import { inspect, types } from "node:util";
-import type { Json, JsonObject } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json/values.js";
 import type { ToolError } from "../core/recording.js";
 import { findNonJson } from "./json-safety.js";
 

@@ -1,5 +1,5 @@
 import { messageOf, RespoolError } from "../core/errors.js";
-import type { RunSettings } from "../pipeline/options.js";
+import type { RunSettings } from "../runs/options.js";
 import { announcedProxy, localProxy } from "./proxy.js";
 import { processWide, withRunScope } from "./scope.js";
 import { finishRun, openRun, unshownProblems } from "./test-run.js";

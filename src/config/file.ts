@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { asObject } from "../core/json.js";
+import { asObject } from "../core/json/values.js";
 import { type Config, checkSettings, configSchema, defineConfig } from "./schema.js";
 
 const NAMES = ["ts", "js", "mjs", "mts", "cjs", "cts"].map((extension) => `respool.config.${extension}`);

@@ -1,6 +1,6 @@
 // What leads an app's calls to the interceptor.
-import { type HostLists, parseHostPattern } from "../core/hosts.js";
-import { PROXY_VARIABLES } from "../core/interception.js";
+import { type HostLists, parseHostPattern } from "../core/http/hosts.js";
+import { PROXY_VARIABLES } from "../core/http/interception.js";
 
 /** What an app has to know of a proxy that intercepts. */
 export interface Interception extends HostLists {

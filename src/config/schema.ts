@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { RespoolError } from "../core/errors.js";
-import { type HostLists, parseHostPattern } from "../core/hosts.js";
-import { parsePath } from "../core/paths.js";
+import { type HostLists, parseHostPattern } from "../core/http/hosts.js";
+import { parsePath } from "../core/json/paths.js";
 import { type Prices, pricesSchema } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import { PRESET_NAMES } from "../matching/presets.js";
 import type { Rules } from "../matching/rules.js";
 import { BUILT_IN } from "../matching/variables.js";
-import { type RunSettings, runSettingsSchema } from "../pipeline/options.js";
+import { type RunSettings, runSettingsSchema } from "../runs/options.js";
 
 export interface Config extends Omit<Rules, "folders">, HostLists, Partial<RunSettings> {
   /** Where recordings live. Default `recordings`. In a config file it is relative to that file. */

@@ -1,6 +1,6 @@
 import type { Delta, Dialect } from "./dialect.js";
-import { asString, type JsonObject } from "./json.js";
-import { frameEvent, withData } from "./sse.js";
+import { frameEvent, withData } from "./http/sse.js";
+import { asString, type JsonObject } from "./json/values.js";
 
 /** Lets `recut` choose each channel's pieces anew, and returns the frames that result. */
 function recutFrames(

@@ -1,6 +1,6 @@
-import type { Exchange, RecordedRequest, RecordedResponse } from "./exchange.js";
-import type { Json, JsonObject } from "./json.js";
-import type { Path } from "./paths.js";
+import type { Exchange, RecordedRequest, RecordedResponse } from "./http/exchange.js";
+import type { Path } from "./json/paths.js";
+import type { Json, JsonObject } from "./json/values.js";
 import type { HttpEntry } from "./recording.js";
 import type { ReplyWriter } from "./reply-writer.js";
 import type { SessionSteps, TurnReading } from "./turn.js";

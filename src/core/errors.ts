@@ -1,5 +1,5 @@
 import type { ZodError } from "zod";
-import type { JsonObject } from "./json.js";
+import type { JsonObject } from "./json/values.js";
 
 /** A failure that the user can act on. Its message names the cause and the remedy. */
 export class RespoolError extends Error {

@@ -1,4 +1,4 @@
-import { shellCommand } from "./shell.js";
+import { shellCommand } from "./system/shell.js";
 
 export const DEFAULT_CONFIG = "respool.config.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { RecordedRequest, RecordedResponse } from "./exchange.js";
-import type { Json, JsonObject } from "./json.js";
-import type { Spelling } from "./json-spelling.js";
+import type { RecordedRequest, RecordedResponse } from "./http/exchange.js";
+import type { Spelling } from "./json/spelling.js";
+import type { Json, JsonObject } from "./json/values.js";
 
 /** Of the recordings that are written today. Those of format 1 still open and match. */
 export const FORMAT_VERSION = 2;

@@ -1,10 +1,10 @@
 // Texts that are split across a stream's events in a way that no dialect knows of.
 import { cutLike } from "./deltas.js";
 import type { Dialect } from "./dialect.js";
-import { isEventStream, type RecordedResponse, splitLines } from "./exchange.js";
-import { isObject, type Json, type JsonObject, parseJson } from "./json.js";
-import { parseText } from "./json-text.js";
-import { frameData, withData } from "./sse.js";
+import { isEventStream, type RecordedResponse, splitLines } from "./http/exchange.js";
+import { frameData, withData } from "./http/sse.js";
+import { parseText } from "./json/text.js";
+import { isObject, type Json, type JsonObject, parseJson } from "./json/values.js";
 
 interface Piece {
   event: number;

@@ -1,7 +1,7 @@
 // Replies that respool writes itself: stubs, and a recording in another call style.
 import { RespoolError } from "./errors.js";
-import type { RecordedRequest, RecordedResponse } from "./exchange.js";
-import { asObject, type Json, type JsonObject, parseJson } from "./json.js";
+import type { RecordedRequest, RecordedResponse } from "./http/exchange.js";
+import { asObject, type Json, type JsonObject, parseJson } from "./json/values.js";
 import type { Usage } from "./turn.js";
 
 /** A model's reply in terms that every provider shares. */

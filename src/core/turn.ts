@@ -1,6 +1,6 @@
 // The transcript: the one model behind `show`, the viewer, rows and harness runs. Nothing in it is circular.
 
-import type { Json, JsonObject } from "./json.js";
+import type { Json, JsonObject } from "./json/values.js";
 import type { Entry, HttpEntry, ToolError, ToolRecording } from "./recording.js";
 
 export interface Session {

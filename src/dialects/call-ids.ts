@@ -1,5 +1,5 @@
 // What keeps the ids of tool calls, and the order in which their results came, out of a key.
-import type { Json } from "../core/json.js";
+import type { Json } from "../core/json/values.js";
 
 /** Gives each distinct id the next number. */
 export function numberer(prefix: string): (id: string) => string {

@@ -1,5 +1,5 @@
 import type { Links, Route } from "../core/dialect.js";
-import type { Exchange } from "../core/exchange.js";
+import type { Exchange } from "../core/http/exchange.js";
 import { costOf, type Prices } from "../core/prices.js";
 import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";

@@ -1,7 +1,9 @@
 // The key of format 1. It is frozen: users' files were named by these very steps, so it keeps its own copy of the
 // redaction, variables and normalising of that time, mistakes included. test/fixtures/format-1 holds it to that.
 import { tmpdir } from "node:os";
-import { type RecordedRequest, TOOL_METHOD } from "../core/exchange.js";
+import { type RecordedRequest, TOOL_METHOD } from "../core/http/exchange.js";
+import { parsePath, updateAt, withoutPaths } from "../core/json/paths.js";
+import { stringValues } from "../core/json/text.js";
 import {
   asObject,
   asObjects,
@@ -13,9 +15,7 @@ import {
   mapStrings,
   omit,
   parseJson,
-} from "../core/json.js";
-import { stringValues } from "../core/json-text.js";
-import { parsePath, updateAt, withoutPaths } from "../core/paths.js";
+} from "../core/json/values.js";
 import type { Identity, IdentityInputs } from "../matching/identity.js";
 import { hashKey } from "../matching/key-hash.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "../matching/rules.js";

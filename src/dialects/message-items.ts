@@ -1,5 +1,5 @@
 // For protocols whose messages mix text, reasoning and calls in one list of parts.
-import { asObjects, asString, type Json, type JsonObject } from "../core/json.js";
+import { asObjects, asString, type Json, type JsonObject } from "../core/json/values.js";
 
 /** A part of a message's content, or else items of their own. All in the Responses shape. */
 export type Converted = { part: JsonObject } | { items: JsonObject[] };

@@ -7,7 +7,8 @@ import {
   type RecordedRequest,
   type RecordedResponse,
   responseBytes,
-} from "../core/exchange.js";
+} from "../core/http/exchange.js";
+import { frameEvent, frameName, splitFrames } from "../core/http/sse.js";
 import {
   asNumber,
   asObject,
@@ -17,8 +18,7 @@ import {
   type Json,
   type JsonObject,
   parseJson,
-} from "../core/json.js";
-import { frameEvent, frameName, splitFrames } from "../core/sse.js";
+} from "../core/json/values.js";
 
 /** In an error's code or type, or in a phrase of its message: the account's or the server's state is to blame. */
 const STATE_CODE =

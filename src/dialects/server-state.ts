@@ -1,7 +1,7 @@
 // The seam for a protocol whose server remembers things between calls.
 import type { Dialect, RepeatedRequest } from "../core/dialect.js";
-import type { Exchange, LiveReply, RecordedRequest, RecordedResponse } from "../core/exchange.js";
-import type { JsonObject } from "../core/json.js";
+import type { Exchange, LiveReply, RecordedRequest, RecordedResponse } from "../core/http/exchange.js";
+import type { JsonObject } from "../core/json/values.js";
 import type { HttpRecording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
 import type { Identity } from "../matching/identity.js";

@@ -1,6 +1,6 @@
 import { digest } from "../core/digest.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { canonicalJson, type Json } from "../core/json.js";
+import { canonicalJson, type Json } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import { JUDGE_TAG } from "../core/recording.js";
 import { judgeMessages } from "./judge-prompt.js";

@@ -5,7 +5,7 @@ import { projectConfig } from "../config/file.js";
 import { checkSettings } from "../config/schema.js";
 import { digest } from "../core/digest.js";
 import { RespoolError } from "../core/errors.js";
-import { asObject } from "../core/json.js";
+import { asObject } from "../core/json/values.js";
 import { type Prices, withoutSnapshotDate } from "../core/prices.js";
 import { type Entry, isEvaluations } from "../core/recording.js";
 import { existingSession } from "../store/find-session.js";

@@ -1,6 +1,6 @@
 import { digest } from "../core/digest.js";
 import { RespoolError } from "../core/errors.js";
-import { canonicalJson, type Json } from "../core/json.js";
+import { canonicalJson, type Json } from "../core/json/values.js";
 import type { RolloutProcessor } from "./rollout.js";
 import { readRows } from "./row-files.js";
 import { withoutTrailingAnswers } from "./rows/message-text.js";

@@ -1,5 +1,5 @@
 import { groupBy } from "../core/collections.js";
-import { asNumber, asObject } from "../core/json.js";
+import { asNumber, asObject } from "../core/json/values.js";
 import { plural } from "../core/printable.js";
 import type { Threshold } from "./options.js";
 import type { Difference, Leaderboard, Standing } from "./results.js";

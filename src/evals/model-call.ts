@@ -1,7 +1,7 @@
 import type OpenAI from "openai";
 import { projectConfig } from "../config/file.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { asObject, asString, type JsonObject } from "../core/json.js";
+import { asObject, asString, type JsonObject } from "../core/json/values.js";
 import { type Cost, costOf } from "../core/prices.js";
 import { DURATION_HEADER } from "../core/recording.js";
 import type { Item, Usage } from "../core/turn.js";

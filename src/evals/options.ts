@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
-import { asObject } from "../core/json.js";
+import { asObject } from "../core/json/values.js";
 import { type Prices, pricesSchema } from "../core/prices.js";
 import type { DatasetOptions } from "./dataset.js";
 import type { CompletionParams } from "./provider.js";

@@ -3,7 +3,7 @@ import { currentScope, sameOrigin } from "../client/scope.js";
 import { projectConfig } from "../config/file.js";
 import { namedUpstreams } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
-import { asString } from "../core/json.js";
+import { asString } from "../core/json/values.js";
 
 /** A model, where it is served, and any further parameters of a chat completion, such as `temperature`. */
 export interface CompletionParams {

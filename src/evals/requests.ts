@@ -2,7 +2,7 @@
 
 import type OpenAI from "openai";
 import { digest } from "../core/digest.js";
-import { asObject, asString, type JsonObject } from "../core/json.js";
+import { asObject, asString, type JsonObject } from "../core/json/values.js";
 import type { CompletionParams } from "./provider.js";
 import { contentText } from "./rows/message-text.js";
 import type { EvaluationRow, Message } from "./rows/schema.js";

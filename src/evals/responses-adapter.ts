@@ -1,7 +1,7 @@
 import type OpenAI from "openai";
 import pLimit from "p-limit";
 import { RespoolError } from "../core/errors.js";
-import { asObject, asObjects, asString, type JsonObject } from "../core/json.js";
+import { asObject, asObjects, asString, type JsonObject } from "../core/json/values.js";
 import { printable } from "../core/printable.js";
 import { retrievedSetup } from "../dialects/responses/turn.js";
 import { conversationFromResponse } from "../transcript/single.js";

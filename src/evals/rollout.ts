@@ -1,5 +1,5 @@
 import { RespoolError } from "../core/errors.js";
-import { canonicalJson, parseJson } from "../core/json.js";
+import { canonicalJson, parseJson } from "../core/json/values.js";
 import { callModel, ModelFailure, type ModelReply } from "./model-call.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";
 import {

@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { projectSecrets } from "../config/settings.js";
-import { renameFile } from "../core/busy-files.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import type { Json } from "../core/json.js";
+import type { Json } from "../core/json/values.js";
 import { printable } from "../core/printable.js";
+import { renameFile } from "../core/system/busy-files.js";
 import type { Secrets } from "../redaction/secrets.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 

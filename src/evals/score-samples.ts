@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { isObject } from "../core/json.js";
+import { isObject } from "../core/json/values.js";
 import { CANDIDATE_TAG, JUDGE_TAG } from "../core/recording.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
 import {

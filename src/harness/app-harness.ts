@@ -7,7 +7,7 @@ import { pathVariable } from "../config/path-address.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Session } from "../core/turn.js";
 import { slugify } from "../matching/slug.js";
-import type { RunOptions } from "../pipeline/options.js";
+import type { RunOptions } from "../runs/options.js";
 import { type Capture, startCapture } from "./capture.js";
 import { runCommand } from "./command.js";
 import { checkedOutput, checkOptionNames, completed, contextOf, type Output } from "./common.js";

@@ -4,7 +4,7 @@
 import { basename } from "node:path";
 import type { HarnessRun, NormalizedSpan, UsageSummary } from "vitest-evals/harness";
 import type { ServedRecording } from "../client/host.js";
-import type { Json, JsonObject } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json/values.js";
 import { parseFileName } from "../store/names.js";
 
 export type Timing = Pick<NormalizedSpan, "startedAt" | "finishedAt" | "durationMs">;

@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import { announcedProxy, callProxy, healthOf } from "../client/proxy.js";
 import { currentScope } from "../client/scope.js";
 import { appEnvironment, type ProxyLink } from "../config/app-environment.js";
-import { callerVariables } from "../core/interception.js";
+import { callerVariables } from "../core/http/interception.js";
 import type { Session } from "../core/turn.js";
-import type { RunReport } from "../pipeline/journal.js";
-import type { RunOptions } from "../pipeline/options.js";
+import type { RunReport } from "../runs/journal.js";
+import type { RunOptions } from "../runs/options.js";
 import { sessionOf } from "../transcript/session.js";
 import { isOwnProxy, type Lease, leaseEnvironment, leaseProxy } from "./own-proxy.js";
 

@@ -5,7 +5,7 @@ import type { HarnessContext } from "vitest-evals/harness";
 import { projectSecrets } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
-import { startProcess } from "../core/start-process.js";
+import { startProcess } from "../core/system/start-process.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 
 export interface CommandRun {

@@ -1,5 +1,5 @@
-import { asObject, asString, type Json, type JsonObject } from "../core/json.js";
-import { parseText } from "../core/json-text.js";
+import { parseText } from "../core/json/text.js";
+import { asObject, asString, type Json, type JsonObject } from "../core/json/values.js";
 import type { Item, MessageItem, Part, ToolCall } from "../core/turn.js";
 import { awaitsApproval, generatesImage, intendedCall, phaseOf, serverOf } from "../dialects/items/facts.js";
 import { dataPlaceholder, eventRole } from "./build-run.js";

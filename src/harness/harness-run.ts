@@ -1,7 +1,7 @@
 import type { HarnessRun } from "vitest-evals/harness";
 import { RespoolError } from "../core/errors.js";
-import { asString, type Json } from "../core/json.js";
-import { parseText } from "../core/json-text.js";
+import { parseText } from "../core/json/text.js";
+import { asString, type Json } from "../core/json/values.js";
 import type { Entry, ToolError } from "../core/recording.js";
 import type { Session, ToolCall, Turn, Usage } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../core/json.js";
+import type { JsonObject } from "../core/json/values.js";
 import { type Entry, isJudges } from "../core/recording.js";
 import type { Item, Session, ToolCall, Turn } from "../core/turn.js";
 import { sessionFolder } from "../store/names.js";

@@ -1,5 +1,5 @@
 import { diffArrays } from "diff/lib/diff/array.js";
-import { isSameJson, type Json } from "../core/json.js";
+import { isSameJson, type Json } from "../core/json/values.js";
 import { overlapOf, sketchOf } from "./likeness.js";
 
 /** A place in each of two lists. One is absent for an entry that only the other list has. */

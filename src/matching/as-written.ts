@@ -1,8 +1,15 @@
 // What a request's text says and its parsed value does not, and the orders that a user waives.
-import type { RecordedRequest } from "../core/exchange.js";
-import { canonicalJson, isObject, type Json, type JsonObject, omit, sortedKeys } from "../core/json.js";
-import { hasReorderedNames, isUnsafeNumber, PROPERTIES } from "../core/json-text.js";
-import { parsePath, updateAt } from "../core/paths.js";
+import type { RecordedRequest } from "../core/http/exchange.js";
+import { parsePath, updateAt } from "../core/json/paths.js";
+import { hasReorderedNames, isUnsafeNumber, PROPERTIES } from "../core/json/text.js";
+import {
+  canonicalJson,
+  isObject,
+  type Json,
+  type JsonObject,
+  omit,
+  sortedKeys,
+} from "../core/json/values.js";
 
 // A mark travels with its value through normalising, `ignore` and `unordered`, and so ends up in that value's place.
 const DIGITS = "\0digits";

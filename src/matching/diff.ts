@@ -1,6 +1,6 @@
 import { diffWordsWithSpace } from "diff/lib/diff/word.js";
 import { commonEnds } from "../core/deltas.js";
-import { isObject, isSameJson, type Json } from "../core/json.js";
+import { isObject, isSameJson, type Json } from "../core/json/values.js";
 import { excerpt, printable } from "../core/printable.js";
 import { unequalEntries } from "./align.js";
 import { describeInvisible, withUnseenEscaped } from "./invisible.js";

@@ -1,7 +1,7 @@
 import type { Dialect } from "../core/dialect.js";
-import type { RecordedRequest } from "../core/exchange.js";
-import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../core/json.js";
-import { withoutPaths } from "../core/paths.js";
+import type { RecordedRequest } from "../core/http/exchange.js";
+import { withoutPaths } from "../core/json/paths.js";
+import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../core/json/values.js";
 import type { Remote } from "../core/recording.js";
 import { type Unmarked, withMarks, withoutMarks, withSorted } from "./as-written.js";
 import type { AnnouncedPaths } from "./folders.js";

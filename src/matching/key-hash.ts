@@ -1,6 +1,6 @@
 import { createHash, type Hash, hash } from "node:crypto";
-import { type Json, sortedKeys } from "../core/json.js";
-import { PROPERTIES } from "../core/json-text.js";
+import { PROPERTIES } from "../core/json/text.js";
+import { type Json, sortedKeys } from "../core/json/values.js";
 
 // What is hashed is part of the format: compact JSON with sorted keys, in which a long string is
 // `<length>"<text>` with nothing escaped, because escaping would cost more than hashing.

@@ -1,7 +1,7 @@
 // How much two values have in common. It only ever ranks candidates for an explanation.
 
 import { commonEnds } from "../core/deltas.js";
-import { isObject, type Json } from "../core/json.js";
+import { isObject, type Json } from "../core/json/values.js";
 
 /** A sample of a value's texts and words: the bytes of sorted hashes, as a string, which is the lightest to keep. */
 export type Sketch = string;

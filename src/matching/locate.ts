@@ -1,6 +1,6 @@
 import type { Dialect } from "../core/dialect.js";
-import { parseJson } from "../core/json.js";
-import { stringEnd, stringValues } from "../core/json-text.js";
+import { stringEnd, stringValues } from "../core/json/text.js";
+import { parseJson } from "../core/json/values.js";
 import type { Finder, Match } from "./search.js";
 
 /** A span of a text. One without a match is closed to matches. */

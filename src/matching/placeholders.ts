@@ -1,6 +1,6 @@
 // What stands in a file where a secret stood. A run numbers its secrets, so that a replay can put today's back.
 import type { Dialect } from "../core/dialect.js";
-import type { Json } from "../core/json.js";
+import type { Json } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
 import { type Rewriter, rewriteJson, type WireRewriter } from "./rewrite.js";
 import { patternFinder } from "./search.js";

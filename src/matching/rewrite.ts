@@ -1,10 +1,10 @@
 import { gatherDeltas } from "../core/deltas.js";
 import type { Dialect } from "../core/dialect.js";
-import { isEventStream, type RecordedResponse, splitLines } from "../core/exchange.js";
-import { type Json, mapStrings, someString } from "../core/json.js";
-import { stringValues } from "../core/json-text.js";
+import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
+import { frameData, withData } from "../core/http/sse.js";
+import { stringValues } from "../core/json/text.js";
+import { type Json, mapStrings, someString } from "../core/json/values.js";
 import { gatherRecurring } from "../core/recurring.js";
-import { frameData, withData } from "../core/sse.js";
 import { isJsonText, locate, locateInValues, type Search, type Span } from "./locate.js";
 import type { Match } from "./search.js";
 

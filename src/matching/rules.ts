@@ -1,6 +1,6 @@
 import { messageOf, RespoolError } from "../core/errors.js";
-import type { RecordedRequest, RecordedResponse } from "../core/exchange.js";
-import type { Json, JsonObject } from "../core/json.js";
+import type { RecordedRequest, RecordedResponse } from "../core/http/exchange.js";
+import type { Json, JsonObject } from "../core/json/values.js";
 
 import type { PresetName } from "./presets.js";
 
@@ -72,6 +72,9 @@ export interface Rules {
   secrets?: readonly (RegExp | string | undefined)[];
   tools?: Readonly<Record<string, ToolRules>>;
 }
+
+/** With this rule, a recording of one call style answers the others. */
+export const ignoresStream = ({ ignore }: Rules): boolean => ignore?.includes("stream") ?? false;
 
 export function callbackFault(name: string, fault: string): RespoolError {
   return new RespoolError(

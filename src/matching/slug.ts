@@ -1,5 +1,5 @@
 import type { Route } from "../core/dialect.js";
-import { isOrigin } from "../core/exchange.js";
+import { isOrigin } from "../core/http/exchange.js";
 
 /** Lower-case ASCII words joined by hyphens. */
 export function slugify(text: string, length: number): string {

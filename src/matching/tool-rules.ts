@@ -1,4 +1,4 @@
-import { asObject, canonicalJson, type Json } from "../core/json.js";
+import { asObject, canonicalJson, type Json } from "../core/json/values.js";
 import type { ToolResult } from "../core/recording.js";
 import {
   callbackFault,

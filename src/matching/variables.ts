@@ -1,6 +1,6 @@
 import { tmpdir } from "node:os";
 import type { Dialect } from "../core/dialect.js";
-import type { Json } from "../core/json.js";
+import type { Json } from "../core/json/values.js";
 import { REDACTED, renumber } from "./placeholders.js";
 import { rewriteJson, type WireRewriter } from "./rewrite.js";
 import type { Rules, Variable } from "./rules.js";

@@ -1,6 +1,6 @@
 // Takes what changes from run to run out of a key: first masks, then variables. Presets bring some of each.
 import type { Dialect } from "../core/dialect.js";
-import { isObject, type Json } from "../core/json.js";
+import { isObject, type Json } from "../core/json/values.js";
 import { AnnouncedPaths, pathsFinder } from "./folders.js";
 import { PRESETS, type TextRule, withIncluded } from "./presets.js";
 import { rewriteJson, rewriteText } from "./rewrite.js";

@@ -1,7 +1,7 @@
 // Reads off what a request has in the places where a recording has placeholders.
 import { unescape as decoded } from "node:querystring";
 import { looksLikeId, looksLikePassphrase, looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
-import { type Json, type JsonObject, someString } from "../core/json.js";
+import { type Json, type JsonObject, someString } from "../core/json/values.js";
 import { isPlaceholder, mayHoldPlaceholder, PLACEHOLDER } from "../matching/placeholders.js";
 
 /** A string with placeholders: where it is, and the texts around them. */

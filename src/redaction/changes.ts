@@ -1,6 +1,13 @@
 import { diffArrays } from "diff/lib/diff/array.js";
 import type { Fields } from "../core/dialect.js";
-import { canonicalJson, isObject, type Json, type JsonObject, leavesOf, parseJson } from "../core/json.js";
+import {
+  canonicalJson,
+  isObject,
+  type Json,
+  type JsonObject,
+  leavesOf,
+  parseJson,
+} from "../core/json/values.js";
 import { REDACTED } from "../matching/placeholders.js";
 
 /** What `sanitize` did to one value, in the forms in which an app or a model may repeat it. */

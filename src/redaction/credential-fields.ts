@@ -1,11 +1,11 @@
 // Fields that are hidden for their place in a body, whatever they hold.
 import { credentialsIn, looksRandom, saysWhoIsCalling } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
-import { isEventStream, type RecordedResponse, splitLines } from "../core/exchange.js";
-import { type Json, type JsonObject, parseJson } from "../core/json.js";
-import { stringValues } from "../core/json-text.js";
-import { type Path, updateAt } from "../core/paths.js";
-import { frameData, withData } from "../core/sse.js";
+import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
+import { frameData, withData } from "../core/http/sse.js";
+import { type Path, updateAt } from "../core/json/paths.js";
+import { stringValues } from "../core/json/text.js";
+import { type Json, type JsonObject, parseJson } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
 import { findKeyShapes } from "./key-shapes.js";
 import { hashed } from "./named-secrets.js";

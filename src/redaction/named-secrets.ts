@@ -8,7 +8,7 @@ import {
   looksRandom,
   saysWhoIsCalling,
 } from "../core/credentials.js";
-import { type Json, mapStrings } from "../core/json.js";
+import { type Json, mapStrings } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
 
 /** A field of JSON, however often it is escaped, and one of a form or a URL. Both start at the rare words, which is quickest. */

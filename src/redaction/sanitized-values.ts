@@ -1,6 +1,6 @@
 import type { Dialect } from "../core/dialect.js";
-import type { RecordedResponse } from "../core/exchange.js";
-import { canonicalJson, isObject, type Json, type JsonObject, stringsOf } from "../core/json.js";
+import type { RecordedResponse } from "../core/http/exchange.js";
+import { canonicalJson, isObject, type Json, type JsonObject, stringsOf } from "../core/json/values.js";
 import { rewriteResponse, rewriteText, type WireRewriter } from "../matching/rewrite.js";
 import { substitution } from "../matching/variables.js";
 import { type Changes, findChanges, parseStructure, printings, TOOL_RESULT } from "./changes.js";

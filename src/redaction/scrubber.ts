@@ -8,8 +8,8 @@ import {
   type RecordedRequest,
   type RecordedResponse,
   TOOL_METHOD,
-} from "../core/exchange.js";
-import { asObject, canonicalJson, type Json, leavesOf, parseJson, stringsOf } from "../core/json.js";
+} from "../core/http/exchange.js";
+import { asObject, canonicalJson, type Json, leavesOf, parseJson, stringsOf } from "../core/json/values.js";
 import {
   type Recording,
   type Remote,

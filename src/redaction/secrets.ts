@@ -7,10 +7,10 @@ import {
   type RecordedResponse,
   splitLines,
   TOOL_METHOD,
-} from "../core/exchange.js";
-import { isObject, type Json, mapStrings } from "../core/json.js";
+} from "../core/http/exchange.js";
+import { splitFrames } from "../core/http/sse.js";
+import { isObject, type Json, mapStrings } from "../core/json/values.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
-import { splitFrames } from "../core/sse.js";
 import { isPlaceholder, PLACEHOLDER, type Placeholders, REDACTED } from "../matching/placeholders.js";
 import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";

@@ -2,8 +2,8 @@ import type { IncomingMessage } from "node:http";
 import { type Destination, destinationAt, type UpstreamSettings } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { providerNamed } from "../dialects/index.js";
-import type { Engine } from "../pipeline/engine.js";
-import type { Run } from "../pipeline/run.js";
+import type { Engine } from "../runs/engine.js";
+import type { Run } from "../runs/run.js";
 
 /** What a request's URL and headers say about where it belongs. */
 export interface Address extends Destination {

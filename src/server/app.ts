@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { Hono } from "hono";
 import type { Settings } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { http } from "../core/node-http.js";
+import { http } from "../core/http/node-http.js";
 import { dialectOf } from "../dialects/index.js";
 import { type Address, pathOf } from "./address.js";
 import { routeOf } from "./api-route.js";

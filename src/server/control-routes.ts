@@ -2,22 +2,22 @@ import type { Context, Hono } from "hono";
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
-import { spelled } from "../core/json-spelling.js";
-import { decodeText } from "../core/request.js";
-import { briefOf } from "../pipeline/journal.js";
+import { decodeText } from "../core/http/request.js";
+import { spelled } from "../core/json/spelling.js";
+import { environmentSecrets } from "../redaction/environment-secrets.js";
+import { ToolExchanges } from "../replay/tool-call.js";
+import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../replay/tool-messages.js";
+import { briefOf } from "../runs/journal.js";
 import {
   type FinishOptions,
   finishOptionsSchema,
   type RunOptions,
   runOptionsSchema,
   runSettingsSchema,
-} from "../pipeline/options.js";
-import type { Run } from "../pipeline/run.js";
-import { nextQuestion, type Verdict, verdictSchema } from "../pipeline/stub-callback.js";
-import { type StubSpec, stubSchema } from "../pipeline/stubs.js";
-import { ToolExchanges } from "../pipeline/tool-call.js";
-import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../pipeline/tool-messages.js";
-import { environmentSecrets } from "../redaction/environment-secrets.js";
+} from "../runs/options.js";
+import type { Run } from "../runs/run.js";
+import { nextQuestion, type Verdict, verdictSchema } from "../runs/stub-callback.js";
+import { type StubSpec, stubSchema } from "../runs/stubs.js";
 import { type SuiteReport, suiteReportSchema } from "../upkeep/prune/test-sessions.js";
 import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";

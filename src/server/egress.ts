@@ -3,8 +3,8 @@ import { connect } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import { RespoolError } from "../core/errors.js";
-import { bareHost, isListed, isLoopback, portOf } from "../core/hosts.js";
-import { DIRECT, proxyAuthorization } from "../core/interception.js";
+import { bareHost, isListed, isLoopback, portOf } from "../core/http/hosts.js";
+import { DIRECT, proxyAuthorization } from "../core/http/interception.js";
 import type { Environment } from "../core/provider.js";
 
 /** A model may think for longer than any idle limit. */

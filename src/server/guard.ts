@@ -2,7 +2,7 @@ import { hash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Settings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
-import { isLoopback } from "../core/hosts.js";
+import { isLoopback } from "../core/http/hosts.js";
 import { type Address, addressOf, headerOf } from "./address.js";
 
 export function checkBinding({ host, token }: Settings): void {

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf } from "../core/errors.js";
-import type { ReplyHeaders } from "../core/exchange.js";
+import type { ReplyHeaders } from "../core/http/exchange.js";
 import { generic } from "../dialects/generic/index.js";
-import type { Client } from "../pipeline/call.js";
+import type { Client } from "../runs/call.js";
 
 /** An error as a reply in the provider's shape, which its SDKs turn into an exception with our message. */
 export function errorReply(

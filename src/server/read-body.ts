@@ -1,8 +1,8 @@
 import { createCipheriv, hash, randomBytes } from "node:crypto";
 import type { IncomingMessage } from "node:http";
-import { decompress } from "../core/decompress.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import { MAX_BODY_BYTES, tooLarge } from "../core/request.js";
+import { decompress } from "../core/http/decompress.js";
+import { MAX_BODY_BYTES, tooLarge } from "../core/http/request.js";
 import { headerOf } from "./address.js";
 
 // Events, not an iterator: leaving an iterator early destroys the socket before the 413 is sent.

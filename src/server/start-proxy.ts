@@ -1,7 +1,7 @@
 import { linkVariables } from "../config/app-environment.js";
 import { resolveSettings, type SettingsOptions } from "../config/settings.js";
-import type { Counts } from "../pipeline/journal.js";
-import { unusedIn } from "../pipeline/obsolete.js";
+import type { Counts } from "../runs/journal.js";
+import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "./server.js";
 
 export interface ProxyOptions extends SettingsOptions {

@@ -2,7 +2,7 @@
 
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
-import type { Engine } from "../pipeline/engine.js";
+import type { Engine } from "../runs/engine.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import { describeLeftovers } from "../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../upkeep/prune/test-sessions.js";

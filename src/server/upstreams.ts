@@ -12,9 +12,9 @@ import {
   type UpstreamSettings,
   urlAt,
 } from "../config/upstreams.js";
-import { decompress } from "../core/decompress.js";
 import { messageOf, RespoolError } from "../core/errors.js";
-import type { LiveReply, ReplyHeaders } from "../core/exchange.js";
+import { decompress } from "../core/http/decompress.js";
+import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
 import type { Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { Egress } from "./egress.js";

@@ -6,8 +6,8 @@ import { isAbsolute, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { deserialize, serialize } from "node:v8";
 import { crc32 } from "node:zlib";
-import { pauseIfBusy } from "../core/pause.js";
-import { withProgress } from "../core/progress.js";
+import { pauseIfBusy } from "../core/system/pause.js";
+import { withProgress } from "../core/system/progress.js";
 import { withoutSlug } from "./names.js";
 import { LARGE_SESSION, type SessionStore } from "./store.js";
 

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { Links } from "../core/dialect.js";
 import { digest } from "../core/digest.js";
-import { pauseIfBusy } from "../core/pause.js";
-import { withProgress } from "../core/progress.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
+import { pauseIfBusy } from "../core/system/pause.js";
+import { withProgress } from "../core/system/progress.js";
 import { eachFact } from "./catalog-file.js";
 import { existingSession } from "./find-session.js";
 import { type Damage, isDamage, orDamage } from "./format.js";

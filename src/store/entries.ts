@@ -1,6 +1,6 @@
 import { groupBy } from "../core/collections.js";
-import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
+import { withProgress } from "../core/system/progress.js";
 import type { Manifest } from "./manifest.js";
 import { takeOf } from "./names.js";
 import type { SessionStore } from "./store.js";

@@ -1,9 +1,9 @@
 import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { removeFile, renameFile } from "../core/busy-files.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
+import { removeFile, renameFile } from "../core/system/busy-files.js";
 import { entriesOf, foldersIn, hasCode } from "./folders.js";
 import {
   damagedFile,

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
-import { asObject } from "../core/json.js";
-import { needsSurvey, nestsDeeper } from "../core/json-text.js";
+import { needsSurvey, nestsDeeper } from "../core/json/text.js";
+import { asObject } from "../core/json/values.js";
 import {
   FORMAT_VERSION,
   optionalJson,

@@ -2,7 +2,7 @@
 
 import type { Links } from "../core/dialect.js";
 import { addCosts, type TotalCost } from "../core/dollars.js";
-import { routeLabel } from "../core/exchange.js";
+import { routeLabel } from "../core/http/exchange.js";
 import type { Recording, Summary } from "../core/recording.js";
 import { inSessionOrder } from "./entries.js";
 import { type Damage, isDamage, orDamage } from "./format.js";

@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { groupBy } from "../core/collections.js";
 import { digest } from "../core/digest.js";
-import { routeLabel } from "../core/exchange.js";
-import type { Json } from "../core/json.js";
-import { pauseIfBusy } from "../core/pause.js";
+import { routeLabel } from "../core/http/exchange.js";
+import type { Json } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
+import { pauseIfBusy } from "../core/system/pause.js";
 import { overlapOf, type Sketch, sketchOf } from "../matching/likeness.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { eachFact } from "./catalog-file.js";

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
-import { removeFile, renameFile } from "../core/busy-files.js";
 import { messageOf, RespoolError } from "../core/errors.js";
+import { removeFile, renameFile } from "../core/system/busy-files.js";
 import { hasCode } from "./folders.js";
 import { whileNaming } from "./lock.js";
 import type { SessionStore } from "./store.js";

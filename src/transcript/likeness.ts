@@ -1,6 +1,6 @@
 import { digest } from "../core/digest.js";
-import { canonicalJson } from "../core/json.js";
-import { parseText } from "../core/json-text.js";
+import { parseText } from "../core/json/text.js";
+import { canonicalJson } from "../core/json/values.js";
 import type { Item, Part, Step } from "../core/turn.js";
 import { bothIdsOf, isAppToolResult, stableContent } from "../dialects/items/facts.js";
 

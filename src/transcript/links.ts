@@ -1,5 +1,5 @@
 import { digest } from "../core/digest.js";
-import { withProgress } from "../core/progress.js";
+import { withProgress } from "../core/system/progress.js";
 import { Candidates, type Keys } from "./candidates.js";
 import { type FingerprintedStep, isUserMessage } from "./likeness.js";
 import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch, parentKeys } from "./parent-turn.js";

@@ -1,9 +1,9 @@
 // The text of `transcript.md`. It leaves out whatever differs between two recordings of the same dialogue.
 
 import { digest } from "../core/digest.js";
-import { routeLabel } from "../core/exchange.js";
-import { isObject, type Json, mapStrings } from "../core/json.js";
-import { parseText } from "../core/json-text.js";
+import { routeLabel } from "../core/http/exchange.js";
+import { parseText } from "../core/json/text.js";
+import { isObject, type Json, mapStrings } from "../core/json/values.js";
 import { printable } from "../core/printable.js";
 import type { Entry, ToolRecording } from "../core/recording.js";
 import { isStubId } from "../core/reply-writer.js";

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { asObject, isSameJson } from "../core/json.js";
+import { asObject, isSameJson } from "../core/json/values.js";
 import type { Prices } from "../core/prices.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf, linksOf, recordedSpending } from "../dialects/index.js";

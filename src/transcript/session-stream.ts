@@ -1,8 +1,8 @@
 // A session of any size, of which only the conversations in progress are in memory.
 import { RespoolError } from "../core/errors.js";
-import { pauseIfBusy } from "../core/pause.js";
-import { withProgress } from "../core/progress.js";
 import type { Entry, Recording } from "../core/recording.js";
+import { pauseIfBusy } from "../core/system/pause.js";
+import { withProgress } from "../core/system/progress.js";
 import type { Conversation, Session, ToolEntry } from "../core/turn.js";
 import { currentFiles, inSessionOrder } from "../store/entries.js";
 import { LARGE_SESSION, type SessionStore } from "../store/store.js";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../core/json.js";
+import type { JsonObject } from "../core/json/values.js";
 import type { Conversation } from "../core/turn.js";
 import { retrievedStep } from "../dialects/responses/turn.js";
 import { withFingerprints } from "./read-steps.js";

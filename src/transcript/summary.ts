@@ -1,5 +1,5 @@
-import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/exchange.js";
-import { asString, type Json } from "../core/json.js";
+import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/http/exchange.js";
+import { asString, type Json } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import type { Summary, ToolResult } from "../core/recording.js";
 import { readTurn } from "../dialects/index.js";

@@ -1,7 +1,7 @@
 import { groupBy } from "../core/collections.js";
 import { digest } from "../core/digest.js";
-import { canonicalJson, type Json } from "../core/json.js";
-import { parseText } from "../core/json-text.js";
+import { parseText } from "../core/json/text.js";
+import { canonicalJson, type Json } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
 import type { CallItem, ResultItem, ToolCall, ToolEntry } from "../core/turn.js";
 import { ownResult, ranAtProvider, reportedError } from "../dialects/items/facts.js";

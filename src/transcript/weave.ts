@@ -1,5 +1,5 @@
-import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
+import { withProgress } from "../core/system/progress.js";
 import type { CallItem, Conversation, ResultItem, ToolEntry } from "../core/turn.js";
 import type { FingerprintedStep } from "./likeness.js";
 import { causalOrder, linkSteps } from "./links.js";

@@ -1,5 +1,5 @@
 import { groupBy } from "../core/collections.js";
-import { routeLabel } from "../core/exchange.js";
+import { routeLabel } from "../core/http/exchange.js";
 import { excerpt } from "../core/printable.js";
 import type { Entry } from "../core/recording.js";
 import type { Conversation, Session, ToolCall, Turn } from "../core/turn.js";

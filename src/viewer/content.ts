@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Json } from "../core/json.js";
+import type { Json } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import type { Part, ToolCall } from "../core/turn.js";
 import { citedSource, generatedImage } from "../dialects/items/facts.js";

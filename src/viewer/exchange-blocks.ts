@@ -1,8 +1,8 @@
 // Recordings that are no part of a conversation: embeddings, uploads, other hosts, tools that no model called.
 
-import { type Exchange, routeLabel } from "../core/exchange.js";
-import { type Json, mapStrings } from "../core/json.js";
-import { spelled } from "../core/json-spelling.js";
+import { type Exchange, routeLabel } from "../core/http/exchange.js";
+import { spelled } from "../core/json/spelling.js";
+import { type Json, mapStrings } from "../core/json/values.js";
 import type { Entry, Recording, ToolRecording } from "../core/recording.js";
 import type { Conversation } from "../core/turn.js";
 import { dialectOf, linksOf, readTurn } from "../dialects/index.js";

@@ -1,8 +1,8 @@
 import { diffArrays } from "diff/lib/diff/array.js";
 import { commonEnds } from "../core/deltas.js";
-import { canonicalJson, type Json } from "../core/json.js";
+import { canonicalJson, type Json } from "../core/json/values.js";
 import { describeDifference, diffWords, replacedWhole } from "../matching/diff.js";
-import type { Problem } from "../pipeline/journal.js";
+import type { Problem } from "../runs/journal.js";
 import { shownJson, withoutBlobs } from "./shown-json.js";
 import type { MissView, Piece, SideBySide } from "./wire.js";
 

@@ -1,10 +1,10 @@
 import type { Dialect } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
-import { type Exchange, isEventStream } from "../core/exchange.js";
-import { asObject, asString, parseJson } from "../core/json.js";
+import { type Exchange, isEventStream } from "../core/http/exchange.js";
+import { frameData } from "../core/http/sse.js";
+import { asObject, asString, parseJson } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
-import { frameData } from "../core/sse.js";
 import { dialectOf, linksOf } from "../dialects/index.js";
 import { listed } from "../store/listing.js";
 import { parseFileName } from "../store/names.js";

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import { pauseIfBusy } from "../core/pause.js";
-import { withProgress } from "../core/progress.js";
 import type { Entry } from "../core/recording.js";
+import { pauseIfBusy } from "../core/system/pause.js";
+import { withProgress } from "../core/system/progress.js";
 import type { Session } from "../core/turn.js";
 import type { Listed, SessionListing } from "../store/listing.js";
 import { sessionOf } from "../transcript/session.js";

@@ -6,7 +6,7 @@ import { type Context, Hono } from "hono";
 import * as z from "zod";
 import { groupBy } from "../core/collections.js";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
-import { asNumber, asString, type Json } from "../core/json.js";
+import { asNumber, asString, type Json } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import { isFlip, isLoss, LEADERBOARD_FILE, type Leaderboard, ROWS_FILE } from "../evals/results.js";
 import { readRows } from "../evals/row-files.js";

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { pauseIfBusy } from "../core/pause.js";
+import { pauseIfBusy } from "../core/system/pause.js";
 import type { SessionListing } from "../store/listing.js";
 import { textsIn } from "./blocks.js";
 import { perVolume, readVolume, type Volume, volumeAt } from "./reading.js";

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { RespoolError } from "../core/errors.js";
-import { pauseIfBusy } from "../core/pause.js";
 import type { Prices } from "../core/prices.js";
+import { pauseIfBusy } from "../core/system/pause.js";
 import { redactedLine } from "../evals/row-files.js";
 import { eachRow } from "../evals/rows/to-evaluation-rows.js";
 import type { Secrets } from "../redaction/secrets.js";

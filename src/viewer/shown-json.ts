@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../core/collections.js";
-import { type Json, mapStrings } from "../core/json.js";
-import { isUnsafeNumber, parseText, stringEnd } from "../core/json-text.js";
+import { isUnsafeNumber, parseText, stringEnd } from "../core/json/text.js";
+import { type Json, mapStrings } from "../core/json/values.js";
 import { formatBytes } from "./format.js";
 
 const BLOB = /(?<![\w+/=-])(?:data:[^,\s]{0,100},)?[\w+/=-]{800}[\w+/=-]*/g;

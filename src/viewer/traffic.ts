@@ -1,8 +1,8 @@
 import { linkVariables } from "../config/app-environment.js";
 import type { ServedProvider } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
-import type { Engine } from "../pipeline/engine.js";
-import type { LoggedEvent } from "../pipeline/traffic-log.js";
+import type { Engine } from "../runs/engine.js";
+import type { LoggedEvent } from "../runs/traffic-log.js";
 import type { Catalog } from "../store/catalog.js";
 import { missView } from "./miss-view.js";
 import type { MissView, Traffic, TrafficRow } from "./wire.js";

@@ -1,5 +1,5 @@
 import type { KeySwap } from "../config/app-environment.js";
-import type { Mode } from "../pipeline/modes.js";
+import type { Mode } from "../core/modes.js";
 import type { FileReport } from "../upkeep/prune/test-sessions.js";
 
 /** What the plugin tells each worker. */

@@ -2,7 +2,7 @@ import { currentScope } from "../client/scope.js";
 import type { KeySwap } from "../config/app-environment.js";
 import { pathVariable } from "../config/path-address.js";
 import { RespoolError } from "../core/errors.js";
-import { callerVariables } from "../core/interception.js";
+import { callerVariables } from "../core/http/interception.js";
 
 export function runningTest(caller: string): { proxy: string; runId: string; keys?: KeySwap[] } {
   const { proxy, runId, keys } = currentScope();

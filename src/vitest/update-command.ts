@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { shellCommand } from "../core/shell.js";
+import { shellCommand } from "../core/system/shell.js";
 
 /** The flags of this vitest process without which another would not find the same tests. */
 export function locatingFlags(): string[] {

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { say, showProgress } from "../../src/cli/output.ts";
-import { displayProgress, withProgress } from "../../src/core/progress.ts";
+import { displayProgress, withProgress } from "../../src/core/system/progress.ts";
 
 /** What stderr gets while three items take `ms` each. */
 function written({ isTTY, ms }, act = () => {}) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { spelled, spellingOf, stillFitting } from "../../src/core/json-spelling.ts";
+import { spelled, spellingOf, stillFitting } from "../../src/core/json/spelling.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir } from "../support/setting.ts";
 
 async function replayOf(output, options) {

@@ -2,7 +2,7 @@ import { join, relative, sep } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
 import { addThenRekey } from "../../src/core/hints.ts";
-import { shellCommand } from "../../src/core/shell.ts";
+import { shellCommand } from "../../src/core/system/shell.ts";
 import { temporaryDir, writeFiles } from "../support/setting.ts";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,7 +1,7 @@
 import { calcPrice, waitForUpdate } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
 import { formatUsd } from "../../src/core/dollars.ts";
-import { jsonResponse } from "../../src/core/exchange.ts";
+import { jsonResponse } from "../../src/core/http/exchange.ts";
 import { costOf } from "../../src/core/prices.ts";
 import { recordedSpending } from "../../src/dialects/index.ts";
 

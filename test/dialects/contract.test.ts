@@ -1,9 +1,9 @@
 // What every dialect must do. Each brings a `sample.ts` in the folder of its name, with a request and its replies.
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { jsonResponse } from "../../src/core/exchange.ts";
-import { stringsOf } from "../../src/core/json.ts";
-import { eventsOf } from "../../src/core/sse.ts";
+import { jsonResponse } from "../../src/core/http/exchange.ts";
+import { eventsOf } from "../../src/core/http/sse.ts";
+import { stringsOf } from "../../src/core/json/values.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";

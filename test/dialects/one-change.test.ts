@@ -1,7 +1,7 @@
 // The promise itself: any one change to a request, outside the list in docs/matching.md, gives another key.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeRequest, decodeText } from "../../src/core/request.ts";
+import { decodeRequest, decodeText } from "../../src/core/http/request.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";

@@ -1,7 +1,7 @@
 // For every dialect: whatever goes wrong with a reply, the old recording stays, even under `record`.
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { recordedResponse } from "../../src/core/exchange.ts";
+import { recordedResponse } from "../../src/core/http/exchange.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { everythingIn, proxy, temporaryDir, upstream } from "../support/setting.ts";

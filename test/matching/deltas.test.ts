@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { eventsOf } from "../../src/core/sse.ts";
+import { eventsOf } from "../../src/core/http/sse.ts";
 import { chat } from "../../src/dialects/chat/index.ts";
 import { responses } from "../../src/dialects/responses/index.ts";
 import { rewriteResponse } from "../../src/matching/rewrite.ts";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonicalJson, isObject } from "../../src/core/json.ts";
-import { decodeText } from "../../src/core/request.ts";
+import { decodeText } from "../../src/core/http/request.ts";
+import { canonicalJson, isObject } from "../../src/core/json/values.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
 import { hashKey } from "../../src/matching/key-hash.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { recordedResponse } from "../../src/core/exchange.ts";
-import { decodeText } from "../../src/core/request.ts";
+import { recordedResponse } from "../../src/core/http/exchange.ts";
+import { decodeText } from "../../src/core/http/request.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { bytesOf, headersOf, loadCassettes, trafficDir } from "../support/traffic.ts";
 

@@ -5,7 +5,7 @@ import { HarnessRunSchema } from "@vitest-evals/core";
 import pLimit from "p-limit";
 import { request as send } from "undici";
 import { describe, expect, test, vi } from "vitest";
-import { recordedResponse } from "../../src/core/exchange.ts";
+import { recordedResponse } from "../../src/core/http/exchange.ts";
 import { anthropic } from "../../src/dialects/anthropic/index.ts";
 import { gemini } from "../../src/dialects/gemini/index.ts";
 import { toEvaluationRows } from "../../src/evals/index.ts";

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { recordedResponse } from "../../src/core/exchange.ts";
-import { decodeRequest } from "../../src/core/request.ts";
+import { recordedResponse } from "../../src/core/http/exchange.ts";
+import { decodeRequest } from "../../src/core/http/request.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { differences } from "../../src/matching/diff.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isEventStream } from "../../src/core/exchange.ts";
+import { isEventStream } from "../../src/core/http/exchange.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { secretsOf } from "../../src/redaction/secrets.ts";
 import { markdownOf } from "../../src/transcript/markdown.ts";

@@ -1,8 +1,8 @@
 import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
-import { recordedResponse } from "../../src/core/exchange.ts";
-import { decodeText } from "../../src/core/request.ts";
+import { recordedResponse } from "../../src/core/http/exchange.ts";
+import { decodeText } from "../../src/core/http/request.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { asSent } from "../support/stubs.ts";
 import { bytesOf, headersOf, loadAllCassettes, loadCassettes, trafficDir } from "../support/traffic.ts";

@@ -48,7 +48,7 @@ const PROVIDER_CODE = [
   "body.previous_response_id;",
 ];
 
-test.for(["pipeline", "evals", "harness"])(
+test.for(["replay", "evals", "harness"])(
   "a provider's routes and events are caught in %s",
   async (layer) => {
     const { code, stderr } = await check({ [`${layer}/a.ts`]: PROVIDER_CODE.join("\n") });

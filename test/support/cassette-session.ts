@@ -1,6 +1,6 @@
 import { destinationAt } from "../../src/config/upstreams.ts";
-import { recordedResponse } from "../../src/core/exchange.ts";
-import { decodeRequest } from "../../src/core/request.ts";
+import { recordedResponse } from "../../src/core/http/exchange.ts";
+import { decodeRequest } from "../../src/core/http/request.ts";
 import { providerNamed } from "../../src/dialects/index.ts";
 import { sessionOf } from "../../src/transcript/session.ts";
 import { summarizeHttp } from "../../src/transcript/summary.ts";

@@ -1,5 +1,5 @@
 // Entries made in memory, for tests of what is built from recordings.
-import { jsonResponse } from "../../src/core/exchange.ts";
+import { jsonResponse } from "../../src/core/http/exchange.ts";
 import { sessionOf } from "../../src/transcript/session.ts";
 import { chunkFramesFor, completionFor, responseFor, says } from "./replies.ts";
 

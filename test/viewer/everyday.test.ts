@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { jsonResponse } from "../../src/core/exchange.ts";
+import { jsonResponse } from "../../src/core/http/exchange.ts";
 import { respool, testWithSignals } from "../support/cli.ts";
 import { calls, reasons, responseFor, says } from "../support/replies.ts";
 import { temporaryDir, upstream } from "../support/setting.ts";

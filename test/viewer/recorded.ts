@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { jsonResponse } from "../../src/core/exchange.ts";
+import { jsonResponse } from "../../src/core/http/exchange.ts";
 import { slugify } from "../../src/matching/slug.ts";
 import { serializeRecording } from "../../src/store/format.ts";
 import { sessionFolder } from "../../src/store/names.ts";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { shellCommand } from "../../src/core/shell.ts";
+import { shellCommand } from "../../src/core/system/shell.ts";
 import { startNode } from "../support/cli.ts";
 import { upstream } from "../support/setting.ts";
 import {

@@ -42,7 +42,7 @@ async function proxyAddress(): Promise<string | undefined> {
 async function runOnFiles(flags: SettingsOptions): Promise<WrapperRun> {
   const [{ settingsFromFlags }, { Engine }, { backendOf }] = await Promise.all([
     import("../flags.js"),
-    import("../../pipeline/engine.js"),
+    import("../../runs/engine.js"),
     import("../../client/local-backend.js"),
   ]);
   const engine = new Engine(await settingsFromFlags({ ...flags, toolMode: flags.mode }), { log: say });

@@ -2,7 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { messageOf, RespoolError } from "../../core/errors.js";
-import { startProcess } from "../../core/start-process.js";
+import { startProcess } from "../../core/system/start-process.js";
 import {
   cancelledBy,
   declineProbe,

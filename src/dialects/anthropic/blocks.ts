@@ -1,5 +1,5 @@
 // Content blocks as items in the Responses shape.
-import { asObject, asObjects, asString, type Json, type JsonObject } from "../../core/json.js";
+import { asObject, asObjects, asString, type Json, type JsonObject } from "../../core/json/values.js";
 import { type Converted, dataUrl, messageItems, reasoningItem, textPart } from "../message-items.js";
 
 /** A string stands for one text block. */

@@ -1,6 +1,6 @@
 import type { Dialect, Fields } from "../../core/dialect.js";
-import { bodyOf } from "../../core/exchange.js";
-import { asObject, asObjects, asString } from "../../core/json.js";
+import { bodyOf } from "../../core/http/exchange.js";
+import { asObject, asObjects, asString } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import { CREDENTIAL_PATHS, messageKeyParts, respellMessages } from "./key.js";

@@ -1,6 +1,6 @@
-import type { RecordedRequest } from "../../core/exchange.js";
-import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json.js";
-import { parsePath, updateAt, withoutPaths } from "../../core/paths.js";
+import type { RecordedRequest } from "../../core/http/exchange.js";
+import { parsePath, updateAt, withoutPaths } from "../../core/json/paths.js";
+import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { blocksOf } from "./blocks.js";
 

@@ -1,5 +1,5 @@
-import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/exchange.js";
-import { asObject, asObjects, type Json, type JsonObject } from "../../core/json.js";
+import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
+import { asObject, asObjects, type Json, type JsonObject } from "../../core/json/values.js";
 import {
   argumentsObject,
   argumentsText,

@@ -1,5 +1,5 @@
 import type { Dialect } from "../../core/dialect.js";
-import { asObject, asObjects, asString, isObject, type Json } from "../../core/json.js";
+import { asObject, asObjects, asString, isObject, type Json } from "../../core/json/values.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { openAiCommon, usesRemoteTools, withoutLabels } from "../openai/common.js";
 import { respellChat } from "../openai/spellings.js";

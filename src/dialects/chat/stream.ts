@@ -1,6 +1,7 @@
 import { deltaAt } from "../../core/deltas.js";
 import type { Delta } from "../../core/dialect.js";
-import type { RecordedResponse } from "../../core/exchange.js";
+import type { RecordedResponse } from "../../core/http/exchange.js";
+import { eventsOf } from "../../core/http/sse.js";
 import {
   asNumber,
   asObject,
@@ -9,8 +10,7 @@ import {
   type Json,
   type JsonObject,
   parseJson,
-} from "../../core/json.js";
-import { eventsOf } from "../../core/sse.js";
+} from "../../core/json/values.js";
 import { foldResponseEvents, foldWith } from "../openai/replies.js";
 
 const TEXTS = ["content", "refusal", "reasoning_content", "reasoning"];

@@ -1,6 +1,6 @@
 // Chat completions in the Responses shape, so that all that reads turns knows one shape.
 
-import { bodyOf, type Exchange } from "../../core/exchange.js";
+import { bodyOf, type Exchange } from "../../core/http/exchange.js";
 import {
   asNumber,
   asObject,
@@ -9,7 +9,7 @@ import {
   type Json,
   type JsonObject,
   omit,
-} from "../../core/json.js";
+} from "../../core/json/values.js";
 import type { Step, TurnReading } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 import { replyFacts, setupOf, unreadableReply } from "../openai/replies.js";

@@ -1,5 +1,6 @@
-import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/exchange.js";
-import { asNumber, asObject, asObjects, type JsonObject, omit } from "../../core/json.js";
+import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
+import { formatFrame } from "../../core/http/sse.js";
+import { asNumber, asObject, asObjects, type JsonObject, omit } from "../../core/json/values.js";
 import {
   argumentsText,
   cannotExpress,
@@ -10,7 +11,6 @@ import {
   streamResponse,
   stubId,
 } from "../../core/reply-writer.js";
-import { formatFrame } from "../../core/sse.js";
 import { stylesOf } from "../styles.js";
 
 export const CHAT = "/v1/chat/completions";

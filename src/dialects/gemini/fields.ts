@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from "../../core/json.js";
+import { isObject, type Json, type JsonObject } from "../../core/json/values.js";
 
 const camelCase = (name: string): string => name.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase());
 

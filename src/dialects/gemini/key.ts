@@ -1,6 +1,6 @@
-import type { RecordedRequest } from "../../core/exchange.js";
-import { asObject, asString, isObject, type Json, omit } from "../../core/json.js";
-import { parsePath, updateAt } from "../../core/paths.js";
+import type { RecordedRequest } from "../../core/http/exchange.js";
+import { parsePath, updateAt } from "../../core/json/paths.js";
+import { asObject, asString, isObject, type Json, omit } from "../../core/json/values.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { methodRoute, standardBase64 } from "./fields.js";
 

@@ -1,5 +1,5 @@
 // A content's parts as items in the Responses shape.
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { type Converted, dataUrl, messageItems, reasoningItem, textPart } from "../message-items.js";
 import { fieldsOf, listOf, standardBase64 } from "./fields.js";
 

@@ -1,6 +1,7 @@
 import { deltaAt } from "../../core/deltas.js";
 import type { Delta } from "../../core/dialect.js";
-import { isEventStream, type RecordedResponse } from "../../core/exchange.js";
+import { isEventStream, type RecordedResponse } from "../../core/http/exchange.js";
+import { frameEvent } from "../../core/http/sse.js";
 import {
   asObject,
   asObjects,
@@ -9,8 +10,7 @@ import {
   type JsonObject,
   omit,
   parseJson,
-} from "../../core/json.js";
-import { frameEvent } from "../../core/sse.js";
+} from "../../core/json/values.js";
 import { listOf } from "./fields.js";
 
 export const partsOf = (candidate: JsonObject): JsonObject[] => asObjects(asObject(candidate.content)?.parts);

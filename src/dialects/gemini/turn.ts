@@ -1,4 +1,4 @@
-import { bodyOf, type Exchange } from "../../core/exchange.js";
+import { bodyOf, type Exchange } from "../../core/http/exchange.js";
 import {
   asNumber,
   asObject,
@@ -7,7 +7,7 @@ import {
   type Json,
   type JsonObject,
   omit,
-} from "../../core/json.js";
+} from "../../core/json/values.js";
 import type { Setup, Step, TurnReading, Usage } from "../../core/turn.js";
 import { readItems, textOf } from "../items/read.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";

@@ -1,5 +1,5 @@
-import { jsonResponse, type RecordedRequest } from "../../core/exchange.js";
-import { asNumber, asObjects, type JsonObject } from "../../core/json.js";
+import { jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
+import { asNumber, asObjects, type JsonObject } from "../../core/json/values.js";
 import {
   argumentsObject,
   type Draft,

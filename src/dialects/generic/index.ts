@@ -1,5 +1,5 @@
 import type { Dialect } from "../../core/dialect.js";
-import { TOOL_METHOD } from "../../core/exchange.js";
+import { TOOL_METHOD } from "../../core/http/exchange.js";
 import { choiceDeltas, foldChunksOrEvents } from "../chat/stream.js";
 import { openAiCommon } from "../openai/common.js";
 import { isWholeStream, typedDeltas } from "../openai/streams.js";

@@ -1,6 +1,6 @@
 // What only an item's `raw` form tells.
 
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import type { ToolError } from "../../core/recording.js";
 import type { CallItem, Item, ResultItem } from "../../core/turn.js";
 import { OWN_RESULT_FIELDS, textOf } from "./read.js";

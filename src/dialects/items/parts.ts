@@ -1,4 +1,4 @@
-import { asObject, asObjects, asString, type Json, type JsonObject } from "../../core/json.js";
+import { asObject, asObjects, asString, type Json, type JsonObject } from "../../core/json/values.js";
 import type { Part } from "../../core/turn.js";
 
 function readPart(raw: JsonObject): Part {

@@ -1,5 +1,5 @@
 // Every dialect converts its messages to items in the shape of the Responses API, and this reads them.
-import { asObjects, asString, type Json, type JsonObject, omit } from "../../core/json.js";
+import { asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import type { CallItem, Item, ToolKind } from "../../core/turn.js";
 import { readParts, textOfParts } from "./parts.js";
 /** `type` is optional on a reference, so a bare id is one too. */

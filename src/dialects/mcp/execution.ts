@@ -1,7 +1,7 @@
 // An MCP request and its reply as a tool's execution, and back. Ids and progress tokens are no part of one.
 
-import { asNumber, asObject, asObjects, asString, type Json, omit } from "../../core/json.js";
-import { type Spelling, spelled, spellingOf } from "../../core/json-spelling.js";
+import { type Spelling, spelled, spellingOf } from "../../core/json/spelling.js";
+import { asNumber, asObject, asObjects, asString, type Json, omit } from "../../core/json/values.js";
 import type { Remote, ToolError, ToolRecording, ToolResult } from "../../core/recording.js";
 import {
   INTERNAL_ERROR,

@@ -3,8 +3,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { isLikelyCredentialName } from "../../core/credentials.js";
 import { digest } from "../../core/digest.js";
-import { isTransientStatus } from "../../core/exchange.js";
-import { formatFrame } from "../../core/sse.js";
+import { isTransientStatus } from "../../core/http/exchange.js";
+import { formatFrame } from "../../core/http/sse.js";
 import { mayChangeAnswer } from "../web/headers.js";
 import { declineProbe, isHandshake, isProbe, type Message, parseMessage } from "./messages.js";
 

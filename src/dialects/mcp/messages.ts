@@ -1,8 +1,8 @@
 // MCP's messages, which are JSON-RPC, and what each means to one who stands between a client and its server.
 
 import { RespoolError } from "../../core/errors.js";
-import { asObject, asString, type JsonObject } from "../../core/json.js";
-import { decodeText } from "../../core/request.js";
+import { decodeText } from "../../core/http/request.js";
+import { asObject, asString, type JsonObject } from "../../core/json/values.js";
 
 export type MessageId = string | number;
 

@@ -1,6 +1,7 @@
 import type { Dialect, Fields, ObjectUse } from "../../core/dialect.js";
 import { errorBody } from "../../core/errors.js";
-import { bodyOf, type RecordedResponse } from "../../core/exchange.js";
+import { bodyOf, type RecordedResponse } from "../../core/http/exchange.js";
+import { eventsOf } from "../../core/http/sse.js";
 import {
   asObject,
   asObjects,
@@ -9,8 +10,7 @@ import {
   type Json,
   type JsonObject,
   omit,
-} from "../../core/json.js";
-import { eventsOf } from "../../core/sse.js";
+} from "../../core/json/values.js";
 import { withSorted } from "../../matching/as-written.js";
 import { inputItems, textOf } from "../items/read.js";
 import { judgeReply, type ReplyShape } from "../outcome.js";

@@ -1,6 +1,6 @@
 import { isCredentialName } from "../../core/credentials.js";
-import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json.js";
-import { parsePath, updateAt } from "../../core/paths.js";
+import { parsePath, updateAt } from "../../core/json/paths.js";
+import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { isPlaceholder } from "../../matching/placeholders.js";
 
 const TOOLS = ["tools[*]", "input[*].tools[*]", "session.tools[*]", "agent.tools[*]"];

@@ -1,4 +1,4 @@
-import { bodyOf, type Exchange, isEventStream, type RecordedResponse } from "../../core/exchange.js";
+import { bodyOf, type Exchange, isEventStream, type RecordedResponse } from "../../core/http/exchange.js";
 import {
   asNumber,
   asObject,
@@ -7,7 +7,7 @@ import {
   type Json,
   type JsonObject,
   parseJson,
-} from "../../core/json.js";
+} from "../../core/json/values.js";
 import type { Setup, Turn, TurnError, TurnReading, Usage } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 

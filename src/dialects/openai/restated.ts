@@ -1,7 +1,14 @@
 // A typed stream gives each text several times: in deltas, when it is done, in its item, and in the whole response.
 
-import { asNumber, asObject, asObjects, asString, canonicalJson, type JsonObject } from "../../core/json.js";
-import { parseText } from "../../core/json-text.js";
+import { parseText } from "../../core/json/text.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  canonicalJson,
+  type JsonObject,
+} from "../../core/json/values.js";
 
 /** By the type of its events, less `.delta` or `.done`: a text's field, and the item's list of parts that has it. */
 const TEXTS = new Map<string, { field: string; list?: string }>([

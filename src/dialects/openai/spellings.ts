@@ -1,5 +1,5 @@
 // One spelling for requests that OpenAI's API takes to mean the same. Whatever does not change is shared, not copied.
-import { isObject, type Json, type JsonObject, omit } from "../../core/json.js";
+import { isObject, type Json, type JsonObject, omit } from "../../core/json/values.js";
 
 /** Only these: the API refuses a field that it does not know, even when that is null. */
 const NULL_IS_ABSENT = new Set(

@@ -5,7 +5,8 @@ import {
   type RecordedRequest,
   type RecordedResponse,
   splitLines,
-} from "../../core/exchange.js";
+} from "../../core/http/exchange.js";
+import { eventsOf, frameData, frameEvent, frameName, withData } from "../../core/http/sse.js";
 import {
   asNumber,
   asObject,
@@ -14,8 +15,7 @@ import {
   type Json,
   type JsonObject,
   parseJson,
-} from "../../core/json.js";
-import { eventsOf, frameData, frameEvent, frameName, withData } from "../../core/sse.js";
+} from "../../core/json/values.js";
 import { errorIn } from "../outcome.js";
 
 const ITEM_DONE = "response.output_item.done";

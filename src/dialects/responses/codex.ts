@@ -1,5 +1,5 @@
-import { isObject, type Json, omit } from "../../core/json.js";
-import { parsePath, updateAt, withoutPaths } from "../../core/paths.js";
+import { parsePath, updateAt, withoutPaths } from "../../core/json/paths.js";
+import { isObject, type Json, omit } from "../../core/json/values.js";
 
 const ITEM_LABELS = "input[*].internal_chat_message_metadata_passthrough";
 const ITEMS = parsePath("input[*]");

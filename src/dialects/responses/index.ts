@@ -1,6 +1,6 @@
 import type { Links } from "../../core/dialect.js";
-import { bodyOf, type Exchange } from "../../core/exchange.js";
-import { asObjects, asString } from "../../core/json.js";
+import { bodyOf, type Exchange } from "../../core/http/exchange.js";
+import { asObjects, asString } from "../../core/json/values.js";
 import { inputItems, isItemReference } from "../items/read.js";
 import { openAiCommon } from "../openai/common.js";
 import { respellResponses } from "../openai/spellings.js";

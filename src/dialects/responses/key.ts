@@ -1,5 +1,5 @@
-import type { RecordedRequest } from "../../core/exchange.js";
-import { asObjects, asString, isObject, type Json, type JsonObject } from "../../core/json.js";
+import type { RecordedRequest } from "../../core/http/exchange.js";
+import { asObjects, asString, isObject, type Json, type JsonObject } from "../../core/json/values.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { withoutLabels } from "../openai/common.js";
 import { takesResponsesInput } from "./routes.js";

@@ -1,5 +1,5 @@
-import { bodyOf, type RecordedRequest } from "../../core/exchange.js";
-import { asObject, asObjects, asString, type JsonObject } from "../../core/json.js";
+import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
+import { asObject, asObjects, asString, type JsonObject } from "../../core/json/values.js";
 import { isUnfinished } from "../../core/turn.js";
 import { isItemReference } from "../items/read.js";
 

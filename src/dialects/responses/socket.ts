@@ -1,7 +1,7 @@
 import type { SocketProtocol } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
-import { asObject, asString, omit, parseJson } from "../../core/json.js";
-import { formatFrame, frameData } from "../../core/sse.js";
+import { formatFrame, frameData } from "../../core/http/sse.js";
+import { asObject, asString, omit, parseJson } from "../../core/json/values.js";
 import { isDoneFrame, isTerminalEvent } from "../openai/streams.js";
 import { errorIn, statusOfError } from "../outcome.js";
 import { RESPONSES } from "./routes.js";

@@ -1,5 +1,5 @@
-import { bodyOf } from "../../core/exchange.js";
-import { asObjects, asString, type JsonObject } from "../../core/json.js";
+import { bodyOf } from "../../core/http/exchange.js";
+import { asObjects, asString, type JsonObject } from "../../core/json/values.js";
 import type { Entry, HttpEntry, HttpRecording } from "../../core/recording.js";
 import { type SessionSteps, type Step, timedSteps } from "../../core/turn.js";
 import { readItems } from "../items/read.js";

@@ -1,6 +1,6 @@
-import { bodyOf, type Exchange, type RecordedResponse } from "../../core/exchange.js";
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json.js";
-import { eventsOf } from "../../core/sse.js";
+import { bodyOf, type Exchange, type RecordedResponse } from "../../core/http/exchange.js";
+import { eventsOf } from "../../core/http/sse.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import type { Setup, Step, TurnReading } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 import {

@@ -1,4 +1,4 @@
-import { asObjects, asString, type JsonObject } from "../../core/json.js";
+import { asObjects, asString, type JsonObject } from "../../core/json/values.js";
 import { piecesOf } from "../../core/reply-writer.js";
 import { namedFrame } from "../styles.js";
 

@@ -1,5 +1,5 @@
-import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/exchange.js";
-import { asObjects, type JsonObject, stringsOf } from "../../core/json.js";
+import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
+import { asObjects, type JsonObject, stringsOf } from "../../core/json/values.js";
 import {
   argumentsText,
   type Draft,

@@ -1,6 +1,6 @@
 import type { Dialect } from "../../core/dialect.js";
-import { isOrigin } from "../../core/exchange.js";
-import { parsePath } from "../../core/paths.js";
+import { isOrigin } from "../../core/http/exchange.js";
+import { parsePath } from "../../core/json/paths.js";
 import { cautiously, generic, toolData } from "../generic/index.js";
 import { readOtherCall } from "../openai/replies.js";
 import { mayChangeAnswer } from "./headers.js";

@@ -1,6 +1,6 @@
 // A conversation's items as the chat messages of a row.
 
-import type { Json } from "../../core/json.js";
+import type { Json } from "../../core/json/values.js";
 import type { CallItem, Conversation, Item, Part, ToolCall } from "../../core/turn.js";
 import { generatedImage, ownFailure, speakerOf, statedStatus } from "../../dialects/items/facts.js";
 import type { ContentPart, Message, MessageCall } from "./schema.js";

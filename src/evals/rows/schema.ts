@@ -2,7 +2,7 @@ import * as z from "zod";
 // Through `z.core`, all of zod's locales would end up in the command's bundle.
 import { toDotPath } from "zod/v4/core";
 import { RespoolError } from "../../core/errors.js";
-import { asObject, asString } from "../../core/json.js";
+import { asObject, asString } from "../../core/json/values.js";
 import type { Cost } from "../../core/prices.js";
 import { printable } from "../../core/printable.js";
 import type { Usage } from "../../core/turn.js";

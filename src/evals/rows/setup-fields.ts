@@ -8,7 +8,7 @@ import {
   type Json,
   type JsonObject,
   omit,
-} from "../../core/json.js";
+} from "../../core/json/values.js";
 import type { EvaluationRow } from "./schema.js";
 
 const withoutNulls = (object: JsonObject): JsonObject =>

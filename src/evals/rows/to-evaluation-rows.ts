@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { RespoolError } from "../../core/errors.js";
-import { asObject, type JsonObject, omit } from "../../core/json.js";
+import { asObject, type JsonObject, omit } from "../../core/json/values.js";
 import { costOf, type Prices } from "../../core/prices.js";
 import { isJudges } from "../../core/recording.js";
 import {

@@ -13,7 +13,7 @@ import {
   mapStrings,
   omit,
   parseJson,
-} from "../../core/json.js";
+} from "../../core/json/values.js";
 import { toolFamily } from "../../dialects/items/read.js";
 import { dataPlaceholder, eventRole } from "../build-run.js";
 

@@ -2,7 +2,7 @@ import { Agent, type JsonSchemaDefinition, type Model, type ModelSettings, Runne
 import { createJudgeHarness, type JudgeHarness, type JudgeHarnessInput } from "vitest-evals/judges";
 import { withScope } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
-import { asObject, isObject } from "../../core/json.js";
+import { asObject, isObject } from "../../core/json/values.js";
 import { JUDGE_TAG } from "../../core/recording.js";
 import { checkOptionNames } from "../common.js";
 import { frames } from "./sdk-hooks.js";

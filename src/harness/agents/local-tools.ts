@@ -1,6 +1,6 @@
 import { localSettingsKey } from "../../client/find-backend.js";
 import type { ToolBackend } from "../../client/host.js";
-import type { Engine } from "../../pipeline/engine.js";
+import type { Engine } from "../../runs/engine.js";
 import { VITEST_EVALS_DIR } from "./vitest-evals-recording.js";
 
 const engines = new Map<string, Promise<Engine>>();

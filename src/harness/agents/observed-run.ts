@@ -8,7 +8,7 @@ import {
   type TranscriptEvent,
   type UsageSummary,
 } from "vitest-evals/harness";
-import { asString } from "../../core/json.js";
+import { asString } from "../../core/json/values.js";
 import { buildRun, modelSpan, type Span, spanStatus, toolSpan, usageAttributes } from "../build-run.js";
 import { type AgentRun, type ModelCall, type Observation, responsesOf, timingFor } from "./observation.js";
 import { RunEvents } from "./run-events.js";

@@ -3,7 +3,7 @@ import { ToolTimeoutError } from "@openai/agents";
 import { beginTool, type RunningTool } from "../../client/execute.js";
 import { type ToolBackend, withHost } from "../../client/host.js";
 import { recordThrown, replayThrown } from "../../client/thrown.js";
-import { type Json, omit } from "../../core/json.js";
+import { type Json, omit } from "../../core/json/values.js";
 import type { ToolError, ToolResult } from "../../core/recording.js";
 import type { ToolRules } from "../../matching/rules.js";
 import type { OpenAiAgentsToolContext, OpenAiAgentsToolReplayPolicies } from "./options.js";

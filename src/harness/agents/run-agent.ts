@@ -10,7 +10,7 @@ import {
 import type { JsonValue } from "vitest-evals/harness";
 import { findNonJson } from "../../client/json-safety.js";
 import { RespoolError } from "../../core/errors.js";
-import { asObjects } from "../../core/json.js";
+import { asObjects } from "../../core/json/values.js";
 import type { Awaitable } from "../../matching/rules.js";
 import { checkedOutput } from "../common.js";
 import type { Progress } from "./observation.js";

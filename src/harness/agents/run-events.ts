@@ -1,7 +1,7 @@
 import type { RunItem } from "@openai/agents";
 import { type JsonValue, normalizeContent, type TranscriptEvent } from "vitest-evals/harness";
 import { groupBy } from "../../core/collections.js";
-import { asObject } from "../../core/json.js";
+import { asObject } from "../../core/json/values.js";
 import { replayMetadata } from "../build-run.js";
 import {
   asArguments,

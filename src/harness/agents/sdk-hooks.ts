@@ -14,7 +14,7 @@ import {
 import { currentHost } from "../../client/host.js";
 import { processWide } from "../../client/scope.js";
 import { RespoolError } from "../../core/errors.js";
-import { asObject, asString } from "../../core/json.js";
+import { asObject, asString } from "../../core/json/values.js";
 import { textOf } from "../../dialects/items/read.js";
 import { type AgentRun, endModelCall, type Observation, type ToolUse } from "./observation.js";
 

@@ -1,6 +1,6 @@
 // What a runner that is not the SDK's returned. No hook saw it run, and it may have filled in only some fields.
 
-import { asObject, asObjects, type JsonObject } from "../../core/json.js";
+import { asObject, asObjects, type JsonObject } from "../../core/json/values.js";
 import { isResultItem } from "./item-events.js";
 import type { Progress } from "./observation.js";
 

@@ -3,9 +3,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import * as z from "zod";
 import { messageOf } from "../../core/errors.js";
-import { isObject } from "../../core/json.js";
+import { isObject } from "../../core/json/values.js";
 import { type ToolResult, toolResultShape } from "../../core/recording.js";
-import type { Fallback } from "../../pipeline/tool-messages.js";
+import type { Fallback } from "../../replay/tool-messages.js";
 import { parseFile } from "../../store/format.js";
 
 export const VITEST_EVALS_DIR = ".vitest-evals/recordings";

@@ -1,7 +1,7 @@
 import type { FunctionTool, Tool } from "@openai/agents";
 import { withHost } from "../../client/host.js";
 import { recordThrown } from "../../client/thrown.js";
-import { parseJson } from "../../core/json.js";
+import { parseJson } from "../../core/json/values.js";
 import { endModelCall, type Observation, type ToolUse } from "./observation.js";
 import { frames } from "./sdk-hooks.js";
 import { errorBehind, invokeWatchingErrors } from "./swallowed-error.js";

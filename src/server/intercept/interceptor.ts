@@ -10,8 +10,15 @@ import type { Interception } from "../../config/intercept-environment.js";
 import type { Settings } from "../../config/settings.js";
 import { destinationOf } from "../../config/upstreams.js";
 import { RespoolError } from "../../core/errors.js";
-import { bareHost, isIntercepted, isListed, isLoopback, portOf, urlOfAuthority } from "../../core/hosts.js";
-import { type Caller, callerOf, QUIET_HEADER } from "../../core/interception.js";
+import {
+  bareHost,
+  isIntercepted,
+  isListed,
+  isLoopback,
+  portOf,
+  urlOfAuthority,
+} from "../../core/http/hosts.js";
+import { type Caller, callerOf, QUIET_HEADER } from "../../core/http/interception.js";
 import { printable } from "../../core/printable.js";
 import type { Environment } from "../../core/provider.js";
 import { dialectOf } from "../../dialects/index.js";

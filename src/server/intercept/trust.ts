@@ -2,8 +2,8 @@ import { existsSync, mkdtempSync, readFileSync, statSync, writeFileSync } from "
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { rootCertificates } from "node:tls";
-import { removeFolder } from "../../core/busy-files.js";
 import type { Environment } from "../../core/provider.js";
+import { removeFolder } from "../../core/system/busy-files.js";
 
 /** These name a file that is trusted beside the usual authorities. */
 const ADDING = ["NODE_EXTRA_CA_CERTS", "DENO_CERT"];

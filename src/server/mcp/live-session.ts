@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { RespoolError } from "../../core/errors.js";
-import { asObject } from "../../core/json.js";
+import { asObject } from "../../core/json/values.js";
 import {
   asksForInput,
   isProgress,

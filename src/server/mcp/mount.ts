@@ -1,7 +1,7 @@
 import type { Interception } from "../../config/intercept-environment.js";
 import type { Settings } from "../../config/settings.js";
-import { withCaller } from "../../core/interception.js";
-import { isOff } from "../../pipeline/modes.js";
+import { withCaller } from "../../core/http/interception.js";
+import { isOff } from "../../core/modes.js";
 import { runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
 import { ANSWERED, type App } from "../app.js";

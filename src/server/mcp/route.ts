@@ -4,8 +4,8 @@ import { LRUCache } from "lru-cache";
 import { backendOf } from "../../client/local-backend.js";
 import { credentialsIn } from "../../core/credentials.js";
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
-import type { ReplyHeaders } from "../../core/exchange.js";
-import { omit } from "../../core/json.js";
+import type { ReplyHeaders } from "../../core/http/exchange.js";
+import { omit } from "../../core/json/values.js";
 import { countedQuery, frameOf, SESSION_HEADER } from "../../dialects/mcp/http.js";
 import {
   errorResponse,
@@ -14,7 +14,7 @@ import {
   type Message,
   readClientMessage,
 } from "../../dialects/mcp/messages.js";
-import type { Client } from "../../pipeline/call.js";
+import type { Client } from "../../runs/call.js";
 import { type Address, headerOf, runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
 import { readBody } from "../read-body.js";

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import type { SocketProtocol } from "../../core/dialect.js";
-import type { LiveReply } from "../../core/exchange.js";
-import type { JsonObject } from "../../core/json.js";
+import type { LiveReply } from "../../core/http/exchange.js";
+import type { JsonObject } from "../../core/json/values.js";
 import type { Address } from "../address.js";
 import { type Upstreams, unreachable } from "../upstreams.js";
 import { type OnUnrequested, UpstreamSocket } from "./upstream-socket.js";

@@ -1,10 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
 import type { WebSocket } from "ws";
 import type { SocketDialect } from "../../core/dialect.js";
-import { isEventStream, type ReplyHeaders } from "../../core/exchange.js";
-import { asObject, type Json, parseJson } from "../../core/json.js";
-import { FrameSplitter } from "../../core/sse.js";
-import type { Client } from "../../pipeline/call.js";
+import { isEventStream, type ReplyHeaders } from "../../core/http/exchange.js";
+import { FrameSplitter } from "../../core/http/sse.js";
+import { asObject, type Json, parseJson } from "../../core/json/values.js";
+import type { Client } from "../../runs/call.js";
 import { errorReply } from "../http-client.js";
 
 /** Takes one turn's reply in its HTTP form, and sends it as WebSocket events. */

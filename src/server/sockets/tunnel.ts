@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
-import { http } from "../../core/node-http.js";
+import { http } from "../../core/http/node-http.js";
 import type { Address } from "../address.js";
 import { errorReply } from "../http-client.js";
 import { type Upstreams, unreachable } from "../upstreams.js";

@@ -1,6 +1,6 @@
 import { WebSocketServer } from "ws";
 import { RespoolError } from "../../core/errors.js";
-import { MAX_BODY_BYTES } from "../../core/request.js";
+import { MAX_BODY_BYTES } from "../../core/http/request.js";
 import { DIALECTS, dialectOf } from "../../dialects/index.js";
 import { isApiTarget, runAt } from "../address.js";
 import { checkTarget, type ProxyParts, routeOf } from "../api-route.js";

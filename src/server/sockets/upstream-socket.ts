@@ -2,8 +2,8 @@ import type { IncomingHttpHeaders } from "node:http";
 import { Readable } from "node:stream";
 import type { WebSocket } from "undici";
 import type { SocketProtocol } from "../../core/dialect.js";
-import type { LiveReply } from "../../core/exchange.js";
-import { asObject, type Json, type JsonObject, omit, parseJson } from "../../core/json.js";
+import type { LiveReply } from "../../core/http/exchange.js";
+import { asObject, type Json, type JsonObject, omit, parseJson } from "../../core/json/values.js";
 import type { Upstreams } from "../upstreams.js";
 
 export const laneOf = (laneId: Json | undefined): string => JSON.stringify(laneId ?? null);

@@ -1,9 +1,9 @@
 // What an edit by hand can do to a reply inside a file that is still sound.
 
-import { isEventStream, type RecordedResponse } from "../../core/exchange.js";
-import { parseJson } from "../../core/json.js";
+import { isEventStream, type RecordedResponse } from "../../core/http/exchange.js";
+import { eventsOf, frameData, frameEvent, splitFrames } from "../../core/http/sse.js";
+import { parseJson } from "../../core/json/values.js";
 import type { Recording } from "../../core/recording.js";
-import { eventsOf, frameData, frameEvent, splitFrames } from "../../core/sse.js";
 import { generic } from "../../dialects/generic/index.js";
 import { dialectOf } from "../../dialects/index.js";
 import { contradictingEvent } from "../../dialects/openai/restated.js";

@@ -1,5 +1,5 @@
-import type { Json } from "../../core/json.js";
-import { parseText } from "../../core/json-text.js";
+import { parseText } from "../../core/json/text.js";
+import type { Json } from "../../core/json/values.js";
 import { type Item, isUnfinished, type MessageItem, type Step, type TurnReading } from "../../core/turn.js";
 import { intendedCall } from "../../dialects/items/facts.js";
 

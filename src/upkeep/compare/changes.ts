@@ -1,4 +1,4 @@
-import { canonicalJson, type Json } from "../../core/json.js";
+import { canonicalJson, type Json } from "../../core/json/values.js";
 import { differences } from "../../matching/diff.js";
 import type { Answer, ChosenCall } from "./answer.js";
 

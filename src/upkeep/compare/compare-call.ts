@@ -1,6 +1,6 @@
 import type { RepeatedRequest } from "../../core/dialect.js";
 import { messageOf } from "../../core/errors.js";
-import { bodyOf, type RecordedResponse } from "../../core/exchange.js";
+import { bodyOf, type RecordedResponse } from "../../core/http/exchange.js";
 import { excerpt } from "../../core/printable.js";
 import type { TurnReading } from "../../core/turn.js";
 import { readTurn } from "../../dialects/index.js";

@@ -1,13 +1,13 @@
 import type { RepeatedRequest } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
-import type { RecordedRequest } from "../../core/exchange.js";
+import type { RecordedRequest } from "../../core/http/exchange.js";
 import type { HttpRecording } from "../../core/recording.js";
 import { isUnfinished } from "../../core/turn.js";
 import { dialectOf, providerNamed, readTurn } from "../../dialects/index.js";
 import type { ServerState } from "../../dialects/server-state.js";
-import type { Engine } from "../../pipeline/engine.js";
-import type { Run } from "../../pipeline/run.js";
 import type { Secrets } from "../../redaction/secrets.js";
+import type { Engine } from "../../runs/engine.js";
+import type { Run } from "../../runs/run.js";
 import { readEntries } from "../../store/entries.js";
 import { safeSessionName } from "../../store/redacted-store.js";
 import type { Store } from "../../store/store.js";

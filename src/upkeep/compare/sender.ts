@@ -6,9 +6,9 @@ import {
   type RecordedRequest,
   type RecordedResponse,
   recordedResponse,
-} from "../../core/exchange.js";
-import type { JsonObject } from "../../core/json.js";
-import { MAX_BODY_BYTES, tooLarge } from "../../core/request.js";
+} from "../../core/http/exchange.js";
+import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
+import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
 
 const ATTEMPTS = 3;

@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
-import { decompress } from "../../core/decompress.js";
 import { RespoolError } from "../../core/errors.js";
-import { isEventStream } from "../../core/exchange.js";
-import { parseJson } from "../../core/json.js";
+import { decompress } from "../../core/http/decompress.js";
+import { isEventStream } from "../../core/http/exchange.js";
+import { parseJson } from "../../core/json/values.js";
 import { compressionOf, gather } from "./document.js";
 import { headerIn, type Message } from "./interaction.js";
 import { inMib, MAX_BYTES, overLimit } from "./limits.js";

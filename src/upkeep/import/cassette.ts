@@ -1,4 +1,4 @@
-import { asObject } from "../../core/json.js";
+import { asObject } from "../../core/json/values.js";
 import { parseDocument } from "./document.js";
 import { harInteractions } from "./har.js";
 import type { Interaction } from "./interaction.js";

@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { decompress } from "../../core/decompress.js";
 import { messageOf, RespoolError } from "../../core/errors.js";
-import { nestsDeeper } from "../../core/json-text.js";
+import { decompress } from "../../core/http/decompress.js";
+import { nestsDeeper } from "../../core/json/text.js";
 import {
   badCassette,
   inMib,

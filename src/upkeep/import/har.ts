@@ -1,4 +1,11 @@
-import { asNumber, asObject, asObjects, asString, type JsonObject, parseJson } from "../../core/json.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  type JsonObject,
+  parseJson,
+} from "../../core/json/values.js";
 import {
   headerIn,
   type Interaction,

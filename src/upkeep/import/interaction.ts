@@ -1,4 +1,4 @@
-import { asObject } from "../../core/json.js";
+import { asObject } from "../../core/json/values.js";
 import { badCassette, RESTORE } from "./limits.js";
 
 export interface Message {

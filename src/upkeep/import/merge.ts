@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../../core/collections.js";
-import { withProgress } from "../../core/progress.js";
 import type { Recording } from "../../core/recording.js";
+import { withProgress } from "../../core/system/progress.js";
 import type { Rules } from "../../matching/rules.js";
 import { fileName, parseFileName } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";

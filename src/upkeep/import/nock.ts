@@ -1,4 +1,4 @@
-import { asObject, asString, type JsonObject } from "../../core/json.js";
+import { asObject, asString, type JsonObject } from "../../core/json/values.js";
 import { headerIn, headersFrom, type Interaction, required, statusFrom, timeFrom } from "./interaction.js";
 
 /** Older versions write names and values in turn, in one list. */

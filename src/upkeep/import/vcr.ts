@@ -1,5 +1,5 @@
 import { unzipSync } from "node:zlib";
-import { asObject, asString, isObject } from "../../core/json.js";
+import { asObject, asString, isObject } from "../../core/json/values.js";
 import {
   headerIn,
   headersFrom,

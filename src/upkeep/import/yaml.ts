@@ -1,5 +1,5 @@
 import { Composer, type CST, isAlias, isMap, isScalar, isSeq, Lexer, Parser, type Scalar } from "yaml";
-import { isObject } from "../../core/json.js";
+import { isObject } from "../../core/json/values.js";
 import {
   badCassette,
   inMib,

@@ -1,10 +1,10 @@
 // Finds what a command leaves unused in the pool: the session of the requests that name none.
 
 import { RespoolError } from "../../core/errors.js";
-import type { Engine } from "../../pipeline/engine.js";
-import type { RunReport } from "../../pipeline/journal.js";
-import { surveySession } from "../../pipeline/obsolete.js";
-import type { RunSettings } from "../../pipeline/options.js";
+import type { Engine } from "../../runs/engine.js";
+import type { RunReport } from "../../runs/journal.js";
+import { surveySession } from "../../runs/obsolete.js";
+import type { RunSettings } from "../../runs/options.js";
 import { type Removal, stampsOf } from "./removal.js";
 
 interface CommandResult {

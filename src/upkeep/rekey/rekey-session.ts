@@ -1,8 +1,8 @@
 import { digest } from "../../core/digest.js";
 import { kindOfError, RespoolError } from "../../core/errors.js";
-import { canonicalJson } from "../../core/json.js";
-import { pauseIfBusy } from "../../core/pause.js";
-import { withProgress } from "../../core/progress.js";
+import { canonicalJson } from "../../core/json/values.js";
+import { pauseIfBusy } from "../../core/system/pause.js";
+import { withProgress } from "../../core/system/progress.js";
 import type { Rules } from "../../matching/rules.js";
 import { secretsOf } from "../../redaction/secrets.js";
 import { inSessionOrder } from "../../store/entries.js";

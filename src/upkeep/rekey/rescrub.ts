@@ -1,6 +1,6 @@
-import type { RecordedRequest } from "../../core/exchange.js";
-import { canonicalJson, type Json, jsonHolds } from "../../core/json.js";
-import { stillFitting } from "../../core/json-spelling.js";
+import type { RecordedRequest } from "../../core/http/exchange.js";
+import { stillFitting } from "../../core/json/spelling.js";
+import { canonicalJson, type Json, jsonHolds } from "../../core/json/values.js";
 import {
   FORMAT_VERSION,
   type HttpRecording,
@@ -8,13 +8,13 @@ import {
   type ToolRecording,
 } from "../../core/recording.js";
 import { toolData } from "../../dialects/generic/index.js";
+import { identifyStored, pinIfNeeded } from "../../dialects/identify-stored.js";
 import { dialectOf } from "../../dialects/index.js";
 import { Key1Secrets, key1, key1EnvironmentValues } from "../../dialects/key-1.js";
 import { AnnouncedPaths } from "../../matching/folders.js";
 import { type Identity, identifyTool } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
-import { identifyStored, pinIfNeeded } from "../../pipeline/identify-stored.js";
 import { Scrubber, toolRequest } from "../../redaction/scrubber.js";
 import { secretsOf } from "../../redaction/secrets.js";
 import { summarizeHttp, summarizeTool } from "../../transcript/summary.js";

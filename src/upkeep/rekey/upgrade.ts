@@ -1,12 +1,13 @@
 // The recordings of format 1 in a session: which hold all that key 2 needs, and which requests they answer.
-import { stringsOf } from "../../core/json.js";
-import { hasNumberedProperties } from "../../core/json-text.js";
+
+import { hasNumberedProperties } from "../../core/json/text.js";
+import { stringsOf } from "../../core/json/values.js";
 import type { Recording } from "../../core/recording.js";
+import { identifyStored } from "../../dialects/identify-stored.js";
 import { dialectOf } from "../../dialects/index.js";
 import { KEY_1_MARK, mayHaveLostHeaders } from "../../dialects/key-1.js";
+import { ServerObjects } from "../../dialects/server-objects.js";
 import type { Rules } from "../../matching/rules.js";
-import { identifyStored } from "../../pipeline/identify-stored.js";
-import { ServerObjects } from "../../pipeline/server-objects.js";
 import { takeOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 

@@ -1,6 +1,6 @@
 import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
 import { capped, printable } from "../../core/printable.js";
-import { type Counts, describeCounts, exchangeCount, noCounts } from "../../pipeline/journal.js";
+import { type Counts, describeCounts, exchangeCount, noCounts } from "../../runs/journal.js";
 import { describeLeftovers } from "../../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../../upkeep/prune/test-sessions.js";
 import type { FileMeta } from "../handover.js";

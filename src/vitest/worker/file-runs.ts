@@ -7,9 +7,9 @@ import {
   reserveRuns,
   type TestRun,
 } from "../../client/test-run.js";
-import type { Problem } from "../../pipeline/journal.js";
-import type { Mode } from "../../pipeline/modes.js";
-import type { RunOptions } from "../../pipeline/options.js";
+import type { Mode } from "../../core/modes.js";
+import type { Problem } from "../../runs/journal.js";
+import type { RunOptions } from "../../runs/options.js";
 import type { FileReport } from "../../upkeep/prune/test-sessions.js";
 import type { WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";

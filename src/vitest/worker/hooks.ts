@@ -11,8 +11,8 @@ import {
 import { type Scope, setAmbientScope, withRunScope } from "../../client/scope.js";
 import { type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
-import type { Problem } from "../../pipeline/journal.js";
-import type { FinishOptions } from "../../pipeline/options.js";
+import type { Problem } from "../../runs/journal.js";
+import type { FinishOptions } from "../../runs/options.js";
 import { type FileMeta, SETUP_KEY, type WorkerSetup } from "../handover.js";
 import { FileRuns } from "./file-runs.js";
 import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { jsonResponse } from "../../../src/core/exchange.ts";
+import { jsonResponse } from "../../../src/core/http/exchange.ts";
 import { anthropic } from "../../../src/dialects/anthropic/index.ts";
 import { identifyRequest } from "../../../src/matching/identity.ts";
 import { messageFrames, messageOf, namedFrame, SIGNATURE, sendMessage } from "../../support/providers.ts";

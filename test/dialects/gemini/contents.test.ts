@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { jsonResponse } from "../../../src/core/exchange.ts";
+import { jsonResponse } from "../../../src/core/http/exchange.ts";
 import { gemini } from "../../../src/dialects/gemini/index.ts";
 import { loadSession } from "../../../src/index.ts";
 import { identifyRequest } from "../../../src/matching/identity.ts";

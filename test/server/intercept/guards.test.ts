@@ -8,8 +8,8 @@ import { connect as connectSecure } from "node:tls";
 import { ProxyAgent, WebSocket } from "undici";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { WebSocketServer } from "ws";
-import { isListed } from "../../../src/core/hosts.ts";
-import { proxyAuthorization } from "../../../src/core/interception.ts";
+import { isListed } from "../../../src/core/http/hosts.ts";
+import { proxyAuthorization } from "../../../src/core/http/interception.ts";
 import { ELSEWHERE, interceptor, plainHost, secureHost } from "../../support/intercept.ts";
 import { everythingIn, proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
 

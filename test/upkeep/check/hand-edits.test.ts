@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { recordedResponse } from "../../../src/core/exchange.ts";
+import { recordedResponse } from "../../../src/core/http/exchange.ts";
 import { FolderStore } from "../../../src/store/folder-store.ts";
 import { whyBroken } from "../../../src/upkeep/check/broken-replies.ts";
 import { checkSession } from "../../../src/upkeep/check/check-session.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { jsonResponse } from "../../../src/core/exchange.ts";
+import { jsonResponse } from "../../../src/core/http/exchange.ts";
 import { readTurn } from "../../../src/dialects/index.ts";
 import { usesRemoteTools } from "../../../src/dialects/openai/common.ts";
 import { answerOf } from "../../../src/upkeep/compare/answer.ts";

@@ -1,5 +1,5 @@
-import { bodyOf, type RecordedResponse } from "../../../core/exchange.js";
-import { asObjects, asString, type JsonObject } from "../../../core/json.js";
+import { bodyOf, type RecordedResponse } from "../../../core/http/exchange.js";
+import { asObjects, asString, type JsonObject } from "../../../core/json/values.js";
 import { rewriteJson, rewriteResponse } from "../../../matching/rewrite.js";
 import type { Located } from "../../../store/catalog.js";
 import { byTime } from "../../../store/entries.js";

@@ -5,10 +5,10 @@ import {
   jsonResponse,
   type RecordedRequest,
   type RecordedResponse,
-} from "../../../core/exchange.js";
-import { asNumber, asObjects, type JsonObject, stringsOf } from "../../../core/json.js";
+} from "../../../core/http/exchange.js";
+import { frameEvent } from "../../../core/http/sse.js";
+import { asNumber, asObjects, type JsonObject, stringsOf } from "../../../core/json/values.js";
 import { streamResponse } from "../../../core/reply-writer.js";
-import { frameEvent } from "../../../core/sse.js";
 import { inputItems } from "../../items/read.js";
 import { conversationRoute, isPending, responseRoute } from "../routes.js";
 import { responseFrames } from "../write-stream.js";

@@ -1,7 +1,7 @@
 // What the recordings show of a response, of its chain, and of a conversation.
 
-import { bodyOf, isEventStream } from "../../../core/exchange.js";
-import { asObjects, asString } from "../../../core/json.js";
+import { bodyOf, isEventStream } from "../../../core/http/exchange.js";
+import { asObjects, asString } from "../../../core/json/values.js";
 import {
   changesConversation,
   conversationOf,

@@ -4,8 +4,8 @@ import {
   type Exchange,
   type RecordedRequest,
   type RecordedResponse,
-} from "../../../core/exchange.js";
-import { asString, type JsonObject } from "../../../core/json.js";
+} from "../../../core/http/exchange.js";
+import { asString, type JsonObject } from "../../../core/json/values.js";
 import type { HttpRecording } from "../../../core/recording.js";
 import type { TurnReading } from "../../../core/turn.js";
 import type { Identity } from "../../../matching/identity.js";

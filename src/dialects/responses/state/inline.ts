@@ -1,7 +1,7 @@
 // Puts the history that a request only points at into the request itself: to resend it, and for `compare`.
 
 import type { RepeatedRequest } from "../../../core/dialect.js";
-import { bodyOf, type RecordedRequest, type RecordedResponse } from "../../../core/exchange.js";
+import { bodyOf, type RecordedRequest, type RecordedResponse } from "../../../core/http/exchange.js";
 import {
   asObject,
   asObjects,
@@ -10,7 +10,7 @@ import {
   isObject,
   type JsonObject,
   omit,
-} from "../../../core/json.js";
+} from "../../../core/json/values.js";
 import { inputItems, isItemReference, isMessage } from "../../items/read.js";
 import { usesRemoteTools } from "../../openai/common.js";
 import { conversationOf, createsResponse } from "../routes.js";

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { asObjects, asString, type Json, type JsonObject, omit } from "../../../core/json.js";
+import { asObjects, asString, type Json, type JsonObject, omit } from "../../../core/json/values.js";
 import { isMessage } from "../../items/read.js";
 
 /** An item as it was sent or generated, with the id that listings give it. */

@@ -1,6 +1,6 @@
 import { digest } from "../../../core/digest.js";
-import type { Exchange, RecordedRequest } from "../../../core/exchange.js";
-import { asString } from "../../../core/json.js";
+import type { Exchange, RecordedRequest } from "../../../core/http/exchange.js";
+import { asString } from "../../../core/json/values.js";
 import type { HttpRecording } from "../../../core/recording.js";
 import type { Identity } from "../../../matching/identity.js";
 import type { Located } from "../../../store/catalog.js";

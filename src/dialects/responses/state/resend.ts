@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { RespoolError } from "../../../core/errors.js";
-import { type LiveReply, type RecordedRequest, routeLabel } from "../../../core/exchange.js";
-import { asObject, asString, type JsonObject, parseJson } from "../../../core/json.js";
+import { type LiveReply, type RecordedRequest, routeLabel } from "../../../core/http/exchange.js";
+import { asObject, asString, type JsonObject, parseJson } from "../../../core/json/values.js";
 import type { Forward, Forwarded, RunView } from "../../server-state.js";
 import { conversationOf, conversationRoute, responseRoute, takesResponsesInput } from "../routes.js";
 import type { Archive } from "./archive.js";

@@ -1,6 +1,6 @@
 // The upstream has never seen a stubbed turn, so a live call that carries on from one must spell it out.
-import { bodyOf, type RecordedRequest } from "../../../core/exchange.js";
-import { asString, type JsonObject, omit } from "../../../core/json.js";
+import { bodyOf, type RecordedRequest } from "../../../core/http/exchange.js";
+import { asString, type JsonObject, omit } from "../../../core/json/values.js";
 import type { HttpRecording } from "../../../core/recording.js";
 import { isStubId } from "../../../core/reply-writer.js";
 import { inputItems, isItemReference } from "../../items/read.js";

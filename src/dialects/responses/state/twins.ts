@@ -1,4 +1,4 @@
-import { asString } from "../../../core/json.js";
+import { asString } from "../../../core/json/values.js";
 import { fileName, parseFileName } from "../../../store/names.js";
 import type { Archive, Found } from "./archive.js";
 import type { ConversationState } from "./ledger.js";

@@ -1,5 +1,5 @@
-import { bodyOf, type RecordedRequest } from "../../../core/exchange.js";
-import { asString, canonicalJson, type JsonObject } from "../../../core/json.js";
+import { bodyOf, type RecordedRequest } from "../../../core/http/exchange.js";
+import { asString, canonicalJson, type JsonObject } from "../../../core/json/values.js";
 import { inputItems, isItemReference } from "../../items/read.js";
 import { conversationOf } from "../routes.js";
 import { Archive } from "./archive.js";

@@ -1,0 +1,100 @@
+import { isUtf8 } from "node:buffer";
+import { asObject, type Json, type JsonObject } from "../json/values.js";
+import { splitFrames } from "./sse.js";
+
+export type RecordedRequest = {
+  /** The name of a configured upstream, or an intercepted host's origin. Absent for the default one. */
+  upstream?: string;
+  method: string;
+  /** From `/v1` on, or at an origin the whole path. Without the query. */
+  path: string;
+  /** What the provider has in the place of `/v1`, such as `/v1beta` or `/openai/deployments/<name>`. */
+  prefix?: string;
+  /** Sorted by name, without the `?`. */
+  query?: string;
+  /** Only those that decide the answer, by lower-case name. */
+  headers?: Record<string, string>;
+  /** How to read `body` when the request was not JSON. */
+  encoding?: "text" | "base64" | "multipart" | "form";
+  body?: Json;
+  /** The digits of integers in the body that a double cannot hold, such as a 64-bit seed, in the body's order. */
+  exactIntegers?: string[];
+  /** How schema properties with names such as `"2"` were written, which parsing sorts: positions, for each such schema. */
+  propertyOrders?: number[][];
+};
+
+export type RecordedResponse = {
+  status: number;
+  headers: Record<string, string>;
+  encoding?: "base64";
+  /** Joins to the exact bytes: one string per JSON line or SSE frame. */
+  body: string[];
+  /** For a stream, when each frame arrived, in milliseconds after the request. */
+  times?: number[];
+};
+
+export interface Exchange {
+  request: RecordedRequest;
+  response: RecordedResponse;
+}
+
+/** The refusals that HTTP defines as faults of the request itself, which would be refused again tomorrow. */
+const REQUEST_FAULTS = new Set([400, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 417, 422, 428, 431]);
+
+/** Statuses that describe the moment or the caller, and so are no answer to the request. */
+export const isTransientStatus = (status: number): boolean => status >= 400 && !REQUEST_FAULTS.has(status);
+
+export const bodyOf = (request: RecordedRequest): JsonObject => asObject(request.body) ?? {};
+
+type HasHeaders = { headers: Record<string, string> };
+
+export const isEventStream = ({ headers }: HasHeaders): boolean =>
+  /^text\/event-stream/i.test(headers["content-type"] ?? "");
+
+export function responseBytes(response: RecordedResponse): Buffer {
+  return Buffer.from(response.body.join(""), response.encoding ?? "utf8");
+}
+
+export const splitLines = (text: string): string[] => (text ? text.split(/(?<=\n)/) : []);
+
+export function recordedResponse(
+  status: number,
+  headers: Record<string, string>,
+  bytes: Buffer,
+): RecordedResponse {
+  if (!isUtf8(bytes)) return { status, headers, encoding: "base64", body: [bytes.toString("base64")] };
+  const split = isEventStream({ headers }) ? splitFrames : splitLines;
+  return { status, headers, body: split(bytes.toString()) };
+}
+
+export function jsonResponse(status: number, value: Json): RecordedResponse {
+  return {
+    status,
+    headers: { "content-type": "application/json" },
+    body: splitLines(JSON.stringify(value, null, 2)),
+  };
+}
+
+/** A tool's execution passes for a request with this method where one is needed, as in `sanitize`. */
+export const TOOL_METHOD = "TOOL";
+
+/** Whether an upstream is an intercepted host, whose paths are its own. A name cannot hold a colon. */
+export const isOrigin = (upstream: string | undefined): upstream is string =>
+  upstream?.includes(":") ?? false;
+
+export function routeLabel({ method, path, prefix, upstream }: RecordedRequest): string {
+  if (isOrigin(upstream)) return `${method} ${upstream}${path}`;
+  return `${method} ${prefix ? prefix + path.slice("/v1".length) : path}`;
+}
+
+export type ReplyHeaders = Record<string, string | string[]>;
+
+export interface LiveReply {
+  status: number;
+  /** Lower-case names, without those that belong to one connection. */
+  headers: ReplyHeaders;
+  /** Decompressed. */
+  body: AsyncIterable<Buffer> | Iterable<Buffer>;
+  /** A socket may remember what HTTP does not. */
+  overSocket?: true;
+}

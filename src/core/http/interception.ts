@@ -1,0 +1,70 @@
+// How an app's process learns of interception, and says whose its calls are.
+
+import type { Environment } from "../provider.js";
+import { type HostLists, isIntercepted, portOf } from "./hosts.js";
+
+/** As `HTTPS_PROXY`, which an app or a test may change. */
+export const INTERCEPTOR_VARIABLE = "RESPOOL_INTERCEPT_URL";
+
+/** Asks that a `CONNECT` gets no reply unless it is refused, so that a client can start at once. */
+export const QUIET_HEADER = "x-respool-quiet";
+
+/** Where a connection that is about to be made asks for the headers of the current scope. */
+export const CONNECT_CHANNEL = "respool:connect";
+
+/** Among a socket's options, keeps respool's own connections from being led back to it. */
+export const DIRECT: object = { respoolDirect: true };
+
+const hostListsIn = (env: Environment): HostLists => ({
+  intercept: env.RESPOOL_INTERCEPT?.split(","),
+  passThrough: env.RESPOOL_PASS_THROUGH?.split(","),
+});
+
+/** Whether a call from this process will be read by the proxy. */
+export const isInterceptedHere = (url: URL, env: Environment): boolean =>
+  Boolean(env[INTERCEPTOR_VARIABLE]) && isIntercepted(hostListsIn(env), url) && !isOwnAddress(url, env);
+
+/** `localhost` without a port covers respool's ports too. */
+export const isOwnAddress = (url: URL, env: Environment): boolean =>
+  [env[INTERCEPTOR_VARIABLE], env.RESPOOL_URL].some(
+    (own) => own && new URL(own).hostname === url.hostname && portOf(new URL(own)) === portOf(url),
+  );
+
+export interface Caller {
+  runId?: string;
+  tag?: string;
+}
+
+// A proxy's URL has no path, so its user name says whose the calls are.
+const USER = /^respool(?:\.r\.([\w-]+))?(?:\.c\.([\w-]+))?$/;
+
+const userOf = ({ runId, tag }: Caller): string =>
+  ["respool", runId && `r.${runId}`, tag && `c.${tag}`].filter(Boolean).join(".");
+
+export function callerOf(user: string): Caller {
+  const [, runId, tag] = USER.exec(user) ?? [];
+  return { runId, tag };
+}
+
+/** Names the caller in a text that holds the interceptor's URL. */
+export const withCaller = (text: string, caller: Caller): string =>
+  text.replace(/http:\/\/respool[\w.-]*:(?=\w+@)/, `http://${userOf(caller)}:`);
+
+export const proxyAuthorization = ({ username, password }: URL): string =>
+  `Basic ${Buffer.from(`${decodeURIComponent(username)}:${decodeURIComponent(password)}`).toString("base64")}`;
+
+export const PROXY_VARIABLES = [
+  INTERCEPTOR_VARIABLE,
+  "HTTPS_PROXY",
+  "https_proxy",
+  "HTTP_PROXY",
+  "http_proxy",
+];
+
+/** The variables of `env` that lead to the interceptor, as they are for `caller`. */
+export const callerVariables = (env: Environment, caller: Caller): Record<string, string> =>
+  Object.fromEntries(
+    PROXY_VARIABLES.flatMap((name) =>
+      env[INTERCEPTOR_VARIABLE] && env[name] ? [[name, withCaller(env[name], caller)]] : [],
+    ),
+  );

@@ -1,0 +1,130 @@
+import { asObject, isObject, type Json, parseJson } from "./values.js";
+/** The index just past the JSON string that opens at `start`. */
+export function stringEnd(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
+    let slashes = 0;
+    while (text.charCodeAt(quote - slashes - 1) === 0x5c) slashes++;
+    if (slashes % 2 === 0) return quote + 1;
+  }
+  return text.length;
+}
+
+export interface StringToken {
+  /** Bounds of the token, quotes included. */
+  start: number;
+  end: number;
+  /** The last key before this value. */
+  field: string;
+}
+
+const COLON_NEXT = /\s*:/y;
+
+/** The string values of a JSON text by position, so that one can change while every other byte stays. */
+export function* stringValues(text: string): Generator<StringToken> {
+  let field = "";
+  for (let start = text.indexOf('"'); start !== -1; ) {
+    const end = stringEnd(text, start);
+    COLON_NEXT.lastIndex = end;
+    if (COLON_NEXT.test(text)) field = text.slice(start + 1, end - 1);
+    else yield { start, end, field };
+    start = text.indexOf('"', end);
+  }
+}
+
+/** Whether a text nests deeper than `maxDepth`, found without parsing it. */
+export function nestsDeeper(text: string, maxDepth: number): boolean {
+  let depth = 0;
+  for (let at = 0; at < text.length && depth <= maxDepth; at++) {
+    const code = text.charCodeAt(at);
+    if (code === 0x22) at = stringEnd(text, at) - 1;
+    else if (code === 0x5b || code === 0x7b) depth++;
+    else if (code === 0x5d || code === 0x7d) depth--;
+  }
+  return depth > maxDepth;
+}
+
+export const isUnsafeNumber = (value: unknown): value is number =>
+  typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+
+/** JSON Schema's word. */
+export const PROPERTIES = "properties";
+
+/** JavaScript puts names such as `"2"` first and in rising order, however they were written. */
+export function hasReorderedNames(value: unknown): boolean {
+  for (const first in asObject(value)) return /^\d+$/.test(first) && Object.keys(value as object).length > 1;
+  return false;
+}
+
+export function hasNumberedProperties(value: Json | undefined): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return hasReorderedNames(asObject(value)?.[PROPERTIES]) || Object.values(value).some(hasNumberedProperties);
+}
+
+export const PREFIX = "_";
+const STRING_OR_NUMBER = /"|-?\d[\d.eE+-]*/g;
+
+/** Parses a text so that nothing is lost: each name has a prefix, and each number is a string of its digits. */
+export function parseLiterally(text: string): Json {
+  let literal = "";
+  let copied = 0;
+  STRING_OR_NUMBER.lastIndex = 0;
+  for (let found = STRING_OR_NUMBER.exec(text); found; found = STRING_OR_NUMBER.exec(text)) {
+    const isString = found[0] === '"';
+    literal += text.slice(copied, found.index) + (isString ? `"${PREFIX}` : `"${found[0]}"`);
+    copied = found.index + found[0].length;
+    if (isString) STRING_OR_NUMBER.lastIndex = stringEnd(text, found.index);
+  }
+  return JSON.parse(literal + text.slice(copied));
+}
+
+/** What parsing `text` into `value` lost, in the order of `value`. */
+export function lostInParsing(
+  text: string,
+  value: Json,
+): { exactIntegers?: string[]; propertyOrders?: number[][] } {
+  const integers: string[] = [];
+  const orders: number[][] = [];
+  const compare = (parsed: Json | undefined, literal: Json | undefined, name?: string): void => {
+    if (isUnsafeNumber(parsed) && /^-?\d+$/.test(`${literal}`)) integers.push(`${literal}`.replace("-", ""));
+    if (Array.isArray(parsed) && Array.isArray(literal))
+      for (const [index, entry] of parsed.entries()) compare(entry, literal[index]);
+    if (!isObject(parsed) || !isObject(literal)) return;
+    if (name === PROPERTIES && hasReorderedNames(parsed)) {
+      const positions = new Map(Object.keys(parsed).map((key, index) => [PREFIX + key, index]));
+      orders.push(Object.keys(literal).map((key) => positions.get(key) ?? -1));
+    }
+    for (const key in parsed) compare(parsed[key], literal[PREFIX + key], key);
+  };
+  compare(value, parseLiterally(text));
+  const isReordered = orders.some((order) => order.some((position, index) => position !== index));
+  return {
+    ...(integers.length > 0 && { exactIntegers: integers }),
+    ...(isReordered && { propertyOrders: orders }),
+  };
+}
+
+/** Whether the text behind `value` may nest too deep, or say more than `value` does. It is quicker than reading the text. */
+export function needsSurvey(value: unknown, maxDepth: number): boolean {
+  if (typeof value !== "object" || value === null) return isUnsafeNumber(value);
+  if (maxDepth === 0) return true;
+  // Most entries are strings, and in code that is not yet optimised a call for each would be most of the work.
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++)
+      if (typeof value[index] !== "string" && needsSurvey(value[index], maxDepth - 1)) return true;
+    return false;
+  }
+  for (const key in value) {
+    const entry = (value as Record<string, unknown>)[key];
+    if (typeof entry === "string") continue;
+    if (needsSurvey(entry, maxDepth - 1) || (key === PROPERTIES && hasReorderedNames(entry))) return true;
+  }
+  return false;
+}
+
+export const MAX_JSON_DEPTH = 200;
+
+/** The JSON that a model or a tool wrote. What nests too deeply to be walked counts as plain text. */
+export function parseText(text: string): Json | undefined {
+  const value = parseJson(text);
+  return typeof value === "object" && nestsDeeper(text, MAX_JSON_DEPTH) ? undefined : value;
+}

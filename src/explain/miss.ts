@@ -1,0 +1,192 @@
+import { addThenRekey } from "../core/hints.js";
+import { plural, quoted } from "../core/printable.js";
+import { ownTurn } from "../core/system/pause.js";
+import { agreeWhenBlurred, type Difference, describeDifference } from "../matching/diff.js";
+import { mayHoldPlaceholder, PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
+import { BUILT_IN, bindVariables } from "../matching/variables.js";
+import type { Call } from "../runs/call.js";
+import { Miss, type MissDetail } from "../runs/journal.js";
+import type { Run } from "../runs/run.js";
+import { slugIn, slugOf, takeOf, withoutSlug } from "../store/names.js";
+import { describeOrder, describeSurroundings, isDescribedHere } from "./key-differences.js";
+import { findNearest, type Nearest } from "./nearest.js";
+import { agentOf, describePresets } from "./preset-advice.js";
+
+const MAX_SHOWN_DIFFERENCES = 10;
+/** The fewest built-in variables that would make the two sides equal. */
+function coveringVariables(
+  { identity, inBody }: Nearest,
+  { identity: wanted, dialect }: Call,
+): string[] | undefined {
+  const agreeUnder = (names: string[]): boolean => {
+    const variables = Object.fromEntries(names.map((name) => [name, name]));
+    return agreeWhenBlurred(
+      identity.keyed,
+      wanted.keyed,
+      (body) => bindVariables(body, variables, dialect).value,
+    );
+  };
+  let names = Object.keys(BUILT_IN);
+  if (inBody.length === 0 || !agreeUnder(names)) return undefined;
+  // `date` goes first: where `timestamp` covers the change too, it will go on covering it tomorrow.
+  for (const name of ["date", "timestamp", "uuid", "tmpdir"]) {
+    const without = names.filter((other) => other !== name);
+    if (agreeUnder(without)) names = without;
+  }
+  return names;
+}
+
+function adviseOnVarying({ rules, hints }: Run, nearest: Nearest, call: Call): string[] | undefined {
+  // A variable mends this request, and a preset also the agent's next ones.
+  const prefersPreset = agentOf(call, rules) || nearest.origin.presets;
+  const forPresets = describePresets(nearest, call, rules, hints);
+  const names = prefersPreset && forPresets ? undefined : coveringVariables(nearest, call);
+  if (!names) return forPresets;
+  return [
+    `Only values that change from run to run differ. ${rules.variables ? "Beside the variables that you have, add" : "Add"} ${addThenRekey(hints)}`,
+    `  variables: { ${names.map((name) => `${name}: "${name}"`).join(", ")} },`,
+  ];
+}
+
+function adviseOnTool({ rules }: Run, { inBody }: Nearest, call: Call): string[] {
+  const { dialect, identity } = call;
+  if (inBody.length === 0 || !inBody.every(({ path }) => dialect.isToolResult(path, identity.keyed)))
+    return [];
+  // A coding agent's tools are inside its binary, where nobody can wrap them.
+  const remedy = agentOf(call, rules)
+    ? "leave that text out of the key: see masks"
+    : "replay the tool: see replayTool";
+  return [`Only a tool's result differs. If it changes from run to run, ${remedy}.`];
+}
+
+function describeScope(difference: Difference): string[] {
+  if (difference.path === "version") {
+    return [
+      `It has version ${quoted(difference.recorded)}, and the version is now ${quoted(difference.received)}, which retires it.`,
+    ];
+  }
+  if (difference.path === "held")
+    return ["Its conversation held other items at that point: an earlier turn has changed."];
+  return describeDifference(difference);
+}
+
+function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
+  const { file, inScope, inBody } = nearest;
+  const order = describeOrder(nearest, call.identity, run.hints);
+  const lines = [
+    ...inScope.filter((difference) => !isDescribedHere(difference)).flatMap(describeScope),
+    ...describeSurroundings(nearest, call.identity),
+    ...(order ?? inBody.slice(0, MAX_SHOWN_DIFFERENCES).flatMap(describeDifference)),
+  ];
+  if (!order && inBody.length > MAX_SHOWN_DIFFERENCES) {
+    lines.push(
+      `Also differing: ${inBody
+        .slice(MAX_SHOWN_DIFFERENCES, 40)
+        .map(({ path }) => path)
+        .join(", ")}`,
+    );
+  }
+  if (nearest.pinned) {
+    lines.push(
+      "It is pinned: its key is not stored, so its input is compared with today's key, and they may differ in shape.",
+    );
+  } else if (lines.length === 0) {
+    lines.push(
+      `It matches under today's config, but was stored under other rules or renamed. Run: ${run.hints.rekey}`,
+    );
+  }
+  const advice = !order && inScope.length === 0 && adviseOnVarying(run, nearest, call);
+  lines.push(...(advice || adviseOnTool(run, nearest, call)));
+  const secretsIn = (value: unknown): number => quoted(value).split(PLACEHOLDER).length;
+  if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
+    lines.push(
+      `The recording has a secret where it says ${REDACTED}. Give this machine a stand-in of the same kind:`,
+      nearest.isFormat1
+        ? "  a file of format 1 needs it in a variable that is named like a secret, such as ACME_API_KEY."
+        : "  any value that this machine knows as a secret, or a random token of 16 or more characters that is not all hex.",
+    );
+  }
+  // A name from before a secret was known holds it as a slug, which no search finds.
+  const mayNameSecret =
+    slugIn(file) !== slugOf(nearest.identity.stem) &&
+    mayHoldPlaceholder(call.dialect.question(nearest.identity.keyed));
+  const shown = run.session.shown(mayNameSecret ? REDACTED + withoutSlug(file) : file);
+  return [`Nearest recording: ${shown}`, ...lines.map((line) => `  ${line}`)];
+}
+
+function describeTakes(run: Run, stem: string, files: Map<number, string>): string[] {
+  const takes = [...files.keys()];
+  const asked = run.takes.countMiss(stem);
+  const missing = run.takes.upcoming(stem);
+  const first = run.session.shown(files.get(Math.min(...takes)));
+  if (takes.some((take) => take > missing))
+    return [`Take ${missing} of ${first} is missing, though later takes exist.`];
+  return [
+    `This request was made more often than it was recorded: recorded ${takes.length}, asked ${asked} (${first}).`,
+    "Each repeat gets its own recording. To serve the same ones again, set repeat to cycle (--repeat cycle).",
+  ];
+}
+
+async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
+  const wanted = call.identity;
+  const requests = run.catalog.requests.of(run.session);
+  const stems = [wanted.stem, ...(await run.standIns.absentFormat1Stems(wanted))];
+  const takes = new Map([
+    ...run.standIns.servedFor(wanted.stem),
+    ...stems.flatMap((stem) => requests.filesOf(stem)).map((file) => [takeOf(file), file] as const),
+  ]);
+  if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
+
+  const { nearest, mayBeInOtherStyle } = await findNearest(run, call, requests);
+  const lines = [...((await call.whyNotFound?.(mayBeInOtherStyle)) ?? [])];
+  if (requests.size === 0) {
+    lines.push(
+      `The session is empty: nothing has been recorded in ${run.session.shown()}. If it should have recordings, check the dir and session settings.`,
+    );
+  }
+  if (nearest) lines.push(...describeNearest(run, nearest, call));
+  const { rekey, rulesInCode, configFile } = run.hints;
+  if (rulesInCode.length > 0 && lines.some((line) => line.includes(rekey)))
+    lines.push(
+      `No command sees rules that are given in code. First move these to ${configFile}: ${rulesInCode.join(", ")}.`,
+    );
+  const holders = await Promise.all(stems.map((stem) => run.catalog.requests.sessionsWith(stem)));
+  const elsewhere = [...new Set(holders.flat())].filter(({ folder }) => folder !== run.session.folder);
+  if (elsewhere[0]) {
+    const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";
+    lines.push(
+      `This request was recorded under another session, ${quoted(elsewhere[0].name)}${others}.`,
+      `  Use that session, or move its files from ${elsewhere[0].shown()} to ${run.session.shown()}.`,
+    );
+  }
+  return { lines, nearest };
+}
+
+/** A miss that says why it happened and what mends it. */
+export async function explainMiss(run: Run, call: Call): Promise<Miss> {
+  await ownTurn();
+  const { lines, nearest } = await diagnose(run, call);
+  const isTool = call.kind === "tool";
+  const setting =
+    isTool && run.policyFor("http").goesLive
+      ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)"
+      : "--mode auto (or RESPOOL_MODE=auto)";
+  const { remedy } = run.options;
+  const message = [
+    `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
+    ...lines.map((line) => `  ${line}`),
+    remedy ? `To record it, run: ${remedy}` : `To record it, run again with ${setting}.`,
+    ...(remedy && mayHoldPlaceholder(run.scrubber.secrets.slugs(remedy))
+      ? [`First put the real value in the place of ${REDACTED}.`]
+      : []),
+  ].join("\n");
+  const detail: MissDetail = {
+    received: call.identity.keyed,
+    nearest: nearest && {
+      file: nearest.file,
+      recorded: nearest.identity.keyed,
+      differences: [...nearest.inScope, ...nearest.inBody],
+    },
+  };
+  return new Miss(message, detail);
+}

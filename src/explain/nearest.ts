@@ -1,0 +1,120 @@
+import type { Recording } from "../core/recording.js";
+import { ownTurn } from "../core/system/pause.js";
+import { identifyStored } from "../dialects/identify-stored.js";
+import { dialectOf } from "../dialects/index.js";
+import { changedWeight, type Difference, differences } from "../matching/diff.js";
+import type { Identity } from "../matching/identity.js";
+import { weightOf } from "../matching/likeness.js";
+import { ignoresStream, type Rules } from "../matching/rules.js";
+import type { Origin } from "../matching/varying.js";
+import type { Call } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import { slugOf, takeOf } from "../store/names.js";
+import type { SessionRequests } from "../store/request-index.js";
+
+export interface Nearest {
+  file: string;
+  identity: Identity;
+  /** Then `identity` is a guess from its input. */
+  pinned: boolean;
+  isFormat1: boolean;
+  origin: Origin;
+  inScope: Difference[];
+  inBody: Difference[];
+}
+
+interface Found {
+  nearest?: Nearest;
+  /** False when every recording of the same question is in the call's own style, which spares a key for each other one. */
+  mayBeInOtherStyle: boolean;
+}
+
+const MAX_DIFFERENCES = 500;
+// Added to the share of the two bodies that differs, which is at most 1.
+const OTHER_ROUTE = 10;
+const OTHER_BODY = 0.01;
+const OTHER_SCOPE = 0.001;
+/** A recording that this run has replayed is less likely to be the one that was meant. */
+const ALREADY_USED = 1.5;
+/** When an unused recording of the same question is this near, those of other questions are not compared. */
+const CLOSE_ENOUGH = 0.05;
+
+function compareBodies(recorded: Identity, wanted: Identity): { inBody: Difference[]; distance: number } {
+  const inBody: Difference[] = [];
+  let changed = 0;
+  for (const difference of differences(recorded.keyed, wanted.keyed)) {
+    if (inBody.length < MAX_DIFFERENCES) inBody.push(difference);
+    changed += changedWeight(difference);
+  }
+  const whole = weightOf(recorded.keyed) + weightOf(wanted.keyed) + 1;
+  return { inBody, distance: inBody.length > 0 ? OTHER_BODY + changed / whole : 0 };
+}
+
+/** A reply has no part in a key, and is often most of what there is to redact. */
+const withoutReply = (recording: Recording): Recording =>
+  recording.kind === "http" ? { ...recording, response: { ...recording.response, body: [] } } : recording;
+
+/** Where the call style does not count, it is no difference, unless it is the only one. */
+async function inNearestStyle(recording: Recording, wanted: Identity, rules: Rules): Promise<Identity> {
+  let nearest = await identifyStored(recording, rules);
+  if (recording.kind !== "http" || !ignoresStream(rules)) return nearest;
+  const countOf = ({ scope, keyed }: Identity): number =>
+    [...differences(scope, wanted.scope), ...differences(keyed, wanted.keyed)].length;
+  const { writer } = dialectOf(recording.request);
+  for (const request of writer?.accepts(recording.request) ? writer.styles(recording.request) : []) {
+    const styled = await identifyStored({ ...recording, request }, rules);
+    const count = countOf(styled);
+    if (count > 0 && count < countOf(nearest)) nearest = styled;
+  }
+  return nearest;
+}
+
+/** The session's recording that is most like the request. It explains a miss and is never served. */
+export async function findNearest(run: Run, call: Call, requests: SessionRequests): Promise<Found> {
+  const wanted = call.identity;
+  let best: (Nearest & { score: number }) | undefined;
+  const stems = await requests.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed });
+  // Compared as this run sees it, whatever presets it was recorded with.
+  const rules = { presets: [], ...run.rules };
+  let isClose = false;
+  let inOwnStyle = 0;
+  const asksTheSame = (stem: string): boolean => slugOf(stem) === slugOf(wanted.stem);
+  for (const stem of stems.sort((a, b) => Number(asksTheSame(b)) - Number(asksTheSame(a)))) {
+    if (isClose && !asksTheSame(stem)) break;
+    if (best) await ownTurn();
+    const files = requests.filesOf(stem);
+    const unused = files.find((file) => takeOf(file) >= run.takes.upcoming(stem));
+    const file = unused ?? files[0] ?? "";
+    const stored = run.session.readIfSound(file);
+    // Redacted as the request was, or a value could differ from its own placeholder.
+    const recording = stored && run.scrubber.stored(withoutReply(stored));
+    if (recording?.kind !== call.kind) continue;
+    // A callback that cannot handle an old recording must not hide the miss.
+    const identity = await inNearestStyle(recording, wanted, rules).catch(() => undefined);
+    if (!identity) continue;
+    const inScope = [...differences(identity.scope, wanted.scope)].slice(0, MAX_DIFFERENCES);
+    const { inBody, distance } = compareBodies(identity, wanted);
+    const otherRoute = inScope.some(({ path }) => ["method", "path", "tool"].includes(path));
+    const score =
+      (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) +
+      (otherRoute ? OTHER_ROUTE : 0);
+    isClose ||= asksTheSame(stem) && unused !== undefined && score < CLOSE_ENOUGH;
+    const isStyledAlike = inScope.length === 0 && !inBody.some(({ path }) => path.startsWith("stream"));
+    if (asksTheSame(stem) && isStyledAlike) inOwnStyle++;
+    const pinned = recording.kind === "tool" && recording.pinned === true;
+    if (!best || score < best.score)
+      best = {
+        file,
+        identity,
+        origin: recording,
+        pinned,
+        isFormat1: recording.respool === 1,
+        inScope,
+        inBody,
+        score,
+      };
+  }
+  // A `key` may hide the style, and another machine's secret may have changed the question.
+  const isSure = !rules.key && inOwnStyle > 0 && inOwnStyle === requests.countWithSlug(slugOf(wanted.stem));
+  return { nearest: best, mayBeInOtherStyle: !isSure };
+}

@@ -1,0 +1,168 @@
+import { messageOf, RespoolError } from "../core/errors.js";
+import { isTransientStatus, type RecordedRequest, type RecordedResponse } from "../core/http/exchange.js";
+import { isOff } from "../core/modes.js";
+import type { HttpRecording } from "../core/recording.js";
+import type { Forward, Forwarded, ListedDialect } from "../dialects/server-state.js";
+import type { Client, HttpContent, Incoming, LiveResult, RecorderView } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import type { Take } from "../runs/takes.js";
+import { type AfterHangUp, HangUp } from "./hang-up.js";
+import { relay, type WholeReply } from "./relay.js";
+
+/** What going live needs of an API call. */
+export interface IdentifiedCall {
+  readonly run: Run;
+  readonly incoming: Incoming;
+  readonly client: Client;
+  readonly dialect: ListedDialect;
+  readonly label: string;
+  /** As the app sent it. */
+  readonly real: RecordedRequest;
+  contentOf(
+    whole: RecordedResponse,
+    resent: true | undefined,
+    marks: HttpRecording["conversation"],
+  ): Promise<HttpContent>;
+}
+
+/** An API call on its way to the upstream and back. Only an answer is stored, and so only one replaces a recording. */
+export class LiveCall {
+  /** The client has had a part of the reply. */
+  #hasBegun = false;
+  #outlivesClient = false;
+  /** The reply, as it was when it was first whole. */
+  #first: HttpContent | undefined;
+
+  constructor(
+    private readonly call: IdentifiedCall,
+    private readonly recorder: RecorderView,
+  ) {}
+
+  async *results(abandoned: AbortSignal): AsyncGenerator<LiveResult> {
+    const { recorder } = this;
+    const { run, client, dialect, label, real } = this.call;
+    const startedAt = Date.now();
+    const elapsedMs = (): number => Date.now() - startedAt;
+    const hangUp = new HangUp(client.gone, () => this.#afterHangUp());
+    const signal = AbortSignal.any([hangUp.cancelled, abandoned]);
+    let status: number | undefined;
+    try {
+      const forwarded = await this.#send(signal);
+      const { live, resent } = forwarded;
+      status = live.status;
+      this.#skipIf(this.#faultOfHead(forwarded), isTransientStatus(forwarded.live.status));
+
+      const replies = relay({
+        live,
+        request: real,
+        client,
+        dialect,
+        headerPatterns: [...dialect.keptHeaders, ...(run.rules.keepHeaders ?? [])],
+        willStore: () => recorder.willStore,
+        onProgress: () => {
+          this.#hasBegun = true;
+          hangUp.reconsider();
+        },
+        elapsedMs,
+        collects: recorder.willStore || run.options.capture === true,
+      });
+      for await (const whole of replies) {
+        const fault = this.#faultOfWhole(whole, resent);
+        // What follows an answer cannot spoil it.
+        if (fault && this.#first) continue;
+        this.#skipIf(fault, whole.outcome === "transient");
+        const content = await this.call.contentOf(whole.response, resent, this.#first?.conversation);
+        yield { content, durationMs: whole.durationMs };
+        if (!this.#first && recorder.stored) this.#afterStoring(content, recorder.stored);
+        this.#first ??= content;
+      }
+      if (this.#first) return;
+      this.#skipIf("ended without its terminal event, or is not what its content type says");
+      recorder.passed(status);
+    } catch (error) {
+      if (error instanceof RespoolError && error.code !== "upstream_unreachable") throw error;
+      const isUnreachable = error instanceof RespoolError && !signal.aborted;
+      if (!this.#first) {
+        if (!signal.aborted) recorder.skip(isUnreachable ? "could not reach the upstream" : "broke off");
+        else if (this.#hasBegun) this.#skipIf("was left by the app, and did not end soon after");
+        else recorder.skip("was cancelled by the app");
+        recorder.passed(isUnreachable ? error.status : status);
+      }
+      if (isUnreachable) throw error;
+      if (!signal.aborted)
+        run.log(
+          `${label}: the upstream's reply broke off (${messageOf(error)})${recorder.stored ? "" : "; nothing was recorded"}.`,
+        );
+      client.cut();
+    } finally {
+      hangUp.cancel();
+    }
+  }
+
+  async #send(signal: AbortSignal): Promise<Forwarded> {
+    const { run, dialect, incoming, real, label } = this.call;
+    run.standingStreams.goesLive(label, dialect.answeredOn?.(real));
+    const send: Forward = (body) => incoming.forward(signal, body);
+    const state = isOff(run.policyFor("http")) && !run.stubs.haveAnswered ? undefined : run.stateOf(dialect);
+    const forwarded = state ? await state.forward(real, send) : { live: await send() };
+    this.#outlivesClient = dialect.outlivesClient?.(real) ?? false;
+    return forwarded;
+  }
+
+  #afterHangUp(): AfterHangUp {
+    if (!this.recorder.willStore || this.#first) return "cancel";
+    // The client will fetch the rest by its id.
+    if (this.#outlivesClient) return "read to the end";
+    // An app that has had nothing gave up waiting, and its retry is the call to record. One that has read a part
+    // may have all it wants, and will ask the same on replay.
+    return this.#hasBegun ? "read on for a while" : "cancel";
+  }
+
+  /** Why the status and the headers rule out storing the reply, if they do. */
+  #faultOfHead({ live: { status, headers }, skipRecording }: Forwarded): string | undefined {
+    const isRedirect = status >= 300 && status < 400 && !this.call.dialect.recordsRedirects;
+    const isConflict = status === 409 && this.call.dialect.recordsConflicts;
+    const isTransient = isTransientStatus(status) && !isConflict && !this.call.run.options.recordErrors;
+    // A respool further up marks its own misses, which are no answers either.
+    return skipRecording || isRedirect || isTransient || headers["x-respool"] === "miss"
+      ? `answered ${status}`
+      : undefined;
+  }
+
+  #faultOfWhole({ response, outcome }: WholeReply, resent: true | undefined): string | undefined {
+    const { run, dialect, incoming, real } = this.call;
+    if (!this.#first && incoming.isUnrecordable?.()) return "was steered";
+    if (outcome === "transient")
+      return run.options.recordErrors
+        ? undefined
+        : `answered ${response.status}, but ended in an error that a retry may not get`;
+    // What the upstream refused is our version of the request, which the app never sent.
+    return resent && dialect.readTurn({ request: real, response }).turn.error
+      ? "was refused when it was resent"
+      : undefined;
+  }
+
+  #skipIf(fault: string | undefined, isFailure = false): void {
+    if (!fault) return;
+    const { run, label } = this.call;
+    const remedy = isFailure && !run.options.recordErrors ? " To record it, use --record-errors." : "";
+    if (this.recorder.willStore) run.log(`${label} ${fault}; passed on and not recorded.${remedy}`);
+    this.recorder.skip(fault);
+  }
+
+  #afterStoring({ request, response, conversation, objects, resent }: HttpContent, take: Take): void {
+    this.call.run.objects.note(request, () => response, { objects }, this.call.dialect);
+    this.call.run.stateOf(this.call.dialect)?.note({
+      request,
+      response: () => response,
+      marks: conversation,
+      take,
+      how: resent ? "resent" : "recorded",
+    });
+    // A mistyped upstream or model would otherwise look broken long after it was mended.
+    if (response.status >= 400)
+      this.call.run.log(
+        `${this.call.label} answered ${response.status}, and that will replay. To ask again, delete ${this.call.run.session.shown(take.file)}`,
+      );
+  }
+}

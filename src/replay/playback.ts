@@ -1,0 +1,126 @@
+import {
+  isEventStream,
+  type RecordedRequest,
+  type RecordedResponse,
+  responseBytes,
+} from "../core/http/exchange.js";
+import type { ListedDialect } from "../dialects/server-state.js";
+import { rewriteResponse } from "../matching/rewrite.js";
+import type { Client, FoundReply } from "../runs/call.js";
+import { pause, sendFault } from "../runs/faults.js";
+import { responseOf, type StoredReply, withDuration } from "../runs/reply-cache.js";
+import type { Run } from "../runs/run.js";
+import type { Found, Wanted } from "../runs/stand-ins.js";
+import { summarizeHttp } from "../transcript/summary.js";
+import { restyled } from "./other-styles.js";
+
+/** All that a replay needs to know of its request. */
+export interface Lookup extends Wanted {
+  dialect: ListedDialect;
+  isStateful: boolean;
+  leansOnServerState: boolean;
+}
+
+export function sendResponse(response: RecordedResponse, outcome: string, client: Client): void {
+  const bytes = responseBytes(response);
+  client.send(
+    response.status,
+    { ...response.headers, "content-length": `${bytes.length}`, "x-respool": outcome },
+    bytes,
+  );
+}
+
+async function sendPaced(
+  response: RecordedResponse,
+  durationMs: number,
+  speed: number,
+  outcome: string,
+  client: Client,
+): Promise<void> {
+  const start = performance.now();
+  const until = async (ms: number): Promise<void> => {
+    const wait = start + ms / speed - performance.now();
+    if (wait >= 1) await pause(wait, client);
+  };
+  if (!isEventStream(response)) {
+    await until(durationMs);
+    return sendResponse(response, outcome, client);
+  }
+  client.open(response.status, { ...response.headers, "x-respool": outcome });
+  for (const [index, frame] of response.body.entries()) {
+    await until(response.times?.[index] ?? (durationMs * (index + 1)) / response.body.length);
+    await client.write(Buffer.from(frame));
+  }
+  client.end();
+}
+
+/** `request` may be left out when the run does not capture and the request changes no server state. */
+export function findRecorded(
+  run: Run,
+  lookup: Lookup,
+  client: Client,
+  request?: RecordedRequest,
+  tag?: string,
+): FoundReply | undefined {
+  const found = run.findTake("http", lookup, (file) => run.replies.get(run.session, file));
+  return found && { serve: () => playBack(run, lookup, found, client, request, tag) };
+}
+
+function playBack(
+  run: Run,
+  lookup: Lookup,
+  { stored, variables, isOtherStyle, use }: Found<StoredReply>,
+  client: Client,
+  request?: RecordedRequest,
+  tag?: string,
+): void | Promise<void> {
+  const { metadata } = stored;
+  const { stem, label, dialect } = lookup;
+  const rewriters = run
+    .rewritersFor(metadata, dialect, variables, lookup.leansOnServerState)
+    .filter(({ mayMatchReply }) => mayMatchReply?.(stored.bytes) ?? true);
+  const isRewritten = rewriters.length > 0 || isOtherStyle;
+  const outcome = isOtherStyle ? "derived" : "replayed";
+  const response = (): RecordedResponse => {
+    const recorded = rewriters.reduce(rewriteResponse, responseOf(stored));
+    return isOtherStyle && request ? restyled(recorded, request, dialect) : recorded;
+  };
+  const forApp = (): RecordedResponse => run.withSecretsBack(response(), dialect);
+  const fault = run.drawFault(stem, label);
+  if (fault) return sendFault(fault, forApp(), dialect, client);
+
+  const take = use();
+  if (request) run.objects.note(request, response, metadata, dialect);
+  if (request)
+    run.stateOf(dialect)?.note({ request, response, marks: metadata.conversation, take, how: "replayed" });
+  const recording =
+    request &&
+    (() => {
+      const sent = response();
+      return {
+        ...metadata,
+        summary: isRewritten ? summarizeHttp(request, sent) : metadata.summary,
+        request,
+        response: sent,
+      };
+    });
+  run.served({
+    outcome,
+    label,
+    take,
+    tag,
+    saved: stored.saved,
+    recording,
+  });
+
+  if (run.options.speed > 0)
+    return sendPaced(
+      withDuration(forApp(), metadata),
+      metadata.durationMs,
+      run.options.speed,
+      outcome,
+      client,
+    );
+  if (isRewritten) sendResponse(withDuration(forApp(), metadata), outcome, client);
+  else client.send(stored.status, stored.headers, stored.bytes);
+}

@@ -1,0 +1,54 @@
+import type { Call, LiveResult, RecorderView } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import type { Reservation, Take } from "../runs/takes.js";
+/** The one place where a live result becomes a file. It holds the call's take from the start, so takes follow arrival. */
+export class Recorder implements RecorderView {
+  stored: Take | undefined;
+  readonly #startedAt = Date.now();
+  #reservation: Reservation | undefined;
+  #isCounted = false;
+  #notStored: string | undefined;
+
+  constructor(
+    private readonly run: Run,
+    private readonly call: Call,
+  ) {
+    const { writes } = run.policyFor(call.kind);
+    if (writes === "never") this.#notStored = "recording is off";
+    else this.#reservation = run.takes.reserve(call.identity.stem, writes === "overwrite");
+  }
+
+  get willStore(): boolean {
+    return this.#reservation !== undefined;
+  }
+
+  /** A second result updates the file that the first wrote. */
+  record({ content, durationMs }: LiveResult): void {
+    const { label, tag } = this.call;
+    const recording = this.run.complete(content, this.#startedAt, durationMs);
+    this.#reservation?.publish(recording);
+    this.stored = this.#reservation?.take;
+    if (this.#isCounted) return;
+    this.#isCounted = true;
+    this.run.served({
+      outcome: this.stored ? "recorded" : "passed",
+      label,
+      take: this.stored,
+      tag,
+      status: content.kind === "http" ? content.response.status : undefined,
+      notStored: this.#notStored,
+      recording: () => recording,
+    });
+  }
+
+  passed(status: number | undefined): void {
+    this.run.served({ outcome: "passed", label: this.call.label, status, notStored: this.#notStored });
+  }
+
+  /** The first reason is the one that is told. */
+  skip(reason?: string): void {
+    this.#notStored ??= reason;
+    this.#reservation?.release();
+    this.#reservation = undefined;
+  }
+}

@@ -1,0 +1,60 @@
+import { decide } from "../core/modes.js";
+import { explainMiss } from "../explain/miss.js";
+import type { Call, FoundReply, ReplySource } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import { noteRecording, recordingOf, sharedTake } from "../runs/shared-takes.js";
+import { Recorder } from "./recorder.js";
+
+/**
+ * The path of every call. It throws a `RespoolError` that is safe to show, for the transport to report in its own way.
+ * `label` names the call in a failure until it is identified.
+ */
+export async function serveCall(run: Run, label: string, identify: () => Promise<Call>): Promise<void> {
+  let shown = label;
+  const fail = (error: unknown): never => {
+    throw run.fail(error, shown);
+  };
+  // The reply is wrapped, so that the lookup ends when it has begun.
+  const lookUp = async (): Promise<{ reply?: Promise<void> }> => {
+    const call = await identify();
+    shown = call.label;
+    const policy = run.policyFor(call.kind);
+    const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
+    const looksUp = policy.replays && !stubbed;
+    const take = (): string | undefined => (looksUp ? sharedTake(run, call.identity.stem) : undefined);
+    while (recordingOf(take())) await recordingOf(take());
+    const found = looksUp ? firstFound(call.sources) : stubbed;
+    switch (decide(policy, found !== undefined)) {
+      case "serve":
+        return { reply: found?.serve()?.catch(fail) };
+      case "forward": {
+        const shared = take();
+        const reply = run.work.track(call.kind, (abandoned) =>
+          forwardAndRecord(run, call, abandoned).catch(fail),
+        );
+        noteRecording(shared, reply);
+        return { reply };
+      }
+      case "miss":
+        throw await explainMiss(run, call);
+    }
+  };
+  return (await run.work.trackLookup(lookUp().catch(fail))).reply;
+}
+
+function firstFound(sources: readonly ReplySource[]): FoundReply | undefined {
+  for (const source of sources) {
+    const found = source();
+    if (found) return found;
+  }
+  return undefined;
+}
+
+async function forwardAndRecord(run: Run, call: Call, abandoned: AbortSignal): Promise<void> {
+  const recorder = new Recorder(run, call);
+  try {
+    for await (const result of call.forward(recorder, abandoned)) recorder.record(result);
+  } finally {
+    recorder.skip();
+  }
+}

@@ -1,0 +1,238 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { RespoolError } from "../core/errors.js";
+import { type Spelling, spellingOf } from "../core/json/spelling.js";
+import { isOff } from "../core/modes.js";
+import type { Recording, ToolResult } from "../core/recording.js";
+import { toolData } from "../dialects/generic/index.js";
+import { pinIfNeeded } from "../dialects/identify-stored.js";
+import { type Identity, identifyTool } from "../matching/identity.js";
+import { rewriteJson } from "../matching/rewrite.js";
+import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
+import { toolRequest } from "../redaction/scrubber.js";
+import type { Secrets } from "../redaction/secrets.js";
+import type { Call, FoundReply, LiveResult, RecorderView } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import type { StandIn } from "../runs/stand-ins.js";
+import { summarizeTool } from "../transcript/summary.js";
+import { withStandIns } from "./other-machines.js";
+import { serveCall } from "./serve-call.js";
+import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
+
+/** The app's side of a tool's execution. */
+interface ToolCaller {
+  replay(result: ToolResult & { file: string; spelling?: Spelling }): void;
+  /** Has the app run the tool. Nothing comes back when the run gives up on it. */
+  run(abandoned: AbortSignal): Promise<ToolEnd | undefined>;
+  stored(file: string): void;
+}
+
+interface Identified {
+  identity: Identity;
+  standIns: StandIn[];
+}
+
+const fingerprints = new WeakMap<Run, Map<string, string>>();
+
+/** Two servers of one name would be served each other's recordings. */
+function nameClash(
+  run: Run,
+  { remote, fingerprint }: Pick<ToolBegin, "remote" | "fingerprint">,
+): string | undefined {
+  if (!remote || !fingerprint) return undefined;
+  const known = fingerprints.get(run) ?? new Map<string, string>();
+  const first = known.get(remote.server) ?? fingerprint;
+  fingerprints.set(run, known.set(remote.server, first));
+  if (first === fingerprint) return undefined;
+  return `Two MCP servers differ only in their environment or credentials, so both are ${remote.server}. Give each a name: respool mcp --name NAME.`;
+}
+
+async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identified> {
+  run.scrubber.secrets.declare(given.secrets ?? []);
+  run.standIns.learnEnvironment(given.key1Values);
+  const problem = given.problem ?? nameClash(run, given);
+  if (problem && !isOff(run.policyFor("tool"))) throw new RespoolError("unrecordable_tool", problem);
+  const { key, version } = toolRulesOf(run.rules, name);
+  const unset = { key: given.key === undefined ? key : undefined, version: given.version ?? version };
+  const configured = await applyToolKey(name, unset, input ?? null, {
+    toolName: name,
+    session: run.session.name,
+  });
+  const counted = [given.key, configured.key, input].find((value) => value !== undefined);
+  const stored = { version: configured.version };
+  const identify = async (secrets?: Secrets): Promise<Identity> =>
+    identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, {
+      ...stored,
+      remote: run.scrubber.remote(given.remote, secrets),
+    });
+  const ofFormat1 = async (): Promise<StandIn[]> =>
+    given.remote
+      ? []
+      : run.standIns.ofFormat1(await run.scrubber.unredacted(toolRequest(name, counted)), { stored });
+  return withStandIns(run, "tool", identify, ofFormat1);
+}
+
+class ToolExecutionCall implements Call {
+  readonly kind = "tool";
+  readonly dialect = toolData;
+  readonly tag: string | undefined;
+  readonly identity: Identity;
+  readonly #standIns: StandIn[];
+  readonly sources = [() => this.#findRecorded(), () => this.#findFallback()];
+
+  constructor(
+    private readonly run: Run,
+    private readonly begun: ToolBegin,
+    private readonly caller: ToolCaller,
+    readonly label: string,
+    { identity, standIns }: Identified,
+  ) {
+    this.identity = identity;
+    this.#standIns = standIns;
+    this.tag = begun.tag;
+  }
+
+  #findRecorded(): FoundReply | undefined {
+    const { run, label, tag, identity } = this;
+    const wanted = { stem: identity.stem, variables: identity.variables, label, standIns: this.#standIns };
+    const found = run.findTake("tool", wanted, (file) => run.session.read(file));
+    const recording = found?.stored;
+    if (!found || recording?.kind !== "tool") return undefined;
+    const serve = async (): Promise<void> => {
+      const take = found.use();
+      const { spelling } = recording;
+      const rewriters = run.rewritersFor(recording, toolData, found.variables, true);
+      const { output, error, notifications } = recording;
+      const recorded = { input: recording.input, output, error, notifications };
+      const { input, ...result } = rewriters.reduce(rewriteJson, recorded);
+      run.served({
+        outcome: "replayed",
+        label,
+        take,
+        tag,
+        saved: { durationMs: recording.durationMs },
+        recording: () => ({ ...recording, input, ...result }),
+      });
+      if (run.options.speed > 0) await sleep(recording.durationMs / run.options.speed);
+      const putBack = run.scrubber.placeholders.forApp(toolData);
+      this.caller.replay({
+        file: run.session.shown(take.file),
+        ...(putBack ? rewriteJson(result, putBack) : result),
+        ...(spelling && { spelling }),
+      });
+    };
+    return { serve };
+  }
+
+  #findFallback(): FoundReply | undefined {
+    const { run, label, tag } = this;
+    const { name, input, fallback } = this.begun;
+    // Once respool has recorded the call itself, the other recorder's result is the older one.
+    const stems = [this.identity, ...this.#standIns];
+    if (!fallback || stems.some(({ stem }) => run.session.holds(stem))) return undefined;
+    const { problem, file, ...result } = fallback;
+    if (problem) throw new RespoolError("damaged_file", problem);
+    const recording = (): Recording => {
+      const content = run.scrubber.secrets.json({ input, ...result }, toolData);
+      return run.complete({
+        summary: summarizeTool(name, content.input, content),
+        kind: "tool",
+        toolName: name,
+        ...content,
+      });
+    };
+    return {
+      serve: () => {
+        run.served({ outcome: "replayed", label, tag, recording });
+        this.caller.replay({ file, ...result });
+      },
+    };
+  }
+
+  async *forward(recorder: RecorderView, abandoned: AbortSignal): AsyncGenerator<LiveResult> {
+    const { run, identity } = this;
+    const { name, input } = this.begun;
+    const startedAt = Date.now();
+    const end = await this.caller.run(abandoned);
+    const durationMs = Date.now() - startedAt;
+    if (!end || end.cancelled) return;
+    if (end.transient && !run.options.recordErrors) {
+      if (recorder.willStore)
+        run.log(`${this.label} ended in an error of the moment; passed on and not recorded.`);
+      return run.served({ outcome: "passed", label: this.label });
+    }
+    if (end.problem && recorder.willStore) throw new RespoolError("unrecordable_tool", end.problem);
+    const content = await run.scrubber.toolContent(
+      name,
+      { input, output: end.output, error: end.error, notifications: end.notifications },
+      end.sanitized,
+    );
+    const unpinned = {
+      summary: summarizeTool(name, content.input, content),
+      kind: "tool" as const,
+      version: identity.version,
+      variables: identity.variables,
+      aliases: run.todaysValues.aliasesIn(() => JSON.stringify(content)),
+      toolName: name,
+      remote: run.scrubber.remote(this.begun.remote),
+      ...content,
+      spelling: end.text ? spellingOf(content.output, end.text, "output") : undefined,
+    };
+    const pin = await pinIfNeeded({ ...unpinned, session: run.session.name }, identity.stem, run.rules);
+    yield { content: { ...unpinned, ...pin }, durationMs };
+    if (recorder.stored) this.caller.stored(run.session.shown(recorder.stored.file));
+  }
+}
+
+/** Tool executions in the pipeline. The tool runs in the app, between `begin` and `end`. */
+export class ToolExchanges {
+  readonly #running = new Map<string, (end: ToolEnd) => Promise<{ file?: string }>>();
+
+  begin(run: Run, begun: ToolBegin): Promise<ToolDecision> {
+    return new Promise((answer, fail) => {
+      const ended: { file?: string } = {};
+      const caller: ToolCaller = {
+        replay: (result) => answer({ action: "replay", ...result }),
+        run: (abandoned) => {
+          const ticket = randomUUID();
+          answer({ action: "run", ticket, mode: run.options.toolMode });
+          return this.#awaitEnd(ticket, abandoned, () => served.then(() => ended));
+        },
+        stored: (file) => Object.assign(ended, { file }),
+      };
+      const { name, remote } = begun;
+      const label = remote ? `${name} of MCP server ${remote.server}` : `tool ${name}`;
+      const served: Promise<void> = serveCall(
+        run,
+        label,
+        async () => new ToolExecutionCall(run, begun, caller, label, await identifyExecution(run, begun)),
+      );
+      served.catch(fail);
+    });
+  }
+
+  /** Returns the file that now holds the execution, if any. */
+  async end(end: ToolEnd): Promise<{ file?: string }> {
+    const finish = this.#running.get(end.ticket);
+    if (finish) return finish(end);
+    throw new RespoolError(
+      "unknown_ticket",
+      "No tool is running under this ticket. Await every tool before its run ends.",
+      404,
+    );
+  }
+
+  #awaitEnd(
+    ticket: string,
+    abandoned: AbortSignal,
+    outcome: () => Promise<{ file?: string }>,
+  ): Promise<ToolEnd | undefined> {
+    return new Promise<ToolEnd | undefined>((resolve) => {
+      abandoned.addEventListener("abort", () => resolve(undefined));
+      this.#running.set(ticket, (end) => {
+        resolve(end);
+        return outcome();
+      });
+    }).finally(() => this.#running.delete(ticket));
+  }
+}

@@ -1,0 +1,59 @@
+import * as z from "zod";
+import type { Spelling } from "../core/json/spelling.js";
+import type { Mode } from "../core/modes.js";
+import { optionalJson, remoteSchema, type ToolResult, toolResultShape } from "../core/recording.js";
+import type { ToolContent } from "../matching/tool-rules.js";
+
+// The bodies and answers of the tool routes.
+
+export const toolBeginSchema = z.strictObject({
+  name: z.string().min(1),
+  input: optionalJson,
+  /** What counts in the match, in place of `input`. */
+  key: optionalJson,
+  version: z.string().optional(),
+  /** Values to redact that only the caller's process knows. */
+  secrets: z.array(z.string()).optional(),
+  /** What format 1 took for secrets there, by which its files were named. */
+  key1Values: z.array(z.string()).optional(),
+  /** Why the caller cannot make this call recordable. It fails the run, unless tools are off. */
+  problem: z.string().optional(),
+  /** A result that another recorder stored in `file`, or why that cannot be read. */
+  fallback: z
+    .strictObject({ file: z.string(), ...toolResultShape, problem: z.string().optional() })
+    .optional(),
+  tag: z.string().optional(),
+  remote: remoteSchema.optional(),
+  /** For a server whose name the user did not choose: differs between two that were started differently. */
+  fingerprint: z.string().optional(),
+});
+export type Fallback = ToolResult & { file: string; problem?: string };
+export type ToolBegin = Omit<z.infer<typeof toolBeginSchema>, "fallback"> & { fallback?: Fallback };
+
+export const toolEndSchema = z.strictObject({
+  ticket: z.string(),
+  ...toolResultShape,
+  /** What to write, when the caller has sanitized it. */
+  sanitized: z.object({ input: optionalJson, ...toolResultShape }).optional(),
+  /** Why the result cannot be recorded. It fails the run, unless tools are off. */
+  problem: z.string().optional(),
+  /** The tool was stopped before it had a result, so nothing is stored. */
+  cancelled: z.boolean().optional(),
+  /** The error describes the moment, so it is stored only with `recordErrors`. */
+  transient: z.boolean().optional(),
+  /** JSON that has `output` as the tool wrote it, where this body does not. */
+  text: z.string().optional(),
+});
+export type ToolEnd = ToolResult & {
+  ticket: string;
+  sanitized?: ToolContent;
+  /** The JSON text that this was read from, if any. */
+  text?: string;
+  problem?: string;
+  cancelled?: boolean;
+  transient?: boolean;
+};
+
+export type ToolDecision =
+  | (ToolResult & { action: "replay"; file: string; spelling?: Spelling })
+  | { action: "run"; ticket: string; mode: Mode };

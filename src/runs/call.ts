@@ -1,0 +1,93 @@
+// What the pipeline needs of a call, and of the transport that brought it.
+
+import type { Dialect } from "../core/dialect.js";
+import type { LiveReply, RecordedRequest, ReplyHeaders } from "../core/http/exchange.js";
+import type { RequestHeaders } from "../core/http/request.js";
+import type { JsonObject } from "../core/json/values.js";
+import type { HttpRecording, Recording, ToolRecording } from "../core/recording.js";
+import type { Identity } from "../matching/identity.js";
+import type { Take } from "./takes.js";
+
+/** A reply that is ready without going live. Finding one uses nothing up. */
+export interface FoundReply {
+  serve(): void | Promise<void>;
+}
+
+export type ReplySource = () => FoundReply | undefined;
+
+/** An API call, over any transport, or a tool's execution. */
+export interface Call {
+  readonly kind: Recording["kind"];
+  /** `POST /v1/responses`, or `tool <name>`. */
+  readonly label: string;
+  /** Tells apart the callers that share a run. */
+  readonly tag?: string;
+  readonly userAgent?: string;
+  readonly dialect: Dialect;
+  readonly identity: Identity;
+  /** Tried first, and in every mode. Unlike the other sources, it uses up what it finds. */
+  stubbed?(): Promise<FoundReply | undefined>;
+  /** Tried in order, in a mode that replays. */
+  readonly sources: readonly ReplySource[];
+  /** Further lines for a miss. */
+  whyNotFound?(mayBeInOtherStyle: boolean): Promise<string[]>;
+  /**
+   * Goes live, and passes the reply to the caller. It yields what there is to keep and waits there, so that
+   * the caller gets the end of its reply only once that is on disk.
+   */
+  forward(recorder: RecorderView, abandoned: AbortSignal): AsyncIterable<LiveResult>;
+}
+
+type Heading = "respool" | "note" | "session" | "recordedAt" | "durationMs";
+
+/** A recording less what the run fills in. */
+export type Content = HttpContent | Omit<ToolRecording, Heading>;
+export type HttpContent = Omit<HttpRecording, Heading>;
+
+export interface LiveResult {
+  content: Content;
+  durationMs: number;
+}
+
+/** What a live call may know of its recording, and say about it. */
+export interface RecorderView {
+  /** Whether the next result will be stored. */
+  readonly willStore: boolean;
+  /** Where a result was stored. */
+  readonly stored: Take | undefined;
+  /** Gives the take back at once, since the client may retry the moment it sees a failure. */
+  skip(reason: string): void;
+  /** Counts a call that has ended with no result. */
+  passed(status: number | undefined): void;
+}
+
+/** Where a reply goes: whole with `send`, or with `open`, `write` and then `end` or `cut`. */
+export interface Client {
+  send(status: number, headers: ReplyHeaders, body: Buffer): void;
+  open(status: number, headers: ReplyHeaders): void;
+  /** Resolves when the client can take more, or has left. */
+  write(chunk: Buffer): Promise<void>;
+  end(): void;
+  /** Breaks the connection, so that the client cannot take what it has for the whole. */
+  cut(): void;
+  /** Aborts when the client hangs up. */
+  readonly gone: AbortSignal;
+}
+
+export interface Incoming {
+  /** Called at most once, and not at all when `fingerprint` is enough. */
+  decode(): RecordedRequest | Promise<RecordedRequest>;
+  /** As they were sent, by lower-case name. For a WebSocket turn, those of the handshake. */
+  headers: RequestHeaders;
+  /** The path and query as they were sent. */
+  target: string;
+  /** Equal for two requests only when `decode` gives the same for both, and their deciding headers agree. */
+  fingerprint?(): string;
+  /** The values that say who is calling, to be kept out of files. */
+  credentials: readonly string[];
+  tag?: string;
+  /** Sends the request upstream as it came, or with `body` in place of its own. */
+  forward(signal: AbortSignal, body?: JsonObject): Promise<LiveReply>;
+  /** True once something outside the request may have shaped the answer. */
+  isUnrecordable?(): boolean;
+}

@@ -1,0 +1,226 @@
+import { existsSync } from "node:fs";
+import { LRUCache } from "lru-cache";
+import { RespoolError } from "../core/errors.js";
+import { type Hints, hintsFor } from "../core/hints.js";
+import { isOff, POLICIES } from "../core/modes.js";
+import type { Prices } from "../core/prices.js";
+import { printable } from "../core/printable.js";
+import { openCatalog } from "../dialects/index.js";
+import { key1EnvironmentValues } from "../dialects/key-1.js";
+import type { Rules } from "../matching/rules.js";
+import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
+import type { Catalog } from "../store/catalog.js";
+import { withSafeNames } from "../store/redacted-store.js";
+import type { Store } from "../store/store.js";
+import { Claims } from "./claims.js";
+import { finishRun } from "./finish.js";
+import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
+import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
+import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
+import { ReplyCache } from "./reply-cache.js";
+import { LATE_PREFIX, type Reservation, Reservations } from "./reservations.js";
+import { Run, type Shared } from "./run.js";
+import { TrafficLog } from "./traffic-log.js";
+
+export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
+  /** What key 1 takes for secrets in `.env` files. */
+  key1Values?: readonly string[];
+  dir: string;
+
+  hints?: Hints;
+  prices?: Prices;
+  /** When absent, each run's tools follow that run's mode. */
+  toolMode?: RunSettings["toolMode"];
+}
+
+export interface EngineHooks {
+  log?: (line: string) => void;
+  /** The command that a miss tells the user to run, unless its run names another. */
+  remedy?: string;
+  /** Values to redact beside those of the environment. */
+  secrets?: readonly string[];
+}
+
+const MAX_OPEN_RUNS = 2000;
+const MAX_REMEMBERED_RUNS = 10_000;
+
+/** The runs over one folder of recordings, and what they share. It has no socket of its own. */
+export class Engine implements Shared {
+  readonly store: Store;
+  readonly rules: Rules;
+  readonly catalog: Catalog;
+  readonly secrets: Secrets;
+  readonly key1Values: readonly string[];
+  readonly journal = new Journal();
+  readonly traffic = new TrafficLog();
+  readonly replies: ReplyCache;
+  readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
+
+  readonly listeners = new Set<(event: TrafficEvent) => void>();
+  /** The one that was used longest ago comes first. */
+  readonly #open = new Map<string, Run>();
+  /** The run that a request naming only its session joins. */
+  readonly #current = new Map<string, Run>();
+  readonly #claims = new Claims();
+  readonly #reserved = new Reservations();
+  readonly #implicit = new Set<Run>();
+  readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
+    maxSize: MAX_REMEMBERED_RUNS,
+    sizeCalculation: () => 1,
+  });
+
+  constructor(
+    readonly settings: EngineSettings,
+    private readonly hooks: EngineHooks = {},
+  ) {
+    this.catalog = openCatalog(settings.dir);
+    this.secrets = secretsOf(settings, hooks.secrets);
+    this.key1Values = [...key1EnvironmentValues(process.env), ...(settings.key1Values ?? [])];
+    this.store = withSafeNames(this.catalog.store, this.secrets);
+    this.rules = settings;
+    this.replies = new ReplyCache(settings.prices);
+  }
+
+  get hints(): Hints {
+    return this.settings.hints ?? hintsFor();
+  }
+
+  log(line: string): void {
+    this.hooks.log?.(this.secrets.text(line));
+  }
+
+  announce(event: TrafficEvent): void {
+    this.traffic.add(event);
+    for (const listener of this.listeners) listener(event);
+  }
+
+  open(options: RunOptions = {}, id?: string): Run {
+    const { session, mode, toolMode, repeat, recordErrors, resend, speed, fault, note } = this.settings;
+    const chosen: RunOptions = Object.fromEntries(
+      Object.entries(options).filter(([, value]) => value !== undefined),
+    );
+    const defaults = {
+      session,
+      mode,
+      repeat,
+      recordErrors,
+      resend,
+      speed,
+      fault,
+      note,
+      remedy: this.hooks.remedy,
+      failOnUnused: this.settings.failOnUnused,
+    };
+    this.secrets.declare(options.secrets ?? []);
+    const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen }, id);
+    this.#claims.add(run);
+    if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
+    this.#open.set(run.id, run);
+    this.#current.set(run.session.name, run);
+    return run;
+  }
+
+  /** A run for each session, for as long as `owner` is open. */
+  reserve(owner: Run, sessions: string[], options: RunOptions): Reservation[] {
+    this.secrets.declare(options.secrets ?? []);
+    const { mode = this.settings.mode, failOnUnused = this.settings.failOnUnused } = options;
+    return sessions.map((session) => ({
+      id: this.#reserved.add(owner.id, { ...options, session }),
+      isStored: existsSync(this.store.session(session).folder),
+      onlyReports: mode === "strict" && !failOnUnused,
+    }));
+  }
+
+  #openReserved(id = ""): Run | undefined {
+    const options = this.#reserved.take(id);
+    return options && this.open(options, id);
+  }
+
+  /** A client that never finishes its runs must not fill the memory. */
+  #evictOne(): void {
+    for (const run of this.#open.values()) {
+      if (!run.work.isIdle) continue;
+      void this.finish(run, {});
+      this.#finished.set(run.id, { session: run.session.name, wasEvicted: true });
+      return;
+    }
+  }
+
+  #use(run: Run): Run {
+    this.#open.delete(run.id);
+    this.#open.set(run.id, run);
+    return run;
+  }
+
+  /** The run for a request that names neither a run nor a session. */
+  runOfCaller(tag: string | undefined): Run {
+    const holder = this.#claims.holder(tag);
+    return holder ? this.#use(holder) : this.runOf();
+  }
+
+  /** The session's latest open run. The first request opens one when there is none. */
+  runOf(session = this.settings.session): Run {
+    let run = this.#current.get(session) ?? this.#current.get(this.store.session(session).name);
+    run ??= this.#openReserved(this.#reserved.idOf(session));
+    if (!run) {
+      run = this.open({ session });
+      this.#implicit.add(run);
+    }
+    return this.#use(run);
+  }
+
+  /** Whether a run is open that somebody opened on purpose, such as a test's. */
+  get hasOpenedRuns(): boolean {
+    return this.#open.size > this.#implicit.size;
+  }
+
+  runWithId(id: string): Run {
+    const run = this.#open.get(id) ?? this.#openReserved(id);
+    if (run) return this.#use(run);
+    const ended = id.replace(LATE_PREFIX, "");
+    const unfinished = this.#open.get(ended)?.session.name ?? this.#reserved.sessionOf(ended);
+    const { session = unfinished, wasEvicted } = this.#finished.get(ended) ?? {};
+    if (session === undefined) {
+      throw new RespoolError("unknown_run", "No run has this id. Open one with POST /_respool/runs.", 404);
+    }
+    const message = printable(
+      `A request came for session ${JSON.stringify(session)} after its run had finished. ` +
+        (wasEvicted
+          ? `It was the longest idle of ${MAX_OPEN_RUNS} open runs, which is the limit. Finish each run when its test ends.`
+          : "Await every call before the test ends, and do not share a queue, a capped connection pool or a socket between tests."),
+    );
+    const problem = { code: "run_finished", session, message };
+    this.journal.failed(problem);
+    this.announce({ session, outcome: "miss", label: "late request", problem });
+    throw new RespoolError(problem.code, message);
+  }
+
+  finish(run: Run, options: FinishOptions): Promise<RunReport> {
+    this.#open.delete(run.id);
+    this.#implicit.delete(run);
+    this.#claims.remove(run);
+    for (const { id, session } of this.#reserved.release(run.id)) this.#finished.set(id, { session });
+    this.#finished.set(run.id, { session: run.session.name });
+    if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
+    return finishRun(run, options);
+  }
+
+  /** Makes the end of every open run quick, at the cost of replies that are still arriving. */
+  hurry(): void {
+    for (const run of this.#open.values()) run.work.hurry();
+  }
+
+  /** Ends the runs that requests opened with `options`, and any other that is still open as failed. */
+  finishAll(options: FinishOptions): Promise<RunReport[]> {
+    const { failOnUnused, mode } = this.settings;
+    // An app that made no call at all used nothing. That run is strict, so that it marks nothing.
+    if (failOnUnused && !isOff(POLICIES[mode]) && this.#open.size + this.#finished.size === 0)
+      return Promise.all([this.finish(this.open({ mode: "strict", toolMode: "strict" }), options)]);
+    return Promise.all(
+      [...this.#open.values()].map((run) => {
+        const reportsOnSession = this.#implicit.has(run) && run.hasTraffic;
+        return this.finish(run, reportsOnSession ? options : {});
+      }),
+    );
+  }
+}

@@ -1,0 +1,215 @@
+import { formatSaved } from "../core/dollars.js";
+import { RespoolError } from "../core/errors.js";
+import type { Json } from "../core/json/values.js";
+import { plural } from "../core/printable.js";
+import type { Entry, Outcome } from "../core/recording.js";
+import type { Difference } from "../matching/diff.js";
+import { MemoryBudget, sizeOf } from "./memory-budget.js";
+
+export interface MissDetail {
+  /** What counted of the request, as the key saw it. */
+  received?: Json;
+  nearest?: { file: string; recorded?: Json; differences: Difference[] };
+}
+
+export class Miss extends RespoolError {
+  constructor(
+    message: string,
+    readonly detail?: MissDetail,
+  ) {
+    super("miss", message);
+  }
+}
+
+/** Something that fails the run, whatever the app made of it. */
+export interface Problem extends MissDetail {
+  /** `miss`, `damaged_file`, `write_failed`, `callback_failed` and so on. */
+  code: string;
+  session: string;
+  message: string;
+}
+
+export interface Spending {
+  tokens?: number;
+  costUsd?: number;
+}
+
+/** What the original of a replayed call took. */
+export interface Saved {
+  durationMs: number;
+  /** Called when the counts are next read, since pricing a reply takes long. It never throws. */
+  spending?(): Spending;
+  /** The memory that it holds on to until then. */
+  bytes?: number;
+}
+
+export type Counts = Record<
+  | Exclude<Outcome, "miss">
+  | "missed"
+  | "failed"
+  | "faulted"
+  | "tokensSaved"
+  | "msSaved"
+  | "usdSaved"
+  | "unpriced",
+  number
+>;
+
+export const noCounts = (): Counts => ({
+  replayed: 0,
+  recorded: 0,
+  derived: 0,
+  stubbed: 0,
+  passed: 0,
+  missed: 0,
+  failed: 0,
+  faulted: 0,
+  tokensSaved: 0,
+  msSaved: 0,
+  usdSaved: 0,
+  /** The replays whose tokens have no price, and so are not in `usdSaved`. */
+  unpriced: 0,
+});
+
+export const exchangeCount = (counts: Counts): number =>
+  counts.replayed +
+  counts.recorded +
+  counts.derived +
+  counts.stubbed +
+  counts.passed +
+  counts.missed +
+  counts.failed +
+  counts.faulted;
+
+const MAX_KEPT_PROBLEMS = 100;
+const MAX_UNCOUNTED_BYTES = 8 * 1024 * 1024;
+const MAX_DETAIL_SIZE = 16 * 1024 * 1024;
+
+/** A miss holds two whole requests. Older ones keep only their message, wherever they are listed. */
+const details = new MemoryBudget<Problem>(MAX_DETAIL_SIZE, (problem) => {
+  problem.received = problem.nearest = undefined;
+});
+
+/** What happened in one run, or in all of a proxy's. Its size is bounded however long that lasts. */
+export class Journal {
+  readonly problems: Problem[] = [];
+  readonly #counts = noCounts();
+  /** Replays whose spending is not in the counts yet. Only the proxy's journal keeps them. */
+  readonly #uncounted: { saved: Saved; journal: Journal }[] = [];
+  #uncountedBytes = 0;
+
+  constructor(private readonly parent?: Journal) {}
+
+  /** The counts without the wait for pricing, so tokens and dollars may be behind. */
+  get tally(): Counts {
+    return this.#counts;
+  }
+
+  get counts(): Counts {
+    (this.parent ?? this).countSpending();
+    return this.#counts;
+  }
+
+  served(outcome: Exclude<Outcome, "miss">, saved?: Saved, journal: Journal = this): void {
+    this.#counts[outcome]++;
+    this.#counts.msSaved += saved?.durationMs ?? 0;
+    if (this.parent) this.parent.served(outcome, saved, journal);
+    else if (saved?.spending) this.#countLater(saved, journal);
+  }
+
+  #countLater(saved: Saved, journal: Journal): void {
+    this.#uncounted.push({ saved, journal });
+    this.#uncountedBytes += saved.bytes ?? 0;
+    if (this.#uncountedBytes < MAX_UNCOUNTED_BYTES) return;
+    this.#uncountedBytes = 0;
+    setImmediate(() => this.countSpending());
+  }
+
+  /** Call it on the proxy's journal. */
+  countSpending(): void {
+    this.#uncountedBytes = 0;
+    for (const { saved, journal } of this.#uncounted.splice(0)) {
+      const spending = saved.spending?.() ?? {};
+      for (let each: Journal | undefined = journal; each; each = each.parent) each.#add(spending);
+    }
+  }
+
+  #add({ tokens = 0, costUsd }: Spending): void {
+    this.#counts.tokensSaved += tokens;
+    this.#counts.usdSaved += costUsd ?? 0;
+    if (tokens && costUsd === undefined) this.#counts.unpriced++;
+  }
+
+  faulted(): void {
+    this.#counts.faulted++;
+    this.parent?.faulted();
+  }
+
+  failed(problem: Problem): void {
+    this.#counts[problem.code === "miss" ? "missed" : "failed"]++;
+    if (this.problems.length < MAX_KEPT_PROBLEMS) this.problems.push(problem);
+    if (this.parent) this.parent.failed(problem);
+    else if (problem.received || problem.nearest) details.add(problem, sizeOf(problem));
+  }
+}
+
+export interface RunReport {
+  id: string;
+  session: string;
+  counts: Counts;
+  /** The first hundred. */
+  problems: Problem[];
+  /** The files that the run replayed or wrote, in order. */
+  used: string[];
+  /** After a passing run: the session's other files. */
+  obsolete: string[];
+  /** Those of `obsolete` that were deleted. */
+  pruned: string[];
+  /** A message for each stub that is not used up. They become problems when the run ends. */
+  unusedStubs: string[];
+  /** With `capture`: every exchange, sanitized like a recording. */
+  entries?: Entry[];
+}
+
+/** What a test runner needs of a report. */
+export type BriefReport = Pick<RunReport, "session" | "problems" | "used" | "obsolete" | "pruned">;
+
+export const briefOf = ({ session, problems, used, obsolete, pruned }: RunReport): BriefReport => ({
+  session,
+  problems,
+  used,
+  obsolete,
+  pruned,
+});
+
+/** One line of live traffic. */
+export interface TrafficEvent {
+  session: string;
+  outcome: Outcome | "faulted";
+  /** `POST /v1/responses`, or `tool <name>`. */
+  label: string;
+  file?: string;
+  /** Of a live API call. Absent when the app left before the upstream had answered. */
+  status?: number;
+  /** Why a call that was passed on has no recording, such as `answered 429`. */
+  notStored?: string;
+  /** The kind of fault that took a replay's place. */
+  fault?: string;
+  problem?: Problem;
+}
+
+export function describeCounts(counts: Counts): string {
+  const optional = (count: number, label: string): string[] => (count ? [`${count} ${label}`] : []);
+  const tally = [
+    `${counts.replayed} replayed`,
+    ...optional(counts.derived, "derived"),
+    ...optional(counts.stubbed, "stubbed"),
+    `${counts.recorded} recorded`,
+    ...optional(counts.passed, "passed through"),
+    `${counts.missed} missed`,
+    ...optional(counts.failed, "failed"),
+    ...optional(counts.faulted, "failed on purpose"),
+  ];
+  const saved = [formatSaved(counts) ?? [], plural(counts.tokensSaved, "token")].flat();
+  return `${tally.join(", ")}; saved ${saved.join(", ")} and ${(counts.msSaved / 1000).toFixed(1)} seconds`;
+}

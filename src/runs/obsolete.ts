@@ -1,0 +1,98 @@
+import type { Links } from "../core/dialect.js";
+import type { Hints } from "../core/hints.js";
+import { isOff, POLICIES } from "../core/modes.js";
+import { plural, quoted } from "../core/printable.js";
+import { linksOf } from "../dialects/index.js";
+import type { Secrets } from "../redaction/secrets.js";
+import { IdIndex } from "../store/id-index.js";
+import type { Manifest } from "../store/manifest.js";
+import { DEFAULT_SESSION } from "../store/names.js";
+import type { SessionStore, Store } from "../store/store.js";
+import { shownPath } from "../transcript/shown-names.js";
+import type { RunReport } from "./journal.js";
+import type { RunSettings } from "./options.js";
+
+/** The `unused` files that hold turns which the `used` ones carry on from, oldest first. An app may keep an id between runs. */
+function ancestorsAmong(session: SessionStore, used: string[], unused: string[]): string[] {
+  if (unused.length === 0) return [];
+  const linksIn = (file: string): Links => linksOf(session.readIfSound(file));
+  const links = used.map(linksIn);
+  const held = new Set(links.flatMap(({ ids }) => ids));
+  const wanted = new Set(links.flatMap(({ buildsOn }) => buildsOn).filter((id) => !held.has(id)));
+  if (wanted.size === 0) return [];
+  const index = new IdIndex();
+  for (const file of unused) index.set(file, linksIn(file).ids);
+  const ancestors = new Set<string>();
+  // The set grows as it is walked.
+  for (const id of wanted) {
+    for (const file of index.holdersOf(id)) {
+      ancestors.add(file);
+      for (const earlier of linksIn(file).buildsOn) wanted.add(earlier);
+    }
+  }
+  return [...ancestors].reverse();
+}
+
+/** Sorts a session's files by what a passing run did with them. One that somebody else wrote meanwhile is in neither list. */
+export function surveySession(
+  session: SessionStore,
+  usedFiles: string[],
+  { mode, toolMode }: Pick<RunSettings, "mode" | "toolMode">,
+  startedAt: number,
+): Pick<Manifest, "used" | "obsolete"> {
+  const files = new Set(session.files());
+  const served = usedFiles.filter((file) => files.has(file));
+  const allBut = (some: Set<string>): string[] => [...files].filter((file) => !some.has(file));
+  const used = [...ancestorsAmong(session, served, allBut(new Set(served))), ...served];
+  const usedNow = new Set(used);
+  const unused = allBut(usedNow).filter((file) => !session.changedSince(startedAt, file));
+  const isOn = { http: !isOff(POLICIES[mode]), tool: !isOff(POLICIES[toolMode]) };
+  if (isOn.http && isOn.tool) return { used, obsolete: unused };
+  // A run says nothing about the kind of recording that it had switched off.
+  const earlier = session.readManifest();
+  const judged = (file: string): boolean => isOn[session.readIfSound(file)?.kind ?? "http"];
+  return {
+    used: [
+      ...(earlier?.used ?? []).filter((file) => files.has(file) && !usedNow.has(file) && !judged(file)),
+      ...used,
+    ],
+    obsolete: unused.filter((file) => judged(file) || earlier?.obsolete.includes(file)),
+  };
+}
+
+const MAX_NAMED = 50;
+
+export function describeUnused(session: SessionStore, files: string[], secrets: Secrets): string {
+  const named = files.slice(0, MAX_NAMED).map((file) => shownPath(session, file, secrets));
+  if (files.length > MAX_NAMED) named.push(`and ${files.length - MAX_NAMED} more`);
+  return [
+    `${plural(files.length, "recording")} in session ${quoted(session.name)} went unused:`,
+    ...named,
+  ].join("\n  ");
+}
+
+interface EngineView {
+  store: Store;
+  secrets: Secrets;
+  hints: Hints;
+  settings: Pick<RunSettings, "mode"> & Partial<RunSettings>;
+}
+
+/** What to tell the user of the recordings that passing runs left unused. */
+export function unusedIn({ store, settings, hints, secrets }: EngineView, reports: RunReport[]): string[] {
+  const { mode, toolMode = mode } = settings;
+  const isStrict = !POLICIES[mode].goesLive;
+  return reports.flatMap((report) => {
+    const session = store.session(report.session);
+    const isPool = report.session === DEFAULT_SESSION;
+    const surveys = isPool && isStrict && report.used.length > 0;
+    const { obsolete } = surveys
+      ? surveySession(session, report.used, { mode, toolMode }, Date.now())
+      : report;
+    if (obsolete.length === 0) return [];
+    const advice = isPool
+      ? "Other commands may need them, since that session is a pool."
+      : `To remove, run${isStrict ? " once in auto, then" : ""}: ${hints.prune}`;
+    return `${describeUnused(session, obsolete, secrets)}\n${advice}`;
+  });
+}

@@ -1,0 +1,101 @@
+import { LRUCache } from "lru-cache";
+import {
+  type RecordedRequest,
+  type RecordedResponse,
+  recordedResponse,
+  responseBytes,
+} from "../core/http/exchange.js";
+import type { Prices } from "../core/prices.js";
+import { DURATION_HEADER, type HttpRecording } from "../core/recording.js";
+import { recordedSpending } from "../dialects/index.js";
+import type { SessionStore } from "../store/store.js";
+import type { Saved, Spending } from "./journal.js";
+
+/** A recording made ready to send. The request is left out, since it is often most of the file. */
+export interface StoredReply {
+  stamp: string;
+  metadata: Omit<HttpRecording, "request" | "response">;
+  saved: Saved;
+  status: number;
+  /** As sent, with the length, the outcome and the recorded time. */
+  headers: Record<string, string>;
+  bytes: Buffer;
+  times?: number[];
+}
+
+export function responseOf({ status, headers, bytes, times }: StoredReply): RecordedResponse {
+  const { "content-length": _length, "x-respool": _outcome, [DURATION_HEADER]: _ms, ...recorded } = headers;
+  return { ...recordedResponse(status, recorded, bytes), times };
+}
+
+export const withDuration = (
+  response: RecordedResponse,
+  { durationMs }: { durationMs: number },
+): RecordedResponse => ({
+  ...response,
+  headers: { ...response.headers, [DURATION_HEADER]: String(durationMs) },
+});
+
+const MAX_BYTES = 64 * 1024 * 1024;
+const ENTRY_OVERHEAD = 1500;
+const sizeOf = (bytes: Buffer, times: number[] = []): number =>
+  bytes.length + 8 * times.length + ENTRY_OVERHEAD;
+
+export class ReplyCache {
+  readonly #replies = new LRUCache<string, StoredReply>({
+    maxSize: MAX_BYTES,
+    sizeCalculation: ({ bytes, times }) => sizeOf(bytes, times),
+  });
+
+  constructor(private readonly prices?: Prices) {}
+
+  /** Checks the file each time, so that an edit or a deletion under a running proxy takes effect. */
+  get(session: SessionStore, file: string): StoredReply | undefined {
+    const stamp = session.stamp(file);
+    if (!stamp) return undefined;
+    const path = `${session.folder}/${file}`;
+    const cached = this.#replies.get(path);
+    if (cached?.stamp === stamp) return cached;
+    const recording = session.read(file, { forReplay: true });
+    if (recording?.kind !== "http") return undefined;
+    const reply = readyToSend(recording, stamp, this.prices);
+    this.#replies.set(path, reply);
+    return reply;
+  }
+}
+
+function readyToSend(
+  { request, response, ...metadata }: HttpRecording,
+  stamp: string,
+  prices?: Prices,
+): StoredReply {
+  const { upstream, method, path } = request;
+  const { status, times } = response;
+  const bytes = responseBytes(response);
+  const headers = {
+    ...response.headers,
+    [DURATION_HEADER]: String(metadata.durationMs),
+    // A reply to HEAD has a length and no body.
+    "content-length": (method === "HEAD" && response.headers["content-length"]) || String(bytes.length),
+    "x-respool": "replayed",
+  };
+  let known: Spending | undefined;
+  const spending = (): Spending => (known ??= spendingOf(reply, { upstream, method, path }, prices));
+  const saved = { durationMs: metadata.durationMs, spending, bytes: sizeOf(bytes, times) };
+  const reply = { stamp, metadata, saved, status, headers, bytes, times };
+  return reply;
+}
+
+/** From the reply where it tells, since it may have been edited after its summary was written. */
+function spendingOf(reply: StoredReply, request: RecordedRequest, prices?: Prices): Spending {
+  const { tokens } = reply.metadata.summary;
+  // A read of an earlier reply repeats its usage, and may well have been free.
+  if (request.method === "GET") return { tokens };
+  try {
+    const told = recordedSpending({ ...reply.metadata, request, response: responseOf(reply) }, prices);
+    return { ...told, tokens: told.tokens ?? tokens };
+  } catch {
+    // The reply has been sent, and is no worse for having no price.
+    return { tokens };
+  }
+}

@@ -1,0 +1,330 @@
+import { randomUUID } from "node:crypto";
+import type { Dialect } from "../core/dialect.js";
+import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
+import type { Hints } from "../core/hints.js";
+import type { RecordedResponse } from "../core/http/exchange.js";
+import { isOff, POLICIES, type Policy } from "../core/modes.js";
+import { printable, quoted } from "../core/printable.js";
+import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
+import { dialectOf } from "../dialects/index.js";
+import { ServerObjects } from "../dialects/server-objects.js";
+import type { ListedDialect, ServerState } from "../dialects/server-state.js";
+import { AnnouncedPaths } from "../matching/folders.js";
+import { REDACTED } from "../matching/placeholders.js";
+import { rewriteResponse, type WireRewriter } from "../matching/rewrite.js";
+import type { Rules } from "../matching/rules.js";
+import { TodaysValues } from "../matching/todays-values.js";
+import type { Bindings } from "../matching/variables.js";
+import { formsOf } from "../redaction/blanks.js";
+import { Scrubber } from "../redaction/scrubber.js";
+import type { Secrets } from "../redaction/secrets.js";
+import type { Catalog } from "../store/catalog.js";
+import { fileName } from "../store/names.js";
+import type { SessionStore, Store } from "../store/store.js";
+import type { Content } from "./call.js";
+import { Faults } from "./faults.js";
+import {
+  exchangeCount,
+  Journal,
+  Miss,
+  type Problem,
+  type RunReport,
+  type Saved,
+  type TrafficEvent,
+} from "./journal.js";
+import { type MemoryBudget, sizeOf } from "./memory-budget.js";
+import type { Fault, RunOptions, RunSettings } from "./options.js";
+import type { ReplyCache } from "./reply-cache.js";
+import { type Found, StandIns, type Wanted } from "./stand-ins.js";
+import { StandingStreams } from "./standing-streams.js";
+import { Stubs } from "./stubs.js";
+import { type Take, Takes } from "./takes.js";
+import { Work } from "./work.js";
+/** What the runs over one folder share. */
+export interface Shared {
+  readonly rules: Rules;
+  readonly catalog: Catalog;
+  readonly replies: ReplyCache;
+  readonly store: Store;
+  readonly secrets: Secrets;
+  readonly key1Values: readonly string[];
+  readonly hints: Hints;
+  readonly journal: Journal;
+  readonly captures: MemoryBudget<Run>;
+  log(line: string): void;
+  announce(event: TrafficEvent): void;
+}
+
+interface Served extends Pick<TrafficEvent, "status" | "notStored"> {
+  outcome: Exclude<Outcome, "miss">;
+  label: string;
+  take?: Take;
+  tag?: string;
+  /** The cost of the original call, for a replay. */
+  saved?: Saved;
+  /** Called only when the run captures. */
+  recording?: () => Recording;
+}
+
+const RECENT_RECORDINGS = 20;
+/** One pass over a session: which takes it has used, what it has learned, and how it went. */
+export class Run {
+  readonly session: SessionStore;
+  readonly rules: Rules;
+  readonly catalog: Catalog;
+  readonly replies: ReplyCache;
+  readonly takes: Takes;
+  readonly standIns: StandIns;
+  readonly scrubber: Scrubber;
+  readonly objects = new ServerObjects();
+  readonly todaysValues = new TodaysValues((line) => this.log(line));
+  readonly stubs = new Stubs();
+  readonly announced = new AnnouncedPaths();
+  readonly work = new Work();
+  readonly standingStreams = new StandingStreams();
+  readonly #shared: Shared;
+  readonly #journal: Journal;
+  readonly #states = new Map<Dialect, ServerState>();
+
+  #hasCycled = false;
+  #captured: (Omit<Entry, "file"> & { take?: Take })[] | undefined;
+  #faults: Faults | undefined;
+
+  constructor(
+    shared: Shared,
+    readonly options: Readonly<RunSettings & RunOptions>,
+    readonly id: string = randomUUID(),
+  ) {
+    this.#shared = shared;
+    this.#journal = new Journal(shared.journal);
+    this.#captured = options.capture ? [] : undefined;
+    this.rules = shared.rules;
+    this.catalog = shared.catalog;
+    this.replies = shared.replies;
+    this.session = shared.store.session(options.session);
+    this.takes = new Takes(this.session, this.catalog, this.mayWrite);
+    const key1Values = [...shared.key1Values, ...(options.key1Values ?? [])];
+    const requests = () => this.catalog.requests.of(this.session);
+    this.standIns = new StandIns(this.session, this.takes, shared.rules, key1Values, requests);
+    this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
+      this.takes
+        .usedFiles()
+        .slice(-RECENT_RECORDINGS)
+        .flatMap((file) => this.session.readIfSound(file) ?? []),
+    );
+  }
+
+  get hints(): Hints {
+    return this.#shared.hints;
+  }
+
+  /** Whether it may change anything in its session. */
+  get mayWrite(): boolean {
+    const http = this.policyFor("http");
+    return (isOff(http) ? this.policyFor("tool") : http).writes !== "never";
+  }
+
+  policyFor(kind: Recording["kind"]): Policy {
+    return POLICIES[kind === "tool" ? this.options.toolMode : this.options.mode];
+  }
+
+  /** Nothing for a protocol whose server remembers nothing. */
+  stateOf(dialect: ListedDialect): ServerState | undefined {
+    const known = this.#states.get(dialect);
+    if (known || !dialect.openState) return known;
+    const { replays, goesLive } = this.policyFor("http");
+    const { stubs, options } = this;
+    const state = dialect.openState({
+      session: this.session,
+      catalog: this.catalog,
+      goesLive,
+      get mixesReplays() {
+        return goesLive && (replays || stubs.haveAnswered);
+      },
+      get mayResend() {
+        return this.mixesReplays && options.resend;
+      },
+      usedFiles: () => this.takes.usedFiles(),
+      consult: (file) => this.takes.consult(file),
+      todaysValues: ({ aliases }) => this.todaysValues.forReplay({ aliases }, dialect, undefined, true),
+      hasNewValues: () => !this.todaysValues.isEmpty,
+      log: (line) => this.log(line),
+    });
+    this.#states.set(dialect, state);
+    return state;
+  }
+
+  /** Finds the upcoming take of a key, starting its takes over where `repeat` says so. It does not use the take up. */
+  findTake<T>(
+    kind: Recording["kind"],
+    wanted: Wanted,
+    read: (file: string) => T | undefined,
+  ): Found<T> | undefined {
+    const { stem, label, isStateful, variables } = wanted;
+    const cycles = this.options.repeat === "cycle";
+    const at = (take: number): Found<T> | undefined => {
+      const stored = read(fileName(stem, take));
+      if (!stored) return this.standIns.find(wanted, take, read, cycles);
+      return { stored, variables, use: () => this.takes.replay(stem) };
+    };
+    const take = this.takes.upcoming(stem);
+    const found = at(take);
+    if (found || take === 1 || !cycles) return found;
+    const first = at(1);
+    // A second upload or poll is expected to give something new, so the upstream comes first.
+    if (first && isStateful && this.policyFor(kind).goesLive) return undefined;
+    // Also when the first take was deleted: it is the one to record, and a later take could never be reached.
+    if (!this.takes.rewind(stem) || !first) return undefined;
+    for (const state of this.#states.values()) state.startOver();
+    if (!this.#hasCycled)
+      this.log(
+        `${label} used up its takes of ${stem}; starting over from the first, as other repeats will (--repeat cycle).`,
+      );
+    this.#hasCycled = true;
+    return first;
+  }
+
+  /** What gives a recording today's variables and today's numbers of secrets. None when its bytes can stay. */
+  rewritersFor(
+    recording: Pick<Recording, "variables" | "aliases">,
+    dialect: Dialect,
+    today: Bindings | undefined,
+    fromEarlierCalls: boolean,
+  ): WireRewriter[] {
+    return [
+      this.scrubber.placeholders.forReplay(recording.variables, today, dialect, fromEarlierCalls),
+      this.todaysValues.forReplay(recording, dialect, today, fromEarlierCalls),
+    ].filter((rewriter) => rewriter !== undefined);
+  }
+
+  /** Only the app may get the result. What the run keeps of a reply has placeholders. */
+  withSecretsBack(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+    const rewriter = this.scrubber.placeholders.forApp(dialect);
+    return rewriter ? rewriteResponse(response, rewriter) : response;
+  }
+
+  /** The fault that strikes this replay, if one does. */
+  drawFault(stem: string, label: string): Fault | undefined {
+    if (!this.options.fault) return undefined;
+    if (!this.#faults) {
+      // An app may give up at a fault, so the recordings that it did not get to are not thereby obsolete.
+      const obsolete = new Set(this.session.readManifest()?.obsolete);
+      for (const file of this.session.files()) if (!obsolete.has(file)) this.takes.consult(file);
+      this.#faults = new Faults(this.options.fault);
+    }
+    const fault = this.#faults.draw(stem);
+    if (!fault) return undefined;
+    this.#journal.faulted();
+    this.#shared.announce({ session: this.session.name, outcome: "faulted", label, fault: fault.kind });
+    return fault;
+  }
+
+  /** Adds the fields that every recording starts with. */
+  complete({ summary, ...content }: Content, startedAt = Date.now(), durationMs = 0): Recording {
+    const { secrets, placeholders } = this.scrubber;
+    const note = secrets.text(this.options.note) || undefined;
+    const hidden = content.variables?.[REDACTED]?.map((placeholder) => placeholders.secretOf(placeholder));
+    const recordedAt = new Date(startedAt).toISOString();
+    return {
+      respool: FORMAT_VERSION,
+      summary,
+      note,
+      session: secrets.text(this.session.name),
+      recordedAt,
+      durationMs,
+      presets: this.rules.presets?.length ? [...this.rules.presets] : undefined,
+      secretForms: hidden && formsOf(hidden, (value) => secrets.knows(value)),
+      ...content,
+    };
+  }
+
+  log(line: string): void {
+    this.#shared.log(this.#safe(line));
+  }
+
+  served({ outcome, label, take, tag, saved, recording, status, notStored }: Served): void {
+    this.#journal.served(outcome, saved);
+    if (outcome === "replayed") this.standingStreams.replayed(label);
+    if (this.#captured && recording) {
+      const captured = recording();
+      this.#captured.push({ recording: captured, outcome, take, tag });
+      this.#shared.captures.add(this, sizeOf(captured));
+    }
+    this.#shared.announce({
+      session: this.session.name,
+      outcome,
+      label,
+      file: take?.file,
+      status,
+      notStored,
+    });
+  }
+
+  /** Fails the run, and returns the error in words that are safe to show. */
+  fail(error: unknown, label: string): RespoolError {
+    const { code, status } = kindOfError(error);
+    const message = this.#safe(messageOf(error));
+    // The app may well retry, so this alone does not fail the run.
+    if (code === "upstream_unreachable") this.#shared.log(message);
+    else {
+      const problem: Problem = {
+        code,
+        session: this.session.name,
+        message,
+        ...(error instanceof Miss && error.detail),
+      };
+      this.#journal.failed(problem);
+      this.#shared.announce({ session: this.session.name, outcome: "miss", label, problem });
+    }
+    return new RespoolError(code, message, status);
+  }
+
+  get hasTraffic(): boolean {
+    return exchangeCount(this.#journal.tally) > 0;
+  }
+
+  get hasRecorded(): boolean {
+    return this.#journal.tally.recorded > 0;
+  }
+
+  report(): RunReport {
+    const entries = this.#captured?.map(({ take, ...entry }) => ({ ...entry, file: take?.file }));
+    const journal = this.#journal;
+    return {
+      id: this.id,
+      session: this.session.name,
+      // Only a reader of the counts waits for the pricing.
+      get counts() {
+        return journal.counts;
+      },
+      problems: journal.problems,
+      used: this.takes.usedOrConsulted(),
+      obsolete: [],
+      pruned: [],
+      unusedStubs: this.#unusedStubs(),
+      entries,
+    };
+  }
+
+  async settle(): Promise<void> {
+    await this.work.settle();
+    this.stubs.close();
+    for (const message of this.#unusedStubs()) this.fail(new RespoolError("unused_stub", message), "stub");
+    this.#shared.captures.forget(this);
+  }
+
+  /** Frees what the run has captured. A report with a part of it would mislead, so the run fails. */
+  dropCapture(): void {
+    this.#captured = undefined;
+    const message = `The captured exchanges of session ${quoted(this.session.name)} were dropped, since all open runs together may fill only a quarter of the heap. Finish each run, or raise --max-old-space-size.`;
+    this.fail(new RespoolError("capture_dropped", message), "capture");
+  }
+
+  #unusedStubs(): string[] {
+    return this.stubs.describeUnused((text) => this.#safe(text));
+  }
+
+  #safe(text: string): string {
+    return printable(this.scrubber.secrets.slugs(text));
+  }
+}
