@@ -48,14 +48,11 @@ const PROVIDER_CODE = [
   "body.previous_response_id;",
 ];
 
-test.for(["replay", "evals", "harness"])(
-  "a provider's routes and events are caught in %s",
-  async (layer) => {
-    const { code, stderr } = await check({ [`${layer}/a.ts`]: PROVIDER_CODE.join("\n") });
-    expect(stderr.match(/(?<=a\.ts:)\d+(?= names)/g)).toEqual(["1", "2", "3", "4", "5", "6"]);
-    expect(code).toBe(1);
-  },
-);
+test.for(["replay", "evals", "harness"])("a provider's routes and events are caught in %s", async (layer) => {
+  const { code, stderr } = await check({ [`${layer}/a.ts`]: PROVIDER_CODE.join("\n") });
+  expect(stderr.match(/(?<=a\.ts:)\d+(?= names)/g)).toEqual(["1", "2", "3", "4", "5", "6"]);
+  expect(code).toBe(1);
+});
 
 test("dialects, code that speaks to an SDK, comments, messages and shared imports pass", async () => {
   const providerCode = PROVIDER_CODE.join("\n");
