@@ -103,7 +103,7 @@ export class LiveCall {
     const { run, dialect, incoming, real, label } = this.call;
     run.standingStreams.goesLive(label, dialect.answeredOn?.(real));
     const send: Forward = (body) => incoming.forward(signal, body);
-    const state = isOff(run.policyFor("http")) && !run.stubs.haveAnswered ? undefined : run.stateOf(dialect);
+    const state = isOff(run.options.mode) && !run.stubs.haveAnswered ? undefined : run.stateOf(dialect);
     const forwarded = state ? await state.forward(real, send) : { live: await send() };
     this.#outlivesClient = dialect.outlivesClient?.(real) ?? false;
     return forwarded;

@@ -51,7 +51,7 @@ async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin)
   run.scrubber.secrets.declare(given.secrets ?? []);
   run.standIns.learnEnvironment(given.key1Values);
   const problem = given.problem ?? nameClash(run, given);
-  if (problem && !isOff(run.policyFor("tool"))) throw new RespoolError("unrecordable_tool", problem);
+  if (problem && !isOff(run.options.toolMode)) throw new RespoolError("unrecordable_tool", problem);
   const { key, version } = toolRulesOf(run.rules, name);
   const unset = { key: given.key === undefined ? key : undefined, version: given.version ?? version };
   const configured = await applyToolKey(name, unset, input ?? null, {

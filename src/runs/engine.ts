@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
-import { isOff, POLICIES } from "../core/modes.js";
+import { isOff } from "../core/modes.js";
 import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
@@ -214,7 +214,7 @@ export class Engine implements Shared {
   finishAll(options: FinishOptions): Promise<RunReport[]> {
     const { failOnUnused, mode } = this.settings;
     // An app that made no call at all used nothing. That run is strict, so that it marks nothing.
-    if (failOnUnused && !isOff(POLICIES[mode]) && this.#open.size + this.#finished.size === 0)
+    if (failOnUnused && !isOff(mode) && this.#open.size + this.#finished.size === 0)
       return Promise.all([this.finish(this.open({ mode: "strict", toolMode: "strict" }), options)]);
     return Promise.all(
       [...this.#open.values()].map((run) => {

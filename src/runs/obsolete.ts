@@ -46,7 +46,7 @@ export function surveySession(
   const used = [...ancestorsAmong(session, served, allBut(new Set(served))), ...served];
   const usedNow = new Set(used);
   const unused = allBut(usedNow).filter((file) => !session.changedSince(startedAt, file));
-  const isOn = { http: !isOff(POLICIES[mode]), tool: !isOff(POLICIES[toolMode]) };
+  const isOn = { http: !isOff(mode), tool: !isOff(toolMode) };
   if (isOn.http && isOn.tool) return { used, obsolete: unused };
   // A run says nothing about the kind of recording that it had switched off.
   const earlier = session.readManifest();

@@ -3,7 +3,7 @@ import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
-import { isOff, POLICIES, type Policy } from "../core/modes.js";
+import { isOff, mayWrite, POLICIES, type Policy } from "../core/modes.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
@@ -120,8 +120,8 @@ export class Run {
 
   /** Whether it may change anything in its session. */
   get mayWrite(): boolean {
-    const http = this.policyFor("http");
-    return (isOff(http) ? this.policyFor("tool") : http).writes !== "never";
+    const { mode, toolMode } = this.options;
+    return mayWrite(isOff(mode) ? toolMode : mode);
   }
 
   policyFor(kind: Recording["kind"]): Policy {
