@@ -11,7 +11,7 @@ function recutFrames(
   const channels = new Map<string, Delta[]>();
   const events = frames.map((frame) => {
     const event = frameEvent(frame);
-    const pieces = event ? dialect.textDeltas(event) : [];
+    const pieces = event ? dialect.text.deltas(event) : [];
     for (const piece of pieces) {
       if (!channels.has(piece.channel)) channels.set(piece.channel, []);
       channels.get(piece.channel)?.push(piece);

@@ -12,51 +12,81 @@ export type ReplyOutcome = "answer" | "transient" | "cut";
 export interface Dialect {
   readonly name: string;
   claims(route: Route): boolean;
+  readonly key: KeyRules;
+  readonly effects: Effects;
+  readonly credentials: CredentialPlaces;
+  readonly text: TextPlaces;
+  readonly replies: ReplyRules;
+  readonly reader: Reader;
+  /** Writes replies for stubs and for `ignore: ["stream"]`. */
+  readonly writer?: ReplyWriter;
+  readonly socket?: SocketProtocol;
+}
 
+/** What counts of a request when its key is worked out. */
+export interface KeyRules {
   /** The body less what cannot change the answer. Only the key sees this. */
-  keyParts(request: RecordedRequest): Json | undefined;
+  parts(request: RecordedRequest): Json | undefined;
   /** The same, less the labels that a coding agent adds, for the preset of that agent's name. */
   withoutAgentLabels?(counted: Json, preset: string): Json;
   /** One spelling for bodies that the API takes to mean the same. It runs last, so the user's rules see the app's own. */
   respell?(keyed: JsonObject): JsonObject;
   /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */
   readonly featureHeaders?: readonly string[];
-  /** The one of them that every client sends, so that a cassette without it has lost its headers. */
+  /** The feature header that every client sends, so that a cassette without it has lost its headers. */
   readonly requiredHeader?: string;
-  /** An entry of those lists that changes no answer, such as one that picks the transport. */
+  /** An entry of a feature header that changes no answer, such as one that picks the transport. */
   readonly transportFeature?: RegExp;
-  /** Where any header may decide the answer: what counts of one, if anything does. */
+  /** For a protocol in which any header may decide the answer: what counts of one header, if anything does. */
   countedHeader?(name: string, value: string): string | undefined;
   /** The words that name a recording's file, from what counts in its key. */
   question(keyed: Json | undefined): string;
   asksForStream(body: Json | undefined): boolean;
+  /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
+  isToolResult(path: string, keyed: Json | undefined): boolean;
+}
+
+/** What a call does at the server, or draws from it, beyond getting its own reply. */
+export interface Effects {
   /** Whether a second, identical call is expected to do or see something new. */
   isStateful(request: RecordedRequest): boolean;
-  /** For a stateful call, where its method and the shape of its path do not tell. */
+  /** What a stateful call does, where its method and the shape of its path do not tell. */
   objectUse?(request: RecordedRequest): ObjectUse | undefined;
   /** Whether the answer draws on earlier traffic that the request does not repeat. */
   leansOnServerState?(request: RecordedRequest): boolean;
-  /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
-  isToolResult(path: string, keyed: Json | undefined): boolean;
+  /** The path of the standing stream on which a call's answer comes, when its own reply holds none. */
+  answeredOn?(request: RecordedRequest): string | undefined;
+  /** Whether the server goes on with the reply after its client has left. */
+  outlivesClient?(request: RecordedRequest): boolean;
+  /** Whether an SDK makes the call of its own accord, to an address of its own. */
+  isTelemetry?(route: Route): boolean;
+}
 
-  /** The request's fields that are credentials by their place. A path that ends in `*` names headers, which are judged one by one. */
-  readonly credentialPaths: readonly Path[];
-  /** The same for a reply, or for one of its events. */
-  readonly replyCredentialPaths?: readonly Path[];
-  /** Its data has no fixed shape, so a credential may stand at any depth, and is known by the name beside it. */
-  readonly namesItsSecrets?: true;
+/** Where the protocol carries credentials. */
+export interface CredentialPlaces {
+  /** Fields of a request's body. A path that ends in `*` names headers, which are judged one by one. */
+  readonly inRequest: readonly Path[];
+  /** Fields of a reply, or of one of its events. */
+  readonly inReply?: readonly Path[];
   /** Query parameters that carry the API key, though their names do not say so. */
-  readonly credentialParameters?: readonly string[];
+  readonly inQuery?: readonly string[];
+  /** The data has no fixed shape, so a credential may stand at any depth, and is known by the name beside it. */
+  readonly areNamed?: true;
+}
+
+/** Where the traffic holds text, which redaction and variables search and replace. */
+export interface TextPlaces {
   readonly fields: Fields;
-  /** The pieces of text in one event of a stream, so that redaction and variables see whole texts. */
-  textDeltas(event: JsonObject): Delta[];
+  /** The pieces of text in one event of a stream, so that a search sees whole texts. */
+  deltas(event: JsonObject): Delta[];
   /** Whether a frame carries a piece of audio or the like, which must not be searched. */
   isMediaFrame?(frame: string): boolean;
   /** Drops whatever else gives away a text that was redacted, such as its tokens one by one. */
   afterRedaction?(response: RecordedResponse): RecordedResponse;
-  /** The parts of a reply that an app may send back, one value for each way that it may have read them. */
-  repeatableParts(response: RecordedResponse): Json[];
+}
 
+/** When a live reply is whole, and what is stored of it. */
+export interface ReplyRules {
   /** The reply headers to store, with `*` for any text. Nothing else is, so a header that names an account or sets a cookie cannot be. */
   readonly keptHeaders: readonly string[];
   /** A redirect is the API's own answer, and no sign of a wrong base URL. */
@@ -67,30 +97,24 @@ export interface Dialect {
   endsStream(frame: string): boolean;
   /** Judges the whole reply. The request, where it is known, tells what a whole one holds. */
   outcome(response: RecordedResponse, request?: RecordedRequest): ReplyOutcome;
-  /** The path of the standing stream on which a call's answer comes, when its own reply holds none. */
-  answeredOn?(request: RecordedRequest): string | undefined;
-  /** Whether the server goes on with the reply after its client has left. */
-  outlivesClient?(request: RecordedRequest): boolean;
   /** An error in the provider's shape. Without a `code` it is the provider's own error for that status. */
   errorBody(message: string, status: number, code?: string): JsonObject;
+}
 
+/** What an exchange means. Summaries, transcripts, rows and `compare` all read exchanges through this. */
+export interface Reader {
   /** A reply as the object that it would have been without streaming. */
   fold(response: RecordedResponse): JsonObject | undefined;
+  /** The parts of a reply that an app may send back, one value for each way that it may have read them. */
+  repeatableParts(response: RecordedResponse): Json[];
   /** For a person who looks at a stream: what kind of event it is, and its most telling text. */
   describeEvent(event: JsonObject): { type?: string; gist?: string };
-  /** The one reader of replies, behind summaries, transcripts, rows and `compare`. */
   readTurn(exchange: Exchange): TurnReading;
   /** For a protocol in which one exchange does not tell all: the steps of a session's exchanges, read together. */
   readSteps?(entries: HttpEntry[]): SessionSteps;
   links?(exchange: Exchange): Links;
-  /** For `compare`. Nothing for a call that generates no text. */
+  /** The request as `compare` sends it again. Nothing for a call that generates no text. */
   askAgain?(request: RecordedRequest, model: string | undefined): RepeatedRequest | undefined;
-  /** Calls that an SDK makes of its own accord, to an address of its own. */
-  isTelemetry?(route: Route): boolean;
-
-  /** For stubs and `ignore: ["stream"]`. */
-  readonly writer?: ReplyWriter;
-  readonly socket?: SocketProtocol;
 }
 
 export type Route = Pick<RecordedRequest, "method" | "path" | "upstream" | "prefix">;

@@ -61,14 +61,14 @@ function seriesIn(values: Json[], response: RecordedResponse, dialect: Dialect):
   };
   for (const [event, root] of values.entries()) {
     if (isObject(root) && typeof root.type === "string" && IS_WHOLE.test(root.type)) continue;
-    if (dialect.isMediaFrame?.(response.body[event] ?? "")) continue;
+    if (dialect.text.isMediaFrame?.(response.body[event] ?? "")) continue;
     // Only in frames are the dialect's deltas gathered already.
-    const known = isEventStream(response) && isObject(root) ? dialect.textDeltas(root) : [];
+    const known = isEventStream(response) && isObject(root) ? dialect.text.deltas(root) : [];
     const visit = (parent: Json[] | JsonObject, field: string, path: string, marks: string): void => {
       const holder = parent as JsonObject;
       const value = holder[field];
       if (typeof value === "string") {
-        if (TELLS_APART.test(field) || dialect.fields.opaque.has(field)) return;
+        if (TELLS_APART.test(field) || dialect.text.fields.opaque.has(field)) return;
         if (known.some((delta) => delta.holder === holder && delta.field === field)) return;
         const write = (text: string): void => void Object.assign(holder, { [field]: text });
         const piece = { event, read: () => holder[field] as string, write };

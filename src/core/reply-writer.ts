@@ -17,7 +17,7 @@ export interface Draft {
   seed: string;
 }
 
-/** The part of a dialect that writes replies. `Dialect.fold` is the way back. */
+/** The part of a dialect that writes replies. `Dialect.reader.fold` is the way back. */
 export interface ReplyWriter {
   /** Whether the request asks a model for a turn. */
   accepts(request: RecordedRequest): boolean;

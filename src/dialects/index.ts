@@ -36,10 +36,11 @@ export const DIALECTS: readonly ListedDialect[] = [
 export const dialectOf = (route: Route): ListedDialect =>
   DIALECTS.find((dialect) => dialect.claims(route)) ?? generic;
 
-export const readTurn = (exchange: Exchange): TurnReading => dialectOf(exchange.request).readTurn(exchange);
+export const readTurn = (exchange: Exchange): TurnReading =>
+  dialectOf(exchange.request).reader.readTurn(exchange);
 
 export function linksOf(recording: Recording | undefined): Links {
-  const links = recording?.kind === "http" && dialectOf(recording.request).links?.(recording);
+  const links = recording?.kind === "http" && dialectOf(recording.request).reader.links?.(recording);
   return links || { ids: [], buildsOn: [] };
 }
 

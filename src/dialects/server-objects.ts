@@ -33,15 +33,15 @@ function idsInPath(path: string): string[] {
 
 function useOf(request: RecordedRequest, dialect: Dialect): ObjectUse {
   const { method, path, encoding } = request;
-  if (method === "GET" || method === "HEAD" || !dialect.isStateful(request)) return "reads";
-  const known = dialect.objectUse?.(request);
+  if (method === "GET" || method === "HEAD" || !dialect.effects.isStateful(request)) return "reads";
+  const known = dialect.effects.objectUse?.(request);
   if (known) return known;
   if (method === "DELETE" || encoding === "multipart") return "adds";
   return path.endsWith(`/${idsInPath(path).at(-1)}`) ? "edits" : "asks";
 }
 
 function idOfReply({ response }: Exchange, dialect: Dialect): string | undefined {
-  const reply = dialect.fold(response);
+  const reply = dialect.reader.fold(response);
   const name = asString(reply?.name);
   return idsIn(asString(reply?.id) ?? (name?.includes("/") ? name : undefined))[0];
 }

@@ -50,7 +50,7 @@ function adviseOnVarying({ rules, hints }: Run, nearest: Nearest, call: Call): s
 
 function adviseOnTool({ rules }: Run, { inBody }: Nearest, call: Call): string[] {
   const { dialect, identity } = call;
-  if (inBody.length === 0 || !inBody.every(({ path }) => dialect.isToolResult(path, identity.keyed)))
+  if (inBody.length === 0 || !inBody.every(({ path }) => dialect.key.isToolResult(path, identity.keyed)))
     return [];
   // A coding agent's tools are inside its binary, where nobody can wrap them.
   const remedy = agentOf(call, rules)
@@ -109,7 +109,7 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   // A name from before a secret was known holds it as a slug, which no search finds.
   const mayNameSecret =
     slugIn(file) !== slugOf(nearest.identity.stem) &&
-    mayHoldPlaceholder(call.dialect.question(nearest.identity.keyed));
+    mayHoldPlaceholder(call.dialect.key.question(nearest.identity.keyed));
   const shown = run.session.shown(mayNameSecret ? REDACTED + withoutSlug(file) : file);
   return [`Nearest recording: ${shown}`, ...lines.map((line) => `  ${line}`)];
 }

@@ -65,7 +65,7 @@ export async function identifyRequest(
 ): Promise<Identity> {
   const { upstream, method, path, prefix, query, headers, encoding } = request;
   const marked = withMarks(request);
-  let counted = dialect.keyParts(marked);
+  let counted = dialect.key.parts(marked);
   if (rules.ignore) counted &&= withoutPaths(counted, rules.ignore);
   if (rules.unordered) counted &&= withSorted(counted, rules.unordered);
   const asWritten = marked !== request && counted !== undefined ? withoutMarks(counted) : undefined;
@@ -102,10 +102,10 @@ export async function identifyRequest(
     integers: asWritten && countedIntegers(asWritten, keyed),
     propertyOrders: asWritten && Object.keys(asWritten.orders).length ? asWritten.orders : undefined,
     // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
-    stream: (dialect.asksForStream(request.body) && !dialect.asksForStream(keyed)) || undefined,
+    stream: (dialect.key.asksForStream(request.body) && !dialect.key.asksForStream(keyed)) || undefined,
   };
-  const respelled = dialect.respell && isObject(keyed) ? dialect.respell(keyed) : keyed;
-  const stem = `${requestSlug(request, dialect.question(keyed))}.${hashKey(scope, respelled, true)}`;
+  const respelled = dialect.key.respell && isObject(keyed) ? dialect.key.respell(keyed) : keyed;
+  const stem = `${requestSlug(request, dialect.key.question(keyed))}.${hashKey(scope, respelled, true)}`;
   return { stem, scope, keyed, version, objects, variables: bindings };
 }
 

@@ -26,7 +26,7 @@ export interface Search {
 /** Ciphertext and media hold every short pattern by chance, and one changed byte ruins them. */
 function isOpaque(field: string, text: string, { find, dialect }: Search): boolean {
   if (!dialect) return false;
-  const { opaque, media, mediaOrData } = dialect.fields;
+  const { opaque, media, mediaOrData } = dialect.text.fields;
   if (opaque.has(field)) return true;
   if (media.has(field)) return text.length >= MIN_MEDIA_LENGTH / 2 && isMedia(text, find);
   return mediaOrData.has(field) && text.length >= MIN_MEDIA_LENGTH && isMedia(text, find);
@@ -65,7 +65,7 @@ function objectEnd(json: string, start: number): number {
 /** Tells, for rising positions, whether one is in a tool's arguments. An `id` there is the app's, and not the server's. */
 function argumentsTest(json: string, dialect: Dialect | undefined): (position: number) => boolean {
   const starts = [...json.matchAll(OBJECT_UNDER_KEY)]
-    .filter(([, name = ""]) => dialect?.fields.toolArguments.has(name))
+    .filter(([, name = ""]) => dialect?.text.fields.toolArguments.has(name))
     .map(({ 0: opening, index }) => index + opening.length - 1)
     .reverse();
   let end = 0;

@@ -42,7 +42,7 @@ function splice(text: string, spans: Span[], rewriter: Rewriter): string {
 /** `field` is the nearest key above the text, if it came from JSON. */
 export function rewriteText(text: string, rewriter: Rewriter, field = ""): string {
   if (
-    rewriter.dialect?.fields.opaque.has(field) ||
+    rewriter.dialect?.text.fields.opaque.has(field) ||
     rewriter.skips?.has(field) ||
     rewriter.mayMatch?.(text) === false
   )
@@ -53,10 +53,10 @@ export function rewriteText(text: string, rewriter: Rewriter, field = ""): strin
 export function rewriteJson<T extends Json | undefined>(value: T, rewriter: Rewriter): T {
   if (
     value === undefined ||
-    (rewriter.mayMatch && !someString(value, rewriter.mayMatch, rewriter.dialect?.fields.opaque))
+    (rewriter.mayMatch && !someString(value, rewriter.mayMatch, rewriter.dialect?.text.fields.opaque))
   )
     return value;
-  const dataFields = rewriter.skips?.size ? rewriter.dialect?.fields.toolArguments : undefined;
+  const dataFields = rewriter.skips?.size ? rewriter.dialect?.text.fields.toolArguments : undefined;
   const change = (text: string, field?: string): string => rewriteText(text, rewriter, field);
   return mapStrings(value, change, rewriter.inKeys ? change : undefined, dataFields) as T;
 }
@@ -87,7 +87,7 @@ function rewriteDocument(text: string, rewriter: Rewriter): string {
 }
 
 function rewriteFrame(frame: string, rewriter: Rewriter): string {
-  if (rewriter.mayMatch?.(frame) === false || rewriter.dialect?.isMediaFrame?.(frame)) return frame;
+  if (rewriter.mayMatch?.(frame) === false || rewriter.dialect?.text.isMediaFrame?.(frame)) return frame;
   const data = frameData(frame);
   return data ? withData(frame, rewriteDocument(data, rewriter)) : rewriteText(frame, rewriter);
 }

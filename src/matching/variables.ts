@@ -43,8 +43,8 @@ export const BUILT_IN = {
 
 export const placesForValues = (dialect: Dialect): Pick<WireRewriter, "dialect" | "inKeys" | "skips"> => ({
   dialect,
-  inKeys: dialect.fields.keysAreData,
-  skips: dialect.fields.fixed,
+  inKeys: dialect.text.fields.keysAreData,
+  skips: dialect.text.fields.fixed,
 });
 
 function finderOf(name: string, variable: Variable, recorded: readonly string[]): Finder {

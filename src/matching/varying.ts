@@ -46,7 +46,7 @@ function mapPlaces(value: Json, change: Change, path = "", field = ""): Json {
 
 function applyTextRules(body: Json, rules: TextRule[], dialect: Dialect, announced: AnnouncedPaths): Json {
   return mapPlaces(body, (text, path, field) => {
-    const place = dialect.isToolResult(path, body) ? "result" : "prompt";
+    const place = dialect.key.isToolResult(path, body) ? "result" : "prompt";
     const fitting = rules.filter((rule) => rule.place === place && (rule.when?.test(text) ?? true));
     for (const [kind, pattern] of fitting.flatMap(({ paths = {} }) => Object.entries(paths)))
       for (const { value } of finderOf(pattern)(text)) announced.add(kind, value);
@@ -71,7 +71,7 @@ export function withoutVarying(
     // Such a recording lists every path that was its machine's, and this machine's would be others.
     const listsItsPaths = withIncluded(stored.presets).includes("paths");
     const announced = (!listsItsPaths && ofRun) || new AnnouncedPaths();
-    for (const name of names) value = dialect.withoutAgentLabels?.(value, name) ?? value;
+    for (const name of names) value = dialect.key.withoutAgentLabels?.(value, name) ?? value;
     const texts = names.flatMap((name) => PRESETS[name].texts);
     if (texts.length > 0) value = applyTextRules(value, texts, dialect, announced);
     if (names.includes("paths")) {

@@ -63,9 +63,9 @@ function hasAny(value: Json | undefined, tree: Tree): boolean {
   return false;
 }
 
-export function hideFields(body: Json, { credentialPaths }: Dialect, hider: Hider): Json {
-  if (!hasAny(body, treeOf(credentialPaths))) return body;
-  return credentialPaths.reduce<Json>(
+export function hideFields(body: Json, { credentials }: Dialect, hider: Hider): Json {
+  if (!hasAny(body, treeOf(credentials.inRequest))) return body;
+  return credentials.inRequest.reduce<Json>(
     (rest, path) =>
       updateAt(rest, path, (value, name) =>
         typeof value === "string" ? hidden(value, name, path, hider) : value,
@@ -105,7 +105,7 @@ export function hideReplyFields(
   dialect: Dialect,
   hider: Hider,
 ): RecordedResponse {
-  const paths = dialect.replyCredentialPaths ?? [];
+  const paths = dialect.credentials.inReply ?? [];
   const names = [...new Set(paths.map((path) => `"${path.findLast((step) => step !== "*")}"`))];
   const mayHold = (text: string): boolean => names.some((name) => text.includes(name));
   if (response.encoding || !response.body.some(mayHold)) return response;

@@ -69,7 +69,7 @@ export class SanitizedValues {
     earlierTexts: () => Iterable<string>,
   ): void {
     if (before === undefined) return;
-    const { phrases, fields, objects } = findChanges(before, after, dialect.fields);
+    const { phrases, fields, objects } = findChanges(before, after, dialect.text.fields);
     if (phrases.length + fields.length + objects.length === 0) return;
     for (const [phrase, replacement] of new Map(phrases))
       if (phrase.length >= MIN_PHRASE_LENGTH && !replacement.includes(phrase) && !this.#phrases.has(phrase))
@@ -104,13 +104,17 @@ export class SanitizedValues {
   }
 
   #rewriter({ place, dialect }: Context): WireRewriter {
-    const skips = place === "request" ? dialect.fields.structure : undefined;
+    const skips = place === "request" ? dialect.text.fields.structure : undefined;
     const phrases = this.#substitutions.get(dialect) ?? substitution(this.#phrases, dialect);
     this.#substitutions.set(dialect, phrases);
     return { ...phrases, skips, inKeys: place !== "request" };
   }
 
-  #changedField(field: string, value: Json, { fields }: Dialect): Changes["fields"][number] | undefined {
+  #changedField(
+    field: string,
+    value: Json,
+    { text: { fields } }: Dialect,
+  ): Changes["fields"][number] | undefined {
     const asResult = fields.toolResults.has(field) ? this.#fields.get(TOOL_RESULT, value) : [];
     return asResult[0] ?? this.#fields.get(field, value)[0];
   }
@@ -121,7 +125,7 @@ export class SanitizedValues {
     const changed = place === "request" && this.#changedField(field, value, dialect);
     if (changed) return changed.after;
     if (typeof value === "string") {
-      if (place !== "request" || dialect.fields.structure.has(field))
+      if (place !== "request" || dialect.text.fields.structure.has(field))
         return this.#replaceInText(value, field, context);
       const replaced = this.#sent.get(value) ?? this.#replaceInText(value, field, context);
       if (replaced !== value) this.#sent.set(value, replaced);
@@ -149,7 +153,7 @@ export class SanitizedValues {
   /** A result inside JSON of the app's own is replaced as a value, and printed as the app printed it. */
   #replaceInText(text: string, field: string, context: Context): string {
     const parsed =
-      context.dialect.fields.toolArguments.has(field) || this.#objects.isEmpty
+      context.dialect.text.fields.toolArguments.has(field) || this.#objects.isEmpty
         ? undefined
         : parseStructure(text);
     const replaced = parsed && this.#replace(parsed, "", { ...context, place: "result" });

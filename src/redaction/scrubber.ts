@@ -82,9 +82,9 @@ export class Scrubber {
     const whole = { ...response, body: gathered?.frames ?? response.body };
     const sanitized = await this.#sanitizeWritten({ request: this.#prepare(request), response: whole });
     if (sanitized.body.join("") !== whole.body.join("")) {
-      const after = dialect.repeatableParts(sanitized);
+      const after = dialect.reader.repeatableParts(sanitized);
       const earlierTexts = (): string[] => [...stringsOf(scrubbed.body), ...this.#earlierTexts()];
-      for (const [index, before] of dialect.repeatableParts(whole).entries())
+      for (const [index, before] of dialect.reader.repeatableParts(whole).entries())
         this.sanitized.learn(before, after[index], dialect, earlierTexts);
     }
     // Learned values may stand in the reply again, in places that `sanitize` did not think of.
@@ -148,7 +148,7 @@ export class Scrubber {
     return this.earlier().flatMap((recording) => {
       if (recording.kind === "tool") return stringsOf([recording.input ?? null, recording.output ?? null]);
       const { request, response } = recording;
-      return stringsOf([request.body ?? null, this.dialectOf(request).repeatableParts(response)]);
+      return stringsOf([request.body ?? null, this.dialectOf(request).reader.repeatableParts(response)]);
     });
   }
 

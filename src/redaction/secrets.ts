@@ -54,8 +54,8 @@ function asLegacyText(base64: string): string | undefined {
 
 const asBase64 = (text: string): string => Buffer.from(text, "latin1").toString("base64");
 
-function withoutParameters(query: string, { credentialParameters }: Dialect): string | undefined {
-  const kept = query.split("&").filter((pair) => !credentialParameters?.includes(pair.split("=")[0] ?? ""));
+function withoutParameters(query: string, { credentials }: Dialect): string | undefined {
+  const kept = query.split("&").filter((pair) => !credentials.inQuery?.includes(pair.split("=")[0] ?? ""));
   return kept.join("&") || undefined;
 }
 
@@ -165,7 +165,7 @@ export class Secrets {
 
   /** Learns the values of the fields that are credentials by their place. */
   learnFrom({ body }: RecordedRequest, dialect: Dialect): void {
-    if (body !== undefined && dialect.namesItsSecrets) this.#learnSent(body);
+    if (body !== undefined && dialect.credentials.areNamed) this.#learnSent(body);
     if (body !== undefined) hideFields(body, dialect, { ...this.#hider, placeholderFor: (value) => value });
   }
 
@@ -173,7 +173,7 @@ export class Secrets {
     const { path, headers } = request;
     let { body } = request;
     let query = request.query && withoutParameters(request.query, dialect);
-    if (body !== undefined && dialect.namesItsSecrets) this.#learnSent(body);
+    if (body !== undefined && dialect.credentials.areNamed) this.#learnSent(body);
     if (isOrigin(request.upstream)) {
       const isKnown = (value: string): boolean => this.#isSurelySecret(value);
       query &&= settleQuery(query, isKnown, (name, value) => this.#count(name, value));
@@ -194,7 +194,7 @@ export class Secrets {
   }
 
   response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
-    if (dialect.namesItsSecrets && !response.encoding) {
+    if (dialect.credentials.areNamed && !response.encoding) {
       const named = issuedIn([response.body.join(""), ...Object.values(response.headers)]);
       // What a reply only echoes, it did not issue.
       this.declare(named.filter((value) => !this.#hashOf(value)));
@@ -298,7 +298,7 @@ export class Secrets {
       (rest, rewriter) => rewriteResponse(rest, { ...rewriter, dialect }),
     );
     const isSame = redacted === response || redacted.body.join("") === response.body.join("");
-    return isSame ? response : (dialect.afterRedaction?.(redacted) ?? redacted);
+    return isSame ? response : (dialect.text.afterRedaction?.(redacted) ?? redacted);
   }
 
   #legacyText(base64: string): string {

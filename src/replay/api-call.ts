@@ -83,8 +83,8 @@ export class ApiCall implements Call {
       standIns,
       label: this.label,
       dialect,
-      isStateful: dialect.isStateful(request),
-      leansOnServerState: dialect.leansOnServerState?.(request) ?? false,
+      isStateful: dialect.effects.isStateful(request),
+      leansOnServerState: dialect.effects.leansOnServerState?.(request) ?? false,
     };
     const recorded = () => findRecorded(run, this.lookup, client, request, this.tag);
     this.sources = incoming.isUnrecordable?.() ? [] : [recorded, () => this.#findDerived()];
@@ -164,7 +164,7 @@ export class ApiCall implements Call {
       kind: "http",
       version: identity.version,
       variables: identity.variables,
-      aliases: run.todaysValues.aliasesIn(() => JSON.stringify(this.dialect.fold(response) ?? null)),
+      aliases: run.todaysValues.aliasesIn(() => JSON.stringify(this.dialect.reader.fold(response) ?? null)),
       resent,
       judge: this.tag === JUDGE_TAG || undefined,
       candidate: this.tag === CANDIDATE_TAG || undefined,

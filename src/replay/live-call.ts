@@ -57,7 +57,7 @@ export class LiveCall {
         request: real,
         client,
         dialect,
-        headerPatterns: [...dialect.keptHeaders, ...(run.rules.keepHeaders ?? [])],
+        headerPatterns: [...dialect.replies.keptHeaders, ...(run.rules.keepHeaders ?? [])],
         willStore: () => recorder.willStore,
         onProgress: () => {
           this.#hasBegun = true;
@@ -101,11 +101,11 @@ export class LiveCall {
 
   async #send(signal: AbortSignal): Promise<Forwarded> {
     const { run, dialect, incoming, real, label } = this.call;
-    run.standingStreams.goesLive(label, dialect.answeredOn?.(real));
+    run.standingStreams.goesLive(label, dialect.effects.answeredOn?.(real));
     const send: Forward = (body) => incoming.forward(signal, body);
     const state = isOff(run.options.mode) && !run.stubs.haveAnswered ? undefined : run.stateOf(dialect);
     const forwarded = state ? await state.forward(real, send) : { live: await send() };
-    this.#outlivesClient = dialect.outlivesClient?.(real) ?? false;
+    this.#outlivesClient = dialect.effects.outlivesClient?.(real) ?? false;
     return forwarded;
   }
 
@@ -120,8 +120,8 @@ export class LiveCall {
 
   /** Why the status and the headers rule out storing the reply, if they do. */
   #faultOfHead({ live: { status, headers }, skipRecording }: Forwarded): string | undefined {
-    const isRedirect = status >= 300 && status < 400 && !this.call.dialect.recordsRedirects;
-    const isConflict = status === 409 && this.call.dialect.recordsConflicts;
+    const isRedirect = status >= 300 && status < 400 && !this.call.dialect.replies.recordsRedirects;
+    const isConflict = status === 409 && this.call.dialect.replies.recordsConflicts;
     const isTransient = isTransientStatus(status) && !isConflict && !this.call.run.options.recordErrors;
     // A respool further up marks its own misses, which are no answers either.
     return skipRecording || isRedirect || isTransient || headers["x-respool"] === "miss"
@@ -137,7 +137,7 @@ export class LiveCall {
         ? undefined
         : `answered ${response.status}, but ended in an error that a retry may not get`;
     // What the upstream refused is our version of the request, which the app never sent.
-    return resent && dialect.readTurn({ request: real, response }).turn.error
+    return resent && dialect.reader.readTurn({ request: real, response }).turn.error
       ? "was refused when it was resent"
       : undefined;
   }

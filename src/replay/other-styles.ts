@@ -17,7 +17,7 @@ function asOtherStyle({ session }: Run, key: StandIn, dialect: Dialect): StandIn
   let take = 1;
   for (; session.stamp(fileName(key.stem, take)); take++) {
     const recording = session.read(fileName(key.stem, take));
-    const reading = recording?.kind === "http" ? dialect.readTurn(recording) : undefined;
+    const reading = recording?.kind === "http" ? dialect.reader.readTurn(recording) : undefined;
     if (!reading?.isGenerated || reading.turn.error) refuted.add(take);
   }
   return refuted.size < take - 1 ? [{ ...key, refuted, isOtherStyle: true }] : [];
@@ -50,6 +50,6 @@ export function restyled(
   request: RecordedRequest,
   dialect: Dialect,
 ): RecordedResponse {
-  const written = dialect.writer?.writeReply(dialect.fold(response) ?? {}, request) ?? response;
+  const written = dialect.writer?.writeReply(dialect.reader.fold(response) ?? {}, request) ?? response;
   return { ...written, headers: { ...response.headers, ...written.headers } };
 }

@@ -98,7 +98,7 @@ export async function* relay({
       ...recordedResponse(status, headers, collected.bytes()),
       ...(isStream && { times: [...times] }),
     };
-    const outcome = dialect.outcome(response, request);
+    const outcome = dialect.replies.outcome(response, request);
     return outcome === "cut" ? undefined : { response, outcome, durationMs };
   };
 
@@ -125,7 +125,7 @@ export async function* relay({
     const frames = splitter.frames.slice(splitter.frames.length - newFrames);
     const now = elapsedMs();
     for (const _frame of frames) times.push(now);
-    return frames.find(dialect.endsStream);
+    return frames.find(dialect.replies.endsStream);
   };
   let unsaved = true;
 

@@ -52,7 +52,7 @@ export async function stubbedReply(
   const { run, real, dialect, label, client, incoming } = call;
   const { error } = reply;
   const response: RecordedResponse = error
-    ? jsonResponse(error.status, dialect.errorBody(error.message, error.status))
+    ? jsonResponse(error.status, dialect.replies.errorBody(error.message, error.status))
     : writer.writeReply(writer.compose(draftOf(call, reply, plain), real), real);
   const recording = run.complete(await call.contentOf(response, undefined, {})) as HttpRecording;
   return {

@@ -52,7 +52,7 @@ export async function identifyAmongTwins(run: Run, incoming: Incoming, client: C
   const sent = await incoming.decode();
   const identify = (trades: Trades | undefined): Promise<ApiCall> => {
     // What opens a conversation hands out the recorded id as it is, so that no two workers hold the same.
-    if (!trades || !dialectOf(sent).leansOnServerState?.(sent))
+    if (!trades || !dialectOf(sent).effects.leansOnServerState?.(sent))
       return ApiCall.identify(run, incoming, sent, client);
     const asRecorded: RecordedRequest = JSON.parse(replaceIds(JSON.stringify(sent), trades));
     return ApiCall.identify(run, incoming, asRecorded, withHeldIds(client, trades));

@@ -47,7 +47,7 @@ function sendRefusal(
   };
   // A WebSocket turn has no headers, so the message names the wait too.
   const advice = isLimit ? ` Please try again in ${retryAfter}s.` : "";
-  const body = dialect.errorBody(
+  const body = dialect.replies.errorBody(
     `respool injected this ${kind}, as its fault setting asks.${advice}`,
     Number(kind),
   );
@@ -66,7 +66,7 @@ function beginningOf(response: RecordedResponse, events: number, dialect: Dialec
   }
   let left = events;
   const end = response.body.findIndex(
-    (frame) => dialect.endsStream(frame) || (frameData(frame) !== "" && left-- === 0),
+    (frame) => dialect.replies.endsStream(frame) || (frameData(frame) !== "" && left-- === 0),
   );
   return Buffer.from(response.body.slice(0, end).join(""));
 }

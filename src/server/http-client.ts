@@ -26,7 +26,7 @@ export function errorReply(
       // Some clients, such as git, send a proxy's password only when they are asked.
       ...(status === 407 && { "proxy-authenticate": 'Basic realm="respool"' }),
     },
-    body: JSON.stringify(dialect.errorBody(messageOf(error), status, `respool_${code}`)),
+    body: JSON.stringify(dialect.replies.errorBody(messageOf(error), status, `respool_${code}`)),
   };
 }
 

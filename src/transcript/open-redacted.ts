@@ -25,7 +25,7 @@ const withFreshSummary = (recording: Recording): Recording => ({
 export function safeSlug(recording: Recording): string | undefined {
   if (recording.kind !== "http") return undefined;
   const { request } = recording;
-  const question = dialectOf(request).question(request.body);
+  const question = dialectOf(request).key.question(request.body);
   return mayHoldPlaceholder(question) || mayHoldPlaceholder(request.path)
     ? requestSlug(request, question)
     : undefined;

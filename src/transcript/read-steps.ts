@@ -46,7 +46,7 @@ function bridgeStubs(steps: FingerprintedStep[]): void {
 
 function readEach(dialect: Dialect, entries: HttpEntry[]): SessionSteps {
   const steps = entries.map((entry): [Entry, Step[]] => {
-    const reading = dialect.readTurn(entry.recording);
+    const reading = dialect.reader.readTurn(entry.recording);
     return [entry, reading.isDialogue ? timedSteps(reading, entry) : []];
   });
   return { steps: new Map(steps), listed: [] };
@@ -62,7 +62,7 @@ export const withFingerprints = (step: Step): FingerprintedStep => ({
 export function readSteps(entries: Entry[]): FingerprintedStep[] {
   const http = entries.filter((entry): entry is HttpEntry => entry.recording.kind === "http");
   const read = [...groupBy(http, ({ recording }) => dialectOf(recording.request))].map(
-    ([dialect, own]) => dialect.readSteps?.(own) ?? readEach(dialect, own),
+    ([dialect, own]) => dialect.reader.readSteps?.(own) ?? readEach(dialect, own),
   );
   const byEntry = new Map(read.flatMap(({ steps }) => [...steps]));
   const steps = http.flatMap(

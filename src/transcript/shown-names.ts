@@ -17,7 +17,7 @@ function slugFor(recording: Recording): string | undefined {
   if (recording.kind !== "http") return undefined;
   const { request } = recording;
   const dialect = dialectOf(request);
-  return requestSlug(request, dialect.question(dialect.keyParts(request)));
+  return requestSlug(request, dialect.key.question(dialect.key.parts(request)));
 }
 
 /** A secret that only a pattern knows is found through the file's content. */

@@ -48,7 +48,7 @@ function proseIn(body: Json | undefined, prose: RegExp): Content[] {
 
 function contentsOf({ request, response }: Exchange): Omit<ExchangeBlock, "kind" | "label"> {
   const dialect = dialectOf(request);
-  const { prose, keysAreData } = dialect.fields;
+  const { prose, keysAreData } = dialect.text.fields;
   const { status, encoding, body } = response;
   const whole = (value: Json | undefined): Content[] => (value ? [valueContent(value)] : []);
   const text = encoding ? undefined : body.join("");
@@ -59,7 +59,7 @@ function contentsOf({ request, response }: Exchange): Omit<ExchangeBlock, "kind"
       problem: status >= 400 ? `failed (${status})` : undefined,
     };
   const asked = proseIn(request.body, prose);
-  if (status < 400) return { asked, answered: proseIn(dialect.fold(response), prose) };
+  if (status < 400) return { asked, answered: proseIn(dialect.reader.fold(response), prose) };
   const { error } = readTurn({ request, response }).turn;
   return { asked, answered: [], problem: `failed (${status})${error ? `: ${error.message}` : ""}` };
 }

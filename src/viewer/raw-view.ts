@@ -26,7 +26,7 @@ function shownReply({ request, response }: Exchange): string {
   const text = response.body.join("");
   if (response.encoding) return `(${formatBytes(Buffer.byteLength(text, "base64"))} of binary data)`;
   if (!isEventStream(response)) return shownText(text) ?? text;
-  const folded = dialectOf(request).fold(response);
+  const folded = dialectOf(request).reader.fold(response);
   return folded ? shownJson(folded, response.body.map(frameData).flatMap(numbersIn)) : text;
 }
 
@@ -63,8 +63,8 @@ export function rawView(session: SessionStore, file: string): RawView {
 function eventRow(frame: string, index: number, atMs: number | undefined, dialect: Dialect): EventRow {
   const data = frameData(frame);
   const event = asObject(parseJson(data)) ?? {};
-  const [delta] = dialect.textDeltas(event).flatMap(({ holder, field }) => asString(holder[field]) ?? []);
-  const { type, gist } = dialect.describeEvent(event);
+  const [delta] = dialect.text.deltas(event).flatMap(({ holder, field }) => asString(holder[field]) ?? []);
+  const { type, gist } = dialect.reader.describeEvent(event);
   return {
     index,
     atMs,

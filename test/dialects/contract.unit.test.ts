@@ -29,7 +29,7 @@ describe.each(cases)("%s", (_name, dialect, sample) => {
   const stemOf = async (...given) => (await identifyRequest(request(...given), dialect, {})).stem;
   const streamedText = ({ body }) =>
     eventsOf(body)
-      .flatMap((event) => dialect.textDeltas(event))
+      .flatMap((event) => dialect.text.deltas(event))
       .map(({ holder, field }) => holder[field])
       .join("");
 
@@ -55,28 +55,30 @@ describe.each(cases)("%s", (_name, dialect, sample) => {
   });
 
   test("a whole reply is an answer, and a failure of the moment is none", () => {
-    expect(dialect.outcome(jsonResponse(200, sample.reply("Yes")))).toBe("answer");
-    expect(dialect.outcome(streamOf(sample.frames("Yes", piecesOf(1))))).toBe("answer");
+    expect(dialect.replies.outcome(jsonResponse(200, sample.reply("Yes")))).toBe("answer");
+    expect(dialect.replies.outcome(streamOf(sample.frames("Yes", piecesOf(1))))).toBe("answer");
     for (const status of [429, 500, 503])
-      expect(dialect.outcome(jsonResponse(status, dialect.errorBody("Not now", status)))).toBe("transient");
+      expect(
+        dialect.replies.outcome(jsonResponse(status, dialect.replies.errorBody("Not now", status))),
+      ).toBe("transient");
   });
 
   test.skipIf(sample.hasNoLastEvent)("a stream that stops in the middle of its text is cut", () => {
     const frames = sample.frames("A longer answer than most", piecesOf(1));
-    expect(dialect.outcome(streamOf(frames.slice(0, frames.length >> 1)))).toBe("cut");
+    expect(dialect.replies.outcome(streamOf(frames.slice(0, frames.length >> 1)))).toBe("cut");
   });
 
   test("its error body holds the message, and reads back as an error", () => {
-    const body = dialect.errorBody("No recording matches", 400, "respool_miss");
+    const body = dialect.replies.errorBody("No recording matches", 400, "respool_miss");
     expect(stringsOf(body)).toContain("No recording matches");
-    const { turn } = dialect.readTurn({ request: request("Hi"), response: jsonResponse(400, body) });
+    const { turn } = dialect.reader.readTurn({ request: request("Hi"), response: jsonResponse(400, body) });
     expect(turn).toMatchObject({ status: "failed", error: { message: "No recording matches", status: 400 } });
   });
 
   test.runIf(sample.holdsDialogue)("a plain and a streamed reply read as the same turn", () => {
     const replies = [jsonResponse(200, sample.reply("Oslo")), streamOf(sample.frames("Oslo", piecesOf(1)))];
     for (const response of replies) {
-      expect(dialect.readTurn({ request: request("Where?"), response })).toMatchObject({
+      expect(dialect.reader.readTurn({ request: request("Where?"), response })).toMatchObject({
         isDialogue: true,
         turn: { status: "completed" },
         input: [{ kind: "message", role: "user", text: "Where?" }],
@@ -99,10 +101,10 @@ describe.each(cases)("%s", (_name, dialect, sample) => {
     }));
     const survives = fc.property(value, value, (body, reply) => {
       const odd = { ...request("Hi"), body };
-      expect(dialect.question(dialect.keyParts(odd))).toBeTypeOf("string");
+      expect(dialect.key.question(dialect.key.parts(odd))).toBeTypeOf("string");
       for (const response of [jsonResponse(200, reply), streamOf([`data: ${JSON.stringify(reply)}\n\n`])]) {
-        expect(["answer", "transient", "cut"]).toContain(dialect.outcome(response));
-        expect(dialect.readTurn({ request: odd, response }).output).toBeInstanceOf(Array);
+        expect(["answer", "transient", "cut"]).toContain(dialect.replies.outcome(response));
+        expect(dialect.reader.readTurn({ request: odd, response }).output).toBeInstanceOf(Array);
       }
     });
     fc.assert(survives, { ...seeded, numRuns: 200 });

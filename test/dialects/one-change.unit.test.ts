@@ -104,7 +104,7 @@ test.each(DIALECTS.filter((dialect) => dialect !== toolData).map(({ name }) => n
     };
     await everyChangeMisses([JSON.parse(JSON.stringify(request))], 400);
 
-    const { featureHeaders = [] } = dialectOf(request);
+    const { featureHeaders = [] } = dialectOf(request).key;
     const others = [
       { method: "PUT" },
       { path: `${request.path}/x` },

@@ -120,7 +120,7 @@ describe("a reply that only looks like an answer", () => {
   const judged = (path, status, type, text, upstream) => {
     const request = { method: "POST", path, upstream };
     const response = recordedResponse(status, { "content-type": type }, Buffer.from(text));
-    return dialectOf(request).outcome(response, request);
+    return dialectOf(request).replies.outcome(response, request);
   };
   const chunk = (more) =>
     `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content: "a" } }], ...more })}\n\n`;

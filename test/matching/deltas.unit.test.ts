@@ -31,7 +31,7 @@ const APIS = {
     read(response) {
       const events = eventsOf(response.body);
       const [text, args] = [joined(events, "output_text"), joined(events, "function_call_arguments")];
-      const [message, call] = responses.fold(response).output;
+      const [message, call] = responses.reader.fold(response).output;
       expect([message.content[0].text, call.arguments]).toEqual([text, args]);
       return [text, JSON.parse(args).text];
     },
@@ -39,7 +39,7 @@ const APIS = {
   chat: {
     frames: (output, split) => chunkFramesFor(completionFor({}, output), split),
     read(response) {
-      const { content, tool_calls } = chat.fold(response).choices[0].message;
+      const { content, tool_calls } = chat.reader.fold(response).choices[0].message;
       return [content, JSON.parse(tool_calls[0].function.arguments).text];
     },
   },

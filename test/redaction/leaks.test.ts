@@ -85,7 +85,7 @@ describe.each(samples)("%s", (_name, dialect, sample) => {
       const placeholders = new Placeholders();
       const textOf = ({ body }) =>
         eventsOf(body)
-          .flatMap((event) => dialect.textDeltas(event))
+          .flatMap((event) => dialect.text.deltas(event))
           .map(({ holder, field }) => holder[field])
           .join("");
       const written = secretsOfRun(placeholders).response(

@@ -82,7 +82,7 @@ export type RequestHeaders = Readonly<Record<string, string | string[] | undefin
 /** The headers that decide the answer, each spelled one way. */
 export function decidingHeaders(
   headers: RequestHeaders,
-  { featureHeaders, transportFeature, countedHeader }: Dialect,
+  { key: { featureHeaders, transportFeature, countedHeader } }: Dialect,
 ): RecordedRequest["headers"] {
   let deciding: RecordedRequest["headers"] = headers.range ? { range: `${headers.range}` } : undefined;
   for (const name of featureHeaders ?? []) {

@@ -42,61 +42,63 @@ export const anthropic: Dialect = {
   claims: ({ upstream, path }) =>
     /^(\/v1)+\/(messages|complete)(\/|$)/.test(path) ||
     (upstream === "anthropic" && !/^\/v1\/(chat|responses|embeddings)\b/.test(path)),
-
-  keyParts: messageKeyParts,
-  respell: respellMessages,
-  featureHeaders: ["anthropic-beta", "anthropic-version"],
-  requiredHeader: "anthropic-version",
-  // Signing in changes no answer, and a cassette that kept no headers was made with the long-standing version.
-  transportFeature: /^(oauth-|2023-06-01$)/,
-  question: (keyed) =>
-    asObjects(asObject(keyed)?.messages)
-      .map(({ role, content }) => (role === "user" ? textOf(content) : ""))
-      .findLast(Boolean) ?? "",
-  asksForStream: (body) => asObject(body)?.stream === true,
-  isStateful: ({ path }) => !/\/v1\/(messages(\/count_tokens)?|complete|models(\/.*)?)$/.test(path),
-  isToolResult: (path) => /^messages\[\d+\]\.content\[\d+\]\.content\b/.test(path),
-
-  credentialPaths: CREDENTIAL_PATHS,
-  replyCredentialPaths: [["access_token"], ["refresh_token"]],
-  fields: FIELDS,
-  textDeltas: blockDeltas,
-  repeatableParts: (response) => [foldMessage(response) ?? response.body.join("")],
-
-  keptHeaders: [
-    "content-type",
-    "content-disposition",
-    "request-id",
-    "retry-after",
-    "retry-after-ms",
-    "x-should-retry",
-    "anthropic-ratelimit-*",
-  ],
-  endsStream: endsMessage,
-  outcome: (response, request) =>
-    judgeReply(response, request, {
-      isWholeStream: (frames) => frames.findLast(endsMessage) !== undefined,
-      isAlwaysJson: request && createsMessage(request),
-    }),
-  errorBody(message, status, code) {
-    const type = ERROR_TYPES.get(status) ?? (status < 500 ? "invalid_request_error" : "api_error");
-    return { type: "error", error: { type, message, code } };
+  key: {
+    parts: messageKeyParts,
+    respell: respellMessages,
+    featureHeaders: ["anthropic-beta", "anthropic-version"],
+    requiredHeader: "anthropic-version",
+    // Signing in changes no answer, and a cassette that kept no headers was made with the long-standing version.
+    transportFeature: /^(oauth-|2023-06-01$)/,
+    question: (keyed) =>
+      asObjects(asObject(keyed)?.messages)
+        .map(({ role, content }) => (role === "user" ? textOf(content) : ""))
+        .findLast(Boolean) ?? "",
+    asksForStream: (body) => asObject(body)?.stream === true,
+    isToolResult: (path) => /^messages\[\d+\]\.content\[\d+\]\.content\b/.test(path),
   },
-
-  fold: foldMessage,
-  describeEvent({ type, delta, content_block }) {
-    const { name, type: kind, stop_reason } = asObject(content_block ?? delta) ?? {};
-    return { type: asString(type), gist: asString(name ?? stop_reason ?? kind) };
+  effects: {
+    isStateful: ({ path }) => !/\/v1\/(messages(\/count_tokens)?|complete|models(\/.*)?)$/.test(path),
   },
-  readTurn: readMessageTurn,
+  credentials: { inRequest: CREDENTIAL_PATHS, inReply: [["access_token"], ["refresh_token"]] },
+  text: { fields: FIELDS, deltas: blockDeltas },
+  replies: {
+    keptHeaders: [
+      "content-type",
+      "content-disposition",
+      "request-id",
+      "retry-after",
+      "retry-after-ms",
+      "x-should-retry",
+      "anthropic-ratelimit-*",
+    ],
+    endsStream: endsMessage,
+    outcome: (response, request) =>
+      judgeReply(response, request, {
+        isWholeStream: (frames) => frames.findLast(endsMessage) !== undefined,
+        isAlwaysJson: request && createsMessage(request),
+      }),
+    errorBody(message, status, code) {
+      const type = ERROR_TYPES.get(status) ?? (status < 500 ? "invalid_request_error" : "api_error");
+      return { type: "error", error: { type, message, code } };
+    },
+  },
+  reader: {
+    repeatableParts: (response) => [foldMessage(response) ?? response.body.join("")],
+    fold: foldMessage,
+    describeEvent({ type, delta, content_block }) {
+      const { name, type: kind, stop_reason } = asObject(content_block ?? delta) ?? {};
+      return { type: asString(type), gist: asString(name ?? stop_reason ?? kind) };
+    },
+    readTurn: readMessageTurn,
+    askAgain(request, model) {
+      if (!createsMessage(request) || request.encoding) return undefined;
+      const body = bodyOf(request);
+      return {
+        request: { ...request, body: { ...body, model: model ?? body.model } },
+        notes: [],
+        usesRemoteTools: asObjects(body.mcp_servers).length > 0 || Boolean(body.container),
+      };
+    },
+  },
   writer: messageWriter,
-  askAgain(request, model) {
-    if (!createsMessage(request) || request.encoding) return undefined;
-    const body = bodyOf(request);
-    return {
-      request: { ...request, body: { ...body, model: model ?? body.model } },
-      notes: [],
-      usesRemoteTools: asObjects(body.mcp_servers).length > 0 || Boolean(body.container),
-    };
-  },
 };

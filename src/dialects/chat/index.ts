@@ -30,37 +30,48 @@ export const chat: Dialect = {
   ...openAiCommon,
   name: "chat",
   claims: ({ path }) => /^\/v1\/(chat\/)?completions(\/|$)/.test(path),
-  keyParts(request) {
-    const { path, body } = request;
-    if (path !== CHAT || !isObject(body)) return openAiCommon.keyParts(request);
-    const { messages } = body;
-    return withoutLabels(Array.isArray(messages) ? { ...body, messages: normaliseMessages(messages) } : body);
+  key: {
+    ...openAiCommon.key,
+    parts(request) {
+      const { path, body } = request;
+      if (path !== CHAT || !isObject(body)) return openAiCommon.key.parts(request);
+      const { messages } = body;
+      return withoutLabels(
+        Array.isArray(messages) ? { ...body, messages: normaliseMessages(messages) } : body,
+      );
+    },
+    isToolResult(path, keyed) {
+      const [, index] = /^messages\[(\d+)\]\.content\b/.exec(path) ?? [];
+      const { role } = asObjects(asObject(keyed)?.messages)[Number(index)] ?? {};
+      return role === "tool" || role === "function";
+    },
+    respell: respellChat,
   },
-  isToolResult(path, keyed) {
-    const [, index] = /^messages\[(\d+)\]\.content\b/.exec(path) ?? [];
-    const { role } = asObjects(asObject(keyed)?.messages)[Number(index)] ?? {};
-    return role === "tool" || role === "function";
+  text: { ...openAiCommon.text, deltas: choiceDeltas },
+  replies: {
+    ...openAiCommon.replies,
+    outcome(response, request) {
+      const generates = request?.method === "POST" && [CHAT, TEXT_COMPLETIONS].includes(request.path);
+      return judgeReply(response, request, {
+        isWholeStream,
+        isAlwaysJson: true,
+        // Some gateways wrap their reply, and then it has no such field.
+        holdsAnswer: ({ choices }) => !generates || choices === undefined || asObjects(choices).length > 0,
+      });
+    },
   },
-  respell: respellChat,
-  textDeltas: choiceDeltas,
-  outcome(response, request) {
-    const generates = request?.method === "POST" && [CHAT, TEXT_COMPLETIONS].includes(request.path);
-    return judgeReply(response, request, {
-      isWholeStream,
-      isAlwaysJson: true,
-      // Some gateways wrap their reply, and then it has no such field.
-      holdsAnswer: ({ choices }) => !generates || choices === undefined || asObjects(choices).length > 0,
-    });
+  reader: {
+    ...openAiCommon.reader,
+    fold: foldChunksOrEvents,
+    readTurn: (exchange) =>
+      readChatTurn(exchange, exchange.request.method === "POST" && exchange.request.path === CHAT),
+    askAgain(request, model) {
+      const { method, path, body, encoding } = request;
+      if (method !== "POST" || (path !== CHAT && path !== TEXT_COMPLETIONS) || encoding || !isObject(body))
+        return undefined;
+      const repeated = { ...body, model: model ?? body.model, ...(body.store ? { store: false } : {}) };
+      return { request: { ...request, body: repeated }, notes: [], usesRemoteTools: usesRemoteTools(body) };
+    },
   },
-  fold: foldChunksOrEvents,
-  readTurn: (exchange) =>
-    readChatTurn(exchange, exchange.request.method === "POST" && exchange.request.path === CHAT),
   writer: chatWriter,
-  askAgain(request, model) {
-    const { method, path, body, encoding } = request;
-    if (method !== "POST" || (path !== CHAT && path !== TEXT_COMPLETIONS) || encoding || !isObject(body))
-      return undefined;
-    const repeated = { ...body, model: model ?? body.model, ...(body.store ? { store: false } : {}) };
-    return { request: { ...request, body: repeated }, notes: [], usesRemoteTools: usesRemoteTools(body) };
-  },
 };

@@ -40,70 +40,72 @@ export const gemini: Dialect = {
   claims: ({ upstream, path }) =>
     REPEATABLE.test(path) ||
     (upstream === "gemini" && !/^\/v1\/(chat|responses|embeddings|images|audio)\b/.test(path)),
-
-  keyParts: contentKeyParts,
-  question: (keyed) =>
-    contentsOf(keyed)
-      .map(({ role, parts }) => (role === "model" ? "" : textOf(parts)))
-      .findLast(Boolean) ?? "",
-  // A stream has a route of its own.
-  asksForStream: (body) => asObject(body)?.stream === true,
-  isStateful: ({ method, path }) =>
-    method === "GET" ? !/^\/v1\/models(\/[^/]+)?$/.test(path) : !REPEATABLE.test(path),
-  isToolResult: (path) => /^contents\[\d+\]\.parts\[\d+\]\.functionResponse\b/.test(path),
-
-  credentialPaths: CREDENTIAL_PATHS,
-  credentialParameters: ["key"],
-  fields: FIELDS,
-  textDeltas: partDeltas,
-  repeatableParts: (response) => [foldContent(response) ?? response.body.join("")],
-
-  keptHeaders: [
-    "content-type",
-    "content-disposition",
-    "retry-after",
-    "x-goog-upload-status",
-    "x-goog-upload-url",
-  ],
-  endsStream: endsContent,
-  outcome(response, request) {
-    const generates = request && generatesContent(request.path);
-    const isAlwaysJson = generates || /:(embedContent|batchEmbedContents)$/.test(request?.path ?? "");
-    const judged = judgeReply(response, request, { isWholeStream: () => true, isAlwaysJson });
-    const isStream = response.status < 400 && generates !== false && chunksOf(response) !== undefined;
-    if (judged !== "answer" || !isStream) return judged;
-    const reply = foldContent(response) ?? {};
-    // An error in mid-stream may come as bare JSON, which is no event.
-    if (reply.error) return gemini.outcome(jsonResponse(200, { error: reply.error }));
-    return isFinished(reply) ? "answer" : "cut";
+  key: {
+    parts: contentKeyParts,
+    question: (keyed) =>
+      contentsOf(keyed)
+        .map(({ role, parts }) => (role === "model" ? "" : textOf(parts)))
+        .findLast(Boolean) ?? "",
+    // A stream has a route of its own.
+    asksForStream: (body) => asObject(body)?.stream === true,
+    isToolResult: (path) => /^contents\[\d+\]\.parts\[\d+\]\.functionResponse\b/.test(path),
   },
-  errorBody: (message, code, reason) => ({
-    error: {
-      code,
-      message,
-      status: STATUS_NAMES.get(code) ?? (code < 500 ? "INVALID_ARGUMENT" : "INTERNAL"),
-      details: reason && [{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason }],
+  effects: {
+    isStateful: ({ method, path }) =>
+      method === "GET" ? !/^\/v1\/models(\/[^/]+)?$/.test(path) : !REPEATABLE.test(path),
+  },
+  credentials: { inRequest: CREDENTIAL_PATHS, inQuery: ["key"] },
+  text: { fields: FIELDS, deltas: partDeltas },
+  replies: {
+    keptHeaders: [
+      "content-type",
+      "content-disposition",
+      "retry-after",
+      "x-goog-upload-status",
+      "x-goog-upload-url",
+    ],
+    endsStream: endsContent,
+    outcome(response, request) {
+      const generates = request && generatesContent(request.path);
+      const isAlwaysJson = generates || /:(embedContent|batchEmbedContents)$/.test(request?.path ?? "");
+      const judged = judgeReply(response, request, { isWholeStream: () => true, isAlwaysJson });
+      const isStream = response.status < 400 && generates !== false && chunksOf(response) !== undefined;
+      if (judged !== "answer" || !isStream) return judged;
+      const reply = foldContent(response) ?? {};
+      // An error in mid-stream may come as bare JSON, which is no event.
+      if (reply.error) return gemini.replies.outcome(jsonResponse(200, { error: reply.error }));
+      return isFinished(reply) ? "answer" : "cut";
     },
-  }),
-
-  fold: foldContent,
-  describeEvent({ candidates, error }) {
-    const [candidate = {}] = asObjects(candidates);
-    const called = partsOf(candidate).map(({ functionCall }) => asObject(functionCall)?.name);
-    const gist = [...called, candidate.finishReason].map(asString).find(Boolean);
-    return { type: error ? "error" : "chunk", gist };
+    errorBody: (message, code, reason) => ({
+      error: {
+        code,
+        message,
+        status: STATUS_NAMES.get(code) ?? (code < 500 ? "INVALID_ARGUMENT" : "INTERNAL"),
+        details: reason && [{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason }],
+      },
+    }),
   },
-  readTurn: readContentTurn,
+  reader: {
+    repeatableParts: (response) => [foldContent(response) ?? response.body.join("")],
+    fold: foldContent,
+    describeEvent({ candidates, error }) {
+      const [candidate = {}] = asObjects(candidates);
+      const called = partsOf(candidate).map(({ functionCall }) => asObject(functionCall)?.name);
+      const gist = [...called, candidate.finishReason].map(asString).find(Boolean);
+      return { type: error ? "error" : "chunk", gist };
+    },
+    readTurn: readContentTurn,
+    askAgain(request, model) {
+      const { path, encoding, body } = request;
+      if (!generatesContent(path) || encoding) return undefined;
+      const { model: recorded, method } = methodRoute(path);
+      const name = model === undefined ? recorded : encodeURIComponent(model.replace(/^models\//, ""));
+      return {
+        request: { ...request, path: path.replace(/[^/]+$/, () => `${name}:${method}`) },
+        notes: [],
+        usesRemoteTools: asObjects(asObject(body)?.tools).some((tool) => tool.mcpServers ?? tool.mcp_servers),
+      };
+    },
+  },
   writer: contentWriter,
-  askAgain(request, model) {
-    const { path, encoding, body } = request;
-    if (!generatesContent(path) || encoding) return undefined;
-    const { model: recorded, method } = methodRoute(path);
-    const name = model === undefined ? recorded : encodeURIComponent(model.replace(/^models\//, ""));
-    return {
-      request: { ...request, path: path.replace(/[^/]+$/, () => `${name}:${method}`) },
-      notes: [],
-      usesRemoteTools: asObjects(asObject(body)?.tools).some((tool) => tool.mcpServers ?? tool.mcp_servers),
-    };
-  },
 };

@@ -1,4 +1,4 @@
-import type { Dialect } from "../../core/dialect.js";
+import type { Dialect, ReplyRules } from "../../core/dialect.js";
 import { TOOL_METHOD } from "../../core/http/exchange.js";
 import { choiceDeltas, foldChunksOrEvents } from "../chat/stream.js";
 import { openAiCommon } from "../openai/common.js";
@@ -7,7 +7,7 @@ import { judgeReply, type ReplyShape } from "../outcome.js";
 
 /** How the replies of a route that nothing is known of are judged. */
 export const cautiously =
-  (shape: Pick<ReplyShape, "mayBePage" | "errorsMayBeData">): Dialect["outcome"] =>
+  (shape: Pick<ReplyShape, "mayBePage" | "errorsMayBeData">): ReplyRules["outcome"] =>
   (response, request) =>
     judgeReply(response, request, {
       isWholeStream: (frames) => isWholeStream(frames, request, true),
@@ -20,18 +20,27 @@ export const generic: Dialect = {
   ...openAiCommon,
   name: "generic",
   claims: () => true,
-  textDeltas: (event) => [...typedDeltas(event), ...choiceDeltas(event)],
-  outcome: cautiously({ mayBePage: false }),
-  answeredOn: ({ method, path }) =>
-    method === "POST" && /^\/v1\/agents\/sessions\/[^/]+\/events$/.test(path) ? path : undefined,
-  fold: foldChunksOrEvents,
+  effects: {
+    ...openAiCommon.effects,
+    answeredOn: ({ method, path }) =>
+      method === "POST" && /^\/v1\/agents\/sessions\/[^/]+\/events$/.test(path) ? path : undefined,
+  },
+  text: {
+    ...openAiCommon.text,
+    deltas: (event) => [...typedDeltas(event), ...choiceDeltas(event)],
+  },
+  replies: { ...openAiCommon.replies, outcome: cautiously({ mayBePage: false }) },
+  reader: { ...openAiCommon.reader, fold: foldChunksOrEvents },
 };
 
 /** A tool's arguments and results. They are the app's own data, keys included, and no field of theirs is structure. */
 export const toolData: Dialect = {
   ...generic,
   name: "tool",
-  namesItsSecrets: true,
   claims: ({ method }) => method === TOOL_METHOD,
-  fields: { ...generic.fields, structure: new Set(), fixed: new Set(), keysAreData: true },
+  credentials: { ...generic.credentials, areNamed: true },
+  text: {
+    ...generic.text,
+    fields: { ...generic.text.fields, structure: new Set(), fixed: new Set(), keysAreData: true },
+  },
 };

@@ -97,62 +97,71 @@ const fold = (response: RecordedResponse): JsonObject | undefined =>
 
 /** What holds on every route of OpenAI's API. Each of its dialects starts from this. */
 export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
-  keyParts({ path, body }) {
-    if (!isObject(body)) return body;
-    // The SDK lists the files of a batch as their uploads finish.
-    if (FILLS_STORE.test(path)) return withSorted(body, ["file_ids"]);
-    return TAKES_USER.test(path) ? omit(body, ["user"]) : body;
+  key: {
+    parts({ path, body }) {
+      if (!isObject(body)) return body;
+      // The SDK lists the files of a batch as their uploads finish.
+      if (FILLS_STORE.test(path)) return withSorted(body, ["file_ids"]);
+      return TAKES_USER.test(path) ? omit(body, ["user"]) : body;
+    },
+    featureHeaders: ["openai-beta"],
+    transportFeature: /^responses_websockets=/,
+    question(keyed) {
+      const items = inputItems(isObject(keyed) ? (keyed.input ?? keyed.messages ?? keyed.prompt) : keyed);
+      return textOf(items.findLast((item) => item.role === "user")?.content);
+    },
+    asksForStream: (body) => asObject(body)?.stream === true,
+    isToolResult: (path) => /^input\[\d+\]\.output\b/.test(path),
   },
-  featureHeaders: ["openai-beta"],
-  transportFeature: /^responses_websockets=/,
-  question(keyed) {
-    const items = inputItems(isObject(keyed) ? (keyed.input ?? keyed.messages ?? keyed.prompt) : keyed);
-    return textOf(items.findLast((item) => item.role === "user")?.content);
+  effects: {
+    isStateful: ({ method, path }) =>
+      method === "GET" ? !path.startsWith("/v1/models") : !GENERATES.test(path),
+    objectUse: ({ path }) => OBJECT_USES.find(([route]) => route.test(path))?.[1],
+    outlivesClient: (request) => bodyOf(request).background === true,
   },
-  asksForStream: (body) => asObject(body)?.stream === true,
-  isStateful: ({ method, path }) =>
-    method === "GET" ? !path.startsWith("/v1/models") : !GENERATES.test(path),
-  objectUse: ({ path }) => OBJECT_USES.find(([route]) => route.test(path))?.[1],
-  isToolResult: (path) => /^input\[\d+\]\.output\b/.test(path),
-
-  credentialPaths: CREDENTIAL_PATHS,
-  replyCredentialPaths: REPLY_CREDENTIAL_PATHS,
-  fields: FIELDS,
-  textDeltas: typedDeltas,
-  isMediaFrame: isAudioDelta,
-  afterRedaction: withoutLogprobs,
-  repeatableParts(response) {
-    const reply = this.fold(response);
-    if (!reply) return [response.body.join("")];
-    // The rest of a model's reply repeats the request, which the app has anyway.
-    const generated = reply.output ?? reply.choices;
-    if (generated === undefined) return [reply];
-    return [{ id: reply.id, generated }, doneItems(response)];
+  credentials: { inRequest: CREDENTIAL_PATHS, inReply: REPLY_CREDENTIAL_PATHS },
+  text: {
+    fields: FIELDS,
+    deltas: typedDeltas,
+    isMediaFrame: isAudioDelta,
+    afterRedaction: withoutLogprobs,
   },
-
-  keptHeaders: KEPT_HEADERS,
-  endsStream,
-  outcome: (response, request) =>
-    judgeReply(
-      response,
-      request,
-      ANSWERS_WITH_LIST.test(request?.path ?? "") ? LIST_REPLY : { isWholeStream },
-    ),
-  outlivesClient: (request) => bodyOf(request).background === true,
-  errorBody(message, status, code) {
-    if (code || (status < 500 && status !== 429)) return errorBody(message, code ?? null);
-    const own = status === 429 ? "rate_limit_exceeded" : "server_error";
-    return errorBody(message, own, own);
+  replies: {
+    keptHeaders: KEPT_HEADERS,
+    endsStream,
+    outcome: (response, request) =>
+      judgeReply(
+        response,
+        request,
+        ANSWERS_WITH_LIST.test(request?.path ?? "") ? LIST_REPLY : { isWholeStream },
+      ),
+    errorBody(message, status, code) {
+      if (code || (status < 500 && status !== 429)) return errorBody(message, code ?? null);
+      const own = status === 429 ? "rate_limit_exceeded" : "server_error";
+      return errorBody(message, own, own);
+    },
   },
-
-  fold,
-  describeEvent(event) {
-    const item = asObject(event.item);
-    const texts = [event.text, event.arguments, item?.name, item?.type, asObject(event.response)?.status];
-    return { type: asString(event.type) ?? asString(event.object), gist: texts.map(asString).find(Boolean) };
-  },
-  readTurn(exchange) {
-    return readOtherCall(exchange, this.fold(exchange.response));
+  reader: {
+    repeatableParts(response) {
+      const reply = this.fold(response);
+      if (!reply) return [response.body.join("")];
+      // The rest of a model's reply repeats the request, which the app has anyway.
+      const generated = reply.output ?? reply.choices;
+      if (generated === undefined) return [reply];
+      return [{ id: reply.id, generated }, doneItems(response)];
+    },
+    fold,
+    describeEvent(event) {
+      const item = asObject(event.item);
+      const texts = [event.text, event.arguments, item?.name, item?.type, asObject(event.response)?.status];
+      return {
+        type: asString(event.type) ?? asString(event.object),
+        gist: texts.map(asString).find(Boolean),
+      };
+    },
+    readTurn(exchange) {
+      return readOtherCall(exchange, this.fold(exchange.response));
+    },
   },
 };
 

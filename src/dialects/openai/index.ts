@@ -5,5 +5,8 @@ export const openai: Dialect = {
   ...openAiCommon,
   name: "openai",
   claims: ({ path }) => /^\/v1\/(audio|images|threads|embeddings|moderations|models|traces)(\/|$)/.test(path),
-  isTelemetry: ({ path }) => path === "/v1/traces/ingest",
+  effects: {
+    ...openAiCommon.effects,
+    isTelemetry: ({ path }) => path === "/v1/traces/ingest",
+  },
 };

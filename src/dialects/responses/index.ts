@@ -43,25 +43,38 @@ export const responses: ListedDialect = {
   ...openAiCommon,
   name: "responses",
   claims: ({ path }) => /^\/v1\/(responses|conversations)(\/|$)/.test(path),
-  keyParts: responsesKeyParts,
-  withoutAgentLabels: (counted, preset) => (preset === "codex" ? withoutCodexLabels(counted) : counted),
-  respell: respellResponses,
-  // Responses and conversations have a state of their own.
-  objectUse: () => "reads",
-  isStateful: (request) => openAiCommon.isStateful(request) || conversationOf(request) !== undefined,
-  leansOnServerState,
-  // A gateway may close a broken stream with [DONE], so here that proves nothing.
-  endsStream: holdsTerminalEvent,
-  outcome: (response, request) =>
-    judgeReply(response, request, {
-      isWholeStream: (frames) => frames.findLast(holdsTerminalEvent) !== undefined,
-      isAlwaysJson: true,
-    }),
-  fold: foldResponse,
-  readTurn: (exchange) => readResponsesTurn(exchange),
-  readSteps: readResponsesSteps,
-  links: responsesLinks,
-  askAgain: (request, model) => askAgain(request, model),
+  key: {
+    ...openAiCommon.key,
+    parts: responsesKeyParts,
+    withoutAgentLabels: (counted, preset) => (preset === "codex" ? withoutCodexLabels(counted) : counted),
+    respell: respellResponses,
+  },
+  effects: {
+    ...openAiCommon.effects,
+    // Responses and conversations have a state of their own.
+    objectUse: () => "reads",
+    isStateful: (request) =>
+      openAiCommon.effects.isStateful(request) || conversationOf(request) !== undefined,
+    leansOnServerState,
+  },
+  replies: {
+    ...openAiCommon.replies,
+    // A gateway may close a broken stream with [DONE], so here that proves nothing.
+    endsStream: holdsTerminalEvent,
+    outcome: (response, request) =>
+      judgeReply(response, request, {
+        isWholeStream: (frames) => frames.findLast(holdsTerminalEvent) !== undefined,
+        isAlwaysJson: true,
+      }),
+  },
+  reader: {
+    ...openAiCommon.reader,
+    fold: foldResponse,
+    readTurn: (exchange) => readResponsesTurn(exchange),
+    readSteps: readResponsesSteps,
+    links: responsesLinks,
+    askAgain: (request, model) => askAgain(request, model),
+  },
   writer: responsesWriter,
   socket: responsesSocket,
   openState: (run) => new ResponsesState(run, responses),

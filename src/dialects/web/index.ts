@@ -13,42 +13,57 @@ export const web: Dialect = {
   ...generic,
   name: "web",
   claims: ({ upstream }) => isOrigin(upstream),
-  keyParts: ({ body }) => body,
-  featureHeaders: undefined,
-  countedHeader(name, value) {
-    if (!mayChangeAnswer(name, value)) return undefined;
-    return name === "content-type" ? value.replace(/; *boundary=[^;]*/i, "") : value;
+  key: {
+    ...generic.key,
+    parts: ({ body }) => body,
+    featureHeaders: undefined,
+    countedHeader(name, value) {
+      if (!mayChangeAnswer(name, value)) return undefined;
+      return name === "content-type" ? value.replace(/; *boundary=[^;]*/i, "") : value;
+    },
+    question: () => "",
   },
-  question: () => "",
-  isStateful: () => true,
-  credentialPaths: [
-    ...TOKENS,
-    "api_key",
-    "apiKey",
-    "clientSecret",
-    "password",
-    "*.password",
-    "*.*.password",
-    "assertion",
-    "client_assertion",
-  ].map(parsePath),
-  namesItsSecrets: true,
-  replyCredentialPaths: TOKENS.map(parsePath),
-  fields: toolData.fields,
-  // A field named `model` or `usage` means something else here, so only a failure is read.
-  readTurn: ({ request, response }) =>
-    readOtherCall(
-      { request: { ...request, body: undefined }, response },
-      response.status < 400 ? {} : generic.fold(response),
-    ),
-  keptHeaders: [
-    ...generic.keptHeaders,
-    ...["allow", "content-language", "content-location", "etag", "last-modified", "link"],
-    ...["ratelimit*", "x-*page*", "x-*cursor*", "x-total*"],
-  ],
-  outcome: cautiously({ mayBePage: true, errorsMayBeData: true }),
-  recordsConflicts: true,
-  recordsRedirects: true,
-  outlivesClient: undefined,
-  answeredOn: undefined,
+  effects: {
+    ...generic.effects,
+    isStateful: () => true,
+    outlivesClient: undefined,
+    answeredOn: undefined,
+  },
+  credentials: {
+    ...generic.credentials,
+    inRequest: [
+      ...TOKENS,
+      "api_key",
+      "apiKey",
+      "clientSecret",
+      "password",
+      "*.password",
+      "*.*.password",
+      "assertion",
+      "client_assertion",
+    ].map(parsePath),
+    areNamed: true,
+    inReply: TOKENS.map(parsePath),
+  },
+  text: { ...generic.text, fields: toolData.text.fields },
+  replies: {
+    ...generic.replies,
+    keptHeaders: [
+      ...generic.replies.keptHeaders,
+      ...["allow", "content-language", "content-location", "etag", "last-modified", "link"],
+      ...["ratelimit*", "x-*page*", "x-*cursor*", "x-total*"],
+    ],
+    outcome: cautiously({ mayBePage: true, errorsMayBeData: true }),
+    recordsConflicts: true,
+    recordsRedirects: true,
+  },
+  reader: {
+    ...generic.reader,
+    // A field named `model` or `usage` means something else here, so only a failure is read.
+    readTurn: ({ request, response }) =>
+      readOtherCall(
+        { request: { ...request, body: undefined }, response },
+        response.status < 400 ? {} : generic.reader.fold(response),
+      ),
+  },
 };

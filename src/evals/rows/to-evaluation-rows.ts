@@ -77,7 +77,9 @@ function sessionData(
   return {
     ...(turn?.responseId && { response_id: turn.responseId }),
     ...(conversationId && { conversation_id: conversationId }),
-    ...(others.length > 0 && { other_items: others.map(({ raw }) => omit(raw, [...generic.fields.opaque])) }),
+    ...(others.length > 0 && {
+      other_items: others.map(({ raw }) => omit(raw, [...generic.text.fields.opaque])),
+    }),
     ...(unresolved.length > 0 && { unresolved: unresolved.map(({ kind, id }) => ({ kind, id })) }),
   };
 }

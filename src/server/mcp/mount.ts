@@ -33,7 +33,7 @@ export function mountMcp(
     const all = currentInterception();
     // Where its tools are recorded, a server's own calls are a part of them, and no replay would make them.
     const interception =
-      all && isOff(runAt(parts.engine, address).policyFor("tool"))
+      all && isOff(runAt(parts.engine, address).options.toolMode)
         ? { ...all, url: withCaller(all.url, address) }
         : undefined;
     return sendJson(context, { root, hasTests: parts.engine.hasOpenedRuns, interception });

@@ -44,7 +44,7 @@ export class SocketClient implements Client {
     if (this.#isStream) {
       void this.#sendFrames(this.#splitter.end());
       // Over HTTP the body's end tells the client. Here it would wait for ever.
-      if (!this.#splitter.frames.findLast(this.dialect.endsStream)) this.cut();
+      if (!this.#splitter.frames.findLast(this.dialect.replies.endsStream)) this.cut();
       return;
     }
     void this.#emit(this.dialect.socket.refusalEvent(this.#status, this.#document));

@@ -26,7 +26,7 @@ export function whyBroken(recording: Recording): string | undefined {
   const { request, response } = recording;
   const dialect = dialectOf(request);
   const text = response.body.join("");
-  const isCut = (): boolean => dialect.outcome(response, request) === "cut";
+  const isCut = (): boolean => dialect.replies.outcome(response, request) === "cut";
   // Format 1 stored replies that broke off, which is no edit and only earns a warning.
   if (recording.respool === 1 && !/[}\]]\s*$/.test(text) && isCut()) return undefined;
   const fault =

@@ -7,7 +7,7 @@ const REMEDY = "Delete it, and record the call again.";
 export function whyNoAnswer(recording: Recording, recordErrors = false): string | undefined {
   if (recording.kind !== "http") return undefined;
   const { request, response, resent } = recording;
-  const outcome = dialectOf(request).outcome(response, request);
+  const outcome = dialectOf(request).replies.outcome(response, request);
   if (outcome === "cut") return `Its reply is cut off, and will replay so. ${REMEDY}`;
   if (outcome === "transient")
     return recordErrors

@@ -90,7 +90,7 @@ function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecord
   const skip = (skipped: SkipReason): Plan => ({ shown, skipped });
   const request = withModelInPrefix(recording.request, choice.model);
   const dialect = dialectOf(request);
-  const repeated = dialect.askAgain?.(request, choice.model);
+  const repeated = dialect.reader.askAgain?.(request, choice.model);
   if (!repeated) return skip("notGeneration");
   // A model's name means something to one provider only.
   if ((choice.model ?? choice.provider) !== undefined && request.upstream !== choice.provider)

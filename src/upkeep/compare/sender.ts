@@ -137,7 +137,7 @@ export class Sender {
         Object.entries(live.headers).map(([name, value]) => [name, `${value}`]),
       );
       const response = recordedResponse(live.status, headers, Buffer.concat(chunks));
-      if (dialectOf(request).outcome(response, request) === "cut")
+      if (dialectOf(request).replies.outcome(response, request) === "cut")
         throw new Error("the stream has no terminal event");
       return { response, ms };
     } catch (error) {

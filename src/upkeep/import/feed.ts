@@ -44,7 +44,7 @@ export async function feed(
   const route = { method, path, upstream: destination.upstream };
   const dialect = dialectOf(route);
   // Neither a browser's preflight nor the Agents SDK's traces would reach a recording.
-  if (method === "OPTIONS" || dialect.isTelemetry?.(route)) return { skipped: "notApiCall" };
+  if (method === "OPTIONS" || dialect.effects.isTelemetry?.(route)) return { skipped: "notApiCall" };
   if (status === 101) return { skipped: "webSocket" };
   if (status < 200 || status > 599) return { skipped: "cutOff" };
   if (!request.body || !response.body) return { skipped: "noBody" };
@@ -52,7 +52,8 @@ export async function feed(
   const sent = await bodies.decode(request, request.body);
   const answer = await bodies.decode(response, response.body);
   const hadBody =
-    Number(headerIn(request, "content-length")) > 0 || (method === "POST" && !dialect.isStateful(route));
+    Number(headerIn(request, "content-length")) > 0 ||
+    (method === "POST" && !dialect.effects.isStateful(route));
   const mayBeEmpty = status !== 200 || method === "HEAD" || headerIn(response, "content-length") === "0";
   if ((hadBody && sent.bytes.length === 0) || (!mayBeEmpty && answer.bytes.length === 0))
     return { skipped: "noBody" };
@@ -79,9 +80,9 @@ export async function feed(
   };
   engine.listeners.add(listener);
   await serveRequest(run, incoming, nobody()).finally(() => engine.listeners.delete(listener));
-  const { requiredHeader, featureHeaders = [] } = dialect;
+  const { requiredHeader, featureHeaders = [] } = dialect.key;
   if (file)
     return { file, lostHeaders: requiredHeader && !headerIn(request, requiredHeader) ? featureHeaders : [] };
-  const isCutOff = dialect.outcome(recordedResponse(status, headers, answer.bytes)) === "cut";
+  const isCutOff = dialect.replies.outcome(recordedResponse(status, headers, answer.bytes)) === "cut";
   return { skipped: isCutOff ? "cutOff" : "error" };
 }

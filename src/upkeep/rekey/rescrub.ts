@@ -104,7 +104,7 @@ export class Rescrubber {
     const response = await this.#scrubber.response(oldRequest, request, oldResponse);
     const scrubbed = canonicalJson([request, response]) !== canonicalJson([oldRequest, oldResponse]);
     const summary = scrubbed ? summarizeHttp(request, response) : stored.summary;
-    const aliases = aliasesIn(() => dialectOf(request).fold(response), stored);
+    const aliases = aliasesIn(() => dialectOf(request).reader.fold(response), stored);
     return { recording: { ...heading, summary, variables, aliases, request, response }, stem, scrubbed };
   }
 

@@ -89,7 +89,7 @@ test("any bytes at all survive being stored as a stream, and fold without a cras
   const survives = fc.property(fc.array(piece), (pieces) => {
     const bytes = Buffer.concat(pieces.map((each) => Buffer.from(each)));
     const stored = JSON.parse(JSON.stringify(recordedResponse(200, headers, bytes)));
-    for (const dialect of DIALECTS) dialect.fold(stored);
+    for (const dialect of DIALECTS) dialect.reader.fold(stored);
     expect(responseBytes(stored).equals(bytes)).toBe(true);
   });
   fc.assert(survives, seeded);

@@ -53,7 +53,9 @@ test("an MCP server's token is in neither the key nor the file, in a batch too",
 test("an error in mid-stream is no answer, unless the request is to blame", () => {
   const begun = messageFrames(messageOf([{ type: "text", text: "One two" }])).slice(0, 4);
   const outcomeAfter = (type) =>
-    anthropic.outcome(streamOf([...begun, namedFrame({ type: "error", error: { type, message: "No" } })]));
+    anthropic.replies.outcome(
+      streamOf([...begun, namedFrame({ type: "error", error: { type, message: "No" } })]),
+    );
   expect(["overloaded_error", "api_error", "invalid_request_error"].map(outcomeAfter)).toEqual([
     "transient",
     "transient",
@@ -71,7 +73,7 @@ test("a turn has its thinking, server tools, citations and cached tokens", () =>
   ]);
   const response = jsonResponse(200, { ...reply, stop_reason: "max_tokens" });
   expect(
-    anthropic.readTurn({ request: requestOf({ system: "Be brief", ...asking("Hi") }), response }),
+    anthropic.reader.readTurn({ request: requestOf({ system: "Be brief", ...asking("Hi") }), response }),
   ).toMatchObject({
     turn: {
       instructions: "Be brief",
@@ -106,7 +108,7 @@ test("today's value appears across deltas and in a tool's input, and signed thin
     );
   await (await ask("1 March 2026", { upstream: api.url })).text();
   const frames = (await (await ask("22 June 2027")).text()).split(/(?<=\n\n)/);
-  expect(anthropic.fold(streamOf(frames)).content).toEqual(content("22 June 2027"));
+  expect(anthropic.reader.fold(streamOf(frames)).content).toEqual(content("22 June 2027"));
 });
 
 test("a key that a tool calls its signature is redacted, and a real signature is left whole", async () => {

@@ -26,13 +26,13 @@ test("a signature that Python sends back URL-safe, and an id that a client inven
 test("a stream is an answer once every candidate has stopped, or the prompt was blocked", () => {
   const [begun] = contentFrames(contentOf([{ text: "One two" }]));
   const error = { error: { code: 503, message: "Later", status: "UNAVAILABLE" } };
-  const outcomeOf = (...frames) => gemini.outcome(streamOf(frames), requestOf(asked));
+  const outcomeOf = (...frames) => gemini.replies.outcome(streamOf(frames), requestOf(asked));
   expect(outcomeOf(begun, chunkFrame(error))).toBe("transient");
   expect(outcomeOf(begun, JSON.stringify(error, null, 2))).toBe("transient");
   expect(outcomeOf(begun, chunkFrame({ candidates: [{ index: 1, finishReason: "STOP" }] }))).toBe("cut");
   expect(outcomeOf(chunkFrame({ promptFeedback: { blockReason: "SAFETY" } }))).toBe("answer");
-  expect(gemini.outcome(jsonResponse(200, [{ candidates: [{}] }]), requestOf(asked))).toBe("cut");
-  expect(gemini.outcome(jsonResponse(200, [contentOf([])]), requestOf(asked))).toBe("answer");
+  expect(gemini.replies.outcome(jsonResponse(200, [{ candidates: [{}] }]), requestOf(asked))).toBe("cut");
+  expect(gemini.replies.outcome(jsonResponse(200, [contentOf([])]), requestOf(asked))).toBe("answer");
 });
 
 test("arguments that arrive in pieces fold into one call", () => {
@@ -52,7 +52,7 @@ test("arguments that arrive in pieces fold into one call", () => {
     {},
   ];
   const frames = contentFrames(contentOf(pieces.map((functionCall) => ({ functionCall }))));
-  expect(gemini.readTurn({ request: requestOf(asked), response: streamOf(frames) })).toMatchObject({
+  expect(gemini.reader.readTurn({ request: requestOf(asked), response: streamOf(frames) })).toMatchObject({
     turn: { usage: { inputTokens: 125, cachedTokens: 100, outputTokens: 7, reasoningTokens: 3 } },
     output: [{ kind: "call", name: "book", arguments: '{"stops":[{"city":"Oslo"}],"nights":2}' }],
   });

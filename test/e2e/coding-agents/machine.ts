@@ -59,7 +59,12 @@ export function makeMachine(root: string, number: number, { homeFiles = {}, fake
     /** Runs the built CLI in a clean environment, `days` from now. */
     async respool(args: string[], more: Record<string, string> = {}) {
       const faketime = fakesTime ? ["faketime", "-m", "--exclude-monotonic", "-f", `+${days}d`] : [];
-      const [program, ...rest] = [...faketime, process.execPath, join(here, "../../../dist/cli/main.js"), ...args];
+      const [program, ...rest] = [
+        ...faketime,
+        process.execPath,
+        join(here, "../../../dist/cli/main.js"),
+        ...args,
+      ];
       const child = spawn(program, rest, {
         cwd: checkout,
         env: { ...env, NO_FAKE_STAT: "1", FAKETIME_FORCE_MONOTONIC_FIX: "0", ...more },

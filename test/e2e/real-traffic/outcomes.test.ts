@@ -9,7 +9,7 @@ test.skipIf(!trafficDir)("every real reply but a 401 is an answer", () => {
   const others = exchanges.filter(({ request: { method, path, body }, response }) => {
     const request = { method, path: path.split("?")[0], ...decodeText(body ?? "") };
     const reply = recordedResponse(response.status, headersOf(response), bytesOf(response));
-    return dialectOf(request).outcome(reply, request) !== "answer";
+    return dialectOf(request).replies.outcome(reply, request) !== "answer";
   });
   expect(exchanges.length).toBeGreaterThan(1000);
   expect(others.filter(({ response }) => response.status !== 401)).toEqual([]);

@@ -52,7 +52,7 @@ const streamsOf = (provider) =>
       .filter(({ response }) => tags[0] === provider && /^(event|data):/.test(response.body))
       .map(({ response }) => ({
         name,
-        folded: { anthropic, gemini }[provider].fold(
+        folded: { anthropic, gemini }[provider].reader.fold(
           recordedResponse(200, headersOf(response), bytesOf(response)),
         ),
         fetch: async () => new Response(response.body, { headers: headersOf(response) }),

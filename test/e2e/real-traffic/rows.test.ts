@@ -29,7 +29,7 @@ function factsOf({ request, response }) {
     /input_(tokens|items)|compact/.test(request.path)
   )
     return [];
-  const reply = dialectOf(request).fold(response) ?? {};
+  const reply = dialectOf(request).reader.fold(response) ?? {};
   if (["queued", "in_progress"].includes(reply.status)) return [];
   const results = [
     ...list(request.body?.input)

@@ -14,7 +14,7 @@ const turns = [...loadAllCassettes(), ...loadCassettes("providers")].flatMap(({ 
     const dialect = dialectOf(request);
     if (!dialect.writer?.accepts(request) || dialect.writer.styles(request).length === 0) return [];
     const response = recordedResponse(sent.status, headersOf(sent), bytesOf(sent));
-    const reading = dialect.readTurn({ request, response });
+    const reading = dialect.reader.readTurn({ request, response });
     return reading.isGenerated && !reading.turn.error
       ? { name: `${name} #${index}`, dialect, request, response, reading }
       : [];
@@ -66,7 +66,7 @@ describe.skipIf(!trafficDir).each(["responses", "chat", "anthropic", "gemini"])(
     test("every real turn reads the same after it is written in each style", () => {
       expect(own.length).toBeGreaterThan(100);
       for (const { name, dialect, request, response, reading } of own) {
-        const reply = dialect.fold(response);
+        const reply = dialect.reader.fold(response);
         for (const styled of dialect.writer.styles(request)) {
           const written = dialect.writer.writeReply(reply, styled);
           const expected = answerOf(reading);
@@ -74,9 +74,9 @@ describe.skipIf(!trafficDir).each(["responses", "chat", "anthropic", "gemini"])(
           if (dialect.name === "chat" && styled.body.stream && !styled.body.stream_options?.include_usage)
             expected.usage = undefined;
           expect
-            .soft(answerOf(dialect.readTurn({ request: styled, response: written })), name)
+            .soft(answerOf(dialect.reader.readTurn({ request: styled, response: written })), name)
             .toEqual(expected);
-          expect.soft(dialect.outcome(written, styled), name).toBe("answer");
+          expect.soft(dialect.replies.outcome(written, styled), name).toBe("answer");
         }
       }
     });
@@ -86,7 +86,7 @@ describe.skipIf(!trafficDir).each(["responses", "chat", "anthropic", "gemini"])(
         const draft = draftOf(reading);
         const { writer } = dialect;
         const reply = writer.compose({ ...draft, usage: reading.turn.usage ?? {}, seed: "0" }, request);
-        const read = dialect.readTurn({ request, response: writer.writeReply(reply, request) });
+        const read = dialect.reader.readTurn({ request, response: writer.writeReply(reply, request) });
         expect.soft(draftOf(read), name).toEqual(draft);
       }
     });
@@ -96,9 +96,9 @@ describe.skipIf(!trafficDir).each(["responses", "chat", "anthropic", "gemini"])(
       async () => {
         for (const { name: turn, dialect, request, response, reading } of own) {
           const { writer } = dialect;
-          const stream = writer.writeReply(dialect.fold(response), writer.styles(request).at(-1));
+          const stream = writer.writeReply(dialect.reader.fold(response), writer.styles(request).at(-1));
           const final = await HELPERS[name](stream).catch((error) => ({ error: error.message }));
-          const read = dialect.readTurn({
+          const read = dialect.reader.readTurn({
             request,
             response: { status: 200, headers: {}, body: [JSON.stringify(asSent(final))] },
           });
