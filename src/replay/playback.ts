@@ -62,7 +62,7 @@ export function findRecorded(
   request?: RecordedRequest,
   tag?: string,
 ): FoundReply | undefined {
-  const found = run.findTake("http", lookup, (file) => run.replies.get(run.session, file));
+  const found = run.findTake("http", lookup, (file) => run.replies(run.session, file));
   return found && { serve: () => playBack(run, lookup, found, client, request, tag) };
 }
 

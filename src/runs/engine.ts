@@ -17,7 +17,7 @@ import { finishRun } from "./finish.js";
 import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
-import { ReplyCache } from "./reply-cache.js";
+import { type ReplyCache, replyCache } from "./reply-cache.js";
 import { LATE_PREFIX, type Reservation, Reservations } from "./reservations.js";
 import { Run, type Shared } from "./run.js";
 import { TrafficLog } from "./traffic-log.js";
@@ -78,7 +78,7 @@ export class Engine implements Shared {
     this.key1Values = [...key1EnvironmentValues(process.env), ...(settings.key1Values ?? [])];
     this.store = withSafeNames(this.catalog.store, this.secrets);
     this.rules = settings;
-    this.replies = new ReplyCache(settings.prices);
+    this.replies = replyCache(settings.prices);
   }
 
   get hints(): Hints {

@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import {
   type RecordedRequest,
   type RecordedResponse,
@@ -8,12 +7,12 @@ import {
 import type { Prices } from "../core/prices.js";
 import { DURATION_HEADER, type HttpRecording } from "../core/recording.js";
 import { recordedSpending } from "../dialects/index.js";
+import { type FileMemo, fileMemo } from "../store/file-memo.js";
 import type { SessionStore } from "../store/store.js";
 import type { Saved, Spending } from "./journal.js";
 
 /** A recording made ready to send. The request is left out, since it is often most of the file. */
 export interface StoredReply {
-  stamp: string;
   metadata: Omit<HttpRecording, "request" | "response">;
   saved: Saved;
   status: number;
@@ -41,34 +40,18 @@ const ENTRY_OVERHEAD = 1500;
 const sizeOf = (bytes: Buffer, times: number[] = []): number =>
   bytes.length + 8 * times.length + ENTRY_OVERHEAD;
 
-export class ReplyCache {
-  readonly #replies = new LRUCache<string, StoredReply>({
-    maxSize: MAX_BYTES,
-    sizeCalculation: ({ bytes, times }) => sizeOf(bytes, times),
-  });
+/** Gives a recording's reply, ready to send. */
+export type ReplyCache = FileMemo<StoredReply>;
 
-  constructor(private readonly prices?: Prices) {}
-
-  /** Checks the file each time, so that an edit or a deletion under a running proxy takes effect. */
-  get(session: SessionStore, file: string): StoredReply | undefined {
-    const stamp = session.stamp(file);
-    if (!stamp) return undefined;
-    const path = `${session.folder}/${file}`;
-    const cached = this.#replies.get(path);
-    if (cached?.stamp === stamp) return cached;
-    const recording = session.read(file, { forReplay: true });
-    if (recording?.kind !== "http") return undefined;
-    const reply = readyToSend(recording, stamp, this.prices);
-    this.#replies.set(path, reply);
-    return reply;
-  }
+export function replyCache(prices?: Prices): ReplyCache {
+  const read = (session: SessionStore, file: string): StoredReply | undefined => {
+    const recording = session.read(file);
+    return recording?.kind === "http" ? readyToSend(recording, prices) : undefined;
+  };
+  return fileMemo(read, { maxSize: MAX_BYTES, sizeOf: ({ bytes, times }) => sizeOf(bytes, times) });
 }
 
-function readyToSend(
-  { request, response, ...metadata }: HttpRecording,
-  stamp: string,
-  prices?: Prices,
-): StoredReply {
+function readyToSend({ request, response, ...metadata }: HttpRecording, prices?: Prices): StoredReply {
   const { upstream, method, path } = request;
   const { status, times } = response;
   const bytes = responseBytes(response);
@@ -82,7 +65,7 @@ function readyToSend(
   let known: Spending | undefined;
   const spending = (): Spending => (known ??= spendingOf(reply, { upstream, method, path }, prices));
   const saved = { durationMs: metadata.durationMs, spending, bytes: sizeOf(bytes, times) };
-  const reply = { stamp, metadata, saved, status, headers, bytes, times };
+  const reply = { metadata, saved, status, headers, bytes, times };
   return reply;
 }
 
