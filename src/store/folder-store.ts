@@ -5,14 +5,7 @@ import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
 import { entriesOf, foldersIn, hasCode } from "./folders.js";
-import {
-  damagedFile,
-  HEAD_BYTES,
-  ifSound,
-  parseRecording,
-  serializeRecording,
-  startsAsCurrent,
-} from "./format.js";
+import { damagedFile, formatIn, HEAD_BYTES, ifSound, parseRecording, serializeRecording } from "./format.js";
 import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import {
@@ -25,7 +18,6 @@ import {
 } from "./names.js";
 import { finishInterrupted, Staging } from "./staging.js";
 import type { Rewrite, SessionStore, Store } from "./store.js";
-import { withoutRequestBody } from "./without-request-body.js";
 import { renameIfFree, writeFailure, writing } from "./writing.js";
 
 const LOCK_PATIENCE_MS = 120_000;
@@ -103,15 +95,16 @@ export class FolderSession implements SessionStore {
     return this.files().some((recording) => (this.#stats(recording)?.ctimeMs ?? 0) > time);
   }
 
-  read(file: string, { forReplay = false } = {}): Recording | undefined {
+  read(file: string): Recording | undefined {
     const bytes = this.#bytes(file);
-    if (!bytes) return undefined;
-    // Only an error needs the file's path, and its positions must be those of the whole file.
-    const sound = ifSound(() => parseRecording(forReplay ? withoutRequestBody(bytes) : bytes, file));
-    return sound ?? parseRecording(bytes, this.shown(file));
+    return bytes && parseRecording(bytes, this.shown(file));
   }
 
   mayBeFormat1(file: string): boolean {
+    return this.formatOf(file) !== 2;
+  }
+
+  formatOf(file: string): number | undefined {
     const head = Buffer.alloc(HEAD_BYTES);
     try {
       const descriptor = fs.openSync(`${this.folder}/${file}`, "r");
@@ -123,7 +116,7 @@ export class FolderSession implements SessionStore {
     } catch {
       // Whoever reads the file reports what is wrong with it.
     }
-    return !startsAsCurrent(head);
+    return formatIn(head);
   }
 
   readIfSound(file: string): Recording | undefined {

@@ -108,8 +108,10 @@ export function parseRecording(bytes: Uint8Array, file: string): Recording {
 export const HEAD_BYTES = 64;
 
 /** The format comes first in a file, so its first bytes tell. */
-export const startsAsCurrent = (head: Buffer): boolean =>
-  /^\uFEFF?\s*\{\s*"respool"\s*:\s*(\d+)\s*,/.exec(head.toString())?.[1] === `${FORMAT_VERSION}`;
+export function formatIn(head: Buffer): number | undefined {
+  const digits = /^\uFEFF?\s*\{\s*"respool"\s*:\s*(\d+)\s*,/.exec(head.toString())?.[1];
+  return digits ? Number(digits) : undefined;
+}
 
 export function serializeRecording({ respool, summary, ...rest }: Recording): string {
   const text = JSON.stringify({ respool, summary, ...rest }, null, 2);

@@ -8,7 +8,6 @@ import { pauseIfBusy } from "../core/system/pause.js";
 import { overlapOf, type Sketch, sketchOf } from "../matching/likeness.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { eachFact } from "./catalog-file.js";
-import { ifSound } from "./format.js";
 import { slugOf, stemOf, takeOf } from "./names.js";
 import { SETTLE_MS, type SessionStore, type Store } from "./store.js";
 
@@ -88,7 +87,7 @@ export class SessionRequests {
   /** The first takes that may have a placeholder for a secret in their key. A damaged one may be mended yet. */
   async keyedWithSecrets(): Promise<string[]> {
     const mayHaveSecret = (file: string): boolean => {
-      const recording = ifSound(() => this.session.read(file, { forReplay: true }));
+      const recording = this.session.readIfSound(file);
       return !recording || hasSecretInKey(recording);
     };
     if (!this.isSmall) await this.#outlineAll();

@@ -26,8 +26,10 @@ export interface SessionStore {
   changedSince(time: number, file?: string): boolean;
   /** Whether a recording may have been written after that file was. */
   hasNewerThan(file: string): boolean;
-  /** Throws when the file is damaged, which must never pass for a miss. `forReplay` may leave out a request's body. */
-  read(file: string, options?: { forReplay?: boolean }): Recording | undefined;
+  /** Throws when the file is damaged, which must never pass for a miss. */
+  read(file: string): Recording | undefined;
+  /** The number of a file's format, from its first bytes alone. Nothing when they do not tell. */
+  formatOf(file: string): number | undefined;
   /** From its first bytes alone, so it may say yes of a file that is not. */
   mayBeFormat1(file: string): boolean;
   /** For searches that one bad file should not end. */

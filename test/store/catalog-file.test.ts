@@ -150,7 +150,7 @@ test("catalogs that nothing uses go after a month, or sooner when they take much
 
 test("a miss in a large session reads each file once, and a later process opens only a few", async () => {
   const { dir, read, pathOf, text } = await setUp();
-  const readHead = vi.spyOn(FolderSession.prototype, "mayBeFormat1");
+  const readHead = vi.spyOn(FolderSession.prototype, "formatOf");
   const miss = async () => {
     const { openai } = await proxy({ dir, mode: "strict" });
     read.mockClear();
