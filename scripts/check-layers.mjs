@@ -38,7 +38,7 @@ const importsOpenAi = ({ imports }) => imports.some(({ text }) => /^openai($|\/)
 
 /** Code that speaks to a provider's SDK has to use its words. In evals/, it may get the client from a file that it imports. */
 function mayNameProviders(file, sources) {
-  if (!file.startsWith("evals/")) return /^(dialects|harness\/agents)\//.test(file);
+  if (!file.startsWith("evals/")) return /^(dialects|format-1\/key|harness\/agents)\//.test(file);
   const imported = localImports(file, sources).map(({ target }) => target);
   return [file, ...imported].some((name) => importsOpenAi(sources.get(name)));
 }

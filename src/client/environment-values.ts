@@ -1,4 +1,4 @@
-import { key1EnvironmentValues } from "../dialects/key-1.js";
+import { key1EnvironmentValues } from "../format-1/key/secrets.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 
 /** What a proxy must know of an environment that only the app's process has. */

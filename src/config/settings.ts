@@ -3,7 +3,7 @@ import { credentialsIn, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import { DEFAULT_CONFIG, type Hints, hintsFor } from "../core/hints.js";
 import { printable } from "../core/printable.js";
 import type { Environment } from "../core/provider.js";
-import { key1EnvironmentValues } from "../dialects/key-1.js";
+import { key1EnvironmentValues } from "../format-1/key/secrets.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import type { EngineSettings } from "../runs/engine.js";

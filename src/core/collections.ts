@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+
 /** `Map.groupBy`, which Node 20 lacks. */
 export function groupBy<T, Key>(entries: readonly T[], keyOf: (entry: T) => Key): Map<Key, T[]> {
   const groups = new Map<Key, T[]>();
@@ -8,3 +10,10 @@ export function groupBy<T, Key>(entries: readonly T[], keyOf: (entry: T) => Key)
   }
   return groups;
 }
+
+/**
+ * A map that forgets the entries that were used longest ago. The limit is given as a size, because with `max` the
+ * library would allocate room for all entries at once, and most of these maps stay nearly empty.
+ */
+export const recentMap = <Key extends {}, Value extends {}>(maxEntries: number): LRUCache<Key, Value> =>
+  new LRUCache<Key, Value>({ maxSize: maxEntries, sizeCalculation: () => 1 });

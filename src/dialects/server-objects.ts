@@ -1,6 +1,7 @@
 // What a run has done to the things that a server keeps under an id: files, vector stores, assistants and the like.
 // It goes by ids and by the shape of a route, so it serves any dialect.
-import { LRUCache } from "lru-cache";
+import type { LRUCache } from "lru-cache";
+import { recentMap } from "../core/collections.js";
 import type { Dialect, ObjectUse } from "../core/dialect.js";
 import { digest } from "../core/digest.js";
 import type { Exchange, RecordedRequest } from "../core/http/exchange.js";
@@ -115,8 +116,8 @@ export class ServerObjects {
     return (body) => digestsOf(idsNamed(request, body), (id) => this.#digestOf(id));
   }
 
-  /** Whether one of these changed after format 1, which a file of that format therefore cannot have seen. */
-  changedSinceFormat1({ objects = {} }: Identity): boolean {
+  /** Whether a change to one of the key's objects was recorded with a digest. Older recordings cannot have seen it. */
+  hasTrackedChange({ objects = {} }: Identity): boolean {
     return Object.keys(objects).some((id) => this.#reachedFrom(id).some(([, { isTracked }]) => isTracked));
   }
 
@@ -133,9 +134,9 @@ export class ServerObjects {
     const id = idOfReply(exchange, dialect);
     const created = id === undefined || targets.includes(id) || named.includes(id) ? [] : [id];
     if (targets.length + created.length === 0) return;
-    // Format 1 stored no digest. Its time tells one recording from another, and never changes.
+    // An older recording has no digest. Its time tells it from others, and never changes.
     const change = marks?.change ?? digest(`${recordedAt}${id}`);
-    this.#objects ??= new LRUCache({ maxSize: MAX_OBJECTS, sizeCalculation: () => 1 });
+    this.#objects ??= recentMap(MAX_OBJECTS);
     this.generation++;
     const collections = collectionOf(request.path, targets);
     const part = targets.length > 1 ? targets.at(-1) : undefined;

@@ -61,11 +61,11 @@ export function describeOrder({ identity }: Nearest, wanted: Identity, hints: Hi
 }
 
 export function describeSurroundings(
-  { identity, isFormat1, inScope, inBody }: Nearest,
+  { identity, limits, inScope, inBody }: Nearest,
   wanted: Identity,
 ): string[] {
-  // Format 1 stored neither, so they are news only where nothing else explains the miss.
-  if (isFormat1 && (inBody.length > 0 || !inScope.every(isDescribedHere))) return [];
+  // What an old file never stored always differs, so it is news only where nothing else explains the miss.
+  if (limits?.lacksSurroundings && (inBody.length > 0 || !inScope.every(isDescribedHere))) return [];
   return [
     ...changesIn("headers", identity, wanted).flatMap((change) =>
       describeDifference({ ...change, path: `header ${change.path}` }),

@@ -13,6 +13,9 @@ import { findNearest, type Nearest } from "./nearest.js";
 import { agentOf, describePresets } from "./preset-advice.js";
 
 const MAX_SHOWN_DIFFERENCES = 10;
+const SECRET_ADVICE =
+  "any value that this machine knows as a secret, or a random token of 16 or more characters that is not all hex.";
+
 /** The fewest built-in variables that would make the two sides equal. */
 function coveringVariables(
   { identity, inBody }: Nearest,
@@ -101,9 +104,7 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
     lines.push(
       `The recording has a secret where it says ${REDACTED}. Give this machine a stand-in of the same kind:`,
-      nearest.isFormat1
-        ? "  a file of format 1 needs it in a variable that is named like a secret, such as ACME_API_KEY."
-        : "  any value that this machine knows as a secret, or a random token of 16 or more characters that is not all hex.",
+      `  ${nearest.limits?.secretAdvice ?? SECRET_ADVICE}`,
     );
   }
   // A name from before a secret was known holds it as a slug, which no search finds.

@@ -2,6 +2,7 @@ import type { Recording } from "../core/recording.js";
 import { ownTurn } from "../core/system/pause.js";
 import { identifyStored } from "../dialects/identify-stored.js";
 import { dialectOf } from "../dialects/index.js";
+import { type Limits, limitsOf } from "../format-1/report.js";
 import { changedWeight, type Difference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { weightOf } from "../matching/likeness.js";
@@ -17,7 +18,7 @@ export interface Nearest {
   identity: Identity;
   /** Then `identity` is a guess from its input. */
   pinned: boolean;
-  isFormat1: boolean;
+  limits?: Limits;
   origin: Origin;
   inScope: Difference[];
   inBody: Difference[];
@@ -108,7 +109,7 @@ export async function findNearest(run: Run, call: Call, requests: SessionRequest
         identity,
         origin: recording,
         pinned,
-        isFormat1: recording.respool === 1,
+        limits: limitsOf(recording),
         inScope,
         inBody,
         score,

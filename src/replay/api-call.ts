@@ -43,7 +43,7 @@ async function keysOf(run: Run, incoming: Incoming, real: RecordedRequest) {
     });
   };
   const ofFormat1 = async (): Promise<StandIn[]> => {
-    if (objectsNamed && run.objects.changedSinceFormat1(await identify())) return [];
+    if (objectsNamed && run.objects.hasTrackedChange(await identify())) return [];
     const sanitized = await run.scrubber.unredacted(run.standIns.asFormat1(real, incoming));
     return run.standIns.ofFormat1(sanitized, { historyDigest }, real.headers?.range);
   };

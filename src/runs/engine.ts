@@ -6,7 +6,7 @@ import { isOff } from "../core/modes.js";
 import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
-import { key1EnvironmentValues } from "../dialects/key-1.js";
+import { key1EnvironmentValues } from "../format-1/key/secrets.js";
 import type { Rules } from "../matching/rules.js";
 import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";

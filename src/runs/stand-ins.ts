@@ -1,8 +1,11 @@
 // Recordings that answer under another name than a call's own: those of format 1, and those of a fallback key.
+
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { asObject, asString, type Json, someString } from "../core/json/values.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
-import { KEY_1_MARK, Key1Secrets, key1, key1Credentials, key1Query } from "../dialects/key-1.js";
+import { key1 } from "../format-1/key/index.js";
+import { KEY_1_MARK, Key1Secrets, key1Credentials, key1Query } from "../format-1/key/secrets.js";
+import { mayBeFormat1 } from "../format-1/report.js";
 import { withMarks, withoutMarks, withSorted } from "../matching/as-written.js";
 import type { Identity, IdentityInputs } from "../matching/identity.js";
 import { hashKey } from "../matching/key-hash.js";
@@ -137,7 +140,7 @@ export class StandIns {
 
   #holdsFormat1(files: readonly string[]): boolean {
     for (const file of files) {
-      if (!this.#current.has(file) && this.session.mayBeFormat1(file)) return true;
+      if (!this.#current.has(file) && mayBeFormat1(this.session, file)) return true;
       this.#current.add(file);
     }
     return false;

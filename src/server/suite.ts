@@ -2,6 +2,7 @@
 
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
+import { holdsFormat1 } from "../format-1/report.js";
 import type { Engine } from "../runs/engine.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import { describeLeftovers } from "../upkeep/prune/leftovers.js";
@@ -11,10 +12,7 @@ import { reviewSessions, type SuiteReport } from "../upkeep/prune/test-sessions.
 export function whyOneSession({ store, settings }: Engine): string | undefined {
   if (settings.session !== DEFAULT_SESSION) return "a session was named";
   const pool = store.session(DEFAULT_SESSION);
-  const isOld = (file: string): boolean => pool.mayBeFormat1(file) && pool.readIfSound(file)?.respool === 1;
-  return pool.files().some(isOld)
-    ? printable(`${pool.shown()} holds recordings from release 0.1`)
-    : undefined;
+  return holdsFormat1(pool) ? printable(`${pool.shown()} holds recordings from release 0.1`) : undefined;
 }
 
 /** Does what the Vitest plugin does after its tests, and gives the lines to print. */

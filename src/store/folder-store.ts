@@ -100,10 +100,6 @@ export class FolderSession implements SessionStore {
     return bytes && parseRecording(bytes, this.shown(file));
   }
 
-  mayBeFormat1(file: string): boolean {
-    return this.formatOf(file) !== 2;
-  }
-
   formatOf(file: string): number | undefined {
     const head = Buffer.alloc(HEAD_BYTES);
     try {

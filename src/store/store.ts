@@ -30,8 +30,6 @@ export interface SessionStore {
   read(file: string): Recording | undefined;
   /** The number of a file's format, from its first bytes alone. Nothing when they do not tell. */
   formatOf(file: string): number | undefined;
-  /** From its first bytes alone, so it may say yes of a file that is not. */
-  mayBeFormat1(file: string): boolean;
   /** For searches that one bad file should not end. */
   readIfSound(file: string): Recording | undefined;
   /** Writes under the first name that is free, and returns it. Never overwrites. */

@@ -1,6 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { Key1Secrets, key1 } from "../../src/dialects/key-1.ts";
+import { key1 } from "../../src/format-1/key/index.ts";
+import { Key1Secrets } from "../../src/format-1/key/secrets.ts";
 import { fileName, takeOf } from "../../src/store/names.ts";
 import { filesIn } from "./setting.ts";
 

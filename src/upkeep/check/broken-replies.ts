@@ -7,6 +7,7 @@ import type { Recording } from "../../core/recording.js";
 import { generic } from "../../dialects/generic/index.js";
 import { dialectOf } from "../../dialects/index.js";
 import { contradictingEvent } from "../../dialects/openai/restated.js";
+import { limitsOf } from "../../format-1/report.js";
 
 const REMEDY = "Mend the edit, restore the file from version control, or delete it and record again.";
 
@@ -27,8 +28,8 @@ export function whyBroken(recording: Recording): string | undefined {
   const dialect = dialectOf(request);
   const text = response.body.join("");
   const isCut = (): boolean => dialect.replies.outcome(response, request) === "cut";
-  // Format 1 stored replies that broke off, which is no edit and only earns a warning.
-  if (recording.respool === 1 && !/[}\]]\s*$/.test(text) && isCut()) return undefined;
+  // A reply that was stored cut is no edit, and only earns a warning.
+  if (limitsOf(recording)?.mayBeCut && !/[}\]]\s*$/.test(text) && isCut()) return undefined;
   const fault =
     isEventStream(response) || /^(event|data):/.test(text)
       ? streamFault(response, dialect !== generic)

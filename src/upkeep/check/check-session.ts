@@ -5,6 +5,7 @@ import { plural, quoted } from "../../core/printable.js";
 import type { Recording } from "../../core/recording.js";
 import { withProgress } from "../../core/system/progress.js";
 import { dialectOf } from "../../dialects/index.js";
+import { reportOnFormat1 } from "../../format-1/report.js";
 import { differences } from "../../matching/diff.js";
 import { identifyRequest } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
@@ -16,7 +17,6 @@ import { shownPath } from "../../transcript/shown-names.js";
 import { transcriptChange } from "../../transcript/transcript-file.js";
 import { withSafeName } from "../rekey/naming.js";
 import { Rescrubber } from "../rekey/rescrub.js";
-import { sortFormat1 } from "../rekey/upgrade.js";
 import { DAY } from "./age.js";
 import { whyBroken } from "./broken-replies.js";
 import { Chains } from "./chains.js";
@@ -92,7 +92,7 @@ export async function checkSession(
   const rescrubber = new Rescrubber(rules);
   const problems: Problem[] = [];
   const obsolete = new Set<string>();
-  const format1 = await sortFormat1(session, rules);
+  const format1 = await reportOnFormat1(session, rules);
   const chains = new Chains(session, obsolete);
 
   const shown = (file: string): string => shownPath(session, file, secrets);
@@ -116,7 +116,7 @@ export async function checkSession(
       named &&
       take > 1 &&
       !session.stamp(fileName(named, take - 1)) &&
-      (await format1.standingInFor(recording)).length < take - 1
+      (await format1.answering(recording)).length < take - 1
     ) {
       const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
       yield { kind: "gap", message };

@@ -2,10 +2,10 @@ import { hash } from "node:crypto";
 import { groupBy } from "../../core/collections.js";
 import type { Recording } from "../../core/recording.js";
 import { withProgress } from "../../core/system/progress.js";
+import { reportOnFormat1 } from "../../format-1/report.js";
 import type { Rules } from "../../matching/rules.js";
 import { fileName, parseFileName } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
-import { sortFormat1 } from "../rekey/upgrade.js";
 
 /** A recording that waits in the staging folder, and when the cassette says that it was made. */
 export interface Staged {
@@ -70,11 +70,11 @@ export async function merge(
   rules: Rules,
 ): Promise<Merged> {
   if (staged.length === 0) return { imported: 0, unchanged: 0, laterTakes: 0 };
-  const format1 = await sortFormat1(session, rules);
+  const format1 = await reportOnFormat1(session, rules);
   const older = new Map<string, string[]>();
   for (const { file } of format1.upgradable.size + format1.loose.size > 0 ? staged : []) {
     const recording = staging.read(file);
-    if (recording) older.set(file, await format1.standingInFor(recording));
+    if (recording) older.set(file, await format1.answering(recording));
   }
   return session.locked(() => addMissing(staging, staged, session, older));
 }

@@ -3,6 +3,7 @@ import { kindOfError, RespoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json/values.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
 import { withProgress } from "../../core/system/progress.js";
+import { reportOnFormat1 } from "../../format-1/report.js";
 import type { Rules } from "../../matching/rules.js";
 import { secretsOf } from "../../redaction/secrets.js";
 import { inSessionOrder } from "../../store/entries.js";
@@ -12,7 +13,6 @@ import type { Rewrite, SessionStore } from "../../store/store.js";
 import { keepTranscript, transcriptChange } from "../../transcript/transcript-file.js";
 import { type Candidate, chooseNames, type Naming, withSafeName } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
-import { sortFormat1 } from "./upgrade.js";
 
 const RETRIES = 3;
 
@@ -77,7 +77,7 @@ async function rekey(
   const manifest = (staging ?? session).readManifest();
   const rescrubber = new Rescrubber(rules);
 
-  const { upgradable } = await sortFormat1(session, rules);
+  const { upgradable } = await reportOnFormat1(session, rules);
   const candidates: (Candidate & { rewritten: boolean })[] = [];
   const pinned: string[] = [];
   const scrubbed = new Set<string>();

@@ -10,9 +10,9 @@ import {
 import { toolData } from "../../dialects/generic/index.js";
 import { identifyStored, pinIfNeeded } from "../../dialects/identify-stored.js";
 import { dialectOf } from "../../dialects/index.js";
-import { Key1Secrets, key1, key1EnvironmentValues } from "../../dialects/key-1.js";
+import { Upgrader } from "../../format-1/upgrade.js";
 import { AnnouncedPaths } from "../../matching/folders.js";
-import { type Identity, identifyTool } from "../../matching/identity.js";
+import { identifyTool } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { Scrubber, toolRequest } from "../../redaction/scrubber.js";
@@ -45,35 +45,26 @@ export class Rescrubber {
   readonly #recent: Recording[] = [];
   readonly #announced = new AnnouncedPaths();
   readonly #scrubber: Scrubber;
-  readonly #key1Secrets: Key1Secrets;
+  readonly #upgrader: Upgrader;
 
-  constructor(private readonly rules: Rules & { key1Values?: readonly string[] }) {
+  constructor(private readonly rules: Rules) {
     this.#scrubber = new Scrubber(rules, secretsOf(rules), dialectOf, () => this.#recent);
-    this.#key1Secrets = new Key1Secrets(rules);
+    this.#upgrader = new Upgrader(rules, async (stored) =>
+      this.#scrubber.unredacted(await this.#keyedRequest(stored)),
+    );
   }
 
-  /** A recording of format 1 stays so, unless it `upgrades`. */
+  /** A recording of an older format stays so, unless it `upgrades`. */
   async apply(stored: Recording, upgrades = false): Promise<Rescrubbed> {
-    const byKey1 = stored.respool === 1 && !upgrades && !stored.pinned ? await this.#key1(stored) : undefined;
-    let result = stored.kind === "http" ? await this.#http(stored) : await this.#tool(stored);
-    if (upgrades) result.recording.respool = FORMAT_VERSION;
-    else if (stored.respool === 1) result = await this.#keptInFormat1(result, byKey1);
+    const result = await this.#upgrader.rekey(stored, upgrades, () =>
+      stored.kind === "http" ? this.#http(stored) : this.#tool(stored),
+    );
     const { presets } = this.rules;
-    if (presets && result.recording.respool !== 1 && !result.recording.pinned)
+    if (presets && result.recording.respool === FORMAT_VERSION && !result.recording.pinned)
       result.recording.presets = presets.length ? [...presets] : undefined;
     const recording = this.#scrubber.secrets.remarks(result.recording);
     if (this.#recent.push(recording) > RECENT_RECORDINGS) this.#recent.shift();
     return { ...result, recording };
-  }
-
-  async #key1(stored: Recording): Promise<Identity> {
-    const request = await this.#scrubber.unredacted(await this.#keyedRequest(stored));
-    const historyDigest = stored.kind === "http" ? stored.conversation?.held : undefined;
-    const redacted = this.#key1Secrets.redact(request, [
-      ...key1EnvironmentValues(process.env),
-      ...(this.rules.key1Values ?? []),
-    ]);
-    return key1(redacted, this.rules, { historyDigest, stored });
   }
 
   /** As in a live call, a tool's key is made before its own `sanitize` runs. */
@@ -83,17 +74,6 @@ export class Rescrubber {
     const rule = { key: toolRulesOf(this.rules, toolName).key };
     const { key } = await applyToolKey(toolName, rule, input ?? null, { toolName, session });
     return toolRequest(toolName, key === undefined ? input : key);
-  }
-
-  /** Today's redaction may take out what key 1 counts, and then the name is all that is left of the key. */
-  async #keptInFormat1(
-    { recording, scrubbed }: Rescrubbed,
-    identity: Identity | undefined,
-  ): Promise<Rescrubbed> {
-    const kept = { ...recording, variables: identity?.variables ?? recording.variables };
-    const again = identity && (await this.#key1(kept).catch(() => undefined));
-    const pinned = again && again.stem === identity.stem ? undefined : true;
-    return { recording: { ...(pinned ? recording : kept), pinned }, stem: identity?.stem, scrubbed };
   }
 
   /** The conversation's digests stay as they are, since later turns' keys are made from them. */
