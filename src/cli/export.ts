@@ -14,7 +14,6 @@ import { openRedacted, safeSlug } from "../transcript/open-redacted.js";
 import { type SessionStream, streamSession } from "../transcript/session-stream.js";
 import { cutConversation } from "../transcript/single.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
-import { collectGarbageSooner } from "./memory.js";
 import { say, writeOut } from "./output.js";
 
 interface ExportFlags extends SettingsOptions, RowFilter {
@@ -77,7 +76,6 @@ export async function exportSessions(
   names: string[],
   { format, responseId, output, dir, config, ...filterFlags }: ExportFlags,
 ): Promise<void> {
-  collectGarbageSooner();
   const settings = await settingsFromFlags({ dir, config });
   const filter = checkSettings<RowFilter>(rowFilterSchema, filterFlags, (name) => `--${name}`, "flag");
   const [filtered] = Object.keys(filter);

@@ -6,7 +6,6 @@ import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";
 import type { SessionRow } from "../viewer/wire.js";
 import { settingsFromFlags } from "./flags.js";
-import { collectGarbageSooner } from "./memory.js";
 import { oneLine, paint, printJson, say } from "./output.js";
 
 const HEADINGS = ["SESSION", "CALLS", "TOOLS", "TOKENS", "COST", "RECORDED", "MODELS"];
@@ -58,7 +57,6 @@ export async function ls(
   words: string[],
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
-  collectGarbageSooner();
   const settings = await settingsFromFlags(flags);
   const { dir } = settings;
   const sessions = await openRedacted(dir, secretsOf(settings), settings.prices).scan();

@@ -6,7 +6,6 @@ import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "../server/server.js";
 import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
-import { putOffOptimizing } from "./optimizer.js";
 import { say } from "./output.js";
 import { pytestLauncher } from "./python.js";
 import { recordingCommand } from "./recording-command.js";
@@ -22,7 +21,6 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   const remedy = recordingCommand(flags, settings, command);
   const keys = settings.mode === "strict" && isUsable ? keySwaps(settings, process.env) : [];
   const proxy = await startServer(settings, { log: say, remedy, keys });
-  putOffOptimizing(proxy.engine);
   const { code, passed, reports } = await runBehindProxy(command, proxy, {
     marksObsolete: true,
     isSessionNamed: Boolean(flags.session ?? process.env.RESPOOL_SESSION),

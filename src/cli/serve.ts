@@ -3,7 +3,6 @@ import type { SettingsOptions } from "../config/settings.js";
 import { describeCounts } from "../runs/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
-import { putOffOptimizing } from "./optimizer.js";
 import { say } from "./output.js";
 import { recordingCommand } from "./recording-command.js";
 
@@ -24,7 +23,6 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     log: say,
     remedy: recordingCommand(flags, settings),
   });
-  putOffOptimizing(engine);
   engine.listeners.add(({ problem, outcome, label, file }) => {
     if (problem) say(problem.message);
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);

@@ -11,7 +11,6 @@ import { blocksOf } from "../viewer/blocks.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import type { Block, Content, ToolBlock } from "../viewer/wire.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
-import { collectGarbageSooner } from "./memory.js";
 import { oneLine, paint, type Style, say, writeOut } from "./output.js";
 
 function chooseSession(store: Store, given: string | undefined, configured: string): string {
@@ -60,7 +59,6 @@ export async function show(
   given: string | undefined,
   { json, ...flags }: SettingsOptions & { json?: true },
 ): Promise<void> {
-  collectGarbageSooner();
   const settings = await settingsFromFlags(flags);
   const { store, files, row, damaged } = await listed(settings, given ?? flags.session);
   const session = await streamSession(store, { files });

@@ -2,12 +2,10 @@ import { existsSync } from "node:fs";
 import type { SettingsOptions } from "../config/settings.js";
 import { startViewer } from "../server/viewer-server.js";
 import { settingsFromFlags } from "./flags.js";
-import { collectGarbageSooner } from "./memory.js";
 import { say } from "./output.js";
 import { untilStopped } from "./serve.js";
 
 export async function ui({ results, ...flags }: SettingsOptions & { results?: string }): Promise<void> {
-  collectGarbageSooner();
   const settings = await settingsFromFlags(flags);
   // A port in the config or the environment is the proxy's, which may well be running.
   const { url, close } = await startViewer(settings, flags.port, results);
