@@ -1,6 +1,6 @@
 import { execSync } from "node:child_process";
 import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { buildSync } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
@@ -20,6 +20,7 @@ const asCommonJs = {
 const BUNDLED = [
   "zod",
   "hono",
+  "@hono/node-server",
   "commander",
   "lru-cache",
   "diff",
@@ -41,7 +42,7 @@ for (const entry of ["dist/cli/main.js", "dist/vitest/plugin.js"]) {
 }
 for (const name of BUNDLED) {
   const license = readdirSync(`node_modules/${name}`).find((file) => /^license/i.test(file));
-  copyFileSync(`node_modules/${name}/${license}`, `dist/cli/${name.toUpperCase()}-LICENSE`);
+  copyFileSync(`node_modules/${name}/${license}`, `dist/cli/${basename(name).toUpperCase()}-LICENSE`);
 }
 writeFileSync(
   "dist/cli/main.js",

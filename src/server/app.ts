@@ -1,6 +1,8 @@
 import { once } from "node:events";
-import type { IncomingMessage, RequestListener, Server, ServerResponse } from "node:http";
+import type { RequestListener, Server } from "node:http";
 import type { AddressInfo } from "node:net";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import type { Settings } from "../config/settings.js";
 import { messageOf, RespoolError } from "../core/errors.js";
@@ -12,20 +14,15 @@ import { admit, corsHeaders } from "./guard.js";
 import { HttpClient } from "./http-client.js";
 
 export type App = Hono<Env>;
-export type Env = { Bindings: { incoming: IncomingMessage; outgoing: ServerResponse; address: Address } };
+export type Env = { Bindings: HttpBindings & { address: Address } };
 
-/**
- * What a handler returns, since each answers on the raw socket. Streams must be cut and paced there, and the first
- * use of the real `Request` and `Response` loads all of `fetch`, which would be a fifth of the proxy's start-up.
- */
-export const ANSWERED = {} as Response;
-
-/** An app that routes by what follows the token, the session and the like. */
+/** Handlers that cut or pace a stream answer on the raw socket, and return `RESPONSE_ALREADY_SENT`. */
 export function createApp(): App {
+  // A request's URL has its dot segments resolved, which would let `/v1/../` lead to another route.
   const app = new Hono<Env>({ getPath: (_request, options) => pathOf(options?.env?.address.target ?? "/") });
   return app.onError((error, { env }) => {
     new HttpClient(env.outgoing).fail(error, dialectOf(routeOf(env.incoming, env.address)));
-    return ANSWERED;
+    return RESPONSE_ALREADY_SENT;
   });
 }
 
@@ -37,19 +34,27 @@ export const patientServer = (onRequest: RequestListener): Server =>
 
 /** A server on which nothing reaches the app but through the guard. */
 export function guardedServer(app: App, settings: Settings): Server {
-  const onRequest = (incoming: IncomingMessage, outgoing: ServerResponse): void => {
+  return patientServer((incoming, outgoing) => {
+    const fail = (error: unknown): void => new HttpClient(outgoing).fail(error);
     try {
       const address = admit(incoming, settings);
       const cors = corsHeaders(incoming);
       for (const [name, value] of cors ?? []) outgoing.setHeader(name, value);
-      if (cors && incoming.method === "OPTIONS") outgoing.writeHead(204).end();
-      // The router reads nothing of a request but its method.
-      else void app.fetch({ method: incoming.method } as Request, { incoming, outgoing, address });
+      if (cors && incoming.method === "OPTIONS") return void outgoing.writeHead(204).end();
+      // Handlers see only what follows the token, the session and the like.
+      incoming.url = address.target;
+      const serve = getRequestListener((request) => app.fetch(request, { incoming, outgoing, address }), {
+        // The proxy may share a process with the app, whose globals are not ours to replace.
+        overrideGlobalObjects: false,
+        // Our handlers read request bodies themselves.
+        autoCleanupIncoming: false,
+        errorHandler: (error) => fail(new RespoolError("bad_url", `${messageOf(error)}. Check the URL.`)),
+      });
+      void serve(incoming, outgoing);
     } catch (error) {
-      new HttpClient(outgoing).fail(error);
+      fail(error);
     }
-  };
-  return patientServer(onRequest);
+  });
 }
 
 /** Listens on the first of the ports that is free. `root` is the URL that clients use, with the token if there is one. */
@@ -77,16 +82,4 @@ export async function listen(
     "cannot_listen",
     `Cannot listen: ${messageOf(failure)}. Choose another --port (0 picks a free one) or --host.`,
   );
-}
-
-/** Hands a request to an ordinary hono app, such as the viewer. */
-export async function passTo(
-  other: Hono,
-  { incoming, outgoing, address }: Env["Bindings"],
-): Promise<Response> {
-  const { getRequestListener } = await import("@hono/node-server");
-  incoming.url = address.target;
-  // The proxy may share a process with the app, whose globals are not ours to replace.
-  await getRequestListener(other.fetch, { overrideGlobalObjects: false })(incoming, outgoing);
-  return ANSWERED;
 }

@@ -1,3 +1,4 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Context, Hono } from "hono";
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
@@ -21,7 +22,7 @@ import { type StubSpec, stubSchema } from "../runs/stubs.js";
 import { type SuiteReport, suiteReportSchema } from "../upkeep/prune/test-sessions.js";
 import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
-import { ANSWERED, type App, type Env, passTo } from "./app.js";
+import type { App, Env } from "./app.js";
 import { readBody } from "./read-body.js";
 import { reviewSuite, whyOneSession } from "./suite.js";
 
@@ -57,6 +58,7 @@ const reserveSchema = runOptionsSchema.extend({ sessions: z.array(runSettingsSch
 const finishManySchema = z.object({ runs: z.array(finishOptionsSchema.extend({ id: z.string() })) });
 const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
+/** Writes to the socket, since a `Response` with a body costs a web stream, and every test makes several such calls. */
 export function sendJson({ env }: Context<Env>, value: object | string, outcome?: string): Response {
   const body = Buffer.from(typeof value === "string" ? value : JSON.stringify(value));
   env.outgoing
@@ -66,7 +68,7 @@ export function sendJson({ env }: Context<Env>, value: object | string, outcome?
       ...(outcome && { "x-respool": outcome }),
     })
     .end(body);
-  return ANSWERED;
+  return RESPONSE_ALREADY_SENT;
 }
 
 /** Of these routes. It has nothing to do with the format of files. */
@@ -160,6 +162,6 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) =>
       viewerRoutes(engine.settings, engine.secrets, engine),
     );
-    return passTo(await viewer, context.env);
+    return (await viewer).fetch(context.req.raw);
   });
 }

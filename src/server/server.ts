@@ -1,3 +1,4 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { KeySwap, ProxyLink } from "../config/app-environment.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
@@ -8,7 +9,7 @@ import { Engine, type EngineHooks } from "../runs/engine.js";
 import type { RunReport } from "../runs/journal.js";
 import type { FinishOptions } from "../runs/options.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
-import { ANSWERED, type App, createApp, guardedServer, listen } from "./app.js";
+import { type App, createApp, guardedServer, listen } from "./app.js";
 import { mountControlRoutes } from "./control-routes.js";
 import { admit, checkBinding } from "./guard.js";
 import { HttpClient } from "./http-client.js";
@@ -29,7 +30,7 @@ export interface ProxyServer {
 function proxyApp(app: App, parts: ProxyParts): App {
   app.all("/v1/*", async ({ env }) => {
     await serveApi(parts, env.incoming, env.address, new HttpClient(env.outgoing));
-    return ANSWERED;
+    return RESPONSE_ALREADY_SENT;
   });
   mountControlRoutes(app, parts);
   return app.notFound(({ req }) => {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Settings } from "../config/settings.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { viewerRoutes } from "../viewer/routes.js";
-import { ANSWERED, createApp, guardedServer, listen, passTo } from "./app.js";
+import { createApp, guardedServer, listen } from "./app.js";
 import { checkBinding } from "./guard.js";
 
 const DEFAULT_PORT = 4142;
@@ -16,11 +16,8 @@ export async function startViewer(
   checkBinding(settings);
   const viewer = viewerRoutes(settings, secretsOf(settings), undefined, resultsDir);
   const app = createApp();
-  app.get("/", ({ env }) => {
-    env.outgoing.writeHead(302, { location: new URL(url).pathname }).end();
-    return ANSWERED;
-  });
-  app.all("*", ({ env }) => passTo(viewer, env));
+  app.get("/", (context) => context.redirect(new URL(url).pathname));
+  app.all("*", ({ req }) => viewer.fetch(req.raw));
   const server = guardedServer(app, settings);
   const { root } = await listen(server, settings, ...(port === undefined ? [DEFAULT_PORT, 0] : [port]));
   const url: string = `${root}/_respool/ui`;

@@ -1,10 +1,11 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Interception } from "../../config/intercept-environment.js";
 import type { Settings } from "../../config/settings.js";
 import { withCaller } from "../../core/http/interception.js";
 import { isOff } from "../../core/modes.js";
 import { runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
-import { ANSWERED, type App } from "../app.js";
+import type { App } from "../app.js";
 import { sendJson } from "../control-routes.js";
 import { HttpClient } from "../http-client.js";
 import type { McpRoute } from "./route.js";
@@ -25,7 +26,7 @@ export function mountMcp(
       env.address,
       new HttpClient(env.outgoing),
     );
-    return ANSWERED;
+    return RESPONSE_ALREADY_SENT;
   });
   // `respool mcp` names a server by its command, with paths counted from `root`.
   app.get("/_respool/project", (context) => {
