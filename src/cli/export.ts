@@ -11,7 +11,7 @@ import { existingSession } from "../store/find-session.js";
 import { nameToShow } from "../store/listing.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { openRedacted, safeSlug } from "../transcript/open-redacted.js";
-import { type SessionStream, streamSession } from "../transcript/session-stream.js";
+import { readSession, type SessionStream } from "../transcript/reader.js";
 import { cutConversation } from "../transcript/single.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
 import { say, writeOut } from "./output.js";
@@ -46,7 +46,7 @@ async function* sessionsEndingIn(ids: string[], stores: SessionStore[]): AsyncGe
   for (const store of stores) {
     const wanted = new Set([...found.keys()].filter((id) => !found.get(id)));
     if (wanted.size === 0) break;
-    const session = await streamSession(store);
+    const session = await readSession(store);
     const cut = new Map<string, Conversation | undefined>();
     for (const conversation of session.conversations) {
       for (const { responseId: id = "" } of conversation.turns)

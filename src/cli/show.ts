@@ -6,7 +6,7 @@ import { secretsOf } from "../redaction/secrets.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
-import { streamSession } from "../transcript/session-stream.js";
+import { readSession } from "../transcript/reader.js";
 import { blocksOf } from "../viewer/blocks.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import type { Block, Content, ToolBlock } from "../viewer/wire.js";
@@ -61,7 +61,7 @@ export async function show(
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
   const { store, files, row, damaged } = await listed(settings, given ?? flags.session);
-  const session = await streamSession(store, { files });
+  const session = await readSession(store, { files });
   if (json) {
     for (const piece of jsonPieces(row, session.conversations)) await writeOut(printable(piece));
   } else {

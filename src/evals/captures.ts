@@ -11,7 +11,7 @@ import { type Entry, isEvaluations } from "../core/recording.js";
 import { existingSession } from "../store/find-session.js";
 import { FolderStore } from "../store/folder-store.js";
 import type { SessionStore } from "../store/store.js";
-import { type SessionStream, streamSession } from "../transcript/session-stream.js";
+import { readSession, type SessionStream } from "../transcript/reader.js";
 import type { DataLoader } from "./dataset.js";
 import { type EvaluationRow, STATUS } from "./rows/schema.js";
 import { eachRow } from "./rows/to-evaluation-rows.js";
@@ -146,7 +146,7 @@ export async function* readSessions(
       hasDropped ||= isDropped;
       return !isDropped;
     };
-    const session = await streamSession(store, { keeps, large });
+    const session = await readSession(store, { keeps, large });
     if (!hasDropped || session.entries.length > 0) yield session;
   }
 }

@@ -29,7 +29,7 @@ export function inSessionOrder<T extends { file: string }>(
     .map(({ value }) => value);
 }
 
-/** A session's files, parted by what its manifest marks obsolete. */
+/** The names of a session's recordings, parted by what its manifest marks obsolete. */
 export function currentFiles(session: SessionStore): {
   manifest?: Manifest;
   current: string[];
@@ -41,13 +41,21 @@ export function currentFiles(session: SessionStore): {
   return { manifest, current: files.get(false) ?? [], obsolete: files.get(true) ?? [] };
 }
 
+/** Reads the files one at a time. A file that has gone since it was listed is left out. */
+export function* eachEntry(
+  session: SessionStore,
+  files: string[],
+  skipsDamaged = false,
+): Generator<StoredEntry> {
+  for (const file of withProgress("Reading recordings", files)) {
+    const recording = skipsDamaged ? session.readIfSound(file) : session.read(file);
+    if (recording) yield { file, recording };
+  }
+}
+
 /** A session's current recordings, in order, and the names of its obsolete ones. */
 export function readEntries(session: SessionStore): { current: StoredEntry[]; obsolete: string[] } {
   const { manifest, current, obsolete } = currentFiles(session);
-  const entries: StoredEntry[] = [];
-  for (const file of withProgress("Reading recordings", current)) {
-    const recording = session.read(file);
-    if (recording) entries.push({ file, recording });
-  }
+  const entries = [...eachEntry(session, current)];
   return { current: inSessionOrder(entries, manifest, ({ recording }) => recording.recordedAt), obsolete };
 }

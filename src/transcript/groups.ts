@@ -1,23 +1,19 @@
-// Which recordings of a session have to be woven together. A tie too many costs only memory.
+// Finds the recordings of a session that have to be woven together. Grouping unrelated ones is safe; it only uses
+// more memory.
 import { groupBy } from "../core/collections.js";
+import { digest } from "../core/digest.js";
 import type { Entry } from "../core/recording.js";
+import { pauseIfBusy } from "../core/system/pause.js";
+import { withProgress } from "../core/system/progress.js";
 import { isUnfinished } from "../core/turn.js";
 import { linksOf } from "../dialects/index.js";
-import type { Keys } from "./candidates.js";
 import { type FingerprintedStep, idsOf } from "./likeness.js";
 import { linkKeysOf } from "./links.js";
+import type { Keys } from "./parent-index.js";
 import { readSteps } from "./read-steps.js";
 
-/** 52 bits, since a number takes a fraction of a string's memory. */
-function hashOf(key: string): number {
-  let [high, low] = [key.length, 1];
-  for (let at = 0; at < key.length; at++) {
-    const code = key.charCodeAt(at);
-    high = Math.imul(high ^ code, 0x9e3779b1) ^ (high >>> 15);
-    low = Math.imul(low ^ code, 0x85ebca6b) ^ (low >>> 13);
-  }
-  return (high >>> 12) * 2 ** 32 + (low >>> 0);
-}
+/** The first 52 bits of the key's digest. A number takes far less memory than a string. */
+const hashOf = (key: string): number => Number.parseInt(digest(key).slice(0, 13), 16);
 
 const hashed = ({ offers, seeks, fallback }: Keys): Keys<number> => ({
   offers: offers.map(hashOf),
@@ -27,7 +23,7 @@ const hashed = ({ offers, seeks, fallback }: Keys): Keys<number> => ({
 
 function keysOfStep(step: FingerprintedStep): Keys {
   const keys = linkKeysOf(step);
-  // For `dropCopies`, and for the search that the items which it leaves may start.
+  // `dropCopies` compares stored items with those of turns, and the items that it leaves may continue a turn.
   for (const sent of [...step.input, ...step.output]) {
     if (step.turn) keys.offers.push(`holds ${sent.fingerprint}`);
     else keys.seeks.push(`holds ${sent.fingerprint}`, `said ${sent.fingerprint}`, ...idsOf(sent));
@@ -38,11 +34,11 @@ function keysOfStep(step: FingerprintedStep): Keys {
 /** What ties one recording to others. */
 export interface Ties {
   keys: Keys<number>[];
-  /** Its steps are known only together with other recordings, as a poll's are. `addSteps` completes it. */
+  /** The recording's steps can be read only together with other recordings, as a poll's can. */
   isPartial: boolean;
 }
 
-/** Nothing for a recording that has no bearing on any conversation. */
+/** Returns nothing for a recording that has no bearing on any conversation. */
 export function tiesOf(entry: Entry): Ties | undefined {
   const steps = readSteps([entry]);
   const { ids, read } = linksOf(entry.recording);
@@ -60,18 +56,12 @@ export function tiesOf(entry: Entry): Ties | undefined {
   return { keys: [byId, ...(isPartial ? [] : steps.map(keysOfStep))].map(hashed), isPartial };
 }
 
-/** Adds the keys of the steps that a group's entries make together. */
-export function addSteps(group: Map<Entry, Ties>): void {
-  for (const step of readSteps([...group.keys()]))
-    if (step.entry) group.get(step.entry)?.keys.push(hashed(keysOfStep(step)));
-}
-
-/** The members in groups that no tie crosses. Both keep the order that they had. */
-export function inGroups<T extends { ties: Ties }>(members: T[]): T[][] {
+/** Parts the members into groups that no tie crosses, by union-find. Groups and members keep their order. */
+function inGroups<T extends { ties: Ties }>(members: T[]): T[][] {
   const leaders = Int32Array.from(members.keys());
   const leaderOf = (member: number): number => {
     let at = member;
-    // Each is pointed past its leader on the way, which keeps the paths short.
+    // Pointing each member past its leader on the way keeps the paths short.
     for (; leaders[at] !== at; at = leaders[at] as number)
       leaders[at] = leaders[leaders[at] as number] as number;
     return at;
@@ -103,4 +93,22 @@ export function inGroups<T extends { ties: Ties }>(members: T[]): T[][] {
   });
   const groups = groupBy([...members.keys()], leaderOf);
   return Array.from(groups.values(), (group) => group.map((member) => members[member] as T));
+}
+
+/** Groups the entries by their ties, and then frees the ties. An entry without any is in no group. */
+export async function groupsOf<T extends { ties: Ties | undefined; load(): Entry }>(
+  entries: T[],
+): Promise<T[][]> {
+  const tied = entries.filter((entry): entry is T & { ties: Ties } => entry.ties !== undefined);
+  const groups = inGroups(tied);
+  const partial = groups.filter((group) => group.some(({ ties }) => ties.isPartial));
+  for (const group of withProgress("Following references", partial)) {
+    const loaded = new Map(group.map((entry) => [entry.load(), entry.ties]));
+    for (const step of readSteps([...loaded.keys()]))
+      if (step.entry) loaded.get(step.entry)?.keys.push(hashed(keysOfStep(step)));
+    await pauseIfBusy();
+  }
+  const complete = partial.length > 0 ? inGroups(tied) : groups;
+  for (const entry of entries) entry.ties = undefined;
+  return complete;
 }

@@ -1,7 +1,7 @@
 import { digest } from "../core/digest.js";
 import { withProgress } from "../core/system/progress.js";
-import { Candidates, type Keys } from "./candidates.js";
 import { type FingerprintedStep, isUserMessage } from "./likeness.js";
+import { type Keys, ParentIndex } from "./parent-index.js";
 import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch, parentKeys } from "./parent-turn.js";
 
 /** The step that another one continues. */
@@ -24,9 +24,9 @@ const handoffKey = ({ entry, input }: FingerprintedStep): string =>
 const handsOff = ({ output }: FingerprintedStep): boolean =>
   output.some(({ item }) => item.kind === "call" && item.name.startsWith("transfer_to_"));
 
-function filteredHandoff(step: FingerprintedStep, candidates: Candidates): Link | undefined {
+function filteredHandoff(step: FingerprintedStep, parents: ParentIndex): Link | undefined {
   if (!step.turn || step.input.some(({ item }) => item.kind === "call")) return undefined;
-  const parent = candidates.open(handoffKey(step));
+  const parent = parents.open(handoffKey(step));
   const isOtherAgent = parent && parent.turn?.instructions !== step.turn.instructions;
   return isOtherAgent ? { parent, resent: step.input.length } : undefined;
 }
@@ -55,29 +55,29 @@ export function linkKeysOf(step: FingerprintedStep): Keys {
 
 /** Finds what each step continues. That may be a later step, as when only turn 1 was recorded again. */
 export function linkSteps(steps: FingerprintedStep[]): Map<FingerprintedStep, Link> {
-  const candidates = new Candidates();
+  const parents = new ParentIndex();
   const contexts = new Map(steps.map((step) => [step, contextsOf(step)]));
-  for (const [step, own] of contexts) candidates.offer(step, keysOf(step, own.at(-1) ?? ""));
+  for (const [step, own] of contexts) parents.offer(step, keysOf(step, own.at(-1) ?? ""));
 
   const lastIn = new Map<string | undefined, FingerprintedStep>();
   for (const step of steps) if (step.opensConversation && !step.turn) lastIn.set(step.conversationId, step);
 
   const linkOf = (step: FingerprintedStep): Link | undefined => {
-    const failed = step.turn && candidates.open(attemptKey(step));
+    const failed = step.turn && parents.open(attemptKey(step));
     if (failed) return { parent: failed, resent: step.input.length };
     const named = step.previousId
-      ? candidates.best(`response ${step.previousId}`)
+      ? parents.best(`response ${step.previousId}`)
       : step.conversationId && !step.opensConversation && lastIn.get(step.conversationId);
     if (named) return { parent: named, resent: 0 };
     if (step.previousId) return undefined;
-    return filteredHandoff(step, candidates) ?? findParentTurn(step, contexts.get(step) ?? [], candidates);
+    return filteredHandoff(step, parents) ?? findParentTurn(step, contexts.get(step) ?? [], parents);
   };
 
   const links = new Map<FingerprintedStep, Link>();
   for (const step of withProgress("Linking turns", steps)) {
     const link = linkOf(step);
     if (link) links.set(step, link);
-    candidates.visit(step, link?.parent);
+    parents.visit(step, link?.parent);
     const isOpening = step.opensConversation && !step.turn;
     if (step.conversationId && !isOpening) lastIn.set(step.conversationId, step);
   }

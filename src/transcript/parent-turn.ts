@@ -1,7 +1,6 @@
 // Finds the turn whose output a request sends back as part of its history.
 
 import { digest } from "../core/digest.js";
-import type { Candidates, Keys } from "./candidates.js";
 import {
   couldBeOutput,
   type FingerprintedItem,
@@ -13,6 +12,7 @@ import {
   regroupedFingerprints,
   squeezed,
 } from "./likeness.js";
+import type { Keys, ParentIndex } from "./parent-index.js";
 
 export interface ParentTurnMatch {
   parent: FingerprintedStep;
@@ -22,7 +22,7 @@ export interface ParentTurnMatch {
   restated?: string;
 }
 
-const LOOSE_CANDIDATES = 8;
+const LOOSE_PARENTS = 8;
 
 /** For each position in the input, and for its end, a digest of the dialogue before it. */
 export function contextsOf({ input }: FingerprintedStep): string[] {
@@ -106,12 +106,12 @@ export function parentKeys({ input }: FingerprintedStep, contexts: string[]): Om
 export function findParentTurn(
   step: FingerprintedStep,
   contexts: string[],
-  candidates: Candidates,
+  parents: ParentIndex,
 ): ParentTurnMatch | undefined {
   const { input } = step;
   const setup = dialogueSetup(step);
   const first = (keys: string[]): FingerprintedStep | undefined =>
-    keys.map((key) => candidates.best(key)).find((found) => found && found.entry !== step.entry);
+    keys.map((key) => parents.best(key)).find((found) => found && found.entry !== step.entry);
   const search = (
     above: number,
     match: (sent: FingerprintedItem, at: number) => FingerprintedStep | undefined,
@@ -131,7 +131,7 @@ export function findParentTurn(
   });
   // An id that the model issued, whatever the client did to the history around it.
   const byId = search(exact?.at ?? -1, (sent) =>
-    first(idsOf(sent).filter((id) => !(exact && candidates.offers(exact.parent, id)))),
+    first(idsOf(sent).filter((id) => !(exact && parents.offers(exact.parent, id)))),
   );
   const sure = byId ?? exact;
   // The last answer, after a history that was trimmed or whose last question lost what was added to it.
@@ -139,11 +139,11 @@ export function findParentTurn(
   const loose =
     sure && sure.at > lastQuestion
       ? undefined
-      : search(Math.max(lastQuestion, lastAnswer - LOOSE_CANDIDATES * 8), (sent, at) => {
+      : search(Math.max(lastQuestion, lastAnswer - LOOSE_PARENTS * 8), (sent, at) => {
           if (at > lastAnswer) return undefined;
           const question = lastDialogue(input, at);
           return [`said ${sent.fingerprint} after ${question?.fingerprint}`, `said ${sent.fingerprint}`]
-            .flatMap((key) => candidates.recent(key, LOOSE_CANDIDATES))
+            .flatMap((key) => parents.recent(key, LOOSE_PARENTS))
             .find((parent) => parent.entry !== step.entry && fits(parent, input.slice(0, at), question));
         });
 

@@ -1,34 +1,62 @@
+// Rebuilds a session's conversations from its entries.
 import { RespoolError } from "../core/errors.js";
 import type { Entry } from "../core/recording.js";
-import type { Session, Turn, Usage } from "../core/turn.js";
+import type { CallItem, Conversation, Session, ToolEntry, Turn, Usage } from "../core/turn.js";
 import { readEntries } from "../store/entries.js";
 import { existingSession } from "../store/find-session.js";
 import { FolderStore } from "../store/folder-store.js";
-import type { SessionStore } from "../store/store.js";
 import { readSteps } from "./read-steps.js";
-import { weave } from "./weave.js";
+import { callLikeness, executionLikeness, joinExecutions } from "./tool-calls.js";
+import { type Surroundings, type WovenStep, weave } from "./weave.js";
 
-/** Puts the entries that are turns into `causal` order, in the places that turns had. The others stay put. */
+/** Puts the entries that are turns into `causal` order, in the positions that turns had. The others stay put. */
 export function reorder(entries: Entry[], causal: ReadonlySet<Entry | undefined>): Entry[] {
   const next = causal.values();
   return entries.map((entry) => (causal.has(entry) && next.next().value) || entry);
 }
 
-/** The session that these entries make, such as those of a run's capture. */
-export function sessionOf(name: string, entries: Entry[], obsolete: string[] = []): Session {
-  const { conversations, order } = weave(readSteps(entries), entries);
-  return {
-    name,
-    entries: reorder(entries, new Set(order)),
-    obsolete,
-    conversations,
+/** Builds each conversation when it is asked for. `executionAt` gets a tool call's index among those of all steps. */
+export function* conversationsFrom(
+  steps: Iterable<WovenStep>,
+  executionAt: (index: number) => Entry | undefined,
+): Generator<Conversation> {
+  const uses = new Map<string, number>();
+  const executions = new WeakMap<CallItem, Entry | undefined>();
+  const surroundings: Surroundings = {
+    uniqueId(name) {
+      const use = (uses.get(name) ?? 0) + 1;
+      uses.set(name, use);
+      return use === 1 ? name : `${name}~${use}`;
+    },
+    executionOf: (call) => executions.get(call) as ToolEntry | undefined,
   };
+  let index = 0;
+  for (const { calls, toConversation } of steps) {
+    for (const [call] of calls) executions.set(call, executionAt(index++));
+    if (toConversation) yield toConversation(surroundings);
+  }
 }
 
-/** A session on disk. One that does not exist is empty. */
-export function readSession(store: SessionStore): Session {
-  const { current, obsolete } = readEntries(store);
-  return sessionOf(store.name, current, obsolete);
+/** The session that these entries make, such as those of a run's capture. */
+export function sessionOf(name: string, entries: Entry[], obsolete: string[] = []): Session {
+  const steps = weave(readSteps(entries));
+  const executions = new Map(
+    entries.flatMap((entry) => {
+      const likeness = executionLikeness(entry.recording);
+      return likeness ? [[likeness, entry] as const] : [];
+    }),
+  );
+  const calls = executions.size > 0 ? steps.flatMap((step) => step.calls) : [];
+  const joined = joinExecutions(
+    calls.map((call) => callLikeness(...call)),
+    executions,
+  );
+  return {
+    name,
+    entries: reorder(entries, new Set(steps.map(({ entry }) => entry))),
+    obsolete,
+    conversations: [...conversationsFrom(steps, (index) => joined[index])],
+  };
 }
 
 /** The turns' usage, added up. A turn that branches share counts once. */
@@ -59,7 +87,7 @@ export function loadSession(name: string, { dir }: LoadOptions = {}): Session {
       "bad_session",
       'loadSession needs a session\'s name, as in loadSession("checkout").',
     );
-  return readSession(
-    existingSession(new FolderStore(dir ?? (process.env.RESPOOL_DIR || "recordings")), name),
-  );
+  const store = existingSession(new FolderStore(dir ?? (process.env.RESPOOL_DIR || "recordings")), name);
+  const { current, obsolete } = readEntries(store);
+  return sessionOf(store.name, current, obsolete);
 }

@@ -10,7 +10,8 @@ import { weave } from "./weave.js";
  * It has one turn, and what earlier turns said is that turn's input.
  */
 export function conversationFromResponse(response: JsonObject, inputItems: JsonObject[]): Conversation {
-  return weave([withFingerprints(retrievedStep(response, inputItems))], []).conversations[0] as Conversation;
+  const [step] = weave([withFingerprints(retrievedStep(response, inputItems))]);
+  return step?.toConversation?.({ uniqueId: (id) => id, executionOf: () => undefined }) as Conversation;
 }
 
 /** The conversation as it stood once that response was given, or `undefined` when it has no such turn. */

@@ -4,7 +4,7 @@ import type { CallItem, Conversation, ResultItem, ToolEntry } from "../core/turn
 import type { FingerprintedStep } from "./likeness.js";
 import { causalOrder, linkSteps } from "./links.js";
 import { type Addition, Thread } from "./thread.js";
-import { callLikeness, executionLikeness, joinExecutions, type Likeness, toolCall } from "./tool-calls.js";
+import { toolCall } from "./tool-calls.js";
 
 type Forks = Map<Thread, { from: Thread; length: number } | undefined>;
 
@@ -40,26 +40,26 @@ function resultsOf(additions: Addition[]): Map<CallItem, ResultItem | undefined>
 const turnsOf = (additions: Addition[]) => additions.flatMap(({ turn }) => turn ?? []);
 const itemsOf = (additions: Addition[]) => additions.flatMap(({ items }) => items.map(({ item }) => item));
 
-/** What a conversation needs to know of the session around it. */
-interface Surroundings {
+/** What a conversation needs to know of the rest of its session. */
+export interface Surroundings {
   uniqueId(name: string): string;
   executionOf(call: CallItem): ToolEntry | undefined;
 }
 
 /** A step's entry, and the conversation that begins or branches off at that step, if one does. */
-export interface Strand {
+export interface WovenStep {
   entry?: Entry;
-  /** The conversation's calls, less those before it branched off. */
+  /** The conversation's tool calls, less those from before it branched off. */
   calls: [CallItem, ResultItem | undefined][];
   toConversation?(surroundings: Surroundings): Conversation;
 }
 
-/** One for each step, with causes before effects. */
-export function strandsOf(steps: FingerprintedStep[]): Strand[] {
+/** Links the steps into conversations, and returns the steps with causes before effects. */
+export function weave(steps: FingerprintedStep[]): WovenStep[] {
   const { threads, order } = threadsOf(steps);
   const results = resultsOf([...threads].flatMap(([{ additions }, fork]) => additions.slice(fork?.length)));
   const ids = new Map<Thread | undefined, string>();
-  const begun = new Map<FingerprintedStep | undefined, Omit<Strand, "entry">>();
+  const begun = new Map<FingerprintedStep | undefined, Omit<WovenStep, "entry">>();
   for (const [thread, fork] of threads) {
     const { additions } = thread;
     const [items, turns] = [itemsOf(additions), turnsOf(additions)];
@@ -89,45 +89,4 @@ export function strandsOf(steps: FingerprintedStep[]): Strand[] {
     begun.set(own[0]?.step, { calls: calls.map((call) => [call, results.get(call)]), toConversation });
   }
   return order.map((step) => ({ entry: step.entry, calls: [], ...begun.get(step) }));
-}
-
-/** `executionAt` gets the number of a call, counted from 0 through all the strands. */
-export function* conversationsFrom(
-  strands: Iterable<Strand>,
-  executionAt: (number: number) => ToolEntry | undefined,
-): Generator<Conversation> {
-  const uses = new Map<string, number>();
-  const executions = new WeakMap<CallItem, ToolEntry | undefined>();
-  const surroundings: Surroundings = {
-    uniqueId(name) {
-      const use = (uses.get(name) ?? 0) + 1;
-      uses.set(name, use);
-      return use === 1 ? name : `${name}~${use}`;
-    },
-    executionOf: (call) => executions.get(call),
-  };
-  let number = 0;
-  for (const { calls, toConversation } of strands) {
-    for (const [call] of calls) executions.set(call, executionAt(number++));
-    if (toConversation) yield toConversation(surroundings);
-  }
-}
-
-/** Rebuilds the conversations. `order` has the steps' entries with causes before effects. */
-export function weave(
-  steps: FingerprintedStep[],
-  entries: Entry[],
-): { conversations: Conversation[]; order: (Entry | undefined)[] } {
-  const strands = strandsOf(steps);
-  const ran = new Map<Likeness, ToolEntry>();
-  for (const entry of entries) {
-    const likeness = executionLikeness(entry.recording);
-    if (likeness) ran.set(likeness, entry as ToolEntry);
-  }
-  const made = ran.size > 0 ? strands.flatMap(({ calls }) => calls.map((call) => callLikeness(...call))) : [];
-  const joined = joinExecutions(made, ran);
-  return {
-    conversations: [...conversationsFrom(strands, (number) => joined[number])],
-    order: strands.map(({ entry }) => entry),
-  };
 }

@@ -1,7 +1,7 @@
 import { isStubId } from "../core/reply-writer.js";
 import type { Conversation, Item, ToolCall, Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
-import type { SessionStream } from "../transcript/session-stream.js";
+import type { SessionStream } from "../transcript/reader.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
 import { exchangeBlocks, responseIdsOf } from "./exchange-blocks.js";
 import { counted, formatCount, formatDuration } from "./format.js";

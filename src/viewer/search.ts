@@ -2,9 +2,9 @@ import { LRUCache } from "lru-cache";
 import { pauseIfBusy } from "../core/system/pause.js";
 import type { SessionListing } from "../store/listing.js";
 import { textsIn } from "./blocks.js";
-import { perVolume, readVolume, type Volume, volumeAt } from "./reading.js";
+import { perRange, type RecordingRange, rangeAt, readRange } from "./reading.js";
 import { termsOf } from "./terms.js";
-import { type SessionHit, VOLUME_SIZE } from "./wire.js";
+import { RANGE_SIZE, type SessionHit } from "./wire.js";
 
 const BEFORE = 24;
 const AFTER = 80;
@@ -22,10 +22,10 @@ export class Search {
   /** One copy of each common text, since many sessions have the same instructions. */
   readonly #copies = new LRUCache<string, string>({ max: 1000 });
 
-  /** Each text of a volume, with the first file that shows it. */
-  readonly #textsOf = perVolume(async (volume: Volume) => {
+  /** Each text of a range, with the first file that shows it. */
+  readonly #textsOf = perRange(async (range: RecordingRange) => {
     const texts = new Map<string, string | undefined>();
-    for (const block of (await readVolume(volume)).blocks) {
+    for (const block of (await readRange(range)).blocks) {
       for (const text of textsIn(block)) {
         const copy = this.#copies.get(text) ?? text;
         this.#copies.set(copy, copy);
@@ -45,8 +45,8 @@ export class Search {
         terms.filter((term) => ![row.name, ...row.models].some((text) => term.test(text))),
       );
       let match: SessionHit["match"];
-      for (let from = 0; from < current.length && missing.size > 0; from += VOLUME_SIZE) {
-        for (const [text, file] of await this.#textsOf(volumeAt(session, from))) {
+      for (let from = 0; from < current.length && missing.size > 0; from += RANGE_SIZE) {
+        for (const [text, file] of await this.#textsOf(rangeAt(session, from))) {
           for (const term of missing) {
             const around = snippet(text, term);
             if (around && missing.delete(term)) match ??= { file, around };

@@ -10,12 +10,12 @@ import { existingSession } from "../store/find-session.js";
 import { serializeRecording } from "../store/format.js";
 import type { SessionListing } from "../store/listing.js";
 import { DEFAULT_SESSION, withoutSlug } from "../store/names.js";
-import { streamSession } from "../transcript/session-stream.js";
+import { readSession } from "../transcript/reader.js";
 import { barsOf, totalsOf } from "./bars.js";
 import { contentIn, textsIn } from "./blocks.js";
 import { numberIn, pageOf } from "./paging.js";
 import { eventsView, rawView, recordingIn } from "./raw-view.js";
-import { perVolume, type Reading, readVolume, volumeAt } from "./reading.js";
+import { perRange, type Reading, rangeAt, readRange } from "./reading.js";
 import { termsOf } from "./terms.js";
 import {
   type BarsPage,
@@ -23,14 +23,14 @@ import {
   type BlocksPage,
   type Content,
   PAGE_SIZE,
+  type RangeBounds,
   type RawView,
   type RecordingRow,
   type SessionView,
-  type VolumePlace,
 } from "./wire.js";
 
 const SHOWN_DAMAGED = 10;
-const KEPT_VOLUMES = 3;
+const KEPT_RANGES = 3;
 
 /** An image is fetched on its own. */
 const withoutImageData = (block: Block): Block => {
@@ -50,7 +50,7 @@ function targetIn(blocks: Block[], context: Context): number | undefined {
   return [isFound, isWanted].map((fits) => blocks.findIndex(fits)).find((index) => index !== -1);
 }
 
-function blocksPage({ blocks, session }: Reading, context: Context): Omit<BlocksPage, keyof VolumePlace> {
+function blocksPage({ blocks, session }: Reading, context: Context): Omit<BlocksPage, keyof RangeBounds> {
   const target = targetIn(blocks, context);
   const page = pageOf(
     blocks,
@@ -72,16 +72,16 @@ const recordingRows = ({ current, obsolete }: SessionListing): RecordingRow[] =>
 /** Each takes `?session=`, since a name may hold any character. */
 export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Prices): Hono {
   // So that turning a page reads nothing.
-  const readingOf = perVolume(readVolume, KEPT_VOLUMES);
+  const readingOf = perRange(readRange, KEPT_RANGES);
   const listingOf = ({ req }: Context): Promise<SessionListing> =>
     catalog.session(req.query("session") ?? DEFAULT_SESSION);
-  /** The volume that holds `file`, or else the one at `from`. */
-  const readAt = async (context: Context): Promise<Reading & VolumePlace> => {
+  /** The range that holds `file`, or else the one at `from`. */
+  const readAt = async (context: Context): Promise<Reading & RangeBounds> => {
     const listing = await listingOf(context);
     const wanted = context.req.query("file");
     const position = listing.current.findIndex(({ file }) => file === wanted);
-    const volume = volumeAt(listing, position === -1 ? (numberIn(context, "from") ?? 0) : position);
-    return { ...(await readingOf(volume)), from: volume.from, of: volume.of };
+    const range = rangeAt(listing, position === -1 ? (numberIn(context, "from") ?? 0) : position);
+    return { ...(await readingOf(range)), from: range.from, of: range.of };
   };
   const fileOf = ({ req }: Context) =>
     [
@@ -123,7 +123,7 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
     const listing = await listingOf(context);
     // Rows with a turn missing would look complete.
     if (listing.damaged[0]) throw new RespoolError("damaged_file", listing.damaged[0].problem);
-    const session = await streamSession(listing.store, { files: listing.current.map(({ file }) => file) });
+    const session = await readSession(listing.store, { files: listing.current.map(({ file }) => file) });
     const rows = eachRow(session, prices);
     let next = rows.next();
     if (next.done)

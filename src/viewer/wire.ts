@@ -4,7 +4,7 @@ import type { TotalCost } from "../core/dollars.js";
 
 export const PAGE_SIZE = 200;
 /** How many of a session's recordings are read together. */
-export const VOLUME_SIZE = 2000;
+export const RANGE_SIZE = 2000;
 
 export interface Page<Row> {
   total: number;
@@ -208,13 +208,13 @@ export type Block = { file?: string } & (
   | TurnBlock
 );
 
-/** Which of a session's recordings a page draws on: from the position `from`, of so many. */
-export interface VolumePlace {
+/** Which of a session's recordings a page draws on. `from` is the position of the first, and the session has `of`. */
+export interface RangeBounds {
   from: number;
   of: number;
 }
 
-export interface BlocksPage extends Page<Block>, VolumePlace {
+export interface BlocksPage extends Page<Block>, RangeBounds {
   conversations: number;
   /** The index of the block that the URL points at. */
   target?: number;
@@ -234,7 +234,7 @@ export interface Bar {
   skippedMs?: number;
 }
 
-export interface BarsPage extends Page<Bar>, VolumePlace {
+export interface BarsPage extends Page<Bar>, RangeBounds {
   /** Time on the clock. A moment in which several things ran counts once, for the first of their kinds. */
   totalMs: Record<Bar["kind"], number>;
 }

@@ -4,7 +4,7 @@ import { Secrets } from "../../src/redaction/secrets.ts";
 import { FolderSession } from "../../src/store/folder-store.ts";
 import { viewerRoutes } from "../../src/viewer/routes.ts";
 import { shownJson, shownText } from "../../src/viewer/shown-json.ts";
-import { VOLUME_SIZE } from "../../src/viewer/wire.ts";
+import { RANGE_SIZE } from "../../src/viewer/wire.ts";
 import { respool } from "../support/cli.ts";
 import { connect, httpServer, overHttp } from "../support/mcp.ts";
 import { proxy, recordingsIn, temporaryDir } from "../support/setting.ts";
@@ -62,18 +62,18 @@ test("ls and show read an edited reply, and not its old summary", async () => {
   }
 }, 30_000);
 
-test("a long session is read a volume at a time, and a link to a file opens that file's volume", async () => {
+test("a long session is read a range at a time, and a link to a file opens that file's range", async () => {
   const dir = temporaryDir();
   const pool = scriptedSession(dir, "default");
-  for (let index = 0; index < VOLUME_SIZE + 5; index++) pool.turn({ input: `Question ${index}` }, "Yes.");
+  for (let index = 0; index < RANGE_SIZE + 5; index++) pool.turn({ input: `Question ${index}` }, "Yes.");
   const get = routesOf(dir);
   await get("overview");
   const read = vi.spyOn(FolderSession.prototype, "read");
 
   const page = await get("steps", { file: pool.files.at(-1) });
 
-  expect(page).toMatchObject({ from: VOLUME_SIZE, of: VOLUME_SIZE + 5, conversations: 5 });
-  expect(page.rows[page.target].content).toEqual([{ type: "text", text: `Question ${VOLUME_SIZE + 4}` }]);
+  expect(page).toMatchObject({ from: RANGE_SIZE, of: RANGE_SIZE + 5, conversations: 5 });
+  expect(page.rows[page.target].content).toEqual([{ type: "text", text: `Question ${RANGE_SIZE + 4}` }]);
   expect(read).toHaveBeenCalledTimes(5);
   read.mockRestore();
 }, 60_000);

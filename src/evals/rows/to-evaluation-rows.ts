@@ -14,7 +14,7 @@ import {
 import { generic } from "../../dialects/generic/index.js";
 import { readTurn } from "../../dialects/index.js";
 import { isUserMessage } from "../../transcript/likeness.js";
-import type { SessionStream } from "../../transcript/session-stream.js";
+import type { SessionStream } from "../../transcript/reader.js";
 import type { AnswerSetup } from "./ground-truth.js";
 import { messagesOf } from "./messages.js";
 import { type EvaluationRow, STATUS, usageFields } from "./schema.js";

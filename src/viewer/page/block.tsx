@@ -6,8 +6,8 @@ import { Facts, Fold } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
 import { Marked, Text, visible } from "./text.js";
 
-interface Place {
-  /** Its `from` is that of the block's volume. */
+interface RouteProps {
+  /** Its `from` is that of the block's range. */
   route: SessionRoute;
 }
 
@@ -16,7 +16,7 @@ function Contents({
   code,
   lines = 14,
   route,
-}: Place & { content: Content[]; code?: boolean; lines?: number }) {
+}: RouteProps & { content: Content[]; code?: boolean; lines?: number }) {
   return content.map((part, position) => {
     if (part.type === "attachment")
       return (
@@ -59,7 +59,7 @@ const Failure = ({ text }: { text?: string }) =>
 
 const rawHref = (session: string, file?: string): string => hrefTo({ session, view: "recordings", file });
 
-function Tool({ block, ...place }: Place & { block: ToolBlock & { file?: string } }) {
+function Tool({ block, ...place }: RouteProps & { block: ToolBlock & { file?: string } }) {
   const { name, tool, input, output, status, durationMs, file } = block;
   return (
     <div class={`card call ${status}`}>
@@ -88,7 +88,7 @@ function Tool({ block, ...place }: Place & { block: ToolBlock & { file?: string 
   );
 }
 
-export function BlockView({ block, ...place }: Place & { block: Block }) {
+export function BlockView({ block, ...place }: RouteProps & { block: Block }) {
   const { session, conversation, from } = place.route;
   switch (block.kind) {
     case "heading": {

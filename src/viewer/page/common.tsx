@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useContext, useState } from "preact/hooks";
 import { formatAge, formatCount } from "../format.js";
-import { type Damage, PAGE_SIZE, type Page, VOLUME_SIZE, type VolumePlace } from "../wire.js";
+import { type Damage, PAGE_SIZE, type Page, RANGE_SIZE, type RangeBounds } from "../wire.js";
 import type { Fetched } from "./api.js";
 import { currentRoute, hrefWith } from "./route.js";
 import { holdsAny, Terms, visible } from "./text.js";
@@ -74,8 +74,8 @@ export const Facts = ({ of }: { of: ComponentChildren[] }) => (
 );
 
 /** A session too long to be read at once. */
-export function Volumes({ place: { from, of } }: { place: VolumePlace }) {
-  if (of <= VOLUME_SIZE) return null;
+export function RangePager({ bounds: { from, of } }: { bounds: RangeBounds }) {
+  if (of <= RANGE_SIZE) return null;
   const link = (label: string, to: number) =>
     to >= 0 &&
     to < of && (
@@ -87,13 +87,13 @@ export function Volumes({ place: { from, of } }: { place: VolumePlace }) {
       </a>
     );
   return (
-    <nav class="pager" aria-label="Volumes">
-      {link("Earlier", from - VOLUME_SIZE)}
+    <nav class="pager" aria-label="Ranges of recordings">
+      {link("Earlier", from - RANGE_SIZE)}
       <span>
-        From recordings {formatCount(from + 1)}–{formatCount(Math.min(of, from + VOLUME_SIZE))} of{" "}
+        From recordings {formatCount(from + 1)}–{formatCount(Math.min(of, from + RANGE_SIZE))} of{" "}
         {formatCount(of)}
       </span>
-      {link("Later", from + VOLUME_SIZE)}
+      {link("Later", from + RANGE_SIZE)}
     </nav>
   );
 }
@@ -101,7 +101,7 @@ export function Volumes({ place: { from, of } }: { place: VolumePlace }) {
 export function Pager({
   page: { total, offset, rows, from },
 }: {
-  page: Page<unknown> & Partial<VolumePlace>;
+  page: Page<unknown> & Partial<RangeBounds>;
 }) {
   if (total <= PAGE_SIZE && offset === 0) return null;
   const last = Math.max(0, Math.ceil(total / PAGE_SIZE) - 1) * PAGE_SIZE;

@@ -2,7 +2,7 @@ import { useEffect, useRef } from "preact/hooks";
 import type { BlocksPage } from "../wire.js";
 import { useApi } from "./api.js";
 import { BlockView } from "./block.js";
-import { Loaded, Pager, Volumes } from "./common.js";
+import { Loaded, Pager, RangePager } from "./common.js";
 import { savedPlace } from "./place.js";
 import type { SessionRoute } from "./route.js";
 
@@ -17,7 +17,7 @@ function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
   }, [target, offset]);
   return (
     <div class="conversation">
-      <Volumes place={page} />
+      <RangePager bounds={page} />
       <Pager page={page} />
       {rows.length === 0 && <p class="empty">This session holds nothing current.</p>}
       <ol class="steps" ref={list}>

@@ -1,7 +1,7 @@
 import { formatDuration } from "../format.js";
 import type { Bar, BarsPage } from "../wire.js";
 import { useApi } from "./api.js";
-import { Loaded, Pager, Volumes } from "./common.js";
+import { Loaded, Pager, RangePager } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
 import { visible } from "./text.js";
 
@@ -48,7 +48,7 @@ function Chart({ page, session }: { page: BarsPage; session: string }) {
   const length = Math.max(from, ...rows.map(({ startMs, durationMs }) => startMs + durationMs)) - from;
   return (
     <>
-      <Volumes place={page} />
+      <RangePager bounds={page} />
       <ul class="legend">
         {LEGEND.filter(([kind]) => totalMs[kind] > 0).map(([kind, label]) => (
           <li key={kind}>

@@ -17,7 +17,7 @@ interface Offers {
 }
 
 /** The steps that a later one might continue, by the keys under which each can be recognised. */
-export class Candidates {
+export class ParentIndex {
   readonly #offers = new Map<string, Offers>();
   readonly #keys = new Map<FingerprintedStep, Set<string>>();
   readonly #continued = new Set<FingerprintedStep>();

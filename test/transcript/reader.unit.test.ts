@@ -6,8 +6,7 @@ import { expect, test } from "vitest";
 import { eachRow } from "../../src/evals/rows/to-evaluation-rows.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { openRedacted } from "../../src/transcript/open-redacted.ts";
-import { readSession } from "../../src/transcript/session.ts";
-import { streamSession } from "../../src/transcript/session-stream.ts";
+import { readSession } from "../../src/transcript/reader.ts";
 import { blocksOf } from "../../src/viewer/blocks.ts";
 import { cassetteEntries } from "../support/cassette-session.ts";
 import { assistant, exchange, resultOf, toolRun, turn, user } from "../support/entries.ts";
@@ -34,11 +33,11 @@ function storeOf(entries) {
   };
 }
 
-const inGroups = (store) => streamSession(store, { large: 1 });
+const inGroups = (store) => readSession(store, { large: 1 });
 
 async function expectSameAsWhole(entries, shorten = (value) => value) {
   const store = storeOf(entries);
-  const whole = readSession(store);
+  const whole = await readSession(store, { large: Infinity });
   const streamed = await inGroups(store);
   const conversations = [...streamed.conversations];
   expect(conversations.map(shorten)).toEqual(whole.conversations.map(shorten));
