@@ -9,7 +9,7 @@ export const ADDRESS_LINE = "respool-address ";
 /** On Windows each word may come quoted for cmd.exe. */
 const STARTS_WRAPPER = /respool\S*\s+[\^"]*mcp[\^"]*\s/;
 
-interface Place {
+interface RunAddress {
   proxy?: string;
   runId?: string;
   tag?: string;
@@ -20,11 +20,11 @@ interface SpawnOptions {
   envPairs?: string[];
 }
 
-const addressOf = ({ proxy, runId, tag }: Place): string | undefined =>
+const addressOf = ({ proxy, runId, tag }: RunAddress): string | undefined =>
   proxy && runId && `${proxy}/r/${runId}${tag ? `/c/${tag}` : ""}`;
 
 /** A server that a hook started is shared by tests, even concurrent ones, and only its caller knows whose a message is. */
-function addressMessages({ stdin }: ChildProcess, first: string, currentPlace: () => Place): void {
+function addressMessages({ stdin }: ChildProcess, first: string, currentPlace: () => RunAddress): void {
   if (!stdin) return;
   const write = stdin.write.bind(stdin) as (...args: unknown[]) => boolean;
   let [last, isAtLineStart] = [first, true];
@@ -40,7 +40,7 @@ function addressMessages({ stdin }: ChildProcess, first: string, currentPlace: (
 }
 
 /** Wraps the step that every asynchronous way to start a process ends in. `process.env` would not do for concurrent tests. */
-export function markChildren(currentPlace: () => Place): true {
+export function markChildren(currentPlace: () => RunAddress): true {
   const prototype = process.getBuiltinModule("node:child_process").ChildProcess.prototype as ChildProcess & {
     spawn(options: SpawnOptions): unknown;
   };

@@ -122,7 +122,7 @@ export function checkSettings<T>(
   // Generating a parser would take longer than this one use of it.
   const checked = schema.safeParse(value, { jitless: true });
   if (checked.success) return checked.data as T;
-  const faults = checked.error.issues.map((issue) => {
+  const problems = checked.error.issues.map((issue) => {
     const [setting, ...rest] = issue.path.map(String);
     const where = setting === undefined ? "" : `${[nameOf(setting), ...rest].join(".")}: `;
     if (issue.code === "invalid_key") return `${where}use letters, digits and _ in this name`;
@@ -130,5 +130,5 @@ export function checkSettings<T>(
     const known = setting === undefined ? ` (known: ${Object.keys(schema.shape).join(", ")})` : "";
     return `${where}unknown key ${issue.keys.map((key) => JSON.stringify(key)).join(", ")}${known}`;
   });
-  throw new RespoolError("bad_config", printable(`Invalid ${source}. ${faults.join("; ")}.`));
+  throw new RespoolError("bad_config", printable(`Invalid ${source}. ${problems.join("; ")}.`));
 }

@@ -56,7 +56,7 @@ export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Pro
 export class ModelFailure extends Error {}
 
 // Any other refusal, such as of a parameter or of the account, says nothing about the model.
-const MODELS_OWN_FAULT = [
+const MODELS_OWN_FAILURES = [
   /context.(length|window|size|limit)|(prompt|input)( is)? too long|maximum (prompt|model|input|sequence) length/i,
   /input token count.* exceeds|too many (input )?tokens(?! per)|model token limit|reduce the length of the messages|inputs. tokens .* must be/i,
   /content.(filter|policy|management)|invalid_prompt|tool_use_failed|json_validate_failed|output limit/i,
@@ -77,7 +77,7 @@ export function failureOf(error: unknown, what: string, { apiKey, keyVariable }:
   if (refusal && Number(status) < 429) return new RespoolError(refusal, message);
   const isOwn =
     [400, 413, 422].includes(Number(status)) &&
-    MODELS_OWN_FAULT.some((words) => words.test(`${code} ${messageOf(error)}`));
+    MODELS_OWN_FAILURES.some((words) => words.test(`${code} ${messageOf(error)}`));
   return isOwn ? new ModelFailure(message) : new Error(message);
 }
 

@@ -5,11 +5,11 @@ export const PRESET_NAMES = ["paths", "durations", "codex", "opencode", "claude-
 export type PresetName = (typeof PRESET_NAMES)[number];
 
 /** Where a text stands: in a tool's result, or anywhere else in a request. */
-export type Place = "result" | "prompt";
+export type TextLocation = "result" | "prompt";
 
 /** Patterns for the texts of one place, or only for those of them that `when` recognises. */
 export interface TextRule {
-  place: Place;
+  place: TextLocation;
   when?: RegExp;
   masks?: RegExp[];
   /** By kind, what finds a path that the agent announces. That path is then a variable wherever it stands. */

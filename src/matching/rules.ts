@@ -76,10 +76,10 @@ export interface Rules {
 /** With this rule, a recording of one call style answers the others. */
 export const ignoresStream = ({ ignore }: Rules): boolean => ignore?.includes("stream") ?? false;
 
-export function callbackFault(name: string, fault: string): RespoolError {
+export function callbackError(name: string, problem: string): RespoolError {
   return new RespoolError(
     "callback_failed",
-    `The ${name} callback ${fault}. Nothing was written. Fix the callback.`,
+    `The ${name} callback ${problem}. Nothing was written. Fix the callback.`,
   );
 }
 
@@ -100,7 +100,7 @@ export async function callUser(
     const text = JSON.stringify(await Promise.race([call(), tooLate]), replacer);
     return text === undefined ? undefined : JSON.parse(text);
   } catch (error) {
-    throw callbackFault(
+    throw callbackError(
       name,
       error === TOO_LATE ? `did not finish within ${CALLBACK_SECONDS} seconds` : `threw: ${messageOf(error)}`,
     );
@@ -118,12 +118,12 @@ function refuseCollections(_field: string, value: unknown): unknown {
 
 export async function callKey(name: string, call: () => unknown): Promise<Json> {
   const keyed = await callUser(name, call, refuseCollections);
-  if (keyed === undefined) throw callbackFault(name, "returned nothing, so every request would match");
+  if (keyed === undefined) throw callbackError(name, "returned nothing, so every request would match");
   return keyed;
 }
 
 export async function callVersion(name: string, call: () => unknown): Promise<string | undefined> {
   const version = await callUser(name, call);
   if (version === undefined || typeof version === "string") return version;
-  throw callbackFault(name, "must return a string");
+  throw callbackError(name, "must return a string");
 }

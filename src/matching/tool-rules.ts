@@ -1,7 +1,7 @@
 import { asObject, canonicalJson, type Json } from "../core/json/values.js";
 import type { ToolResult } from "../core/recording.js";
 import {
-  callbackFault,
+  callbackError,
   callKey,
   callUser,
   callVersion,
@@ -41,7 +41,7 @@ export async function applyToolSanitize(
     const given = structuredClone({ writtenAt, toolName, input: input ?? null, output, error, metadata: {} });
     const result = asObject(await callUser(name, () => sanitize(given)));
     if (!result || (result.error !== undefined && typeof asObject(result.error)?.message !== "string")) {
-      throw callbackFault(name, "must return the recording");
+      throw callbackError(name, "must return the recording");
     }
     return { input: result.input, output: result.output, error: result.error as ToolContent["error"] };
   };
@@ -51,7 +51,7 @@ export async function applyToolSanitize(
 }
 
 export const notIdempotent = (name: string): Error =>
-  callbackFault(name, "is not idempotent: it changed its own output, so a replay could never match");
+  callbackError(name, "is not idempotent: it changed its own output, so a replay could never match");
 
 /** A tool's rules in the config. The name is the app's, so `constructor` must find nothing. */
 export const toolRulesOf = ({ tools = {} }: Rules, name: string) =>

@@ -8,10 +8,10 @@ import { type Changes, findChanges, parseStructure, printings, TOOL_RESULT } fro
 // A shorter value would also match text that never came from the reply.
 const MIN_PHRASE_LENGTH = 4;
 /** What is replaced: an API request, a tool's arguments, or a tool's result. */
-type Place = "request" | "input" | "result";
+type SanitizedPart = "request" | "input" | "result";
 
 interface Context {
-  place: Place;
+  place: SanitizedPart;
   dialect: Dialect;
 }
 
@@ -87,7 +87,7 @@ export class SanitizedValues {
     }
   }
 
-  json<T extends Json | undefined>(value: T, place: Place, dialect: Dialect): T {
+  json<T extends Json | undefined>(value: T, place: SanitizedPart, dialect: Dialect): T {
     return value === undefined || this.isEmpty ? value : (this.#replace(value, "", { place, dialect }) as T);
   }
 
@@ -146,7 +146,7 @@ export class SanitizedValues {
     return Object.fromEntries(entries.filter(([, entry]) => entry !== undefined));
   }
 
-  #isOlder(text: string, place: Place): boolean {
+  #isOlder(text: string, place: SanitizedPart): boolean {
     return place !== "result" && this.#older.has(text) && !(place === "input" && this.#repeated.has(text));
   }
 

@@ -18,7 +18,7 @@ import {
   toolResultShape,
 } from "../core/recording.js";
 import { Placeholders } from "../matching/placeholders.js";
-import { callbackFault, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
+import { callbackError, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
 import { issuedIn } from "./named-secrets.js";
 import { SanitizedValues } from "./sanitized-values.js";
@@ -117,7 +117,7 @@ export class Scrubber {
       });
       const parsed = asObject(parseJson(written.body.join("")));
       if (!toolResultSchema.safeParse(parsed).success)
-        throw callbackFault("sanitize", `broke the result of the ${name} tool`);
+        throw callbackError("sanitize", `broke the result of the ${name} tool`);
       result = parsed as ToolContent;
     }
     const given = this.sanitized.json(real.input, "input", dialect);
@@ -179,18 +179,18 @@ export class Scrubber {
     });
     const checked = sanitizedSchema.safeParse(result);
     if (!checked.success)
-      throw callbackFault("sanitize", `must return the recording (${describeIssue(checked.error)})`);
+      throw callbackError("sanitize", `must return the recording (${describeIssue(checked.error)})`);
     return checked.data;
   }
 
   async #sanitizeWritten(recording: Required<Sanitizable>): Promise<RecordedResponse> {
     const once = await this.#sanitize(recording);
-    if (!once.response) throw callbackFault("sanitize", "dropped the response");
+    if (!once.response) throw callbackError("sanitize", "dropped the response");
     const twice = await this.#sanitize(once);
     if (canonicalJson({ ...twice }) !== canonicalJson({ ...once })) throw notIdempotent("sanitize");
     const lookedUp = await this.#sanitize({ request: recording.request });
     if (canonicalJson(lookedUp.request) !== canonicalJson(once.request)) {
-      throw callbackFault(
+      throw callbackError(
         "sanitize",
         "must change a request in the same way with and without its response, because a lookup has none",
       );

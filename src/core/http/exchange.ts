@@ -38,11 +38,11 @@ export interface Exchange {
   response: RecordedResponse;
 }
 
-/** The refusals that HTTP defines as faults of the request itself, which would be refused again tomorrow. */
-const REQUEST_FAULTS = new Set([400, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 417, 422, 428, 431]);
+/** The refusals that HTTP defines as errors in the request itself, which would be refused again tomorrow. */
+const REQUEST_ERRORS = new Set([400, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 417, 422, 428, 431]);
 
 /** Statuses that describe the moment or the caller, and so are no answer to the request. */
-export const isTransientStatus = (status: number): boolean => status >= 400 && !REQUEST_FAULTS.has(status);
+export const isTransientStatus = (status: number): boolean => status >= 400 && !REQUEST_ERRORS.has(status);
 
 export const bodyOf = (request: RecordedRequest): JsonObject => asObject(request.body) ?? {};
 

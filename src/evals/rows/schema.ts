@@ -154,12 +154,12 @@ export const STATUS = {
 export function checkRow(value: unknown, what: string): EvaluationRow {
   const checked = EvaluationRow.safeParse(value);
   if (checked.success) return checked.data;
-  const faults = checked.error.issues
+  const problems = checked.error.issues
     .slice(0, 3)
     .map(({ path, message }) => (path.length ? `${toDotPath(path)}: ${message}` : message));
   throw new RespoolError(
     "bad_row",
-    printable(`${what} is not an EvaluationRow. ${faults.join("; ")}. Correct it, or leave it out.`),
+    printable(`${what} is not an EvaluationRow. ${problems.join("; ")}. Correct it, or leave it out.`),
   );
 }
 

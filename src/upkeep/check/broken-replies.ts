@@ -11,8 +11,8 @@ import { limitsOf } from "../../format-1/report.js";
 
 const REMEDY = "Mend the edit, restore the file from version control, or delete it and record again.";
 
-/** An unknown protocol may stream plain text, so there half the events must be JSON for one to be faulted. */
-function streamFault({ body }: RecordedResponse, isKnown: boolean): string | undefined {
+/** An unknown protocol may stream plain text, so there half the events must be JSON for one to count as broken. */
+function streamProblem({ body }: RecordedResponse, isKnown: boolean): string | undefined {
   const frames = splitFrames(body.join("")).filter(frameData);
   const events = eventsOf(frames);
   const broken = frames.findIndex((frame) => !frameEvent(frame) && /[{}]/.test(frameData(frame)));
@@ -30,9 +30,9 @@ export function whyBroken(recording: Recording): string | undefined {
   const isCut = (): boolean => dialect.replies.outcome(response, request) === "cut";
   // A reply that was stored cut is no edit, and only earns a warning.
   if (limitsOf(recording)?.mayBeCut && !/[}\]]\s*$/.test(text) && isCut()) return undefined;
-  const fault =
+  const problem =
     isEventStream(response) || /^(event|data):/.test(text)
-      ? streamFault(response, dialect !== generic)
+      ? streamProblem(response, dialect !== generic)
       : parseJson(text) === undefined && isCut() && "Its reply is not valid JSON.";
-  return fault ? `${fault} ${REMEDY}` : undefined;
+  return problem ? `${problem} ${REMEDY}` : undefined;
 }

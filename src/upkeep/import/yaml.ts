@@ -102,8 +102,8 @@ export function parseYaml(text: string): unknown {
   const [error] = documents.flatMap(({ errors }) => errors);
   if (error) {
     const line = text.slice(0, error.pos[0]).split("\n").length;
-    const fault = error.code.toLowerCase().replaceAll("_", " ");
-    throw badCassette(`It is not valid YAML at line ${line} (${fault})`, RESTORE);
+    const problem = error.code.toLowerCase().replaceAll("_", " ");
+    throw badCassette(`It is not valid YAML at line ${line} (${problem})`, RESTORE);
   }
   const values = new Values();
   const filled = documents.map(({ contents }) => values.of(contents, 0)).filter((value) => value !== null);

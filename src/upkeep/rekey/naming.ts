@@ -5,7 +5,7 @@ import { fileName, parseFileName, takeOf } from "../../store/names.js";
 import { safeSessionName } from "../../store/redacted-store.js";
 import type { SessionStore } from "../../store/store.js";
 
-export interface Candidate {
+export interface FileToName {
   file: string;
   /** The stem that today's rules give it. */
   stem: string;
@@ -21,40 +21,39 @@ export interface Naming {
   collisions: { stem: string; files: string[] }[];
 }
 
-const sourceOf = ({ file }: Candidate): string => parseFileName(file)?.stem ?? file;
+const sourceOf = ({ file }: FileToName): string => parseFileName(file)?.stem ?? file;
 /** A merge can bring a file back under its old name. It is the same exchange, and no further take. */
-function findOriginals(group: Candidate[], stem: string): Map<Candidate, Candidate> {
+function findOriginals(group: FileToName[], stem: string): Map<FileToName, FileToName> {
   const inPlace = groupBy(
-    group.filter((candidate) => sourceOf(candidate) === stem),
+    group.filter((one) => sourceOf(one) === stem),
     ({ content }) => content,
   );
-  const originals = new Map<Candidate, Candidate>();
-  for (const candidate of group) {
-    const original = sourceOf(candidate) === stem ? undefined : inPlace.get(candidate.content)?.[0];
-    if (original) originals.set(candidate, original);
+  const originals = new Map<FileToName, FileToName>();
+  for (const one of group) {
+    const original = sourceOf(one) === stem ? undefined : inPlace.get(one.content)?.[0];
+    if (original) originals.set(one, original);
   }
   return originals;
 }
 
-/** `candidates` come in the order in which a replay should serve them. */
-export function chooseNames(candidates: readonly Candidate[]): Naming {
+/** `toName` come in the order in which a replay should serve them. */
+export function chooseNames(toName: readonly FileToName[]): Naming {
   const naming: Naming = { names: new Map(), copies: new Set(), collisions: [] };
-  const before = groupBy(candidates, sourceOf);
-  for (const [stem, group] of groupBy(candidates, (candidate) => candidate.stem)) {
+  const before = groupBy(toName, sourceOf);
+  for (const [stem, group] of groupBy(toName, (one) => one.stem)) {
     const originals = findOriginals(group, stem);
-    const distinct = group.filter((candidate) => !originals.has(candidate));
+    const distinct = group.filter((one) => !originals.has(one));
     const sources = groupBy(distinct, sourceOf);
     // Takes that only move together keep their numbers, and any gap that was left to be recorded again.
     if (
       sources.size === 1 &&
       distinct.every((one) => before.get(sourceOf(one))?.length === distinct.length)
     ) {
-      for (const candidate of distinct)
-        naming.names.set(candidate.file, fileName(stem, takeOf(candidate.file)));
+      for (const one of distinct) naming.names.set(one.file, fileName(stem, takeOf(one.file)));
     } else {
       // The takes of each old key keep their own order.
       for (const takes of sources.values()) takes.sort((a, b) => takeOf(b.file) - takeOf(a.file));
-      const files = distinct.flatMap((candidate) => sources.get(sourceOf(candidate))?.pop()?.file ?? []);
+      const files = distinct.flatMap((one) => sources.get(sourceOf(one))?.pop()?.file ?? []);
       for (const [index, file] of files.entries()) naming.names.set(file, fileName(stem, index + 1));
       if (sources.size > 1) naming.collisions.push({ stem, files });
     }

@@ -11,7 +11,7 @@ import type { Manifest } from "../../store/manifest.js";
 import { parseFileName } from "../../store/names.js";
 import type { Rewrite, SessionStore } from "../../store/store.js";
 import { keepTranscript, transcriptChange } from "../../transcript/transcript-file.js";
-import { type Candidate, chooseNames, type Naming, withSafeName } from "./naming.js";
+import { chooseNames, type FileToName, type Naming, withSafeName } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
 
 const RETRIES = 3;
@@ -78,7 +78,7 @@ async function rekey(
   const rescrubber = new Rescrubber(rules);
 
   const { upgradable } = await reportOnFormat1(session, rules);
-  const candidates: (Candidate & { rewritten: boolean })[] = [];
+  const toName: (FileToName & { rewritten: boolean })[] = [];
   const pinned: string[] = [];
   const scrubbed = new Set<string>();
   try {
@@ -98,11 +98,11 @@ async function rekey(
       const content = canonicalJson(result.recording);
       const rewritten = content !== canonicalJson(stored);
       if (rewritten) staging?.write(file, result.recording);
-      candidates.push({ file, stem, content: digest(content), rewritten });
+      toName.push({ file, stem, content: digest(content), rewritten });
     }
 
-    const naming = chooseNames(candidates);
-    const changes = candidates
+    const naming = chooseNames(toName);
+    const changes = toName
       .map(({ file, rewritten }) => ({
         from: file,
         to: naming.names.get(file) ?? file,
@@ -125,7 +125,7 @@ async function rekey(
       ? keepTranscript(session, rules)
       : transcriptChange(session, rules) !== undefined;
     return {
-      recordings: candidates.length,
+      recordings: toName.length,
       changes,
       scrubbed,
       collisions: naming.collisions,

@@ -9,7 +9,7 @@ import type { Archive } from "./archive.js";
 import { localEdit } from "./derive.js";
 import { storedConversation, storedResponse, wasNeverStored } from "./history.js";
 import { bodiesToResend } from "./inline.js";
-import { checkUpstreamHistory, isAppsOwnFault } from "./upstream-history.js";
+import { checkUpstreamHistory, isAppsOwnMistake } from "./upstream-history.js";
 
 const LOST_STATE = /^(previous response|response|item|conversation)\b.*\b(not found|without its required)/i;
 const LOST_STATE_CODE =
@@ -72,7 +72,7 @@ async function forwardTurn(archive: Archive, request: RecordedRequest, forward: 
   if (lost === undefined)
     return mismatch?.isCertain() ? passOnUnrecorded(run, live, mismatch.reason) : { live };
   const reason = `The upstream said: ${lost}`;
-  if (isAppsOwnFault(archive, request, live.overSocket === true)) {
+  if (isAppsOwnMistake(archive, request, live.overSocket === true)) {
     run.log(`${reason} The app would be told so without respool too, so the call is not resent.`);
     return { live, skipRecording: true };
   }

@@ -59,7 +59,7 @@ function isUnusable(archive: Archive, item: JsonObject, overSocket: boolean): bo
 }
 
 /** Whether the upstream would refuse the call in a live run too. Resending it would hide a bug of the app's. */
-export function isAppsOwnFault(archive: Archive, request: RecordedRequest, overSocket: boolean): boolean {
+export function isAppsOwnMistake(archive: Archive, request: RecordedRequest, overSocket: boolean): boolean {
   const { previous_response_id, input } = bodyOf(request);
   const previous = asString(previous_response_id);
   if (archive.ledger.deleted.has(conversationOf(request) ?? previous ?? "")) return true;
