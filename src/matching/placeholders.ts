@@ -1,7 +1,7 @@
 // What stands in a file where a secret stood. A run numbers its secrets, so that a replay can put today's back.
+import { recentMap } from "../core/collections.js";
 import type { Dialect } from "../core/dialect.js";
 import type { Json } from "../core/json/values.js";
-import type { Recording } from "../core/recording.js";
 import { type Rewriter, rewriteJson, type WireRewriter } from "./rewrite.js";
 import { patternFinder } from "./search.js";
 
@@ -27,6 +27,16 @@ const replacing = (replace: (placeholder: string) => string): Rewriter => ({
   inKeys: true,
 });
 
+/** Replaces the placeholders of a reply. It can tell from the bytes alone that a reply has none. */
+export const replacingInReply = (
+  replace: (placeholder: string) => string,
+  dialect: Dialect,
+): WireRewriter => ({
+  ...replacing(replace),
+  dialect,
+  mayMatchReply,
+});
+
 export const withoutNumbers = <T extends Json>(value: T): T =>
   rewriteJson(
     value,
@@ -46,17 +56,10 @@ export function renumber<T extends Json | undefined>(value: T): { value: T; foun
   return { value: renumbered, found: [...numbers.keys()] };
 }
 
-function remember(map: Map<string, string>, key: string, value: string): void {
-  map.delete(key);
-  if (map.set(key, value).size > MAX_REMEMBERED) map.delete(map.keys().next().value ?? "");
-}
-
 /** One run's secrets, each with its placeholder. It lives in memory only. */
 export class Placeholders {
-  readonly #byValue = new Map<string, string>();
-  readonly #values = new Map<string, string>();
-  /** Today's placeholder for each recorded one. */
-  readonly #today = new Map<string, string>();
+  readonly #byValue = recentMap<string, string>(MAX_REMEMBERED);
+  readonly #values = recentMap<string, string>(MAX_REMEMBERED);
   #count = 0;
 
   get isEmpty(): boolean {
@@ -69,35 +72,13 @@ export class Placeholders {
     if (!this.#byValue.has(value))
       while (!isPlaceholder(placeholder) || this.#values.has(placeholder))
         placeholder = numbered(++this.#count);
-    remember(this.#byValue, value, placeholder);
-    remember(this.#values, placeholder, value);
+    this.#byValue.set(value, placeholder);
+    this.#values.set(placeholder, value);
     return placeholder;
   }
 
   secretOf(placeholder: string): string {
     return this.#values.get(placeholder) ?? placeholder;
-  }
-
-  /**
-   * What gives a recording today's numbers, or nothing when its bytes can stay. With `fromEarlierCalls`
-   * the reply may also name secrets that its request does not.
-   */
-  forReplay(
-    recorded: Recording["variables"],
-    today: Recording["variables"],
-    dialect: Dialect,
-    fromEarlierCalls: boolean,
-  ): WireRewriter | undefined {
-    if (this.isEmpty) return undefined;
-    const own = new Map<string, string>();
-    for (const [index, was] of (recorded?.[REDACTED] ?? []).entries()) {
-      const is = today?.[REDACTED]?.[index];
-      if (is === undefined) continue;
-      own.set(was, is);
-      remember(this.#today, was, is);
-    }
-    const pairs = fromEarlierCalls ? this.#today : own;
-    return { ...replacing((was) => pairs.get(was) ?? this.for(was)), dialect, mayMatchReply };
   }
 
   /** What puts the values back. Only the app may get the result. */

@@ -92,16 +92,6 @@ export function bindVariables<T extends Json | undefined>(
   return { value: bound, bindings: numbers.size ? bindings : undefined };
 }
 
-/** Pairs each recorded value with the one that has its place today. `Placeholders` does so for secrets. */
-export function pairBindings(recorded: Bindings = {}, today: Bindings = {}): Map<string, string> {
-  const pairs = new Map<string, string>();
-  for (const [name, values] of Object.entries(recorded)) {
-    if (name === REDACTED) continue;
-    for (const [index, value] of values.entries()) pairs.set(value, today[name]?.[index] ?? value);
-  }
-  return pairs;
-}
-
 /** `paths` are those of the values that a preset found. */
 export function substitution(
   pairs: ReadonlyMap<string, string>,

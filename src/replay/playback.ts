@@ -76,8 +76,8 @@ function playBack(
 ): void | Promise<void> {
   const { metadata } = stored;
   const { stem, label, dialect } = lookup;
-  const rewriters = run
-    .rewritersFor(metadata, dialect, variables, lookup.leansOnServerState)
+  const rewriters = run.todaysValues
+    .forReplay(metadata, variables, dialect, lookup.leansOnServerState)
     .filter(({ mayMatchReply }) => mayMatchReply?.(stored.bytes) ?? true);
   const isRewritten = rewriters.length > 0 || isOtherStyle;
   const outcome = isOtherStyle ? "derived" : "replayed";

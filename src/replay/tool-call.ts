@@ -101,7 +101,7 @@ class ToolExecutionCall implements Call {
     const serve = async (): Promise<void> => {
       const take = found.use();
       const { spelling } = recording;
-      const rewriters = run.rewritersFor(recording, toolData, found.variables, true);
+      const rewriters = run.todaysValues.forReplay(recording, found.variables, toolData, true);
       const { output, error, notifications } = recording;
       const recorded = { input: recording.input, output, error, notifications };
       const { input, ...result } = rewriters.reduce(rewriteJson, recorded);

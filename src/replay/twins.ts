@@ -3,28 +3,22 @@
 
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { dialectOf } from "../dialects/index.js";
+import type { Pairs } from "../matching/todays-values.js";
 import type { Client, Incoming } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { ApiCall } from "./api-call.js";
 
-/** For each id that the app holds, the id that it has in the recordings. */
-type Trades = ReadonlyMap<string, string>;
+type Trades = Pairs;
 
-const tradesOfRun = new WeakMap<Run, Trades>();
+const inverse = (trades: Trades): Trades => new Map([...trades].map(([recorded, held]) => [held, recorded]));
 
-const inverse = (trades: Trades): Trades => new Map([...trades].map(([held, recorded]) => [recorded, held]));
-
-/** The trades after whoever had one of the two recorded ids has been given the other. */
-function traded(trades: Trades, one: string, other: string): Trades {
-  const holders = inverse(trades);
-  return new Map([...trades, [holders.get(one) ?? one, other], [holders.get(other) ?? other, one]]);
-}
+const traded = (ids: Trades, one: string, other: string): Trades =>
+  new Map([...ids, [other, ids.get(one) ?? one], [one, ids.get(other) ?? other]]);
 
 const replaceIds = (text: string, ids: Trades): string =>
   text.replace(/[\w-]+/g, (word) => ids.get(word) ?? word);
 
-function withHeldIds(client: Client, trades: Trades): Client {
-  const held = inverse(trades);
+function withHeldIds(client: Client, held: Trades): Client {
   const replaced = (bytes: Buffer): Buffer =>
     Buffer.from(replaceIds(bytes.toString("latin1"), held), "latin1");
   return {
@@ -50,21 +44,21 @@ const hasRecording = ({ run, lookup: { stem, standIns = [] } }: ApiCall): boolea
 /** Identifies a call under the ids that the recordings have, trading one where only that finds a recording. */
 export async function identifyAmongTwins(run: Run, incoming: Incoming, client: Client): Promise<ApiCall> {
   const sent = await incoming.decode();
-  const identify = (trades: Trades | undefined): Promise<ApiCall> => {
+  const identify = (trades: Trades): Promise<ApiCall> => {
     // What opens a conversation hands out the recorded id as it is, so that no two workers hold the same.
-    if (!trades || !dialectOf(sent).effects.leansOnServerState?.(sent))
+    if (trades.size === 0 || !dialectOf(sent).effects.leansOnServerState?.(sent))
       return ApiCall.identify(run, incoming, sent, client);
-    const asRecorded: RecordedRequest = JSON.parse(replaceIds(JSON.stringify(sent), trades));
+    const asRecorded: RecordedRequest = JSON.parse(replaceIds(JSON.stringify(sent), inverse(trades)));
     return ApiCall.identify(run, incoming, asRecorded, withHeldIds(client, trades));
   };
-  const trades = tradesOfRun.get(run);
+  const trades = run.todaysValues.ids;
   const call = await identify(trades);
   if (!call.lookup.leansOnServerState || !run.policyFor("http").replays || hasRecording(call)) return call;
   for (const [id, twin] of run.stateOf(call.dialect)?.twinsOf(call.request) ?? []) {
-    const tried = traded(trades ?? new Map(), id, twin);
+    const tried = traded(trades, id, twin);
     const asTwin = await identify(tried);
     if (!hasRecording(asTwin)) continue;
-    tradesOfRun.set(run, tried);
+    run.todaysValues.noteIds(tried);
     return asTwin;
   }
   return call;

@@ -11,10 +11,9 @@ import { ServerObjects } from "../dialects/server-objects.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import { AnnouncedPaths } from "../matching/folders.js";
 import { REDACTED } from "../matching/placeholders.js";
-import { rewriteResponse, type WireRewriter } from "../matching/rewrite.js";
+import { rewriteResponse } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
-import type { Bindings } from "../matching/variables.js";
 import { formsOf } from "../redaction/blanks.js";
 import { Scrubber } from "../redaction/scrubber.js";
 import type { Secrets } from "../redaction/secrets.js";
@@ -77,7 +76,7 @@ export class Run {
   readonly standIns: StandIns;
   readonly scrubber: Scrubber;
   readonly objects = new ServerObjects();
-  readonly todaysValues = new TodaysValues((line) => this.log(line));
+  readonly todaysValues: TodaysValues;
   readonly stubs = new Stubs();
   readonly announced = new AnnouncedPaths();
   readonly work = new Work();
@@ -112,6 +111,7 @@ export class Run {
         .slice(-RECENT_RECORDINGS)
         .flatMap((file) => this.session.readIfSound(file) ?? []),
     );
+    this.todaysValues = new TodaysValues(this.scrubber.placeholders, (line) => this.log(line));
   }
 
   get hints(): Hints {
@@ -146,8 +146,8 @@ export class Run {
       },
       usedFiles: () => this.takes.usedFiles(),
       consult: (file) => this.takes.consult(file),
-      todaysValues: ({ aliases }) => this.todaysValues.forReplay({ aliases }, dialect, undefined, true),
-      hasNewValues: () => !this.todaysValues.isEmpty,
+      todaysValues: (recording) => this.todaysValues.forConsulted(recording, dialect),
+      hasNewValues: () => this.todaysValues.hasNewValues,
       log: (line) => this.log(line),
     });
     this.#states.set(dialect, state);
@@ -182,19 +182,6 @@ export class Run {
       );
     this.#hasCycled = true;
     return first;
-  }
-
-  /** What gives a recording today's variables and today's numbers of secrets. None when its bytes can stay. */
-  rewritersFor(
-    recording: Pick<Recording, "variables" | "aliases">,
-    dialect: Dialect,
-    today: Bindings | undefined,
-    fromEarlierCalls: boolean,
-  ): WireRewriter[] {
-    return [
-      this.scrubber.placeholders.forReplay(recording.variables, today, dialect, fromEarlierCalls),
-      this.todaysValues.forReplay(recording, dialect, today, fromEarlierCalls),
-    ].filter((rewriter) => rewriter !== undefined);
   }
 
   /** Only the app may get the result. What the run keeps of a reply has placeholders. */

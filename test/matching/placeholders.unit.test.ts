@@ -1,12 +1,10 @@
 import { expect, test } from "vitest";
 import { responses } from "../../src/dialects/responses/index.ts";
-import { Placeholders } from "../../src/matching/placeholders.ts";
+import { replacingInReply } from "../../src/matching/placeholders.ts";
 
 function mayMatch(pieces, print) {
-  const placeholders = new Placeholders();
-  placeholders.for("a secret");
   const reply = pieces.map((piece) => `data: ${print(piece)}\n\n`).join("");
-  return placeholders.forReplay({}, {}, responses, false).mayMatchReply(Buffer.from(reply));
+  return replacingInReply(String, responses).mayMatchReply(Buffer.from(reply));
 }
 
 test.for([
