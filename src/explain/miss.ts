@@ -131,9 +131,9 @@ function describeTakes(run: Run, stem: string, files: Map<number, string>): stri
 async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
   const wanted = call.identity;
   const requests = run.catalog.requests.of(run.session);
-  const stems = [wanted.stem, ...(await run.standIns.absentFormat1Stems(wanted))];
+  const stems = [wanted.stem, ...(await run.format1.absentStems(call.itself))];
   const takes = new Map([
-    ...run.standIns.servedFor(wanted.stem),
+    ...run.borrowedTakes.filesFor(wanted.stem),
     ...stems.flatMap((stem) => requests.filesOf(stem)).map((file) => [takeOf(file), file] as const),
   ]);
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };

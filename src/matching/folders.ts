@@ -1,4 +1,6 @@
 // The variables of the `paths` preset.
+import type { LRUCache } from "lru-cache";
+import { recentMap } from "../core/collections.js";
 import type { Folders } from "./rules.js";
 import { anyOf, type Finder, pathFinder, patternFinder } from "./search.js";
 import { type Bindings, PATH_PREFIX, temporaryEntries } from "./variables.js";
@@ -13,17 +15,27 @@ const MAX_REMEMBERED = 200;
 
 /** The paths that a run's requests have announced. A chained turn does not repeat them. */
 export class AnnouncedPaths {
-  readonly #kinds = new Map<string, string>();
+  /** Made with the first path, since most runs announce none. */
+  #kinds: LRUCache<string, string> | undefined;
 
   add(kind: string, path: string): void {
     if (!isPath(path)) return;
-    this.#kinds.delete(path);
-    if (this.#kinds.set(path, kind).size > MAX_REMEMBERED)
-      this.#kinds.delete(this.#kinds.keys().next().value ?? "");
+    this.#kinds ??= recentMap(MAX_REMEMBERED);
+    this.#kinds.set(path, kind);
   }
 
+  addAll(other: AnnouncedPaths | undefined): this {
+    for (const [kind, path] of other?.all ?? []) this.add(kind, path);
+    return this;
+  }
+
+  copy(): AnnouncedPaths {
+    return new AnnouncedPaths().addAll(this);
+  }
+
+  /** Oldest first. */
   get all(): [kind: string, path: string][] {
-    return [...this.#kinds].map(([path, kind]) => [kind, path]);
+    return [...(this.#kinds ?? [])].reverse().map(([path, kind]) => [kind, path]);
   }
 }
 

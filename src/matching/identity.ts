@@ -8,6 +8,7 @@ import type { AnnouncedPaths } from "./folders.js";
 import { hashKey } from "./key-hash.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
 import { requestSlug, toolSlug } from "./slug.js";
+import type { Pairs } from "./todays-values.js";
 import { type Bindings, bindSecrets } from "./variables.js";
 import { type Origin, withoutVarying } from "./varying.js";
 
@@ -26,8 +27,20 @@ export interface Identity {
   variables?: Bindings;
   /** Digests of the server objects that count, by id. */
   objects?: Record<string, string>;
-  /** Other keys whose recordings answer, in this order, while this one has none. Nothing is recorded under them. */
-  fallbacks?: Pick<Identity, "stem" | "variables">[];
+  /** The folders that the request or an earlier one of its run named, for the `paths` preset. */
+  announced?: AnnouncedPaths;
+}
+
+/** A key whose recordings may answer a call. */
+export interface Candidate extends Pick<Identity, "stem" | "variables"> {
+  /** The takes whose own content shows that they answer another request. */
+  refuted?: ReadonlySet<number>;
+  /** Its replies are streamed where the call is plain, or the like. */
+  isOtherStyle?: true;
+  /** The key is the call's only if these values are secrets. */
+  secrets?: string[];
+  /** The key is the call's only if the app holds these ids in the place of recorded ones. */
+  ids?: Pairs;
 }
 
 /** What a recording keeps of the day it was made, to be identified again. */
@@ -56,7 +69,7 @@ function countedIntegers({ integers }: Unmarked, keyed: Json | undefined): strin
   return counted.length ? counted.map(([, { digits }]) => digits) : undefined;
 }
 
-/** `request` is already sanitized and redacted. */
+/** Works out a key, and changes nothing. `request` is already sanitized and redacted. */
 export async function identifyRequest(
   request: RecordedRequest,
   dialect: Dialect,
@@ -70,8 +83,9 @@ export async function identifyRequest(
   if (rules.unordered) counted &&= withSorted(counted, rules.unordered);
   const asWritten = marked !== request && counted !== undefined ? withoutMarks(counted) : undefined;
   if (asWritten) counted = asWritten.value;
+  const paths = announced?.copy();
   const bound =
-    encoding === "base64" ? { value: counted } : withoutVarying(counted, dialect, rules, stored, announced);
+    encoding === "base64" ? { value: counted } : withoutVarying(counted, dialect, rules, stored, paths);
   const { value: body, bindings } = lacksSecrets ? bound : bindSecrets(bound);
 
   const given = (): KeyRequest => ({ method, path, body: structuredClone(asObject(body) ?? {}) });
@@ -106,7 +120,7 @@ export async function identifyRequest(
   };
   const respelled = dialect.key.respell && isObject(keyed) ? dialect.key.respell(keyed) : keyed;
   const stem = `${requestSlug(request, dialect.key.question(keyed))}.${hashKey(scope, respelled, true)}`;
-  return { stem, scope, keyed, version, objects, variables: bindings };
+  return { stem, scope, keyed, version, objects, variables: bindings, announced: paths };
 }
 
 /** `counted` is the tool's arguments, or what its `key` made of them, already redacted. */

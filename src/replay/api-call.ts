@@ -1,13 +1,12 @@
 import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/http/exchange.js";
-import { decidingHeaders } from "../core/http/request.js";
 import { CANDIDATE_TAG, type HttpRecording, JUDGE_TAG } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import { objectMarks } from "../dialects/server-objects.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
-import { type Identity, identifyRequest } from "../matching/identity.js";
+import type { Candidate, Identity } from "../matching/identity.js";
 import { ignoresStream } from "../matching/rules.js";
-import type { Secrets } from "../redaction/secrets.js";
 import type {
+  ApiLookup,
   Call,
   Client,
   FoundReply,
@@ -15,41 +14,17 @@ import type {
   Incoming,
   LiveResult,
   RecorderView,
-  ReplySource,
+  Variant,
 } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
-import type { StandIn } from "../runs/stand-ins.js";
 import { summarizeHttp } from "../transcript/summary.js";
+import { candidates } from "./candidates.js";
+import { type KeyedRequest, keyRequest } from "./key-request.js";
 import { LiveCall } from "./live-call.js";
-import { withStandIns } from "./other-machines.js";
-import { adviseIgnoringStream, recordedStyles } from "./other-styles.js";
-import { findRecorded, type Lookup, sendResponse } from "./playback.js";
+import { adviseIgnoringStream } from "./other-styles.js";
+import { findRecorded, sendResponse } from "./playback.js";
 import { stubbedReply } from "./stubbed-reply.js";
-
-/** A request as it is written, its key, and the other keys that may answer it. */
-async function keysOf(run: Run, incoming: Incoming, real: RecordedRequest) {
-  let request = await run.scrubber.request(real);
-  const dialect = dialectOf(request);
-  const historyDigest = run.stateOf(dialect)?.historyDigest(request);
-  const objectsNamed = run.objects.namedBy(request, dialect);
-  const identify = async (secrets?: Secrets): Promise<Identity> => {
-    const scrubbed = secrets ? await run.scrubber.request(real, secrets) : request;
-    if (secrets === run.scrubber.secrets) request = scrubbed;
-    return identifyRequest(scrubbed, dialect, run.rules, {
-      historyDigest,
-      objectsNamed,
-      announced: run.announced,
-      lacksSecrets: run.scrubber.placeholders.isEmpty,
-    });
-  };
-  const ofFormat1 = async (): Promise<StandIn[]> => {
-    if (objectsNamed && run.objects.hasTrackedChange(await identify())) return [];
-    const sanitized = await run.scrubber.unredacted(run.standIns.asFormat1(real, incoming));
-    return run.standIns.ofFormat1(sanitized, { historyDigest }, real.headers?.range);
-  };
-  const keys = await withStandIns(run, "http", identify, ofFormat1);
-  return { request, dialect, ...keys };
-}
+import { swapped, withHeldIds, withRecordedIds } from "./swapped-ids.js";
 
 /** An API call over HTTP or a WebSocket, or from an import. */
 export class ApiCall implements Call {
@@ -57,37 +32,41 @@ export class ApiCall implements Call {
   readonly label: string;
   readonly tag: string | undefined;
   readonly userAgent: string | undefined;
-  readonly lookup: Lookup;
-  readonly sources: ReplySource[];
+  /** As the app sent it. */
+  readonly real: RecordedRequest;
+  /** As it is written. */
+  readonly request: RecordedRequest;
+  readonly dialect: ListedDialect;
+  readonly identity: Identity;
+  readonly lookup: ApiLookup;
   readonly #state: ServerState | undefined;
 
   private constructor(
     readonly run: Run,
     readonly incoming: Incoming,
     readonly client: Client,
-    /** As the app sent it. */
-    readonly real: RecordedRequest,
-    /** As it is written. */
-    readonly request: RecordedRequest,
-    readonly dialect: ListedDialect,
-    readonly identity: Identity,
-    standIns: StandIn[],
+    /** With the ids that the app holds. */
+    private readonly sent: RecordedRequest,
+    readonly itself: KeyedRequest,
   ) {
+    const { real, request, dialect, identity } = itself;
+    this.real = real;
+    this.request = request;
+    this.dialect = dialect;
+    this.identity = identity;
     this.label = routeLabel(request);
     this.tag = incoming.tag;
     this.userAgent = incoming.headers["user-agent"]?.toString();
     this.#state = run.stateOf(dialect);
     this.lookup = {
+      kind: "http",
       stem: identity.stem,
       variables: identity.variables,
-      standIns,
       label: this.label,
       dialect,
       isStateful: dialect.effects.isStateful(request),
       leansOnServerState: dialect.effects.leansOnServerState?.(request) ?? false,
     };
-    const recorded = () => findRecorded(run, this.lookup, client, request, this.tag);
-    this.sources = incoming.isUnrecordable?.() ? [] : [recorded, () => this.#findDerived()];
   }
 
   static async identify(
@@ -96,15 +75,34 @@ export class ApiCall implements Call {
     sent: RecordedRequest,
     client: Client,
   ): Promise<ApiCall> {
-    const { upstream, method, path, query } = sent;
-    const headers = decidingHeaders(incoming.headers, dialectOf({ upstream, method, path }));
-    // A file has its fields in this order.
-    const real = Object.assign({ upstream, method, path, query, headers }, sent);
-    const { request, dialect, identity, standIns } = await keysOf(run, incoming, real);
-    const call = new ApiCall(run, incoming, client, real, request, dialect, identity, standIns);
-    if (ignoresStream(run.rules) && run.policyFor("http").replays)
-      standIns.push(...(await call.#otherStyles()));
-    return call;
+    // What opens a conversation hands out the recorded id as it is, so that no two workers hold the same.
+    const ids = dialectOf(sent).effects.leansOnServerState?.(sent) ? run.todaysValues.ids : undefined;
+    const itself = await keyRequest(run, incoming, ids?.size ? withRecordedIds(sent, ids) : sent);
+    return new ApiCall(run, incoming, ids?.size ? withHeldIds(client, ids) : client, sent, itself);
+  }
+
+  async *variants(): AsyncGenerator<Variant> {
+    const { run, incoming, sent } = this;
+    const triesStyles = ignoresStream(run.rules);
+    yield this.itself;
+    if (triesStyles) yield* this.#otherStyles(this.itself);
+    if (!this.lookup.leansOnServerState) return;
+    for (const [id, twin] of this.#state?.twinsOf(this.request) ?? []) {
+      const ids = swapped(run.todaysValues.ids, id, twin);
+      const asTwin = { ...(await keyRequest(run, incoming, withRecordedIds(sent, ids))), ids };
+      yield asTwin;
+      if (triesStyles) yield* this.#otherStyles(asTwin);
+    }
+  }
+
+  async *#otherStyles({ real, identity, ids }: Variant): AsyncGenerator<Variant> {
+    const { writer } = this.dialect;
+    const seen = new Set([identity.stem]);
+    for (const styled of writer?.accepts(real) ? writer.styles(real) : []) {
+      const variant = await keyRequest(this.run, this.incoming, styled);
+      if (!seen.has(variant.identity.stem)) yield { ...variant, ids, isOtherStyle: true };
+      seen.add(variant.identity.stem);
+    }
   }
 
   async stubbed(): Promise<FoundReply | undefined> {
@@ -113,15 +111,13 @@ export class ApiCall implements Call {
     const reply = writer?.accepts(real) && (await run.stubs.take(real, this.request));
     if (!writer || !reply) return undefined;
     const [plain = real] = writer.styles(real);
-    return stubbedReply(this, writer, reply, (await keysOf(run, incoming, plain)).identity);
+    return stubbedReply(this, writer, reply, (await keyRequest(run, incoming, plain)).identity);
   }
 
-  #otherStyles(): Promise<StandIn[]> {
-    const { run, incoming, real, dialect, identity, lookup } = this;
-    return recordedStyles(run, real, dialect, [identity, ...(lookup.standIns ?? [])], async (styled) => {
-      const keys = await keysOf(run, incoming, styled);
-      return [keys.identity, ...keys.standIns];
-    });
+  find(candidates: readonly Candidate[]): FoundReply | undefined {
+    const { run, lookup, client, request, tag } = this;
+    if (this.incoming.isUnrecordable?.()) return undefined;
+    return findRecorded(run, lookup, candidates, client, request, tag) ?? this.#findDerived();
   }
 
   #findDerived(): FoundReply | undefined {
@@ -139,12 +135,14 @@ export class ApiCall implements Call {
   }
 
   async whyNotFound(mayBeInOtherStyle: boolean): Promise<string[]> {
-    // A callback that cannot handle another style must not hide the miss.
-    const looks = mayBeInOtherStyle && !ignoresStream(this.run.rules);
-    const styles = looks ? await this.#otherStyles().catch(() => []) : [];
-    return styles.length > 0
-      ? adviseIgnoringStream(this.run.hints)
-      : [this.#state?.whyNotDerived(this.request) ?? []].flat();
+    if (mayBeInOtherStyle && !ignoresStream(this.run.rules)) {
+      // A callback that cannot handle another style must not hide the miss.
+      const recorded = await candidates(this.run, this.#otherStyles(this.itself))
+        .next()
+        .catch(() => undefined);
+      if (recorded?.value) return adviseIgnoringStream(this.run.hints);
+    }
+    return [this.#state?.whyNotDerived(this.request) ?? []].flat();
   }
 
   forward(recorder: RecorderView, abandoned: AbortSignal): AsyncGenerator<LiveResult> {

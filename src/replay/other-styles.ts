@@ -1,47 +1,28 @@
 // With `ignore: ["stream"]`, a recording of one call style answers the others. Each style keeps a key of its own.
+
 import type { Dialect } from "../core/dialect.js";
 import { addThenRekey, type Hints } from "../core/hints.js";
 import type { RecordedRequest, RecordedResponse } from "../core/http/exchange.js";
-import type { Run } from "../runs/run.js";
-import type { StandIn } from "../runs/stand-ins.js";
+import { readTurn } from "../dialects/index.js";
+import type { Candidate } from "../matching/identity.js";
 import { fileName } from "../store/names.js";
+import type { SessionStore } from "../store/store.js";
 
 export const adviseIgnoringStream = (hints: Hints): string[] => [
   `It was recorded in another call style. To let one recording answer plain and streamed calls, add ${addThenRekey(hints)}`,
   '  ignore: ["stream"],',
 ];
 
-/** Nothing when the key has no recording to offer. An error may be about the very style that it was asked in. */
-function asOtherStyle({ session }: Run, key: StandIn, dialect: Dialect): StandIn[] {
-  const refuted = new Set(key.refuted);
+/** Nothing when the key has no answer to offer. An error is left out, since it may be about the style that it was asked in. */
+export function asOtherStyle(session: SessionStore, candidate: Candidate): Candidate[] {
+  const refuted = new Set(candidate.refuted);
   let take = 1;
-  for (; session.stamp(fileName(key.stem, take)); take++) {
-    const recording = session.read(fileName(key.stem, take));
-    const reading = recording?.kind === "http" ? dialect.reader.readTurn(recording) : undefined;
+  for (; session.stamp(fileName(candidate.stem, take)); take++) {
+    const recording = session.read(fileName(candidate.stem, take));
+    const reading = recording?.kind === "http" ? readTurn(recording) : undefined;
     if (!reading?.isGenerated || reading.turn.error) refuted.add(take);
   }
-  return refuted.size < take - 1 ? [{ ...key, refuted, isOtherStyle: true }] : [];
-}
-
-/** The recorded keys of a request's other styles. `keysOf` gives a request's key and then its stand-ins. */
-export async function recordedStyles(
-  run: Run,
-  real: RecordedRequest,
-  dialect: Dialect,
-  own: StandIn[],
-  keysOf: (styled: RecordedRequest) => Promise<StandIn[]>,
-): Promise<StandIn[]> {
-  const { writer } = dialect;
-  if (!writer?.accepts(real) || own.some(({ stem }) => run.session.holds(stem))) return [];
-  const tried = new Set(own.map(({ stem }) => stem));
-  const found: StandIn[] = [];
-  for (const styled of writer.styles(real)) {
-    for (const { stem, variables, refuted } of await keysOf(styled)) {
-      if (!tried.has(stem)) found.push(...asOtherStyle(run, { stem, variables, refuted }, dialect));
-      tried.add(stem);
-    }
-  }
-  return found;
+  return refuted.size < take - 1 ? [{ ...candidate, refuted, isOtherStyle: true }] : [];
 }
 
 /** A recorded reply in the style that `request` asks for. */

@@ -4,22 +4,15 @@ import {
   type RecordedResponse,
   responseBytes,
 } from "../core/http/exchange.js";
-import type { ListedDialect } from "../dialects/server-state.js";
+import type { Candidate } from "../matching/identity.js";
 import { rewriteResponse } from "../matching/rewrite.js";
-import type { Client, FoundReply } from "../runs/call.js";
+import type { ApiLookup, Client, FoundReply } from "../runs/call.js";
 import { pause, sendFault } from "../runs/faults.js";
 import { responseOf, type StoredReply, withDuration } from "../runs/reply-cache.js";
 import type { Run } from "../runs/run.js";
-import type { Found, Wanted } from "../runs/stand-ins.js";
 import { summarizeHttp } from "../transcript/summary.js";
+import { type FoundTake, findTake } from "./find-take.js";
 import { restyled } from "./other-styles.js";
-
-/** All that a replay needs to know of its request. */
-export interface Lookup extends Wanted {
-  dialect: ListedDialect;
-  isStateful: boolean;
-  leansOnServerState: boolean;
-}
 
 export function sendResponse(response: RecordedResponse, outcome: string, client: Client): void {
   const bytes = responseBytes(response);
@@ -57,24 +50,26 @@ async function sendPaced(
 /** `request` may be left out when the run does not capture and the request changes no server state. */
 export function findRecorded(
   run: Run,
-  lookup: Lookup,
+  lookup: ApiLookup,
+  candidates: readonly Candidate[],
   client: Client,
   request?: RecordedRequest,
   tag?: string,
 ): FoundReply | undefined {
-  const found = run.findTake("http", lookup, (file) => run.replies(run.session, file));
+  const found = findTake(run, lookup, candidates, (file) => run.replies(run.session, file));
   return found && { serve: () => playBack(run, lookup, found, client, request, tag) };
 }
 
 function playBack(
   run: Run,
-  lookup: Lookup,
-  { stored, variables, isOtherStyle, use }: Found<StoredReply>,
+  lookup: ApiLookup,
+  { stored, candidate, use }: FoundTake<StoredReply>,
   client: Client,
   request?: RecordedRequest,
   tag?: string,
 ): void | Promise<void> {
   const { metadata } = stored;
+  const { variables, isOtherStyle } = candidate;
   const { stem, label, dialect } = lookup;
   const rewriters = run.todaysValues
     .forReplay(metadata, variables, dialect, lookup.leansOnServerState)

@@ -1,29 +1,35 @@
 import { decide } from "../core/modes.js";
 import { explainMiss } from "../explain/miss.js";
-import type { Call, FoundReply, ReplySource } from "../runs/call.js";
+import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { noteRecording, recordingOf, sharedTake } from "../runs/shared-takes.js";
+import { chooseCandidates } from "./candidates.js";
 import { Recorder } from "./recorder.js";
 
 /**
- * The path of every call. It throws a `RespoolError` that is safe to show, for the transport to report in its own way.
- * `label` names the call in a failure until it is identified.
+ * The path of every call: identify, find, decide, and then serve, or forward and record. It throws a `RespoolError` that
+ * is safe to show, for the transport to report in its own way. `label` names the call in a failure until it is identified.
  */
 export async function serveCall(run: Run, label: string, identify: () => Promise<Call>): Promise<void> {
   let shown = label;
   const fail = (error: unknown): never => {
     throw run.fail(error, shown);
   };
-  // The reply is wrapped, so that the lookup ends when it has begun.
+  // The reply is boxed, so that the lookup counts as done once the reply has begun.
   const lookUp = async (): Promise<{ reply?: Promise<void> }> => {
-    const call = await identify();
+    let call = await identify();
     shown = call.label;
     const policy = run.policyFor(call.kind);
+    const candidates = policy.replays ? await chooseCandidates(run, call) : [];
+    if (run.learnFrom(call.identity, candidates)) call = await identify();
+
     const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
     const looksUp = policy.replays && !stubbed;
     const take = (): string | undefined => (looksUp ? sharedTake(run, call.identity.stem) : undefined);
     while (recordingOf(take())) await recordingOf(take());
-    const found = looksUp ? firstFound(call.sources) : stubbed;
+
+    // Nothing may wait between finding a take and using it, or a second call could find the same one.
+    const found = looksUp ? call.find(candidates) : stubbed;
     switch (decide(policy, found !== undefined)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
@@ -40,14 +46,6 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     }
   };
   return (await run.work.trackLookup(lookUp().catch(fail))).reply;
-}
-
-function firstFound(sources: readonly ReplySource[]): FoundReply | undefined {
-  for (const source of sources) {
-    const found = source();
-    if (found) return found;
-  }
-  return undefined;
 }
 
 async function forwardAndRecord(run: Run, call: Call, abandoned: AbortSignal): Promise<void> {

@@ -6,16 +6,15 @@ import { isOff } from "../core/modes.js";
 import type { Recording, ToolResult } from "../core/recording.js";
 import { toolData } from "../dialects/generic/index.js";
 import { pinIfNeeded } from "../dialects/identify-stored.js";
-import { type Identity, identifyTool } from "../matching/identity.js";
+import { type Candidate, type Identity, identifyTool } from "../matching/identity.js";
 import { rewriteJson } from "../matching/rewrite.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 import { toolRequest } from "../redaction/scrubber.js";
 import type { Secrets } from "../redaction/secrets.js";
-import type { Call, FoundReply, LiveResult, RecorderView } from "../runs/call.js";
+import type { Call, FoundReply, LiveResult, RecorderView, Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
-import type { StandIn } from "../runs/stand-ins.js";
 import { summarizeTool } from "../transcript/summary.js";
-import { withStandIns } from "./other-machines.js";
+import { findTake } from "./find-take.js";
 import { serveCall } from "./serve-call.js";
 import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
 
@@ -27,29 +26,21 @@ interface ToolCaller {
   stored(file: string): void;
 }
 
-interface Identified {
-  identity: Identity;
-  standIns: StandIn[];
-}
-
-const fingerprints = new WeakMap<Run, Map<string, string>>();
-
 /** Two servers of one name would be served each other's recordings. */
 function nameClash(
   run: Run,
   { remote, fingerprint }: Pick<ToolBegin, "remote" | "fingerprint">,
 ): string | undefined {
   if (!remote || !fingerprint) return undefined;
-  const known = fingerprints.get(run) ?? new Map<string, string>();
-  const first = known.get(remote.server) ?? fingerprint;
-  fingerprints.set(run, known.set(remote.server, first));
+  const first = run.mcpServers.get(remote.server) ?? fingerprint;
+  run.mcpServers.set(remote.server, first);
   if (first === fingerprint) return undefined;
   return `Two MCP servers differ only in their environment or credentials, so both are ${remote.server}. Give each a name: respool mcp --name NAME.`;
 }
 
-async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Identified> {
+async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Variant> {
   run.scrubber.secrets.declare(given.secrets ?? []);
-  run.standIns.learnEnvironment(given.key1Values);
+  run.format1.learnEnvironment(given.key1Values);
   const problem = given.problem ?? nameClash(run, given);
   if (problem && !isOff(run.options.toolMode)) throw new RespoolError("unrecordable_tool", problem);
   const { key, version } = toolRulesOf(run.rules, name);
@@ -60,16 +51,12 @@ async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin)
   });
   const counted = [given.key, configured.key, input].find((value) => value !== undefined);
   const stored = { version: configured.version };
-  const identify = async (secrets?: Secrets): Promise<Identity> =>
+  const identityWith = async (secrets?: Secrets): Promise<Identity> =>
     identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, {
       ...stored,
       remote: run.scrubber.remote(given.remote, secrets),
     });
-  const ofFormat1 = async (): Promise<StandIn[]> =>
-    given.remote
-      ? []
-      : run.standIns.ofFormat1(await run.scrubber.unredacted(toolRequest(name, counted)), { stored });
-  return withStandIns(run, "tool", identify, ofFormat1);
+  return { real: toolRequest(name, counted), identity: await identityWith(), identityWith };
 }
 
 class ToolExecutionCall implements Call {
@@ -77,31 +64,37 @@ class ToolExecutionCall implements Call {
   readonly dialect = toolData;
   readonly tag: string | undefined;
   readonly identity: Identity;
-  readonly #standIns: StandIn[];
-  readonly sources = [() => this.#findRecorded(), () => this.#findFallback()];
 
   constructor(
     private readonly run: Run,
     private readonly begun: ToolBegin,
     private readonly caller: ToolCaller,
     readonly label: string,
-    { identity, standIns }: Identified,
+    readonly itself: Variant,
   ) {
-    this.identity = identity;
-    this.#standIns = standIns;
+    this.identity = itself.identity;
     this.tag = begun.tag;
   }
 
-  #findRecorded(): FoundReply | undefined {
-    const { run, label, tag, identity } = this;
-    const wanted = { stem: identity.stem, variables: identity.variables, label, standIns: this.#standIns };
-    const found = run.findTake("tool", wanted, (file) => run.session.read(file));
+  async *variants(): AsyncGenerator<Variant> {
+    yield this.itself;
+  }
+
+  find(candidates: readonly Candidate[]): FoundReply | undefined {
+    return this.#findRecorded(candidates) ?? this.#findFallback(candidates);
+  }
+
+  #findRecorded(candidates: readonly Candidate[]): FoundReply | undefined {
+    const { run, label, tag, kind } = this;
+    const { stem, variables } = this.identity;
+    const lookup = { kind, stem, variables, label, isStateful: false } as const;
+    const found = findTake(run, lookup, candidates, (file) => run.session.read(file));
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;
     const serve = async (): Promise<void> => {
       const take = found.use();
       const { spelling } = recording;
-      const rewriters = run.todaysValues.forReplay(recording, found.variables, toolData, true);
+      const rewriters = run.todaysValues.forReplay(recording, found.candidate.variables, toolData, true);
       const { output, error, notifications } = recording;
       const recorded = { input: recording.input, output, error, notifications };
       const { input, ...result } = rewriters.reduce(rewriteJson, recorded);
@@ -124,11 +117,11 @@ class ToolExecutionCall implements Call {
     return { serve };
   }
 
-  #findFallback(): FoundReply | undefined {
+  #findFallback(candidates: readonly Candidate[]): FoundReply | undefined {
     const { run, label, tag } = this;
     const { name, input, fallback } = this.begun;
     // Once respool has recorded the call itself, the other recorder's result is the older one.
-    const stems = [this.identity, ...this.#standIns];
+    const stems = [this.identity, ...candidates];
     if (!fallback || stems.some(({ stem }) => run.session.holds(stem))) return undefined;
     const { problem, file, ...result } = fallback;
     if (problem) throw new RespoolError("damaged_file", problem);
@@ -184,7 +177,7 @@ class ToolExecutionCall implements Call {
   }
 }
 
-/** Tool executions in the pipeline. The tool runs in the app, between `begin` and `end`. */
+/** Takes tool executions down the path of every call. The tool runs in the app, between `begin` and `end`. */
 export class ToolExchanges {
   readonly #running = new Map<string, (end: ToolEnd) => Promise<{ file?: string }>>();
 

@@ -1,11 +1,14 @@
-// What the pipeline needs of a call, and of the transport that brought it.
+// What a run needs of a call, and of the transport that brought it.
 
 import type { Dialect } from "../core/dialect.js";
 import type { LiveReply, RecordedRequest, ReplyHeaders } from "../core/http/exchange.js";
 import type { RequestHeaders } from "../core/http/request.js";
 import type { JsonObject } from "../core/json/values.js";
 import type { HttpRecording, Recording, ToolRecording } from "../core/recording.js";
-import type { Identity } from "../matching/identity.js";
+import type { ListedDialect } from "../dialects/server-state.js";
+import type { UnredactedCall } from "../format-1/candidates.js";
+import type { Candidate, Identity } from "../matching/identity.js";
+import type { Secrets } from "../redaction/secrets.js";
 import type { Take } from "./takes.js";
 
 /** A reply that is ready without going live. Finding one uses nothing up. */
@@ -13,7 +16,24 @@ export interface FoundReply {
   serve(): void | Promise<void>;
 }
 
-export type ReplySource = () => FoundReply | undefined;
+/** A call as it came, or changed in a way that cannot alter the answer. */
+export interface Variant extends UnredactedCall, Pick<Candidate, "isOtherStyle" | "ids"> {
+  /** Its key on a machine that knows only these secrets. */
+  identityWith(secrets: Secrets): Promise<Identity>;
+}
+
+/** What finds a call's takes. */
+export interface Lookup extends Pick<Identity, "stem" | "variables"> {
+  kind: Recording["kind"];
+  label: string;
+  isStateful: boolean;
+}
+
+/** All that a replay needs to know of its request. */
+export interface ApiLookup extends Lookup {
+  dialect: ListedDialect;
+  leansOnServerState: boolean;
+}
 
 /** An API call, over any transport, or a tool's execution. */
 export interface Call {
@@ -25,10 +45,13 @@ export interface Call {
   readonly userAgent?: string;
   readonly dialect: Dialect;
   readonly identity: Identity;
-  /** Tried first, and in every mode. Unlike the other sources, it uses up what it finds. */
+  readonly itself: Variant;
+  /** The call itself, and then whatever else may have been recorded for it, best first. */
+  variants(): AsyncIterable<Variant>;
+  /** Stubs are tried first, and in every mode. Unlike `find`, this uses up what it finds. */
   stubbed?(): Promise<FoundReply | undefined>;
-  /** Tried in order, in a mode that replays. */
-  readonly sources: readonly ReplySource[];
+  /** A recording under the call's own key or a candidate's, or else a reply that other recordings imply. */
+  find(candidates: readonly Candidate[]): FoundReply | undefined;
   /** Further lines for a miss. */
   whyNotFound?(mayBeInOtherStyle: boolean): Promise<string[]>;
   /**

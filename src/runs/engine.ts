@@ -20,6 +20,7 @@ import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { type ReplyCache, replyCache } from "./reply-cache.js";
 import { LATE_PREFIX, type Reservation, Reservations } from "./reservations.js";
 import { Run, type Shared } from "./run.js";
+import { type SecretPlacesMemo, secretPlacesMemo } from "./secret-places.js";
 import { TrafficLog } from "./traffic-log.js";
 
 export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
@@ -54,6 +55,7 @@ export class Engine implements Shared {
   readonly journal = new Journal();
   readonly traffic = new TrafficLog();
   readonly replies: ReplyCache;
+  readonly secretPlaces: SecretPlacesMemo;
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
 
   readonly listeners = new Set<(event: TrafficEvent) => void>();
@@ -79,6 +81,7 @@ export class Engine implements Shared {
     this.store = withSafeNames(this.catalog.store, this.secrets);
     this.rules = settings;
     this.replies = replyCache(settings.prices);
+    this.secretPlaces = secretPlacesMemo(settings);
   }
 
   get hints(): Hints {

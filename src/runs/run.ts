@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { LRUCache } from "lru-cache";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
@@ -9,7 +10,9 @@ import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../cor
 import { dialectOf } from "../dialects/index.js";
 import { ServerObjects } from "../dialects/server-objects.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
+import { Format1Lookup } from "../format-1/candidates.js";
 import { AnnouncedPaths } from "../matching/folders.js";
+import type { Candidate, Identity } from "../matching/identity.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { rewriteResponse } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
@@ -18,9 +21,9 @@ import { formsOf } from "../redaction/blanks.js";
 import { Scrubber } from "../redaction/scrubber.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
-import { fileName } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
-import type { Content } from "./call.js";
+import { BorrowedTakes } from "./borrowed-takes.js";
+import type { ApiLookup, Content } from "./call.js";
 import { Faults } from "./faults.js";
 import {
   exchangeCount,
@@ -34,7 +37,7 @@ import {
 import { type MemoryBudget, sizeOf } from "./memory-budget.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
-import { type Found, StandIns, type Wanted } from "./stand-ins.js";
+import { type SecretPlaces, type SecretPlacesMemo, secretPlacesOf } from "./secret-places.js";
 import { StandingStreams } from "./standing-streams.js";
 import { Stubs } from "./stubs.js";
 import { type Take, Takes } from "./takes.js";
@@ -44,6 +47,7 @@ export interface Shared {
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
+  readonly secretPlaces: SecretPlacesMemo;
   readonly store: Store;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
@@ -73,7 +77,7 @@ export class Run {
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
   readonly takes: Takes;
-  readonly standIns: StandIns;
+  readonly borrowedTakes = new BorrowedTakes();
   readonly scrubber: Scrubber;
   readonly objects = new ServerObjects();
   readonly todaysValues: TodaysValues;
@@ -81,6 +85,11 @@ export class Run {
   readonly announced = new AnnouncedPaths();
   readonly work = new Work();
   readonly standingStreams = new StandingStreams();
+  /** For each MCP server's name, the fingerprint of the first server that went by it. */
+  readonly mcpServers = new Map<string, string>();
+  /** The lookups of requests that may come again, by `keyBasis`. */
+  lookups: LRUCache<string, ApiLookup> | undefined;
+  readonly format1: Format1Lookup;
   readonly #shared: Shared;
   readonly #journal: Journal;
   readonly #states = new Map<Dialect, ServerState>();
@@ -88,6 +97,7 @@ export class Run {
   #hasCycled = false;
   #captured: (Omit<Entry, "file"> & { take?: Take })[] | undefined;
   #faults: Faults | undefined;
+  #secretPlaces: Promise<SecretPlaces[]> | undefined;
 
   constructor(
     shared: Shared,
@@ -102,9 +112,6 @@ export class Run {
     this.replies = shared.replies;
     this.session = shared.store.session(options.session);
     this.takes = new Takes(this.session, this.catalog, this.mayWrite);
-    const key1Values = [...shared.key1Values, ...(options.key1Values ?? [])];
-    const requests = () => this.catalog.requests.of(this.session);
-    this.standIns = new StandIns(this.session, this.takes, shared.rules, key1Values, requests);
     this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
       this.takes
         .usedFiles()
@@ -112,6 +119,7 @@ export class Run {
         .flatMap((file) => this.session.readIfSound(file) ?? []),
     );
     this.todaysValues = new TodaysValues(this.scrubber.placeholders, (line) => this.log(line));
+    this.format1 = new Format1Lookup(this, [...shared.key1Values, ...(options.key1Values ?? [])]);
   }
 
   get hints(): Hints {
@@ -154,34 +162,34 @@ export class Run {
     return state;
   }
 
-  /** Finds the upcoming take of a key, starting its takes over where `repeat` says so. It does not use the take up. */
-  findTake<T>(
-    kind: Recording["kind"],
-    wanted: Wanted,
-    read: (file: string) => T | undefined,
-  ): Found<T> | undefined {
-    const { stem, label, isStateful, variables } = wanted;
-    const cycles = this.options.repeat === "cycle";
-    const at = (take: number): Found<T> | undefined => {
-      const stored = read(fileName(stem, take));
-      if (!stored) return this.standIns.find(wanted, take, read, cycles);
-      return { stored, variables, use: () => this.takes.replay(stem) };
-    };
-    const take = this.takes.upcoming(stem);
-    const found = at(take);
-    if (found || take === 1 || !cycles) return found;
-    const first = at(1);
-    // A second upload or poll is expected to give something new, so the upstream comes first.
-    if (first && isStateful && this.policyFor(kind).goesLive) return undefined;
-    // Also when the first take was deleted: it is the one to record, and a later take could never be reached.
-    if (!this.takes.rewind(stem) || !first) return undefined;
+  /** Takes in what a call and its chosen candidates show. True when that changes the call's own key. */
+  learnFrom({ announced }: Identity, candidates: readonly Candidate[]): boolean {
+    this.announced.addAll(announced);
+    const { secrets } = this.scrubber;
+    const before = secrets.generation;
+    for (const candidate of candidates) {
+      secrets.learn(candidate.secrets ?? []);
+      if (candidate.ids) this.todaysValues.noteIds(candidate.ids);
+    }
+    return secrets.generation !== before || candidates.some(({ ids }) => ids);
+  }
+
+  /** Where the session's recordings have secrets in their keys, as it was when the run first asked. */
+  secretPlaces(): Promise<SecretPlaces[]> {
+    this.#secretPlaces ??= this.catalog
+      .keyedWithSecrets(this.session)
+      .then((files) => secretPlacesOf(this.#shared.secretPlaces, this.session, files));
+    return this.#secretPlaces;
+  }
+
+  /** A key has used up its takes and begins again, so the app is probably being run a second time. */
+  startOver(label: string, stem: string): void {
     for (const state of this.#states.values()) state.startOver();
     if (!this.#hasCycled)
       this.log(
         `${label} used up its takes of ${stem}; starting over from the first, as other repeats will (--repeat cycle).`,
       );
     this.#hasCycled = true;
-    return first;
   }
 
   /** Only the app may get the result. What the run keeps of a reply has placeholders. */

@@ -94,10 +94,10 @@ export class Takes {
     return take;
   }
 
-  /** Uses up the upcoming take, which a file of another name answers. */
-  replayStandIn(stem: string, standIn: Take): void {
+  /** Uses up the upcoming take, which a take of another key answers. */
+  replayBorrowed(stem: string, borrowed: Take): void {
     this.#counter(stem).claim();
-    this.#used.add(standIn);
+    this.#used.add(borrowed);
   }
 
   /** Starts the key's takes over. Refuses while one of them is still being recorded. */

@@ -5,7 +5,7 @@ import { RespoolError } from "../core/errors.js";
 import { isOrigin } from "../core/http/exchange.js";
 import { decidingHeaders, decodeRequest } from "../core/http/request.js";
 import { dialectOf } from "../dialects/index.js";
-import { serveRequest } from "../replay/seen-requests.js";
+import { serveRequest } from "../replay/repeated-requests.js";
 import type { Client, Incoming } from "../runs/call.js";
 import type { Engine } from "../runs/engine.js";
 import { type Address, headerOf, pathOf, runAt } from "./address.js";

@@ -227,8 +227,9 @@ test("a command's exit code counts under codex", async () => {
 
 test("a chained turn knows the checkout that an earlier turn announced", async () => {
   const secondTurn = async (machine) => {
-    const announced = new AnnouncedPaths();
-    await identify(AGENTS.codex(machine, "Go", "ok"), ["codex"], ANN, { announced });
+    const { announced } = await identify(AGENTS.codex(machine, "Go", "ok"), ["codex"], ANN, {
+      announced: new AnnouncedPaths(),
+    });
     return (await identify(responses(printed(machine.cwd)), ["codex"], ANN, { announced })).stem;
   };
   expect(await secondTurn(THEN)).toBe(await secondTurn(NOW));

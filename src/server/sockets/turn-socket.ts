@@ -5,7 +5,7 @@ import type { SocketDialect } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
 import { type DecodedBody, decodeRequest, decodeText } from "../../core/http/request.js";
 import { asObject, type JsonObject } from "../../core/json/values.js";
-import { serveRequest } from "../../replay/seen-requests.js";
+import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Incoming } from "../../runs/call.js";
 import { type Address, runAt } from "../address.js";
 import { credentialsOf, type ProxyParts } from "../api-route.js";

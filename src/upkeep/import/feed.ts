@@ -5,7 +5,7 @@ import { credentialsIn } from "../../core/credentials.js";
 import { recordedResponse } from "../../core/http/exchange.js";
 import { decodeRequest } from "../../core/http/request.js";
 import { dialectOf } from "../../dialects/index.js";
-import { serveRequest } from "../../replay/seen-requests.js";
+import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Client, Incoming } from "../../runs/call.js";
 import type { Engine } from "../../runs/engine.js";
 import type { TrafficEvent } from "../../runs/journal.js";

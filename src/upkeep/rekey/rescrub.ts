@@ -80,7 +80,9 @@ export class Rescrubber {
   async #http(stored: HttpRecording): Promise<Rescrubbed> {
     const { request: oldRequest, response: oldResponse, ...heading } = stored;
     const request = await this.#scrubber.request(oldRequest);
-    const { stem, variables } = await identifyStored({ ...stored, request }, this.rules, this.#announced);
+    const identity = await identifyStored({ ...stored, request }, this.rules, this.#announced);
+    const { stem, variables } = identity;
+    this.#announced.addAll(identity.announced);
     const response = await this.#scrubber.response(oldRequest, request, oldResponse);
     const scrubbed = canonicalJson([request, response]) !== canonicalJson([oldRequest, oldResponse]);
     const summary = scrubbed ? summarizeHttp(request, response) : stored.summary;

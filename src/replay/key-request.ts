@@ -1,0 +1,51 @@
+import type { RecordedRequest } from "../core/http/exchange.js";
+import { decidingHeaders } from "../core/http/request.js";
+import { dialectOf } from "../dialects/index.js";
+import type { ListedDialect } from "../dialects/server-state.js";
+import { type Identity, identifyRequest } from "../matching/identity.js";
+import type { Incoming, Variant } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+
+export interface KeyedRequest extends Variant {
+  /** As it is written: sanitized and redacted. */
+  readonly request: RecordedRequest;
+  readonly dialect: ListedDialect;
+}
+
+/** Redacts a request and works out its key, from the request and from what the run has seen so far. */
+export async function keyRequest(run: Run, incoming: Incoming, sent: RecordedRequest): Promise<KeyedRequest> {
+  const { upstream, method, path, query } = sent;
+  const headers = decidingHeaders(incoming.headers, dialectOf({ upstream, method, path }));
+  // A file has its fields in this order.
+  const real = Object.assign({ upstream, method, path, query, headers }, sent);
+  const request = await run.scrubber.request(real);
+  const dialect = dialectOf(request);
+  const historyDigest = run.stateOf(dialect)?.historyDigest(request);
+  const objectsNamed = run.objects.namedBy(request, dialect);
+  const identify = (redacted: RecordedRequest): Promise<Identity> =>
+    identifyRequest(redacted, dialect, run.rules, {
+      historyDigest,
+      objectsNamed,
+      announced: run.announced,
+      lacksSecrets: run.scrubber.placeholders.isEmpty,
+    });
+  return {
+    incoming,
+    real,
+    request,
+    dialect,
+    identity: await identify(request),
+    identityWith: async (secrets) => identify(await run.scrubber.request(real, secrets)),
+  };
+}
+
+/**
+ * Stands for all that `keyRequest` draws on, for a request that is not stateful: two such requests with one basis have
+ * one key. There is none when a user's callback has a say, since it may answer differently each time.
+ */
+export function keyBasis(run: Run, incoming: Incoming): string | undefined {
+  const { key, sanitize, version } = run.rules;
+  if (key || sanitize || typeof version === "function" || !run.scrubber.sanitized.isEmpty) return undefined;
+  const bytes = incoming.fingerprint?.();
+  return bytes && `${run.scrubber.secrets.generation} ${run.objects.generation} ${bytes}`;
+}

@@ -1,0 +1,36 @@
+// A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
+import type { Candidate, Identity } from "../matching/identity.js";
+import { mayHoldSecret, mayStandIn, valuesIn } from "../redaction/blanks.js";
+import type { Variant } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import { searchedIn } from "../runs/secret-places.js";
+
+/** Puts the values of variables back into a text, since a variable may have matched a secret that this machine does not know. */
+const unbound = (text: string, { variables }: Identity): string =>
+  text.replace(/\{\{(\w+):(\d+)\}\}/g, (mark, name, number) => variables?.[name]?.[number - 1] ?? mark);
+
+/**
+ * The call's keys on a machine that knows no secrets, and on one that knows those that a recording shows.
+ * A guess counts only when it gives that recording's very key, so a wrong guess serves nothing.
+ */
+export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGenerator<Candidate> {
+  const { secrets, placeholders } = run.scrubber;
+  const own = variant.identity;
+  // A request with no room for a secret is spared the reading of the whole session.
+  if (placeholders.isEmpty && !mayHoldSecret(searchedIn(own)) && !mayHoldSecret(own.variables)) return;
+  const recorded = await run.secretPlaces();
+  if (recorded.length === 0 && placeholders.isEmpty) return;
+
+  const bare = await variant.identityWith(secrets.knowingOnly([]));
+  yield { stem: bare.stem, variables: bare.variables };
+
+  const tried = new Map<string, Identity>();
+  for (const { stem, blanks, forms } of recorded) {
+    const values = valuesIn(blanks, searchedIn(bare))?.map((value) => unbound(value, bare));
+    if (!values?.length || !values.every((value) => secrets.knows(value) || mayStandIn(value, forms)))
+      continue;
+    const identity = tried.get(values.join()) ?? (await variant.identityWith(secrets.knowingOnly(values)));
+    tried.set(values.join(), identity);
+    if (identity.stem === stem) yield { stem, variables: identity.variables, secrets: values };
+  }
+}

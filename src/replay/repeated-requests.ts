@@ -1,0 +1,37 @@
+import { recentMap } from "../core/collections.js";
+import type { RecordedRequest } from "../core/http/exchange.js";
+import type { Client, Incoming } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import { ApiCall } from "./api-call.js";
+import { keyBasis } from "./key-request.js";
+import { findRecorded } from "./playback.js";
+import { serveCall } from "./serve-call.js";
+
+const MAX_REMEMBERED = 50_000;
+
+/** A stub and a capture need the request itself, and not only its key. */
+const keyIsEnough = (run: Run): boolean =>
+  run.policyFor("http").replays && !run.stubs.areWaiting && !run.options.capture;
+
+/** Serves an API call. A request that the run has keyed before is not parsed, redacted and hashed again. */
+export async function serveRequest(run: Run, incoming: Incoming, client: Client): Promise<void> {
+  run.scrubber.secrets.learn(incoming.credentials);
+  const basis = run.lookups && keyIsEnough(run) ? keyBasis(run, incoming) : undefined;
+  const lookup = basis && run.lookups?.get(basis);
+  try {
+    const found = lookup && findRecorded(run, lookup, [], client);
+    if (found) return await found.serve();
+  } catch (error) {
+    throw run.fail(error, "request");
+  }
+  let sent: RecordedRequest | undefined;
+  return serveCall(run, "request", async () => {
+    sent ??= await incoming.decode();
+    const call = await ApiCall.identify(run, incoming, sent, client);
+    const { stem, isStateful } = call.lookup;
+    // A test seldom sends one request twice, so a run keeps no lookups until it has.
+    if (run.takes.upcoming(stem) > 1) run.lookups ??= recentMap(MAX_REMEMBERED);
+    if (basis && !isStateful && run.session.holds(stem)) run.lookups?.set(basis, call.lookup);
+    return call;
+  });
+}
