@@ -6,28 +6,25 @@ import { isAbsolute, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { deserialize, serialize } from "node:v8";
 import { crc32 } from "node:zlib";
-import { pauseIfBusy } from "../core/system/pause.js";
-import { withProgress } from "../core/system/progress.js";
+import { hasSettled } from "./file-memo.js";
 import { withoutSlug } from "./names.js";
-import { LARGE_SESSION, type SessionStore } from "./store.js";
+import type { SessionStore } from "./store.js";
 
-/** Some file systems keep times this coarse, so a newer file may change again under the same stamp. */
-const COARSEST_TIME_MS = 2000;
 const LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;
 /** For all catalogs together. One of 100,000 recordings takes a tenth of it. */
 const MOST_BYTES = 500e6;
 const CHECKSUM_BYTES = 4;
 const IGNORE_FILE = ".gitignore";
 
-/** One kind of fact about a file. It holds numbers and hashes but no text, since any text may turn out to be a secret. */
-export interface Topic<T> {
+/** How one kind of fact is kept on disk. It is kept as numbers and hashes, since any text may turn out to be a secret. */
+export interface Topic<Fact> {
   name: string;
   /** All that the facts depend on beside the files and respool's own code. */
-  basis?: string;
-  /** Nothing for a file that must be read every time. */
-  workOut(file: string): T | undefined;
-  /** Gets each fact, kept or new. Only a kept one comes with its file's stamp. */
-  use(file: string, fact: T, stamp?: string): void;
+  basis?(): string;
+  /** Takes the text out of a fact. It gives nothing for a file that every process must read. */
+  toDisk(fact: Fact): Fact | undefined;
+  /** Gives nothing when the file must be read after all. */
+  fromDisk(fact: Fact, file: string): Fact | undefined;
 }
 
 function cacheFolder(): string {
@@ -52,19 +49,19 @@ function orNothing<T>(work: () => T): T | undefined {
   }
 }
 
-interface Place {
+interface Location {
   name: string;
   /** A slow hash, because the basis may hold secrets. */
   seal: string;
 }
 
-function placeOf(session: SessionStore, { name: topic, basis = "" }: Topic<unknown>): Place {
+function locationOf(session: SessionStore, topic: string, basis = ""): Location {
   const name = `${hash("sha256", session.folder).slice(0, 32)}.${topic}`;
   const code = installationOf(fileURLToPath(import.meta.url));
   return { name, seal: scryptSync(code + basis, name, 16).toString("hex") };
 }
 
-function load<T>({ name, seal }: Place): Map<string, T> | undefined {
+function load<T>({ name, seal }: Location): Map<string, T> | undefined {
   const path = join(cacheFolder(), name);
   const bytes = fs.readFileSync(path);
   const content = bytes.subarray(CHECKSUM_BYTES);
@@ -73,7 +70,7 @@ function load<T>({ name, seal }: Place): Map<string, T> | undefined {
   return deserialize(content);
 }
 
-function save({ name, seal }: Place, facts: Map<string, unknown>): void {
+function save({ name, seal }: Location, facts: Map<string, unknown>): void {
   const folder = cacheFolder();
   fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
   // A home folder may be a repository, and CI may keep its cache in the checkout.
@@ -102,29 +99,51 @@ function removeUnused(): void {
   }
 }
 
-/** Goes through a fact for each of the files. In a large session, a file that has not changed is not read for it again. */
-export async function eachFact<T>(session: SessionStore, files: string[], topic: Topic<T>): Promise<void> {
-  const place = files.length >= LARGE_SESSION ? orNothing(() => placeOf(session, topic)) : undefined;
-  const kept = place && orNothing(() => load<T>(place));
-  const facts = new Map<string, T>();
-  const settledBy = Date.now() - COARSEST_TIME_MS;
-  let hasNew = false;
-  for (const file of withProgress("Cataloguing recordings", files)) {
-    await pauseIfBusy();
-    const stamp = place && orNothing(() => session.stamp(file));
-    // A slug is text.
-    const id = stamp ? `${withoutSlug(file)} ${stamp}` : "";
-    const known = kept?.get(id);
-    const fact = known ?? topic.workOut(file);
-    if (fact === undefined) continue;
-    topic.use(file, fact, known === undefined ? undefined : stamp);
-    if (known === undefined) {
-      if (!id || orNothing(() => session.changedSince(settledBy, file)) !== false) continue;
-      hasNew = true;
-    }
-    facts.set(id, fact);
+/** One session's facts of one topic, for the length of one pass over its files. */
+export class CatalogFile<Fact> {
+  readonly #location: Location | undefined;
+  readonly #loaded: Map<string, Fact>;
+  readonly #toSave = new Map<string, Fact>();
+  #hasNew = false;
+  readonly #basisHolds: () => boolean;
+
+  constructor(
+    private readonly session: SessionStore,
+    private readonly topic: Topic<Fact>,
+    anyFile: string,
+  ) {
+    const location = orNothing(() => locationOf(session, topic.name, topic.basis?.()));
+    this.#location = location;
+    this.#loaded = orNothing(() => location && load<Fact>(location)) ?? new Map();
+    // A secret that is learned from a file is not in the basis. It changes every stamp, so one file is enough to tell.
+    const stampNow = () => orNothing(() => session.stamp(anyFile));
+    const stampAtStart = stampNow();
+    this.#basisHolds = () => stampNow() === stampAtStart;
   }
-  if (!place) return;
-  if (hasNew || facts.size < (kept?.size ?? 0)) orNothing(() => save(place, facts));
-  orNothing(removeUnused);
+
+  /** The fact that an earlier process kept, or else a new one. */
+  factOf(file: string, stamp: string, compute: () => Fact | undefined): Fact | undefined {
+    // Omit the readable part of the name: it may hold a secret.
+    const id = `${withoutSlug(file)} ${stamp}`;
+    const loaded = this.#loaded.get(id);
+    if (loaded) {
+      this.#toSave.set(id, loaded);
+      return this.topic.fromDisk(loaded, file) ?? compute();
+    }
+    const isSettled = hasSettled(this.session, file);
+    const fact = compute();
+    const withoutText = fact && isSettled && this.#basisHolds() && this.topic.toDisk(fact);
+    if (withoutText) {
+      this.#toSave.set(id, withoutText);
+      this.#hasNew = true;
+    }
+    return fact;
+  }
+
+  close(): void {
+    const location = this.#location;
+    const hasChanged = this.#hasNew || this.#toSave.size < this.#loaded.size;
+    if (location && hasChanged) orNothing(() => save(location, this.#toSave));
+    orNothing(removeUnused);
+  }
 }

@@ -1,6 +1,15 @@
 import { LRUCache } from "lru-cache";
 import type { SessionStore } from "./store.js";
 
+const COARSEST_FILE_TIME_MS = 2000;
+
+/**
+ * Whether the next change to the file, or else to the list of files, is sure to change its stamp. Some file systems keep
+ * coarse times, so two changes in quick succession can share one. Ask before reading what the stamp is to stand for.
+ */
+export const hasSettled = (session: SessionStore, file?: string): boolean =>
+  !session.changedSince(Date.now() - COARSEST_FILE_TIME_MS, file);
+
 /** Gives a fact about a file, or nothing when the file is gone. */
 export type FileMemo<Fact> = (session: SessionStore, file: string) => Fact | undefined;
 
@@ -16,7 +25,7 @@ interface MemoLimit<Fact> {
  * a running proxy takes effect at once. When `compute` throws or gives nothing, nothing is remembered.
  */
 export function fileMemo<Fact>(
-  compute: (session: SessionStore, file: string) => Fact | undefined,
+  compute: (session: SessionStore, file: string, stamp: string) => Fact | undefined,
   { maxSize, sizeOf = () => 1 }: MemoLimit<Fact>,
 ): FileMemo<Fact> {
   const known = new LRUCache<string, { stamp: string; fact: Fact }>({
@@ -29,7 +38,7 @@ export function fileMemo<Fact>(
     const path = `${session.folder}/${file}`;
     const remembered = known.get(path);
     if (remembered?.stamp === stamp) return remembered.fact;
-    const fact = compute(session, file);
+    const fact = compute(session, file, stamp);
     if (fact !== undefined) known.set(path, { stamp, fact });
     return fact;
   };

@@ -1,12 +1,14 @@
 // What a listing says of a recording and of a session.
 
 import type { Links } from "../core/dialect.js";
+import { digest } from "../core/digest.js";
 import { addCosts, type TotalCost } from "../core/dollars.js";
 import { routeLabel } from "../core/http/exchange.js";
 import type { Recording, Summary } from "../core/recording.js";
 import { inSessionOrder } from "./entries.js";
 import { type Damage, isDamage, orDamage } from "./format.js";
 import { MANIFEST_FILE, withoutSlug } from "./names.js";
+import { type SessionMemo, sessionMemo } from "./session-memo.js";
 import type { SessionStore } from "./store.js";
 
 /** The little that is kept of each recording. It is plain JSON. */
@@ -15,7 +17,7 @@ export interface Listed extends Summary, Pick<Links, "began" | "read"> {
   kind: Recording["kind"];
   recordedAt: string;
   durationMs: number;
-  /** The route, or the tool's name. */
+  /** The route, or the tool's name. It is empty, and the summary's text is missing, in an entry from the disk catalog. */
   label: string;
   failed: boolean;
   costUsd?: number;
@@ -49,6 +51,53 @@ export function listed(file: string, recording: Recording, { began, read }: Link
     began,
     read,
   };
+}
+
+/** What a listing needs from the layers above the store. */
+export interface ListingRules {
+  /** What a listing says of a recording beyond what the store can tell. */
+  describe(recording: Recording): Pick<Listed, "costUsd" | "slug">;
+  /** Such a file may show a secret that others hold too, so each process must read it. */
+  wasRedacted(recording: Recording): boolean;
+  /** All that a listing depends on beside the files. */
+  basis(): string;
+}
+
+/** Remembers each file's entry in a listing. */
+export function listingMemo(
+  linksOf: (recording: Recording) => Links,
+  rules?: ListingRules,
+): SessionMemo<Listed | Damage> {
+  const redacted = new WeakSet<Listed>();
+  // The disk holds only a digest of a model's name, so one file of each model is read for the name.
+  const modelNames = new Map<string, string>();
+
+  function read(session: SessionStore, file: string): Listed | undefined {
+    const recording = session.read(file);
+    if (!recording) return undefined;
+    const entry = { ...listed(file, recording, linksOf(recording)), ...rules?.describe(recording) };
+    if (rules?.wasRedacted(recording)) redacted.add(entry);
+    if (entry.model) modelNames.set(digest(entry.model), entry.model);
+    return entry;
+  }
+
+  return sessionMemo((session, file) => orDamage(file, () => read(session, file)), {
+    name: "listing",
+    basis: rules?.basis,
+    toDisk(entry) {
+      if (isDamage(entry) || redacted.has(entry) || entry.slug || entry.began || entry.read) return undefined;
+      const { kind, recordedAt, durationMs, failed, tokens, costUsd } = entry;
+      // A date may carry a remark, and still be read as one.
+      if (new Date(recordedAt).toISOString() !== recordedAt) return undefined;
+      const model = entry.model && digest(entry.model);
+      return { file: "", label: "", kind, recordedAt, durationMs, failed, tokens, costUsd, model };
+    },
+    fromDisk(entry, file) {
+      if (isDamage(entry) || !entry.model) return { ...entry, file };
+      const model = modelNames.get(entry.model);
+      return model ? { ...entry, file, model } : undefined;
+    },
+  });
 }
 
 export interface SessionTotals extends TotalCost {

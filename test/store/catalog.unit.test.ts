@@ -65,7 +65,8 @@ test("paging through a long chain reads each turn a fixed number of times", asyn
   for await (const item of openai.responses.inputItems.list(result.at(-1).id, { limit: 2 })) items.push(item);
 
   expect(items).toHaveLength(59);
-  expect(reads()).toBe(60);
+  // Once for its outline, once for its ids, and once to serve it.
+  expect(reads()).toBe(90);
 });
 
 test("files that appear or go while the proxy runs are seen", async () => {
@@ -91,7 +92,14 @@ test("100,000 recordings are each read once", async () => {
       response: { ...recording.response, body: [JSON.stringify({ id: `resp_${file}` })] },
     };
   };
-  const session = { folder: "pool", files: () => names, stamp: () => "same", read, readIfSound: read };
+  const session = {
+    folder: "pool",
+    files: () => names,
+    stamp: () => "same",
+    changedSince: () => false,
+    read,
+    readIfSound: read,
+  };
   const index = new Catalog({ sessions: () => [session] }, linksOf);
 
   for (const name of [names[0], names[50_000], names[99_999]])
