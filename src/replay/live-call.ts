@@ -25,9 +25,9 @@ export interface IdentifiedCall {
   ): Promise<HttpContent>;
 }
 
-/** An API call on its way to the upstream and back. Only an answer is stored, and so only one replaces a recording. */
+/** An API call on its way to the upstream and back. Only an answer is stored, so nothing else can replace a recording. */
 export class LiveCall {
-  /** The client has had a part of the reply. */
+  /** Whether the client has had a part of the reply. */
   #hasBegun = false;
   #outlivesClient = false;
   /** The reply, as it was when it was first whole. */
@@ -50,7 +50,7 @@ export class LiveCall {
       const forwarded = await this.#send(signal);
       const { live, resent } = forwarded;
       status = live.status;
-      this.#skipIf(this.#faultOfHead(forwarded), isTransientStatus(forwarded.live.status));
+      this.#skipIf(this.#whyHeadRulesOut(forwarded), isTransientStatus(forwarded.live.status));
 
       const replies = relay({
         live,
@@ -67,10 +67,10 @@ export class LiveCall {
         collects: recorder.willStore || run.options.capture === true,
       });
       for await (const whole of replies) {
-        const fault = this.#faultOfWhole(whole, resent);
-        // What follows an answer cannot spoil it.
-        if (fault && this.#first) continue;
-        this.#skipIf(fault, whole.outcome === "transient");
+        const reason = this.#whyWholeRulesOut(whole, resent);
+        // An event that follows a whole answer cannot spoil that answer.
+        if (reason && this.#first) continue;
+        this.#skipIf(reason, whole.outcome === "transient");
         const content = await this.call.contentOf(whole.response, resent, this.#first?.conversation);
         yield { content, durationMs: whole.durationMs };
         if (!this.#first && recorder.stored) this.#afterStoring(content, recorder.stored);
@@ -119,7 +119,7 @@ export class LiveCall {
   }
 
   /** Why the status and the headers rule out storing the reply, if they do. */
-  #faultOfHead({ live: { status, headers }, skipRecording }: Forwarded): string | undefined {
+  #whyHeadRulesOut({ live: { status, headers }, skipRecording }: Forwarded): string | undefined {
     const isRedirect = status >= 300 && status < 400 && !this.call.dialect.replies.recordsRedirects;
     const isConflict = status === 409 && this.call.dialect.replies.recordsConflicts;
     const isTransient = isTransientStatus(status) && !isConflict && !this.call.run.options.recordErrors;
@@ -129,7 +129,7 @@ export class LiveCall {
       : undefined;
   }
 
-  #faultOfWhole({ response, outcome }: WholeReply, resent: true | undefined): string | undefined {
+  #whyWholeRulesOut({ response, outcome }: WholeReply, resent: true | undefined): string | undefined {
     const { run, dialect, incoming, real } = this.call;
     if (!this.#first && incoming.isUnrecordable?.()) return "was steered";
     if (outcome === "transient")
@@ -142,12 +142,12 @@ export class LiveCall {
       : undefined;
   }
 
-  #skipIf(fault: string | undefined, isFailure = false): void {
-    if (!fault) return;
+  #skipIf(reason: string | undefined, isFailure = false): void {
+    if (!reason) return;
     const { run, label } = this.call;
     const remedy = isFailure && !run.options.recordErrors ? " To record it, use --record-errors." : "";
-    if (this.recorder.willStore) run.log(`${label} ${fault}; passed on and not recorded.${remedy}`);
-    this.recorder.skip(fault);
+    if (this.recorder.willStore) run.log(`${label} ${reason}; passed on and not recorded.${remedy}`);
+    this.recorder.skip(reason);
   }
 
   #afterStoring({ request, response, conversation, objects, resent }: HttpContent, take: Take): void {

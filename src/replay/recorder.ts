@@ -1,6 +1,7 @@
 import type { Call, LiveResult, RecorderView } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Reservation, Take } from "../runs/takes.js";
+
 /** The one place where a live result becomes a file. It holds the call's take from the start, so takes follow arrival. */
 export class Recorder implements RecorderView {
   stored: Take | undefined;
@@ -45,7 +46,7 @@ export class Recorder implements RecorderView {
     this.run.served({ outcome: "passed", label: this.call.label, status, notStored: this.#notStored });
   }
 
-  /** The first reason is the one that is told. */
+  /** Gives the take back. Of several reasons, the user is told the first. */
   skip(reason?: string): void {
     this.#notStored ??= reason;
     this.#reservation?.release();

@@ -16,11 +16,11 @@ import type { Run } from "./run.js";
 const surveyOf = (run: Run): ReturnType<typeof surveySession> =>
   surveySession(run.session, run.takes.usedOrConsulted(), run.options, run.takes.startedAt);
 
-/** After a passing run of a session that is its alone. */
+/** Marks or deletes what a passing run left unused. The session must be that run's alone. */
 async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete" | "pruned">> {
   const { session, takes } = run;
   const removeEach = (files: () => string[]): Promise<string[]> =>
-    // Asked once the lock is held, since other upkeep may have changed the session until then.
+    // The files are listed only once the lock is held, since other upkeep may change the session until then.
     session.locked(() => {
       const found = files();
       for (const file of found) session.remove(file);

@@ -27,10 +27,10 @@ export interface Reservation {
 
 class Counter {
   #next = 1;
-  /** Takes given back, in rising order. */
+  /** The numbers of takes that were given back, in rising order. */
   holes: number[] = [];
   pending = 0;
-  /** Requests beyond the last take. */
+  /** How many requests came after the last take. */
   excess = 0;
   overwrote = false;
   written: Take[] = [];
@@ -179,7 +179,7 @@ export class Takes {
     });
   }
 
-  /** At once, because a prune may come before this run ends. A write that fails is reported at that end. */
+  /** Clears a mark at once, because a prune may come before this run ends. That end reports a write that fails. */
   #unmark(file: string): void {
     this.#marked ??= new Set(ifSound(() => this.session.readManifest())?.obsolete);
     if (this.#marked.delete(file)) orDamage(file, () => unmark(this.session, [file]));

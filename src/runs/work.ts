@@ -42,7 +42,7 @@ export class Work {
     return done;
   }
 
-  /** Somebody has asked respool to stop. */
+  /** Shortens the wait at the end of the run, because somebody has asked respool to stop. */
   hurry(): void {
     this.#graceMs = HURRIED_GRACE_MS;
   }
@@ -63,7 +63,7 @@ export class Work {
       const tasks = [...this.#tasks].filter(({ kind }) => kinds.includes(kind));
       if (tasks.length === 0) return;
       await Promise.allSettled(tasks.map(({ done }) => done));
-      // One step of a call leads to the next.
+      // A task that has just ended may start the next one of its call.
       await setImmediate();
     }
   }

@@ -10,7 +10,7 @@ function packedFiles() {
   const cwd = temporaryDir();
   const { scripts, ...manifest } = JSON.parse(readFileSync(join(repository, "package.json"), "utf8"));
   writeFiles(cwd, { "package.json": JSON.stringify(manifest) });
-  for (const name of ["README.md", "LICENSE", "docs"])
+  for (const name of ["README.md", "CHANGELOG.md", "LICENSE", "docs"])
     cpSync(join(repository, name), join(cwd, name), { recursive: true });
   const [{ files }] = JSON.parse(execSync("npm pack --dry-run --json --offline", { cwd, encoding: "utf8" }));
   return files.map(({ path }) => path);
