@@ -130,17 +130,17 @@ function describeTakes(run: Run, stem: string, files: Map<number, string>): stri
 
 async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
   const wanted = call.identity;
-  const requests = run.catalog.requests.of(run.session);
+  const index = run.catalog.indexOf(run.session);
   const stems = [wanted.stem, ...(await run.format1.absentStems(call.itself))];
   const takes = new Map([
     ...run.borrowedTakes.filesFor(wanted.stem),
-    ...stems.flatMap((stem) => requests.filesOf(stem)).map((file) => [takeOf(file), file] as const),
+    ...stems.flatMap((stem) => index.filesOf(stem)).map((file) => [takeOf(file), file] as const),
   ]);
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
-  const { nearest, mayBeInOtherStyle } = await findNearest(run, call, requests);
+  const { nearest, mayBeInOtherStyle } = await findNearest(run, call, index);
   const lines = [...((await call.whyNotFound?.(mayBeInOtherStyle)) ?? [])];
-  if (requests.size === 0) {
+  if (index.size === 0) {
     lines.push(
       `The session is empty: nothing has been recorded in ${run.session.shown()}. If it should have recordings, check the dir and session settings.`,
     );
@@ -151,7 +151,7 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
     lines.push(
       `No command sees rules that are given in code. First move these to ${configFile}: ${rulesInCode.join(", ")}.`,
     );
-  const holders = await Promise.all(stems.map((stem) => run.catalog.requests.sessionsWith(stem)));
+  const holders = await Promise.all(stems.map((stem) => run.catalog.sessionsWith(stem)));
   const elsewhere = [...new Set(holders.flat())].filter(({ folder }) => folder !== run.session.folder);
   if (elsewhere[0]) {
     const others = elsewhere.length > 1 ? ` and ${plural(elsewhere.length - 1, "other")}` : "";

@@ -11,7 +11,7 @@ import type { Origin } from "../matching/varying.js";
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { slugOf, takeOf } from "../store/names.js";
-import type { SessionRequests } from "../store/request-index.js";
+import type { SessionIndex } from "../store/session-index.js";
 
 export interface Nearest {
   file: string;
@@ -71,10 +71,10 @@ async function inNearestStyle(recording: Recording, wanted: Identity, rules: Rul
 }
 
 /** The session's recording that is most like the request. It explains a miss and is never served. */
-export async function findNearest(run: Run, call: Call, requests: SessionRequests): Promise<Found> {
+export async function findNearest(run: Run, call: Call, index: SessionIndex): Promise<Found> {
   const wanted = call.identity;
   let best: (Nearest & { score: number }) | undefined;
-  const stems = await requests.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed });
+  const stems = await index.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed });
   // Compared as this run sees it, whatever presets it was recorded with.
   const rules = { presets: [], ...run.rules };
   let isClose = false;
@@ -83,7 +83,7 @@ export async function findNearest(run: Run, call: Call, requests: SessionRequest
   for (const stem of stems.sort((a, b) => Number(asksTheSame(b)) - Number(asksTheSame(a)))) {
     if (isClose && !asksTheSame(stem)) break;
     if (best) await ownTurn();
-    const files = requests.filesOf(stem);
+    const files = index.filesOf(stem);
     const unused = files.find((file) => takeOf(file) >= run.takes.upcoming(stem));
     const file = unused ?? files[0] ?? "";
     const stored = run.session.readIfSound(file);
@@ -116,6 +116,6 @@ export async function findNearest(run: Run, call: Call, requests: SessionRequest
       };
   }
   // A `key` may hide the style, and another machine's secret may have changed the question.
-  const isSure = !rules.key && inOwnStyle > 0 && inOwnStyle === requests.countWithSlug(slugOf(wanted.stem));
+  const isSure = !rules.key && inOwnStyle > 0 && inOwnStyle === index.countWithSlug(slugOf(wanted.stem));
   return { nearest: best, mayBeInOtherStyle: !isSure };
 }

@@ -37,10 +37,6 @@ const WALK_LIFETIME = 20;
  * plain replays never pay for it, and it reads a file again only when that changes.
  */
 export class Catalog {
-  readonly requests = {
-    of: (session: SessionStore) => this.indexOf(session),
-    sessionsWith: (stem: string) => this.sessionsWith(stem),
-  };
   /**
    * Gives nothing for a file that names no id. Recordings stay in memory, because each page of a long chain or
    * conversation draws on all of its files.

@@ -7,17 +7,9 @@ export class IdIndex {
     return [...(this.#holders.get(id) ?? [])];
   }
 
+  /** Each file is added once. When files change, the index is built anew. */
   set(file: string, ids: readonly string[]): void {
-    this.forget(file);
     this.files.set(file, ids);
     for (const id of ids) this.#holders.set(id, (this.#holders.get(id) ?? new Set<string>()).add(file));
-  }
-
-  forget(file: string): void {
-    for (const id of this.files.get(file) ?? []) {
-      this.#holders.get(id)?.delete(file);
-      if (this.#holders.get(id)?.size === 0) this.#holders.delete(id);
-    }
-    this.files.delete(file);
   }
 }

@@ -115,10 +115,10 @@ test("after the first miss in a large session, a miss reads only a few recording
 
 test("misses that come together share one walk over the sessions", async () => {
   const { dir } = await record(posting([turn]), { session: "other" });
-  const { requests } = (await import("../../src/dialects/index.ts")).openCatalog(dir);
+  const catalog = (await import("../../src/dialects/index.ts")).openCatalog(dir);
   const walk = vi.spyOn(FolderStore.prototype, "walk");
   onTestFinished(() => walk.mockRestore());
-  await Promise.all(fillers(50).map(({ input }) => requests.sessionsWith(input)));
+  await Promise.all(fillers(50).map(({ input }) => catalog.sessionsWith(input)));
   expect(walk).toHaveBeenCalledTimes(1);
 });
 

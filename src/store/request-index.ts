@@ -1,1 +1,0 @@
-export type { SessionIndex as SessionRequests } from "./session-index.js";
