@@ -6,7 +6,8 @@ import type { ServerObjects } from "../dialects/server-objects.js";
 import type { Candidate, Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import type { Scrubber } from "../redaction/scrubber.js";
-import type { SessionStore } from "../store/store.js";
+import type { Catalog } from "../store/catalog.js";
+import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import { key1 } from "./key/index.js";
 import { KEY_1_MARK, Key1Secrets, key1Credentials, key1Query } from "./key/secrets.js";
 import { RefutedTakes } from "./refuted-takes.js";
@@ -25,15 +26,11 @@ export interface UnredactedCall {
 /** What the old key needs of a run. */
 interface RunView {
   readonly session: SessionStore;
+  readonly catalog: Catalog;
   readonly rules: Rules;
   readonly scrubber: Scrubber;
   readonly objects: ServerObjects;
 }
-
-// A checkout may bring old files to a running proxy, so a session without any is looked through again after this long.
-const LOOK_AGAIN_MS = 1000;
-// With more files than this, working out the old key is quicker than opening them all.
-const MAX_FILES_TO_OPEN = 2000;
 
 const holdsMark = ({ path, query, body }: RecordedRequest): boolean =>
   someString([path, query ?? null, body ?? null], (text) => text.includes(KEY_1_MARK));
@@ -45,7 +42,6 @@ export class Format1Lookup {
   readonly #refuted: RefutedTakes;
   readonly #filesOfToday = new Set<string>();
   #isWorthTrying = false;
-  #nextLook = 0;
 
   /** `environment` has the values that format 1 took for secrets. */
   constructor(
@@ -78,11 +74,12 @@ export class Format1Lookup {
     return keys.map(({ stem }) => stem).filter((stem) => !this.run.session.holds(stem));
   }
 
+  /** Each call asks anew, because a checkout may bring old files to a running proxy. */
   #mayHoldOldFiles(): boolean {
-    if (this.#isWorthTrying || performance.now() < this.#nextLook) return this.#isWorthTrying;
-    const files = this.run.session.files();
-    this.#isWorthTrying = files.length >= MAX_FILES_TO_OPEN || this.#holdsOldFiles(files);
-    this.#nextLook = performance.now() + LOOK_AGAIN_MS;
+    if (this.#isWorthTrying) return true;
+    const { files } = this.run.catalog.indexOf(this.run.session);
+    // In a large session, working out the old key is quicker than opening every file.
+    this.#isWorthTrying = files.length >= LARGE_SESSION || this.#holdsOldFiles(files);
     return this.#isWorthTrying;
   }
 

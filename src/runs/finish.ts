@@ -5,7 +5,6 @@ import { plural, quoted } from "../core/printable.js";
 import { ifSound } from "../store/format.js";
 import { keepManifest, unmark } from "../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
-import { SETTLE_MS } from "../store/store.js";
 import { noteName } from "../transcript/shown-names.js";
 import { keepTranscript } from "../transcript/transcript-file.js";
 import type { RunReport } from "./journal.js";
@@ -49,11 +48,14 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
   return { obsolete: pruned, pruned };
 }
 
+// The clock that stamps files runs a little behind the process's own.
+const FILE_CLOCK_LAG_MS = 50;
+
 /** A replay that changed nothing reads no file for this, and gives no transcript to a session that has none. */
 function updateTranscript({ session, takes, rules, options }: Run, hasChanged: boolean): void {
   const mayBeBehind = (): boolean =>
     session.stamp(TRANSCRIPT_FILE) !== undefined &&
-    (session.changedSince(takes.startedAt - SETTLE_MS) || session.hasNewerThan(TRANSCRIPT_FILE));
+    (session.changedSince(takes.startedAt - FILE_CLOCK_LAG_MS) || session.hasNewerThan(TRANSCRIPT_FILE));
   if (hasChanged || mayBeBehind()) keepTranscript(session, rules, options.secrets);
 }
 

@@ -191,7 +191,7 @@ export class Takes {
     if (!old) return recording;
     const kept = new Set(this.catalog.idsIn(recording));
     const replaces = [...[old.replaces ?? []].flat(), ...this.catalog.idsIn(old)].filter((id) => {
-      this.#builtOn ??= this.catalog.builtOn(this.session);
+      this.#builtOn ??= this.catalog.indexOf(this.session).builtOn();
       return !kept.has(id) && this.#builtOn.has(id);
     });
     return replaces.length > 0 ? { ...recording, replaces } : recording;

@@ -120,10 +120,6 @@ export class Catalog {
       .filter(({ ids }) => ids.has(id));
   }
 
-  builtOn(session: SessionStore): Set<string> {
-    return this.indexOf(session).builtOn();
-  }
-
   keyedWithSecrets(session: SessionStore): Promise<string[]> {
     return this.indexOf(session).keyedWithSecrets();
   }

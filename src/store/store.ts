@@ -1,9 +1,6 @@
 import type { Recording } from "../core/recording.js";
 import type { Manifest } from "./manifest.js";
 
-// File systems keep coarse times, so a folder that changed just now may change again unseen.
-export const SETTLE_MS = 50;
-
 /** A smaller session is read in about a second, and its catalog is not kept on disk. */
 export const LARGE_SESSION = 2000;
 
