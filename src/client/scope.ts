@@ -12,8 +12,6 @@ export interface Scope {
   /** The proxy's URL without `/v1`. Only requests to it, and intercepted ones, are marked. */
   proxy?: string;
   runId?: string;
-  /** In the place of `runId`, for an owner that must know what has used its run. */
-  watcher?: RunWatcher;
   /** Tells apart the callers that share a run. */
   tag?: string;
   /** With no `proxy`, tags every request to this machine, where one may run unannounced, as `respool serve` does. */
@@ -22,12 +20,6 @@ export interface Scope {
   weak?: boolean;
   /** A client made in strict mode holds a placeholder key, and a run that may go live needs the real one. */
   keys?: KeySwap[];
-}
-
-export interface RunWatcher {
-  takeId(): string;
-  /** One taking of the id was for a request that has been replayed whole. */
-  replayed(): void;
 }
 
 interface UndiciRequest {
@@ -55,31 +47,18 @@ function realKeyFor(value: unknown, keys: KeySwap[] = []): string | undefined {
   return swap && (value === swap.placeholder ? swap.real : `Bearer ${swap.real}`);
 }
 
-/** A reply with a length was sent in one piece, so the proxy has no more to do for it. */
-function isWholeReplay(headers: unknown): boolean {
-  const fields = Array.isArray(headers) ? headers.map(String) : [];
-  return fields[fields.indexOf("x-respool") + 1] === "replayed" && fields.includes("content-length");
-}
-
 function markFetchRequests(): true {
   // Whether a tunnel is refused depends on the run.
   subscribe(CONNECT_CHANNEL, (headers) => (headers as string[][]).push(...placingHeaders(currentScope())));
-  const watchers = new WeakMap<UndiciRequest, RunWatcher | undefined>();
   // Every copy of undici reports here, so clients with a dispatcher of their own are reached too.
   subscribe("undici:request:create", (message) => {
     const { request } = message as { request: UndiciRequest };
-    watchers.set(request, innermostScope().watcher);
     const scope = currentScope();
     const headers = scopeHeaders(String(request.origin), scope);
     for (const [name, value] of headers) request.addHeader(name, value);
     if (headers.length === 0 || !scope.keys || !Array.isArray(request.headers)) return;
     for (const [index, field] of request.headers.entries())
       request.headers[index] = realKeyFor(field, scope.keys) ?? field;
-  });
-  subscribe("undici:request:headers", (message) => {
-    const { request, response } = message as { request: UndiciRequest; response: { headers: unknown } };
-    const watcher = watchers.get(request);
-    if (watcher && isWholeReplay(response.headers)) watcher.replayed();
   });
   return true;
 }
@@ -104,16 +83,11 @@ function markNodeHttpRequests(): true {
 export const sameOrigin = (a: string, b: string): boolean =>
   URL.canParse(a) && URL.canParse(b) && new URL(a).origin === new URL(b).origin;
 
-function innermostScope(): Scope {
+export function currentScope(): Scope {
   const { storage, ambient } = scopes;
   const own = storage.getStore();
   if (!own) return ambient ?? {};
   return own.weak && ambient && !ambient.weak ? { ...own, ...ambient } : own;
-}
-
-export function currentScope(): Scope {
-  const { watcher, ...scope } = innermostScope();
-  return watcher ? { ...scope, runId: watcher.takeId() } : scope;
 }
 
 /** The headers that place a request to `origin` in the current scope. */

@@ -171,17 +171,6 @@ export interface RunReport {
   entries?: Entry[];
 }
 
-/** What a test runner needs of a report. */
-export type BriefReport = Pick<RunReport, "session" | "problems" | "used" | "obsolete" | "pruned">;
-
-export const briefOf = ({ session, problems, used, obsolete, pruned }: RunReport): BriefReport => ({
-  session,
-  problems,
-  used,
-  obsolete,
-  pruned,
-});
-
 /** One line of live traffic. */
 export interface TrafficEvent {
   session: string;

@@ -8,13 +8,11 @@ import { spelled } from "../core/json/spelling.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { ToolExchanges } from "../replay/tool-call.js";
 import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../replay/tool-messages.js";
-import { briefOf } from "../runs/journal.js";
 import {
   type FinishOptions,
   finishOptionsSchema,
   type RunOptions,
   runOptionsSchema,
-  runSettingsSchema,
 } from "../runs/options.js";
 import type { Run } from "../runs/run.js";
 import { nextQuestion, type Verdict, verdictSchema } from "../runs/stub-callback.js";
@@ -54,8 +52,6 @@ function withSecrets<T extends { secrets?: string[] }>(
   };
 }
 const readRunOptions = withSecrets<RunOptions>(runOptionsSchema);
-const reserveSchema = runOptionsSchema.extend({ sessions: z.array(runSettingsSchema.shape.session) });
-const finishManySchema = z.object({ runs: z.array(finishOptionsSchema.extend({ id: z.string() })) });
 const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
 /** Writes to the socket, since a `Response` with a body costs a web stream, and every test makes several such calls. */
@@ -96,18 +92,14 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, { id: run.id, url, session: run.session.name, mode, toolMode });
   });
   app.get("/runs/:id", (context) => sendJson(context, engine.runWithId(context.req.param("id")).report()));
-  app.post("/runs/:id/reserve", async (context) => {
-    const { sessions, ...options } = await bodyAs<RunOptions & { sessions: string[] }>(
-      context,
-      reserveSchema,
-    );
-    return sendJson(context, {
-      runs: engine.reserve(engine.runWithId(context.req.param("id")), sessions, options),
-    });
-  });
   app.post("/runs/:id/finish", async (context) => {
     const options = await bodyAs<FinishOptions>(context, finishOptionsSchema);
-    return sendJson(context, await engine.finish(engine.runWithId(context.req.param("id")), options));
+    const report = await engine.finish(engine.runWithId(context.req.param("id")), options);
+    // A test runner has no use for the captured traffic, which may be large.
+    return sendJson(
+      context,
+      context.req.query("entries") === "none" ? { ...report, entries: undefined } : report,
+    );
   });
 
   const addStub = async (context: Context<Env>, run: () => Run): Promise<Response> => {
@@ -125,13 +117,6 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   app.post("/suite", async (context) =>
     sendJson(context, { lines: reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)) }),
   );
-  app.post("/suite/finish", async (context) => {
-    const { runs } = await bodyAs<{ runs: (FinishOptions & { id: string })[] }>(context, finishManySchema);
-    const reports = await Promise.all(
-      runs.map(({ id, ...options }) => engine.finish(engine.runWithId(id), options)),
-    );
-    return sendJson(context, { reports: reports.map(briefOf) });
-  });
 
   app.post("/tools/begin", async (context) => {
     const call = await readToolBegin(context);

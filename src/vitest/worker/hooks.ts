@@ -45,8 +45,6 @@ const testEnding = ({ result, repeats }: RunnerTestCase): FinishOptions => ({
   partial: Boolean(repeats || result?.retryCount),
 });
 
-const hasSettings = (task: RunnerTask): boolean => Object.keys(settingsOf(task)).length > 0;
-
 /** Fails the task with each problem that it did not already fail with. */
 function failWith(task: RunnerTask, problems: Problem[]): void {
   if (problems.length === 0) return;
@@ -85,29 +83,22 @@ export async function recordFile(): Promise<void> {
 
   let isBypassed = false;
   const recordTest = withoutTimeout(async (runTest: () => Promise<void>, { task }: TestContext) => {
-    const isPlain = !isBypassed && !hasSettings(task);
-    const reserved = isPlain ? runs.takeReserved(sessions.get(task)) : undefined;
-    const run = reserved ?? (await open(task));
-    const scope = { ...scopeOf(run, false), watcher: reserved };
+    const run = await open(task);
     if (isBypassed && run.mode !== "off") {
-      await runs.finish({ run, passed: false });
+      await runs.finish(run, { passed: false });
       throw new RespoolError("bypassed", BYPASSED);
     }
-    await withRunScope(scope, () => {
-      // Not sooner, or entering the scope would count as a use of the run.
-      if (runsAlone(task)) setAmbientScope(scope);
-      return runTest();
-    });
+    const scope = scopeOf(run, false);
+    if (runsAlone(task)) setAmbientScope(scope);
+    await withRunScope(scope, runTest);
     setAmbientScope(moduleScope);
-    const when = reserved?.end() ?? "now";
-    if (when === "now") failWith(task, await runs.finish({ run, ...testEnding(task) }));
-    else if (when === "later") await runs.finishLater({ run, ...testEnding(task) });
+    failWith(task, await runs.finish(run, testEnding(task)));
   });
 
   const recordHooks = withoutTimeout(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
     const run = await open(suite);
     await withRunScope(scopeOf(run, true), runSuite);
-    failWith(suite, await runs.finish({ run, ...suiteEnding(suite) }));
+    failWith(suite, await runs.finish(run, suiteEnding(suite)));
   });
 
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads this pattern to learn which fixtures the hook needs.
@@ -115,13 +106,11 @@ export async function recordFile(): Promise<void> {
     const { report } = runs;
     isBypassed = !process.env.OPENAI_BASE_URL?.startsWith(setup.proxy);
     report.sessions.push(moduleSession(runs.path));
-    const plainTests: string[] = [];
     for (const { task, path, session } of placeTasks(file, runs.path)) {
       sessions.set(task, session);
       const shared = settingsOf(task).session;
       if (shared === undefined) report.sessions.push(session);
       else report.shared.push(shared);
-      if (task.type === "test" && task.mode === "run" && !hasSettings(task)) plainTests.push(session);
       if (task.type !== "suite" || task === file) continue;
       if (task.mode === "skip" || task.mode === "todo") report.skippedSuites.push(path);
       else if (hookCount(task) > 0) TestRunner.getSuiteHooks(task).aroundAll.unshift(recordHooks);
@@ -129,15 +118,11 @@ export async function recordFile(): Promise<void> {
     // Not through `aroundEach`, which would set up a test's automatic fixtures before the hook runs.
     TestRunner.getSuiteHooks(file).aroundEach.unshift(recordTest);
     try {
-      await runs.reserve(moduleRun, plainTests);
       // One of the file's hooks is this one.
       await withRunScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
     } finally {
       setAmbientScope(undefined);
-      const problems = [
-        ...(await runs.finishWaiting()),
-        ...(await runs.finish({ run: moduleRun, ...suiteEnding(file) })),
-      ];
+      const problems = await runs.finish(moduleRun, suiteEnding(file));
       (file.meta as FileMeta)["respool:report"] = report;
       failWith(file, problems);
     }
