@@ -1,5 +1,6 @@
+import { announcedRun, currentRun, loopbackAddress } from "./current-run.js";
 import { currentHost, type ToolBackend } from "./host.js";
-import { announcedProxy, callProxy, localProxy, loopbackAddress } from "./proxy.js";
+import { callProxy } from "./proxy.js";
 
 export const proxyBackend = (proxy: string): ToolBackend => ({
   begin: (call) => callProxy(proxy, "tools/begin", call),
@@ -16,13 +17,12 @@ const hasMode = ({ RESPOOL_MODE, RESPOOL_TOOL_MODE, VITEST_EVALS_REPLAY_MODE } =
   Boolean(RESPOOL_MODE || RESPOOL_TOOL_MODE || VITEST_EVALS_REPLAY_MODE);
 
 /** False in production, where a wrapped tool must start at once, as the bare function would. */
-export const mayHaveBackend = (): boolean =>
-  hasMode() || Boolean(process.env.RESPOOL_URL || loopbackAddress());
+export const mayHaveBackend = (): boolean => hasMode() || Boolean(announcedRun() ?? loopbackAddress());
 
 /** Where tools are recorded, going by the environment. Undefined when it names no proxy and no mode. */
 export async function findBackend(): Promise<ToolBackend | undefined> {
-  const proxy = announcedProxy() ?? (await localProxy());
-  if (proxy) return proxyBackend(proxy.url);
+  const run = await currentRun();
+  if (run) return proxyBackend(run.url);
   if (!hasMode()) return undefined;
   const hosted = currentHost().localBackend?.();
   if (hosted) return hosted;

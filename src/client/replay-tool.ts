@@ -1,10 +1,10 @@
 import { RespoolError } from "../core/errors.js";
 import { isObject, type Json } from "../core/json/values.js";
 import type { Awaitable, ToolRules } from "../matching/rules.js";
+import { watchModelReplies } from "./current-run.js";
 import { beginTool, type ToolExecution } from "./execute.js";
 import { findBackend, mayHaveBackend } from "./find-backend.js";
 import { currentHost } from "./host.js";
-import { watchModelReplies } from "./proxy.js";
 import { recordThrown, replayThrown } from "./thrown.js";
 
 const ALLOWED_TYPES = new Map([

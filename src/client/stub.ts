@@ -1,8 +1,8 @@
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { KeyRequest } from "../matching/rules.js";
 import type { Verdict } from "../runs/stub-callback.js";
-import { announcedProxy, callProxy, localProxy } from "./proxy.js";
-import { currentScope } from "./scope.js";
+import { currentRun } from "./current-run.js";
+import { callProxy } from "./proxy.js";
 
 /** What a model is to say. Each provider's form is made from it. */
 export interface StubReply {
@@ -26,12 +26,9 @@ export interface StubOptions {
   times?: number;
 }
 
-/** The proxy, and its route for the run that this code's model calls would join. */
-async function stubsAddress(): Promise<[proxy: string, route: string]> {
-  const { proxy, runId } = currentScope();
-  if (proxy && runId) return [proxy, `runs/${runId}/stubs`];
-  const found = announcedProxy() ?? (await localProxy());
-  if (found) return [found.url, "stubs"];
+async function runUrl(): Promise<string> {
+  const run = await currentRun();
+  if (run) return run.testRun ? `${run.testRun.proxy}/r/${run.testRun.id}` : run.url;
   throw new RespoolError(
     "no_proxy",
     "stub() found no proxy, so the call would go live. Add respool() to the plugins in vitest.config.ts, or start with: npx respool run -- <your command>",
@@ -67,8 +64,8 @@ export async function stub(reply: StubReply, { when, times, ...unknown }: StubOp
     ...(callback ? { callback: true } : { when }),
     times: times === Number.POSITIVE_INFINITY ? "unlimited" : times,
   };
-  const sent = Promise.all([stubsAddress(), lastSent]).then(async ([[proxy, route]]) => {
-    const { id } = await callProxy<{ id: string }>(proxy, route, body);
+  const sent = Promise.all([runUrl(), lastSent]).then(async ([proxy]) => {
+    const { id } = await callProxy<{ id: string }>(proxy, "stubs", body);
     // A proxy that gets no verdict fails the run, and one that is gone needs none.
     if (callback) answerQuestions(proxy, id, callback).catch(() => undefined);
   });

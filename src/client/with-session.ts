@@ -1,6 +1,6 @@
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { RunSettings } from "../runs/options.js";
-import { announcedProxy, localProxy } from "./proxy.js";
+import { currentRun } from "./current-run.js";
 import { processWide, withRunScope } from "./scope.js";
 import { finishRun, openRun, unshownProblems } from "./test-run.js";
 
@@ -27,7 +27,7 @@ export async function withSession<T>(
       "bad_config",
       "Call it as withSession(name, fn, { passed?: () => boolean, ... }).",
     );
-  const proxy = announcedProxy() ?? (await localProxy());
+  const proxy = await currentRun();
   if (!proxy) {
     throw new RespoolError(
       "no_proxy",

@@ -1,5 +1,5 @@
-import { announcedProxy, healthOf, localProxy } from "../client/proxy.js";
-import { currentScope, sameOrigin } from "../client/scope.js";
+import { announcedRun, currentRun, healthOf } from "../client/current-run.js";
+import { sameOrigin } from "../client/scope.js";
 import { projectConfig } from "../config/file.js";
 import { namedUpstreams } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
@@ -48,17 +48,14 @@ const OPENAI = "https://api.openai.com/v1";
 const withoutQuery = (url: string): string => url.replace(/\/*(\?.*)?$/s, "");
 const sameBase = (a: string, b: string): boolean => withoutQuery(a) === withoutQuery(b);
 
-const announcedBaseURL = (): string | undefined => announcedProxy(currentScope().proxy || undefined)?.baseURL;
-
 async function routeOf(params: CompletionParams): Promise<Route> {
   const { model } = params;
   const given = params.baseURL || asString(params.baseUrl ?? params.base_url ?? params.api_base);
-  const announced = announcedBaseURL();
-  const usual = announced ?? (process.env.OPENAI_BASE_URL || OPENAI);
+  const usual = announcedRun()?.baseURL ?? (process.env.OPENAI_BASE_URL || OPENAI);
   const [, prefix = "", bare = model] = /^([\w-]+)\/(.+)$/s.exec(model) ?? [];
   if (!given && !params.upstream && !prefix) return { baseURL: usual, model, isDefault: true };
 
-  const isProxied = announced !== undefined || (await localProxy(usual));
+  const isProxied = (await currentRun()) !== undefined;
   const health = isProxied ? await healthOf(usual) : undefined;
   const config = health?.upstreams ? health : await projectConfig();
   const [configured, upstreams] = [config.upstream, namedUpstreams(config)];
@@ -106,7 +103,7 @@ function keyVariables({ upstream, isDefault }: Route): string[] {
 /** Behind a proxy, every provider is reached through it. A key goes only to the provider that it is meant for. */
 export async function providerOf(params: CompletionParams): Promise<Provider> {
   const route = await routeOf(params);
-  if (process.env.RESPOOL_MODE === "strict" && !announcedBaseURL() && !(await localProxy(route.baseURL))) {
+  if (process.env.RESPOOL_MODE === "strict" && !(await currentRun(route.baseURL))) {
     throw new RespoolError(
       "bypass",
       `RESPOOL_MODE is strict, but there is no proxy to replay ${JSON.stringify(params.model)}. Add the vitest plugin, or use respool run.`,

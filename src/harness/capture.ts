@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { announcedProxy, callProxy, healthOf } from "../client/proxy.js";
-import { currentScope } from "../client/scope.js";
+import { announcedRun, healthOf } from "../client/current-run.js";
+import { callProxy } from "../client/proxy.js";
 import { appEnvironment, type ProxyLink } from "../config/app-environment.js";
 import { callerVariables } from "../core/http/interception.js";
 import type { Session } from "../core/turn.js";
@@ -57,8 +57,8 @@ async function joinRun(proxy: string, runId: string): Promise<Capture> {
 
 /** `inProcess` says that the app is a function, which reads this process's environment. */
 export async function startCapture(runOptions: () => RunOptions, inProcess: boolean): Promise<Capture> {
-  const scope = currentScope();
-  if (scope.proxy && scope.runId) return joinRun(scope.proxy, scope.runId);
+  const { root: announced = "", testRun } = announcedRun() ?? {};
+  if (testRun) return joinRun(testRun.proxy, testRun.id);
 
   let ownProxy: Lease<ProxyLink> | undefined;
   let environment: Lease<void> | undefined;
@@ -68,7 +68,6 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
   };
   try {
     const options = { ...runOptions(), capture: true };
-    const announced = announcedProxy()?.root ?? "";
     if (!announced || isOwnProxy(announced)) ownProxy = await leaseProxy();
     const proxy = ownProxy?.value.url.replace(/\/v1$/, "") ?? announced;
     const link = ownProxy?.value ?? (await linkTo(proxy));

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { announcedProxy, callProxy, loopbackAddress } from "../../src/client/proxy.ts";
+import { announcedRun, loopbackAddress } from "../../src/client/current-run.ts";
+import { callProxy } from "../../src/client/proxy.ts";
 import { setEnvironment } from "./support.ts";
 
 const ROOT = "http://127.0.0.1:4000/t/token";
@@ -19,7 +20,7 @@ test.for([
   ["a session in each", `${ROOT}/s/a`, `${ROOT}/s/b/v1`, `${ROOT}/s/a`, `${ROOT}/s/b/v1`],
 ])("an announced proxy is found, with %s", ([, RESPOOL_URL, OPENAI_BASE_URL, url, baseURL]) => {
   setEnvironment({ RESPOOL_URL, OPENAI_BASE_URL });
-  expect(announcedProxy()).toEqual({ root: ROOT, url, baseURL });
+  expect(announcedRun()).toEqual({ root: ROOT, url, baseURL });
 });
 
 test.for(["https://api.example/v1", "http://localhost:4000/openai/v1", "http://localhost:4000", ""])(

@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { announcedRun, currentRun } from "../../client/current-run.js";
 import { proxyBackend } from "../../client/find-backend.js";
 import type { ToolBackend } from "../../client/host.js";
-import { announcedProxy, callProxy, localProxy } from "../../client/proxy.js";
+import { callProxy } from "../../client/proxy.js";
 import { interceptedEnvironment } from "../../config/app-environment.js";
 import type { Interception } from "../../config/intercept-environment.js";
 import { addressIn } from "../../config/path-address.js";
@@ -33,10 +34,10 @@ function addressOfAncestors(pid: number): string | undefined {
 }
 
 async function proxyAddress(): Promise<string | undefined> {
-  const [announced, inPath] = [announcedProxy(), addressIn(process.env.PATH)];
+  const [announced, inPath] = [announcedRun(), addressIn(process.env.PATH)];
   // The variables are stronger, unless they name only the proxy, and PATH a run of it.
   if (announced && !inPath?.startsWith(`${announced.url}/`)) return announced.url;
-  return inPath ?? (await localProxy())?.url;
+  return inPath ?? (await currentRun())?.url;
 }
 
 async function runOnFiles(flags: SettingsOptions): Promise<WrapperRun> {

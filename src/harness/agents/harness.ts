@@ -8,9 +8,9 @@ import {
   resolveHarnessRunErrors,
   serializeError,
 } from "vitest-evals/harness";
+import { watchModelReplies } from "../../client/current-run.js";
 import { findBackend } from "../../client/find-backend.js";
 import { withHost } from "../../client/host.js";
-import { watchModelReplies } from "../../client/proxy.js";
 import { completed, contextOf } from "../common.js";
 import { LocalTools } from "./local-tools.js";
 import type { Observation } from "./observation.js";
