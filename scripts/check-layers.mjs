@@ -1,5 +1,5 @@
 // Checks the structure of src/, or of the folder given: the order of its layers, that no imports form a cycle,
-// and that only dialects/ names a provider's routes and events.
+// that only dialects/ names a provider's routes and events, and that only core/modes.ts compares a mode with a name.
 import { readdirSync, readFileSync } from "node:fs";
 import { join, posix, sep } from "node:path";
 import { parseSync, Visitor } from "oxc-parser";
@@ -34,6 +34,11 @@ const PROVIDER_NAMES = [
   /\bresponse\.(create|created|queued|in_progress|completed|incomplete|failed|(output|content|reasoning|refusal|function_call)\w*\.\w+)\b/,
 ];
 
+const MODES_FILE = "core/modes.ts";
+const MODES = JSON.parse(
+  /MODES = (\[.*?\])/.exec(readFileSync(new URL(`../src/${MODES_FILE}`, import.meta.url), "utf8"))[1],
+);
+
 const importsOpenAi = ({ imports }) => imports.some(({ text }) => /^openai($|\/)/.test(text));
 
 /** Code that speaks to a provider's SDK has to use its words. In evals/, it may get the client from a file that it imports. */
@@ -53,12 +58,25 @@ function readSource(path) {
   if (errors.length > 0) throw new Error(`${path} cannot be parsed: ${errors[0].message}`);
   const imports = new Map();
   const words = [];
+  const modeTests = [];
   const at = ({ start }, text) => ({ text, line: () => code.slice(0, start).split("\n").length });
   const addImport = ({ source }) => {
     const text = source?.value ?? source?.quasis?.[0].value.cooked;
     if (text) imports.set(source, at(source, text));
   };
+  const addComparison = (subject, name) => {
+    // Other settings, such as an image's detail, can be "auto" too.
+    const isMode = /mode/i.test(code.slice(subject.start, subject.end));
+    if (isMode && MODES.includes(name?.value)) modeTests.push(at(name, name.value));
+  };
   new Visitor({
+    BinaryExpression({ left, right }) {
+      addComparison(left, right);
+      addComparison(right, left);
+    },
+    SwitchStatement({ discriminant, cases }) {
+      for (const { test } of cases) addComparison(discriminant, test);
+    },
     ImportDeclaration: addImport,
     ImportExpression: addImport,
     ExportAllDeclaration: addImport,
@@ -71,7 +89,7 @@ function readSource(path) {
       imports.has(node) ||
       words.push(at(node, node.regex?.pattern.replaceAll("\\", "") ?? String(node.value))),
   }).visit(program);
-  return { imports: [...imports.values()], words };
+  return { imports: [...imports.values()], words, modeTests };
 }
 
 /** The imports that lead to other files of `sources`. */
@@ -123,6 +141,14 @@ function* providerProblems(sources) {
   }
 }
 
+function* modeProblems(sources) {
+  for (const [file, { modeTests }] of sources) {
+    if (file === MODES_FILE) continue;
+    for (const { text, line } of modeTests)
+      yield `${file}:${line()} compares a mode with "${text}". Ask ${MODES_FILE} what the mode means instead.`;
+  }
+}
+
 const root = process.argv[2] ?? "src";
 const files = readdirSync(root, { recursive: true }).filter((file) => /\.tsx?$/.test(file));
 const sources = new Map(
@@ -132,6 +158,7 @@ const problems = new Set([
   ...layerProblems(sources),
   ...cycleProblems(sources),
   ...providerProblems(sources),
+  ...modeProblems(sources),
 ]);
 for (const problem of problems) console.error(problem);
 console.log(`Checked the layers of ${sources.size} files in ${root}. Problems: ${problems.size}.`);

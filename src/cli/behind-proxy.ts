@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import { appEnvironment } from "../config/app-environment.js";
 import { RespoolError } from "../core/errors.js";
+import { isOffline } from "../core/modes.js";
 import { startProcess } from "../core/system/start-process.js";
 import type { RunReport } from "../runs/journal.js";
 import type { ProxyServer } from "../server/server.js";
@@ -58,7 +59,7 @@ export async function runBehindProxy(
   }: { marksObsolete: boolean; keepsStdout?: boolean } & PytestOptions,
 ): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
   const env = {
-    ...appEnvironment(link, engine.settings.mode === "strict"),
+    ...appEnvironment(link, isOffline(engine.settings.mode)),
     ...pythonEnvironment(pytest),
   };
   const exit = await runChild(withCodexPointedAt(link.url, command), env, keepsStdout).catch(

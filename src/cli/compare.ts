@@ -3,6 +3,7 @@ import { checkSettings } from "../config/schema.js";
 import type { Settings, SettingsOptions } from "../config/settings.js";
 import { baseUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
+import { defaultMode, isOffline } from "../core/modes.js";
 import { Engine } from "../runs/engine.js";
 import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../upkeep/compare/changes.js";
@@ -32,10 +33,10 @@ const ownFlagsSchema = z
   .partial();
 
 function checkMayGoLive(settings: Settings, { upstreams }: Survey): void {
-  if (settings.mode === "strict") {
+  if (isOffline(settings.mode)) {
     throw new RespoolError(
       "strict",
-      "Nothing was sent: the mode is strict, as it is by default when CI is set. Add --mode auto to go live, or --dry-run.",
+      `Nothing was sent: the mode is ${settings.mode}${settings.mode === defaultMode(true) ? ", as it is by default when CI is set" : ""}. Add --mode auto to go live, or --dry-run.`,
     );
   }
   for (const name of upstreams) {

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Settings, SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
+import { isOff } from "../core/modes.js";
 import { plural, printable } from "../core/printable.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { describeCounts } from "../runs/journal.js";
@@ -56,7 +57,7 @@ async function unusedBy(
   checkRunsAllTests(command);
   const { startServer } = await import("../server/server.js");
   const { runBehindProxy } = await import("./behind-proxy.js");
-  const toolMode = settings.toolMode === "off" ? "off" : "strict";
+  const toolMode = settings.toolMode && isOff(settings.toolMode) ? settings.toolMode : "strict";
   const strict = { ...settings, mode: "strict", toolMode, fault: false, failOnUnused: false } as const;
   const proxy = await startServer(strict, { log: say, remedy: recordingCommand(flags, settings, command) });
   return findUnused(proxy.engine, strict, async () => {

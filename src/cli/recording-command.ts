@@ -1,5 +1,6 @@
 import { configFromEnvironment } from "../config/environment.js";
 import { flagOf, type Settings, type SettingsOptions, withoutUndefined } from "../config/settings.js";
+import { isOff, type Mode } from "../core/modes.js";
 import { shellCommand } from "../core/system/shell.js";
 
 const WITH_VALUES = ["dir", "session", "config", "upstream", "repeat", "note", "port", "host"] as const;
@@ -16,7 +17,7 @@ export function recordingCommand(
 ): string {
   const { env } = process;
   const given = { config: env.RESPOOL_CONFIG, ...configFromEnvironment(env), ...withoutUndefined(flags) };
-  const recording = (was: string): string => (was === "off" ? "off" : "auto");
+  const recording = (was: Mode): Mode => (isOff(was) ? was : "auto");
   const respool = shellCommand([
     ...["npx", "respool", command ? "run" : "serve", "--mode", recording(mode)],
     ...(toolMode ? ["--tool-mode", recording(toolMode)] : []),

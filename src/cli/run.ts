@@ -1,6 +1,7 @@
 import { keySwaps } from "../config/app-environment.js";
 import { isUpstreamUrl } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
+import { isOffline, namesOfflineMode } from "../core/modes.js";
 import { describeCounts, exchangeCount } from "../runs/journal.js";
 import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "../server/server.js";
@@ -16,10 +17,10 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   // A replay needs no upstream, so an unusable one must not stop it. Its key is then for nobody we know.
   const isUsable = baseUrl === undefined || isUpstreamUrl(baseUrl);
   const settings = await settingsFromFlags(flags, (mode) => ({
-    upstream: mode !== "strict" || isUsable ? baseUrl : undefined,
+    upstream: !namesOfflineMode(mode) || isUsable ? baseUrl : undefined,
   }));
   const remedy = recordingCommand(flags, settings, command);
-  const keys = settings.mode === "strict" && isUsable ? keySwaps(settings, process.env) : [];
+  const keys = isOffline(settings.mode) && isUsable ? keySwaps(settings, process.env) : [];
   const proxy = await startServer(settings, { log: say, remedy, keys });
   const { code, passed, reports } = await runBehindProxy(command, proxy, {
     marksObsolete: true,

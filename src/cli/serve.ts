@@ -1,5 +1,6 @@
 import { linkVariables } from "../config/app-environment.js";
 import type { SettingsOptions } from "../config/settings.js";
+import { overwrites } from "../core/modes.js";
 import { describeCounts } from "../runs/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
@@ -17,7 +18,7 @@ export function untilStopped(): Promise<void> {
 export async function serve(flags: SettingsOptions): Promise<void> {
   const settings = await settingsFromFlags(flags, (mode) => ({
     port: DEFAULT_PORT,
-    repeat: mode === "record" ? "next" : "cycle",
+    repeat: mode && overwrites(mode) ? "next" : "cycle",
   }));
   const { url, link, engine, close } = await startServer(settings, {
     log: say,

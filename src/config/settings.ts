@@ -1,6 +1,7 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { credentialsIn, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import { DEFAULT_CONFIG, type Hints, hintsFor } from "../core/hints.js";
+import { defaultMode } from "../core/modes.js";
 import { printable } from "../core/printable.js";
 import type { Environment } from "../core/provider.js";
 import { key1EnvironmentValues } from "../format-1/key/secrets.js";
@@ -111,7 +112,7 @@ export async function resolveSettings(
     ...(configFile && (configPath || configShown !== configFile) ? ["--config", configShown] : []),
   ];
   const settings: Settings = {
-    mode: isCi(env) ? "strict" : "auto",
+    mode: defaultMode(isCi(env)),
     session: DEFAULT_SESSION,
     upstream: OPENAI_URL,
     host: "127.0.0.1",

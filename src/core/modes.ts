@@ -10,13 +10,15 @@ export interface Policy {
   goesLive: boolean;
   /** What the mode does with a live answer. */
   writes: "never" | "add" | "overwrite";
+  /** After a suite, the mode notes on disk whose each session is, and which have lost their test. */
+  marksLeftovers: boolean;
 }
 
 export const POLICIES: Readonly<Record<Mode, Policy>> = {
-  auto: { replays: true, goesLive: true, writes: "add" },
-  strict: { replays: true, goesLive: false, writes: "never" },
-  record: { replays: false, goesLive: true, writes: "overwrite" },
-  off: { replays: false, goesLive: true, writes: "never" },
+  auto: { replays: true, goesLive: true, writes: "add", marksLeftovers: true },
+  strict: { replays: true, goesLive: false, writes: "never", marksLeftovers: false },
+  record: { replays: false, goesLive: true, writes: "overwrite", marksLeftovers: true },
+  off: { replays: false, goesLive: true, writes: "never", marksLeftovers: true },
 };
 
 /** Whether calls only pass through: nothing is replayed, and nothing is written. */
@@ -24,6 +26,14 @@ export const isOff = (mode: Mode): boolean => !POLICIES[mode].replays && !mayWri
 
 /** Whether nothing may go live, so that the app needs neither a key nor an upstream. */
 export const isOffline = (mode: Mode): boolean => !POLICIES[mode].goesLive;
+
+/** As `isOffline`, for a setting that may be absent or not yet checked. */
+export const namesOfflineMode = (value: unknown): value is Mode =>
+  MODES.some((mode) => mode === value && isOffline(mode));
+
+export const overwrites = (mode: Mode): boolean => POLICIES[mode].writes === "overwrite";
+
+export const marksLeftovers = (mode: Mode): boolean => POLICIES[mode].marksLeftovers;
 
 export const mayWrite = (mode: Mode): boolean => POLICIES[mode].writes !== "never";
 

@@ -4,6 +4,7 @@ import { projectConfig } from "../config/file.js";
 import { namedUpstreams } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { asString } from "../core/json/values.js";
+import { namesOfflineMode } from "../core/modes.js";
 
 /** A model, where it is served, and any further parameters of a chat completion, such as `temperature`. */
 export interface CompletionParams {
@@ -103,10 +104,11 @@ function keyVariables({ upstream, isDefault }: Route): string[] {
 /** Behind a proxy, every provider is reached through it. A key goes only to the provider that it is meant for. */
 export async function providerOf(params: CompletionParams): Promise<Provider> {
   const route = await routeOf(params);
-  if (process.env.RESPOOL_MODE === "strict" && !(await currentRun(route.baseURL))) {
+  const mode = process.env.RESPOOL_MODE;
+  if (namesOfflineMode(mode) && !(await currentRun(route.baseURL))) {
     throw new RespoolError(
       "bypass",
-      `RESPOOL_MODE is strict, but there is no proxy to replay ${JSON.stringify(params.model)}. Add the vitest plugin, or use respool run.`,
+      `RESPOOL_MODE is ${mode}, but there is no proxy to replay ${JSON.stringify(params.model)}. Add the vitest plugin, or use respool run.`,
     );
   }
   const variables = keyVariables(route);

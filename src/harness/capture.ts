@@ -3,6 +3,7 @@ import { announcedRun, healthOf } from "../client/current-run.js";
 import { callProxy } from "../client/proxy.js";
 import { appEnvironment, type ProxyLink } from "../config/app-environment.js";
 import { callerVariables } from "../core/http/interception.js";
+import { isOffline, type Mode } from "../core/modes.js";
 import type { Session } from "../core/turn.js";
 import type { RunReport } from "../runs/journal.js";
 import type { RunOptions } from "../runs/options.js";
@@ -24,11 +25,11 @@ function taggedAddress(
   proxy: string,
   link: Omit<ProxyLink, "url">,
   runId: string,
-  isStrict: boolean,
+  offline: boolean,
 ): Pick<Capture, "scope" | "env"> {
   const tag = randomUUID();
   const url = `${proxy}/r/${runId}/c/${tag}/v1`;
-  const env = appEnvironment({ ...link, url }, isStrict);
+  const env = appEnvironment({ ...link, url }, offline);
   return {
     scope: { proxy, runId, tag },
     env: { ...env, ...callerVariables({ ...process.env, ...env }, { runId, tag }), OPENAI_BASE_URL: url },
@@ -71,9 +72,9 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
     if (!announced || isOwnProxy(announced)) ownProxy = await leaseProxy();
     const proxy = ownProxy?.value.url.replace(/\/v1$/, "") ?? announced;
     const link = ownProxy?.value ?? (await linkTo(proxy));
-    const { id, mode } = await callProxy<{ id: string; mode: string }>(proxy, "runs", options);
-    if (ownProxy && inProcess) environment = await leaseEnvironment(ownProxy.value, mode === "strict");
-    const address = taggedAddress(proxy, link, id, mode === "strict");
+    const { id, mode } = await callProxy<{ id: string; mode: Mode }>(proxy, "runs", options);
+    if (ownProxy && inProcess) environment = await leaseEnvironment(ownProxy.value, isOffline(mode));
+    const address = taggedAddress(proxy, link, id, isOffline(mode));
     const end = async (passed: boolean) => {
       const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
       const problems = new Set(report.problems.map(({ message }) => message));

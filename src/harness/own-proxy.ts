@@ -1,6 +1,8 @@
 // For a harness that finds no proxy around it. One lasts only while runs use it, so that it keeps no process alive.
+
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { appEnvironment, type ProxyLink, preloadsFor } from "../config/app-environment.js";
+import { namesOfflineMode } from "../core/modes.js";
 
 export interface Lease<T> {
   value: T;
@@ -44,7 +46,7 @@ export const leaseProxy = refCounted(async (): Promise<Lease<ProxyLink>> => {
     import("../server/server.js"),
   ]);
   const defaults = (mode: string | undefined) => ({
-    upstream: (mode !== "strict" && process.env.OPENAI_BASE_URL) || undefined,
+    upstream: (!namesOfflineMode(mode) && process.env.OPENAI_BASE_URL) || undefined,
   });
   const settings = await resolveSettings({}, { defaults });
   // The same port as last time, for clients that keep the first base URL they saw, such as the Agents SDK's default.
@@ -64,9 +66,9 @@ export const leaseProxy = refCounted(async (): Promise<Lease<ProxyLink>> => {
 
 /** Points this process's environment at the proxy, so that a function's new clients find it. */
 export const leaseEnvironment = refCounted(
-  async (proxy: ProxyLink, isStrict: boolean): Promise<Lease<void>> => {
+  async (proxy: ProxyLink, isOffline: boolean): Promise<Lease<void>> => {
     for (const module of preloadsFor(proxy)) await import(module);
-    const variables = appEnvironment(proxy, isStrict);
+    const variables = appEnvironment(proxy, isOffline);
     const before = Object.keys(variables).map((name) => [name, process.env[name]] as const);
     Object.assign(process.env, variables);
     const release = async (): Promise<void> => {

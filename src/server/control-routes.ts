@@ -5,6 +5,7 @@ import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
 import { decodeText } from "../core/http/request.js";
 import { spelled } from "../core/json/spelling.js";
+import { isOff, isOffline, MODES, type Mode, marksLeftovers } from "../core/modes.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { ToolExchanges } from "../replay/tool-call.js";
 import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../replay/tool-messages.js";
@@ -67,6 +68,13 @@ export function sendJson({ env }: Context<Env>, value: object | string, outcome?
   return RESPONSE_ALREADY_SENT;
 }
 
+/** What a test runner in another language needs to know of a mode. */
+const meaningOf = (mode: Mode) => ({
+  isOff: isOff(mode),
+  isOffline: isOffline(mode),
+  marksLeftovers: marksLeftovers(mode),
+});
+
 /** Of these routes. It has nothing to do with the format of files. */
 const PROTOCOL_VERSION = 1;
 
@@ -113,6 +121,9 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, { request: await nextQuestion(context.req.param("id"), verdict) });
   });
 
+  app.get("/suite/modes", (context) =>
+    sendJson(context, Object.fromEntries(MODES.map((mode) => [mode, meaningOf(mode)]))),
+  );
   app.get("/suite", (context) => sendJson(context, { oneSession: whyOneSession(engine) }));
   app.post("/suite", async (context) =>
     sendJson(context, { lines: reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)) }),

@@ -4,6 +4,7 @@ import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { isLoopback } from "../core/http/hosts.js";
+import { isOffline } from "../core/modes.js";
 import type { Environment } from "../core/provider.js";
 import { Engine, type EngineHooks } from "../runs/engine.js";
 import type { RunReport } from "../runs/journal.js";
@@ -82,7 +83,7 @@ export async function startServer(
   const isSelf = (url: URL): boolean =>
     url.port === String(port) &&
     (url.hostname === settings.host || (url.hostname === "localhost" && isLoopback(settings.host)));
-  if (settings.mode !== "strict" && upstreamUrls(settings).some(isSelf)) {
+  if (!isOffline(settings.mode) && upstreamUrls(settings).some(isSelf)) {
     await close({});
     throw selfLoop();
   }

@@ -1,6 +1,7 @@
 // What a test runner in another process asks before and after its tests.
 
 import { RespoolError } from "../core/errors.js";
+import { marksLeftovers } from "../core/modes.js";
 import { printable } from "../core/printable.js";
 import { holdsFormat1 } from "../format-1/report.js";
 import type { Engine } from "../runs/engine.js";
@@ -18,11 +19,11 @@ export function whyOneSession({ store, settings }: Engine): string | undefined {
 /** Does what the Vitest plugin does after its tests, and gives the lines to print. */
 export function reviewSuite(engine: Engine, suite: SuiteReport): string[] {
   const { settings, hints } = engine;
-  const isStrict = settings.mode === "strict";
-  const leftovers = reviewSessions(engine, suite, !isStrict, (message) => {
+  const marks = marksLeftovers(settings.mode);
+  const leftovers = reviewSessions(engine, suite, marks, (message) => {
     throw new RespoolError("review_failed", message);
   });
-  // A strict run marks nothing on disk, so `respool prune` does not know what it found.
-  const remedy = `${isStrict ? "the tests once in auto, then " : ""}${hints.prune}`;
+  // If the run marked nothing on disk, `respool prune` does not know what it found.
+  const remedy = `${marks ? "" : "the tests once in auto, then "}${hints.prune}`;
   return describeLeftovers(leftovers, { obsolete: remedy, orphan: remedy }).map(printable);
 }

@@ -39,6 +39,18 @@ test("a folder that is no layer is caught", async () => {
   expect(code).toBe(1);
 });
 
+test("a mode that is compared with a name is caught, except in core/modes.ts", async () => {
+  const comparisons = [
+    'settings.mode === "strict";',
+    '"off" !== toolMode;',
+    'switch (mode) { case "record": default: }',
+    'detail === "auto" || task.mode === "skip";',
+  ].join("\n");
+  const { code, stderr } = await check({ "cli/a.ts": comparisons, "core/modes.ts": comparisons });
+  expect(stderr.match(/^\S+(?= compares a mode)/gm)).toEqual(["cli/a.ts:1", "cli/a.ts:2", "cli/a.ts:3"]);
+  expect(code).toBe(1);
+});
+
 const PROVIDER_CODE = [
   'path === "POST /v1/responses";',
   "/\\/chat\\/completions$/.test(path);",

@@ -78,8 +78,9 @@ class Recorder:
                 *(["--rootdir", given.rootdir] if given.rootdir else []),
                 "::".join([file, *names_in_file(self._test)]),
             ]
-        is_pinned = "strict" in (settings.get("mode"), settings.get("toolMode"))
-        advice = ' (first remove "strict" from its respool marker)' if is_pinned else ""
+        chosen = (settings.get("mode"), settings.get("toolMode"))
+        pinned = [name for name, mode in self._caller.modes.items() if name in chosen and mode["isOffline"]]
+        advice = f' (first remove "{pinned[0]}" from its respool marker)' if pinned else ""
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         return f"{command} {join(words)}".rstrip() + advice
 
@@ -91,7 +92,7 @@ class Recorder:
         self._test = item
         run = item.stash[_RUN] = self._open(session_of(item), settings_of(item))
         item.stash[_PASSED] = True
-        if self._bypassed and run.mode != "off":
+        if self._bypassed and not run.mode["isOff"]:
             pytest.fail(
                 f"{' and '.join(self._bypassed)} changed as the tests were imported, so calls would go round "
                 "respool. Give that URL as --upstream, or mark tests that need no recording with "

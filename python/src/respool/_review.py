@@ -32,7 +32,7 @@ class Review:
 
     def add(self, node: Node, run: Run, report: Report) -> None:
         file, session = self._files[str(node.path)], report["session"]
-        if not run.is_shared and run.mode != "strict" and (report["used"] or report["obsolete"]):
+        if not run.is_shared and run.mode["marksLeftovers"] and (report["used"] or report["obsolete"]):
             file["written"].append(session)
         if report["obsolete"]:
             file["unused"].append({"session": session, "files": report["obsolete"], "pruned": False})

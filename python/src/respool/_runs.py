@@ -25,6 +25,14 @@ class Report(TypedDict):
     unusedStubs: list[str]
 
 
+class Meaning(TypedDict):
+    """What the proxy says that a mode means."""
+
+    isOff: bool
+    isOffline: bool
+    marksLeftovers: bool
+
+
 _ADDRESS_IN_PATH = re.compile(r"(/\.respool/https?/[^/:;]+(?:/t/[^/:;]+)?)[^:;]*")
 
 
@@ -54,6 +62,7 @@ class Caller:
             os.environ["PATH"] = _ADDRESS_IN_PATH.sub(rf"\1/c/{self.tag}", os.environ["PATH"])
         _proxy.pinned_url = self.url
         self.connection = _proxy.Connection(self.root)
+        self.modes = cast(dict[str, Meaning], self.connection.call("suite/modes"))
 
     def changed_variables(self) -> list[str]:
         """The base URLs that led to the proxy, and now lead elsewhere."""
@@ -73,7 +82,7 @@ class Run:
     def __init__(self, caller: Caller, options: Mapping[str, object]) -> None:
         body = {**options, "claim": caller.tag, "environment": dict(os.environ)}
         opened = cast(dict[str, str], caller.connection.call("runs", body))
-        self.mode = opened["mode"]
+        self.mode = caller.modes[opened["mode"]]
         self.is_shared = bool(options.get("pool"))
         self._caller = caller
         self._route = f"runs/{opened['id']}"

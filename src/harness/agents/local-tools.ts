@@ -1,5 +1,6 @@
 import { localSettingsKey } from "../../client/find-backend.js";
 import type { ToolBackend } from "../../client/host.js";
+import { isOffline } from "../../core/modes.js";
 import type { Engine } from "../../runs/engine.js";
 import { VITEST_EVALS_DIR } from "./vitest-evals-recording.js";
 
@@ -14,7 +15,7 @@ async function openRun(): Promise<{ backend: ToolBackend; close(): Promise<unkno
   const engine = await loading;
   const { mode, toolMode = mode } = engine.settings;
   // A live model may repeat a call more often than it did while recording, which vitest-evals allows.
-  const run = engine.open({ pool: true, repeat: toolMode === "strict" ? "cycle" : undefined });
+  const run = engine.open({ pool: true, repeat: isOffline(toolMode) ? "cycle" : undefined });
   // Not finished as passed, or `record` would drop the recordings that only another test uses.
   return { backend: backendOf(run), close: () => engine.finish(run, {}) };
 }

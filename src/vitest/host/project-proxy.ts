@@ -6,7 +6,7 @@ import type { TestProject } from "vitest/node";
 import { appEnvironment, keySwaps, preloadsFor } from "../../config/app-environment.js";
 import { configFromEnvironment, isCi } from "../../config/environment.js";
 import { resolveSettings, type SettingsOptions, withoutUndefined } from "../../config/settings.js";
-import type { Mode } from "../../core/modes.js";
+import { defaultMode, isOffline, type Mode, namesOfflineMode } from "../../core/modes.js";
 import type { Environment } from "../../core/provider.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
 import { SETUP_KEY, type WorkerSetup } from "../handover.js";
@@ -77,7 +77,7 @@ export class ProjectProxy {
         warn: log,
         defaults: (mode) => {
           modeIsChosen = mode !== undefined;
-          return { mode: isCi(env) ? "strict" : "auto", upstream: env.OPENAI_BASE_URL || undefined };
+          return { mode: defaultMode(isCi(env)), upstream: env.OPENAI_BASE_URL || undefined };
         },
       },
     );
@@ -93,11 +93,14 @@ export class ProjectProxy {
     const { mode, toolMode } = server.engine.settings;
     const update = project.vitest.snapshot.options.updateSnapshot === "all";
     // `-u` outranks the CI default, as it does for snapshots. A strict mode that somebody chose always holds.
-    this.mode = update && !this.modeIsChosen ? "auto" : mode;
+    this.mode = update && !this.modeIsChosen ? defaultMode(false) : mode;
     const { link } = server;
-    const isStrict = this.mode === "strict";
-    project.config.env = { ...this.#testEnv, ...appEnvironment(link, isStrict, env) };
-    const pinned = this.modeIsChosen && isStrict ? "mode" : toolMode === "strict" && "tool mode";
+    const offline = isOffline(this.mode);
+    project.config.env = { ...this.#testEnv, ...appEnvironment(link, offline, env) };
+    const pinned =
+      this.modeIsChosen && offline
+        ? `${this.mode} mode`
+        : namesOfflineMode(toolMode) && `${toolMode} tool mode`;
     const setup: WorkerSetup = {
       proxy: server.url.replace(/\/v1$/, ""),
       root: this.home.config.root,
@@ -105,8 +108,8 @@ export class ProjectProxy {
       mode: this.mode,
       update,
       flags: locatingFlags(),
-      pinnedBy: pinned ? `the strict ${pinned} from your config or environment` : undefined,
-      keys: isStrict ? keySwaps(link, env) : [],
+      pinnedBy: pinned ? `the ${pinned} from your config or environment` : undefined,
+      keys: offline ? keySwaps(link, env) : [],
       preloads: preloadsFor(link),
     };
     project.provide(SETUP_KEY, setup as never);

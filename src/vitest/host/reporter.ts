@@ -1,4 +1,5 @@
 import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
+import { marksLeftovers } from "../../core/modes.js";
 import { capped, printable } from "../../core/printable.js";
 import { type Counts, describeCounts, exchangeCount, noCounts } from "../../runs/journal.js";
 import { describeLeftovers } from "../../upkeep/prune/leftovers.js";
@@ -23,13 +24,14 @@ function suiteReport(
   return { files, config, project: prefix, passed };
 }
 
-/** `isStrict`: the run marked nothing on disk, so `respool prune` does not know what it found. */
-function remedies(proxies: ProjectProxy[], isStrict: boolean): { obsolete: string; orphan: string } {
+function remedies(proxies: ProjectProxy[]): { obsolete: string; orphan: string } {
   const update = updateCommand(locatingFlags());
   // Windows PowerShell has no `&&`.
   const then = process.platform === "win32" ? ", then" : " &&";
   const prunes = new Set(proxies.map(({ server }) => server.engine.hints.prune));
-  return { obsolete: update, orphan: [...(isStrict ? [update] : []), ...prunes].join(`${then} `) };
+  // `respool prune` knows only what a run has marked on disk.
+  const isMarked = proxies.every(({ mode }) => marksLeftovers(mode));
+  return { obsolete: update, orphan: [...(isMarked ? [] : [update]), ...prunes].join(`${then} `) };
 }
 
 function describeMisses(messages: string[]): string[] {
@@ -82,7 +84,7 @@ export class RunReporter implements Reporter {
       reviewSessions(
         proxy.server.engine,
         suiteReport(proxy, modules, passed),
-        proxy.mode !== "strict",
+        marksLeftovers(proxy.mode),
         (message) => this.#problemsOutsideTests.add(message),
       ),
     );
@@ -91,8 +93,7 @@ export class RunReporter implements Reporter {
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
     if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
-    for (const text of describeLeftovers(leftovers, remedies(this.#proxies, modes.includes("strict"))))
-      this.say(text);
+    for (const text of describeLeftovers(leftovers, remedies(this.#proxies))) this.say(text);
     for (const message of this.#problemsOutsideTests) this.say(`FAIL outside any test: ${message}`);
     if (this.#problemsOutsideTests.size > 0) process.exitCode = 1;
     this.#problemsOutsideTests.clear();

@@ -1,5 +1,6 @@
 import { relative, sep } from "node:path";
 import { finishRun, openRun, type TestRun } from "../../client/test-run.js";
+import { marksLeftovers, namesOfflineMode } from "../../core/modes.js";
 import type { Problem } from "../../runs/journal.js";
 import type { FinishOptions } from "../../runs/options.js";
 import type { FileReport } from "../../upkeep/prune/test-sessions.js";
@@ -24,8 +25,8 @@ export class FileRuns {
   }
 
   open(ownSession: string, settings: TestSettings): Promise<TestRun> {
-    const isPinned = settings.mode === "strict" || settings.toolMode === "strict";
-    const pinnedBy = isPinned ? '"strict" from this test\'s meta.respool' : this.setup.pinnedBy;
+    const pinned = [settings.mode, settings.toolMode].find(namesOfflineMode);
+    const pinnedBy = pinned ? `"${pinned}" from this test's meta.respool` : this.setup.pinnedBy;
     const options = {
       ...settings,
       session: settings.session ?? ownSession,
@@ -42,7 +43,7 @@ export class FileRuns {
       ...ending,
       prune: this.setup.update,
     });
-    if (!run.isShared && run.mode !== "strict" && used.length + obsolete.length > pruned.length)
+    if (!run.isShared && marksLeftovers(run.mode) && used.length + obsolete.length > pruned.length)
       this.report.written.push(session);
     if (obsolete.length > 0) this.report.unused.push({ session, files: obsolete, pruned: pruned.length > 0 });
     return problems;

@@ -11,6 +11,7 @@ import {
 import { type Scope, setAmbientScope, withRunScope } from "../../client/scope.js";
 import { type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
+import { isOff, isOffline } from "../../core/modes.js";
 import type { Problem } from "../../runs/journal.js";
 import type { FinishOptions } from "../../runs/options.js";
 import { type FileMeta, SETUP_KEY, type WorkerSetup } from "../handover.js";
@@ -73,7 +74,7 @@ export async function recordFile(): Promise<void> {
     proxy: setup.proxy,
     runId: id,
     weak,
-    keys: mode === "strict" ? undefined : setup.keys,
+    keys: isOffline(mode) ? undefined : setup.keys,
   });
 
   // For the requests that the file makes as it loads.
@@ -84,7 +85,7 @@ export async function recordFile(): Promise<void> {
   let isBypassed = false;
   const recordTest = withoutTimeout(async (runTest: () => Promise<void>, { task }: TestContext) => {
     const run = await open(task);
-    if (isBypassed && run.mode !== "off") {
+    if (isBypassed && !isOff(run.mode)) {
       await runs.finish(run, { passed: false });
       throw new RespoolError("bypassed", BYPASSED);
     }
