@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
@@ -18,7 +17,6 @@ import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { type ReplyCache, replyCache } from "./reply-cache.js";
-import { LATE_PREFIX, type Reservation, Reservations } from "./reservations.js";
 import { Run, type Shared } from "./run.js";
 import { type SecretPlacesMemo, secretPlacesMemo } from "./secret-places.js";
 import { TrafficLog } from "./traffic-log.js";
@@ -64,7 +62,6 @@ export class Engine implements Shared {
   /** The run that a request naming only its session joins. */
   readonly #current = new Map<string, Run>();
   readonly #claims = new Claims();
-  readonly #reserved = new Reservations();
   readonly #implicit = new Set<Run>();
   readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
     maxSize: MAX_REMEMBERED_RUNS,
@@ -97,7 +94,7 @@ export class Engine implements Shared {
     for (const listener of this.listeners) listener(event);
   }
 
-  open(options: RunOptions = {}, id?: string): Run {
+  open(options: RunOptions = {}): Run {
     const { session, mode, toolMode, repeat, recordErrors, resend, speed, fault, note } = this.settings;
     const chosen: RunOptions = Object.fromEntries(
       Object.entries(options).filter(([, value]) => value !== undefined),
@@ -115,28 +112,12 @@ export class Engine implements Shared {
       failOnUnused: this.settings.failOnUnused,
     };
     this.secrets.declare(options.secrets ?? []);
-    const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen }, id);
+    const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
     this.#claims.add(run);
     if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
     this.#open.set(run.id, run);
     this.#current.set(run.session.name, run);
     return run;
-  }
-
-  /** A run for each session, for as long as `owner` is open. */
-  reserve(owner: Run, sessions: string[], options: RunOptions): Reservation[] {
-    this.secrets.declare(options.secrets ?? []);
-    const { mode = this.settings.mode, failOnUnused = this.settings.failOnUnused } = options;
-    return sessions.map((session) => ({
-      id: this.#reserved.add(owner.id, { ...options, session }),
-      isStored: existsSync(this.store.session(session).folder),
-      onlyReports: mode === "strict" && !failOnUnused,
-    }));
-  }
-
-  #openReserved(id = ""): Run | undefined {
-    const options = this.#reserved.take(id);
-    return options && this.open(options, id);
   }
 
   /** A client that never finishes its runs must not fill the memory. */
@@ -164,7 +145,6 @@ export class Engine implements Shared {
   /** The session's latest open run. The first request opens one when there is none. */
   runOf(session = this.settings.session): Run {
     let run = this.#current.get(session) ?? this.#current.get(this.store.session(session).name);
-    run ??= this.#openReserved(this.#reserved.idOf(session));
     if (!run) {
       run = this.open({ session });
       this.#implicit.add(run);
@@ -178,11 +158,9 @@ export class Engine implements Shared {
   }
 
   runWithId(id: string): Run {
-    const run = this.#open.get(id) ?? this.#openReserved(id);
+    const run = this.#open.get(id);
     if (run) return this.#use(run);
-    const ended = id.replace(LATE_PREFIX, "");
-    const unfinished = this.#open.get(ended)?.session.name ?? this.#reserved.sessionOf(ended);
-    const { session = unfinished, wasEvicted } = this.#finished.get(ended) ?? {};
+    const { session, wasEvicted } = this.#finished.get(id) ?? {};
     if (session === undefined) {
       throw new RespoolError("unknown_run", "No run has this id. Open one with POST /_respool/runs.", 404);
     }
@@ -202,7 +180,6 @@ export class Engine implements Shared {
     this.#open.delete(run.id);
     this.#implicit.delete(run);
     this.#claims.remove(run);
-    for (const { id, session } of this.#reserved.release(run.id)) this.#finished.set(id, { session });
     this.#finished.set(run.id, { session: run.session.name });
     if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
     return finishRun(run, options);
