@@ -2,14 +2,7 @@
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { parsePath, updateAt } from "../core/json/paths.js";
 import { hasReorderedNames, isUnsafeNumber, PROPERTIES } from "../core/json/text.js";
-import {
-  canonicalJson,
-  isObject,
-  type Json,
-  type JsonObject,
-  omit,
-  sortedKeys,
-} from "../core/json/values.js";
+import { canonicalJson, isObject, type Json, type JsonObject, omit } from "../core/json/values.js";
 
 // A mark travels with its value through normalising, `ignore` and `unordered`, and so ends up in that value's place.
 const DIGITS = "\0digits";
@@ -91,7 +84,11 @@ export function withoutMarks(marked: Json): Unmarked {
 
 function sorted(value: Json): Json {
   if (isObject(value))
-    return Object.fromEntries(sortedKeys(omit(value, [ORDER])).map((name) => [name, value[name]]));
+    return Object.fromEntries(
+      Object.keys(omit(value, [ORDER]))
+        .sort()
+        .map((name) => [name, value[name]]),
+    );
   if (!Array.isArray(value)) return value;
   return value
     .map((entry) => ({ entry, text: canonicalJson(entry) }))

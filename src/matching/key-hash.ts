@@ -1,6 +1,6 @@
-import { createHash, type Hash, hash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { PROPERTIES } from "../core/json/text.js";
-import { type Json, sortedKeys } from "../core/json/values.js";
+import type { Json } from "../core/json/values.js";
 
 // What is hashed is part of the format: compact JSON with sorted keys, in which a long string is
 // `<length>"<text>` with nothing escaped, because escaping would cost more than hashing.
@@ -9,14 +9,10 @@ const LONG_STRING = 128;
 const KEY_LENGTH = 20;
 const MAX_PENDING_CHARACTERS = 32 * 1024;
 
-/** The same few names are most of a request's strings. */
-const quotedNames = new Map<string, string>();
-const MAX_QUOTED_NAMES = 1000;
-
 /** Hashes as it goes, so that no copy of a large request is ever built. */
 class KeyWriter {
   pending = "";
-  #hash: Hash | undefined;
+  readonly #hash = createHash("sha256");
 
   constructor(private readonly keepsPropertyOrder: boolean) {}
 
@@ -33,12 +29,13 @@ class KeyWriter {
       this.pending += "]";
     } else {
       let before = "{";
-      for (const key of isOrdered ? Object.keys(value) : sortedKeys(value)) {
+      for (const key of isOrdered ? Object.keys(value) : Object.keys(value).sort()) {
         const entry = value[key];
         if (entry === undefined) continue;
         this.pending += before;
         before = ",";
-        this.#name(key);
+        this.#string(key);
+        this.pending += ":";
         this.value(entry, !isOrdered && key === PROPERTIES && this.keepsPropertyOrder);
       }
       this.pending += before === "{" ? "{}" : "}";
@@ -46,18 +43,7 @@ class KeyWriter {
   }
 
   finish(): string {
-    return (this.#hash ? this.#flush().digest("hex") : hash("sha256", this.pending)).slice(0, KEY_LENGTH);
-  }
-
-  #name(name: string): void {
-    const quoted = quotedNames.get(name);
-    if (quoted) this.pending += quoted;
-    else {
-      if (name.length < LONG_STRING && quotedNames.size < MAX_QUOTED_NAMES)
-        quotedNames.set(name, `${JSON.stringify(name)}:`);
-      this.#string(name);
-      this.pending += ":";
-    }
+    return this.#flush().digest("hex").slice(0, KEY_LENGTH);
   }
 
   #string(text: string): void {
@@ -71,7 +57,6 @@ class KeyWriter {
   }
 
   #flush(): Hash {
-    this.#hash ??= createHash("sha256");
     this.#hash.update(this.pending);
     this.pending = "";
     return this.#hash;

@@ -31,7 +31,7 @@ export function canonicalJson(value: Json | undefined): string {
     for (const entry of value) text += `${text && ","}${canonicalJson(entry)}`;
     return `[${text}]`;
   }
-  for (const key of sortedKeys(value)) {
+  for (const key of Object.keys(value).sort()) {
     const entry = value[key];
     if (entry !== undefined) text += `${text && ","}${JSON.stringify(key)}:${canonicalJson(entry)}`;
   }
@@ -72,21 +72,6 @@ export const stringsOf = (value: Json | undefined): string[] =>
 export const jsonHolds = (json: string, value: string): boolean =>
   json.includes(JSON.stringify(value).slice(1, -1));
 
-const FEW = 16;
-
-/** The same order as `sort()`, which is several times slower on the few keys that most objects have. */
-export function sortedKeys(object: object): string[] {
-  const keys = Object.keys(object);
-  if (keys.length > FEW) return keys.sort();
-  for (let next = 1; next < keys.length; next++) {
-    const key = keys[next] as string;
-    let at = next;
-    for (; at > 0 && (keys[at - 1] as string) > key; at--) keys[at] = keys[at - 1] as string;
-    keys[at] = key;
-  }
-  return keys;
-}
-
 /** Two keys can become one, and neither entry may be lost. */
 function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {
   const renamed = new Map<string, Json | undefined>();
@@ -119,7 +104,7 @@ export function mapStrings(
   }
   let result = value;
   let names: Map<string, string> | undefined;
-  for (const key of sortedKeys(value)) {
+  for (const key of Object.keys(value).sort()) {
     const name = changeKey?.(key) ?? key;
     if (name !== key) names = (names ?? new Map<string, string>()).set(key, name);
     const entry = value[key];
