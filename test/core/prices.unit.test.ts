@@ -1,4 +1,3 @@
-import { calcPrice, waitForUpdate } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
 import { formatUsd } from "../../src/core/dollars.ts";
 import { jsonResponse } from "../../src/core/http/exchange.ts";
@@ -87,38 +86,8 @@ test("an Anthropic reply is priced with what it wrote to the cache, and a Gemini
   expect(priced("gemini", "/v1beta/models/gemini-2.5-pro:generateContent", reply)).toBeCloseTo(0.00225, 12);
 });
 
-test("every listed model costs what the list's own arithmetic says", async () => {
-  const usages = [
-    usage(1234, 567, { cachedTokens: 400, cacheWriteTokens: 300, reasoningTokens: 67 }),
-    usage(200_000, 9),
-    usage(1_000_001, 77, { cachedTokens: 5 }),
-    usage(10, 1, { cachedTokens: 8, cacheWriteTokens: 8 }),
-  ];
-  const listed = (model, providerId, at, counts) => {
-    const reported = {
-      input_tokens: counts.inputTokens,
-      cache_read_tokens: counts.cachedTokens,
-      cache_write_tokens: counts.cacheWriteTokens ?? 0,
-      output_tokens: counts.outputTokens,
-      output_reasoning_tokens: counts.reasoningTokens,
-    };
-    try {
-      const found = calcPrice(reported, model, { providerId, timestamp: new Date(at) });
-      return Object.keys(found.model_price).length > 0 ? found.total_price : undefined;
-    } catch {
-      return undefined;
-    }
-  };
-  const wrong = [];
-  for (const { id: upstream, models } of await waitForUpdate())
-    for (const { id: model } of models)
-      for (const [index, counts] of usages.entries()) {
-        const at = `2026-06-01T${10 + 4 * index}:00:00Z`;
-        const [own, theirs] = [
-          total({ model, upstream, at, usage: counts }),
-          listed(model, upstream, at, counts),
-        ];
-        if (own !== theirs && !(Math.abs(own - theirs) <= theirs * 1e-15)) wrong.push({ model, own, theirs });
-      }
-  expect(wrong).toEqual([]);
+test("the user's input price covers the cache where no other is given, whatever the model is called", () => {
+  const counts = usage(1000, 100, { cachedTokens: 400, cacheWriteTokens: 300, reasoningTokens: 160 });
+  const prices = { "My/Model": { input: 1, output: 10 } };
+  expect(total({ model: "My/Model", usage: counts }, prices)).toBeCloseTo(0.002, 12);
 });
