@@ -1,3 +1,4 @@
+import { recentMap } from "../core/collections.js";
 import { type Finder, substringFinder } from "../matching/search.js";
 
 const MAX_LEARNED = 1000;
@@ -32,7 +33,7 @@ interface Index {
 export class SecretValues {
   generation = 0;
   readonly #declared: Set<string>;
-  readonly #learned = new Set<string>();
+  readonly #learned = recentMap<string, true>(MAX_LEARNED);
   #index?: Index;
   readonly find: Finder = (text) => this.#indexed().find(text);
 
@@ -41,7 +42,7 @@ export class SecretValues {
   }
 
   get all(): string[] {
-    return [...this.#declared, ...this.#learned];
+    return [...this.#declared, ...this.#learned.rkeys()];
   }
 
   has(value: string): boolean {
@@ -59,10 +60,8 @@ export class SecretValues {
 
   learn(value: string): void {
     if (this.#declared.has(value)) return;
-    // One that is still in use moves to the end, and so stays.
-    if (!this.#learned.delete(value)) this.#changed();
-    if (this.#learned.add(value).size > MAX_LEARNED)
-      this.#learned.delete(this.#learned.values().next().value ?? "");
+    if (!this.#learned.has(value)) this.#changed();
+    this.#learned.set(value, true);
   }
 
   mayBeIn(text: string): boolean {
