@@ -38,8 +38,6 @@ export interface EvaluationOptions extends DatasetOptions {
   maxCostUsd?: number;
   /** Laid over the `prices` of the config. */
   prices?: Prices;
-  /** @deprecated The intervals are no longer random, so this has no effect. */
-  seed?: number;
   /** Gets rows.jsonl, leaderboard.json and leaderboard.md. Default `eval-results/<test file>/<test name>`. */
   outputDir?: string;
   /** In milliseconds. Default: none. */
@@ -98,7 +96,6 @@ const optionsSchema = z
     baseline: z.union([z.boolean(), z.string().min(1)], "expected true, or a path"),
     maxCostUsd: z.number().positive(),
     prices: pricesSchema,
-    seed: z.int(),
     outputDir: z.string().min(1),
     timeout: z.number().min(0),
   })

@@ -124,7 +124,7 @@ test("the interval is the same each time, and as wide as the binomial one", asyn
     true,
     true,
   ]);
-  expect(await run({ seed: 1 })).toEqual(first);
+  expect(await run()).toEqual(first);
   // Repeating each row adds no evidence.
   expect((await run({ numRuns: 4 })).standardError).toBeGreaterThan(0.045);
 });
