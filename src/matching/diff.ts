@@ -1,5 +1,5 @@
 import { diffWordsWithSpace } from "diff/lib/diff/word.js";
-import { commonEnds } from "../core/deltas.js";
+import { commonEnds } from "../core/common-ends.js";
 import { isObject, isSameJson, type Json } from "../core/json/values.js";
 import { excerpt, printable } from "../core/printable.js";
 import { unequalEntries } from "./align.js";

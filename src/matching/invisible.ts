@@ -1,6 +1,6 @@
 // Words for the differences between two texts that a terminal does not show.
 
-import { commonEnds } from "../core/deltas.js";
+import { commonEnds } from "../core/common-ends.js";
 
 const UNSEEN = /(?! )[\p{Z}\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
 

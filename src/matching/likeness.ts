@@ -1,6 +1,6 @@
 // How much two values have in common. It only ever ranks candidates for an explanation.
 
-import { commonEnds } from "../core/deltas.js";
+import { commonEnds } from "../core/common-ends.js";
 import { isObject, type Json } from "../core/json/values.js";
 
 /** A sample of a value's texts and words: the bytes of sorted hashes, as a string, which is the lightest to keep. */

@@ -1,10 +1,9 @@
-import { gatherDeltas } from "../core/deltas.js";
 import type { Dialect } from "../core/dialect.js";
 import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
 import { frameData, withData } from "../core/http/sse.js";
 import { stringValues } from "../core/json/text.js";
 import { type Json, mapStrings, someString } from "../core/json/values.js";
-import { gatherRecurring } from "../core/recurring.js";
+import { gatherText } from "../core/streamed-text.js";
 import { isJsonText, locate, locateInValues, type Search, type Span } from "./locate.js";
 import type { Match } from "./search.js";
 
@@ -92,17 +91,15 @@ function rewriteFrame(frame: string, rewriter: Rewriter): string {
   return data ? withData(frame, rewriteDocument(data, rewriter)) : rewriteText(frame, rewriter);
 }
 
-function rewriteBody(response: RecordedResponse, rewriter: WireRewriter): RecordedResponse {
-  if (!isEventStream(response)) {
-    const before = response.body.join("");
-    const after = rewriteDocument(before, rewriter);
-    return after === before ? response : { ...response, body: splitLines(after) };
+/** Returns the same body when there is nothing to replace. */
+function rewriteBody(body: string[], isStream: boolean, rewriter: WireRewriter): string[] {
+  if (isStream) {
+    const edited = body.map((frame) => rewriteFrame(frame, rewriter));
+    return edited.every((frame, index) => frame === body[index]) ? body : edited;
   }
-  const { frames, spread } = gatherDeltas(response.body, rewriter.dialect);
-  const edited = frames.map((frame) => rewriteFrame(frame, rewriter));
-  return edited.every((frame, index) => frame === frames[index])
-    ? response
-    : { ...response, body: spread(edited) };
+  const before = body.join("");
+  const after = rewriteDocument(before, rewriter);
+  return after === before ? body : splitLines(after);
 }
 
 /** Whether the texts, once joined, hold a match that none holds alone. */
@@ -122,9 +119,7 @@ function splitAMatch(texts: string[], rewriter: WireRewriter): boolean {
 /** Returns the same object when there is nothing to replace. */
 export function rewriteResponse(response: RecordedResponse, rewriter: WireRewriter): RecordedResponse {
   if (response.encoding) return response;
-  const gathered = gatherRecurring(response, rewriter.dialect, (texts) => splitAMatch(texts, rewriter));
-  const whole = gathered ? { ...response, body: gathered.body } : response;
-  const rewritten = rewriteBody(whole, rewriter);
-  if (rewritten === whole) return response;
-  return gathered ? { ...response, body: gathered.spread(rewritten.body) } : rewritten;
+  const { body, spread } = gatherText(response, rewriter.dialect, (texts) => splitAMatch(texts, rewriter));
+  const edited = rewriteBody(body, isEventStream(response), rewriter);
+  return edited === body ? response : { ...response, body: spread(edited) };
 }

@@ -1,9 +1,7 @@
 import * as z from "zod";
-import { gatherDeltas } from "../core/deltas.js";
 import type { Dialect, Route } from "../core/dialect.js";
 import { describeIssue } from "../core/errors.js";
 import {
-  isEventStream,
   jsonResponse,
   type RecordedRequest,
   type RecordedResponse,
@@ -17,6 +15,7 @@ import {
   responseSchema,
   toolResultShape,
 } from "../core/recording.js";
+import { gatherText } from "../core/streamed-text.js";
 import { Placeholders } from "../matching/placeholders.js";
 import { callbackError, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
@@ -78,8 +77,8 @@ export class Scrubber {
     const dialect = this.dialectOf(request);
     const response = this.sanitized.response(real, dialect);
     if (!this.rules.sanitize) return this.secrets.response(response, dialect);
-    const gathered = isEventStream(response) ? gatherDeltas(response.body, dialect) : undefined;
-    const whole = { ...response, body: gathered?.frames ?? response.body };
+    const gathered = gatherText(response, dialect);
+    const whole = { ...response, body: gathered.body };
     const sanitized = await this.#sanitizeWritten({ request: this.#prepare(request), response: whole });
     if (sanitized.body.join("") !== whole.body.join("")) {
       const after = dialect.reader.repeatableParts(sanitized);
@@ -88,7 +87,7 @@ export class Scrubber {
         this.sanitized.learn(before, after[index], dialect, earlierTexts);
     }
     // Learned values may stand in the reply again, in places that `sanitize` did not think of.
-    const body = gathered?.spread(sanitized.body) ?? sanitized.body;
+    const body = gathered.spread(sanitized.body);
     return this.secrets.response(this.sanitized.response({ ...sanitized, body }, dialect), dialect);
   }
 

@@ -1,5 +1,5 @@
 import { diffArrays } from "diff/lib/diff/array.js";
-import { commonEnds } from "../core/deltas.js";
+import { commonEnds } from "../core/common-ends.js";
 import { canonicalJson, type Json } from "../core/json/values.js";
 import { describeDifference, diffWords, replacedWhole } from "../matching/diff.js";
 import type { Problem } from "../runs/journal.js";

@@ -1,9 +1,9 @@
-import { deltaAt } from "../../core/deltas.js";
 import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/http/exchange.js";
 import { eventsOf, frameEvent } from "../../core/http/sse.js";
 import { parseText } from "../../core/json/text.js";
 import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { deltaAt } from "../../core/streamed-text.js";
 import { foldWith } from "../openai/replies.js";
 
 export function blockDeltas(event: JsonObject): Delta[] {

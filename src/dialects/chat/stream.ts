@@ -1,4 +1,3 @@
-import { deltaAt } from "../../core/deltas.js";
 import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/http/exchange.js";
 import { eventsOf } from "../../core/http/sse.js";
@@ -11,6 +10,7 @@ import {
   type JsonObject,
   parseJson,
 } from "../../core/json/values.js";
+import { deltaAt } from "../../core/streamed-text.js";
 import { foldResponseEvents, foldWith } from "../openai/replies.js";
 
 const TEXTS = ["content", "refusal", "reasoning_content", "reasoning"];

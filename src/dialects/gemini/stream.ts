@@ -1,4 +1,3 @@
-import { deltaAt } from "../../core/deltas.js";
 import type { Delta } from "../../core/dialect.js";
 import { isEventStream, type RecordedResponse } from "../../core/http/exchange.js";
 import { frameEvent } from "../../core/http/sse.js";
@@ -11,6 +10,7 @@ import {
   omit,
   parseJson,
 } from "../../core/json/values.js";
+import { deltaAt } from "../../core/streamed-text.js";
 import { listOf } from "./fields.js";
 
 export const partsOf = (candidate: JsonObject): JsonObject[] => asObjects(asObject(candidate.content)?.parts);

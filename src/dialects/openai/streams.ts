@@ -1,4 +1,3 @@
-import { deltaAt } from "../../core/deltas.js";
 import type { Delta } from "../../core/dialect.js";
 import {
   isEventStream,
@@ -16,6 +15,7 @@ import {
   type JsonObject,
   parseJson,
 } from "../../core/json/values.js";
+import { deltaAt } from "../../core/streamed-text.js";
 import { errorIn } from "../outcome.js";
 
 const ITEM_DONE = "response.output_item.done";
