@@ -6,7 +6,7 @@ import { RespoolError } from "../core/errors.js";
 import { defaultMode, isOffline } from "../core/modes.js";
 import { Engine } from "../runs/engine.js";
 import { Upstreams } from "../server/upstreams.js";
-import { ASPECTS, type Aspect } from "../upkeep/compare/changes.js";
+import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";
 import { type Choice, chooseSessions, type Plan, plansFor } from "../upkeep/compare/plan.js";
 import { describeComparison, describeTotals, totalsOf, verdictOf } from "../upkeep/compare/report.js";

@@ -1,14 +1,18 @@
 import type { RepeatedRequest } from "../../core/dialect.js";
 import { messageOf } from "../../core/errors.js";
 import { bodyOf, type RecordedResponse } from "../../core/http/exchange.js";
+import type { Json } from "../../core/json/values.js";
 import { excerpt } from "../../core/printable.js";
 import type { TurnReading } from "../../core/turn.js";
 import { readTurn } from "../../dialects/index.js";
 import { PLACEHOLDER, REDACTED, withoutNumbers } from "../../matching/placeholders.js";
-import { type Answer, answerOf, isAnswered } from "./answer.js";
-import { type Change, changesBetween } from "./changes.js";
+import { type Change, changesBetween } from "../../transcript/comparison/changes.js";
+import { isAnswered, type MeasuredAnswer, measuredAnswer } from "./measured-answer.js";
 import type { PlannedCall } from "./plan.js";
 import { type Sender, serialize } from "./sender.js";
+
+/** A change under the names that `compare` prints for its two sides. */
+export type LiveChange = Pick<Change, "aspect" | "path"> & { recorded?: Json; live?: Json };
 
 export interface Comparison {
   session: string;
@@ -16,11 +20,11 @@ export interface Comparison {
   asked?: string;
   /** `planned` is for a dry run. */
   result: "same" | "changed" | "failed" | "planned";
-  changes: Change[];
+  changes: LiveChange[];
   notes: string[];
   error?: string;
-  recorded: Answer;
-  live?: Answer;
+  recorded: MeasuredAnswer;
+  live?: MeasuredAnswer;
 }
 
 export function planned({ shown, asked, recorded }: PlannedCall): Comparison {
@@ -65,9 +69,11 @@ export async function compareCall(call: PlannedCall, sender: Sender): Promise<Co
     // The recording was sanitized, so the live reply must be, or every blanked value would show as a change.
     const headers = { "content-type": sent.response.headers["content-type"] ?? "application/json" };
     const reply = read(await scrubber.response(request, request, { ...sent.response, headers }));
-    const live = answerOf(reply, sent.ms);
+    const live = measuredAnswer(reply, sent.ms);
     // The run that recorded met the secrets in another order, so their numbers say nothing.
-    const changes = changesBetween(withoutNumbers(call.recorded), withoutNumbers(live));
+    const changes = changesBetween(withoutNumbers(call.recorded), withoutNumbers(live)).map(
+      ({ before, after, ...place }) => ({ ...place, recorded: before, live: after }),
+    );
     return { ...planned(call), result: changes.length ? "changed" : "same", changes, notes, live };
   } catch (error) {
     return { ...planned(call), result: "failed", notes, error: redact(messageOf(error)) };

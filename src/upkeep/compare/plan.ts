@@ -13,7 +13,7 @@ import { safeSessionName } from "../../store/redacted-store.js";
 import type { Store } from "../../store/store.js";
 import { shownName } from "../../transcript/shown-names.js";
 import { summarizeHttp } from "../../transcript/summary.js";
-import { type Answer, answerOf, isAnswered } from "./answer.js";
+import { isAnswered, type MeasuredAnswer, measuredAnswer } from "./measured-answer.js";
 
 export interface Choice {
   model?: string;
@@ -42,7 +42,7 @@ export interface PlannedCall {
   shown: Shown;
   recording: HttpRecording;
   asked?: string;
-  recorded: Answer;
+  recorded: MeasuredAnswer;
   /** On demand, since a long chain's requests are together far larger than its recordings. */
   prepare(): RepeatedRequest;
   redactRequest(request: RecordedRequest): RecordedRequest;
@@ -65,12 +65,15 @@ export function chooseSessions(store: Store, names: string[]): string[] {
   return names.length ? [...new Set(chosen)] : all;
 }
 
-function recordedAnswer(recording: HttpRecording, state: ServerState | undefined): Answer | undefined {
+function recordedAnswer(
+  recording: HttpRecording,
+  state: ServerState | undefined,
+): MeasuredAnswer | undefined {
   const first = readTurn(recording);
   const wasPolled = isUnfinished(first.turn.status);
   const reading = wasPolled ? state?.finalReading(recording) : first;
   if (!reading || !isAnswered(reading)) return undefined;
-  return answerOf(reading, wasPolled ? undefined : recording.durationMs || undefined);
+  return measuredAnswer(reading, wasPolled ? undefined : recording.durationMs || undefined);
 }
 
 /** Azure takes the deployment in the path for the model. */

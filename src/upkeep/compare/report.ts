@@ -1,8 +1,8 @@
 import { plural } from "../../core/printable.js";
 import { describeDifference } from "../../matching/diff.js";
-import type { Answer } from "./answer.js";
-import { ASPECTS, type Aspect, type Change } from "./changes.js";
-import type { Comparison } from "./compare-call.js";
+import { ASPECTS, type Aspect } from "../../transcript/comparison/changes.js";
+import type { Comparison, LiveChange } from "./compare-call.js";
+import type { MeasuredAnswer } from "./measured-answer.js";
 
 const SHOWN_CHANGES = 12;
 
@@ -22,7 +22,10 @@ export interface Totals {
   ms?: Pair;
 }
 
-function sumOf(calls: Comparison[], measure: (answer: Answer) => number | undefined): Pair | undefined {
+function sumOf(
+  calls: Comparison[],
+  measure: (answer: MeasuredAnswer) => number | undefined,
+): Pair | undefined {
   let sum: Pair | undefined;
   for (const call of calls) {
     const [recorded, live] = [measure(call.recorded), call.live && measure(call.live)];
@@ -59,7 +62,7 @@ function shift(
   return `${label} ${before} → ${after}${percent ? ` (${percent > 0 ? "+" : ""}${percent}%)` : ""}`;
 }
 
-function describeChange({ aspect, path, recorded, live }: Change): string[] {
+function describeChange({ aspect, path, recorded, live }: LiveChange): string[] {
   if (aspect === "tools" || aspect === "ending") {
     const [before, after] = [recorded, live].map((value) => [value].flat().join(", ") || "none");
     return [`${aspect}: ${before} → ${after}`];

@@ -9,8 +9,12 @@ export interface Change {
   aspect: Aspect;
   /** Within the structured output, or a tool's name and the path within its arguments. */
   path?: string;
-  recorded?: Json;
-  live?: Json;
+  before?: Json;
+  after?: Json;
+}
+
+function wholeChange(aspect: Aspect, before: Json, after: Json): Change[] {
+  return canonicalJson(before) === canonicalJson(after) ? [] : [{ aspect, before, after }];
 }
 
 function valueChanges(
@@ -22,19 +26,19 @@ function valueChanges(
   return [...differences(before, after, root)].map(({ path, recorded, received }) => ({
     aspect,
     path,
-    recorded,
-    live: received,
+    before: recorded,
+    after: received,
   }));
 }
 
 /** Parallel calls come in any order, so equal calls pair off first, and the rest by name. */
-function argumentChanges(recorded: ChosenCall[], live: ChosenCall[]): Change[] {
-  const unpaired = live.map((call) => ({ call, text: canonicalJson({ ...call }) }));
+function argumentChanges(before: ChosenCall[], after: ChosenCall[]): Change[] {
+  const unpaired = after.map((call) => ({ call, text: canonicalJson({ ...call }) }));
   const take = (fits: (other: (typeof unpaired)[number]) => boolean): ChosenCall | undefined => {
     const index = unpaired.findIndex(fits);
     return index === -1 ? undefined : unpaired.splice(index, 1)[0]?.call;
   };
-  const altered = recorded.filter((call) => {
+  const altered = before.filter((call) => {
     const own = canonicalJson({ ...call });
     return !take(({ text }) => text === own);
   });
@@ -44,20 +48,19 @@ function argumentChanges(recorded: ChosenCall[], live: ChosenCall[]): Change[] {
   });
 }
 
-export function changesBetween(recorded: Answer, live: Answer): Change[] {
-  const whole = (aspect: Aspect, before: Json, after: Json): Change[] =>
-    canonicalJson(before) === canonicalJson(after) ? [] : [{ aspect, recorded: before, live: after }];
+/** Says how two answers differ. The list is empty when an app would take the same from both. */
+export function changesBetween(before: Answer, after: Answer): Change[] {
   const names = ({ calls }: Answer): string[] => calls.map(({ name }) => name).sort();
-  const isStructured = recorded.output !== undefined || live.output !== undefined;
+  const isStructured = before.output !== undefined || after.output !== undefined;
   // JSON on one side only is shown against the other's text.
   const outputOf = ({ output, text }: Answer): Json | undefined =>
     output === undefined ? text || undefined : output;
   return [
-    ...whole("tools", names(recorded), names(live)),
-    ...argumentChanges(recorded.calls, live.calls),
+    ...wholeChange("tools", names(before), names(after)),
+    ...argumentChanges(before.calls, after.calls),
     ...(isStructured
-      ? valueChanges("output", outputOf(recorded), outputOf(live), "$")
-      : whole("text", recorded.text, live.text)),
-    ...whole("ending", recorded.ending, live.ending),
+      ? valueChanges("output", outputOf(before), outputOf(after), "$")
+      : wholeChange("text", before.text, after.text)),
+    ...wholeChange("ending", before.ending, after.ending),
   ];
 }

@@ -1,17 +1,16 @@
 import { expect, test } from "vitest";
 import { jsonResponse } from "../../../src/core/http/exchange.ts";
 import { readTurn } from "../../../src/dialects/index.ts";
-import { usesRemoteTools } from "../../../src/dialects/openai/common.ts";
-import { answerOf } from "../../../src/upkeep/compare/answer.ts";
-import { changesBetween } from "../../../src/upkeep/compare/changes.ts";
-import { serialize } from "../../../src/upkeep/compare/sender.ts";
+import { answerOf } from "../../../src/transcript/comparison/answer.ts";
+import { changesBetween } from "../../../src/transcript/comparison/changes.ts";
 import { calls, completionFor, reasons, responseFor, says } from "../../support/replies.ts";
 
 const JSON_FORMAT = { text: { format: { type: "json_schema" } }, response_format: { type: "json_object" } };
 
 function answer(reply, body = {}) {
   const request = { method: "POST", path: reply.choices ? "/v1/chat/completions" : "/v1/responses", body };
-  return answerOf(readTurn({ request, response: jsonResponse(200, reply) }));
+  const { turn, output, setup } = readTurn({ request, response: jsonResponse(200, reply) });
+  return answerOf([{ ...turn, output }], setup);
 }
 
 /** The changes between two outputs, which must be the same for Responses and chat. */
@@ -36,14 +35,14 @@ test("ids, reasoning, the order of parallel calls and the spacing of arguments a
 test("a changed argument is held against the call that it replaces", () => {
   const weather = (...cities) => cities.map((city) => calls("weather", { city }));
   expect(changes(weather("Oslo", "Rome"), weather("Roma", "Oslo"))).toEqual([
-    { aspect: "arguments", path: "weather.city", recorded: "Rome", live: "Roma" },
+    { aspect: "arguments", path: "weather.city", before: "Rome", after: "Roma" },
   ]);
 });
 
 test("a call that is no longer made shows in the tools, beside the text that came instead", () => {
   expect(changes([calls("refund"), calls("refund")], [calls("refund"), says("Sure?")])).toEqual([
-    { aspect: "tools", recorded: ["refund", "refund"], live: ["refund"] },
-    { aspect: "text", recorded: "", live: "Sure?" },
+    { aspect: "tools", before: ["refund", "refund"], after: ["refund"] },
+    { aspect: "text", before: "", after: "Sure?" },
   ]);
 });
 
@@ -51,9 +50,9 @@ test("structured output is compared by value, and broken JSON shows as text", ()
   const before = [says('{"total":5,"items":["a"]}')];
   expect(changes(before, [says('{ "items": ["a"], "total": 5 }')], JSON_FORMAT)).toEqual([]);
   expect(changes(before, [says('{"total":5,"items":["a","b"]}')], JSON_FORMAT)).toEqual([
-    { aspect: "output", path: "$.items[1]", live: "b" },
+    { aspect: "output", path: "$.items[1]", after: "b" },
   ]);
-  expect(changes(before, [says('{"tot')], JSON_FORMAT)).toMatchObject([{ aspect: "output", live: '{"tot' }]);
+  expect(changes(before, [says('{"tot')], JSON_FORMAT)).toMatchObject([{ aspect: "output", after: '{"tot' }]);
 });
 
 test("a refusal, a truncated answer and hosted tools are told", () => {
@@ -70,18 +69,4 @@ test("a refusal, a truncated answer and hosted tools are told", () => {
   expect(answer({ output: [{ type: "web_search_call", action: { query: "q" } }] }).calls).toEqual([
     { name: "web_search", arguments: { query: "q" } },
   ]);
-});
-
-test("a 64-bit seed is sent with its own digits", () => {
-  const seed = "9007199254740993";
-  expect(serialize({ seed: Number(seed), n: 1 }, [seed])).toBe(`{"seed":${seed},"n":1}`);
-});
-
-test("only tools that reach what outlasts the call count as remote", () => {
-  const isRemote = (tool) => usesRemoteTools({ tools: [tool] });
-  expect(isRemote({ type: "code_interpreter", container: "cntr_1" })).toBe(true);
-  expect(isRemote({ type: "shell", environment: { type: "container_reference" } })).toBe(true);
-  expect(usesRemoteTools({ input: [{ type: "additional_tools", tools: [{ type: "mcp" }] }] })).toBe(true);
-  expect(isRemote({ type: "code_interpreter", container: { type: "auto" } })).toBe(false);
-  expect(isRemote({ type: "function" })).toBe(false);
 });

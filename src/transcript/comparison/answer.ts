@@ -1,6 +1,6 @@
 import { parseText } from "../../core/json/text.js";
 import type { Json } from "../../core/json/values.js";
-import { type Item, isUnfinished, type MessageItem, type Step, type TurnReading } from "../../core/turn.js";
+import type { Item, MessageItem, Turn } from "../../core/turn.js";
 import { intendedCall } from "../../dialects/items/facts.js";
 
 export type ChosenCall = {
@@ -10,17 +10,16 @@ export type ChosenCall = {
 
 /** What an app takes from a reply, the same for every provider, and without ids. */
 export type Answer = {
-  model?: string;
   calls: ChosenCall[];
   text: string;
   /** The text as a value, when the request asked for JSON and got it. */
   output?: Json;
   /** `completed`, `refused`, or `incomplete` and why. */
   ending: string;
-  tokens?: { input: number; output: number; total: number };
-  /** Until the last byte. */
-  ms?: number;
 };
+
+/** The part of a turn that its answer is read from. A whole `Turn` will do. */
+export type AnsweringTurn = Pick<Turn, "output"> & Partial<Pick<Turn, "status" | "finishReason">>;
 
 function chosenCall(item: Item): ChosenCall[] {
   const { name, given } = intendedCall(item) ?? {};
@@ -29,30 +28,23 @@ function chosenCall(item: Item): ChosenCall[] {
     : [{ name, arguments: typeof given === "string" ? (parseText(given) ?? given) : given }];
 }
 
-function endingOf(choices: Step[], messages: MessageItem[]): string {
+function endingOf(turns: readonly AnsweringTurn[], messages: MessageItem[]): string {
   if (messages.some(({ parts }) => parts.some(({ type }) => type === "refusal"))) return "refused";
   const { status = "completed", finishReason } =
-    (choices.find(({ turn }) => turn?.status === "incomplete") ?? choices[0])?.turn ?? {};
+    turns.find((turn) => turn.status === "incomplete") ?? turns[0] ?? {};
   return status === "incomplete" && finishReason ? `incomplete (${finishReason})` : status;
 }
 
-export const isAnswered = ({ isGenerated, turn }: TurnReading): boolean =>
-  isGenerated && !turn.error && !isUnfinished(turn.status) && turn.status !== "cancelled";
-
-export function answerOf(reading: TurnReading, ms: number | undefined): Answer {
-  const choices = [reading, ...reading.otherChoices];
-  const items = choices.flatMap(({ output }) => output);
+/** Reads one answer from a turn, or from several that belong together, such as the choices of one reply. */
+export function answerOf(turns: readonly AnsweringTurn[], { wantsJson = false } = {}): Answer {
+  const items = turns.flatMap(({ output }) => output);
   const messages = items.filter((item) => item.kind === "message");
   const texts = messages.map(({ text }) => text).filter(Boolean);
-  const { model, usage } = reading.turn;
   return {
-    model,
     calls: items.flatMap(chosenCall),
     text: texts.join("\n"),
     // Commentary may come before the answer.
-    output: reading.setup.wantsJson ? parseText(texts.at(-1) ?? "") : undefined,
-    ending: endingOf(choices, messages),
-    tokens: usage && { input: usage.inputTokens, output: usage.outputTokens, total: usage.totalTokens },
-    ms,
+    output: wantsJson ? parseText(texts.at(-1) ?? "") : undefined,
+    ending: endingOf(turns, messages),
   };
 }
