@@ -50,8 +50,8 @@ export const keySwaps = (proxy: Pick<ProxyLink, "providers">, env: Environment):
 
 /** The URLs of the modules that each Node process of the app imports first. */
 export const preloadsFor = ({ providers, interception }: ProxyLink): string[] => [
-  ...providers.flatMap(({ name, takesStrays }) => {
-    const preload = takesStrays && providerNamed(name)?.preload;
+  ...providers.flatMap(({ name, acceptsMisroutedRequests }) => {
+    const preload = acceptsMisroutedRequests && providerNamed(name)?.preload;
     return preload ? [`data:text/javascript,${encodeURIComponent(`(${preload})()`)}`] : [];
   }),
   ...(interception ? [INTERCEPT_PRELOAD] : []),

@@ -11,7 +11,7 @@ export interface ServedProvider {
   /** The part of the API's path that its variable held, and that the app therefore does not append. */
   pathInUrl: string;
   /** False when the default upstream is this provider, so that calls sent there are where they belong. */
-  takesStrays: boolean;
+  acceptsMisroutedRequests: boolean;
 }
 
 export interface UpstreamSettings extends Pick<Config, "upstreams"> {
@@ -65,7 +65,11 @@ export function findProviders(
       provider.hosts.test(other.hostname) ||
       (provider.apiPath.test(basePath(other)) && other.origin + rootPath(provider, other) === root);
     const pathInUrl = url && !provider.prefix.test("") ? provider.apiPath.exec(basePath(url))?.[0] : "";
-    found.providers.push({ name, pathInUrl: pathInUrl ?? "", takesStrays: !defaults.some(isDefault) });
+    found.providers.push({
+      name,
+      pathInUrl: pathInUrl ?? "",
+      acceptsMisroutedRequests: !defaults.some(isDefault),
+    });
   }
   return found;
 }

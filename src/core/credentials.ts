@@ -87,7 +87,7 @@ export function isSecretValue(given: string, value: string): boolean {
  * Whether a header or a query parameter says who is calling, and so is neither stored nor part of a key.
  * Under a name such as `api-key` a suite's stand-in `test` does too, though it is no secret to search for.
  */
-export const saysWhoIsCalling = (name: string, value: string): boolean =>
+export const isCredential = (name: string, value: string): boolean =>
   isCredentialName(name) ||
   isSecretValue(name, withoutScheme(value)) ||
   // A replay handed it out in place of the secret, as in a signed URL.

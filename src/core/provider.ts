@@ -30,7 +30,7 @@ export interface Provider {
   prefixFor?(prefix: string, model: string): string;
 
   /** The provider's own path for a request that its SDK sent to the default upstream. Nothing for any other request. */
-  strayTarget?(target: string, headers: IncomingHttpHeaders): string | undefined;
+  misroutedTarget?(target: string, headers: IncomingHttpHeaders): string | undefined;
   /** Runs first in each Node process of the app, to keep its SDK from straying. It travels as text, so it must stand alone. */
   readonly preload?: () => void;
 }

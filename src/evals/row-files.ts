@@ -41,7 +41,7 @@ function parseRows(bytes: Uint8Array, source: string): EvaluationRow[] {
 }
 
 /** Escapes what some readers take for a line break and what a terminal would obey. The value stays the same. */
-export const jsonLine = (value: unknown): string =>
+const jsonLine = (value: unknown): string =>
   `${printable(JSON.stringify(value)).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`;
 
 /** Reads a JSONL file. A bad line is reported with its number. */

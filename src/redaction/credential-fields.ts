@@ -1,5 +1,5 @@
 // Fields that are hidden for their place in a body, whatever they hold.
-import { credentialsIn, looksRandom, saysWhoIsCalling } from "../core/credentials.js";
+import { credentialsIn, isCredential, looksRandom } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
 import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
 import { frameData, withData } from "../core/http/sse.js";
@@ -28,7 +28,7 @@ function hidden(value: string, name: string, path: Path, hider: Hider): string {
   if (value === "" || HASHED.test(value)) return value;
   const isHeader = path.at(-1) === "*";
   if (isHeader && EVERYDAY_HEADER.test(name)) return value;
-  if (!isHeader || saysWhoIsCalling(name, value) || findKeyShapes(value).length > 0) {
+  if (!isHeader || isCredential(name, value) || findKeyShapes(value).length > 0) {
     hider.learn(credentialsIn([[isHeader ? name : "authorization", value]]));
     return hider.placeholderFor(value);
   }

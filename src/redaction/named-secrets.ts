@@ -2,11 +2,11 @@
 import { hash } from "node:crypto";
 import { unescape as decoded } from "node:querystring";
 import {
+  isCredential,
   isCredentialName,
   isSecretValue,
   isShortPassword,
   looksRandom,
-  saysWhoIsCalling,
 } from "../core/credentials.js";
 import { type Json, mapStrings } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
@@ -73,7 +73,7 @@ export function settleQuery(query: string, isKnown: IsKnown, count: Count): stri
     const [[name, value] = ["", ""]] = new URLSearchParams(pair);
     // A replay handed it out, and the app may have encoded it.
     if (value.startsWith("[hidden:")) return pair.replace(/=%5Bhidden(?::|%3A)(\w+)%5D$/, "=[hidden:$1]");
-    if (!saysWhoIsCalling(name, value)) return pair;
+    if (!isCredential(name, value)) return pair;
     return isPlaceholder(value) || isKnown(value) ? [] : `${pair.split("=", 1)[0]}=${count(name, value)}`;
   });
   return settled.join("&") || undefined;

@@ -47,10 +47,12 @@ function providerDestination(
   { providers }: UpstreamSettings,
 ): Destination | undefined {
   if (target.startsWith("/_respool")) return undefined;
-  for (const { name, takesStrays } of providers) {
+  for (const { name, acceptsMisroutedRequests } of providers) {
     const provider = providerNamed(name);
     const stray =
-      upstream === undefined && takesStrays ? provider?.strayTarget?.(target, headers) : undefined;
+      upstream === undefined && acceptsMisroutedRequests
+        ? provider?.misroutedTarget?.(target, headers)
+        : undefined;
     if (provider && (stray || name === upstream)) return destinationAt(provider, stray ?? target);
   }
   return undefined;

@@ -118,7 +118,7 @@ export class Upstreams {
     const base = this.baseOf(destination.upstream);
     const isOpenAi = new URL(base).origin === new URL(OPENAI_URL).origin;
     const meant =
-      isOpenAi && PROVIDERS.find((provider) => provider.strayTarget?.(destination.target, headers));
+      isOpenAi && PROVIDERS.find((provider) => provider.misroutedTarget?.(destination.target, headers));
     if (meant) throw noAddress(meant);
     return urlAt(base, destination);
   }

@@ -105,7 +105,7 @@ test("an Azure call that comes to OPENAI_BASE_URL goes to Azure, and another dep
 test("a default upstream that is Azure keeps its calls", async () => {
   const env = { AZURE_OPENAI_ENDPOINT: GATEWAY };
   const { providers } = await settingsWith(env, { upstream: `${GATEWAY}/openai` });
-  expect(providers.at(-1)).toMatchObject({ name: "azure", takesStrays: false });
+  expect(providers.at(-1)).toMatchObject({ name: "azure", acceptsMisroutedRequests: false });
   expect(appEnvironment({ url: "http://localhost/v1", providers }, false, env).NODE_OPTIONS).toBeUndefined();
 });
 

@@ -2,7 +2,7 @@
 
 import { hash } from "node:crypto";
 import { isAbsolute, parse, relative, sep } from "node:path";
-import { saysWhoIsCalling } from "../../core/credentials.js";
+import { isCredential } from "../../core/credentials.js";
 import type { Environment } from "../../core/provider.js";
 import { slugify } from "../../matching/slug.js";
 import { environmentSecrets } from "../../redaction/environment-secrets.js";
@@ -12,17 +12,17 @@ import type { ServerName } from "../../server/mcp/connection.js";
 const NAMED_VALUE = /^-{0,2}([\w-]+)(?:=|: *)(?!\/\/)(.+)$/s;
 
 /** A replay may be given a stand-in such as `--token test`, so these names count whatever their value. */
-const isCredential = (name: string, value: string): boolean =>
-  /(^|[-_])(token|pat|bearer)$/i.test(name) || saysWhoIsCalling(name, value);
+const isCredentialArgument = (name: string, value: string): boolean =>
+  /(^|[-_])(token|pat|bearer)$/i.test(name) || isCredential(name, value);
 
 function credentialsInArgument(argument: string, before = ""): string[] {
   const flag = /^--?([\w-]+)$/.exec(before)?.[1];
-  if (flag && !argument.startsWith("--") && isCredential(flag, argument))
+  if (flag && !argument.startsWith("--") && isCredentialArgument(flag, argument))
     return [argument.slice(argument.lastIndexOf(" ") + 1)];
   const [, name, value] = NAMED_VALUE.exec(argument) ?? [];
   if (name && value) return credentialsInArgument(value, `-${name}`);
   const url = URL.canParse(argument) ? new URL(argument) : undefined;
-  const inQuery = [...(url?.searchParams ?? [])].filter((field) => isCredential(...field));
+  const inQuery = [...(url?.searchParams ?? [])].filter((field) => isCredentialArgument(...field));
   const found = [...findKeyShapes(argument).map((match) => match.value), ...inQuery.map((field) => field[1])];
   return url?.password ? [...found, url.password] : found;
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { buffer } from "node:stream/consumers";
-import { isCredentialName, saysWhoIsCalling } from "../credentials.js";
+import { isCredential, isCredentialName } from "../credentials.js";
 import type { Dialect } from "../dialect.js";
 import { messageOf, RespoolError } from "../errors.js";
 import { lostInParsing, MAX_JSON_DEPTH, needsSurvey, nestsDeeper } from "../json/text.js";
@@ -19,9 +19,9 @@ export function tooLarge(what = "The request body"): RespoolError {
 
 /** At an origin a parameter such as `key` may say what to fetch, so redaction decides, which knows the secrets. */
 function sortedQuery(query: string, upstream: string | undefined): string | undefined {
-  const isCredential = isOrigin(upstream) ? isCredentialName : saysWhoIsCalling;
+  const isLeftOut = isOrigin(upstream) ? isCredentialName : isCredential;
   const sorted = new URLSearchParams(
-    [...new URLSearchParams(query)].filter(([name, value]) => !isCredential(name, value)),
+    [...new URLSearchParams(query)].filter(([name, value]) => !isLeftOut(name, value)),
   );
   sorted.sort();
   return sorted.toString() || undefined;

@@ -21,7 +21,7 @@ export const azureProvider: Provider = {
   headersFor: (key, { prefix }): Record<string, string> =>
     prefix ? { "api-key": key } : { authorization: `Bearer ${key}` },
   prefixFor: (prefix, model) => prefix.replace(DEPLOYMENT, encodeURIComponent(model)),
-  strayTarget(target, headers) {
+  misroutedTarget(target, headers) {
     const isAzure =
       /^\/v1\/.*[?&]api-version=/.test(target) &&
       (headers["api-key"] ||

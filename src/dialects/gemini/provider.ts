@@ -21,5 +21,5 @@ export const geminiProvider: Provider = {
   headersFor: (key, route): Record<string, string> =>
     gemini.claims(route) ? { "x-goog-api-key": key } : { authorization: `Bearer ${key}` },
   // The SDKs send an upload's bytes to the host of their base URL, and drop its path.
-  strayTarget: (target) => (/^\/upload\/v\d/.test(target) ? target : undefined),
+  misroutedTarget: (target) => (/^\/upload\/v\d/.test(target) ? target : undefined),
 };

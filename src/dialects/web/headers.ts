@@ -1,4 +1,4 @@
-import { saysWhoIsCalling } from "../../core/credentials.js";
+import { isCredential } from "../../core/credentials.js";
 
 /** Headers that describe the connection, the client's software or the moment, and those that bring a credential along. */
 const CANNOT_CHANGE_ANSWER = new RegExp(
@@ -17,4 +17,4 @@ const ANYTHING = /^\*(\/\*)?$/;
 
 /** For a server that nothing is known of. */
 export const mayChangeAnswer = (name: string, value: string): boolean =>
-  !CANNOT_CHANGE_ANSWER.test(name) && !ANYTHING.test(value) && !saysWhoIsCalling(name, value);
+  !CANNOT_CHANGE_ANSWER.test(name) && !ANYTHING.test(value) && !isCredential(name, value);
