@@ -11,7 +11,13 @@ import {
 import { splitFrames } from "../core/http/sse.js";
 import { isObject, type Json, mapStrings } from "../core/json/values.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
-import { isPlaceholder, PLACEHOLDER, type Placeholders, REDACTED } from "../matching/placeholders.js";
+import {
+  isPlaceholder,
+  PLACEHOLDER,
+  type Placeholders,
+  REDACTED,
+  withoutNumbers,
+} from "../matching/placeholders.js";
 import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { anyOf, type Match, patternFinder } from "../matching/search.js";
@@ -64,7 +70,7 @@ export interface SecretSettings extends Pick<Rules, "secrets"> {
   foundSecrets?: readonly string[];
 }
 
-/** The door that all output goes through: what the settings and this process's environment know, and `more`. */
+/** Builds the redactor for all output. It knows the secrets of the settings, of the environment, and `more`. */
 export const secretsOf = (settings: SecretSettings, more: readonly string[] = []): Secrets =>
   new Secrets(settings, [...environmentSecrets(process.env), ...(settings.foundSecrets ?? []), ...more]);
 
@@ -257,8 +263,7 @@ export class Secrets {
 
   /** A path or a query is no part of the numbering. */
   #address(text: string): string {
-    const redacted = this.text(text.includes("%5B") ? text.replace(ENCODED_PLACEHOLDER, REDACTED) : text);
-    return redacted.includes("[") ? redacted.replace(new RegExp(PLACEHOLDER, "g"), REDACTED) : redacted;
+    return withoutNumbers(this.text(text.replace(ENCODED_PLACEHOLDER, REDACTED)));
   }
 
   #body(body: Json, { encoding }: RecordedRequest, dialect: Dialect): Json {
