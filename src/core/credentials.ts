@@ -1,12 +1,15 @@
 // Which named values are credentials. A name alone never decides: `page_token` and `FIRST_PASS_MODEL` hold none.
 
-/** Shorter values, such as the key `test`, would also match ordinary words. */
+/** A shorter value, such as the key `test`, is not searched for, because it would also match ordinary words. */
 export const MIN_SECRET_LENGTH = 16;
 
 const SEGMENT = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g;
 const NO_WORD = /[\da-f]{16}|[a-z]{21}|[A-Z]{21}|[A-Za-z\d]{40}|[\da-f]{8}(-[\da-f]{4}){3}/;
 
-/** Whether a machine made it up. Letters, capitals and digits then take turns far more often than in a name. */
+/**
+ * Tells whether a value looks generated. In such a value, letters, capitals and digits alternate far more often than
+ * in a name.
+ */
 export function looksRandom(value: string): boolean {
   if (value.length < MIN_SECRET_LENGTH || /\s/.test(value)) return false;
   if (NO_WORD.test(value)) return true;
@@ -26,7 +29,9 @@ const SETTING = /^[A-Za-z]+[_ -][A-Za-z]+$|^<.*>$|^\$\{.*\}$|^(true|false)$/;
 const mayBePassphrase = (value: string): boolean =>
   value.length >= MIN_SECRET_LENGTH && !ADDRESS.test(value) && !SETTING.test(value);
 
-/** Whether a person may have chosen it for a password. A model's name, a setting, a path or a URL is none. */
+/**
+ * Tells whether a person may have chosen the value as a password. Model names, settings, paths and URLs do not count.
+ */
 export const looksLikePassphrase = (value: string): boolean =>
   mayBePassphrase(value) && !(/[-/].*-/.test(value) && VERSIONED_NAME.test(value.slice(0, 200)));
 
@@ -40,21 +45,21 @@ const DOUBTFUL_NAME =
 const NAMES_SOMETHING_ELSE =
   /_(FILE|PATH|DIR|SOCK|URL|URI|HOST|DOMAIN|NAME|ID|TYPE|MODEL|VERSION)$|^(npm_package_|GIT_CONFIG_KEY_)|(^|_)(PAGE|PAGING|PAGINATION|NEXT|CONTINUATION|CURSOR|SYNC|RESUME|IDEMPOTENCY|WEBSOCKET|CACHE|PARTITION|SORT|ROUTING|OBJECT)_?(KEY|TOKEN)$/i;
 
-/** What a server hands out to name a thing that it keeps. */
+/** Matches the ids that a server gives to the objects that it keeps. */
 const OBJECT_ID =
   /^(vs|vsfb|file|asst|thread|run|msg|pmpt|conv|resp|cntr|batch|ftjob|skill|wf|video)[-_][A-Za-z\d]+$|^ft:/;
 const KEY_OF_A_THING = /(^|_)(TENANT|CUSTOMER|DOC|DOCUMENT|RECORD|ROW|ITEM|ORDER|ISSUE)_?KEY$/i;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const WORD = /[A-Z]?[a-z]{4,}/g;
 
-/** Whether it says which thing is meant, and so decides the answer. */
+/** Tells whether a value identifies what the request is about, and so decides the answer. */
 function namesAThing(name: string, value: string): boolean {
   if (OBJECT_ID.test(value)) return true;
   const isMostlyWords = value.replace(WORD, "").length < value.length / 2 && !NO_WORD.test(value);
   return KEY_OF_A_THING.test(name) && (UUID.test(value) || isMostlyWords);
 }
 
-/** Whether it has the form of an id or a digest. Some secrets have too. */
+/** Tells whether a value has the form of an id or a digest. Some secrets have that form too. */
 export const looksLikeId = (value: string): boolean => OBJECT_ID.test(value) || /^[\da-f-]+$/i.test(value);
 
 export const isCredentialName = (name: string): boolean => SURE_NAME.test(snakeCase(name));
@@ -62,7 +67,7 @@ export const isCredentialName = (name: string): boolean => SURE_NAME.test(snakeC
 const PASSWORD_NAME = /pass(word|wd|phrase)\]?$/i;
 const PLAIN_WORD_OR_NUMBER = /^([A-Z]?[a-z]+|[A-Z]+|[^A-Za-z]+)$/;
 
-/** A password that is too short for a secret, and yet unlike the words and numbers that other texts have too. */
+/** Tells whether a value is a password that is shorter than other secrets, but unusual enough to search for. */
 export const isShortPassword = (name: string, value: string): boolean =>
   value.length >= 8 &&
   value.length < MIN_SECRET_LENGTH &&
@@ -71,7 +76,7 @@ export const isShortPassword = (name: string, value: string): boolean =>
 
 const withoutScheme = (value: string): string => value.replace(/^(Bearer|Basic|Token) +/i, "");
 
-/** Whether the value is one to search for wherever it may stand. */
+/** Tells whether a value is a secret, which redaction then searches for everywhere. */
 export function isSecretValue(given: string, value: string): boolean {
   const name = snakeCase(given);
   if (NAMES_SOMETHING_ELSE.test(name)) return false;
@@ -85,24 +90,24 @@ export function isSecretValue(given: string, value: string): boolean {
 
 /**
  * Whether a header or a query parameter says who is calling, and so is neither stored nor part of a key.
- * Under a name such as `api-key` a suite's stand-in `test` does too, though it is no secret to search for.
+ * Under a name such as `api-key` a suite's stand-in `test` counts too, though it is no secret to search for.
  */
 export const isCredential = (name: string, value: string): boolean =>
   isCredentialName(name) ||
   isSecretValue(name, withoutScheme(value)) ||
-  // A replay handed it out in place of the secret, as in a signed URL.
+  // A replay handed out this placeholder in place of the secret, as in a signed URL.
   (/^\[redacted(:\d+)?\]$/.test(value) &&
     DOUBTFUL_NAME.test(snakeCase(name)) &&
     !NAMES_SOMETHING_ELSE.test(snakeCase(name)));
 
-/** Of the parameters whose names leave doubt, those that are more often a credential than not. */
+/** Tells whether a parameter with this name is a credential more often than not. */
 export const isLikelyCredentialName = (name: string): boolean =>
   isCredentialName(name) ||
   /^((app|private|consumer|user|client|license)_?)?(key|token)$|^(auth|sig|signature)$/i.test(
     snakeCase(name),
   );
 
-// Spares the common headers the tests above.
+// This quick test spares most headers the slower ones above.
 const MAY_BE_CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|credential|^openai-(org|proj)/i;
 
 /** The secrets among the values of headers or query parameters. */

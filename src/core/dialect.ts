@@ -5,7 +5,7 @@ import type { HttpEntry } from "./recording.js";
 import type { ReplyWriter } from "./reply-writer.js";
 import type { SessionSteps, TurnReading } from "./turn.js";
 
-/** What a whole reply is. Only an answer is worth keeping: the others describe the moment. */
+/** The kinds of reply. Only an answer is worth keeping, because the others describe the moment. */
 export type ReplyOutcome = "answer" | "transient" | "cut";
 
 /** All that respool knows of one wire protocol. No folder but `dialects/` names a route, an event type or a body field. */
@@ -25,11 +25,14 @@ export interface Dialect {
 
 /** What counts of a request when its key is worked out. */
 export interface KeyRules {
-  /** The body less what cannot change the answer. Only the key sees this. */
+  /** Returns the body without the parts that cannot change the answer. Only the key uses this. */
   parts(request: RecordedRequest): Json | undefined;
-  /** The same, less the labels that a coding agent adds, for the preset of that agent's name. */
+  /** Removes from the result of `parts` the labels that a coding agent adds. `preset` names the agent. */
   withoutAgentLabels?(counted: Json, preset: string): Json;
-  /** One spelling for bodies that the API takes to mean the same. It runs last, so the user's rules see the app's own. */
+  /**
+   * Gives one spelling to bodies that mean the same to the API. It runs last, so the user's rules see the app's own
+   * spelling.
+   */
   respell?(keyed: JsonObject): JsonObject;
   /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */
   readonly featureHeaders?: readonly string[];
@@ -37,9 +40,12 @@ export interface KeyRules {
   readonly requiredHeader?: string;
   /** An entry of a feature header that changes no answer, such as one that picks the transport. */
   readonly transportFeature?: RegExp;
-  /** For a protocol in which any header may decide the answer: what counts of one header, if anything does. */
+  /**
+   * Returns the part of a header that counts, if any does. It is for a protocol in which any header may decide the
+   * answer.
+   */
   countedHeader?(name: string, value: string): string | undefined;
-  /** The words that name a recording's file, from what counts in its key. */
+  /** Picks the words for a recording's file name from the parts that count in its key. */
   question(keyed: Json | undefined): string;
   asksForStream(body: Json | undefined): boolean;
   /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
@@ -54,7 +60,7 @@ export interface Effects {
   objectUse?(request: RecordedRequest): ObjectUse | undefined;
   /** Whether the answer draws on earlier traffic that the request does not repeat. */
   leansOnServerState?(request: RecordedRequest): boolean;
-  /** The path of the standing stream on which a call's answer comes, when its own reply holds none. */
+  /** Returns the path of the long-lived stream that brings a call's answer, when the call's own reply holds none. */
   answeredOn?(request: RecordedRequest): string | undefined;
   /** Whether the server goes on with the reply after its client has left. */
   outlivesClient?(request: RecordedRequest): boolean;
@@ -87,7 +93,10 @@ export interface TextPlaces {
 
 /** When a live reply is whole, and what is stored of it. */
 export interface ReplyRules {
-  /** The reply headers to store, with `*` for any text. Nothing else is, so a header that names an account or sets a cookie cannot be. */
+  /**
+   * The reply headers to store, with `*` for any text. All others are dropped, so no account name or cookie is
+   * stored.
+   */
   readonly keptHeaders: readonly string[];
   /** A redirect is the API's own answer, and no sign of a wrong base URL. */
   readonly recordsRedirects?: true;
@@ -97,23 +106,23 @@ export interface ReplyRules {
   endsStream(frame: string): boolean;
   /** Judges the whole reply. The request, where it is known, tells what a whole one holds. */
   outcome(response: RecordedResponse, request?: RecordedRequest): ReplyOutcome;
-  /** An error in the provider's shape. Without a `code` it is the provider's own error for that status. */
+  /** Builds an error in the provider's shape. Without a `code`, it is the provider's own error for that status. */
   errorBody(message: string, status: number, code?: string): JsonObject;
 }
 
 /** What an exchange means. Summaries, transcripts, rows and `compare` all read exchanges through this. */
 export interface Reader {
-  /** A reply as the object that it would have been without streaming. */
+  /** Folds a streamed reply into the object that a plain call would have got. */
   fold(response: RecordedResponse): JsonObject | undefined;
   /** The parts of a reply that an app may send back, one value for each way that it may have read them. */
   repeatableParts(response: RecordedResponse): Json[];
-  /** For a person who looks at a stream: what kind of event it is, and its most telling text. */
+  /** Names an event's kind and picks its most telling text, for a person who looks at a stream. */
   describeEvent(event: JsonObject): { type?: string; gist?: string };
   readTurn(exchange: Exchange): TurnReading;
-  /** For a protocol in which one exchange does not tell all: the steps of a session's exchanges, read together. */
+  /** Reads the steps of a session's exchanges together, for a protocol in which one exchange does not tell all. */
   readSteps?(entries: HttpEntry[]): SessionSteps;
   links?(exchange: Exchange): Links;
-  /** The request as `compare` sends it again. Nothing for a call that generates no text. */
+  /** Prepares the request for `compare` to send again. It returns nothing for a call that generates no text. */
   askAgain?(request: RecordedRequest, model: string | undefined): RepeatedRequest | undefined;
 }
 
@@ -128,13 +137,13 @@ export type ObjectUse = "reads" | "adds" | "edits" | "asks";
 export interface Fields {
   /** The protocol's own words, such as an item's type. */
   structure: ReadonlySet<string>;
-  /** Those, and the server's ids. No variable is looked for in them. */
+  /** The `structure` fields and the server's ids. No variable is looked for in them. */
   fixed: ReadonlySet<string>;
   /** Ciphertext and signatures, which hold every short pattern by chance and are ruined by one changed byte. */
   opaque: ReadonlySet<string>;
   /** Base64 media. */
   media: ReadonlySet<string>;
-  /** Media in the protocol's messages, and anything at all in a tool's. */
+  /** Fields that hold media in the protocol's messages, but may hold anything in a tool's data. */
   mediaOrData: ReadonlySet<string>;
   /** What people and models wrote, which a search looks through. */
   prose: RegExp;
@@ -153,9 +162,9 @@ export interface Delta {
 
 /** How an exchange is tied to others by the ids that the server gave out. */
 export interface Links {
-  /** What it made, read or changed. */
+  /** The ids that the exchange made, read or changed. */
   ids: string[];
-  /** What its request carries on from. */
+  /** The ids that its request carries on from. */
   buildsOn: string[];
   /** The reply that it left unfinished, for a later call to fetch. */
   began?: string;
@@ -166,11 +175,11 @@ export interface Links {
 /** A recorded request, changed so that it stands alone and leaves nothing behind at the upstream. */
 export interface RepeatedRequest {
   request: RecordedRequest;
-  /** How it differs from what the app sent, where that may show in the answer. */
+  /** Notes on how the request differs from what the app sent, where that may show in the answer. */
   notes: string[];
-  /** It lets the model use things that outlast the call. */
+  /** Whether the request lets the model use things that outlast the call. */
   usesRemoteTools: boolean;
-  /** What to send instead, should the upstream refuse it for something that can be left out. */
+  /** Returns what to send instead, if the upstream refuses the request for something that can be left out. */
   afterRefusal?(refusal: RecordedResponse): RepeatedRequest | undefined;
 }
 
@@ -179,15 +188,15 @@ export interface SocketProtocol {
   path: string;
   /** The kind of message that asks for a turn. */
   turnKind: string;
-  /** Throws for a message that has none. */
+  /** Returns a message's kind, and throws if it has none. */
   kindOf(message: JsonObject): string;
   /** The field by which a message picks a lane, and which its events repeat. Turns of one lane wait for each other. */
   laneField: string;
-  /** A turn's message as an HTTP body, so that either transport replays the other's recordings. */
+  /** Converts a turn's message to an HTTP body, so that either transport replays the other's recordings. */
   asHttpBody(message: JsonObject): JsonObject;
   withHttpBody(message: JsonObject, body: JsonObject): JsonObject;
   needsSocket(message: JsonObject): boolean;
-  /** An event as a frame of a stream. */
+  /** Writes an event as a frame of a stream. */
   asFrame(event: JsonObject, text: string): string;
   /** The event in a frame, or nothing for a frame that only HTTP has. */
   asEvent(frame: string): string | undefined;

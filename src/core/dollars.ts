@@ -1,4 +1,4 @@
-// Made on first use, since the first format loads the locale's data, which would slow every start.
+// The formats are made on first use, since the first one loads the locale's data, which would slow every start.
 let cents: Intl.NumberFormat | undefined;
 let small: Intl.NumberFormat | undefined;
 const USD = { style: "currency", currency: "USD" } as const;
@@ -12,9 +12,9 @@ export function formatUsd(usd: number): string {
 
 /** What some calls cost together. */
 export interface TotalCost {
-  /** Of those that have a price. Absent when none has. */
+  /** The cost of the calls that have a price. It is absent when none has. */
   costUsd?: number;
-  /** How many used tokens at an unknown price. */
+  /** The number of calls that used tokens at an unknown price. */
   unpriced: number;
 }
 
@@ -26,7 +26,7 @@ export function addCosts(parts: TotalCost[]): TotalCost {
   };
 }
 
-/** A `+` says that it leaves out calls with no price. */
+/** Formats a total. A `+` after it says that calls with no price are left out. */
 export const formatCost = ({ costUsd, unpriced }: TotalCost): string | undefined =>
   costUsd === undefined ? undefined : formatUsd(costUsd) + (unpriced > 0 ? "+" : "");
 

@@ -6,10 +6,10 @@ export class RespoolError extends Error {
   override name = "RespoolError";
 
   constructor(
-    /** Sent to clients as `respool_<code>`. */
+    /** Clients get this code as `respool_<code>`. */
     readonly code: string,
     message: string,
-    /** 400 by default, because it is the one status that no SDK retries. */
+    /** The default is 400, because it is the one status that no SDK retries. */
     readonly status = 400,
   ) {
     super(message);

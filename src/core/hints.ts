@@ -2,9 +2,9 @@ import { shellCommand } from "./system/shell.js";
 
 export const DEFAULT_CONFIG = "respool.config.ts";
 
-/** What advice must name, to work in this project as it is pasted. */
+/** The facts about a project that advice needs, so that its commands work when they are pasted. */
 export interface Hints {
-  /** The one in use, or else the one to make. */
+  /** The config file in use, or else the one that the user should create. */
   configFile: string;
   hasConfig: boolean;
   rekey: string;

@@ -9,7 +9,7 @@ export const pricesSchema = z.record(
   z.strictObject({ input: dollars, output: dollars, cachedInput: dollars.optional() }),
 );
 
-/** By model, in dollars for a million tokens. These come before the built-in list. */
+/** The user's prices by model, in dollars for a million tokens. They come before the built-in list. */
 export type Prices = z.output<typeof pricesSchema>;
 
 export interface PricedCall {

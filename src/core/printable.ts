@@ -1,12 +1,12 @@
 // Control characters other than tab and newline, and the marks that reorder text.
 const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 
-/** Text that a terminal shows and does not obey. */
+/** Makes a text safe to print, so that a terminal shows its control characters and does not obey them. */
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-/** One line of at most `length` characters. */
+/** Shortens a text to one line of at most `length` characters. */
 export function excerpt(text: string, length: number): string {
   const line = text
     .slice(0, length * 4)
@@ -21,6 +21,6 @@ export const quoted = (value: unknown): string => JSON.stringify(value) ?? "(non
 
 const MAX_LISTED = 50;
 
-/** The first lines of a long list, and one that counts the rest. */
+/** Keeps the first lines of a long list, and adds one that counts the rest. */
 export const capped = (lines: string[], rest: (count: number) => string): string[] =>
   lines.length > MAX_LISTED ? [...lines.slice(0, MAX_LISTED), rest(lines.length - MAX_LISTED)] : lines;

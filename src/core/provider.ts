@@ -5,14 +5,17 @@ export type Environment = Record<string, string | undefined>;
 
 /** An API that needs no set-up: how its clients find it, and how they say who they are. */
 export interface Provider {
-  /** Its name as an upstream. */
+  /** The provider's name as an upstream. */
   readonly name: string;
-  /** Without one it speaks OpenAI's. */
+  /** A provider without a dialect speaks OpenAI's protocol. */
   readonly dialect?: Dialect;
 
   /** Where its SDKs look for their base URL. */
   readonly urlVariable: string;
-  /** Without one each customer has an address of their own, and the provider is left alone until that is given. */
+  /**
+   * This is absent when each customer has their own address. The provider is then left alone until the user gives
+   * one.
+   */
   readonly defaultUrl?: string;
   readonly hosts: RegExp;
   /** The start of a path that stands where OpenAI has `/v1`. It may match nothing, for clients that leave `/v1` out. */
@@ -24,13 +27,19 @@ export interface Provider {
   readonly keyVariables: readonly string[];
   /** The variables that get a placeholder in `strict`. */
   placeholders(env: Environment): string[];
-  /** For `compare`, which has no client's headers to pass on. */
+  /** Builds the headers that carry a key. `compare` needs them, since it has no client's headers to pass on. */
   headersFor(key: string, route: Route): Record<string, string>;
-  /** For `compare`, where the prefix chooses the model. */
+  /** Returns the prefix for another model, which `compare` needs where the path chooses the model. */
   prefixFor?(prefix: string, model: string): string;
 
-  /** The provider's own path for a request that its SDK sent to the default upstream. Nothing for any other request. */
+  /**
+   * Returns the provider's own path for a request that its SDK sent to the default upstream, and nothing for other
+   * requests.
+   */
   misroutedTarget?(target: string, headers: IncomingHttpHeaders): string | undefined;
-  /** Runs first in each Node process of the app, to keep its SDK from straying. It travels as text, so it must stand alone. */
+  /**
+   * This function runs first in each Node process of the app, and keeps the SDK from misrouting its requests. It is
+   * passed as source text, so it cannot use anything outside itself.
+   */
   readonly preload?: () => void;
 }

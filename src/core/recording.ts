@@ -3,10 +3,10 @@ import type { RecordedRequest, RecordedResponse } from "./http/exchange.js";
 import type { Spelling } from "./json/spelling.js";
 import type { Json, JsonObject } from "./json/values.js";
 
-/** Of the recordings that are written today. Those of format 1 still open and match. */
+/** The format in which recordings are written today. Those of format 1 still open and match. */
 export const FORMAT_VERSION = 2;
 
-/** For reviewers and listings. Derived from the rest, and never used for matching. */
+/** A summary is for reviewers and listings. It is derived from the recording, and never used for matching. */
 export type Summary = {
   asked?: string;
   answered?: string;
@@ -31,9 +31,12 @@ type Common = {
   variables?: Record<string, string[]>;
   /** The key came from values that the file does not hold, so it cannot be worked out again. */
   pinned?: true;
-  /** What kinds of value the request's secrets were, which limits what may stand in for them. */
+  /**
+   * The kinds of value that the request's secrets were. On replay, only a value of the same kind matches in their
+   * place.
+   */
   secretForms?: string[];
-  /** Values in the reply that stood, in that run, for values of earlier recordings. */
+  /** Maps values in the reply to the values of earlier recordings that they replaced in that run. */
   aliases?: Record<string, string>;
   /** The ids of the recordings that this one overwrote, while others still carry on from them. */
   replaces?: string[];
@@ -45,7 +48,7 @@ export type HttpRecording = Common & {
   resent?: true;
   /** A judge made the call, and not the app. */
   judge?: true;
-  /** A model that was being evaluated made it. */
+  /** A model that was being evaluated made the call. */
   candidate?: true;
   conversation?: {
     /** A digest of what the conversation held before. Part of the key. */
@@ -119,7 +122,7 @@ export const CANDIDATE_TAG = "candidate";
 export const isEvaluations = (entry: Entry): boolean =>
   isJudges(entry) || (entry.recording.kind === "http" && entry.recording.candidate === true);
 
-/** On a replay: how long the recorded call took. */
+/** On a replay, this header says how long the recorded call took. */
 export const DURATION_HEADER = "x-respool-duration-ms";
 
 export type HttpEntry = Entry & { recording: HttpRecording };
@@ -139,7 +142,7 @@ export const requestSchema = z.looseObject({
   propertyOrders: z.array(z.array(z.int())).optional(),
 });
 
-/** For lists with an entry for each line or event, where `z.array` would take longer than parsing the file. */
+/** Checks a list with an entry for each line or event, where `z.array` would take longer than parsing the file. */
 const listOf = <T>(type: "string" | "number") =>
   z.custom<T[]>(
     (list) => Array.isArray(list) && list.every((entry) => typeof entry === type),

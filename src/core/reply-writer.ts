@@ -9,11 +9,11 @@ export interface Draft {
   reasoning?: string;
   text?: string;
   refusal?: string;
-  /** An `input` that is a string stands as the model wrote it, so it may be broken JSON. */
+  /** An `input` that is a string is sent as it is, so it may be broken JSON. */
   toolCalls: { name: string; input: Json }[];
   truncated?: boolean;
   usage: Usage;
-  /** All its ids are made from this. */
+  /** Every id in the reply is derived from this. */
   seed: string;
 }
 
@@ -21,15 +21,18 @@ export interface Draft {
 export interface ReplyWriter {
   /** Whether the request asks a model for a turn. */
   accepts(request: RecordedRequest): boolean;
-  /** The object that a plain call would get. Throws for what the provider cannot express. */
+  /** Builds the reply that a plain call would get. It throws for a draft that the provider cannot express. */
   compose(draft: Draft, request: RecordedRequest): JsonObject;
-  /** Such an object, plain or streamed as the request asks. */
+  /** Turns a reply from `compose` into a response, plain or streamed as the request asks. */
   writeReply(reply: JsonObject, request: RecordedRequest): RecordedResponse;
-  /** The request in each call style, plain first. None when a reply in one style lacks what another needs. */
+  /**
+   * Lists the request in each call style, plain first. The list is empty when one style's reply lacks what another
+   * needs.
+   */
   styles(request: RecordedRequest): RecordedRequest[];
 }
 
-/** In seconds since 1970. Fixed, so that a stub is the same on every run. */
+/** The time in every stub, in seconds since 1970. It is fixed, so that a stub is the same on every run. */
 export const STUB_TIME = 1_767_225_600;
 
 export const stubId = (prefix: string, { seed }: Draft, index = 0): string => `${prefix}stub${seed}${index}`;
@@ -43,21 +46,21 @@ export const cannotExpress = (api: string, what: string): RespoolError =>
 export const argumentsText = (input: Json): string =>
   typeof input === "string" ? input : JSON.stringify(input);
 
-/** For a provider that sends a call's arguments parsed. */
+/** Returns a tool call's arguments as an object, for a provider that sends them parsed. */
 export function argumentsObject({ name, input }: Draft["toolCalls"][number], api: string): JsonObject {
   const parsed = asObject(typeof input === "string" ? parseJson(input) : input);
   if (parsed) return parsed;
   throw cannotExpress(api, `a tool's input is always an object there. Give ${JSON.stringify(name)} one`);
 }
 
-/** For a provider that tells a refusal only by why the model stopped. */
+/** Says why the model stopped, for a provider that has no other way to tell a refusal. */
 export function stopOf(draft: Draft, api: string): "refusal" | "truncated" | undefined {
   if (draft.refusal === undefined) return draft.truncated ? "truncated" : undefined;
   if (!draft.truncated) return "refusal";
   throw cannotExpress(api, "a reply has one reason to stop there. Leave out refusal or truncated");
 }
 
-/** A text as the deltas of a stream: about a word each. */
+/** Splits a text into the deltas of a stream, of about a word each. */
 export const piecesOf = (text: Json | undefined): string[] =>
   (typeof text === "string" && text.match(/\s*\S{1,32}|\s+/gu)) || [];
 

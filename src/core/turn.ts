@@ -9,23 +9,23 @@ export interface Session {
   entries: Entry[];
   /** The files that `session.json` marks obsolete. They are not read. */
   obsolete: string[];
-  /** In the order in which they began. */
+  /** The conversations, in the order in which they began. */
   conversations: Conversation[];
 }
 
 /** One line of dialogue from start to end. Where a dialogue forks, each branch is a whole conversation. */
 export interface Conversation {
-  /** Unique in its session: the last response's id, where there is one. */
+  /** This id is unique in its session. It is the last response's id, where there is one. */
   id: string;
   /** The `conv_…` id, when OpenAI held the history. */
   conversationId?: string;
   /** The caller's tag, in a run's capture. */
   tag?: string;
-  /** In order, each once, however often the client sent it again. */
+  /** The items in order. Each is listed once, however often the client sent it again. */
   items: Item[];
-  /** Empty when items were stored in a `conv_…` and no model was ever asked. */
+  /** There are no turns when items were stored in a `conv_…` and no model was ever asked. */
   turns: Turn[];
-  /** In the order of the calls. */
+  /** The tool calls, in the order in which they were made. */
   toolCalls: ToolCall[];
   /** What the requests pointed at and the session does not hold. */
   unresolved: Unresolved[];
@@ -51,11 +51,11 @@ export interface Turn {
   /** The exchange that asked. Absent for a response that came from elsewhere than a session. */
   entry?: Entry;
   responseId?: string;
-  /** As the reply names it, or else as the request does. `params.model` is the request's. */
+  /** The model as the reply names it, or else as the request does. `params.model` is the request's. */
   model?: string;
   /** `instructions`, or a chat request's leading `system` message, which is then not an item. */
   instructions?: string;
-  /** In the Responses shape (`{type: "function", name, parameters}`), also for chat. */
+  /** The tools in the Responses shape (`{type: "function", name, parameters}`), also for chat. */
   tools: JsonObject[];
   /** The rest of the request under its own names: all but the history, the links to it, instructions and tools. */
   params: JsonObject;
@@ -64,14 +64,17 @@ export interface Turn {
   /** The items that the model gave. */
   output: Item[];
   usage?: Usage;
-  /** OpenAI's: `completed`, `incomplete`, `failed`, `cancelled`, `queued` or `in_progress`. An HTTP error is `failed`. */
+  /**
+   * The status in OpenAI's words: `completed`, `incomplete`, `failed`, `cancelled`, `queued` or `in_progress`. An
+   * HTTP error is `failed`.
+   */
   status: string;
   /** The provider's own reason for stopping, or why a response is incomplete. */
   finishReason?: string;
   error?: TurnError;
   /** Each further choice of a chat request with `n` is a branch. Only the first has the usage. */
   choice?: number;
-  /** ISO 8601. Timings are those of the recording, not of a replay. */
+  /** The start in ISO 8601. Timings are those of the recording, not of a replay. */
   startedAt?: string;
   durationMs?: number;
   /** For a stream, when its first event arrived. */
@@ -145,7 +148,10 @@ export interface CallItem extends ItemBase {
   callId: string;
   /** For a built-in tool, its type without `_call`, such as `web_search`. */
   name: string;
-  /** As the model wrote them: JSON text, or a custom tool's free text. For a built-in tool, its inputs as JSON. */
+  /**
+   * The arguments as the model wrote them: JSON text, or a custom tool's free text. A built-in tool has its inputs as
+   * JSON.
+   */
   arguments: string;
 }
 
@@ -182,7 +188,7 @@ export interface ToolCall {
   output?: Json;
   error?: ToolError;
   call: CallItem;
-  /** Absent for a pending call, and for one that OpenAI ran, whose item holds its own result. */
+  /** A pending call has no result, and nor has one that OpenAI ran, whose item holds its own. */
   result?: ResultItem;
   /** The recording of a wrapped tool: its real output or error, timings, and `file` and `outcome`. */
   execution?: ToolEntry;
@@ -191,7 +197,7 @@ export interface ToolCall {
 /** One exchange's part in a conversation, before anything is known of the others. */
 export interface Step<Sent = Item> {
   entry?: Entry;
-  /** Absent where items were stored in a conversation and no model was asked. */
+  /** A step has no turn when items were stored in a conversation and no model was asked. */
   turn?: Omit<Turn, "input" | "output">;
   /** Everything that was sent, with whatever history it repeats. */
   input: Sent[];
@@ -226,7 +232,7 @@ export interface Setup {
   instructions: string[];
   /** Shaped like `Turn.tools`. */
   tools: JsonObject[];
-  /** Under the names that the Responses API gives them, whatever the provider calls them. */
+  /** The settings, under the names that the Responses API gives them, whatever the provider calls them. */
   settings: JsonObject;
   /** The request asked for JSON. */
   wantsJson: boolean;
@@ -237,7 +243,7 @@ export interface Setup {
 export const isUnfinished = (status: Json | undefined): boolean =>
   status === "queued" || status === "in_progress";
 
-/** A reading's steps, with the timings of the entry that asked and of the one that got the final answer. */
+/** Returns a reading's steps, with the timings of the entry that asked and of the one that got the final answer. */
 export function timedSteps(
   reading: TurnReading,
   entry: HttpEntry,

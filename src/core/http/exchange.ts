@@ -6,20 +6,20 @@ export type RecordedRequest = {
   /** The name of a configured upstream, or an intercepted host's origin. Absent for the default one. */
   upstream?: string;
   method: string;
-  /** From `/v1` on, or at an origin the whole path. Without the query. */
+  /** The path from `/v1` on, or the whole path at an intercepted host. It has no query. */
   path: string;
   /** What the provider has in the place of `/v1`, such as `/v1beta` or `/openai/deployments/<name>`. */
   prefix?: string;
-  /** Sorted by name, without the `?`. */
+  /** The query, sorted by name and without the `?`. */
   query?: string;
-  /** Only those that decide the answer, by lower-case name. */
+  /** The headers that decide the answer, by lower-case name. */
   headers?: Record<string, string>;
   /** How to read `body` when the request was not JSON. */
   encoding?: "text" | "base64" | "multipart" | "form";
   body?: Json;
   /** The digits of integers in the body that a double cannot hold, such as a 64-bit seed, in the body's order. */
   exactIntegers?: string[];
-  /** How schema properties with names such as `"2"` were written, which parsing sorts: positions, for each such schema. */
+  /** Parsing sorts property names such as `"2"`. For each schema with such names, this lists the order as written. */
   propertyOrders?: number[][];
 };
 
@@ -27,7 +27,7 @@ export type RecordedResponse = {
   status: number;
   headers: Record<string, string>;
   encoding?: "base64";
-  /** Joins to the exact bytes: one string per JSON line or SSE frame. */
+  /** The body as one string for each JSON line or SSE frame. Joined, they give the exact bytes. */
   body: string[];
   /** For a stream, when each frame arrived, in milliseconds after the request. */
   times?: number[];
@@ -41,7 +41,7 @@ export interface Exchange {
 /** The refusals that HTTP defines as errors in the request itself, which would be refused again tomorrow. */
 const REQUEST_ERRORS = new Set([400, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 417, 422, 428, 431]);
 
-/** Statuses that describe the moment or the caller, and so are no answer to the request. */
+/** Tells whether a status describes the moment or the caller, and so is no answer to the request. */
 export const isTransientStatus = (status: number): boolean => status >= 400 && !REQUEST_ERRORS.has(status);
 
 export const bodyOf = (request: RecordedRequest): JsonObject => asObject(request.body) ?? {};
@@ -91,10 +91,10 @@ export type ReplyHeaders = Record<string, string | string[]>;
 
 export interface LiveReply {
   status: number;
-  /** Lower-case names, without those that belong to one connection. */
+  /** The headers by lower-case name, without those that belong to one connection. */
   headers: ReplyHeaders;
-  /** Decompressed. */
+  /** The body, decompressed. */
   body: AsyncIterable<Buffer> | Iterable<Buffer>;
-  /** A socket may remember what HTTP does not. */
+  /** The reply came over a WebSocket, where the server may remember what it would not over HTTP. */
   overSocket?: true;
 }

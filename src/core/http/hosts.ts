@@ -5,10 +5,10 @@ export const isLoopback = (host: string): boolean =>
 
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
 
-/** As a socket takes it: an IPv6 address has no brackets. */
+/** Returns the host as a socket takes it, so an IPv6 address has no brackets. */
 export const bareHost = (url: URL): string => url.hostname.replace(/^\[|\]$/g, "");
 
-/** Nothing unless `authority` is a host, with or without a port, and no more. */
+/** Returns nothing unless `authority` is just a host, with or without a port. */
 export function urlOfAuthority(scheme: "http" | "https", authority: string): URL | undefined {
   const text = `${scheme}://${authority}`;
   return /^[^\s/\\@?#]+$/.test(authority) && URL.canParse(text) ? new URL(text) : undefined;
@@ -17,7 +17,7 @@ export function urlOfAuthority(scheme: "http" | "https", authority: string): URL
 interface HostPattern {
   /** `*`, `*.example.com`, or one host as a URL spells it. */
   name: string;
-  /** Without one, every port. */
+  /** A pattern without a port matches every port. */
   port?: number;
 }
 
@@ -40,7 +40,7 @@ export const isListed = (patterns: readonly string[] | undefined, url: URL): boo
     .flatMap((text) => parseHostPattern(text) ?? [])
     .some((pattern) => coversHost(pattern, url.hostname) && (pattern.port ?? portOf(url)) === portOf(url));
 
-/** Which hosts are read, and which are left alone whatever the mode. */
+/** Says which hosts the proxy intercepts, and which it leaves alone in every mode. */
 export interface HostLists {
   /** Hosts whose calls are recorded whatever URL the app holds: `api.example.com`, `*.example.com`, `localhost:8080`. */
   intercept?: readonly string[];

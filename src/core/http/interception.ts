@@ -3,16 +3,16 @@
 import type { Environment } from "../provider.js";
 import { type HostLists, isIntercepted, portOf } from "./hosts.js";
 
-/** As `HTTPS_PROXY`, which an app or a test may change. */
+/** This variable repeats `HTTPS_PROXY`, because an app or a test may change that one. */
 export const INTERCEPTOR_VARIABLE = "RESPOOL_INTERCEPT_URL";
 
-/** Asks that a `CONNECT` gets no reply unless it is refused, so that a client can start at once. */
+/** This header asks the proxy to answer a `CONNECT` only to refuse it, so that the client can start at once. */
 export const QUIET_HEADER = "x-respool-quiet";
 
-/** Where a connection that is about to be made asks for the headers of the current scope. */
+/** A new connection asks on this channel for the headers of the current scope. */
 export const CONNECT_CHANNEL = "respool:connect";
 
-/** Among a socket's options, keeps respool's own connections from being led back to it. */
+/** These socket options keep respool's own connections from being intercepted. */
 export const DIRECT: object = { respoolDirect: true };
 
 const hostListsIn = (env: Environment): HostLists => ({
@@ -61,7 +61,7 @@ export const PROXY_VARIABLES = [
   "http_proxy",
 ];
 
-/** The variables of `env` that lead to the interceptor, as they are for `caller`. */
+/** Returns the variables of `env` that hold the interceptor's URL, changed to name `caller`. */
 export const callerVariables = (env: Environment, caller: Caller): Record<string, string> =>
   Object.fromEntries(
     PROXY_VARIABLES.flatMap((name) =>

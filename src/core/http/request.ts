@@ -17,7 +17,10 @@ export function tooLarge(what = "The request body"): RespoolError {
   );
 }
 
-/** At an origin a parameter such as `key` may say what to fetch, so redaction decides, which knows the secrets. */
+/**
+ * Sorts a query and drops its credentials. At an intercepted host, a parameter such as `key` may say what to fetch,
+ * so it is left for redaction, which knows the secrets.
+ */
 function sortedQuery(query: string, upstream: string | undefined): string | undefined {
   const isLeftOut = isOrigin(upstream) ? isCredentialName : isCredential;
   const sorted = new URLSearchParams(
@@ -27,7 +30,7 @@ function sortedQuery(query: string, upstream: string | undefined): string | unde
   return sorted.toString() || undefined;
 }
 
-/** A form as an object, so that boundaries do not count and `ignore` can name a field. */
+/** Decodes a form into an object, so that its boundaries do not count and `ignore` can name a field. */
 async function decodeMultipart(contentType: string, bytes: Buffer): Promise<JsonObject> {
   const { Busboy } = await import("@fastify/busboy");
   const parts: Promise<[string, Json]>[] = [];
@@ -79,7 +82,7 @@ export function decodeText(text: string): DecodedBody {
 
 export type RequestHeaders = Readonly<Record<string, string | string[] | undefined>>;
 
-/** The headers that decide the answer, each spelled one way. */
+/** Picks the headers that decide the answer, and gives each one spelling. */
 export function decidingHeaders(
   headers: RequestHeaders,
   { key: { featureHeaders, transportFeature, countedHeader } }: Dialect,
@@ -107,7 +110,7 @@ export interface WireRequest {
   /** From `/v1` on, with the query. */
   target: string;
   contentType?: string;
-  /** Already decompressed. */
+  /** The body, already decompressed. */
   bytes: Buffer;
 }
 
@@ -133,7 +136,7 @@ export async function decodeRequest({
   }
   if (!isUtf8(bytes)) return { ...address, encoding: "base64", body: bytes.toString("base64") };
   const text = bytes.toString();
-  // Reading it as fields must lose nothing, and curl gives any body this type.
+  // curl gives this type to any body, so a body counts as a form only if reading it as fields loses nothing.
   const isForm =
     isOrigin(upstream) &&
     /^application\/x-www-form-urlencoded/i.test(contentType) &&

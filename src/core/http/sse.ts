@@ -71,7 +71,7 @@ export function formatFrame(name: string | undefined, data: string): string {
   return `${name && /^[\w.-]+$/.test(name) ? `event: ${name}\n` : ""}${dataLines(data)}\n\n`;
 }
 
-/** The same frame around other data. */
+/** Replaces a frame's data, and keeps its other lines. */
 export function withData(frame: string, data: string): string {
   if (data === frameData(frame)) return frame;
   return frame.replace(/^data:[^\r\n]*(?:(?:\r\n|\n|\r)data:[^\r\n]*)*/m, () => dataLines(data));

@@ -41,7 +41,10 @@ export function updateAt(
 const isEmptyObject = (value: Json | undefined): boolean =>
   isObject(value) && Object.keys(value).length === 0;
 
-/** Fields left empty on the way go too, so that without `reasoning.effort` a request equals one with no `reasoning`. */
+/**
+ * Also removes the objects that this leaves empty, so that a request without `reasoning.effort` equals one with no
+ * `reasoning`.
+ */
 function removeAt(value: Json, path: Path): Json {
   let rest = updateAt(value, path, () => undefined);
   for (let length = path.length - 1; length > 0; length--) {
@@ -55,7 +58,10 @@ function removeAt(value: Json, path: Path): Json {
 
 const indexOf = (path: Path): number => Number(/^\d+$/.exec(path.at(-1) ?? "")?.[0] ?? -1);
 
-/** Deepest and last first, so that removing one entry of a list does not move the one that another path names. */
+/**
+ * Removes the deepest and last paths first, so that removing a list's entry does not move one that another path
+ * names.
+ */
 export function withoutPaths(value: Json, paths: readonly string[]): Json {
   return [...new Set(paths.map((path) => parsePath(path).join(".")))]
     .map(parsePath)

@@ -20,7 +20,10 @@ const isOrderOf = (order: unknown, names: string[]): order is number[] =>
   order.length === names.length &&
   order.toSorted((a, b) => a - b).every((position, index) => position === index);
 
-/** How the member `name` of the JSON object `text` spells `value`. What has been changed since has no spelling. */
+/**
+ * Finds how the member `name` of the JSON object `text` spells `value`. A part that has changed since gets no
+ * spelling.
+ */
 export function spellingOf(value: Json | undefined, text: string, name: string): Spelling | undefined {
   const spelling: Spelling = {};
   const compare = (part: Json | undefined, literal: Json | undefined, place: string): void => {
@@ -41,7 +44,7 @@ export function spellingOf(value: Json | undefined, text: string, name: string):
   return Object.keys(spelling).length > 0 ? spelling : undefined;
 }
 
-/** The JSON text of a value, with those of the spellings that still fit it. */
+/** Writes a value as JSON, using those of the spellings that still fit it. */
 export function spelled(value: Json, spelling: Spelling, place = ""): string {
   const own = spelling[place];
   if (Array.isArray(value))
@@ -54,6 +57,6 @@ export function spelled(value: Json, spelling: Spelling, place = ""): string {
   return `{${isOrderOf(own, members) ? own.map((position) => members[position]) : members}}`;
 }
 
-/** The spellings that still fit, so that the digits of a number that was removed go with it. */
+/** Keeps only the spellings that still fit, so that the digits of a removed number are removed too. */
 export const stillFitting = (spelling: Spelling | undefined, value: Json | undefined): Spelling | undefined =>
   spelling && spellingOf(value, `{"value":${spelled(value ?? null, spelling)}}`, "value");

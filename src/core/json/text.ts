@@ -1,5 +1,5 @@
 import { asObject, isObject, type Json, parseJson } from "./values.js";
-/** The index just past the JSON string that opens at `start`. */
+/** Returns the index just past the JSON string that opens at `start`. */
 export function stringEnd(text: string, start: number): number {
   for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
     let slashes = 0;
@@ -19,7 +19,7 @@ export interface StringToken {
 
 const COLON_NEXT = /\s*:/y;
 
-/** The string values of a JSON text by position, so that one can change while every other byte stays. */
+/** Lists the positions of a JSON text's string values, so that one can change while every other byte stays. */
 export function* stringValues(text: string): Generator<StringToken> {
   let field = "";
   for (let start = text.indexOf('"'); start !== -1; ) {
@@ -46,7 +46,7 @@ export function nestsDeeper(text: string, maxDepth: number): boolean {
 export const isUnsafeNumber = (value: unknown): value is number =>
   typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
 
-/** JSON Schema's word. */
+/** The keyword under which a JSON Schema lists an object's properties. */
 export const PROPERTIES = "properties";
 
 /** JavaScript puts names such as `"2"` first and in rising order, however they were written. */
@@ -77,7 +77,7 @@ export function parseLiterally(text: string): Json {
   return JSON.parse(literal + text.slice(copied));
 }
 
-/** What parsing `text` into `value` lost, in the order of `value`. */
+/** Finds the large integers and the orders of properties that parsing `text` into `value` lost. */
 export function lostInParsing(
   text: string,
   value: Json,
@@ -103,7 +103,10 @@ export function lostInParsing(
   };
 }
 
-/** Whether the text behind `value` may nest too deep, or say more than `value` does. It is quicker than reading the text. */
+/**
+ * Tells whether the text that `value` was parsed from needs a closer look: it may nest too deep, or parsing may have
+ * lost something. Walking the value is quicker than scanning the text.
+ */
 export function needsSurvey(value: unknown, maxDepth: number): boolean {
   if (typeof value !== "object" || value === null) return isUnsafeNumber(value);
   if (maxDepth === 0) return true;
@@ -123,7 +126,7 @@ export function needsSurvey(value: unknown, maxDepth: number): boolean {
 
 export const MAX_JSON_DEPTH = 200;
 
-/** The JSON that a model or a tool wrote. What nests too deeply to be walked counts as plain text. */
+/** Parses the JSON that a model or a tool wrote. JSON that nests too deeply to be walked counts as plain text. */
 export function parseText(text: string): Json | undefined {
   const value = parseJson(text);
   return typeof value === "object" && nestsDeeper(text, MAX_JSON_DEPTH) ? undefined : value;

@@ -14,7 +14,7 @@ export const asString = (value: unknown): string | undefined =>
 export const asNumber = (value: unknown): number | undefined =>
   typeof value === "number" ? value : undefined;
 
-/** The value, or `undefined` when the text is not JSON. */
+/** Returns `undefined` when the text is not JSON. */
 export function parseJson(text: string): Json | undefined {
   try {
     return JSON.parse(text);
@@ -72,7 +72,7 @@ export const stringsOf = (value: Json | undefined): string[] =>
 export const jsonHolds = (json: string, value: string): boolean =>
   json.includes(JSON.stringify(value).slice(1, -1));
 
-/** Two keys can become one, and neither entry may be lost. */
+/** Renames an object's keys. When two get the same name, the second is numbered, so that no entry is lost. */
 function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {
   const renamed = new Map<string, Json | undefined>();
   for (const [key, value] of Object.entries(object)) {

@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 const SLICE_MS = 10;
 let resumedAt = 0;
 
-/** Awaited between files, so that a long scan does not hold up the replays of the proxy that it runs in. */
+/** A long scan awaits this between files, so that it does not hold up the replays of the proxy that it runs in. */
 export async function pauseIfBusy(): Promise<void> {
   if (performance.now() - resumedAt < SLICE_MS) return;
   await setImmediate();

@@ -5,7 +5,7 @@ const QUIET_MS = 1000;
 const REDRAW_MS = 100;
 let display: ProgressDisplay | undefined;
 
-/** Only a command that has the terminal to itself sets one. */
+/** Sets the display. Only a command that has the terminal to itself may do so. */
 export function displayProgress(on: ProgressDisplay | undefined): void {
   display = on;
 }
@@ -29,6 +29,6 @@ function* counting<T>(doing: string, items: Iterable<T>, show: ProgressDisplay):
   }
 }
 
-/** The items, counted on the display once going through them takes long. Print nothing in such a loop. */
+/** Yields the items, and counts them on the display once the loop takes long. The loop must print nothing. */
 export const withProgress = <T>(doing: string, items: Iterable<T>): Iterable<T> =>
   display ? counting(doing, items, display) : items;
