@@ -8,6 +8,7 @@ import { secretsOf } from "../redaction/secrets.js";
 import { FolderStore } from "../store/folder-store.js";
 import { parseFileName } from "../store/names.js";
 import type { Store } from "../store/store.js";
+import { withSafeNames } from "../transcript/safe-names.js";
 import { hideInErrors, say } from "./output.js";
 
 /** `flags` holds settings only; a command takes its own flags out first. */
@@ -30,7 +31,7 @@ export async function openStore(flags: SettingsOptions): Promise<{ settings: Set
   const stats = statSync(settings.dir, { throwIfNoEntry: false });
   if (stats ? !stats.isDirectory() : flags.dir !== undefined)
     throw new RespoolError("bad_config", `There is no folder at ${settings.dir}. Check --dir.`);
-  return { settings, store: new FolderStore(settings.dir) };
+  return { settings, store: withSafeNames(new FolderStore(settings.dir), secretsOf(settings)) };
 }
 
 export const warnOfNoRecordings = ({ dir, hints }: Settings): void =>

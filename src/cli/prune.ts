@@ -6,8 +6,7 @@ import { plural, printable } from "../core/printable.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { describeCounts } from "../runs/journal.js";
 import { FolderStore } from "../store/folder-store.js";
-import { safeSessionName } from "../store/redacted-store.js";
-import { shownPath } from "../transcript/shown-names.js";
+import { safeSessionName, withSafeNames } from "../transcript/safe-names.js";
 import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
 import { settingsFromFlags } from "./flags.js";
@@ -33,7 +32,7 @@ interface ShownRemoval extends Pick<Removal, "reason" | "files"> {
 const shown = ({ session, reason, files }: Removal, secrets: Secrets): ShownRemoval => ({
   session: safeSessionName(session.name, secrets),
   reason,
-  files: files.map((file) => shownPath(session, file, secrets)),
+  files: files.map((file) => session.shown(file)),
 });
 
 function describe({ session, reason, files }: ShownRemoval): string {
@@ -75,7 +74,8 @@ export async function prune(
   { yes = false, json = false, ...flags }: PruneFlags,
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const store = new FolderStore(settings.dir);
+  const secrets = secretsOf(settings);
+  const store = withSafeNames(new FolderStore(settings.dir), secrets);
   const folder = flags.session === undefined ? store.root : store.session(flags.session).folder;
   if (!existsSync(folder) && (flags.dir !== undefined || flags.session !== undefined))
     throw new RespoolError("not_found", `There is no folder ${folder}. Check --dir and --session.`);
@@ -94,7 +94,6 @@ export async function prune(
     ? { removals: await unusedBy(command, flags, settings, json), problems: [], stale: [] }
     : findMarked(store, flags.session);
 
-  const secrets = secretsOf(settings);
   const problems = damage.map((problem) => secrets.slugs(problem));
   const sessions: ShownRemoval[] = [];
   for (const removal of listed) {

@@ -2,11 +2,10 @@ import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
 import { withProgress } from "../core/system/progress.js";
-
+import { REDACTED } from "../matching/placeholders.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
-import { fileName, TRANSCRIPT_FILE } from "../store/names.js";
-import { shownPath, withoutOldSlug } from "../transcript/shown-names.js";
+import { fileName, slugIn, TRANSCRIPT_FILE, withoutSlug } from "../store/names.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
 import { openStore, sessionNameOf, warnOfNoRecordings } from "./flags.js";
 import { oneLine, print, printJson, say } from "./output.js";
@@ -19,6 +18,10 @@ interface Report extends Omit<SessionRekeyed, "collisions" | "transcript" | "scr
   transcripts?: string[];
   errors: { session: string; message: string }[];
 }
+
+/** The old name of a file that was scrubbed. If its slug changed too, the old slug held what was taken out. */
+const withoutOldSlug = (from: string, to: string): string =>
+  slugIn(from) && slugIn(from) !== slugIn(to) ? REDACTED + withoutSlug(from) : from;
 
 function describe({ dryRun, recordings, changes, collisions, pinned, transcripts = [] }: Report): string[] {
   const verb = dryRun ? "Would change" : "Changed";
@@ -56,21 +59,27 @@ export async function rekey(
   const report: Report = { dryRun, recordings: 0, changes: [], collisions: [], pinned: [], errors: [] };
 
   for (const session of withProgress("Rekeying sessions", sessions)) {
-    const shown = (file: string): string => shownPath(session, file, secrets);
     try {
       const done = await rekeySession(session, settings, { dryRun });
       report.recordings += done.recordings;
       const shownOld = (from: string, to: string): string =>
-        shown(done.scrubbed.has(from) ? withoutOldSlug(from, to) : from);
+        session.shown(done.scrubbed.has(from) ? withoutOldSlug(from, to) : from);
       for (const change of done.changes)
-        report.changes.push({ ...change, from: shownOld(change.from, change.to), to: shown(change.to) });
+        report.changes.push({
+          ...change,
+          from: shownOld(change.from, change.to),
+          to: session.shown(change.to),
+        });
       if (done.transcript && done.changes.length === 0)
-        report.transcripts = [...(report.transcripts ?? []), shown(TRANSCRIPT_FILE)];
+        report.transcripts = [...(report.transcripts ?? []), session.shown(TRANSCRIPT_FILE)];
       for (const { stem, files } of done.collisions) {
         const first = fileName(stem, 1);
-        report.collisions.push({ file: shown(first), takes: files.map((file) => shownOld(file, first)) });
+        report.collisions.push({
+          file: session.shown(first),
+          takes: files.map((file) => shownOld(file, first)),
+        });
       }
-      for (const file of done.pinned) report.pinned.push(shown(file));
+      for (const file of done.pinned) report.pinned.push(session.shown(file));
     } catch (error) {
       if (!(error instanceof RespoolError)) throw error;
       report.errors.push({ session: secrets.text(session.name), message: secrets.slugs(error.message) });

@@ -7,7 +7,7 @@ import { BUILT_IN, bindVariables } from "../matching/variables.js";
 import type { Call } from "../runs/call.js";
 import { Miss, type MissDetail } from "../runs/journal.js";
 import type { Run } from "../runs/run.js";
-import { slugIn, slugOf, takeOf, withoutSlug } from "../store/names.js";
+import { takeOf } from "../store/names.js";
 import { describeOrder, describeSurroundings, isDescribedHere } from "./key-differences.js";
 import { findNearest, type Nearest } from "./nearest.js";
 import { agentOf, describePresets } from "./preset-advice.js";
@@ -107,12 +107,7 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
       `  ${nearest.limits?.secretAdvice ?? SECRET_ADVICE}`,
     );
   }
-  // A name from before a secret was known holds it as a slug, which no search finds.
-  const mayNameSecret =
-    slugIn(file) !== slugOf(nearest.identity.stem) &&
-    mayHoldPlaceholder(call.dialect.key.question(nearest.identity.keyed));
-  const shown = run.session.shown(mayNameSecret ? REDACTED + withoutSlug(file) : file);
-  return [`Nearest recording: ${shown}`, ...lines.map((line) => `  ${line}`)];
+  return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];
 }
 
 function describeTakes(run: Run, stem: string, files: Map<number, string>): string[] {

@@ -5,7 +5,6 @@ import { plural, quoted } from "../core/printable.js";
 import { ifSound } from "../store/format.js";
 import { keepManifest, unmark } from "../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
-import { noteName } from "../transcript/shown-names.js";
 import { keepTranscript } from "../transcript/transcript-file.js";
 import type { RunReport } from "./journal.js";
 import { describeUnused, surveySession } from "./obsolete.js";
@@ -39,11 +38,7 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
     keepManifest(session, { used, obsolete });
     return { obsolete, pruned: [] };
   }
-  const pruned = await removeEach(() => {
-    const files = surveyOf(run).obsolete;
-    for (const file of files) noteName(session, file, run.scrubber.secrets);
-    return files;
-  });
+  const pruned = await removeEach(() => surveyOf(run).obsolete);
   keepManifest(session, { used, obsolete: [] });
   return { obsolete: pruned, pruned };
 }
@@ -63,10 +58,7 @@ function failOnUnused(run: Run, files: string[]): void {
   if (files.length === 0) return;
   const remedy =
     "failOnUnused is set. Restore the calls that the app no longer makes, or delete these files.";
-  run.fail(
-    new RespoolError("unused", `${describeUnused(run.session, files, run.scrubber.secrets)}\n${remedy}`),
-    "finish",
-  );
+  run.fail(new RespoolError("unused", `${describeUnused(run.session, files)}\n${remedy}`), "finish");
 }
 
 /** A run that may not write cannot clear a mark, and `prune` would delete what it needs. */

@@ -3,12 +3,10 @@ import type { Hints } from "../core/hints.js";
 import { isOff, POLICIES } from "../core/modes.js";
 import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
-import type { Secrets } from "../redaction/secrets.js";
 import { IdIndex } from "../store/id-index.js";
 import type { Manifest } from "../store/manifest.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
-import { shownPath } from "../transcript/shown-names.js";
 import type { RunReport } from "./journal.js";
 import type { RunSettings } from "./options.js";
 
@@ -62,8 +60,8 @@ export function surveySession(
 
 const MAX_NAMED = 50;
 
-export function describeUnused(session: SessionStore, files: string[], secrets: Secrets): string {
-  const named = files.slice(0, MAX_NAMED).map((file) => shownPath(session, file, secrets));
+export function describeUnused(session: SessionStore, files: string[]): string {
+  const named = files.slice(0, MAX_NAMED).map((file) => session.shown(file));
   if (files.length > MAX_NAMED) named.push(`and ${files.length - MAX_NAMED} more`);
   return [
     `${plural(files.length, "recording")} in session ${quoted(session.name)} went unused:`,
@@ -73,13 +71,12 @@ export function describeUnused(session: SessionStore, files: string[], secrets: 
 
 interface EngineView {
   store: Store;
-  secrets: Secrets;
   hints: Hints;
   settings: Pick<RunSettings, "mode"> & Partial<RunSettings>;
 }
 
 /** What to tell the user of the recordings that passing runs left unused. */
-export function unusedIn({ store, settings, hints, secrets }: EngineView, reports: RunReport[]): string[] {
+export function unusedIn({ store, settings, hints }: EngineView, reports: RunReport[]): string[] {
   const { mode, toolMode = mode } = settings;
   const isStrict = !POLICIES[mode].goesLive;
   return reports.flatMap((report) => {
@@ -93,6 +90,6 @@ export function unusedIn({ store, settings, hints, secrets }: EngineView, report
     const advice = isPool
       ? "Other commands may need them, since that session is a pool."
       : `To remove, run${isStrict ? " once in auto, then" : ""}: ${hints.prune}`;
-    return `${describeUnused(session, obsolete, secrets)}\n${advice}`;
+    return `${describeUnused(session, obsolete)}\n${advice}`;
   });
 }

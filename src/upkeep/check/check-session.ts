@@ -12,8 +12,7 @@ import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { type Secrets, secretsOf } from "../../redaction/secrets.js";
 import { fileName, MANIFEST_FILE, parseFileName, sessionFolder, TRANSCRIPT_FILE } from "../../store/names.js";
-import { safeSessionName } from "../../store/redacted-store.js";
-import { shownPath } from "../../transcript/shown-names.js";
+import { safeSession, safeSessionName } from "../../transcript/safe-names.js";
 import { transcriptChange } from "../../transcript/transcript-file.js";
 import { withSafeName } from "../rekey/naming.js";
 import { Rescrubber } from "../rekey/rescrub.js";
@@ -40,7 +39,7 @@ export interface Problem {
     | "warning";
   message: string;
 }
-type Fault = Omit<Problem, "file">;
+type Finding = Omit<Problem, "file">;
 
 /** The remedy for these brings the transcript up to date too. */
 const MENDED_WITH_TRANSCRIPT = new Set<Problem["kind"]>(["secret", "unsanitized", "key", "gap"]);
@@ -61,7 +60,7 @@ export interface CheckOptions {
   recordErrors?: boolean;
 }
 
-/** Where a secret stands: whatever the door would take out. A summary only repeats what is elsewhere, so it comes last. */
+/** The path of the first value that redaction would take out. A summary only repeats what is elsewhere, so it comes last. */
 function findSecret(recording: Recording, secrets: Secrets): string | undefined {
   const redacted = secrets.recording(recording, dialectOf);
   const placeIn = (other: Recording): string | undefined => differences(recording, other).next().value?.path;
@@ -84,20 +83,19 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
 
 /** The problems of the target's files. Those of a file that is known to be obsolete leave out gaps, version and age. */
 export async function checkSession(
-  { session, files }: Target,
+  { session: stored, files }: Target,
   rules: Rules,
   { maxAgeMs, recordErrors, rekey = hintsFor().rekey }: CheckOptions,
 ): Promise<Checked> {
   const secrets = secretsOf(rules);
+  const session = safeSession(stored, secrets);
   const rescrubber = new Rescrubber(rules);
   const problems: Problem[] = [];
   const obsolete = new Set<string>();
   const format1 = await reportOnFormat1(session, rules);
   const chains = new Chains(session, obsolete);
 
-  const shown = (file: string): string => shownPath(session, file, secrets);
-
-  async function* faultsOf(file: string, recording: Recording): AsyncGenerator<Fault> {
+  async function* findingsIn(file: string, recording: Recording): AsyncGenerator<Finding> {
     const place = findSecret(recording, secrets);
     if (place) {
       const message = `It holds a secret at ${place}. Run \`${rekey}\`, and revoke the secret if the file was shared.`;
@@ -127,7 +125,7 @@ export async function checkSession(
     if (noAnswer) yield { kind: "warning", message: noAnswer };
     const cutOff = chains.cutOffBy(recording);
     if (cutOff) {
-      const message = `It was recorded again, but not the whole chain after it: ${basename(shown(cutOff))} carries on from the reply that it replaced. Run once with --mode auto, or restore both from version control.`;
+      const message = `It was recorded again, but not the whole chain after it: ${basename(session.shown(cutOff))} carries on from the reply that it replaced. Run once with --mode auto, or restore both from version control.`;
       yield { kind: "chain", message };
     }
     const version = await versionToday(recording, rules);
@@ -146,7 +144,7 @@ export async function checkSession(
     if (!(error instanceof RespoolError)) throw error;
     const message = error.message.replace(`Cannot read ${session.shown(file)}:`, "It cannot be read:");
     problems.push({
-      file: shown(file),
+      file: session.shown(file),
       kind: error.code === "damaged_file" ? "damaged" : "callback",
       message,
     });
@@ -173,17 +171,18 @@ export async function checkSession(
     try {
       const recording = session.read(file);
       if (!recording) continue;
-      for await (const fault of faultsOf(file, recording)) problems.push({ file: shown(file), ...fault });
+      for await (const finding of findingsIn(file, recording))
+        problems.push({ file: session.shown(file), ...finding });
     } catch (error) {
       report(file, error);
     }
   }
   try {
     const willFollow = problems.some(({ kind }) => MENDED_WITH_TRANSCRIPT.has(kind));
-    // A session that never had one is not faulted for that.
+    // A session that never had a transcript needs none.
     if (!willFollow && session.stamp(TRANSCRIPT_FILE) && transcriptChange(session, rules)) {
       const message = `It is out of date: it does not say what the recordings hold. Run \`${rekey}\`.`;
-      problems.push({ file: shown(TRANSCRIPT_FILE), kind: "transcript", message });
+      problems.push({ file: session.shown(TRANSCRIPT_FILE), kind: "transcript", message });
     }
   } catch (error) {
     report(TRANSCRIPT_FILE, error);
@@ -198,7 +197,7 @@ export async function checkSession(
   const upgradable = current.filter((file) => format1.upgradable.has(file)).length;
   const loose = current.flatMap((file) => {
     const lacks = format1.loose.get(file);
-    return lacks ? { file: shown(file), lacks } : [];
+    return lacks ? { file: session.shown(file), lacks } : [];
   });
   return { recordings: recordings.length, upgradable, loose, problems: safe };
 }

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { RepeatedRequest } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
 import type { RecordedRequest } from "../../core/http/exchange.js";
@@ -9,9 +10,8 @@ import type { Secrets } from "../../redaction/secrets.js";
 import type { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
 import { readEntries } from "../../store/entries.js";
-import { safeSessionName } from "../../store/redacted-store.js";
 import type { Store } from "../../store/store.js";
-import { shownName } from "../../transcript/shown-names.js";
+import { safeSessionName } from "../../transcript/safe-names.js";
 import { summarizeHttp } from "../../transcript/summary.js";
 import { isAnswered, type MeasuredAnswer, measuredAnswer } from "./measured-answer.js";
 
@@ -88,7 +88,7 @@ function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecord
   const redacted = secrets.recording(recording, dialectOf);
   const shown = {
     session: safeSessionName(run.session.name, secrets),
-    file: shownName(file, recording, redacted, secrets),
+    file: basename(run.session.shown(file)),
   };
   const skip = (skipped: SkipReason): Plan => ({ shown, skipped });
   const request = withModelInPrefix(recording.request, choice.model);

@@ -11,7 +11,7 @@ import { readTurn } from "../../dialects/index.js";
 import { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
 import { FolderStore } from "../../store/folder-store.js";
-import { withSafeNames } from "../../store/redacted-store.js";
+import { withSafeNames } from "../../transcript/safe-names.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 import { Bodies } from "./bodies.js";
 import { readCassette } from "./cassette.js";

@@ -1,5 +1,5 @@
 import { RespoolError } from "../../core/errors.js";
-import { type SecretSettings, secretsOf } from "../../redaction/secrets.js";
+import type { SecretSettings } from "../../redaction/secrets.js";
 import {
   hasTranscript,
   keepManifest,
@@ -9,7 +9,6 @@ import {
 } from "../../store/marks.js";
 import { whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
-import { noteName } from "../../transcript/shown-names.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 
 /** Recordings of one session that are no longer needed. */
@@ -84,12 +83,10 @@ export async function remove(
   settings: SecretSettings = {},
 ): Promise<Removal> {
   const { session, stamps } = removal;
-  const secrets = secretsOf(settings);
   const files: string[] = [];
   await session.locked(() => {
     for (const file of stillUnneeded(store, removal)) {
       if (!stamps.has(file) || session.stamp(file) !== stamps.get(file)) continue;
-      noteName(session, file, secrets);
       session.remove(file);
       files.push(file);
     }

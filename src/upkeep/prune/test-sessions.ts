@@ -4,13 +4,11 @@ import { statSync } from "node:fs";
 import { posix, relative, sep } from "node:path";
 import * as z from "zod";
 import { RespoolError } from "../../core/errors.js";
-import type { Secrets } from "../../redaction/secrets.js";
 import { ifSound } from "../../store/format.js";
 import { MANIFEST_VERSION, type Owner } from "../../store/manifest.js";
 import { ownManifest, removeManifest } from "../../store/marks.js";
 import { testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
-import { shownPath } from "../../transcript/shown-names.js";
 import type { Leftover } from "./leftovers.js";
 
 const names = z.array(z.string().min(1));
@@ -67,7 +65,7 @@ function ownedSessions(sessions: SessionStore[]): { session: SessionStore; owner
 }
 
 /** Finds the sessions whose test is gone and, if it may write, says so in their `session.json`. */
-function findOrphans(store: Store, secrets: Secrets, suite: SuiteReport, mayWrite: boolean): Leftover[] {
+function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Leftover[] {
   const { files } = suite;
   const ran = new Map(files.map((file) => [ownerOf(store, suite, file.path).file, file]));
   const ranByFolder = new Map([...ran.keys()].map((file) => [posix.dirname(file), file]));
@@ -82,7 +80,7 @@ function findOrphans(store: Store, secrets: Secrets, suite: SuiteReport, mayWrit
       return [];
     }
     if (owner.project !== suite.project) return [];
-    const orphan: Leftover = { kind: "orphan", path: shownPath(session, "", secrets) };
+    const orphan: Leftover = { kind: "orphan", path: session.shown() };
     const file = ran.get(owner.file);
     if (!file) {
       // Where a project has no config file, a test file in the same folder shows that the tests are here.
@@ -101,7 +99,7 @@ function findOrphans(store: Store, secrets: Secrets, suite: SuiteReport, mayWrit
 }
 
 export function reviewSessions(
-  { store, secrets }: { store: Store; secrets: Secrets },
+  { store }: { store: Store },
   suite: SuiteReport,
   mayWrite: boolean,
   onProblem: (message: string) => void,
@@ -111,7 +109,7 @@ export function reviewSessions(
     files.map(
       (file): Leftover => ({
         kind: pruned ? "pruned" : "obsolete",
-        path: shownPath(store.session(session), file, secrets),
+        path: store.session(session).shown(file),
       }),
     ),
   );
@@ -122,7 +120,7 @@ export function reviewSessions(
     }
     for (const { session, pruned } of unused) if (pruned) store.removeIfEmpty(store.session(session));
     if (!suite.passed || files.length === 0) return leftovers;
-    return [...leftovers, ...findOrphans(store, secrets, { ...suite, files }, mayWrite)];
+    return [...leftovers, ...findOrphans(store, { ...suite, files }, mayWrite)];
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
     onProblem(error.message);

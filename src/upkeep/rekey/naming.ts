@@ -2,8 +2,8 @@ import { groupBy } from "../../core/collections.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import type { Manifest } from "../../store/manifest.js";
 import { fileName, parseFileName, takeOf } from "../../store/names.js";
-import { safeSessionName } from "../../store/redacted-store.js";
 import type { SessionStore } from "../../store/store.js";
+import { safeSessionName } from "../../transcript/safe-names.js";
 
 export interface FileToName {
   file: string;

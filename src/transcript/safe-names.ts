@@ -1,0 +1,94 @@
+// A file or a folder that was named before a secret was known holds it as a slug, which no search for the secret finds.
+// The stores here hide such names whenever they show a path.
+import { hash } from "node:crypto";
+import { RespoolError } from "../core/errors.js";
+import type { Recording } from "../core/recording.js";
+import { dialectOf } from "../dialects/index.js";
+import { mayHoldPlaceholder, REDACTED } from "../matching/placeholders.js";
+import { requestSlug } from "../matching/slug.js";
+import type { Secrets } from "../redaction/secrets.js";
+import { isFileName, sessionFolder, slugIn, withoutSlug } from "../store/names.js";
+import type { SessionStore, Store } from "../store/store.js";
+
+/** The slug that a redacted recording would get today, if a secret was taken out of what a slug is made from. */
+export function safeSlug(redacted: Recording): string | undefined {
+  if (redacted.kind !== "http") return undefined;
+  const { request } = redacted;
+  const question = dialectOf(request).key.question(request.body);
+  return mayHoldPlaceholder(question) || mayHoldPlaceholder(request.path)
+    ? requestSlug(request, question)
+    : undefined;
+}
+
+/** A recording's file name, less its readable part where that may hold a secret. */
+function displayName(session: SessionStore, file: string, secrets: Secrets): string {
+  const stored = isFileName(file) && session.readIfSound(file);
+  const slug = stored && safeSlug(secrets.recording(stored, dialectOf));
+  return slug && slug !== slugIn(file) ? REDACTED + withoutSlug(file) : file;
+}
+
+/** Tests whose titles differ only in a secret must not share a session, so 16 bits of a hash tell them apart. */
+export function safeSessionName(name: string, secrets: Secrets): string {
+  const redacted = secrets.text(name);
+  return redacted === name ? name : `${redacted} ${hash("sha256", name).slice(0, 4)}`;
+}
+
+/** `target` with some members replaced. Its methods keep their own `this`, which private fields need. */
+export function overriding<T extends object>(target: T, members: Partial<T>): T {
+  return new Proxy(target, {
+    get(_, name) {
+      const member = Reflect.get(Object.hasOwn(members, name) ? members : target, name);
+      return typeof member === "function" ? member.bind(target) : member;
+    },
+  });
+}
+
+/**
+ * The session, with no secret in the paths that it shows or in the errors of reading it.
+ * `removed` keeps the display names of deleted files by their paths, since those can no longer be read.
+ */
+export function safeSession(
+  session: SessionStore,
+  secrets: Secrets,
+  removed = new Map<string, string>(),
+): SessionStore {
+  const hideSecrets = (text: string): string => {
+    const safeFolder = sessionFolder(safeSessionName(session.name, secrets));
+    return secrets.slugs(text.replaceAll(sessionFolder(session.name), () => safeFolder));
+  };
+  const withSafeErrors = <T>(work: () => T): T => {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof RespoolError)) throw error;
+      throw new RespoolError(error.code, hideSecrets(error.message), error.status);
+    }
+  };
+  const pathOf = (file: string): string => `${session.folder}/${file}`;
+  return overriding(session, {
+    shown: (file = "") =>
+      hideSecrets(session.shown(removed.get(pathOf(file)) ?? displayName(session, file, secrets))),
+    read: (file) => withSafeErrors(() => session.read(file)),
+    readManifest: () => withSafeErrors(() => session.readManifest()),
+    remove(file) {
+      const name = displayName(session, file, secrets);
+      if (name !== file) removed.set(pathOf(file), name);
+      session.remove(file);
+    },
+  });
+}
+
+/** The store, with every session a `safeSession`. It gives no new session a secret in its name. */
+export function withSafeNames(store: Store, secrets: Secrets): Store {
+  const removed = new Map<string, string>();
+  const safe = (session: SessionStore): SessionStore => safeSession(session, secrets, removed);
+  return overriding(store, {
+    sessions: (options) => store.sessions(options).map(safe),
+    session(name) {
+      const asGiven = store.session(name);
+      const safeName = safeSessionName(name, secrets);
+      // A folder from before the secret was known goes on replaying, and `check` reports it.
+      return safe(safeName === name || asGiven.stamp() ? asGiven : store.session(safeName));
+    },
+  });
+}
