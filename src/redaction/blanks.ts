@@ -62,8 +62,8 @@ export function formsOf(values: readonly string[], knows: (value: string) => boo
   return [...new Set(forms)].sort();
 }
 
-/** For a value that is not known as a secret. Were any allowed, an edited prompt could pass for a new password. */
-export function mayStandIn(value: string, recorded: readonly string[] | undefined): boolean {
+/** An unknown value must have a recorded secret's form, or an edited prompt could pass for a new password. */
+export function hasRecordedForm(value: string, recorded: readonly string[] | undefined): boolean {
   const form = formOf(value);
   if (form === undefined) return false;
   // No form is stored for a query, nor for what `rekey` redacted.

@@ -1,6 +1,6 @@
 // A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
 import type { Candidate, Identity } from "../matching/identity.js";
-import { mayHoldSecret, mayStandIn, valuesIn } from "../redaction/blanks.js";
+import { hasRecordedForm, mayHoldSecret, valuesIn } from "../redaction/blanks.js";
 import type { Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { searchedIn } from "../runs/secret-places.js";
@@ -27,7 +27,7 @@ export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGen
   const tried = new Map<string, Identity>();
   for (const { stem, blanks, forms } of recorded) {
     const values = valuesIn(blanks, searchedIn(bare))?.map((value) => unbound(value, bare));
-    if (!values?.length || !values.every((value) => secrets.knows(value) || mayStandIn(value, forms)))
+    if (!values?.length || !values.every((value) => secrets.knows(value) || hasRecordedForm(value, forms)))
       continue;
     const identity = tried.get(values.join()) ?? (await variant.identityWith(secrets.knowingOnly(values)));
     tried.set(values.join(), identity);
