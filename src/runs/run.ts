@@ -72,6 +72,7 @@ interface Served extends Pick<TrafficEvent, "status" | "notStored"> {
 const RECENT_RECORDINGS = 20;
 /** One pass over a session: which takes it has used, what it has learned, and how it went. */
 export class Run {
+  readonly id: string = randomUUID();
   readonly session: SessionStore;
   readonly rules: Rules;
   readonly catalog: Catalog;
@@ -102,7 +103,6 @@ export class Run {
   constructor(
     shared: Shared,
     readonly options: Readonly<RunSettings & RunOptions>,
-    readonly id: string = randomUUID(),
   ) {
     this.#shared = shared;
     this.#journal = new Journal(shared.journal);
