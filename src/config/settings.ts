@@ -68,7 +68,7 @@ function foundSecrets({ token = "", upstream, upstreams = {} }: Config, dotenv: 
   return [...dotenv.flatMap(environmentSecrets), ...own.filter(({ length }) => length >= MIN_SECRET_LENGTH)];
 }
 
-/** The redacting door for code that runs beside the app, and so has the project's config but no proxy's settings. */
+/** Builds the redactor for code that runs beside the app, and so has the project's config but no proxy's settings. */
 export async function projectSecrets(more: readonly string[] = []): Promise<Secrets> {
   const config = await projectConfig();
   return secretsOf({ ...config, foundSecrets: foundSecrets(config, readDotenvFiles(process.cwd())) }, more);

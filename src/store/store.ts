@@ -9,7 +9,7 @@ export interface SessionStore {
   readonly name: string;
   /** Tells sessions apart, whatever they are called. */
   readonly folder: string;
-  /** The path to show a person: relative when it is below the working directory. */
+  /** The path to show a person: relative when it is below the working directory. `withSafeNames` hides secrets in it. */
   shown(file?: string): string;
   /** The recordings' names, sorted. */
   files(): string[];

@@ -7,7 +7,7 @@ import type { Catalog } from "../store/catalog.js";
 import { missView } from "./miss-view.js";
 import type { MissView, Traffic, TrafficRow } from "./wire.js";
 
-/** A proxy's log of calls as the page shows it. Names and recorded text go through the redacting door. */
+/** A proxy's log of calls as the page shows it. Names and recorded text are redacted first. */
 export class TrafficView {
   constructor(
     private readonly engine: Engine,

@@ -160,7 +160,8 @@ test("a miss in a large session reads each file once, and a later process opens 
     return { message, opened: read.mock.calls.length + readHead.mock.calls.length };
   };
 
-  expect((await miss()).opened).toBeLessThan(LARGE_SESSION + 10);
+  // The store opens the nearest file once more, to see whether its name is safe to show.
+  expect((await miss()).opened).toBeLessThan(LARGE_SESSION + 11);
 
   writeFileSync(pathOf(61), text.replaceAll("ready?", "ready for the blue lamp?"));
   const later = await miss();
