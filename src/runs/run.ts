@@ -177,7 +177,8 @@ export class Run {
   /** Where the session's recordings have secrets in their keys, as it was when the run first asked. */
   secretPlaces(): Promise<SecretPlaces[]> {
     this.#secretPlaces ??= this.catalog
-      .keyedWithSecrets(this.session)
+      .indexOf(this.session)
+      .keyedWithSecrets()
       .then((files) => secretPlacesOf(this.#shared.secretPlaces, this.session, files));
     return this.#secretPlaces;
   }

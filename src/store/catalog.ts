@@ -120,10 +120,6 @@ export class Catalog {
       .filter(({ ids }) => ids.has(id));
   }
 
-  keyedWithSecrets(session: SessionStore): Promise<string[]> {
-    return this.indexOf(session).keyedWithSecrets();
-  }
-
   idsIn(recording: Recording | undefined): string[] {
     return recording ? this.linksOf(recording).ids : [];
   }
