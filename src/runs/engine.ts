@@ -57,6 +57,7 @@ export class Engine implements Shared {
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
 
   readonly listeners = new Set<(event: TrafficEvent) => void>();
+  readonly finishListeners = new Set<(run: Run) => void>();
   /** The one that was used longest ago comes first. */
   readonly #open = new Map<string, Run>();
   /** The run that a request naming only its session joins. */
@@ -152,6 +153,13 @@ export class Engine implements Shared {
     return this.#use(run);
   }
 
+  /** Finds the run that a request would join, but neither opens one nor minds that it has finished. */
+  findRun({ runId, session, tag }: { runId?: string; session?: string; tag?: string }): Run | undefined {
+    if (runId) return this.#open.get(runId);
+    const holder = session === undefined ? this.#claims.holder(tag) : undefined;
+    return holder ?? this.#current.get(this.store.session(session ?? this.settings.session).name);
+  }
+
   /** Whether a run is open that somebody opened on purpose, such as a test's. */
   get hasOpenedRuns(): boolean {
     return this.#open.size > this.#implicit.size;
@@ -179,6 +187,7 @@ export class Engine implements Shared {
   finish(run: Run, options: FinishOptions): Promise<RunReport> {
     this.#open.delete(run.id);
     this.#implicit.delete(run);
+    for (const listener of this.finishListeners) listener(run);
     this.#claims.remove(run);
     this.#finished.set(run.id, { session: run.session.name });
     if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
