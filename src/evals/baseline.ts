@@ -5,6 +5,7 @@ import { readFile } from "node:fs/promises";
 import * as z from "zod";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
 import { excerpt, plural } from "../core/printable.js";
+import { utf8Text } from "../core/utf8.js";
 import { pairedDifference, type Ranking } from "./leaderboard.js";
 import { type Flip, formatPoints, isFlip } from "./results.js";
 import { writeWhole } from "./row-files.js";
@@ -25,7 +26,7 @@ const SHOWN_FLIPS = 20;
 export async function readBaseline(path: string): Promise<Baseline | undefined> {
   if (!existsSync(path)) return undefined;
   try {
-    const { scores } = baselineSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(path))));
+    const { scores } = baselineSchema.parse(JSON.parse(utf8Text(await readFile(path))));
     return new Map(Object.entries(scores).map(([model, rows]) => [model, new Map(Object.entries(rows))]));
   } catch (error) {
     const cause = error instanceof z.ZodError ? describeIssue(error) : excerpt(messageOf(error), 200);

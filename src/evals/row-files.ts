@@ -6,34 +6,40 @@ import { messageOf, RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json/values.js";
 import { printable } from "../core/printable.js";
 import { renameFile } from "../core/system/busy-files.js";
+import { utf8Text } from "../core/utf8.js";
 import type { Secrets } from "../redaction/secrets.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput } from "./rows/schema.js";
 
 const NEWLINE = 0x0a;
-const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-function valueOfLine(bytes: Uint8Array, where: string): unknown {
+/** Gives nothing for bytes that are blank. */
+function valueIn(bytes: Uint8Array, where: string): unknown {
   try {
-    const line = utf8.decode(bytes).trim();
-    return line ? JSON.parse(line) : undefined;
+    const text = utf8Text(bytes).trim();
+    return text ? JSON.parse(text) : undefined;
   } catch (error) {
     throw new RespoolError(
       "bad_row",
       printable(
-        `${where} is not JSON: ${messageOf(error)}. Save the file as UTF-8, with one row on each line.`,
+        `${where} is not JSON: ${messageOf(error)}. Save the file as UTF-8, with one row on each line or all in one array.`,
       ),
     );
   }
 }
 
+function parseArray(bytes: Uint8Array, source: string): EvaluationRow[] {
+  const values = valueIn(bytes, source) as unknown[];
+  return values.map((value, index) => checkRow(value, `Row ${index + 1} of ${source}`));
+}
+
 /** Decodes a line at a time, since a whole file of rows may be longer than a string can be. */
-function parseRows(bytes: Uint8Array, source: string): EvaluationRow[] {
+function parseLines(bytes: Uint8Array, source: string): EvaluationRow[] {
   const rows: EvaluationRow[] = [];
   for (let start = 0, number = 1; start < bytes.length; number++) {
     const found = bytes.indexOf(NEWLINE, start);
     const end = found === -1 ? bytes.length : found;
     const where = `Line ${number} of ${source}`;
-    const value = valueOfLine(bytes.subarray(start, end), where);
+    const value = valueIn(bytes.subarray(start, end), where);
     if (value !== undefined) rows.push(checkRow(value, where));
     start = end + 1;
   }
@@ -44,7 +50,7 @@ function parseRows(bytes: Uint8Array, source: string): EvaluationRow[] {
 const jsonLine = (value: unknown): string =>
   `${printable(JSON.stringify(value)).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`;
 
-/** Reads a JSONL file. A bad line is reported with its number. */
+/** Reads a JSONL file, or a JSON array of rows. A bad row is reported with its number. */
 export async function readRows(path: string): Promise<EvaluationRow[]> {
   const bytes = await readFile(path).catch((error: unknown) => {
     throw new RespoolError(
@@ -52,7 +58,8 @@ export async function readRows(path: string): Promise<EvaluationRow[]> {
       `Cannot read rows from ${path}: ${messageOf(error)}. Check the path.`,
     );
   });
-  const rows = parseRows(bytes, path);
+  const isArray = bytes.toString("utf8", 0, 1024).trimStart().startsWith("[");
+  const rows = isArray ? parseArray(bytes, path) : parseLines(bytes, path);
   if (rows.length > 0) return rows;
   throw new RespoolError("no_rows", `${path} holds no rows. Check the path, or export them again.`);
 }

@@ -11,6 +11,7 @@ import {
   responseSchema,
   toolResultShape,
 } from "../core/recording.js";
+import { utf8Text } from "../core/utf8.js";
 
 const common = {
   respool: z.literal([1, FORMAT_VERSION]),
@@ -68,11 +69,12 @@ export function damagedFile(file: string, cause: string, remedy: string): Respoo
 const RESTORE = "Restore it from version control, or delete it to have it written again.";
 // Twice what a request may nest, so that nothing written is ever refused.
 const MAX_FILE_DEPTH = 512;
-const decoder = new TextDecoder();
 
 /** Reads one of our JSON files. `file` names it in errors, and `newest` is the latest format of its kind. */
 export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType, newest = 1): T {
-  const text = decoder.decode(bytes);
+  const text = utf8Text(bytes, () =>
+    damagedFile(file, "it is not UTF-8 text", "Save it as UTF-8, or restore it from version control."),
+  );
   let value: unknown;
   try {
     value = JSON.parse(text);

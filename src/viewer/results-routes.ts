@@ -8,6 +8,7 @@ import { groupBy } from "../core/collections.js";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
 import { asNumber, asString, type Json } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
+import { utf8Text } from "../core/utf8.js";
 import { isFlip, isLoss, LEADERBOARD_FILE, type Leaderboard, ROWS_FILE } from "../evals/results.js";
 import { readRows } from "../evals/row-files.js";
 import { contentText, messageText } from "../evals/rows/message-text.js";
@@ -38,9 +39,7 @@ const leaderboardSchema = z.looseObject({
 async function readLeaderboard(folder: string): Promise<Leaderboard> {
   const path = join(folder, LEADERBOARD_FILE);
   try {
-    return leaderboardSchema.parse(
-      JSON.parse(new TextDecoder().decode(await readFile(path))),
-    ) as unknown as Leaderboard;
+    return leaderboardSchema.parse(JSON.parse(utf8Text(await readFile(path)))) as unknown as Leaderboard;
   } catch (error) {
     const cause = error instanceof z.ZodError ? describeIssue(error) : messageOf(error);
     throw new RespoolError("damaged_file", `Cannot read ${path}: ${cause}. Run the evaluation again.`);

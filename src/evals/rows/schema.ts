@@ -2,9 +2,9 @@ import * as z from "zod";
 // Through `z.core`, all of zod's locales would end up in the command's bundle.
 import { toDotPath } from "zod/v4/core";
 import { RespoolError } from "../../core/errors.js";
-import { asObject, asString } from "../../core/json/values.js";
+import { asObject, asObjects, asString } from "../../core/json/values.js";
 import type { Cost } from "../../core/prices.js";
-import { printable } from "../../core/printable.js";
+import { excerpt, printable } from "../../core/printable.js";
 import type { Usage } from "../../core/turn.js";
 
 // The fields are eval-protocol's. Objects are loose so that a round trip loses nothing,
@@ -150,16 +150,31 @@ export const STATUS = {
   invalidScore: 102,
 } as const;
 
+/** OpenAI's replies can have the last three with no content. */
+const MESSAGE_FIELDS = new Set([...Object.keys(message.shape), "refusal", "audio", "annotations"]);
+
+/** `content` is optional and unknown fields are kept, so text under a wrong name would be scored as no text. */
+const misnamedContent = (row: unknown): string[] =>
+  asObjects(asObject(row)?.messages).flatMap((given, index) => {
+    if (given.content != null || asObjects(given.tool_calls).length > 0 || given.function_call) return [];
+    const unknown = Object.keys(given).find((name) => given[name] != null && !MESSAGE_FIELDS.has(name));
+    return unknown ? `messages[${index}]: expected content, found ${excerpt(unknown, 40)}` : [];
+  });
+
 /** `what` names the value in the error, as in `Line 3 of rows.jsonl`. */
 export function checkRow(value: unknown, what: string): EvaluationRow {
   const checked = EvaluationRow.safeParse(value);
-  if (checked.success) return checked.data;
-  const problems = checked.error.issues
-    .slice(0, 3)
-    .map(({ path, message }) => (path.length ? `${toDotPath(path)}: ${message}` : message));
+  const problems = checked.success
+    ? misnamedContent(value)
+    : checked.error.issues.map(({ path, message }) =>
+        path.length ? `${toDotPath(path)}: ${message}` : message,
+      );
+  if (checked.success && problems.length === 0) return checked.data;
   throw new RespoolError(
     "bad_row",
-    printable(`${what} is not an EvaluationRow. ${problems.join("; ")}. Correct it, or leave it out.`),
+    printable(
+      `${what} is not an EvaluationRow. ${problems.slice(0, 3).join("; ")}. Correct it, or leave it out.`,
+    ),
   );
 }
 

@@ -22,8 +22,8 @@ function readDocument(parsed: unknown): Iterable<Interaction> {
   const document = asObject(parsed) ?? {};
   const entries = asObject(document.log)?.entries;
   if (Array.isArray(entries)) return harInteractions(entries);
-  const interactions = document.interactions ?? document.http_interactions;
-  if (Array.isArray(interactions)) return vcrInteractions(interactions);
+  if (Array.isArray(document.interactions)) return vcrInteractions(document.interactions, "vcrpy");
+  if (Array.isArray(document.http_interactions)) return vcrInteractions(document.http_interactions, "ruby");
   throw badCassette("It has no list named interactions, http_interactions or log.entries", REMEDY);
 }
 

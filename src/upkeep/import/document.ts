@@ -1,9 +1,9 @@
-import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { messageOf, RespoolError } from "../../core/errors.js";
 import { decompress } from "../../core/http/decompress.js";
 import { nestsDeeper } from "../../core/json/text.js";
+import { utf8Text } from "../../core/utf8.js";
 import {
   badCassette,
   inMib,
@@ -57,8 +57,9 @@ export async function readSource(path: string): Promise<Buffer> {
 
 /** The value in a JSON or YAML file. */
 export async function parseDocument(bytes: Buffer): Promise<unknown> {
-  if (!isUtf8(bytes)) throw badCassette("It is not UTF-8 text", "Save it as UTF-8, or unpack it first.");
-  const text = new TextDecoder().decode(bytes);
+  const text = utf8Text(bytes, () =>
+    badCassette("It is not UTF-8 text", "Save it as UTF-8, or unpack it first."),
+  );
   if (/^<{7} /m.test(text)) throw badCassette("It holds merge conflict markers", "Keep one side whole.");
   if (!/^\s*(\[\s*)?\{\s*"/.test(text)) {
     if (bytes.length > MAX_YAML_BYTES) throw overLimit("Its YAML is", inMib(MAX_YAML_BYTES));

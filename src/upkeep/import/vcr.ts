@@ -60,6 +60,27 @@ function messageFrom(fields: Fields): Message {
   return { headers, body: isEncoded ? Buffer.from(String(body), "base64") : body };
 }
 
+/** vcrpy wraps the bytes of a request in a mapping that has no other names than these. */
+const WRAPPER_FIELDS = ["string", "base64_string", "encoding"];
+
+/** For aiohttp, vcrpy stores the value that the app gave as `json=` or `data=`, and not the bytes that were sent. */
+function isUnsentValue(body: unknown): body is object {
+  if (Array.isArray(body)) return true;
+  if (!isObject(body) || Buffer.isBuffer(body)) return false;
+  const isBytesIo = Array.isArray(body.state) && Buffer.isBuffer(body.state[0]);
+  const names = Object.keys(body);
+  return !isBytesIo && (names.length === 0 || names.some((name) => !WRAPPER_FIELDS.includes(name)));
+}
+
+function vcrpyRequestFrom(fields: Fields): Message {
+  const { body } = fields;
+  if (!isUnsentValue(body)) return messageFrom(fields);
+  const headers = headersFrom(fields.headers);
+  // `_fields` is of aiohttp's FormData. The bytes of a form cannot be worked out from its values.
+  const isJson = /json/i.test(headerIn({ headers }, "content-type") ?? "json") && !("_fields" in body);
+  return { headers, body: isJson ? Buffer.from(jsonText(body)) : undefined };
+}
+
 const UNIT_MS: Record<string, number> = { h: 3.6e6, m: 6e4, s: 1e3, ms: 1, µs: 1e-3, us: 1e-3, ns: 1e-6 };
 
 /** Go writes `1m2.5s`, or nanoseconds. */
@@ -70,8 +91,8 @@ function goDuration(duration: unknown): number | undefined {
   return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
 }
 
-/** One at a time, so that only one entry's bodies are expanded at once. */
-export function* vcrInteractions(entries: unknown[]): Generator<Interaction> {
+/** One at a time, so that only one entry's bodies are expanded at once. Go has vcrpy's layout, and R has Ruby's. */
+export function* vcrInteractions(entries: unknown[], layout: "vcrpy" | "ruby"): Generator<Interaction> {
   for (const [index, entry] of entries.entries()) {
     const number = index + 1;
     const fields: Fields = asObject(entry) ?? {};
@@ -85,7 +106,7 @@ export function* vcrInteractions(entries: unknown[]): Generator<Interaction> {
       // Old Ruby cassettes write the method as a symbol.
       method: required(asString(request.method), number, "method").replace(/^:/, "").toUpperCase(),
       url: required(asString(request.uri ?? request.url), number, "URL"),
-      request: messageFrom(request),
+      request: layout === "vcrpy" ? vcrpyRequestFrom(request) : messageFrom(request),
       status: required(statusFrom(code ?? response.status), number, "status"),
       response: reply,
       startedAt: timeFrom(headerIn(reply, "date")) ?? timeFrom(fields.recorded_at),

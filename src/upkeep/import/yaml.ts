@@ -11,10 +11,31 @@ import {
   tooDeep,
 } from "./limits.js";
 
+/** The part of the lexer that its types keep private. Should it be renamed, the standard's rule applies again. */
+interface QuoteLexing {
+  indentNext: number;
+  parseQuotedScalar(): Generator<string, string>;
+}
+
+/** PyYAML takes any indentation inside quotes, tabs included, where the standard asks for spaces. */
+function lexerLikePyYaml(): Lexer {
+  const lexer = new Lexer();
+  const inner = lexer as unknown as QuoteLexing;
+  const { parseQuotedScalar } = inner;
+  inner.parseQuotedScalar = function* () {
+    const { indentNext } = this;
+    this.indentNext = 0;
+    const state = yield* parseQuotedScalar.call(this);
+    this.indentNext = indentNext;
+    return state;
+  };
+  return lexer;
+}
+
 /** Depth is checked here, since composing recurses and an overflow there can abort the process. */
 function* syntaxOf(text: string): Generator<CST.Token> {
   const lexemes: string[] = [];
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of lexerLikePyYaml().lex(text)) {
     if (lexemes.push(lexeme) > MAX_YAML_TOKENS)
       throw overLimit("Its YAML is", `${MAX_YAML_TOKENS.toLocaleString("en")} tokens`);
   }

@@ -40,7 +40,6 @@ test.each([
     /Line 2 of .*messages\[0\].role: expected one of system/,
   ],
   [`${line("a")}\nnull`, /Line 2 of .* is not an EvaluationRow/],
-  [`[${line("a")}]`, /Line 1 of .* is not an EvaluationRow/],
   [Buffer.from(`${line("a")}\n${line("é")}`, "latin1"), /Line 2 of .*Save the file as UTF-8/],
 ])("a bad line is reported with its number (%#)", async (content, message) => {
   await expect(readRows(fileWith(content))).rejects.toThrow(message);
