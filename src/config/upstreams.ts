@@ -19,7 +19,13 @@ export interface UpstreamSettings extends Pick<Config, "upstreams"> {
   providers: ServedProvider[];
   /** Where built-in providers are, unless `upstreams` says otherwise. */
   providerUrls: Record<string, string>;
+  /** The upstreams whose address is only a default or a guess. `undefined` stands for the default upstream. */
+  unchosen?: (string | undefined)[];
 }
+
+/** Whether the user said where this upstream is. Without a name, it asks about the default upstream. */
+export const isChosen = ({ unchosen = [] }: Pick<UpstreamSettings, "unchosen">, name?: string): boolean =>
+  !unchosen.includes(name);
 
 export interface Destination {
   upstream?: string;
@@ -48,8 +54,12 @@ export const namedUpstreams = ({ upstreams = {} }: Pick<Config, "upstreams">): R
 export function findProviders(
   { upstream, upstreams = {}, port }: Config,
   env: Environment,
-): Pick<UpstreamSettings, "providers" | "providerUrls"> {
-  const found: ReturnType<typeof findProviders> = { providers: [], providerUrls: {} };
+): Pick<UpstreamSettings, "providers" | "providerUrls"> & Required<Pick<UpstreamSettings, "unchosen">> {
+  const found: ReturnType<typeof findProviders> = {
+    providers: [],
+    providerUrls: {},
+    unchosen: upstream ? [] : [undefined],
+  };
   const defaults = [upstream, env.OPENAI_BASE_URL].flatMap((text) => urlFrom(text) ?? []);
   for (const provider of PROVIDERS) {
     const { name } = provider;
@@ -58,6 +68,7 @@ export function findProviders(
     const isSelf = given?.startsWith(`http://127.0.0.1:${port}/`) && given.includes(`/u/${name}`);
     const text = (!isSelf && given) || provider.defaultUrl;
     if (upstreams[name] === false || !(text || given || upstreams[name])) continue;
+    if (!upstreams[name] && (isSelf || !given)) found.unchosen.push(name);
     const url = urlFrom(text);
     const root = url && url.origin + basePath(url).replace(provider.apiPath, "");
     if (url) found.providerUrls[name] = `${root}/v1${url.search}`;
