@@ -64,6 +64,23 @@ export const looksLikeId = (value: string): boolean => OBJECT_ID.test(value) || 
 
 export const isCredentialName = (name: string): boolean => SURE_NAME.test(snakeCase(name));
 
+/** A doubtful credential may as well say what to fetch, as `SPREADSHEET_KEY` does. It is hidden, and yet decides the answer. */
+export type Certainty = "sure" | "doubtful";
+
+const TOKEN_OF_A_THING = /(SHEET|DOC|DOCUMENT|FILE|FOLDER|ITEM|RECORD|ROW|TABLE|NODE|ORDER)_?TOKEN/i;
+const USUALLY_SURE_NAME = /(TOKEN|CREDENTIAL|(^|_)(PASS|PAT|AUTH|DSN))S?_?\d*$/i;
+
+/** How surely the name of a variable or a header says that it holds a credential, if it says so at all. */
+export function certaintyOf(given: string): Certainty | undefined {
+  const name = snakeCase(given);
+  if (NAMES_SOMETHING_ELSE.test(name)) return undefined;
+  if (SURE_NAME.test(name) || (USUALLY_SURE_NAME.test(name) && !TOKEN_OF_A_THING.test(name))) return "sure";
+  return DOUBTFUL_NAME.test(name) ? "doubtful" : undefined;
+}
+
+/** Secrets travel between processes as lists of strings. In such a list, this prefix marks a doubtful one. */
+export const DOUBTFUL = "doubtful:";
+
 const PASSWORD_NAME = /pass(word|wd|phrase)\]?$/i;
 const PLAIN_WORD_OR_NUMBER = /^([A-Z]?[a-z]+|[A-Z]+|[^A-Za-z]+)$/;
 

@@ -1,4 +1,10 @@
-import { isSecretValue, looksLikePassphrase, looksRandom } from "../core/credentials.js";
+import {
+  certaintyOf,
+  DOUBTFUL,
+  isSecretValue,
+  looksLikePassphrase,
+  looksRandom,
+} from "../core/credentials.js";
 
 const URL_PASSWORD = /^[\w+]+:\/\/[^\s:/@]*:([^\s/@]+)@/;
 const LIST_MARKS = /[\s,;"'[\]]+/;
@@ -8,9 +14,10 @@ function secretsIn(name: string, value: string): string[] {
   if (password) return looksRandom(password) || looksLikePassphrase(password) ? [password] : [];
   // An app uses one key of a list at a time.
   const candidates = new Set([value, ...value.split(LIST_MARKS)]);
-  return [...candidates].filter((candidate) => isSecretValue(name, candidate));
+  const secrets = [...candidates].filter((candidate) => isSecretValue(name, candidate));
+  return certaintyOf(name) === "doubtful" ? secrets.map((secret) => DOUBTFUL + secret) : secrets;
 }
 
-/** The credentials in variables that are named like secrets, and the passwords in URLs. */
+/** The credentials in variables that are named like secrets, and the passwords in URLs, for `Secrets` to declare. */
 export const environmentSecrets = (env: Record<string, string | undefined>): string[] =>
   Object.entries(env).flatMap(([name, value = ""]) => secretsIn(name, value.trim()));

@@ -1,4 +1,4 @@
-import { MIN_SECRET_LENGTH } from "../core/credentials.js";
+import { DOUBTFUL, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Dialect, Route } from "../core/dialect.js";
 import {
   isEventStream,
@@ -83,6 +83,7 @@ export class Secrets {
   readonly #hider: Hider;
   /** Learned values that may say what to fetch. Each has its hash wherever it comes back, and so still counts. */
   readonly #hashes = new Map<string, string>();
+  readonly #doubtful = new Set<string>();
 
   /** With `placeholders`, the secrets in bodies are numbered. */
   constructor(
@@ -91,8 +92,9 @@ export class Secrets {
     private readonly placeholders?: Placeholders,
   ) {
     const listed = secrets.filter((secret) => typeof secret === "string");
-    const values = new SecretValues([...declared, ...listed]);
+    const values = new SecretValues([]);
     this.#values = values;
+    for (const secret of [...declared, ...listed]) if (secret) this.#declare(secret);
     this.#patterns = secrets.filter((secret) => secret instanceof RegExp);
     const find = anyOf([
       findHidden,
@@ -127,7 +129,8 @@ export class Secrets {
 
   /** The same secrets for one run, which numbers them and keeps what it learns to itself. */
   forRun(placeholders: Placeholders): Secrets {
-    return new Secrets({ secrets: this.#patterns }, this.#values.all, placeholders);
+    const all = this.#values.all.map((value) => (this.#doubtful.has(value) ? DOUBTFUL + value : value));
+    return new Secrets({ secrets: this.#patterns }, all, placeholders);
   }
 
   /** As on a machine that knows these values and no others. */
@@ -139,9 +142,21 @@ export class Secrets {
     return this.#values.has(value);
   }
 
+  /** Tells whether a hidden value may be no credential after all, so that another in its place could change the answer. */
+  isDoubtful(value: string): boolean {
+    return this.#doubtful.has(value) && findKeyShapes(value).length === 0;
+  }
+
   /** Values that somebody named as secrets, or that a reply issued. They are never forgotten. */
-  declare(values: Iterable<string>): void {
-    for (const value of values) if (value.length >= MIN_SECRET_LENGTH) this.#values.declare(value);
+  declare(secrets: Iterable<string>): void {
+    for (const secret of secrets) if (secret.length >= MIN_SECRET_LENGTH) this.#declare(secret);
+  }
+
+  #declare(secret: string): void {
+    const value = secret.startsWith(DOUBTFUL) ? secret.slice(DOUBTFUL.length) : secret;
+    if (value === secret) this.#doubtful.delete(value);
+    else if (!this.#values.has(value)) this.#doubtful.add(value);
+    this.#values.declare(value);
   }
 
   /** Credentials that came with a request. */
