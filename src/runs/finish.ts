@@ -47,11 +47,13 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
 const FILE_CLOCK_LAG_MS = 50;
 
 /** A replay that changed nothing reads no file for this, and gives no transcript to a session that has none. */
-function updateTranscript({ session, takes, rules, options }: Run, hasChanged: boolean): void {
+function updateTranscript({ session, takes, rules, options, hasRecorded }: Run, hasChanged: boolean): void {
   const mayBeBehind = (): boolean =>
     session.stamp(TRANSCRIPT_FILE) !== undefined &&
     (session.changedSince(takes.startedAt - FILE_CLOCK_LAG_MS) || session.hasNewerThan(TRANSCRIPT_FILE));
-  if (hasChanged || mayBeBehind()) keepTranscript(session, rules, options.secrets);
+  // A test that fails at its first recording has no `session.json`, and needs its transcript most.
+  const isWanted = hasRecorded && !options.pool && session.name !== DEFAULT_SESSION;
+  if (hasChanged || mayBeBehind()) keepTranscript(session, rules, options.secrets, isWanted);
 }
 
 function failOnUnused(run: Run, files: string[]): void {

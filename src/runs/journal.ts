@@ -156,6 +156,8 @@ export class Journal {
 export interface RunReport {
   id: string;
   session: string;
+  /** A sentence that names the session and its folder, for a runner to show with a failed test. */
+  whereabouts: string;
   counts: Counts;
   /** The first hundred. */
   problems: Problem[];

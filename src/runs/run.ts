@@ -289,6 +289,9 @@ export class Run {
     return {
       id: this.id,
       session: this.session.name,
+      whereabouts: printable(
+        `The calls of session ${quoted(this.session.name)} are in ${this.session.shown()}`,
+      ),
       // Only a reader of the counts waits for the pricing.
       get counts() {
         return journal.counts;

@@ -19,15 +19,20 @@ const asRead = (text: string): string =>
     .join("\n");
 
 /**
- * What the file must become: a text, or none where the session has no `session.json`.
- * Nothing when it is right, or when a damaged file leaves that unknown.
+ * Says what the file must become: a text, or none where the session has no recordings.
+ * It gives nothing when the file is right, or when a damaged file leaves that unknown.
+ * A session with neither a transcript nor `session.json` may be a large pool, so it gets one only if that `isWanted`.
  */
 export function transcriptChange(
   session: SessionStore,
   settings: SecretSettings,
   moreSecrets?: readonly string[],
+  isWanted = false,
 ): { text?: string } | undefined {
-  if (!session.stamp(MANIFEST_FILE)) return hasTranscript(session) ? {} : undefined;
+  if (!session.stamp(MANIFEST_FILE)) {
+    if (!isWanted && !hasTranscript(session)) return undefined;
+    if (session.files().length === 0) return hasTranscript(session) ? {} : undefined;
+  }
   const secrets = secretsOf(settings, moreSecrets);
   const entries = ifSound(() => readEntries(session))?.current.map(({ file, recording }) => ({
     file,

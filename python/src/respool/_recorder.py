@@ -34,6 +34,7 @@ class _Outcome(Protocol[T_co]):
 _RUN = pytest.StashKey[Run]()
 _PASSED = pytest.StashKey[bool]()
 _SKIPPED = pytest.StashKey[bool]()
+_PARTIAL = pytest.StashKey[bool]()
 
 
 def _fail(report: pytest.TestReport, problems: list[str]) -> None:
@@ -44,6 +45,12 @@ def _fail(report: pytest.TestReport, problems: list[str]) -> None:
     vars(report).pop("wasxfail", None)
 
 
+def _name_session(report: pytest.TestReport, run: Run) -> None:
+    """Tells the reader of a failure where to see what the model said."""
+    if report.failed and (so_far := run.report())["used"]:
+        report.sections.append(("respool", so_far["whereabouts"]))
+
+
 class Recorder:
     def __init__(self, config: pytest.Config, caller: Caller) -> None:
         self._config = config
@@ -52,6 +59,7 @@ class Recorder:
         config.pluginmanager.register(self._review, "respool-review")
         self._bypassed: list[str] = []
         self._test: pytest.Item | None = None
+        self._has_body_just_ended = False
         self._fixture_problems: list[str] = []
         self._parametrized_fixtures: set[str] = set()
         # One session for all files, since a module that several import runs in whichever comes first.
@@ -92,6 +100,8 @@ class Recorder:
         self._test = item
         run = item.stash[_RUN] = self._open(session_of(item), settings_of(item))
         item.stash[_PASSED] = True
+        # pytest-rerunfailures counts attempts here. The others may have made other calls.
+        item.stash[_PARTIAL] = getattr(item, "execution_count", 1) > 1
         if self._bypassed and not run.mode["isOff"]:
             pytest.fail(
                 f"{' and '.join(self._bypassed)} changed as the tests were imported, so calls would go round "
@@ -100,6 +110,11 @@ class Recorder:
                 pytrace=False,
             )
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, object, None]:
+        yield
+        self._has_body_just_ended = True
+
     # First, so that it has the last word on the report.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -107,7 +122,15 @@ class Recorder:
     ) -> Generator[None, _Outcome[pytest.TestReport], None]:
         report = (yield).get_result()
         run = item.stash.get(_RUN, None)
+        # A subtest's report looks like the test's own here, but it does not follow the end of the body.
+        is_subtest = report.when == "call" and not self._has_body_just_ended
+        self._has_body_just_ended = False
         if not run:
+            return
+        if is_subtest:
+            item.stash[_PASSED] &= not report.failed
+            item.stash[_PARTIAL] |= report.skipped
+            _name_session(report, run)
             return
         item.stash[_PASSED] &= report.passed
         if report.when == "setup" and report.passed:
@@ -115,13 +138,13 @@ class Recorder:
         problems, self._fixture_problems = self._fixture_problems, []
         if report.when == "teardown":
             del item.stash[_RUN]
-            # pytest-rerunfailures counts attempts here. The others may have made other calls.
-            is_rerun = getattr(item, "execution_count", 1) > 1
-            problems += self._finish(run, item, passed=item.stash[_PASSED] and not problems, partial=is_rerun)
+            passed = item.stash[_PASSED] and not problems
+            problems += self._finish(run, item, passed=passed, partial=item.stash[_PARTIAL])
         else:
             item.stash[_SKIPPED] = report.skipped and not hasattr(report, "wasxfail")
             # Found at teardown, an unused stub would be an error beside a test that passed.
             problems += run.new_problems(run.report(), with_unused_stubs=not item.stash[_SKIPPED])
+            _name_session(report, run)
         if problems:
             item.stash[_PASSED] = False
             _fail(report, problems)

@@ -19,6 +19,7 @@ class Problem(TypedDict):
 
 class Report(TypedDict):
     session: str
+    whereabouts: str
     problems: list[Problem]
     used: list[str]
     obsolete: list[str]

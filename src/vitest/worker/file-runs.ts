@@ -1,7 +1,7 @@
 import { relative, sep } from "node:path";
 import { finishRun, openRun, type TestRun } from "../../client/test-run.js";
 import { marksLeftovers, namesOfflineMode } from "../../core/modes.js";
-import type { Problem } from "../../runs/journal.js";
+import type { RunReport } from "../../runs/journal.js";
 import type { FinishOptions } from "../../runs/options.js";
 import type { FileReport } from "../../upkeep/prune/test-sessions.js";
 import type { WorkerSetup } from "../handover.js";
@@ -38,14 +38,12 @@ export class FileRuns {
     return openRun(this.setup.proxy, options, "meta.respool");
   }
 
-  async finish(run: TestRun, ending: FinishOptions): Promise<Problem[]> {
-    const { session, used, obsolete, pruned, problems } = await finishRun(run, {
-      ...ending,
-      prune: this.setup.update,
-    });
+  async finish(run: TestRun, ending: FinishOptions): Promise<RunReport> {
+    const report = await finishRun(run, { ...ending, prune: this.setup.update });
+    const { session, used, obsolete, pruned } = report;
     if (!run.isShared && marksLeftovers(run.mode) && used.length + obsolete.length > pruned.length)
       this.report.written.push(session);
     if (obsolete.length > 0) this.report.unused.push({ session, files: obsolete, pruned: pruned.length > 0 });
-    return problems;
+    return report;
   }
 }

@@ -12,7 +12,7 @@ import { type Scope, setAmbientScope, withRunScope } from "../../client/scope.js
 import { type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
 import { isOff, isOffline } from "../../core/modes.js";
-import type { Problem } from "../../runs/journal.js";
+import type { RunReport } from "../../runs/journal.js";
 import type { FinishOptions } from "../../runs/options.js";
 import { type FileMeta, SETUP_KEY, type WorkerSetup } from "../handover.js";
 import { FileRuns } from "./file-runs.js";
@@ -46,9 +46,22 @@ const testEnding = ({ result, repeats }: RunnerTestCase): FinishOptions => ({
   partial: Boolean(repeats || result?.retryCount),
 });
 
+/** Tells the reader of a failure where to see what the model said. */
+function nameSession({ result }: RunnerTask, { used, whereabouts }: RunReport): void {
+  const error = result?.state === "fail" ? result.errors?.at(-1) : undefined;
+  if (!error || used.length === 0) return;
+  const message = `${error.message}\n\nrespool: ${whereabouts}`;
+  // Some reporters print the stack, which repeats the message.
+  Object.assign(error, { message, stack: error.stack?.replace(error.message, () => message) });
+}
+
 /** Fails the task with each problem that it did not already fail with. */
-function failWith(task: RunnerTask, problems: Problem[]): void {
-  if (problems.length === 0) return;
+function failWith(task: RunnerTask, report: RunReport): void {
+  const { problems } = report;
+  if (problems.length === 0) {
+    nameSession(task, report);
+    return;
+  }
   // Neither `test.fails` nor a `skip()` in a catch block may turn a miss into a success.
   if (task.type === "test") Object.assign(task, { fails: false, mode: "run" });
   if (task.result) Object.assign(task.result, { pending: false });
@@ -123,9 +136,9 @@ export async function recordFile(): Promise<void> {
       await withRunScope(moduleScope, hookCount(file) > 1 ? () => recordHooks(runFile, file) : runFile);
     } finally {
       setAmbientScope(undefined);
-      const problems = await runs.finish(moduleRun, suiteEnding(file));
+      const moduleReport = await runs.finish(moduleRun, suiteEnding(file));
       (file.meta as FileMeta)["respool:report"] = report;
-      failWith(file, problems);
+      failWith(file, moduleReport);
     }
   }, NO_TIMEOUT);
 }
