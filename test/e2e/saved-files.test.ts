@@ -74,6 +74,7 @@ test("rows as one JSON array are the same rows", async () => {
 
 test.each([
   ["{input: café, model: m}", '{"input": "café", "model": "m"}'],
+  ["{input: a, user: Null, stream: FALSE}", '{"input": "a", "user": null, "stream": false}'],
   ["{fields: [a], file: true, state: [b]}", '{"fields": ["a"], "file": true, "state": ["b"]}'],
 ])("a request body that vcrpy stored as a mapping gets the key of its JSON: %s", async (mapping, json) => {
   const [fromMapping, fromText] = [await imported(cassette(mapping)), await imported(cassette(`'${json}'`))];

@@ -55,8 +55,8 @@ function scalarValue({ source = "", tag, type }: Scalar): unknown {
   // Ruby writes `!binary`, the others `!!binary`.
   if (tag && /[!:]binary$/.test(tag)) return Buffer.from(source, "base64");
   if (type !== "PLAIN" || (tag && !/:(int|float|bool|null)$/.test(tag))) return source;
-  if (/^(null|~|)$/.test(source)) return null;
-  if (source === "true" || source === "false") return source === "true";
+  if (/^(null|Null|NULL|~|)$/.test(source)) return null;
+  if (/^(true|True|TRUE|false|False|FALSE)$/.test(source)) return source.toLowerCase() === "true";
   if (/^-?\d+\.\d*(e[-+]\d+)?$/i.test(source)) return Number(source);
   if (!/^-?(0|[1-9]\d{0,99})$/.test(source)) return source;
   return Number.isSafeInteger(Number(source)) ? Number(source) : BigInt(source);
