@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { messageOf } from "../core/errors.js";
 import type { Json } from "../core/json/values.js";
 import type { ToolResult } from "../core/recording.js";
@@ -18,6 +19,9 @@ export interface ToolExecution {
   /** Finds a result that another recorder stored. */
   fallback?(call: ToolBegin): Promise<ToolBegin["fallback"]>;
 }
+
+/** A process id would not do, since it is the same in every run of a container. */
+const caller = randomUUID();
 
 async function describeCall({ name, input, context, rules }: ToolExecution): Promise<ToolBegin> {
   const known = valuesOfEnvironment(process.env);
@@ -78,7 +82,9 @@ export async function beginTool(
     throw error;
   };
   const call = await describeCall(execution);
-  const decision = await backend.begin({ ...call, fallback: await execution.fallback?.(call) }).catch(fail);
+  const decision = await backend
+    .begin({ ...call, caller, fallback: await execution.fallback?.(call) })
+    .catch(fail);
   if (decision.action === "replay") {
     onServed?.(name, { status: "replayed", file: decision.file });
     return decision;

@@ -62,6 +62,8 @@ export interface Effects {
   leansOnServerState?(request: RecordedRequest): boolean;
   /** Returns the path of the long-lived stream that brings a call's answer, when the call's own reply holds none. */
   answeredOn?(request: RecordedRequest): string | undefined;
+  /** Whether a call that fails may have had side effects, so that its stored error must not be asked again. */
+  mayActOnFailure?(request: RecordedRequest): boolean;
   /** Whether the server goes on with the reply after its client has left. */
   outlivesClient?(request: RecordedRequest): boolean;
   /** Whether an SDK makes the call of its own accord, to an address of its own. */
@@ -106,6 +108,8 @@ export interface ReplyRules {
   endsStream(frame: string): boolean;
   /** Judges the whole reply. The request, where it is known, tells what a whole one holds. */
   outcome(response: RecordedResponse, request?: RecordedRequest): ReplyOutcome;
+  /** Whether a reply that states no error is the provider's way to turn a call down. */
+  isRefusal?(exchange: Exchange): boolean;
   /** Builds an error in the provider's shape. Without a `code`, it is the provider's own error for that status. */
   errorBody(message: string, status: number, code?: string): JsonObject;
 }

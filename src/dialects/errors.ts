@@ -1,10 +1,37 @@
-import type { HttpRecording, ToolResult } from "../core/recording.js";
-import { readTurn } from "./index.js";
+// Which recordings hold an error, and which of those errors are asked again.
 
-type Stored = Pick<HttpRecording, "kind" | "request" | "response"> | ({ kind: "tool" } & ToolResult);
+import type { Exchange } from "../core/http/exchange.js";
+import { asObject } from "../core/json/values.js";
+import type { HttpRecording } from "../core/recording.js";
+import { dialectOf } from "./index.js";
+import { type Execution, failureOf, isServerOutage } from "./mcp/execution.js";
+import { namesOutage } from "./outage.js";
+
+type Stored = Pick<HttpRecording, "kind" | "request" | "response"> | ({ kind: "tool" } & Execution);
+
+function isError({ request, response }: Exchange): boolean {
+  if (response.status >= 400) return true;
+  const { effects, replies, reader } = dialectOf(request);
+  // A job that has failed is what a call about that job rightly tells.
+  if (effects.isStateful(request)) return replies.outcome(response, request) === "transient";
+  // The request's body is most of the work of reading a turn, and has no bearing on its error.
+  const { turn } = reader.readTurn({ request: { ...request, body: {} }, response });
+  return turn.error !== undefined || replies.isRefusal?.({ request, response }) === true;
+}
 
 /** Whether a recording holds an error. An error is provisional, so it never replaces a success. */
-export function holdsError(recording: Stored): boolean {
-  if (recording.kind === "tool") return recording.error !== undefined;
-  return recording.response.status >= 400 || readTurn(recording).turn.error !== undefined;
+export const holdsError = (recording: Stored): boolean =>
+  recording.kind === "tool" ? failureOf(recording) !== undefined : isError(recording);
+
+/** Whether an exchange failed, and asking again can do no harm. */
+export const mayAskAgain = (exchange: Exchange): boolean =>
+  !dialectOf(exchange.request).effects.mayActOnFailure?.(exchange.request) && isError(exchange);
+
+/** Whether a tool failed for an outage, so that it is worth its side effects to run it again. */
+export function mayRunAgain(execution: Execution): boolean {
+  const failure = failureOf(execution);
+  if (!failure) return false;
+  const { code, status, statusCode, status_code } = { ...failure, ...asObject(failure.fields) };
+  const words = [failure.type, failure.message, code, status, statusCode, status_code];
+  return isServerOutage(execution) || namesOutage(words.join("\n"));
 }

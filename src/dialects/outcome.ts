@@ -1,4 +1,4 @@
-// Whether a reply is an answer. Providers name their errors as they like, so errors are read by what their words mean.
+// Whether a reply may be stored. A stored error is only provisional (see errors.ts), so its wording matters little here.
 
 import type { ReplyOutcome } from "../core/dialect.js";
 import {
@@ -19,22 +19,13 @@ import {
   type JsonObject,
   parseJson,
 } from "../core/json/values.js";
+import { namesOutage } from "./outage.js";
 
-/** In an error's code or type, or in a phrase of its message: the account's or the server's state is to blame. */
-const STATE_CODE =
-  /rate.?limit|too.?many.?requests|quota|billing|payment|credit|balance|budget|insufficient|exhausted|overload|capacity|busy|unavailable|time.?out|deadline|server.?error|internal|api.?error|api.?key|authenticat|authoriz|permission|deactivated|suspended|connection|deployment.?not.?found|(?<![a-z])locked/i;
-const STATE_PHRASE =
-  /rate.?limit|quota|billing|(credit|insufficient) (balance|credits|funds)|(usage|spend\w*) limit|overloaded|at capacity|temporar|timed out|timeout while|wait a (moment|few)|(try again|retry) (later|in \d|in a (few|moment|minute|while)|after|shortly|soon)|api.key (is )?(not valid|invalid|expired)|(invalid|incorrect) api.key|location is not supported|must be verified/i;
+/** An error inside a reply has no status, so its code or type must tell that the request is to blame. */
 const REQUEST_CODE =
   /invalid|unsupported|bad.?request|not.?found|too.?(large|small|long)|context.?length|policy|content.?filter|parse|empty/i;
 
 const isStatus = (value: number): boolean => value >= 400 && value < 600;
-
-function blamesState(error: JsonObject): boolean {
-  // A message may quote the request, whose words say nothing of the error.
-  const message = (asString(error.message ?? error.detail) ?? "").replace(/(?<!\w)(['"`]).{0,200}?\1/g, "");
-  return STATE_CODE.test(codesOf(error)) || STATE_PHRASE.test(message);
-}
 
 const codesOf = ({ code, type, status }: JsonObject): string => [code, type, status].map(asString).join(" ");
 
@@ -47,7 +38,7 @@ const statedStatus = (error: JsonObject, holder: JsonObject): number | undefined
 export function statusOfError(error: JsonObject, holder: JsonObject): number {
   const stated = statedStatus(error, holder);
   if (stated) return stated;
-  if (blamesState(error)) return /rate.?limit|quota/i.test(codesOf(error)) ? 429 : 500;
+  if (namesOutage(codesOf(error))) return /rate.?limit|quota/i.test(codesOf(error)) ? 429 : 500;
   return REQUEST_CODE.test(codesOf(error)) ? 400 : 500;
 }
 
@@ -92,7 +83,7 @@ export interface ReplyShape {
   mayBePage?: boolean;
   /** An error in a success is no answer, whatever it blames, unless it is the state of an object with an id. */
   distrustsErrors?: boolean;
-  /** An error in a plain success, or a 409, may be the very thing asked about, such as a build that failed. */
+  /** An error in a plain reply, or a 409, may be the very thing asked about, such as a build that failed. */
   errorsMayBeData?: boolean;
 }
 
@@ -100,20 +91,27 @@ function isTransientError(holder: JsonObject, shape: ReplyShape, name?: string):
   const error = errorIn(holder, name);
   if (!error) return false;
   if (shape.distrustsErrors && !(holder.id && holder.object)) return true;
-  return blamesState(error) || isTransientStatus(statusOfError(error, holder));
+  return isTransientStatus(statusOfError(error, holder));
 }
 
-/** REST hosts often give a code, such as `invalid_auth`, in the place of a message. */
-function isLastingError(holder: JsonObject): boolean {
-  const error = errorIn(holder) ?? {};
-  const message = asString(error.message) ?? "";
-  const blamesCaller = /^\w*(auth|token)\w*$/i.test(message);
-  return (
-    !blamesCaller &&
-    !STATE_CODE.test(message) &&
-    !blamesState(error) &&
-    !isTransientStatus(statedStatus(error, holder) ?? 200)
-  );
+/** REST hosts often say in a code what others say with a 401, a 402 or a 500. */
+const NOT_THE_REQUEST = /auth(?!or\b)|token|api.?key|permission|billing|payment|internal|server.?error/i;
+
+/** A record, such as a job, has an id or a state of its own, and its error is a part of it. */
+const isRecord = (holder: JsonObject): boolean =>
+  !holder.jsonrpc && (holder.id !== undefined || (holder.status ?? holder.state) === "failed");
+
+/** A REST host's error is never asked again, so one that will pass must not be stored. */
+function judgeRestError(error: JsonObject, holder: JsonObject): ReplyOutcome {
+  const message = asString(error.message ?? error.detail) ?? "";
+  // A code often stands in the place of the message.
+  const codes = `${codesOf(error)} ${codesOf(asObject(error.extensions) ?? {})} ${/\s/.test(message) ? "" : message}`;
+  const willPass =
+    namesOutage(`${message}\n${codes}`) ||
+    NOT_THE_REQUEST.test(codes) ||
+    /(invalid|incorrect|expired) (api.key|token)|api.key (is )?(not valid|invalid|expired)/i.test(message) ||
+    isTransientStatus(statedStatus(error, holder) ?? 200);
+  return willPass ? "transient" : "answer";
 }
 
 /** Spares parsing the deltas, which are nearly all of a stream. */
@@ -137,16 +135,12 @@ function lastValue(text: string): Json | undefined {
   return lines.every((line) => parseJson(line) !== undefined) ? parseJson(lines.at(-1) ?? "") : undefined;
 }
 
-/** A 4xx is the answer to a request that is wrong, unless it says that the request is not what is wrong. */
-function judgeRefusal({ status, headers }: RecordedResponse, holder: JsonObject): ReplyOutcome {
-  const asksForRetry =
-    headers["x-should-retry"] === "true" || "retry-after" in headers || "retry-after-ms" in headers;
-  const error = errorIn(holder) ?? holder;
-  const stated = statedStatus(error, holder);
-  return asksForRetry || blamesState(error) || (stated && stated !== status && isTransientStatus(stated))
-    ? "transient"
-    : "answer";
-}
+const asksForRetry = ({ headers }: RecordedResponse): boolean =>
+  headers["x-should-retry"] === "true" || "retry-after" in headers || "retry-after-ms" in headers;
+
+/** Some servers ignore `stream`, and send the whole answer at once. */
+const standsForStream = ({ choices, output, content, data }: JsonObject): boolean =>
+  Boolean(choices ?? output ?? content ?? data);
 
 const DOWNLOAD = /\/content$|:download$/;
 
@@ -180,10 +174,19 @@ export function judgeReply(
   const holder = asObject(Array.isArray(value) ? value.at(-1) : value);
   // The API itself would have said in JSON what it did not find.
   if (status === 404 && shape.isAlwaysJson && !holder) return "transient";
-  if (status >= 400) return judgeRefusal(response, holder ?? { message: text });
-  if (holder && shape.errorsMayBeData && isLastingError(holder)) return "answer";
-  const isRecord = Array.isArray(value) && holder?.id !== undefined;
-  if (holder && !isRecord && isTransientError(holder, shape)) return "transient";
-  if (!mustBeJson || needsNoBody || (holder && errorIn(holder))) return "answer";
+  if (status >= 400 && asksForRetry(response)) return "transient";
+  if (status >= 400 && shape.errorsMayBeData) {
+    const refusal = holder ?? { message: text };
+    // A conflict that repeats its status in the body is still a conflict.
+    const stated = status === 409 ? { status: null, code: null } : {};
+    return judgeRestError({ ...(errorIn(refusal) ?? refusal), ...stated }, { ...refusal, ...stated });
+  }
+  if (status >= 400) return "answer";
+  const error = holder && errorIn(holder);
+  if (error && shape.errorsMayBeData) return isRecord(holder) ? "answer" : judgeRestError(error, holder);
+  const isListed = Array.isArray(value) && holder?.id !== undefined;
+  if (error) return !isListed && isTransientError(holder, shape) ? "transient" : "answer";
+  if (mustBeJson && asObject(request?.body)?.stream === true && !standsForStream(holder ?? {})) return "cut";
+  if (!mustBeJson || needsNoBody) return "answer";
   return holder && Object.keys(holder).length > 0 && shape.holdsAnswer?.(holder) !== false ? "answer" : "cut";
 }

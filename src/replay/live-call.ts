@@ -1,12 +1,14 @@
-import { messageOf, RespoolError } from "../core/errors.js";
+import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import { isTransientStatus, type RecordedRequest, type RecordedResponse } from "../core/http/exchange.js";
 import { isOff } from "../core/modes.js";
 import type { HttpRecording } from "../core/recording.js";
+import { holdsError, mayAskAgain } from "../dialects/errors.js";
 import type { Forward, Forwarded, ListedDialect } from "../dialects/server-state.js";
 import type { Client, HttpContent, Incoming, LiveResult, RecorderView } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Take } from "../runs/takes.js";
 import { type AfterHangUp, HangUp } from "./hang-up.js";
+import { HeldClient } from "./held-client.js";
 import { relay, type WholeReply } from "./relay.js";
 
 /** What going live needs of an API call. */
@@ -25,7 +27,7 @@ export interface IdentifiedCall {
   ): Promise<HttpContent>;
 }
 
-/** An API call on its way to the upstream and back. Only an answer is stored, so nothing else can replace a recording. */
+/** An API call on its way to the upstream and back. Only an answer or a provisional error is stored. */
 export class LiveCall {
   /** Whether the client has had a part of the reply. */
   #hasBegun = false;
@@ -38,9 +40,43 @@ export class LiveCall {
     private readonly recorder: RecorderView,
   ) {}
 
-  async *results(abandoned: AbortSignal): AsyncGenerator<LiveResult> {
+  results(abandoned: AbortSignal): AsyncGenerator<LiveResult> {
+    return this.recorder.replacesError ? this.#successOnly(abandoned) : this.#results(abandoned);
+  }
+
+  /** Asks a stored error again. The client and the recorder get nothing of the call unless it succeeds. */
+  async *#successOnly(abandoned: AbortSignal): AsyncGenerator<LiveResult> {
+    const { call, recorder } = this;
+    const client = new HeldClient(call.client);
+    let isRuledOut = false;
+    const attempt = new LiveCall(call, {
+      replacesError: true,
+      get willStore() {
+        return !isRuledOut;
+      },
+      get stored() {
+        return recorder.stored;
+      },
+      skip: () => {
+        isRuledOut = true;
+      },
+      passed() {},
+    });
+    try {
+      for await (const result of attempt.#results(abandoned, client)) {
+        if (isRuledOut || holdsError(result.content)) break;
+        yield result;
+      }
+    } catch (error) {
+      // A callback that fails on the new answer is the user's to mend, and no failure of the call.
+      if (recorder.stored || kindOfError(error).code === "callback_failed") throw error;
+    }
+    if (recorder.stored) await client.release();
+  }
+
+  async *#results(abandoned: AbortSignal, client = this.call.client): AsyncGenerator<LiveResult> {
     const { recorder } = this;
-    const { run, client, dialect, label, real } = this.call;
+    const { run, dialect, label, real } = this.call;
     const startedAt = Date.now();
     const elapsedMs = (): number => Date.now() - startedAt;
     const hangUp = new HangUp(client.gone, () => this.#afterHangUp());
@@ -89,7 +125,7 @@ export class LiveCall {
         recorder.passed(isUnreachable ? error.status : status);
       }
       if (isUnreachable) throw error;
-      if (!signal.aborted)
+      if (!signal.aborted && !recorder.replacesError)
         run.log(
           `${label}: the upstream's reply broke off (${messageOf(error)})${recorder.stored ? "" : "; nothing was recorded"}.`,
         );
@@ -146,7 +182,8 @@ export class LiveCall {
     if (!reason) return;
     const { run, label } = this.call;
     const remedy = isFailure && !run.options.recordErrors ? " To record it, use --record-errors." : "";
-    if (this.recorder.willStore) run.log(`${label} ${reason}; passed on and not recorded.${remedy}`);
+    if (this.recorder.willStore && !this.recorder.replacesError)
+      run.log(`${label} ${reason}; passed on and not recorded.${remedy}`);
     this.recorder.skip(reason);
   }
 
@@ -159,10 +196,12 @@ export class LiveCall {
       take,
       how: resent ? "resent" : "recorded",
     });
-    // A mistyped upstream or model would otherwise look broken long after it was mended.
-    if (response.status >= 400)
-      this.call.run.log(
-        `${this.call.label} answered ${response.status}, and that will replay. To ask again, delete ${this.call.run.session.shown(take.file)}`,
-      );
+    if (response.status < 400) return;
+    const { run, label } = this.call;
+    run.log(
+      mayAskAgain({ request, response }) && !run.options.recordErrors
+        ? `${label} answered ${response.status}. That will replay in strict, and be asked again in auto.`
+        : `${label} answered ${response.status}, and that will replay. To ask again, delete ${run.session.shown(take.file)}`,
+    );
   }
 }

@@ -13,6 +13,8 @@ import type { Run } from "../runs/run.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import { type FoundTake, findTake } from "./find-take.js";
 import { restyled } from "./other-styles.js";
+import { isProvisional } from "./stored-errors.js";
+import { forgetPolls } from "./tool-polls.js";
 
 export function sendResponse(response: RecordedResponse, outcome: string, client: Client): void {
   const bytes = responseBytes(response);
@@ -29,6 +31,7 @@ async function sendPaced(
   speed: number,
   outcome: string,
   client: Client,
+  onLeftEarly: () => void,
 ): Promise<void> {
   const start = performance.now();
   const until = async (ms: number): Promise<void> => {
@@ -37,7 +40,7 @@ async function sendPaced(
   };
   if (!isEventStream(response)) {
     await until(durationMs);
-    return sendResponse(response, outcome, client);
+    return client.gone.aborted ? onLeftEarly() : sendResponse(response, outcome, client);
   }
   client.open(response.status, { ...response.headers, "x-respool": outcome });
   for (const [index, frame] of response.body.entries()) {
@@ -56,8 +59,14 @@ export function findRecorded(
   request?: RecordedRequest,
   tag?: string,
 ): FoundReply | undefined {
+  const upcoming = run.takes.upcoming(lookup.stem);
   const found = findTake(run, lookup, candidates, (file) => run.replies(run.session, file));
-  return found && { serve: () => playBack(run, lookup, found, client, request, tag) };
+  if (run.takes.upcoming(lookup.stem) < upcoming) forgetPolls(run);
+  if (!found) return undefined;
+  return {
+    serve: () => playBack(run, lookup, found, client, request, tag),
+    isProvisional: isProvisional(run, lookup, found.stored, request),
+  };
 }
 
 function playBack(
@@ -68,6 +77,8 @@ function playBack(
   request?: RecordedRequest,
   tag?: string,
 ): void | Promise<void> {
+  // A caller may have left while its request was being keyed.
+  if (request && client.gone.aborted) return;
   const { metadata } = stored;
   const { variables, isOtherStyle } = candidate;
   const { stem, label, dialect } = lookup;
@@ -84,6 +95,7 @@ function playBack(
   const fault = run.drawFault(stem, label);
   if (fault) return sendFault(fault, forApp(), dialect, client);
 
+  const number = run.takes.upcoming(stem);
   const take = use();
   if (request) run.objects.note(request, response, metadata, dialect);
   if (request)
@@ -115,6 +127,7 @@ function playBack(
       run.options.speed,
       outcome,
       client,
+      () => run.takes.giveBack(stem, number),
     );
   if (isRewritten) sendResponse(withDuration(forApp(), metadata), outcome, client);
   else client.send(stored.status, stored.headers, stored.bytes);

@@ -13,10 +13,11 @@ export class Recorder implements RecorderView {
   constructor(
     private readonly run: Run,
     private readonly call: Call,
+    readonly replacesError = false,
   ) {
     const { writes } = run.policyFor(call.kind);
     if (writes === "never") this.#notStored = "recording is off";
-    else this.#reservation = run.takes.reserve(call.identity.stem, writes === "overwrite");
+    else this.#reservation = run.takes.reserve(call.identity.stem, writes === "overwrite" || replacesError);
   }
 
   get willStore(): boolean {

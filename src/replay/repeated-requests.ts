@@ -4,6 +4,7 @@ import type { Client, Incoming } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { ApiCall } from "./api-call.js";
 import { keyBasis } from "./key-request.js";
+import { countCall, giveBackLostTake, isRetry } from "./lost-replies.js";
 import { findRecorded } from "./playback.js";
 import { serveCall } from "./serve-call.js";
 
@@ -17,18 +18,24 @@ const keyIsEnough = (run: Run): boolean =>
 export async function serveRequest(run: Run, incoming: Incoming, client: Client): Promise<void> {
   run.scrubber.secrets.learn(incoming.credentials);
   const basis = run.lookups && keyIsEnough(run) ? keyBasis(run, incoming) : undefined;
-  const lookup = basis && run.lookups?.get(basis);
+  const retries = isRetry(incoming.headers);
+  const lookup = basis && !retries && run.lookups?.get(basis);
   try {
     const found = lookup && findRecorded(run, lookup, [], client);
-    if (found) return await found.serve();
+    if (found && !found.isProvisional) {
+      countCall(run, lookup.stem);
+      return await found.serve();
+    }
   } catch (error) {
     throw run.fail(error, "request");
   }
   let sent: RecordedRequest | undefined;
   return serveCall(run, "request", async () => {
+    const isFirstLook = !sent;
     sent ??= await incoming.decode();
     const call = await ApiCall.identify(run, incoming, sent, client);
     const { stem, isStateful } = call.lookup;
+    if (isFirstLook) (retries ? giveBackLostTake : countCall)(run, stem);
     // A test seldom sends one request twice, so a run keeps no lookups until it has.
     if (run.takes.upcoming(stem) > 1) run.lookups ??= recentMap(MAX_REMEMBERED);
     if (basis && !isStateful && run.session.holds(stem)) run.lookups?.set(basis, call.lookup);

@@ -1,6 +1,6 @@
 import { decide } from "../core/modes.js";
 import { explainMiss } from "../explain/miss.js";
-import type { Call } from "../runs/call.js";
+import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { noteRecording, recordingOf, sharedTake } from "../runs/shared-takes.js";
 import { chooseCandidates } from "./candidates.js";
@@ -30,13 +30,13 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
 
     // Nothing may wait between finding a take and using it, or a second call could find the same one.
     const found = looksUp ? call.find(candidates) : stubbed;
-    switch (decide(policy, found !== undefined)) {
+    switch (decide(policy, found !== undefined && !found.isProvisional)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
       case "forward": {
         const shared = take();
         const reply = run.work.track(call.kind, (abandoned) =>
-          forwardAndRecord(run, call, abandoned).catch(fail),
+          forwardAndRecord(run, call, abandoned, found).catch(fail),
         );
         noteRecording(shared, reply);
         return { reply };
@@ -48,11 +48,18 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
   return (await run.work.trackLookup(lookUp().catch(fail))).reply;
 }
 
-async function forwardAndRecord(run: Run, call: Call, abandoned: AbortSignal): Promise<void> {
-  const recorder = new Recorder(run, call);
+async function forwardAndRecord(
+  run: Run,
+  call: Call,
+  abandoned: AbortSignal,
+  storedError: FoundReply | undefined,
+): Promise<void> {
+  const recorder = new Recorder(run, call, storedError !== undefined);
   try {
     for await (const result of call.forward(recorder, abandoned)) recorder.record(result);
   } finally {
     recorder.skip();
   }
+  // The take has just been given back, and nothing may wait before the stored error uses it.
+  if (!recorder.stored) await storedError?.serve();
 }

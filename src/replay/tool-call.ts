@@ -4,6 +4,7 @@ import { RespoolError } from "../core/errors.js";
 import { type Spelling, spellingOf } from "../core/json/spelling.js";
 import { isOff } from "../core/modes.js";
 import type { Recording, ToolResult } from "../core/recording.js";
+import { mayRunAgain } from "../dialects/errors.js";
 import { toolData } from "../dialects/generic/index.js";
 import { pinIfNeeded } from "../dialects/identify-stored.js";
 import { type Candidate, type Identity, identifyTool } from "../matching/identity.js";
@@ -16,7 +17,9 @@ import type { Run } from "../runs/run.js";
 import { summarizeTool } from "../transcript/summary.js";
 import { findTake } from "./find-take.js";
 import { serveCall } from "./serve-call.js";
+import { asksErrorsAgain } from "./stored-errors.js";
 import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
+import { notePoll } from "./tool-polls.js";
 
 /** The app's side of a tool's execution. */
 interface ToolCaller {
@@ -59,11 +62,16 @@ async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin)
   return { real: toolRequest(name, counted), identity: await identityWith(), identityWith };
 }
 
+const isSameResult = (a: ToolResult, b: ToolResult): boolean =>
+  JSON.stringify([a.output, a.error]) === JSON.stringify([b.output, b.error]);
+
 class ToolExecutionCall implements Call {
   readonly kind = "tool";
   readonly dialect = toolData;
   readonly tag: string | undefined;
   readonly identity: Identity;
+  /** The stored failure that the tool is being run again for. */
+  #outage: ToolResult | undefined;
 
   constructor(
     private readonly run: Run,
@@ -87,7 +95,10 @@ class ToolExecutionCall implements Call {
   #findRecorded(candidates: readonly Candidate[]): FoundReply | undefined {
     const { run, label, tag, kind } = this;
     const { stem, variables } = this.identity;
-    const lookup = { kind, stem, variables, label, isStateful: false } as const;
+    const { remote, caller } = this.begun;
+    // Clients list an MCP server's tools on every turn, which is no poll.
+    const isPoll = !remote?.method?.endsWith("/list") && notePoll(run, stem, caller);
+    const lookup = { kind, stem, variables, label, isStateful: isPoll } as const;
     const found = findTake(run, lookup, candidates, (file) => run.session.read(file));
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;
@@ -114,7 +125,12 @@ class ToolExecutionCall implements Call {
         ...(spelling && { spelling }),
       });
     };
-    return { serve };
+    if (!asksErrorsAgain(run, kind) || !mayRunAgain(recording)) return { serve };
+    this.#outage = recording;
+    // The app has its result from the tool itself, so an outage that goes on only uses the take up.
+    const useUp = (): void =>
+      run.served({ outcome: "replayed", label, tag, take: found.use(), recording: () => recording });
+    return { serve: useUp, isProvisional: true };
   }
 
   #findFallback(candidates: readonly Candidate[]): FoundReply | undefined {
@@ -149,17 +165,13 @@ class ToolExecutionCall implements Call {
     const end = await this.caller.run(abandoned);
     const durationMs = Date.now() - startedAt;
     if (!end || end.cancelled) return;
-    if (end.transient && !run.options.recordErrors) {
-      if (recorder.willStore)
-        run.log(`${this.label} ended in an error of the moment; passed on and not recorded.`);
-      return run.served({ outcome: "passed", label: this.label });
-    }
     if (end.problem && recorder.willStore) throw new RespoolError("unrecordable_tool", end.problem);
     const content = await run.scrubber.toolContent(
       name,
       { input, output: end.output, error: end.error, notifications: end.notifications },
       end.sanitized,
     );
+    if (this.#outage && isSameResult(this.#outage, content)) return;
     const unpinned = {
       summary: summarizeTool(name, content.input, content),
       kind: "tool" as const,

@@ -23,6 +23,8 @@ export const toolBeginSchema = z.strictObject({
     .strictObject({ file: z.string(), ...toolResultShape, problem: z.string().optional() })
     .optional(),
   tag: z.string().optional(),
+  /** Tells the app's processes apart, so that a poll is not taken for a rerun of the app. */
+  caller: z.string().optional(),
   remote: remoteSchema.optional(),
   /** For a server whose name the user did not choose: differs between two that were started differently. */
   fingerprint: z.string().optional(),
@@ -39,8 +41,6 @@ export const toolEndSchema = z.strictObject({
   problem: z.string().optional(),
   /** The tool was stopped before it had a result, so nothing is stored. */
   cancelled: z.boolean().optional(),
-  /** The error describes the moment, so it is stored only with `recordErrors`. */
-  transient: z.boolean().optional(),
   /** JSON that has `output` as the tool wrote it, where this body does not. */
   text: z.string().optional(),
 });
@@ -51,7 +51,6 @@ export type ToolEnd = ToolResult & {
   text?: string;
   problem?: string;
   cancelled?: boolean;
-  transient?: boolean;
 };
 
 export type ToolDecision =

@@ -14,6 +14,8 @@ import type { Take } from "./takes.js";
 /** A reply that is ready without going live. Finding one uses nothing up. */
 export interface FoundReply {
   serve(): void | Promise<void>;
+  /** It is a stored error, to be served only if the call fails again. */
+  isProvisional?: boolean;
 }
 
 /** A call as it came, or changed in a way that cannot alter the answer. */
@@ -76,6 +78,8 @@ export interface LiveResult {
 export interface RecorderView {
   /** Whether the next result will be stored. */
   readonly willStore: boolean;
+  /** The take holds a provisional error. A call that stores nothing in its place must leave its caller to that error. */
+  readonly replacesError: boolean;
   /** Where a result was stored. */
   readonly stored: Take | undefined;
   /** Gives the take back at once, since the client may retry the moment it sees a failure. */

@@ -100,6 +100,11 @@ export class Takes {
     this.#used.add(borrowed);
   }
 
+  /** Makes a take, by default the key's latest, the next one again, since its reply never reached the app. */
+  giveBack(stem: string, number = this.upcoming(stem) - 1): void {
+    this.#counter(stem).giveBack(number);
+  }
+
   /** Starts the key's takes over. Refuses while one of them is still being recorded. */
   rewind(stem: string): boolean {
     const counter = this.#counters.get(stem);

@@ -35,7 +35,10 @@ const withoutLength = ({ "content-length": _length, ...rest }: ReplyHeaders): Re
 export class HttpClient implements Client {
   #gone: AbortController | undefined;
 
-  constructor(private readonly response: ServerResponse) {}
+  constructor(private readonly response: ServerResponse) {
+    // An async Python SDK keeps connections of an event loop that has ended. It would send its next request on one, and drop it.
+    if (response.req.headers["x-stainless-async"]?.includes("async:")) response.shouldKeepAlive = false;
+  }
 
   /** Made on demand, since an instant replay has no use for it. */
   get gone(): AbortSignal {

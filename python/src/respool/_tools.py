@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,9 @@ from ._proxy import Json, RespoolError, without_none
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# Tells this process from the next, so that the proxy does not take a poll for a rerun of the app.
+_CALLER = uuid.uuid4().hex
 
 
 class _Function(Protocol):
@@ -82,7 +86,7 @@ class _Execution:
 
     def __init__(self, url: str, tool: _Tool, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self._url, self._tool = url, tool
-        body = without_none(name=tool.name, version=tool.version, environment=dict(os.environ))
+        body = without_none(name=tool.name, version=tool.version, caller=_CALLER, environment=dict(os.environ))
         self._decision = cast(
             dict[str, Json], _proxy.call(url, "tools/begin", body | tool.describe(args, kwargs))
         )

@@ -5,7 +5,15 @@ import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import { generatesContent, methodRoute } from "./fields.js";
 import { CREDENTIAL_PATHS, contentKeyParts } from "./key.js";
-import { chunksOf, endsContent, foldContent, isFinished, partDeltas, partsOf } from "./stream.js";
+import {
+  chunksOf,
+  endsContent,
+  foldContent,
+  isFinished,
+  isTurnedDown,
+  partDeltas,
+  partsOf,
+} from "./stream.js";
 import { contentsOf, readContentTurn } from "./turn.js";
 import { contentWriter } from "./writer.js";
 
@@ -69,13 +77,17 @@ export const gemini: Dialect = {
       const generates = request && generatesContent(request.path);
       const isAlwaysJson = generates || /:(embedContent|batchEmbedContents)$/.test(request?.path ?? "");
       const judged = judgeReply(response, request, { isWholeStream: () => true, isAlwaysJson });
-      const isStream = response.status < 400 && generates !== false && chunksOf(response) !== undefined;
+      const hasChunks = generates !== false && chunksOf(response) !== undefined;
+      const isStream =
+        response.status < 400 && (hasChunks || request?.path.endsWith(":streamGenerateContent"));
       if (judged !== "answer" || !isStream) return judged;
       const reply = foldContent(response) ?? {};
       // An error in mid-stream may come as bare JSON, which is no event.
       if (reply.error) return gemini.replies.outcome(jsonResponse(200, { error: reply.error }));
       return isFinished(reply) ? "answer" : "cut";
     },
+    isRefusal: ({ request, response }) =>
+      generatesContent(request.path) && isTurnedDown(foldContent(response) ?? {}),
     errorBody: (message, code, reason) => ({
       error: {
         code,

@@ -36,6 +36,17 @@ export function isFinished(reply: JsonObject): boolean {
   return candidates.length > 0 && candidates.every(({ finishReason }) => finishReason);
 }
 
+/** The reasons for which the model itself, or a verdict on the content, leaves a candidate empty. */
+const ABOUT_CONTENT = /STOP|MAX_TOKENS|SAFETY|RECITATION|BLOCKLIST|PROHIBITED_CONTENT|SPII/;
+
+/** Gemini turns some calls down with a 200 that has no candidate, or only empty ones. */
+export const isTurnedDown = ({ candidates }: JsonObject): boolean =>
+  asObjects(candidates).every(
+    (candidate) =>
+      !ABOUT_CONTENT.test(asString(candidate.finishReason) ?? "") &&
+      partsOf(candidate).every(({ text }) => text === ""),
+  );
+
 export const endsContent = (frame: string): boolean =>
   /finishReason|blockReason|error/.test(frame) && isFinished(chunkOf(frame) ?? {});
 

@@ -6,10 +6,10 @@ import type { Remote, ToolError, ToolRecording, ToolResult } from "../../core/re
 import {
   INTERNAL_ERROR,
   isHandshake,
-  isProbe,
   isProgress,
   type Message,
   metaOf,
+  PROBE,
   paramsOf,
   writeMessage,
 } from "./messages.js";
@@ -57,14 +57,7 @@ export function executionOf(
   };
 }
 
-/** An internal error, a closed connection and a timeout. */
-const OF_THE_MOMENT = [INTERNAL_ERROR, -32000, -32001];
-
-export function resultOf(
-  request: Message,
-  { body, text }: Message,
-  notifications: Message[],
-): ToolResult & { transient?: boolean; text?: string } {
+export function resultOf({ body, text }: Message, notifications: Message[]): ToolResult & { text?: string } {
   const kept = notifications.map((sent) => ({
     method: sent.method,
     params: sent.body.params && omit(paramsOf(sent), ["progressToken"]),
@@ -76,9 +69,7 @@ export function resultOf(
     const written = spelling && `{"output":${spelled(body.result ?? null, spelling)}}`;
     return { output: body.result, text: written, ...before };
   }
-  // Older servers turn the probe away with any code at all.
-  const transient = (isProbe(request) ? [INTERNAL_ERROR] : OF_THE_MOMENT).includes(asNumber(error.code) ?? 0);
-  return { error: { ...error, message: asString(error.message) ?? "" }, transient, ...before };
+  return { error: { ...error, message: asString(error.message) ?? "" }, ...before };
 }
 
 export function notificationsFor(request: Message, { notifications = [] }: ToolResult): Message[] {
@@ -109,8 +100,21 @@ export function responseFor(
 export const ranTool = ({ remote, output }: ToolRecording): boolean =>
   !remote || (remote.method === undefined && asObject(output)?.resultType !== "input_required");
 
+export type Execution = ToolResult & Pick<ToolRecording, "remote">;
+
+/** The SDKs' codes for a closed connection and a timeout. */
+const OUTAGES = [-32000, -32001];
+
+/** Whether the error's code tells of an outage. An internal error counts only where no tool has run. */
+export function isServerOutage({ remote, error }: Execution): boolean {
+  const code = asNumber(error?.code) ?? 0;
+  if (code === INTERNAL_ERROR) return remote?.method !== undefined;
+  // Older servers turn the probe away with any code at all.
+  return remote !== undefined && remote.method !== PROBE && OUTAGES.includes(code);
+}
+
 /** An MCP tool reports its failure as a result. */
-export function failureOf({ remote, output, error }: ToolRecording): ToolError | undefined {
+export function failureOf({ remote, output, error }: Execution): ToolError | undefined {
   const result = asObject(output);
   if (error || !remote || result?.isError !== true) return error;
   const texts = asObjects(result.content).flatMap(({ text }) => asString(text) ?? []);

@@ -20,6 +20,7 @@ export interface Message {
 
 export const METHOD_NOT_FOUND = -32601;
 const INVALID_REQUEST = -32600;
+export const PROBE = "server/discover";
 export const INTERNAL_ERROR = -32603;
 
 const asId = (value: unknown): MessageId | undefined =>
@@ -72,7 +73,7 @@ export const isHandshake = ({ method }: Message): boolean => method === "initial
 export const endsHandshake = ({ method }: Message): boolean => method === "notifications/initialized";
 
 /** How a client asks whether its server is of the newer generation. Any error means that it is not. */
-export const isProbe = ({ method }: Message): boolean => method === "server/discover";
+export const isProbe = ({ method }: Message): boolean => method === PROBE;
 export const declineProbe = ({ id }: Message): Message =>
   writeMessage({ id, error: { code: METHOD_NOT_FOUND, message: "Method not found" } });
 

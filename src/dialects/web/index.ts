@@ -1,5 +1,5 @@
 import type { Dialect } from "../../core/dialect.js";
-import { isOrigin } from "../../core/http/exchange.js";
+import { bodyOf, isOrigin } from "../../core/http/exchange.js";
 import { parsePath } from "../../core/json/paths.js";
 import { cautiously, generic, toolData } from "../generic/index.js";
 import { readOtherCall } from "../openai/replies.js";
@@ -26,6 +26,9 @@ export const web: Dialect = {
   effects: {
     ...generic.effects,
     isStateful: () => true,
+    // A model is a model at any host.
+    mayActOnFailure: (request) =>
+      !(bodyOf(request).model && /\/(completions|embeddings|responses)$/.test(request.path)),
     outlivesClient: undefined,
     answeredOn: undefined,
   },

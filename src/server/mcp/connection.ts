@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import type { ToolBackend } from "../../client/host.js";
 import { executionOf, notificationsFor, responseFor, resultOf } from "../../dialects/mcp/execution.js";
@@ -33,6 +34,7 @@ const ROUNDED = "its parameters hold an integer too large for JavaScript, so ano
 
 /** Stands in for an MCP server to one client, over any transport. Each request takes the path of a tool's execution. */
 export class McpConnection {
+  readonly #id = randomUUID();
   #handshake: Message | undefined;
   /** Takes and the real server see requests in the order in which the client sent them. */
   readonly #inOrder = pLimit(1);
@@ -92,6 +94,7 @@ export class McpConnection {
       fingerprint: this.server.fingerprint,
       secrets,
       tag,
+      caller: this.#id,
       problem: request.isRounded ? unrecordable(ROUNDED) : undefined,
     });
     if (decision.action === "replay") {
@@ -127,7 +130,7 @@ export class McpConnection {
     const giveUp = (): void => this.live.giveUp(request.id, cancelled.reason);
     cancelled.addEventListener("abort", giveUp);
     const store = async (response: Message): Promise<Message> => {
-      await backend.end({ ticket, ...resultOf(request, response, notifications), problem });
+      await backend.end({ ticket, ...resultOf(response, notifications), problem });
       return response;
     };
     return {

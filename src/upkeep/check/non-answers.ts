@@ -12,7 +12,7 @@ export function whyNoAnswer(recording: Recording, recordErrors = false): string 
   if (outcome === "transient")
     return recordErrors
       ? undefined
-      : `Its reply is a failure that a retry may not get, and will replay. ${REMEDY} To keep it, set recordErrors.`;
+      : `Its reply is a failure that a retry may not get, and will replay in strict. ${REMEDY} To keep it, set recordErrors.`;
   return resent && response.status >= 400
     ? `Its reply refuses what respool resent, which the app never sent. ${REMEDY}`
     : undefined;

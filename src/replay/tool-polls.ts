@@ -1,0 +1,17 @@
+// Under `repeat: cycle` a tool's takes start over when the app is run again. A tool that is being polled must run instead.
+
+import type { Run } from "../runs/run.js";
+
+/** For each run and key, who has called it last since the API calls last started over. */
+const callers = new WeakMap<Run, Map<string, string | undefined>>();
+
+/** Notes a call, and tells whether the same caller has made it before in this pass of the app. */
+export function notePoll(run: Run, stem: string, caller: string | undefined): boolean {
+  const last = callers.get(run) ?? new Map<string, string | undefined>();
+  const isPoll = last.has(stem) && last.get(stem) === caller;
+  callers.set(run, last.set(stem, caller));
+  return isPoll;
+}
+
+/** An API call has started its takes over, so an app that stays up is doing its work again. */
+export const forgetPolls = (run: Run): void => void callers.delete(run);
