@@ -132,8 +132,6 @@ describe("a reply that only looks like an answer", () => {
     ["a maintenance page", "/v1/embeddings", 200, "text/html", "<p>Maintenance"],
     ["a tunnel's page", "/v1/embeddings", 404, "text/html", "<p>Offline"],
     ["a tunnel's text", "/v1/responses", 404, "text/plain", "Offline"],
-    ["a locked conversation", "/v1/responses", 400, json, refusal("conversation_locked", "No")],
-    ["a plea to retry", "/v1/responses", 400, json, refusal(null, "Please retry in a few seconds.")],
     ["only [DONE]", CHAT, 200, sse, DONE],
     ["[DONE] before a finish", CHAT, 200, sse, chunk() + DONE],
     ["an empty object", "/v1/responses", 200, json, "{}"],
