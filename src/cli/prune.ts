@@ -6,6 +6,7 @@ import { plural, printable } from "../core/printable.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { describeCounts } from "../runs/journal.js";
 import { FolderStore } from "../store/folder-store.js";
+import { MAX_TRASH_DAYS } from "../store/trash.js";
 import { safeSessionName, withSafeNames } from "../transcript/safe-names.js";
 import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
@@ -44,7 +45,9 @@ function conclusion(removals: ShownRemoval[], deleted: boolean): string {
   if (removals.length === 0) return "Nothing to prune.";
   const count = removals.reduce((sum, { files }) => sum + files.length, 0);
   const amount = `${plural(count, "recording")} in ${plural(removals.length, "session")}`;
-  return deleted ? `Deleted ${amount}.` : `${amount} would be deleted. Add --yes to delete.`;
+  return deleted
+    ? `Deleted ${amount}. For ${MAX_TRASH_DAYS} days, auto gets back from .trash/ any that it needs.`
+    : `${amount} would be deleted. Add --yes to delete.`;
 }
 
 async function unusedBy(
@@ -103,6 +106,7 @@ export async function prune(
     sessions.push(entry);
     if (!json) process.stdout.write(describe(entry));
   }
+  if (yes) store.trash.sweep();
   const report = json
     ? JSON.stringify({ deleted: yes, sessions, problems }, null, 2)
     : conclusion(sessions, yes);

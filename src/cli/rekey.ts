@@ -7,6 +7,7 @@ import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
 import { fileName, slugIn, TRANSCRIPT_FILE, withoutSlug } from "../store/names.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
+import { cleanTrash } from "../upkeep/rekey/trashed.js";
 import { openStore, sessionNameOf, warnOfNoRecordings } from "./flags.js";
 import { oneLine, print, printJson, say } from "./output.js";
 
@@ -85,6 +86,9 @@ export async function rekey(
       report.errors.push({ session: secrets.text(session.name), message: secrets.slugs(error.message) });
     }
   }
+
+  // The trash may hold sessions that are gone. A secret must not stay in any, whichever were named.
+  if (!dryRun) await cleanTrash(store, settings, sessions);
 
   // A session that was moved for the secret in its name may leave a parent folder behind.
   if (!dryRun) store.removeEmptyFolders((place) => secrets.slugs(place) !== place);

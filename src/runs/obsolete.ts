@@ -3,9 +3,10 @@ import type { Hints } from "../core/hints.js";
 import { isOff, POLICIES } from "../core/modes.js";
 import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
+import { ifSound } from "../store/format.js";
 import { IdIndex } from "../store/id-index.js";
-import type { Manifest } from "../store/manifest.js";
-import { DEFAULT_SESSION } from "../store/names.js";
+import { type Marks, ownManifest, stillObsolete } from "../store/marks.js";
+import { DEFAULT_SESSION, withoutSlug } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
 import type { RunReport } from "./journal.js";
 import type { RunSettings } from "./options.js";
@@ -37,7 +38,7 @@ export function surveySession(
   usedFiles: string[],
   { mode, toolMode }: Pick<RunSettings, "mode" | "toolMode">,
   startedAt: number,
-): Pick<Manifest, "used" | "obsolete"> {
+): Marks {
   const files = new Set(session.files());
   const served = usedFiles.filter((file) => files.has(file));
   const allBut = (some: Set<string>): string[] => [...files].filter((file) => !some.has(file));
@@ -56,6 +57,35 @@ export function surveySession(
     ],
     obsolete: unused.filter((file) => judged(file) || earlier?.obsolete.includes(file)),
   };
+}
+
+/** Stands in for the origin of a run whose session is its test's own. */
+export const OWN_TEST = "test";
+
+/**
+ * Narrows a survey to what the run is evidence for. A run with an origin judges only the files that this origin used before,
+ * and no run judges those of another origin. `unclaimed` has the unused files that no other origin needs.
+ */
+export function onOwnEvidence(
+  session: SessionStore,
+  { used, obsolete: unused }: Marks,
+  origin: string | undefined,
+): Marks & { unclaimed: string[] } {
+  const earlier = ifSound(() => ownManifest(session));
+  const [own, others] = [new Set<string>(), new Set<string>()];
+  for (const [user, files] of [...Object.entries(earlier?.usedBy ?? {}), ...session.trash.readNotes()])
+    for (const file of files) (user === (origin ?? OWN_TEST) ? own : others).add(withoutSlug(file));
+  const unclaimed = unused.filter((file) => !others.has(withoutSlug(file)));
+  if (origin === undefined && others.size === 0) return { used, obsolete: unused, unclaimed };
+
+  const marked = new Set(earlier && stillObsolete(session, earlier));
+  const isOwn = (file: string): boolean =>
+    origin === undefined || (!earlier?.shared && own.has(withoutSlug(file)));
+  const obsolete = unclaimed.filter((file) => marked.has(file) || isOwn(file));
+  const judged = new Set([...used, ...obsolete]);
+  const kept = earlier?.used.filter((file) => !judged.has(file) && session.stamp(file)) ?? [];
+  const usedBy = origin === undefined ? undefined : { ...earlier?.usedBy, [origin]: used };
+  return { used: [...kept, ...used], obsolete, usedBy, unclaimed };
 }
 
 const MAX_NAMED = 50;

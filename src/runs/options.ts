@@ -60,6 +60,11 @@ export type RunSettings = z.infer<typeof runSettingsSchema>;
 export const runOptionsSchema = runSettingsSchema.partial().extend({
   /** Other runs use the session too, so this one cannot tell what is obsolete. */
   pool: z.boolean().optional(),
+  /** Tells apart the commands or callers that use one session. Without it, the session is this run's test's own. */
+  origin: z
+    .string()
+    .regex(/^[0-9a-f]{8}$/)
+    .optional(),
   /** Take the requests that name no run or session: all of them, or those with this tag. */
   claim: z.union([z.boolean(), z.string().min(1)], { error: "expected true, or a caller's tag" }).optional(),
   /** Keep every exchange in memory, for the run's report. */
@@ -74,7 +79,7 @@ export const runOptionsSchema = runSettingsSchema.partial().extend({
 export type RunOptions = z.infer<typeof runOptionsSchema>;
 
 export const finishOptionsSchema = z.strictObject({
-  /** Whether the app or test succeeded. Only then is anything marked obsolete or dropped. */
+  /** Whether the app or test succeeded. Only then is anything replaced, marked obsolete or dropped. */
   passed: z.boolean().optional(),
   /** The run may have covered only part of its session, so nothing is marked obsolete. */
   partial: z.boolean().optional(),

@@ -4,7 +4,7 @@ import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
-import { entriesOf, foldersIn, hasCode } from "./folders.js";
+import { entriesOf, foldersIn, hasCode, writeWithFolders } from "./folders.js";
 import { damagedFile, formatIn, HEAD_BYTES, ifSound, parseRecording, serializeRecording } from "./format.js";
 import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
@@ -18,28 +18,20 @@ import {
 } from "./names.js";
 import { finishInterrupted, Staging } from "./staging.js";
 import type { Rewrite, SessionStore, Store } from "./store.js";
+import { SessionTrash, Trash } from "./trash.js";
 import { renameIfFree, writeFailure, writing } from "./writing.js";
 
 const LOCK_PATIENCE_MS = 120_000;
 
-/** A prune removes empty folders, and may do so between the two steps. */
-function writeWithFolders(path: string, text: string, retries = 3): void {
-  try {
-    fs.mkdirSync(dirname(path), { recursive: true });
-    fs.writeFileSync(path, text);
-  } catch (error) {
-    if (retries === 0 || !hasCode(error, "ENOENT")) throw error;
-    writeWithFolders(path, text, retries - 1);
-  }
-}
-
 export class FolderSession implements SessionStore {
   readonly folder: string;
   readonly name: string;
+  readonly trash: SessionTrash;
 
   /** `place` is the folder, relative to `root` and with `/`. */
   constructor(root: string, place: string, name?: string) {
     this.folder = join(root, place);
+    this.trash = new SessionTrash(root, place);
     this.name = name ?? this.#nameAt(place);
   }
 
@@ -121,12 +113,22 @@ export class FolderSession implements SessionStore {
 
   create(names: Iterable<string>, recording: Recording): string {
     return this.#publish(serializeRecording(recording), (temporary) => {
-      for (const file of names) if (renameIfFree(temporary, join(this.folder, file))) return file;
+      for (const file of names) {
+        if (!renameIfFree(temporary, join(this.folder, file))) continue;
+        this.trash.retire([file]);
+        return file;
+      }
       throw new Error("the name is taken");
     });
   }
 
   replace(file: string, recording: Recording): void {
+    this.keepInTrash(file, false);
+    this.amend(file, recording);
+    writing(this, () => this.trash.retire([file]));
+  }
+
+  amend(file: string, recording: Recording): void {
     this.#overwrite(file, serializeRecording(recording));
   }
 
@@ -137,7 +139,18 @@ export class FolderSession implements SessionStore {
     );
   }
 
-  remove(file: string): void {
+  remove(file: string, { mayReturn = true } = {}): void {
+    this.keepInTrash(file, mayReturn);
+    this.erase(file);
+  }
+
+  /** The one door to the trash. `session.json` and the transcript do not pass it, since they can be made again. */
+  keepInTrash(file: string, mayReturn: boolean): void {
+    const bytes = isFileName(file) && this.#bytes(file);
+    if (bytes) writing(this, () => this.trash.put(file, bytes, mayReturn));
+  }
+
+  erase(file: string): void {
     writing(this, () => removeFile(join(this.folder, file)));
   }
 
@@ -229,9 +242,11 @@ export class FolderSession implements SessionStore {
 
 export class FolderStore implements Store {
   readonly root: string;
+  readonly trash: Trash;
 
   constructor(dir: string) {
     this.root = resolve(dir);
+    this.trash = new Trash(this.root);
   }
 
   session(name: string): SessionStore {

@@ -1,5 +1,5 @@
 import * as fs from "node:fs";
-import { join, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 
 export function entriesOf(folder: string): fs.Dirent[] {
@@ -16,6 +16,17 @@ export function entriesOf(folder: string): fs.Dirent[] {
 
 export const hasCode = (error: unknown, code: string): boolean =>
   (error as NodeJS.ErrnoException).code === code;
+
+/** A prune removes empty folders, and may do so between the two steps. */
+export function writeWithFolders(path: string, text: string | Uint8Array, retries = 3): void {
+  try {
+    fs.mkdirSync(dirname(path), { recursive: true });
+    fs.writeFileSync(path, text);
+  } catch (error) {
+    if (retries === 0 || !hasCode(error, "ENOENT")) throw error;
+    writeWithFolders(path, text, retries - 1);
+  }
+}
 
 /** Where a link to a folder leads. Nothing for one that is broken or leads to a file. */
 function linkedFolder(link: string): string | undefined {

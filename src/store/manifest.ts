@@ -4,7 +4,7 @@ import { parseFile } from "./format.js";
 
 export const MANIFEST_VERSION = 1;
 
-/** `session.json`: what the last passing run used, in order, and what it left. Matching never reads it. */
+/** `session.json`: what passing runs used, in order, and what they left. Matching never reads it. */
 export interface Manifest {
   respool: typeof MANIFEST_VERSION;
   session: string;
@@ -12,6 +12,10 @@ export interface Manifest {
   obsolete: string[];
   /** When the obsolete recordings were made, so that a later one under the same name is not taken for one of them. */
   obsoleteDates?: string[];
+  /** The files that each command or caller used, by its origin. One never makes another's files obsolete. */
+  usedBy?: Record<string, string[]>;
+  /** Several tests have one origin, so no run of it shows what the others need. */
+  shared?: true;
   /** Set by the vitest plugin on a session that belongs to one test. */
   test?: Owner;
 }
@@ -32,6 +36,8 @@ const manifestSchema = z.looseObject({
   used: z.array(z.string()),
   obsolete: z.array(z.string()),
   obsoleteDates: z.array(z.string()).optional(),
+  usedBy: z.record(z.string(), z.array(z.string())).optional(),
+  shared: z.literal(true).optional(),
   test: z
     .looseObject({
       file: z.string(),
@@ -45,7 +51,8 @@ const manifestSchema = z.looseObject({
 export const parseManifest = (bytes: Uint8Array, file: string): Manifest =>
   parseFile<Manifest>(bytes, file, manifestSchema, MANIFEST_VERSION);
 
-const sameSet = (a: string[], b: string[]): boolean => [...a].sort().join("/") === [...b].sort().join("/");
+export const sameSet = (a: string[], b: string[]): boolean =>
+  [...a].sort().join("/") === [...b].sort().join("/");
 
 /** Order is left out, because parallel calls arrive in another order each run. */
 export const listsSameFiles = (a: Manifest, b: Manifest): boolean =>

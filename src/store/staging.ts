@@ -21,8 +21,12 @@ const planSchema = z.object({
   remove: z.array(name),
   /** The digest of each file when it was read. */
   seen: z.record(z.string(), z.string()).optional(),
+  /** The files whose old versions go to the trash. */
+  keep: z.array(name).optional(),
 });
 type Plan = z.infer<typeof planSchema>;
+
+type Session = SessionStore & { keepInTrash(file: string, mayReturn: boolean): void };
 
 /** Gives a staged recording the first take from `file` on that is free. A proxy may have filled that name meanwhile. */
 function addAsTake(session: SessionStore, staged: string, file: string, leaving: Set<string>): void {
@@ -37,10 +41,11 @@ function addAsTake(session: SessionStore, staged: string, file: string, leaving:
 }
 
 /** Each step can be done twice, so a plan that was cut short is simply carried out again. */
-function carryOut(session: SessionStore, folder: string, { publish, remove, seen }: Plan): void {
+function carryOut(session: Session, folder: string, { publish, remove, seen, keep = [] }: Plan): void {
   const leaving = new Set(remove);
   // A plan of release 0.1 has no digests.
   const isAsSeen = (file: string): boolean => !seen || (file in seen && session.digest(file) === seen[file]);
+  for (const file of keep) if (isAsSeen(file)) session.keepInTrash(file, false);
   for (const [name, file, was] of publish) {
     const staged = join(folder, name);
     if (!fs.existsSync(staged)) continue;
@@ -50,12 +55,12 @@ function carryOut(session: SessionStore, folder: string, { publish, remove, seen
   }
   // Should the new files have been cleaned away since, the old ones are all there is.
   if (publish.every(([, file, was]) => was === file || session.stamp(file)))
-    for (const file of remove) if (isAsSeen(file)) session.remove(file);
+    for (const file of remove) if (isAsSeen(file)) session.erase(file);
   removeFolder(folder);
 }
 
 /** Completes a rekey that had written its plan, and forgets one that had not. */
-export function finishInterrupted(session: SessionStore): void {
+export function finishInterrupted(session: Session): void {
   writing(session, () => {
     for (const leftover of fs.readdirSync(session.folder).filter((entry) => entry.startsWith(PREFIX))) {
       const folder = join(session.folder, leftover);
@@ -77,8 +82,9 @@ export class Staging implements Rewrite {
   /** By the file that each replaces. */
   readonly #staged = new Map<string, string>();
   readonly #seen: Record<string, string> = {};
+  readonly #withSecrets = new Set<string>();
 
-  constructor(private readonly session: SessionStore) {
+  constructor(private readonly session: Session) {
     this.#folder = join(session.folder, `${PREFIX}${randomUUID()}`);
   }
 
@@ -96,6 +102,10 @@ export class Staging implements Rewrite {
     this.#stage(file, serializeRecording(recording));
   }
 
+  keepNoCopy(file: string): void {
+    this.#withSecrets.add(file);
+  }
+
   commit(renames: readonly (readonly [string, string])[], remove: string[], manifest?: Manifest): void {
     if (manifest) this.#stage(MANIFEST_FILE, serializeManifest(manifest));
     const moves = manifest ? [...renames, [MANIFEST_FILE, MANIFEST_FILE] as const] : renames;
@@ -110,6 +120,8 @@ export class Staging implements Rewrite {
       );
     }
     writing(this.session, () => {
+      // A file that only changes its name loses nothing.
+      const keep = [...this.#staged.keys()].filter((file) => !this.#withSecrets.has(file));
       for (const [file] of moves)
         if (!this.#staged.has(file)) this.#stage(file, fs.readFileSync(join(this.session.folder, file)));
       const publish = moves.map(([from, to]): [string, string, string] => [
@@ -117,7 +129,7 @@ export class Staging implements Rewrite {
         to,
         from,
       ]);
-      const plan: Plan = { publish, remove, seen: this.#seen };
+      const plan: Plan = { publish, remove, seen: this.#seen, keep };
       if (moves.length > 0) {
         fs.writeFileSync(join(this.#folder, `${PLAN}.tmp`), JSON.stringify(plan));
         renameFile(join(this.#folder, `${PLAN}.tmp`), join(this.#folder, PLAN));

@@ -1,5 +1,6 @@
 import type { Recording } from "../core/recording.js";
 import type { Manifest } from "./manifest.js";
+import type { SessionTrash, Trash } from "./trash.js";
 
 /** A smaller session is read in about a second, and its catalog is not kept on disk. */
 export const LARGE_SESSION = 2000;
@@ -9,6 +10,7 @@ export interface SessionStore {
   readonly name: string;
   /** Tells sessions apart, whatever they are called. */
   readonly folder: string;
+  readonly trash: SessionTrash;
   /** The path to show a person: relative when it is below the working directory. `withSafeNames` hides secrets in it. */
   shown(file?: string): string;
   /** The recordings' names, sorted. */
@@ -31,10 +33,16 @@ export interface SessionStore {
   readIfSound(file: string): Recording | undefined;
   /** Writes under the first name that is free, and returns it. Never overwrites. */
   create(names: Iterable<string>, recording: Recording): string;
+  /** What had the name goes to the trash. */
   replace(file: string, recording: Recording): void;
+  /** Writes a fuller result of the call that the file holds already, so there is nothing to keep. */
+  amend(file: string, recording: Recording): void;
   /** Returns false, and changes nothing, when the new name is taken or the file is gone. */
   move(from: string, to: string): boolean;
-  remove(file: string): void;
+  /** A recording goes to the trash. Unless `mayReturn` is false, `auto` gets it back from there. */
+  remove(file: string, options?: { mayReturn?: boolean }): void;
+  /** Deletes for good. It is for what holds a secret, and for undoing a write. */
+  erase(file: string): void;
   readManifest(): Manifest | undefined;
   writeManifest(manifest: Manifest): void;
   readTranscript(): string | undefined;
@@ -56,6 +64,8 @@ export interface Rewrite {
   read(file: string): Recording | undefined;
   readManifest(): Manifest | undefined;
   write(file: string, recording: Recording): void;
+  /** The file's old version holds a secret, so it does not go to the trash. */
+  keepNoCopy(file: string): void;
   /** `moves` gives old and new names. A file that was not written anew keeps its bytes. Throws `changed_meanwhile` when one has changed. */
   commit(moves: readonly (readonly [string, string])[], remove: string[], manifest?: Manifest): void;
   /** Forgets whatever was not committed. */
@@ -65,6 +75,7 @@ export interface Rewrite {
 /** A folder of recordings. It is synchronous: files are small, and a take is then checked and claimed in one step. */
 export interface Store {
   readonly root: string;
+  readonly trash: Trash;
   session(name: string): SessionStore;
   /** Those that hold a recording or a manifest, sorted by folder. `renamed` looks into files of other names too. */
   sessions(options?: { renamed?: boolean }): SessionStore[];

@@ -2,6 +2,7 @@
 // The stores here hide such names whenever they show a path.
 import { hash } from "node:crypto";
 import { RespoolError } from "../core/errors.js";
+import { canonicalJson } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import { mayHoldPlaceholder, REDACTED } from "../matching/placeholders.js";
@@ -27,6 +28,11 @@ function displayName(session: SessionStore, file: string, secrets: Secrets): str
   return slug && slug !== slugIn(file) ? REDACTED + withoutSlug(file) : file;
 }
 
+/** Whether the recording holds a secret that was not known when it was written. */
+export const holdsSecret = (recording: Recording | undefined, secrets: Secrets): boolean =>
+  recording !== undefined &&
+  canonicalJson(secrets.recording(recording, dialectOf)) !== canonicalJson(recording);
+
 /** Tests whose titles differ only in a secret must not share a session, so 16 bits of a hash tell them apart. */
 export function safeSessionName(name: string, secrets: Secrets): string {
   const redacted = secrets.text(name);
@@ -44,7 +50,7 @@ export function overriding<T extends object>(target: T, members: Partial<T>): T 
 }
 
 /**
- * The session, with no secret in the paths that it shows or in the errors of reading it.
+ * The session, with no secret in the paths that it shows or in the errors of reading it, and none sent to the trash.
  * `removed` keeps the display names of deleted files by their paths, since those can no longer be read.
  */
 export function safeSession(
@@ -65,15 +71,23 @@ export function safeSession(
     }
   };
   const pathOf = (file: string): string => `${session.folder}/${file}`;
+  const eraseIfSecret = (file: string): void => {
+    if (isFileName(file) && holdsSecret(session.readIfSound(file), secrets)) session.erase(file);
+  };
   return overriding(session, {
     shown: (file = "") =>
       hideSecrets(session.shown(removed.get(pathOf(file)) ?? displayName(session, file, secrets))),
     read: (file) => withSafeErrors(() => session.read(file)),
     readManifest: () => withSafeErrors(() => session.readManifest()),
-    remove(file) {
+    remove(file, options) {
       const name = displayName(session, file, secrets);
       if (name !== file) removed.set(pathOf(file), name);
-      session.remove(file);
+      eraseIfSecret(file);
+      session.remove(file, options);
+    },
+    replace(file, recording) {
+      eraseIfSecret(file);
+      session.replace(file, recording);
     },
   });
 }

@@ -88,7 +88,7 @@ export const filesIn = (dir) =>
     .sort();
 
 export const recordingsIn = (dir) =>
-  filesIn(dir).filter((file) => !/(session\.json|transcript\.md)$/.test(file));
+  filesIn(dir).filter((file) => !/(session\.json|transcript\.md)$|(^|\/)\.trash\//.test(file));
 
 /** The names and contents of all files, for showing that a value is in none. */
 export const everythingIn = (dir) =>

@@ -109,7 +109,7 @@ function addMissing(
       if (held.count > 0) laterTakes++;
     }
   } catch (error) {
-    for (const file of created) session.remove(file);
+    for (const file of created) session.erase(file);
     throw error;
   }
   return { imported: created.length, unchanged: staged.length - created.length, laterTakes };

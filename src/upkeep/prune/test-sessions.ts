@@ -43,7 +43,14 @@ function ownerOf(store: Store, { config, project }: SuiteReport, testFile: strin
 
 /** Writes only when the owner differs, so that a replay never dirties a checkout. */
 function setOwner(session: SessionStore, test: Owner): void {
-  const { used = [], obsolete = [], obsoleteDates, test: earlier } = ownManifest(session) ?? {};
+  const {
+    used = [],
+    obsolete = [],
+    obsoleteDates,
+    usedBy,
+    shared,
+    test: earlier,
+  } = ownManifest(session) ?? {};
   const fields = ["file", "config", "project", "absentFrom"] as const;
   if (fields.every((field) => earlier?.[field] === test[field])) return;
   session.writeManifest({
@@ -53,6 +60,8 @@ function setOwner(session: SessionStore, test: Owner): void {
     used,
     obsolete,
     obsoleteDates,
+    usedBy,
+    shared,
   });
 }
 

@@ -8,11 +8,14 @@ import type { Rules } from "../../matching/rules.js";
 import { secretsOf } from "../../redaction/secrets.js";
 import { inSessionOrder } from "../../store/entries.js";
 import type { Manifest } from "../../store/manifest.js";
+import { mapUsedBy, renameNotes } from "../../store/marks.js";
 import { parseFileName } from "../../store/names.js";
 import type { Rewrite, SessionStore } from "../../store/store.js";
+import { writing } from "../../store/writing.js";
 import { keepTranscript, transcriptChange } from "../../transcript/transcript-file.js";
 import { chooseNames, type FileToName, type Naming, withSafeName } from "./naming.js";
 import { Rescrubber } from "./rescrub.js";
+import { rekeyTrashed, tookSomethingOut } from "./trashed.js";
 
 const RETRIES = 3;
 
@@ -48,7 +51,8 @@ function renamedManifest(manifest: Manifest, { names }: Naming): Manifest {
   const obsolete = new Set(
     manifest.obsolete.flatMap((file) => names.get(file) ?? (taken.has(file) ? [] : file)),
   );
-  return { ...manifest, used: [...used], obsolete: [...obsolete].filter((file) => !used.has(file)) };
+  const usedBy = mapUsedBy(manifest.usedBy, (file) => names.get(file) ?? file);
+  return { ...manifest, used: [...used], obsolete: [...obsolete].filter((file) => !used.has(file)), usedBy };
 }
 
 /** Brings a session in line with today's rules: all of it, or on any error none of it. */
@@ -95,6 +99,7 @@ async function rekey(
       if (stem === undefined) continue;
       if (!result.stem) pinned.push(file);
       if (result.scrubbed) scrubbed.add(file);
+      if (tookSomethingOut(stored, result)) staging?.keepNoCopy(file);
       const content = canonicalJson(result.recording);
       const rewritten = content !== canonicalJson(stored);
       if (rewritten) staging?.write(file, result.recording);
@@ -121,6 +126,11 @@ async function rekey(
       changes.map(({ from }) => from).filter((file) => !kept.has(file.toLowerCase())),
       JSON.stringify(renamed) === JSON.stringify(manifest) ? undefined : renamed,
     );
+    if (staging) {
+      writing(session, () => renameNotes(session, naming.names));
+      // This rescrubber knows the values that the session's recordings showed to be secret.
+      await rekeyTrashed(session.trash.all(), rescrubber);
+    }
     const transcript = staging
       ? keepTranscript(session, rules)
       : transcriptChange(session, rules) !== undefined;

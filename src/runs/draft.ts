@@ -1,0 +1,107 @@
+import { RespoolError } from "../core/errors.js";
+import { quoted } from "../core/printable.js";
+import type { Recording } from "../core/recording.js";
+import { holdsError } from "../dialects/errors.js";
+import { serializeRecording } from "../store/format.js";
+import type { SessionStore } from "../store/store.js";
+import type { Trashed } from "../store/trash.js";
+import { writing } from "../store/writing.js";
+import { overriding } from "../transcript/safe-names.js";
+
+/**
+ * The answers of a `record` run that would change how its session replays. Each is saved in the trash at once, and
+ * they enter the session together when the run passes.
+ */
+export class Draft {
+  /** The session as the run sees it: with the answers that wait, under the names that they will get. */
+  readonly view: SessionStore;
+  /** Once one answer waits, all later ones do, since they may carry on from it. */
+  isOpen = false;
+  readonly #waiting = new Map<string, Trashed>();
+  #hadRecordings: boolean | undefined;
+
+  constructor(private readonly session: SessionStore) {
+    const waiting = this.#waiting;
+    this.view = overriding(session, {
+      read: (file) => waiting.get(file)?.read() ?? session.read(file),
+      readIfSound: (file) => waiting.get(file)?.read() ?? session.readIfSound(file),
+      stamp: (file = "") => waiting.get(file)?.path ?? session.stamp(file),
+    });
+  }
+
+  /** Whether the session held anything when the run first asked. */
+  get hadRecordings(): boolean {
+    this.#hadRecordings ??= this.session.files().length > 0;
+    return this.#hadRecordings;
+  }
+
+  get size(): number {
+    return this.#waiting.size;
+  }
+
+  has(file: string): boolean {
+    return this.#waiting.has(file);
+  }
+
+  /** Saves an answer that takes the place of any recording of its name. */
+  write(file: string, recording: Recording): void {
+    const { session } = this;
+    const isTaken = session.stamp(file) !== undefined;
+    this.isOpen ||= isTaken;
+    if (!this.isOpen) {
+      session.replace(file, recording);
+      return;
+    }
+    const earlier = this.#waiting.get(file);
+    writing(session, () => {
+      this.#waiting.set(file, session.trash.put(file, serializeRecording(recording), !isTaken));
+      earlier?.erase();
+    });
+  }
+
+  /** Renames a take that the run wrote. Returns false when the name is not to be had. */
+  move(from: string, to: string): boolean {
+    const trashed = this.#waiting.get(from);
+    if (!trashed) return this.session.move(from, to);
+    const recording = trashed.read();
+    if (!recording || this.has(to)) return false;
+    this.write(to, recording);
+    this.#waiting.delete(from);
+    writing(this.session, () => trashed.erase());
+    return true;
+  }
+
+  /** Whether an error would take the place of a success. */
+  bringsNewError(): boolean {
+    const { session } = this;
+    const isError = (recording: Recording | undefined): boolean =>
+      Boolean(recording && holdsError(recording));
+    const errors = [...this.#waiting].flatMap(([file, trashed]) => (isError(trashed.read()) ? file : []));
+    if (errors.length === 0) return false;
+    if (errors.some((file) => session.readIfSound(file) && !isError(session.readIfSound(file)))) return true;
+    // A later turn has a new key each time that it is recorded, so only the count shows whether its error is new.
+    return errors.length > session.files().filter((file) => isError(session.readIfSound(file))).length;
+  }
+
+  /** Puts the answers into the session. It never waits, so that Ctrl-C takes effect before it or after it. */
+  commit(): void {
+    const { session } = this;
+    const missing = new RespoolError(
+      "write_failed",
+      `New answers of session ${quoted(session.name)} were removed from the trash before their run ended. The session is as it was. Record it again.`,
+    );
+    if ([...this.#waiting.values()].some(({ exists }) => !exists)) throw missing;
+    // Later turns go first, so that a crash leaves no new turn without those that follow it.
+    for (const [file, trashed] of [...this.#waiting].reverse()) {
+      const recording = trashed.read();
+      if (!recording) throw missing;
+      writing(session, () => trashed.moveOut(() => session.replace(file, recording)));
+    }
+    this.close();
+  }
+
+  /** Leaves what still waits in the trash, and the view then shows the session as it is. */
+  close(): void {
+    this.#waiting.clear();
+  }
+}
