@@ -97,9 +97,13 @@ function isTransientError(holder: JsonObject, shape: ReplyShape, name?: string):
 /** REST hosts often say in a code what others say with a 401, a 402 or a 500. */
 const NOT_THE_REQUEST = /auth(?!or\b)|token|api.?key|permission|billing|payment|internal|server.?error/i;
 
-/** A record, such as a job, has an id or a state of its own, and its error is a part of it. */
-const isRecord = (holder: JsonObject): boolean =>
-  !holder.jsonrpc && (holder.id !== undefined || (holder.status ?? holder.state) === "failed");
+/** Whether a reply describes something, such as a job, whose error is then a part of the data. */
+function isRecord(holder: JsonObject, request: RecordedRequest | undefined): boolean {
+  const isNamed = request?.method === "GET" || Object.keys(holder).some((name) => /_id$|Id$/.test(name));
+  return (
+    !holder.jsonrpc && (holder.id !== undefined || (isNamed && (holder.status ?? holder.state) === "failed"))
+  );
+}
 
 /** A REST host's error is never asked again, so one that will pass must not be stored. */
 function judgeRestError(error: JsonObject, holder: JsonObject): ReplyOutcome {
@@ -183,7 +187,8 @@ export function judgeReply(
   }
   if (status >= 400) return "answer";
   const error = holder && errorIn(holder);
-  if (error && shape.errorsMayBeData) return isRecord(holder) ? "answer" : judgeRestError(error, holder);
+  if (error && shape.errorsMayBeData)
+    return isRecord(holder, request) ? "answer" : judgeRestError(error, holder);
   const isListed = Array.isArray(value) && holder?.id !== undefined;
   if (error) return !isListed && isTransientError(holder, shape) ? "transient" : "answer";
   if (mustBeJson && asObject(request?.body)?.stream === true && !standsForStream(holder ?? {})) return "cut";
