@@ -1,4 +1,5 @@
 import { messageOf, RespoolError } from "../core/errors.js";
+import { callerOrigin } from "../core/origin.js";
 import type { RunSettings } from "../runs/options.js";
 import { currentRun } from "./current-run.js";
 import { processWide, withRunScope } from "./scope.js";
@@ -27,6 +28,7 @@ export async function withSession<T>(
       "bad_config",
       "Call it as withSession(name, fn, { passed?: () => boolean, ... }).",
     );
+  const origin = callerOrigin(withSession);
   const proxy = await currentRun();
   if (!proxy) {
     throw new RespoolError(
@@ -34,12 +36,17 @@ export async function withSession<T>(
       "withSession() found no proxy, so its calls would go live. Start the tests with: npx respool run -- <your test command>",
     );
   }
-  const run = await openRun(proxy.root, { ...settings, session: name }, "options of withSession()");
   // A retry, or another test of this name, may have needed other recordings.
-  const seen = processWide("sessions", () => new Set<string>());
-  const partial = seen.has(`${proxy.root} ${name}`);
-  seen.add(`${proxy.root} ${name}`);
+  const seen = processWide("sessions", () => new Map<string, "failed" | "used">());
+  const key = `${proxy.root} ${name}`;
+  const earlier = seen.get(key);
+  const partial = earlier !== undefined;
+  seen.set(key, "used");
+  // A partial run with an origin says that tests share it, which a retry must not say.
+  const options = { ...settings, session: name, origin: earlier === "failed" ? undefined : origin };
+  const run = await openRun(proxy.root, options, "options of withSession()");
   const finish = async (hasPassed: boolean, thrown: unknown[]): Promise<void> => {
+    if (!hasPassed) seen.set(key, "failed");
     const shown = thrown.map(messageOf);
     // A test that ends without a pass or a throw was skipped, or its runner has the error.
     const report = await finishRun(run, {

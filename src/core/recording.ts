@@ -38,8 +38,6 @@ type Common = {
   secretForms?: string[];
   /** Maps values in the reply to the values of earlier recordings that they replaced in that run. */
   aliases?: Record<string, string>;
-  /** The ids of the recordings that this one overwrote, while others still carry on from them. */
-  replaces?: string[];
 };
 
 export type HttpRecording = Common & {

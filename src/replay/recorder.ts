@@ -1,6 +1,7 @@
 import type { Call, LiveResult, RecorderView } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Reservation, Take } from "../runs/takes.js";
+import { chooseCandidates } from "./candidates.js";
 
 /** The one place where a live result becomes a file. It holds the call's take from the start, so takes follow arrival. */
 export class Recorder implements RecorderView {
@@ -17,7 +18,7 @@ export class Recorder implements RecorderView {
   ) {
     const { writes } = run.policyFor(call.kind);
     if (writes === "never") this.#notStored = "recording is off";
-    else this.#reservation = run.takes.reserve(call.identity.stem, writes === "overwrite" || replacesError);
+    else this.#reservation = run.takes.reserve(call.identity.stem, replacesError ? "mend" : writes);
   }
 
   get willStore(): boolean {
@@ -53,4 +54,12 @@ export class Recorder implements RecorderView {
     this.#reservation?.release();
     this.#reservation = undefined;
   }
+}
+
+/** Whether a new recording of the call would be replayed in place of what the session has for it now. */
+export async function supersedes(run: Run, call: Call): Promise<boolean> {
+  const { draft, session, takes } = run;
+  const { stem } = call.identity;
+  if (draft.isOpen || !draft.hadRecordings || takes.upcoming(stem) > 1) return false;
+  return session.holds(stem) || (await chooseCandidates(run, call)).length > 0;
 }

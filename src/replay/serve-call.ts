@@ -4,7 +4,8 @@ import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { noteRecording, recordingOf, sharedTake } from "../runs/shared-takes.js";
 import { chooseCandidates } from "./candidates.js";
-import { Recorder } from "./recorder.js";
+import { restoreFromTrash } from "./from-trash.js";
+import { Recorder, supersedes } from "./recorder.js";
 
 /**
  * The path of every call: identify, find, decide, and then serve, or forward and record. It throws a `RespoolError` that
@@ -20,11 +21,16 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     let call = await identify();
     shown = call.label;
     const policy = run.policyFor(call.kind);
-    const candidates = policy.replays ? await chooseCandidates(run, call) : [];
+    let candidates = policy.replays ? await chooseCandidates(run, call) : [];
     if (run.learnFrom(call.identity, candidates)) call = await identify();
 
     const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
     const looksUp = policy.replays && !stubbed;
+    if (policy.writes === "overwrite" && !stubbed && (await supersedes(run, call))) run.draft.isOpen = true;
+    if (looksUp && policy.goesLive && (await restoreFromTrash(run, call, candidates))) {
+      candidates = await chooseCandidates(run, call);
+      if (run.learnFrom(call.identity, candidates)) call = await identify();
+    }
     const take = (): string | undefined => (looksUp ? sharedTake(run, call.identity.stem) : undefined);
     while (recordingOf(take())) await recordingOf(take());
 

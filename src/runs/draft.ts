@@ -20,7 +20,7 @@ export class Draft {
   readonly #waiting = new Map<string, Trashed>();
   #hadRecordings: boolean | undefined;
 
-  constructor(private readonly session: SessionStore) {
+  constructor(readonly session: SessionStore) {
     const waiting = this.#waiting;
     this.view = overriding(session, {
       read: (file) => waiting.get(file)?.read() ?? session.read(file),
@@ -31,7 +31,7 @@ export class Draft {
 
   /** Whether the session held anything when the run first asked. */
   get hadRecordings(): boolean {
-    this.#hadRecordings ??= this.session.files().length > 0;
+    this.#hadRecordings ??= writing(this.session, () => this.session.files().length > 0);
     return this.#hadRecordings;
   }
 

@@ -38,6 +38,8 @@ export interface EngineHooks {
   remedy?: string;
   /** Values to redact beside those of the environment. */
   secrets?: readonly string[];
+  /** The origin of the runs that requests open: that of the command or the caller that started the proxy. */
+  origin?: string;
 }
 
 const MAX_OPEN_RUNS = 2000;
@@ -50,6 +52,7 @@ export class Engine implements Shared {
   readonly catalog: Catalog;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
+  readonly startedAt = Date.now();
   readonly journal = new Journal();
   readonly traffic = new TrafficLog();
   readonly replies: ReplyCache;
@@ -147,7 +150,7 @@ export class Engine implements Shared {
   runOf(session = this.settings.session): Run {
     let run = this.#current.get(session) ?? this.#current.get(this.store.session(session).name);
     if (!run) {
-      run = this.open({ session });
+      run = this.open({ session, origin: this.hooks.origin });
       this.#implicit.add(run);
     }
     return this.#use(run);

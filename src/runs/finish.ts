@@ -2,30 +2,73 @@
 
 import { RespoolError } from "../core/errors.js";
 import { plural, quoted } from "../core/printable.js";
-import { ifSound } from "../store/format.js";
-import { keepManifest, unmark } from "../store/marks.js";
+import { ifSound, orDamage } from "../store/format.js";
+import { listsSameFiles } from "../store/manifest.js";
+import { keepManifest, type Marks, markShared, noteUse, ownManifest, unmark } from "../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
+import { writing } from "../store/writing.js";
+import { holdsSecret } from "../transcript/safe-names.js";
 import { keepTranscript } from "../transcript/transcript-file.js";
 import type { RunReport } from "./journal.js";
-import { describeUnused, surveySession } from "./obsolete.js";
+import { describeUnused, OWN_TEST, onOwnEvidence, surveySession } from "./obsolete.js";
 import type { FinishOptions } from "./options.js";
 import type { Run } from "./run.js";
 
-const surveyOf = (run: Run): ReturnType<typeof surveySession> =>
-  surveySession(run.session, run.takes.usedOrConsulted(), run.options, run.takes.startedAt);
+function surveyOf({ session, takes, options }: Run): ReturnType<typeof onOwnEvidence> {
+  const survey = surveySession(session, takes.usedOrConsulted(), options, takes.startedAt);
+  return onOwnEvidence(session, survey, options.origin);
+}
 
-/** Marks or deletes what a passing run left unused. The session must be that run's alone. */
+/** Why the answers that wait would leave a session that replays worse than it does now, if they would. */
+function whyIncomplete({ takes, draft }: Run): string | undefined {
+  const unstored = takes.unstored();
+  if (unstored > 0) return `${plural(unstored, "live call")} stored nothing`;
+  return draft.bringsNewError() ? "an error would replace a success" : undefined;
+}
+
+/** Puts the answers that wait into the session, if the run passed. Returns false when they stay in the trash. */
+export function settleDraft(run: Run, hasPassed: boolean): boolean {
+  const { draft, session } = run;
+  if (draft.size === 0) return true;
+  try {
+    const reason = hasPassed ? whyIncomplete(run) : "its run did not pass";
+    if (reason === undefined) draft.commit();
+    else
+      run.log(
+        `Session ${quoted(session.name)} replays as before, since ${reason}. Its ${plural(draft.size, "new answer")} went to .trash/.`,
+      );
+    return reason === undefined;
+  } finally {
+    draft.close();
+  }
+}
+
+/** A replay must not dirty a clean checkout, so it adds no mere detail to `session.json`. */
+const isDirtyAnyway = (run: Run): boolean =>
+  run.hasRecorded || run.session.changedSince(run.proxyStartedAt, MANIFEST_FILE);
+
+function mark(run: Run, marks: Marks): void {
+  const { session, options } = run;
+  const origin = options.origin ?? OWN_TEST;
+  if (session.trash.readNotes().has(origin)) writing(session, () => session.trash.writeNote(origin, []));
+  const earlier = ownManifest(session);
+  const onlyAddsOrigin = earlier && !earlier.usedBy?.[origin] && listsSameFiles(earlier, marks);
+  keepManifest(session, onlyAddsOrigin && !isDirtyAnyway(run) ? { ...marks, usedBy: undefined } : marks);
+}
+
+/** Marks or deletes what a passing run left unused. */
 async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete" | "pruned">> {
   const { session, takes } = run;
-  const removeEach = (files: () => string[]): Promise<string[]> =>
+  const removeEach = (files: () => string[], mayReturn: boolean): Promise<string[]> =>
     // The files are listed only once the lock is held, since other upkeep may change the session until then.
     session.locked(() => {
       const found = files();
-      for (const file of found) session.remove(file);
+      for (const file of found) session.remove(file, { mayReturn });
       return found;
     });
-  if (takes.superseded().length > 0) await removeEach(() => takes.superseded());
-  const { used, obsolete } = surveyOf(run);
+  if (takes.superseded().length > 0) await removeEach(() => takes.superseded(), false);
+  const marks = surveyOf(run);
+  const { obsolete } = marks;
   const unstored = takes.unstored();
   if (unstored > 0 && obsolete.length > 0) {
     run.log(
@@ -35,11 +78,11 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
   }
   if (!run.mayWrite) return { obsolete, pruned: [] };
   if (!prune || obsolete.length === 0) {
-    keepManifest(session, { used, obsolete });
+    mark(run, marks);
     return { obsolete, pruned: [] };
   }
-  const pruned = await removeEach(() => surveyOf(run).obsolete);
-  keepManifest(session, { used, obsolete: [] });
+  const pruned = await removeEach(() => surveyOf(run).obsolete, true);
+  mark(run, { ...marks, obsolete: [] });
   return { obsolete: pruned, pruned };
 }
 
@@ -64,36 +107,55 @@ function failOnUnused(run: Run, files: string[]): void {
 }
 
 /** A run that may not write cannot clear a mark, and `prune` would delete what it needs. */
-function warnOfMarks(run: Run, used: string[]): void {
-  const marked = new Set(used.length > 0 ? ifSound(() => run.session.readManifest())?.obsolete : []);
-  const count = used.filter((file) => marked.has(file)).length;
-  if (count === 0) return;
-  run.log(
-    `This run used ${plural(count, "recording")} that session ${quoted(run.session.name)} marks as obsolete, and strict clears no mark. Run once in auto before \`${run.hints.prune}\`.`,
-  );
+function spareMarked(run: Run, used: string[]): void {
+  const { session, options } = run;
+  const marked = new Set(used.length > 0 ? ifSound(() => session.readManifest())?.obsolete : []);
+  const files = used.filter((file) => marked.has(file));
+  // A replay needs no write access, and where it has none, nothing can be pruned either.
+  if (files.length > 0) orDamage("", () => noteUse(session, options.origin ?? OWN_TEST, files));
+}
+
+/** Keeps what a run that may write has shown, however it ended. */
+function keepEvidence(run: Run, used: string[], { passed, partial }: FinishOptions): void {
+  const { session, options } = run;
+  unmark(session, used);
+  if (!session.trash.isEmpty) {
+    writing(session, () => {
+      session.trash.retire(used.filter((file) => session.stamp(file)));
+      // A secret that was declared since may be why this run had to record.
+      for (const trashed of run.hasRecorded ? session.trash.all() : [])
+        if (holdsSecret(trashed.read(), run.scrubber.secrets)) trashed.erase();
+    });
+  }
+  if (options.origin === undefined || options.pool || session.name === DEFAULT_SESSION) return;
+  // The origin's next pass may then find these obsolete.
+  if (!passed && run.hasRecorded) noteUse(session, options.origin, used);
+  if (passed && partial && used.length > 0 && isDirtyAnyway(run)) markShared(session);
 }
 
 /** Use `Engine.finish`, which also retires the run's id. */
-export async function finishRun(
-  run: Run,
-  { passed, partial, skipped, prune }: FinishOptions,
-): Promise<RunReport> {
-  if (skipped) run.stubs.excuseUnused();
+export async function finishRun(run: Run, ending: FinishOptions): Promise<RunReport> {
+  if (ending.skipped) run.stubs.excuseUnused();
   await run.settle();
   const { used, problems } = run.report();
-  const isWhole = passed && problems.length === 0 && !partial && !run.options.pool;
-  if (!isWhole && used.length === 0) return run.report();
+  const hasPassed = Boolean(ending.passed) && problems.length === 0;
+  const coversSession = !ending.partial && !run.options.pool;
+  if (!(hasPassed && coversSession) && used.length === 0) return run.report();
   let tidied: Partial<RunReport> = {};
   try {
+    const isWhole = settleDraft(run, hasPassed) && hasPassed && coversSession;
     const manifestBefore = run.mayWrite && run.session.stamp(MANIFEST_FILE);
-    if (run.mayWrite) unmark(run.session, used);
-    else warnOfMarks(run, used);
-    const isOwn = run.session.name !== DEFAULT_SESSION;
-    if (isWhole && isOwn) tidied = await tidy(run, prune);
+    if (run.mayWrite) keepEvidence(run, used, { ...ending, passed: hasPassed });
+    else spareMarked(run, used);
+    // A test that made no call may have returned early, so it shows nothing about its recordings.
+    const isEvidence =
+      isWhole && (used.length + run.takes.unstored() > 0 || run.session.files().length === 0);
+    if (isEvidence && run.session.name !== DEFAULT_SESSION) tidied = await tidy(run, ending.prune);
+    if (run.mayWrite) writing(run.session, () => run.store.trash.sweep());
     if (run.hasRecorded) updateTranscript(run, true);
     else if (run.mayWrite) updateTranscript(run, run.session.stamp(MANIFEST_FILE) !== manifestBefore);
-    if (isWhole && run.options.failOnUnused && !tidied.pruned?.length)
-      failOnUnused(run, tidied.obsolete ?? surveyOf(run).obsolete);
+    if (isWhole && run.options.failOnUnused && !tidied.pruned?.length && run.takes.unstored() === 0)
+      failOnUnused(run, surveyOf(run).unclaimed);
   } catch (error) {
     run.fail(error, "finish");
   }

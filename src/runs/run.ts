@@ -4,7 +4,7 @@ import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
-import { isOff, mayWrite, POLICIES, type Policy } from "../core/modes.js";
+import { isOff, mayWrite, overwrites, POLICIES, type Policy } from "../core/modes.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
@@ -24,6 +24,7 @@ import type { Catalog } from "../store/catalog.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
+import { Draft } from "./draft.js";
 import { Faults } from "./faults.js";
 import {
   exchangeCount,
@@ -53,6 +54,7 @@ export interface Shared {
   readonly key1Values: readonly string[];
   readonly hints: Hints;
   readonly journal: Journal;
+  readonly startedAt: number;
   readonly captures: MemoryBudget<Run>;
   log(line: string): void;
   announce(event: TrafficEvent): void;
@@ -74,6 +76,7 @@ const RECENT_RECORDINGS = 20;
 export class Run {
   readonly id: string = randomUUID();
   readonly session: SessionStore;
+  readonly draft: Draft;
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
@@ -110,8 +113,10 @@ export class Run {
     this.rules = shared.rules;
     this.catalog = shared.catalog;
     this.replies = shared.replies;
-    this.session = shared.store.session(options.session);
-    this.takes = new Takes(this.session, this.catalog, this.mayWrite);
+    this.draft = new Draft(shared.store.session(options.session));
+    this.session =
+      overwrites(options.mode) || overwrites(options.toolMode) ? this.draft.view : this.draft.session;
+    this.takes = new Takes(this.draft, this.mayWrite);
     this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
       this.takes
         .usedFiles()
@@ -124,6 +129,14 @@ export class Run {
 
   get hints(): Hints {
     return this.#shared.hints;
+  }
+
+  get store(): Store {
+    return this.#shared.store;
+  }
+
+  get proxyStartedAt(): number {
+    return this.#shared.startedAt;
   }
 
   /** Whether it may change anything in its session. */

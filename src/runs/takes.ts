@@ -1,9 +1,9 @@
 import type { Recording } from "../core/recording.js";
-import type { Catalog } from "../store/catalog.js";
 import { ifSound, orDamage } from "../store/format.js";
 import { unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
+import type { Draft } from "./draft.js";
 
 /** One use of a file. Its number can still drop, when an earlier take of its key comes to nothing. */
 export class Take {
@@ -58,20 +58,24 @@ class Counter {
 /** Which take of each key comes next in one run. */
 export class Takes {
   readonly startedAt = Date.now();
+  private readonly session: SessionStore;
   readonly #counters = new Map<string, Counter>();
   readonly #used = new Set<Take>();
   readonly #consulted = new Set<string>();
 
   /** What `session.json` called obsolete when the run first replayed. */
   #marked: Set<string> | undefined;
-  /** The ids that the session's recordings carried on from when the run first overwrote one. */
-  #builtOn: Set<string> | undefined;
 
   constructor(
-    private readonly session: SessionStore,
-    private readonly catalog: Catalog,
+    private readonly draft: Draft,
     private readonly mayWrite: boolean,
-  ) {}
+  ) {
+    this.session = draft.session;
+  }
+
+  hasWritten(stem: string): boolean {
+    return Boolean(this.#counters.get(stem)?.written.length);
+  }
 
   upcoming(stem: string): number {
     return this.#counters.get(stem)?.upcoming ?? 1;
@@ -113,7 +117,10 @@ export class Takes {
     return true;
   }
 
-  reserve(stem: string, overwrite: boolean): Reservation {
+  /** With `mend`, the answer takes the place of a stored error, and does so at once. */
+  reserve(stem: string, how: "add" | "overwrite" | "mend"): Reservation {
+    const { draft, session } = this;
+    const overwrite = how === "overwrite";
     const counter = this.#counter(stem);
     const take = new Take(stem, counter.claim());
     let state: "reserved" | "published" | "released" = "reserved";
@@ -133,10 +140,11 @@ export class Takes {
         if (state === "released") return;
         // A rekey may have given the name to another recording since the first result was written.
         const isOwn =
-          state === "published" && this.session.readIfSound(take.file)?.recordedAt === recording.recordedAt;
-        if (isOwn || (overwrite && state === "reserved"))
-          this.session.replace(take.file, overwrite ? this.#inPlaceOf(take.file, recording) : recording);
-        else this.session.create(names(), recording);
+          state === "published" && draft.view.readIfSound(take.file)?.recordedAt === recording.recordedAt;
+        if (isOwn && !draft.has(take.file)) session.amend(take.file, recording);
+        else if (isOwn || (overwrite && state === "reserved")) draft.write(take.file, recording);
+        else if (how === "mend" && state === "reserved") session.replace(take.file, recording);
+        else session.create(names(), recording);
         if (state === "published") return;
         counter.overwrote ||= overwrite;
         counter.written.push(take);
@@ -190,18 +198,6 @@ export class Takes {
     if (this.#marked.delete(file)) orDamage(file, () => unmark(this.session, [file]));
   }
 
-  /** Notes the ids that go with the old file while others carry on from them, so that `check` can tell a broken chain. */
-  #inPlaceOf(file: string, recording: Recording): Recording {
-    const old = this.session.readIfSound(file);
-    if (!old) return recording;
-    const kept = new Set(this.catalog.idsIn(recording));
-    const replaces = [...[old.replaces ?? []].flat(), ...this.catalog.idsIn(old)].filter((id) => {
-      this.#builtOn ??= this.catalog.indexOf(this.session).builtOn();
-      return !kept.has(id) && this.#builtOn.has(id);
-    });
-    return replaces.length > 0 ? { ...recording, replaces } : recording;
-  }
-
   #counter(stem: string): Counter {
     const counter = this.#counters.get(stem) ?? new Counter();
     this.#counters.set(stem, counter);
@@ -212,7 +208,7 @@ export class Takes {
     if (counter.holes.length === 0) return;
     for (const take of counter.written.sort((a, b) => a.number - b.number)) {
       const hole = counter.holes.find(
-        (number) => number < take.number && this.session.move(take.file, fileName(take.stem, number)),
+        (number) => number < take.number && this.draft.move(take.file, fileName(take.stem, number)),
       );
       if (hole === undefined) continue;
       counter.holes = counter.holes.filter((number) => number !== hole);

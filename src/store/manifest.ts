@@ -54,8 +54,10 @@ export const parseManifest = (bytes: Uint8Array, file: string): Manifest =>
 export const sameSet = (a: string[], b: string[]): boolean =>
   [...a].sort().join("/") === [...b].sort().join("/");
 
+type Lists = Pick<Manifest, "used" | "obsolete">;
+
 /** Order is left out, because parallel calls arrive in another order each run. */
-export const listsSameFiles = (a: Manifest, b: Manifest): boolean =>
+export const listsSameFiles = (a: Lists, b: Lists): boolean =>
   sameSet(a.used, b.used) && sameSet(a.obsolete, b.obsolete);
 
 export const serializeManifest = (manifest: Manifest): string => `${JSON.stringify(manifest, null, 2)}\n`;

@@ -97,3 +97,14 @@ export function renameNotes({ trash }: SessionStore, newNames: ReadonlyMap<strin
       names.map((name) => renamed.get(name) ?? name),
     );
 }
+
+/** Notes that several tests have one origin. */
+export function markShared(session: SessionStore): void {
+  const manifest = ownManifest(session) ?? {
+    respool: MANIFEST_VERSION,
+    session: session.name,
+    used: [],
+    obsolete: [],
+  };
+  if (!manifest.shared) session.writeManifest({ ...manifest, shared: true });
+}

@@ -99,11 +99,6 @@ export class SessionIndex {
     return Boolean(this.#lastIds?.holdersOf(id).length);
   }
 
-  /** The ids that the recordings carry on from. */
-  builtOn(): Set<string> {
-    return new Set(this.files.flatMap((file) => this.#linksOf(file)?.buildsOn ?? []));
-  }
-
   /**
    * Checks every file, since an edit in place leaves the folder's stamp alone. It gives the same object until something
    * changes. `session` has the name to show today.

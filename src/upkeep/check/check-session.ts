@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { RespoolError } from "../../core/errors.js";
 import { hintsFor } from "../../core/hints.js";
 import { plural, quoted } from "../../core/printable.js";
@@ -18,7 +17,6 @@ import { withSafeName } from "../rekey/naming.js";
 import { Rescrubber } from "../rekey/rescrub.js";
 import { DAY } from "./age.js";
 import { whyBroken } from "./broken-replies.js";
-import { Chains } from "./chains.js";
 import { whyNoAnswer } from "./non-answers.js";
 import type { Target } from "./targets.js";
 
@@ -32,7 +30,6 @@ export interface Problem {
     | "unsanitized"
     | "key"
     | "gap"
-    | "chain"
     | "version"
     | "age"
     | "callback"
@@ -93,7 +90,6 @@ export async function checkSession(
   const problems: Problem[] = [];
   const obsolete = new Set<string>();
   const format1 = await reportOnFormat1(session, rules);
-  const chains = new Chains(session, obsolete);
 
   async function* findingsIn(file: string, recording: Recording): AsyncGenerator<Finding> {
     const place = findSecret(recording, secrets);
@@ -123,11 +119,6 @@ export async function checkSession(
     if (broken) yield { kind: "reply", message: broken };
     const noAnswer = !broken && whyNoAnswer(recording, recordErrors);
     if (noAnswer) yield { kind: "warning", message: noAnswer };
-    const cutOff = chains.cutOffBy(recording);
-    if (cutOff) {
-      const message = `It was recorded again, but not the whole chain after it: ${basename(session.shown(cutOff))} carries on from the reply that it replaced. Run once with --mode auto, or restore both from version control.`;
-      yield { kind: "chain", message };
-    }
     const version = await versionToday(recording, rules);
     if (version !== recording.version) {
       const message = `It has version ${quoted(recording.version)}, and the version is now ${quoted(version)}, which retires it. Record it again and prune, or delete it.`;
