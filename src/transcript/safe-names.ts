@@ -21,11 +21,25 @@ export function safeSlug(redacted: Recording): string | undefined {
     : undefined;
 }
 
+const askedIn = (recording: Recording): string =>
+  recording.kind === "http"
+    ? `${recording.request.path} ${dialectOf(recording.request).key.question(recording.request.body)}`
+    : "";
+
+const placeholdersIn = (slug: string): number => slug.split("redacted").length - 1;
+
 /** A recording's file name, less its readable part where that may hold a secret. */
 function displayName(session: SessionStore, file: string, secrets: Secrets): string {
   const stored = isFileName(file) && session.readIfSound(file);
-  const slug = stored && safeSlug(secrets.recording(stored, dialectOf));
-  return slug && slug !== slugIn(file) ? REDACTED + withoutSlug(file) : file;
+  if (!stored) return file;
+  const redacted = secrets.recording(stored, dialectOf);
+  const slug = safeSlug(redacted);
+  if (!slug || slug === slugIn(file)) return file;
+  // Variables and masks change a slug too, so a difference alone shows no secret. It takes a secret that the question
+  // still holds, or one that was taken out of the file and not out of its name.
+  const namesSecret =
+    askedIn(redacted) !== askedIn(stored) || placeholdersIn(slug) > placeholdersIn(slugIn(file));
+  return namesSecret ? REDACTED + withoutSlug(file) : file;
 }
 
 /** Whether the recording holds a secret that was not known when it was written. */

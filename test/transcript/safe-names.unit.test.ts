@@ -22,3 +22,13 @@ test("the store hides a name that holds a secret, even after the file is removed
   expect(shown()).toEqual(expected);
   expect(shown().join()).not.toContain("55120987");
 });
+
+test("a name with a variable and a secret that was already hidden is shown as it is", async () => {
+  const rules = { secrets: [/ACCT_\d{8}/], variables: { order: /ord_\w+/ } };
+  const { dir } = await record(asking("Refund ord_1 to ACCT_55120987"), { session: "shop", ...rules });
+  const session = withSafeNames(new FolderStore(dir), new Secrets(rules, [])).session("shop");
+  const [file] = session.files();
+
+  expect(file).toMatch(/^refund-order-1-to-redacted\./);
+  expect(basename(session.shown(file))).toBe(file);
+});
