@@ -94,8 +94,11 @@ function isTransientError(holder: JsonObject, shape: ReplyShape, name?: string):
   return isTransientStatus(statusOfError(error, holder));
 }
 
-/** REST hosts often say in a code what others say with a 401, a 402 or a 500. */
-const NOT_THE_REQUEST = /auth(?!or\b)|token|api.?key|permission|billing|payment|internal|server.?error/i;
+/** REST hosts often say in a code, or in words, what others say with a 401, a 402 or a 500. */
+const NOT_THE_REQUEST =
+  /auth(?!or\b)|token|api.?key|permission|billing|payment|internal|server.?error|\blocked/i;
+const NOT_THE_REQUEST_IN_WORDS =
+  /server error|try again later|(invalid|incorrect|expired) (api.key|token)|api.key (is )?(not valid|invalid|expired)/i;
 
 /** Whether a reply describes something, such as a job, whose error is then a part of the data. */
 function isRecord(holder: JsonObject, request: RecordedRequest | undefined): boolean {
@@ -113,7 +116,7 @@ function judgeRestError(error: JsonObject, holder: JsonObject): ReplyOutcome {
   const willPass =
     namesOutage(`${message}\n${codes}`) ||
     NOT_THE_REQUEST.test(codes) ||
-    /(invalid|incorrect|expired) (api.key|token)|api.key (is )?(not valid|invalid|expired)/i.test(message) ||
+    NOT_THE_REQUEST_IN_WORDS.test(message) ||
     isTransientStatus(statedStatus(error, holder) ?? 200);
   return willPass ? "transient" : "answer";
 }

@@ -129,13 +129,11 @@ test.for([401, 404, 429, 503])("a %i reaches the client as it is, and is not rec
   expect(recordingsIn(dir)).toEqual([]);
 });
 
-test.for([false, true])("an internal error is recorded only with recordErrors (%s)", async (recordErrors) => {
+test("a tool's internal error is recorded", async () => {
   const error = { code: -32603, message: "The database is away" };
-  const { dir, start } = await scripted(({ id }, response) => sendJson(response, { id, error }), {
-    recordErrors,
-  });
+  const { dir, start } = await scripted(({ id }, response) => sendJson(response, { id, error }));
   expect((await (await post(await start("auto"), callOf(1))).json()).error).toEqual(error);
-  expect(recordingsIn(dir)).toHaveLength(Number(recordErrors));
+  expect(recordingsIn(dir)).toHaveLength(1);
 });
 
 test("an integer that would be rounded in the key is refused", async () => {
