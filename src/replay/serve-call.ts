@@ -2,7 +2,14 @@ import { decide } from "../core/modes.js";
 import { explainMiss } from "../explain/miss.js";
 import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
-import { noteRecording, recordingOf, sharedTake } from "../runs/shared-takes.js";
+import {
+  adoptFreshAnswer,
+  noteRecording,
+  offerFreshAnswer,
+  recordingOf,
+  sharedTake,
+  sharesFreshAnswers,
+} from "../runs/shared-takes.js";
 import { chooseCandidates } from "./candidates.js";
 import { restoreFromTrash } from "./from-trash.js";
 import { Recorder, supersedes } from "./recorder.js";
@@ -31,11 +38,14 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
       candidates = await chooseCandidates(run, call);
       if (run.learnFrom(call.identity, candidates)) call = await identify();
     }
-    const take = (): string | undefined => (looksUp ? sharedTake(run, call.identity.stem) : undefined);
+    const sharesAnswers = !stubbed && sharesFreshAnswers(run, call.kind);
+    const take = (): string | undefined =>
+      looksUp || sharesAnswers ? sharedTake(run, call.identity.stem) : undefined;
     while (recordingOf(take())) await recordingOf(take());
 
     // Nothing may wait between finding a take and using it, or a second call could find the same one.
-    const found = looksUp ? call.find(candidates) : stubbed;
+    const mayFind = looksUp || (sharesAnswers && adoptFreshAnswer(run, call.identity.stem));
+    const found = mayFind ? call.find(candidates) : stubbed;
     switch (decide(policy, found !== undefined && !found.isProvisional)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
@@ -66,6 +76,7 @@ async function forwardAndRecord(
   } finally {
     recorder.skip();
   }
+  if (recorder.stored && sharesFreshAnswers(run, call.kind)) offerFreshAnswer(run, recorder.stored);
   // The take has just been given back, and nothing may wait before the stored error uses it.
   if (!recorder.stored) await storedError?.serve();
 }

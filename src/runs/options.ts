@@ -60,6 +60,8 @@ export type RunSettings = z.infer<typeof runSettingsSchema>;
 export const runOptionsSchema = runSettingsSchema.partial().extend({
   /** Other runs use the session too, so this one cannot tell what is obsolete. */
   pool: z.boolean().optional(),
+  /** Names one pass over a test suite. In `record`, its runs of a pool ask each question once and share the answer. */
+  suite: z.string().min(1).max(200).optional(),
   /** Tells apart the commands or callers that use one session. Without it, the session is this run's test's own. */
   origin: z
     .string()

@@ -1,7 +1,11 @@
 // Runs that share a session all replay one take. If each recorded it at once, each would go on from another answer.
 
+import { LRUCache } from "lru-cache";
+import type { Recording } from "../core/recording.js";
 import { fileName } from "../store/names.js";
+import { shareOfHeap } from "./memory-budget.js";
 import type { Run } from "./run.js";
+import type { Take } from "./takes.js";
 
 const beingRecorded = new Map<string, Promise<unknown>>();
 
@@ -20,4 +24,32 @@ export function noteRecording(take: string | undefined, done: Promise<unknown>):
     take,
     Promise.allSettled([done]).then(() => beingRecorded.delete(take)),
   );
+}
+
+/** What `record` has just paid for in each suite. A file cannot show that, and it is not in the session until its run passes. */
+const freshAnswers = new LRUCache<string, Recording>({
+  maxSize: shareOfHeap(1 / 16),
+  sizeCalculation: (recording) => JSON.stringify(recording).length,
+});
+
+/** Whether the run would record a take anew that another run of its suite may have recorded a moment ago. */
+export const sharesFreshAnswers = (run: Run, kind: Recording["kind"]): boolean =>
+  Boolean(run.options.pool && run.options.suite) && run.policyFor(kind).writes === "overwrite";
+
+const nameInSuite = ({ options, session }: Run, file: string): string =>
+  `${options.suite} ${session.folder}/${file}`;
+
+export function offerFreshAnswer(run: Run, { file }: Take): void {
+  freshAnswers.set(nameInSuite(run, file), run.draft.view.readIfSound(file));
+}
+
+/** Stores the suite's answer, if it has one, as this run's own next take of the key. The run can then replay it. */
+export function adoptFreshAnswer(run: Run, stem: string): boolean {
+  const { takes } = run;
+  const recording = freshAnswers.get(nameInSuite(run, fileName(stem, takes.upcoming(stem))));
+  if (!recording) return false;
+  const reservation = takes.reserve(stem, "overwrite");
+  reservation.publish(recording);
+  takes.giveBack(stem, reservation.take.number);
+  return true;
 }
