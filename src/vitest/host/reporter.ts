@@ -75,7 +75,7 @@ export class RunReporter implements Reporter {
     reason: TestRunEndReason,
   ): Promise<void> {
     for (const { server } of this.#proxies) {
-      const unfinished = await server.engine.finishAll({});
+      const unfinished = await server.engine.finishAll({ passed: reason === "passed", partial: true });
       for (const { message } of unfinished.flatMap(({ problems }) => problems))
         this.#problemsOutsideTests.add(message);
     }
