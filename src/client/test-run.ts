@@ -34,10 +34,8 @@ export async function openRun(
   return { proxy, id, url, mode, isShared: Boolean(options.pool) };
 }
 
-export function finishRun({ proxy, id, isShared }: TestRun, ending: FinishOptions): Promise<RunReport> {
-  // After a pass, `record` drops the recordings that the run did not use. In a shared session another test needs them.
-  const passed = ending.passed && !isShared;
-  return callProxy(proxy, `runs/${id}/finish?entries=none`, { ...ending, passed });
+export function finishRun({ proxy, id }: TestRun, ending: FinishOptions): Promise<RunReport> {
+  return callProxy(proxy, `runs/${id}/finish?entries=none`, ending);
 }
 
 /** The messages of a run's misses and other problems, less those that the test's own errors already show. */

@@ -2,11 +2,24 @@ import { RespoolError } from "../core/errors.js";
 import { quoted } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
 import { holdsError } from "../dialects/errors.js";
-import { serializeRecording } from "../store/format.js";
+import { byTime, currentFiles, eachEntry, type StoredEntry } from "../store/entries.js";
+import { ifSound, serializeRecording } from "../store/format.js";
 import type { SessionStore } from "../store/store.js";
 import type { Trashed } from "../store/trash.js";
 import { writing } from "../store/writing.js";
 import { overriding } from "../transcript/safe-names.js";
+import { sessionOf } from "../transcript/session.js";
+
+/** For each file that holds a turn, how many turns follow it in its longest conversation. */
+function turnsAfter(entries: StoredEntry[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { turns } of sessionOf("", entries.sort(byTime)).conversations) {
+    for (const [index, { entry }] of turns.entries())
+      if (entry?.file)
+        counts.set(entry.file, Math.max(counts.get(entry.file) ?? 0, turns.length - 1 - index));
+  }
+  return counts;
+}
 
 /**
  * The answers of a `record` run that would change how its session replays. Each is saved in the trash at once, and
@@ -81,6 +94,15 @@ export class Draft {
     if (errors.some((file) => session.readIfSound(file) && !isError(session.readIfSound(file)))) return true;
     // A later turn has a new key each time that it is recorded, so only the count shows whether its error is new.
     return errors.length > session.files().filter((file) => isError(session.readIfSound(file))).length;
+  }
+
+  /** Whether a turn that would be replaced has more turns after it than its new version has. */
+  cutsConversationShort(): boolean {
+    const { session } = this;
+    const old = [...eachEntry(session, ifSound(() => currentFiles(session))?.current ?? [], true)];
+    const renewed = [...eachEntry(this.view, [...this.#waiting.keys()], true)];
+    const [before, after] = [turnsAfter(old), turnsAfter(renewed)];
+    return [...after].some(([file, count]) => count < (before.get(file) ?? 0));
   }
 
   /** Puts the answers into the session. It never waits, so that Ctrl-C takes effect before it or after it. */

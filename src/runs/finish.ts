@@ -20,18 +20,22 @@ function surveyOf({ session, takes, options }: Run): ReturnType<typeof onOwnEvid
 }
 
 /** Why the answers that wait would leave a session that replays worse than it does now, if they would. */
-function whyIncomplete({ takes, draft }: Run): string | undefined {
+function whyIncomplete({ takes, draft }: Run, partial = false): string | undefined {
   const unstored = takes.unstored();
   if (unstored > 0) return `${plural(unstored, "live call")} stored nothing`;
-  return draft.bringsNewError() ? "an error would replace a success" : undefined;
+  if (draft.bringsNewError()) return "an error would replace a success";
+  // Nobody vouches that the app came to its end, as when `serve` is stopped.
+  return partial && draft.cutsConversationShort()
+    ? "its run stopped in the middle of a conversation"
+    : undefined;
 }
 
 /** Puts the answers that wait into the session, if the run passed. Returns false when they stay in the trash. */
-export function settleDraft(run: Run, hasPassed: boolean): boolean {
+export function settleDraft(run: Run, hasPassed: boolean, partial?: boolean): boolean {
   const { draft, session } = run;
   if (draft.size === 0) return true;
   try {
-    const reason = hasPassed ? whyIncomplete(run) : "its run did not pass";
+    const reason = hasPassed ? whyIncomplete(run, partial) : "its run did not pass";
     if (reason === undefined) draft.commit();
     else
       run.log(
@@ -143,7 +147,7 @@ export async function finishRun(run: Run, ending: FinishOptions): Promise<RunRep
   if (!(hasPassed && coversSession) && used.length === 0) return run.report();
   let tidied: Partial<RunReport> = {};
   try {
-    const isWhole = settleDraft(run, hasPassed) && hasPassed && coversSession;
+    const isWhole = settleDraft(run, hasPassed, ending.partial) && hasPassed && coversSession;
     const manifestBefore = run.mayWrite && run.session.stamp(MANIFEST_FILE);
     if (run.mayWrite) keepEvidence(run, used, { ...ending, passed: hasPassed });
     else spareMarked(run, used);

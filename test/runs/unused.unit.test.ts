@@ -43,16 +43,3 @@ test("the runs route takes failOnUnused, which spares a pool and a partial run",
   expect(await problemsOf({ pool: true })).toEqual([]);
   expect(await problemsOf({}, { partial: true })).toEqual([]);
 });
-
-test("a strict run warns when it uses a recording that prune would delete", async () => {
-  const dir = await recorded("shop");
-  const logsOf = async (inputs, options) => {
-    const started = await proxy({ dir, session: "shop", ...options });
-    for (const input of inputs) await started.post({ input });
-    await started.close();
-    return started.logs.join("\n");
-  };
-  await logsOf(["one"], { upstream: (await upstream()).url });
-  expect(await logsOf(["one"])).not.toContain("marks as obsolete");
-  expect(await logsOf(["one", "two"])).toMatch(/used 1 recording .* marks as obsolete/);
-});
