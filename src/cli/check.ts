@@ -31,7 +31,10 @@ export async function check(
     for (const problem of checked.problems) (problem.kind === "warning" ? warnings : problems).push(problem);
   }
 
-  if (problems.length > 0) process.exitCode = 1;
+  // A check that looked in the wrong place must not pass. Named files, as a commit's hook gives them, may hold none.
+  const foundNone = recordings === 0 && names.length === 0;
+  if (foundNone) warnOfNoRecordings(settings);
+  if (problems.length > 0 || foundNone) process.exitCode = 1;
   const format1 = upgradable + loose.length > 0 ? { upgradable, loose } : undefined;
   if (json)
     return printJson({ recordings, format1, warnings: warnings.length ? warnings : undefined, problems });
@@ -48,7 +51,6 @@ export async function check(
     print(
       `If you give rules in code, such as to the Vitest plugin, move them to ${configFile} before you rekey.`,
     );
-  if (recordings === 0 && names.length === 0) warnOfNoRecordings(settings);
   print(
     `Checked ${plural(recordings, "recording")}: ${problems.length ? plural(problems.length, "problem") : "no problems"}.`,
   );

@@ -8,6 +8,7 @@ import { Engine } from "../runs/engine.js";
 import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";
+import { pastProxies } from "../upkeep/compare/past-proxies.js";
 import { type Choice, chooseSessions, type Plan, plansFor } from "../upkeep/compare/plan.js";
 import { describeComparison, describeTotals, totalsOf, verdictOf } from "../upkeep/compare/report.js";
 import { keyFor, keyVariable, Sender } from "../upkeep/compare/sender.js";
@@ -85,7 +86,7 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
     ...flags
   } = given;
   checkSettings(ownFlagsSchema, given, (name) => (name === "failOn" ? "--fail-on" : `--${name}`), "flag");
-  const settings = await settingsFromFlags(flags);
+  const settings = await pastProxies(await settingsFromFlags(flags));
   const keys = [undefined, ...Object.keys(baseUrls(settings))].flatMap(
     (name) => keyFor(name, settings) ?? [],
   );

@@ -14,12 +14,12 @@ import { hideInErrors, say } from "./output.js";
 /** `flags` holds settings only; a command takes its own flags out first. */
 export async function settingsFromFlags(
   flags: SettingsOptions,
-  defaults?: Caller["defaults"],
+  caller: Pick<Caller, "defaults" | "command"> = {},
 ): Promise<Settings> {
   // Commander sets a negatable flag to true when it is absent, which would outrank the config.
   const settings = await resolveSettings(
     { ...flags, resend: flags.resend === false ? false : undefined },
-    { defaults, asFlags: true, warn: say },
+    { ...caller, asFlags: true, warn: say },
   );
   hideInErrors((text) => secretsOf(settings).slugs(text));
   return settings;

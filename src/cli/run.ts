@@ -1,7 +1,6 @@
 import { keySwaps } from "../config/app-environment.js";
-import { isUpstreamUrl } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
-import { isOffline, namesOfflineMode } from "../core/modes.js";
+import { isOffline } from "../core/modes.js";
 import { describeCounts, exchangeCount } from "../runs/journal.js";
 import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "../server/server.js";
@@ -13,14 +12,9 @@ import { recordingCommand } from "./recording-command.js";
 
 /** Runs a command behind a proxy of its own, and prints the summary. */
 export async function run(command: string[], flags: SettingsOptions): Promise<void> {
-  const baseUrl = process.env.OPENAI_BASE_URL || undefined;
-  // A replay needs no upstream, so an unusable one must not stop it. Its key is then for nobody we know.
-  const isUsable = baseUrl === undefined || isUpstreamUrl(baseUrl);
-  const settings = await settingsFromFlags(flags, (mode) => ({
-    upstream: !namesOfflineMode(mode) || isUsable ? baseUrl : undefined,
-  }));
+  const settings = await settingsFromFlags(flags, { command });
   const remedy = recordingCommand(flags, settings, command);
-  const keys = isOffline(settings.mode) && isUsable ? keySwaps(settings, process.env) : [];
+  const keys = isOffline(settings.mode) ? keySwaps(settings, process.env) : [];
   const proxy = await startServer(settings, { log: say, remedy, keys });
   const { code, passed, reports } = await runBehindProxy(command, proxy, {
     marksObsolete: true,

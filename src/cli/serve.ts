@@ -1,4 +1,5 @@
 import { linkVariables } from "../config/app-environment.js";
+import { SERVE_PORT } from "../config/base-urls.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { overwrites } from "../core/modes.js";
 import { describeCounts } from "../runs/journal.js";
@@ -7,8 +8,6 @@ import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 import { recordingCommand } from "./recording-command.js";
 
-const DEFAULT_PORT = 4141;
-
 export function untilStopped(): Promise<void> {
   return new Promise((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => resolve());
@@ -16,10 +15,12 @@ export function untilStopped(): Promise<void> {
 }
 
 export async function serve(flags: SettingsOptions): Promise<void> {
-  const settings = await settingsFromFlags(flags, (mode) => ({
-    port: DEFAULT_PORT,
-    repeat: mode && overwrites(mode) ? "next" : "cycle",
-  }));
+  const settings = await settingsFromFlags(flags, {
+    defaults: (mode) => ({
+      port: SERVE_PORT,
+      repeat: mode && overwrites(mode) ? "next" : "cycle",
+    }),
+  });
   const { url, link, engine, close } = await startServer(settings, {
     log: say,
     remedy: recordingCommand(flags, settings),

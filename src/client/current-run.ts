@@ -45,6 +45,7 @@ export function announcedRun(): RunAddress | undefined {
 export type Health = Pick<Config, "upstream" | "upstreams"> & {
   respool?: number;
   providers?: ServedProvider[];
+  providerUrls?: Record<string, string>;
 };
 
 const HEALTH_TIMEOUT_MS = 10_000;

@@ -1,9 +1,10 @@
 import type { Config } from "../config/schema.js";
 import { resolveSettings } from "../config/settings.js";
+import { RespoolError } from "../core/errors.js";
 import { ToolExchanges } from "../replay/tool-call.js";
 import { Engine } from "../runs/engine.js";
 import type { Run } from "../runs/run.js";
-import type { ToolBackend } from "./host.js";
+import { isInTestWorker, type ToolBackend } from "./host.js";
 
 /** Tool replay with no proxy: the same pipeline, in the app's own process. */
 export async function localEngine(defaults: Config = {}): Promise<Engine> {
@@ -17,10 +18,16 @@ export function backendOf(run: Run): ToolBackend {
   return { begin: (call) => tools.begin(run, call), end: (end) => tools.end(end) };
 }
 
-/** One run that lasts as long as the process. */
-export async function processBackend(): Promise<ToolBackend> {
+/** One run that lasts as long as the process. With `onlyIfRecorded`, there is none for a session that does not exist. */
+export async function processBackend(onlyIfRecorded: boolean): Promise<ToolBackend | undefined> {
   const engine = await localEngine();
-  engine.listeners.add(({ problem }) => problem && process.stderr.write(`respool: ${problem.message}\n`));
+  if (onlyIfRecorded && !engine.store.session(engine.settings.session).stamp()) return undefined;
+  engine.listeners.add(({ problem }) => {
+    if (!problem) return;
+    process.stderr.write(`respool: ${problem.message}\n`);
+    // A test runner ignores its workers' exit codes, but fails on a rejection that nothing handles.
+    if (isInTestWorker()) void Promise.reject(new RespoolError(problem.code, problem.message));
+  });
   // An agent SDK turns a tool's exception into text for the model, so the exit code has to tell.
   process.once("exit", () => {
     if (engine.journal.problems.length > 0) process.exitCode ||= 1;

@@ -65,5 +65,3 @@ export function configFromEnvironment(env: Environment): Config {
     ? checkSettings(configSchema, Object.fromEntries(given), variableOf, "environment variable")
     : {};
 }
-
-export const isCi = ({ CI }: Environment): boolean => Boolean(CI) && !/^(false|0)$/i.test(CI ?? "");

@@ -1,18 +1,13 @@
 import { existsSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json/values.js";
+import { findProject } from "./project.js";
 import { type Config, checkSettings, configSchema, defineConfig } from "./schema.js";
 
-const NAMES = ["ts", "js", "mjs", "mts", "cjs", "cts"].map((extension) => `respool.config.${extension}`);
-
-/** The first is the one that counts. */
-export const configFilesIn = (root: string): string[] =>
-  NAMES.filter((name) => existsSync(resolve(root, name)));
-
-/** Loads the named file, or else the one in `root`, if there is one. */
+/** Loads the named file, or else that of the project around `root`, if there is one. */
 export async function loadConfigFile(root: string, named?: string): Promise<Config> {
-  const file = named ?? configFilesIn(root)[0];
+  const file = named ?? findProject(root).configFiles.map((path) => relative(root, path))[0];
   if (file === undefined) return {};
   const path = resolve(root, file);
   if (!existsSync(path))
@@ -44,7 +39,7 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
 
 const projectConfigs = new Map<string, Promise<Config>>();
 
-/** The config file of the working directory, loaded once. */
+/** The config file of the project around the working directory, loaded once. */
 export function projectConfig(): Promise<Config> {
   const [root, named] = [process.cwd(), process.env.RESPOOL_CONFIG || undefined];
   const key = JSON.stringify([root, named]);

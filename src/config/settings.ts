@@ -1,4 +1,4 @@
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { credentialsIn, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import { DEFAULT_CONFIG, type Hints, hintsFor } from "../core/hints.js";
 import { defaultMode } from "../core/modes.js";
@@ -9,16 +9,19 @@ import { environmentSecrets } from "../redaction/environment-secrets.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import type { EngineSettings } from "../runs/engine.js";
 import { DEFAULT_SESSION } from "../store/names.js";
-import { readDotenvFiles } from "./dotenv.js";
-import { configFromEnvironment, isCi } from "./environment.js";
-import { configFilesIn, loadConfigFile, projectConfig } from "./file.js";
+import { chooseBase, OPENAI_VARIABLES, possibleBases } from "./base-urls.js";
+import { isCi } from "./ci.js";
+import { type DotenvFile, envFilesOf, readDotenvFiles, readingsOf } from "./dotenv.js";
+import { configFromEnvironment } from "./environment.js";
+import { loadConfigFile, projectConfig } from "./file.js";
 import { machineFolders } from "./folders.js";
+import { DEFAULT_DIR, findProject } from "./project.js";
 import { type Config, checkSettings, configSchema } from "./schema.js";
-import { findProviders, OPENAI_URL, type UpstreamSettings } from "./upstreams.js";
+import { findUpstreams, type UpstreamSettings } from "./upstreams.js";
 import { warningsAbout } from "./warnings.js";
 
 export interface SettingsOptions extends Config {
-  /** The config file, or `false` for none. Default: `respool.config.{ts,js,mjs}` in the working directory. */
+  /** The config file, or `false` for none. Default: the nearest `respool.config.*`, from the working directory upwards. */
   config?: string | false;
 }
 
@@ -32,8 +35,10 @@ export type Settings = EngineSettings & {
 
 /** How the caller (the CLI, the plugin, `startProxy`) differs from the others. */
 export interface Caller {
-  /** Where the config file and the default folder are. Default: the working directory. */
+  /** Where the default folder is, and the search for the config file starts. Default: found from the working directory. */
   root?: string;
+  /** The app's command, which may name `.env` files. */
+  command?: string[];
   /** Weaker than every other source. It is told the mode, if one was set. */
   defaults?: (mode: Config["mode"]) => Config;
   /** What the app would get without a proxy. Default: this process's. */
@@ -44,7 +49,7 @@ export interface Caller {
 }
 
 /** The settings that shape a key or a file, and that have no flag. */
-const RULES = [
+export const RULES = [
   "key",
   "sanitize",
   "version",
@@ -61,17 +66,37 @@ export const withoutUndefined = (config: Config): Config =>
 export const flagOf = (setting: string): string =>
   setting === "presets" ? "--preset" : `--${setting.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 
+/** Key 1 is frozen, and with it the files whose secrets it knew. */
+const KEY_1_FILES = [".env", ".env.local", ".env.test", ".env.test.local"];
+
 /** The secrets that no `secrets` list names: those of `.env` files, of upstreams' URLs, and the proxy's token. */
-function foundSecrets({ token = "", upstream, upstreams = {} }: Config, dotenv: Environment[]): string[] {
+function foundSecrets(
+  { token = "", upstream, upstreams = {} }: Config,
+  dotenv: DotenvFile[],
+  env: Environment,
+): string[] {
   const urls = [upstream, ...Object.values(upstreams)].flatMap((url) => (url ? new URL(url) : []));
   const own = [token, ...urls.flatMap((url) => [url.password, ...credentialsIn(url.searchParams)])];
-  return [...dotenv.flatMap(environmentSecrets), ...own.filter(({ length }) => length >= MIN_SECRET_LENGTH)];
+  const inFiles = new Set(readingsOf(dotenv, env).flatMap((variables) => environmentSecrets(variables)));
+  return [...inFiles, ...own.filter(({ length }) => length >= MIN_SECRET_LENGTH)];
 }
 
 /** Builds the redactor for code that runs beside the app, and so has the project's config but no proxy's settings. */
 export async function projectSecrets(more: readonly string[] = []): Promise<Secrets> {
   const config = await projectConfig();
-  return secretsOf({ ...config, foundSecrets: foundSecrets(config, readDotenvFiles(process.cwd())) }, more);
+  const dotenv = readDotenvFiles(findProject(".").folders);
+  return secretsOf({ ...config, foundSecrets: foundSecrets(config, dotenv, process.env) }, more);
+}
+
+/** Where the project's variables send an OpenAI call with this key, for code that calls with no proxy. */
+export function projectBaseUrl(key: string | undefined): string | undefined {
+  const { folders } = findProject(".");
+  const bases = possibleBases(OPENAI_VARIABLES, {
+    shell: process.env,
+    files: readDotenvFiles(folders),
+    folders,
+  });
+  return chooseBase(bases, key ? [key] : []);
 }
 
 /** Strongest first: options, `RESPOOL_*` variables, the config file, defaults. */
@@ -80,7 +105,8 @@ export async function resolveSettings(
   caller: Caller = {},
 ): Promise<Settings> {
   const { env } = process;
-  const root = caller.root ?? process.cwd();
+  const start = caller.root ?? process.cwd();
+  const project = findProject(start);
   const own = checkSettings<Config>(
     configSchema,
     options,
@@ -88,9 +114,10 @@ export async function resolveSettings(
     caller.asFlags ? "flag" : "option",
   );
   const configPath = config ?? (env.RESPOOL_CONFIG || undefined);
-  const found = configPath === undefined ? configFilesIn(root) : [];
+  const found = configPath === undefined ? project.configFiles.map((path) => relative(start, path)) : [];
+  const root = caller.root ?? (found.length > 0 ? project.root : start);
   const configFile = configPath || found[0];
-  const file = configFile === undefined ? {} : await loadConfigFile(root, configFile);
+  const file = configFile === undefined ? {} : await loadConfigFile(start, configFile);
   const chosen = { ...withoutUndefined(file), ...configFromEnvironment(env), ...withoutUndefined(own) };
   const defaults = Object.entries(withoutUndefined(caller.defaults?.(chosen.mode) ?? {})).filter(
     ([name]) => !(name in chosen),
@@ -99,22 +126,32 @@ export async function resolveSettings(
     ...checkSettings<Config>(configSchema, Object.fromEntries(defaults), (name) => name, "default"),
     ...chosen,
   };
-  const dotenv = readDotenvFiles(root);
-  // A loader keeps a variable that is set already, so the proxy's base URLs would hide those in the files.
-  const providers = findProviders(merged, Object.assign({}, ...dotenv, caller.env ?? env));
-  const dir = resolve(root, merged.dir ?? "recordings");
+  const appEnv = caller.env ?? env;
+  const loaded = envFilesOf(caller.command ?? []).map((path) => resolve(path));
+  const dotenv = readDotenvFiles(project.folders, loaded);
+  const upstreams = findUpstreams(merged, {
+    shell: appEnv,
+    files: dotenv,
+    folders: project.folders,
+    loaded,
+    own: { port: merged.port, hosts: [merged.host ?? [], merged.allowedHosts ?? []].flat() },
+    servePort: file.port,
+  });
+  const dir = chosen.dir ? resolve(start, chosen.dir) : resolve(root, merged.dir ?? DEFAULT_DIR);
   // Advice is pasted in the working directory, which may be above a Vitest project's root.
   const fromHere = (path: string): string =>
-    isAbsolute(path) ? path : relative(".", resolve(root, path)).replaceAll(sep, "/") || ".";
+    isAbsolute(path) ? path : relative(".", resolve(start, path)).replaceAll(sep, "/") || ".";
   const configShown = fromHere(configFile ?? DEFAULT_CONFIG);
+  const here = start === process.cwd() ? project : findProject(".");
+  const isConfigFoundHere = !configPath && project.configFiles[0] === here.configFiles[0];
+  const dirFoundHere = file.dir ?? resolve(isConfigFoundHere ? here.root : ".", DEFAULT_DIR);
   const storeFlags = [
-    ...(dir === (file.dir ?? resolve("recordings")) ? [] : ["--dir", fromHere(merged.dir ?? "recordings")]),
-    ...(configFile && (configPath || configShown !== configFile) ? ["--config", configShown] : []),
+    ...(dir === dirFoundHere ? [] : ["--dir", fromHere(chosen.dir ?? relative(start, dir))]),
+    ...(configFile && !isConfigFoundHere ? ["--config", configShown] : []),
   ];
   const settings: Settings = {
     mode: defaultMode(isCi(env)),
     session: DEFAULT_SESSION,
-    upstream: OPENAI_URL,
     host: "127.0.0.1",
     port: 0,
     repeat: "next",
@@ -124,12 +161,19 @@ export async function resolveSettings(
     fault: false,
     note: "",
     ...merged,
-    ...providers,
+    ...upstreams,
     foundSecrets: foundSecrets(
-      { ...merged, upstreams: { ...providers.providerUrls, ...merged.upstreams } },
+      {
+        ...merged,
+        upstream: upstreams.upstream,
+        upstreams: { ...upstreams.providerUrls, ...merged.upstreams },
+      },
       dotenv,
+      appEnv,
     ),
-    key1Values: dotenv.flatMap(key1EnvironmentValues),
+    key1Values: dotenv
+      .filter(({ path }) => dirname(path) === resolve(root) && KEY_1_FILES.includes(basename(path)))
+      .flatMap(({ variables }) => key1EnvironmentValues(variables)),
     hints: hintsFor(
       configShown,
       storeFlags,

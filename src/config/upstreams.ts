@@ -1,6 +1,15 @@
 // Which API a URL belongs to, in both directions.
-import type { Environment, Provider } from "../core/provider.js";
+import type { Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
+import {
+  type AppSources,
+  chooseBase,
+  isUsable,
+  OPENAI_VARIABLES,
+  type PossibleBase,
+  possibleBases,
+  remainingBases,
+} from "./base-urls.js";
 import { type Config, isUpstreamUrl } from "./schema.js";
 
 export const OPENAI_URL = "https://api.openai.com/v1";
@@ -21,6 +30,8 @@ export interface UpstreamSettings extends Pick<Config, "upstreams"> {
   providerUrls: Record<string, string>;
   /** The upstreams whose address is only a default or a guess. `undefined` stands for the default upstream. */
   unchosen?: (string | undefined)[];
+  /** What the app's variables say of each upstream that the settings leave open. Only a live call has to choose. */
+  possible?: Map<string | undefined, PossibleBase[]>;
 }
 
 /** Whether the user said where this upstream is. Without a name, it asks about the default upstream. */
@@ -50,28 +61,45 @@ const urlFrom = (text: string | undefined): URL | undefined =>
 export const namedUpstreams = ({ upstreams = {} }: Pick<Config, "upstreams">): Record<string, string> =>
   Object.fromEntries(Object.entries(upstreams).flatMap(([name, url]) => (url ? [[name, url]] : [])));
 
-/** Each built-in provider is where its variable says, or else at its own address. */
-export function findProviders(
-  { upstream, upstreams = {}, port }: Config,
-  env: Environment,
-): Pick<UpstreamSettings, "providers" | "providerUrls"> & Required<Pick<UpstreamSettings, "unchosen">> {
-  const found: ReturnType<typeof findProviders> = {
+/** A provider's base URL as its SDK takes it, turned into ours, which stands for `/v1`. */
+const providerBase = ({ apiPath }: Provider, url: URL): string =>
+  `${url.origin}${basePath(url).replace(apiPath, "")}/v1${url.search}`;
+
+/** The URL that serves until a call's key says more. A replay needs none, so nothing is refused here. */
+const likeliestUrl = (bases: PossibleBase[]): string | undefined =>
+  remainingBases(bases)
+    .map(({ url }) => url)
+    .find(isUsable);
+
+/** Each upstream is where the settings say, or else where the app's variables do, or else at its own address. */
+export function findUpstreams(
+  { upstream, upstreams = {} }: Config,
+  sources: AppSources,
+): Required<Omit<UpstreamSettings, "upstreams">> {
+  const openAiBases = possibleBases(OPENAI_VARIABLES, sources);
+  const found: ReturnType<typeof findUpstreams> = {
+    upstream: upstream ?? likeliestUrl(openAiBases) ?? OPENAI_URL,
     providers: [],
     providerUrls: {},
-    unchosen: upstream ? [] : [undefined],
+    unchosen: [],
+    possible: new Map(),
   };
-  const defaults = [upstream, env.OPENAI_BASE_URL].flatMap((text) => urlFrom(text) ?? []);
+  const leaveOpen = (name: string | undefined, bases: PossibleBase[]): void => {
+    found.possible.set(name, bases);
+    const remaining = remainingBases(bases);
+    if (remaining.length !== 1 || !isUsable(remaining[0]?.url)) found.unchosen.push(name);
+  };
+  if (!upstream) leaveOpen(undefined, openAiBases);
+  const defaults = [upstream, likeliestUrl(openAiBases)].flatMap((text) => urlFrom(text) ?? []);
   for (const provider of PROVIDERS) {
-    const { name } = provider;
-    const given = env[provider.urlVariable]?.trim();
-    // A shell may still hold what an earlier `serve` printed.
-    const isSelf = given?.startsWith(`http://127.0.0.1:${port}/`) && given.includes(`/u/${name}`);
-    const text = (!isSelf && given) || provider.defaultUrl;
-    if (upstreams[name] === false || !(text || given || upstreams[name])) continue;
-    if (!upstreams[name] && (isSelf || !given)) found.unchosen.push(name);
-    const url = urlFrom(text);
+    const { name, defaultUrl } = provider;
+    // Without a default address, files that do not name the provider give no answer.
+    const bases = possibleBases([provider.urlVariable], sources).filter(({ url }) => url ?? defaultUrl);
+    if (upstreams[name] === false || !(bases.length > 0 || upstreams[name])) continue;
+    if (!upstreams[name]) leaveOpen(name, bases);
+    const url = urlFrom(likeliestUrl(bases) ?? defaultUrl);
     const root = url && url.origin + basePath(url).replace(provider.apiPath, "");
-    if (url) found.providerUrls[name] = `${root}/v1${url.search}`;
+    if (url) found.providerUrls[name] = providerBase(provider, url);
     const isDefault = (other: URL): boolean =>
       provider.hosts.test(other.hostname) ||
       (provider.apiPath.test(basePath(other)) && other.origin + rootPath(provider, other) === root);
@@ -83,6 +111,23 @@ export function findProviders(
     });
   }
   return found;
+}
+
+/**
+ * The base URL for a live call with these keys, if the app's variables decide it.
+ * It throws when they leave in doubt which host the keys are meant for.
+ */
+export function baseFromVariables(
+  { possible }: UpstreamSettings,
+  name: string | undefined,
+  keys: string[],
+): string | undefined {
+  const bases = possible?.get(name);
+  if (!bases) return undefined;
+  const provider = providerNamed(name);
+  if (!provider) return chooseBase(bases, keys, "upstream") ?? OPENAI_URL;
+  const url = urlFrom(chooseBase(bases, keys, `upstreams.${name}`) ?? provider.defaultUrl);
+  return url && providerBase(provider, url);
 }
 
 /** Every named upstream's base URL: what follows `/v1` is appended to it. */

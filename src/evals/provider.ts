@@ -1,6 +1,7 @@
 import { announcedRun, currentRun, healthOf } from "../client/current-run.js";
 import { sameOrigin } from "../client/scope.js";
 import { projectConfig } from "../config/file.js";
+import { projectBaseUrl } from "../config/settings.js";
 import { namedUpstreams } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { asString } from "../core/json/values.js";
@@ -32,6 +33,9 @@ export const withoutConnection = (params: Record<string, unknown>): Record<strin
 export const givenKey = (params: Partial<CompletionParams>): string | undefined =>
   params.apiKey || asString(params.api_key) || undefined;
 
+const givenUrl = (params: CompletionParams): string | undefined =>
+  params.baseURL || asString(params.baseUrl ?? params.base_url ?? params.api_base);
+
 export interface Provider {
   baseURL: string;
   model: string;
@@ -51,7 +55,7 @@ const sameBase = (a: string, b: string): boolean => withoutQuery(a) === withoutQ
 
 async function routeOf(params: CompletionParams): Promise<Route> {
   const { model } = params;
-  const given = params.baseURL || asString(params.baseUrl ?? params.base_url ?? params.api_base);
+  const given = givenUrl(params);
   const usual = announcedRun()?.baseURL ?? (process.env.OPENAI_BASE_URL || OPENAI);
   const [, prefix = "", bare = model] = /^([\w-]+)\/(.+)$/s.exec(model) ?? [];
   if (!given && !params.upstream && !prefix) return { baseURL: usual, model, isDefault: true };
@@ -113,5 +117,9 @@ export async function providerOf(params: CompletionParams): Promise<Provider> {
   }
   const variables = keyVariables(route);
   const apiKey = givenKey(params) ?? variables.map((name) => process.env[name]).find(Boolean);
-  return { ...route, apiKey, keyVariable: variables[0] };
+  // With no proxy and no variable, the key may still be meant for a gateway that a `.env` file names.
+  const isOnlyDefault =
+    route.baseURL === OPENAI && !process.env.OPENAI_BASE_URL && !givenUrl(params) && !route.upstream;
+  const baseURL = (isOnlyDefault && projectBaseUrl(apiKey)) || route.baseURL;
+  return { ...route, baseURL, apiKey, keyVariable: variables[0] };
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { isCi } from "../config/environment.js";
+import { isCi } from "../config/ci.js";
 import { projectConfig } from "../config/file.js";
 import { projectSecrets } from "../config/settings.js";
 import { groupBy } from "../core/collections.js";

@@ -2,7 +2,6 @@
 
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { appEnvironment, type ProxyLink, preloadsFor } from "../config/app-environment.js";
-import { namesOfflineMode } from "../core/modes.js";
 
 export interface Lease<T> {
   value: T;
@@ -45,10 +44,7 @@ export const leaseProxy = refCounted(async (): Promise<Lease<ProxyLink>> => {
     import("../config/settings.js"),
     import("../server/server.js"),
   ]);
-  const defaults = (mode: string | undefined) => ({
-    upstream: (!namesOfflineMode(mode) && process.env.OPENAI_BASE_URL) || undefined,
-  });
-  const settings = await resolveSettings({}, { defaults });
+  const settings = await resolveSettings();
   // The same port as last time, for clients that keep the first base URL they saw, such as the Agents SDK's default.
   const port = lastUrl ? Number(new URL(lastUrl).port) : 0;
   const { link, close } = await startServer({ ...settings, port }).catch(() =>

@@ -1,5 +1,6 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { KeySwap, ProxyLink } from "../config/app-environment.js";
+import { rememberProxy } from "../config/base-urls.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
@@ -88,6 +89,7 @@ export async function startServer(
     throw selfLoop();
   }
   const url = `${root}/v1`;
+  rememberProxy(url, env);
   try {
     if (settings.intercept?.length) {
       const { startInterceptor } = await import("./intercept/interceptor.js");

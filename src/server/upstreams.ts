@@ -4,6 +4,7 @@ import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import type { KeySwap } from "../config/app-environment.js";
 import {
+  baseFromVariables,
   baseUrls,
   type Destination,
   namedUpstreams,
@@ -32,6 +33,14 @@ function passedOn(headers: IncomingHttpHeaders): ReplyHeaders {
   for (const [name, value] of Object.entries(headers))
     if (value !== undefined && !NOT_PASSED_ON.test(name) && !ofConnection.includes(name)) kept[name] = value;
   return kept;
+}
+
+/** Unlike a secret to redact, a key that picks a host may be of any length. */
+function keysIn(headers: IncomingHttpHeaders, target: string): string[] {
+  const fields = [...Object.entries(headers), ...new URLSearchParams(target.split("?")[1])];
+  return fields.flatMap(([name, value]) =>
+    /authorization|key$/i.test(name) ? String(value).replace(/^Bearer /i, "") : [],
+  );
 }
 
 export interface UpstreamRequest {
@@ -84,7 +93,10 @@ export class Upstreams {
     if (!this.settings.providers.some((served) => served.name === name)) this.baseOf(name);
   }
 
-  baseOf(name: string | undefined): string {
+  /** `keys` are those of the call. They tell which of several `.env` files the app has loaded. */
+  baseOf(name: string | undefined, keys: string[] = []): string {
+    const fromVariables = baseFromVariables(this.settings, name, keys);
+    if (fromVariables) return fromVariables;
     const bases = baseUrls(this.settings);
     const base = name === undefined ? this.settings.upstream : Object.hasOwn(bases, name) && bases[name];
     if (base) return base;
@@ -115,7 +127,7 @@ export class Upstreams {
   /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */
   urlOf(destination: Destination, headers: IncomingHttpHeaders = {}): URL {
     if (destination.url) return destination.url;
-    const base = this.baseOf(destination.upstream);
+    const base = this.baseOf(destination.upstream, keysIn(headers, destination.target));
     const isOpenAi = new URL(base).origin === new URL(OPENAI_URL).origin;
     const meant =
       isOpenAi && PROVIDERS.find((provider) => provider.misroutedTarget?.(destination.target, headers));

@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { announcedRun, currentRun } from "../../client/current-run.js";
 import { proxyBackend } from "../../client/find-backend.js";
@@ -10,6 +9,7 @@ import { addressIn } from "../../config/path-address.js";
 import type { SettingsOptions } from "../../config/settings.js";
 import { RespoolError } from "../../core/errors.js";
 import { say } from "../output.js";
+import { environmentsOfAncestors } from "./ancestors.js";
 
 /** Where a wrapper's requests are looked up and stored. */
 export interface WrapperRun {
@@ -22,15 +22,14 @@ export interface WrapperRun {
   finish(): Promise<boolean>;
 }
 
-/** For a client that replaced PATH too. Only Linux shows what a process was started with. */
-function addressOfAncestors(pid: number): string | undefined {
-  try {
-    const path = /(?:^|\0)PATH=([^\0]*)/.exec(readFileSync(`/proc/${pid}/environ`, "utf8"))?.[1];
-    const parent = Number(/^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
-    return addressIn(path) ?? addressOfAncestors(parent);
-  } catch {
-    return undefined;
-  }
+/** The variables that choose a mode. Without them, a server whose client dropped them would run its tools in CI. */
+const MODE_VARIABLES = ["CI", "RESPOOL_MODE", "RESPOOL_TOOL_MODE", "VITEST_EVALS_REPLAY_MODE"];
+
+function restoreModeVariables(): void {
+  const nearest = [process.env, ...environmentsOfAncestors()].find((env) =>
+    MODE_VARIABLES.some((name) => name in env),
+  );
+  for (const name of MODE_VARIABLES) if (nearest?.[name]) process.env[name] = nearest[name];
 }
 
 async function proxyAddress(): Promise<string | undefined> {
@@ -46,12 +45,14 @@ async function runOnFiles(flags: SettingsOptions): Promise<WrapperRun> {
     import("../../runs/engine.js"),
     import("../../client/local-backend.js"),
   ]);
-  const engine = new Engine(await settingsFromFlags({ ...flags, toolMode: flags.mode }), { log: say });
+  restoreModeVariables();
+  const settings = await settingsFromFlags({ ...flags, toolMode: flags.mode });
+  const engine = new Engine(settings, { log: say });
   const run = engine.open();
   say(`No proxy is around this server. Using ${run.session.shown()} in mode ${run.options.toolMode}.`);
   return {
     backend: backendOf(run),
-    root: flags.config ? dirname(resolve(flags.config)) : process.cwd(),
+    root: flags.config ? dirname(resolve(flags.config)) : settings.root,
     // Other wrappers and the app may use the session too, so nothing is marked obsolete.
     finish: async () => (await engine.finish(run, { passed: true, partial: true })).problems.length > 0,
   };
@@ -60,7 +61,12 @@ async function runOnFiles(flags: SettingsOptions): Promise<WrapperRun> {
 /** A proxy that was announced and does not answer is an error: files would be another session in another mode. */
 export async function findRun(flags: SettingsOptions): Promise<WrapperRun> {
   const given = await proxyAddress();
-  const address = given ?? addressOfAncestors(process.ppid);
+  // The client may have replaced PATH too.
+  const address =
+    given ??
+    environmentsOfAncestors()
+      .map(({ PATH }) => addressIn(PATH))
+      .find(Boolean);
   if (!address) return runOnFiles(flags);
   const unused = Object.keys(flags).map((flag) => `--${flag}`);
   if (unused.length > 0) say(`The proxy around this server decides, so ${unused.join(", ")} does not apply.`);

@@ -9,8 +9,7 @@ const engines = new Map<string, Promise<Engine>>();
 async function openRun(): Promise<{ backend: ToolBackend; close(): Promise<unknown> }> {
   const { localEngine, backendOf } = await import("../../client/local-backend.js");
   const settingsKey = process.cwd() + localSettingsKey();
-  // The defaults of vitest-evals, which records in CI too unless told otherwise.
-  const loading = engines.get(settingsKey) ?? localEngine({ dir: VITEST_EVALS_DIR, mode: "auto" });
+  const loading = engines.get(settingsKey) ?? localEngine({ dir: VITEST_EVALS_DIR });
   engines.set(settingsKey, loading);
   const engine = await loading;
   const { mode, toolMode = mode } = engine.settings;

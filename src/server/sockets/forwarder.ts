@@ -10,7 +10,7 @@ import { type OnUnrequested, UpstreamSocket } from "./upstream-socket.js";
 /** Takes one client's live messages to the upstream, on one socket that opens at the first of them. */
 export class SocketForwarder {
   readonly #closed = new AbortController();
-  readonly #url: URL;
+  readonly #findUrl: () => URL;
   readonly #headers: IncomingMessage["headers"];
   #socket: Promise<UpstreamSocket | undefined> | undefined;
 
@@ -21,10 +21,15 @@ export class SocketForwarder {
     address: Address,
     private readonly onUnrequested: OnUnrequested,
   ) {
-    this.#url = upstreams.urlOf(address, headers);
+    this.#findUrl = () => upstreams.urlOf(address, headers);
     this.#headers = Object.fromEntries(
       Object.entries(headers).filter(([name]) => !name.startsWith("sec-websocket-")),
     );
+  }
+
+  /** Finding the URL may be refused, which must not stop a socket whose turns all replay. */
+  get #url(): URL {
+    return this.#findUrl();
   }
 
   async turn(text: string, message: JsonObject, signal: AbortSignal, onSent: () => void): Promise<LiveReply> {

@@ -62,8 +62,8 @@ function waitBeforeRetry({ status, headers }: RecordedResponse, attempt: number)
 
 /** The server's way out to the real APIs. */
 interface UpstreamSender {
-  baseOf(name: string | undefined): string;
-  urlOf(destination: Destination): URL;
+  baseOf(name: string | undefined, keys: string[]): string;
+  urlOf(destination: Destination, headers: Record<string, string | undefined>): URL;
   dispatcher(): Promise<unknown>;
   send(request: {
     url: URL;
@@ -90,7 +90,8 @@ export class Sender {
 
   /** Throws for a name that the config lacks. */
   shownBase(upstream: string | undefined): string {
-    return shownUrl(new URL(this.upstreams.baseOf(upstream)));
+    const key = keyFor(upstream, this.settings);
+    return shownUrl(new URL(this.upstreams.baseOf(upstream, key ? [key] : [])));
   }
 
   async send(request: RecordedRequest, body: string): Promise<Sent> {
@@ -115,12 +116,13 @@ export class Sender {
     // Loading the HTTP client is not the model's time.
     await this.upstreams.dispatcher();
     const timeout = AbortSignal.timeout(this.timeoutMs);
+    const headers = headersFor(request, this.settings);
     const start = performance.now();
     try {
       const live = await this.upstreams.send({
-        url: this.upstreams.urlOf({ upstream, prefix, target: query ? `${path}?${query}` : path }),
+        url: this.upstreams.urlOf({ upstream, prefix, target: query ? `${path}?${query}` : path }, headers),
         method: "POST",
-        headers: headersFor(request, this.settings),
+        headers,
         body: Buffer.from(body),
         signal: AbortSignal.any([timeout, this.stopped]),
       });
@@ -133,10 +135,10 @@ export class Sender {
         chunks.push(chunk);
       }
       const ms = Math.round(performance.now() - start);
-      const headers = Object.fromEntries(
+      const replyHeaders = Object.fromEntries(
         Object.entries(live.headers).map(([name, value]) => [name, `${value}`]),
       );
-      const response = recordedResponse(live.status, headers, Buffer.concat(chunks));
+      const response = recordedResponse(live.status, replyHeaders, Buffer.concat(chunks));
       if (dialectOf(request).replies.outcome(response, request) === "cut")
         throw new Error("the stream has no terminal event");
       return { response, ms };

@@ -4,7 +4,8 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
 import { appEnvironment, keySwaps, preloadsFor } from "../../config/app-environment.js";
-import { configFromEnvironment, isCi } from "../../config/environment.js";
+import { isCi } from "../../config/ci.js";
+import { configFromEnvironment } from "../../config/environment.js";
 import { resolveSettings, type SettingsOptions, withoutUndefined } from "../../config/settings.js";
 import { defaultMode, isOffline, type Mode, namesOfflineMode } from "../../core/modes.js";
 import type { Environment } from "../../core/provider.js";
@@ -77,7 +78,7 @@ export class ProjectProxy {
         warn: log,
         defaults: (mode) => {
           modeIsChosen = mode !== undefined;
-          return { mode: defaultMode(isCi(env)), upstream: env.OPENAI_BASE_URL || undefined };
+          return { mode: defaultMode(isCi(env)) };
         },
       },
     );
