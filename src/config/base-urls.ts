@@ -45,7 +45,11 @@ export interface PossibleBase {
 const earlierShells = new Map<string, Environment>();
 
 export function rememberProxy(url: string, shell: Environment): void {
-  earlierShells.set(new URL(url).origin, withoutOwnProxies(shell));
+  const before = withoutOwnProxies(shell);
+  // A port that no variable names any more may be given to another server.
+  for (const origin of earlierShells.keys())
+    if (!Object.values(shell).some((value) => value?.startsWith(origin))) earlierShells.delete(origin);
+  earlierShells.set(new URL(url).origin, before);
 }
 
 function withoutOwnProxies(shell: Environment): Environment {
