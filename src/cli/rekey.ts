@@ -6,6 +6,7 @@ import { REDACTED } from "../matching/placeholders.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { existingSession } from "../store/find-session.js";
 import { fileName, slugIn, TRANSCRIPT_FILE, withoutSlug } from "../store/names.js";
+import { refuseRulesOfPlugin } from "../upkeep/rekey/plugin-rules.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
 import { cleanTrash } from "../upkeep/rekey/trashed.js";
 import { openStore, sessionNameOf, warnOfNoRecordings } from "./flags.js";
@@ -51,6 +52,7 @@ export async function rekey(
   { json, dryRun = false, ...flags }: SettingsOptions & { json?: true; dryRun?: boolean },
 ): Promise<void> {
   const { settings, store } = await openStore(flags);
+  await refuseRulesOfPlugin(settings);
   const sessions = names.length
     ? [...new Set(names)].map((name) => existingSession(store, sessionNameOf(store, name)))
     : store.sessions({ renamed: true });

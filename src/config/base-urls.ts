@@ -75,7 +75,8 @@ const stageOf = ({ path }: DotenvFile): string => basename(path).replace(/^\.env
 function basesInFiles(variables: string[], sources: AppSources, isSkipped: IsSkipped): PossibleBase[] {
   const { shell, files, folders, loaded = [] } = sources;
   const basesOf = (layers: DotenvFile[]): PossibleBase[] => {
-    const all = expanded(Object.assign({}, ...layers.map((layer) => layer.variables)), shell);
+    const entries = layers.flatMap((layer) => Object.entries(layer.variables));
+    const all = expanded(Object.fromEntries(entries.filter(([, value]) => !isSkipped(value))), shell);
     const named = variables.filter((name) => all[name] && !isSkipped(all[name]));
     return (named.length > 0 ? named : variables.slice(0, 1)).map((variable) => {
       const file = layers.findLast((layer) => variable in layer.variables) ?? layers.at(-1);

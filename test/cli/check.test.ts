@@ -144,9 +144,9 @@ test("a wrong key comes with a command that works as pasted, and a word on rules
   expect(stdout).toContain("move them to respool.config.ts before you rekey");
 });
 
-test("a check that found no recordings says where it looked", async () => {
+test("a check that found no recordings fails, and says where it looked", async () => {
   const cwd = temporaryDir();
   const { code, stderr } = await respool(["check"], { cwd });
-  expect(code).toBe(0);
+  expect(code).toBe(1);
   expect(stderr).toContain(`There are no recordings in ${join(cwd, "recordings")}.`);
 });

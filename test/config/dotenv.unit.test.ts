@@ -99,15 +99,20 @@ test.each([
   ["the value is no URL", { ".env": "OPENAI_BASE_URL=gateway.test" }, {}],
 ])("going live is refused with the remedy when %s", async (_, files, how) => {
   await expect(hostFor(files, how)).rejects.toThrow(/^Nothing was sent: .*Set OPENAI_BASE_URL/);
-  expect(isChosen(await settingsIn(files, how))).toBe(false);
+});
+
+test("an upstream counts as chosen only when the files agree on it", async () => {
+  expect(isChosen(await settingsIn({ ".env": url("a") }))).toBe(true);
+  expect(isChosen(await settingsIn({ ".env": url("a"), ".env.test": url("b") }))).toBe(false);
+  expect(isChosen(await settingsIn({}))).toBe(false);
 });
 
 test("secrets come from every file but examples, in each way that a loader reads them", async () => {
   const { foundSecrets } = await settingsIn(
     {
       ".env": "DB_PASSWORD=u7Gk2Qp9#Xw4Rt1Zb6Nm3\nPART=Jq83LmXz\n",
-      ".env.development": `ACME_KEY=Vb71Kd92Ls03Pw84Hx\nJOINED_TOKEN=\${PART}Tn56Yc27Re\nALIAS_KEY=\${UNKNOWN_PROVIDER_KEY}`,
-      ".env.example": "ACME_KEY=replace-this-with-your-key-123\n",
+      ".env.development": `ACME_API_KEY=Vb71Kd92Ls03Pw84Hx\nJOINED_TOKEN=\${PART}Tn56Yc27Re\nALIAS_API_KEY=\${UNKNOWN_PROVIDER_KEY}`,
+      ".env.example": "ACME_API_KEY=replace-this-with-your-key-123\n",
       "src/app.js": "",
     },
     { from: "src" },

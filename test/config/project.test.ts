@@ -4,7 +4,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { findProject } from "../../src/config/project.ts";
 import { startProxy } from "../../src/server/start-proxy.ts";
 import { CLI, respool, serve, startNode } from "../support/cli.ts";
-import { project, recordingsIn, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
+import { project, proxy, recordingsIn, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { runVitest } from "../support/vitest-project.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -29,7 +29,7 @@ test("from a subfolder, the project's config, .env and recordings apply", async 
   expect((await runApp(cwd)).stdout).toBe("200\n");
   expect(gateway.requests).toHaveLength(1);
   expect(existsSync(join(cwd, "recordings"))).toBe(false);
-  expect(JSON.stringify(recordingsIn(join(dir, "recordings")))).toContain("My PIN is [redacted]");
+  expect(recordingsIn(join(dir, "recordings")).join()).toContain("my-pin-is-redacted");
   expect((await respool(["check"], { cwd })).stdout).toContain("Checked 1 recording: no problems");
 
   // Files that disagree stop live calls, and no replay.
@@ -79,9 +79,30 @@ test("a second startProxy finds the gateway after the variable was pointed at th
   }
 });
 
-test("check fails when it finds no recordings", async () => {
-  const result = await respool(["check", "--json"], { cwd: temporaryDir() });
-  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("There are no recordings") });
+test.each([
+  ["written in place", 'plugins: [respool({ ignore: ["input"] })]'],
+  ["imported", "plugins: [respool(rules)]"],
+  ["in a file that only Vite can load", 'root: missing.value, plugins: [respool({ ignore: ["input"] })]'],
+])("rekey refuses when the plugin's rules are %s, until they are moved", async (_, fields) => {
+  const vitestConfig = (text) => `import { defineConfig } from "vitest/config";
+    import { respool } from "respool/vitest-plugin";
+    import rules from "./rules.js";
+    export default defineConfig(() => ({ ${text} }));`;
+  const rules = 'export default { ignore: ["input"] };';
+  const cwd = project({ "rules.js": rules, "vitest.config.ts": vitestConfig(fields) });
+  const dir = join(cwd, "recordings");
+  await (await proxy({ dir, upstream: (await upstream()).url, ignore: ["input"] })).post({
+    model: "m",
+    input: "Hi",
+  });
+  const before = recordingsIn(dir);
+  const refused = await respool(["rekey"], { cwd });
+  expect(refused.code).not.toBe(0);
+  expect(refused.stderr).toContain("First move these to respool.config.ts: ignore.");
+  expect(recordingsIn(dir)).toEqual(before);
+
+  writeFiles(cwd, { "respool.config.js": rules, "vitest.config.ts": vitestConfig("plugins: [respool()]") });
+  expect((await respool(["rekey"], { cwd })).stdout).toContain("Changed 0 of 1");
 });
 
 test("in CI with no proxy, a tool's miss that the app catches in a Vitest worker fails the run", async () => {

@@ -4,9 +4,11 @@ import type { UpstreamSettings } from "../../config/upstreams.js";
 import { isLoopback, portOf } from "../../core/http/hosts.js";
 
 /** Where a call to `url` ends up. It is undefined for the provider's own address. */
-async function pastProxy(url: string | undefined): Promise<string | undefined> {
+async function pastProxy(url: string | undefined, upstream: string | undefined): Promise<string | undefined> {
   if (!isUsable(url) || !isLoopback(new URL(url).hostname)) return url;
   const name = /\/u\/([^/]+)/.exec(url)?.[1];
+  // A proxy serves every upstream but the default one below `/u/`.
+  if (upstream && !name) return url;
   const health = await healthOf(url.replace(/\/u\/.*/, ""));
   if (!health) return portOf(new URL(url)) === SERVE_PORT ? undefined : url;
   if (!name) return health.upstream;
@@ -19,7 +21,7 @@ export async function pastProxies<T extends UpstreamSettings>(settings: T): Prom
   for (const [name, bases] of possible)
     possible.set(
       name,
-      await Promise.all(bases.map(async (base) => ({ ...base, url: await pastProxy(base.url) }))),
+      await Promise.all(bases.map(async (base) => ({ ...base, url: await pastProxy(base.url, name) }))),
     );
   return { ...settings, possible };
 }

@@ -254,16 +254,23 @@ describe("with no plugin", () => {
     expect(outputs).toEqual(["1 | 2", "3", "4", "3 | 2"]);
   });
 
-  test("with nothing set it records to .vitest-evals/recordings, also in CI", async () => {
+  test("with nothing set it records to .vitest-evals/recordings, and in CI runs no tool", async () => {
     const model = await liveModel();
     const [before, cwd] = [process.cwd(), temporaryDir()];
     process.chdir(cwd);
     onTestFinished(() => process.chdir(before));
-    setEnvironment({ VITEST_EVALS_REPLAY_DIR: undefined, CI: "true" });
+    setEnvironment({ VITEST_EVALS_REPLAY_DIR: undefined });
     const { session } = await model.run({ agent: deskWith(async () => "ok"), toolReplay });
     const { recordingPath, cacheKey } = session.events[2].metadata.replay;
     expect(filesIn(cwd)).toEqual([recordingPath]);
     expect(recordingPath).toBe(join(".vitest-evals/recordings/default", `tool-ticket.${cacheKey}.json`));
+
+    const calls = [];
+    process.chdir(temporaryDir());
+    setEnvironment({ CI: "true" });
+    const agent = deskWith(async (input) => calls.push(input));
+    await expect((await liveModel()).run({ agent, toolReplay })).rejects.toThrow("No recording matches");
+    expect(calls).toEqual([]);
   });
 
   test("a local model server gets only the model's calls, and a proxy known only by its base URL gets the tools", async () => {
