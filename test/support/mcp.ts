@@ -81,7 +81,8 @@ export const wrapped = (cwd, { flags = [], args = [], env } = {}) => ({
   command: process.execPath,
   args: [CLI, "mcp", ...flags, "--", process.execPath, "server.js", ...args],
   cwd,
-  env,
+  // Without it, the wrapper would take the mode from the CI that runs this suite.
+  env: { CI: "false", ...env },
 });
 
 export const overStdio = (cwd, options) =>
