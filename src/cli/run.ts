@@ -1,6 +1,8 @@
 import { keySwaps } from "../config/app-environment.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { isOffline } from "../core/modes.js";
+import { originOf } from "../core/origin.js";
+import { secretsOf } from "../redaction/secrets.js";
 import { describeCounts, exchangeCount } from "../runs/journal.js";
 import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "../server/server.js";
@@ -15,7 +17,10 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   const settings = await settingsFromFlags(flags, { command });
   const remedy = recordingCommand(flags, settings, command);
   const keys = isOffline(settings.mode) ? keySwaps(settings, process.env) : [];
-  const proxy = await startServer(settings, { log: say, remedy, keys });
+  // A command stays the same command when a key among its arguments changes.
+  const secrets = secretsOf(settings);
+  const origin = originOf(command.map((word) => secrets.text(word)));
+  const proxy = await startServer(settings, { origin, log: say, remedy, keys });
   const { code, passed, reports } = await runBehindProxy(command, proxy, {
     marksObsolete: true,
     isSessionNamed: Boolean(flags.session ?? process.env.RESPOOL_SESSION),

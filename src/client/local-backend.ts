@@ -3,6 +3,7 @@ import { resolveSettings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { ToolExchanges } from "../replay/tool-call.js";
 import { Engine } from "../runs/engine.js";
+import { settleDraft } from "../runs/finish.js";
 import type { Run } from "../runs/run.js";
 import { isInTestWorker, type ToolBackend } from "./host.js";
 
@@ -28,9 +29,11 @@ export async function processBackend(onlyIfRecorded: boolean): Promise<ToolBacke
     // A test runner ignores its workers' exit codes, but fails on a rejection that nothing handles.
     if (isInTestWorker()) void Promise.reject(new RespoolError(problem.code, problem.message));
   });
+  const run = engine.open();
   // An agent SDK turns a tool's exception into text for the model, so the exit code has to tell.
-  process.once("exit", () => {
+  process.once("exit", (code) => {
     if (engine.journal.problems.length > 0) process.exitCode ||= 1;
+    settleDraft(run, !code && !process.exitCode);
   });
-  return backendOf(engine.open());
+  return backendOf(run);
 }

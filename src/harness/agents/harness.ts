@@ -114,13 +114,16 @@ async function runHarness(
     localBackend: () => localTools.backend(),
     onFailure: (error: unknown) => failures.push(error),
   };
+  let passed = false;
   try {
-    return withArtifacts(await withHost(host, execute));
+    const result = withArtifacts(await withHost(host, execute));
+    passed = true;
+    return result;
   } catch (thrown) {
     const error = failures[0] ?? thrown;
     throw attachHarnessRunToError(error, withArtifacts(report({ errors: [serializeError(error)] })));
   } finally {
     await Promise.all(endings);
-    await localTools.close();
+    await localTools.close(passed);
   }
 }

@@ -6,7 +6,7 @@ import { VITEST_EVALS_DIR } from "./vitest-evals-recording.js";
 
 const engines = new Map<string, Promise<Engine>>();
 
-async function openRun(): Promise<{ backend: ToolBackend; close(): Promise<unknown> }> {
+async function openRun(): Promise<{ backend: ToolBackend; close(passed: boolean): Promise<unknown> }> {
   const { localEngine, backendOf } = await import("../../client/local-backend.js");
   const settingsKey = process.cwd() + localSettingsKey();
   const loading = engines.get(settingsKey) ?? localEngine({ dir: VITEST_EVALS_DIR });
@@ -15,8 +15,7 @@ async function openRun(): Promise<{ backend: ToolBackend; close(): Promise<unkno
   const { mode, toolMode = mode } = engine.settings;
   // A live model may repeat a call more often than it did while recording, which vitest-evals allows.
   const run = engine.open({ pool: true, repeat: isOffline(toolMode) ? "cycle" : undefined });
-  // Not finished as passed, or `record` would drop the recordings that only another test uses.
-  return { backend: backendOf(run), close: () => engine.finish(run, {}) };
+  return { backend: backendOf(run), close: (passed: boolean) => engine.finish(run, { passed }) };
 }
 
 /**
@@ -31,9 +30,9 @@ export class LocalTools {
     return (await this.#run).backend;
   }
 
-  async close(): Promise<void> {
+  async close(passed: boolean): Promise<void> {
     await this.#run?.then(
-      (run) => run.close(),
+      (run) => run.close(passed),
       () => {},
     );
   }
