@@ -31,5 +31,6 @@ export const currentHost = (): ToolHost => hosts.getStore() ?? {};
 /** Runs `fn` with `host` laid over the current one. */
 export const withHost = <T>(host: ToolHost, fn: () => T): T => hosts.run({ ...currentHost(), ...host }, fn);
 
-/** Whether this is the process that runs Vitest's tests. The variable `VITEST` would also say so in its children. */
-export const isInTestWorker = (): boolean => "__vitest_worker__" in globalThis;
+/** Whether this process runs the tests of Vitest or Jest. Their variables would also say so in its children. */
+export const isInTestWorker = (): boolean =>
+  "__vitest_worker__" in globalThis || Symbol.for("$$jest-matchers-object") in globalThis;
