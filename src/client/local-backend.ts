@@ -26,8 +26,11 @@ export async function processBackend(onlyIfRecorded: boolean): Promise<ToolBacke
   engine.listeners.add(({ problem }) => {
     if (!problem) return;
     process.stderr.write(`respool: ${problem.message}\n`);
-    // A test runner ignores its workers' exit codes, but fails on a rejection that nothing handles.
-    if (isInTestWorker()) void Promise.reject(new RespoolError(problem.code, problem.message));
+    // A test runner ignores its workers' exit codes, but fails on an exception that nothing catches.
+    if (isInTestWorker())
+      queueMicrotask(() => {
+        throw new RespoolError(problem.code, problem.message);
+      });
   });
   const run = engine.open();
   // An agent SDK turns a tool's exception into text for the model, so the exit code has to tell.
