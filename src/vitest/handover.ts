@@ -11,6 +11,8 @@ export interface WorkerSetup {
   /** Goes before the file in session names, so that projects which run the same file keep apart. */
   project?: string;
   mode: Mode;
+  /** Differs for each pass over the tests, of which watch mode makes many. */
+  suite: string;
   /** Vitest is updating snapshots. */
   update: boolean;
   /** Repeated in the command that a miss recommends. */

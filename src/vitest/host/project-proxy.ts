@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, join } from "node:path";
@@ -107,6 +108,7 @@ export class ProjectProxy {
       root: this.home.config.root,
       project: this.prefix,
       mode: this.mode,
+      suite: randomUUID(),
       update,
       flags: locatingFlags(),
       pinnedBy: pinned ? `the ${pinned} from your config or environment` : undefined,

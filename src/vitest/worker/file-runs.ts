@@ -32,6 +32,7 @@ export class FileRuns {
       session: settings.session ?? ownSession,
       mode: settings.mode ?? this.setup.mode,
       pool: settings.session !== undefined,
+      suite: this.setup.suite,
       capture: true,
       remedy: pinnedBy ? `${this.#command}\n  First remove ${pinnedBy}.` : this.#command,
     };
