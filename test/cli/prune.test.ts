@@ -51,7 +51,7 @@ test("prune lists what session.json marks obsolete, however it was saved, and de
     stdout: expect.stringContaining("Deleted 1 recording"),
   });
   expect(sessionsIn(dir)).toEqual({ chat: ["one", "two"], default: ["pooled"] });
-  expect(everythingIn(dir)).not.toContain("three");
+  expect(everythingIn(join(dir, "chat"))).not.toContain("three");
 });
 
 test("a damaged, mismerged or misplaced session.json costs no file", async () => {

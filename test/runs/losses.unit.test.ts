@@ -7,7 +7,7 @@ import { FolderStore } from "../../src/store/folder-store.ts";
 import { MAX_TRASH_BYTES } from "../../src/store/trash.ts";
 import { downgrade } from "../support/format-1.ts";
 import { scriptedRuns } from "../support/scripted-runs.ts";
-import { everythingIn, filesIn, recordingsIn } from "../support/setting.ts";
+import { everythingIn, recordingsIn } from "../support/setting.ts";
 
 const CHAT = ["One", "tool", "Two"];
 const [RECORD, STRICT] = [{ mode: "record" }, { mode: "strict" }];
@@ -185,7 +185,7 @@ test("rekey takes a secret out of the trash of a session that is gone", async ()
   await runs.run(["Other"], UPDATE);
   rmSync(join(runs.dir, "s"), { recursive: true });
   await runs.rekey({ secrets: [SECRET] });
-  expect(filesIn(runs.dir)).toEqual([".trash/.gitignore"]);
+  expect(everythingIn(runs.dir)).toBe(".trash/.gitignore\n*\n");
 });
 
 test("an answer that holds a secret declared later does not come back", async () => {

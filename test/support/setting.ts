@@ -76,8 +76,7 @@ export async function proxy(options) {
   return { ...started, logs, post, openai: new OpenAI({ baseURL: started.url, apiKey: API_KEY }) };
 }
 
-/** Every file below `dir`, relative and sorted. */
-export const filesIn = (dir) =>
+const allFilesIn = (dir) =>
   readdirSync(dir, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) =>
@@ -87,11 +86,14 @@ export const filesIn = (dir) =>
     )
     .sort();
 
-export const recordingsIn = (dir) =>
-  filesIn(dir).filter((file) => !/(session\.json|transcript\.md)$|(^|\/)\.trash\//.test(file));
+/** Every file below `dir` but those in the trash, relative and sorted. */
+export const filesIn = (dir) => allFilesIn(dir).filter((file) => !/(^|\/)\.trash\//.test(file));
 
-/** The names and contents of all files, for showing that a value is in none. */
+export const recordingsIn = (dir) =>
+  filesIn(dir).filter((file) => !/(session\.json|transcript\.md)$/.test(file));
+
+/** The names and contents of all files, in the trash too, for showing that a value is in none. */
 export const everythingIn = (dir) =>
-  filesIn(dir)
+  allFilesIn(dir)
     .map((file) => `${file}\n${readFileSync(join(dir, file), "utf8")}`)
     .join("\n");

@@ -44,13 +44,13 @@ async function shop(questions, rules = {}) {
   };
 }
 
-test("a changed question shows the new answer in the old one's place, also after a failed record", async () => {
+test("a changed question shows the new answer in the old one's place, and a failed record changes nothing", async () => {
   const { run, text, problems } = await shop(["one"]);
   const before = text();
   await run(["two"]);
   expect(text()).toBe(before.replace(" one\n", " two\n").replace("Answer 1", "Answer 2"));
   await run(["two"], { mode: "record", passed: false });
-  expect(text()).toContain("Answer 3");
+  expect(text()).toContain("Answer 2");
   expect(await problems()).toEqual([]);
 });
 
@@ -111,7 +111,7 @@ test("it follows a prune, and goes with its session's last recording", async () 
   await pruneFirst();
   expect(text().match(/Answer \d/g)).toEqual(["Answer 2"]);
   await pruneFirst();
-  expect(fs.readdirSync(dir)).toEqual([]);
+  expect(fs.readdirSync(dir)).toEqual([".trash"]);
 });
 
 test("it follows an import", async () => {

@@ -368,27 +368,3 @@ test("any interleaving of record, rekey, prune and import loses no answer", { ti
     { seed: 12, numRuns: 25 },
   );
 });
-
-test("check names the break when record stops in the middle of a chain, until the chain is whole again", async () => {
-  const { dir, start } = await folder("default");
-  const chain = async (turns, mode) => {
-    const started = await start({ mode });
-    let previous_response_id = null;
-    for (const input of ["one", "two", "three"].slice(0, turns))
-      previous_response_id = (
-        await started.openai.responses.create({ model: "m", input, previous_response_id })
-      ).id;
-    await started.close({ passed: turns === 3 });
-  };
-  const check = async () => JSON.parse((await respool(["check", "--json", "--dir", dir])).stdout).problems;
-  const broken = [
-    { kind: "chain", file: expect.stringMatching(/one\./), message: expect.stringMatching(/two\./) },
-  ];
-  await chain(3, "auto");
-  await chain(1, "record");
-  expect(await check()).toMatchObject(broken);
-  await chain(2, "record");
-  expect(await check()).toMatchObject(broken);
-  await chain(3, "auto");
-  expect(await check()).toEqual([]);
-});

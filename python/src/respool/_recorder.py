@@ -180,7 +180,7 @@ class Recorder:
             # What it calls depends on which tests ran.
             run = self._open(f"{session} (teardown)", {**settings, "pool": True})
             yield
-            self._fixture_problems += self._finish(run, node, passed=False)
+            self._fixture_problems += self._finish(run, node, passed=not request.session.testsfailed)
 
         # Finalizers run last first, so these two surround the fixture's own.
         teardown = ExitStack()
@@ -190,6 +190,6 @@ class Recorder:
         self._fixture_problems += self._finish(run, node, passed=outcome.excinfo is None)
         request.addfinalizer(lambda: teardown.enter_context(recorded_teardown()))
 
-    def pytest_sessionfinish(self) -> None:
-        report = self._import_run.finish(passed=False)
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        report = self._import_run.finish(passed=exitstatus == pytest.ExitCode.OK, partial=True)
         self._review.problems += [*self._fixture_problems, *self._import_run.new_problems(report)]
