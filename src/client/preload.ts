@@ -1,4 +1,4 @@
-// Runs first in each Node process under `intercept`, since Node's HTTP clients ignore HTTPS_PROXY.
+// Runs first in each Node process that is offline or under `intercept`, since Node's HTTP clients ignore HTTPS_PROXY.
 // It works on sockets, so that a client with an agent or a dispatcher of its own is led to the proxy too.
 
 import { channel, subscribe } from "node:diagnostics_channel";
@@ -8,14 +8,17 @@ import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
 import { Duplex } from "node:stream";
 import tls from "node:tls";
-import { isLoopback, portOf, urlOfAuthority } from "../core/http/hosts.js";
+import { portOf, urlOfAuthority } from "../core/http/hosts.js";
 import {
   CONNECT_CHANNEL,
   INTERCEPTOR_VARIABLE,
+  isGuardedHere,
   isInterceptedHere,
   isOwnAddress,
   proxyAuthorization,
   QUIET_HEADER,
+  TELEMETRY_HEADER,
+  TRACES_PATH,
 } from "../core/http/interception.js";
 import { http } from "../core/http/node-http.js";
 import { asObject, asString, parseJson } from "../core/json/values.js";
@@ -51,20 +54,61 @@ function divertedUrl(scheme: "http" | "https", options: Options | undefined): UR
   announced = undefined;
   const url = isHttp && !path && !socket && !respoolDirect ? urlOf(scheme, host, port) : undefined;
   if (!url || isOwnAddress(url, env)) return undefined;
-  return !isLoopback(url.hostname) || isInterceptedHere(url, env) ? url : undefined;
+  return isGuardedHere(url, env) || isInterceptedHere(url, env) ? url : undefined;
+}
+
+/** The hosts to which traces are about to be sent, once for each request. */
+let tracedHosts: string[] = [];
+
+function noteTraces({ origin, path }: { origin: unknown; path: string }): void {
+  if (!path.endsWith(TRACES_PATH) || !URL.canParse(`${origin}`)) return;
+  tracedHosts.push(new URL(`${origin}`).host);
+  setImmediate(() => {
+    tracedHosts = [];
+  });
+}
+
+/** Each request for traces excuses one connection, so a model call beside it still fails the run. */
+function isForTraces({ host }: URL): boolean {
+  const index = tracedHosts.indexOf(host);
+  if (index !== -1) tracedHosts.splice(index, 1);
+  return index !== -1;
+}
+
+/** Writes `headers` and those that name the current run, as they stand in a request. */
+function headerLines(headers: string[][]): string {
+  channel(CONNECT_CHANNEL).publish(headers);
+  return headers.map(([name, value]) => `${name}: ${value}\r\n`).join("");
 }
 
 function openTunnel(url: URL): net.Socket {
   const proxy = new URL(env[INTERCEPTOR_VARIABLE] ?? "");
-  const headers = [
+  const lines = headerLines([
     ["host", url.host],
     ["proxy-authorization", proxyAuthorization(proxy)],
     [QUIET_HEADER, "1"],
-  ];
-  channel(CONNECT_CHANNEL).publish(headers);
+    ...(isForTraces(url) ? [[TELEMETRY_HEADER, "1"]] : []),
+  ]);
   const socket = connectPlain({ host: proxy.hostname, port: Number(proxy.port), noDelay: true });
-  const lines = headers.map(([name, value]) => `${name}: ${value}\r\n`).join("");
   socket.write(`CONNECT ${url.hostname}:${portOf(url)} HTTP/1.1\r\n${lines}\r\n`);
+  return socket;
+}
+
+function leadsToInterceptor(options: Options | undefined): boolean {
+  const proxy = env[INTERCEPTOR_VARIABLE];
+  return Boolean(proxy?.endsWith(`@${options?.host}:${options?.port}`)) && !options?.respoolDirect;
+}
+
+/** A client that reads HTTPS_PROXY comes to the proxy by itself, and its first request must name the run too. */
+function nameRunOn(socket: net.Socket): net.Socket {
+  const lines = headerLines([]);
+  if (!lines) return socket;
+  const write = socket.write as (...args: unknown[]) => boolean;
+  socket.write = (chunk: unknown, ...rest: unknown[]): boolean => {
+    socket.write = write;
+    const lacksRun = typeof chunk === "string" && !chunk.includes("\r\nx-respool-");
+    return write.call(socket, lacksRun ? chunk.replace("\r\n", () => `\r\n${lines}`) : chunk, ...rest);
+  };
   return socket;
 }
 
@@ -103,6 +147,7 @@ function trustFor(url: URL | undefined): Options {
 function divertPlain(connect: Connect): Connect {
   return function (...args) {
     const [options, onConnect] = args as [Options, (() => void)?];
+    if (leadsToInterceptor(options)) return nameRunOn(connect.apply(this, args));
     const url = divertedUrl("http", options);
     if (!url) return connect.apply(this, args);
     const socket = openTunnel(url);
@@ -125,10 +170,18 @@ function divertSecure(connect: Connect): Connect {
   };
 }
 
+/** Under NODE_USE_ENV_PROXY an agent words its requests for a proxy, which a tunnel would hand to the host as they are. */
+function asksProxyItself(agent: unknown): boolean {
+  const { proxyEnv } = (agent as { options?: { proxyEnv?: NodeJS.ProcessEnv } } | undefined)?.options ?? {};
+  return Boolean((proxyEnv?.http_proxy || proxyEnv?.HTTP_PROXY)?.startsWith("http://respool"));
+}
+
 function announceConnections(agents: typeof Agent, wrap = (connect: Connect) => connect): void {
   const prototype = agents.prototype as unknown as { createConnection: Connect };
-  const connect = wrap(prototype.createConnection);
+  const original = prototype.createConnection;
+  const connect = wrap(original);
   prototype.createConnection = function (...args) {
+    if (asksProxyItself(this)) return original.apply(this, args);
     announce((args[0] as Options | undefined)?.host);
     return connect.apply(this, args);
   };
@@ -139,6 +192,9 @@ if (!Reflect.has(net, mark)) {
   // Every copy of undici reports here, and so does `fetch`.
   subscribe("undici:client:beforeConnect", (message) =>
     announce((message as { connectParams: { hostname: string } }).connectParams.hostname),
+  );
+  subscribe("undici:request:create", (message) =>
+    noteTraces((message as { request: { origin: unknown; path: string } }).request),
   );
   announceConnections(http.Agent, divertPlain);
   announceConnections(process.getBuiltinModule("node:https").Agent);

@@ -11,12 +11,22 @@ export interface ProxyLink {
   /** Ends in `/v1`. */
   url: string;
   providers: ServedProvider[];
+  /** Present when hosts are intercepted, or the proxy's mode is offline. */
   interception?: Interception;
+  /** Present otherwise. It guards the runs that are offline though the proxy is not. */
+  standby?: Interception;
 }
+
+/** The link as a run sees it that may have a mode of its own. */
+export const linkFor = (proxy: ProxyLink, isOffline: boolean): ProxyLink =>
+  isOffline && proxy.standby ? { ...proxy, interception: proxy.standby } : proxy;
 
 type Variables = Record<string, string>;
 
 const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
+
+/** These programs send telemetry to a model's host whatever the base URL is, where it would pass for a model call. */
+const NO_TELEMETRY = { OPENAI_AGENTS_DISABLE_TRACING: "1", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" };
 
 /** Each provider's base URL by the name of its variable, OpenAI's first. */
 function baseUrlVariables({ url, providers }: ProxyLink): Variables & { OPENAI_BASE_URL: string } {
@@ -68,26 +78,43 @@ export const interceptedEnvironment = (
   url: string,
   env: Environment,
 ): Variables => ({
-  ...interceptVariables(interception, url),
+  ...interceptVariables(interception, url, env),
   ...importing([INTERCEPT_PRELOAD], env),
 });
 
+/** What a running process needs in order to go offline, when it has the other variables of a proxy that is not. */
+export function standbyGuard(
+  link: ProxyLink,
+  env: Environment,
+): { variables: Variables; preloads: string[] } {
+  if (!link.standby) return { variables: {}, preloads: [] };
+  const preloads = preloadsFor(linkFor(link, true));
+  const variables = {
+    ...interceptVariables(link.standby, link.url, env),
+    ...importing(preloads, env),
+    ...NO_TELEMETRY,
+  };
+  return { variables, preloads };
+}
+
 /** The least that an app needs, for whoever starts it apart from the proxy. */
-export function linkVariables(proxy: ProxyLink): Variables {
+export function linkVariables(proxy: ProxyLink, isOffline = false, env: Environment = {}): Variables {
   const { url, interception } = proxy;
   if (!interception) return baseUrlVariables(proxy);
   return {
     ...baseUrlVariables(proxy),
     RESPOOL_URL: url.replace(/\/v1$/, ""),
-    ...interceptedEnvironment(interception, url, {}),
+    ...interceptedEnvironment(interception, url, env),
+    ...(isOffline && NO_TELEMETRY),
   };
 }
 
 export function appEnvironment(
-  proxy: ProxyLink,
+  link: ProxyLink,
   isStrict: boolean,
   env: Environment = process.env,
 ): Variables {
+  const proxy = linkFor(link, isStrict);
   const { url } = proxy;
   // An app that honours HTTP_PROXY would otherwise ask that proxy for our loopback address.
   const usesProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name));
@@ -98,13 +125,12 @@ export function appEnvironment(
   return {
     ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
     ...baseUrlVariables(proxy),
-    ...(proxy.interception && interceptVariables(proxy.interception, url)),
+    ...(proxy.interception && interceptVariables(proxy.interception, url, env)),
     OPENAI_API_BASE: url,
     RESPOOL_URL: url.replace(/\/v1$/, ""),
     ...pathVariable(url.replace(/\/v1$/, ""), env),
     ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
     ...importing(preloadsFor(proxy), env),
-    // Traces ignore the base URL, so they would go to OpenAI.
-    ...(isStrict && { ...placeholderKeys(proxy, env), OPENAI_AGENTS_DISABLE_TRACING: "1" }),
+    ...(isStrict && { ...placeholderKeys(proxy, env), ...NO_TELEMETRY }),
   };
 }

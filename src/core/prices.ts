@@ -27,7 +27,13 @@ export interface Cost {
   totalUsd: number;
 }
 
-let priceList: typeof PriceList | undefined;
+let loadedList: typeof PriceList | undefined;
+
+/** The list is loaded on first need, since that takes as long as the rest of a proxy's start. */
+export function loadPriceList(): typeof PriceList {
+  loadedList ??= createRequire(import.meta.url)("@pydantic/genai-prices") as typeof PriceList;
+  return loadedList;
+}
 
 /** A snapshot such as `gpt-4.1-2025-04-14` is the model `gpt-4.1`. */
 export const withoutSnapshotDate = (model: string): string => model.replace(/-(\d{4}-\d\d-\d\d|\d{8})$/, "");
@@ -60,8 +66,7 @@ function priceSources(model: string, upstream: string | undefined, prices: Price
 /** Returns nothing when the price or the usage is unknown. It never uses the network. */
 export function costOf({ model, usage, upstream, at }: PricedCall, prices: Prices = {}): Cost | undefined {
   if (!model || !usage?.totalTokens) return undefined;
-  // The list is loaded on first need, since that takes as long as the rest of a proxy's start.
-  priceList ??= createRequire(import.meta.url)("@pydantic/genai-prices") as typeof PriceList;
+  const priceList = loadPriceList();
   const counts = {
     input_tokens: usage.inputTokens,
     cache_read_tokens: usage.cachedTokens,

@@ -1,5 +1,6 @@
 import { linkVariables } from "../config/app-environment.js";
 import { resolveSettings, type SettingsOptions } from "../config/settings.js";
+import { isOffline } from "../core/modes.js";
 import type { Counts } from "../runs/journal.js";
 import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "./server.js";
@@ -18,7 +19,7 @@ export interface ProxySummary {
 export interface RunningProxy {
   /** The value for `OPENAI_BASE_URL`. It ends in `/v1`. */
   url: string;
-  /** The base URL of every provider, by the name of its variable, and what `intercept` needs. */
+  /** The base URL of every provider, by the name of its variable, and what `strict` and `intercept` need. */
   env: Record<string, string>;
   /** Stops the proxy. After a failure pass `{ passed: false }`, so that unused recordings are not marked obsolete. */
   close(outcome?: { passed?: boolean }): Promise<ProxySummary>;
@@ -28,9 +29,11 @@ export async function startProxy({ log, ...options }: ProxyOptions = {}): Promis
   const settings = await resolveSettings(options, { warn: log });
   const { url, link, engine, close } = await startServer(settings, { log });
   if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
+  // NODE_OPTIONS reaches only new processes. In this one the import does nothing until `env` is applied.
+  if (link.interception) await import("../client/preload.js");
   return {
     url,
-    env: linkVariables(link),
+    env: linkVariables(link, isOffline(settings.mode), process.env),
     async close(outcome) {
       const passed = outcome?.passed ?? true;
       const reports = await close({ passed });

@@ -53,17 +53,29 @@ class Caller:
         }
         for name, value in self._untagged.items():
             os.environ[name] = to_proxy.sub(rf"\1/c/{self.tag}", value)
-        # A proxy's URL has no path, so with `intercept` the tag goes in its user name.
+        # A proxy's URL has no path, so there the tag goes in its user name.
         interceptor = os.environ.get("RESPOOL_INTERCEPT_URL")
         self._proxies = {name: value for name, value in os.environ.items() if value == interceptor}
         for name, value in self._proxies.items():
-            os.environ[name] = re.sub(r"//respool[\w.-]*:", f"//respool.c.{self.tag}:", value)
+            os.environ[name] = self._tagged_proxy(value)
         # MCP clients hand their servers little but PATH, so its last folder is the proxy's address too.
         if "PATH" in os.environ:
             os.environ["PATH"] = _ADDRESS_IN_PATH.sub(rf"\1/c/{self.tag}", os.environ["PATH"])
         _proxy.pinned_url = self.url
         self.connection = _proxy.Connection(self.root)
         self.modes = cast(dict[str, Meaning], self.connection.call("suite/modes"))
+
+    def _tagged_proxy(self, url: str) -> str:
+        return re.sub(r"//respool(\.[rc]\.[\w-]+)*:", f"//respool.c.{self.tag}:", url)
+
+    def go_offline(self) -> dict[str, str | None]:
+        """Turns the guard on where the suite's own mode left it off, and gives the variables as they were."""
+        if os.environ.get("RESPOOL_INTERCEPT_URL"):
+            return {}
+        variables = cast(dict[str, dict[str, str]], self.connection.call("guard"))["variables"]
+        before = {name: os.environ.get(name) for name in variables}
+        os.environ.update({name: self._tagged_proxy(value) for name, value in variables.items()})
+        return before
 
     def changed_variables(self) -> list[str]:
         """The base URLs that led to the proxy, and now lead elsewhere."""
@@ -88,11 +100,17 @@ class Run:
         self._caller = caller
         self._route = f"runs/{opened['id']}"
         self._shown: set[str] = set()
+        self._replaced = caller.go_offline() if self.mode["isOffline"] else {}
 
     def report(self) -> Report:
         return cast(Report, self._caller.connection.call(self._route))
 
     def finish(self, *, passed: bool, partial: bool = False, skipped: bool = False) -> Report:
+        for name, value in self._replaced.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
         # After a pass, `record` drops what the run did not use. In a shared session another test needs that.
         ending = {"passed": passed and not self.is_shared, "partial": partial, "skipped": skipped}
         return cast(Report, self._caller.connection.call(f"{self._route}/finish", ending))

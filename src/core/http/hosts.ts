@@ -3,6 +3,10 @@
 export const isLoopback = (host: string): boolean =>
   /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 
+/** As `isLoopback`, and also the other names by which a client reaches a server beside it. */
+export const isThisMachine = (host: string): boolean =>
+  isLoopback(host) || /^(0\.0\.0\.0|\[::\]|(.+\.)?localhost\.?)$/i.test(host);
+
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === "https:" ? 443 : 80);
 
 /** Returns the host as a socket takes it, so an IPv6 address has no brackets. */
@@ -44,7 +48,7 @@ export const isListed = (patterns: readonly string[] | undefined, url: URL): boo
 export interface HostLists {
   /** Hosts whose calls are recorded whatever URL the app holds: `api.example.com`, `*.example.com`, `localhost:8080`. */
   intercept?: readonly string[];
-  /** With `intercept`: hosts that are never read, and that may be reached even in `strict`. */
+  /** Hosts that are never read, and that may be reached even in `strict`. */
   passThrough?: readonly string[];
 }
 

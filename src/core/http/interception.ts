@@ -1,13 +1,19 @@
 // How an app's process learns of interception, and says whose its calls are.
 
 import type { Environment } from "../provider.js";
-import { type HostLists, isIntercepted, portOf } from "./hosts.js";
+import { type HostLists, isIntercepted, isThisMachine, portOf } from "./hosts.js";
 
 /** This variable repeats `HTTPS_PROXY`, because an app or a test may change that one. */
 export const INTERCEPTOR_VARIABLE = "RESPOOL_INTERCEPT_URL";
 
 /** This header asks the proxy to answer a `CONNECT` only to refuse it, so that the client can start at once. */
 export const QUIET_HEADER = "x-respool-quiet";
+
+/** This header says that a `CONNECT` is for traces, which a model's host may take too. */
+export const TELEMETRY_HEADER = "x-respool-telemetry";
+
+/** The Agents SDK sends its traces here. */
+export const TRACES_PATH = "/traces/ingest";
 
 /** A new connection asks on this channel for the headers of the current scope. */
 export const CONNECT_CHANNEL = "respool:connect";
@@ -24,6 +30,10 @@ const hostListsIn = (env: Environment): HostLists => ({
 export const isInterceptedHere = (url: URL, env: Environment): boolean =>
   Boolean(env[INTERCEPTOR_VARIABLE]) && isIntercepted(hostListsIn(env), url) && !isOwnAddress(url, env);
 
+/** Whether the proxy has a say in a connection from this process. Of this machine's servers, only upstreams are guarded. */
+export const isGuardedHere = (url: URL, env: Environment): boolean =>
+  !isThisMachine(url.hostname) || Boolean(env.RESPOOL_GUARDED_PORTS?.split(",").includes(`${portOf(url)}`));
+
 /** `localhost` without a port covers respool's ports too. */
 export const isOwnAddress = (url: URL, env: Environment): boolean =>
   [env[INTERCEPTOR_VARIABLE], env.RESPOOL_URL].some(
@@ -33,15 +43,20 @@ export const isOwnAddress = (url: URL, env: Environment): boolean =>
 export interface Caller {
   runId?: string;
   tag?: string;
+  /** The URL came from a variable that only a package installer reads. */
+  isInstaller?: boolean;
 }
 
 // A proxy's URL has no path, so its user name says whose the calls are.
 const USER = /^respool(?:\.r\.([\w-]+))?(?:\.c\.([\w-]+))?$/;
 
-const userOf = ({ runId, tag }: Caller): string =>
-  ["respool", runId && `r.${runId}`, tag && `c.${tag}`].filter(Boolean).join(".");
+const INSTALLER = "respool.installer";
+
+const userOf = ({ runId, tag, isInstaller }: Caller): string =>
+  isInstaller ? INSTALLER : ["respool", runId && `r.${runId}`, tag && `c.${tag}`].filter(Boolean).join(".");
 
 export function callerOf(user: string): Caller {
+  if (user === INSTALLER) return { isInstaller: true };
   const [, runId, tag] = USER.exec(user) ?? [];
   return { runId, tag };
 }

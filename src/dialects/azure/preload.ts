@@ -35,7 +35,7 @@ export function watchAzureClients(): void {
     const goesRound =
       /^(?!.*\/u\/).*\/openai\/.*[?&]api-version=/.test(`${path}`) &&
       isRouted(process.env) &&
-      !process.env.RESPOOL_INTERCEPT &&
+      !process.env.RESPOOL_INTERCEPT_URL &&
       // The proxy may be in this process, and marks its own requests.
       !`${headers}`.includes("1.1 respool-");
     if (!goesRound || reported.has(`${origin}`)) return;

@@ -5,41 +5,27 @@ import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
-import { TLSSocket } from "node:tls";
 import type { Interception } from "../../config/intercept-environment.js";
 import type { Settings } from "../../config/settings.js";
-import { destinationOf } from "../../config/upstreams.js";
-import { RespoolError } from "../../core/errors.js";
-import {
-  bareHost,
-  isIntercepted,
-  isListed,
-  isLoopback,
-  portOf,
-  urlOfAuthority,
-} from "../../core/http/hosts.js";
+import { destinationOf, upstreamUrls } from "../../config/upstreams.js";
+import { messageOf, RespoolError } from "../../core/errors.js";
+import { bareHost, isIntercepted, isThisMachine, portOf, urlOfAuthority } from "../../core/http/hosts.js";
 import { type Caller, callerOf, QUIET_HEADER } from "../../core/http/interception.js";
 import { printable } from "../../core/printable.js";
 import type { Environment } from "../../core/provider.js";
 import { dialectOf } from "../../dialects/index.js";
 import { isMcpRequest } from "../../dialects/mcp/http.js";
 import { withoutSignature } from "../../redaction/key-shapes.js";
-import { type Address, headerOf, placeInHeaders, runAt } from "../address.js";
+import { type Address, headerOf } from "../address.js";
 import { type ProxyParts, routeOf, serveApi } from "../api-route.js";
 import { patientServer } from "../app.js";
 import { sameToken } from "../guard.js";
 import { HttpClient } from "../http-client.js";
 import { ProxyListener } from "../listener.js";
 import { join, refuseUpgrade, tunnel } from "../sockets/tunnel.js";
-import { createAuthority } from "./authority.js";
+import type { Authority } from "./authority.js";
+import { type Errand, Gate, placeOf } from "./gate.js";
 import { passRequest } from "./pass-through.js";
-import { writeTrust } from "./trust.js";
-
-/** Where a request is going, and whose it is. */
-interface Errand {
-  url: URL;
-  caller: Caller;
-}
 
 export interface Interceptor {
   interception: Interception;
@@ -62,13 +48,18 @@ export async function startInterceptor(
   env: Environment,
 ): Promise<Interceptor> {
   const { engine, upstreams } = parts;
-  const authority = await createAuthority();
+  // Refusing needs no certificate, and the code that makes one is slow to load.
+  const authority = settings.intercept?.length
+    ? await (await import("./authority.js")).createAuthority()
+    : undefined;
   const password = randomBytes(16).toString("hex");
   /** The connections that a `CONNECT` opened, and that are read here. */
   const opened = new WeakMap<Duplex, Errand>();
   const warned = new Set<string>();
+  const gate = new Gate(engine, settings, env, warnOnce);
 
-  const isOwn = (url: URL): boolean => url.host === ownUrl.host;
+  const isOwn = (url: URL): boolean =>
+    url.host === ownUrl.host || (isThisMachine(url.hostname) && url.port === ownUrl.port);
   const reads = (url: URL): boolean => isIntercepted(settings, url) && !isOwn(url);
 
   function admit(request: IncomingMessage): Caller {
@@ -77,13 +68,6 @@ export async function startInterceptor(
     if (sameToken(secret, password)) return callerOf(user);
     const message = "This proxy needs its password. Use HTTPS_PROXY as respool set it.";
     throw new RespoolError("refused", message, 407);
-  }
-
-  /** A request's own headers are stronger than its connection, which tests may share. */
-  function placeOf(request: IncomingMessage, caller: Caller): Omit<Address, "target"> {
-    const place = placeInHeaders(request);
-    const tag = headerOf(request, "x-respool-tag");
-    return place.runId || place.session ? { ...place, tag } : { ...caller, tag: tag ?? caller.tag };
   }
 
   function errandOf(request: IncomingMessage): Errand {
@@ -104,14 +88,8 @@ export async function startInterceptor(
     return { ...placeOf(request, caller), ...destination, url };
   }
 
-  /** It comes before any lookup or connection. */
-  function checkMayPass(request: IncomingMessage, { url, caller }: Errand): void {
-    if (isLoopback(url.hostname) || isOwn(url) || isListed(settings.passThrough, url)) return;
-    const run = runAt(engine, { ...placeOf(request, caller), target: "" });
-    if (run.policyFor("http").goesLive) return;
-    const host = `${url.hostname}:${portOf(url)}`;
-    const message = `Refused a connection to ${host}, since in strict mode nothing may go live. To record its calls, add it to intercept. To let them through, add it to passThrough.`;
-    throw run.fail(new RespoolError("host_refused", message, 403), `CONNECT ${host}`);
+  function checkMayPass(request: IncomingMessage, errand: Errand): void {
+    if (!isOwn(errand.url)) gate.check(request, errand);
   }
 
   async function onRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -121,7 +99,7 @@ export async function startInterceptor(
       const errand = errandOf(request);
       if (!reads(errand.url)) {
         checkMayPass(request, errand);
-        return await passRequest(upstreams, errand.url, request, response);
+        return await passRequest(upstreams, errand.url, request, response, isOwn(errand.url));
       }
       if (isMcpRequest(request.method, request.headers)) warnOfMcp(errand.url);
       address = addressOf(request, errand);
@@ -155,7 +133,7 @@ export async function startInterceptor(
     );
 
   /** Stands in for the host, with TLS if the client begins with that. */
-  async function readTunnel(socket: Duplex, { url, caller }: Errand): Promise<void> {
+  async function readTunnel(socket: Duplex, { url, caller }: Errand, authority: Authority): Promise<void> {
     const secureContext = await authority.contextFor(bareHost(url));
     if (socket.readableLength === 0) await once(socket, "readable");
     const first: Buffer | null = socket.read();
@@ -165,6 +143,7 @@ export async function startInterceptor(
       opened.set(socket, { url: new URL(`http://${url.hostname}:${portOf(url)}`), caller });
       return listener.take(socket);
     }
+    const { TLSSocket } = await import("node:tls");
     const secure = new TLSSocket(socket, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
     opened.set(secure, { url, caller });
     // Or a client that gave up would leave it open.
@@ -182,9 +161,9 @@ export async function startInterceptor(
       if (!request.headers[QUIET_HEADER]) socket.write("HTTP/1.1 200 Connection Established\r\n\r\n");
     };
     if (head.length > 0) socket.unshift(head);
-    if (reads(url)) {
+    if (authority && reads(url)) {
       accept();
-      return readTunnel(socket, { url, caller });
+      return readTunnel(socket, { url, caller }, authority);
     }
     checkMayPass(request, { url, caller });
     const server = await upstreams.connect(url);
@@ -195,21 +174,26 @@ export async function startInterceptor(
   const listener = new ProxyListener(patientServer(onRequest), onWebSocket);
   listener.server.on("connect", (request: IncomingMessage, socket: Duplex, head: Buffer) => {
     socket.on("error", () => socket.destroy());
-    onConnect(request, socket, head).catch((error: unknown) => refuseUpgrade(socket, error));
+    onConnect(request, socket, head).catch((error: unknown) =>
+      // Most clients show only the status line of a refused `CONNECT`.
+      refuseUpgrade(socket, error, messageOf(error).replace(/[^ -~]/g, " ")),
+    );
   });
-  const trust = writeTrust(authority.certificate, env);
+  const trust = authority && (await import("./trust.js")).writeTrust(authority.certificate, env);
   await once(listener.server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");
   const { port } = listener.server.address() as AddressInfo;
   const { intercept, passThrough } = settings;
+  const localUpstreams = upstreamUrls(settings).filter((url) => isThisMachine(url.hostname) && !isOwn(url));
   return {
     interception: {
       url: `http://respool:${password}@127.0.0.1:${port}`,
       intercept,
       passThrough,
-      trust: trust.variables,
+      guardedPorts: [...new Set(localUpstreams.map(portOf))],
+      trust: trust?.variables ?? {},
     },
     close() {
-      trust.remove();
+      trust?.remove();
       return listener.close();
     },
   };

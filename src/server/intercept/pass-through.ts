@@ -3,17 +3,25 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream";
 import { type Upstreams, unreachable } from "../upstreams.js";
 
-const OF_ONE_HOP = /^(connection|keep-alive|transfer-encoding|upgrade|expect|proxy-.*|x-respool-.*)$/;
+const OF_ONE_HOP = /^(connection|keep-alive|transfer-encoding|upgrade|expect|proxy-.*)$/;
 
-const forNextHop = <T>(headers: Record<string, T>): Record<string, T> =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !OF_ONE_HOP.test(name)));
+const forNextHop = <T>(headers: Record<string, T>, isRespool: boolean): Record<string, T> =>
+  Object.fromEntries(
+    Object.entries(headers).filter(
+      ([name]) => !OF_ONE_HOP.test(name) && (isRespool || !name.startsWith("x-respool-")),
+    ),
+  );
 
-/** For plain HTTP, which comes to a proxy one request at a time and not as a tunnel. */
+/**
+ * For plain HTTP, which comes to a proxy one request at a time and not as a tunnel.
+ * `isRespool` says that `url` is respool's main port, which a client asks for here if it reads no port in NO_PROXY.
+ */
 export async function passRequest(
   upstreams: Upstreams,
   url: URL,
   request: IncomingMessage,
   response: ServerResponse,
+  isRespool: boolean,
 ): Promise<void> {
   const gone = new AbortController();
   response.once("close", () => gone.abort());
@@ -23,13 +31,15 @@ export async function passRequest(
       origin: url.origin,
       path: url.pathname + url.search,
       method: request.method ?? "GET",
-      headers: forNextHop(request.headers),
+      headers: forNextHop(request.headers, isRespool),
       body: hasBody ? request : undefined,
       signal: gone.signal,
     })
     .catch((error: unknown) => {
       throw unreachable(new URL(url.origin), error);
     });
-  response.writeHead(reply.statusCode, forNextHop(reply.headers)).flushHeaders();
+  // A Node client names its run only in a connection's first request.
+  response.shouldKeepAlive &&= !request.headers["x-respool-run"];
+  response.writeHead(reply.statusCode, forNextHop(reply.headers, isRespool)).flushHeaders();
   pipeline(reply.body, response, () => {});
 }

@@ -12,20 +12,28 @@ export interface Upgrade {
   address: Address;
 }
 
-function httpHead(status: number, headers: Record<string, string | string[] | undefined>): string {
+function httpHead(
+  status: number,
+  headers: Record<string, string | string[] | undefined>,
+  reason = http.STATUS_CODES[status] ?? "",
+): string {
   const lines = Object.entries(headers).flatMap(([name, values = []]) =>
     [values].flat().map((value) => `${name}: ${value}\r\n`),
   );
-  return `HTTP/1.1 ${status} ${http.STATUS_CODES[status] ?? ""}\r\n${lines.join("")}\r\n`;
+  return `HTTP/1.1 ${status} ${reason}\r\n${lines.join("")}\r\n`;
 }
 
-export function refuseUpgrade(socket: Duplex, error: unknown): void {
+export function refuseUpgrade(socket: Duplex, error: unknown, reason?: string): void {
   const { status, headers, body } = errorReply(error);
-  const head = httpHead(status, {
-    ...headers,
-    connection: "close",
-    "content-length": `${Buffer.byteLength(body)}`,
-  });
+  const head = httpHead(
+    status,
+    {
+      ...headers,
+      connection: "close",
+      "content-length": `${Buffer.byteLength(body)}`,
+    },
+    reason,
+  );
   socket.end(head + body, () => socket.destroy());
 }
 

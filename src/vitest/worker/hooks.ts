@@ -9,6 +9,7 @@ import {
   TestRunner,
 } from "vitest";
 import { type Scope, setAmbientScope, withRunScope } from "../../client/scope.js";
+import { guardThisProcess } from "../../client/standby-guard.js";
 import { type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
 import { isOff, isOffline } from "../../core/modes.js";
@@ -102,6 +103,7 @@ export async function recordFile(): Promise<void> {
       await runs.finish(run, { passed: false });
       throw new RespoolError("bypassed", BYPASSED);
     }
+    if (isOffline(run.mode)) await guardThisProcess(setup.proxy);
     const scope = scopeOf(run, false);
     if (runsAlone(task)) setAmbientScope(scope);
     await withRunScope(scope, runTest);

@@ -68,7 +68,7 @@ describe.each(Object.entries(CLIENTS))("%s", { timeout: 60_000 }, (name, command
     expect([code, JSON.parse(stdout)]).toEqual([0, { url: "/a", number: 1 }]);
   });
 
-  it("in strict another host is refused, and the run fails though the app goes on", async () => {
+  it("in strict another host is refused, and the run passes if the app goes on", async () => {
     const host = await plainHost();
     let connections = 0;
     host.server.on("connection", () => connections++);
@@ -81,7 +81,7 @@ describe.each(Object.entries(CLIENTS))("%s", { timeout: 60_000 }, (name, command
     ];
     const { code, stderr } = await run(project(), flags, swallowed);
     expect(stderr).toContain(`respool: Refused a connection to ${ELSEWHERE}:${host.port}`);
-    expect([code, connections]).toEqual([1, 0]);
+    expect([code, connections]).toEqual([0, 0]);
   });
 });
 
@@ -100,7 +100,7 @@ describe("Node", { timeout: 60_000 }, () => {
     const ask = node(`console.log((await fetch("http://${ELSEWHERE}:${allowed.port}/")).status);
       await fetch(process.argv[1]).catch((error) => console.log(error.cause.message));`);
     const { stdout } = await run(project(), flags, ask(`https://${ELSEWHERE}:${other.port}/`), { CI: "1" });
-    expect(stdout).toMatch(/^200\nRefused a connection .* add it to passThrough/);
+    expect(stdout).toMatch(/^200\nRefused a connection .* add passThrough/);
   });
 
   test("listing all of 127.0.0.1 leaves the proxy's own port and other protocols alone", async () => {

@@ -61,8 +61,8 @@ test.for(["https://example.com", "example.com/path", "a*.com", "example.com:9999
   },
 );
 
-test("it is off unless asked for, and the main port is never a proxy", async () => {
-  expect((await proxy({ dir: temporaryDir() })).env).not.toHaveProperty("HTTPS_PROXY");
+test("in auto it is off unless asked for, and the main port is never a proxy", async () => {
+  expect((await proxy({ dir: temporaryDir(), mode: "auto" })).env).not.toHaveProperty("HTTPS_PROXY");
   const host = await plainHost();
   const { url } = await interceptor({ mode: "auto", intercept: [host.host] });
   expect((await ask(url, "GET", `${host.origin}/a`)).statusCode).toBe(404);
@@ -135,7 +135,7 @@ test("plain HTTP to another host passes without the password, and is refused in 
 
   const strict = await interceptor({ intercept: ["localhost:1"] });
   expect((await ask(strict.env.HTTP_PROXY, "GET", url)).statusCode).toBe(403);
-  expect((await strict.close()).problems).toMatchObject([{ code: "host_refused" }]);
+  expect((await strict.close()).problems).toEqual([]);
   expect(host.requests).toHaveLength(1);
 });
 

@@ -43,9 +43,9 @@ describe("runners", { timeout: SEVERAL_RUNS_MS }, () => {
     expect(pathsIn(cwd)).toEqual({ ...Object.fromEntries(own), child: ["child"] });
     host.close();
 
-    const { strays, ...rest } = (await runVitest(cwd)).tests;
-    expect(Object.values(rest).map(({ status }) => status)).toEqual(Array(5).fill("passed"));
-    expect(strays.failure).toContain("Refused a connection");
+    const { tests, output } = await runVitest(cwd);
+    expect(Object.values(tests).map(({ status }) => status)).toEqual(Array(6).fill("passed"));
+    expect(output).toContain("Refused a connection");
     expect(other.requests).toHaveLength(1);
   });
 
