@@ -1,7 +1,7 @@
 import { linkVariables } from "../config/app-environment.js";
 import { SERVE_PORT } from "../config/base-urls.js";
 import type { SettingsOptions } from "../config/settings.js";
-import { overwrites } from "../core/modes.js";
+import { isOffline, overwrites } from "../core/modes.js";
 import { describeCounts } from "../runs/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
@@ -30,7 +30,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);
   });
   const stopped = untilStopped();
-  const variables = Object.entries(linkVariables(link));
+  const variables = Object.entries(linkVariables(link, isOffline(settings.mode)));
   process.stdout.write(variables.map(([name, value]) => `${name}=${value}\n`).join(""));
   say(`mode ${settings.mode}, recordings in ${settings.dir}`);
   say(`viewer at ${url.replace(/v1$/, "_respool/ui")}`);

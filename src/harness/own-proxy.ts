@@ -1,7 +1,7 @@
 // For a harness that finds no proxy around it. One lasts only while runs use it, so that it keeps no process alive.
 
 import { setImmediate, setTimeout } from "node:timers/promises";
-import { appEnvironment, type ProxyLink, preloadsFor } from "../config/app-environment.js";
+import { appEnvironment, linkFor, type ProxyLink, preloadsFor } from "../config/app-environment.js";
 
 export interface Lease<T> {
   value: T;
@@ -63,7 +63,7 @@ export const leaseProxy = refCounted(async (): Promise<Lease<ProxyLink>> => {
 /** Points this process's environment at the proxy, so that a function's new clients find it. */
 export const leaseEnvironment = refCounted(
   async (proxy: ProxyLink, isOffline: boolean): Promise<Lease<void>> => {
-    for (const module of preloadsFor(proxy)) await import(module);
+    for (const module of preloadsFor(linkFor(proxy, isOffline))) await import(module);
     const variables = appEnvironment(proxy, isOffline);
     const before = Object.keys(variables).map((name) => [name, process.env[name]] as const);
     Object.assign(process.env, variables);

@@ -1,5 +1,5 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import type { KeySwap, ProxyLink } from "../config/app-environment.js";
+import { type KeySwap, type ProxyLink, standbyGuard } from "../config/app-environment.js";
 import { rememberProxy } from "../config/base-urls.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
@@ -12,10 +12,10 @@ import type { RunReport } from "../runs/journal.js";
 import type { FinishOptions } from "../runs/options.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
 import { type App, createApp, guardedServer, listen } from "./app.js";
-import { mountControlRoutes } from "./control-routes.js";
+import { mountControlRoutes, sendJson } from "./control-routes.js";
 import { admit, checkBinding } from "./guard.js";
 import { HttpClient } from "./http-client.js";
-import type { Interceptor } from "./intercept/interceptor.js";
+import { type Interceptor, startInterceptor } from "./intercept/interceptor.js";
 import { ProxyListener } from "./listener.js";
 import { mountMcp } from "./mcp/mount.js";
 import { selfLoop, Upstreams } from "./upstreams.js";
@@ -62,7 +62,10 @@ export async function startServer(
 
   const app = createApp();
   let interceptor: Interceptor | undefined;
-  const closeMcp = mountMcp(app, parts, settings, () => interceptor?.interception);
+  const isAlwaysGuarded = Boolean(settings.intercept?.length) || isOffline(settings.mode);
+  const interception = () => (isAlwaysGuarded ? interceptor?.interception : undefined);
+  const closeMcp = mountMcp(app, parts, settings, interception);
+  app.get("/_respool/guard", (context) => sendJson(context, standbyGuard(link, env)));
   const server = guardedServer(proxyApp(app, parts), settings);
   const listener = new ProxyListener(server, async (request, socket, head) => {
     const address = admit(request, settings);
@@ -91,14 +94,12 @@ export async function startServer(
   const url = `${root}/v1`;
   rememberProxy(url, env);
   try {
-    if (settings.intercept?.length) {
-      const { startInterceptor } = await import("./intercept/interceptor.js");
-      interceptor = await startInterceptor(parts, settings, new URL(url), env);
-    }
+    interceptor = await startInterceptor(parts, settings, new URL(url), env);
   } catch (error) {
     await close({});
     throw error;
   }
-  const link = { url, providers: settings.providers, interception: interceptor?.interception };
+  const standby = isAlwaysGuarded ? undefined : interceptor.interception;
+  const link: ProxyLink = { url, providers: settings.providers, interception: interception(), standby };
   return { url, link, engine, close };
 }
