@@ -51,11 +51,7 @@ const withProxyFlags = (command: Command): Command =>
       "record calls to this host whatever URL the app holds; repeat it for more",
       repeated,
     )
-    .option(
-      "--pass-through <host[:port]>",
-      "with --intercept: a host that may be reached even in strict",
-      repeated,
-    )
+    .option("--pass-through <host[:port]>", "a host that may be reached even in strict", repeated)
     .option("--record-errors", "also record failures of the moment, such as 401, 429 and 5xx")
     .option("--fail-on-unused", "fail a run that leaves recordings of its session unused")
     .option("--no-resend", "never resend a call with its history inlined")
@@ -167,11 +163,7 @@ withPresetFlag(withStoreFlags(program.command("import")))
     "record calls to this host whatever URL the app holds; repeat it for more",
     repeated,
   )
-  .option(
-    "--pass-through <host[:port]>",
-    "with --intercept: a host that may be reached even in strict",
-    repeated,
-  )
+  .option("--pass-through <host[:port]>", "a host that may be reached even in strict", repeated)
   .option("--record-errors", "also import failures of the moment, such as 401, 429 and 5xx")
   .option("--note <text>", "text to store in each recording (default: the name of its file)")
   .option("--json", "print the report as JSON")

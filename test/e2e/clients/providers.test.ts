@@ -179,9 +179,9 @@ test("an AzureOpenAI client with an endpoint of its own does not go live in sile
       for (const content of ["a", "b"]) await client.chat.completions.create({ model: "d", messages: [{ role: "user", content }] });`,
   });
   const run = (...flags) => runApp(cwd, api, azure.url, flags);
-  expect(
-    (await run("--mode", "strict")).stderr.split(`A call to ${origin} went round the proxy`),
-  ).toHaveLength(2);
+  expect((await run("--mode", "auto")).stderr.split(`A call to ${origin} went round the proxy`)).toHaveLength(
+    2,
+  );
 
   expect((await run("--mode", "auto", "--intercept", host)).stderr).not.toContain("went round");
   await api.close();
