@@ -86,7 +86,9 @@ class _Execution:
 
     def __init__(self, url: str, tool: _Tool, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self._url, self._tool = url, tool
-        body = without_none(name=tool.name, version=tool.version, caller=_CALLER, environment=dict(os.environ))
+        body = without_none(
+            name=tool.name, version=tool.version, caller=_CALLER, environment=dict(os.environ)
+        )
         self._decision = cast(
             dict[str, Json], _proxy.call(url, "tools/begin", body | tool.describe(args, kwargs))
         )
