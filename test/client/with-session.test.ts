@@ -7,8 +7,7 @@ import { sessionsIn } from "../support/vitest-project.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
-async function setUp({ live = true } = {}) {
-  const dir = temporaryDir();
+async function setUp({ live = true, dir = temporaryDir() } = {}) {
   const started = await proxy({
     dir,
     upstream: live ? (await upstream(({ number }) => sleep(20, `Answer ${number}`))).url : undefined,
@@ -76,10 +75,20 @@ test.each([
   ["a failure that did not throw", { passed: () => false }, 2],
   ["a pass in a pool", { pool: true }, 2],
 ])("what %s leaves unused", async (_, options, current) => {
-  const { dir, ask, askAt } = await setUp();
-  await askAt("/s/a", "old");
+  const { dir, ask: askEarlier } = await setUp();
+  await withSession("a", () => askEarlier("old"));
+  const { ask } = await setUp({ dir });
   await withSession("a", () => ask("new"), options);
   expect((await loadSession("a", { dir, config: false })).conversations).toHaveLength(current);
+});
+
+test("two tests that share a name both keep their recordings, also when one runs alone", async () => {
+  const dir = temporaryDir();
+  for (const questions of [["first", "second"], ["second"], ["first"]]) {
+    const { ask } = await setUp({ dir });
+    for (const question of questions) await withSession("a", () => ask(question));
+    expect((await loadSession("a", { dir, config: false })).obsolete).toEqual([]);
+  }
 });
 
 test("two tests that were given one name do not make each other's recordings obsolete", async () => {
