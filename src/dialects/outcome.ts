@@ -145,6 +145,10 @@ function lastValue(text: string): Json | undefined {
 const asksForRetry = ({ headers }: RecordedResponse): boolean =>
   headers["x-should-retry"] === "true" || "retry-after" in headers || "retry-after-ms" in headers;
 
+/** A gateway may wrap a 429 in a 400, and a socket that has been open too long is refused with one. */
+const hasCodeOfOutage = (error: JsonObject): boolean =>
+  isTransientStatus(statedStatus(error, {}) ?? 400) || namesOutage(codesOf(error));
+
 /** Some servers ignore `stream`, and send the whole answer at once. */
 const standsForStream = ({ choices, output, content, data }: JsonObject): boolean =>
   Boolean(choices ?? output ?? content ?? data);
@@ -188,8 +192,8 @@ export function judgeReply(
     const stated = status === 409 ? { status: null, code: null } : {};
     return judgeRestError({ ...(errorIn(refusal) ?? refusal), ...stated }, { ...refusal, ...stated });
   }
-  if (status >= 400) return "answer";
   const error = holder && errorIn(holder);
+  if (status >= 400) return error && hasCodeOfOutage(error) ? "transient" : "answer";
   if (error && shape.errorsMayBeData)
     return isRecord(holder, request) ? "answer" : judgeRestError(error, holder);
   const isListed = Array.isArray(value) && holder?.id !== undefined;

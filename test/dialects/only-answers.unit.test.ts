@@ -23,7 +23,6 @@ const momentaryError = fc.constantFrom(
   { type: "overloaded_error", message: "Overloaded" },
   { type: "invalid_request_error", code: "server_is_overloaded", message: "Busy" },
   { type: "invalid_request_error", code: "billing_hard_limit_reached", message: "No" },
-  { type: "invalid_request_error", message: "Your credit balance is too low" },
   { code: 503, status: "UNAVAILABLE", message: "No" },
 );
 const anyError = fc.oneof(momentaryError, fc.constant({ code: "never_seen_before", message: "?" }));

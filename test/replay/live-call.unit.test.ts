@@ -63,10 +63,11 @@ test.for([
   );
   await (await (await proxy({ dir, upstream: live.url })).post(body, { path })).text();
   const before = everythingIn(dir);
-  const { post } = await proxy({ dir, upstream: live.url, mode: "record" });
+  const { post, close } = await proxy({ dir, upstream: live.url, mode: "record" });
   await (await post(body, { path })).text();
   expect(everythingIn(dir)).toBe(before);
   await (await post(body, { path })).text();
+  await close();
   expect(await (await (await proxy({ dir })).post(body, { path })).json()).toEqual({ answer: 3 });
 });
 

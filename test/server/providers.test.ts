@@ -270,14 +270,16 @@ test("health says where each built-in provider's calls go", async () => {
   });
 });
 
-test("Azure's word that a deployment is not there yet is not stored as an answer", async () => {
+test("Azure's word that a deployment is not there yet is asked again", async () => {
   const error = {
     code: "DeploymentNotFound",
     message: "The API deployment for this resource does not exist.",
   };
   const azure = await upstream(({ response }) => sendJson(response, { error }, 404));
   const dir = temporaryDir();
-  const { env } = await proxy({ dir, upstream: azure.url, upstreams: { azure: originOf(azure) } });
-  expect((await post(env.AZURE_OPENAI_ENDPOINT + DEPLOYED, question)).status).toBe(404);
-  expect(recordingsIn(dir)).toEqual([]);
+  for (const _run of [1, 2]) {
+    const { env } = await proxy({ dir, upstream: azure.url, upstreams: { azure: originOf(azure) } });
+    expect((await post(env.AZURE_OPENAI_ENDPOINT + DEPLOYED, question)).status).toBe(404);
+  }
+  expect(azure.requests).toHaveLength(2);
 });
