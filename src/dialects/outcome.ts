@@ -98,7 +98,7 @@ function isTransientError(holder: JsonObject, shape: ReplyShape, name?: string):
 const NOT_THE_REQUEST =
   /auth(?!or\b)|token|api.?key|permission|billing|payment|internal|server.?error|\blocked/i;
 const NOT_THE_REQUEST_IN_WORDS =
-  /server error|try again later|(invalid|incorrect|expired) (api.key|token)|api.key (is )?(not valid|invalid|expired)/i;
+  /server error|try again later|billing|credit balance|(invalid|incorrect|expired) (api.key|token)|api.key (is )?(not valid|invalid|expired)/i;
 
 /** Whether a reply describes something, such as a job, whose error is then a part of the data. */
 function isRecord(holder: JsonObject, request: RecordedRequest | undefined): boolean {
@@ -109,15 +109,17 @@ function isRecord(holder: JsonObject, request: RecordedRequest | undefined): boo
 }
 
 /** A REST host's error is never asked again, so one that will pass must not be stored. */
-function judgeRestError(error: JsonObject, holder: JsonObject): ReplyOutcome {
+function judgeRestError(status: number, error: JsonObject, holder: JsonObject): ReplyOutcome {
   const message = asString(error.message ?? error.detail) ?? "";
-  // A code often stands in the place of the message.
-  const codes = `${codesOf(error)} ${codesOf(asObject(error.extensions) ?? {})} ${/\s/.test(message) ? "" : message}`;
+  // In a 200, a code such as `invalid_auth` often stands in the place of the message.
+  const bareCode = status < 400 && !/\s/.test(message) ? message : "";
+  const codes = [codesOf(error), codesOf(asObject(error.extensions) ?? {}), bareCode].join(" ");
+  const stated = statedStatus(error, holder) ?? status;
   const willPass =
     namesOutage(`${message}\n${codes}`) ||
     NOT_THE_REQUEST.test(codes) ||
     NOT_THE_REQUEST_IN_WORDS.test(message) ||
-    isTransientStatus(statedStatus(error, holder) ?? 200);
+    (stated !== status && isTransientStatus(stated));
   return willPass ? "transient" : "answer";
 }
 
@@ -186,16 +188,11 @@ export function judgeReply(
   // The API itself would have said in JSON what it did not find.
   if (status === 404 && shape.isAlwaysJson && !holder) return "transient";
   if (status >= 400 && asksForRetry(response)) return "transient";
-  if (status >= 400 && shape.errorsMayBeData) {
-    const refusal = holder ?? { message: text };
-    // A conflict that repeats its status in the body is still a conflict.
-    const stated = status === 409 ? { status: null, code: null } : {};
-    return judgeRestError({ ...(errorIn(refusal) ?? refusal), ...stated }, { ...refusal, ...stated });
-  }
   const error = holder && errorIn(holder);
+  if (shape.errorsMayBeData && (status >= 400 || (error && !isRecord(holder, request))))
+    return judgeRestError(status, error ?? holder ?? { message: text }, holder ?? {});
   if (status >= 400) return error && hasCodeOfOutage(error) ? "transient" : "answer";
-  if (error && shape.errorsMayBeData)
-    return isRecord(holder, request) ? "answer" : judgeRestError(error, holder);
+  if (shape.errorsMayBeData) return "answer";
   const isListed = Array.isArray(value) && holder?.id !== undefined;
   if (error) return !isListed && isTransientError(holder, shape) ? "transient" : "answer";
   if (mustBeJson && asObject(request?.body)?.stream === true && !standsForStream(holder ?? {})) return "cut";

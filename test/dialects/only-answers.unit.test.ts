@@ -1,4 +1,5 @@
 // For every dialect: whatever goes wrong with a reply, the old recording stays, even under `record`.
+import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { recordedResponse } from "../../src/core/http/exchange.ts";
@@ -23,6 +24,7 @@ const momentaryError = fc.constantFrom(
   { type: "overloaded_error", message: "Overloaded" },
   { type: "invalid_request_error", code: "server_is_overloaded", message: "Busy" },
   { type: "invalid_request_error", code: "billing_hard_limit_reached", message: "No" },
+  { type: "invalid_request_error", message: "Your credit balance is too low" },
   { code: 503, status: "UNAVAILABLE", message: "No" },
 );
 const anyError = fc.oneof(momentaryError, fc.constant({ code: "never_seen_before", message: "?" }));
@@ -46,7 +48,8 @@ describe.each(cases)("%s", (_name, sample) => {
         .then((reply) => reply.text())
         .catch(() => {});
     await ask(await proxy({ dir, upstream: live.url }));
-    const before = everythingIn(dir);
+    const session = join(dir, "default");
+    const before = everythingIn(session);
     expect(before).toContain("Old");
     const recorder = await proxy({ dir, upstream: live.url, mode: "record" });
     return async (failure) => {
@@ -54,7 +57,7 @@ describe.each(cases)("%s", (_name, sample) => {
       const asked = live.requests.length;
       await ask(recorder);
       expect(live.requests).toHaveLength(asked + 1);
-      expect(everythingIn(dir)).toBe(before);
+      expect(everythingIn(session)).toBe(before);
     };
   }
 

@@ -8,7 +8,7 @@ import { providerNamed } from "../../src/dialects/index.ts";
 import { Upstreams } from "../../src/server/upstreams.ts";
 import { respool, startNode } from "../support/cli.ts";
 import { sendContent, sendMessage, weatherScript } from "../support/providers.ts";
-import { project, proxy, recordingsIn, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
+import { project, proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
 import { runVitest, sessionsIn, vitestProject } from "../support/vitest-project.ts";
 
