@@ -1,6 +1,6 @@
 // Which named values are credentials. A name alone never decides: `page_token` and `FIRST_PASS_MODEL` hold none.
 
-/** A shorter value, such as the key `test`, is not searched for, because it would also match ordinary words. */
+/** From this length on, a credential is searched for whatever it looks like. A shorter one must be `isDistinctive`. */
 export const MIN_SECRET_LENGTH = 16;
 
 const SEGMENT = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g;
@@ -81,17 +81,47 @@ export function certaintyOf(given: string): Certainty | undefined {
 /** Secrets travel between processes as lists of strings. In such a list, this prefix marks a doubtful one. */
 export const DOUBTFUL = "doubtful:";
 
-const PASSWORD_NAME = /pass(word|wd|phrase)\]?$/i;
-const PLAIN_WORD_OR_NUMBER = /^([A-Z]?[a-z]+|[A-Z]+|[^A-Za-z]+)$/;
+/** What containers, examples and forms have in a password's place. These protect nothing, and are everyday words. */
+const STAND_IN =
+  /^(passwords?|passphrase|postgres(ql)?|changeme|changeit|rabbitmq|keycloak|supabase|wordpress|localstack|clickhouse|cassandra|administrator|localhost|database|development|production|placeholder|whatever|anything|undefined|redacted|required|optional|disabled|incorrect|username|123456789?0?)$/i;
+const ONE_WORD_OR_NUMBER = /^(\p{Lu}?\p{Ll}+|\p{Lu}+|[\d.-]+)$/u;
+/** A template, a mask or one of respool's own placeholders. */
+const NOT_THE_VALUE = /^<.*>$|^\$\{|^\{\{|^\$[A-Z_]+$|^%\w+%$|^(.)\1*$|\*{3}|\.{3}|…|\[(redacted|hidden)/;
 
-/** Tells whether a value is a password that is shorter than other secrets, but unusual enough to search for. */
-export const isShortPassword = (name: string, value: string): boolean =>
-  value.length >= 8 &&
-  value.length < MIN_SECRET_LENGTH &&
-  PASSWORD_NAME.test(name) &&
-  ![PLAIN_WORD_OR_NUMBER, ADDRESS, SETTING].some((form) => form.test(value));
+export const isOneWordOrNumber = (value: string): boolean => ONE_WORD_OR_NUMBER.test(value);
 
-const withoutScheme = (value: string): string => value.replace(/^(Bearer|Basic|Token) +/i, "");
+/** Tells whether a password can be searched for in any text, without hiding the ordinary words there. */
+export const isDistinctive = (value: string): boolean =>
+  value.length >= (isOneWordOrNumber(value) ? 8 : 6) &&
+  ![STAND_IN, NOT_THE_VALUE, ADDRESS].some((form) => form.test(value));
+
+export const isPasswordName = (name: string): boolean =>
+  /(PASS(WORD|WD|PHRASE)|_PWD|(^|_)PASS)S?_?\d*\]?$/i.test(snakeCase(name));
+
+const hasLetterAndDigit = (text: string): boolean => /\d/.test(text) && /\p{L}/u.test(text);
+
+/** Tells whether a credential of any length has a part that no word or name has. */
+export const hasGeneratedPart = (value: string): boolean =>
+  isDistinctive(value) && !/\s/.test(value) && (value.match(/[A-Za-z\d]{8,}/g) ?? []).some(hasLetterAndDigit);
+
+/** Tells whether somebody chose the value as a password, given that they put it under this name. */
+export function isChosenPassword(name: string, value: string): boolean {
+  // A `FIRST_PASS` may well name a model or a step.
+  const mayBeSetting = /pass$/i.test(name) && /^[a-z]+$|^[a-z\d]+[-_/:.][a-z\d_/:.-]+$/.test(value);
+  return isPasswordName(name) && isDistinctive(value) && !mayBeSetting;
+}
+
+/** In data, most tokens and keys say what to fetch, so fewer names count there than among variables. */
+const SURE_IN_DATA = /(AUTHORIZATION|OAUTH|BOT|PRIVATE|PERSONAL|(^|_)ID)_?TOKEN$|^PASS$/i;
+
+/** Tells whether a field, or the name before a `=` or a `:` in a text, surely introduces a credential. */
+export function namesCredentialInData(given: string): boolean {
+  const name = snakeCase(given).replace(/_(VALUE|STRING)$/i, "");
+  if (name === name.toUpperCase()) return certaintyOf(name) === "sure";
+  return SURE_NAME.test(name) || SURE_IN_DATA.test(name);
+}
+
+export const withoutScheme = (value: string): string => value.replace(/^(Bearer|Basic|Token) +/i, "");
 
 /** Tells whether a value is a secret, which redaction then searches for everywhere. */
 export function isSecretValue(given: string, value: string): boolean {

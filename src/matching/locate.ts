@@ -63,7 +63,7 @@ function objectEnd(json: string, start: number): number {
 }
 
 /** Tells, for rising positions, whether one is in a tool's arguments. An `id` there is the app's, and not the server's. */
-function argumentsTest(json: string, dialect: Dialect | undefined): (position: number) => boolean {
+export function argumentsTest(json: string, dialect: Dialect | undefined): (position: number) => boolean {
   const starts = [...json.matchAll(OBJECT_UNDER_KEY)]
     .filter(([, name = ""]) => dialect?.text.fields.toolArguments.has(name))
     .map(({ 0: opening, index }) => index + opening.length - 1)

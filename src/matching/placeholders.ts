@@ -14,6 +14,12 @@ const MAX_REMEMBERED = 10_000;
 export const isPlaceholder = (text: string): boolean => ONLY_PLACEHOLDER.test(text);
 export const mayHoldPlaceholder = (text: string): boolean => text.includes("[redacted");
 const numbered = (number: number): string => (number === 1 ? REDACTED : `[redacted:${number}]`);
+
+/** A secret that is a JSON number is stored as a string of this form, so that the JSON around its placeholder parses. */
+export const asNumberText = (digits: string): string => `[number:${digits}]`;
+const numbersBack = (json: string): string =>
+  json.replace(/(?<!\\)(\\*)"\[number:(-?\d[\d.eE+-]*)\]\1"/g, "$2");
+
 const find = patternFinder(REDACTED, PLACEHOLDER);
 
 /** A placeholder's start, a text that ends in a part of that, or an escape that may hide either. */
@@ -83,6 +89,7 @@ export class Placeholders {
 
   /** What puts the values back. Only the app may get the result. */
   forApp(dialect: Dialect): WireRewriter | undefined {
-    return this.isEmpty ? undefined : { ...replacing((placeholder) => this.secretOf(placeholder)), dialect };
+    if (this.isEmpty) return undefined;
+    return { ...replacing((placeholder) => this.secretOf(placeholder)), dialect, retype: numbersBack };
   }
 }

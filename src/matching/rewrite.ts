@@ -17,6 +17,8 @@ export interface Rewriter extends Search {
   skips?: ReadonlySet<string>;
   /** Also search the keys of objects. */
   inKeys?: boolean;
+  /** A last step for JSON in which something was replaced. It gets the JSON as text, and may change a value's type. */
+  retype?(json: string): string;
 }
 
 export interface WireRewriter extends Rewriter {
@@ -57,7 +59,11 @@ export function rewriteJson<T extends Json | undefined>(value: T, rewriter: Rewr
     return value;
   const dataFields = rewriter.skips?.size ? rewriter.dialect?.text.fields.toolArguments : undefined;
   const change = (text: string, field?: string): string => rewriteText(text, rewriter, field);
-  return mapStrings(value, change, rewriter.inKeys ? change : undefined, dataFields) as T;
+  const rewritten = mapStrings(value, change, rewriter.inKeys ? change : undefined, dataFields) as T;
+  if (!rewriter.retype || rewritten === value) return rewritten;
+  const json = JSON.stringify(rewritten);
+  const retyped = rewriter.retype(json);
+  return retyped === json ? rewritten : JSON.parse(retyped);
 }
 
 function rewriteKeys(json: string, rewriter: Rewriter): string {
@@ -82,7 +88,8 @@ function rewriteDocument(text: string, rewriter: Rewriter): string {
   if (rewriter.mayMatch?.(text) === false) return text;
   if (!isJsonText(text)) return rewriteText(text, rewriter);
   const rewritten = splice(text, locateInValues(text, rewriter, rewriter.skips), rewriter);
-  return rewriter.inKeys ? rewriteKeys(rewritten, rewriter) : rewritten;
+  const whole = rewriter.inKeys ? rewriteKeys(rewritten, rewriter) : rewritten;
+  return whole === text ? text : (rewriter.retype?.(whole) ?? whole);
 }
 
 function rewriteFrame(frame: string, rewriter: Rewriter): string {

@@ -20,7 +20,7 @@ export function patternFinder(name: string, pattern: RegExp): Finder {
 }
 
 const FEW_VALUES = 32;
-const START_LENGTH = 2;
+const START_LENGTH = 3;
 
 function findEach(name: string, values: Iterable<string>, text: string): Match[] {
   const matches: Match[] = [];
@@ -36,25 +36,43 @@ function findEach(name: string, values: Iterable<string>, text: string): Match[]
   return matches;
 }
 
-/** Reads a text once, however many values there are. At each place it tries only the lengths of those that start so. */
-function indexedFinder(name: string, values: ReadonlySet<string>): Finder {
-  const startAt = (text: string, at: number): number =>
-    text.charCodeAt(at) * 0x2000 + text.charCodeAt(at + 1);
-  const short = [...values].filter(({ length }) => length < START_LENGTH);
-  const lengths = new Map<number, Set<number>>();
-  for (const value of values) {
-    const start = startAt(value, 0);
-    if (value.length >= START_LENGTH)
-      lengths.set(start, (lengths.get(start) ?? new Set<number>()).add(value.length));
+const startAt = (text: string, at: number): number =>
+  (text.charCodeAt(at) * 1681 + text.charCodeAt(at + 1) * 41 + text.charCodeAt(at + 2)) & 0xffff;
+
+/** Values to find in texts. Neither adding one nor searching takes longer as they become many. */
+export class Substrings {
+  readonly #values = new Set<string>();
+  readonly #short: string[] = [];
+  /** The lengths of the values, by a hash of their start. */
+  readonly #lengths = new Map<number, Set<number>>();
+
+  constructor(
+    private readonly name: string,
+    values: Iterable<string> = [],
+  ) {
+    for (const value of values) this.add(value);
   }
-  return (text) => {
-    const matches = findEach(name, short, text);
+
+  add(value: string): void {
+    if (this.#values.has(value)) return;
+    this.#values.add(value);
+    if (value.length < START_LENGTH) this.#short.push(value);
+    else {
+      const start = startAt(value, 0);
+      this.#lengths.set(start, (this.#lengths.get(start) ?? new Set<number>()).add(value.length));
+    }
+  }
+
+  readonly find: Finder = (text) => {
+    const { name } = this;
+    if (this.#values.size <= FEW_VALUES) return findEach(name, this.#values, text);
+    const matches = findEach(name, this.#short, text);
     for (let start = 0; start + START_LENGTH <= text.length; start++) {
-      const candidates = lengths.get(startAt(text, start));
-      if (!candidates) continue;
-      for (const length of candidates) {
+      const lengths = this.#lengths.get(startAt(text, start));
+      if (!lengths) continue;
+      for (const length of lengths) {
         const value = start + length <= text.length ? text.slice(start, start + length) : "";
-        if (value && values.has(value)) matches.push({ name, value, start, end: start + length });
+        if (value && this.#values.has(value)) matches.push({ name, value, start, end: start + length });
       }
     }
     return matches;
@@ -62,12 +80,8 @@ function indexedFinder(name: string, values: ReadonlySet<string>): Finder {
 }
 
 /** Finds the values wherever they stand. */
-export function substringFinder(name: string, values: Iterable<string>): Finder {
-  const distinct = new Set(values);
-  return distinct.size > FEW_VALUES
-    ? indexedFinder(name, distinct)
-    : (text) => findEach(name, distinct, text);
-}
+export const substringFinder = (name: string, values: Iterable<string>): Finder =>
+  new Substrings(name, values).find;
 
 // A date stands alone in `2026-03-30T10:00`, but a short id does not in `41st`.
 const LONG_VALUE_RUNS_ON = /^(\d\d|\p{L}\p{L})$/u;

@@ -1,7 +1,14 @@
 // Reads off what a request has in the places where a recording has placeholders.
 import { unescape as decoded } from "node:querystring";
-import { looksLikeId, looksLikePassphrase, looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
-import { type Json, type JsonObject, someString } from "../core/json/values.js";
+import {
+  hasGeneratedPart,
+  isDistinctive,
+  isOneWordOrNumber,
+  looksLikeId,
+  looksLikePassphrase,
+  looksRandom,
+} from "../core/credentials.js";
+import type { Json, JsonObject } from "../core/json/values.js";
 import { isPlaceholder, mayHoldPlaceholder, PLACEHOLDER } from "../matching/placeholders.js";
 
 /** A string with placeholders: where it is, and the texts around them. */
@@ -49,15 +56,21 @@ function formOf(value: string): string | undefined {
   const plain = decoded(value);
   if (/^[\w+/=.~-]+$/.test(plain) && looksRandom(plain))
     return looksLikeId(plain) ? `id ${plain.length}` : "token";
-  return !/\s/.test(value) && looksLikePassphrase(value) ? `words ${value.length}` : undefined;
+  if (/\s/.test(value)) return undefined;
+  if (looksLikePassphrase(value)) return `words ${value.length}`;
+  if (!isDistinctive(plain)) return undefined;
+  return `${isOneWordOrNumber(plain) ? "words" : "password"} ${plain.length}`;
 }
+
+/** Tells whether a machine that does not know this secret can still match a recording that hides it. */
+export const canBeGuessed = (value: string): boolean => formOf(value) !== undefined;
 
 /** The forms of the secrets behind a recording's placeholders. Words count only if a variable or the config holds them. */
 export function formsOf(values: readonly string[], knows: (value: string) => boolean): string[] {
   const forms = values.flatMap((value) => {
     const form = formOf(value);
     const isKnown = knows(value) || knows(decoded(value));
-    return form && (isKnown || !form.startsWith("words")) ? form : [];
+    return form && (isKnown || !/^(words|password)/.test(form)) ? form : [];
   });
   return [...new Set(forms)].sort();
 }
@@ -66,12 +79,8 @@ export function formsOf(values: readonly string[], knows: (value: string) => boo
 export function hasRecordedForm(value: string, recorded: readonly string[] | undefined): boolean {
   const form = formOf(value);
   if (form === undefined) return false;
-  // No form is stored for a query, nor for what `rekey` redacted.
-  return form === "token" || (recorded ? recorded.includes(form) : form.startsWith("id"));
+  if (form === "token") return true;
+  if (recorded) return recorded.includes(form);
+  // No form is stored for a URL, nor for what `rekey` redacted.
+  return form.startsWith("id") || (form.startsWith("password") && hasGeneratedPart(decoded(value)));
 }
-
-const LONG_WORD = new RegExp(`\\S{${MIN_SECRET_LENGTH}}`);
-
-/** False when nothing in the value is long enough to be a secret. */
-export const mayHoldSecret = (value: Json | undefined): boolean =>
-  someString(value, (text) => LONG_WORD.test(text));

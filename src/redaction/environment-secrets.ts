@@ -1,23 +1,32 @@
-import {
-  certaintyOf,
-  DOUBTFUL,
-  isSecretValue,
-  looksLikePassphrase,
-  looksRandom,
-} from "../core/credentials.js";
+import { unescape as decoded } from "node:querystring";
+import { isDistinctive, isPasswordName, looksRandom } from "../core/credentials.js";
+import { marked, namedSecrets } from "./named-secrets.js";
 
-const URL_PASSWORD = /^[\w+]+:\/\/[^\s:/@]*:([^\s/@]+)@/;
+const USER_IN_URL = /^[\w+:]+:\/\/([^\s:/@]*)(?::([^\s/]+))?@/;
 const LIST_MARKS = /[\s,;"'[\]]+/;
 
-function secretsIn(name: string, value: string): string[] {
-  const password = URL_PASSWORD.exec(value)?.[1];
-  if (password) return looksRandom(password) || looksLikePassphrase(password) ? [password] : [];
-  // An app uses one key of a list at a time.
-  const candidates = new Set([value, ...value.split(LIST_MARKS)]);
-  const secrets = [...candidates].filter((candidate) => isSecretValue(name, candidate));
-  return certaintyOf(name) === "doubtful" ? secrets.map((secret) => DOUBTFUL + secret) : secrets;
+/** A URL's password, a key in its user's place, and the random steps of a webhook's path, which are its only key. */
+function secretsInUrl(name: string, url: string): string[] {
+  const [, user = "", password = ""] = USER_IN_URL.exec(url) ?? [];
+  const [address = ""] = url.split("?");
+  const isWebhook = url.includes("://") && (/HOOK/i.test(name) || /\/(hooks\.|webhooks?\/)/.test(address));
+  const steps = isWebhook ? address.split("/").slice(3) : [];
+  return [
+    ...[password, decoded(password)].filter(isDistinctive),
+    ...[...(password ? [] : [user]), ...steps].filter(looksRandom),
+  ];
 }
 
-/** The credentials in variables that are named like secrets, and the passwords in URLs, for `Secrets` to declare. */
+function secretsIn(name: string, value: string): string[] {
+  const inUrl = secretsInUrl(name, value);
+  // An app uses one key of a list at a time. The words of a passphrase are no list.
+  const isList = !isPasswordName(name) || /S$/i.test(name);
+  const parts = value.split(LIST_MARKS).filter((part) => isList || looksRandom(part));
+  const named = namedSecrets([value, ...parts], "setting", undefined, name);
+  const others = inUrl.length > 0 ? named.filter((found) => found.value !== value) : named;
+  return [...new Set([...inUrl, ...others.map(marked)])];
+}
+
+/** The credentials in variables that are named like secrets, and those in URLs, for `Secrets` to declare. */
 export const environmentSecrets = (env: Record<string, string | undefined>): string[] =>
   Object.entries(env).flatMap(([name, value = ""]) => secretsIn(name, value.trim()));

@@ -19,9 +19,8 @@ import { gatherText } from "../core/streamed-text.js";
 import { Placeholders } from "../matching/placeholders.js";
 import { callbackError, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
-import { issuedIn } from "./named-secrets.js";
 import { SanitizedValues } from "./sanitized-values.js";
-import type { Secrets } from "./secrets.js";
+import type { Secrets, WasShown } from "./secrets.js";
 
 const sanitizedSchema = z.object({ request: requestSchema, response: responseSchema.optional() });
 const toolResultSchema = z.object(toolResultShape);
@@ -76,7 +75,8 @@ export class Scrubber {
   ): Promise<RecordedResponse> {
     const dialect = this.dialectOf(request);
     const response = this.sanitized.response(real, dialect);
-    if (!this.rules.sanitize) return this.secrets.response(response, dialect);
+    const wasShown = this.#shownBefore(scrubbed.body);
+    if (!this.rules.sanitize) return this.secrets.response(response, dialect, wasShown);
     const gathered = gatherText(response, dialect);
     const whole = { ...response, body: gathered.body };
     const sanitized = await this.#sanitizeWritten({ request: this.#prepare(request), response: whole });
@@ -88,7 +88,7 @@ export class Scrubber {
     }
     // Learned values may stand in the reply again, in places that `sanitize` did not think of.
     const body = gathered.spread(sanitized.body);
-    return this.secrets.response(this.sanitized.response({ ...sanitized, body }, dialect), dialect);
+    return this.secrets.response(this.sanitized.response({ ...sanitized, body }, dialect), dialect, wasShown);
   }
 
   async toolInput(name: string, input: Json | undefined, secrets?: Secrets): Promise<Json | undefined> {
@@ -125,7 +125,10 @@ export class Scrubber {
     this.sanitized.learn(real.error?.message, result.error?.message, dialect, earlierTexts);
     // What `sanitize` took out of the result may stand in a notification too.
     const notifications = this.sanitized.json(result.notifications, "result", dialect);
-    this.secrets.declare(issuedIn(result.output ?? null));
+    this.secrets.learnIssued(
+      [result.output ?? null, result.error?.message ?? null],
+      this.#shownBefore(input),
+    );
     return { input, ...this.secrets.json({ ...result, notifications }, dialect) };
   }
 
@@ -140,7 +143,18 @@ export class Scrubber {
 
   /** A stored recording as this run would have redacted it. The run's own numbering is not touched. */
   stored(recording: Recording): Recording {
-    return this.secrets.forRun(new Placeholders()).recording(recording, this.dialectOf);
+    return this.secrets.forReader(new Placeholders()).recording(recording, this.dialectOf);
+  }
+
+  #shownBefore(request: Json | undefined): WasShown {
+    let texts: string[] | undefined;
+    return (value) => {
+      texts ??= stringsOf([
+        request ?? null,
+        ...this.earlier().map((one) => (one.kind === "tool" ? one.input : one.request.body) ?? null),
+      ]);
+      return texts.some((text) => text.includes(value));
+    };
   }
 
   #earlierTexts(): string[] {

@@ -1,4 +1,4 @@
-import { DOUBTFUL, MIN_SECRET_LENGTH } from "../core/credentials.js";
+import { looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Dialect, Route } from "../core/dialect.js";
 import {
   isEventStream,
@@ -20,14 +20,23 @@ import {
 } from "../matching/placeholders.js";
 import { type Rewriter, rewriteJson, rewriteResponse, rewriteText } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
-import { anyOf, type Match, patternFinder } from "../matching/search.js";
-import { slugify } from "../matching/slug.js";
+import { anyOf, type Finder, type Match, patternFinder } from "../matching/search.js";
 import { acrossColours } from "./colour-codes.js";
 import { HASHED, type Hider, hideFields, hideReplyFields } from "./credential-fields.js";
 import { environmentSecrets } from "./environment-secrets.js";
 import { findKeyShapes, mayHoldKeyShape } from "./key-shapes.js";
-import { hashed, issuedIn, sentIn, settleBody, settleQuery } from "./named-secrets.js";
-import { SecretValues } from "./secret-values.js";
+import { KnownValues } from "./known-values.js";
+import {
+  hashed,
+  isBareToken,
+  marked,
+  markedForModel,
+  type NamedValue,
+  namedSecrets,
+  settleBody,
+  settleQuery,
+} from "./named-secrets.js";
+import { quoteNumbers, quoteNumbersInReply } from "./secret-numbers.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
 const SHORTEST_CUT_SLUG = 39;
@@ -65,6 +74,19 @@ function withoutParameters(query: string, { credentials }: Dialect): string | un
   return kept.join("&") || undefined;
 }
 
+/** A model makes up passwords for its examples, so in its own words only a random value counts. */
+function namedInReply(response: RecordedResponse, dialect: Dialect): NamedValue[] {
+  if (dialect.credentials.areNamed)
+    return namedSecrets([response.body.join(""), ...Object.values(response.headers)], "field");
+  const named = namedSecrets(dialect.reader.repeatableParts(response), "field", dialect.text.fields);
+  return named.filter(
+    ({ place, value }) => place === "argument" || place === "setting" || looksRandom(value),
+  );
+}
+
+/** Tells whether the run has already written a value as it is. */
+export type WasShown = (value: string) => boolean;
+
 export interface SecretSettings extends Pick<Rules, "secrets"> {
   /** Those that the settings came upon: in `.env` files, in upstreams' URLs, and the proxy's token. */
   foundSecrets?: readonly string[];
@@ -77,30 +99,30 @@ export const secretsOf = (settings: SecretSettings, more: readonly string[] = []
 /** Finds and redacts secrets. It learns the credentials that requests carry. */
 export class Secrets {
   readonly #patterns: RegExp[];
-  readonly #values: SecretValues;
+  readonly #values: KnownValues;
+  readonly #findListed: Finder;
   readonly #plain: Rewriter;
   readonly #numbering: Rewriter;
   readonly #hider: Hider;
   /** Learned values that may say what to fetch. Each has its hash wherever it comes back, and so still counts. */
   readonly #hashes = new Map<string, string>();
-  readonly #doubtful = new Set<string>();
+  /** False for a guess at what another machine or release hid, which must not find any more than it is told. */
+  #findsMore = true;
+  #withoutTraffic: Secrets | undefined;
 
   /** With `placeholders`, the secrets in bodies are numbered. */
   constructor(
     { secrets = [] }: Pick<Rules, "secrets">,
-    declared: readonly string[],
+    declared: readonly string[] | KnownValues,
     private readonly placeholders?: Placeholders,
   ) {
     const listed = secrets.filter((secret) => typeof secret === "string");
-    const values = new SecretValues([]);
+    const values = declared instanceof KnownValues ? declared : KnownValues.of([...declared, ...listed]);
     this.#values = values;
-    for (const secret of [...declared, ...listed]) if (secret) this.#declare(secret);
     this.#patterns = secrets.filter((secret) => secret instanceof RegExp);
-    const find = anyOf([
-      findHidden,
-      acrossColours(anyOf([findKeyShapes, values.find])),
-      ...this.#patterns.map((pattern) => patternFinder(String(pattern), pattern)),
-    ]);
+    const patterns = this.#patterns.map((pattern) => patternFinder(String(pattern), pattern));
+    this.#findListed = anyOf([values.find, ...patterns]);
+    const find = anyOf([findHidden, acrossColours(anyOf([findKeyShapes, values.find])), ...patterns]);
     const mayHoldBuiltIn = (text: string): boolean =>
       (text.length >= REDACTED.length && mayHoldKeyShape(text)) || values.mayBeIn(text);
     const plain = (value: string): string => (isPlaceholder(value) ? value : REDACTED);
@@ -127,15 +149,27 @@ export class Secrets {
     return [this.#values.all.sort(), this.#patterns.map(String)];
   }
 
-  /** The same secrets for one run, which numbers them and keeps what it learns to itself. */
+  /** The same secrets for one run, which numbers them, and shares what it learns with the other runs. */
   forRun(placeholders: Placeholders): Secrets {
-    const all = this.#values.all.map((value) => (this.#doubtful.has(value) ? DOUBTFUL + value : value));
-    return new Secrets({ secrets: this.#patterns }, all, placeholders);
+    return new Secrets({ secrets: this.#patterns }, this.#values.forRun(), placeholders);
+  }
+
+  /** The same secrets for reading stored recordings, which teach no run anything. */
+  forReader(placeholders: Placeholders): Secrets {
+    return new Secrets({ secrets: this.#patterns }, this.#values.forReader(), placeholders);
+  }
+
+  /** Only those of the settings and the environment. */
+  get withoutTraffic(): Secrets {
+    this.#withoutTraffic ??= new Secrets({ secrets: this.#patterns }, this.#values.withoutTraffic());
+    return this.#withoutTraffic;
   }
 
   /** As on a machine that knows these values and no others. */
   knowingOnly(values: readonly string[]): Secrets {
-    return new Secrets({ secrets: this.#patterns }, values, this.placeholders);
+    const guess = new Secrets({ secrets: this.#patterns }, values, this.placeholders);
+    guess.#findsMore = false;
+    return guess;
   }
 
   knows(value: string): boolean {
@@ -144,24 +178,27 @@ export class Secrets {
 
   /** Tells whether a hidden value may be no credential after all, so that another in its place could change the answer. */
   isDoubtful(value: string): boolean {
-    return this.#doubtful.has(value) && findKeyShapes(value).length === 0;
+    return this.#values.isDoubtful(value) && findKeyShapes(value).length === 0;
   }
 
-  /** Values that somebody named as secrets, or that a reply issued. They are never forgotten. */
+  /** Values that somebody named as secrets. They are never forgotten. */
   declare(secrets: Iterable<string>): void {
-    for (const secret of secrets) if (secret.length >= MIN_SECRET_LENGTH) this.#declare(secret);
+    for (const secret of secrets) this.#values.declare(secret);
   }
 
-  #declare(secret: string): void {
-    const value = secret.startsWith(DOUBTFUL) ? secret.slice(DOUBTFUL.length) : secret;
-    if (value === secret) this.#doubtful.delete(value);
-    else if (!this.#values.has(value)) this.#doubtful.add(value);
-    this.#values.declare(value);
+  /** Credentials that a reply handed out. They are never forgotten. */
+  issue(secrets: Iterable<string>): void {
+    for (const secret of secrets) this.#values.issue(secret);
   }
 
   /** Credentials that came with a request. */
-  learn(values: Iterable<string>): void {
-    for (const value of values) if (value.length >= MIN_SECRET_LENGTH) this.#values.learn(value);
+  learn(secrets: Iterable<string>): void {
+    for (const secret of secrets) this.#values.learn(secret);
+  }
+
+  /** Takes in the credentials that a tool's result hands out. */
+  learnIssued(result: Json | undefined, wasShown?: WasShown): void {
+    this.#issueNamed(namedSecrets(result ?? null, "field"), wasShown);
   }
 
   text(text: string): string {
@@ -170,23 +207,26 @@ export class Secrets {
 
   /** Redacts a text with paths, whose names may hold a known value as a slug, or its start where a long name was cut. */
   slugs(text: string): string {
-    const slugs = this.#values.all.map((value) => slugify(value, value.length)).filter(Boolean);
-    const long = slugs.filter(({ length }) => length >= MIN_SECRET_LENGTH);
-    // A short one may be an ordinary word, so it counts only in a recording's name.
     return this.text(text).replace(
       /[a-z0-9-]+(?=([\w[\]:-]{0,200}\.[0-9a-f]{20}\.)?)/g,
-      (name, key?: string) => (key ? slugs : long).reduce(hideSlug, name),
+      (name, key?: string) =>
+        this.#values
+          .slugsStartingIn(name)
+          // A short one may be an ordinary word, so it counts only in a recording's name.
+          .filter(({ length }) => key || length >= MIN_SECRET_LENGTH)
+          .reduce(hideSlug, name),
     );
   }
 
   /** With a dialect, its ciphertext and media are left alone. */
   json<T extends Json | undefined>(value: T, dialect?: Dialect): T {
-    return rewriteJson(value, { ...this.#numbering, dialect });
+    return rewriteJson(this.#withQuotedNumbers(value, dialect), { ...this.#numbering, dialect });
   }
 
-  /** Learns the values of the fields that are credentials by their place. */
-  learnFrom({ body }: RecordedRequest, dialect: Dialect): void {
-    if (body !== undefined && dialect.credentials.areNamed) this.#learnSent(body);
+  /** Learns the values that are credentials by their name or their place. */
+  learnFrom(request: RecordedRequest, dialect: Dialect): void {
+    const { body } = request;
+    this.#learnSent(request, dialect);
     if (body !== undefined) hideFields(body, dialect, { ...this.#hider, placeholderFor: (value) => value });
   }
 
@@ -194,13 +234,13 @@ export class Secrets {
     const { path, headers } = request;
     let { body } = request;
     let query = request.query && withoutParameters(request.query, dialect);
-    if (body !== undefined && dialect.credentials.areNamed) this.#learnSent(body);
+    this.#learnSent(request, dialect);
     if (isOrigin(request.upstream)) {
       const isKnown = (value: string): boolean => this.#isSurelySecret(value);
       query &&= settleQuery(query, isKnown, (name, value) => this.#count(name, value));
       body &&= settleBody(body, isKnown, (name, value) => {
         // The reply may repeat it.
-        this.learn([value]);
+        this.#values.learnPrivately(value);
         return this.#count(name, value);
       });
     }
@@ -214,12 +254,8 @@ export class Secrets {
     };
   }
 
-  response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
-    if (dialect.credentials.areNamed && !response.encoding) {
-      const named = issuedIn([response.body.join(""), ...Object.values(response.headers)]);
-      // What a reply only echoes, it did not issue.
-      this.declare(named.filter((value) => !this.#hashOf(value)));
-    }
+  response(response: RecordedResponse, dialect: Dialect, wasShown?: WasShown): RecordedResponse {
+    if (!response.encoding) this.#issueNamed(namedInReply(response, dialect), wasShown);
     const redacted = response.encoding
       ? this.#legacyReply(response, dialect)
       : this.#reply(response, dialect);
@@ -239,12 +275,10 @@ export class Secrets {
   recording(recording: Recording, dialectOf: (route: Route) => Dialect): Recording {
     if (recording.kind === "tool") {
       const { input, output, error, notifications, remote, toolName } = recording;
-      this.#learnSent(input ?? null);
-      this.declare(issuedIn(output ?? null));
-      const content = this.json(
-        { input, output, error, notifications, remote },
-        dialectOf({ method: TOOL_METHOD, path: toolName }),
-      );
+      const route = { method: TOOL_METHOD, path: toolName };
+      this.#learnSent({ ...route, body: input }, dialectOf(route));
+      this.learnIssued(output);
+      const content = this.json({ input, output, error, notifications, remote }, dialectOf(route));
       return this.remarks({ ...recording, ...content });
     }
     const dialect = dialectOf(recording.request);
@@ -252,9 +286,35 @@ export class Secrets {
     return this.remarks({ ...recording, request, response: this.response(recording.response, dialect) });
   }
 
-  /** A password among them may be shorter than other secrets. */
-  #learnSent(data: Json): void {
-    for (const value of sentIn(data)) this.#values.learn(value);
+  #learnSent({ body, encoding }: RecordedRequest, { credentials, text }: Dialect): void {
+    if (body === undefined || encoding === "base64" || !this.#findsMore) return;
+    if (!credentials.areNamed) this.learn(namedSecrets(body, "field", text.fields).map(markedForModel));
+    // In the app's own data a bare `token` may say what to fetch, and counts.
+    else
+      this.learn(
+        namedSecrets(body, "argument")
+          .filter(({ name }) => !isBareToken(name))
+          .map(marked),
+      );
+  }
+
+  /**
+   * What a reply only echoes, it did not issue. The app has such a value anyway, so a replay that gave it a
+   * placeholder too would make two values of one.
+   */
+  #issueNamed(named: NamedValue[], wasShown: WasShown = () => false): void {
+    for (const { value } of named) {
+      if (this.#hashOf(value) || (!this.knows(value) && wasShown(value))) continue;
+      if (!this.knows(value) || looksRandom(value)) this.#values.issue(value);
+    }
+  }
+
+  #hidesNumbers(): boolean {
+    return this.#findsMore && (this.#values.hasNumber || this.#patterns.length > 0);
+  }
+
+  #withQuotedNumbers<T extends Json | undefined>(value: T, dialect?: Dialect): T {
+    return this.#hidesNumbers() ? quoteNumbers(value, this.#findListed, dialect) : value;
   }
 
   #count(name: string, value: string): string {
@@ -284,7 +344,7 @@ export class Secrets {
   #body(body: Json, { encoding }: RecordedRequest, dialect: Dialect): Json {
     if (encoding === "base64") return typeof body === "string" ? this.#legacyText(body) : body;
     const redacted = this.#aroundFields(
-      (hider) => hideFields(body, dialect, hider),
+      (hider) => hideFields(this.#withQuotedNumbers(body, dialect), dialect, hider),
       (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }),
     );
     return encoding === "multipart" && isObject(redacted)
@@ -297,24 +357,25 @@ export class Secrets {
    * placeholder that it meets, so a field holds a mark until then that leads back to its value.
    */
   #aroundFields<T>(hide: (hider: Hider) => T, search: (rest: T, rewriter: Rewriter) => T): T {
-    const marked = new Map<string, string>();
+    const marks = new Map<string, string>();
     const placeholderFor = (value: string): string => {
-      const mark = `[redacted:0${marked.size}]`;
-      marked.set(mark, value);
+      const mark = `[redacted:0${marks.size}]`;
+      marks.set(mark, value);
       return mark;
     };
     const rest = hide({ ...this.#hider, placeholderFor });
-    if (marked.size === 0) return search(rest, this.#numbering);
+    if (marks.size === 0) return search(rest, this.#numbering);
     const { replace } = this.#numbering;
     return search(rest, {
       ...this.#numbering,
-      replace: (match) => replace({ ...match, value: marked.get(match.value) ?? match.value }),
+      replace: (match) => replace({ ...match, value: marks.get(match.value) ?? match.value }),
     });
   }
 
   #reply(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+    const quoted = this.#hidesNumbers() ? quoteNumbersInReply(response, this.#findListed, dialect) : response;
     const redacted = this.#aroundFields(
-      (hider) => hideReplyFields(response, dialect, hider),
+      (hider) => hideReplyFields(quoted, dialect, hider),
       (rest, rewriter) => rewriteResponse(rest, { ...rewriter, dialect }),
     );
     const isSame = redacted === response || redacted.body.join("") === response.body.join("");

@@ -1,6 +1,6 @@
 // A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
 import type { Candidate, Identity } from "../matching/identity.js";
-import { hasRecordedForm, mayHoldSecret, valuesIn } from "../redaction/blanks.js";
+import { hasRecordedForm, valuesIn } from "../redaction/blanks.js";
 import type { Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { searchedIn } from "../runs/secret-places.js";
@@ -11,13 +11,11 @@ const unbound = (text: string, { variables }: Identity): string =>
 
 /**
  * The call's keys on a machine that knows no secrets, and on one that knows those that a recording shows.
+ * They also find what was recorded before respool hid a value, or by a run that had not learned it.
  * A guess counts only when it gives that recording's very key, so a wrong guess serves nothing.
  */
 export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGenerator<Candidate> {
   const { secrets, placeholders } = run.scrubber;
-  const own = variant.identity;
-  // A request with no room for a secret is spared the reading of the whole session.
-  if (placeholders.isEmpty && !mayHoldSecret(searchedIn(own)) && !mayHoldSecret(own.variables)) return;
   const recorded = await run.secretPlaces();
   if (recorded.length === 0 && placeholders.isEmpty) return;
 

@@ -21,7 +21,11 @@ export type SecretPlacesMemo = FileMemo<{ size: number; places: Promise<SecretPl
 const MAX_REMEMBERED_SIZE = 16 * 1024 * 1024;
 
 /** The parts of a key in which another machine's secrets are looked for. */
-export const searchedIn = ({ keyed, scope }: Identity): Json => [keyed ?? null, scope.query ?? null];
+export const searchedIn = ({ keyed, scope }: Identity): Json => [
+  keyed ?? null,
+  scope.query ?? null,
+  scope.path ?? null,
+];
 
 async function placesIn(recording: Recording, file: string, rules: Rules): Promise<SecretPlaces> {
   // A callback that cannot handle an old recording must not fail today's call.

@@ -32,12 +32,12 @@ const SAME_QUESTION = 0.25;
 
 function outlineOf(file: string, recording: Recording): Outline {
   const isTool = recording.kind === "tool";
-  const hasSecretInQuery = !isTool && recording.request.query?.includes(REDACTED);
+  const hasSecretInUrl = !isTool && `${recording.request.path}${recording.request.query}`.includes(REDACTED);
   return {
     file,
     route: digest(isTool ? `tool ${recording.toolName}` : routeLabel(recording.request)),
     sketch: sketchOf(isTool ? recording.input : recording.request.body),
-    hasSecretInKey: Boolean(recording.variables?.[REDACTED] || hasSecretInQuery),
+    hasSecretInKey: Boolean(recording.variables?.[REDACTED] || hasSecretInUrl),
   };
 }
 

@@ -1,9 +1,11 @@
 // What redaction may and may not decide about a hit.
+
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { environmentSecrets } from "../../src/redaction/environment-secrets.ts";
+import { unmarked } from "../../src/redaction/secret-values.js";
 import { secretsOf } from "../../src/redaction/secrets.ts";
 import { agent, asking, callTool, inTurn, MISS, record } from "../support/cycle.ts";
 import { calls } from "../support/replies.ts";
@@ -47,7 +49,10 @@ test("a name alone makes no secret", () => {
     NEXT_PAGE_TOKEN: TOKEN,
   };
   expect(environmentSecrets(harmless)).toEqual([]);
-  expect(environmentSecrets({ A_KEY: TOKEN, DB_PASSWORD: PASSPHRASE })).toEqual([TOKEN, PASSPHRASE]);
+  expect(environmentSecrets({ A_KEY: TOKEN, DB_PASSWORD: PASSPHRASE }).map(unmarked)).toEqual([
+    TOKEN,
+    PASSPHRASE,
+  ]);
 });
 
 const ID = "0b1c2d3e-4f50-6172-8394-a5b6c7d8e9f";
@@ -257,7 +262,7 @@ test.for([
 
 test("a key that only looks like an id is a secret still", () => {
   const env = { POSTMARK_KEY: `${ID}0`, TENANT_KEY: TOKEN, DOC_API_KEY: `${ID}1` };
-  expect(environmentSecrets(env)).toEqual(Object.values(env));
+  expect(environmentSecrets(env).map(unmarked)).toEqual(Object.values(env));
 });
 
 test.for([

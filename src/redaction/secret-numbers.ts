@@ -1,0 +1,71 @@
+// A placeholder can stand only in a string, so a secret that is a JSON number is first made into one.
+import type { Dialect } from "../core/dialect.js";
+import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
+import { frameData, withData } from "../core/http/sse.js";
+import { stringEnd } from "../core/json/text.js";
+import type { Json } from "../core/json/values.js";
+import { argumentsTest, isJsonText } from "../matching/locate.js";
+import { asNumberText } from "../matching/placeholders.js";
+import { type Rewriter, rewriteJson, rewriteResponse } from "../matching/rewrite.js";
+import type { Finder, Match } from "../matching/search.js";
+
+function numbersIn(json: string): Match[] {
+  const numbers: Match[] = [];
+  const next = /"|-?\d[\d.eE+-]*/g;
+  for (let found = next.exec(json); found; found = next.exec(json)) {
+    if (found[0] === '"') next.lastIndex = stringEnd(json, found.index);
+    else numbers.push({ name: "number", value: found[0], start: found.index, end: next.lastIndex });
+  }
+  return numbers;
+}
+
+const quoted = ({ value }: Match): string => JSON.stringify(asNumberText(value));
+
+/** For JSON inside a string. The search for secrets reads that as text, and so also finds a part of a number. */
+const inTexts = (findSecrets: Finder, dialect: Dialect | undefined): Rewriter => ({
+  find: (text) =>
+    isJsonText(text) ? numbersIn(text).filter(({ value }) => findSecrets(value).length > 0) : [],
+  replace: quoted,
+  dialect,
+});
+
+/** For a document's own numbers. Only the app's data counts, since a limit or a count of tokens is never a secret. */
+function inDocument(json: string, findSecrets: Finder, dialect: Dialect | undefined): string {
+  if (!dialect || !isJsonText(json)) return json;
+  const isData = dialect.text.fields.keysAreData ? () => true : argumentsTest(json, dialect);
+  return numbersIn(json)
+    .filter(
+      ({ value, start }) => findSecrets(value).some((secret) => secret.value === value) && isData(start),
+    )
+    .reduceRight(
+      (rest, number) => rest.slice(0, number.start) + quoted(number) + rest.slice(number.end),
+      json,
+    );
+}
+
+export function quoteNumbers<T extends Json | undefined>(
+  value: T,
+  findSecrets: Finder,
+  dialect?: Dialect,
+): T {
+  const json = JSON.stringify([value]);
+  const edited = inDocument(json, findSecrets, dialect);
+  return rewriteJson(edited === json ? value : JSON.parse(edited)[0], inTexts(findSecrets, dialect));
+}
+
+export function quoteNumbersInReply(
+  response: RecordedResponse,
+  findSecrets: Finder,
+  dialect: Dialect,
+): RecordedResponse {
+  const edit = (json: string): string => inDocument(json, findSecrets, dialect);
+  const inFrame = (frame: string): string => {
+    const data = frameData(frame);
+    const edited = edit(data);
+    return edited === data ? frame : withData(frame, edited);
+  };
+  const text = response.body.join("");
+  const body = isEventStream(response) ? response.body.map(inFrame) : splitLines(edit(text));
+  const edited = body.join("") === text ? response : { ...response, body };
+  return rewriteResponse(edited, { ...inTexts(findSecrets, dialect), dialect });
+}
