@@ -6,6 +6,7 @@ import { isLoopback } from "../core/http/hosts.js";
 import { CONNECT_CHANNEL, isInterceptedHere } from "../core/http/interception.js";
 import { http } from "../core/http/node-http.js";
 import { markChildren } from "./children.js";
+import { newSecretsHeader } from "./environment-values.js";
 
 /** Where the calls made inside one async context belong. */
 export interface Scope {
@@ -95,9 +96,9 @@ export function scopeHeaders(origin: string, scope = currentScope()): [name: str
   const { proxy, tagsLoopback } = scope;
   if (!(proxy || tagsLoopback) || !URL.canParse(origin)) return [];
   if (!proxy) return isLoopback(new URL(origin).hostname) ? placingHeaders(scope) : [];
-  return sameOrigin(origin, proxy) || isInterceptedHere(new URL(origin), process.env)
-    ? placingHeaders(scope)
-    : [];
+  // Secrets go only where the proxy is sure to get them. A client may go round it to an intercepted host.
+  if (sameOrigin(origin, proxy)) return [...placingHeaders(scope), ...newSecretsHeader()];
+  return isInterceptedHere(new URL(origin), process.env) ? placingHeaders(scope) : [];
 }
 
 function placingHeaders({ runId, tag }: Scope): [name: string, value: string][] {

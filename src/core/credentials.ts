@@ -1,4 +1,5 @@
 // Which named values are credentials. A name alone never decides: `page_token` and `FIRST_PASS_MODEL` hold none.
+import { unescape as decoded } from "node:querystring";
 
 /** From this length on, a credential is searched for whatever it looks like. A shorter one must be `isDistinctive`. */
 export const MIN_SECRET_LENGTH = 16;
@@ -81,6 +82,9 @@ export function certaintyOf(given: string): Certainty | undefined {
 /** Secrets travel between processes as lists of strings. In such a list, this prefix marks a doubtful one. */
 export const DOUBTFUL = "doubtful:";
 
+/** A client lists secrets of its environment here, each URL-encoded and ended by a comma. It is never forwarded. */
+export const SECRETS_HEADER = "x-respool-secrets";
+
 /** What containers, examples and forms have in a password's place. These protect nothing, and are everyday words. */
 const STAND_IN =
   /^(passwords?|passphrase|postgres(ql)?|changeme|changeit|rabbitmq|keycloak|supabase|wordpress|localstack|clickhouse|cassandra|administrator|localhost|database|development|production|placeholder|whatever|anything|undefined|redacted|required|optional|disabled|incorrect|username|123456789?0?)$/i;
@@ -161,6 +165,10 @@ const MAY_BE_CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|credential|^ope
 export function credentialsIn(fields: Iterable<[string, string | string[] | undefined]>): string[] {
   const credentials: string[] = [];
   for (const [name, field] of fields) {
+    if (name === SECRETS_HEADER && typeof field === "string") {
+      credentials.push(...field.split(",").map((secret) => decoded(secret)));
+      continue;
+    }
     if (typeof field !== "string" || field.length < MIN_SECRET_LENGTH || !MAY_BE_CREDENTIAL.test(name))
       continue;
     if (/^(set-)?cookie$/i.test(name)) {

@@ -37,9 +37,10 @@ export class KnownValues {
     return new KnownValues(this.project, this.shared, "run");
   }
 
-  /** Knows all that this knows now, and keeps to itself what it learns. */
-  forReader(): KnownValues {
+  /** Knows all that this knows now and `more`, and keeps to itself what it learns. */
+  forReader(more: readonly string[] = []): KnownValues {
     const reader = new KnownValues(this.project, this.shared, "reader");
+    for (const secret of more) if (secret) reader.#own.declare(secret);
     for (const value of this.#own.all)
       if (this.#own.isDeclared(value)) reader.#own.declare(value);
       else reader.#own.learn(value);

@@ -159,6 +159,13 @@ export class Secrets {
     return new Secrets({ secrets: this.#patterns }, this.#values.forReader(), placeholders);
   }
 
+  /** These secrets and those of other settings, for showing recordings. */
+  plus({ secrets = [], foundSecrets = [] }: SecretSettings): Secrets {
+    const listed = secrets.filter((secret) => typeof secret === "string");
+    const values = this.#values.forReader([...foundSecrets, ...listed]);
+    return new Secrets({ secrets: [...this.#patterns, ...secrets] }, values);
+  }
+
   /** Only those of the settings and the environment. */
   get withoutTraffic(): Secrets {
     this.#withoutTraffic ??= new Secrets({ secrets: this.#patterns }, this.#values.withoutTraffic());
@@ -216,6 +223,12 @@ export class Secrets {
           .filter(({ length }) => key || length >= MIN_SECRET_LENGTH)
           .reduce(hideSlug, name),
     );
+  }
+
+  /** Redacts plain data that came from no recording, such as results. It is searched for named credentials first. */
+  shown<T>(data: T): T {
+    for (const { value } of namedSecrets((data ?? null) as Json, "field")) this.#values.learnPrivately(value);
+    return this.json(data as Json) as T;
   }
 
   /** With a dialect, its ciphertext and media are left alone. */

@@ -1,5 +1,5 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import type { Context, Hono } from "hono";
+import type { Context } from "hono";
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
@@ -22,6 +22,7 @@ import { type SuiteReport, suiteReportSchema } from "../upkeep/prune/test-sessio
 import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
 import type { App, Env } from "./app.js";
+import { currentViewer } from "./current-viewer.js";
 import { readBody } from "./read-body.js";
 import { reviewSuite, whyOneSession } from "./suite.js";
 
@@ -53,6 +54,9 @@ function withSecrets<T extends { secrets?: string[] }>(
   };
 }
 const readRunOptions = withSecrets<RunOptions>(runOptionsSchema);
+const readSecrets = withSecrets<{ secrets?: string[]; tag?: string }>(
+  z.object({ tag: z.string().optional() }),
+);
 const readToolBegin = withSecrets<ToolBegin>(toolBeginSchema);
 
 /** Writes to the socket, since a `Response` with a body costs a web stream, and every test makes several such calls. */
@@ -121,6 +125,13 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, { request: await nextQuestion(context.req.param("id"), verdict) });
   });
 
+  // A variable that is set while no run is open comes with the next one that opens.
+  app.post("/secrets", async (context) => {
+    const { secrets = [], tag = context.env.address.tag } = await readSecrets(context);
+    engine.findRun({ ...context.env.address, tag })?.scrubber.secrets.declare(secrets);
+    return sendJson(context, {});
+  });
+
   app.get("/suite/modes", (context) =>
     sendJson(context, Object.fromEntries(MODES.map((mode) => [mode, meaningOf(mode)]))),
   );
@@ -153,11 +164,9 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, ended, ended.file ? "recorded" : "passed");
   });
 
-  let viewer: Promise<Hono> | undefined;
-  app.on("GET", ["/ui/*", "/viewer/*"], async (context) => {
-    viewer ??= import("../viewer/routes.js").then(({ viewerRoutes }) =>
-      viewerRoutes(engine.settings, engine.secrets, engine),
-    );
-    return (await viewer).fetch(context.req.raw);
+  const viewer = currentViewer(engine.settings, engine.secrets, async (secrets) => {
+    const { viewerRoutes } = await import("../viewer/routes.js");
+    return viewerRoutes(engine.settings, secrets, engine);
   });
+  app.on("GET", ["/ui/*", "/viewer/*"], async (context) => (await viewer()).fetch(context.req.raw));
 }

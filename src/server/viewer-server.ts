@@ -3,6 +3,7 @@ import type { Settings } from "../config/settings.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { viewerRoutes } from "../viewer/routes.js";
 import { createApp, guardedServer, listen } from "./app.js";
+import { currentViewer } from "./current-viewer.js";
 import { checkBinding } from "./guard.js";
 
 const DEFAULT_PORT = 4142;
@@ -14,10 +15,12 @@ export async function startViewer(
   resultsDir?: string,
 ): Promise<{ url: string; close(): Promise<void> }> {
   checkBinding(settings);
-  const viewer = viewerRoutes(settings, secretsOf(settings), undefined, resultsDir);
+  const viewer = currentViewer(settings, secretsOf(settings), (secrets) =>
+    viewerRoutes(settings, secrets, undefined, resultsDir),
+  );
   const app = createApp();
   app.get("/", (context) => context.redirect(new URL(url).pathname));
-  app.all("*", ({ req }) => viewer.fetch(req.raw));
+  app.all("*", async ({ req }) => (await viewer()).fetch(req.raw));
   const server = guardedServer(app, settings);
   const { root } = await listen(server, settings, ...(port === undefined ? [DEFAULT_PORT, 0] : [port]));
   const url: string = `${root}/_respool/ui`;

@@ -6,7 +6,7 @@ import { type Context, Hono } from "hono";
 import * as z from "zod";
 import { groupBy } from "../core/collections.js";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
-import { asNumber, asString, type Json } from "../core/json/values.js";
+import { asNumber, asString } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import { utf8Text } from "../core/utf8.js";
 import { isFlip, isLoss, LEADERBOARD_FILE, type Leaderboard, ROWS_FILE } from "../evals/results.js";
@@ -132,13 +132,16 @@ export function resultsRoutes(resultsDir: string, secrets: Secrets): Hono {
     if (open?.stamp !== stamp)
       open = {
         stamp,
-        byKey: readRows(path).then((rows) => groupBy(secrets.json(rows as Json) as EvaluationRow[], keyOf)),
+        byKey: readRows(path).then((rows) => groupBy(secrets.shown(rows), keyOf)),
       };
     return open.byKey;
   };
 
+  const leaderboardIn = async (folder: string): ReturnType<typeof readLeaderboard> =>
+    secrets.shown(await readLeaderboard(folder));
+
   const linkTo = async (id: string): Promise<EvaluationLink> => {
-    const { name = id, passed, models } = (await readLeaderboard(join(dir, id)).catch(() => undefined)) ?? {};
+    const { name = id, passed, models } = (await leaderboardIn(join(dir, id)).catch(() => undefined)) ?? {};
     const { mtime } = await stat(join(dir, id, LEADERBOARD_FILE));
     const best = models?.[0] && { model: models[0].model, winRate: models[0].winRate };
     return { id, name, passed, best, writtenAt: mtime.toISOString() };
@@ -151,10 +154,10 @@ export function resultsRoutes(resultsDir: string, secrets: Secrets): Hono {
       evaluations: await Promise.all((await findIds()).sort().map(linkTo)),
     }),
   );
-  app.get("/leaderboard", async (context) => context.json(await readLeaderboard(await folderOf(context))));
+  app.get("/leaderboard", async (context) => context.json(await leaderboardIn(await folderOf(context))));
   app.get("/grid", async (context) => {
     const folder = await folderOf(context);
-    const { models } = await readLeaderboard(folder);
+    const { models } = await leaderboardIn(folder);
     const all = [...(await rowsIn(folder))].map(([key, rows]): GridRow => {
       const asked = rows[0]?.messages.slice(0, answerStart(rows[0])).at(-1);
       const cells = models.map(({ model }) => cellOf(runsOf(rows, model)));

@@ -69,7 +69,11 @@ export function viewerRoutes(
   app.get("/viewer/pulse", (context) => {
     // A page that outlived a proxy counted that one's calls.
     const known = context.req.query("server") === server ? numberIn(context, "after") : 0;
-    return context.json<Pulse>({ server, revision: folder.revision(), traffic: traffic?.after(known ?? 0) });
+    return context.json<Pulse>({
+      server,
+      revision: folder.revision(),
+      traffic: secrets.shown(traffic?.after(known ?? 0)),
+    });
   });
   app.get("/viewer/overview", async (context) => {
     const sessions = await folder.sessions(context.req.query("revision"));
@@ -83,7 +87,10 @@ export function viewerRoutes(
   app.route("/viewer", sessionRoutes(catalog, secrets, prices));
   app.route("/viewer", resultsRoutes(resultsDir, secrets));
 
-  if (traffic) app.get("/viewer/miss", (context) => context.json(traffic.miss(numberIn(context, "id") ?? 0)));
+  if (traffic)
+    app.get("/viewer/miss", (context) =>
+      context.json(secrets.shown(traffic.miss(numberIn(context, "id") ?? 0))),
+    );
 
   app.notFound(({ req }) => {
     const proxy = traffic ? "" : " It answers no API calls: for those, run `respool serve`.";
@@ -95,7 +102,7 @@ export function viewerRoutes(
   });
   app.onError((error) => {
     const { code, status } = kindOfError(error);
-    return Response.json(errorBody(messageOf(error), `respool_${code}`), { status });
+    return Response.json(errorBody(secrets.text(messageOf(error)), `respool_${code}`), { status });
   });
   return app;
 }

@@ -6,6 +6,7 @@ from typing import cast
 import pytest
 
 from . import _proxy
+from ._environment import report_new_variables
 from ._recorder import Recorder
 from ._runs import Caller
 
@@ -20,6 +21,7 @@ def _start(config: pytest.Config, url: str) -> None:
         return
     caller = Caller(url)
     config.add_cleanup(caller.close)
+    report_new_variables(caller)
     config.pluginmanager.register(Recorder(config, caller), "respool-recorder")
 
 
