@@ -1,14 +1,14 @@
 // Fields that are hidden for their place in a body, whatever they hold.
-import { credentialsIn, isCredential, looksRandom } from "../core/credentials.js";
+import { credentialsIn, isCredential, looksRandom, namesCredentialInData } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
 import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
 import { frameData, withData } from "../core/http/sse.js";
 import { type Path, updateAt } from "../core/json/paths.js";
 import { stringValues } from "../core/json/text.js";
-import { type Json, type JsonObject, parseJson } from "../core/json/values.js";
+import { isObject, type Json, type JsonObject, parseJson } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
 import { findKeyShapes } from "./key-shapes.js";
-import { hashed } from "./named-secrets.js";
+import { hashed, isBareToken } from "./named-secrets.js";
 
 export const HASHED = /\[hidden:[\da-f]{16}\]/;
 /** A provider's own way of hiding a value that it repeats. */
@@ -20,6 +20,39 @@ export interface Hider {
   placeholderFor(secret: string): string;
   /** Told the values that may come back elsewhere, as in an error's message. */
   learn(secrets: string[]): void;
+  /** Asked before a field is hidden for its name, on a route whose dialect does not list it. */
+  hidesNamed(value: string): boolean;
+}
+
+/** At the top of a body, these names mean the same in every API. */
+const API_KEYS = [["api_key"], ["apiKey"]];
+const ISSUED = [
+  "access_token",
+  "refresh_token",
+  "id_token",
+  "client_secret",
+  "clientSecret",
+  "signing_secret",
+].map((name) => [name]);
+
+/** The credentials below a field named `auth`, as in a vault. */
+function pathsInAuth(value: Json | undefined, path: string[]): Path[] {
+  if (isObject(value)) return Object.keys(value).flatMap((name) => pathsInAuth(value[name], [...path, name]));
+  const name = path.at(-1) ?? "";
+  return namesCredentialInData(name) || isBareToken(name) ? [path] : [];
+}
+
+/** A tool's token may be a stand-in such as `alice`, which decides its result. */
+function hideNamedFields(body: Json, isTool: boolean, hider: Hider): Json {
+  if (!isObject(body)) return body;
+  const onTop = [...API_KEYS, ...(isTool ? [] : ISSUED)].filter(([name = ""]) => name in body);
+  return [...onTop, ...pathsInAuth(body.auth, ["auth"])].reduce<Json>(
+    (rest, path) =>
+      updateAt(rest, path, (value, name) =>
+        typeof value === "string" && hider.hidesNamed(value) ? hidden(value, name, path, hider) : value,
+      ),
+    body,
+  );
 }
 
 /** A path that ends in `*` names headers. One that holds no credential may still be private, and still decides the answer. */
@@ -63,7 +96,8 @@ function hasAny(value: Json | undefined, tree: Tree): boolean {
   return false;
 }
 
-export function hideFields(body: Json, { credentials }: Dialect, hider: Hider): Json {
+export function hideFields(given: Json, { credentials, name }: Dialect, hider: Hider): Json {
+  const body = hideNamedFields(given, name === "tool", hider);
   if (!hasAny(body, treeOf(credentials.inRequest))) return body;
   return credentials.inRequest.reduce<Json>(
     (rest, path) =>
@@ -105,7 +139,7 @@ export function hideReplyFields(
   dialect: Dialect,
   hider: Hider,
 ): RecordedResponse {
-  const paths = dialect.credentials.inReply ?? [];
+  const paths = [...ISSUED, ...(dialect.credentials.inReply ?? [])];
   const names = [...new Set(paths.map((path) => `"${path.findLast((step) => step !== "*")}"`))];
   const mayHold = (text: string): boolean => names.some((name) => text.includes(name));
   if (response.encoding || !response.body.some(mayHold)) return response;

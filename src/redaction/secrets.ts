@@ -1,3 +1,4 @@
+import { recentMap } from "../core/collections.js";
 import { looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Dialect, Route } from "../core/dialect.js";
 import {
@@ -39,6 +40,7 @@ import {
 import { quoteNumbers, quoteNumbersInReply } from "./secret-numbers.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
+const MAX_FIELD_VALUES = 1000;
 const SHORTEST_CUT_SLUG = 39;
 const ONLY_HASHED = new RegExp(`^${HASHED.source}$`);
 const ENCODED_PLACEHOLDER = /%5Bredacted(?:(?::|%3A)\d+)?%5D/g;
@@ -106,8 +108,10 @@ export class Secrets {
   readonly #hider: Hider;
   /** Learned values that may say what to fetch. Each has its hash wherever it comes back, and so still counts. */
   readonly #hashes = new Map<string, string>();
-  /** False for a guess at what another machine or release hid, which must not find any more than it is told. */
-  #findsMore = true;
+  /** Values that were hidden in a credential's field. A stand-in such as `test` is hidden nowhere else. */
+  readonly #inFields = recentMap<string, true>(MAX_FIELD_VALUES);
+  /** Set for a guess at what another machine or release hid. Such a guess finds no more values by their names. */
+  #guessed: readonly string[] | undefined;
   #withoutTraffic: Secrets | undefined;
 
   /** With `placeholders`, the secrets in bodies are numbered. */
@@ -136,7 +140,12 @@ export class Secrets {
     });
     this.#plain = rewriter(plain);
     this.#numbering = rewriter(placeholderFor);
-    this.#hider = { placeholderFor, learn: (found) => this.learn(found) };
+    const hidesNamed = (value: string): boolean => {
+      if (this.#guessed) return this.#guessed.includes(value);
+      this.#inFields.set(value, true);
+      return true;
+    };
+    this.#hider = { placeholderFor, learn: (found) => this.learn(found), hidesNamed };
   }
 
   /** Goes up with each new value, so that work done before can be told apart. */
@@ -174,9 +183,14 @@ export class Secrets {
 
   /** As on a machine that knows these values and no others. */
   knowingOnly(values: readonly string[]): Secrets {
-    const guess = new Secrets({ secrets: this.#patterns }, values, this.placeholders);
-    guess.#findsMore = false;
+    const searched = values.filter((value) => !this.hidesOnlyInField(value));
+    const guess = new Secrets({ secrets: this.#patterns }, searched, this.placeholders);
+    guess.#guessed = values;
     return guess;
+  }
+
+  hidesOnlyInField(value: string): boolean {
+    return this.#inFields.has(value) && !this.knows(value);
   }
 
   knows(value: string): boolean {
@@ -300,7 +314,7 @@ export class Secrets {
   }
 
   #learnSent({ body, encoding }: RecordedRequest, { credentials, text }: Dialect): void {
-    if (body === undefined || encoding === "base64" || !this.#findsMore) return;
+    if (body === undefined || encoding === "base64" || this.#guessed) return;
     if (!credentials.areNamed) this.learn(namedSecrets(body, "field", text.fields).map(markedForModel));
     // In the app's own data a bare `token` may say what to fetch, and counts.
     else
@@ -323,7 +337,7 @@ export class Secrets {
   }
 
   #hidesNumbers(): boolean {
-    return this.#findsMore && (this.#values.hasNumber || this.#patterns.length > 0);
+    return !this.#guessed && (this.#values.hasNumber || this.#patterns.length > 0);
   }
 
   #withQuotedNumbers<T extends Json | undefined>(value: T, dialect?: Dialect): T {

@@ -25,10 +25,12 @@ export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGen
   const tried = new Map<string, Identity>();
   for (const { stem, blanks, forms } of recorded) {
     const values = valuesIn(blanks, searchedIn(bare))?.map((value) => unbound(value, bare));
-    if (!values?.length || !values.every((value) => secrets.knows(value) || hasRecordedForm(value, forms)))
-      continue;
+    const mayBeSecret = (value: string): boolean =>
+      secrets.knows(value) || secrets.hidesOnlyInField(value) || hasRecordedForm(value, forms);
+    if (!values?.length || !values.every(mayBeSecret)) continue;
     const identity = tried.get(values.join()) ?? (await variant.identityWith(secrets.knowingOnly(values)));
     tried.set(values.join(), identity);
-    if (identity.stem === stem) yield { stem, variables: identity.variables, secrets: values };
+    const searched = values.filter((value) => !secrets.hidesOnlyInField(value));
+    if (identity.stem === stem) yield { stem, variables: identity.variables, secrets: searched };
   }
 }

@@ -114,7 +114,8 @@ export function withSafeNames(store: Store, secrets: Secrets): Store {
     sessions: (options) => store.sessions(options).map(safe),
     session(name) {
       const asGiven = store.session(name);
-      const safeName = safeSessionName(name, secrets);
+      // A session's folder must not depend on which tests ran before.
+      const safeName = safeSessionName(name, secrets.withoutTraffic);
       // A folder from before the secret was known goes on replaying, and `check` reports it.
       return safe(safeName === name || asGiven.stamp() ? asGiven : store.session(safeName));
     },

@@ -59,7 +59,7 @@ export const anthropic: Dialect = {
   effects: {
     isStateful: ({ path }) => !/\/v1\/(messages(\/count_tokens)?|complete|models(\/.*)?)$/.test(path),
   },
-  credentials: { inRequest: CREDENTIAL_PATHS, inReply: [["access_token"], ["refresh_token"]] },
+  credentials: { inRequest: CREDENTIAL_PATHS },
   text: { fields: FIELDS, deltas: blockDeltas },
   replies: {
     keptHeaders: [

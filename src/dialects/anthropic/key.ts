@@ -8,13 +8,10 @@ const MCP_TOKEN = "mcp_servers[*].authorization_token";
 const IN_BATCH = "requests[*].params";
 
 export const CREDENTIAL_PATHS = [
-  "api_key",
   MCP_TOKEN,
   `${IN_BATCH}.${MCP_TOKEN}`,
   // What a client trades for a token at /v1/oauth/token.
   "assertion",
-  "refresh_token",
-  "client_secret",
 ].map(parsePath);
 
 /** Labels and cache hints, and a token that a replaying machine may lack. */

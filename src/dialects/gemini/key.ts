@@ -5,7 +5,6 @@ import { numberer, sortResults } from "../call-ids.js";
 import { methodRoute, standardBase64 } from "./fields.js";
 
 export const CREDENTIAL_PATHS = [
-  "api_key",
   "tools[*].*.apiKey",
   "tools[*].*.api_key",
   "tools[*].*.authConfig.apiKey",

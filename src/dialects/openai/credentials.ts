@@ -18,23 +18,13 @@ const IN_TOOLS = [
   ]),
 ];
 
-const IN_VAULT = [
-  "token",
-  "access_token",
-  "secret_value",
-  "refresh.refresh_token",
-  "refresh.token_endpoint_auth.client_secret",
-].map((field) => `auth.${field}`);
+export const CREDENTIAL_PATHS = [DOMAIN_SECRETS, ...IN_TOOLS].map(parsePath);
 
-export const CREDENTIAL_PATHS = ["api_key", DOMAIN_SECRETS, ...IN_TOOLS, ...IN_VAULT].map(parsePath);
-
-/** Replies repeat a request's tools, an error on a WebSocket brings its HTTP headers, and some routes issue a secret. */
+/** Replies repeat a request's tools, and an error on a WebSocket brings its HTTP headers. */
 export const REPLY_CREDENTIAL_PATHS = [
   ...["", "response.", "session.", "data[*]."].flatMap((holder) => IN_TOOLS.map((path) => holder + path)),
   "headers.*",
   "error.headers.*",
-  "client_secret",
-  "signing_secret",
 ].map(parsePath);
 
 const TOOL_PATHS = TOOLS.map(parsePath);

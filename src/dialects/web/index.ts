@@ -5,9 +5,6 @@ import { cautiously, generic, toolData } from "../generic/index.js";
 import { readOtherCall } from "../openai/replies.js";
 import { mayChangeAnswer } from "./headers.js";
 
-/** The names that OAuth gives to secrets. */
-const TOKENS = ["access_token", "refresh_token", "id_token", "client_secret"];
-
 /** An intercepted host that is no model's. Nothing is known of it, so all of a request counts. */
 export const web: Dialect = {
   ...generic,
@@ -34,19 +31,9 @@ export const web: Dialect = {
   },
   credentials: {
     ...generic.credentials,
-    inRequest: [
-      ...TOKENS,
-      "api_key",
-      "apiKey",
-      "clientSecret",
-      "password",
-      "*.password",
-      "*.*.password",
-      "assertion",
-      "client_assertion",
-    ].map(parsePath),
+    inRequest: ["password", "*.password", "*.*.password", "assertion", "client_assertion"].map(parsePath),
     areNamed: true,
-    inReply: TOKENS.map(parsePath),
+    inReply: [],
   },
   text: { ...generic.text, fields: toolData.text.fields },
   replies: {
