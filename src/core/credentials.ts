@@ -87,7 +87,7 @@ export const SECRETS_HEADER = "x-respool-secrets";
 
 /** What containers, examples and forms have in a password's place. These protect nothing, and are everyday words. */
 const STAND_IN =
-  /^(passwords?|passphrase|postgres(ql)?|changeme|changeit|rabbitmq|keycloak|supabase|wordpress|localstack|clickhouse|cassandra|administrator|localhost|database|development|production|placeholder|whatever|anything|undefined|redacted|required|optional|disabled|incorrect|username|123456789?0?)$/i;
+  /^(passwords?|passphrase|postgres(ql)?|changeme|changeit|rabbitmq|keycloak|supabase|wordpress|localstack|clickhouse|cassandra|administrator|localhost|database|development|production|placeholder|whatever|anything|undefined|redacted|required|optional|disabled|incorrect|username|(secret|password)\d|123456789?0?)$/i;
 const ONE_WORD_OR_NUMBER = /^(\p{Lu}?\p{Ll}+|\p{Lu}+|[\d.-]+)$/u;
 /** A template, a mask or one of respool's own placeholders. */
 const NOT_THE_VALUE = /^<.*>$|^\$\{|^\{\{|^\$[A-Z_]+$|^%\w+%$|^(.)\1*$|\*{3}|\.{3}|…|\[(redacted|hidden)/;

@@ -35,7 +35,9 @@ export interface NamedValue {
 
 /** The address of a contract, which is what a blockchain's API calls a token. */
 const CONTRACT = /^0x[\da-f]{40}$/i;
-const EXPRESSION = /^[$%{[(]|^[\w.]+[([]|^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$|^[A-Z]+(_[A-Z\d]+)+$|^password\d?$/;
+const EXPRESSION = /^[$%{[(]|^[\w.]+[([]|^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$|^[A-Z]+(_[A-Z\d]+)+$/;
+
+const EVERYDAY_WORD = /^\p{L}\p{Ll}{0,8}$/u;
 
 export const isBareToken = (name: string): boolean => /^token$/i.test(name);
 
@@ -46,6 +48,8 @@ function isSecret({ name, value, place }: NamedValue): boolean {
   if (isBareToken(name) && place !== "setting") return isRandomToken(value) && /\d/.test(value);
   if (place === "setting" && isSecretValue(name, value)) return true;
   if (!(place === "setting" ? certaintyOf(name) === "sure" : namesCredentialInData(name))) return false;
+  // Hiding a word that is only passed on would also hide it in all the prose around it.
+  if (place === "argument" && EVERYDAY_WORD.test(value)) return false;
   if (place === "setting" || place === "argument")
     return isSecretValue(name, value) || isChosenPassword(name, value) || hasGeneratedPart(value);
   if (/\s/.test(value) || (place === "text" && (EXPRESSION.test(value) || !/\d/.test(value)))) return false;

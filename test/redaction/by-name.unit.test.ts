@@ -1,12 +1,18 @@
 // One rule finds credentials by the name beside them, and what it finds must not cost a replay.
-import { afterEach, expect, test, vi } from "vitest";
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { withScope } from "../../src/client/scope.ts";
+import { resolveSettings } from "../../src/config/settings.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
+import { LEADERBOARD_FILE } from "../../src/evals/results.ts";
 import { environmentSecrets } from "../../src/redaction/environment-secrets.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
+import { startViewer } from "../../src/server/viewer-server.ts";
+import { CASES, ENVIRONMENT, SECRETS, sendCases } from "../fixtures/hidden-later/cases.js";
 import { agent, asking, callTool, inTurn, MISS, record } from "../support/cycle.ts";
 import { calls } from "../support/replies.ts";
-import { everythingIn } from "../support/setting.ts";
+import { everythingIn, proxy, repository, temporaryDir, writeFiles } from "../support/setting.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -178,4 +184,40 @@ test("a secret number that only a reply gave leaves JSON that parses", async () 
   const { dir, replay } = await record(app, { script, secrets: ["48213377"] });
   expectHidden(dir, "48213377");
   expect((await replay()).text).toBe("Done");
+});
+
+test.each([ENVIRONMENT, {}])(
+  "what release 0.2 recorded with a value that is now hidden still matches: %j",
+  async (env) => {
+    for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+    const dir = temporaryDir();
+    cpSync(join(repository, "test/fixtures/hidden-later/recordings"), dir, { recursive: true });
+    const { url } = await proxy({ dir, secrets: SECRETS });
+    expect(await sendCases(url)).toEqual(CASES.map((_, index) => `case_${index}`));
+  },
+);
+
+test("the viewer hides a secret as soon as the config names it, in rows and in a leaderboard's notes", async () => {
+  const { dir } = await record(asking("Ship to acme-north"), { script: repeat });
+  const root = temporaryDir();
+  writeFiles(root, { "respool.config.mjs": "export default { secrets: [] };" });
+  const viewer = await startViewer(await resolveSettings({ dir }, { root }), 0, join(root, "results"));
+  onTestFinished(viewer.close);
+  const shown = async (route) => (await fetch(viewer.url.replace(/ui$/, `viewer/${route}`))).text();
+  const models = [];
+  writeFiles(root, {
+    [`results/one/${LEADERBOARD_FILE}`]: JSON.stringify({
+      name: "one",
+      models,
+      notes: ["Refused acme-north"],
+    }),
+  });
+  const routes = ["rows?session=default", "leaderboard?evaluation=one"];
+  for (const route of routes) expect(await shown(route)).toContain("acme-north");
+
+  writeFiles(root, { "respool.config.mjs": "export default { secrets: [/acme-\\w+/] };" });
+  for (const route of routes) {
+    expect(await shown(route)).toContain("[redacted]");
+    expect(await shown(route)).not.toContain("acme-north");
+  }
 });
