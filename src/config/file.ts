@@ -1,9 +1,12 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json/values.js";
 import { findProject } from "./project.js";
 import { type Config, checkSettings, configSchema, defineConfig } from "./schema.js";
+
+/** Node keeps a module that it has imported, so a config that was edited since then must be compiled instead. */
+const firstSources = new Map<string, string>();
 
 /** Loads the named file, or else that of the project around `root`, if there is one. */
 export async function loadConfigFile(root: string, named?: string): Promise<Config> {
@@ -19,7 +22,13 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
   const isInstalled = createJiti(path, options).esmResolve("respool", { try: true });
   const virtualModules = isInstalled ? undefined : { respool: { defineConfig } };
   const jiti = createJiti(import.meta.url, { ...options, virtualModules });
-  const loaded = await jiti.import(path).catch((error: unknown) => {
+  const source = readFileSync(path, "utf8");
+  if (!firstSources.has(path)) firstSources.set(path, source);
+  const load = async (): Promise<unknown> =>
+    source === firstSources.get(path)
+      ? jiti.import(path)
+      : jiti.evalModule(source, { filename: path, async: true, forceTranspile: true });
+  const loaded = await load().catch((error: unknown) => {
     throw new RespoolError(
       "bad_config",
       `Cannot load ${file}: ${messageOf(error)}\nFix the file, then try again.`,

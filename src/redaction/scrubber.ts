@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Dialect, Route } from "../core/dialect.js";
 import { describeIssue } from "../core/errors.js";
 import {
@@ -17,8 +18,11 @@ import {
 } from "../core/recording.js";
 import { gatherText } from "../core/streamed-text.js";
 import { Placeholders } from "../matching/placeholders.js";
+import { rewriteJson } from "../matching/rewrite.js";
 import { callbackError, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
+import { formsOf } from "./blanks.js";
+import { namedSecrets } from "./named-secrets.js";
 import { SanitizedValues } from "./sanitized-values.js";
 import type { Secrets, WasShown } from "./secrets.js";
 
@@ -139,6 +143,19 @@ export class Scrubber {
       ...remote,
       context: secrets.json(this.sanitized.json(remote.context, "input", dialect), dialect),
     };
+  }
+
+  /** The forms of a written request's secrets. A password that the app's data names needs none: any machine finds it. */
+  formsOf(hidden: readonly string[], written: RecordedRequest): string[] {
+    const dialect = this.dialectOf(written);
+    const putBack = dialect.credentials.areNamed && this.placeholders.forApp(dialect);
+    const named = putBack ? namedSecrets(rewriteJson(written.body ?? null, putBack), "argument") : [];
+    const isNamed = (secret: string): boolean =>
+      secret.length < MIN_SECRET_LENGTH && named.some(({ value }) => value === secret);
+    return formsOf(
+      hidden.filter((secret) => !isNamed(secret)),
+      (value) => this.secrets.knows(value),
+    );
   }
 
   /** A stored recording as this run would have redacted it. The run's own numbering is not touched. */

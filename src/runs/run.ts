@@ -17,8 +17,7 @@ import { REDACTED } from "../matching/placeholders.js";
 import { rewriteResponse } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
-import { formsOf } from "../redaction/blanks.js";
-import { Scrubber } from "../redaction/scrubber.js";
+import { Scrubber, toolRequest } from "../redaction/scrubber.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import type { SessionStore, Store } from "../store/store.js";
@@ -242,7 +241,12 @@ export class Run {
       recordedAt,
       durationMs,
       presets: this.rules.presets?.length ? [...this.rules.presets] : undefined,
-      secretForms: hidden && formsOf(hidden, (value) => secrets.knows(value)),
+      secretForms:
+        hidden &&
+        this.scrubber.formsOf(
+          hidden,
+          content.kind === "tool" ? toolRequest(content.toolName, content.input) : content.request,
+        ),
       ...content,
     };
   }

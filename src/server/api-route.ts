@@ -93,7 +93,7 @@ export async function serveApi(
       const handedOut = [...new URLSearchParams(query)].filter(
         ([name, value]) => isLikelyCredentialName(name) || !target.includes(value),
       );
-      run.scrubber.secrets.declare(credentialsIn(handedOut));
+      run.scrubber.secrets.issue(credentialsIn(handedOut));
       return reply;
     },
   };
