@@ -61,6 +61,8 @@ class Caller:
         # MCP clients hand their servers little but PATH, so its last folder is the proxy's address too.
         if "PATH" in os.environ:
             os.environ["PATH"] = _ADDRESS_IN_PATH.sub(rf"\1/c/{self.tag}", os.environ["PATH"])
+        # xdist's workers inherit this from the process that starts them.
+        self.suite = os.environ.setdefault("RESPOOL_SUITE", self.tag)
         _proxy.pinned_url = self.url
         self.connection = _proxy.Connection(self.root)
         self.modes = cast(dict[str, Meaning], self.connection.call("suite/modes"))
@@ -85,6 +87,8 @@ class Caller:
         os.environ.update(self._untagged | self._proxies)
         if "PATH" in os.environ:
             os.environ["PATH"] = os.environ["PATH"].replace(f"/c/{self.tag}", "")
+        if self.suite == self.tag:
+            os.environ.pop("RESPOOL_SUITE", None)
         _proxy.pinned_url = None
         self.connection.close()
 
@@ -93,7 +97,7 @@ class Run:
     """One pass over a session. It has the caller's requests until it finishes, or a later run opens."""
 
     def __init__(self, caller: Caller, options: Mapping[str, object]) -> None:
-        body = {**options, "claim": caller.tag, "environment": dict(os.environ)}
+        body = {**options, "claim": caller.tag, "suite": caller.suite, "environment": dict(os.environ)}
         opened = cast(dict[str, str], caller.connection.call("runs", body))
         self.mode = caller.modes[opened["mode"]]
         self.is_shared = bool(options.get("pool"))
@@ -111,8 +115,7 @@ class Run:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-        # After a pass, `record` drops what the run did not use. In a shared session another test needs that.
-        ending = {"passed": passed and not self.is_shared, "partial": partial, "skipped": skipped}
+        ending = {"passed": passed, "partial": partial, "skipped": skipped}
         return cast(Report, self._caller.connection.call(f"{self._route}/finish", ending))
 
     def new_problems(self, report: Report, *, with_unused_stubs: bool = False) -> list[str]:
