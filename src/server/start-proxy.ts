@@ -1,6 +1,7 @@
 import { linkVariables } from "../config/app-environment.js";
 import { resolveSettings, type SettingsOptions } from "../config/settings.js";
 import { isOffline } from "../core/modes.js";
+import { callerOrigin } from "../core/origin.js";
 import type { Counts } from "../runs/journal.js";
 import { unusedIn } from "../runs/obsolete.js";
 import { startServer } from "./server.js";
@@ -21,13 +22,14 @@ export interface RunningProxy {
   url: string;
   /** The base URL of every provider, by the name of its variable, and what `strict` and `intercept` need. */
   env: Record<string, string>;
-  /** Stops the proxy. After a failure pass `{ passed: false }`, so that unused recordings are not marked obsolete. */
+  /** Stops the proxy. After a failure pass `{ passed: false }`, so that no recording is replaced or marked obsolete. */
   close(outcome?: { passed?: boolean }): Promise<ProxySummary>;
 }
 
 export async function startProxy({ log, ...options }: ProxyOptions = {}): Promise<RunningProxy> {
+  const origin = callerOrigin(startProxy);
   const settings = await resolveSettings(options, { warn: log });
-  const { url, link, engine, close } = await startServer(settings, { log });
+  const { url, link, engine, close } = await startServer(settings, { origin, log });
   if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
   // NODE_OPTIONS reaches only new processes. In this one the import does nothing until `env` is applied.
   if (link.interception) await import("../client/preload.js");
