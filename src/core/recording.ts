@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Evidence } from "./evidence.js";
 import type { RecordedRequest, RecordedResponse } from "./http/exchange.js";
 import type { Spelling } from "./json/spelling.js";
 import type { Json, JsonObject } from "./json/values.js";
@@ -38,6 +39,7 @@ type Common = {
   secretForms?: string[];
   /** Maps values in the reply to the values of earlier recordings that they replaced in that run. */
   aliases?: Record<string, string>;
+  evidence?: Evidence;
 };
 
 export type HttpRecording = Common & {

@@ -8,6 +8,7 @@ import type { Call } from "../runs/call.js";
 import { Miss, type MissDetail } from "../runs/journal.js";
 import type { Run } from "../runs/run.js";
 import { takeOf } from "../store/names.js";
+import { describeEvidence } from "./evidence.js";
 import { describeOrder, describeSurroundings, isDescribedHere } from "./key-differences.js";
 import { findNearest, type Nearest } from "./nearest.js";
 import { agentOf, describePresets } from "./preset-advice.js";
@@ -126,11 +127,26 @@ function describeTakes(run: Run, stem: string, files: Map<number, string>): stri
 async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; nearest?: Nearest }> {
   const wanted = call.identity;
   const index = run.catalog.indexOf(run.session);
+  const inEvidence = describeEvidence(run, call.lookup, index);
+  if (inEvidence) return { lines: inEvidence };
+
   const stems = [wanted.stem, ...(await run.format1.absentStems(call.itself))];
   const takes = new Map([
     ...run.borrowedTakes.filesFor(wanted.stem),
     ...stems.flatMap((stem) => index.filesOf(stem)).map((file) => [takeOf(file), file] as const),
   ]);
+  const usedSibling = index
+    .siblings()
+    .get(wanted.stem)
+    ?.find((stem) => run.takes.upcoming(stem) > 1);
+  if (usedSibling && run.takes.upcoming(wanted.stem) === 1)
+    return {
+      lines: describeTakes(
+        run,
+        usedSibling,
+        new Map(index.filesOf(usedSibling).map((file) => [takeOf(file), file])),
+      ),
+    };
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
   const { nearest, mayBeInOtherStyle } = await findNearest(run, call, index);

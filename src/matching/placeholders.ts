@@ -83,6 +83,11 @@ export class Placeholders {
     return placeholder;
   }
 
+  /** Unlike `for`, it numbers nothing anew. */
+  existingFor(value: string): string | undefined {
+    return this.#byValue.get(value);
+  }
+
   secretOf(placeholder: string): string {
     return this.#values.get(placeholder) ?? placeholder;
   }

@@ -127,3 +127,6 @@ export async function callVersion(name: string, call: () => unknown): Promise<st
   if (version === undefined || typeof version === "string") return version;
   throw callbackError(name, "must return a string");
 }
+
+export const ignoresHeader = ({ ignore }: Rules, name: string): boolean =>
+  ignore?.some((path) => path.toLowerCase() === `headers.${name}`) ?? false;

@@ -19,6 +19,7 @@ import type {
 import type { Run } from "../runs/run.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import { candidates } from "./candidates.js";
+import { circumstancesOf } from "./circumstances.js";
 import { type KeyedRequest, keyRequest } from "./key-request.js";
 import { LiveCall } from "./live-call.js";
 import { adviseIgnoringStream } from "./other-styles.js";
@@ -64,6 +65,7 @@ export class ApiCall implements Call {
       variables: identity.variables,
       label: this.label,
       dialect,
+      circumstances: circumstancesOf(run, incoming, real, identity),
       isStateful: dialect.effects.isStateful(request),
       leansOnServerState: dialect.effects.leansOnServerState?.(request) ?? false,
     };
@@ -137,7 +139,7 @@ export class ApiCall implements Call {
   async whyNotFound(mayBeInOtherStyle: boolean): Promise<string[]> {
     if (mayBeInOtherStyle && !ignoresStream(this.run.rules)) {
       // A callback that cannot handle another style must not hide the miss.
-      const recorded = await candidates(this.run, this.#otherStyles(this.itself))
+      const recorded = await candidates(this.run, this.lookup, this.#otherStyles(this.itself))
         .next()
         .catch(() => undefined);
       if (recorded?.value) return adviseIgnoringStream(this.run.hints);

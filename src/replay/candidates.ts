@@ -3,10 +3,11 @@
 //   variants  the call itself; its other call styles; then both with a conversation's id swapped for its twin's
 //   keys      today's key; the key of format 1; today's key with the secrets that the recording machine knew
 import type { Candidate } from "../matching/identity.js";
-import type { Call, Variant } from "../runs/call.js";
+import type { Call, Lookup, Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { asOtherStyle } from "./other-styles.js";
 import { withRecordedSecrets } from "./recorded-secrets.js";
+import { fittingStem } from "./siblings.js";
 
 async function* keysOf(run: Run, variant: Variant): AsyncGenerator<Candidate> {
   const { stem, variables } = variant.identity;
@@ -16,11 +17,16 @@ async function* keysOf(run: Run, variant: Variant): AsyncGenerator<Candidate> {
 }
 
 /** The candidates that have recordings, best first. None is worked out before it is asked for, and none changes the run. */
-export async function* candidates(run: Run, variants: AsyncIterable<Variant>): AsyncGenerator<Candidate> {
+export async function* candidates(
+  run: Run,
+  lookup: Lookup,
+  variants: AsyncIterable<Variant>,
+): AsyncGenerator<Candidate> {
   for await (const variant of variants) {
     for await (const key of keysOf(run, variant)) {
-      if (!run.session.holds(key.stem)) continue;
-      const candidate = { ...key, ids: variant.ids };
+      const stem = fittingStem(run, lookup, key.stem);
+      if (!stem) continue;
+      const candidate = { ...key, stem, ids: variant.ids };
       yield* variant.isOtherStyle ? asOtherStyle(run.session, candidate) : [candidate];
       // A variant's recordings under one key supersede those under the keys after it.
       break;
@@ -30,9 +36,9 @@ export async function* candidates(run: Run, variants: AsyncIterable<Variant>): A
 
 /** The other keys that a call's takes come from. There are none when it has recordings of its own. */
 export async function chooseCandidates(run: Run, call: Call): Promise<Candidate[]> {
-  if (run.session.holds(call.identity.stem)) return [];
+  if (fittingStem(run, call.lookup, call.identity.stem)) return [];
   const chosen: Candidate[] = [];
-  for await (const candidate of candidates(run, call.variants())) {
+  for await (const candidate of candidates(run, call.lookup, call.variants())) {
     if (chosen[0] && chosen[0].ids !== candidate.ids) break;
     chosen.push(candidate);
     // The best candidate answers alone, except that several call styles may each have recorded some of the repeats.

@@ -3,45 +3,59 @@ import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Take } from "../runs/takes.js";
 import { fileName } from "../store/names.js";
+import { fitOf, type Heading, stemFor } from "./siblings.js";
 
 export interface FoundTake<Stored> {
   stored: Stored;
+  /** The stem whose takes the call is counted among. */
+  stem: string;
   /** The key that found it. */
   candidate: Candidate;
   /** Uses the take up. */
   use(): Take;
 }
 
+const headingIn = (stored: Heading | { metadata: Heading }): Heading =>
+  "metadata" in stored ? stored.metadata : stored;
+
 /**
  * Finds the take that is next for a call, starting its takes over where `repeat` says so. It never waits, so that of two
  * calls that arrive together the second sees that the first has used its take.
  */
-export function findTake<Stored>(
+export function findTake<Stored extends Heading | { metadata: Heading }>(
   run: Run,
   lookup: Lookup,
   candidates: readonly Candidate[],
   read: (file: string) => Stored | undefined,
 ): FoundTake<Stored> | undefined {
-  const { stem, label, kind, isStateful } = lookup;
+  const { label, kind, isStateful } = lookup;
+  const stem = stemFor(run, lookup);
   const cycles = run.options.repeat === "cycle";
 
-  const own = (number: number): FoundTake<Stored> | undefined => {
-    const stored = read(fileName(stem, number));
-    return stored ? { stored, candidate: lookup, use: () => run.takes.replay(stem) } : undefined;
+  const ifFitting = (file: string, candidate: Candidate, use: () => Take): FoundTake<Stored> | undefined => {
+    const stored = read(file);
+    if (!stored) return undefined;
+    const heading = headingIn(stored);
+    if (fitOf(run, lookup, file, heading.evidence).mismatches.length > 0) return undefined;
+    const useAndNote = (): Take => {
+      run.witness.replayed(lookup, file, heading);
+      return use();
+    };
+    return { stored, stem, candidate, use: useAndNote };
   };
+  const own = (number: number): FoundTake<Stored> | undefined =>
+    ifFitting(fileName(stem, number), lookup, () => run.takes.replay(stem));
   const borrowed = (number: number): FoundTake<Stored> | undefined => {
     // The call's own recordings supersede those of any other key, and one may have been written just now.
     if (candidates.length === 0 || run.session.holds(stem)) return undefined;
     for (const candidate of candidates) {
       for (const take of run.borrowedTakes.toTry(stem, number, candidate, cycles && number === 1)) {
-        const stored = read(take.file);
-        if (!stored) continue;
-        const use = (): Take => {
+        const found = ifFitting(take.file, candidate, () => {
           run.borrowedTakes.note(stem, number, take);
           run.takes.replayBorrowed(stem, take);
           return take;
-        };
-        return { stored, candidate, use };
+        });
+        if (found) return found;
       }
     }
     return undefined;
@@ -51,6 +65,8 @@ export function findTake<Stored>(
   const found = own(upcoming) ?? borrowed(upcoming);
   if (found || upcoming === 1 || !cycles) return found;
   const first = own(1) ?? borrowed(1);
+  // A first take that no longer fits stays for the call that it does fit.
+  if (!first && run.session.holds(stem)) return undefined;
   // A second upload or poll is expected to give something new, so the upstream comes first.
   if (first && isStateful && run.policyFor(kind).goesLive) return undefined;
   // The takes start over even when the first was deleted: it is the one to record, or no later take could be reached.

@@ -8,8 +8,9 @@ import { Scrubber } from "../redaction/scrubber.js";
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { ifSound } from "../store/format.js";
-import { fileName } from "../store/names.js";
+import { fileName, keyStemOf } from "../store/names.js";
 import { writing } from "../store/writing.js";
+import { fitOf, stemFor } from "./siblings.js";
 
 /** Whether today's secrets and `sanitize` would take something out of the recording. */
 async function needsScrubbing({ rules, scrubber }: Run, recording: Recording): Promise<boolean> {
@@ -30,6 +31,7 @@ async function needsScrubbing({ rules, scrubber }: Run, recording: Recording): P
 async function* stemsOf(run: Run, call: Call): AsyncGenerator<string> {
   for await (const variant of call.variants()) {
     yield variant.identity.stem;
+    yield* run.session.trash.siblingsOf(variant.identity.stem);
     yield* await run.format1.absentStems(variant);
   }
 }
@@ -43,15 +45,17 @@ export async function restoreFromTrash(
   const { session, takes } = run;
   if (session.trash.isEmpty) return false;
   // An old later take does not belong behind one that was just recorded.
-  if (takes.hasWritten(call.identity.stem)) return false;
-  const number = takes.upcoming(call.identity.stem);
-  const isRecorded = [call.identity, ...candidates].some(({ stem }) => session.stamp(fileName(stem, number)));
+  const own = stemFor(run, call.lookup);
+  if (takes.hasWritten(own)) return false;
+  const number = takes.upcoming(own);
+  const isRecorded = [{ stem: own }, ...candidates].some(({ stem }) => session.stamp(fileName(stem, number)));
   if (isRecorded) return false;
   for await (const stem of stemsOf(run, call)) {
-    const file = fileName(stem, number);
+    const file = fileName(stem, keyStemOf(stem) === call.identity.stem ? takes.upcoming(stem) : number);
     const trashed = session.stamp(file) ? undefined : session.trash.find(file);
     const recording = trashed?.read();
-    if (!trashed || !recording) continue;
+    if (!trashed || !recording || fitOf(run, call.lookup, file, recording.evidence).mismatches.length > 0)
+      continue;
     // respool takes what it deletes off this list, so the user deleted the file to have it recorded again.
     if (ifSound(() => session.readManifest())?.used.includes(file)) return false;
     if (await needsScrubbing(run, recording)) {
@@ -60,6 +64,7 @@ export async function restoreFromTrash(
     }
     // A call beside this one may have got there first.
     if (!session.stamp(file)) writing(session, () => trashed.moveOut(() => session.replace(file, recording)));
+    run.witness.siblings = undefined;
     return true;
   }
   return false;

@@ -5,6 +5,7 @@ import type { ListedDialect } from "../dialects/server-state.js";
 import { type Identity, identifyRequest } from "../matching/identity.js";
 import type { Incoming, Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
+import { setUpOf } from "./circumstances.js";
 
 export interface KeyedRequest extends Variant {
   /** As it is written: sanitized and redacted. */
@@ -41,11 +42,13 @@ export async function keyRequest(run: Run, incoming: Incoming, sent: RecordedReq
 
 /**
  * Stands for all that `keyRequest` draws on, for a request that is not stateful: two such requests with one basis have
- * one key. There is none when a user's callback has a say, since it may answer differently each time.
+ * one key, and the same circumstances. There is none when a user's callback has a say, since it may answer differently each time.
  */
 export function keyBasis(run: Run, incoming: Incoming): string | undefined {
   const { key, sanitize, version } = run.rules;
   if (key || sanitize || typeof version === "function" || !run.scrubber.sanitized.isEmpty) return undefined;
   const bytes = incoming.fingerprint?.();
-  return bytes && `${run.scrubber.secrets.generation} ${run.objects.generation} ${bytes}`;
+  if (!bytes) return undefined;
+  const setUp = JSON.stringify(setUpOf(run, incoming));
+  return `${run.scrubber.secrets.generation} ${run.objects.generation} ${setUp} ${bytes}`;
 }

@@ -63,9 +63,10 @@ export function findRecorded(
   const found = findTake(run, lookup, candidates, (file) => run.replies(run.session, file));
   if (run.takes.upcoming(lookup.stem) < upcoming) forgetPolls(run);
   if (!found) return undefined;
+  const atStem = { ...lookup, stem: found.stem };
   return {
-    serve: () => playBack(run, lookup, found, client, request, tag),
-    isProvisional: isProvisional(run, lookup, found.stored, request),
+    serve: () => playBack(run, atStem, found, client, request, tag),
+    isProvisional: isProvisional(run, atStem, found.stored, request),
   };
 }
 

@@ -1,13 +1,17 @@
+import { holdsError } from "../dialects/errors.js";
 import type { Call, LiveResult, RecorderView } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Reservation, Take } from "../runs/takes.js";
+import type { WatchedCall } from "../runs/witness.js";
 import { chooseCandidates } from "./candidates.js";
+import { stemFor } from "./siblings.js";
 
 /** The one place where a live result becomes a file. It holds the call's take from the start, so takes follow arrival. */
 export class Recorder implements RecorderView {
   stored: Take | undefined;
   readonly #startedAt = Date.now();
   #reservation: Reservation | undefined;
+  #watched: WatchedCall | undefined;
   #isCounted = false;
   #notStored: string | undefined;
 
@@ -18,7 +22,11 @@ export class Recorder implements RecorderView {
   ) {
     const { writes } = run.policyFor(call.kind);
     if (writes === "never") this.#notStored = "recording is off";
-    else this.#reservation = run.takes.reserve(call.identity.stem, replacesError ? "mend" : writes);
+    else {
+      const stem = stemFor(run, call.lookup);
+      this.#watched = run.witness.goesLive(call.lookup, stem);
+      this.#reservation = run.takes.reserve(stem, replacesError ? "mend" : writes);
+    }
   }
 
   get willStore(): boolean {
@@ -28,7 +36,8 @@ export class Recorder implements RecorderView {
   /** A second result updates the file that the first wrote. */
   record({ content, durationMs }: LiveResult): void {
     const { label, tag } = this.call;
-    const recording = this.run.complete(content, this.#startedAt, durationMs);
+    const evidence = this.#watched?.answered(() => holdsError(content));
+    const recording = this.run.complete({ ...content, evidence }, this.#startedAt, durationMs);
     this.#reservation?.publish(recording);
     this.stored = this.#reservation?.take;
     if (this.#isCounted) return;
@@ -51,6 +60,7 @@ export class Recorder implements RecorderView {
   /** Gives the take back. Of several reasons, the user is told the first. */
   skip(reason?: string): void {
     this.#notStored ??= reason;
+    this.#watched?.end();
     this.#reservation?.release();
     this.#reservation = undefined;
   }
@@ -59,7 +69,7 @@ export class Recorder implements RecorderView {
 /** Whether a new recording of the call would be replayed in place of what the session has for it now. */
 export async function supersedes(run: Run, call: Call): Promise<boolean> {
   const { draft, session, takes } = run;
-  const { stem } = call.identity;
+  const stem = stemFor(run, call.lookup);
   if (draft.isOpen || !draft.hadRecordings || takes.upcoming(stem) > 1) return false;
   return session.holds(stem) || (await chooseCandidates(run, call)).length > 0;
 }

@@ -7,6 +7,7 @@ import { keyBasis } from "./key-request.js";
 import { countCall, giveBackLostTake, isRetry } from "./lost-replies.js";
 import { findRecorded } from "./playback.js";
 import { serveCall } from "./serve-call.js";
+import { fittingStem } from "./siblings.js";
 
 const MAX_REMEMBERED = 50_000;
 
@@ -38,7 +39,7 @@ export async function serveRequest(run: Run, incoming: Incoming, client: Client)
     if (isFirstLook) (retries ? giveBackLostTake : countCall)(run, stem);
     // A test seldom sends one request twice, so a run keeps no lookups until it has.
     if (run.takes.upcoming(stem) > 1) run.lookups ??= recentMap(MAX_REMEMBERED);
-    if (basis && !isStateful && run.session.holds(stem)) run.lookups?.set(basis, call.lookup);
+    if (basis && !isStateful && fittingStem(run, call.lookup, stem)) run.lookups?.set(basis, call.lookup);
     return call;
   });
 }

@@ -12,9 +12,10 @@ import { rewriteJson } from "../matching/rewrite.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 import { toolRequest } from "../redaction/scrubber.js";
 import type { Secrets } from "../redaction/secrets.js";
-import type { Call, FoundReply, LiveResult, RecorderView, Variant } from "../runs/call.js";
+import type { Call, FoundReply, LiveResult, Lookup, RecorderView, Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { summarizeTool } from "../transcript/summary.js";
+import { circumstancesOfTool } from "./circumstances.js";
 import { findTake } from "./find-take.js";
 import { serveCall } from "./serve-call.js";
 import { asksErrorsAgain } from "./stored-errors.js";
@@ -70,6 +71,7 @@ class ToolExecutionCall implements Call {
   readonly dialect = toolData;
   readonly tag: string | undefined;
   readonly identity: Identity;
+  readonly lookup: Lookup;
   /** The stored failure that the tool is being run again for. */
   #outage: ToolResult | undefined;
 
@@ -82,6 +84,9 @@ class ToolExecutionCall implements Call {
   ) {
     this.identity = itself.identity;
     this.tag = begun.tag;
+    const { stem, variables } = this.identity;
+    const circumstances = circumstancesOfTool(run, begun, this.identity);
+    this.lookup = { kind: "tool", stem, variables, label, isStateful: false, circumstances };
   }
 
   async *variants(): AsyncGenerator<Variant> {
@@ -94,11 +99,11 @@ class ToolExecutionCall implements Call {
 
   #findRecorded(candidates: readonly Candidate[]): FoundReply | undefined {
     const { run, label, tag, kind } = this;
-    const { stem, variables } = this.identity;
+    const { stem } = this.identity;
     const { remote, caller } = this.begun;
     // Clients list an MCP server's tools on every turn, which is no poll.
     const isPoll = !remote?.method?.endsWith("/list") && notePoll(run, stem, caller);
-    const lookup = { kind, stem, variables, label, isStateful: isPoll } as const;
+    const lookup = { ...this.lookup, isStateful: isPoll };
     const found = findTake(run, lookup, candidates, (file) => run.session.read(file));
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;

@@ -6,6 +6,18 @@ import type { ToolContent } from "../matching/tool-rules.js";
 
 // The bodies and answers of the tool routes.
 
+const values = z.record(z.string(), z.string());
+
+const environmentSchema = z.strictObject({
+  /** The variables that may decide an answer. */
+  values,
+  /** The client passed on all of its own environment. */
+  isInherited: z.boolean(),
+  /** That environment came from the proxy's, so the proxy can tell which variables the client added. */
+  isFromProxysShell: z.boolean(),
+});
+export type ServerEnvironment = z.infer<typeof environmentSchema>;
+
 export const toolBeginSchema = z.strictObject({
   name: z.string().min(1),
   input: optionalJson,
@@ -26,6 +38,16 @@ export const toolBeginSchema = z.strictObject({
   /** Tells the app's processes apart, so that a poll is not taken for a rerun of the app. */
   caller: z.string().optional(),
   remote: remoteSchema.optional(),
+  /** What decides an MCP server's answer beside the key. */
+  server: z
+    .strictObject({
+      host: z.string().optional(),
+      environment: environmentSchema.optional(),
+      caller: values.optional(),
+      /** Absent for a request that the server's data has no bearing on, such as a handshake. */
+      effect: z.enum(["reads", "writes"]).optional(),
+    })
+    .optional(),
   /** For a server whose name the user did not choose: differs between two that were started differently. */
   fingerprint: z.string().optional(),
 });

@@ -7,6 +7,7 @@ import type { JsonObject } from "../core/json/values.js";
 import type { HttpRecording, Recording, ToolRecording } from "../core/recording.js";
 import type { ListedDialect } from "../dialects/server-state.js";
 import type { UnredactedCall } from "../format-1/candidates.js";
+import type { Circumstances } from "../matching/evidence.js";
 import type { Candidate, Identity } from "../matching/identity.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { Take } from "./takes.js";
@@ -29,6 +30,7 @@ export interface Lookup extends Pick<Identity, "stem" | "variables"> {
   kind: Recording["kind"];
   label: string;
   isStateful: boolean;
+  circumstances: Circumstances;
 }
 
 /** All that a replay needs to know of its request. */
@@ -47,6 +49,7 @@ export interface Call {
   readonly userAgent?: string;
   readonly dialect: Dialect;
   readonly identity: Identity;
+  readonly lookup: Lookup;
   readonly itself: Variant;
   /** The call itself, and then whatever else may have been recorded for it, best first. */
   variants(): AsyncIterable<Variant>;
@@ -110,6 +113,8 @@ export interface Incoming {
   target: string;
   /** Equal for two requests only when `decode` gives the same for both, and their deciding headers agree. */
   fingerprint?(): string;
+  /** The host that would answer, if it has an address. An import has no such function. */
+  host?(): Circumstances["host"];
   /** The values that say who is calling, to be kept out of files. */
   credentials: readonly string[];
   tag?: string;

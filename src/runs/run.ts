@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { LRUCache } from "lru-cache";
+import { DOUBTFUL } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
@@ -18,7 +19,7 @@ import { rewriteResponse } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
 import { Scrubber, toolRequest } from "../redaction/scrubber.js";
-import type { Secrets } from "../redaction/secrets.js";
+import type { SecretSettings, Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
@@ -41,6 +42,7 @@ import { type SecretPlaces, type SecretPlacesMemo, secretPlacesOf } from "./secr
 import { StandingStreams } from "./standing-streams.js";
 import { Stubs } from "./stubs.js";
 import { type Take, Takes } from "./takes.js";
+import { Witness } from "./witness.js";
 import { Work } from "./work.js";
 /** What the runs over one folder share. */
 export interface Shared {
@@ -51,6 +53,7 @@ export interface Shared {
   readonly store: Store;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
+  readonly settings: SecretSettings;
   readonly hints: Hints;
   readonly journal: Journal;
   readonly startedAt: number;
@@ -87,6 +90,7 @@ export class Run {
   readonly stubs = new Stubs();
   readonly announced = new AnnouncedPaths();
   readonly work = new Work();
+  readonly witness: Witness = new Witness(this);
   readonly standingStreams = new StandingStreams();
   /** For each MCP server's name, the fingerprint of the first server that went by it. */
   readonly mcpServers = new Map<string, string>();
@@ -136,6 +140,14 @@ export class Run {
 
   get proxyStartedAt(): number {
     return this.#shared.startedAt;
+  }
+
+  /** The values that this machine has from its environment and its `.env` files, and that another may lack. */
+  machineValues(): string[] {
+    const { foundSecrets = [] } = this.#shared.settings;
+    return [...Object.values(process.env), ...foundSecrets, ...(this.options.secrets ?? [])]
+      .filter((value) => typeof value === "string")
+      .map((value) => value.replace(DOUBTFUL, ""));
   }
 
   /** Whether it may change anything in its session. */

@@ -79,6 +79,7 @@ export async function serveApi(
     headers: request.headers,
     target,
     credentials: credentialsOf(request, target, upstream),
+    host: () => upstreams.hostOf(address),
     tag: address.tag,
     async forward(signal, replacement) {
       const reply = await upstreams.send({

@@ -7,6 +7,7 @@ import {
   baseFromVariables,
   baseUrls,
   type Destination,
+  isChosen,
   namedUpstreams,
   OPENAI_URL,
   shownUrl,
@@ -18,6 +19,7 @@ import { decompress } from "../core/http/decompress.js";
 import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
 import type { Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
+import { type Circumstances, hostOf } from "../matching/evidence.js";
 import { Egress } from "./egress.js";
 
 /** These describe one connection or one encoding of the body, and the next hop has its own. */
@@ -133,6 +135,13 @@ export class Upstreams {
       isOpenAi && PROVIDERS.find((provider) => provider.misroutedTarget?.(destination.target, headers));
     if (meant) throw noAddress(meant);
     return urlAt(base, destination);
+  }
+
+  /** The host that answers a destination's calls, and whether the user chose it. */
+  hostOf({ upstream, url }: Destination): Circumstances["host"] {
+    const base = upstream === undefined ? this.settings.upstream : baseUrls(this.settings)[upstream];
+    const address = url ?? (base ? new URL(base) : undefined);
+    return address && { name: hostOf(address), isChosen: isChosen(this.settings, upstream) };
   }
 
   headersFor(headers: IncomingHttpHeaders): ReplyHeaders {

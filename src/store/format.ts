@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
+import { evidenceSchema } from "../core/evidence.js";
 import { needsSurvey, nestsDeeper } from "../core/json/text.js";
 import { asObject } from "../core/json/values.js";
 import {
@@ -31,6 +32,7 @@ const common = {
   variables: z.record(z.string(), z.array(z.string())).optional(),
   secretForms: z.array(z.string()).optional(),
   aliases: z.record(z.string(), z.string()).optional(),
+  evidence: evidenceSchema.optional(),
 };
 
 const recordingSchema = z.discriminatedUnion("kind", [

@@ -11,8 +11,16 @@ export const TRANSCRIPT_MARK = "<!-- Written by respool";
 export const fileName = (stem: string, take: number): string =>
   take === 1 ? `${stem}.json` : `${stem}.${take}.json`;
 
-const FILE_NAME = /^([^./\\][^/\\]*\.([0-9a-f]{20}))(?:\.([1-9]\d*))?\.json$/;
+const FILE_NAME = /^([^./\\][^/\\]*\.([0-9a-f]{20})(?:-[0-9a-f]{8})?)(?:\.([1-9]\d*))?\.json$/;
 const KEY_AND_EXTENSION = 26;
+
+const SIBLING_TAG = /-[0-9a-f]{8}$/;
+
+/** The stem of recordings that have the same key as `stem`, and other evidence. `tag` is hexadecimal. */
+export const siblingStem = (stem: string, tag: string): string => `${stem}-${tag.slice(0, 8)}`;
+
+/** The stem that a sibling stands beside. Any other stem is returned as it is. */
+export const keyStemOf = (stem: string): string => stem.replace(SIBLING_TAG, "");
 
 export const isFileName = (file: string): boolean => FILE_NAME.test(file);
 

@@ -5,7 +5,7 @@ import { type FileMemo, hasSettled } from "./file-memo.js";
 import { type Damage, ifSound, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
 import { type Listed, listSession, type SessionListing } from "./listing.js";
-import { MANIFEST_FILE, slugOf, stemOf, takeOf } from "./names.js";
+import { keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "./names.js";
 import { mostAlike, type Outline, SHORTLIST, type Sought } from "./outlines.js";
 import type { SessionMemo } from "./session-memo.js";
 import type { SessionStore } from "./store.js";
@@ -20,6 +20,7 @@ export interface FileFacts {
 /** What has been put together from one list of a session's files. Each part is made when it is first needed. */
 interface Views {
   filesByStem?: Map<string, string[]>;
+  siblings?: Map<string, string[]>;
   outlines?: Promise<(Outline | Damage)[]>;
   ids?: IdIndex;
 }
@@ -62,6 +63,15 @@ export class SessionIndex {
   /** In the order of their takes. */
   filesOf(stem: string): readonly string[] {
     return this.#filesByStem().get(stem) ?? [];
+  }
+
+  /** For a key's stem, the stems of its recordings with other evidence. */
+  siblings(): ReadonlyMap<string, readonly string[]> {
+    this.#views.siblings ??= groupBy(
+      [...this.#filesByStem().keys()].filter((stem) => keyStemOf(stem) !== stem),
+      keyStemOf,
+    );
+    return this.#views.siblings;
   }
 
   /** How many requests ask the same question. */

@@ -9,7 +9,7 @@ import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
 import { entriesOf, foldersIn, hasCode, writeWithFolders } from "./folders.js";
 import { ifSound, parseRecording, serializeRecording } from "./format.js";
-import { isFileName } from "./names.js";
+import { isFileName, stemOf } from "./names.js";
 
 const TRASH_FOLDER = ".trash";
 const REPLACED = "replaced";
@@ -132,6 +132,12 @@ export class SessionTrash {
     return this.#batches()
       .map((batch) => new Trashed(join(batch, file)))
       .findLast(({ path }) => (statsOf(path)?.mtimeMs ?? 0) > oldestKept());
+  }
+
+  /** The stems of the files that have the key of `stem`, and other evidence. */
+  siblingsOf(stem: string): string[] {
+    const names = this.#batches().flatMap((batch) => entriesOf(batch).map(({ name }) => name));
+    return [...new Set(names.filter((name) => name.startsWith(`${stem}-`) && isFileName(name)).map(stemOf))];
   }
 
   /** The session has these files, so no other version may return when the user deletes one to record it again. */

@@ -10,7 +10,7 @@ const says = (text) => ({ content: [{ type: "text", text }] });
 export function weatherServer({ place = "here", note = () => {}, die, credentials }) {
   const server = new McpServer({ name: "weather", version: "1" }, { capabilities: { logging: {} } });
   const tool = (name, inputSchema, run) =>
-    server.registerTool(name, { inputSchema }, (args, extra) => {
+    server.registerTool(name, { inputSchema, annotations: { readOnlyHint: true } }, (args, extra) => {
       note(name);
       return run(args, extra);
     });

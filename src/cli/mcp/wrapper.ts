@@ -17,6 +17,7 @@ import { LiveSession } from "../../server/mcp/live-session.js";
 import { say } from "../output.js";
 import { findRun } from "./find-run.js";
 import { linesOf, ProcessLink } from "./process-link.js";
+import { serverEnvironment } from "./server-environment.js";
 import { nameFromCommand, serverCredentials } from "./server-name.js";
 
 const PING_WAIT_MS = 1000;
@@ -81,7 +82,7 @@ export async function wrapServer(
     (listener) => (link = new ProcessLink(command, { ...env, ...run.env }, listener, onExit)),
     send,
   );
-  const connection = new McpConnection(server, live);
+  const connection = new McpConnection({ ...server, environment: serverEnvironment(env, run.root) }, live);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.once(signal, () => {
       link?.kill();

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import type { ToolBackend } from "../../client/host.js";
+import { ToolEffects } from "../../dialects/mcp/effects.js";
 import { executionOf, notificationsFor, responseFor, resultOf } from "../../dialects/mcp/execution.js";
 import { countedHeaders } from "../../dialects/mcp/http.js";
 import {
@@ -10,6 +11,8 @@ import {
   type MessageId,
   routineReply,
 } from "../../dialects/mcp/messages.js";
+import { callerIn } from "../../dialects/web/caller.js";
+import type { ServerEnvironment } from "../../replay/tool-messages.js";
 import type { LiveSession, Sender } from "./live-session.js";
 
 /** The client's side of one message. */
@@ -28,6 +31,8 @@ export interface ServerName {
   fingerprint?: string;
   /** What counts of the query that the client added to its URL. */
   query?: Record<string, string>;
+  host?: string;
+  environment?: ServerEnvironment;
 }
 
 const ROUNDED = "its parameters hold an integer too large for JavaScript, so another could pass for it";
@@ -36,6 +41,7 @@ const ROUNDED = "its parameters hold an integer too large for JavaScript, so ano
 export class McpConnection {
   readonly #id = randomUUID();
   #handshake: Message | undefined;
+  readonly #effects = new ToolEffects();
   /** Takes and the real server see requests in the order in which the client sent them. */
   readonly #inOrder = pLimit(1);
   readonly #cancellers = new Map<MessageId | undefined, AbortController>();
@@ -61,6 +67,7 @@ export class McpConnection {
     try {
       const { response } = await this.#inOrder(() => this.#begin(message, caller, cancelled));
       const answer = await response;
+      this.#effects.learn(message, answer);
       if (!cancelled.aborted) caller.send(answer);
     } catch (error) {
       if (!cancelled.aborted) throw error;
@@ -92,6 +99,12 @@ export class McpConnection {
     const decision = await backend.begin({
       ...execution,
       fingerprint: this.server.fingerprint,
+      server: {
+        host: this.server.host,
+        environment: this.server.environment,
+        caller: callerIn(Object.entries(caller.headers ?? {})),
+        effect: this.#effects.of(request),
+      },
       secrets,
       tag,
       caller: this.#id,

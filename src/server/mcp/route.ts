@@ -14,6 +14,7 @@ import {
   type Message,
   readClientMessage,
 } from "../../dialects/mcp/messages.js";
+import { hostOf } from "../../matching/evidence.js";
 import type { Client } from "../../runs/call.js";
 import { type Address, headerOf, runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
@@ -168,7 +169,7 @@ export class McpRoute {
     );
     const open: OpenConnection = {
       name,
-      connection: new McpConnection({ name, query: countedQuery(query) }, live),
+      connection: new McpConnection({ name, query: countedQuery(query), host: hostOf(url) }, live),
     };
     return open;
   }

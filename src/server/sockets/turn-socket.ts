@@ -98,6 +98,7 @@ export class TurnSocket {
       headers: this.request.headers,
       target,
       credentials: credentialsOf(this.request, target),
+      host: () => this.parts.upstreams.hostOf(this.address),
       tag,
       isUnrecordable: () => this.#isSteered,
       forward: (signal, replacement) => {

@@ -10,7 +10,14 @@ import { identifyRequest } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { type Secrets, secretsOf } from "../../redaction/secrets.js";
-import { fileName, MANIFEST_FILE, parseFileName, sessionFolder, TRANSCRIPT_FILE } from "../../store/names.js";
+import {
+  fileName,
+  keyStemOf,
+  MANIFEST_FILE,
+  parseFileName,
+  sessionFolder,
+  TRANSCRIPT_FILE,
+} from "../../store/names.js";
 import { safeSession, safeSessionName } from "../../transcript/safe-names.js";
 import { transcriptChange } from "../../transcript/transcript-file.js";
 import { withSafeName } from "../rekey/naming.js";
@@ -101,7 +108,7 @@ export async function checkSession(
     const { stem: named, take = 1 } = parseFileName(file) ?? {};
     if (scrubbed && !place) {
       yield { kind: "unsanitized", message: `It holds what \`sanitize\` would change. Run \`${rekey}\`.` };
-    } else if (!scrubbed && (named === undefined || (stem ?? named) !== named)) {
+    } else if (!scrubbed && (named === undefined || (stem !== undefined && stem !== keyStemOf(named)))) {
       const message = `Its name is not the key that the config gives it, so the request that it holds cannot find it. Run \`${rekey}\`.`;
       yield { kind: "key", message };
     }

@@ -4,7 +4,7 @@ import type { Recording } from "../../core/recording.js";
 import { withProgress } from "../../core/system/progress.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
 import type { Rules } from "../../matching/rules.js";
-import { fileName, parseFileName } from "../../store/names.js";
+import { fileName, keyStemOf, parseFileName, stemOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 
 /** A recording that waits in the staging folder, and when the cassette says that it was made. */
@@ -87,7 +87,7 @@ function addMissing(
   older: Map<string, string[]>,
 ): Merged {
   const keys = new Map<string, HeldTakes>();
-  const filesByStem = groupBy(session.files(), (file) => parseFileName(file)?.stem);
+  const filesByStem = groupBy(session.files(), (file) => keyStemOf(stemOf(file)));
   const created: string[] = [];
 
   let laterTakes = 0;

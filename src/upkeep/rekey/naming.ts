@@ -1,7 +1,9 @@
 import { groupBy } from "../../core/collections.js";
+import { digest } from "../../core/digest.js";
+import type { Evidence } from "../../core/evidence.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import type { Manifest } from "../../store/manifest.js";
-import { fileName, parseFileName, takeOf } from "../../store/names.js";
+import { fileName, keyStemOf, parseFileName, siblingStem, takeOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 import { safeSessionName } from "../../transcript/safe-names.js";
 
@@ -9,6 +11,7 @@ export interface FileToName {
   file: string;
   /** The stem that today's rules give it. */
   stem: string;
+  evidence?: Evidence;
   /** A digest of what it will hold. */
   content: string;
 }
@@ -36,11 +39,34 @@ function findOriginals(group: FileToName[], stem: string): Map<FileToName, FileT
   return originals;
 }
 
+/** Keeps recordings with different evidence apart, also when today's rules give their requests one key. */
+function besideEachOther(toName: readonly FileToName[]): FileToName[] {
+  const firstEvidence = new Map<string, string>();
+  const stems = new Map<string, string>();
+  const stemFor = (one: FileToName): string => {
+    const source = sourceOf(one);
+    if (parseFileName(one.file) && keyStemOf(source) !== source)
+      return one.stem + source.slice(keyStemOf(source).length);
+    if (!one.evidence) return one.stem;
+    const { host, headers, environment, secrets, caller } = one.evidence;
+    const evidence = JSON.stringify([host, headers, environment, secrets, caller]);
+    if (!firstEvidence.has(one.stem)) firstEvidence.set(one.stem, evidence);
+    return firstEvidence.get(one.stem) === evidence ? one.stem : siblingStem(one.stem, digest(evidence));
+  };
+  return toName.map((one) => {
+    // The takes of one stem stay together.
+    const move = `${sourceOf(one)} ${one.stem}`;
+    const stem = stems.get(move) ?? stemFor(one);
+    stems.set(move, stem);
+    return { ...one, stem };
+  });
+}
+
 /** `toName` come in the order in which a replay should serve them. */
 export function chooseNames(toName: readonly FileToName[]): Naming {
   const naming: Naming = { names: new Map(), copies: new Set(), collisions: [] };
   const before = groupBy(toName, sourceOf);
-  for (const [stem, group] of groupBy(toName, (one) => one.stem)) {
+  for (const [stem, group] of groupBy(besideEachOther(toName), (one) => one.stem)) {
     const originals = findOriginals(group, stem);
     const distinct = group.filter((one) => !originals.has(one));
     const sources = groupBy(distinct, sourceOf);

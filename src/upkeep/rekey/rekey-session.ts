@@ -9,7 +9,7 @@ import { secretsOf } from "../../redaction/secrets.js";
 import { inSessionOrder } from "../../store/entries.js";
 import type { Manifest } from "../../store/manifest.js";
 import { mapUsedBy, renameNotes } from "../../store/marks.js";
-import { parseFileName } from "../../store/names.js";
+import { keyStemOf, parseFileName } from "../../store/names.js";
 import type { Rewrite, SessionStore } from "../../store/store.js";
 import { writing } from "../../store/writing.js";
 import { keepTranscript, transcriptChange } from "../../transcript/transcript-file.js";
@@ -103,7 +103,13 @@ async function rekey(
       const content = canonicalJson(result.recording);
       const rewritten = content !== canonicalJson(stored);
       if (rewritten) staging?.write(file, result.recording);
-      toName.push({ file, stem, content: digest(content), rewritten });
+      toName.push({
+        file,
+        stem: keyStemOf(stem),
+        evidence: result.recording.evidence,
+        content: digest(content),
+        rewritten,
+      });
     }
 
     const naming = chooseNames(toName);

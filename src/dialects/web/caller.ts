@@ -1,0 +1,39 @@
+// Who is calling a server that nothing is known of.
+import { isCredential, isCredentialName } from "../../core/credentials.js";
+import { asObject, canonicalJson, type Json, mapStrings, omit, parseJson } from "../../core/json/values.js";
+
+/** These prove a single request, and so differ each time. */
+const OF_ONE_REQUEST = /sig|nonce|[cx]srf|assertion|amz-credential|verifier|^proxy-|^x-respool-/i;
+const JWT = /^eyJ[\w-]+\.([\w-]+)\.[\w-]*$/;
+
+/** The part of a credential that stays the same for one caller. A signed request has none that is plain to see. */
+function lastingPart(name: string, credential: string): string | undefined {
+  if (OF_ONE_REQUEST.test(name)) return undefined;
+  if (!/authorization$/i.test(name)) return claimsOf(credential) ?? credential;
+  const [, scheme = "", value = ""] =
+    /^(?:(Bearer|Basic|Token|Bot|ApiKey|Key)\b *)?(.*)$/is.exec(credential) ?? [];
+  if (/^basic$/i.test(scheme)) return Buffer.from(value, "base64").toString();
+  return /signature|nonce/i.test(value) ? undefined : (claimsOf(value) ?? value);
+}
+
+function claimsOf(token: string): string | undefined {
+  const claims = asObject(parseJson(Buffer.from(JWT.exec(token)?.[1] ?? "", "base64url").toString()));
+  return claims && canonicalJson(omit(claims, ["iat", "exp", "nbf", "jti", "nonce", "auth_time", "sid"]));
+}
+
+/** The credentials among `fields`, which are headers or query parameters, and in the body, by their names. */
+export function callerIn(fields: Iterable<[string, unknown]>, body?: Json): Record<string, string> {
+  const caller = new Map<string, string>();
+  const add = (name: string, value: string): void => {
+    const lasting = lastingPart(name, value);
+    if (lasting !== undefined && !caller.has(name)) caller.set(name, lasting);
+  };
+  for (const [name, value] of fields)
+    if (typeof value === "string" && (isCredential(name, value) || /(^|-)(token|auth)$/.test(name)))
+      add(name, value);
+  mapStrings(body ?? null, (text, field) => {
+    if (isCredentialName(field)) add(field, text);
+    return text;
+  });
+  return Object.fromEntries(caller);
+}

@@ -1,0 +1,38 @@
+// Hashes that let a replay recognise a value which must not be in a file.
+import { hash, randomBytes, scryptSync } from "node:crypto";
+import { recentMap } from "../core/collections.js";
+import { looksRandom } from "../core/credentials.js";
+
+const SLOW = "scrypt";
+const QUICK = "sha256";
+const BYTES = 10;
+/** Nobody can guess a generated value of this length, however quick its hash is. */
+const UNGUESSABLE_LENGTH = 24;
+
+/** A process pays for each slow hash once, however many recordings hold it. */
+const slowHashes = recentMap<string, string>(10_000);
+/** New hashes use the first salt that the process met, so that a project has few salts and its replays stay quick. */
+let usualSalt: string | undefined;
+
+function hashWith(method: string, salt: string, value: string): string {
+  const salted = `${salt}:${value}`;
+  if (method === QUICK) return `${QUICK}:${salt}:${hash("sha256", salted).slice(0, 2 * BYTES)}`;
+  const known = slowHashes.get(salted) ?? `${SLOW}:${salt}:${scryptSync(value, salt, BYTES).toString("hex")}`;
+  slowHashes.set(salted, known);
+  return known;
+}
+
+/** The hash is slow for a password, and for anything else that could be guessed. */
+export function saltedHash(value: string, isPassword = false): string {
+  usualSalt ??= randomBytes(BYTES).toString("hex");
+  const isUnguessable = !isPassword && value.length >= UNGUESSABLE_LENGTH && looksRandom(value);
+  return hashWith(isUnguessable ? QUICK : SLOW, usualSalt, value);
+}
+
+export function isHashOf(stored: string, value: string): boolean {
+  const [method = "", salt = ""] = stored.split(":");
+  if (/^[\da-f]{20}$/.test(salt)) usualSalt ??= salt;
+  return hashWith(method, salt, value) === stored;
+}
+
+export const isSlowHash = (stored: string): boolean => !stored.startsWith(QUICK);

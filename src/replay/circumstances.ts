@@ -1,0 +1,97 @@
+// Gathers what decides a call's answer beside its key.
+import { isLikelyCredentialName } from "../core/credentials.js";
+import { isOrigin, type RecordedRequest } from "../core/http/exchange.js";
+import { dialectOf } from "../dialects/index.js";
+import { roleOf, routingPart } from "../dialects/routing-headers.js";
+import { callerIn } from "../dialects/web/caller.js";
+import { mayWrite } from "../dialects/web/writes.js";
+import type { Circumstances, Values } from "../matching/evidence.js";
+import type { Identity } from "../matching/identity.js";
+import { REDACTED } from "../matching/placeholders.js";
+import { ignoresHeader } from "../matching/rules.js";
+import type { Incoming } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import type { ToolBegin } from "./tool-messages.js";
+
+/** The doubtful secrets in a call, each under its place in the key. One that is sent as a credential leaves no doubt. */
+function doubtfulIn(run: Run, { variables }: Identity, address: string[] = [], caller: Values = {}): Values {
+  const { secrets, placeholders } = run.scrubber;
+  const places = [
+    ...(variables?.[REDACTED] ?? []).map(
+      (held, index) => [`body:${index + 1}`, placeholders.secretOf(held)] as const,
+    ),
+    // The secrets in an address are not numbered, so its words are looked at.
+    ...address
+      .flatMap((part) => part.split(/[^\w-]+/))
+      .map((word, index) => [`address:${index + 1}`, word] as const),
+  ];
+  const credentials = Object.values(caller);
+  return Object.fromEntries(
+    places.filter(([, value]) => secrets.isDoubtful(value) && !credentials.includes(value)),
+  );
+}
+
+/** The part of a model call's circumstances that its body has no say in. */
+export function setUpOf(run: Run, { headers, host }: Incoming, inKey: readonly string[] = []): Circumstances {
+  const routing: [string, string][] = [];
+  const unsure: [string, string][] = [];
+  for (const [name, given = ""] of Object.entries(headers)) {
+    const role = roleOf(name);
+    if (role === "none" || inKey.includes(name) || ignoresHeader(run.rules, name)) continue;
+    const value = role === "routes" ? routingPart(name, `${given}`) : `${given}`;
+    if (value !== undefined) (role === "routes" ? routing : unsure).push([name, value]);
+  }
+  const isDoubtful = ([, value]: [string, string]): boolean => run.scrubber.secrets.isDoubtful(value);
+  return {
+    host: host?.(),
+    headers: Object.fromEntries(routing),
+    secrets: Object.fromEntries(unsure.filter(isDoubtful)),
+    caller: Object.fromEntries(unsure.filter((header) => !isDoubtful(header))),
+  };
+}
+
+/** `real` is the request as the app sent it. */
+export function circumstancesOf(
+  run: Run,
+  incoming: Incoming,
+  real: RecordedRequest,
+  identity: Identity,
+): Circumstances {
+  const { upstream = "", path, query, headers = {}, body } = real;
+  const counted = [...new URLSearchParams(query)].flatMap(([name, value]) =>
+    isLikelyCredentialName(name) ? [] : value,
+  );
+  const address = [path, ...counted, ...Object.values(headers)];
+  if (isOrigin(upstream)) {
+    const parameters = new URLSearchParams(/\?.*/s.exec(incoming.target)?.[0]);
+    const caller = callerIn([...Object.entries(incoming.headers), ...parameters], body);
+    const secrets = doubtfulIn(run, identity, address, caller);
+    return { secrets, caller, server: { name: upstream, mayWrite: mayWrite(real) } };
+  }
+  const secrets = doubtfulIn(run, identity, address);
+  // A cassette has been through another recorder's filters, so its host and headers are no evidence.
+  if (!incoming.host) return { secrets };
+  const setUp = setUpOf(run, incoming, dialectOf(real).key.featureHeaders);
+  return { ...setUp, secrets: { ...setUp.secrets, ...secrets } };
+}
+
+export function circumstancesOfTool(
+  run: Run,
+  { remote, server }: ToolBegin,
+  identity: Identity,
+): Circumstances {
+  const secrets = doubtfulIn(run, identity);
+  if (!remote || !server) return { secrets };
+  const { host, environment, caller, effect } = server;
+  // What the client merely passed on from the shell describes the machine.
+  const given = Object.entries(environment?.values ?? {}).filter(
+    ([name, value]) => !environment?.isFromProxysShell || process.env[name] !== value,
+  );
+  return {
+    secrets,
+    host: host === undefined ? undefined : { name: host, isChosen: true },
+    environment: environment && { values: Object.fromEntries(given), isInherited: environment.isInherited },
+    caller,
+    server: effect && { name: `mcp ${remote.server}`, mayWrite: effect === "writes" },
+  };
+}

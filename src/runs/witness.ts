@@ -1,0 +1,121 @@
+import { isPasswordName } from "../core/credentials.js";
+import { digest } from "../core/digest.js";
+import type { Evidence } from "../core/evidence.js";
+import type { Recording } from "../core/recording.js";
+import { type Circumstances, evidenceOf, type Today } from "../matching/evidence.js";
+import { ignoresHeader } from "../matching/rules.js";
+import type { Write } from "../matching/writes.js";
+import { keyStemOf } from "../store/names.js";
+import type { Lookup } from "./call.js";
+import type { Run } from "./run.js";
+
+/** Each caller costs a hash when a credential is not the recorded one, so only the first few are kept. */
+const MAX_CALLERS = 20;
+const CHANGE_LENGTH = 10;
+
+/** A live call, from when it is sent until it has its answer. */
+export interface WatchedCall {
+  /** Gives the evidence to store with the answer. A call that failed has changed nothing. */
+  answered(hasFailed: () => boolean): Evidence | undefined;
+  end(): void;
+}
+
+/** What one run has seen that evidence is checked against: its writes, its callers, and which calls overlapped. */
+export class Witness {
+  /** The evidence of the latest call that the run began to record under each stem. Its file may not be there yet. */
+  readonly recording = new Map<string, Evidence>();
+  /** The stems beside each key's own, as the session last listed them. */
+  siblings: ReadonlyMap<string, readonly string[]> | undefined;
+  readonly #writes = new Map<string, Write[]>();
+  readonly #callers = new Set<string>();
+  readonly #inFlight = new Set<{ isBeside: boolean }>();
+  readonly #replayed = new Set<string>();
+
+  constructor(private readonly run: Run) {}
+
+  today({ circumstances, kind }: Lookup): Today {
+    const { run } = this;
+    const { goesLive, replays } = run.policyFor(kind);
+    const { host, server } = circumstances;
+    return {
+      ...circumstances,
+      // A run that only records must not write over the answers of another host.
+      host: host && { name: run.scrubber.secrets.text(host.name), isChosen: host.isChosen || !replays },
+      writes: (server && this.#writes.get(server.name)) ?? [],
+      goesLive,
+      isIgnored: (header) => ignoresHeader(run.rules, header),
+      callers: this.#callers,
+      machineValues: () => run.machineValues(),
+      placeholderOf: (value) => run.scrubber.placeholders.existingFor(value),
+    };
+  }
+
+  hasReplayed(file: string): boolean {
+    return this.#replayed.has(file);
+  }
+
+  replayed(
+    lookup: Lookup,
+    file: string,
+    { evidence, recordedAt }: Pick<Recording, "evidence" | "recordedAt">,
+  ) {
+    const isBeside = this.#arrive(lookup.circumstances);
+    const { server } = lookup.circumstances;
+    // Under `repeat: cycle`, a write that is replayed again changes nothing more.
+    if (!server || this.#replayed.has(file)) return;
+    this.#replayed.add(file);
+    // An older recording names no change. Its time tells it from others, and outlasts a rekey.
+    const older = server.mayWrite ? digest(recordedAt).slice(0, CHANGE_LENGTH) : undefined;
+    const change = evidence ? evidence.change : older;
+    const besideIn = evidence?.besideIn ?? (isBeside ? this.#mark : undefined);
+    if (change) this.#add(server.name, { change, label: lookup.label, isLive: false, besideIn });
+  }
+
+  goesLive(lookup: Lookup, stem: string): WatchedCall {
+    const { server } = lookup.circumstances;
+    const evidence = evidenceOf(this.today(lookup));
+    this.recording.set(stem, evidence);
+    const call = { isBeside: this.#arrive(lookup.circumstances) };
+    this.#inFlight.add(call);
+    const end = (): void => void this.#inFlight.delete(call);
+    let whole: Evidence | undefined;
+    const finish = (hasFailed: () => boolean): Evidence => {
+      end();
+      if (!server) return evidence;
+      const besideIn = call.isBeside ? this.#mark : undefined;
+      // The key leaves out a password and a doubtful secret, and yet another one makes another write.
+      const written = JSON.stringify([keyStemOf(stem), evidence.secrets, passwordsIn(evidence)]);
+      const change = server.mayWrite && !hasFailed() ? digest(written).slice(0, CHANGE_LENGTH) : undefined;
+      if (change) this.#add(server.name, { change, label: lookup.label, isLive: true, besideIn });
+      return { ...evidence, change, besideIn };
+    };
+    return {
+      end,
+      answered: (hasFailed) => {
+        whole ??= finish(hasFailed);
+        return Object.values(whole).some((part) => part !== undefined) ? whole : undefined;
+      },
+    };
+  }
+
+  get #mark(): string {
+    return this.run.id.slice(0, 8);
+  }
+
+  /** Returns whether the call has come while others are live. */
+  #arrive({ caller }: Circumstances): boolean {
+    for (const value of Object.values(caller ?? {}))
+      if (this.#callers.size < MAX_CALLERS) this.#callers.add(value);
+    for (const other of this.#inFlight) other.isBeside = true;
+    return this.#inFlight.size > 0;
+  }
+
+  #add(server: string, write: Write): void {
+    const writes = this.#writes.get(server) ?? [];
+    writes.push(write);
+    this.#writes.set(server, writes);
+  }
+}
+
+const passwordsIn = ({ caller = {} }: Evidence): [string, string][] =>
+  Object.entries(caller).filter(([name]) => isPasswordName(name));
