@@ -1,17 +1,26 @@
 import { isPasswordName } from "../core/credentials.js";
 import { digest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
+import type { Policy } from "../core/modes.js";
 import type { Recording } from "../core/recording.js";
 import { type Circumstances, evidenceOf, type Today } from "../matching/evidence.js";
-import { ignoresHeader } from "../matching/rules.js";
+import { ignoresHeader, type Rules } from "../matching/rules.js";
 import type { Write } from "../matching/writes.js";
+import type { Scrubber } from "../redaction/scrubber.js";
 import { keyStemOf } from "../store/names.js";
 import type { Lookup } from "./call.js";
-import type { Run } from "./run.js";
 
 /** Each caller costs a hash when a credential is not the recorded one, so only the first few are kept. */
 const MAX_CALLERS = 20;
 const CHANGE_LENGTH = 10;
+
+interface RunView {
+  readonly id: string;
+  readonly rules: Rules;
+  readonly scrubber: Scrubber;
+  policyFor(kind: Recording["kind"]): Policy;
+  machineValues(): string[];
+}
 
 /** A live call, from when it is sent until it has its answer. */
 export interface WatchedCall {
@@ -31,7 +40,7 @@ export class Witness {
   readonly #inFlight = new Set<{ isBeside: boolean }>();
   readonly #replayed = new Set<string>();
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly run: RunView) {}
 
   today({ circumstances, kind }: Lookup): Today {
     const { run } = this;
