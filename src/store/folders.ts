@@ -17,12 +17,17 @@ export function entriesOf(folder: string): fs.Dirent[] {
 export const hasCode = (error: unknown, code: string): boolean =>
   (error as NodeJS.ErrnoException).code === code;
 
+export const isOutOfSpace = (error: unknown): boolean =>
+  ["ENOSPC", "EDQUOT", "EFBIG"].some((code) => hasCode(error, code));
+
 /** A prune removes empty folders, and may do so between the two steps. */
 export function writeWithFolders(path: string, text: string | Uint8Array, retries = 3): void {
   try {
     fs.mkdirSync(dirname(path), { recursive: true });
     fs.writeFileSync(path, text);
   } catch (error) {
+    // A full disk leaves a part of the file.
+    if (isOutOfSpace(error)) fs.rmSync(path, { force: true });
     if (retries === 0 || !hasCode(error, "ENOENT")) throw error;
     writeWithFolders(path, text, retries - 1);
   }

@@ -2,13 +2,13 @@ import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
-import { hasCode } from "./folders.js";
+import { hasCode, isOutOfSpace } from "./folders.js";
 import { whileNaming } from "./lock.js";
 import type { SessionStore } from "./store.js";
 
 function remedyFor(error: unknown): string {
   const isOneOf = (...codes: string[]): boolean => codes.some((code) => hasCode(error, code));
-  if (isOneOf("ENOSPC", "EDQUOT", "EFBIG")) return "Free some space";
+  if (isOutOfSpace(error)) return "Free some space";
   return isOneOf("EACCES", "EPERM", "EROFS") ? "Make the folder writable" : "Check the folder";
 }
 

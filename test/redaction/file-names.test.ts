@@ -1,6 +1,8 @@
 import { appendFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { FolderStore } from "../../src/store/folder-store.ts";
+import { keepManifest } from "../../src/store/marks.ts";
 import { respool } from "../support/cli.ts";
 import { asking, record } from "../support/cycle.ts";
 import { temporaryDir, upstream, writeFiles } from "../support/setting.ts";
@@ -37,10 +39,12 @@ const app = (input) => [
 ];
 
 test.each([[[]], [["--json"]], [["--yes"]], [["--yes", "--json"]]])("prune %j hides them", async (flags) => {
-  const { output } = await recordedEarly();
-  const { url } = await upstream();
-  await output("run", "--session", "shop", "--mode", "auto", "--upstream", url, ...app("hello"));
+  const { folder, output } = await recordedEarly();
+  const session = new FolderStore(join(folder, "..")).session("shop");
+  const used = session.files().filter((file) => file.startsWith("hello."));
+  keepManifest(session, { used, obsolete: session.files().filter((file) => !used.includes(file)) });
   const printed = await output("prune", ...flags);
+  expect(new FolderStore(join(folder, "..")).trash.all()).toEqual([]);
   expect(printed.match(/\[redacted\]/g)).toHaveLength(2);
   expect(printed).not.toMatch(SECRET);
 });

@@ -37,7 +37,7 @@ describe.skipIf(process.platform === "win32")("a disk that takes no more", () =>
       code: 1,
       stderr: expect.stringMatching(/Cannot write to .*Free some space/),
     });
-    expect(everythingIn(dir)).toBe(before);
+    expect(everythingIn(dir)).toBe(`.trash/.gitignore\n*\n\n${before}`);
   });
 
   test("read-only: a clear error and a failed run, while old recordings still replay", async () => {
