@@ -10,14 +10,14 @@ import { writing } from "../store/writing.js";
 import { holdsSecret } from "../transcript/safe-names.js";
 import { keepTranscript } from "../transcript/transcript-file.js";
 import type { RunReport } from "./journal.js";
-import { describeUnused, OWN_TEST, onOwnEvidence, surveySession } from "./obsolete.js";
+import { describeUnused, OWN_TEST, onOwnEvidence, surveySession, unexcused } from "./obsolete.js";
 import type { FinishOptions } from "./options.js";
 import type { Run } from "./run.js";
 
-function surveyOf({ session, takes, options }: Run): ReturnType<typeof onOwnEvidence> {
-  const survey = surveySession(session, takes.usedOrConsulted(), options, takes.startedAt);
-  return onOwnEvidence(session, survey, options.origin);
-}
+const surveyOf = (run: Run): Marks =>
+  surveySession(run.session, run.takes.usedOrConsulted(), run.options, run.takes.startedAt);
+
+const marksOf = (run: Run): Marks => onOwnEvidence(run.session, surveyOf(run), run.options.origin);
 
 /** Why the answers that wait would leave a session that replays worse than it does now, if they would. */
 function whyIncomplete({ takes, draft }: Run, partial = false): string | undefined {
@@ -71,7 +71,7 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
       return found;
     });
   if (takes.superseded().length > 0) await removeEach(() => takes.superseded(), false);
-  const marks = surveyOf(run);
+  const marks = marksOf(run);
   const { obsolete } = marks;
   const unstored = takes.unstored();
   if (unstored > 0 && obsolete.length > 0) {
@@ -85,7 +85,7 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
     mark(run, marks);
     return { obsolete, pruned: [] };
   }
-  const pruned = await removeEach(() => surveyOf(run).obsolete, true);
+  const pruned = await removeEach(() => marksOf(run).obsolete, true);
   mark(run, { ...marks, obsolete: [] });
   return { obsolete: pruned, pruned };
 }
@@ -159,7 +159,7 @@ export async function finishRun(run: Run, ending: FinishOptions): Promise<RunRep
     if (run.hasRecorded) updateTranscript(run, true);
     else if (run.mayWrite) updateTranscript(run, run.session.stamp(MANIFEST_FILE) !== manifestBefore);
     if (isWhole && run.options.failOnUnused && !tidied.pruned?.length && run.takes.unstored() === 0)
-      failOnUnused(run, surveyOf(run).unclaimed);
+      failOnUnused(run, unexcused(run.session, surveyOf(run).obsolete, run.options.origin));
   } catch (error) {
     run.fail(error, "finish");
   }

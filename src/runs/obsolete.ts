@@ -64,19 +64,19 @@ export const OWN_TEST = "test";
 
 /**
  * Narrows a survey to what the run is evidence for. A run with an origin judges only the files that this origin used before,
- * and no run judges those of another origin. `unclaimed` has the unused files that no other origin needs.
+ * and no run judges those of another origin.
  */
 export function onOwnEvidence(
   session: SessionStore,
   { used, obsolete: unused }: Marks,
   origin: string | undefined,
-): Marks & { unclaimed: string[] } {
+): Marks {
   const earlier = ifSound(() => ownManifest(session));
   const [own, others] = [new Set<string>(), new Set<string>()];
   for (const [user, files] of [...Object.entries(earlier?.usedBy ?? {}), ...session.trash.readNotes()])
     for (const file of files) (user === (origin ?? OWN_TEST) ? own : others).add(withoutSlug(file));
   const unclaimed = unused.filter((file) => !others.has(withoutSlug(file)));
-  if (origin === undefined && others.size === 0) return { used, obsolete: unused, unclaimed };
+  if (origin === undefined && others.size === 0) return { used, obsolete: unused };
 
   const marked = new Set(earlier && stillObsolete(session, earlier));
   const isOwn = (file: string): boolean =>
@@ -85,7 +85,14 @@ export function onOwnEvidence(
   const judged = new Set([...used, ...obsolete]);
   const kept = earlier?.used.filter((file) => !judged.has(file) && session.stamp(file)) ?? [];
   const usedBy = origin === undefined ? undefined : { ...earlier?.usedBy, [origin]: used };
-  return { used: [...kept, ...used], obsolete, usedBy, unclaimed };
+  return { used: [...kept, ...used], obsolete, usedBy };
+}
+
+/** What `failOnUnused` counts. One of a session's known origins does not answer for the files of the others. */
+export function unexcused(session: SessionStore, unused: string[], origin = OWN_TEST): string[] {
+  const { [origin]: own, ...others } = ifSound(() => ownManifest(session))?.usedBy ?? {};
+  const excused = new Set(own ? Object.values(others).flat() : []);
+  return unused.filter((file) => !excused.has(file));
 }
 
 const MAX_NAMED = 50;
