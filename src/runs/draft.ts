@@ -1,5 +1,3 @@
-import { RespoolError } from "../core/errors.js";
-import { quoted } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
 import { holdsError } from "../dialects/errors.js";
 import { byTime, currentFiles, eachEntry, type StoredEntry } from "../store/entries.js";
@@ -30,15 +28,16 @@ export class Draft {
   readonly view: SessionStore;
   /** Once one answer waits, all later ones do, since they may carry on from it. */
   isOpen = false;
-  readonly #waiting = new Map<string, Trashed>();
+  /** Each answer is in memory too, since another run of the session may move its file within the trash. */
+  readonly #waiting = new Map<string, { recording: Recording; trashed: Trashed }>();
   #hadRecordings: boolean | undefined;
 
   constructor(readonly session: SessionStore) {
     const waiting = this.#waiting;
     this.view = overriding(session, {
-      read: (file) => waiting.get(file)?.read() ?? session.read(file),
-      readIfSound: (file) => waiting.get(file)?.read() ?? session.readIfSound(file),
-      stamp: (file = "") => waiting.get(file)?.path ?? session.stamp(file),
+      read: (file) => waiting.get(file)?.recording ?? session.read(file),
+      readIfSound: (file) => waiting.get(file)?.recording ?? session.readIfSound(file),
+      stamp: (file = "") => waiting.get(file)?.trashed.path ?? session.stamp(file),
     });
   }
 
@@ -67,17 +66,18 @@ export class Draft {
     }
     const earlier = this.#waiting.get(file);
     writing(session, () => {
-      this.#waiting.set(file, session.trash.put(file, serializeRecording(recording), !isTaken));
-      earlier?.erase();
+      const trashed = session.trash.put(file, serializeRecording(recording), !isTaken);
+      this.#waiting.set(file, { recording, trashed });
+      earlier?.trashed.erase();
     });
   }
 
   /** Renames a take that the run wrote. Returns false when the name is not to be had. */
   move(from: string, to: string): boolean {
-    const trashed = this.#waiting.get(from);
-    if (!trashed) return this.session.move(from, to);
-    const recording = trashed.read();
-    if (!recording || this.has(to)) return false;
+    const answer = this.#waiting.get(from);
+    if (!answer) return this.session.move(from, to);
+    if (this.has(to)) return false;
+    const { recording, trashed } = answer;
     this.write(to, recording);
     this.#waiting.delete(from);
     writing(this.session, () => trashed.erase());
@@ -89,7 +89,7 @@ export class Draft {
     const { session } = this;
     const isError = (recording: Recording | undefined): boolean =>
       Boolean(recording && holdsError(recording));
-    const errors = [...this.#waiting].flatMap(([file, trashed]) => (isError(trashed.read()) ? file : []));
+    const errors = [...this.#waiting].flatMap(([file, { recording }]) => (isError(recording) ? file : []));
     if (errors.length === 0) return false;
     if (errors.some((file) => session.readIfSound(file) && !isError(session.readIfSound(file)))) return true;
     // A later turn has a new key each time that it is recorded, so only the count shows whether its error is new.
@@ -108,15 +108,8 @@ export class Draft {
   /** Puts the answers into the session. It never waits, so that Ctrl-C takes effect before it or after it. */
   commit(): void {
     const { session } = this;
-    const missing = new RespoolError(
-      "write_failed",
-      `New answers of session ${quoted(session.name)} were removed from the trash before their run ended. The session is as it was. Record it again.`,
-    );
-    if ([...this.#waiting.values()].some(({ exists }) => !exists)) throw missing;
     // Later turns go first, so that a crash leaves no new turn without those that follow it.
-    for (const [file, trashed] of [...this.#waiting].reverse()) {
-      const recording = trashed.read();
-      if (!recording) throw missing;
+    for (const [file, { recording, trashed }] of [...this.#waiting].reverse()) {
       writing(session, () => trashed.moveOut(() => session.replace(file, recording)));
     }
     this.close();

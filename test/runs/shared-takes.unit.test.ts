@@ -20,8 +20,8 @@ async function pool() {
   const open = async (options) => {
     const run = await post(runs, { session: "shared", pool: true, mode: "record", ...options });
     return {
-      ask: async () =>
-        (await post(`${run.url}/responses`, { model: "m", input: "topic" })).output[0].content[0].text,
+      ask: async (input = "topic") =>
+        (await post(`${run.url}/responses`, { model: "m", input })).output[0].content[0].text,
       finish: (passed = true) => post(`${runs}/${run.id}/finish`, { passed }),
     };
   };
@@ -59,4 +59,14 @@ test("a shared answer is kept by the run that passes, though the run that asked 
   expect(await answerOf({ mode: "strict" })).toBe("answer 1");
   expect(await answerOf({ suite: "s" })).toBe("answer 2");
   expect(await answerOf({ mode: "strict" })).toBe("answer 2");
+});
+
+test("a run that passes does not take away the new answers of another that is still open", async () => {
+  const open = await pool();
+  const earlier = await open({ mode: "auto" });
+  await earlier.ask();
+  await earlier.finish();
+  const runs = [await open({ suite: "again" }), await open({ suite: "again" })];
+  for (const run of runs) expect(await run.ask(await run.ask())).toBe("answer 3");
+  for (const run of runs) expect((await run.finish()).problems).toEqual([]);
 });
