@@ -45,6 +45,8 @@ export class Substrings {
   readonly #short: string[] = [];
   /** The lengths of the values, by a hash of their start. */
   readonly #lengths = new Map<number, Set<number>>();
+  /** Marks those hashes once the values are many, since reading a byte is far quicker than asking a map. */
+  #isStart: Uint8Array | undefined;
 
   constructor(
     private readonly name: string,
@@ -60,6 +62,7 @@ export class Substrings {
     else {
       const start = startAt(value, 0);
       this.#lengths.set(start, (this.#lengths.get(start) ?? new Set<number>()).add(value.length));
+      if (this.#isStart) this.#isStart[start] = 1;
     }
   }
 
@@ -67,16 +70,23 @@ export class Substrings {
     const { name } = this;
     if (this.#values.size <= FEW_VALUES) return findEach(name, this.#values, text);
     const matches = findEach(name, this.#short, text);
+    const isStart = this.#isStart ?? this.#markStarts();
     for (let start = 0; start + START_LENGTH <= text.length; start++) {
-      const lengths = this.#lengths.get(startAt(text, start));
-      if (!lengths) continue;
-      for (const length of lengths) {
+      const hash = startAt(text, start);
+      if (!isStart[hash]) continue;
+      for (const length of this.#lengths.get(hash) ?? []) {
         const value = start + length <= text.length ? text.slice(start, start + length) : "";
         if (value && this.#values.has(value)) matches.push({ name, value, start, end: start + length });
       }
     }
     return matches;
   };
+
+  #markStarts(): Uint8Array {
+    this.#isStart = new Uint8Array(0x10000);
+    for (const start of this.#lengths.keys()) this.#isStart[start] = 1;
+    return this.#isStart;
+  }
 }
 
 /** Finds the values wherever they stand. */

@@ -63,7 +63,11 @@ const NAME_END = /(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|key|authorizatio
 const MAY_NAME_CREDENTIAL = new RegExp(`${NAME_END}\\]?$`, "i");
 const UP_TO_VALUE = String.raw`(?:\\*["'\]*\x60]){0,2}[ \t]{0,20}`;
 
-// Every request pays for this one. It starts at the rare sign and looks back from there, which is quickest.
+// Every request pays for this one. It starts at a rare sign and looks back from there, which is quickest.
+const MAY_HOLD_PAIR = new RegExp(
+  String.raw`[:=](?<=(?:${NAME_END})${UP_TO_VALUE}.)|@(?<=:[^\s/@]{6,200}@)|^\s*<|ssword`,
+  "i",
+);
 const ASSIGNMENT = new RegExp(
   String.raw`[:=](?<=(?<name>[\w-]{0,60}${NAME_END})${UP_TO_VALUE}[:=])[=>*]{0,2}[ \t]{0,20}` +
     String.raw`(?:\\*(?<quote>["'\x60])(?<quoted>[^\n]{6,4000}?)\\*\k<quote>|(?:(?:Bearer|Basic|Token) )?(?<bare>[^\s"'\x60<>\\]{6,4000}))`,
@@ -113,7 +117,8 @@ function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields):
       if (value.length < 6 || opaque.has(name)) return;
       if (place === "setting" || MAY_NAME_CREDENTIAL.test(name))
         pairs.push({ name, value: withoutScheme(value), place });
-      if (value.length >= 12) for (const pair of pairsInText(value, place)) pairs.push(pair);
+      if (value.length >= 12 && MAY_HOLD_PAIR.test(value))
+        for (const pair of pairsInText(value, place)) pairs.push(pair);
     } else if (Array.isArray(value)) {
       for (const entry of value) visit(entry, name, place);
     } else if (typeof value === "object" && value !== null) {

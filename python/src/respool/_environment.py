@@ -10,7 +10,7 @@ from ._runs import Caller
 
 
 def report_new_variables(caller: Caller) -> None:
-    """No HTTP client is patched, so a variable is reported when it is set, which is before any call can use it."""
+    """No HTTP client is patched, so a variable is reported when it is set, before a call can use it."""
     owner = (os.getpid(), threading.get_ident())
 
     def on_event(event: str, arguments: tuple[object, ...]) -> None:
