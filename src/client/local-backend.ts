@@ -38,5 +38,8 @@ export async function processBackend(onlyIfRecorded: boolean): Promise<ToolBacke
     if (engine.journal.problems.length > 0) process.exitCode ||= 1;
     settleDraft(run, !code && !process.exitCode);
   });
-  return backendOf(run);
+  const backend = backendOf(run);
+  if (!isInTestWorker()) return backend;
+  // A runner may end its worker with no exit event, and tells no verdict, so each result takes effect by itself.
+  return { ...backend, end: (end) => backend.end(end).finally(() => settleDraft(run, true)) };
 }
