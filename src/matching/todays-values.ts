@@ -52,6 +52,8 @@ const changed = (pairs: Pairs): Pairs =>
 
 /** One run's table of which of today's values stands for which recorded one. Replays get today's values from it. */
 export class TodaysValues {
+  /** Goes up with each swap of ids, so that keys made before can be told apart. */
+  idSwaps = 0;
   readonly #table = recentMap<string, Row>(MAX_REMEMBERED);
   readonly #warned = new Set<string>();
 
@@ -70,6 +72,7 @@ export class TodaysValues {
   }
 
   noteIds(ids: Pairs): void {
+    this.idSwaps++;
     for (const [recorded, today] of ids) this.#table.set(recorded, { kind: "id", today });
   }
 

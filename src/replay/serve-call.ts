@@ -1,5 +1,6 @@
 import { decide } from "../core/modes.js";
 import { explainMiss } from "../explain/miss.js";
+import type { Candidate } from "../matching/identity.js";
 import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import {
@@ -23,21 +24,21 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
   const fail = (error: unknown): never => {
     throw run.fail(error, shown);
   };
+  const identifyAndName = async (): Promise<Call> => {
+    const call = await identify();
+    shown = call.label;
+    return call;
+  };
   // The reply is boxed, so that the lookup counts as done once the reply has begun.
   const lookUp = async (): Promise<{ reply?: Promise<void> }> => {
-    let call = await identify();
-    shown = call.label;
+    let { call, candidates } = await withCandidates(run, identifyAndName);
     const policy = run.policyFor(call.kind);
-    let candidates = policy.replays ? await chooseCandidates(run, call) : [];
-    if (run.learnFrom(call.identity, candidates)) call = await identify();
 
     const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
     const looksUp = policy.replays && !stubbed;
     if (policy.writes === "overwrite" && !stubbed && (await supersedes(run, call))) run.draft.isOpen = true;
-    if (looksUp && policy.goesLive && (await restoreFromTrash(run, call, candidates))) {
-      candidates = await chooseCandidates(run, call);
-      if (run.learnFrom(call.identity, candidates)) call = await identify();
-    }
+    if (looksUp && policy.goesLive && (await restoreFromTrash(run, call, candidates)))
+      ({ call, candidates } = await withCandidates(run, identify));
     const sharesAnswers = !stubbed && sharesFreshAnswers(run, call.kind);
     const take = (): string | undefined =>
       looksUp || sharesAnswers ? sharedTake(run, call.identity.stem) : undefined;
@@ -62,6 +63,19 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     }
   };
   return (await run.work.trackLookup(lookUp().catch(fail))).reply;
+}
+
+/** The call with the other keys that answer it, once the run has learned what those show. */
+async function withCandidates(
+  run: Run,
+  identify: () => Promise<Call>,
+): Promise<{ call: Call; candidates: Candidate[] }> {
+  const { idSwaps } = run.todaysValues;
+  const call = await identify();
+  const candidates = run.policyFor(call.kind).replays ? await chooseCandidates(run, call) : [];
+  // Another call has swapped conversation ids meanwhile, so this one was keyed under ids that no longer hold.
+  if (run.todaysValues.idSwaps !== idSwaps) return withCandidates(run, identify);
+  return { call: run.learnFrom(call.identity, candidates) ? await identify() : call, candidates };
 }
 
 async function forwardAndRecord(
