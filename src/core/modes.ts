@@ -1,6 +1,6 @@
 // The only place that knows what each mode means. A new mode is a row in the table.
 
-export const MODES = ["auto", "strict", "record", "off"] as const;
+export const MODES = ["auto", "strict", "accept", "record", "off"] as const;
 export type Mode = (typeof MODES)[number];
 
 export interface Policy {
@@ -8,6 +8,8 @@ export interface Policy {
   replays: boolean;
   /** The mode may ask the upstream, or run the tool. */
   goesLive: boolean;
+  /** A call whose set-up alone has changed keeps its recorded answer. */
+  accepts?: true;
   /** What the mode does with a live answer. */
   writes: "never" | "add" | "overwrite";
   /** After a suite, the mode notes on disk whose each session is, and which have lost their test. */
@@ -17,6 +19,7 @@ export interface Policy {
 export const POLICIES: Readonly<Record<Mode, Policy>> = {
   auto: { replays: true, goesLive: true, writes: "add", marksLeftovers: true },
   strict: { replays: true, goesLive: false, writes: "never", marksLeftovers: false },
+  accept: { replays: true, goesLive: false, accepts: true, writes: "add", marksLeftovers: true },
   record: { replays: false, goesLive: true, writes: "overwrite", marksLeftovers: true },
   off: { replays: false, goesLive: true, writes: "never", marksLeftovers: true },
 };

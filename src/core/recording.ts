@@ -42,8 +42,17 @@ type Common = {
   evidence?: Evidence;
 };
 
+/** Marks an answer that the provider gave to another set-up, and that the user chose to keep. */
+export type Accepted = {
+  /** The key of the request that the provider did answer. */
+  from: string;
+  /** Where the two set-ups differ, such as `instructions` or `tools.refund`. */
+  changed: string[];
+};
+
 export type HttpRecording = Common & {
   kind: "http";
+  accepted?: Accepted;
   /** The upstream got this request with its history inlined. */
   resent?: true;
   /** A judge made the call, and not the app. */

@@ -39,6 +39,7 @@ const recordingSchema = z.discriminatedUnion("kind", [
   z.looseObject({
     ...common,
     kind: z.literal("http"),
+    accepted: z.looseObject({ from: z.string(), changed: z.array(z.string()) }).optional(),
     conversation: z
       .looseObject({
         held: z.string().optional(),
