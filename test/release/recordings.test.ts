@@ -49,8 +49,8 @@ const withoutTimes = (text) =>
     times.replace(/[\d.]+/g, "0"),
   );
 
-/** Release 0.2 did not have this optional field, and ignores it. It is the last in a file. */
-const withoutEvidence = (text) => text.replace(/,\n {2}"evidence": \{\n[\s\S]*?\n {2}\}/, "");
+/** Release 0.2 did not have these optional fields, and ignores them. */
+const withoutNewFields = (text) => text.replace(/,\n {2}"(evidence|usedBy)": \{\n[\s\S]*?\n {2}\}/, "");
 
 test("every case of release 0.2 replays in strict with no live call, and gives the recorded bytes", async () => {
   const folder = copyOf(2);
@@ -66,7 +66,7 @@ test("every case of release 0.2 replays in strict with no live call, and gives t
     expect(dialects[session].replies.map(({ body }) => body)).toContain(response.body.join(""));
 });
 
-test("recording the cases afresh writes the names and bytes of release 0.2, apart from times and evidence", async () => {
+test("recording the cases afresh writes the names and bytes of release 0.2, apart from times and new fields", async () => {
   const folder = temporaryDir();
   await runProjects(repository, "record", folder, NAMES);
 
@@ -74,7 +74,7 @@ test("recording the cases afresh writes the names and bytes of release 0.2, apar
   expect(filesIn(folder)).toEqual(files);
   for (const file of files) {
     const textIn = (dir) => withoutTimes(readFileSync(join(dir, file), "utf8"));
-    expect.soft(withoutEvidence(textIn(folder)), file).toBe(textIn(frozen(2)));
+    expect.soft(withoutNewFields(textIn(folder)), file).toBe(textIn(frozen(2)));
   }
 });
 
