@@ -2,7 +2,7 @@
 import { isPasswordName, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Evidence } from "../core/evidence.js";
 import { mayHoldPlaceholder } from "./placeholders.js";
-import { isHashOf, isSlowHash, saltedHash } from "./salted-hash.js";
+import { isHashOf, isSlowHash, quickHash, saltedHash } from "./salted-hash.js";
 import { haveSameWrites, type Write, writesToStore } from "./writes.js";
 
 export type Values = Readonly<Record<string, string>>;
@@ -156,7 +156,7 @@ export function evidenceOf(today: Today): Evidence {
   const fromEnvironment = sent.filter(([, value]) => isFromMachine(value, machineValues));
   return {
     host: today.host?.name,
-    headers: hashed(today.headers),
+    headers: mapValues(today.headers, (value) => (isStandIn(value) ? undefined : quickHash(value))),
     environment: hashed(today.environment?.values),
     secrets: hashed(today.secrets),
     caller: hashed(today.caller),

@@ -22,11 +22,18 @@ function hashWith(method: string, salt: string, value: string): string {
   return known;
 }
 
+function salt(): string {
+  usualSalt ??= randomBytes(BYTES).toString("hex");
+  return usualSalt;
+}
+
+/** For a value that is no credential, and may be another one in each call. */
+export const quickHash = (value: string): string => hashWith(QUICK, salt(), value);
+
 /** The hash is slow for a password, and for anything else that could be guessed. */
 export function saltedHash(value: string, isPassword = false): string {
-  usualSalt ??= randomBytes(BYTES).toString("hex");
   const isUnguessable = !isPassword && value.length >= UNGUESSABLE_LENGTH && looksRandom(value);
-  return hashWith(isUnguessable ? QUICK : SLOW, usualSalt, value);
+  return hashWith(isUnguessable ? QUICK : SLOW, salt(), value);
 }
 
 export function isHashOf(stored: string, value: string): boolean {

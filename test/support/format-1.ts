@@ -30,7 +30,13 @@ export async function downgrade(dir, rules = {}) {
     });
     const place = join(dirname(file), stem);
     takes.set(place, (takes.get(place) ?? 0) + 1);
-    const old = { ...recording, respool: 1, objects: undefined, request: recording.request && request };
+    const old = {
+      ...recording,
+      respool: 1,
+      objects: undefined,
+      evidence: undefined,
+      request: recording.request && request,
+    };
     writeFileSync(join(dir, fileName(place, takes.get(place))), JSON.stringify(old, null, 2));
   }
 }
