@@ -2,6 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json/values.js";
+import type { Environment } from "../core/provider.js";
+import { readDotenvFiles, readingsOf } from "./dotenv.js";
 import { findProject } from "./project.js";
 import { type Config, checkSettings, configSchema, defineConfig } from "./schema.js";
 
@@ -24,11 +26,37 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
   const jiti = createJiti(import.meta.url, { ...options, virtualModules });
   const source = readFileSync(path, "utf8");
   if (!firstSources.has(path)) firstSources.set(path, source);
-  const load = async (): Promise<unknown> =>
-    source === firstSources.get(path)
-      ? jiti.import(path)
-      : jiti.evalModule(source, { filename: path, async: true, forceTranspile: true });
-  const loaded = await load().catch((error: unknown) => {
+  const evaluate = async (): Promise<unknown> =>
+    jiti.evalModule(source, { filename: path, async: true, forceTranspile: true });
+  const config = await checked(source === firstSources.get(path) ? jiti.import(path) : evaluate(), file);
+
+  // `secrets: [process.env.PIN]` may name a variable that the app loads from a `.env` file, and that is unset here.
+  const hasUnsetSecret = config.secrets?.includes(undefined);
+  const dotenv = hasUnsetSecret ? readDotenvFiles(findProject(root).folders) : [];
+  let { secrets } = config;
+  for (const variables of new Set(
+    readingsOf(dotenv, process.env).map((reading) => JSON.stringify(reading)),
+  )) {
+    const asApp = await withVariables(JSON.parse(variables), () => checked(evaluate(), file));
+    secrets = [...(secrets ?? []), ...(asApp.secrets ?? []).filter((secret) => typeof secret === "string")];
+  }
+  const dir = config.dir === undefined ? undefined : resolve(dirname(path), config.dir);
+  return { ...config, ...(secrets && { secrets }), ...(dir && { dir }) };
+}
+
+/** Sets those of the variables that this process lacks, while `work` lasts. */
+async function withVariables<T>(variables: Environment, work: () => Promise<T>): Promise<T> {
+  const lacking = Object.keys(variables).filter((name) => !(name in process.env));
+  for (const name of lacking) process.env[name] = variables[name];
+  try {
+    return await work();
+  } finally {
+    for (const name of lacking) delete process.env[name];
+  }
+}
+
+async function checked(loading: Promise<unknown>, file: string): Promise<Config> {
+  const loaded = await loading.catch((error: unknown) => {
     throw new RespoolError(
       "bad_config",
       `Cannot load ${file}: ${messageOf(error)}\nFix the file, then try again.`,
@@ -42,8 +70,7 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
     );
   }
   const exported: unknown = await (asObject(loaded)?.default ?? loaded);
-  const config = checkSettings<Config>(configSchema, exported, (setting) => setting, `config in ${file}`);
-  return config.dir === undefined ? config : { ...config, dir: resolve(dirname(path), config.dir) };
+  return checkSettings<Config>(configSchema, exported, (setting) => setting, `config in ${file}`);
 }
 
 const projectConfigs = new Map<string, Promise<Config>>();

@@ -55,3 +55,15 @@ test.for([
 ])("%s is a clear error", async ([text, message]) => {
   await expect(loadConfigFile(folderWith({ "respool.config.ts": text }))).rejects.toThrow(message);
 });
+
+test("a secret that the config takes from a variable is known when only a .env file sets it", async () => {
+  const root = folderWith({
+    ".env": "ACME_DOOR=4417-2290",
+    "respool.config.mjs": "export default { secrets: [process.env.ACME_DOOR], note: process.env.ACME_DOOR };",
+  });
+
+  const { secrets, note } = await loadConfigFile(root);
+
+  expect(secrets).toContain("4417-2290");
+  expect([note, process.env.ACME_DOOR]).toEqual([undefined, undefined]);
+});
