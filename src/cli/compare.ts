@@ -9,12 +9,13 @@ import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";
 import { pastProxies } from "../upkeep/compare/past-proxies.js";
-import { type Choice, chooseSessions, type Plan, plansFor } from "../upkeep/compare/plan.js";
+import { type Choice, type Plan, plansFor } from "../upkeep/compare/plan.js";
 import { describeComparison, describeTotals, totalsOf, verdictOf } from "../upkeep/compare/report.js";
 import { keyFor, keyVariable, Sender } from "../upkeep/compare/sender.js";
 import { describeSurvey, type Survey, surveyOf } from "../upkeep/compare/survey.js";
-import { sessionNameOf, settingsFromFlags } from "./flags.js";
+import { settingsFromFlags } from "./flags.js";
 import { print, printJson, say } from "./output.js";
+import { select } from "./selection.js";
 
 interface OwnFlags extends Choice {
   dryRun?: boolean;
@@ -96,10 +97,9 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   const sender = new Sender(new Upstreams(settings), settings, Math.ceil(timeout * 1000), stop.signal);
   sender.shownBase(provider);
 
-  const sessions = chooseSessions(
-    engine.store,
-    names.map((name) => sessionNameOf(engine.store, name)),
-  );
+  const sessions = select(engine.store, names);
+  if (sessions.size === 0)
+    throw new RespoolError("no_recordings", `There are no recordings in ${engine.store.root}. Check --dir.`);
   const plans = (): Generator<Plan> => plansFor(engine, sessions, { model, provider, remoteTools });
   const survey = surveyOf(plans());
   const total = survey.calls.length;

@@ -36,17 +36,20 @@ function table(rows: SessionRow[]): string[] {
       .map((cell, column) => cell[NUMERIC.has(column) ? "padStart" : "padEnd"](widths[column] ?? 0))
       .join("  ")
       .trimEnd();
-  const lines = rows.map(({ obsolete, damaged }, index) => {
+  const lines = rows.map(({ accepted, obsolete, damaged }, index) => {
     const remarks = [
+      accepted ? paint(`  (${accepted} accepted)`, "yellow") : "",
       obsolete ? paint(`  (${obsolete} obsolete)`, "dim") : "",
       damaged ? paint(`  (${damaged} damaged)`, "red") : "",
     ];
     return aligned(cells[index] ?? []) + remarks.join("");
   });
-  const sum = (field: "calls" | "tokens"): number => rows.reduce((sum, row) => sum + row[field], 0);
+  const sum = (field: "calls" | "tokens" | "accepted"): number =>
+    rows.reduce((sum, row) => sum + (row[field] ?? 0), 0);
   const totals = [
     counted(rows.length, "session"),
     counted(sum("calls"), "call"),
+    sum("accepted") ? `${formatCount(sum("accepted"))} accepted` : [],
     counted(sum("tokens"), "token"),
     formatCost(addCosts(rows)) ?? [],
   ].flat();

@@ -99,7 +99,10 @@ withStoreFlags(program.command("ls"))
 
 withStoreFlags(program.command("show"))
   .description("print a session's conversations")
-  .argument("[session]", "its name or its folder (default: the only session, or as --session)")
+  .argument(
+    "[session]",
+    "its name, its folder, or a folder of sessions (default: the only session, or as --session)",
+  )
   .option("--session <name>", "the same as the argument (default: default)")
   .option("--json", "print the transcript as JSON")
   .action(async (session, flags) => (await import("./show.js")).show(session, flags));
@@ -132,6 +135,7 @@ withPresetFlag(withStoreFlags(program.command("check")))
   .description("fail on damaged recordings, secrets in them, and keys that no longer fit the config")
   .argument("[file or session...]", "check only these; other kinds of file are skipped")
   .option("--max-age <age>", "also fail on recordings older than this, such as 90d, 12w or 36h")
+  .option("--no-accepted", "also fail on answers that the mode accept has kept")
   .option("--json", "print the report as JSON")
   .action(async (names, flags) => (await import("./check.js")).check(names, flags));
 
@@ -171,7 +175,7 @@ withPresetFlag(withStoreFlags(program.command("import")))
 
 withStoreFlags(program.command("compare"))
   .description("send recorded requests live again, and report what changed")
-  .argument("[session...]", "sessions, or folders of sessions (default: all)")
+  .argument("[session...]", "sessions, folders of sessions, or single recordings (default: all)")
   .option("--model <name>", "ask this model (default: the recorded one)")
   .option("--dry-run", "list the calls, and send nothing")
   .option("--fail-on <aspects>", "exit 1 on a change in: tools,arguments,output,text,ending", (list) =>

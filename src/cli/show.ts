@@ -1,9 +1,12 @@
-import type { Settings, SettingsOptions } from "../config/settings.js";
+import { basename } from "node:path";
+import type { SettingsOptions } from "../config/settings.js";
+import { describeAccepted } from "../core/accepted.js";
 import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
 import type { Conversation } from "../core/turn.js";
 import { secretsOf } from "../redaction/secrets.js";
-import { DEFAULT_SESSION } from "../store/names.js";
+import type { Catalog } from "../store/catalog.js";
+import { DEFAULT_SESSION, parseFileName } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import { readSession } from "../transcript/reader.js";
@@ -12,9 +15,9 @@ import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import type { Block, Content, ToolBlock } from "../viewer/wire.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
 import { oneLine, paint, type Style, say, writeOut } from "./output.js";
+import { select } from "./selection.js";
 
-function chooseSession(store: Store, given: string | undefined, configured: string): string {
-  if (given !== undefined) return sessionNameOf(store, given);
+function defaultSession(store: Store, configured: string): string {
   if (configured !== DEFAULT_SESSION || store.session(configured).stamp()) return configured;
   const [only, another] = store.sessions();
   if (!another) return only?.name ?? configured;
@@ -25,11 +28,8 @@ function chooseSession(store: Store, given: string | undefined, configured: stri
 }
 
 /** The little that is needed of a listing, so that the rest is not held while the session is read. */
-async function listed(settings: Settings, given: string | undefined) {
-  const catalog = openRedacted(settings.dir, secretsOf(settings));
-  const { store, current, row, damaged } = await catalog.session(
-    chooseSession(catalog.store, given, settings.session),
-  );
+async function listed(catalog: Catalog, name: string) {
+  const { store, current, row, damaged } = await catalog.session(name);
   return { store, files: current.map(({ file }) => file), row, damaged };
 }
 
@@ -56,11 +56,31 @@ function* jsonPieces(row: object, conversations: Iterable<Conversation>): Genera
 }
 
 export async function show(
-  given: string | undefined,
-  { json, ...flags }: SettingsOptions & { json?: true },
+  argument: string | undefined,
+  { json = false, ...flags }: SettingsOptions & { json?: boolean },
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
-  const { store, files, row, damaged } = await listed(settings, given ?? flags.session);
+  // A catalog remembers all that it has listed, so each session gets its own.
+  const open = (): Catalog => openRedacted(settings.dir, secretsOf(settings));
+  const { store } = open();
+  const given = argument ?? flags.session;
+  if (given === undefined) return showSession(open(), defaultSession(store, settings.session), json);
+
+  const names = [...select(store, [given]).keys()];
+  const own = store.session(sessionNameOf(store, given));
+  // Scripts count on one object for a session's own name, whatever is below it.
+  if (json && names.includes(own.name)) return showSession(open(), own.name, json);
+  const isList = json && !(names.length === 1 && parseFileName(basename(given)));
+  if (isList) await writeOut("[\n");
+  for (const [index, name] of names.entries()) {
+    if (index > 0) await writeOut(json ? ",\n" : "\n");
+    await showSession(open(), name, json);
+  }
+  if (isList) await writeOut("]\n");
+}
+
+async function showSession(catalog: Catalog, name: string, json: boolean): Promise<void> {
+  const { store, files, row, damaged } = await listed(catalog, name);
   const session = await readSession(store, { files });
   if (json) {
     for (const piece of jsonPieces(row, session.conversations)) await writeOut(printable(piece));
@@ -70,6 +90,7 @@ export async function show(
       row.tools && counted(row.tools, "tool run"),
       counted(row.tokens, "token"),
       row.recordedAt && `recorded ${formatAge(row.recordedAt)}`,
+      row.accepted && `${row.accepted} accepted`,
       row.obsolete && `${row.obsolete} obsolete, not shown`,
     ].filter(Boolean);
     await writeOut(`${paint(oneLine(row.name), "bold")}  ${paint(facts.join(" · "), "dim")}\n`);
@@ -150,6 +171,7 @@ function blockLines(block: Block): string[] {
     case "turn":
       return [
         ...(block.problem ? ["", ...indented(block.problem, "red")] : []),
+        ...(block.accepted ? [paint(`[${oneLine(describeAccepted(block.accepted))}]`, "yellow")] : []),
         paint(`· turn ${oneLine([block.number, ...block.facts].join(" · "))}`, "dim"),
       ];
   }

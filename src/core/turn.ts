@@ -240,6 +240,10 @@ export interface Setup {
   createdAt?: number;
 }
 
+/** For an accepted answer, where the set-up has changed since the provider gave it. */
+export const acceptedChanges = ({ entry }: Pick<Turn, "entry">): string[] | undefined =>
+  entry?.recording.kind === "http" ? entry.recording.accepted?.changed : undefined;
+
 export const isUnfinished = (status: Json | undefined): boolean =>
   status === "queued" || status === "in_progress";
 

@@ -3,7 +3,7 @@ import { RespoolError } from "../core/errors.js";
 import { parseText } from "../core/json/text.js";
 import { asString, type Json } from "../core/json/values.js";
 import type { Entry, ToolError } from "../core/recording.js";
-import type { Session, ToolCall, Turn, Usage } from "../core/turn.js";
+import { acceptedChanges, type Session, type ToolCall, type Turn, type Usage } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { isCommentary } from "../dialects/items/facts.js";
 import { failureOf, ranTool } from "../dialects/mcp/execution.js";
@@ -42,6 +42,7 @@ function turnSpan(turn: Turn, { session, conversationOf }: Timeline): Span {
       "gen_ai.conversation.id": conversationOf.get(turn),
       "gen_ai.response.finish_reasons": turn.finishReason && [turn.finishReason],
       "respool.status": turn.status,
+      "respool.accepted": acceptedChanges(turn),
       "respool.reasoning": reasoning.join("\n\n") || undefined,
       "respool.replay": replayOf(turn.entry, session.name),
     },
@@ -115,7 +116,11 @@ export function sessionRun(whole: Session, thrown: ToolError[] = []): HarnessRun
   return buildRun({
     output: last && answerOf(last),
     events: eventsOf(timeline),
-    metadata: { session: session.name, unresolved: unresolved.length ? unresolved : undefined },
+    metadata: {
+      session: session.name,
+      accepted: turns.filter(acceptedChanges).length || undefined,
+      unresolved: unresolved.length ? unresolved : undefined,
+    },
     usage: {
       provider: last && providerOf(last),
       model: last?.model,

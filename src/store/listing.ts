@@ -20,6 +20,7 @@ export interface Listed extends Summary, Pick<Links, "began" | "read"> {
   /** The route, or the tool's name. It is empty, and the summary's text is missing, in an entry from the disk catalog. */
   label: string;
   failed: boolean;
+  accepted?: true;
   costUsd?: number;
   /** To show in the place of the file's own, which may hold a secret. */
   slug?: string;
@@ -48,6 +49,7 @@ export function listed(file: string, recording: Recording, { began, read }: Link
     tokens,
     label,
     failed,
+    accepted: !isTool && recording.accepted ? true : undefined,
     began,
     read,
   };
@@ -86,11 +88,11 @@ export function listingMemo(
     basis: rules?.basis,
     toDisk(entry) {
       if (isDamage(entry) || redacted.has(entry) || entry.slug || entry.began || entry.read) return undefined;
-      const { kind, recordedAt, durationMs, failed, tokens, costUsd } = entry;
+      const { kind, recordedAt, durationMs, failed, accepted, tokens, costUsd } = entry;
       // A date may carry a remark, and still be read as one.
       if (new Date(recordedAt).toISOString() !== recordedAt) return undefined;
       const model = entry.model && digest(entry.model);
-      return { file: "", label: "", kind, recordedAt, durationMs, failed, tokens, costUsd, model };
+      return { file: "", label: "", kind, recordedAt, durationMs, failed, accepted, tokens, costUsd, model };
     },
     fromDisk(entry, file) {
       if (isDamage(entry) || !entry.model) return { ...entry, file };
@@ -108,6 +110,8 @@ export interface SessionTotals extends TotalCost {
   tokens: number;
   /** Of its newest current recording. */
   recordedAt: string | null;
+  /** How many of the calls have an accepted answer, if any has. */
+  accepted?: number;
   obsolete: number;
   damaged: number;
 }
@@ -158,6 +162,7 @@ export function listSession(store: SessionStore, files: (Listed | Damage)[]): Se
     tokens: paid.reduce((sum, { tokens = 0 }) => sum + tokens, 0),
     ...addCosts(paid.map(({ costUsd }) => ({ costUsd, unpriced: costUsd === undefined ? 1 : 0 }))),
     recordedAt: current.length ? new Date(latest).toISOString() : null,
+    accepted: current.filter(({ accepted }) => accepted).length || undefined,
     obsolete: obsolete.length,
     damaged: damaged.length,
   };

@@ -1,5 +1,6 @@
 // The text of `transcript.md`. It leaves out whatever differs between two recordings of the same dialogue.
 
+import { describeAccepted } from "../core/accepted.js";
 import { digest } from "../core/digest.js";
 import { routeLabel } from "../core/http/exchange.js";
 import { parseText } from "../core/json/text.js";
@@ -7,7 +8,15 @@ import { isObject, type Json, mapStrings } from "../core/json/values.js";
 import { printable } from "../core/printable.js";
 import type { Entry, ToolRecording } from "../core/recording.js";
 import { isStubId } from "../core/reply-writer.js";
-import type { Conversation, Item, Part, Session, ToolCall, Turn } from "../core/turn.js";
+import {
+  acceptedChanges,
+  type Conversation,
+  type Item,
+  type Part,
+  type Session,
+  type ToolCall,
+  type Turn,
+} from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { offeredName, stableContent } from "../dialects/items/facts.js";
 import { ranTool } from "../dialects/mcp/execution.js";
@@ -114,6 +123,11 @@ function endingBlocks({
     : [block(`ended as ${named(status)}`, error?.message.replace(ID, "…") ?? finishReason)];
 }
 
+function acceptedBlocks(turn: Pick<Turn, "entry">): string[] {
+  const changed = acceptedChanges(turn);
+  return changed ? [block(describeAccepted(changed.map(named)))] : [];
+}
+
 const setupOf = ({ model, instructions, tools }: Turn): Record<string, string[]> => ({
   model: model ? [block(`model ${named(model)}`)] : [],
   instructions: instructions ? [block("instructions", instructions)] : [],
@@ -152,7 +166,14 @@ function conversationBlocks(conversation: Conversation, shown: Map<string, strin
     branch ? `## Branch after turn ${branch.turns}` : "## Conversation",
     ...byTurn.slice(first).flatMap((blocks, index) => {
       const turn = turns[first + index];
-      return turn ? [...setupBlocks(turn, shown, index === 0), ...blocks, ...endingBlocks(turn)] : blocks;
+      return turn
+        ? [
+            ...setupBlocks(turn, shown, index === 0),
+            ...blocks,
+            ...endingBlocks(turn),
+            ...acceptedBlocks(turn),
+          ]
+        : blocks;
     }),
   ];
 }
@@ -177,6 +198,7 @@ function otherBlocks({ recording }: Entry): string[] {
     block(named(routeLabel(recording.request).replace(ID, "…"))),
     ...[...input, ...output].flatMap(itemBlocks),
     ...(recording.response.status >= 400 ? endingBlocks(turn) : []),
+    ...acceptedBlocks({ entry: { recording } }),
   ];
 }
 

@@ -1,5 +1,5 @@
 import { isStubId } from "../core/reply-writer.js";
-import type { Conversation, Item, ToolCall, Turn } from "../core/turn.js";
+import { acceptedChanges, type Conversation, type Item, type ToolCall, type Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
 import type { SessionStream } from "../transcript/reader.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
@@ -19,7 +19,8 @@ function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
   }
 }
 
-function turnBlock({ model, usage, durationMs, status, finishReason, error }: Turn, index: number): Block {
+function turnBlock(turn: Turn, index: number): Block {
+  const { model, usage, durationMs, status, finishReason, error } = turn;
   const including = (count: number, label: string): string =>
     count ? ` (${formatCount(count)} ${label})` : "";
   const facts = [
@@ -30,7 +31,13 @@ function turnBlock({ model, usage, durationMs, status, finishReason, error }: Tu
   ].flatMap((fact) => fact || []);
   const cause = error?.message ?? finishReason;
   const ending = `${status}${error?.status ? ` (${error.status})` : ""}${cause ? `: ${cause}` : ""}`;
-  return { kind: "turn", number: index + 1, facts, problem: status === "completed" ? undefined : ending };
+  return {
+    kind: "turn",
+    number: index + 1,
+    facts,
+    accepted: acceptedChanges(turn),
+    problem: status === "completed" ? undefined : ending,
+  };
 }
 
 function toolBlock(toolCall: ToolCall): Block {

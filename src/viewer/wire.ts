@@ -26,6 +26,7 @@ export interface SessionRow extends TotalCost {
   tokens: number;
   /** Of the newest recording. */
   recordedAt: string | null;
+  accepted?: number;
   obsolete: number;
   damaged: number;
 }
@@ -58,6 +59,7 @@ export interface RecordingRow {
   called?: string[];
   model?: string;
   tokens?: number;
+  accepted?: true;
   obsolete?: boolean;
 }
 
@@ -191,6 +193,8 @@ export interface TurnBlock {
   number: number;
   /** The model, the tokens and the time. */
   facts: string[];
+  /** For an accepted answer, where the set-up has changed since the provider gave it. */
+  accepted?: string[];
   /** Why it did not end well. */
   problem?: string;
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { digest } from "../../core/digest.js";
-import { messageDigest, messageText } from "./message-text.js";
+import { messageDigest, messageText, withoutTrailingAnswers } from "./message-text.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput, type Message } from "./schema.js";
 
 const dictionary = z.record(z.string(), z.unknown());
@@ -12,6 +12,8 @@ const answerSetup = z
     /** In place of the row's first `replaces` messages. */
     instructions: z.array(z.string()),
     replaces: z.int(),
+    /** Where the set-up has changed since the provider gave this answer. */
+    accepted: z.array(z.string()),
     tools: z.array(dictionary),
     completion_params: dictionary,
   })
@@ -27,7 +29,7 @@ export function multiTurnAssistantToGroundTruth(rows: readonly EvaluationRowInpu
   return rows.flatMap((given, rowIndex) => {
     const row = checkRow(given, `Row ${rowIndex + 1}`);
     const { row_id, cluster_id, session_data } = row.input_metadata;
-    const { answers, ...otherData } = session_data ?? {};
+    const { answers, accepted, ...otherData } = session_data ?? {};
     const places = row.messages.flatMap(({ role }, index) => (role === "assistant" ? index : []));
     const parsed = z.array(answerSetup).safeParse(answers).data;
     // They go by their order, so they say nothing once somebody has added or removed an answer.
@@ -50,6 +52,7 @@ export function multiTurnAssistantToGroundTruth(rows: readonly EvaluationRowInpu
         question + JSON.stringify([completion_params.response_format, completion_params.tool_choice]);
       if (messages.length === 0 || asked.has(key)) return [];
       asked.add(key);
+      const ground_truth_accepted = setups.length > 0 ? own.accepted : accepted;
       return {
         messages,
         ...(tools?.length && { tools }),
@@ -58,13 +61,27 @@ export function multiTurnAssistantToGroundTruth(rows: readonly EvaluationRowInpu
           row_id: `${row_id ?? question}:${index}`,
           cluster_id: cluster,
           completion_params,
-          ...(session_data && { session_data: otherData }),
+          ...(session_data && {
+            session_data: { ...otherData, ...(ground_truth_accepted ? { ground_truth_accepted } : {}) },
+          }),
         },
         ground_truth: messageText(row.messages[index] as Message),
         ...(created_at && { created_at }),
       };
     });
   });
+}
+
+/** A rollout puts its own answer in place of the row's last ones, which are then only what it is compared with. */
+export function withAnswerAsGroundTruth(row: EvaluationRow): EvaluationRow {
+  const { accepted, ...data } = row.input_metadata.session_data ?? {};
+  if (!accepted) return row;
+  const trailing = row.messages.slice(withoutTrailingAnswers(row.messages).length);
+  const count = trailing.filter(({ role }) => role === "assistant").length;
+  const setups = z.array(answerSetup).safeParse(data.answers).data;
+  const isAccepted = setups?.slice(setups.length - count).some((setup) => setup.accepted) ?? true;
+  const session_data = isAccepted ? { ...data, ground_truth_accepted: accepted } : data;
+  return { ...row, input_metadata: { ...row.input_metadata, session_data } };
 }
 
 /** Every row of a conversation repeats the messages before it, images and all. */

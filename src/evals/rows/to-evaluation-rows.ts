@@ -4,6 +4,7 @@ import { asObject, type JsonObject, omit } from "../../core/json/values.js";
 import { costOf, type Prices } from "../../core/prices.js";
 import { isJudges } from "../../core/recording.js";
 import {
+  acceptedChanges,
   type Conversation,
   type Item,
   isUnfinished,
@@ -39,6 +40,7 @@ function fieldsOf(turn: Turn | undefined, retrieved?: Setup) {
     completion_params: completionParams(turn?.model, settings),
     created_at: created.getUTCFullYear() < 10_000 ? created.toISOString() : undefined,
     metadata: asObject(settings.metadata) ?? {},
+    accepted: turn && acceptedChanges(turn),
   };
 }
 type TurnFields = ReturnType<typeof fieldsOf>;
@@ -50,6 +52,7 @@ function answerSetup(own: TurnFields, last: TurnFields, opener: Item | undefined
   const completion_params = opener?.origin === "output" ? own.completion_params : unbound;
   return {
     ...(own.created_at && { created_at: own.created_at }),
+    ...(own.accepted && opener?.origin === "output" && { accepted: own.accepted }),
     ...(!isDeepStrictEqual(own.instructions, last.instructions) && {
       instructions: own.instructions,
       replaces: last.instructions.length,
@@ -70,11 +73,13 @@ function statusOf(turn: Turn | undefined): EvaluationRow["rollout_status"] {
 
 /** Where the row came from, and the items that have no form as a message. */
 function sessionData(
-  { conversationId, items, unresolved }: Conversation,
+  { conversationId, items, turns, unresolved }: Conversation,
   turn: Turn | undefined,
 ): JsonObject {
   const others = items.filter(({ kind }) => kind === "other" || kind === "compaction");
+  const accepted = turns.map(acceptedChanges).filter((changed) => changed !== undefined);
   return {
+    ...(accepted.length > 0 && { accepted: [...new Set(accepted.flat())] }),
     ...(turn?.responseId && { response_id: turn.responseId }),
     ...(conversationId && { conversation_id: conversationId }),
     ...(others.length > 0 && {

@@ -1,3 +1,5 @@
+import { describeAccepted } from "../../core/accepted.js";
+import { DAY } from "../../core/age.js";
 import { RespoolError } from "../../core/errors.js";
 import { hintsFor } from "../../core/hints.js";
 import { plural, quoted } from "../../core/printable.js";
@@ -22,7 +24,6 @@ import { safeSession, safeSessionName } from "../../transcript/safe-names.js";
 import { transcriptChange } from "../../transcript/transcript-file.js";
 import { withSafeName } from "../rekey/naming.js";
 import { Rescrubber } from "../rekey/rescrub.js";
-import { DAY } from "./age.js";
 import { whyBroken } from "./broken-replies.js";
 import { whyNoAnswer } from "./non-answers.js";
 import type { Target } from "./targets.js";
@@ -39,6 +40,7 @@ export interface Problem {
     | "gap"
     | "version"
     | "age"
+    | "accepted"
     | "callback"
     | "warning";
   message: string;
@@ -85,7 +87,7 @@ async function versionToday(recording: Recording, rules: Rules): Promise<string 
   return (await applyToolKey(toolName, { version }, input ?? null, { toolName, session })).version;
 }
 
-/** The problems of the target's files. Those of a file that is known to be obsolete leave out gaps, version and age. */
+/** The problems of the target's files. Those of a file that is known to be obsolete leave out gaps, version, age and the mark of `accept`. */
 export async function checkSession(
   { session: stored, files }: Target,
   rules: Rules,
@@ -131,9 +133,11 @@ export async function checkSession(
       const message = `It has version ${quoted(recording.version)}, and the version is now ${quoted(version)}, which retires it. Record it again and prune, or delete it.`;
       yield { kind: "version", message };
     }
+    if (recording.kind === "http" && recording.accepted)
+      yield { kind: "accepted", message: `Its answer was ${describeAccepted(recording.accepted.changed)}.` };
     const age = Date.now() - Date.parse(recording.recordedAt);
     if (maxAgeMs !== undefined && age > maxAgeMs) {
-      const message = `It was recorded ${plural(Math.floor(age / DAY), "day")} ago, which is over --max-age. Record it again with --mode record.`;
+      const message = `It was recorded ${plural(Math.floor(age / DAY), "day")} ago, which is over --max-age. Record it again with --refresh and the same age.`;
       yield { kind: "age", message };
     }
   }

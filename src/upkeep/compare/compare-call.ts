@@ -18,6 +18,8 @@ export interface Comparison {
   session: string;
   file: string;
   asked?: string;
+  /** Where the set-up has changed since the provider gave the recorded answer. */
+  accepted?: string[];
   /** `planned` is for a dry run. */
   result: "same" | "changed" | "failed" | "planned";
   changes: LiveChange[];
@@ -27,8 +29,9 @@ export interface Comparison {
   live?: MeasuredAnswer;
 }
 
-export function planned({ shown, asked, recorded }: PlannedCall): Comparison {
-  return { ...shown, asked, result: "planned", changes: [], notes: [], recorded };
+export function planned({ shown, asked, recorded, recording, run }: PlannedCall): Comparison {
+  const accepted = run.scrubber.secrets.json(recording.accepted?.changed);
+  return { ...shown, asked, accepted, result: "planned", changes: [], notes: [], recorded };
 }
 
 function failureOf(

@@ -1,6 +1,5 @@
 import { basename } from "node:path";
 import type { RepeatedRequest } from "../../core/dialect.js";
-import { RespoolError } from "../../core/errors.js";
 import type { RecordedRequest } from "../../core/http/exchange.js";
 import type { HttpRecording } from "../../core/recording.js";
 import { isUnfinished } from "../../core/turn.js";
@@ -9,8 +8,7 @@ import type { ServerState } from "../../dialects/server-state.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import type { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
-import { readEntries } from "../../store/entries.js";
-import type { Store } from "../../store/store.js";
+import { eachEntry, readEntries } from "../../store/entries.js";
 import { safeSessionName } from "../../transcript/safe-names.js";
 import { summarizeHttp } from "../../transcript/summary.js";
 import { isAnswered, type MeasuredAnswer, measuredAnswer } from "./measured-answer.js";
@@ -49,21 +47,6 @@ export interface PlannedCall {
 }
 
 export type Plan = PlannedCall | { shown: Shown; skipped: SkipReason };
-
-/** A name stands for its session and for those below it. No name stands for all. */
-export function chooseSessions(store: Store, names: string[]): string[] {
-  const all = store.sessions().map(({ name }) => name);
-  if (all.length === 0)
-    throw new RespoolError("no_recordings", `There are no recordings in ${store.root}. Check --dir.`);
-  const chosen = names.flatMap((name) => {
-    const found = all.filter(
-      (session) => session === name || session.startsWith(`${name.replace(/\/$/, "")}/`),
-    );
-    if (found.length > 0) return found;
-    throw new RespoolError("unknown_session", `No session is named ${JSON.stringify(name)}. See respool ls.`);
-  });
-  return names.length ? [...new Set(chosen)] : all;
-}
 
 function recordedAnswer(
   recording: HttpRecording,
@@ -117,12 +100,18 @@ function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecord
 }
 
 /** The sessions' API calls in their order. It only reads, and holds one session at a time. */
-export function* plansFor(engine: Engine, sessions: string[], choice: Choice): Generator<Plan> {
-  for (const session of sessions) {
+export function* plansFor(
+  engine: Engine,
+  sessions: ReadonlyMap<string, ReadonlySet<string> | "all">,
+  choice: Choice,
+): Generator<Plan> {
+  for (const [session, files] of sessions) {
     const run = engine.open({ session });
-    for (const { file, recording } of readEntries(run.session).current) {
+    const { current, obsolete } = readEntries(run.session);
+    const isNamed = (file: string): boolean => files !== "all" && files.has(file);
+    for (const { file, recording } of [...current, ...eachEntry(run.session, obsolete.filter(isNamed))]) {
       if (recording.kind !== "http") continue;
-      yield planFor(run, engine.secrets, file, recording, choice);
+      if (files === "all" || isNamed(file)) yield planFor(run, engine.secrets, file, recording, choice);
       // As a replay would, so that a conversation holds the turns before the next one and no others.
       const { request, response, conversation: marks } = recording;
       run

@@ -1,3 +1,4 @@
+import { describeAccepted } from "../../core/accepted.js";
 import { plural } from "../../core/printable.js";
 import { describeDifference } from "../../matching/diff.js";
 import { ASPECTS, type Aspect } from "../../transcript/comparison/changes.js";
@@ -85,7 +86,7 @@ export function verdictOf({ result, changes }: Comparison): string {
 }
 
 export function describeComparison(call: Comparison): string[] {
-  const { recorded, live, changes, notes, error, asked } = call;
+  const { recorded, live, changes, notes, error, asked, accepted } = call;
   const hidden = changes.length - SHOWN_CHANGES;
   const measures = live && [
     ...(live.model !== recorded.model
@@ -96,6 +97,7 @@ export function describeComparison(call: Comparison): string[] {
   ];
   const details = [
     ...(asked ? [`asked: ${asked}`] : []),
+    ...(accepted ? [`The recorded answer was ${describeAccepted(accepted)}.`] : []),
     ...(error ? [error] : []),
     ...changes.slice(0, SHOWN_CHANGES).flatMap(describeChange),
     ...(hidden > 0 ? [`and ${plural(hidden, "more change")} (see --json)`] : []),

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { describeAccepted } from "../../core/accepted.js";
 import { formatDuration } from "../format.js";
 import type { Block, Content, ToolBlock } from "../wire.js";
 import { apiUrl } from "./api.js";
@@ -186,6 +187,7 @@ export function BlockView({ block, ...place }: RouteProps & { block: Block }) {
                 Turn {block.number}
               </a>,
               ...block.facts.map(visible),
+              block.accepted && <span class="accepted">{visible(describeAccepted(block.accepted))}</span>,
             ]}
           />
         </div>

@@ -103,6 +103,7 @@ function Recording({ raw, route }: { raw: RawView; route: SessionRoute }) {
               raw.tokens && counted(raw.tokens, "token"),
               formatDuration(raw.durationMs),
               <Age key="age" date={raw.recordedAt} />,
+              raw.accepted && <span class="accepted">accepted</span>,
               raw.obsolete && "obsolete",
               raw.note && visible(raw.note),
             ]}

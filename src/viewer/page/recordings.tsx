@@ -15,6 +15,7 @@ function Row({ session, row }: { session: string; row: RecordingRow }) {
         </a>
         <span class="line quiet">
           {row.failed && <span class="badge miss">error</span>}
+          {row.accepted && <span class="badge accepted">accepted</span>}
           {row.obsolete && <span class="badge">obsolete</span>}
           {row.kind === "tool" ? "tool" : visible(row.model ?? "")}
         </span>

@@ -51,6 +51,7 @@ export function Session({ route }: { route: SessionRoute }) {
           tokens,
           models,
           recordedAt,
+          accepted,
           obsolete,
           problems,
           costUsd,
@@ -68,6 +69,7 @@ export function Session({ route }: { route: SessionRoute }) {
                     formatCost({ costUsd, unpriced }),
                     visible(models.join(", ")),
                     recordedAt && <Age date={recordedAt} />,
+                    accepted && <span class="accepted">{accepted} accepted</span>,
                     obsolete && `${obsolete} obsolete`,
                   ]}
                 />

@@ -15,7 +15,7 @@ const LOOK_AHEAD = 50;
 const folderOf = (name = ""): string => name.slice(0, name.lastIndexOf("/", name.length - 2) + 1);
 
 function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
-  const { name, calls, tokens, recordedAt, damaged, match } = hit;
+  const { name, calls, tokens, recordedAt, accepted, damaged, match } = hit;
   const view = route.session ? route.view : undefined;
   return (
     <a
@@ -28,6 +28,7 @@ function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
       <Facts
         of={[
           damaged > 0 && <span class="bad">{damaged} damaged</span>,
+          accepted && <span class="accepted">{accepted} accepted</span>,
           counted(calls, "call"),
           tokens > 0 && counted(tokens, "token"),
           recordedAt && <Age date={recordedAt} />,

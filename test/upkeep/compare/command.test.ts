@@ -101,7 +101,7 @@ test("nothing is sent on a dry run, in CI, without a key or with a wrong name", 
   expect(dry.stderr).toContain("2 live calls");
   expect(ci).toMatchObject({ code: 1, stderr: expect.stringContaining("Add --mode auto") });
   expect(keyless).toMatchObject({ code: 1, stderr: expect.stringContaining("set OPENAI_API_KEY") });
-  expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('No session is named "sho"') });
+  expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('There is no session "sho"') });
   expect(badFlag).toMatchObject({ code: 1, stderr: expect.stringContaining("--concurrency") });
   expect(live.requests).toEqual([]);
 });
