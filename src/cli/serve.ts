@@ -39,6 +39,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
   // Nothing says that the app went through all of a session, so nothing is marked obsolete.
   await close({ passed: true, partial: true });
   say(`${describeCounts(engine.journal.counts)}.`);
-  // Misses are the client's to judge, but a reply that could not be stored is our failure.
-  if (engine.journal.problems.some(({ code }) => code === "write_failed")) process.exitCode = 1;
+  // Misses are the client's to judge, but a reply that could not be stored or refreshed is our failure.
+  if (engine.journal.problems.some(({ code }) => code === "write_failed" || code === "not_refreshed"))
+    process.exitCode = 1;
 }

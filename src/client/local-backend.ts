@@ -35,8 +35,9 @@ export async function processBackend(onlyIfRecorded: boolean): Promise<ToolBacke
   const run = engine.open();
   // An agent SDK turns a tool's exception into text for the model, so the exit code has to tell.
   process.once("exit", (code) => {
-    if (engine.journal.problems.length > 0) process.exitCode ||= 1;
-    settleDraft(run, !code && !process.exitCode);
+    const { problems } = engine.journal;
+    settleDraft(run, !code && !process.exitCode && problems.length === 0);
+    if (problems.length > 0) process.exitCode ||= 1;
   });
   const backend = backendOf(run);
   if (!isInTestWorker()) return backend;

@@ -34,6 +34,7 @@ const READERS = {
   host: asText,
   token: asText,
   repeat: asText,
+  refresh: asText,
   note: asText,
   port: parseNumber,
   speed: parseNumber,

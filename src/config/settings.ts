@@ -1,7 +1,8 @@
 import { basename, dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { credentialsIn, MIN_SECRET_LENGTH } from "../core/credentials.js";
+import { RespoolError } from "../core/errors.js";
 import { DEFAULT_CONFIG, type Hints, hintsFor } from "../core/hints.js";
-import { defaultMode } from "../core/modes.js";
+import { defaultMode, isOffline } from "../core/modes.js";
 import { printable } from "../core/printable.js";
 import type { Environment } from "../core/provider.js";
 import { key1EnvironmentValues } from "../format-1/key/secrets.js";
@@ -184,6 +185,14 @@ export async function resolveSettings(
     folders: machineFolders(root),
     dir,
   };
+  // A `refresh` in the config is for the runs that may go live, but these two were given for this very command.
+  if (isOffline(settings.mode)) {
+    const cause = `needs the mode auto, but the mode is ${settings.mode}${chosen.mode ? "" : ", as it is by default when CI is set"}`;
+    if (caller.asFlags && own.refresh)
+      throw new RespoolError("bad_config", `--refresh ${cause}. Add --mode auto.`);
+    if (env.RESPOOL_REFRESH)
+      caller.warn?.(`RESPOOL_REFRESH ${cause}, so nothing is refreshed. Set RESPOOL_MODE=auto.`);
+  }
   for (const warning of warningsAbout(settings, env, found.map(fromHere)))
     caller.warn?.(secretsOf(settings).text(printable(warning)));
   return settings;

@@ -128,6 +128,9 @@ export const isJudges = ({ tag, recording }: Entry): boolean =>
 /** Marks the rollouts of an evaluation. */
 export const CANDIDATE_TAG = "candidate";
 
+export const isEvaluationTag = (tag: string | undefined): boolean =>
+  tag === JUDGE_TAG || tag === CANDIDATE_TAG;
+
 export const isEvaluations = (entry: Entry): boolean =>
   isJudges(entry) || (entry.recording.kind === "http" && entry.recording.candidate === true);
 

@@ -70,7 +70,15 @@ function datasetNotes(leftOut: string[], samples: Sample[], { models }: Ranking)
   const byAnswer = groupBy(samples, ({ entrant, rowKey, run }) => JSON.stringify([entrant, rowKey, run]));
   const repeats = new Set([...byAnswer.values()].flatMap((same) => same.slice(1).map(({ place }) => place)));
   const tools = [...new Set(leftOut)].join(", ");
+  const accepted = countRows(
+    samples.filter(({ row }) => row.input_metadata.session_data?.ground_truth_accepted),
+  );
   return [
+    ...(accepted > 0
+      ? [
+          `The ground truth of ${plural(accepted, "row")} is an accepted answer, which the model gave to another set-up.`,
+        ]
+      : []),
     ...(tools
       ? [
           `Left out ${plural(leftOut.length, "row")} whose ground truth calls a tool that cannot be offered: ${tools}.`,

@@ -3,6 +3,7 @@ import { messageOf, RespoolError } from "../core/errors.js";
 import { isObject } from "../core/json/values.js";
 import { CANDIDATE_TAG, JUDGE_TAG } from "../core/recording.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
+import { withAnswerAsGroundTruth } from "./rows/ground-truth.js";
 import {
   checkRow,
   type EvaluationRow,
@@ -17,6 +18,8 @@ import { inEvaluation, type PaidCall, type SharedByCalls, type Spending, withTag
 const SHORTEST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 30_000;
 const LONGEST_WARM_UP_MS = 2000;
+const ACCEPTED_ANSWER =
+  "The row holds an accepted answer, which the model gave to another set-up. Record it anew with RESPOOL_REFRESH=accepted.";
 
 /** Logs how far `work` has come, less often as it goes on. A quick run logs nothing. */
 export async function withProgress(
@@ -107,6 +110,7 @@ export async function scoreSamples(
   const rollOut = async (sample: Sample): Promise<void> => {
     signal?.throwIfAborted();
     const paid = new Set<PaidCall>();
+    sample.row = withAnswerAsGroundTruth(sample.row);
     try {
       const returned = await callWithRow(sample, CANDIDATE_TAG, paid, (row) =>
         processor?.rollout(row, sample.params, { signal }),
@@ -127,6 +131,11 @@ export async function scoreSamples(
 
   const score = async (sample: Sample): Promise<void> => {
     signal?.throwIfAborted();
+    // With no rollout, the answer to score is the row's own.
+    if (sample.row.input_metadata.session_data?.accepted) {
+      sample.row = withInvalidScore(sample.row, ACCEPTED_ANSWER);
+      sample.row.rollout_status = { code: STATUS.invalidScore, message: "Score is invalid" };
+    }
     if (!sample.row.evaluation_result) {
       try {
         keep(sample, {

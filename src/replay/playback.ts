@@ -13,6 +13,7 @@ import type { Run } from "../runs/run.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import { type FoundTake, findTake } from "./find-take.js";
 import { restyled } from "./other-styles.js";
+import { DUE, isDue, isUnfitToScore } from "./refresh.js";
 import { isProvisional } from "./stored-errors.js";
 import { forgetPolls } from "./tool-polls.js";
 
@@ -63,6 +64,8 @@ export function findRecorded(
   const found = findTake(run, lookup, candidates, (file) => run.replies(run.session, file));
   if (run.takes.upcoming(lookup.stem) < upcoming) forgetPolls(run);
   if (!found) return undefined;
+  const { metadata } = found.stored;
+  if (isDue(run, "http", metadata) || isUnfitToScore(run, lookup.label, metadata, tag)) return DUE;
   const atStem = { ...lookup, stem: found.stem };
   return {
     serve: () => playBack(run, atStem, found, client, request, tag),

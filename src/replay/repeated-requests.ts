@@ -22,8 +22,8 @@ export async function serveRequest(run: Run, incoming: Incoming, client: Client)
   const retries = isRetry(incoming.headers);
   const lookup = basis && !retries && run.lookups?.get(basis);
   try {
-    const found = lookup && findRecorded(run, lookup, [], client);
-    if (found && !found.isProvisional) {
+    const found = lookup && findRecorded(run, lookup, [], client, undefined, incoming.tag);
+    if (found && !found.isProvisional && !found.isDue) {
       countCall(run, lookup.stem);
       return await found.serve();
     }

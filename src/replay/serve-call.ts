@@ -45,8 +45,10 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     while (recordingOf(take())) await recordingOf(take());
 
     // Nothing may wait between finding a take and using it, or a second call could find the same one.
-    const mayFind = looksUp || (sharesAnswers && adoptFreshAnswer(run, call.identity.stem));
-    const found = mayFind ? call.find(candidates) : stubbed;
+    const mayFind = (sharesAnswers && adoptFreshAnswer(run, call.identity.stem)) || looksUp;
+    const match = mayFind ? call.find(candidates) : stubbed;
+    if (match?.isDue) run.draft.beginRefresh();
+    const found = match?.isDue ? undefined : match;
     switch (decide(policy, found !== undefined && !found.isProvisional)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };

@@ -17,6 +17,7 @@ import type { Run } from "../runs/run.js";
 import { summarizeTool } from "../transcript/summary.js";
 import { circumstancesOfTool } from "./circumstances.js";
 import { findTake } from "./find-take.js";
+import { DUE, isDue } from "./refresh.js";
 import { serveCall } from "./serve-call.js";
 import { asksErrorsAgain } from "./stored-errors.js";
 import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
@@ -107,6 +108,7 @@ class ToolExecutionCall implements Call {
     const found = findTake(run, lookup, candidates, (file) => run.session.read(file));
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;
+    if (isDue(run, kind, recording)) return DUE;
     const serve = async (): Promise<void> => {
       const take = found.use();
       const { spelling } = recording;

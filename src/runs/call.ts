@@ -17,6 +17,8 @@ export interface FoundReply {
   serve(): void | Promise<void>;
   /** It is a stored error, to be served only if the call fails again. */
   isProvisional?: boolean;
+  /** It is to be recorded anew, and not served. */
+  isDue?: boolean;
 }
 
 /** A call as it came, or changed in a way that cannot alter the answer. */

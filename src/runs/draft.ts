@@ -2,6 +2,7 @@ import type { Recording } from "../core/recording.js";
 import { holdsError } from "../dialects/errors.js";
 import { byTime, currentFiles, eachEntry, type StoredEntry } from "../store/entries.js";
 import { ifSound, serializeRecording } from "../store/format.js";
+import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import type { Trashed } from "../store/trash.js";
 import { writing } from "../store/writing.js";
@@ -20,14 +21,16 @@ function turnsAfter(entries: StoredEntry[]): Map<string, number> {
 }
 
 /**
- * The answers of a `record` run that would change how its session replays. Each is saved in the trash at once, and
- * they enter the session together when the run passes.
+ * The answers of `record` or a refresh that would change how the session replays. Each is saved in the trash at once,
+ * and they enter the session together when the run passes.
  */
 export class Draft {
   /** The session as the run sees it: with the answers that wait, under the names that they will get. */
   readonly view: SessionStore;
   /** Once one answer waits, all later ones do, since they may carry on from it. */
   isOpen = false;
+  /** A run that otherwise only adds recordings has set out to replace one. */
+  isRefreshing = false;
   /** Each answer is in memory too, since another run of the session may move its file within the trash. */
   readonly #waiting = new Map<string, { recording: Recording; trashed: Trashed }>();
   #hadRecordings: boolean | undefined;
@@ -37,6 +40,7 @@ export class Draft {
     this.view = overriding(session, {
       read: (file) => waiting.get(file)?.recording ?? session.read(file),
       readIfSound: (file) => waiting.get(file)?.recording ?? session.readIfSound(file),
+      holds: (stem) => waiting.has(fileName(stem, 1)) || session.holds(stem),
       stamp: (file = "") => waiting.get(file)?.trashed.path ?? session.stamp(file),
     });
   }
@@ -45,6 +49,10 @@ export class Draft {
   get hadRecordings(): boolean {
     this.#hadRecordings ??= writing(this.session, () => this.session.files().length > 0);
     return this.#hadRecordings;
+  }
+
+  beginRefresh(): void {
+    this.isOpen = this.isRefreshing = true;
   }
 
   get size(): number {

@@ -114,6 +114,7 @@ export class Engine implements Shared {
       note,
       remedy: this.hooks.remedy,
       failOnUnused: this.settings.failOnUnused,
+      refresh: this.settings.refresh,
     };
     this.secrets.declare(options.secrets ?? []);
     const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });

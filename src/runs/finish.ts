@@ -30,13 +30,22 @@ function whyIncomplete({ takes, draft }: Run, partial = false): string | undefin
     : undefined;
 }
 
+/** An app may swallow a live call's failure, and the user would then take the old answers for new ones. */
+const notRefreshed = ({ session }: Run, reason: string): RespoolError =>
+  new RespoolError(
+    "not_refreshed",
+    `Session ${quoted(session.name)} was not refreshed, since ${reason}. It replays as before. Check the key and the provider, and run it again.`,
+  );
+
 /** Puts the answers that wait into the session, if the run passed. Returns false when they stay in the trash. */
 export function settleDraft(run: Run, hasPassed: boolean, partial?: boolean): boolean {
   const { draft, session } = run;
-  if (draft.size === 0) return true;
+  if (draft.size === 0 && !draft.isRefreshing) return true;
   try {
     const reason = hasPassed ? whyIncomplete(run, partial) : "its run did not pass";
     if (reason === undefined) draft.commit();
+    else if (hasPassed && draft.isRefreshing) run.fail(notRefreshed(run, reason), "finish");
+    else if (draft.size === 0) run.log(`Session ${quoted(session.name)} was not refreshed, since ${reason}.`);
     else
       run.log(
         `Session ${quoted(session.name)} replays as before, since ${reason}. Its ${plural(draft.size, "new answer")} went to .trash/.`,
@@ -144,7 +153,7 @@ export async function finishRun(run: Run, ending: FinishOptions): Promise<RunRep
   const { used, problems } = run.report();
   const hasPassed = Boolean(ending.passed) && problems.length === 0;
   const coversSession = !ending.partial && !run.options.pool;
-  if (!(hasPassed && coversSession) && used.length === 0) return run.report();
+  if (!(hasPassed && coversSession) && used.length === 0 && !run.draft.isRefreshing) return run.report();
   let tidied: Partial<RunReport> = {};
   try {
     const isWhole = settleDraft(run, hasPassed, ending.partial) && hasPassed && coversSession;

@@ -37,6 +37,7 @@ export interface Spending {
 /** What the original of a replayed call took. */
 export interface Saved {
   durationMs: number;
+  isAccepted?: boolean;
   /** Called when the counts are next read, since pricing a reply takes long. It never throws. */
   spending?(): Spending;
   /** The memory that it holds on to until then. */
@@ -45,6 +46,7 @@ export interface Saved {
 
 export type Counts = Record<
   | Exclude<Outcome, "miss">
+  | "replayedAccepted"
   | "missed"
   | "failed"
   | "faulted"
@@ -57,6 +59,8 @@ export type Counts = Record<
 
 export const noCounts = (): Counts => ({
   replayed: 0,
+  /** The replays whose answers an earlier run accepted. */
+  replayedAccepted: 0,
   recorded: 0,
   derived: 0,
   stubbed: 0,
@@ -112,6 +116,7 @@ export class Journal {
 
   served(outcome: Exclude<Outcome, "miss">, saved?: Saved, journal: Journal = this): void {
     this.#counts[outcome]++;
+    if (saved?.isAccepted) this.#counts.replayedAccepted++;
     this.#counts.msSaved += saved?.durationMs ?? 0;
     if (this.parent) this.parent.served(outcome, saved, journal);
     else if (saved?.spending) this.#countLater(saved, journal);
@@ -192,7 +197,7 @@ export interface TrafficEvent {
 export function describeCounts(counts: Counts): string {
   const optional = (count: number, label: string): string[] => (count ? [`${count} ${label}`] : []);
   const tally = [
-    `${counts.replayed} replayed`,
+    `${counts.replayed} replayed${counts.replayedAccepted ? ` (${counts.replayedAccepted} accepted earlier)` : ""}`,
     ...optional(counts.derived, "derived"),
     ...optional(counts.stubbed, "stubbed"),
     `${counts.recorded} recorded`,

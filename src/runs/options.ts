@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { notAnAge, parseAge } from "../core/age.js";
 import { isObject } from "../core/json/values.js";
 import { MODES } from "../core/modes.js";
 
@@ -31,6 +32,15 @@ const faultSchema = z.strictObject({
 });
 export type Fault = z.infer<typeof faultSchema>;
 
+/** The value of `refresh` that is no age. */
+export const ACCEPTED = "accepted";
+
+const refreshSchema = z
+  .string(`expected "${ACCEPTED}", or an age such as "90d"`)
+  .refine((text) => text === ACCEPTED || parseAge(text) !== undefined, {
+    error: ({ input }) => `${notAnAge(input)}, or write ${ACCEPTED}`,
+  });
+
 /** The settings that one run may choose for itself. */
 export const runSettingsSchema = z.strictObject({
   session: z.string().min(1).max(2000),
@@ -39,6 +49,8 @@ export const runSettingsSchema = z.strictObject({
   toolMode: oneOf(MODES),
   /** What a request gets once its takes are used up. */
   repeat: oneOf(["next", "cycle"]),
+  /** In `auto`, record anew what is `"accepted"`, or what is older than an age such as `"90d"`. */
+  refresh: refreshSchema.optional(),
   /** Also record failures of the moment, such as 401, 429 and 5xx. */
   recordErrors: z.boolean(),
   /** Resend a call with its history inlined when the upstream no longer has that history. */

@@ -64,7 +64,12 @@ function readyToSend({ request, response, ...metadata }: HttpRecording, prices?:
   };
   let known: Spending | undefined;
   const spending = (): Spending => (known ??= spendingOf(reply, { upstream, method, path }, prices));
-  const saved = { durationMs: metadata.durationMs, spending, bytes: sizeOf(bytes, times) };
+  const saved = {
+    durationMs: metadata.durationMs,
+    isAccepted: metadata.accepted !== undefined,
+    spending,
+    bytes: sizeOf(bytes, times),
+  };
   const reply = { metadata, saved, status, headers, bytes, times };
   return reply;
 }

@@ -5,7 +5,7 @@ import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
-import { isOff, mayWrite, overwrites, POLICIES, type Policy } from "../core/modes.js";
+import { isOff, isOffline, mayWrite, overwrites, POLICIES, type Policy } from "../core/modes.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
@@ -118,7 +118,7 @@ export class Run {
     this.replies = shared.replies;
     this.draft = new Draft(shared.store.session(options.session));
     this.session =
-      overwrites(options.mode) || overwrites(options.toolMode) ? this.draft.view : this.draft.session;
+      isOffline(options.mode) && !overwrites(options.toolMode) ? this.draft.session : this.draft.view;
     this.takes = new Takes(this.draft, this.mayWrite);
     this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
       this.takes

@@ -26,21 +26,28 @@ export function noteRecording(take: string | undefined, done: Promise<unknown>):
   );
 }
 
-/** What `record` has just paid for in each suite. A file cannot show that, and it is not in the session until its run passes. */
+/** What `record` or a refresh has just paid for in each suite. A file cannot show that, and it is not in the session until its run passes. */
 const freshAnswers = new LRUCache<string, Recording>({
   maxSize: shareOfHeap(1 / 16),
   sizeCalculation: (recording) => JSON.stringify(recording).length,
 });
 
 /** Whether the run would record a take anew that another run of its suite may have recorded a moment ago. */
-export const sharesFreshAnswers = (run: Run, kind: Recording["kind"]): boolean =>
-  Boolean(run.options.pool && run.options.suite) && run.policyFor(kind).writes === "overwrite";
+export function sharesFreshAnswers(run: Run, kind: Recording["kind"]): boolean {
+  const { pool, suite, refresh } = run.options;
+  const { goesLive, writes } = run.policyFor(kind);
+  const refreshes = refresh !== undefined && goesLive && writes === "add";
+  return Boolean(pool && suite) && (writes === "overwrite" || refreshes);
+}
 
 const nameInSuite = ({ options, session }: Run, file: string): string =>
   `${options.suite} ${session.folder}/${file}`;
 
 export function offerFreshAnswer(run: Run, { file }: Take): void {
-  freshAnswers.set(nameInSuite(run, file), run.draft.view.readIfSound(file));
+  const recording = run.draft.view.readIfSound(file);
+  // Runs that replay find for themselves an answer that has gone straight into the session.
+  if (recording && (run.draft.has(file) || !run.policyFor(recording.kind).replays))
+    freshAnswers.set(nameInSuite(run, file), recording);
 }
 
 /** Stores the suite's answer, if it has one, as this run's own next take of the key. The run can then replay it. */
@@ -48,6 +55,7 @@ export function adoptFreshAnswer(run: Run, stem: string): boolean {
   const { takes } = run;
   const recording = freshAnswers.get(nameInSuite(run, fileName(stem, takes.upcoming(stem))));
   if (!recording) return false;
+  if (run.policyFor(recording.kind).replays) run.draft.beginRefresh();
   const reservation = takes.reserve(stem, "overwrite");
   reservation.publish(recording);
   takes.giveBack(stem, reservation.take.number);

@@ -121,6 +121,8 @@ export class Takes {
   reserve(stem: string, how: "add" | "overwrite" | "mend"): Reservation {
     const { draft, session } = this;
     const overwrite = how === "overwrite";
+    // Unlike `record`, a refresh leaves alone the later takes that it does not get to.
+    const waits = overwrite || draft.isRefreshing;
     const counter = this.#counter(stem);
     const take = new Take(stem, counter.claim());
     let state: "reserved" | "published" | "released" = "reserved";
@@ -142,7 +144,7 @@ export class Takes {
         const isOwn =
           state === "published" && draft.view.readIfSound(take.file)?.recordedAt === recording.recordedAt;
         if (isOwn && !draft.has(take.file)) session.amend(take.file, recording);
-        else if (isOwn || (overwrite && state === "reserved")) draft.write(take.file, recording);
+        else if (isOwn || (waits && state === "reserved")) draft.write(take.file, recording);
         else if (how === "mend" && state === "reserved") session.replace(take.file, recording);
         else session.create(names(), recording);
         if (state === "published") return;
