@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { proxyBackend } from "../../src/client/find-backend.ts";
 import { resolveSettings } from "../../src/config/settings.ts";
 import { describeCounts } from "../../src/runs/journal.ts";
 import { amend, markAccepted } from "../support/accepted.ts";
@@ -77,6 +78,33 @@ test.for([400, 401, 500])(
     expect((await pass(strict, asking("first"))).result).toEqual(["Old"]);
   },
 );
+
+test("an old tool runs again, and its error does not replace its result", async () => {
+  const auto = { dir: temporaryDir(), mode: "auto" };
+  const tool =
+    (result) =>
+    async (_openai, { url }) => {
+      const backend = proxyBackend(new URL(url).origin);
+      const { ticket, output } = await backend.begin({ name: "lookup", input: 1 });
+      if (ticket) await backend.end({ ticket, ...result });
+      return output;
+    };
+  await pass(auto, tool({ output: "Old" }));
+  amend(auto.dir, "lookup", { recordedAt: "2020-01-01T00:00:00.000Z" });
+  const failed = await pass({ ...auto, refresh: "1y" }, tool({ error: { message: "No." } }));
+  expect(failed.problems).toMatchObject([{ code: "not_refreshed" }]);
+  expect((await pass(auto, tool())).result).toBe("Old");
+  await pass({ ...auto, refresh: "1y" }, tool({ output: "New" }));
+  expect((await pass(auto, tool())).result).toBe("New");
+});
+
+test("a recording of the other call style is refreshed too", async () => {
+  const { strict, refresh } = await accepted(async (_openai, { post }) =>
+    (await post({ model, input: "first", stream: true })).text(),
+  );
+  await pass({ ...refresh, ignore: ["stream"] }, asking("first"));
+  expect((await pass({ ...strict, ignore: ["stream"] }, asking("first"))).result).toEqual(["Answer 2"]);
+});
 
 test("a retry that succeeds refreshes", async () => {
   const live = await upstream(({ number, response }) =>

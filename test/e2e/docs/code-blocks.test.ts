@@ -3,12 +3,22 @@ import { execFileSync } from "node:child_process";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { parseManifest } from "../../../src/store/manifest.ts";
+import { markAccepted } from "../../support/accepted.ts";
 import { respool } from "../../support/cli.ts";
 import { blocksOf, PAGES } from "../../support/manual.ts";
 import { calls } from "../../support/replies.ts";
 import { runBehind } from "../../support/runner.ts";
-import { installed, project, proxy, recordingsIn, repository, upstream } from "../../support/setting.ts";
+import {
+  API_KEY,
+  installed,
+  project,
+  proxy,
+  recordingsIn,
+  repository,
+  upstream,
+} from "../../support/setting.ts";
 import { typeErrorsIn } from "../../support/typecheck.ts";
 import { runVitest, SEVERAL_RUNS_MS } from "../../support/vitest-project.ts";
 
@@ -29,6 +39,23 @@ const FOR_VITEST = SCRIPTS.filter(
 
 /** The blocks that are no script, command or output. */
 const OWN_CHECKS = {
+  async "ci-1"(code) {
+    const { on, jobs } = parse(code);
+    expect(Object.keys(on)).toEqual(["pull_request", "push"]);
+    expect(JSON.stringify(jobs.test)).not.toContain("secrets.");
+    expect(jobs.refresh.if).toBe("github.event_name == 'push' && github.ref == 'refs/heads/main'");
+
+    const cwd = project({ "app.js": ASKS_ONCE });
+    const live = await upstream();
+    const app = ["run", "--upstream", live.url, "--", process.execPath, "app.js"];
+    const gate = jobs.test.steps.at(-1).run.split(" ").slice(2);
+    await respool(app, { cwd, env: { OPENAI_API_KEY: API_KEY } });
+    markAccepted(join(cwd, "recordings"), "hello");
+    expect((await respool(gate, { cwd })).code).toBe(1);
+    const { env } = jobs.refresh.steps.find((step) => step.env?.RESPOOL_REFRESH);
+    await respool(app, { cwd, env: { ...env, CI: "true", OPENAI_API_KEY: API_KEY } });
+    expect((await respool(gate, { cwd })).code).toBe(0);
+  },
   "format-1"(code) {
     const pattern = code
       .trim()
@@ -72,6 +99,9 @@ const OWN_CHECKS = {
     expect(String(marked).trim()).toBe("recordings/a/b.json: linguist-generated: set");
   },
 };
+
+const ASKS_ONCE = `import OpenAI from "openai";
+await new OpenAI().responses.create({ model: "gpt-5", input: "Hello" });`;
 
 const CALLS_THE_TOOL = `
 import asyncio
