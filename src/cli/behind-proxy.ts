@@ -4,6 +4,7 @@ import { RespoolError } from "../core/errors.js";
 import { isOffline } from "../core/modes.js";
 import { startProcess } from "../core/system/start-process.js";
 import type { RunReport } from "../runs/journal.js";
+import type { Remedies } from "../runs/misses.js";
 import type { ProxyServer } from "../server/server.js";
 import { withCodexPointedAt } from "./codex.js";
 import { say } from "./output.js";
@@ -55,8 +56,9 @@ export async function runBehindProxy(
   {
     marksObsolete,
     keepsStdout,
+    remedies,
     ...pytest
-  }: { marksObsolete: boolean; keepsStdout?: boolean } & PytestOptions,
+  }: { marksObsolete: boolean; keepsStdout?: boolean; remedies: Remedies } & PytestOptions,
 ): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
   const env = {
     ...appEnvironment(link, isOffline(engine.settings.mode)),
@@ -73,6 +75,7 @@ export async function runBehindProxy(
   // Asked twice, because closing can add a problem, such as a write that fails.
   const hasPassed = (): boolean => exit.code === 0 && !exit.interrupted && problems.length === 0;
   const reports = await close(marksObsolete ? { passed: hasPassed() } : {});
-  for (const message of new Set(problems.map((problem) => problem.message))) say(message);
+  const errors = problems.flatMap(({ code, message }) => (code === "miss" ? [] : message));
+  for (const text of [...engine.journal.misses.describe(remedies), ...new Set(errors)]) say(text);
   return { ...exit, passed: hasPassed(), reports };
 }

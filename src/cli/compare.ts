@@ -5,6 +5,7 @@ import { baseUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { defaultMode, isOffline } from "../core/modes.js";
 import { Engine } from "../runs/engine.js";
+import { describeSpent } from "../runs/journal.js";
 import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";
@@ -94,7 +95,13 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   const secrets = keys.filter((secret) => secret.length >= 16);
   const engine = new Engine(settings, { secrets });
   const stop = new AbortController();
-  const sender = new Sender(new Upstreams(settings), settings, Math.ceil(timeout * 1000), stop.signal);
+  const sender = new Sender(
+    new Upstreams(settings),
+    settings,
+    Math.ceil(timeout * 1000),
+    stop.signal,
+    engine.accountOf(),
+  );
   sender.shownBase(provider);
 
   const sessions = select(engine.store, names);
@@ -123,6 +130,7 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
     print(
       [...calls.flatMap((call) => [...describeComparison(call), ""]), ...describeTotals(totals)].join("\n"),
     );
+  for (const spent of describeSpent(engine.journal.counts)) say(`${spent}.`);
   if (stop.signal.aborted) {
     say(`Stopped after ${calls.length} of ${total}.`);
     process.exitCode = 130;

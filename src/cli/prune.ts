@@ -12,7 +12,7 @@ import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
-import { recordingCommand } from "./recording-command.js";
+import { recordingCommand, remediesFor } from "./recording-command.js";
 
 interface PruneFlags extends SettingsOptions {
   yes?: boolean;
@@ -61,11 +61,16 @@ async function unusedBy(
   const { runBehindProxy } = await import("./behind-proxy.js");
   const toolMode = settings.toolMode && isOff(settings.toolMode) ? settings.toolMode : "strict";
   const strict = { ...settings, mode: "strict", toolMode, fault: false, failOnUnused: false } as const;
-  const proxy = await startServer(strict, { log: say, remedy: recordingCommand(flags, settings, command) });
+  const proxy = await startServer(strict, {
+    log: say,
+    remedy: recordingCommand(flags, settings, command),
+    summarizes: true,
+  });
   return findUnused(proxy.engine, strict, async () => {
     const result = await runBehindProxy(command, proxy, {
       marksObsolete: false,
       keepsStdout: json,
+      remedies: remediesFor(flags, settings, command),
     });
     say(`${describeCounts(proxy.engine.journal.counts)} (mode strict).`);
     return result;

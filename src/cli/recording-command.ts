@@ -2,7 +2,10 @@ import { configFromEnvironment } from "../config/environment.js";
 import { flagOf, type Settings, type SettingsOptions, withoutUndefined } from "../config/settings.js";
 import { isOff, type Mode } from "../core/modes.js";
 import { shellCommand } from "../core/system/shell.js";
+import type { Remedies } from "../runs/misses.js";
+import { pytestLauncher } from "./python.js";
 
+const STOP_FIRST = "\n  Stop this server first.";
 const WITH_VALUES = ["dir", "session", "config", "upstream", "repeat", "note", "port", "host"] as const;
 const WITH_LISTS = ["intercept", "passThrough"] as const;
 
@@ -14,16 +17,18 @@ export function recordingCommand(
   flags: SettingsOptions,
   { mode, toolMode }: Settings,
   command?: string[],
+  target: Mode = "auto",
 ): string {
   const { env } = process;
   const given = { config: env.RESPOOL_CONFIG, ...configFromEnvironment(env), ...withoutUndefined(flags) };
-  const recording = (was: Mode): Mode => (isOff(was) ? was : "auto");
+  const recording = (was: Mode): Mode => (isOff(was) ? was : target);
   const respool = shellCommand([
     ...["npx", "respool", command ? "run" : "serve", "--mode", recording(mode)],
     ...(toolMode ? ["--tool-mode", recording(toolMode)] : []),
     ...WITH_VALUES.flatMap((name) => (given[name] ? [flagOf(name), String(given[name])] : [])),
     ...WITH_LISTS.flatMap((name) => (given[name] ?? []).flatMap((host) => [flagOf(name), host])),
     ...(given.presets ?? []).flatMap((name) => ["--preset", name]),
+    ...(given.maxCostUsd === undefined ? [] : ["--max-cost-usd", String(given.maxCostUsd)]),
     ...(given.recordErrors ? ["--record-errors"] : []),
     ...(flags.resend === false ? ["--no-resend"] : []),
   ]);
@@ -33,5 +38,14 @@ export function recordingCommand(
   const token = flags.token ? ` --token ${hiddenToken}` : "";
   return command
     ? `${respool}${token} ${shellCommand(["--", ...command])}`
-    : `${respool}${token}\n  Stop this server first.`;
+    : `${respool}${token}${STOP_FIRST}`;
+}
+
+/** The commands that a summary offers for its misses. */
+export function remediesFor(flags: SettingsOptions, settings: Settings, command?: string[]): Remedies {
+  // The server has stopped by then, so the line that says to stop it is left out.
+  const commandFor = (mode: Mode): string =>
+    `run: ${recordingCommand(flags, settings, command, mode).replace(STOP_FIRST, "")}`;
+  const isPytest = command && pytestLauncher(command)[0] === command[0];
+  return { record: commandFor("auto"), accept: commandFor("accept"), noun: isPytest ? "test" : "session" };
 }

@@ -10,7 +10,7 @@ import { runBehindProxy } from "./behind-proxy.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 import { pytestLauncher } from "./python.js";
-import { recordingCommand } from "./recording-command.js";
+import { recordingCommand, remediesFor } from "./recording-command.js";
 
 /** Runs a command behind a proxy of its own, and prints the summary. */
 export async function run(command: string[], flags: SettingsOptions): Promise<void> {
@@ -20,9 +20,10 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   // A command stays the same command when a key among its arguments changes.
   const secrets = secretsOf(settings);
   const origin = originOf(command.map((word) => secrets.text(word)));
-  const proxy = await startServer(settings, { origin, log: say, remedy, keys });
+  const proxy = await startServer(settings, { origin, log: say, remedy, keys, summarizes: true });
   const { code, passed, reports } = await runBehindProxy(command, proxy, {
     marksObsolete: true,
+    remedies: remediesFor(flags, settings, command),
     isSessionNamed: Boolean(flags.session ?? process.env.RESPOOL_SESSION),
     remedy: recordingCommand(flags, settings, pytestLauncher(command)),
   });

@@ -6,7 +6,7 @@ import { describeCounts } from "../runs/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
-import { recordingCommand } from "./recording-command.js";
+import { recordingCommand, remediesFor } from "./recording-command.js";
 
 export function untilStopped(): Promise<void> {
   return new Promise((resolve) => {
@@ -25,8 +25,8 @@ export async function serve(flags: SettingsOptions): Promise<void> {
     log: say,
     remedy: recordingCommand(flags, settings),
   });
-  engine.listeners.add(({ problem, outcome, label, file }) => {
-    if (problem) say(problem.message);
+  engine.listeners.add(({ problem, brief, outcome, label, file }) => {
+    if (problem) say(brief ?? problem.message);
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);
   });
   const stopped = untilStopped();
@@ -38,6 +38,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
   engine.hurry();
   // Nothing says that the app went through all of a session, so nothing is marked obsolete.
   await close({ passed: true, partial: true });
+  for (const text of engine.journal.misses.describe(remediesFor(flags, settings))) say(text);
   say(`${describeCounts(engine.journal.counts)}.`);
   // Misses are the client's to judge, but a reply that could not be stored or refreshed is our failure.
   if (engine.journal.problems.some(({ code }) => code === "write_failed" || code === "not_refreshed"))

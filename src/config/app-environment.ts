@@ -15,6 +15,8 @@ export interface ProxyLink {
   interception?: Interception;
   /** Present otherwise. It guards the runs that are offline though the proxy is not. */
   standby?: Interception;
+  /** Placeholders for the keys that the app lacks, so that it can replay in a mode that may go live. */
+  standInKeys?: Record<string, string>;
 }
 
 /** The link as a run sees it that may have a mode of its own. */
@@ -24,6 +26,13 @@ export const linkFor = (proxy: ProxyLink, isOffline: boolean): ProxyLink =>
 type Variables = Record<string, string>;
 
 const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
+
+/** The variable whose placeholder this key is, if it is one. */
+export function variableOfPlaceholder(key: string): string | undefined {
+  if (!key.startsWith(PLACEHOLDER_KEY)) return undefined;
+  const name = key.slice(PLACEHOLDER_KEY.length + 1);
+  return /^[a-z-]+$/.test(name) ? name.toUpperCase().replaceAll("-", "_") : "OPENAI_API_KEY";
+}
 
 /** These programs send telemetry to a model's host whatever the base URL is, where it would pass for a model call. */
 const NO_TELEMETRY = { OPENAI_AGENTS_DISABLE_TRACING: "1", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" };
@@ -131,6 +140,8 @@ export function appEnvironment(
     ...pathVariable(url.replace(/\/v1$/, ""), env),
     ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
     ...importing(preloadsFor(proxy), env),
-    ...(isStrict && { ...placeholderKeys(proxy, env), ...NO_TELEMETRY }),
+    ...(isStrict ? { ...placeholderKeys(proxy, env), ...NO_TELEMETRY } : proxy.standInKeys),
+    // The Agents SDK would send its traces to OpenAI under the placeholder.
+    ...(!isStrict && proxy.standInKeys?.OPENAI_API_KEY && NO_TELEMETRY),
   };
 }

@@ -38,6 +38,8 @@ const READERS = {
   note: asText,
   port: parseNumber,
   speed: parseNumber,
+  maxCostUsd: parseNumber,
+  placeholderKeys: asSwitch,
   recordErrors: asSwitch,
   resend: asSwitch,
   failOnUnused: asSwitch,

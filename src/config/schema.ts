@@ -18,6 +18,10 @@ export interface Config extends Omit<Rules, "folders">, HostLists, Partial<RunSe
   upstreams?: Readonly<Record<string, string | false>>;
   /** By model, in dollars for a million tokens. These come before the built-in list. */
   prices?: Prices;
+  /** No live call starts once live calls have cost this many dollars. */
+  maxCostUsd?: number;
+  /** `false` gives an app with no key no placeholder in `auto`, for one that fetches its key only when it finds none. */
+  placeholderKeys?: boolean;
   /** MCP servers over streamable HTTP, served at `/mcp/<name>`. */
   mcp?: Readonly<Record<string, string>>;
   /** 0 picks a free one. */
@@ -70,6 +74,8 @@ export const configSchema = runSettingsSchema
     upstream: upstreamUrl,
     upstreams: z.record(z.string().regex(/^[\w-]+$/), z.union([upstreamUrl, z.literal(false)], UPSTREAM_URL)),
     prices: pricesSchema,
+    maxCostUsd: z.number("expected dollars as a number, such as 0.5").nonnegative(),
+    placeholderKeys: z.boolean(),
     mcp: z.record(z.string().regex(/^[\w-]+$/), upstreamUrl),
     port: z.int().min(0).max(65535),
     host: z.string().min(1),

@@ -30,6 +30,8 @@ export type Settings = EngineSettings & {
   /** The project's folder. */
   root: string;
   hints: Hints;
+  /** The variables that have a value in a `.env` file which the app may load. */
+  dotenvNames: string[];
 } & Config &
   UpstreamSettings &
   Required<Pick<Config, "host" | "port">>;
@@ -181,6 +183,7 @@ export async function resolveSettings(
       RULES.filter((rule) => own[rule] !== undefined),
       Boolean(configFile),
     ),
+    dotenvNames: dotenv.flatMap(({ variables }) => Object.keys(variables).filter((name) => variables[name])),
     root,
     folders: machineFolders(root),
     dir,

@@ -16,6 +16,13 @@ export class RespoolError extends Error {
   }
 }
 
+/** A call would have gone live with a placeholder for a key. */
+export class MissingKey extends RespoolError {
+  constructor(readonly variable: string) {
+    super("no_key", `A live call needs a key: set ${variable}.`);
+  }
+}
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** The code and the HTTP status of any error. One that we did not foresee is `internal`. */

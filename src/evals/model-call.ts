@@ -1,4 +1,5 @@
 import type OpenAI from "openai";
+import { announcedRun } from "../client/current-run.js";
 import { projectConfig } from "../config/file.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject, asString, type JsonObject } from "../core/json/values.js";
@@ -108,21 +109,36 @@ export async function callModel(
     ...asObject(extra_body),
   };
   const spending = currentEvaluation()?.spending;
-  spending?.check();
+  const prices = spending?.prices ?? (await projectConfig()).prices;
+  const limit = params.max_completion_tokens ?? params.max_tokens ?? params.max_output_tokens;
+  const settle = await spending?.budget?.admit({
+    model: provider.model,
+    upstream: provider.upstream,
+    prices,
+    body,
+    maxOutputTokens: typeof limit === "number" ? limit : undefined,
+    mayReplay: announcedRun() !== undefined,
+  });
 
   const startedAt = performance.now();
-  const response = await client
-    .post(format.path, {
-      body,
-      headers: params.extra_headers as Record<string, string> | undefined,
-      // A signal of its own, because many calls at once would put too many listeners on a shared one.
-      signal: signal && AbortSignal.any([signal]),
-    })
-    .asResponse()
-    .catch((error: unknown) => {
-      throw failureOf(error, params.model, provider);
-    });
-  const text = await response.text();
+  const ask = async () => {
+    const response = await client
+      .post(format.path, {
+        body,
+        headers: params.extra_headers as Record<string, string> | undefined,
+        // A signal of its own, because many calls at once would put too many listeners on a shared one.
+        signal: signal && AbortSignal.any([signal]),
+      })
+      .asResponse()
+      .catch((error: unknown) => {
+        throw failureOf(error, params.model, provider);
+      });
+    return { response, text: await response.text() };
+  };
+  const { response, text } = await ask().catch((error: unknown) => {
+    settle?.();
+    throw error;
+  });
   const durationMs = Number(
     response.headers.get(DURATION_HEADER) ?? Math.round(performance.now() - startedAt),
   );
@@ -132,16 +148,14 @@ export async function callModel(
     response: { status: response.status, headers: {}, body: [text] },
   });
   const { usage, finishReason, error } = turn;
-  const prices = spending?.prices ?? (await projectConfig()).prices;
   const priceAs = (model?: string) =>
     costOf({ model, usage, upstream: provider.upstream, at: setup.createdAt }, prices);
   // The name that the user gave is the one that their prices know, but an alias may be known only by what it led to.
   const cost = priceAs(provider.model) ?? priceAs(turn.model);
   const isLive = !/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? "");
-  if (usage?.totalTokens || !error) {
-    currentEvaluation()?.paid.add({ usage, cost });
-    if (isLive) spending?.addLiveCall(params.model, cost);
-  }
+  const isPaid = Boolean(usage?.totalTokens) || !error;
+  if (isPaid) currentEvaluation()?.paid.add({ usage, cost });
+  settle?.(isPaid ? { costUsd: cost?.totalUsd, outputLength: text.length, isReplay: !isLive } : undefined);
 
   const isCut = turn.status === "incomplete";
   if (error)

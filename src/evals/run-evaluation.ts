@@ -23,7 +23,7 @@ import { SingleTurnRolloutProcessor } from "./rollout.js";
 import type { EvaluationRow } from "./rows/schema.js";
 import { checkLastingNames, type Sample, samplesOf } from "./samples.js";
 import { scoreSamples } from "./score-samples.js";
-import { Spending } from "./spending.js";
+import { spendingFor } from "./spending.js";
 
 const BASELINES_DIR = "eval-baselines";
 
@@ -131,13 +131,14 @@ export async function runEvaluation(
   const processor = options.rolloutProcessor ?? (completionParams && new SingleTurnRolloutProcessor());
   const dataset = await loadDataset(options, processor);
   const samples = samplesOf(dataset.rows, { completionParams, numRuns, processor, redact });
-  const spending = new Spending({ ...config.prices, ...options.prices }, options.maxCostUsd);
+  const spending = spendingFor(options, config);
   const errors = await scoreSamples(samples, { ...options, rolloutProcessor: processor }, evaluate, {
     signal,
     spending,
     log: (line) => log(`${excerpt(name, 80)}: ${line}`),
   });
 
+  const overspent = spending.budget?.overspent() ?? [];
   const ranking = rank(samples);
   const rowCount = (model: string): number => countRows(samples.filter(({ entrant }) => entrant === model));
   const gate = writesBaseline
@@ -157,7 +158,7 @@ export async function runEvaluation(
     failures,
     notes: [
       ...[...datasetNotes(dataset.leftOut, samples, ranking), ...(gate?.notes ?? [])].map(redact),
-      ...spending.overspent(),
+      ...overspent,
       ...reasons,
     ],
     rows: countRows(samples),
@@ -183,9 +184,7 @@ export async function runEvaluation(
   if (error?.name === "AssertionError") throw error;
   if (!leaderboard.passed) {
     const flips = flipLists(ranking.models).map((list) => list.join("\n  "));
-    const lines = error
-      ? [...failures.slice(0, 1), ...spending.overspent()]
-      : [...failures, ...flips, ...reasons];
+    const lines = error ? [...failures.slice(0, 1), ...overspent] : [...failures, ...flips, ...reasons];
     throw new RespoolError("evaluation_failed", printable(lines.join("\n")));
   }
   if (writesBaseline) {

@@ -1,7 +1,9 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { announcedRun } from "../client/current-run.js";
 import { processWide, withScope } from "../client/scope.js";
-import { formatUsd } from "../core/dollars.js";
-import { RespoolError } from "../core/errors.js";
+import { configFromEnvironment } from "../config/environment.js";
+import type { Config } from "../config/schema.js";
+import { Budget, sharedBudget } from "../core/budget.js";
 import type { Cost, Prices } from "../core/prices.js";
 import type { Usage } from "../core/turn.js";
 
@@ -11,44 +13,18 @@ export interface PaidCall {
   cost?: Cost;
 }
 
-/** What an evaluation's live calls have cost, and whether it may make more. */
-export class Spending {
-  #spentUsd = 0;
-  #unpricedModel: string | undefined;
+/** How an evaluation prices its calls, and what they may cost. */
+export interface Spending {
+  prices: Prices;
+  budget?: Budget;
+}
 
-  constructor(
-    readonly prices: Prices,
-    private readonly maxCostUsd?: number,
-  ) {}
-
-  addLiveCall(model: string, cost: Cost | undefined): void {
-    if (cost) this.#spentUsd += cost.totalUsd;
-    else this.#unpricedModel ??= model;
-  }
-
-  /** Ask once all calls have ended, since those under way at the limit still add to it. */
-  overspent(): string[] {
-    return this.maxCostUsd !== undefined && this.#spentUsd >= this.maxCostUsd
-      ? [
-          `Live calls cost ${formatUsd(this.#spentUsd)} in all, and maxCostUsd is ${formatUsd(this.maxCostUsd)}.`,
-        ]
-      : [];
-  }
-
-  /** Throws when no further call may start. */
-  check(): void {
-    if (this.maxCostUsd === undefined) return;
-    if (this.#unpricedModel)
-      throw new RespoolError(
-        "over_budget",
-        `maxCostUsd cannot be kept, because the cost of a call to ${this.#unpricedModel} is unknown. Add the model to prices, and check that its replies have usage.`,
-      );
-    if (this.#spentUsd >= this.maxCostUsd)
-      throw new RespoolError(
-        "over_budget",
-        `Live calls have reached the maxCostUsd of ${formatUsd(this.maxCostUsd)}, so no more were made. Raise it, or run again: what was recorded replays for free.`,
-      );
-  }
+/** A proxy keeps the budget of the whole suite. Where there is none, the suite's evaluations keep it together. */
+export function spendingFor(own: Pick<Config, "prices" | "maxCostUsd">, config: Config): Spending {
+  const prices = { ...config.prices, ...own.prices };
+  if (own.maxCostUsd !== undefined) return { prices, budget: new Budget(own.maxCostUsd) };
+  if (announcedRun()) return { prices };
+  return { prices, budget: sharedBudget(configFromEnvironment(process.env).maxCostUsd ?? config.maxCostUsd) };
 }
 
 /** What the calls made for one sample share with the rest of their evaluation. */

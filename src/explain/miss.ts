@@ -8,6 +8,7 @@ import type { Call } from "../runs/call.js";
 import { Miss, type MissDetail } from "../runs/journal.js";
 import type { Run } from "../runs/run.js";
 import { takeOf } from "../store/names.js";
+import { diagnosisOf } from "./diagnosis.js";
 import { describeEvidence } from "./evidence.js";
 import { describeOrder, describeSurroundings, isDescribedHere } from "./key-differences.js";
 import { findNearest, type Nearest } from "./nearest.js";
@@ -174,8 +175,23 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   return { lines, nearest };
 }
 
+/** What keeps a call from going live in a mode that would let it. */
+export interface Obstacle {
+  advice: string;
+  firstStep?: string;
+}
+
+export const WAITS_FOR_UPDATE: Obstacle = {
+  advice: "In watch mode a changed request waits, as a snapshot does. To record it, press u.",
+};
+
+export const needsKey = (variable: string): Obstacle => ({
+  advice: `Recording it needs a key: set ${variable}. With no key, mode accept can keep an answer whose set-up alone has changed.\n  If the app fetches its own key, set placeholderKeys to false. If the upstream needs none, any value will do.`,
+  firstStep: `set ${variable}`,
+});
+
 /** A miss that says why it happened and what mends it. */
-export async function explainMiss(run: Run, call: Call): Promise<Miss> {
+export async function explainMiss(run: Run, call: Call, obstacle?: Obstacle): Promise<Miss> {
   await ownTurn();
   const { lines, nearest } = await diagnose(run, call);
   const isTool = call.kind === "tool";
@@ -184,14 +200,18 @@ export async function explainMiss(run: Run, call: Call): Promise<Miss> {
       ? "--tool-mode auto (or RESPOOL_TOOL_MODE=auto)"
       : "--mode auto (or RESPOOL_MODE=auto)";
   const { remedy } = run.options;
-  const message = [
-    `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${isTool ? "tool mode" : "mode"} strict).`,
+  const mode = isTool ? `tool mode ${run.options.toolMode}` : `mode ${run.options.mode}`;
+  const text = [
+    `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${mode}).`,
     ...lines.map((line) => `  ${line}`),
+  ].join("\n");
+  const toRecord = [
     remedy ? `To record it, run: ${remedy}` : `To record it, run again with ${setting}.`,
     ...(remedy && mayHoldPlaceholder(run.scrubber.secrets.slugs(remedy))
       ? [`First put the real value in the place of ${REDACTED}.`]
       : []),
-  ].join("\n");
+  ];
+  const message = [text, ...(obstacle ? [obstacle.advice] : toRecord)].join("\n");
   const detail: MissDetail = {
     received: call.identity.keyed,
     nearest: nearest && {
@@ -200,5 +220,8 @@ export async function explainMiss(run: Run, call: Call): Promise<Miss> {
       differences: [...nearest.inScope, ...nearest.inBody],
     },
   };
-  return new Miss(message, detail);
+  return new Miss(message, detail, {
+    ...diagnosisOf(run, call, text, nearest),
+    firstStep: obstacle?.firstStep,
+  });
 }

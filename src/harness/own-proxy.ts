@@ -40,15 +40,18 @@ export const isOwnProxy = (url: string): boolean => `${url}/v1` === lastUrl;
 
 /** Settings come from the environment and the config file, as for `respool run`. */
 export const leaseProxy = refCounted(async (): Promise<Lease<ProxyLink>> => {
-  const [{ resolveSettings }, { startServer }] = await Promise.all([
+  const [{ resolveSettings }, { startServer }, { sharedBudget }] = await Promise.all([
     import("../config/settings.js"),
     import("../server/server.js"),
+    import("../core/budget.js"),
   ]);
   const settings = await resolveSettings();
   // The same port as last time, for clients that keep the first base URL they saw, such as the Agents SDK's default.
   const port = lastUrl ? Number(new URL(lastUrl).port) : 0;
-  const { link, close } = await startServer({ ...settings, port }).catch(() =>
-    startServer({ ...settings, port: 0 }),
+  // The budget outlasts this proxy, or each harness run would get the whole of it.
+  const hooks = { budget: sharedBudget(settings.maxCostUsd) };
+  const { link, close } = await startServer({ ...settings, port }, hooks).catch(() =>
+    startServer({ ...settings, port: 0 }, hooks),
   );
   lastUrl = link.url;
   const release = async (): Promise<void> => {

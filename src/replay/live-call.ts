@@ -5,6 +5,7 @@ import type { HttpRecording } from "../core/recording.js";
 import { holdsError, mayAskAgain } from "../dialects/errors.js";
 import type { Forward, Forwarded, ListedDialect } from "../dialects/server-state.js";
 import type { Client, HttpContent, Incoming, LiveResult, RecorderView } from "../runs/call.js";
+import { Meter } from "../runs/meter.js";
 import type { Run } from "../runs/run.js";
 import type { Take } from "../runs/takes.js";
 import { type AfterHangUp, HangUp } from "./hang-up.js";
@@ -76,11 +77,14 @@ export class LiveCall {
 
   async *#results(abandoned: AbortSignal, client = this.call.client): AsyncGenerator<LiveResult> {
     const { recorder } = this;
-    const { run, dialect, label, real } = this.call;
+    const { run, dialect, incoming, label, real } = this.call;
+    // An import has no host, and pays for nothing.
+    const meter = incoming.host && (await Meter.start(run.account, real));
     const startedAt = Date.now();
     const elapsedMs = (): number => Date.now() - startedAt;
     const hangUp = new HangUp(client.gone, () => this.#afterHangUp());
     const signal = AbortSignal.any([hangUp.cancelled, abandoned]);
+    const wasLeftUnsent = signal.aborted;
     let status: number | undefined;
     try {
       const forwarded = await this.#send(signal);
@@ -89,7 +93,7 @@ export class LiveCall {
       this.#skipIf(this.#whyHeadRulesOut(forwarded), isTransientStatus(forwarded.live.status));
 
       const replies = relay({
-        live,
+        live: meter?.watch(live) ?? live,
         request: real,
         client,
         dialect,
@@ -131,6 +135,7 @@ export class LiveCall {
         );
       client.cut();
     } finally {
+      meter?.stop(signal.aborted && !wasLeftUnsent);
       hangUp.cancel();
     }
   }

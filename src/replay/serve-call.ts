@@ -1,5 +1,6 @@
+import { MissingKey } from "../core/errors.js";
 import { decide } from "../core/modes.js";
-import { explainMiss } from "../explain/miss.js";
+import { explainMiss, needsKey, WAITS_FOR_UPDATE } from "../explain/miss.js";
 import type { Candidate } from "../matching/identity.js";
 import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -13,6 +14,7 @@ import {
 } from "../runs/shared-takes.js";
 import { chooseCandidates } from "./candidates.js";
 import { restoreFromTrash } from "./from-trash.js";
+import { isHeldChange } from "./held-changes.js";
 import { Recorder, supersedes } from "./recorder.js";
 
 /**
@@ -53,6 +55,7 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
       case "forward": {
+        if (!match && isHeldChange(run, call)) throw await explainMiss(run, call, WAITS_FOR_UPDATE);
         const shared = take();
         const reply = run.work.track(call.kind, (abandoned) =>
           forwardAndRecord(run, call, abandoned, found).catch(fail),
@@ -89,6 +92,10 @@ async function forwardAndRecord(
   const recorder = new Recorder(run, call, storedError !== undefined);
   try {
     for await (const result of call.forward(recorder, abandoned)) recorder.record(result);
+  } catch (error) {
+    if (!(error instanceof MissingKey)) throw error;
+    recorder.skip();
+    throw await explainMiss(run, call, needsKey(error.variable));
   } finally {
     recorder.skip();
   }

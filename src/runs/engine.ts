@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { Budget } from "../core/budget.js";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
 import { isOff } from "../core/modes.js";
@@ -15,6 +16,8 @@ import { Claims } from "./claims.js";
 import { finishRun } from "./finish.js";
 import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
+import type { Account } from "./meter.js";
+import type { MissGroups } from "./misses.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { type ReplyCache, replyCache } from "./reply-cache.js";
 import { Run, type Shared } from "./run.js";
@@ -28,6 +31,7 @@ export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings,
 
   hints?: Hints;
   prices?: Prices;
+  maxCostUsd?: number;
   /** When absent, each run's tools follow that run's mode. */
   toolMode?: RunSettings["toolMode"];
 }
@@ -40,9 +44,14 @@ export interface EngineHooks {
   secrets?: readonly string[];
   /** The origin of the runs that requests open: that of the command or the caller that started the proxy. */
   origin?: string;
+  /** A budget that others draw on too. Default: one of its own, from `maxCostUsd`. */
+  budget?: Budget;
+  /** Whoever started the proxy ends with a summary of its misses, so a miss need not repeat a difference. */
+  summarizes?: boolean;
 }
 
 const MAX_OPEN_RUNS = 2000;
+const MAX_REMEMBERED_SUITES = 100;
 const MAX_REMEMBERED_RUNS = 10_000;
 
 /** The runs over one folder of recordings, and what they share. It has no socket of its own. */
@@ -59,12 +68,17 @@ export class Engine implements Shared {
   readonly secretPlaces: SecretPlacesMemo;
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
 
+  /** The default of the run option of that name. */
+  holdsChanges = false;
+
   readonly listeners = new Set<(event: TrafficEvent) => void>();
   readonly finishListeners = new Set<(run: Run) => void>();
   /** The one that was used longest ago comes first. */
   readonly #open = new Map<string, Run>();
   /** The run that a request naming only its session joins. */
   readonly #current = new Map<string, Run>();
+  readonly #budget: Budget | undefined;
+  readonly #suites = new LRUCache<string, Journal>({ max: MAX_REMEMBERED_SUITES });
   readonly #claims = new Claims();
   readonly #implicit = new Set<Run>();
   readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
@@ -83,10 +97,31 @@ export class Engine implements Shared {
     this.rules = settings;
     this.replies = replyCache(settings.prices);
     this.secretPlaces = secretPlacesMemo(settings);
+    const { maxCostUsd } = settings;
+    this.#budget = hooks.budget ?? (maxCostUsd === undefined ? undefined : new Budget(maxCostUsd));
   }
 
   get hints(): Hints {
     return this.settings.hints ?? hintsFor();
+  }
+
+  /** A suite has a journal of its own where the proxy outlives it, as `respool serve` does. */
+  suiteJournal(suite: string | undefined): Journal | undefined {
+    if (suite === undefined || this.hooks.summarizes) return undefined;
+    if (!this.#suites.has(suite)) this.#suites.set(suite, new Journal(this.journal));
+    return this.#suites.get(suite);
+  }
+
+  accountOf(suite?: string): Account {
+    return {
+      journal: this.suiteJournal(suite) ?? this.journal,
+      budget: this.#budget,
+      prices: this.settings.prices,
+    };
+  }
+
+  summaryOf(suite: string | undefined): MissGroups | undefined {
+    return (this.hooks.summarizes ? this.journal : this.suiteJournal(suite))?.misses;
   }
 
   log(line: string): void {
@@ -113,6 +148,7 @@ export class Engine implements Shared {
       fault,
       note,
       remedy: this.hooks.remedy,
+      holdsChanges: this.holdsChanges,
       failOnUnused: this.settings.failOnUnused,
       refresh: this.settings.refresh,
     };

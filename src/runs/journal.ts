@@ -1,14 +1,17 @@
-import { formatSaved } from "../core/dollars.js";
+import { formatCost, formatSaved } from "../core/dollars.js";
 import { RespoolError } from "../core/errors.js";
 import type { Json } from "../core/json/values.js";
 import { plural } from "../core/printable.js";
 import type { Entry, Outcome } from "../core/recording.js";
 import type { Difference } from "../matching/diff.js";
 import { MemoryBudget, sizeOf } from "./memory-budget.js";
+import { type Diagnosis, MissGroups } from "./misses.js";
 
 export interface MissDetail {
   /** What counted of the request, as the key saw it. */
   received?: Json;
+  /** Mode `accept` would answer it. */
+  acceptable?: boolean;
   nearest?: { file: string; recorded?: Json; differences: Difference[] };
 }
 
@@ -16,6 +19,7 @@ export class Miss extends RespoolError {
   constructor(
     message: string,
     readonly detail?: MissDetail,
+    readonly diagnosis?: Diagnosis,
   ) {
     super("miss", message);
   }
@@ -53,7 +57,10 @@ export type Counts = Record<
   | "tokensSaved"
   | "msSaved"
   | "usdSaved"
-  | "unpriced",
+  | "unpriced"
+  | "tokensSpent"
+  | "usdSpent"
+  | "unpricedLive",
   number
 >;
 
@@ -73,6 +80,10 @@ export const noCounts = (): Counts => ({
   usdSaved: 0,
   /** The replays whose tokens have no price, and so are not in `usdSaved`. */
   unpriced: 0,
+  tokensSpent: 0,
+  usdSpent: 0,
+  /** The live calls to models that have no price, and so are not in `usdSpent`. */
+  unpricedLive: 0,
 });
 
 export const exchangeCount = (counts: Counts): number =>
@@ -94,15 +105,17 @@ const details = new MemoryBudget<Problem>(MAX_DETAIL_SIZE, (problem) => {
   problem.received = problem.nearest = undefined;
 });
 
-/** What happened in one run, or in all of a proxy's. Its size is bounded however long that lasts. */
+/** What happened in one run, in one suite's, or in all of a proxy's. Its size is bounded however long that lasts. */
 export class Journal {
   readonly problems: Problem[] = [];
+  /** Unlike `problems`, these count every miss. A run's own journal leaves them to those above it. */
+  readonly misses = new MissGroups();
   readonly #counts = noCounts();
   /** Replays whose spending is not in the counts yet. Only the proxy's journal keeps them. */
   readonly #uncounted: { saved: Saved; journal: Journal }[] = [];
   #uncountedBytes = 0;
 
-  constructor(private readonly parent?: Journal) {}
+  constructor(readonly parent?: Journal) {}
 
   /** The counts without the wait for pricing, so tokens and dollars may be behind. */
   get tally(): Counts {
@@ -110,7 +123,7 @@ export class Journal {
   }
 
   get counts(): Counts {
-    (this.parent ?? this).countSpending();
+    this.countSpending();
     return this.#counts;
   }
 
@@ -130,8 +143,8 @@ export class Journal {
     setImmediate(() => this.countSpending());
   }
 
-  /** Call it on the proxy's journal. */
   countSpending(): void {
+    this.parent?.countSpending();
     this.#uncountedBytes = 0;
     for (const { saved, journal } of this.#uncounted.splice(0)) {
       const spending = saved.spending?.() ?? {};
@@ -145,15 +158,23 @@ export class Journal {
     if (tokens && costUsd === undefined) this.#counts.unpriced++;
   }
 
+  paid(spending: Spending): void {
+    this.#counts.tokensSpent += spending.tokens ?? 0;
+    this.#counts.usdSpent += spending.costUsd ?? 0;
+    if (spending.costUsd === undefined) this.#counts.unpricedLive++;
+    this.parent?.paid(spending);
+  }
+
   faulted(): void {
     this.#counts.faulted++;
     this.parent?.faulted();
   }
 
-  failed(problem: Problem): void {
+  failed(problem: Problem, diagnosis?: Diagnosis): void {
     this.#counts[problem.code === "miss" ? "missed" : "failed"]++;
     if (this.problems.length < MAX_KEPT_PROBLEMS) this.problems.push(problem);
-    if (this.parent) this.parent.failed(problem);
+    if (diagnosis) this.parent?.misses.add(problem, diagnosis);
+    if (this.parent) this.parent.failed(problem, diagnosis);
     else if (problem.received || problem.nearest) details.add(problem, sizeOf(problem));
   }
 }
@@ -192,6 +213,16 @@ export interface TrafficEvent {
   /** The kind of fault that took a replay's place. */
   fault?: string;
   problem?: Problem;
+  /** For a log: the problem's message, less the differences that the proxy has shown before. */
+  brief?: string;
+}
+
+/** Such as `spent $0.02 and 1200 tokens`. It is empty when no live call asked a model. */
+export function describeSpent({ tokensSpent, usdSpent, unpricedLive }: Counts): string[] {
+  if (tokensSpent + unpricedLive === 0) return [];
+  const dollars = formatCost({ costUsd: usdSpent || (unpricedLive ? undefined : 0), unpriced: unpricedLive });
+  const spent = [dollars ?? [], plural(tokensSpent, "token")].flat().join(" and ");
+  return [`spent ${spent}${unpricedLive ? ` (${plural(unpricedLive, "call")} had no price)` : ""}`];
 }
 
 export function describeCounts(counts: Counts): string {
@@ -207,5 +238,10 @@ export function describeCounts(counts: Counts): string {
     ...optional(counts.faulted, "failed on purpose"),
   ];
   const saved = [formatSaved(counts) ?? [], plural(counts.tokensSaved, "token")].flat();
-  return `${tally.join(", ")}; saved ${saved.join(", ")} and ${(counts.msSaved / 1000).toFixed(1)} seconds`;
+  const seconds = (counts.msSaved / 1000).toFixed(1);
+  return [
+    tally.join(", "),
+    ...describeSpent(counts),
+    `saved ${saved.join(", ")} and ${seconds} seconds`,
+  ].join("; ");
 }

@@ -83,6 +83,8 @@ export const runOptionsSchema = runSettingsSchema.partial().extend({
   claim: z.union([z.boolean(), z.string().min(1)], { error: "expected true, or a caller's tag" }).optional(),
   /** Keep every exchange in memory, for the run's report. */
   capture: z.boolean().optional(),
+  /** A changed request misses though the mode may go live, as in watch mode. A new one is recorded. */
+  holdsChanges: z.boolean().optional(),
   /** The command that a miss tells the user to run. */
   remedy: z.string().optional(),
   /** Values to redact that only the app's process knows. */

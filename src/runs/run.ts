@@ -36,6 +36,8 @@ import {
   type TrafficEvent,
 } from "./journal.js";
 import { type MemoryBudget, sizeOf } from "./memory-budget.js";
+import type { Account } from "./meter.js";
+import type { Diagnosis, MissGroups } from "./misses.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
 import { type SecretPlaces, type SecretPlacesMemo, secretPlacesOf } from "./secret-places.js";
@@ -58,6 +60,10 @@ export interface Shared {
   readonly journal: Journal;
   readonly startedAt: number;
   readonly captures: MemoryBudget<Run>;
+  /** Where the runs of a suite, or those of none, are counted. */
+  accountOf(suite: string | undefined): Account;
+  /** The misses that the summary after those runs will tell, if there is to be one. */
+  summaryOf(suite: string | undefined): MissGroups | undefined;
   log(line: string): void;
   announce(event: TrafficEvent): void;
 }
@@ -79,6 +85,7 @@ export class Run {
   readonly id: string = randomUUID();
   readonly session: SessionStore;
   readonly draft: Draft;
+  readonly account: Account;
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
@@ -111,7 +118,9 @@ export class Run {
     readonly options: Readonly<RunSettings & RunOptions>,
   ) {
     this.#shared = shared;
-    this.#journal = new Journal(shared.journal);
+    const account = shared.accountOf(options.suite);
+    this.#journal = new Journal(account.journal);
+    this.account = { ...account, journal: this.#journal };
     this.#captured = options.capture ? [] : undefined;
     this.rules = shared.rules;
     this.catalog = shared.catalog;
@@ -288,7 +297,10 @@ export class Run {
   /** Fails the run, and returns the error in words that are safe to show. */
   fail(error: unknown, label: string): RespoolError {
     const { code, status } = kindOfError(error);
-    const message = this.#safe(messageOf(error));
+    const whole = this.#safe(messageOf(error));
+    const diagnosis = code === "miss" ? this.#safeDiagnosis(error, whole) : undefined;
+    const summary = this.#shared.summaryOf(this.options.suite);
+    const message = diagnosis && summary ? summary.shortened(whole, diagnosis) : whole;
     // The app may well retry, so this alone does not fail the run.
     if (code === "upstream_unreachable") this.#shared.log(message);
     else {
@@ -298,10 +310,21 @@ export class Run {
         message,
         ...(error instanceof Miss && error.detail),
       };
-      this.#journal.failed(problem);
-      this.#shared.announce({ session: this.session.name, outcome: "miss", label, problem });
+      const brief = diagnosis && this.#shared.journal.misses.shortened(whole, diagnosis);
+      this.#journal.failed(problem, diagnosis);
+      this.#shared.announce({ session: this.session.name, outcome: "miss", label, problem, brief });
     }
     return new RespoolError(code, message, status);
+  }
+
+  #safeDiagnosis(error: unknown, message: string): Diagnosis {
+    const diagnosis = error instanceof Miss ? error.diagnosis : undefined;
+    if (!diagnosis) return { text: message, causes: [{ key: message }] };
+    const causes = diagnosis.causes.map(({ key, shown }) => ({
+      key,
+      shown: shown && { path: this.#safe(shown.path), text: this.#safe(shown.text) },
+    }));
+    return { ...diagnosis, text: this.#safe(diagnosis.text), causes };
   }
 
   get hasTraffic(): boolean {

@@ -24,7 +24,7 @@ import type { ProxyParts } from "./api-route.js";
 import type { App, Env } from "./app.js";
 import { currentViewer } from "./current-viewer.js";
 import { readBody } from "./read-body.js";
-import { reviewSuite, whyOneSession } from "./suite.js";
+import { reviewSuite, summarizeSuite, whyOneSession } from "./suite.js";
 
 const textOf = async ({ env }: Context<Env>): Promise<string> =>
   Buffer.concat(await readBody(env.incoming)).toString() || "{}";
@@ -136,6 +136,9 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     sendJson(context, Object.fromEntries(MODES.map((mode) => [mode, meaningOf(mode)]))),
   );
   app.get("/suite", (context) => sendJson(context, { oneSession: whyOneSession(engine) }));
+  app.get("/suite/:id/summary", (context) =>
+    sendJson(context, { lines: summarizeSuite(engine, context.req.param("id")) }),
+  );
   app.post("/suite", async (context) =>
     sendJson(context, { lines: reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)) }),
   );

@@ -1,6 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type KeySwap, type ProxyLink, standbyGuard } from "../config/app-environment.js";
 import { rememberProxy } from "../config/base-urls.js";
+import { standInKeys } from "../config/missing-keys.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
@@ -100,6 +101,17 @@ export async function startServer(
     throw error;
   }
   const standby = isAlwaysGuarded ? undefined : interceptor.interception;
-  const link: ProxyLink = { url, providers: settings.providers, interception: interception(), standby };
+  let standIns: Record<string, string> | undefined;
+  const link: ProxyLink = {
+    url,
+    providers: settings.providers,
+    interception: interception(),
+    standby,
+    // Only whoever starts the app in a mode that may go live pays for the search.
+    get standInKeys() {
+      standIns ??= standInKeys(settings, engine.store, env);
+      return standIns;
+    },
+  };
   return { url, link, engine, close };
 }

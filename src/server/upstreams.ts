@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
-import type { KeySwap } from "../config/app-environment.js";
+import { type KeySwap, variableOfPlaceholder } from "../config/app-environment.js";
 import {
   baseFromVariables,
   baseUrls,
@@ -14,9 +14,10 @@ import {
   type UpstreamSettings,
   urlAt,
 } from "../config/upstreams.js";
-import { messageOf, RespoolError } from "../core/errors.js";
+import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
 import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
+import { isLoopback } from "../core/http/hosts.js";
 import type { Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { type Circumstances, hostOf } from "../matching/evidence.js";
@@ -83,6 +84,8 @@ export class Upstreams {
   /** Marks our requests, so that one that comes back is known. */
   readonly via = `1.1 respool-${randomUUID().slice(0, 8)}`;
   readonly #egress = new Egress();
+  /** The origins that have refused a placeholder. */
+  readonly #needingKeys = new Set<string>();
 
   constructor(
     private readonly settings: UpstreamSettings,
@@ -126,8 +129,29 @@ export class Upstreams {
     };
   }
 
-  /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */
+  /** Where a live call goes. It throws for one that has no key, unless its server may need none. */
   urlOf(destination: Destination, headers: IncomingHttpHeaders = {}): URL {
+    const url = this.#addressOf(destination, headers);
+    // No provider is on this machine or takes plain HTTP, but a local model or a mock is and does.
+    const isLocal = url.protocol === "http:" || isLoopback(url.hostname);
+    const missing = (!isLocal || this.#needingKeys.has(url.origin)) && this.#missingKey(url, headers);
+    if (missing) throw missing;
+    return url;
+  }
+
+  #missingKey(url: URL, headers: IncomingHttpHeaders): MissingKey | undefined {
+    const keys = keysIn(this.headersFor(headers), url.search);
+    const [variable] = keys.flatMap((key) => variableOfPlaceholder(key) ?? []);
+    // An SDK may send a placeholder from the environment beside the credential that the app gave it.
+    const hasOwn = Object.entries(headers).some(
+      ([name, value]) =>
+        /^authorization$|api-key$/.test(name) && !variableOfPlaceholder(`${value}`.replace(/^Bearer /i, "")),
+    );
+    return variable && !hasOwn ? new MissingKey(variable) : undefined;
+  }
+
+  /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */
+  #addressOf(destination: Destination, headers: IncomingHttpHeaders): URL {
     if (destination.url) return destination.url;
     const base = this.baseOf(destination.upstream, keysIn(headers, destination.target));
     const isOpenAi = new URL(base).origin === new URL(OPENAI_URL).origin;
@@ -181,6 +205,12 @@ export class Upstreams {
       });
     // An abort may come when nothing is reading.
     reply.body.on("error", () => {});
+    const missing = reply.statusCode === 401 && this.#missingKey(url, headers);
+    if (missing) {
+      this.#needingKeys.add(url.origin);
+      reply.body.destroy();
+      throw missing;
+    }
     const encoding = reply.headers["content-encoding"];
     const length = reply.headers["content-length"];
     const hasBody = method !== "HEAD" && reply.statusCode !== 204 && reply.statusCode !== 304;

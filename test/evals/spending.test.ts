@@ -117,10 +117,11 @@ const answered = (count) =>
 
 test("judge calls that maxCostUsd cut off from a score are in the judge's cost, and the error gives the total", async () => {
   const { requests } = await liveProvider(metered);
-  const { error, models } = await evaluate({ inputRows: answered(10), maxCostUsd: 0.001 }, ahaJudge);
-  expect(requests).toHaveLength(10);
-  expect(models).toMatchObject([{ valid: 0, judgeCostUsd: expect.closeTo(10 * CALL_USD, 9) }]);
-  expect(error.message).toContain("Live calls cost $0.021 in all");
+  const { error, models } = await evaluate({ inputRows: answered(10), maxCostUsd: 0.006 }, ahaJudge);
+  // All ten rows are judged at once, so this holds only because calls in flight count.
+  expect(requests).toHaveLength(3);
+  expect(models).toMatchObject([{ valid: 0, judgeCostUsd: expect.closeTo(3 * CALL_USD, 9) }]);
+  expect(error.message).toMatch(/Live calls cost \$0.006[12] in all/);
 });
 
 test("a judge that gives no label, or whose metrics are dropped, still costs what it did", async () => {

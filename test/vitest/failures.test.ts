@@ -58,7 +58,7 @@ test("a miss fails the test that caused it, however that test hides it, and no o
     expect(tests[name].status).toBe("failed");
     expect(tests[name].failure.match(/No recording matches/g), name).toHaveLength(1);
     expect(tests[name].failure).toMatch(
-      /order 41[\s\S]*order 42[\s\S]*npx vitest run ['"]a b\.test\.js['"] -u/,
+      /(order 41[\s\S]*order 42|input changed, in the same way as in)[\s\S]*npx vitest run ['"]a b\.test\.js['"] -u/,
     );
   }
   expect(output).toMatch(/FAIL +a b\.test\.js > suite\n.*No recording matches.*suite\/\(hooks\)/);

@@ -77,7 +77,9 @@ class Review:
             passed=session.exitstatus == pytest.ExitCode.OK and not self.problems,
         )
         try:
-            self._lines += cast(dict[str, list[str]], self._caller.connection.call("suite", body))["lines"]
+            call = self._caller.connection.call
+            for reply in (call(f"suite/{self._caller.suite}/summary"), call("suite", body)):
+                self._lines += cast(dict[str, list[str]], reply)["lines"]
         except _proxy.RespoolError as error:
             self.problems.append(str(error))
         if self.problems and session.exitstatus == pytest.ExitCode.OK:

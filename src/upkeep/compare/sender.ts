@@ -10,6 +10,7 @@ import {
 import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
+import { type Account, Meter } from "../../runs/meter.js";
 
 const ATTEMPTS = 3;
 const MAX_WAIT_MS = 60_000;
@@ -86,6 +87,7 @@ export class Sender {
     private readonly settings: UpstreamSettings,
     private readonly timeoutMs: number,
     private readonly stopped: AbortSignal,
+    private readonly account: Account,
   ) {}
 
   /** Throws for a name that the config lacks. */
@@ -115,6 +117,7 @@ export class Sender {
     const { upstream, prefix, path, query } = request;
     // Loading the HTTP client is not the model's time.
     await this.upstreams.dispatcher();
+    const meter = await Meter.start(this.account, request);
     const timeout = AbortSignal.timeout(this.timeoutMs);
     const headers = headersFor(request, this.settings);
     const start = performance.now();
@@ -129,7 +132,7 @@ export class Sender {
       this.#reached.add(upstream);
       const chunks: Buffer[] = [];
       let size = 0;
-      for await (const chunk of live.body) {
+      for await (const chunk of (meter?.watch(live) ?? live).body) {
         size += chunk.length;
         if (size > MAX_BODY_BYTES) throw tooLarge("The upstream's reply");
         chunks.push(chunk);
@@ -153,6 +156,8 @@ export class Sender {
         this.#givenUp.set(upstream, "an earlier call could not reach the upstream");
       // Replaying, which the proxy suggests, is no remedy here.
       throw new Error(error.message.replace(", or replay with --mode strict", ""));
+    } finally {
+      meter?.stop(timeout.aborted);
     }
   }
 

@@ -8,6 +8,7 @@ import { appEnvironment, keySwaps, preloadsFor } from "../../config/app-environm
 import { isCi } from "../../config/ci.js";
 import { configFromEnvironment } from "../../config/environment.js";
 import { resolveSettings, type SettingsOptions, withoutUndefined } from "../../config/settings.js";
+import { sharedBudget } from "../../core/budget.js";
 import { defaultMode, isOffline, type Mode, namesOfflineMode } from "../../core/modes.js";
 import type { Environment } from "../../core/provider.js";
 import { type ProxyServer, startServer } from "../../server/server.js";
@@ -48,7 +49,7 @@ export class ProjectProxy {
     readonly home: TestProject,
     private readonly env: Environment,
     /** False when the mode is only the default. */
-    private readonly modeIsChosen: boolean,
+    readonly modeIsChosen: boolean,
   ) {
     this.prefix = sessionPrefix(project);
     this.mode = server.engine.settings.mode;
@@ -83,7 +84,12 @@ export class ProjectProxy {
         },
       },
     );
-    const server = await startServer(settings, { log, env });
+    const server = await startServer(settings, {
+      log,
+      env,
+      summarizes: true,
+      budget: sharedBudget(settings.maxCostUsd),
+    });
     const proxy = new ProjectProxy(project, server, home, env, modeIsChosen);
     proxy.prepareRun();
     return proxy;
@@ -96,6 +102,8 @@ export class ProjectProxy {
     const update = project.vitest.snapshot.options.updateSnapshot === "all";
     // `-u` outranks the CI default, as it does for snapshots. A strict mode that somebody chose always holds.
     this.mode = update && !this.modeIsChosen ? defaultMode(false) : mode;
+    // Saving a file is no request to pay for it, so in watch mode a changed request waits as a snapshot does.
+    server.engine.holdsChanges = project.vitest.config.watch && !update && !this.modeIsChosen;
     const { link } = server;
     const offline = isOffline(this.mode);
     project.config.env = { ...this.#testEnv, ...appEnvironment(link, offline, env) };

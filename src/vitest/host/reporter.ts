@@ -1,7 +1,9 @@
 import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node";
-import { marksLeftovers } from "../../core/modes.js";
-import { capped, printable } from "../../core/printable.js";
+import { isOffline, marksLeftovers } from "../../core/modes.js";
+import { printable } from "../../core/printable.js";
+import { shellCommand } from "../../core/system/shell.js";
 import { type Counts, describeCounts, exchangeCount, noCounts } from "../../runs/journal.js";
+import type { Remedies } from "../../runs/misses.js";
 import { describeLeftovers } from "../../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../../upkeep/prune/test-sessions.js";
 import type { FileMeta } from "../handover.js";
@@ -34,15 +36,26 @@ function remedies(proxies: ProjectProxy[]): { obsolete: string; orphan: string }
   return { obsolete: update, orphan: [...(isMarked ? [] : [update]), ...prunes].join(`${then} `) };
 }
 
-function describeMisses(messages: string[]): string[] {
-  return capped(messages, (count) => `And ${count} more like these.`);
+function missRemedies({ mode, modeIsChosen, server }: ProjectProxy): Remedies {
+  const flags = locatingFlags();
+  const rerun = shellCommand(["npx", "vitest", "run", ...flags]);
+  const unpin =
+    modeIsChosen && isOffline(mode) ? `remove the ${mode} mode from your config or environment, and ` : "";
+  return {
+    record:
+      server.engine.holdsChanges && !isOffline(mode) ? "press u." : `${unpin}run: ${updateCommand(flags)}`,
+    accept:
+      process.platform === "win32"
+        ? `set RESPOOL_MODE to accept, and run: ${rerun}`
+        : `run: RESPOOL_MODE=accept ${rerun}`,
+    noun: "test",
+  };
 }
 
 /** Starts and ends each vitest run for the proxies, and prints its summary. */
 export class RunReporter implements Reporter {
   readonly #proxies: ProjectProxy[] = [];
   readonly #problemsOutsideTests = new Set<string>();
-  readonly #misses = new Set<string>();
   #reported = noCounts();
 
   constructor(private readonly vitest: Vitest) {}
@@ -56,7 +69,6 @@ export class RunReporter implements Reporter {
     this.#proxies.push(proxy);
     proxy.server.engine.listeners.add(({ problem }) => {
       if (problem?.code === "run_finished") this.#problemsOutsideTests.add(problem.message);
-      if (problem?.code === "miss") this.#misses.add(problem.message);
     });
   }
 
@@ -89,7 +101,13 @@ export class RunReporter implements Reporter {
       ),
     );
 
-    for (const text of describeMisses(this.#takeUnshownMisses())) this.say(text);
+    const { reporters } = this.vitest.config;
+    const wereShown = reporters.some((entry) => Array.isArray(entry) && PRINT_WHOLE_ERRORS.has(entry[0]));
+    for (const proxy of this.#proxies) {
+      const { misses } = proxy.server.engine.journal;
+      for (const text of misses.describe(missRemedies(proxy), wereShown)) this.say(text);
+      misses.clear();
+    }
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
     if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
@@ -97,13 +115,6 @@ export class RunReporter implements Reporter {
     for (const message of this.#problemsOutsideTests) this.say(`FAIL outside any test: ${message}`);
     if (this.#problemsOutsideTests.size > 0) process.exitCode = 1;
     this.#problemsOutsideTests.clear();
-  }
-
-  #takeUnshownMisses(): string[] {
-    const misses = [...this.#misses].filter((message) => !this.#problemsOutsideTests.has(message));
-    this.#misses.clear();
-    const { reporters } = this.vitest.config;
-    return reporters.some((entry) => Array.isArray(entry) && PRINT_WHOLE_ERRORS.has(entry[0])) ? [] : misses;
   }
 
   #countsSinceLastRun(): Counts {

@@ -33,6 +33,8 @@ export class FileRuns {
       mode: settings.mode ?? this.setup.mode,
       pool: settings.session !== undefined,
       suite: this.setup.suite,
+      // A mode that the test chose for itself holds in watch mode too.
+      holdsChanges: settings.mode ? false : undefined,
       capture: true,
       remedy: pinnedBy ? `${this.#command}\n  First remove ${pinnedBy}.` : this.#command,
     };

@@ -1,0 +1,51 @@
+// An SDK does not start without a key, though a replay needs none.
+
+import type { Environment } from "../core/provider.js";
+import { providerNamed } from "../dialects/index.js";
+import type { Store } from "../store/store.js";
+import { placeholderKeys } from "./app-environment.js";
+import type { Settings } from "./settings.js";
+
+const MAX_SAMPLED_SESSIONS = 50;
+const MAX_SAMPLED_FILES = 4;
+
+/** The upstreams that the first recordings of the first sessions went to. The default one has no name. */
+function sampledUpstreams(store: Store): Set<string | undefined> {
+  const upstreams = new Set<string | undefined>();
+  let sessions = 0;
+  for (const { session, files } of store.walk()) {
+    if (++sessions > MAX_SAMPLED_SESSIONS) break;
+    for (const file of files.slice(0, MAX_SAMPLED_FILES)) {
+      const recording = session.readIfSound(file);
+      if (recording?.kind === "http") upstreams.add(recording.request.upstream);
+    }
+  }
+  return upstreams;
+}
+
+function hasRecordings(store: Store): boolean {
+  for (const { files } of store.walk()) if (files.length > 0) return true;
+  return false;
+}
+
+/**
+ * The placeholders that an app gets in a mode that may go live. Loaders keep a variable that is set already, so there is
+ * none for a key that a `.env` file holds, and none at all while there is nothing to replay.
+ */
+export function standInKeys(settings: Settings, store: Store, env: Environment): Record<string, string> {
+  if (settings.placeholderKeys === false || !hasRecordings(store)) return {};
+  const isSet = (name: string): boolean => Boolean(env[name]) || settings.dotenvNames.includes(name);
+  const upstreams = [undefined, ...settings.providers.map(({ name }) => name)].map((name) => {
+    const provider = providerNamed(name);
+    const variables = provider?.placeholders(env) ?? ["OPENAI_API_KEY"];
+    return { name, variables, hasKey: [...variables, ...(provider?.keyVariables ?? [])].some(isSet) };
+  });
+  // An app may choose its provider by the keys that it finds, and a placeholder must not lead it away from a real one.
+  const recorded = upstreams.some(({ hasKey }) => hasKey) ? sampledUpstreams(store) : undefined;
+  const wanted = upstreams
+    .filter(({ name, hasKey }) => !hasKey && (recorded?.has(name) ?? true))
+    .flatMap(({ variables }) => variables);
+  return Object.fromEntries(
+    Object.entries(placeholderKeys(settings, env)).filter(([variable]) => wanted.includes(variable)),
+  );
+}
