@@ -33,6 +33,11 @@ const withPresetFlag = (command: Command): Command =>
     ).argParser(repeated),
   );
 
+const failOnOption = (): Option =>
+  new Option("--fail-on <aspects>", "exit 1 on a change in: tools,arguments,output,text,ending").argParser(
+    (list) => list.split(",").map((aspect) => aspect.trim()),
+  );
+
 const withListenFlags = (command: Command): Command =>
   command
     .option("--port <number>", "the port; 0 picks a free one", parseNumber)
@@ -178,9 +183,7 @@ withStoreFlags(program.command("compare"))
   .argument("[session...]", "sessions, folders of sessions, or single recordings (default: all)")
   .option("--model <name>", "ask this model (default: the recorded one)")
   .option("--dry-run", "list the calls, and send nothing")
-  .option("--fail-on <aspects>", "exit 1 on a change in: tools,arguments,output,text,ending", (list) =>
-    list.split(",").map((aspect) => aspect.trim()),
-  )
+  .addOption(failOnOption())
   .option("--concurrency <count>", "calls at a time (default: 4)", parseNumber)
   .option("--timeout <seconds>", "how long one call may take (default: 600)", parseNumber)
   .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
@@ -189,6 +192,14 @@ withStoreFlags(program.command("compare"))
   .option("--mode <mode>", "strict, the default when CI is set, refuses to go live; any other allows it")
   .option("--json", "print the report as JSON")
   .action(async (sessions, flags) => (await import("./compare.js")).compare(sessions, flags));
+
+withStoreFlags(program.command("diff"))
+  .description("say how the recorded behaviour differs from that at a git ref, offline")
+  .argument("[ref]", "a branch, a tag or a commit (default: HEAD)")
+  .addOption(failOnOption())
+  .option("--markdown", "print Markdown for a pull request, and add it to GITHUB_STEP_SUMMARY")
+  .option("--json", "print the report as JSON")
+  .action(async (ref, flags) => (await import("./diff.js")).diff(ref, flags));
 
 withListenFlags(withStoreFlags(program.command("ui")))
   .description("browse the recordings in a web page (default port: 4142), and print its address")

@@ -1,9 +1,8 @@
-import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
 import { groupBy } from "../core/collections.js";
 import { formatUsd } from "../core/dollars.js";
-import { messageOf } from "../core/errors.js";
 import { excerpt, plural, printable } from "../core/printable.js";
+import { addToStepSummary } from "../core/system/step-summary.js";
 import type { Secrets } from "../redaction/secrets.js";
 import { describeFlips } from "./baseline.js";
 import {
@@ -125,9 +124,5 @@ export async function writeResults(
   await writeWhole(join(dir, LEADERBOARD_FILE), `${JSON.stringify(leaderboard, null, 2)}\n`);
   await writeWhole(join(dir, "leaderboard.md"), markdown);
   log(`Scored rows and the leaderboard are in ${dir}`);
-  const stepSummary = process.env.GITHUB_STEP_SUMMARY;
-  if (stepSummary)
-    await appendFile(stepSummary, `${markdown}\n`).catch((error: unknown) =>
-      log(`Cannot add to GITHUB_STEP_SUMMARY: ${messageOf(error)}`),
-    );
+  await addToStepSummary(markdown, log);
 }

@@ -126,7 +126,7 @@ export interface SessionListing {
 }
 
 /** Every read of a response repeats its usage, which was paid once. */
-function withUsageOnce(files: Listed[]): Listed[] {
+export function withUsageOnce(files: Listed[]): Listed[] {
   const uncounted = new Set(files.map(({ began }) => began));
   return files.map((one) =>
     !one.tokens || one.read === undefined || uncounted.delete(one.read)

@@ -1,7 +1,7 @@
 import { describeAccepted } from "../../core/accepted.js";
 import { plural } from "../../core/printable.js";
-import { describeDifference } from "../../matching/diff.js";
 import { ASPECTS, type Aspect } from "../../transcript/comparison/changes.js";
+import { describeChange, shift } from "../../transcript/comparison/describe.js";
 import type { Comparison, LiveChange } from "./compare-call.js";
 import type { MeasuredAnswer } from "./measured-answer.js";
 
@@ -53,31 +53,8 @@ export function totalsOf(calls: Comparison[]): Totals {
 
 const seconds = (ms: number): string => `${(ms / 1000).toFixed(2)} s`;
 
-function shift(
-  label: string,
-  { recorded, live }: Partial<Pair>,
-  show: (value: number) => string = String,
-): string {
-  const percent = recorded && live !== undefined ? Math.round((live / recorded - 1) * 100) : 0;
-  const [before, after] = [recorded, live].map((value) => (value === undefined ? "unknown" : show(value)));
-  return `${label} ${before} → ${after}${percent ? ` (${percent > 0 ? "+" : ""}${percent}%)` : ""}`;
-}
-
-function describeChange({ aspect, path, recorded, live }: LiveChange): string[] {
-  if (aspect === "tools" || aspect === "ending") {
-    const [before, after] = [recorded, live].map((value) => [value].flat().join(", ") || "none");
-    return [`${aspect}: ${before} → ${after}`];
-  }
-  const [heading = "", ...lines] = describeDifference({
-    path: path ? `${aspect} ${path}` : aspect,
-    recorded,
-    received: live,
-  });
-  return [
-    heading.replace(/\{\+received\+\}:$/, "{+live+}:"),
-    ...lines.map((line) => line.replace(/^ {2}received:/, "  live:    ")),
-  ];
-}
+const describeLiveChange = ({ recorded, live, ...place }: LiveChange): string[] =>
+  describeChange({ ...place, before: recorded, after: live }, ["recorded", "live"]);
 
 export function verdictOf({ result, changes }: Comparison): string {
   return result === "changed"
@@ -92,14 +69,14 @@ export function describeComparison(call: Comparison): string[] {
     ...(live.model !== recorded.model
       ? [`model ${recorded.model ?? "unknown"} → ${live.model ?? "unknown"}`]
       : []),
-    shift("tokens", { recorded: recorded.tokens?.total, live: live.tokens?.total }),
-    shift("latency", { recorded: recorded.ms, live: live.ms }, seconds),
+    shift("tokens", [recorded.tokens?.total, live.tokens?.total]),
+    shift("latency", [recorded.ms, live.ms], seconds),
   ];
   const details = [
     ...(asked ? [`asked: ${asked}`] : []),
     ...(accepted ? [`The recorded answer was ${describeAccepted(accepted)}.`] : []),
     ...(error ? [error] : []),
-    ...changes.slice(0, SHOWN_CHANGES).flatMap(describeChange),
+    ...changes.slice(0, SHOWN_CHANGES).flatMap(describeLiveChange),
     ...(hidden > 0 ? [`and ${plural(hidden, "more change")} (see --json)`] : []),
     ...(measures ? [measures.join("; ")] : []),
     ...(notes.length ? [`note: ${notes.join("; ")}`] : []),
@@ -112,8 +89,8 @@ export function describeTotals({ same, changed, failed, aspects, tokens, ms }: T
     (aspect) => `${aspect} in ${aspects[aspect]}`,
   );
   const measures = [
-    ...(tokens ? [shift("tokens", tokens)] : []),
-    ...(ms ? [shift("latency", ms, seconds)] : []),
+    ...(tokens ? [shift("tokens", [tokens.recorded, tokens.live])] : []),
+    ...(ms ? [shift("latency", [ms.recorded, ms.live], seconds)] : []),
   ];
   return [
     `${plural(same + changed + failed, "call")}: ${same} same, ${changed} changed${where.length ? ` (${where.join(", ")})` : ""}, ${failed} failed`,

@@ -1,0 +1,151 @@
+// What a session did, less all that differs between two recordings of the same thing: ids, times and variables.
+import { routeLabel } from "../../core/http/exchange.js";
+import type { Json, JsonObject } from "../../core/json/values.js";
+import { type Entry, type HttpRecording, isJudges, type Recording } from "../../core/recording.js";
+import type { Conversation, Item, Turn } from "../../core/turn.js";
+import { toolData } from "../../dialects/generic/index.js";
+import { identifyStored } from "../../dialects/identify-stored.js";
+import { dialectOf, readTurn } from "../../dialects/index.js";
+import { ranTool } from "../../dialects/mcp/execution.js";
+import { REDACTED, withoutNumbers } from "../../matching/placeholders.js";
+import { rewriteJson } from "../../matching/rewrite.js";
+import type { Rules } from "../../matching/rules.js";
+import { substitution } from "../../matching/variables.js";
+import { withoutVarying } from "../../matching/varying.js";
+import { type Answer, answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
+import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
+import { sessionOf } from "../../transcript/session.js";
+
+export interface PlainTurn {
+  /** Its place in the conversation, counting from 1. */
+  number: number;
+  setup: JsonObject;
+  /** The host that answered, where the recording tells. */
+  host?: string;
+  answer: Answer;
+}
+
+/** What the user said, and the turns that followed until the user spoke again. */
+export interface Round {
+  asked: string;
+  turns: PlainTurn[];
+}
+
+export interface Dialogue {
+  rounds: Round[];
+  /** The provider's id for the last reply. It stays the same when a recording is moved, rekeyed or accepted. */
+  replyId?: string;
+}
+
+export interface Behaviour {
+  dialogues: Dialogue[];
+  /** The tools and routes that the app called outside any conversation. */
+  otherCalls: ChosenCall[];
+}
+
+/** Puts a label such as `<order 1>` in the place of each value that a variable had. */
+class VariableLabels {
+  readonly #labels = new Map<string, string>();
+  readonly #counts = new Map<string, number>();
+
+  constructor(private readonly rules: Rules) {}
+
+  /** A chained request leaves its history out, so its values are numbered on from those of earlier turns. */
+  learn({ variables = {}, aliases = {} }: Recording, isChained = false): void {
+    for (const [alias, first] of Object.entries(aliases)) {
+      const label = this.#labels.get(first);
+      if (label) this.#labels.set(alias, label);
+    }
+    for (const [name, values] of Object.entries(variables)) {
+      if (name === REDACTED) continue;
+      let count = isChained ? (this.#counts.get(name) ?? 0) : 0;
+      for (const value of values)
+        if (!isChained || !this.#labels.has(value)) this.#labels.set(value, `<${name} ${++count}>`);
+      this.#counts.set(name, count);
+    }
+  }
+
+  inBody({ request }: HttpRecording): Json | undefined {
+    if (this.#labels.size === 0) return request.body;
+    return rewriteJson(request.body, substitution(this.#labels, dialectOf(request)));
+  }
+
+  /** Today's masks and variables apply too, since a reply may bring a value that no request has held yet. */
+  inData<T extends Json>(value: T): T {
+    const { masks, variables } = this.rules;
+    const labelled = this.#labels.size ? rewriteJson(value, substitution(this.#labels, toolData)) : value;
+    return withoutNumbers(withoutVarying(labelled, toolData, { masks, variables }).value as T);
+  }
+}
+
+/** Reads the set-up from what counts in the key, so that a trace's id or a masked text is no edit. */
+async function countedSetup(
+  recording: HttpRecording,
+  labels: VariableLabels,
+  rules: Rules,
+): Promise<JsonObject> {
+  const request = { ...recording.request, body: labels.inBody(recording) };
+  const { keyed } = await identifyStored({ ...recording, request }, { ...rules, key: undefined });
+  return withoutNumbers({ ...setupOf(readRequest({ ...request, body: keyed })), upstream: request.upstream });
+}
+
+const userTexts = (items: Item[]): string[] =>
+  items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
+
+const recordingOf = ({ entry }: Turn): HttpRecording | undefined =>
+  entry?.recording.kind === "http" ? entry.recording : undefined;
+
+async function dialogueOf({ turns }: Conversation, rules: Rules): Promise<Dialogue> {
+  const labels = new VariableLabels(rules);
+  const rounds: Round[] = [];
+  for (const [index, turn] of turns.entries()) {
+    const recording = recordingOf(turn);
+    if (!recording) continue;
+    const { previousId, conversationId, setup } = readTurn(recording);
+    labels.learn(recording, Boolean(previousId ?? conversationId));
+    const said = userTexts(turn.input);
+    if (said.length > 0 || rounds.length === 0)
+      rounds.push({ asked: labels.inData(said.join("\n")), turns: [] });
+    rounds.at(-1)?.turns.push({
+      number: index + 1,
+      setup: await countedSetup(recording, labels, rules),
+      host: recording.evidence?.host,
+      answer: labels.inData(answerOf([turn], setup)),
+    });
+  }
+  return { rounds, replyId: turns.at(-1)?.responseId };
+}
+
+const ID_IN_PATH = /(?<=\/)(?=[\w-]*\d)[\w-]{8,}/g;
+
+/** A route counts once and without its body, since polls and uploads differ from run to run. */
+function otherCallsOf(entries: Entry[], rules: Rules): ChosenCall[] {
+  const routes = new Set<string>();
+  const calls: ChosenCall[] = [];
+  for (const { recording } of entries) {
+    if (recording.kind === "http") {
+      // What a poll saw on the way is a matter of timing.
+      const isPoll = recording.request.method === "GET" && readTurn(recording).turn.responseId;
+      if (!isPoll) routes.add(routeLabel(recording.request).replace(ID_IN_PATH, "…"));
+    } else if (ranTool(recording)) {
+      const labels = new VariableLabels(rules);
+      labels.learn(recording);
+      calls.push({ name: recording.toolName, arguments: labels.inData(recording.input ?? null) });
+    }
+  }
+  return [...calls, ...[...routes].map((name) => ({ name }))];
+}
+
+export async function behaviourOf(entries: Entry[], rules: Rules): Promise<Behaviour> {
+  const own = entries.filter((entry) => !isJudges(entry));
+  const { conversations } = sessionOf("", own);
+  const dialogues: Dialogue[] = [];
+  const inConversations = new Set<Recording | undefined>();
+  for (const conversation of conversations) {
+    if (conversation.turns.length > 0) dialogues.push(await dialogueOf(conversation, rules));
+    for (const { entry } of conversation.turns) inConversations.add(entry?.recording);
+    for (const { execution } of conversation.toolCalls) inConversations.add(execution?.recording);
+  }
+  const others = own.filter(({ recording }) => !inConversations.has(recording));
+  return { dialogues, otherCalls: otherCallsOf(others, rules) };
+}

@@ -1,0 +1,162 @@
+// Compares every session with its version at the ref.
+import { addCosts, type TotalCost } from "../../core/dollars.js";
+import type { Prices } from "../../core/prices.js";
+import { linksOf, recordedSpending } from "../../dialects/index.js";
+import type { Rules } from "../../matching/rules.js";
+import type { Secrets } from "../../redaction/secrets.js";
+import { isDamage, orDamage } from "../../store/format.js";
+import { listed, withUsageOnce } from "../../store/listing.js";
+import { ASPECTS, type Aspect } from "../../transcript/comparison/changes.js";
+import { safeSessionName } from "../../transcript/safe-names.js";
+import { type Behaviour, behaviourOf } from "./behaviour.js";
+import { compareDialogues, compareOtherCalls, type Divergence } from "./divergence.js";
+import { SetupEdits, type SharedChange } from "./edits.js";
+import { openingOf, pairDialogues, pairSessions } from "./pairing.js";
+import { type Recorded, readVersion, type Versions } from "./versions.js";
+
+export interface SessionDiff {
+  session: string;
+  result: "same" | "reworded" | "changed" | "added" | "removed";
+  aspects: Aspect[];
+  /** Its name at the ref, when it was renamed or moved. */
+  renamedFrom?: string;
+  /** How many of its answers were accepted. They say nothing of how the model takes the new set-up. */
+  accepted?: number;
+  divergences?: Divergence[];
+  /** The first questions of the conversations that only one side has. */
+  conversations?: { added: string[]; removed: string[] };
+}
+
+export interface Spending extends TotalCost {
+  tokens: number;
+}
+
+export interface Diff {
+  changes: SharedChange[];
+  sessions: SessionDiff[];
+  /** The sessions that could not be compared. */
+  damaged: { session: string; side: "before" | "after"; problem: string }[];
+  /** What the calls used, in the sessions whose files differ. */
+  spending: { before: Spending; after: Spending };
+}
+
+type DiffSettings = Rules & { prices?: Prices };
+
+interface Side extends Behaviour {
+  name: string;
+  accepted?: number;
+}
+
+function addSpending(sum: Spending, { entries }: Recorded, prices?: Prices): Spending {
+  const calls = entries.map(({ file, recording }) => ({
+    ...listed(file, recording, linksOf(recording)),
+    ...recordedSpending(recording, prices),
+  }));
+  const paid = withUsageOnce(calls).filter(({ tokens }) => tokens);
+  return {
+    tokens: paid.reduce((total, { tokens = 0 }) => total + tokens, sum.tokens),
+    ...addCosts([sum, ...paid.map(({ costUsd }) => ({ costUsd, unpriced: costUsd === undefined ? 1 : 0 }))]),
+  };
+}
+
+function compareSides(before: Side, after: Side, edits: SetupEdits): SessionDiff {
+  const { partners, added, removed } = pairDialogues(before.dialogues, after.dialogues);
+  const findings = [
+    ...after.dialogues.flatMap((later) => {
+      const earlier = partners.get(later);
+      return earlier ? compareDialogues(earlier, later) : [];
+    }),
+    compareOtherCalls(before.otherCalls, after.otherCalls),
+  ];
+  // The turns of a session mostly repeat one edit, and its branches one divergence.
+  for (const change of distinct(findings.flatMap(({ setup }) => setup))) edits.add(after.name, change);
+  const divergences = distinct(findings.flatMap(({ divergence }) => divergence ?? []));
+  const aspects = ASPECTS.filter((aspect) => findings.some(({ aspects }) => aspects.includes(aspect)));
+  const hasUnpaired = added.size + removed.size > 0;
+  const wording = aspects.length > 0 ? "reworded" : "same";
+  return {
+    session: after.name,
+    result: divergences.length > 0 || hasUnpaired ? "changed" : wording,
+    aspects,
+    renamedFrom: before.name === after.name ? undefined : before.name,
+    accepted: after.accepted,
+    divergences: divergences.length > 0 ? divergences : undefined,
+    conversations: hasUnpaired
+      ? { added: [...added].map(openingOf), removed: [...removed].map(openingOf) }
+      : undefined,
+  };
+}
+
+const distinct = <T>(values: T[]): T[] => [
+  ...new Map(values.map((value) => [JSON.stringify(value), value])).values(),
+];
+
+async function diffOnce(
+  { untouched, touched }: Versions,
+  settings: DiffSettings,
+  secrets: Secrets,
+): Promise<Diff> {
+  const shownName = (name: string): string => secrets.slugs(safeSessionName(name, secrets));
+  const sessions = untouched.map(
+    (name): SessionDiff => ({ session: shownName(name), result: "same", aspects: [] }),
+  );
+  const damaged: Diff["damaged"] = [];
+  const spending = { before: { tokens: 0, unpriced: 0 }, after: { tokens: 0, unpriced: 0 } };
+  const edits = new SetupEdits();
+  const alone = { before: [] as Side[], after: [] as Side[] };
+
+  for (const session of touched) {
+    const sound = new Map<"before" | "after", Recorded>();
+    const damagedSoFar = damaged.length;
+    for (const side of ["before", "after"] as const) {
+      const version = session[side];
+      if (!version) continue;
+      const read = orDamage(version.place, () => readVersion(version, secrets));
+      if (isDamage(read))
+        damaged.push({
+          session: shownName(session.name ?? read.file),
+          side,
+          problem: secrets.slugs(read.problem),
+        });
+      else if (read.entries.length > 0) sound.set(side, read);
+    }
+    // With a file missing, the rest would read as a change of behaviour.
+    if (damaged.length > damagedSoFar) continue;
+
+    const sides: { before?: Side; after?: Side } = {};
+    for (const [side, read] of sound) {
+      const accepted = read.entries.filter(
+        ({ recording }) => recording.kind === "http" && recording.accepted,
+      );
+      const name = shownName(session.name ?? read.name);
+      sides[side] = {
+        name,
+        accepted: accepted.length || undefined,
+        ...(await behaviourOf(read.entries, settings)),
+      };
+      spending[side] = addSpending(spending[side], read, settings.prices);
+    }
+    if (sides.before && sides.after) sessions.push(compareSides(sides.before, sides.after, edits));
+    else if (sides.before) alone.before.push(sides.before);
+    else if (sides.after) alone.after.push(sides.after);
+  }
+
+  const { partners, added, removed } = pairSessions(alone.before, alone.after);
+  for (const [after, before] of partners) sessions.push(compareSides(before, after, edits));
+  for (const { name, accepted } of added)
+    sessions.push({ session: name, result: "added", aspects: [], accepted });
+  for (const { name } of removed) sessions.push({ session: name, result: "removed", aspects: [] });
+  sessions.sort((a, b) => Number(a.session > b.session) - Number(a.session < b.session));
+  return { changes: edits.changes, sessions, damaged, spending };
+}
+
+export async function diffSessions(
+  versions: Versions,
+  settings: DiffSettings,
+  secrets: Secrets,
+): Promise<Diff> {
+  const known = secrets.generation;
+  const diff = await diffOnce(versions, settings, secrets);
+  // A recording may reveal a secret that one read earlier holds too. A second reading hides it in both.
+  return secrets.generation === known ? diff : diffOnce(versions, settings, secrets);
+}

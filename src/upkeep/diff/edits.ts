@@ -1,0 +1,101 @@
+// Gathers the edits to the set-up, so that each is said once however many sessions have it.
+import { diffArrays } from "diff/lib/diff/array.js";
+import { groupBy, recentMap } from "../../core/collections.js";
+import { canonicalJson } from "../../core/json/values.js";
+import { diffWords, replacedWhole } from "../../matching/diff.js";
+import type { SetupChange } from "../../transcript/comparison/setup.js";
+
+/** Words that were replaced in a text, with a little of what stands around them. */
+export interface WordEdit {
+  lead: string;
+  removed: string;
+  added: string;
+  trail: string;
+}
+
+/** `before` and `after` are the values in the first of the sessions. The others may share only the `words`. */
+export interface SharedChange extends SetupChange {
+  sessions: string[];
+  /** Present when both values are prose. */
+  words?: WordEdit[];
+}
+
+const CONTEXT = 30;
+const MAX_EDIT_LENGTH = 300;
+const SENTENCE_END = /(?<=\n|[.!?。] )/;
+
+interface Stretch {
+  /** Where it starts in the later text. */
+  at: number;
+  removed: string;
+  added: string;
+}
+
+/** Joins the pieces of a diff into changed stretches. One shared character, such as a space, does not part two of them. */
+function stretchesOf(pieces: { value: string; added: boolean; removed: boolean }[]): Stretch[] {
+  const stretches: Stretch[] = [];
+  let open: Stretch | undefined;
+  let at = 0;
+  for (const [index, { value, added, removed }] of pieces.entries()) {
+    const isBridge = open && value.length === 1 && index < pieces.length - 1;
+    if (added || removed || isBridge) {
+      if (!open) {
+        open = { at, removed: "", added: "" };
+        stretches.push(open);
+      }
+      if (!added) open.removed += value;
+      if (!removed) open.added += value;
+    } else open = undefined;
+    if (!removed) at += value.length;
+  }
+  return stretches;
+}
+
+export class SetupEdits {
+  readonly #edits = new Map<string, { change: SetupChange; word?: WordEdit; sessions: Set<string> }>();
+  readonly #wordDiffs = recentMap<string, Stretch[]>(1000);
+
+  add(session: string, change: SetupChange): void {
+    const { path, before, after } = change;
+    const isProse = typeof before === "string" && typeof after === "string" && /\s/.test(before + after);
+    for (const word of isProse ? this.#wordEdits(before, after) : [undefined]) {
+      // The text around an edit is no part of it, since a prompt may embed something of each test.
+      const key = canonicalJson(word ? [path, [word.removed, word.added]] : { path, before, after });
+      const edit = this.#edits.get(key) ?? { change, word, sessions: new Set<string>() };
+      this.#edits.set(key, edit);
+      edit.sessions.add(session);
+    }
+  }
+
+  /** The edits to one text that the same sessions have make one change. The most widespread comes first. */
+  get changes(): SharedChange[] {
+    const groups = groupBy([...this.#edits], ([key, { change, word, sessions }]) =>
+      word ? JSON.stringify([change.path, ...sessions]) : key,
+    );
+    const changes = [...groups.values()].flatMap((group) => {
+      const first = group[0]?.[1];
+      const words = group.flatMap(([, { word }]) => word ?? []);
+      return first ? { ...first.change, sessions: [...first.sessions], words: first.word && words } : [];
+    });
+    return changes.sort((a, b) => b.sessions.length - a.sessions.length);
+  }
+
+  /** Sentences are compared first, so that the slow comparison of words is done once for all prompts that share them. */
+  #wordEdits(before: string, after: string): WordEdit[] {
+    const [was, is] = [before.split(SENTENCE_END), after.split(SENTENCE_END)];
+    const sentences = diffArrays(was, is, { maxEditLength: MAX_EDIT_LENGTH }) ?? replacedWhole(was, is);
+    const pieces = sentences.map((piece) => ({ ...piece, value: piece.value.join("") }));
+    return stretchesOf(pieces).flatMap((passage) => {
+      const key = JSON.stringify([passage.removed, passage.added]);
+      const stretches =
+        this.#wordDiffs.get(key) ?? stretchesOf(diffWords(passage.removed, passage.added, MAX_EDIT_LENGTH));
+      this.#wordDiffs.set(key, stretches);
+      return stretches.map(({ at, removed, added }) => {
+        const [start, end] = [passage.at + at, passage.at + at + added.length];
+        const lead = (start > CONTEXT ? "…" : "") + after.slice(Math.max(0, start - CONTEXT), start);
+        const trail = after.slice(end, end + CONTEXT) + (end + CONTEXT < after.length ? "…" : "");
+        return { lead: lead.toWellFormed(), removed, added, trail: trail.toWellFormed() };
+      });
+    });
+  }
+}
