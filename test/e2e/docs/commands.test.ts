@@ -1,13 +1,13 @@
 // The manual's shell blocks, apart from the tutorial's. Each page has a project, and its lines run there in order.
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { DIALECTS, exchange } from "../../support/cassettes.ts";
 import { blocksOf, commandsIn, expectShown, PAGES, startCommand } from "../../support/manual.ts";
-import { calls, responseFor } from "../../support/replies.ts";
+import { calls, responseFor, says } from "../../support/replies.ts";
 import { project, proxy, repository, temporaryDir, upstream } from "../../support/setting.ts";
 import { sendJson } from "../../support/upstream.ts";
 import { SEVERAL_RUNS_MS, vitestEnvironment } from "../../support/vitest-project.ts";
@@ -25,6 +25,29 @@ function model({ body, response }) {
   const [amount, total_tokens] = body.model === "gpt-5" ? [20, 120] : [25, 90];
   const usage = { input_tokens: 50, output_tokens: total_tokens - 50, total_tokens };
   sendJson(response, { ...responseFor(body, [calls("refund", { amount })]), usage });
+}
+
+/** Commits two sessions, and records them again after the edit that docs/diff.md shows. */
+async function editPrompt(cwd) {
+  const git = (line) => execFileSync("git", line.split(" "), { cwd });
+  const dir = join(cwd, "recordings");
+  const record = async (word, output_tokens, answers) => {
+    const usage = { input_tokens: 50, output_tokens, total_tokens: 50 + output_tokens };
+    const api = await upstream(({ body, response, number }) =>
+      sendJson(response, { ...responseFor(body, [answers[number - 1]]), usage }),
+    );
+    for (const session of ["refund", "greeting"]) {
+      const recorder = await proxy({ dir, session, upstream: api.url });
+      await recorder.post({ ...REQUEST, instructions: `You work for a shop. Be ${word}.` });
+      await recorder.close();
+    }
+  };
+  await record("breif", 70, [calls("refund"), says("Hello")]);
+  git("init --quiet --initial-branch=main");
+  git("add recordings");
+  git("-c user.name=t -c user.email=t@example.com commit --quiet --message Record");
+  rmSync(dir, { recursive: true });
+  await record("brief", 40, [calls("escalate"), says("Hi")]);
 }
 
 /** With the page's Vitest config, and the recordings that its commands read. */
@@ -45,7 +68,7 @@ async function projectFor(blocks, api) {
     const recorder = await proxy({ dir: join(cwd, "recordings"), session, upstream: api.url });
     await recorder.post(REQUEST);
     await recorder.close();
-  }
+  } else if (text.includes("respool diff")) await editPrompt(cwd);
   return cwd;
 }
 
@@ -90,7 +113,7 @@ async function expectToAnswer(commands) {
 }
 
 /** In a shown output: a sample key, times, and on Windows the quoting of a command. */
-const VARYING = new RegExp(`5d1c\\w{16}|(?<=latency ).*${process.platform === "win32" ? "| '.*" : ""}`, "g");
+const VARYING = new RegExp(`5d1c\\w+|(?<=latency ).*${process.platform === "win32" ? "| '.*" : ""}`, "g");
 
 const WITH_COMMANDS = PAGES.filter(
   (page) => page !== "docs/tutorial.md" && blocksOf(page).some(({ language }) => language === "sh"),

@@ -91,7 +91,12 @@ test("a full re-recording of 30 tests, of which one changed tools, takes under 3
 
   const { changes, sessions } = await json();
   expect(changes).toMatchObject([
-    { path: "instructions", before: expect.stringContaining(PROMPT), after: expect.stringContaining(FIXED), sessions: { length: 30 } },
+    {
+      path: "instructions",
+      before: expect.stringContaining(PROMPT),
+      after: expect.stringContaining(FIXED),
+      sessions: { length: 30 },
+    },
   ]);
   expect(sessions.filter(({ result }) => result !== "reworded")).toMatchObject([
     { session: "shop/order-17", result: "changed", aspects: ["tools", "text"] },
@@ -258,7 +263,10 @@ test("a folder that one side lacks is all added or all removed", async () => {
   const { record, commit, json, dir } = repository("app");
   commit();
   await record(() => "Hi", { a: asking("Hello") });
-  expect(await json()).toMatchObject({ sessions: [{ result: "added" }], notes: [expect.stringContaining("no recordings")] });
+  expect(await json()).toMatchObject({
+    sessions: [{ result: "added" }],
+    notes: [expect.stringContaining("no recordings")],
+  });
   commit();
   rmSync(dir, { recursive: true });
   expect(results(await json())).toEqual({ a: "removed" });
