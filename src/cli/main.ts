@@ -57,6 +57,10 @@ const withProxyFlags = (command: Command): Command =>
       repeated,
     )
     .option("--pass-through <host[:port]>", "a host that may be reached even in strict", repeated)
+    .option(
+      "--refresh <accepted or age>",
+      "in auto, record anew what is accepted, or older than an age such as 90d",
+    )
     .option("--record-errors", "also record failures of the moment, such as 401, 429 and 5xx")
     .option("--fail-on-unused", "fail a run that leaves recordings of its session unused")
     .option("--no-resend", "never resend a call with its history inlined")
