@@ -9,6 +9,7 @@ import type { Call } from "../runs/call.js";
 import type { Cause, Diagnosis, Redone } from "../runs/misses.js";
 import type { Run } from "../runs/run.js";
 import type { Takes } from "../runs/takes.js";
+import { soundManifest } from "../store/marks.js";
 import type { SessionStore } from "../store/store.js";
 import { sessionOf } from "../transcript/session.js";
 import type { Nearest } from "./nearest.js";
@@ -56,7 +57,7 @@ function unreached(
   missedInPool: Set<string> | undefined,
   prices: Prices | undefined,
 ): Map<string, Redone> {
-  const passed = new Set([...takes.usedFiles(), ...(session.readManifest()?.obsolete ?? [])]);
+  const passed = new Set([...takes.usedFiles(), ...(soundManifest(session)?.obsolete ?? [])]);
   const left = session.files().filter((file) => !passed.has(file));
   const read = (file: string) => {
     const recording = session.readIfSound(file);

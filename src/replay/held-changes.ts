@@ -1,5 +1,6 @@
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
+import { soundManifest } from "../store/marks.js";
 import { slugOf, stemOf } from "../store/names.js";
 
 /**
@@ -8,7 +9,7 @@ import { slugOf, stemOf } from "../store/names.js";
  */
 export function isHeldChange({ options, session, takes }: Run, call: Call): boolean {
   if (!options.holdsChanges || call.kind !== "http") return false;
-  const passed = new Set([...takes.usedOrConsulted(), ...(session.readManifest()?.obsolete ?? [])]);
+  const passed = new Set([...takes.usedOrConsulted(), ...(soundManifest(session)?.obsolete ?? [])]);
   const unused = session.files().filter((file) => !passed.has(file));
   // A pool also holds other tests' recordings, so there only one of the same question counts.
   const isRival = (file: string): boolean =>

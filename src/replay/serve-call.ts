@@ -15,6 +15,7 @@ import {
 import { chooseCandidates } from "./candidates.js";
 import { restoreFromTrash } from "./from-trash.js";
 import { isHeldChange } from "./held-changes.js";
+import { prepareSession } from "./prepare-session.js";
 import { Recorder, supersedes } from "./recorder.js";
 
 /**
@@ -29,6 +30,7 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
   const identifyAndName = async (): Promise<Call> => {
     const call = await identify();
     shown = call.label;
+    await prepareSession(run, call);
     return call;
   };
   // The reply is boxed, so that the lookup counts as done once the reply has begun.

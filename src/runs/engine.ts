@@ -22,6 +22,7 @@ import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { type ReplyCache, replyCache } from "./reply-cache.js";
 import { Run, type Shared } from "./run.js";
 import { type SecretPlacesMemo, secretPlacesMemo } from "./secret-places.js";
+import { Suite } from "./suite.js";
 import { TrafficLog } from "./traffic-log.js";
 
 export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
@@ -78,7 +79,7 @@ export class Engine implements Shared {
   /** The run that a request naming only its session joins. */
   readonly #current = new Map<string, Run>();
   readonly #budget: Budget | undefined;
-  readonly #suites = new LRUCache<string, Journal>({ max: MAX_REMEMBERED_SUITES });
+  readonly #suites = new LRUCache<string, Suite>({ max: MAX_REMEMBERED_SUITES });
   readonly #claims = new Claims();
   readonly #implicit = new Set<Run>();
   readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
@@ -107,9 +108,7 @@ export class Engine implements Shared {
 
   /** A suite has a journal of its own where the proxy outlives it, as `respool serve` does. */
   suiteJournal(suite: string | undefined): Journal | undefined {
-    if (suite === undefined || this.hooks.summarizes) return undefined;
-    if (!this.#suites.has(suite)) this.#suites.set(suite, new Journal(this.journal));
-    return this.#suites.get(suite);
+    return suite === undefined || this.hooks.summarizes ? undefined : this.suite(suite).journal;
   }
 
   accountOf(suite?: string): Account {
@@ -122,6 +121,12 @@ export class Engine implements Shared {
 
   summaryOf(suite: string | undefined): MissGroups | undefined {
     return (this.hooks.summarizes ? this.journal : this.suiteJournal(suite))?.misses;
+  }
+
+  suite(id: string): Suite {
+    const suite = this.#suites.get(id) ?? new Suite(this.store, this.secrets, new Journal(this.journal));
+    this.#suites.set(id, suite);
+    return suite;
   }
 
   log(line: string): void {

@@ -2,9 +2,18 @@
 
 import { RespoolError } from "../core/errors.js";
 import { plural, quoted } from "../core/printable.js";
-import { ifSound, orDamage } from "../store/format.js";
+import { holdsConflictMarkers, ifSound, orDamage } from "../store/format.js";
+import { keepGitAttributes } from "../store/git-attributes.js";
 import { listsSameFiles } from "../store/manifest.js";
-import { keepManifest, type Marks, markShared, noteUse, ownManifest, unmark } from "../store/marks.js";
+import {
+  dropDamagedManifest,
+  keepManifest,
+  type Marks,
+  markShared,
+  noteUse,
+  ownManifest,
+  unmark,
+} from "../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
 import { writing } from "../store/writing.js";
 import { holdsSecret } from "../transcript/safe-names.js";
@@ -102,11 +111,13 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
 // The clock that stamps files runs a little behind the process's own.
 const FILE_CLOCK_LAG_MS = 50;
 
-/** A replay that changed nothing reads no file for this, and gives no transcript to a session that has none. */
+/** A replay that changed nothing reads no recording for this, and gives no transcript to a session that has none. */
 function updateTranscript({ session, takes, rules, options, hasRecorded }: Run, hasChanged: boolean): void {
   const mayBeBehind = (): boolean =>
     session.stamp(TRANSCRIPT_FILE) !== undefined &&
-    (session.changedSince(takes.startedAt - FILE_CLOCK_LAG_MS) || session.hasNewerThan(TRANSCRIPT_FILE));
+    (session.changedSince(takes.startedAt - FILE_CLOCK_LAG_MS) ||
+      session.hasNewerThan(TRANSCRIPT_FILE) ||
+      holdsConflictMarkers(session.readTranscript() ?? ""));
   // A test that fails at its first recording has no `session.json`, and needs its transcript most.
   const isWanted = hasRecorded && !options.pool && session.name !== DEFAULT_SESSION;
   if (hasChanged || mayBeBehind()) keepTranscript(session, rules, options.secrets, isWanted);
@@ -131,6 +142,7 @@ function spareMarked(run: Run, used: string[]): void {
 /** Keeps what a run that may write has shown, however it ended. */
 function keepEvidence(run: Run, used: string[], { passed, partial }: FinishOptions): void {
   const { session, options } = run;
+  dropDamagedManifest(session);
   unmark(session, used);
   if (!session.trash.isEmpty) {
     writing(session, () => {
@@ -163,10 +175,14 @@ export async function finishRun(run: Run, ending: FinishOptions): Promise<RunRep
     // A test that made no call may have returned early, so it shows nothing about its recordings.
     const isEvidence =
       isWhole && (used.length + run.takes.unstored() > 0 || run.session.files().length === 0);
-    if (isEvidence && run.session.name !== DEFAULT_SESSION) tidied = await tidy(run, ending.prune);
+    // The copies that a moved test does not use were never part of this session.
+    const prunes = ending.prune || run.found === "moved";
+    if (isEvidence && run.session.name !== DEFAULT_SESSION) tidied = await tidy(run, prunes);
     if (run.mayWrite) writing(run.session, () => run.store.trash.sweep());
-    if (run.hasRecorded) updateTranscript(run, true);
-    else if (run.mayWrite) updateTranscript(run, run.session.stamp(MANIFEST_FILE) !== manifestBefore);
+    const hasWritten =
+      run.hasRecorded || (run.mayWrite && run.session.stamp(MANIFEST_FILE) !== manifestBefore);
+    if (hasWritten || run.mayWrite) updateTranscript(run, hasWritten || run.found !== undefined);
+    if (hasWritten) keepGitAttributes(run.store.root);
     if (isWhole && run.options.failOnUnused && !tidied.pruned?.length && run.takes.unstored() === 0)
       failOnUnused(run, unexcused(run.session, surveyOf(run).obsolete, run.options.origin));
   } catch (error) {

@@ -3,9 +3,8 @@ import type { Hints } from "../core/hints.js";
 import { isOff, POLICIES } from "../core/modes.js";
 import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
-import { ifSound } from "../store/format.js";
 import { IdIndex } from "../store/id-index.js";
-import { type Marks, ownManifest, stillObsolete } from "../store/marks.js";
+import { type Marks, ownManifest, soundManifest, stillObsolete } from "../store/marks.js";
 import { DEFAULT_SESSION, withoutSlug } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
 import type { RunReport } from "./journal.js";
@@ -48,7 +47,7 @@ export function surveySession(
   const isOn = { http: !isOff(mode), tool: !isOff(toolMode) };
   if (isOn.http && isOn.tool) return { used, obsolete: unused };
   // A run says nothing about the kind of recording that it had switched off.
-  const earlier = session.readManifest();
+  const earlier = soundManifest(session);
   const judged = (file: string): boolean => isOn[session.readIfSound(file)?.kind ?? "http"];
   return {
     used: [
@@ -71,7 +70,7 @@ export function onOwnEvidence(
   { used, obsolete: unused }: Marks,
   origin: string | undefined,
 ): Marks {
-  const earlier = ifSound(() => ownManifest(session));
+  const earlier = ownManifest(session);
   const [own, others] = [new Set<string>(), new Set<string>()];
   for (const [user, files] of [...Object.entries(earlier?.usedBy ?? {}), ...session.trash.readNotes()])
     for (const file of files) (user === (origin ?? OWN_TEST) ? own : others).add(withoutSlug(file));
@@ -90,7 +89,7 @@ export function onOwnEvidence(
 
 /** What `failOnUnused` counts. One of a session's known origins does not answer for the files of the others. */
 export function unexcused(session: SessionStore, unused: string[], origin = OWN_TEST): string[] {
-  const { [origin]: own, ...others } = ifSound(() => ownManifest(session))?.usedBy ?? {};
+  const { [origin]: own, ...others } = ownManifest(session)?.usedBy ?? {};
   const excused = new Set(own ? Object.values(others).flat() : []);
   return unused.filter((file) => !excused.has(file));
 }

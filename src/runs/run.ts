@@ -21,6 +21,7 @@ import { TodaysValues } from "../matching/todays-values.js";
 import { Scrubber, toolRequest } from "../redaction/scrubber.js";
 import type { SecretSettings, Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
+import { soundManifest } from "../store/marks.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
@@ -43,6 +44,7 @@ import type { ReplyCache } from "./reply-cache.js";
 import { type SecretPlaces, type SecretPlacesMemo, secretPlacesOf } from "./secret-places.js";
 import { StandingStreams } from "./standing-streams.js";
 import { Stubs } from "./stubs.js";
+import type { Suite } from "./suite.js";
 import { type Take, Takes } from "./takes.js";
 import { Witness } from "./witness.js";
 import { Work } from "./work.js";
@@ -64,6 +66,7 @@ export interface Shared {
   accountOf(suite: string | undefined): Account;
   /** The misses that the summary after those runs will tell, if there is to be one. */
   summaryOf(suite: string | undefined): MissGroups | undefined;
+  suite(id: string): Suite;
   log(line: string): void;
   announce(event: TrafficEvent): void;
 }
@@ -104,6 +107,11 @@ export class Run {
   /** The lookups of requests that may come again, by `keyBasis`. */
   lookups: LRUCache<string, ApiLookup> | undefined;
   readonly format1: Format1Lookup;
+  readonly suite: Suite | undefined;
+  /** The work that `prepareSession` does before the first lookup. */
+  preparation: Promise<void> | undefined;
+  /** What that work found: the test had been moved, or the session may hold files from elsewhere. */
+  found: "moved" | "mixed" | undefined;
   readonly #shared: Shared;
   readonly #journal: Journal;
   readonly #states = new Map<Dialect, ServerState>();
@@ -125,7 +133,10 @@ export class Run {
     this.rules = shared.rules;
     this.catalog = shared.catalog;
     this.replies = shared.replies;
-    this.draft = new Draft(shared.store.session(options.session));
+    this.suite = options.suite === undefined ? undefined : shared.suite(options.suite);
+    this.draft = new Draft(
+      this.suite?.session(options.session, this.mayWrite) ?? shared.store.session(options.session),
+    );
     this.session =
       isOffline(options.mode) && !overwrites(options.toolMode) ? this.draft.session : this.draft.view;
     this.takes = new Takes(this.draft, this.mayWrite);
@@ -237,7 +248,7 @@ export class Run {
     if (!this.options.fault) return undefined;
     if (!this.#faults) {
       // An app may give up at a fault, so the recordings that it did not get to are not thereby obsolete.
-      const obsolete = new Set(this.session.readManifest()?.obsolete);
+      const obsolete = new Set(soundManifest(this.session)?.obsolete);
       for (const file of this.session.files()) if (!obsolete.has(file)) this.takes.consult(file);
       this.#faults = new Faults(this.options.fault);
     }

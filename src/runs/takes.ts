@@ -57,7 +57,8 @@ class Counter {
 
 /** Which take of each key comes next in one run. */
 export class Takes {
-  readonly startedAt = Date.now();
+  /** A file that was written later is not the run's to judge. */
+  startedAt = Date.now();
   private readonly session: SessionStore;
   readonly #counters = new Map<string, Counter>();
   readonly #used = new Set<Take>();

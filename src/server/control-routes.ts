@@ -18,6 +18,7 @@ import {
 import type { Run } from "../runs/run.js";
 import { nextQuestion, type Verdict, verdictSchema } from "../runs/stub-callback.js";
 import { type StubSpec, stubSchema } from "../runs/stubs.js";
+import { type Declaration, declarationSchema } from "../runs/suite.js";
 import { type SuiteReport, suiteReportSchema } from "../upkeep/prune/test-sessions.js";
 import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
@@ -139,8 +140,15 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   app.get("/suite/:id/summary", (context) =>
     sendJson(context, { lines: summarizeSuite(engine, context.req.param("id")) }),
   );
+  app.post("/suite/files", async (context) => {
+    const declaration = await bodyAs<Declaration>(context, declarationSchema);
+    engine.suite(declaration.suite).declare(declaration);
+    return sendJson(context, {});
+  });
   app.post("/suite", async (context) =>
-    sendJson(context, { lines: reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)) }),
+    sendJson(context, {
+      lines: await reviewSuite(engine, await bodyAs<SuiteReport>(context, suiteReportSchema)),
+    }),
   );
 
   app.post("/tools/begin", async (context) => {

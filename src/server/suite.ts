@@ -30,10 +30,10 @@ export function summarizeSuite(engine: Engine, suite: string): string[] {
 }
 
 /** Does what the Vitest plugin does after its tests, and gives the lines to print. */
-export function reviewSuite(engine: Engine, suite: SuiteReport): string[] {
+export async function reviewSuite(engine: Engine, suite: SuiteReport): Promise<string[]> {
   const { settings, hints } = engine;
   const marks = marksLeftovers(settings.mode);
-  const leftovers = reviewSessions(engine, suite, marks, (message) => {
+  const leftovers = await reviewSessions(engine, suite, marks, (message) => {
     throw new RespoolError("review_failed", message);
   });
   // If the run marked nothing on disk, `respool prune` does not know what it found.

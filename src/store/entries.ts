@@ -2,6 +2,7 @@ import { groupBy } from "../core/collections.js";
 import type { Entry } from "../core/recording.js";
 import { withProgress } from "../core/system/progress.js";
 import type { Manifest } from "./manifest.js";
+import { soundManifest } from "./marks.js";
 import { takeOf } from "./names.js";
 import type { SessionStore } from "./store.js";
 
@@ -35,7 +36,7 @@ export function currentFiles(session: SessionStore): {
   current: string[];
   obsolete: string[];
 } {
-  const manifest = session.readManifest();
+  const manifest = soundManifest(session);
   const marked = new Set(manifest?.obsolete);
   const files = groupBy(session.files(), (file) => marked.has(file));
   return { manifest, current: files.get(false) ?? [], obsolete: files.get(true) ?? [] };

@@ -69,6 +69,8 @@ export function damagedFile(file: string, cause: string, remedy: string): Respoo
   return new RespoolError("damaged_file", `Cannot read ${file}: ${cause}. ${remedy}`);
 }
 
+export const holdsConflictMarkers = (text: string): boolean => /^(<{7}|>{7}) /m.test(text);
+
 const RESTORE = "Restore it from version control, or delete it to have it written again.";
 // Twice what a request may nest, so that nothing written is ever refused.
 const MAX_FILE_DEPTH = 512;
@@ -82,7 +84,7 @@ export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType,
   try {
     value = JSON.parse(text);
   } catch (error) {
-    if (/^(<{7}|>{7}) /m.test(text)) {
+    if (holdsConflictMarkers(text)) {
       throw damagedFile(file, "it holds merge conflict markers", "Keep one side whole, or delete the file.");
     }
     // The parser's own message quotes the file, which may hold a secret.

@@ -28,6 +28,10 @@ export interface Owner {
   project?: string;
   /** The digest that the file had when a run found the test no longer in it. */
   absentFrom?: string;
+  /** The file spelled out the test's titles, so one that no longer does has lost the test. */
+  spelled?: true;
+  /** The session that got a copy of the recordings, since its test seems to be this one under a new name. */
+  movedTo?: string;
 }
 
 const manifestSchema = z.looseObject({
@@ -44,6 +48,8 @@ const manifestSchema = z.looseObject({
       config: z.string().optional(),
       project: z.string().optional(),
       absentFrom: z.string().optional(),
+      spelled: z.literal(true).optional(),
+      movedTo: z.string().optional(),
     })
     .optional(),
 });

@@ -1,14 +1,29 @@
 // What `session.json` says of a session, as far as it can still be trusted.
 
 import { ifSound } from "./format.js";
-import { listsSameFiles, MANIFEST_VERSION, type Manifest, sameSet } from "./manifest.js";
+import { listsSameFiles, MANIFEST_VERSION, type Manifest, type Owner, sameSet } from "./manifest.js";
 import { MANIFEST_FILE, TRANSCRIPT_FILE, TRANSCRIPT_MARK, withoutSlug } from "./names.js";
 import type { SessionStore } from "./store.js";
 import { writing } from "./writing.js";
 
-/** Nothing for one that was moved or copied here, since it speaks of another session and another test. */
+/** Nothing for a damaged one, as after a merge conflict. It can be made again, so it is no reason to fail. */
+export const soundManifest = (session: SessionStore): Manifest | undefined =>
+  ifSound(() => session.readManifest());
+
+/** Deletes a damaged one, and says whether there was one. The next passing run writes it again. */
+export function dropDamagedManifest(session: SessionStore): boolean {
+  const isDamaged = session.stamp(MANIFEST_FILE) !== undefined && !soundManifest(session);
+  if (isDamaged) session.remove(MANIFEST_FILE);
+  return isDamaged;
+}
+
+/** Whether it lists other files than the folder holds. */
+export const disagrees = (session: SessionStore, { used, obsolete }: Manifest): boolean =>
+  !sameSet([...used, ...obsolete], session.files());
+
+/** Nothing either for one that was moved or copied here, since it speaks of another session and another test. */
 export function ownManifest(session: SessionStore): Manifest | undefined {
-  const manifest = session.readManifest();
+  const manifest = soundManifest(session);
   return manifest?.session === session.name ? manifest : undefined;
 }
 
@@ -76,7 +91,7 @@ export function keepManifest(session: SessionStore, { used, obsolete, usedBy }: 
 
 /** A run that cannot tell what is obsolete still shows that what it used is not. */
 export function unmark(session: SessionStore, files: string[]): void {
-  const manifest = files.length > 0 ? ifSound(() => session.readManifest()) : undefined;
+  const manifest = files.length > 0 ? soundManifest(session) : undefined;
   const needed = new Set(files);
   if (manifest?.obsolete.some((file) => needed.has(file)))
     session.writeManifest({ ...manifest, obsolete: manifest.obsolete.filter((file) => !needed.has(file)) });
@@ -107,4 +122,29 @@ export function markShared(session: SessionStore): void {
     obsolete: [],
   };
   if (!manifest.shared) session.writeManifest({ ...manifest, shared: true });
+}
+
+/** Writes only when the owner differs, so that a replay never dirties a checkout. */
+export function setOwner(session: SessionStore, test: Owner): void {
+  const {
+    used = [],
+    obsolete = [],
+    obsoleteDates,
+    usedBy,
+    shared,
+    test: earlier,
+  } = ownManifest(session) ?? {};
+  const fields = ["file", "config", "project", "absentFrom", "movedTo"] as const;
+  const isStillSpelled = !earlier?.spelled || test.spelled;
+  if (isStillSpelled && fields.every((field) => earlier?.[field] === test[field])) return;
+  session.writeManifest({
+    respool: MANIFEST_VERSION,
+    session: session.name,
+    test,
+    used,
+    obsolete,
+    obsoleteDates,
+    usedBy,
+    shared,
+  });
 }

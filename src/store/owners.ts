@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import type { Owner } from "./manifest.js";
 
 /** Ignores white space, so that a CRLF checkout agrees. */
@@ -17,4 +17,34 @@ export function whyGone(
     return config !== undefined && existsSync(resolve(root, config)) ? "file_gone" : undefined;
   // An edit since then may have brought the test back.
   return absentFrom !== undefined && absentFrom === testFileDigest(path) ? "test_gone" : undefined;
+}
+
+/** A path as `Owner` holds it. */
+export const pathFrom = (root: string, path: string): string => relative(root, path).replaceAll(sep, "/");
+
+/** What follows the test file in a session's name: the titles of the suites and of the test. */
+export const titlesOf = (session: string): string => session.replace(/^.*?\.(py|[cm]?[jt]sx?)\//, "");
+
+export const lastTitle = (session: string): string => session.slice(session.lastIndexOf("/") + 1);
+
+/** What runners add to titles: `(hooks)` and the like, the number of an equal title, and pytest's parameters. */
+const ADDED_TO_TITLES = /(^|\/)\(\w+\)(?=\/|$)| \((\d+|teardown)\)$|\[.*\]$/g;
+
+function holdsWhole(text: string, title: string): boolean {
+  for (let at = text.indexOf(title); at !== -1; at = text.indexOf(title, at + 1))
+    if (!/\w/.test(text.charAt(at - 1) + text.charAt(at + title.length))) return true;
+  return false;
+}
+
+/** Reads each test file once. */
+export class TestFileTexts {
+  readonly #texts = new Map<string, string>();
+
+  /** Whether the file holds each title of the session's test. One that generates its titles does not. */
+  spells(path: string, session: string): boolean {
+    const text = this.#texts.get(path) ?? readFileSync(path, "utf8");
+    this.#texts.set(path, text);
+    const titles = titlesOf(session).replace(ADDED_TO_TITLES, "").split("/");
+    return titles.every((title) => title === "" || holdsWhole(text, title));
+  }
 }

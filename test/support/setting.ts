@@ -76,9 +76,10 @@ export async function proxy(options) {
   return { ...started, logs, post, openai: new OpenAI({ baseURL: started.url, apiKey: API_KEY }) };
 }
 
+/** It leaves out respool's `.gitattributes`, which is the same in every folder. */
 const allFilesIn = (dir) =>
   readdirSync(dir, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
+    .filter((entry) => entry.isFile() && entry.name !== ".gitattributes")
     .map((entry) =>
       join(entry.parentPath, entry.name)
         .slice(dir.length + 1)

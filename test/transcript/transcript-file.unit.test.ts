@@ -111,7 +111,7 @@ test("it follows a prune, and goes with its session's last recording", async () 
   await pruneFirst();
   expect(text().match(/Answer \d/g)).toEqual(["Answer 2"]);
   await pruneFirst();
-  expect(fs.readdirSync(dir)).toEqual([".trash"]);
+  expect(fs.readdirSync(dir)).toEqual([".gitattributes", ".trash"]);
 });
 
 test("it follows an import", async () => {

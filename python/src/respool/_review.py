@@ -1,7 +1,9 @@
 """After the tests: tells the proxy which exist and whose each session is, and prints what is left over."""
 
+import os
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from pathlib import Path
 from typing import Protocol, cast
 
 import pytest
@@ -10,7 +12,7 @@ from . import _proxy
 from ._runs import Caller, Report, Run
 from ._sessions import Node, fixtures_folder, session_of, settings_of
 
-_FIELDS = ("sessions", "shared", "skippedSuites", "written", "unused")
+_FIELDS = ("sessions", "shared", "skippedSuites", "leftOut", "written", "unused")
 
 
 class _Worker(Protocol):
@@ -44,6 +46,8 @@ class Review:
             folder = fixtures_folder(item)
             is_partial = self._config.getoption("lf", False) or any("::" in arg for arg in self._config.args)
             file["skippedSuites"].append(folder.rpartition("/")[0] if is_partial else folder)
+            if is_partial:
+                file["leftOut"].append(folder.rpartition("/")[0])
         try:
             shared = settings_of(item).get("session")
         except _proxy.RespoolError:
@@ -52,6 +56,26 @@ class Review:
             file["shared"].append(shared)
         else:
             file["sessions"].append(session_of(item))
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        for item in items:
+            self._files[str(item.path)]["leftOut"].append(session_of(item))
+
+    def pytest_collection_finish(self) -> None:
+        """Tells the proxy which tests there are, so that a renamed one can find its recordings."""
+        files = [
+            {
+                "path": path,
+                "name": Path(os.path.relpath(path, self._config.rootpath)).as_posix(),
+                "sessions": file["sessions"],
+                "skippedSuites": file["skippedSuites"],
+            }
+            for path, file in self._files.items()
+        ]
+        try:
+            self._caller.connection.call("suite/files", {"suite": self._caller.suite, "files": files})
+        except _proxy.RespoolError as error:
+            self.problems.append(str(error))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: _Worker) -> None:

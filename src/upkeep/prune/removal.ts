@@ -28,11 +28,11 @@ export const stampsOf = (session: SessionStore): Stamps =>
 /** "stale" when it marks files, but no longer describes the folder. */
 function markedIn(store: Store, session: SessionStore): Removal | "stale" | undefined {
   const stamps = stampsOf(session);
-  const manifest = ownManifest(session);
-  if (!manifest) return undefined;
+  const manifest = session.readManifest();
+  if (manifest?.session !== session.name) return undefined;
+  const listed = new Set([...manifest.used, ...manifest.obsolete]);
   const gone = manifest.test && whyGone(store.root, manifest.test);
   if (gone) {
-    const listed = new Set([...manifest.used, ...manifest.obsolete]);
     // Any other was moved here since, and so somebody needs it.
     const isOwn = (file: string): boolean =>
       listed.has(file) || session.readIfSound(file)?.session === session.name;
@@ -42,9 +42,10 @@ function markedIn(store: Store, session: SessionStore): Removal | "stale" | unde
   const files = stillObsolete(session, manifest);
   if (files.length === 0) return undefined;
   // What took their place is gone, as when a change is reverted.
-  return manifest.used.every((file) => stamps.has(file))
-    ? { session, reason: "obsolete", files, stamps }
-    : "stale";
+  const lacksUsed = manifest.used.some((file) => !stamps.has(file));
+  // A merge has brought the files of another version of the test, which may need the marked ones too.
+  const isMerged = manifest.test && [...stamps.keys()].some((file) => !listed.has(file));
+  return !lacksUsed && !isMerged ? { session, reason: "obsolete", files, stamps } : "stale";
 }
 
 /** What each `session.json` shows to be unneeded. A session with a damaged or a stale one is left whole. */

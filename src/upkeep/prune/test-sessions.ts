@@ -1,15 +1,25 @@
-// After a test runner's run: whose each session is, and what is no longer needed. It deletes no recording.
+// After a test runner's run: whose each session is, and what is no longer needed. It deletes only the former
+// sessions of tests that have taken their recordings with them.
 
 import { statSync } from "node:fs";
-import { posix, relative, sep } from "node:path";
+import { posix } from "node:path";
 import * as z from "zod";
 import { RespoolError } from "../../core/errors.js";
-import { ifSound } from "../../store/format.js";
-import { MANIFEST_VERSION, type Owner } from "../../store/manifest.js";
-import { ownManifest, removeManifest } from "../../store/marks.js";
-import { testFileDigest, whyGone } from "../../store/owners.js";
+import type { SecretSettings } from "../../redaction/secrets.js";
+import { isMerging } from "../../store/git-merge.js";
+import type { Owner } from "../../store/manifest.js";
+import {
+  dropDamagedManifest,
+  hasTranscript,
+  ownManifest,
+  removeManifest,
+  setOwner,
+} from "../../store/marks.js";
+import { lastTitle, pathFrom, TestFileTexts, testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
+import { keepTranscript } from "../../transcript/transcript-file.js";
 import type { Leftover } from "./leftovers.js";
+import { findMarked, remove } from "./removal.js";
 
 const names = z.array(z.string().min(1));
 
@@ -20,6 +30,8 @@ const fileReportSchema = z.strictObject({
   shared: names,
   /** The names of suites, such as skipped ones, that may not have declared all their sessions. */
   skippedSuites: names,
+  /** The tests that a filter or a skip left out. */
+  leftOut: names.optional(),
   /** Its own sessions that hold recordings, and that this run was allowed to write to. */
   written: names,
   unused: z.array(z.strictObject({ session: z.string().min(1), files: names, pruned: z.boolean() })),
@@ -37,44 +49,19 @@ export const suiteReportSchema = z.strictObject({
 export type SuiteReport = z.infer<typeof suiteReportSchema>;
 
 function ownerOf(store: Store, { config, project }: SuiteReport, testFile: string): Owner {
-  const fromRecordings = (path: string): string => relative(store.root, path).replaceAll(sep, "/");
-  return { file: fromRecordings(testFile), config: config && fromRecordings(config), project };
+  return { file: pathFrom(store.root, testFile), config: config && pathFrom(store.root, config), project };
 }
 
-/** Writes only when the owner differs, so that a replay never dirties a checkout. */
-function setOwner(session: SessionStore, test: Owner): void {
-  const {
-    used = [],
-    obsolete = [],
-    obsoleteDates,
-    usedBy,
-    shared,
-    test: earlier,
-  } = ownManifest(session) ?? {};
-  const fields = ["file", "config", "project", "absentFrom"] as const;
-  if (fields.every((field) => earlier?.[field] === test[field])) return;
-  session.writeManifest({
-    respool: MANIFEST_VERSION,
-    session: session.name,
-    test,
-    used,
-    obsolete,
-    obsoleteDates,
-    usedBy,
-    shared,
-  });
-}
-
-/** The sessions that belong to a test. A damaged manifest fails its own test, and must not fail a run of others. */
+/** The sessions that belong to a test. */
 function ownedSessions(sessions: SessionStore[]): { session: SessionStore; owner: Owner }[] {
   return sessions.flatMap((session) => {
-    const owner = ifSound(() => ownManifest(session))?.test;
+    const owner = ownManifest(session)?.test;
     return owner ? [{ session, owner }] : [];
   });
 }
 
 /** Finds the sessions whose test is gone and, if it may write, says so in their `session.json`. */
-function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Leftover[] {
+function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): SessionStore[] {
   const { files } = suite;
   const ran = new Map(files.map((file) => [ownerOf(store, suite, file.path).file, file]));
   const ranByFolder = new Map([...ran.keys()].map((file) => [posix.dirname(file), file]));
@@ -82,37 +69,58 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Lefto
   const shared = new Set(files.flatMap(({ report }) => report.shared));
   // A declared session is no orphan, so it is read only to mend its manifest.
   const sessions = store.sessions().filter(({ name }) => mayWrite || !declared.has(name));
-  return ownedSessions(sessions).flatMap(({ session, owner }): Leftover[] => {
+  return ownedSessions(sessions).flatMap(({ session, owner }): SessionStore[] => {
     if (shared.has(session.name) && !declared.has(session.name)) {
       // A test now names it as a shared session, and those have no owner.
       if (mayWrite) removeManifest(session);
       return [];
     }
     if (owner.project !== suite.project) return [];
-    const orphan: Leftover = { kind: "orphan", path: session.shown() };
     const file = ran.get(owner.file);
     if (!file) {
       // Where a project has no config file, a test file in the same folder shows that the tests are here.
-      const located = { ...owner, config: owner.config ?? ranByFolder.get(posix.dirname(owner.file)) };
+      // So does the file that the test has moved to.
+      const witness = ranByFolder.get(posix.dirname(owner.file)) ?? (owner.movedTo && [...ran.keys()][0]);
+      const located = { ...owner, config: owner.config ?? witness };
       if (!whyGone(store.root, located)) return [];
       if (mayWrite) setOwner(session, located);
-      return [orphan];
+      return [session];
     }
     const mayExist =
       declared.has(session.name) ||
       file.report.skippedSuites.some((name) => session.name.startsWith(`${name}/`));
     if (mayWrite)
       setOwner(session, { ...owner, absentFrom: mayExist ? undefined : testFileDigest(file.path) });
-    return mayExist ? [] : [orphan];
+    return mayExist ? [] : [session];
   });
 }
 
-export function reviewSessions(
-  { store }: { store: Store },
+/** Whether the orphan's recordings have reached their test, so that no other test can be waiting for them. */
+function hasMoved(store: Store, orphan: SessionStore, ranInWholeFile: ReadonlySet<string>): boolean {
+  const { test, used = [] } = ownManifest(orphan) ?? {};
+  const heir = test?.movedTo === undefined ? undefined : store.session(test.movedTo);
+  if (!heir || heir.files().length === 0) return false;
+  const heirUsed = new Set(ownManifest(heir)?.used);
+  return (
+    ranInWholeFile.has(heir.name) ||
+    lastTitle(heir.name) === lastTitle(orphan.name) ||
+    used.every((file) => heirUsed.has(file))
+  );
+}
+
+/** A merge may touch the sessions of tests that did not run, too. */
+function mendAfterMerge(store: Store, settings: SecretSettings): void {
+  for (const session of store.sessions())
+    if ((dropDamagedManifest(session) || isMerging(store.root)) && hasTranscript(session))
+      keepTranscript(session, settings);
+}
+
+export async function reviewSessions(
+  { store, settings }: { store: Store; settings: SecretSettings },
   suite: SuiteReport,
   mayWrite: boolean,
   onProblem: (message: string) => void,
-): Leftover[] {
+): Promise<Leftover[]> {
   const unused = suite.files.flatMap(({ report }) => report.unused);
   const leftovers = unused.flatMap(({ session, files, pruned }) =>
     files.map(
@@ -124,12 +132,26 @@ export function reviewSessions(
   );
   const files = suite.files.filter(({ path }) => statSync(path, { throwIfNoEntry: false })?.isFile());
   try {
+    const texts = new TestFileTexts();
     for (const { path, report } of files) {
-      for (const session of report.written) setOwner(store.session(session), ownerOf(store, suite, path));
+      for (const name of report.written) {
+        const spelled = texts.spells(path, name) || undefined;
+        setOwner(store.session(name), { ...ownerOf(store, suite, path), spelled });
+      }
     }
+    if (mayWrite) mendAfterMerge(store, settings);
     for (const { session, pruned } of unused) if (pruned) store.removeIfEmpty(store.session(session));
     if (!suite.passed || files.length === 0) return leftovers;
-    return [...leftovers, ...findOrphans(store, { ...suite, files }, mayWrite)];
+    const ranInWholeFile = new Set(
+      files.flatMap(({ report }) => (report.leftOut?.length ? [] : report.written)),
+    );
+    for (const orphan of findOrphans(store, { ...suite, files }, mayWrite)) {
+      const mayGo = mayWrite && hasMoved(store, orphan, ranInWholeFile);
+      const [removal] = mayGo ? findMarked(store, orphan.name).removals : [];
+      if (removal) await remove(store, removal, settings);
+      else leftovers.push({ kind: "orphan", path: orphan.shown() });
+    }
+    return leftovers;
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
     onProblem(error.message);

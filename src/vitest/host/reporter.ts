@@ -4,7 +4,7 @@ import { printable } from "../../core/printable.js";
 import { shellCommand } from "../../core/system/shell.js";
 import { type Counts, describeCounts, exchangeCount, noCounts } from "../../runs/journal.js";
 import type { Remedies } from "../../runs/misses.js";
-import { describeLeftovers } from "../../upkeep/prune/leftovers.js";
+import { describeLeftovers, type Leftover } from "../../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../../upkeep/prune/test-sessions.js";
 import type { FileMeta } from "../handover.js";
 import { locatingFlags, updateCommand } from "../update-command.js";
@@ -92,14 +92,17 @@ export class RunReporter implements Reporter {
         this.#problemsOutsideTests.add(message);
     }
     const passed = reason === "passed" && errors.length === 0 && this.#problemsOutsideTests.size === 0;
-    const leftovers = this.#proxies.flatMap((proxy) =>
-      reviewSessions(
-        proxy.server.engine,
-        suiteReport(proxy, modules, passed),
-        marksLeftovers(proxy.mode),
-        (message) => this.#problemsOutsideTests.add(message),
-      ),
-    );
+    const leftovers: Leftover[][] = [];
+    for (const proxy of this.#proxies) {
+      leftovers.push(
+        await reviewSessions(
+          proxy.server.engine,
+          suiteReport(proxy, modules, passed),
+          marksLeftovers(proxy.mode),
+          (message) => this.#problemsOutsideTests.add(message),
+        ),
+      );
+    }
 
     const { reporters } = this.vitest.config;
     const wereShown = reporters.some((entry) => Array.isArray(entry) && PRINT_WHOLE_ERRORS.has(entry[0]));
@@ -111,7 +114,7 @@ export class RunReporter implements Reporter {
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
     if (exchangeCount(counts) > 0) this.say(`${describeCounts(counts)} (mode ${modes}).`);
-    for (const text of describeLeftovers(leftovers, remedies(this.#proxies))) this.say(text);
+    for (const text of describeLeftovers(leftovers.flat(), remedies(this.#proxies))) this.say(text);
     for (const message of this.#problemsOutsideTests) this.say(`FAIL outside any test: ${message}`);
     if (this.#problemsOutsideTests.size > 0) process.exitCode = 1;
     this.#problemsOutsideTests.clear();

@@ -1,8 +1,10 @@
 import { relative, sep } from "node:path";
+import { callProxy } from "../../client/proxy.js";
 import { finishRun, openRun, type TestRun } from "../../client/test-run.js";
-import { marksLeftovers, namesOfflineMode } from "../../core/modes.js";
+import { marksLeftovers, mayWrite, namesOfflineMode } from "../../core/modes.js";
 import type { RunReport } from "../../runs/journal.js";
 import type { FinishOptions } from "../../runs/options.js";
+import type { Declaration } from "../../runs/suite.js";
 import type { FileReport } from "../../upkeep/prune/test-sessions.js";
 import type { WorkerSetup } from "../handover.js";
 import type { TestSettings } from "../test-settings.js";
@@ -12,16 +14,32 @@ import { updateCommand } from "../update-command.js";
 export class FileRuns {
   /** What the names of the file's sessions start with. */
   readonly path: string;
-  readonly report: FileReport = { sessions: [], shared: [], skippedSuites: [], written: [], unused: [] };
+  readonly report: Required<FileReport> = {
+    sessions: [],
+    shared: [],
+    skippedSuites: [],
+    leftOut: [],
+    written: [],
+    unused: [],
+  };
   readonly #command: string;
 
   constructor(
     readonly setup: WorkerSetup,
-    filepath: string,
+    private readonly filepath: string,
   ) {
     const from = (folder: string): string => relative(folder, filepath).replaceAll(sep, "/");
     this.path = [setup.project, from(setup.root)].filter(Boolean).join("/");
     this.#command = updateCommand([from(process.cwd()), ...setup.flags]);
+  }
+
+  /** Tells the proxy which tests the file has, so that a renamed one can find its recordings. */
+  async declare(): Promise<void> {
+    const { proxy, suite, project, mode } = this.setup;
+    if (!mayWrite(mode)) return;
+    const { sessions, skippedSuites } = this.report;
+    const files = [{ path: this.filepath, name: this.path, sessions, skippedSuites }];
+    await callProxy(proxy, "suite/files", { suite, project, files } satisfies Declaration);
   }
 
   open(ownSession: string, settings: TestSettings): Promise<TestRun> {

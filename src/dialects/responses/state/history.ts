@@ -2,6 +2,7 @@
 
 import { bodyOf, isEventStream } from "../../../core/http/exchange.js";
 import { asObjects, asString } from "../../../core/json/values.js";
+import { soundManifest } from "../../../store/marks.js";
 import {
   changesConversation,
   conversationOf,
@@ -137,7 +138,7 @@ function stepsOf(archive: Archive, id: string): { steps: Found[]; deleted: boole
   const found = archive.find(id, (all) => all.some(opensConversation));
   const creation = found.find(opensConversation);
   if (!creation) return undefined;
-  const obsolete = new Set(creation.session.readManifest()?.obsolete);
+  const obsolete = new Set(soundManifest(creation.session)?.obsolete);
   const joinedAt = archive.isHome(creation) ? own[0]?.recording.recordedAt : undefined;
   const turns = found.filter(
     (step) =>

@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import * as z from "zod";
+import { renameFile } from "../core/system/busy-files.js";
+import type { Secrets } from "../redaction/secrets.js";
+import { MovedFolders } from "../store/moved-folder.js";
+import type { SessionStore, Store } from "../store/store.js";
+import { writing } from "../store/writing.js";
+import { safeSession } from "../transcript/safe-names.js";
+import { FormerSessions, type TestFile } from "./former-sessions.js";
+import type { Journal } from "./journal.js";
+
+const names = z.array(z.string().min(1));
+
+/** What a runner says of the test files that it has collected, before it runs their tests. */
+export const declarationSchema = z.strictObject({
+  suite: z.string().min(1).max(200),
+  project: z.string().optional(),
+  files: z.array(
+    z.strictObject({
+      path: z.string(),
+      /** What the names of the file's sessions start with. */
+      name: z.string(),
+      sessions: names,
+      skippedSuites: names,
+    }),
+  ),
+});
+export type Declaration = z.infer<typeof declarationSchema>;
+
+/** One pass over a test suite. */
+export class Suite {
+  readonly #movedFolders: MovedFolders;
+  readonly formerSessions: FormerSessions;
+  /** By their names. */
+  readonly #files = new Map<string, TestFile>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly secrets: Secrets,
+    readonly journal: Journal,
+  ) {
+    this.#movedFolders = new MovedFolders(store.root);
+    this.formerSessions = new FormerSessions(store);
+  }
+
+  declare({ project, files }: Declaration): void {
+    for (const { sessions, ...rest } of files) {
+      // The store takes secrets out of a session's name.
+      const file = {
+        ...rest,
+        project,
+        sessions: new Set(sessions.map((name) => this.store.session(name).name)),
+      };
+      this.#files.set(file.name, file);
+      this.formerSessions.learn(file);
+    }
+  }
+
+  /** Finds a session in a folder that the user has moved, too. With `mayWrite`, that folder gets the session's name. */
+  session(name: string, mayWrite: boolean): SessionStore {
+    const own = this.store.session(name);
+    const moved = existsSync(own.folder) ? undefined : this.#movedFolders.find(own.name);
+    if (moved && !mayWrite) return safeSession(moved, this.secrets);
+    if (moved) writing(own, () => renameFile(moved.folder, own.folder));
+    return own;
+  }
+
+  /** The declared file that a session belongs to. A session that tests name and share has none. */
+  fileOf(session: string): TestFile | undefined {
+    for (let end = session.indexOf("/"); end > 0; end = session.indexOf("/", end + 1)) {
+      const file = this.#files.get(session.slice(0, end));
+      if (file) return file;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,61 @@
+// A folder's name may end in a hash of its session's whole name. So after the user has moved a test file's folder by
+// hand, the sessions in it are not where their new names lead.
+
+import { posix } from "node:path";
+import { FolderSession } from "./folder-store.js";
+import { entriesOf } from "./folders.js";
+import { soundManifest } from "./marks.js";
+import { sessionFolder } from "./names.js";
+import { lastTitle, titlesOf } from "./owners.js";
+import type { SessionStore } from "./store.js";
+
+const readablePart = (folderName: string): string => folderName.replace(/~[0-9a-f]{12}$/, "");
+
+function nameIn(session: SessionStore): string | undefined {
+  const [first] = session.files();
+  return soundManifest(session)?.session ?? (first && session.readIfSound(first)?.session);
+}
+
+/** Finds such sessions. It lists each folder once, so it is good for one pass over a suite. */
+export class MovedFolders {
+  readonly #listings = new Map<string, { place: string; readable: string }[]>();
+  readonly #oldNames = new Map<string, string | undefined>();
+
+  constructor(private readonly root: string) {}
+
+  /** The session of that name, in the folder that it had under its old one. */
+  find(name: string): SessionStore | undefined {
+    const own = sessionFolder(name);
+    const readable = readablePart(posix.basename(own));
+    const found = this.#listing(posix.dirname(own)).filter(
+      (other) =>
+        // A long name is cut, and the file's new name may have moved the cut.
+        (other.readable.startsWith(readable) || readable.startsWith(other.readable)) &&
+        lastTitle(this.#oldName(other.place) ?? "") === lastTitle(name),
+    );
+    const hasSameTitles = ({ place }: { place: string }): boolean =>
+      titlesOf(this.#oldName(place) ?? "") === titlesOf(name);
+    const place = (found.length > 1 ? found.find(hasSameTitles) : found[0])?.place;
+    const session = place === undefined ? undefined : new FolderSession(this.root, place, name);
+    return session?.stamp() ? session : undefined;
+  }
+
+  #listing(parent: string): { place: string; readable: string }[] {
+    const listing =
+      this.#listings.get(parent) ??
+      entriesOf(`${this.root}/${parent}`)
+        .filter((entry) => entry.isDirectory())
+        .map(({ name }) => ({ place: posix.join(parent, name), readable: readablePart(name) }));
+    this.#listings.set(parent, listing);
+    return listing;
+  }
+
+  /** Gives nothing for a session that is where its name leads. */
+  #oldName(place: string): string | undefined {
+    if (!this.#oldNames.has(place)) {
+      const name = nameIn(new FolderSession(this.root, place, place));
+      this.#oldNames.set(place, name && sessionFolder(name) !== place ? name : undefined);
+    }
+    return this.#oldNames.get(place);
+  }
+}
