@@ -60,13 +60,14 @@ async function compareAll(
 ): Promise<Comparison[]> {
   const results: (Comparison | undefined)[] = [];
   let done = 0;
+  const isStopped = (): boolean => stopped.aborted || sender.overBudget !== undefined;
   const work = async (): Promise<void> => {
     for (const plan of plans) {
-      if (stopped.aborted) return;
+      if (isStopped()) return;
       if ("skipped" in plan) continue;
       const index = results.push(undefined) - 1;
       const result = await compareCall(plan, sender);
-      if (stopped.aborted && result.result === "failed") return;
+      if (isStopped() && result.result === "failed") return;
       results[index] = result;
       say(`[${++done}/${total}] ${result.session}/${result.file}: ${verdictOf(result)}`);
     }
@@ -134,5 +135,8 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   if (stop.signal.aborted) {
     say(`Stopped after ${calls.length} of ${total}.`);
     process.exitCode = 130;
+  } else if (sender.overBudget) {
+    say(`Stopped after ${calls.length} of ${total}. ${sender.overBudget}`);
+    process.exitCode = 1;
   } else if (totals.failed || failOn.some((aspect) => totals.aspects[aspect])) process.exitCode = 1;
 }

@@ -1,6 +1,10 @@
 // An SDK does not start without a key, though a replay needs none.
 
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { digest } from "../core/digest.js";
 import type { Environment } from "../core/provider.js";
+import { cacheFolder } from "../core/system/cache-folder.js";
 import { providerNamed } from "../dialects/index.js";
 import type { Store } from "../store/store.js";
 import { placeholderKeys } from "./app-environment.js";
@@ -28,18 +32,37 @@ function hasRecordings(store: Store): boolean {
   return false;
 }
 
-/**
- * The placeholders that an app gets in a mode that may go live. Loaders keep a variable that is set already, so there is
- * none for a key that a `.env` file holds, and none at all while there is nothing to replay.
- */
-export function standInKeys(settings: Settings, store: Store, env: Environment): Record<string, string> {
-  if (settings.placeholderKeys === false || !hasRecordings(store)) return {};
-  const isSet = (name: string): boolean => Boolean(env[name]) || settings.dotenvNames.includes(name);
-  const upstreams = [undefined, ...settings.providers.map(({ name }) => name)].map((name) => {
+/** Each provider's variables, and whether the app can find a key in one of them. */
+function keysOf({ providers, dotenvNames }: Settings, env: Environment) {
+  const isSet = (name: string): boolean => Boolean(env[name]) || dotenvNames.includes(name);
+  return [undefined, ...providers.map(({ name }) => name)].map((name) => {
     const provider = providerNamed(name);
     const variables = provider?.placeholders(env) ?? ["OPENAI_API_KEY"];
     return { name, variables, hasKey: [...variables, ...(provider?.keyVariables ?? [])].some(isSet) };
   });
+}
+
+/** An empty file. It is kept for each machine, since another may have no way into the app's vault. */
+const ownKeyMark = ({ dir }: Settings): string => join(cacheFolder("own-keys"), digest(dir));
+
+/** Call it when a model has answered an app that got no placeholder. With no key in sight, the app must fetch its own. */
+export function noteOwnKey(settings: Settings, env: Environment): void {
+  if (keysOf(settings, env).some(({ hasKey }) => hasKey)) return;
+  try {
+    mkdirSync(dirname(ownKeyMark(settings)), { recursive: true });
+    writeFileSync(ownKeyMark(settings), "");
+  } catch {
+    // Without the mark, a later miss names the setting that does the same.
+  }
+}
+
+/**
+ * The placeholders that an app gets in a mode that may go live. Loaders keep a variable that is set already, so there is
+ * none for a key that a `.env` file holds, for an app that has fetched its own, or while there is nothing to replay.
+ */
+export function standInKeys(settings: Settings, store: Store, env: Environment): Record<string, string> {
+  if (!(settings.placeholderKeys ?? (hasRecordings(store) && !existsSync(ownKeyMark(settings))))) return {};
+  const upstreams = keysOf(settings, env);
   // An app may choose its provider by the keys that it finds, and a placeholder must not lead it away from a real one.
   const recorded = upstreams.some(({ hasKey }) => hasKey) ? sampledUpstreams(store) : undefined;
   const wanted = upstreams

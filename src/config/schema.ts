@@ -20,7 +20,7 @@ export interface Config extends Omit<Rules, "folders">, HostLists, Partial<RunSe
   prices?: Prices;
   /** No live call starts once live calls have cost this many dollars. */
   maxCostUsd?: number;
-  /** `false` gives an app with no key no placeholder in `auto`, for one that fetches its key only when it finds none. */
+  /** Whether an app with no key gets a placeholder in `auto`. Default: yes, unless it seems to load its own key. */
   placeholderKeys?: boolean;
   /** MCP servers over streamable HTTP, served at `/mcp/<name>`. */
   mcp?: Readonly<Record<string, string>>;

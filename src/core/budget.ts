@@ -106,7 +106,7 @@ export class Budget {
     if (this.#unpricedModel)
       return `maxCostUsd cannot be kept, because the cost of a call to ${this.#unpricedModel} is unknown, so no more calls were made. Add the model to prices in the config.`;
     if (this.#spentUsd >= this.maxCostUsd)
-      return `Live calls have reached the maxCostUsd of ${limit}, so no more were made. ${RAISE}, or run again: what was recorded replays for free.`;
+      return `Live calls have reached the maxCostUsd of ${limit}, so no more were made. ${RAISE} to go on.`;
     if (!call.mayReplay && (guess(0) ?? 0) > this.maxCostUsd)
       return `A call to ${call.model} was not made, because its input alone would cost more than the maxCostUsd of ${limit}. ${RAISE}.`;
     return undefined;

@@ -1,7 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type KeySwap, type ProxyLink, standbyGuard } from "../config/app-environment.js";
 import { rememberProxy } from "../config/base-urls.js";
-import { standInKeys } from "../config/missing-keys.js";
+import { noteOwnKey, standInKeys } from "../config/missing-keys.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
@@ -75,10 +75,13 @@ export async function startServer(
   });
   const { root, port } = await listen(server, settings, settings.port);
 
+  let standIns: Record<string, string> | undefined;
   let closing: Promise<RunReport[]> | undefined;
   const shutDown = async (options: FinishOptions): Promise<RunReport[]> => {
     const closed = Promise.all([listener.close(), interceptor?.close()]);
     const reports = await engine.finishAll(options);
+    const gotNoPlaceholder = standIns !== undefined && Object.keys(standIns).length === 0;
+    if (gotNoPlaceholder && engine.journal.tally.tokensSpent > 0) noteOwnKey(settings, env);
     await closeMcp();
     await Promise.all([closed, parts.upstreams.close()]);
     return reports;
@@ -101,7 +104,6 @@ export async function startServer(
     throw error;
   }
   const standby = isAlwaysGuarded ? undefined : interceptor.interception;
-  let standIns: Record<string, string> | undefined;
   const link: ProxyLink = {
     url,
     providers: settings.providers,

@@ -1,11 +1,11 @@
 // What was worked out from a large session's files, kept between processes. Deleting it only costs time.
 import { hash, randomUUID, scryptSync } from "node:crypto";
 import * as fs from "node:fs";
-import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { deserialize, serialize } from "node:v8";
 import { crc32 } from "node:zlib";
+import { cacheFolder } from "../core/system/cache-folder.js";
 import { hasSettled } from "./file-memo.js";
 import { withoutSlug } from "./names.js";
 import type { SessionStore } from "./store.js";
@@ -25,13 +25,6 @@ export interface Topic<Fact> {
   toDisk(fact: Fact): Fact | undefined;
   /** Gives nothing when the file must be read after all. */
   fromDisk(fact: Fact, file: string): Fact | undefined;
-}
-
-function cacheFolder(): string {
-  const named = [process.env.XDG_CACHE_HOME, process.env.LOCALAPPDATA].find(
-    (path) => path && isAbsolute(path),
-  );
-  return join(named ?? join(homedir(), ".cache"), "respool", "catalog");
 }
 
 /** Changes with each installation of a file of code. */
@@ -62,7 +55,7 @@ function locationOf(session: SessionStore, topic: string, basis = ""): Location 
 }
 
 function load<T>({ name, seal }: Location): Map<string, T> | undefined {
-  const path = join(cacheFolder(), name);
+  const path = join(cacheFolder("catalog"), name);
   const bytes = fs.readFileSync(path);
   const content = bytes.subarray(CHECKSUM_BYTES);
   if (bytes.readUInt32LE() !== crc32(content, crc32(seal))) return undefined;
@@ -71,7 +64,7 @@ function load<T>({ name, seal }: Location): Map<string, T> | undefined {
 }
 
 function save({ name, seal }: Location, facts: Map<string, unknown>): void {
-  const folder = cacheFolder();
+  const folder = cacheFolder("catalog");
   fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
   // A home folder may be a repository, and CI may keep its cache in the checkout.
   fs.writeFileSync(join(folder, IGNORE_FILE), "*\n");
@@ -89,7 +82,7 @@ function save({ name, seal }: Location, facts: Map<string, unknown>): void {
 
 /** A catalog does not name its folder, so one whose folder is gone is known by its lack of use. */
 function removeUnused(): void {
-  const folder = cacheFolder();
+  const folder = cacheFolder("catalog");
   const paths = fs.readdirSync(folder).flatMap((name) => (name === IGNORE_FILE ? [] : join(folder, name)));
   const files = paths.map((path) => ({ path, stats: fs.statSync(path) }));
   let bytes = 0;

@@ -70,6 +70,17 @@ test("no placeholder shadows a key that the app may load itself", async () => {
     expect(Object.keys(variables).filter((name) => name.endsWith("_KEY"))).toEqual([]);
 });
 
+test("an app that fetches its key when it finds none goes on recording once there is something to replay", async () => {
+  const options = { dir: temporaryDir(), upstream: (await upstream(needingKey)).url };
+  for (const input of ["Hi", "Bye"]) {
+    const { url, variables, close } = await inAuto(options);
+    const openai = new OpenAI({ baseURL: url, apiKey: variables.OPENAI_API_KEY ?? API_KEY });
+    await openai.responses.create({ model: "m", input });
+    await close({});
+  }
+  expect(recordingsIn(options.dir)).toHaveLength(2);
+});
+
 test("another provider's key does not keep the recorded one from replaying", async () => {
   const { variables } = await inAuto((await recorded()).options, {
     env: { ANTHROPIC_API_KEY: "sk-ant-own" },

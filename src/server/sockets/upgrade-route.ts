@@ -29,6 +29,11 @@ export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise
     const message = `A ${label} cannot be served in strict mode: only ${recorded} is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
     throw run.fail(new RespoolError("miss", message), label);
   }
+  // A socket to an intercepted host need not lead to a model.
+  if (run.account.budget && !address.url) {
+    const message = `maxCostUsd cannot be kept, because what a ${label} costs cannot be counted, so it was not opened. Run this test without maxCostUsd.`;
+    throw run.fail(new RespoolError("over_budget", message), label);
+  }
   await tunnel(parts.upstreams, upgrade);
   run.served({ outcome: "passed", label });
 }

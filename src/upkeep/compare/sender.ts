@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Destination, shownUrl, type UpstreamSettings } from "../../config/upstreams.js";
-import { messageOf, RespoolError } from "../../core/errors.js";
+import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import {
   type LiveReply,
   type RecordedRequest,
@@ -80,6 +80,8 @@ interface UpstreamSender {
 export class Sender {
   /** Upstreams at which every further call would fail the same way, and why. */
   readonly #givenUp = new Map<string | undefined, string>();
+  /** Why the budget allows no more calls, once it does not. */
+  overBudget: string | undefined;
   readonly #reached = new Set<string | undefined>();
 
   constructor(
@@ -117,7 +119,10 @@ export class Sender {
     const { upstream, prefix, path, query } = request;
     // Loading the HTTP client is not the model's time.
     await this.upstreams.dispatcher();
-    const meter = await Meter.start(this.account, request);
+    const meter = await Meter.start(this.account, request).catch((error: unknown) => {
+      if (kindOfError(error).code === "over_budget") this.overBudget = messageOf(error);
+      throw error;
+    });
     const timeout = AbortSignal.timeout(this.timeoutMs);
     const headers = headersFor(request, this.settings);
     const start = performance.now();
