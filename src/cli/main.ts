@@ -44,6 +44,8 @@ const withListenFlags = (command: Command): Command =>
     .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
     .option("--token <token>", "what clients must present; needed beyond loopback");
 
+const BUDGET_FLAG = ["--max-cost-usd <dollars>", "the most that live calls may cost", parseNumber] as const;
+
 const withProxyFlags = (command: Command): Command =>
   withPresetFlag(withListenFlags(withStoreFlags(command)))
     .option("--mode <mode>", "auto, strict, record or off (default: auto; strict when CI is set)")
@@ -61,6 +63,7 @@ const withProxyFlags = (command: Command): Command =>
       "--refresh <accepted or age>",
       "in auto, record anew what is accepted, or older than an age such as 90d",
     )
+    .option(...BUDGET_FLAG)
     .option("--record-errors", "also record failures of the moment, such as 401, 429 and 5xx")
     .option("--fail-on-unused", "fail a run that leaves recordings of its session unused")
     .option("--no-resend", "never resend a call with its history inlined")
@@ -188,6 +191,7 @@ withStoreFlags(program.command("compare"))
   .option("--model <name>", "ask this model (default: the recorded one)")
   .option("--dry-run", "list the calls, and send nothing")
   .addOption(failOnOption())
+  .option(...BUDGET_FLAG)
   .option("--concurrency <count>", "calls at a time (default: 4)", parseNumber)
   .option("--timeout <seconds>", "how long one call may take (default: 600)", parseNumber)
   .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")

@@ -324,3 +324,15 @@ test("a turn that was recorded on a later day gets the history of that day", asy
 
   expect(await report(["recordings/shop"])).toMatchObject({ same: 2, changed: 0 });
 });
+
+test("it stops at --max-cost-usd, and reports the calls that it paid for", async () => {
+  const usage = { input_tokens: 1000, output_tokens: 1000, total_tokens: 2000 };
+  const { live, compare } = await setting({
+    app: asking("a", "b", "c", "d", "e"),
+    now: ({ body, response }) => sendJson(response, { ...responseFor(body, [says("Hi")]), usage }),
+  });
+  const { code, stdout, stderr } = await compare(["--model", "gpt-4.1", "--max-cost-usd", "0.015"]);
+  expect([code, live.requests.length]).toEqual([1, 2]);
+  expect(stdout).toContain("2 calls:");
+  expect(stderr).toMatch(/spent \$0.02 and 4000 tokens.*Stopped after 2 of 5.*maxCostUsd of \$0.015/s);
+});
