@@ -95,7 +95,8 @@ async function forwardAndRecord(
   try {
     for await (const result of call.forward(recorder, abandoned)) recorder.record(result);
   } catch (error) {
-    if (!(error instanceof MissingKey)) throw error;
+    // A call that is being refreshed is no miss, so there is nothing to explain beside the key.
+    if (!(error instanceof MissingKey) || run.draft.isRefreshing) throw error;
     recorder.skip();
     throw await explainMiss(run, call, needsKey(error.variable));
   } finally {
