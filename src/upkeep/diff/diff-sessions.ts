@@ -23,6 +23,8 @@ export interface SessionDiff {
   /** How many of its answers were accepted. They say nothing of how the model takes the new set-up. */
   accepted?: number;
   divergences?: Divergence[];
+  /** In a changed session, how many other conversations differ only in their text. */
+  reworded?: number;
   /** The first questions of the conversations that only one side has. */
   conversations?: { added: string[]; removed: string[] };
 }
@@ -73,14 +75,17 @@ function compareSides(before: Side, after: Side, edits: SetupEdits): SessionDiff
   const divergences = distinct(findings.flatMap(({ divergence }) => divergence ?? []));
   const aspects = ASPECTS.filter((aspect) => findings.some(({ aspects }) => aspects.includes(aspect)));
   const hasUnpaired = added.size + removed.size > 0;
+  const isChanged = divergences.length > 0 || hasUnpaired;
+  const reworded = findings.filter(({ aspects, divergence }) => aspects.length > 0 && !divergence).length;
   const wording = aspects.length > 0 ? "reworded" : "same";
   return {
     session: after.name,
-    result: divergences.length > 0 || hasUnpaired ? "changed" : wording,
+    result: isChanged ? "changed" : wording,
     aspects,
     renamedFrom: before.name === after.name ? undefined : before.name,
     accepted: after.accepted,
     divergences: divergences.length > 0 ? divergences : undefined,
+    reworded: isChanged && reworded > 0 ? reworded : undefined,
     conversations: hasUnpaired
       ? { added: [...added].map(openingOf), removed: [...removed].map(openingOf) }
       : undefined,

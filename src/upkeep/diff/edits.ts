@@ -59,8 +59,10 @@ export class SetupEdits {
     const { path, before, after } = change;
     const isProse = typeof before === "string" && typeof after === "string" && /\s/.test(before + after);
     for (const word of isProse ? this.#wordEdits(before, after) : [undefined]) {
-      // The text around an edit is no part of it, since a prompt may embed something of each test.
-      const key = canonicalJson(word ? [path, [word.removed, word.added]] : { path, before, after });
+      // The text and the spaces around an edit are no part of it, since a prompt may embed something of each test.
+      const key = canonicalJson(
+        word ? [path, [word.removed.trim(), word.added.trim()]] : { path, before, after },
+      );
       const edit = this.#edits.get(key) ?? { change, word, sessions: new Set<string>() };
       this.#edits.set(key, edit);
       edit.sessions.add(session);

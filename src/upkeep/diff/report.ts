@@ -15,7 +15,7 @@ export interface Section {
 }
 
 const SIDES = ["before", "after"] as const;
-const MAX_EDITS = 10;
+const MAX_LISTED = 10;
 const MAX_CHANGED_SESSIONS = 30;
 const MAX_DETAILS = 4;
 const MAX_NAMES = 3;
@@ -58,14 +58,24 @@ function describeDivergence({ turn, asked, askedBefore, changes }: Divergence): 
   ];
 }
 
-function describeSession({ session, aspects, divergences = [], conversations }: SessionDiff): string[] {
+function describeSession({
+  session,
+  aspects,
+  divergences = [],
+  conversations,
+  reworded,
+}: SessionDiff): string[] {
   const what = aspects.filter((aspect) => aspect !== "text").join(", ");
   const unpaired = Object.entries(conversations ?? {}).flatMap(([how, questions]) =>
     firstOf(questions, MAX_NAMES, (asked) => `conversation ${how}: ${shownValue(asked)}`),
   );
   return [
     what ? `${session}: ${what}` : session,
-    ...indented([...firstOf(divergences, MAX_DETAILS, describeDivergence), ...unpaired]),
+    ...indented([
+      ...firstOf(divergences, MAX_LISTED, describeDivergence),
+      ...unpaired,
+      ...(reworded ? [`${plural(reworded, "conversation")} only reworded`] : []),
+    ]),
   ];
 }
 
@@ -98,11 +108,11 @@ export function sectionsOf({ changes, sessions, damaged, spending }: Diff, notes
     lines.length > 0 ? [{ heading, lines }] : [];
   return [
     ...listing("Note", notes),
-    ...listing("The set-up changed", firstOf(changes, MAX_EDITS, describeEdit)),
+    ...listing("The set-up changed", firstOf(changes, MAX_LISTED, describeEdit)),
     ...counted(having("changed"), "changed", describeSession, MAX_CHANGED_SESSIONS),
     ...listing(
       "Not compared, because a file is damaged",
-      firstOf(damaged, MAX_EDITS, ({ problem }) => problem),
+      firstOf(damaged, MAX_LISTED, ({ problem }) => problem),
     ),
     ...counted(accepted, "with accepted answers, which the model did not give to this set-up"),
     ...counted(having("added"), "added"),

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { respool } from "../../support/cli.ts";
 import { downgrade } from "../../support/format-1.ts";
-import { calls } from "../../support/replies.ts";
+import { calls, says } from "../../support/replies.ts";
 import { proxy, recordingsIn, temporaryDir, upstream, writeFiles } from "../../support/setting.ts";
 
 const PROMPT = "You are the support agent of a shop. Be breif and kind. Never promise a date of delivery.";
@@ -186,6 +186,24 @@ test("a pool's conversations are paired in any order, also while the old ones ar
     expect(sessions[0].divergences).toMatchObject([{ changes: [{ before: "Bob", after: "Sir" }] }]);
     expect(sessions[0].conversations).toBeUndefined();
   }
+});
+
+test("in a pool, a changed question, a new conversation, another ending and a rewording are told apart", async () => {
+  const { record, commit, diff } = repository();
+  const pool = (...questions) => ({
+    async default(ask) {
+      for (const input of questions) await ask({ input });
+    },
+  });
+  await record(() => "Yes", pool("Where is my parcel now?", "Hello", "Tell a secret"));
+  commit();
+  const refusal = { ...says(""), content: [{ type: "refusal", refusal: "No" }] };
+  const model = ({ body }) => ({ Hello: "Hi", "Tell a secret": refusal })[body.input] ?? "Yes";
+  await record(model, pool("Cancel it all", "Tell a secret", "Hello", "Where is my parcel today?"));
+  const { stdout } = await diff();
+  expect(stdout).toContain("ending: completed → refused");
+  expect(stdout).toContain('question:\n        before: "Where is my parcel now?"');
+  expect(stdout).toContain('conversation added: "Cancel it all"\n    1 conversation only reworded');
 });
 
 test("obsolete files and the trash do not count, and accepted answers are not called the same", async () => {
