@@ -47,6 +47,7 @@ type DiffSettings = Rules & { prices?: Prices };
 interface Side extends Behaviour {
   name: string;
   accepted?: number;
+  movedTo?: string;
 }
 
 function addSpending(sum: Spending, { entries }: Recorded, prices?: Prices): Spending {
@@ -109,6 +110,7 @@ async function diffOnce(
   const spending = { before: { tokens: 0, unpriced: 0 }, after: { tokens: 0, unpriced: 0 } };
   const edits = new SetupEdits();
   const alone = { before: [] as Side[], after: [] as Side[] };
+  const newNames = new Set(touched.flatMap(({ name, before }) => (before ? [] : (name ?? []))));
 
   for (const session of touched) {
     const sound = new Map<"before" | "after", Recorded>();
@@ -128,6 +130,11 @@ async function diffOnce(
     // With a file missing, the rest would read as a change of behaviour.
     if (damaged.length > damagedSoFar) continue;
 
+    // A renamed test's old folder stays until a run shows that the test is gone.
+    const heir = sound.get("after")?.movedTo;
+    const movedTo = heir !== undefined && newNames.has(heir) ? shownName(heir) : undefined;
+    if (movedTo) sound.delete("after");
+
     const sides: { before?: Side; after?: Side } = {};
     for (const [side, read] of sound) {
       const accepted = read.entries.filter(
@@ -136,6 +143,7 @@ async function diffOnce(
       const name = shownName(session.name ?? read.name);
       sides[side] = {
         name,
+        movedTo,
         accepted: accepted.length || undefined,
         ...(await behaviourOf(read.entries, settings)),
       };

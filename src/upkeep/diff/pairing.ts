@@ -111,10 +111,14 @@ export function pairDialogues(before: Dialogue[], after: Dialogue[]): Pairing<Di
 }
 
 /** Finds the sessions that were renamed or moved, among those that only one side has. */
-export function pairSessions<T extends Behaviour>(removed: T[], added: T[]): Pairing<T> {
+export function pairSessions<T extends Behaviour & { name: string; movedTo?: string }>(
+  removed: T[],
+  added: T[],
+): Pairing<T> {
   const pairing = new Pairing(removed, added);
   const listOf = (dialogues: Dialogue[], read: (dialogue: Dialogue) => string | undefined): string =>
     dialogues.map(read).filter(Boolean).sort().join();
+  pairing.byKey(({ name, movedTo }) => movedTo ?? name);
   pairing.byKey(({ dialogues }) => listOf(dialogues, (one) => one.replyId && one.replyId + contentOf(one)));
   pairing.byKey(({ dialogues, otherCalls }) =>
     canonicalJson([listOf(dialogues, (one) => contentOf(one) + setupTextOf(one)), otherCalls]),

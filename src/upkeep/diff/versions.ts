@@ -87,6 +87,8 @@ export function findVersions(store: Store, folder: CommittedFolder): Versions {
 export interface Recorded {
   name: string;
   entries: StoredEntry[];
+  /** The session that got a copy of them when their test was renamed. */
+  movedTo?: string;
 }
 
 /** Throws when a file that counts is damaged. */
@@ -107,6 +109,7 @@ export function readVersion({ place, ref, ids, bytes }: Version, secrets: Secret
   }));
   return {
     name: names.find((name) => name !== undefined && sessionFolder(name) === place) ?? place,
+    movedTo: manifest?.test?.movedTo,
     entries: inSessionOrder(entries, manifest, ({ recording }) => recording.recordedAt),
   };
 }

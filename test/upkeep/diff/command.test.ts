@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { respool } from "../../support/cli.ts";
@@ -204,6 +204,24 @@ test("in a pool, a changed question, a new conversation, another ending and a re
   expect(stdout).toContain("ending: completed → refused");
   expect(stdout).toContain('question:\n        before: "Where is my parcel now?"');
   expect(stdout).toContain('conversation added: "Cancel it all"\n    1 conversation only reworded');
+});
+
+test("a renamed test is one session while its old folder is still there", async () => {
+  const { record, commit, json, dir } = repository();
+  await record(() => "Hi", { old: asking("Hello") });
+  commit();
+  cpSync(join(dir, "old"), join(dir, "new"), { recursive: true });
+  const manifest = {
+    respool: 1,
+    session: "old",
+    used: [],
+    obsolete: [],
+    test: { file: "a.ts", movedTo: "new" },
+  };
+  writeFiles(dir, { "old/session.json": JSON.stringify(manifest) });
+  expect((await json()).sessions).toEqual([
+    { session: "new", result: "same", aspects: [], renamedFrom: "old" },
+  ]);
 });
 
 test("obsolete files and the trash do not count, and accepted answers are not called the same", async () => {
