@@ -48,6 +48,8 @@ export type Accepted = {
   from: string;
   /** Where the two set-ups differ, such as `instructions` or `tools.refund`. */
   changed: string[];
+  /** The host and the routing headers of that request, when they are not this one's. */
+  evidence?: Pick<Evidence, "host" | "headers">;
 };
 
 export type HttpRecording = Common & {
@@ -106,7 +108,7 @@ export type ToolRecording = Common &
 
 export type Recording = HttpRecording | ToolRecording;
 
-export type Outcome = "replayed" | "recorded" | "derived" | "stubbed" | "passed" | "miss";
+export type Outcome = "replayed" | "accepted" | "recorded" | "derived" | "stubbed" | "passed" | "miss";
 
 /** One exchange of a session on disk, or of a run's capture. */
 export interface Entry {

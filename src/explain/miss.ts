@@ -1,5 +1,6 @@
 import { addThenRekey } from "../core/hints.js";
 import { plural, quoted } from "../core/printable.js";
+import { isEvaluationTag } from "../core/recording.js";
 import { ownTurn } from "../core/system/pause.js";
 import { agreeWhenBlurred, type Difference, describeDifference } from "../matching/diff.js";
 import { mayHoldPlaceholder, PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
@@ -190,8 +191,33 @@ export const needsKey = (variable: string): Obstacle => ({
   firstStep: `set ${variable}`,
 });
 
+/** What mode `accept` makes of a call that missed, when the session has an answer to its dialogue. */
+export interface Verdict {
+  file: string;
+  /** Why that answer cannot be accepted. */
+  refusal?: string;
+}
+
+/** Only a user who has asked to accept is told why that does not work. */
+function describeRefusal(run: Run, call: Call, verdict: Verdict | undefined): string[] {
+  if (call.kind === "tool" || !run.policyFor("http").accepts) return [];
+  if (verdict?.refusal)
+    return [`Cannot accept the answer in ${run.session.shown(verdict.file)}: ${verdict.refusal}.`];
+  return isEvaluationTag(call.tag)
+    ? ["Nothing is accepted for an evaluation, which needs the model's own answers."]
+    : ["Nothing to accept: only a model's answer to the same dialogue, from the same model, can be kept."];
+}
+
+const TO_ACCEPT =
+  "Only its set-up changed. To keep the recorded answer, run again with --mode accept (or RESPOOL_MODE=accept).";
+
 /** A miss that says why it happened and what mends it. */
-export async function explainMiss(run: Run, call: Call, obstacle?: Obstacle): Promise<Miss> {
+export async function explainMiss(
+  run: Run,
+  call: Call,
+  verdict: Verdict | undefined,
+  obstacle?: Obstacle,
+): Promise<Miss> {
   await ownTurn();
   const { lines, nearest } = await diagnose(run, call);
   const isTool = call.kind === "tool";
@@ -203,17 +229,23 @@ export async function explainMiss(run: Run, call: Call, obstacle?: Obstacle): Pr
   const mode = isTool ? `tool mode ${run.options.toolMode}` : `mode ${run.options.mode}`;
   const text = [
     `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${mode}).`,
-    ...lines.map((line) => `  ${line}`),
+    ...[...lines, ...describeRefusal(run, call, verdict)].map((line) => `  ${line}`),
   ].join("\n");
+  const acceptable = verdict !== undefined && verdict.refusal === undefined;
   const toRecord = [
     remedy ? `To record it, run: ${remedy}` : `To record it, run again with ${setting}.`,
     ...(remedy && mayHoldPlaceholder(run.scrubber.secrets.slugs(remedy))
       ? [`First put the real value in the place of ${REDACTED}.`]
       : []),
   ];
-  const message = [text, ...(obstacle ? [obstacle.advice] : toRecord)].join("\n");
+  const message = [
+    text,
+    ...(acceptable ? [TO_ACCEPT] : []),
+    ...(obstacle ? [obstacle.advice] : toRecord),
+  ].join("\n");
   const detail: MissDetail = {
     received: call.identity.keyed,
+    acceptable: acceptable || undefined,
     nearest: nearest && {
       file: nearest.file,
       recorded: nearest.identity.keyed,

@@ -59,6 +59,6 @@ export const timingOfEntry = (entry: Entry | undefined): Timing =>
 /** The path starts inside the recordings folder. */
 export function replayOf(entry: Entry | undefined, session: string): JsonObject | undefined {
   if (!entry?.file) return undefined;
-  const status = entry.outcome === "replayed" || entry.outcome === "derived" ? "replayed" : "recorded";
+  const status = ["replayed", "accepted", "derived"].includes(entry.outcome ?? "") ? "replayed" : "recorded";
   return replayMetadata({ status, file: `${sessionFolder(session)}/${entry.file}` });
 }

@@ -28,7 +28,7 @@ function salt(): string {
 }
 
 /** For a value that is no credential, and may be another one in each call. */
-export const quickHash = (value: string): string => hashWith(QUICK, salt(), value);
+export const quickHash = (value: string, chosenSalt = salt()): string => hashWith(QUICK, chosenSalt, value);
 
 /** The hash is slow for a password, and for anything else that could be guessed. */
 export function saltedHash(value: string, isPassword = false): string {

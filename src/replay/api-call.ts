@@ -14,7 +14,6 @@ import type {
   Incoming,
   LiveResult,
   RecorderView,
-  Variant,
 } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { summarizeHttp } from "../transcript/summary.js";
@@ -83,7 +82,7 @@ export class ApiCall implements Call {
     return new ApiCall(run, incoming, ids?.size ? withHeldIds(client, ids) : client, sent, itself);
   }
 
-  async *variants(): AsyncGenerator<Variant> {
+  async *variants(): AsyncGenerator<KeyedRequest> {
     const { run, incoming, sent } = this;
     const triesStyles = ignoresStream(run.rules);
     yield this.itself;
@@ -97,7 +96,7 @@ export class ApiCall implements Call {
     }
   }
 
-  async *#otherStyles({ real, identity, ids }: Variant): AsyncGenerator<Variant> {
+  async *#otherStyles({ real, identity, ids }: KeyedRequest): AsyncGenerator<KeyedRequest> {
     const { writer } = this.dialect;
     const seen = new Set([identity.stem]);
     for (const styled of writer?.accepts(real) ? writer.styles(real) : []) {

@@ -59,6 +59,7 @@ export function findRecorded(
   client: Client,
   request?: RecordedRequest,
   tag?: string,
+  isJustAccepted = false,
 ): FoundReply | undefined {
   const upcoming = run.takes.upcoming(lookup.stem);
   const found = findTake(run, lookup, candidates, (file) => run.replies(run.session, file));
@@ -68,7 +69,7 @@ export function findRecorded(
   if (isDue(run, "http", metadata) || isUnfitToScore(run, lookup.label, metadata, tag)) return DUE;
   const atStem = { ...lookup, stem: found.stem };
   return {
-    serve: () => playBack(run, atStem, found, client, request, tag),
+    serve: () => playBack(run, atStem, found, client, request, tag, isJustAccepted),
     isProvisional: isProvisional(run, atStem, found.stored, request),
   };
 }
@@ -80,6 +81,7 @@ function playBack(
   client: Client,
   request?: RecordedRequest,
   tag?: string,
+  isJustAccepted = false,
 ): void | Promise<void> {
   // A caller may have left while its request was being keyed.
   if (request && client.gone.aborted) return;
@@ -90,7 +92,8 @@ function playBack(
     .forReplay(metadata, variables, dialect, lookup.leansOnServerState)
     .filter(({ mayMatchReply }) => mayMatchReply?.(stored.bytes) ?? true);
   const isRewritten = rewriters.length > 0 || isOtherStyle;
-  const outcome = isOtherStyle ? "derived" : "replayed";
+  const usualOutcome = isOtherStyle ? "derived" : "replayed";
+  const outcome = isJustAccepted ? "accepted" : usualOutcome;
   const response = (): RecordedResponse => {
     const recorded = rewriters.reduce(rewriteResponse, responseOf(stored));
     return isOtherStyle && request ? restyled(recorded, request, dialect) : recorded;
@@ -133,6 +136,6 @@ function playBack(
       client,
       () => run.takes.giveBack(stem, number),
     );
-  if (isRewritten) sendResponse(withDuration(forApp(), metadata), outcome, client);
+  if (isRewritten || isJustAccepted) sendResponse(withDuration(forApp(), metadata), outcome, client);
   else client.send(stored.status, stored.headers, stored.bytes);
 }

@@ -11,9 +11,11 @@ import { fittingStem } from "./siblings.js";
 
 const MAX_REMEMBERED = 50_000;
 
-/** A stub and a capture need the request itself, and not only its key. */
-const keyIsEnough = (run: Run): boolean =>
-  run.policyFor("http").replays && !run.stubs.areWaiting && !run.options.capture;
+/** A stub, a capture and accepting need the request itself, and not only its key. */
+function keyIsEnough(run: Run): boolean {
+  const { replays, accepts } = run.policyFor("http");
+  return replays && !accepts && !run.stubs.areWaiting && !run.options.capture;
+}
 
 /** Serves an API call. A request that the run has keyed before is not parsed, redacted and hashed again. */
 export async function serveRequest(run: Run, incoming: Incoming, client: Client): Promise<void> {

@@ -1,6 +1,6 @@
 import { MissingKey } from "../core/errors.js";
 import { decide } from "../core/modes.js";
-import { explainMiss, needsKey, WAITS_FOR_UPDATE } from "../explain/miss.js";
+import { explainMiss, needsKey, type Obstacle, WAITS_FOR_UPDATE } from "../explain/miss.js";
 import type { Candidate } from "../matching/identity.js";
 import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -12,6 +12,7 @@ import {
   sharedTake,
   sharesFreshAnswers,
 } from "../runs/shared-takes.js";
+import { judgeMiss, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
 import { restoreFromTrash } from "./from-trash.js";
 import { isHeldChange } from "./held-changes.js";
@@ -47,17 +48,23 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     const take = (): string | undefined =>
       looksUp || sharesAnswers ? sharedTake(run, call.identity.stem) : undefined;
     while (recordingOf(take())) await recordingOf(take());
+    let offer = looksUp && policy.accepts ? await offerFor(run, call, candidates) : undefined;
+    while (offer && !offer.isCurrent()) {
+      ({ call, candidates } = await withCandidates(run, identify));
+      offer = await offerFor(run, call, candidates);
+    }
 
     // Nothing may wait between finding a take and using it, or a second call could find the same one.
     const mayFind = (sharesAnswers && adoptFreshAnswer(run, call.identity.stem)) || looksUp;
-    const match = mayFind ? call.find(candidates) : stubbed;
+    const find = (): FoundReply | undefined => (offer?.isRepeat ? offer : (call.find(candidates) ?? offer));
+    const match = mayFind ? find() : stubbed;
     if (match?.isDue) run.draft.beginRefresh();
     const found = match?.isDue ? undefined : match;
     switch (decide(policy, found !== undefined && !found.isProvisional)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
       case "forward": {
-        if (!match && isHeldChange(run, call)) throw await explainMiss(run, call, WAITS_FOR_UPDATE);
+        if (!match && isHeldChange(run, call)) throw await missOf(run, call, WAITS_FOR_UPDATE);
         const shared = take();
         const reply = run.work.track(call.kind, (abandoned) =>
           forwardAndRecord(run, call, abandoned, found).catch(fail),
@@ -66,11 +73,14 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
         return { reply };
       }
       case "miss":
-        throw await explainMiss(run, call);
+        throw await missOf(run, call);
     }
   };
   return (await run.work.trackLookup(lookUp().catch(fail))).reply;
 }
+
+const missOf = async (run: Run, call: Call, obstacle?: Obstacle): Promise<Error> =>
+  explainMiss(run, call, await judgeMiss(run, call), obstacle);
 
 /** The call with the other keys that answer it, once the run has learned what those show. */
 async function withCandidates(
@@ -98,7 +108,7 @@ async function forwardAndRecord(
     // A call that is being refreshed is no miss, so there is nothing to explain beside the key.
     if (!(error instanceof MissingKey) || run.draft.isRefreshing) throw error;
     recorder.skip();
-    throw await explainMiss(run, call, needsKey(error.variable));
+    throw await missOf(run, call, needsKey(error.variable));
   } finally {
     recorder.skip();
   }

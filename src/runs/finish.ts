@@ -18,6 +18,7 @@ import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.
 import { writing } from "../store/writing.js";
 import { holdsSecret } from "../transcript/safe-names.js";
 import { keepTranscript } from "../transcript/transcript-file.js";
+import { acceptedOriginals } from "./accepted-originals.js";
 import type { RunReport } from "./journal.js";
 import { describeUnused, OWN_TEST, onOwnEvidence, surveySession, unexcused } from "./obsolete.js";
 import type { FinishOptions } from "./options.js";
@@ -89,6 +90,9 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
       return found;
     });
   if (takes.superseded().length > 0) await removeEach(() => takes.superseded(), false);
+  const originals = (): string[] =>
+    run.policyFor("http").accepts ? acceptedOriginals(session, marksOf(run)) : [];
+  if (originals().length > 0) await removeEach(originals, true);
   const marks = marksOf(run);
   const { obsolete } = marks;
   const unstored = takes.unstored();

@@ -68,6 +68,7 @@ export const noCounts = (): Counts => ({
   replayed: 0,
   /** The replays whose answers an earlier run accepted. */
   replayedAccepted: 0,
+  accepted: 0,
   recorded: 0,
   derived: 0,
   stubbed: 0,
@@ -88,6 +89,7 @@ export const noCounts = (): Counts => ({
 
 export const exchangeCount = (counts: Counts): number =>
   counts.replayed +
+  counts.accepted +
   counts.recorded +
   counts.derived +
   counts.stubbed +
@@ -129,7 +131,7 @@ export class Journal {
 
   served(outcome: Exclude<Outcome, "miss">, saved?: Saved, journal: Journal = this): void {
     this.#counts[outcome]++;
-    if (saved?.isAccepted) this.#counts.replayedAccepted++;
+    if (saved?.isAccepted && outcome !== "accepted") this.#counts.replayedAccepted++;
     this.#counts.msSaved += saved?.durationMs ?? 0;
     if (this.parent) this.parent.served(outcome, saved, journal);
     else if (saved?.spending) this.#countLater(saved, journal);
@@ -229,6 +231,7 @@ export function describeCounts(counts: Counts): string {
   const optional = (count: number, label: string): string[] => (count ? [`${count} ${label}`] : []);
   const tally = [
     `${counts.replayed} replayed${counts.replayedAccepted ? ` (${counts.replayedAccepted} accepted earlier)` : ""}`,
+    ...optional(counts.accepted, "accepted"),
     ...optional(counts.derived, "derived"),
     ...optional(counts.stubbed, "stubbed"),
     `${counts.recorded} recorded`,

@@ -1,6 +1,6 @@
 import type { Links } from "../core/dialect.js";
 import type { Hints } from "../core/hints.js";
-import { isOff, POLICIES } from "../core/modes.js";
+import { isOff, isOffline, mayWrite } from "../core/modes.js";
 import { plural, quoted } from "../core/printable.js";
 import { linksOf } from "../dialects/index.js";
 import { IdIndex } from "../store/id-index.js";
@@ -114,18 +114,17 @@ interface EngineView {
 /** What to tell the user of the recordings that passing runs left unused. */
 export function unusedIn({ store, settings, hints }: EngineView, reports: RunReport[]): string[] {
   const { mode, toolMode = mode } = settings;
-  const isStrict = !POLICIES[mode].goesLive;
   return reports.flatMap((report) => {
     const session = store.session(report.session);
     const isPool = report.session === DEFAULT_SESSION;
-    const surveys = isPool && isStrict && report.used.length > 0;
+    const surveys = isPool && isOffline(mode) && report.used.length > 0;
     const { obsolete } = surveys
       ? surveySession(session, report.used, { mode, toolMode }, Date.now())
       : report;
     if (obsolete.length === 0) return [];
     const advice = isPool
       ? "Other commands may need them, since that session is a pool."
-      : `To remove, run${isStrict ? " once in auto, then" : ""}: ${hints.prune}`;
+      : `To remove, run${mayWrite(mode) ? "" : " once in auto, then"}: ${hints.prune}`;
     return `${describeUnused(session, obsolete)}\n${advice}`;
   });
 }

@@ -342,8 +342,10 @@ export class Run {
     return exchangeCount(this.#journal.tally) > 0;
   }
 
+  /** Whether it has written a recording, of a live answer or of an accepted one. */
   get hasRecorded(): boolean {
-    return this.#journal.tally.recorded > 0;
+    const { recorded, accepted } = this.#journal.tally;
+    return recorded + accepted > 0;
   }
 
   report(): RunReport {

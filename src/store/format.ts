@@ -39,7 +39,9 @@ const recordingSchema = z.discriminatedUnion("kind", [
   z.looseObject({
     ...common,
     kind: z.literal("http"),
-    accepted: z.looseObject({ from: z.string(), changed: z.array(z.string()) }).optional(),
+    accepted: z
+      .looseObject({ from: z.string(), changed: z.array(z.string()), evidence: evidenceSchema.optional() })
+      .optional(),
     conversation: z
       .looseObject({
         held: z.string().optional(),

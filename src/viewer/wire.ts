@@ -113,6 +113,7 @@ export interface Traffic {
   paths: Record<string, string>;
   counts: Record<
     | "replayed"
+    | "accepted"
     | "recorded"
     | "derived"
     | "stubbed"

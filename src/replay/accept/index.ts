@@ -1,0 +1,162 @@
+// Mode `accept`: a model call that misses keeps the answer of a recording that differs from it only in set-up.
+
+import { type HttpRecording, isEvaluationTag } from "../../core/recording.js";
+import type { Verdict } from "../../explain/miss.js";
+import { compareEvidence } from "../../matching/evidence.js";
+import type { Candidate } from "../../matching/identity.js";
+import type { Call, FoundReply } from "../../runs/call.js";
+import type { Run } from "../../runs/run.js";
+import { fileName, keyStemOf } from "../../store/names.js";
+import { LARGE_SESSION } from "../../store/store.js";
+import { writing } from "../../store/writing.js";
+import { holdsSecret } from "../../transcript/safe-names.js";
+import { ApiCall } from "../api-call.js";
+import type { KeyedRequest } from "../key-request.js";
+import { findRecorded } from "../playback.js";
+import { stemFor } from "../siblings.js";
+import { chooseSource, isUsed, type Wanted } from "./choose.js";
+import { dialogueOf, isModelCall } from "./dialogue.js";
+import { whyRefused } from "./refusals.js";
+import { rewritten } from "./rewrite.js";
+import { identityOf, type Source, sourcesOf } from "./sources.js";
+
+/** What accepting would do for a call. Working it out changes nothing. */
+interface Plan extends Verdict {
+  source: Source;
+  variant: KeyedRequest;
+  wanted: Wanted;
+  dialogue: string;
+  /** The file to write, unless there is a refusal. */
+  recording: HttpRecording;
+}
+
+function wantedBy(run: Run, call: ApiCall, { request, identity, isOtherStyle }: KeyedRequest): Wanted {
+  const lookup = { ...call.lookup, stem: identity.stem, variables: identity.variables };
+  const stem = stemFor(run, lookup);
+  // The takes of another call style are counted among the call's own.
+  return { lookup, request, stem, number: run.takes.upcoming(isOtherStyle ? call.lookup.stem : stem) };
+}
+
+async function planFor(
+  run: Run,
+  call: ApiCall,
+  variant: KeyedRequest,
+  among?: readonly string[],
+): Promise<Plan | undefined> {
+  const { request, identity } = variant;
+  const dialogue = dialogueOf(request, identity);
+  if (!dialogue) return undefined;
+  const sources = await sourcesOf(run).withDialogue(run, dialogue.digest, among);
+  const wanted = wantedBy(run, call, variant);
+  if (run.session.stamp(fileName(wanted.stem, wanted.number))) return undefined;
+  const source = chooseSource(run, sources, wanted);
+  const stored = source && run.session.readIfSound(source.file);
+  if (!source || stored?.kind !== "http") return undefined;
+
+  const oldIdentity = await identityOf(run, stored);
+  const oldDialogue = dialogueOf(stored.request, oldIdentity);
+  // The file may have been edited just now.
+  if (oldDialogue?.digest !== dialogue.digest) return undefined;
+  const old = { request: stored.request, identity: oldIdentity, dialogue: oldDialogue };
+  const today = run.witness.today(wanted.lookup);
+  const recording = await rewritten(run, stored, old, { request, identity, dialogue }, today);
+  // What is left of the evidence says what the call was about, and who made it.
+  if (compareEvidence(recording.evidence, today).mismatches.length > 0) return undefined;
+  const refusal = holdsSecret(recording, run.scrubber.secrets)
+    ? `it holds a secret, which must not be copied. First run: ${run.hints.rekey}`
+    : whyRefused(stored, recording.request);
+  return { file: source.file, refusal, source, variant, wanted, dialogue: dialogue.digest, recording };
+}
+
+async function plan(run: Run, call: ApiCall, among?: readonly string[]): Promise<Plan | undefined> {
+  for await (const variant of call.variants()) {
+    const found = await planFor(run, call, variant, among);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** An evaluation needs the model's own answers. */
+const isAcceptableKind = (call: Call): call is ApiCall =>
+  call instanceof ApiCall &&
+  isModelCall(call.request) &&
+  !isEvaluationTag(call.tag) &&
+  !call.incoming.isUnrecordable?.();
+
+/**
+ * Says whether `accept` would answer a call that has missed, or why it would refuse. It changes nothing, and gives nothing
+ * when the session has no answer to the call's dialogue.
+ */
+export async function judgeMiss(run: Run, call: Call): Promise<Verdict | undefined> {
+  if (!isAcceptableKind(call)) return undefined;
+  const index = run.catalog.indexOf(run.session);
+  let among: string[] | undefined;
+  // A mere hint is not worth reading all of a large session.
+  if (index.files.length >= LARGE_SESSION && !run.policyFor("http").accepts) {
+    const stems = await index.shortlist({
+      ...call.identity,
+      label: call.label,
+      content: call.identity.keyed,
+    });
+    among = stems.flatMap((stem) => index.filesOf(stem));
+  }
+  // A callback that cannot handle another call style must not hide the miss.
+  const found = await plan(run, call, among).catch(() => undefined);
+  return found && { file: found.file, refusal: found.refusal };
+}
+
+/** An answer that is ready to be accepted. */
+export interface Offer extends FoundReply {
+  /** Other calls went on while it was worked out. This is false when one of them has taken its place. */
+  isCurrent(): boolean;
+  /** It is a later take of a request that has been accepted, so it comes before starting the takes over. */
+  isRepeat: boolean;
+}
+
+function serve(
+  run: Run,
+  call: ApiCall,
+  { variant, wanted, dialogue, recording }: Plan,
+): void | Promise<void> {
+  const { session } = run;
+  const { identity, isOtherStyle } = variant;
+  const file = fileName(wanted.stem, wanted.number);
+  // Another run of a pool may have got there first.
+  if (!session.stamp(file)) {
+    writing(session, () => session.replace(file, recording));
+    sourcesOf(run).add(run, file, recording, identity.stem, dialogue);
+  }
+  if (keyStemOf(wanted.stem) !== wanted.stem) run.witness.siblings = undefined;
+  const candidates = isOtherStyle ? [{ stem: wanted.stem, variables: identity.variables, isOtherStyle }] : [];
+  const found = findRecorded(run, call.lookup, candidates, call.client, call.request, call.tag, true);
+  if (!found) throw new Error(`${session.shown(file)} changed while it was being accepted. Run again.`);
+  return found.serve();
+}
+
+/** Gives nothing when the call has its own recording, or when there is no answer to accept. */
+export async function offerFor(
+  run: Run,
+  call: Call,
+  candidates: readonly Candidate[],
+): Promise<Offer | undefined> {
+  if (!isAcceptableKind(call)) return undefined;
+  const next = (): string => {
+    const { stem, number } = wantedBy(run, call, call.itself);
+    return fileName(stem, number);
+  };
+  const before = next();
+  const { idSwaps } = run.todaysValues;
+  const found = run.session.stamp(before) ? undefined : await plan(run, call);
+  if (!found || found.refusal) return undefined;
+  const { ids } = found.variant;
+  if (ids && candidates.length > 0) return undefined;
+  // The answer belongs to a twin of the call's conversation. After the swap, the call has to be keyed again.
+  if (ids && run.todaysValues.idSwaps === idSwaps) run.todaysValues.noteIds(ids);
+  const wasUsed = isUsed(run, found.source);
+  return {
+    isCurrent: () =>
+      run.todaysValues.idSwaps === idSwaps && next() === before && isUsed(run, found.source) === wasUsed,
+    isRepeat: found.wanted.number > 1,
+    serve: () => serve(run, call, found),
+  };
+}

@@ -1,0 +1,90 @@
+// The recordings of a session by their dialogues. A proxy reads each file once for this, however many runs ask.
+import type { HttpRecording } from "../../core/recording.js";
+import { pauseIfBusy } from "../../core/system/pause.js";
+import { identifyStored } from "../../dialects/identify-stored.js";
+import type { Identity } from "../../matching/identity.js";
+import { answerIdOf } from "../../runs/accepted-originals.js";
+import type { Run } from "../../runs/run.js";
+import type { Catalog } from "../../store/catalog.js";
+import { dialogueOf, isModelCall } from "./dialogue.js";
+
+/** A recording whose answer may be accepted for another set-up. */
+export interface Source extends Pick<HttpRecording, "recordedAt" | "evidence"> {
+  file: string;
+  stamp: string | undefined;
+  /** The stem that today's rules give it. */
+  keyStem: string;
+  /** A recording and those that were accepted from it share this. */
+  answerId: string;
+  isAccepted: boolean;
+}
+
+/** A recording is keyed as this run sees it, whatever presets it was recorded with. */
+export const identityOf = (run: Run, recording: HttpRecording): Promise<Identity> =>
+  identifyStored(recording, { presets: [], ...run.rules });
+
+class Sources {
+  /** The digest of the dialogue in each file that has been read, or nothing where it holds none. */
+  readonly #digests = new Map<string, string | undefined>();
+  readonly #byDialogue = new Map<string, Map<string, Source>>();
+  readonly #listedBy = new WeakMap<Run, Promise<void>>();
+
+  /** A run lists its session once. With `among`, no other file is read. */
+  async withDialogue(run: Run, dialogue: string, among?: readonly string[]): Promise<Source[]> {
+    if (among) await this.#readNew(run, among);
+    else {
+      if (!this.#listedBy.has(run))
+        this.#listedBy.set(run, this.#readNew(run, run.catalog.indexOf(run.session).files));
+      await this.#listedBy.get(run);
+    }
+    const found = (): Source[] => [...(this.#byDialogue.get(dialogue)?.values() ?? [])];
+    for (const { file, stamp } of found()) if (run.session.stamp(file) !== stamp) await this.#read(run, file);
+    return found();
+  }
+
+  add(run: Run, file: string, recording: HttpRecording, keyStem: string, dialogue: string): void {
+    const { recordedAt, evidence, accepted } = recording;
+    const source: Source = {
+      file,
+      stamp: run.session.stamp(file),
+      keyStem,
+      answerId: answerIdOf(recording),
+      isAccepted: accepted !== undefined,
+      recordedAt,
+      evidence,
+    };
+    this.#digests.set(file, dialogue);
+    this.#byDialogue.set(dialogue, (this.#byDialogue.get(dialogue) ?? new Map()).set(file, source));
+  }
+
+  async #readNew(run: Run, files: readonly string[]): Promise<void> {
+    for (const file of files) {
+      if (this.#digests.has(file)) continue;
+      await this.#read(run, file);
+      await pauseIfBusy();
+    }
+  }
+
+  async #read(run: Run, file: string): Promise<void> {
+    const recording = run.session.readIfSound(file);
+    const isTurn = recording?.kind === "http" && isModelCall(recording.request);
+    // A callback that cannot handle one old recording must not hide the others.
+    const identity = isTurn ? await identityOf(run, recording).catch(() => undefined) : undefined;
+    const dialogue = isTurn && identity && dialogueOf(recording.request, identity);
+
+    this.#byDialogue.get(this.#digests.get(file) ?? "")?.delete(file);
+    if (dialogue) this.add(run, file, recording, identity.stem, dialogue.digest);
+    else if (recording) this.#digests.set(file, undefined);
+    // A file that is gone or damaged may be back for the next run.
+    else this.#digests.delete(file);
+  }
+}
+
+const known = new WeakMap<Catalog, Map<string, Sources>>();
+
+export function sourcesOf({ catalog, session }: Run): Sources {
+  const byFolder = known.get(catalog) ?? new Map<string, Sources>();
+  const sources = byFolder.get(session.folder) ?? new Sources();
+  known.set(catalog, byFolder.set(session.folder, sources));
+  return sources;
+}
