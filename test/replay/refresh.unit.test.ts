@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { proxyBackend } from "../../src/client/find-backend.ts";
 import { resolveSettings } from "../../src/config/settings.ts";
+import { loadSession } from "../../src/index.ts";
 import { describeCounts } from "../../src/runs/journal.ts";
 import { amend, markAccepted } from "../support/accepted.ts";
 import { filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
@@ -143,6 +144,21 @@ test.for([chain, converse])(
     expect((await pass(strict, app)).counts).toMatchObject({ missed: 0, replayedAccepted: 0 });
   },
 );
+
+test("a chain that accept has kept is refreshed whole, and accept does not bring its old answers back", async () => {
+  const live = await upstream();
+  const offline = { dir: temporaryDir(), session: "test" };
+  const auto = { ...offline, upstream: live.url };
+  await pass(auto, chain(["first", "second"], { instructions: "Be breif." }));
+  const edited = chain(["first", "second"], { instructions: "Be brief." });
+  expect((await pass({ ...offline, mode: "accept" }, edited)).counts.accepted).toBe(2);
+  expect(lastText(await pass({ ...auto, refresh: "accepted" }, edited))).toBe("Answer 4");
+  for (const options of [offline, auto, { ...offline, mode: "accept" }]) {
+    const again = await pass(options, edited);
+    expect([lastText(again), again.counts]).toMatchObject(["Answer 4", { replayed: 2, replayedAccepted: 0 }]);
+  }
+  expect(loadSession("test", offline).entries.filter(({ recording }) => recording.accepted)).toEqual([]);
+});
 
 test("tests that share a session refresh a take once between them", async () => {
   const { refresh, requests } = await accepted(asking("first"));
