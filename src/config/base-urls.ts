@@ -1,6 +1,6 @@
 // Where the app would send a provider's calls if there were no proxy.
 
-import { basename, dirname, relative } from "node:path";
+import { basename, dirname, relative, resolve, sep } from "node:path";
 import { RespoolError } from "../core/errors.js";
 import { isLoopback, portOf } from "../core/http/hosts.js";
 import { printable } from "../core/printable.js";
@@ -18,10 +18,12 @@ export const OPENAI_VARIABLES = ["OPENAI_BASE_URL", "OPENAI_API_BASE"];
 export interface AppSources {
   shell: Environment;
   files: DotenvFile[];
-  /** The folders that `files` are from, nearest first. */
+  /** The folders that loaders look in, nearest first. */
   folders: string[];
   /** The paths of the files that the app is known to load, weakest first. */
   loaded?: string[];
+  /** The app's command, which may name the folder that the app is in. */
+  command?: string[];
   /** How the proxy that is being set up will be addressed. */
   own?: { port?: number; hosts: string[] };
   /** The port of this project's `respool serve`. */
@@ -39,6 +41,8 @@ export interface PossibleBase {
   loaded: Environment;
   /** An unlikely answer counts only when a call's key speaks for it. */
   isLikely: boolean;
+  /** Its file is one that no loader finds from the working directory. */
+  isAside?: boolean;
 }
 
 /** The proxies that this process started, each with the variables from before they were pointed at it. */
@@ -71,9 +75,17 @@ function isAt(text: string | undefined, port: number | undefined, hosts: string[
 /** `.env.test.local` is for the stage `test`. `.env` and `.env.local` are for every stage, which is written "". */
 const stageOf = ({ path }: DotenvFile): string => basename(path).replace(/^\.env\.?|\.?local$/g, "");
 
+/** Whether the command names the file, or something in its folder, as `python backend/app.py` does for backend/.env. */
+function isNamedBy({ command = [], folders }: AppSources, { path }: DotenvFile): boolean {
+  const place = folders.includes(dirname(path)) ? path : dirname(path);
+  const words = command.flatMap((word) => word.split(/[\s=]/));
+  return words.some((word) => (resolve(word) + sep).startsWith(place + sep));
+}
+
 /** Lists the answers of the `.env` files, of which the app may load any, or none. */
 function basesInFiles(variables: string[], sources: AppSources, isSkipped: IsSkipped): PossibleBase[] {
-  const { shell, files, folders, loaded = [] } = sources;
+  const { shell, folders, loaded = [] } = sources;
+  const files = sources.files.filter(({ isAside }) => !isAside);
   const basesOf = (layers: DotenvFile[]): PossibleBase[] => {
     const entries = layers.flatMap((layer) => Object.entries(layer.variables));
     const all = expanded(Object.fromEntries(entries.filter(([, value]) => !isSkipped(value))), shell);
@@ -116,7 +128,18 @@ function basesInFiles(variables: string[], sources: AppSources, isSkipped: IsSki
   const isAnyLoaded = urlFiles.some(
     (file) => isLocalStage(stageOf(file)) && (packageDepth === -1 || depthOf(file) <= packageDepth),
   );
-  return isAnyLoaded ? bases : [...bases, ...basesOf([])];
+  const keyVariable = variables[0]?.replace(/(BASE_URL|ENDPOINT)$/, "API_KEY") ?? "";
+  const aside = sources.files
+    .filter(({ isAside }) => isAside)
+    .flatMap((file) =>
+      basesOf(layersOf(file, sources.files)).map((base) => ({
+        ...base,
+        isAside: true,
+        // A gateway with a key of its own is known by that key. One without may be meant for any key.
+        isLikely: base.url !== undefined && (!base.loaded[keyVariable] || isNamedBy(sources, file)),
+      })),
+    );
+  return [...bases, ...(isAnyLoaded ? [] : basesOf([])), ...aside];
 }
 
 function basesWithout(variables: string[], sources: AppSources, isSkipped: IsSkipped): PossibleBase[] {
@@ -130,9 +153,12 @@ function basesWithout(variables: string[], sources: AppSources, isSkipped: IsSki
   if (inShell[0]?.variable === variables[0]) return inShell;
   const inFiles = basesInFiles(variables, sources, isSkipped);
   if (inShell.length === 0) return inFiles;
-  return [...inShell, ...inFiles.filter(({ url, variable }) => url && variable === variables[0])].map(
-    (base) => ({ ...base, loaded: {} }),
-  );
+  return [
+    ...inShell,
+    ...inFiles.filter(
+      ({ url, variable, isLikely, isAside }) => url && variable === variables[0] && (isLikely || !isAside),
+    ),
+  ].map((base) => ({ ...base, loaded: {} }));
 }
 
 /** `variables` are those that name one upstream, the usual one first. */
@@ -154,7 +180,9 @@ function fittingKeys(bases: PossibleBase[], keys: string[]): PossibleBase[] {
     Object.keys(loaded).filter((name) => loaded[name] && keys.includes(loaded[name]));
   const withKey = bases.filter((base) => namesOfKey(base).length > 0);
   if (withKey.length === 0) return bases;
-  if (withKey.some(({ url }) => url)) return withKey;
+  // A key that another part of the project pairs with a gateway must not go elsewhere, even if a nearer file has it too.
+  if (withKey.some(({ url }) => url))
+    return withKey.map((base) => (base.isAside && base.url ? { ...base, isLikely: true } : base));
   // The app may also have loaded a file that has a URL and no key of its own.
   const names = withKey.flatMap(namesOfKey);
   const withUrl = bases.filter(

@@ -5,9 +5,13 @@ import { basename, dirname, join } from "node:path";
 import { parse } from "dotenv";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Environment } from "../core/provider.js";
+import { filesBelow } from "./dotenv-search.js";
+import type { Project } from "./project.js";
 
 export interface DotenvFile {
   path: string;
+  /** No loader finds it from the working directory, so it may as well belong to another part of the project. */
+  isAside: boolean;
   /** As Node's loaders read them: a value without quotes ends at its first `#`. */
   variables: Environment;
   /** As Python and shells read them: only a `#` after a space starts a comment. */
@@ -15,7 +19,7 @@ export interface DotenvFile {
 }
 
 /** No app loads such a file, and its values are placeholders. */
-const EXAMPLE = /[._-](examples?|samples?|templates?|tmpl|tpl|dist|schema)([._-]|$)/i;
+const EXAMPLE = /(^|[._-])(examples?|samples?|templates?|tmpl|tpl|dist|schema)([._-]|$)/i;
 
 /** A file that the user may not open is one that their app cannot load. */
 const NOT_LOADABLE = ["ENOENT", "ENOTDIR", "EACCES", "ELOOP"];
@@ -48,17 +52,21 @@ function parseUncut(text: string): Environment {
   );
 }
 
-/** Every `.env*` file in these folders. `named` are the paths of further files that the app is known to load. */
-export function readDotenvFiles(folders: string[], named: string[] = []): DotenvFile[] {
+const isEnvFile = (name: string): boolean => /^\.env|\.env$/.test(name) && !EXAMPLE.test(name);
+
+/** Every `.env*` file in the project's folders, and every env file below its root. `named` are the paths of further files that the app is known to load. */
+export function readDotenvFiles({ root, folders }: Project, named: string[] = []): DotenvFile[] {
   const found = folders.flatMap((folder) =>
     (readIfLoadable(folder, () => readdirSync(folder)) ?? [])
       .filter((name) => name.startsWith(".env") && !EXAMPLE.test(name))
       .sort()
       .map((name) => join(folder, name)),
   );
-  return [...new Set([...found, ...named])].flatMap((path) => {
+  const onTheWay = new Set([...found, ...named]);
+  return [...new Set([...onTheWay, ...filesBelow(root, isEnvFile)])].flatMap((path) => {
     const text = readIfLoadable(path, () => textOf(path));
-    return text === undefined ? [] : { path, variables: parse(text), uncutVariables: parseUncut(text) };
+    if (text === undefined) return [];
+    return { path, isAside: !onTheWay.has(path), variables: parse(text), uncutVariables: parseUncut(text) };
   });
 }
 
@@ -84,7 +92,7 @@ export function expanded(variables: Environment, shell: Environment): Environmen
 /** The files that a loader reads for `file`, weakest first. For `.env.test` they are `.env`, `.env.local` and itself. */
 export function layersOf(file: DotenvFile, files: DotenvFile[]): DotenvFile[] {
   const name = basename(file.path);
-  const below = name === ".env" ? [] : [".env", ".env.local", name.replace(/\.local$/, "")];
+  const below = name.endsWith(".env") ? [] : [".env", ".env.local", name.replace(/\.local$/, "")];
   const paths = new Set([...below.map((other) => join(dirname(file.path), other)), file.path]);
   return [...paths].flatMap((path) => files.filter((other) => other.path === path));
 }

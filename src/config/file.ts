@@ -32,7 +32,7 @@ export async function loadConfigFile(root: string, named?: string): Promise<Conf
 
   // `secrets: [process.env.PIN]` may name a variable that the app loads from a `.env` file, and that is unset here.
   const hasUnsetSecret = config.secrets?.includes(undefined);
-  const dotenv = hasUnsetSecret ? readDotenvFiles(findProject(root).folders) : [];
+  const dotenv = hasUnsetSecret ? readDotenvFiles(findProject(root)) : [];
   let { secrets } = config;
   for (const variables of new Set(
     readingsOf(dotenv, process.env).map((reading) => JSON.stringify(reading)),

@@ -23,11 +23,16 @@ const pathsIn = (folder: string, names: string[]): string[] =>
 
 export const isPackage = (folder: string): boolean => pathsIn(folder, MANIFESTS).length > 0;
 
+/** Whether many projects share the folder. */
+export const isSharedFolder = (folder: string): boolean =>
+  [homedir(), tmpdir(), dirname(folder)].includes(folder);
+
 /** The search ends at the repository's root. It never enters a folder that many projects share, since a config is code. */
 function foldersFrom(folder: string): string[] {
   const parent = dirname(folder);
-  const isParentShared = [homedir(), tmpdir(), dirname(parent)].includes(parent);
-  return isParentShared || existsSync(join(folder, ".git")) ? [folder] : [folder, ...foldersFrom(parent)];
+  return isSharedFolder(parent) || existsSync(join(folder, ".git"))
+    ? [folder]
+    : [folder, ...foldersFrom(parent)];
 }
 
 export function findProject(from: string): Project {

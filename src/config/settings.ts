@@ -87,17 +87,17 @@ function foundSecrets(
 /** Builds the redactor for code that runs beside the app, and so has the project's config but no proxy's settings. */
 export async function projectSecrets(more: readonly string[] = []): Promise<Secrets> {
   const config = await projectConfig();
-  const dotenv = readDotenvFiles(findProject(".").folders);
+  const dotenv = readDotenvFiles(findProject("."));
   return secretsOf({ ...config, foundSecrets: foundSecrets(config, dotenv, process.env) }, more);
 }
 
 /** Where the project's variables send an OpenAI call with this key, for code that calls with no proxy. */
 export function projectBaseUrl(key: string | undefined): string | undefined {
-  const { folders } = findProject(".");
+  const project = findProject(".");
   const bases = possibleBases(OPENAI_VARIABLES, {
     shell: process.env,
-    files: readDotenvFiles(folders),
-    folders,
+    files: readDotenvFiles(project),
+    folders: project.folders,
   });
   return chooseBase(bases, key ? [key] : []);
 }
@@ -131,12 +131,13 @@ export async function resolveSettings(
   };
   const appEnv = caller.env ?? env;
   const loaded = envFilesOf(caller.command ?? []).map((path) => resolve(path));
-  const dotenv = readDotenvFiles(project.folders, loaded);
+  const dotenv = readDotenvFiles(project, loaded);
   const upstreams = findUpstreams(merged, {
     shell: appEnv,
     files: dotenv,
     folders: project.folders,
     loaded,
+    command: caller.command,
     own: { port: merged.port, hosts: [merged.host ?? [], merged.allowedHosts ?? []].flat() },
     servePort: file.port,
   });
