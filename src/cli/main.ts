@@ -48,7 +48,7 @@ const BUDGET_FLAG = ["--max-cost-usd <dollars>", "the most that live calls may c
 
 const withProxyFlags = (command: Command): Command =>
   withPresetFlag(withListenFlags(withStoreFlags(command)))
-    .option("--mode <mode>", "auto, strict, record or off (default: auto; strict when CI is set)")
+    .option("--mode <mode>", "auto, strict, accept, record or off (default: auto; strict when CI is set)")
     .option("--tool-mode <mode>", "the mode for wrapped tools (default: as --mode)")
     .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
     .option("--session <name>", "the session for requests that name none (default: default)")
@@ -197,7 +197,7 @@ withStoreFlags(program.command("compare"))
   .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
   .option("--provider <name>", "compare the calls recorded at this named upstream")
   .option("--remote-tools", "also send calls in which the model may use an MCP server or a kept container")
-  .option("--mode <mode>", "strict, the default when CI is set, refuses to go live; any other allows it")
+  .option("--mode <mode>", "strict, the default when CI is set, and accept refuse to go live")
   .option("--json", "print the report as JSON")
   .action(async (sessions, flags) => (await import("./compare.js")).compare(sessions, flags));
 

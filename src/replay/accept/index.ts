@@ -4,6 +4,7 @@ import { type HttpRecording, isEvaluationTag } from "../../core/recording.js";
 import type { Verdict } from "../../explain/miss.js";
 import { compareEvidence } from "../../matching/evidence.js";
 import type { Candidate } from "../../matching/identity.js";
+import { Placeholders } from "../../matching/placeholders.js";
 import type { Call, FoundReply } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
 import { fileName, keyStemOf } from "../../store/names.js";
@@ -62,7 +63,7 @@ async function planFor(
   const recording = await rewritten(run, stored, old, { request, identity, dialogue }, today);
   // What is left of the evidence says what the call was about, and who made it.
   if (compareEvidence(recording.evidence, today).mismatches.length > 0) return undefined;
-  const refusal = holdsSecret(recording, run.scrubber.secrets)
+  const refusal = holdsSecret(recording, run.scrubber.secrets.forReader(new Placeholders()))
     ? `it holds a secret, which must not be copied. First run: ${run.hints.rekey}`
     : whyRefused(stored, recording.request);
   return { file: source.file, refusal, source, variant, wanted, dialogue: dialogue.digest, recording };

@@ -113,7 +113,7 @@ export class TurnSocket {
     const run = runAt(this.parts.engine, this.address);
     const label = `WebSocket message ${JSON.stringify(type.slice(0, 80))}`;
     if (!run.policyFor("http").goesLive) {
-      const message = `The ${label} cannot be served in strict mode: only ${this.dialect.socket.turnKind} is recorded. Run this test in mode auto or off.`;
+      const message = `The ${label} cannot be served in mode ${run.options.mode}: only ${this.dialect.socket.turnKind} is recorded. Run this test in mode auto or off.`;
       throw run.fail(new RespoolError("miss", message), label);
     }
     if (!this.#isSteered)

@@ -26,7 +26,7 @@ export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise
   const label = `WebSocket ${route.path}`;
   if (!run.policyFor("http").goesLive) {
     const recorded = DIALECTS.flatMap(({ socket }) => socket?.path ?? []).join(" and ");
-    const message = `A ${label} cannot be served in strict mode: only ${recorded} is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
+    const message = `A ${label} cannot be served in mode ${run.options.mode}: only ${recorded} is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
     throw run.fail(new RespoolError("miss", message), label);
   }
   // A socket to an intercepted host need not lead to a model.

@@ -160,7 +160,8 @@ test("replies get today's values and secrets, and two machines write the same by
   cpSync(machines[0].dir, machines[1].dir, { recursive: true });
 
   // The new date in the instructions changes the number of the one in the question.
-  const edited = (day) => asks({ instructions: "Open since 1999-09-09.", question: question(day) });
+  const opening = { role: "system", content: "Open since 1999-09-09." };
+  const edited = (day) => asks({ input: [opening, { role: "user", content: question(day) }] });
   for (const [index, { run }] of machines.entries()) {
     const day = `2026-02-0${index + 1}`;
     expect(textsOf(await run("accept", edited(day)))[0]).toContain(`Noted: ${question(day)}`);
