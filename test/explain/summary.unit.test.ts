@@ -56,6 +56,8 @@ test("an edit that tests share is told once, and its cost has the turns that the
     /3 calls missed in 3 tests. Recording would take about 9 calls \(\$0\.\d+, \d+ tokens\)/,
   );
   expect(summary()).toContain("To record them, run: record-it");
+  // The third test asks another question, which no recording has answered.
+  expect(summary()).toContain("To keep the recorded answers of 2 tests at no cost, run: accept-it");
 });
 
 test("misses are counted beyond the hundred problems that a journal keeps, and a new test cannot be accepted", async () => {
