@@ -1,5 +1,11 @@
 import { unescape as decoded } from "node:querystring";
-import { isDistinctive, isPasswordName, looksRandom } from "../core/credentials.js";
+import {
+  certaintyOf,
+  hasGeneratedPart,
+  isDistinctive,
+  isPasswordName,
+  looksRandom,
+} from "../core/credentials.js";
 import { marked, namedSecrets } from "./named-secrets.js";
 
 const USER_IN_URL = /^[\w+:]+:\/\/([^\s:/@]*)(?::([^\s/]+))?@/;
@@ -17,6 +23,13 @@ function secretsInUrl(name: string, url: string): string[] {
   ];
 }
 
+/** The password of `ann:password` in a credential's variable, which an app may use alone. Go's DSNs go on with `@tcp(…)`. */
+function passwordInLogin(name: string, value: string): string[] {
+  if (!/(AUTH|DSN|CREDENTIALS?)$/i.test(name) || certaintyOf(name) !== "sure") return [];
+  const [, password = ""] = /^[\w.@-]+:(?!\/\/)([^\s;=]+?)(?:@(?:\w+\(.*|\/.*))?$/.exec(value) ?? [];
+  return isDistinctive(password) && hasGeneratedPart(password) ? [password] : [];
+}
+
 function secretsIn(name: string, value: string): string[] {
   const inUrl = secretsInUrl(name, value);
   // An app uses one key of a list at a time. The words of a passphrase are no list.
@@ -24,7 +37,7 @@ function secretsIn(name: string, value: string): string[] {
   const parts = value.split(LIST_MARKS).filter((part) => isList || looksRandom(part));
   const named = namedSecrets([value, ...parts], "setting", undefined, name);
   const others = inUrl.length > 0 ? named.filter((found) => found.value !== value) : named;
-  return [...new Set([...inUrl, ...others.map(marked)])];
+  return [...new Set([...inUrl, ...passwordInLogin(name, value), ...others.map(marked)])];
 }
 
 /** The credentials in variables that are named like secrets, and those in URLs, for `Secrets` to declare. */

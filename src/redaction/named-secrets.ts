@@ -1,6 +1,5 @@
 // The one rule for secrets that only the name beside them gives away: in fields at any depth, and in text.
 import { hash } from "node:crypto";
-import { unescape as decoded } from "node:querystring";
 import {
   certaintyOf,
   DOUBTFUL,
@@ -15,17 +14,18 @@ import {
   withoutScheme,
 } from "../core/credentials.js";
 import { parseText } from "../core/json/text.js";
-import { type Json, mapStrings } from "../core/json/values.js";
+import { type Json, type JsonObject, mapStrings } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
+import { isScrambled, looksLikeCode, meetsPasswordRules } from "./suggested-values.js";
+import { mayHoldPair, NAME_END, pairsInText, pairsInXml } from "./text-pairs.js";
 
 /**
  * Where a value stands. The less surely its place is meant for a credential, the more it must look like one.
  *   setting   a variable or a header, where a name such as `STRIPE_KEY` is enough
  *   argument  what an app or a model passes in, where any value under `password` is one
- *   field     other data, where `password` may hold a message such as "too short"
- *   text      after a name in prose, a log or code, where it may be the next word or an expression
+ *   field     other data and any text, where `password` may be followed by a message, a type or an expression
  */
-export type Place = "setting" | "argument" | "field" | "text";
+export type Place = "setting" | "argument" | "field";
 
 export interface NamedValue {
   name: string;
@@ -35,68 +35,54 @@ export interface NamedValue {
 
 /** The address of a contract, which is what a blockchain's API calls a token. */
 const CONTRACT = /^0x[\da-f]{40}$/i;
-const EXPRESSION = /^[$%{[(]|^[\w.]+[([]|^[A-Za-z_]\w*(\.[A-Za-z_]\w*)+$|^[A-Z]+(_[A-Z\d]+)+$/;
-
 const EVERYDAY_WORD = /^\p{L}\p{Ll}{0,8}$/u;
 
 export const isBareToken = (name: string): boolean => /^token$/i.test(name);
 
 const isRandomToken = (value: string): boolean => looksRandom(value) && !CONTRACT.test(value);
 
+/** Tells whether a value that data or a text only suggests can be nothing but a secret. */
+export const isUnmistakable = (value: string): boolean => isScrambled(value) || meetsPasswordRules(value);
+
+/** Gives the usual name for one that means the same. `PWD` in capitals is the working directory. */
+const usualName = (name: string): string =>
+  name.replace(/[_-]?confirm(ation)?$/i, "").replace(/^[Pp]wd$|^SSHPASS$/, "password");
+
 function isSecret({ name, value, place }: NamedValue): boolean {
   if (!isDistinctive(value) && !looksRandom(value)) return false;
-  if (isBareToken(name) && place !== "setting") return isRandomToken(value) && /\d/.test(value);
+  if (isBareToken(name) && place !== "setting")
+    return isRandomToken(value) && /\d/.test(value) && isScrambled(value);
   if (place === "setting" && isSecretValue(name, value)) return true;
+  if (place !== "setting" && /^auth$/i.test(name)) return looksRandom(value) && isScrambled(value);
   if (!(place === "setting" ? certaintyOf(name) === "sure" : namesCredentialInData(name))) return false;
+  if (place === "field") return isScrambled(value) || (isPasswordName(name) && meetsPasswordRules(value));
   // Hiding a word that is only passed on would also hide it in all the prose around it.
-  if (place === "argument" && EVERYDAY_WORD.test(value)) return false;
-  if (place === "setting" || place === "argument")
-    return isSecretValue(name, value) || isChosenPassword(name, value) || hasGeneratedPart(value);
-  if (/\s/.test(value) || (place === "text" && (EXPRESSION.test(value) || !/\d/.test(value)))) return false;
-  if (isRandomToken(value) || hasGeneratedPart(value)) return !value.includes("://");
-  // Words alone may be a label or a message.
-  return isChosenPassword(name, value) && /[\d!#$%&*+@^~]|-.*-/.test(value) && /\p{L}/u.test(value);
+  if (place === "argument" && (EVERYDAY_WORD.test(value) || looksLikeCode(value))) return isScrambled(value);
+  return isSecretValue(name, value) || isChosenPassword(name, value) || hasGeneratedPart(value);
 }
 
-const NAME_END = /(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|key|authorization|cookie|value|string)s?\d?/
-  .source;
-const MAY_NAME_CREDENTIAL = new RegExp(`${NAME_END}\\]?$`, "i");
-const UP_TO_VALUE = String.raw`(?:\\*["'\]*\x60]){0,2}[ \t]{0,20}`;
+const CREDENTIAL_NAME = new RegExp(`${NAME_END}\\]?$`, "i");
 
-// Every request pays for this one. It starts at a rare sign and looks back from there, which is quickest.
-const MAY_HOLD_PAIR = new RegExp(
-  String.raw`[:=](?<=(?:${NAME_END})${UP_TO_VALUE}.)|@(?<=:[^\s/@]{6,200}@)|^\s*<|ssword`,
-  "i",
-);
-const ASSIGNMENT = new RegExp(
-  String.raw`[:=](?<=(?<name>[\w-]{0,60}${NAME_END})${UP_TO_VALUE}[:=])[=>*]{0,2}[ \t]{0,20}` +
-    String.raw`(?:\\*(?<quote>["'\x60])(?<quoted>[^\n]{6,4000}?)\\*\k<quote>|(?:(?:Bearer|Basic|Token) )?(?<bare>[^\s"'\x60<>\\]{6,4000}))`,
-  "gi",
-);
-const PASSWORD_IN_PROSE =
-  /(?:assword|ASSWORD)(?: is| to)? ["'`]?(?<bare>(?=[^\s"'`]{0,200}\d)[^\s"'`<>\\]{7,200})/g;
-const URL_PASSWORD = /:\/\/[^\s:/@]{0,100}:(?<bare>[^\s/@"<>\\]{6,200})@/g;
-const XML_ELEMENT =
-  /<(?:[\w.-]{1,40}:)?([\w-]{1,40})(?:\s[^<>]{0,300})?>(?:<!\[CDATA\[)?([^<>]{6,4000}?)(?:\]\]>)?<\//g;
-/** Where a value with no quotes ends: at the next pair of a form or a list, or at its sentence's punctuation. */
-const AFTER_VALUE = /[&;,][\w .-]+=.*|[.,;:)\]}]+$/;
-
-function pairsInText(text: string, place: Place): NamedValue[] {
-  const assignments = [...text.matchAll(ASSIGNMENT)];
-  const data = assignments.length > 0 && /^\s*[[{]/.test(text) ? parseText(text) : undefined;
+function pairsInString(text: string, place: Place): NamedValue[] {
+  const data = /^\s*[[{]/.test(text) ? parseText(text) : undefined;
   if (data !== undefined) return pairsIn(data, "", place);
-  const passwords = [...text.matchAll(PASSWORD_IN_PROSE), ...text.matchAll(URL_PASSWORD)];
-  const pairs = [...assignments, ...passwords].map(({ groups, index }): NamedValue => {
-    const { name = "password", quoted, bare = "" } = groups ?? {};
-    if (quoted) return { name, value: withoutScheme(quoted.replace(/\\+\//g, "/")), place: "field" };
-    const value = bare.replace(AFTER_VALUE, "");
-    const isInForm = /[?&#]/.test(text.charAt(index - name.length - 1));
-    return { name, value: isInForm ? decoded(value) : value, place: "text" };
-  });
-  if (!/^\s*</.test(text)) return pairs;
-  const elements = [...text.matchAll(XML_ELEMENT)];
-  return [...pairs, ...elements.map(([, name = "", value = ""]) => ({ name, value: value.trim(), place }))];
+  // What a variable holds is no prose, so a connection string's password counts as the variable would.
+  const placeOf = (name: string): Place =>
+    place === "setting" && isPasswordName(name) ? "argument" : "field";
+  return [
+    ...pairsInText(text).map(({ name, value }) => ({ name: usualName(name), value, place: placeOf(name) })),
+    ...pairsInXml(text).map((pair) => ({ ...pair, place })),
+  ];
 }
+
+/** The credential's name that a label ends in, as `--password`, `#password` and `/prod/db/password` do. */
+function nameIn(label: Json | undefined): string | undefined {
+  if (typeof label !== "string" || label.length > 100 || !mayHoldPair(label)) return undefined;
+  return /(\w[\w-]*)\W*$/.exec(label)?.[1];
+}
+
+const labelOf = ({ name, Name, key, Key, selector, label }: JsonObject): Json | undefined =>
+  name ?? Name ?? key ?? Key ?? selector ?? label;
 
 const SETTINGS_FIELD = /^(env|environment_?variables|headers)$/i;
 const NO_FIELDS: ReadonlySet<string> = new Set();
@@ -112,19 +98,31 @@ export interface KnownFields {
 function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields): NamedValue[] {
   const pairs: NamedValue[] = [];
   const { toolArguments = NO_FIELDS, toolResults = NO_FIELDS, opaque = NO_FIELDS } = fields ?? {};
+  const suggest = (name: string | undefined, value: Json | undefined): void => {
+    if (name && typeof value === "string" && CREDENTIAL_NAME.test(name))
+      pairs.push({ name: usualName(name), value: withoutScheme(value), place: "field" });
+  };
   const visit = (value: Json | undefined, name: string, place: Place): void => {
     if (typeof value === "string") {
       if (value.length < 6 || opaque.has(name)) return;
-      if (place === "setting" || MAY_NAME_CREDENTIAL.test(name))
-        pairs.push({ name, value: withoutScheme(value), place });
-      if (value.length >= 12 && MAY_HOLD_PAIR.test(value))
-        for (const pair of pairsInText(value, place)) pairs.push(pair);
+      if (place === "setting" || CREDENTIAL_NAME.test(name))
+        pairs.push({ name: usualName(name), value: withoutScheme(value), place });
+      if (value.length >= 12 && mayHoldPair(value))
+        for (const pair of pairsInString(value, place)) pairs.push(pair);
     } else if (Array.isArray(value)) {
-      for (const entry of value) visit(entry, name, place);
+      for (let at = 0; at < value.length; at++) {
+        visit(value[at], name, place);
+        // A pair of a header's name and value, or a flag and its argument.
+        const label = value[at - 1];
+        if (typeof label === "string" && (value.length === 2 || label.startsWith("-")))
+          suggest(nameIn(label), value[at]);
+      }
     } else if (typeof value === "object" && value !== null) {
       // A list of variables or headers has each name beside its value.
       if (typeof value.name === "string" && typeof value.value === "string")
         visit(value.value, value.name, place);
+      const content = value.value ?? value.Value ?? value.text;
+      if (content !== undefined) for (const label of [labelOf(value), name]) suggest(nameIn(label), content);
       for (const key in value) {
         const isArgument = toolArguments.has(key) && !toolResults.has(key);
         visit(value[key], key, SETTINGS_FIELD.test(key) ? "setting" : isArgument ? "argument" : place);

@@ -30,6 +30,7 @@ import { KnownValues } from "./known-values.js";
 import {
   hashed,
   isBareToken,
+  isUnmistakable,
   marked,
   markedForModel,
   type NamedValue,
@@ -38,6 +39,8 @@ import {
   settleQuery,
 } from "./named-secrets.js";
 import { quoteNumbers, quoteNumbersInReply } from "./secret-numbers.js";
+import { unmarked } from "./secret-values.js";
+import { isScrambled } from "./suggested-values.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
 const MAX_FIELD_VALUES = 1000;
@@ -76,13 +79,13 @@ function withoutParameters(query: string, { credentials }: Dialect): string | un
   return kept.join("&") || undefined;
 }
 
-/** A model makes up passwords for its examples, so in its own words only a random value counts. */
+/** A model makes up passwords for its examples, so in its own words only a scrambled value counts. */
 function namedInReply(response: RecordedResponse, dialect: Dialect): NamedValue[] {
   if (dialect.credentials.areNamed)
     return namedSecrets([response.body.join(""), ...Object.values(response.headers)], "field");
   const named = namedSecrets(dialect.reader.repeatableParts(response), "field", dialect.text.fields);
   return named.filter(
-    ({ place, value }) => place === "argument" || place === "setting" || looksRandom(value),
+    ({ place, value }) => place === "argument" || place === "setting" || isScrambled(value),
   );
 }
 
@@ -315,14 +318,17 @@ export class Secrets {
 
   #learnSent({ body, encoding }: RecordedRequest, { credentials, text }: Dialect): void {
     if (body === undefined || encoding === "base64" || this.#guessed) return;
-    if (!credentials.areNamed) this.learn(namedSecrets(body, "field", text.fields).map(markedForModel));
     // In the app's own data a bare `token` may say what to fetch, and counts.
-    else
-      this.learn(
-        namedSecrets(body, "argument")
+    const sent = credentials.areNamed
+      ? namedSecrets(body, "argument")
           .filter(({ name }) => !isBareToken(name))
-          .map(marked),
-      );
+          .map(marked)
+      : namedSecrets(body, "field", text.fields).map(markedForModel);
+    for (const secret of sent) {
+      // Another test may have a readable value by chance, and would then replay a placeholder in its place.
+      if (isScrambled(unmarked(secret))) this.#values.learn(secret);
+      else this.#values.learnPrivately(secret);
+    }
   }
 
   /**
@@ -332,7 +338,8 @@ export class Secrets {
   #issueNamed(named: NamedValue[], wasShown: WasShown = () => false): void {
     for (const { value } of named) {
       if (this.#hashOf(value) || (!this.knows(value) && wasShown(value))) continue;
-      if (!this.knows(value) || looksRandom(value)) this.#values.issue(value);
+      if (!isUnmistakable(value)) this.#values.learnPrivately(value);
+      else if (!this.knows(value) || looksRandom(value)) this.#values.issue(value);
     }
   }
 
