@@ -2,13 +2,13 @@
 import { crc32 } from "node:zlib";
 import type { RecordedRequest } from "../../core/http/exchange.js";
 import { canonicalJson } from "../../core/json/values.js";
-import { compareEvidence, isSetUp } from "../../matching/evidence.js";
+import { compareEvidence, type Fit, isSetUp } from "../../matching/evidence.js";
 import type { Lookup } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
 import { fileMemo } from "../../store/file-memo.js";
 import { ifSound } from "../../store/format.js";
 import { stemOf, takeOf } from "../../store/names.js";
-import type { Source } from "./sources.js";
+import { type Source, sourcesOf } from "./sources.js";
 
 const MAX_REMEMBERED_PAIRS = 16_000_000;
 
@@ -47,8 +47,15 @@ export interface Wanted {
   number: number;
 }
 
-const hostChanges = (run: Run, { evidence }: Source, { lookup }: Wanted): number =>
-  compareEvidence(evidence, run.witness.today(lookup)).mismatches.filter(isSetUp).length;
+const fitOf = (run: Run, { evidence }: Source, { lookup }: Wanted): Fit =>
+  compareEvidence(evidence, run.witness.today(lookup));
+
+/** A copy that has today's edit is near to every request with that edit. So its answer is judged by the file it came from. */
+function withoutFreshCopies(run: Run, sources: Source[]): Source[] {
+  const isFresh = ({ isAccepted, file }: Source): boolean => isAccepted && sourcesOf(run).upToDate.has(file);
+  const older = answersOf(sources.filter((source) => !isFresh(source)));
+  return sources.filter((source) => !isFresh(source) || !older.has(source.answerId));
+}
 
 function nearestOf(run: Run, sources: Source[], wanted: Wanted): Source[] {
   if (new Set(sources.map(({ file }) => stemOf(file))).size <= 1) return sources;
@@ -57,7 +64,7 @@ function nearestOf(run: Run, sources: Source[], wanted: Wanted): Source[] {
   const distances = new Map<string, number>();
   for (const source of sources) {
     const pairs = storedWordPairs(run.session, source.file) ?? new Uint32Array();
-    const distance = countUnshared(pairs, today) + hostChanges(run, source, wanted);
+    const distance = countUnshared(pairs, today) + fitOf(run, source, wanted).mismatches.length;
     const stem = stemOf(source.file);
     distances.set(stem, Math.min(distance, distances.get(stem) ?? Infinity));
   }
@@ -77,11 +84,11 @@ export function chooseSource(run: Run, all: Source[], wanted: Wanted): Source | 
   const others = all.filter(
     (source) =>
       !own.includes(source) &&
-      (source.keyStem !== wanted.lookup.stem || hostChanges(run, source, wanted) > 0),
+      (source.keyStem !== wanted.lookup.stem || fitOf(run, source, wanted).mismatches.some(isSetUp)),
   );
   const [had, used] = [answersOf(own), answersOf(all.filter((source) => isUsed(run, source)))];
   const obsolete = new Set(others.length > 1 ? ifSound(() => run.session.readManifest())?.obsolete : []);
-  let fitting = nearestOf(run, others, wanted);
+  let fitting = nearestOf(run, withoutFreshCopies(run, others), wanted);
 
   if (wanted.number > 1) {
     // A repeat carries on where the take before it came from. It never gets a more distant set-up's answer.
@@ -99,6 +106,7 @@ export function chooseSource(run: Run, all: Source[], wanted: Wanted): Source | 
     .sort(
       (a, b) =>
         Number(obsolete.has(a.file)) - Number(obsolete.has(b.file)) ||
+        fitOf(run, a, wanted).doubts - fitOf(run, b, wanted).doubts ||
         Number(used.has(a.answerId)) - Number(used.has(b.answerId)) ||
         takeOf(a.file) - takeOf(b.file) ||
         Date.parse(a.recordedAt) - Date.parse(b.recordedAt) ||

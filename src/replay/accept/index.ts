@@ -127,6 +127,7 @@ function serve(
     writing(session, () => session.replace(file, recording));
     sourcesOf(run).add(run, file, recording, identity.stem, dialogue);
   }
+  sourcesOf(run).upToDate.add(file);
   if (keyStemOf(wanted.stem) !== wanted.stem) run.witness.siblings = undefined;
   const candidates = isOtherStyle ? [{ stem: wanted.stem, variables: identity.variables, isOtherStyle }] : [];
   const found = findRecorded(run, call.lookup, candidates, call.client, call.request, call.tag, true);
@@ -147,7 +148,11 @@ export async function offerFor(
   };
   const before = next();
   const { idSwaps } = run.todaysValues;
-  const found = run.session.stamp(before) ? undefined : await plan(run, call);
+  if (run.session.stamp(before)) {
+    sourcesOf(run).upToDate.add(before);
+    return undefined;
+  }
+  const found = await plan(run, call);
   if (!found || found.refusal) return undefined;
   const { ids } = found.variant;
   if (ids && candidates.length > 0) return undefined;

@@ -24,6 +24,8 @@ export const identityOf = (run: Run, recording: HttpRecording): Promise<Identity
   identifyStored(recording, { presets: [], ...run.rules });
 
 class Sources {
+  /** The files that have answered a request of their own in `accept`, and so already have today's edits. */
+  readonly upToDate = new Set<string>();
   /** The digest of the dialogue in each file that has been read, or nothing where it holds none. */
   readonly #digests = new Map<string, string | undefined>();
   readonly #byDialogue = new Map<string, Map<string, Source>>();

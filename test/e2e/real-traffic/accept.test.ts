@@ -42,7 +42,7 @@ async function play({ url }, edits) {
       const outcome = reply.headers["x-respool"];
       outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
       if (!bytes.equals(bytesOf(response)))
-        wrong.push(`${name} #${turn}: ${outcome} ${bytes.subarray(0, 900)}`);
+        wrong.push(`${name} #${turn}: ${outcome} ${outcome === "miss" ? bytes : ""}`);
     }
   };
   const limit = pLimit(8);

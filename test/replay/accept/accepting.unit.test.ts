@@ -112,6 +112,17 @@ test.each(["next", "cycle"])(
   },
 );
 
+test("two agents that get the same long edits each keep their own answer", async () => {
+  const { run } = await suite();
+  const agents = (edit) => asks(...["Agree.", "Object."].map((role) => ({ instructions: role + edit })));
+  const recorded = await run("auto", agents(""));
+  for (const edit of [
+    " Never promise a refund that is not due.",
+    " Always answer in the customer's language.",
+  ])
+    expect(textsOf(await run("accept", agents(edit)))).toEqual(textsOf(recorded));
+});
+
 test("identical calls at once each get a take of their own", async () => {
   const { run } = await suite();
   const app =
