@@ -14,15 +14,27 @@ test("under Vitest, recordings follow a renamed suite, its hooks and a moved tes
     `test("${title}", async () => { await ask(await ask("Hello") + "${last}"); });`;
   const suite = (title) =>
     `describe("${title}", () => { beforeAll(() => ask("Hook")); ${chat("Stays", 1)} });`;
-  const dir = vitestProject({ "a.test.js": suite("Old") + chat("Moves", 2) }, { fileParallelism: false });
+  const dir = vitestProject(
+    {
+      "a.test.js": suite("Old") + chat("Moves", 2),
+      "c.test.js": 'await ask("Loading"); test("silent", () => {});',
+    },
+    { fileParallelism: false },
+  );
   const api = await upstream(({ number }) => `Answer ${number}`);
   await runVitest(dir, { upstream: api });
 
   writeFiles(dir, { "a.test.js": suite("New"), "b.test.js": chat("Moves", 2) });
+  renameSync(join(dir, "c.test.js"), join(dir, "d.test.js"));
   const { output } = await runVitest(dir, { upstream: api });
-  expect(output).toContain("5 replayed, 0 recorded");
+  expect(output).toContain("6 replayed, 0 recorded");
   expect(output).not.toContain("obsolete");
-  expect(sessionsOf(dir)).toEqual(["a.test.js/New/(hooks)", "a.test.js/New/Stays", "b.test.js/Moves"]);
+  expect(sessionsOf(dir)).toEqual([
+    "a.test.js/New/(hooks)",
+    "a.test.js/New/Stays",
+    "b.test.js/Moves",
+    "d.test.js/(module)",
+  ]);
 });
 
 test.skipIf(!PYTHON)(

@@ -34,10 +34,9 @@ export class FileRuns {
   }
 
   /** Tells the proxy which tests the file has, so that a renamed one can find its recordings. */
-  async declare(): Promise<void> {
+  async declare({ sessions, skippedSuites }: Pick<FileReport, "sessions" | "skippedSuites">): Promise<void> {
     const { proxy, suite, project, mode } = this.setup;
     if (!mayWrite(mode)) return;
-    const { sessions, skippedSuites } = this.report;
     const files = [{ path: this.filepath, name: this.path, sessions, skippedSuites }];
     await callProxy(proxy, "suite/files", { suite, project, files } satisfies Declaration);
   }

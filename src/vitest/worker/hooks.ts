@@ -91,7 +91,8 @@ export async function recordFile(): Promise<void> {
     keys: isOffline(mode) ? undefined : setup.keys,
   });
 
-  // For the requests that the file makes as it loads.
+  // For the requests that the file makes as it loads. Its tests are not known yet, as if it were a skipped suite.
+  await runs.declare({ sessions: [], skippedSuites: [runs.path] });
   const moduleRun = await runs.open(moduleSession(runs.path), {});
   const moduleScope = scopeOf(moduleRun, true);
   setAmbientScope(moduleScope);
@@ -132,7 +133,7 @@ export async function recordFile(): Promise<void> {
       if (task.mode === "skip" || task.mode === "todo") report.skippedSuites.push(path);
       else if (hookCount(task) > 0) TestRunner.getSuiteHooks(task).aroundAll.unshift(recordHooks);
     }
-    await runs.declare();
+    await runs.declare(report);
     // Not through `aroundEach`, which would set up a test's automatic fixtures before the hook runs.
     TestRunner.getSuiteHooks(file).aroundEach.unshift(recordTest);
     try {
