@@ -46,13 +46,16 @@ async function repository() {
     const checks = new FolderStore(suite.dir)
       .sessions()
       .map((session) => checkSession({ session, files: filesIn(session.folder) }, rules, {}));
-    return (await Promise.all(checks)).flatMap(({ problems }) => problems);
+    return (await Promise.all(checks)).flatMap(({ problems }) =>
+      problems.filter(({ kind }) => kind !== "accepted"),
+    );
   }
 
   return { ...suite, git, commit, merge, problemsOfCheck };
 }
 
 const edit = (prompt, files = FILES) => [files, { prompt, prune: true }];
+const accept = (prompt, files = FILES) => [files, { prompt, mode: "accept" }];
 const RECORD = [FILES, { mode: "record", prune: true }];
 const MOVED = { "b.test.js": TESTS };
 const ADDED = { "a.test.js": { ...TESTS, added: ["New", "More"] } };
@@ -68,6 +71,14 @@ test.for([
     edit("B"),
     0,
   ],
+  ["record an edit each, and accept both", edit("A"), edit("B"), accept("A and B"), 0],
+  ["accept an edit each", accept("A"), accept("B"), accept("A and B"), 0],
+  ["accept an edit and rename the file", accept("A"), [MOVED], accept("A", MOVED), 0],
+  ["rename the file and accept an edit", [MOVED], accept("B"), accept("B", MOVED), 0],
+  ["record anew and accept an edit", RECORD, accept("B"), accept("B"), 0],
+  // Their tool result comes with our first answer, and no recording has both.
+  ["accept an edit and record anew", accept("A"), RECORD, edit("A"), 1],
+  ["rename the file and record anew", [MOVED], RECORD, accept("Be brief.", MOVED), 0],
   ["make the same edit", edit("A"), edit("A"), edit("A"), 0],
   ["add the same test", [ADDED], [ADDED], [ADDED], 0],
   ["rename the file and edit the prompt", [MOVED], edit("B"), edit("B", MOVED), 0],

@@ -102,6 +102,16 @@ test.for([false, true])("deleting a renamed test's folder records it again (fail
   expect((await suite.run(files)).paid).toBe(3);
 });
 
+test("one run in accept takes a rename and an edited prompt together", async () => {
+  const suite = await scriptedSuite();
+  const { answers } = await suite.run({ "a.test.js": THREE });
+  const [files, prompt] = [{ "b.test.js": THREE }, "Be kind."];
+  const after = await suite.run(files, { mode: "accept", prompt });
+  expect(after).toMatchObject({ answers, paid: 0, problems: [], sessions: namesOf(files) });
+  expect(await suite.run(files, { mode: "strict", prompt })).toMatchObject({ answers, problems: [] });
+  expect(recordingsIn(suite.dir)).toHaveLength(9);
+});
+
 test("strict misses after a rename, and writes nothing", async () => {
   const suite = await scriptedSuite();
   await suite.run({ "a.test.js": THREE });
