@@ -3,7 +3,7 @@
 
 import { channel, subscribe } from "node:diagnostics_channel";
 import { readFileSync } from "node:fs";
-import type { Agent } from "node:http";
+import type { Agent, ClientRequest } from "node:http";
 import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
 import { Duplex } from "node:stream";
@@ -15,6 +15,7 @@ import {
   isGuardedHere,
   isInterceptedHere,
   isOwnAddress,
+  POSTS_HEADER,
   proxyAuthorization,
   QUIET_HEADER,
   TELEMETRY_HEADER,
@@ -75,6 +76,26 @@ function isForTraces({ host }: URL): boolean {
   return index !== -1;
 }
 
+/** The posts that are about to be sent. Their paths tell a model call from another when the host does not. */
+let posts: { hostname: string; path: string }[] = [];
+
+function notePost(method: string, url: URL | undefined, target: string): void {
+  if (method !== "POST" || !url) return;
+  const path = target.replace(/\?.*/s, "").replace(/[^!-~]/g, "");
+  if (posts.push({ hostname: url.hostname, path }) > 1) return;
+  setImmediate(() => {
+    posts = [];
+  });
+}
+
+/** This keeps the header well below the size that the proxy takes. */
+const MAX_POSTS_LENGTH = 4000;
+
+function postsTo({ hostname }: URL): string {
+  const paths = new Set(posts.flatMap((post) => (post.hostname === hostname ? post.path : [])));
+  return [...paths].join(" ").slice(0, MAX_POSTS_LENGTH);
+}
+
 /** Writes `headers` and those that name the current run, as they stand in a request. */
 function headerLines(headers: string[][]): string {
   channel(CONNECT_CHANNEL).publish(headers);
@@ -87,6 +108,7 @@ function openTunnel(url: URL): net.Socket {
     ["host", url.host],
     ["proxy-authorization", proxyAuthorization(proxy)],
     [QUIET_HEADER, "1"],
+    [POSTS_HEADER, postsTo(url)],
     ...(isForTraces(url) ? [[TELEMETRY_HEADER, "1"]] : []),
   ]);
   const socket = connectPlain({ host: proxy.hostname, port: Number(proxy.port), noDelay: true });
@@ -187,15 +209,30 @@ function announceConnections(agents: typeof Agent, wrap = (connect: Connect) => 
   };
 }
 
+/** Node's own client tells the path to its agent, and not to the connection. */
+function notePostsOfAgents(): void {
+  type AddRequest = (request: ClientRequest, ...rest: unknown[]) => void;
+  const prototype = http.Agent.prototype as unknown as { addRequest: AddRequest };
+  const original = prototype.addRequest;
+  prototype.addRequest = function (request, ...rest) {
+    notePost(request.method, urlOf("https", request.host), request.path);
+    original.call(this, request, ...rest);
+  };
+}
+
 const mark = Symbol.for("respool.preload");
 if (!Reflect.has(net, mark)) {
   // Every copy of undici reports here, and so does `fetch`.
   subscribe("undici:client:beforeConnect", (message) =>
     announce((message as { connectParams: { hostname: string } }).connectParams.hostname),
   );
-  subscribe("undici:request:create", (message) =>
-    noteTraces((message as { request: { origin: unknown; path: string } }).request),
-  );
+  subscribe("undici:request:create", (message) => {
+    const { request } = message as { request: { method: string; origin: unknown; path: string } };
+    const origin = `${request.origin}`;
+    noteTraces(request);
+    notePost(request.method, URL.canParse(origin) ? new URL(origin) : undefined, request.path);
+  });
+  notePostsOfAgents();
   announceConnections(http.Agent, divertPlain);
   announceConnections(process.getBuiltinModule("node:https").Agent);
   Object.assign(net, { connect: divertPlain(net.connect as Connect), [mark]: true });

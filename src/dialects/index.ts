@@ -36,6 +36,14 @@ export const DIALECTS: readonly ListedDialect[] = [
 export const dialectOf = (route: Route): ListedDialect =>
   DIALECTS.find((dialect) => dialect.claims(route)) ?? generic;
 
+/** Whether a POST to this path asks a model, whatever its host. A gateway may put a path of its own before the API's. */
+export function isModelPath(path: string): boolean {
+  const [, rest] = /.*\/v1(?:beta|alpha)?(\/.*)/.exec(path) ?? /(\/chat\/completions)$/.exec(path) ?? [];
+  // OpenTelemetry's collectors take traces at the same path as OpenAI does.
+  if (!rest || rest.startsWith("/traces")) return false;
+  return dialectOf({ method: "POST", path: `/v1${rest}` }) !== generic;
+}
+
 export const readTurn = (exchange: Exchange): TurnReading =>
   dialectOf(exchange.request).reader.readTurn(exchange);
 

@@ -12,6 +12,9 @@ export const QUIET_HEADER = "x-respool-quiet";
 /** This header says that a `CONNECT` is for traces, which a model's host may take too. */
 export const TELEMETRY_HEADER = "x-respool-telemetry";
 
+/** On a `CONNECT`, this header lists the paths that the client is about to post to. They have no query. */
+export const POSTS_HEADER = "x-respool-posts";
+
 /** The Agents SDK sends its traces here. */
 export const TRACES_PATH = "/traces/ingest";
 

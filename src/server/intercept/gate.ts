@@ -5,9 +5,10 @@ import type { Duplex } from "node:stream";
 import type { Settings } from "../../config/settings.js";
 import { RespoolError } from "../../core/errors.js";
 import { isListed, isThisMachine, portOf } from "../../core/http/hosts.js";
-import { type Caller, TELEMETRY_HEADER, TRACES_PATH } from "../../core/http/interception.js";
+import { type Caller, POSTS_HEADER, TELEMETRY_HEADER, TRACES_PATH } from "../../core/http/interception.js";
 import { isOffline, type Mode } from "../../core/modes.js";
 import type { Environment } from "../../core/provider.js";
+import { isModelPath } from "../../dialects/index.js";
 import type { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
 import { type Address, headerOf, placeInHeaders, runAt } from "../address.js";
@@ -26,6 +27,10 @@ export function placeOf(request: IncomingMessage, caller: Caller): Omit<Address,
   const tag = headerOf(request, "x-respool-tag");
   return place.runId || place.session ? { ...place, tag } : { runId: caller.runId, tag: tag ?? caller.tag };
 }
+
+/** A tunnel hides its requests, unless Node's preload has named them. */
+const postedPaths = (request: IncomingMessage, url: URL): string[] =>
+  request.method === "POST" ? [url.pathname] : (headerOf(request, POSTS_HEADER)?.split(" ") ?? []);
 
 const modelRefusal = (host: string, mode: Mode): string =>
   `Refused a connection to ${host}, a model's host: the call went round respool, and in ${mode} mode nothing may go live. ` +
@@ -69,7 +74,7 @@ export class Gate {
     }
 
     const host = portOf(url) === 443 ? url.hostname : `${url.hostname}:${portOf(url)}`;
-    const isModel = isUpstream || isProviderHost(url);
+    const isModel = isUpstream || isProviderHost(url) || postedPaths(request, url).some(isModelPath);
     if (isInstalling && !isModel) return;
     const isTelemetry = request.headers[TELEMETRY_HEADER] || url.pathname.endsWith(TRACES_PATH);
     if (isModel && !isTelemetry) {

@@ -37,6 +37,28 @@ describe("a model call that goes round the proxy", () => {
     expect([code, stderr, host.requests]).toEqual([1, expect.stringMatching(REMEDY), []]);
   });
 
+  test.for([
+    `fetch("http://gateway.test:9100/gw/v1/chat/completions?a=1", { method: "POST" }).catch(() => {})`,
+    `fetch("https://gateway.test/v1/messages", { method: "POST", body: "{}" }).catch(() => {})`,
+    `https.request("https://gateway.test/chat/completions", { method: "POST" }).on("error", () => {}).end()`,
+  ])("a model's path fails the run at a host that nobody named: %s", async (call) => {
+    const { code, stderr } = await runNode(`import https from "node:https"; await ${call};`);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(REMEDY)]);
+  });
+
+  test("a plain request to a model's path fails the run, unlike traces, a page or a mock on loopback", async () => {
+    const mock = await plainHost();
+    const { env, close } = await proxy({ dir: temporaryDir(), mode: "strict" });
+    const dispatcher = new ProxyAgent({ uri: env.HTTP_PROXY, proxyTunnel: false });
+    onTestFinished(() => dispatcher.destroy());
+    const send = async (url, method = "POST") => (await fetch(url, { method, dispatcher })).status;
+    expect(await send(`${mock.origin}/v1/chat/completions`)).toBe(200);
+    await send("http://collector.test/v1/traces");
+    await send("http://shop.test/v1/images/logo.png", "GET");
+    await send("http://gateway.test/v1beta/models/m:generateContent");
+    expect((await close()).problems).toMatchObject([{ message: expect.stringContaining("gateway.test") }]);
+  });
+
   test("a hard-coded Azure endpoint is refused, with no warning that it went live", async () => {
     const host = await plainHost();
     const app = `import { AzureOpenAI } from "openai";
