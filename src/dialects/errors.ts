@@ -1,11 +1,10 @@
 // Which recordings hold an error, and which of those errors are asked again.
 
 import type { Exchange } from "../core/http/exchange.js";
-import { asObject } from "../core/json/values.js";
 import type { HttpRecording } from "../core/recording.js";
 import { dialectOf } from "./index.js";
 import { type Execution, failureOf, isServerOutage } from "./mcp/execution.js";
-import { namesOutage } from "./outage.js";
+import { isOutage, returnedFailure } from "./tool-outage.js";
 
 type Stored = Pick<HttpRecording, "kind" | "request" | "response"> | ({ kind: "tool" } & Execution);
 
@@ -21,7 +20,9 @@ function isError({ request, response }: Exchange): boolean {
 
 /** Whether a recording holds an error. An error is provisional, so it never replaces a success. */
 export const holdsError = (recording: Stored): boolean =>
-  recording.kind === "tool" ? failureOf(recording) !== undefined : isError(recording);
+  recording.kind === "tool"
+    ? failureOf(recording) !== undefined || mayRunAgain(recording)
+    : isError(recording);
 
 /** Whether an exchange failed, and asking again can do no harm. */
 export const mayAskAgain = (exchange: Exchange): boolean =>
@@ -29,9 +30,6 @@ export const mayAskAgain = (exchange: Exchange): boolean =>
 
 /** Whether a tool failed for an outage, so that it is worth its side effects to run it again. */
 export function mayRunAgain(execution: Execution): boolean {
-  const failure = failureOf(execution);
-  if (!failure) return false;
-  const { code, status, statusCode, status_code } = { ...failure, ...asObject(failure.fields) };
-  const words = [failure.type, failure.message, code, status, statusCode, status_code];
-  return isServerOutage(execution) || namesOutage(words.join("\n"));
+  const failure = failureOf(execution) ?? returnedFailure(execution.output);
+  return failure !== undefined && (isServerOutage(execution) || isOutage(failure));
 }

@@ -3,7 +3,7 @@
 const NETWORK =
   /\bE(CONN[A-Z]+|NOTFOUND|AI_AGAIN|PIPE|(HOST|NET)(UNREACH|DOWN))\b|UND_ERR_|fetch failed|failed to fetch|socket hang up|getaddrinfo|gaierror|name resolution|service not known|network.?(error|failure|is down)|connect(ion)?.?(error|refused|reset|closed|aborted|lost|failed|terminated)|(not|unable to|failed to|can't) connect|disconnected|unreachable|bad.?gateway|(service|server|temporarily).?unavailable/i;
 const LIMIT =
-  /rate.?limit|limit.?reached|too.?many.?(requests|connections)|quota|throttl|overloaded|resource.?exhausted/i;
+  /rate.?limit|limit.?reached|over_\w+_limit|too.?many.?(requests|connections)|quota|throttl|overloaded|resource.?exhausted/i;
 const TIMEOUT = /timed.?out|timeout(?!\W* (must|should|is ))|deadline.?exceeded/i;
 /** The number must stand as a status does, since an order may be numbered 429 too. */
 const STATUS =

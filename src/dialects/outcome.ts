@@ -108,7 +108,14 @@ function isRecord(holder: JsonObject, request: RecordedRequest | undefined): boo
   );
 }
 
-/** A REST host's error is never asked again, so one that will pass must not be stored. */
+/** A REST host may also say with a flag, or in a field of its own, that a 200 is a failure. */
+function flaggedError(holder: JsonObject): JsonObject | undefined {
+  const message = asString(holder.error_message);
+  if (message) return { ...holder, message };
+  return holder.ok === false || holder.success === false ? holder : undefined;
+}
+
+/** A REST host's error is asked again only for a read, so one that will pass must not be stored. */
 function judgeRestError(status: number, error: JsonObject, holder: JsonObject): ReplyOutcome {
   const message = asString(error.message ?? error.detail) ?? "";
   // In a 200, a code such as `invalid_auth` often stands in the place of the message.
@@ -188,7 +195,7 @@ export function judgeReply(
   // The API itself would have said in JSON what it did not find.
   if (status === 404 && shape.isAlwaysJson && !holder) return "transient";
   if (status >= 400 && asksForRetry(response)) return "transient";
-  const error = holder && errorIn(holder);
+  const error = holder && (errorIn(holder) ?? (shape.errorsMayBeData ? flaggedError(holder) : undefined));
   if (shape.errorsMayBeData && (status >= 400 || (error && !isRecord(holder, request))))
     return judgeRestError(status, error ?? holder ?? { message: text }, holder ?? {});
   if (status >= 400) return error && hasCodeOfOutage(error) ? "transient" : "answer";

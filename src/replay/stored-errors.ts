@@ -1,6 +1,6 @@
 // A stored error is provisional: where the mode allows, the call is asked again, and a success takes its place.
 
-import type { RecordedRequest } from "../core/http/exchange.js";
+import { isOrigin, type RecordedRequest } from "../core/http/exchange.js";
 import type { Recording } from "../core/recording.js";
 import { holdsError, mayAskAgain } from "../dialects/errors.js";
 import type { ApiLookup } from "../runs/call.js";
@@ -24,7 +24,18 @@ export function isProvisional(
   if (!asksErrorsAgain(run, "http")) return false;
   if (request && !judged.has(stored))
     judged.set(stored, mayAskAgain({ request, response: responseOf(stored) }));
+  if (request && [404, 410].includes(stored.status) && sessionWritesTo(run, request)) return false;
   return judged.get(stored) !== false && !(lookup.isStateful && tellsOfEarlierState(run, lookup, stored));
+}
+
+/** What a REST host lacked may be just what the session goes on to create, or has deleted. */
+function sessionWritesTo({ session }: Run, { upstream }: RecordedRequest): boolean {
+  if (!isOrigin(upstream)) return false;
+  return session.files().some((file) => {
+    const recording = session.readIfSound(file);
+    const request = recording?.kind === "http" ? recording.request : undefined;
+    return request && request.upstream === upstream && !/^(GET|HEAD|OPTIONS)$/.test(request.method);
+  });
 }
 
 /**

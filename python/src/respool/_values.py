@@ -115,15 +115,27 @@ def encode_or_none(value: object) -> Json:
         return None
 
 
+def _causes(error: BaseException, left: int = 5) -> list[Json]:
+    """What lies behind an error: an HTTP client's response, or its cause. It tells an outage from an answer."""
+    status = getattr(vars(error).get("response"), "status_code", None)
+    if isinstance(status, int):
+        return [{"status": int(status)}]
+    cause = error.__cause__
+    return [] if cause is None or left == 0 else [{"type": type(cause).__name__}, *_causes(cause, left - 1)]
+
+
 def encode_error(error: Exception) -> Json:
     """The class, the text and the attributes that apps branch on. The traceback names one machine's paths."""
-    return {
+    encoded: dict[str, Json] = {
         "message": str(error),
         "type": type(error).__name__,
         "module": type(error).__module__,
         "args": [encode_or_none(argument) for argument in error.args],
         "fields": {name: encode_or_none(value) for name, value in vars(error).items()},
     }
+    if causes := _causes(error):
+        encoded["causes"] = causes
+    return encoded
 
 
 def decode_error(stored: dict[str, Json]) -> Exception:

@@ -23,8 +23,9 @@ export const web: Dialect = {
   effects: {
     ...generic.effects,
     isStateful: () => true,
-    // A model is a model at any host.
+    // A read changes nothing, and a model is a model at any host.
     mayActOnFailure: (request) =>
+      !/^(GET|HEAD)$/.test(request.method) &&
       !(bodyOf(request).model && /\/(completions|embeddings|responses)$/.test(request.path)),
     outlivesClient: undefined,
     answeredOn: undefined,
