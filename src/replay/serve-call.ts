@@ -3,6 +3,7 @@ import { decide } from "../core/modes.js";
 import { explainMiss, needsKey, type Obstacle, WAITS_FOR_UPDATE } from "../explain/miss.js";
 import type { Candidate } from "../matching/identity.js";
 import type { Call, FoundReply } from "../runs/call.js";
+import { keepsForOthers } from "../runs/others-needs.js";
 import type { Run } from "../runs/run.js";
 import {
   adoptFreshAnswer,
@@ -12,12 +13,14 @@ import {
   sharedTake,
   sharesFreshAnswers,
 } from "../runs/shared-takes.js";
+import { fileName } from "../store/names.js";
 import { judgeMiss, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
 import { restoreFromTrash } from "./from-trash.js";
 import { isHeldChange } from "./held-changes.js";
 import { prepareSession } from "./prepare-session.js";
 import { Recorder, supersedes } from "./recorder.js";
+import { stemFor } from "./siblings.js";
 
 /**
  * The path of every call: identify, find, decide, and then serve, or forward and record. It throws a `RespoolError` that
@@ -40,8 +43,10 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     const policy = run.policyFor(call.kind);
 
     const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
+    const overwrites = policy.writes === "overwrite" && !stubbed;
+    const isKept = overwrites && keepsForOthers(run, () => upcomingFile(run, call));
     const looksUp = policy.replays && !stubbed;
-    if (policy.writes === "overwrite" && !stubbed && (await supersedes(run, call))) run.draft.isOpen = true;
+    if (overwrites && !isKept && (await supersedes(run, call))) run.draft.isOpen = true;
     if (looksUp && policy.goesLive && (await restoreFromTrash(run, call, candidates)))
       ({ call, candidates } = await withCandidates(run, identify));
     const sharesAnswers = !stubbed && sharesFreshAnswers(run, call.kind);
@@ -55,7 +60,7 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     }
 
     // Nothing may wait between finding a take and using it, or a second call could find the same one.
-    const mayFind = (sharesAnswers && adoptFreshAnswer(run, call.identity.stem)) || looksUp;
+    const mayFind = (sharesAnswers && adoptFreshAnswer(run, call.identity.stem)) || looksUp || isKept;
     const find = (): FoundReply | undefined => (offer?.isRepeat ? offer : (call.find(candidates) ?? offer));
     const match = mayFind ? find() : stubbed;
     if (match?.isDue) run.draft.beginRefresh();
@@ -77,6 +82,11 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     }
   };
   return (await run.work.trackLookup(lookUp().catch(fail))).reply;
+}
+
+function upcomingFile(run: Run, { lookup }: Call): string {
+  const stem = stemFor(run, lookup);
+  return fileName(stem, run.takes.upcoming(stem));
 }
 
 const missOf = async (run: Run, call: Call, obstacle?: Obstacle): Promise<Error> =>

@@ -116,7 +116,7 @@ def encode_or_none(value: object) -> Json:
 
 
 def _causes(error: BaseException, left: int = 5) -> list[Json]:
-    """What lies behind an error: an HTTP client's response, or its cause. It tells an outage from an answer."""
+    """What lies behind an error: an HTTP client's response, or its cause. It may show an outage."""
     status = getattr(vars(error).get("response"), "status_code", None)
     if isinstance(status, int):
         return [{"status": int(status)}]

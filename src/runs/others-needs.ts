@@ -1,0 +1,50 @@
+// What the other commands and tests of a session need, which `record` must therefore leave as it is.
+
+import { quoted } from "../core/printable.js";
+import { byTime, eachEntry } from "../store/entries.js";
+import { ownManifest } from "../store/marks.js";
+import { sessionOf } from "../transcript/session.js";
+import { OWN_TEST } from "./obsolete.js";
+import type { Run } from "./run.js";
+
+function usersOf({ session, options }: Run): { own: string[]; others: string[][] } {
+  const { [options.origin ?? OWN_TEST]: own = [], ...others } = ownManifest(session)?.usedBy ?? {};
+  return { own, others: Object.values(others) };
+}
+
+export function unusedByOthers(run: Run, files: string[]): string[] {
+  const used = new Set(files.length > 0 ? usersOf(run).others.flat() : []);
+  return files.filter((file) => !used.has(file));
+}
+
+/** The files whose answers lead to a turn that only another origin asks for. This run would not record that turn anew. */
+function foundationsOfOthers(run: Run): Set<string> {
+  const { own, others } = usersOf(run);
+  const isForeign = (file: string | undefined): boolean => file !== undefined && !own.includes(file);
+  const foundations = others.flatMap((files) => {
+    if (!files.some(isForeign)) return [];
+    const entries = [...eachEntry(run.draft.session, files, true)].sort(byTime);
+    const earlierTurns = sessionOf("", entries).conversations.flatMap(({ turns }) => {
+      const inOrder = turns.flatMap(({ entry }) => entry?.file ?? []);
+      return inOrder.slice(0, Math.max(0, inOrder.findLastIndex(isForeign)));
+    });
+    // Nothing shows which later call holds a tool's result.
+    const tools = entries.flatMap(({ file, recording }) => (recording.kind === "tool" ? file : []));
+    return [...earlierTurns, ...tools];
+  });
+  return new Set(foundations);
+}
+
+const foundationsByRun = new WeakMap<Run, Set<string>>();
+
+/** Whether `record` has to replay this file, since a new answer would leave another origin's later turns unreachable. */
+export function keepsForOthers(run: Run, upcomingFile: () => string): boolean {
+  const foundations = foundationsByRun.get(run) ?? foundationsOfOthers(run);
+  foundationsByRun.set(run, foundations);
+  const file = foundations.size > 0 && upcomingFile();
+  if (!file || !foundations.has(file)) return false;
+  run.log(
+    `${run.session.shown(file)} was not recorded anew, since another command or test of session ${quoted(run.session.name)} carries on from it. To renew it, delete it and run each of them.`,
+  );
+  return true;
+}
