@@ -16,7 +16,7 @@ import {
 import { parseText } from "../core/json/text.js";
 import { type Json, type JsonObject, mapStrings } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
-import { isScrambled, looksLikeCode, meetsPasswordRules } from "./suggested-values.js";
+import { isScrambled, looksLikeCode, mayHoldSuggestedValue, meetsPasswordRules } from "./suggested-values.js";
 import { mayHoldPair, NAME_END, pairsInText, pairsInXml } from "./text-pairs.js";
 
 /**
@@ -98,13 +98,16 @@ export interface KnownFields {
 function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields): NamedValue[] {
   const pairs: NamedValue[] = [];
   const { toolArguments = NO_FIELDS, toolResults = NO_FIELDS, opaque = NO_FIELDS } = fields ?? {};
-  const suggest = (name: string | undefined, value: Json | undefined): void => {
-    if (name && typeof value === "string" && CREDENTIAL_NAME.test(name))
+  const suggest = (label: Json | undefined, value: Json | undefined): void => {
+    if (typeof value !== "string") return;
+    const name = nameIn(label);
+    if (name && CREDENTIAL_NAME.test(name))
       pairs.push({ name: usualName(name), value: withoutScheme(value), place: "field" });
   };
   const visit = (value: Json | undefined, name: string, place: Place): void => {
     if (typeof value === "string") {
       if (value.length < 6 || opaque.has(name)) return;
+      if (place === "field" && !mayHoldSuggestedValue(value)) return;
       if (place === "setting" || CREDENTIAL_NAME.test(name))
         pairs.push({ name: usualName(name), value: withoutScheme(value), place });
       if (value.length >= 12 && mayHoldPair(value))
@@ -115,14 +118,14 @@ function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields):
         // A pair of a header's name and value, or a flag and its argument.
         const label = value[at - 1];
         if (typeof label === "string" && (value.length === 2 || label.startsWith("-")))
-          suggest(nameIn(label), value[at]);
+          suggest(label, value[at]);
       }
     } else if (typeof value === "object" && value !== null) {
       // A list of variables or headers has each name beside its value.
       if (typeof value.name === "string" && typeof value.value === "string")
         visit(value.value, value.name, place);
       const content = value.value ?? value.Value ?? value.text;
-      if (content !== undefined) for (const label of [labelOf(value), name]) suggest(nameIn(label), content);
+      if (content !== undefined) for (const label of [labelOf(value), name]) suggest(label, content);
       for (const key in value) {
         const isArgument = toolArguments.has(key) && !toolResults.has(key);
         visit(value[key], key, SETTINGS_FIELD.test(key) ? "setting" : isArgument ? "argument" : place);

@@ -1,7 +1,7 @@
 // A text can only suggest that a value is a credential, so the value itself must be one that no code or prose has.
 
 const SEGMENT = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g;
-const ONSET = "(?:[bcfgps]l|[bcdfgptw]r|[cpstw]h|s[ckmnptw]|s[ct]r|thr|qu|[b-df-hj-np-tvw])";
+const ONSET = "(?:[bcfgps]l|[bcdfgptw]r|[cpstw]h|s[ckmnptw]|s[ct]r|thr|qu|[b-df-hj-np-tvwz])";
 const CODA = "(?:[lnr][cdfgkmnpst]|[cpsx]t|[cst]h|[cs]k|ff|ll|mp|ss|[bcdfgklmnprstvwx])s?";
 const SYLLABLES = new RegExp(
   `^${ONSET}?[aeiouy]{1,2}(?:(?:${CODA})?${ONSET}?[aeiouy]{1,2}){0,6}(?:${CODA})?$`,
@@ -10,7 +10,7 @@ const SYLLABLES = new RegExp(
 const isWord = (letters: string): boolean =>
   letters.length >= 3 && letters.length <= 20 && SYLLABLES.test(letters.replace(/[aeiouy]{3,}/gi, "a"));
 
-const HEX_KEY = /[\da-f]{16}|[\da-f]{8}(-[\da-f]{4}){3}/i;
+const HEX_KEY = /^[\da-f]{10,}$|[\da-f]{16}|[\da-f]{8}(-[\da-f]{4}){3}/i;
 const CALL_OR_MEMBER = /^[!(]*[\w$]+\??\.[A-Za-z_$]|^[\w$]+[([<].*[)\]>]$|^[$#]?[{([]|\|\||&&|=>/;
 const PATTERN_OR_RULES = /\[.*(a-z|A-Z|0-9)|^[a-z_]+([|:][a-z\d_,]+)+$|^[#.][a-z_-]+$/;
 const DATE_OR_ADDRESS = /^\d{4}-\d\d-\d\d|:\/\/|^[.~]{0,2}\/[a-z]+\/|^[\w.+-]+@[\w-]+(\.[a-z]+)+$/;
@@ -20,13 +20,23 @@ const EXAMPLE = /^p[a@][s$]{2}w[o0]rd[\d!]*$|\*{3}|\.{3}|…|x{6}|X{6}|\[(redact
 export const looksLikeCode = (value: string): boolean =>
   [CALL_OR_MEMBER, PATTERN_OR_RULES, DATE_OR_ADDRESS].some((form) => form.test(value));
 
-/** Names are made of words, even `Base64UrlString`. Generated text is mostly made of scraps that nobody could pronounce. */
-function isMostlyScraps(text: string): boolean {
+/** How often the text turns between small letters, capitals and digits, and how much of it nobody could pronounce. */
+function measure(text: string): { turns: number; scraps: number; scrapShare: number } {
   const segments = text.match(SEGMENT) ?? [];
-  const turns = segments.length - (text.match(/[A-Za-z\d]+/g)?.length ?? 0);
   const letters = segments.filter((segment) => !/\d/.test(segment));
   const scraps = letters.filter((segment) => !isWord(segment));
-  return turns >= 3 && scraps.length >= 3 && scraps.join("").length > letters.join("").length * 0.5;
+  return {
+    turns: segments.length - (text.match(/[A-Za-z\d]+/g)?.length ?? 0),
+    scraps: scraps.length,
+    scrapShare: scraps.join("").length / letters.join("").length,
+  };
+}
+
+/** Names are made of words, even `Base64UrlString`. Generated text is mostly made of scraps. */
+function isMostlyScraps(text: string): boolean {
+  const { turns, scraps, scrapShare } = measure(text);
+  if (/^(?=.*\d)[A-Za-z\d]{20,}$/.test(text) && scrapShare > 0.8) return true;
+  return turns >= 3 && scraps >= 3 && scrapShare > 0.5;
 }
 
 /** Tells whether a value is so unlike a word, a name or code that no text has it by chance. */
@@ -36,7 +46,11 @@ export function isScrambled(value: string): boolean {
   if (HEX_KEY.test(value) && /\d/.test(value) && /[a-f]/i.test(value)) return true;
   // A long key may have a prefix of words, or a dot as a member's name has.
   if (value.match(/[A-Za-z\d]{16,}/g)?.some(isMostlyScraps)) return true;
-  return !looksLikeCode(value) && isMostlyScraps(value);
+  // A generated password has signs too, but code that has them turns far less often.
+  const mayBeCode =
+    looksLikeCode(value) &&
+    (PATTERN_OR_RULES.test(value) || measure(value).turns < Math.max(6, value.length / 4));
+  return !mayBeCode && isMostlyScraps(value);
 }
 
 const SIGN_BESIDE_DIGIT = /\d[!@#$%&*]|[!@#$%&*]\d/;
@@ -49,3 +63,9 @@ export const meetsPasswordRules = (value: string): boolean =>
   SIGN_BESIDE_DIGIT.test(value) &&
   !SIZED_TYPE.test(value) &&
   !EXAMPLE.test(value);
+
+// Every string of every request pays for this one. It starts at rare characters and looks back from there, which is quickest.
+const TURN = /[\dA-Z](?<=[a-z].|[A-Z!@#$%&*]\d)(?<!\\[nt].)/;
+
+/** A quick test that most prose fails: a suggested value has a capital or a digit in its middle. */
+export const mayHoldSuggestedValue = (text: string): boolean => TURN.test(text);

@@ -10,7 +10,6 @@ export interface Pair {
 export const NAME_END =
   "(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|key|auth(?:orization)?|cookie)s?\\d?(?:[_-]?(?:value|string|confirm(?:ation)?))?";
 
-// Every string of every request pays for this test, and few pass it.
 const HINT = /pass|pwd|key|token|secret|auth|cookie|identified|:\/\/|-u |--user/i;
 export const mayHoldPair = (text: string): boolean => HINT.test(text);
 
@@ -21,7 +20,7 @@ const NAME_START = /(?:(?<word>[a-z]+) )?-*(?<start>[\w-]*)$/i;
 /** What may stand between a name and its value. Any other word there says that the value is something else, such as an id. */
 const LINK = [
   // Quotes, signs and Markdown.
-  /[ \t"'`\\*:=>|,\]]/,
+  /[ \t"'`*:=>|,\]]|\\{1,7}(?=["'])/,
   /(?<=[:`])\r?\n/,
   /(?<= )(?:[-–—]|is|was|now|to|(?:has been |been )?(?:set|reset|changed) to|Bearer|Basic|Token)(?=[ :])/,
   // Whose it is: "the password for ann is".

@@ -24,6 +24,8 @@ test.each([
   "Password reset for user u8fK2mQ9x, in commit a3f9c2e81b",
   "API key id: x7Kq2mZp9Lw4Rt8Vb3Nc",
   "Next page token: x7Kq2mZp9Lw4Rt8Vb3Nc",
+  "'ASAuthorization', 'ASAuthorizationAppleIDButton'",
+  "password: PBKDF2WithHmacSHA256",
   "PWD=/tmp/x7Kq2mZp9",
   { password: "varchar(255)" },
   { password: "#password-input" },
