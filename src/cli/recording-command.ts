@@ -2,6 +2,8 @@ import { configFromEnvironment } from "../config/environment.js";
 import { flagOf, type Settings, type SettingsOptions, withoutUndefined } from "../config/settings.js";
 import { isOff, type Mode } from "../core/modes.js";
 import { shellCommand } from "../core/system/shell.js";
+import { commandSecrets } from "../redaction/environment-secrets.js";
+import { secretsOf } from "../redaction/secrets.js";
 import type { Remedies } from "../runs/misses.js";
 import { pytestLauncher } from "./python.js";
 
@@ -15,11 +17,12 @@ const WITH_LISTS = ["intercept", "passThrough"] as const;
  */
 export function recordingCommand(
   flags: SettingsOptions,
-  { mode, toolMode }: Settings,
+  settings: Settings,
   command?: string[],
   target: Mode = "auto",
 ): string {
   const { env } = process;
+  const { mode, toolMode } = settings;
   const given = { config: env.RESPOOL_CONFIG, ...configFromEnvironment(env), ...withoutUndefined(flags) };
   const recording = (was: Mode): Mode => (isOff(was) ? was : target);
   const respool = shellCommand([
@@ -36,9 +39,10 @@ export function recordingCommand(
   const hiddenToken =
     process.platform === "win32" ? "<your token>" : `"\${RESPOOL_TOKEN:?set it to your token}"`;
   const token = flags.token ? ` --token ${hiddenToken}` : "";
-  return command
-    ? `${respool}${token} ${shellCommand(["--", ...command])}`
-    : `${respool}${token}${STOP_FIRST}`;
+  if (!command) return `${respool}${token}${STOP_FIRST}`;
+  // The hint goes to the app in an error, and from there into the logs of CI.
+  const secrets = secretsOf(settings, commandSecrets(command));
+  return `${respool}${token} ${shellCommand(["--", ...command.map((word) => secrets.text(word))])}`;
 }
 
 /** The commands that a summary offers for its misses. */

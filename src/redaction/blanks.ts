@@ -10,6 +10,7 @@ import {
 } from "../core/credentials.js";
 import type { Json, JsonObject } from "../core/json/values.js";
 import { isPlaceholder, mayHoldPlaceholder, PLACEHOLDER } from "../matching/placeholders.js";
+import type { Rules } from "../matching/rules.js";
 
 /** A string with placeholders: where it is, and the texts around them. */
 export interface Blanks {
@@ -74,6 +75,10 @@ export function formsOf(values: readonly string[], knows: (value: string) => boo
   });
   return [...new Set(forms)].sort();
 }
+
+/** Names the variables that hold a value. Another machine may have a stand-in such as `changeme` in the same variable. */
+export const variableFormsOf = (value: string, { credentialVariables = [] }: Rules): string[] =>
+  credentialVariables.flatMap(([name, held]) => (held === value ? `variable ${name}` : []));
 
 /** An unknown value must have a recorded secret's form, or an edited prompt could pass for a new password. */
 export function hasRecordedForm(value: string, recorded: readonly string[] | undefined): boolean {

@@ -43,3 +43,20 @@ function secretsIn(name: string, value: string): string[] {
 /** The credentials in variables that are named like secrets, and those in URLs, for `Secrets` to declare. */
 export const environmentSecrets = (env: Record<string, string | undefined>): string[] =>
   Object.entries(env).flatMap(([name, value = ""]) => secretsIn(name, value.trim()));
+
+/** The credentials in a command line. A flag names its argument as a variable does its value. */
+export function commandSecrets(words: string[]): string[] {
+  const ofFlags = words.flatMap((word, index) => {
+    const [, flag = "", value = words[index + 1] ?? ""] = /^--?([\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+    return certaintyOf(flag) === "sure" && !value.startsWith("--") ? secretsIn(flag, value) : [];
+  });
+  return [...ofFlags, ...namedSecrets(` ${words.join(" ")}`, "field").map(marked)];
+}
+
+/** The variables whose names surely announce a credential, whether they hold a real one or a stand-in. */
+export const credentialVariables = (environments: Record<string, string | undefined>[]): [string, string][] =>
+  environments.flatMap((env) =>
+    Object.entries(env).flatMap(([name, value]): [string, string][] =>
+      value && certaintyOf(name) === "sure" ? [[name, value]] : [],
+    ),
+  );

@@ -125,10 +125,15 @@ function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields):
       if (typeof value.name === "string" && typeof value.value === "string")
         visit(value.value, value.name, place);
       const content = value.value ?? value.Value ?? value.text;
-      if (content !== undefined) for (const label of [labelOf(value), name]) suggest(label, content);
+      if (content !== undefined) {
+        suggest(labelOf(value), content);
+        suggest(name, content);
+      }
       for (const key in value) {
+        const entry = value[key];
+        if (typeof entry === "string" ? entry.length < 6 : typeof entry !== "object") continue;
         const isArgument = toolArguments.has(key) && !toolResults.has(key);
-        visit(value[key], key, SETTINGS_FIELD.test(key) ? "setting" : isArgument ? "argument" : place);
+        visit(entry, key, SETTINGS_FIELD.test(key) ? "setting" : isArgument ? "argument" : place);
       }
     }
   };

@@ -1,5 +1,6 @@
 // A text only suggests a credential. Code and prose must stay as they are, and a real secret must go in whatever form it is named.
 import { expect, test } from "vitest";
+import { recordingCommand } from "../../src/cli/recording-command.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { environmentSecrets } from "../../src/redaction/environment-secrets.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
@@ -111,4 +112,14 @@ test("a password in the model's own text is hidden, and its examples stay", asyn
   });
   expect(everythingIn(dir)).not.toMatch(/Xk29fj|Lm81mm/);
   expect(await replay()).toBe(reply("[redacted]", "[redacted:2]"));
+});
+
+test.each([
+  [["--password", "hunter22"], "hunter22"],
+  [[`--api-key=${X}`], X],
+  [["-c", `login --password ${X}`], X],
+])("the hint to record a miss does not repeat the secret in %j", (words, secret) => {
+  const hint = recordingCommand({}, { mode: "strict" }, ["app", ...words, "--max-tokens", "100000"]);
+  expect(hint).not.toContain(secret);
+  expect(hint).toMatch(/\[redacted\].* --max-tokens 100000$/);
 });
