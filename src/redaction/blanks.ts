@@ -1,6 +1,7 @@
 // Reads off what a request has in the places where a recording has placeholders.
 import { unescape as decoded } from "node:querystring";
 import {
+  certaintyOf,
   hasGeneratedPart,
   isDistinctive,
   isOneWordOrNumber,
@@ -77,8 +78,10 @@ export function formsOf(values: readonly string[], knows: (value: string) => boo
 }
 
 /** Names the variables that hold a value. Another machine may have a stand-in such as `changeme` in the same variable. */
-export const variableFormsOf = (value: string, { credentialVariables = [] }: Rules): string[] =>
-  credentialVariables.flatMap(([name, held]) => (held === value ? `variable ${name}` : []));
+export const variableFormsOf = (value: string, { dotenvVariables = [] }: Rules): string[] =>
+  [...Object.entries(process.env), ...dotenvVariables].flatMap(([name, held]) =>
+    held === value && certaintyOf(name) === "sure" ? `variable ${name}` : [],
+  );
 
 /** An unknown value must have a recorded secret's form, or an edited prompt could pass for a new password. */
 export function hasRecordedForm(value: string, recorded: readonly string[] | undefined): boolean {

@@ -52,11 +52,3 @@ export function commandSecrets(words: string[]): string[] {
   });
   return [...ofFlags, ...namedSecrets(` ${words.join(" ")}`, "field").map(marked)];
 }
-
-/** The variables whose names surely announce a credential, whether they hold a real one or a stand-in. */
-export const credentialVariables = (environments: Record<string, string | undefined>[]): [string, string][] =>
-  environments.flatMap((env) =>
-    Object.entries(env).flatMap(([name, value]): [string, string][] =>
-      value && certaintyOf(name) === "sure" ? [[name, value]] : [],
-    ),
-  );
