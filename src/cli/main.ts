@@ -4,8 +4,12 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { parseFault, parseNumber } from "../config/environment.js";
 import { RespoolError } from "../core/errors.js";
+import { isOffline, MODES } from "../core/modes.js";
 import { displayProgress } from "../core/system/progress.js";
 import { sayError, showProgress } from "./output.js";
+
+const ALL_MODES = MODES.join(", ");
+const OFFLINE_MODES = MODES.filter(isOffline).join(" and ");
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
@@ -48,7 +52,7 @@ const BUDGET_FLAG = ["--max-cost-usd <dollars>", "the most that live calls may c
 
 const withProxyFlags = (command: Command): Command =>
   withPresetFlag(withListenFlags(withStoreFlags(command)))
-    .option("--mode <mode>", "auto, strict, accept, record or off (default: auto; strict when CI is set)")
+    .option("--mode <mode>", `one of ${ALL_MODES} (default: auto; strict when CI is set)`)
     .option("--tool-mode <mode>", "the mode for wrapped tools (default: as --mode)")
     .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
     .option("--session <name>", "the session for requests that name none (default: default)")
@@ -99,7 +103,7 @@ withStoreFlags(program.command("mcp"))
   .argument("<command...>")
   .option("--name <name>", "what its recordings are filed under (default: from a hash of the command)")
   .option("--session <name>", "the session, when there is no proxy (default: default)")
-  .option("--mode <mode>", "auto, strict, record or off, when there is no proxy (default: auto)")
+  .option("--mode <mode>", `when there is no proxy, one of ${ALL_MODES} (default: auto)`)
   .passThroughOptions()
   .action(async (command, flags) => (await import("./mcp/wrapper.js")).wrapServer(command, flags));
 
@@ -197,7 +201,7 @@ withStoreFlags(program.command("compare"))
   .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
   .option("--provider <name>", "compare the calls recorded at this named upstream")
   .option("--remote-tools", "also send calls in which the model may use an MCP server or a kept container")
-  .option("--mode <mode>", "strict, the default when CI is set, and accept refuse to go live")
+  .option("--mode <mode>", `${OFFLINE_MODES} refuse to go live (default: strict when CI is set)`)
   .option("--json", "print the report as JSON")
   .action(async (sessions, flags) => (await import("./compare.js")).compare(sessions, flags));
 

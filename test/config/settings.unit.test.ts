@@ -41,10 +41,12 @@ test("VITEST_EVALS_REPLAY_MODE sets the tool mode only", async () => {
 test.for(["replay", "stirct"])(
   "mode %s is an error that lists the modes, wherever it is set",
   async (mode) => {
-    await expect(resolveSettings({ config: false, mode })).rejects.toThrow("auto, strict, record, off");
+    await expect(resolveSettings({ config: false, mode })).rejects.toThrow(
+      "auto, strict, accept, record, off",
+    );
     vi.stubEnv("RESPOOL_MODE", mode);
     await expect(resolveSettings({ config: false })).rejects.toThrow(
-      /RESPOOL_MODE.*auto, strict, record, off/,
+      /RESPOOL_MODE.*auto, strict, accept, record, off/,
     );
   },
 );
