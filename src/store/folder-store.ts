@@ -23,6 +23,9 @@ import { renameIfFree, writeFailure, writing } from "./writing.js";
 
 const LOCK_PATIENCE_MS = 120_000;
 
+/** A file that stands where the folder belongs holds no recordings either. The first write reports it. */
+const isAbsent = (error: unknown): boolean => hasCode(error, "ENOENT") || hasCode(error, "ENOTDIR");
+
 export class FolderSession implements SessionStore {
   readonly folder: string;
   readonly name: string;
@@ -56,7 +59,8 @@ export class FolderSession implements SessionStore {
   }
 
   files(): string[] {
-    if (!fs.existsSync(this.folder)) return [];
+    // The slash asks for a folder, so a file that stands in its place counts as none.
+    if (!fs.existsSync(`${this.folder}/`)) return [];
     return fs.readdirSync(this.folder).filter(isFileName).sort();
   }
 
@@ -205,6 +209,7 @@ export class FolderSession implements SessionStore {
     try {
       return fs.statSync(`${this.folder}/${file}`, { throwIfNoEntry: false });
     } catch (error) {
+      if (isAbsent(error)) return undefined;
       throw this.#unreadable(file, error);
     }
   }
@@ -213,7 +218,7 @@ export class FolderSession implements SessionStore {
     try {
       return fs.readFileSync(`${this.folder}/${file}`);
     } catch (error) {
-      if (hasCode(error, "ENOENT")) return undefined;
+      if (isAbsent(error)) return undefined;
       throw this.#unreadable(file, error);
     }
   }
