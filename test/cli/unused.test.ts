@@ -6,7 +6,8 @@ import { runVitest, SEVERAL_RUNS_MS, vitestProject } from "../support/vitest-pro
 
 vi.setConfig({ testTimeout: SEVERAL_RUNS_MS });
 
-const APP = `for (const input of process.argv.slice(2))
+// The inputs are not arguments, since only the same command can show that a recording is unused.
+const APP = `for (const input of process.env.INPUTS.split(","))
   await fetch(process.env.OPENAI_BASE_URL + "/responses", { method: "POST", body: JSON.stringify({ input }) });`;
 
 test.for(["shop", "default"])(
@@ -15,9 +16,9 @@ test.for(["shop", "default"])(
     const cwd = temporaryDir();
     writeFiles(cwd, { "app.mjs": APP });
     const run = (flags, inputs, env) =>
-      respool(["run", "--session", session, ...flags, "--", process.execPath, "app.mjs", ...inputs], {
+      respool(["run", "--session", session, ...flags, "--", process.execPath, "app.mjs"], {
         cwd,
-        env,
+        env: { ...env, INPUTS: inputs.join() },
       });
     await run(["--upstream", (await upstream()).url], ["one", "two"]);
     const strict = ["--mode", "strict"];

@@ -149,18 +149,21 @@ test.for([
 });
 
 test("a run that prunes leaves what another proxy recorded meanwhile", async () => {
-  const { start, pass, answers } = await folder();
-  await pass(["stale"]);
-  const { url } = await start();
-  const control = async (route, body) =>
-    (
-      await fetch(url.replace("/v1", `/_respool/${route}`), { method: "POST", body: JSON.stringify(body) })
-    ).json();
-  const run = await control("runs", {});
-  await fetch(`${run.url}/responses`, { method: "POST", body: JSON.stringify(bodyOf("mine")) });
+  const { start, answers } = await folder();
+  // Each run stands for the same test, since a run never judges the recordings of another.
+  async function runAsking(input) {
+    const { url } = await start();
+    const post = async (to, body) => (await fetch(to, { method: "POST", body: JSON.stringify(body) })).json();
+    const runs = url.replace("/v1", "/_respool/runs");
+    const run = await post(runs, {});
+    await post(`${run.url}/responses`, bodyOf(input));
+    return { finish: (ending) => post(`${runs}/${run.id}/finish`, ending) };
+  }
+  await (await runAsking("stale")).finish({ passed: true });
+  const mine = await runAsking("mine");
   await new Promise((resolve) => setTimeout(resolve, 20));
-  await pass(["theirs"], { passed: false });
-  expect((await control(`runs/${run.id}/finish`, { passed: true, prune: true })).pruned).toHaveLength(1);
+  await (await runAsking("theirs")).finish({ passed: false });
+  expect((await mine.finish({ passed: true, prune: true })).pruned).toHaveLength(1);
   expect(answers()).toEqual(["Answer 2", "Answer 3"]);
 });
 

@@ -15,7 +15,7 @@ const TESTS = `
   test("sets a key", () => { process.env.BILLING_TOKEN = "only-the-worker-knows-this"; });
   test("uses it", () => ask("use " + process.env.BILLING_TOKEN));`;
 
-test("a test that falls silent leaves its recordings unused, and a key set by an earlier test is redacted", async () => {
+test("a test that falls silent keeps its recordings under -u, and a key set by an earlier test is redacted", async () => {
   const dir = vitestProject({ "a.test.js": TESTS });
   const recordings = join(dir, "recordings");
   const api = await upstream();
@@ -28,6 +28,7 @@ test("a test that falls silent leaves its recordings unused, and a key set by an
   expect(updated.code, updated.output).toBe(0);
   expect(sessionsIn(recordings)).toEqual({
     "a.test.js/asks": ["kept"],
+    "a.test.js/falls silent": ["dropped"],
     "a.test.js/named": ["by name"],
     "a.test.js/uses it": ["use [redacted]"],
   });
