@@ -1,26 +1,14 @@
 import { MissingKey } from "../core/errors.js";
 import { decide } from "../core/modes.js";
 import { explainMiss, needsKey, type Obstacle, WAITS_FOR_UPDATE } from "../explain/miss.js";
-import type { Candidate } from "../matching/identity.js";
 import type { Call, FoundReply } from "../runs/call.js";
-import { keepsForOthers } from "../runs/others-needs.js";
 import type { Run } from "../runs/run.js";
-import {
-  adoptFreshAnswer,
-  noteRecording,
-  offerFreshAnswer,
-  recordingOf,
-  sharedTake,
-  sharesFreshAnswers,
-} from "../runs/shared-takes.js";
-import { fileName } from "../store/names.js";
-import { judgeMiss, offerFor } from "./accept/index.js";
-import { chooseCandidates } from "./candidates.js";
-import { restoreFromTrash } from "./from-trash.js";
+import { noteRecording, offerFreshAnswer, sharesFreshAnswers } from "../runs/shared-takes.js";
+import { judgeMiss } from "./accept/index.js";
 import { isHeldChange } from "./held-changes.js";
 import { prepareSession } from "./prepare-session.js";
-import { Recorder, supersedes } from "./recorder.js";
-import { stemFor } from "./siblings.js";
+import { Recorder } from "./recorder.js";
+import { beginSearch } from "./search.js";
 
 /**
  * The path of every call: identify, find, decide, and then serve, or forward and record. It throws a `RespoolError` that
@@ -39,38 +27,18 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
   };
   // The reply is boxed, so that the lookup counts as done once the reply has begun.
   const lookUp = async (): Promise<{ reply?: Promise<void> }> => {
-    let { call, candidates } = await withCandidates(run, identifyAndName);
-    const policy = run.policyFor(call.kind);
-
-    const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
-    const overwrites = policy.writes === "overwrite" && !stubbed;
-    const isKept = overwrites && keepsForOthers(run, () => upcomingFile(run, call));
-    const looksUp = policy.replays && !stubbed;
-    if (overwrites && !isKept && (await supersedes(run, call))) run.draft.isOpen = true;
-    if (looksUp && policy.goesLive && (await restoreFromTrash(run, call, candidates)))
-      ({ call, candidates } = await withCandidates(run, identify));
-    const sharesAnswers = !stubbed && sharesFreshAnswers(run, call.kind);
-    const take = (): string | undefined =>
-      looksUp || sharesAnswers ? sharedTake(run, call.identity.stem) : undefined;
-    while (recordingOf(take())) await recordingOf(take());
-    let offer = looksUp && policy.accepts ? await offerFor(run, call, candidates) : undefined;
-    while (offer && !offer.isCurrent()) {
-      ({ call, candidates } = await withCandidates(run, identify));
-      offer = await offerFor(run, call, candidates);
-    }
-
-    // Nothing may wait between finding a take and using it, or a second call could find the same one.
-    const mayFind = (sharesAnswers && adoptFreshAnswer(run, call.identity.stem)) || looksUp || isKept;
-    const find = (): FoundReply | undefined => (offer?.isRepeat ? offer : (call.find(candidates) ?? offer));
-    const match = mayFind ? find() : stubbed;
+    const search = await beginSearch(run, identifyAndName);
+    for (let pending = search.pending(); pending; pending = search.pending()) await pending;
+    const { call } = search;
+    const match = search.find();
     if (match?.isDue) run.draft.beginRefresh();
     const found = match?.isDue ? undefined : match;
-    switch (decide(policy, found !== undefined && !found.isProvisional)) {
+    switch (decide(run.policyFor(call.kind), found !== undefined && !found.isProvisional)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
       case "forward": {
         if (!match && isHeldChange(run, call)) throw await missOf(run, call, WAITS_FOR_UPDATE);
-        const shared = take();
+        const shared = search.sharedTake();
         const reply = run.work.track(call.kind, (abandoned) =>
           forwardAndRecord(run, call, abandoned, found).catch(fail),
         );
@@ -84,26 +52,8 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
   return (await run.work.trackLookup(lookUp().catch(fail))).reply;
 }
 
-function upcomingFile(run: Run, { lookup }: Call): string {
-  const stem = stemFor(run, lookup);
-  return fileName(stem, run.takes.upcoming(stem));
-}
-
 const missOf = async (run: Run, call: Call, obstacle?: Obstacle): Promise<Error> =>
   explainMiss(run, call, await judgeMiss(run, call), obstacle);
-
-/** The call with the other keys that answer it, once the run has learned what those show. */
-async function withCandidates(
-  run: Run,
-  identify: () => Promise<Call>,
-): Promise<{ call: Call; candidates: Candidate[] }> {
-  const { idSwaps } = run.todaysValues;
-  const call = await identify();
-  const candidates = run.policyFor(call.kind).replays ? await chooseCandidates(run, call) : [];
-  // Another call has swapped conversation ids meanwhile, so this one was keyed under ids that no longer hold.
-  if (run.todaysValues.idSwaps !== idSwaps) return withCandidates(run, identify);
-  return { call: run.learnFrom(call.identity, candidates) ? await identify() : call, candidates };
-}
 
 async function forwardAndRecord(
   run: Run,
