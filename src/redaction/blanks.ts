@@ -1,4 +1,5 @@
 // Reads off what a request has in the places where a recording has placeholders.
+import { hash } from "node:crypto";
 import { unescape as decoded } from "node:querystring";
 import {
   certaintyOf,
@@ -77,10 +78,13 @@ export function formsOf(values: readonly string[], knows: (value: string) => boo
   return [...new Set(forms)].sort();
 }
 
-/** Names the variables that hold a value. Another machine may have a stand-in such as `changeme` in the same variable. */
+/**
+ * The variables that hold a value, each by a hash of its name. Another machine may have a stand-in such as `changeme`
+ * in the same variable.
+ */
 export const variableFormsOf = (value: string, { dotenvVariables = [] }: Rules): string[] =>
   [...Object.entries(process.env), ...dotenvVariables].flatMap(([name, held]) =>
-    held === value && certaintyOf(name) === "sure" ? `variable ${name}` : [],
+    held === value && certaintyOf(name) === "sure" ? `variable ${hash("sha256", name).slice(0, 12)}` : [],
   );
 
 /** An unknown value must have a recorded secret's form, or an edited prompt could pass for a new password. */

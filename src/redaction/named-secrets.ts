@@ -66,11 +66,10 @@ const CREDENTIAL_NAME = new RegExp(`${NAME_END}\\]?$`, "i");
 function pairsInString(text: string, place: Place): NamedValue[] {
   const data = /^\s*[[{]/.test(text) ? parseText(text) : undefined;
   if (data !== undefined) return pairsIn(data, "", place);
-  // What a variable holds is no prose, so a connection string's password counts as the variable would.
-  const placeOf = (name: string): Place =>
-    place === "setting" && isPasswordName(name) ? "argument" : "field";
+  // What a variable holds is no prose, so a connection string's password needs no more proof than an argument.
+  const placeInText: Place = place === "setting" ? "argument" : "field";
   return [
-    ...pairsInText(text).map(({ name, value }) => ({ name: usualName(name), value, place: placeOf(name) })),
+    ...pairsInText(text).map(({ name, value }) => ({ name: usualName(name), value, place: placeInText })),
     ...pairsInXml(text).map((pair) => ({ ...pair, place })),
   ];
 }

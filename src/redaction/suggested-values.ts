@@ -36,7 +36,8 @@ function measure(text: string): { turns: number; scraps: number; scrapShare: num
 function isMostlyScraps(text: string): boolean {
   const { turns, scraps, scrapShare } = measure(text);
   if (/^(?=.*\d)[A-Za-z\d]{20,}$/.test(text) && scrapShare > 0.8) return true;
-  return turns >= 3 && scraps >= 3 && scrapShare > 0.5;
+  // A long random text has some syllables by chance.
+  return turns >= 3 && scraps >= 3 && scrapShare > (scraps >= 5 && turns >= 6 ? 0.35 : 0.5);
 }
 
 /** Tells whether a value is so unlike a word, a name or code that no text has it by chance. */

@@ -76,8 +76,9 @@ test.each([
   ["password: Tr0ub(4)dor&3x", "password: [redacted]"],
   ["DB_PASSWORD=$k9Lm2pQw7z", "DB_PASSWORD=[redacted]"],
   ["postgres://app:p@ss8Wq1zz@db/x", "postgres://app:[redacted]@db/x"],
+  ["api_key=q7XihnjEeomAAugHc2qoliHY", "api_key=[redacted]"],
   ["password: Winter2025!", "password: [redacted]"],
-])("a password with signs in it is hidden whole: %s", (text, hidden) => {
+])("a secret with signs or syllables in it is hidden whole: %s", (text, hidden) => {
   expect(stored(text)).toBe(hidden);
 });
 
@@ -85,6 +86,7 @@ test.each([
   ["MYSQL_DSN", `app:${X}@tcp(db:3306)/shop`],
   ["BASIC_AUTH", `ann:${X}`],
   ["SSHPASS", X],
+  ["OTEL_EXPORTER_OTLP_HEADERS", `x-api-key=${X}`],
 ])("the password in %s is known alone", (name, value) => {
   expect(environmentSecrets({ [name]: value })).toContain(X);
 });
