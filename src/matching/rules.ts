@@ -66,8 +66,6 @@ export interface Rules {
   presets?: readonly PresetName[];
   /** This machine's, for the `paths` preset. They are found, and are no setting. */
   folders?: Folders;
-  /** The variables of this machine's `.env` files. They too are found, and are no setting. */
-  dotenvVariables?: readonly (readonly [name: string, value: string])[];
   /** Further reply headers to store, such as `x-litellm-*`. Cookies and credentials never are. */
   keepHeaders?: readonly string[];
   /** Patterns or values to redact, on top of the built-in ones. An unset or empty value is skipped. */

@@ -1,8 +1,6 @@
 // Reads off what a request has in the places where a recording has placeholders.
-import { hash } from "node:crypto";
 import { unescape as decoded } from "node:querystring";
 import {
-  certaintyOf,
   hasGeneratedPart,
   isDistinctive,
   isOneWordOrNumber,
@@ -12,7 +10,6 @@ import {
 } from "../core/credentials.js";
 import type { Json, JsonObject } from "../core/json/values.js";
 import { isPlaceholder, mayHoldPlaceholder, PLACEHOLDER } from "../matching/placeholders.js";
-import type { Rules } from "../matching/rules.js";
 
 /** A string with placeholders: where it is, and the texts around them. */
 export interface Blanks {
@@ -77,15 +74,6 @@ export function formsOf(values: readonly string[], knows: (value: string) => boo
   });
   return [...new Set(forms)].sort();
 }
-
-/**
- * The variables that hold a value, each by a hash of its name. Another machine may have a stand-in such as `changeme`
- * in the same variable.
- */
-export const variableFormsOf = (value: string, { dotenvVariables = [] }: Rules): string[] =>
-  [...Object.entries(process.env), ...dotenvVariables].flatMap(([name, held]) =>
-    held === value && certaintyOf(name) === "sure" ? `variable ${hash("sha256", name).slice(0, 12)}` : [],
-  );
 
 /** An unknown value must have a recorded secret's form, or an edited prompt could pass for a new password. */
 export function hasRecordedForm(value: string, recorded: readonly string[] | undefined): boolean {

@@ -21,7 +21,7 @@ import { Placeholders } from "../matching/placeholders.js";
 import { rewriteJson } from "../matching/rewrite.js";
 import { callbackError, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
-import { formsOf, variableFormsOf } from "./blanks.js";
+import { formsOf } from "./blanks.js";
 import { namedSecrets } from "./named-secrets.js";
 import { SanitizedValues } from "./sanitized-values.js";
 import type { Secrets, WasShown } from "./secrets.js";
@@ -152,12 +152,10 @@ export class Scrubber {
     const named = putBack ? namedSecrets(rewriteJson(written.body ?? null, putBack), "argument") : [];
     const isNamed = (secret: string): boolean =>
       secret.length < MIN_SECRET_LENGTH && named.some(({ value }) => value === secret);
-    const forms = formsOf(
+    return formsOf(
       hidden.filter((secret) => !isNamed(secret)),
       (value) => this.secrets.knows(value),
     );
-    const variables = hidden.flatMap((secret) => variableFormsOf(secret, this.rules));
-    return [...forms, ...new Set(variables.sort())];
   }
 
   /** A stored recording as this run would have redacted it. The run's own numbering is not touched. */

@@ -1,6 +1,6 @@
 // A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
 import type { Candidate, Identity } from "../matching/identity.js";
-import { hasRecordedForm, valuesIn, variableFormsOf } from "../redaction/blanks.js";
+import { hasRecordedForm, valuesIn } from "../redaction/blanks.js";
 import type { Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { searchedIn } from "../runs/secret-places.js";
@@ -26,10 +26,7 @@ export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGen
   for (const { stem, blanks, forms } of recorded) {
     const values = valuesIn(blanks, searchedIn(bare))?.map((value) => unbound(value, bare));
     const mayBeSecret = (value: string): boolean =>
-      secrets.knows(value) ||
-      secrets.hidesOnlyInField(value) ||
-      hasRecordedForm(value, forms) ||
-      variableFormsOf(value, run.rules).some((form) => forms?.includes(form));
+      secrets.knows(value) || secrets.hidesOnlyInField(value) || hasRecordedForm(value, forms);
     if (!values?.length || !values.every(mayBeSecret)) continue;
     const identity = tried.get(values.join()) ?? (await variant.identityWith(secrets.knowingOnly(values)));
     tried.set(values.join(), identity);

@@ -1,13 +1,11 @@
 // A text only suggests a credential. Code and prose must stay as they are, and a real secret must go in whatever form it is named.
-import { afterEach, expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { recordingCommand } from "../../src/cli/recording-command.ts";
 import { dialectOf } from "../../src/dialects/index.ts";
 import { environmentSecrets } from "../../src/redaction/environment-secrets.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
-import { asking, callTool, MISS, record } from "../support/cycle.ts";
+import { asking, callTool, record } from "../support/cycle.ts";
 import { everythingIn } from "../support/setting.ts";
-
-afterEach(() => vi.unstubAllEnvs());
 
 /** What `rekey` would leave of a tool's result, which is also what a new recording holds. */
 const stored = (output) =>
@@ -127,23 +125,3 @@ test.each([
   expect(hint).not.toContain(secret);
   expect(hint).toMatch(/\[redacted\].* --max-tokens 100000$/);
 });
-
-test.each(["changeme", "dummy"])(
-  "%s replays in the variable that held the secret, and nowhere else",
-  async (standIn) => {
-    const app = async (started) => {
-      const password = process.env.APP_PASSWORD;
-      const result = await callTool(started, "login", { password }, () => `Welcome, ${password}`);
-      return asking(`Explain: ${result}`)(started);
-    };
-    vi.stubEnv("APP_PASSWORD", "Xk9Lm2pQw7z");
-    const { replay } = await record(app, { script: () => "It took Xk9Lm2pQw7z" });
-    vi.stubEnv("APP_PASSWORD", standIn);
-    expect(await replay()).toBe(`It took ${standIn}`);
-    expect(await replay(asking("Explain: Welcome, stranger"))).toMatch(MISS);
-
-    vi.stubEnv("APP_PASSWORD", undefined);
-    vi.stubEnv("OTHER_PASSWORD", standIn);
-    expect(await replay(asking(`Explain: Welcome, ${standIn}`))).toMatch(MISS);
-  },
-);
