@@ -3,9 +3,10 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { digest } from "../core/digest.js";
+import { isOffline } from "../core/modes.js";
 import type { Environment } from "../core/provider.js";
 import { cacheFolder } from "../core/system/cache-folder.js";
-import { providerNamed } from "../dialects/index.js";
+import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import type { Store } from "../store/store.js";
 import { placeholderKeys } from "./app-environment.js";
 import type { Settings } from "./settings.js";
@@ -33,13 +34,32 @@ function hasRecordings(store: Store): boolean {
 }
 
 /** Each provider's variables, and whether the app can find a key in one of them. */
-function keysOf({ providers, dotenvNames }: Settings, env: Environment) {
-  const isSet = (name: string): boolean => Boolean(env[name]) || dotenvNames.includes(name);
+function keysOf({ providers, dotenvVariables = [] }: Settings, env: Environment) {
+  const isSet = (name: string): boolean =>
+    Boolean(env[name]) || dotenvVariables.some(([inFile]) => inFile === name);
   return [undefined, ...providers.map(({ name }) => name)].map((name) => {
     const provider = providerNamed(name);
     const variables = provider?.placeholders(env) ?? ["OPENAI_API_KEY"];
     return { name, variables, hasKey: [...variables, ...(provider?.keyVariables ?? [])].some(isSet) };
   });
+}
+
+/**
+ * Also serves the providers that have recordings but no address here, such as Azure on a machine with no `.env`.
+ * Without recordings it would be wrong to: an app may turn to such a provider as soon as its variable is set.
+ */
+export function withRecordedProviders(settings: Settings, store: Store, env: Environment): Settings {
+  const { providers, upstreams = {}, mode } = settings;
+  const unserved = PROVIDERS.filter(
+    ({ name }) => upstreams[name] !== false && !providers.some((served) => served.name === name),
+  );
+  const mayUseAnother = !isOffline(mode) && keysOf(settings, env).some(({ hasKey }) => hasKey);
+  if (unserved.length === 0 || mayUseAnother) return settings;
+  const recorded = sampledUpstreams(store);
+  const added = unserved
+    .filter(({ name }) => recorded.has(name))
+    .map(({ name }) => ({ name, pathInUrl: "", acceptsMisroutedRequests: true }));
+  return { ...settings, providers: [...providers, ...added] };
 }
 
 /** An empty file. It is kept for each machine, since another may have no way into the app's vault. */

@@ -30,8 +30,6 @@ export type Settings = EngineSettings & {
   /** The project's folder. */
   root: string;
   hints: Hints;
-  /** The variables that have a value in a `.env` file which the app may load. */
-  dotenvNames: string[];
 } & Config &
   UpstreamSettings &
   Required<Pick<Config, "host" | "port">>;
@@ -184,7 +182,11 @@ export async function resolveSettings(
       RULES.filter((rule) => own[rule] !== undefined),
       Boolean(configFile),
     ),
-    dotenvNames: dotenv.flatMap(({ variables }) => Object.keys(variables).filter((name) => variables[name])),
+    dotenvVariables: dotenv.flatMap(({ variables }) =>
+      Object.entries(variables).flatMap(([name, value]): [string, string][] =>
+        value ? [[name, value]] : [],
+      ),
+    ),
     root,
     folders: machineFolders(root),
     dir,

@@ -54,6 +54,12 @@ const basePath = (url: URL): string => url.pathname.replace(/\/+$/, "");
 const rootPath = ({ apiPath }: Provider, base: URL): string =>
   basePath(base).replace(apiPath.test(basePath(base)) ? apiPath : /\/v1$/, "");
 
+/** The part of a base URL's path that is a gateway's own, such as `/gw/groq` in `/gw/groq/v1`. */
+export function gatewayPath(base: URL, upstream: string | undefined): string {
+  const provider = providerNamed(upstream);
+  return provider ? rootPath(provider, base) : basePath(base).replace(/\/v1$/, "");
+}
+
 const urlFrom = (text: string | undefined): URL | undefined =>
   text && isUpstreamUrl(text) ? new URL(text) : undefined;
 

@@ -158,10 +158,14 @@ export const isLikelyCredentialName = (name: string): boolean =>
     snakeCase(name),
   );
 
+/** Among a call's credentials, this is the name under which the user of Basic authentication stands. */
+export const basicUserIn = (header: string): string => `${header} user`;
+export const isBasicUser = (name: string): boolean => /authorization user$/i.test(name);
+
 // This quick test spares most headers the slower ones above.
 const MAY_BE_CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|credential|^openai-(org|proj)/i;
 
-/** The secrets among the values of headers or query parameters. */
+/** The secrets among the values of headers or query parameters. One whose name leaves a doubt has the mark `DOUBTFUL`. */
 export function credentialsIn(fields: Iterable<[string, string | string[] | undefined]>): string[] {
   const credentials: string[] = [];
   for (const [name, field] of fields) {
@@ -178,7 +182,7 @@ export function credentialsIn(fields: Iterable<[string, string | string[] | unde
     }
     const value = withoutScheme(field);
     if (/^openai-(org|proj)/i.test(name) ? value.length >= MIN_SECRET_LENGTH : isSecretValue(name, value))
-      credentials.push(value);
+      credentials.push(certaintyOf(name) === "doubtful" ? DOUBTFUL + value : value);
   }
   return credentials;
 }

@@ -4,21 +4,25 @@ import * as z from "zod";
 const hashes = z.record(z.string(), z.string()).optional();
 
 export const evidenceSchema = z.object({
-  /** The host that answered. An intercepted host is in the key instead. */
+  /** The host that answered, and digests of the steps of its path. An intercepted host is in the key instead. */
   host: z.string().optional(),
   /** The headers that are not in the key, and may yet route the call. */
   headers: hashes,
   /** The variables that an MCP server was given. */
   environment: hashes,
-  /** Values that were redacted for their variable's name, but may say what the request is about. */
+  /** The arguments of a named MCP server's command, by their positions. */
+  arguments: hashes,
+  /** Values that were redacted for a name that carried them, but may say what the request is about. */
   secrets: hashes,
   /** The credentials that went to a REST or MCP server. */
   caller: hashes,
   /** The headers and credentials whose values came from the machine's environment, so that another may lack them. */
   fromEnvironment: z.array(z.string()).optional(),
+  /** For each credential that came from the environment, the names of the variables that held it. */
+  variables: z.record(z.string(), z.array(z.string())).optional(),
   /** The placeholders that a replayed app holds in place of credentials which an earlier reply issued. */
   issued: z.record(z.string(), z.string()).optional(),
-  /** What the run had written to the same server. */
+  /** What the run, and the hooks around it, had written to the same server. */
   writes: z
     .object({
       /** A digest of the writes that were made alone, in their order. */

@@ -1,5 +1,6 @@
 import type { Evidence } from "../core/evidence.js";
 import { plural, quoted } from "../core/printable.js";
+import { hostIn } from "../matching/addresses.js";
 import { compareEvidence, type Mismatch, type Today } from "../matching/evidence.js";
 import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -13,7 +14,10 @@ const HOW = { changed: "has another value", added: "is new", removed: "is no lon
 function describeWrites({ writes }: Today): string[] {
   const shown = writes.slice(-MAX_SHOWN_WRITES).map(({ label }) => `  ${label}`);
   const made = writes.length > 0 ? `${plural(writes.length, "write")}, ending with:` : "none.";
-  return [`It was recorded after other writes to this server. This run has made ${made}`, ...shown];
+  return [
+    `It was recorded after other writes to this server. This run and its set-up have made ${made}`,
+    ...shown,
+  ];
 }
 
 function describe(
@@ -22,8 +26,12 @@ function describe(
   today: Today,
 ): string[] {
   switch (aspect) {
-    case "host":
-      return [`It was answered by ${stored.host}, and the upstream is now ${today.host?.name}.`];
+    case "host": {
+      const [before, now] = [hostIn(stored.host), hostIn(today.host?.name)];
+      return before === now
+        ? [`It was answered by ${before} under another path than the upstream's URL has now.`]
+        : [`It was answered by ${before}, and the upstream is now ${now}.`];
+    }
     case "headers":
       return [
         `The header ${name} ${HOW[how]}.`,
@@ -31,10 +39,12 @@ function describe(
       ];
     case "environment":
       return [`The server's variable ${name} ${HOW[how]}.`];
+    case "arguments":
+      return [`Argument ${name} of the server's command ${HOW[how]}.`];
     case "secrets":
       return [
-        `A hidden value in ${quoted(name)} differs. Its variable's name leaves open whether it is a credential or an id.`,
-        "If it is a credential, give the variable a name such as *_API_KEY.",
+        `A hidden value in ${quoted(name)} differs. The name of its variable or header leaves open whether it is a credential or an id.`,
+        "If it is a credential, keep it in a variable with a name such as *_API_KEY.",
       ];
     case "caller":
       return [`It was recorded for another caller: ${quoted(name)} ${HOW[how]}.`];

@@ -1,6 +1,7 @@
 // What decides an answer beside its key: today's circumstances, what a recording keeps of them, and whether the two fit.
-import { isPasswordName, MIN_SECRET_LENGTH } from "../core/credentials.js";
+import { certaintyOf, isBasicUser, isPasswordName, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Evidence } from "../core/evidence.js";
+import { isSameAddress } from "./addresses.js";
 import { mayHoldPlaceholder } from "./placeholders.js";
 import { isHashOf, isSlowHash, quickHash, saltedHash } from "./salted-hash.js";
 import { haveSameWrites, type Write, writesToStore } from "./writes.js";
@@ -9,11 +10,15 @@ export type Values = Readonly<Record<string, string>>;
 
 /** What a call brings beside its key. The values are real, so it is never written or shown. */
 export interface Circumstances {
-  host?: { name: string; isChosen: boolean };
+  /** With `mayBeMadeUp`, an SDK does not start without an address, so a replay may have been given any. */
+  host?: { name: string; isChosen: boolean; mayBeMadeUp?: boolean };
   headers?: Values;
   /** With `isInherited`, the client passed on all of its own, so a variable that is new says nothing. */
   environment?: { values: Values; isInherited: boolean };
+  arguments?: Values;
   secrets?: Values;
+  /** What stands in each place where `secrets` could have a value, whether or not this run takes it for a secret. */
+  places?: Values;
   caller?: Values;
   /** The REST or MCP server whose earlier writes bear on the answer. */
   server?: { name: string; mayWrite: boolean };
@@ -28,11 +33,13 @@ export interface Today extends Circumstances {
   callers: ReadonlySet<string>;
   /** The values in this machine's environment. */
   machineValues(): readonly string[];
+  /** The variables of that environment whose names are known. One may have a value in each `.env` file. */
+  machineVariables(): readonly (readonly [name: string, value: string])[];
   placeholderOf(value: string): string | undefined;
 }
 
 export interface Mismatch {
-  aspect: "host" | "headers" | "environment" | "secrets" | "caller" | "writes";
+  aspect: "host" | "headers" | "environment" | "arguments" | "secrets" | "caller" | "writes";
   /** The header, variable or field. */
   name?: string;
   how?: "changed" | "added" | "removed";
@@ -51,15 +58,26 @@ export interface Fit {
 export const isSetUp = ({ aspect }: Mismatch): boolean => aspect === "host" || aspect === "headers";
 
 /** What an app sends when it has no value: one of respool's placeholders, or the trace of an unset variable. */
-const isStandIn = (value: string): boolean =>
+export const isStandIn = (value: string): boolean =>
   /^(undefined|null|None|)$|respool-placeholder|^\[hidden:/.test(value) || mayHoldPlaceholder(value);
 
-const ownValue = (values: Values | undefined, name: string): string | undefined =>
+const ownValue = <T>(values: Readonly<Record<string, T>> | undefined, name: string): T | undefined =>
   values && Object.hasOwn(values, name) ? values[name] : undefined;
 
 /** Basic authentication joins a name and a password, and either may be a variable's. */
+const partsOf = (value: string): string[] => [value, ...value.split(":")].filter(Boolean);
+
 const isFromMachine = (value: string, machineValues: readonly string[]): boolean =>
-  [value, ...value.split(":")].some((part) => part !== "" && machineValues.includes(part));
+  partsOf(value).some((part) => machineValues.includes(part));
+
+/** Only variables that are named like credentials count, since a made-up `test` is also the value of `NODE_ENV`. */
+function variablesHolding(credential: string, today: Today): string[] {
+  const parts = partsOf(credential);
+  const holding = today
+    .machineVariables()
+    .filter(([name, value]) => parts.includes(value) && certaintyOf(name));
+  return [...new Set(holding.map(([name]) => name))].sort();
+}
 
 type Verdict = "same" | "unknown" | "different";
 /** `hash` is absent for a value that is new, and `value` for one that is gone. */
@@ -67,15 +85,28 @@ type Judge = (name: string, hash: string | undefined, value: string | undefined)
 
 function judgeCaller(stored: Evidence, today: Today): Judge {
   // A machine that has the recorded credential does not lack it, so it sends another on purpose.
-  const hasRecordedOne = (hash: string, value = ""): boolean => {
-    const searchesMachine = !isSlowHash(hash) && value.length >= MIN_SECRET_LENGTH;
-    const held = [...today.callers, ...(searchesMachine ? today.machineValues() : [])];
-    return held.some((other) => isHashOf(hash, other));
+  const hasRecordedOne = (hash: string, variables: string[], value = ""): boolean => {
+    const mayBeReal = value.length >= MIN_SECRET_LENGTH;
+    // A slow hash is tried only on the variables that held the credential.
+    const inVariables = () =>
+      today.machineVariables().flatMap(([name, held]) => (variables.includes(name) ? held : []));
+    const onMachine = isSlowHash(hash) ? inVariables : today.machineValues;
+    return [...today.callers, ...(mayBeReal ? onMachine() : [])].some((other) => isHashOf(hash, other));
+  };
+  const isFromOtherVariable = (variables: string[], value: string): boolean => {
+    const holding = variables.length > 0 ? variablesHolding(value, today) : [];
+    return holding.length > 0 && !holding.some((name) => variables.includes(name));
   };
   return (name, hash, value) => {
     if (value !== undefined && isStandIn(value))
       return value === ownValue(stored.issued, name) ? "same" : "unknown";
-    if (hash !== undefined && hasRecordedOne(hash, value)) return "different";
+    if (isBasicUser(name)) {
+      const mayBeMadeUp = !today.goesLive && stored.fromEnvironment?.includes(name);
+      return hash === undefined || value === undefined || mayBeMadeUp ? "unknown" : "different";
+    }
+    const variables = ownValue(stored.variables, name) ?? [];
+    if (value !== undefined && isFromOtherVariable(variables, value)) return "different";
+    if (hash !== undefined && hasRecordedOne(hash, variables, value)) return "different";
     // A run that cannot go live may have been given a made-up credential, and nothing tells that from a wrong one.
     if (value === undefined || !today.goesLive) return "unknown";
     // Each machine has a key of its own. Any other credential may be another user's, and the server can tell.
@@ -84,7 +115,10 @@ function judgeCaller(stored: Evidence, today: Today): Judge {
 }
 
 /** How a value is judged whose hash is not the recorded one. */
-const judges = (stored: Evidence, today: Today): Record<"headers" | "environment" | "secrets", Judge> => ({
+const judges = (
+  stored: Evidence,
+  today: Today,
+): Record<"headers" | "environment" | "arguments" | "secrets", Judge> => ({
   headers: (name, _hash, value) => {
     const isLacking = value === undefined ? stored.fromEnvironment?.includes(name) : isStandIn(value);
     return isLacking || today.isIgnored(name) ? "unknown" : "different";
@@ -93,13 +127,16 @@ const judges = (stored: Evidence, today: Today): Record<"headers" | "environment
     value === undefined || isStandIn(value) || (hash === undefined && today.environment?.isInherited)
       ? "unknown"
       : "different",
-  secrets: (_name, hash, value) => (hash === undefined || value === undefined ? "unknown" : "different"),
+  arguments: (_name, _hash, value) => (value !== undefined && isStandIn(value) ? "unknown" : "different"),
+  secrets: (name, hash, value) => {
+    if (hash === undefined) return "unknown";
+    if (value !== undefined) return "different";
+    // A value that no variable held is the app's own, also when the call that showed its name is not in this run.
+    const inPlace = stored.fromEnvironment?.includes(name) ? undefined : ownValue(today.places, name);
+    if (inPlace === undefined || isStandIn(inPlace)) return "unknown";
+    return isHashOf(hash, inPlace) ? "same" : "different";
+  },
 });
-
-const LOOPBACK = /^(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])$/;
-
-/** A local server gets a new port at each start, so its port is left out. */
-export const hostOf = ({ host, hostname }: URL): string => (LOOPBACK.test(hostname) ? "localhost" : host);
 
 /** Says whether a recording's evidence fits today's, and how it differs if not. A recording without any always fits. */
 export function compareEvidence(stored: Evidence | undefined, today: Today): Fit {
@@ -119,11 +156,12 @@ export function compareEvidence(stored: Evidence | undefined, today: Today): Fit
       return verdict;
     });
 
-  if (stored.host !== undefined && stored.host !== today.host?.name)
+  if (stored.host !== undefined && !isSameAddress(stored.host, today.host?.name))
     note(today.host?.isChosen ? "different" : "unknown", { aspect: "host" });
   const judge = judges(stored, today);
   compare("headers", stored.headers, today.headers, judge.headers);
   compare("environment", stored.environment, today.environment?.values, judge.environment);
+  if (today.arguments) compare("arguments", stored.arguments, today.arguments, judge.arguments);
   compare("secrets", stored.secrets, today.secrets, judge.secrets);
   const callers = compare("caller", stored.caller, today.caller, judgeCaller(stored, today));
   fit.isSameCaller = callers.length > 0 && callers.every((verdict) => verdict === "same");
@@ -134,10 +172,10 @@ export function compareEvidence(stored: Evidence | undefined, today: Today): Fit
   return fit;
 }
 
-function mapValues(
+function mapValues<T>(
   values: Values = {},
-  map: (value: string, name: string) => string | undefined,
-): Record<string, string> | undefined {
+  map: (value: string, name: string) => T | undefined,
+): Record<string, T> | undefined {
   const entries = Object.entries(values).flatMap(([name, value]) => {
     const mapped = map(value, name);
     return mapped === undefined ? [] : [[name, mapped]];
@@ -145,22 +183,27 @@ function mapValues(
   return entries.length > 0 ? Object.fromEntries(entries.sort()) : undefined;
 }
 
-/** What a recording keeps of today. No value but the host's name is in it. */
+/** What a recording keeps of today. It holds the names of the host and of variables, and no value. */
 export function evidenceOf(today: Today): Evidence {
   const hashed = (values?: Values) =>
     mapValues(values, (value, name) =>
       isStandIn(value) ? undefined : saltedHash(value, isPasswordName(name) || value.includes(":")),
     );
-  const sent = Object.entries({ ...today.headers, ...today.caller });
+  const sent = Object.entries({ ...today.headers, ...today.secrets, ...today.caller });
   const machineValues = sent.length > 0 ? today.machineValues() : [];
   const fromEnvironment = sent.filter(([, value]) => isFromMachine(value, machineValues));
   return {
     host: today.host?.name,
     headers: mapValues(today.headers, (value) => (isStandIn(value) ? undefined : quickHash(value))),
     environment: hashed(today.environment?.values),
+    arguments: hashed(today.arguments),
     secrets: hashed(today.secrets),
     caller: hashed(today.caller),
     fromEnvironment: fromEnvironment.length > 0 ? fromEnvironment.map(([name]) => name).sort() : undefined,
+    variables: mapValues(today.caller, (value, name) => {
+      const holding = isBasicUser(name) ? [] : variablesHolding(value, today);
+      return holding.length > 0 ? holding : undefined;
+    }),
     issued: mapValues(today.caller, (value, name) =>
       isPasswordName(name) ? undefined : today.placeholderOf(value),
     ),

@@ -1,5 +1,5 @@
 // Gathers what decides a call's answer beside its key.
-import { isLikelyCredentialName } from "../core/credentials.js";
+import { certaintyOf, isLikelyCredentialName } from "../core/credentials.js";
 import { isOrigin, type RecordedRequest } from "../core/http/exchange.js";
 import { dialectOf } from "../dialects/index.js";
 import { roleOf, routingPart } from "../dialects/routing-headers.js";
@@ -13,22 +13,34 @@ import type { Incoming } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { ToolBegin } from "./tool-messages.js";
 
-/** The doubtful secrets in a call, each under its place in the key. One that is sent as a credential leaves no doubt. */
-function doubtfulIn(run: Run, { variables }: Identity, address: string[] = [], caller: Values = {}): Values {
+const BETWEEN_WORDS = /[^\w-]+/;
+
+/** The doubtful secrets in a call, each under its place. One that is also sent under a credential's name leaves no doubt. */
+function doubtfulIn(
+  run: Run,
+  { variables }: Identity,
+  address: string[] = [],
+  caller: Values = {},
+): Pick<Circumstances, "secrets" | "places"> {
   const { secrets, placeholders } = run.scrubber;
+  const numbered = (kind: string, values: readonly string[]): [string, string][] =>
+    values.map((value, index) => [`${kind}:${index + 1}`, value]);
+  const isUnsure = ([name]: [string, string]): boolean =>
+    certaintyOf(name) === "doubtful" && !isLikelyCredentialName(name);
+  const sent = Object.entries(caller);
   const places = [
-    ...(variables?.[REDACTED] ?? []).map(
-      (held, index) => [`body:${index + 1}`, placeholders.secretOf(held)] as const,
+    ...numbered("body", variables?.[REDACTED]?.map((held) => placeholders.secretOf(held)) ?? []),
+    // The secrets in an address are not numbered, so its words are looked at, and the values that have several.
+    ...numbered(
+      "address",
+      address.flatMap((part) => part.split(BETWEEN_WORDS)),
     ),
-    // The secrets in an address are not numbered, so its words are looked at.
-    ...address
-      .flatMap((part) => part.split(/[^\w-]+/))
-      .map((word, index) => [`address:${index + 1}`, word] as const),
+    ...numbered("value", address).filter(([, value]) => BETWEEN_WORDS.test(value)),
+    ...sent.filter(isUnsure),
   ];
-  const credentials = Object.values(caller);
-  return Object.fromEntries(
-    places.filter(([, value]) => secrets.isDoubtful(value) && !credentials.includes(value)),
-  );
+  const credentials = sent.filter((field) => !isUnsure(field)).map(([, value]) => value);
+  const doubtful = places.filter(([, value]) => secrets.isDoubtful(value) && !credentials.includes(value));
+  return { secrets: Object.fromEntries(doubtful), places: Object.fromEntries(places) };
 }
 
 /** The part of a model call's circumstances that its body has no say in. */
@@ -65,14 +77,14 @@ export function circumstancesOf(
   if (isOrigin(upstream)) {
     const parameters = new URLSearchParams(/\?.*/s.exec(incoming.target)?.[0]);
     const caller = callerIn([...Object.entries(incoming.headers), ...parameters], body);
-    const secrets = doubtfulIn(run, identity, address, caller);
-    return { secrets, caller, server: { name: upstream, mayWrite: mayWrite(real) } };
+    const server = { name: incoming.server ?? upstream, mayWrite: mayWrite(real) };
+    return { ...doubtfulIn(run, identity, address, caller), caller, server };
   }
-  const secrets = doubtfulIn(run, identity, address);
+  const { secrets, places } = doubtfulIn(run, identity, address);
   // A cassette has been through another recorder's filters, so its host and headers are no evidence.
-  if (!incoming.host) return { secrets };
+  if (!incoming.host) return { secrets, places };
   const setUp = setUpOf(run, incoming, dialectOf(real).key.featureHeaders);
-  return { ...setUp, secrets: { ...setUp.secrets, ...secrets } };
+  return { ...setUp, places, secrets: { ...setUp.secrets, ...secrets } };
 }
 
 export function circumstancesOfTool(
@@ -80,15 +92,16 @@ export function circumstancesOfTool(
   { remote, server }: ToolBegin,
   identity: Identity,
 ): Circumstances {
-  const secrets = doubtfulIn(run, identity);
-  if (!remote || !server) return { secrets };
+  if (!remote || !server) return doubtfulIn(run, identity);
   const { host, environment, caller, effect } = server;
   // What the client merely passed on from the shell describes the machine.
   const given = Object.entries(environment?.values ?? {}).filter(
     ([name, value]) => !environment?.isFromProxysShell || process.env[name] !== value,
   );
   return {
-    secrets,
+    ...doubtfulIn(run, identity, [], caller),
+    arguments:
+      server.arguments && Object.fromEntries(server.arguments.map((word, index) => [index + 1, word])),
     host: host === undefined ? undefined : { name: host, isChosen: true },
     environment: environment && { values: Object.fromEntries(given), isInherited: environment.isInherited },
     caller,

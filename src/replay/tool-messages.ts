@@ -43,6 +43,8 @@ export const toolBeginSchema = z.strictObject({
     .strictObject({
       host: z.string().optional(),
       environment: environmentSchema.optional(),
+      /** Those of a named server. An unnamed one has them in its name. */
+      arguments: z.array(z.string()).optional(),
       caller: values.optional(),
       /** Absent for a request that the server's data has no bearing on, such as a handshake. */
       effect: z.enum(["reads", "writes"]).optional(),

@@ -117,6 +117,8 @@ export interface Incoming {
   fingerprint?(): string;
   /** The host that would answer, if it has an address. An import has no such function. */
   host?(): Circumstances["host"];
+  /** For an intercepted host, the name under which its writes are kept. Default: its origin. */
+  server?: string;
   /** The values that say who is calling, to be kept out of files. */
   credentials: readonly string[];
   tag?: string;

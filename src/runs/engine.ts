@@ -13,6 +13,7 @@ import type { Catalog } from "../store/catalog.js";
 import type { Store } from "../store/store.js";
 import { withSafeNames } from "../transcript/safe-names.js";
 import { Claims } from "./claims.js";
+import { EnclosingWrites } from "./enclosing-writes.js";
 import { finishRun } from "./finish.js";
 import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
@@ -28,6 +29,8 @@ import { TrafficLog } from "./traffic-log.js";
 export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
   /** What key 1 takes for secrets in `.env` files. */
   key1Values?: readonly string[];
+  /** The variables that have a value in a `.env` file which the app may load. */
+  dotenvVariables?: readonly [name: string, value: string][];
   dir: string;
 
   hints?: Hints;
@@ -64,6 +67,7 @@ export class Engine implements Shared {
   readonly key1Values: readonly string[];
   readonly startedAt = Date.now();
   readonly journal = new Journal();
+  readonly enclosingWrites = new EnclosingWrites();
   readonly traffic = new TrafficLog();
   readonly replies: ReplyCache;
   readonly secretPlaces: SecretPlacesMemo;

@@ -81,6 +81,10 @@ export const runOptionsSchema = runSettingsSchema.partial().extend({
     .optional(),
   /** Take the requests that name no run or session: all of them, or those with this tag. */
   claim: z.union([z.boolean(), z.string().min(1)], { error: "expected true, or a caller's tag" }).optional(),
+  /** For a hook's or a fixture's run: the name, unique in the proxy, by which the runs inside it know it. */
+  setsUp: z.string().min(1).optional(),
+  /** The `setsUp` of the hooks and fixtures around this run. Their writes count for its reads, in this order. */
+  within: z.array(z.string()).optional(),
   /** Keep every exchange in memory, for the run's report. */
   capture: z.boolean().optional(),
   /** A changed request misses though the mode may go live, as in watch mode. A new one is recorded. */

@@ -26,6 +26,7 @@ import type { SessionStore, Store } from "../store/store.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import { Draft } from "./draft.js";
+import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Faults } from "./faults.js";
 import {
   exchangeCount,
@@ -57,7 +58,8 @@ export interface Shared {
   readonly store: Store;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
-  readonly settings: SecretSettings;
+  readonly settings: SecretSettings & { dotenvVariables?: readonly [string, string][] };
+  readonly enclosingWrites: EnclosingWrites;
   readonly hints: Hints;
   readonly journal: Journal;
   readonly startedAt: number;
@@ -101,6 +103,7 @@ export class Run {
   readonly announced = new AnnouncedPaths();
   readonly work = new Work();
   readonly witness: Witness = new Witness(this);
+  readonly enclosure: Enclosure;
   readonly standingStreams = new StandingStreams();
   /** For each MCP server's name, the fingerprint of the first server that went by it. */
   readonly mcpServers = new Map<string, string>();
@@ -130,6 +133,7 @@ export class Run {
     this.#journal = new Journal(account.journal);
     this.account = { ...account, journal: this.#journal };
     this.#captured = options.capture ? [] : undefined;
+    this.enclosure = shared.enclosingWrites.open(options);
     this.rules = shared.rules;
     this.catalog = shared.catalog;
     this.replies = shared.replies;
@@ -165,9 +169,15 @@ export class Run {
   /** The values that this machine has from its environment and its `.env` files, and that another may lack. */
   machineValues(): string[] {
     const { foundSecrets = [] } = this.#shared.settings;
-    return [...Object.values(process.env), ...foundSecrets, ...(this.options.secrets ?? [])]
-      .filter((value) => typeof value === "string")
-      .map((value) => value.replace(DOUBTFUL, ""));
+    const named = this.machineVariables().map(([, value]) => value);
+    return [...named, ...foundSecrets, ...(this.options.secrets ?? [])].map((value) =>
+      value.replace(DOUBTFUL, ""),
+    );
+  }
+
+  machineVariables(): [name: string, value: string][] {
+    const inShell = Object.entries(process.env).map(([name, value = ""]): [string, string] => [name, value]);
+    return [...inShell, ...(this.#shared.settings.dotenvVariables ?? [])];
   }
 
   /** Whether it may change anything in its session. */

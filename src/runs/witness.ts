@@ -3,12 +3,14 @@ import { digest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
 import type { Policy } from "../core/modes.js";
 import type { Recording } from "../core/recording.js";
-import { type Circumstances, evidenceOf, type Today } from "../matching/evidence.js";
+import { hideSteps } from "../matching/addresses.js";
+import { type Circumstances, evidenceOf, isStandIn, type Today } from "../matching/evidence.js";
 import { ignoresHeader, type Rules } from "../matching/rules.js";
 import type { Write } from "../matching/writes.js";
 import type { Scrubber } from "../redaction/scrubber.js";
 import { keyStemOf } from "../store/names.js";
 import type { Lookup } from "./call.js";
+import type { Enclosure } from "./enclosing-writes.js";
 
 /** Each caller costs a hash when a credential is not the recorded one, so only the first few are kept. */
 const MAX_CALLERS = 20;
@@ -19,7 +21,9 @@ interface RunView {
   readonly rules: Rules;
   readonly scrubber: Scrubber;
   policyFor(kind: Recording["kind"]): Policy;
+  readonly enclosure: Enclosure;
   machineValues(): string[];
+  machineVariables(): [string, string][];
 }
 
 /** A live call, from when it is sent until it has its answer. */
@@ -46,15 +50,24 @@ export class Witness {
     const { run } = this;
     const { goesLive, replays } = run.policyFor(kind);
     const { host, server } = circumstances;
+    const { secrets } = run.scrubber;
+    const isKey = (step: string): boolean =>
+      isStandIn(step) || (secrets.text(step) !== step && !secrets.isDoubtful(step));
     return {
       ...circumstances,
-      // A run that only records must not write over the answers of another host.
-      host: host && { name: run.scrubber.secrets.text(host.name), isChosen: host.isChosen || !replays },
-      writes: (server && this.#writes.get(server.name)) ?? [],
+      host: host && {
+        name: secrets.text(hideSteps(host.name, isKey)),
+        // A run that only records must not write over the answers of another host.
+        isChosen: (host.isChosen && (goesLive || !host.mayBeMadeUp)) || !replays,
+      },
+      writes: server
+        ? [...run.enclosure.inherited(server.name), ...(this.#writes.get(server.name) ?? [])]
+        : [],
       goesLive,
       isIgnored: (header) => ignoresHeader(run.rules, header),
       callers: this.#callers,
       machineValues: () => run.machineValues(),
+      machineVariables: () => run.machineVariables(),
       placeholderOf: (value) => run.scrubber.placeholders.existingFor(value),
     };
   }
@@ -123,6 +136,7 @@ export class Witness {
     const writes = this.#writes.get(server) ?? [];
     writes.push(write);
     this.#writes.set(server, writes);
+    this.run.enclosure.handOn(server, write);
   }
 }
 

@@ -5,6 +5,7 @@ import { RespoolError } from "../core/errors.js";
 import { isOrigin } from "../core/http/exchange.js";
 import { decidingHeaders, decodeRequest } from "../core/http/request.js";
 import { dialectOf } from "../dialects/index.js";
+import { unmarked } from "../redaction/secret-values.js";
 import { serveRequest } from "../replay/repeated-requests.js";
 import type { Client, Incoming } from "../runs/call.js";
 import type { Engine } from "../runs/engine.js";
@@ -80,6 +81,7 @@ export async function serveApi(
     target,
     credentials: credentialsOf(request, target, upstream),
     host: () => upstreams.hostOf(address),
+    server: isOrigin(upstream) ? upstreams.serverAt(upstream) : undefined,
     tag: address.tag,
     async forward(signal, replacement) {
       const reply = await upstreams.send({
@@ -94,7 +96,7 @@ export async function serveApi(
       const handedOut = [...new URLSearchParams(query)].filter(
         ([name, value]) => isLikelyCredentialName(name) || !target.includes(value),
       );
-      run.scrubber.secrets.issue(credentialsIn(handedOut));
+      run.scrubber.secrets.issue(credentialsIn(handedOut).map(unmarked));
       return reply;
     },
   };

@@ -1,7 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type KeySwap, type ProxyLink, standbyGuard } from "../config/app-environment.js";
 import { rememberProxy } from "../config/base-urls.js";
-import { noteOwnKey, standInKeys } from "../config/missing-keys.js";
+import { noteOwnKey, standInKeys, withRecordedProviders } from "../config/missing-keys.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
@@ -53,11 +53,12 @@ interface ServerHooks extends EngineHooks {
 }
 
 export async function startServer(
-  settings: Settings,
+  given: Settings,
   { keys, env = process.env, ...hooks }: ServerHooks = {},
 ): Promise<ProxyServer> {
-  checkBinding(settings);
-  const engine = new Engine(settings, hooks);
+  checkBinding(given);
+  const engine = new Engine(given, hooks);
+  const settings = withRecordedProviders(given, engine.store, env);
 
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 

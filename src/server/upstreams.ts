@@ -7,6 +7,7 @@ import {
   baseFromVariables,
   baseUrls,
   type Destination,
+  gatewayPath,
   isChosen,
   namedUpstreams,
   OPENAI_URL,
@@ -17,10 +18,11 @@ import {
 import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
 import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
-import { isLoopback } from "../core/http/hosts.js";
+import { domainListedFor, type HostLists, isLoopback } from "../core/http/hosts.js";
 import type { Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
-import { type Circumstances, hostOf } from "../matching/evidence.js";
+import { addressOf } from "../matching/addresses.js";
+import type { Circumstances } from "../matching/evidence.js";
 import { Egress } from "./egress.js";
 
 /** These describe one connection or one encoding of the body, and the next hop has its own. */
@@ -88,7 +90,7 @@ export class Upstreams {
   readonly #needingKeys = new Set<string>();
 
   constructor(
-    private readonly settings: UpstreamSettings,
+    private readonly settings: UpstreamSettings & HostLists,
     private readonly keys: KeySwap[] = [],
   ) {}
 
@@ -161,11 +163,24 @@ export class Upstreams {
     return urlAt(base, destination);
   }
 
-  /** The host that answers a destination's calls, and whether the user chose it. */
+  /** The host and path that answer a destination's calls, and whether the user chose it. */
   hostOf({ upstream, url }: Destination): Circumstances["host"] {
     const base = upstream === undefined ? this.settings.upstream : baseUrls(this.settings)[upstream];
     const address = url ?? (base ? new URL(base) : undefined);
-    return address && { name: hostOf(address), isChosen: isChosen(this.settings, upstream) };
+    if (!address) return undefined;
+    // An intercepted call may go to the provider itself, though the upstream is a gateway.
+    const isAtBase = base && (!url || url.origin === new URL(base).origin);
+    const provider = providerNamed(upstream);
+    return {
+      name: addressOf(address, isAtBase ? gatewayPath(new URL(base), upstream) : ""),
+      isChosen: isChosen(this.settings, upstream),
+      mayBeMadeUp: provider && !provider.defaultUrl && !this.settings.upstreams?.[provider.name],
+    };
+  }
+
+  /** Hosts that one entry such as `*.example.com` intercepts are one server, so a write to one bears on the others. */
+  serverAt(origin: string): string {
+    return domainListedFor(this.settings.intercept, new URL(origin)) ?? origin;
   }
 
   headersFor(headers: IncomingHttpHeaders): ReplyHeaders {

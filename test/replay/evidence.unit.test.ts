@@ -1,9 +1,12 @@
 import { hash } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { AzureOpenAI } from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { serverEnvironment } from "../../src/cli/mcp/server-environment.ts";
+import { serverArguments, serverEnvironment } from "../../src/cli/mcp/server-environment.ts";
+import { Upstreams } from "../../src/server/upstreams.ts";
 import { asking, callTool, record } from "../support/cycle.ts";
 import { ELSEWHERE, interceptor, plainHost } from "../support/intercept.ts";
 import { connect, httpServer, overHttp } from "../support/mcp.ts";
@@ -176,6 +179,102 @@ test("a teammate's own key replays in auto", async () => {
   expect(requests).toHaveLength(1);
 });
 
+test("a credential from another variable is another caller, and made-up values of the same ones replay", async () => {
+  const { pass } = await restServer();
+  const as = (variable) => (call) => me(call, process.env[variable]);
+  setVariable("API_TOKEN", ALICE);
+  expect(await pass("auto", as("API_TOKEN"))).toBe("alice");
+  setVariable("API_TOKEN", undefined);
+  setVariable("GUEST_TOKEN", BOB);
+  expect(await pass("strict", as("GUEST_TOKEN"))).toBe("miss");
+  expect(await pass("auto", as("GUEST_TOKEN"))).toBe("bob");
+  setVariable("API_TOKEN", "one");
+  setVariable("GUEST_TOKEN", "two");
+  expect([await pass("strict", as("GUEST_TOKEN")), await pass("strict", as("API_TOKEN"))]).toEqual([
+    "bob",
+    "alice",
+  ]);
+});
+
+test("another Basic user misses in strict, unless the recorded one came from the environment", async () => {
+  const as = (pair) => (call) => call("GET", "/v", undefined, { authorization: `Basic ${btoa(pair)}` });
+  const { pass, dir } = await restServer();
+  await pass("auto", as("alice:Right-horse-42"));
+  expect(await pass("strict", as("bobby:Other-horse-42"))).toBe("miss");
+  expect(await pass("strict", as("alice:made-up"))).toBe("none");
+  expect(everythingIn(dir)).not.toContain("alice");
+
+  setVariable("SHOP_USER", "carol");
+  await pass("auto", as("carol:Third-horse-42"));
+  setVariable("SHOP_USER", "nobody");
+  expect(await pass("strict", as("nobody:made-up"))).toBe("none");
+});
+
+test("an id that was once sent under a key-like header counts there and everywhere else", async () => {
+  const { pass, dir, requests } = await restServer();
+  const [first, second] = ["3f2b8c1e-9d4a-4f6b-8a7c-5e1d2c3baaaa", "9a1b7c2e-1d4a-4f6b-8a7c-5e1d2c3bbbbb"];
+  const later = (id) => async (call) => [
+    await call("GET", "/b", undefined, { "x-tenant-id": id }),
+    await call("GET", `/c?project=${id}`),
+    await call("GET", `/d/${id}`),
+    await call("POST", "/graphql", { query: `{ project(id: "${id}") }` }),
+  ];
+  const app = (id) => async (call) => [
+    await call("GET", "/a", undefined, { "x-project-key": id }),
+    ...(await later(id)(call)),
+  ];
+  const live = await pass("auto", app(first));
+  expect(await pass("strict", app(first))).toEqual(live);
+  expect(await pass("strict", app(second))).toEqual(Array(5).fill("miss"));
+  expect(await pass("strict", later(second))).toEqual(Array(4).fill("miss"));
+  await pass("auto", app(second));
+  expect(requests).toHaveLength(10);
+  expect(everythingIn(dir)).not.toMatch(new RegExp(`${first}|${second}`));
+});
+
+test("hosts under one wildcard are one server, and other hosts are each their own", () => {
+  const upstreams = new Upstreams({ intercept: ["*.shop.test", "*"] });
+  const servers = ["api.shop.test", "cdn.shop.test", "a.test"].map((host) =>
+    upstreams.serverAt(`https://${host}`),
+  );
+  expect(servers).toEqual(["*.shop.test", "*.shop.test", "https://a.test"]);
+});
+
+test("a gateway's path counts, without being stored, and a key in it does not", async () => {
+  const dir = temporaryDir();
+  const { origin } = new URL((await upstream(() => "Hello")).url);
+  const at = async (path, mode) => asking("Hi")(await proxy({ dir, mode, upstream: `${origin}${path}/v1` }));
+  setVariable("GATEWAY_API_KEY", ALICE);
+  expect(await at(`/account-4711/${ALICE}/openai`, "auto")).toBe("Hello");
+  setVariable("GATEWAY_API_KEY", BOB);
+  expect(await at(`/account-4711/${BOB}/openai`, "strict")).toBe("Hello");
+  for (const path of [`/account-4711/${BOB}/groq`, ""])
+    expect(await at(path, "strict")).toContain("under another path");
+  expect(everythingIn(dir)).not.toMatch(new RegExp(`account-4711|${ALICE}`));
+});
+
+test("Azure replays with no endpoint and with a made-up one, while another resource is asked in auto", async () => {
+  const dir = temporaryDir();
+  const { origin } = new URL((await upstream(() => "Hello")).url);
+  const at = async (endpoint, mode) => {
+    setVariable("AZURE_OPENAI_ENDPOINT", endpoint);
+    const { env } = await proxy({ dir, mode });
+    const apiKey = env.AZURE_OPENAI_API_KEY;
+    const baseURL = `${env.AZURE_OPENAI_ENDPOINT}/openai`;
+    const client = new AzureOpenAI({ baseURL, apiKey, apiVersion: "1", maxRetries: 0 });
+    const { response } = await client.chat.completions.create({ model: "m", messages: [] }).withResponse();
+    return response.headers.get("x-respool");
+  };
+  setVariable("AZURE_OPENAI_API_KEY", ALICE);
+  expect(await at(origin, "auto")).toBe("recorded");
+  expect(await at(origin.replace("127.0.0.1", ELSEWHERE), "auto")).toBe("recorded");
+  setVariable("AZURE_OPENAI_API_KEY", undefined);
+  expect([await at(undefined, "strict"), await at("https://any.test", "strict")]).toEqual([
+    "replayed",
+    "replayed",
+  ]);
+});
+
 test("another sheet's id under a doubtful name is a miss, in a prompt and in a tool's arguments", async () => {
   const app = (id) => async (started) => [
     await asking(`Sum up sheet ${id}`)(started),
@@ -255,11 +354,30 @@ test("of an MCP server's variables, neither the machine's nor credentials count"
     GITHUB_TOKEN: ALICE,
     DB_NAME: "demo",
     DB_FILE: "/shop/data/demo.db",
+    DB_PATH: "/var/data/staging.db",
+    NOTES: join(homedir(), "notes.md"),
+    SCRATCH_PATH: "/tmp/x7Kq2p/scratch.db",
+    TOKEN_FILE: "/etc/ada/token.json",
+    CHROME_PATH: "/usr/bin/chromium",
     DATABASE_URL: "postgres://ada:hunter2@localhost:54012/demo",
   };
   expect(serverEnvironment(env, "/shop").values).toEqual({
     DB_NAME: "demo",
     DB_FILE: "./data/demo.db",
+    DB_PATH: "/var/data/staging.db",
+    NOTES: "~/notes.md",
     DATABASE_URL: "postgres://localhost/demo",
   });
+});
+
+test("of a named MCP server's arguments, neither the machine's folders nor credentials count", () => {
+  const command = ["node", "/shop/server.js", "/shop", "/shopping", "--work=/tmp/x7Kq2p", "--token", ALICE];
+  expect(serverArguments(command, "/shop")).toEqual([
+    "./server.js",
+    ".",
+    "/shopping",
+    "(temporary)",
+    "--token",
+    "",
+  ]);
 });

@@ -1,10 +1,12 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { DIALECTS, exchange } from "../support/cassettes.ts";
 import { respool } from "../support/cli.ts";
 import { asking, record } from "../support/cycle.ts";
 import { connect, overStdio, stdioProject } from "../support/mcp.ts";
-import { project, recordingsIn, upstream } from "../support/setting.ts";
+import { project, proxy, recordingsIn, upstream } from "../support/setting.ts";
+import { imported } from "./import/support.ts";
 
 const through =
   (provider, input) =>
@@ -30,6 +32,48 @@ test("recordings that differ only in evidence pass check, and are found after a 
   expect(await respool(["check", "--dir", dir], { cwd })).toMatchObject({ code: 0 });
   expect(await replay(through("b", "Order 3"), rules)).toBe("b Order 1");
   expect(await replay(through("c", "Order 3"), rules)).toBe("c Order 2");
+});
+
+test("import leaves recordings that differ in evidence as they are, and a second import adds nothing", async () => {
+  const { dir, live, replay } = await record(through("a", "Hello"));
+  await replay(through("b", "Hello"), { upstream: (await upstream(() => "From b")).url });
+  const cassette = DIALECTS.vcrpy([exchange("Hello", "From a cassette")]);
+  expect(await imported(cassette, { dir })).toMatchObject({ imported: 1 });
+  expect(await imported(cassette, { dir })).toMatchObject({ imported: 0, unchanged: 1 });
+  expect(recordingsIn(dir)).toHaveLength(3);
+  expect([await replay(through("a", "Hello")), await replay(through("b", "Hello"))]).toEqual([
+    live,
+    "From b",
+  ]);
+});
+
+test("a pruned recording with an evidence tag comes back from the trash, for its own evidence only", async () => {
+  const { dir } = await record(through("a", "Hello"), { session: "s" });
+  const api = await upstream(({ headers }) => `From ${headers["x-provider"]}`);
+  const pass = async (provider) => {
+    const started = await proxy({ dir, session: "s", upstream: api.url });
+    const answer = await through(provider, "Hello")(started);
+    await started.close({ passed: true, prune: true });
+    return answer;
+  };
+  for (const provider of ["b", "c", "b", "c"]) {
+    expect(await pass(provider)).toBe(`From ${provider}`);
+    expect(recordingsIn(dir)).toHaveLength(1);
+  }
+  expect(api.requests).toHaveLength(2);
+});
+
+test("a named MCP server that is given another argument misses", async () => {
+  const { cwd } = stdioProject();
+  const roll = async (mode, args) => {
+    const client = await connect(overStdio(cwd, { flags: ["--mode", mode, "--name", "db"], args }));
+    return client.call("roll").finally(() => client.close());
+  };
+  const live = await roll("auto", ["--db=staging", "/tmp/one"]);
+  await expect(roll("strict", ["--db=demo", "/tmp/one"])).rejects.toThrow(
+    "Argument 2 of the server's command",
+  );
+  expect(await roll("strict", ["--db=staging", "/tmp/two"])).toBe(live);
 });
 
 test("an MCP server that is given another database misses, and one that lacks the variable replays", async () => {

@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Protocol, TypeVar
 
@@ -16,6 +16,7 @@ from ._sessions import (
     IMPORT_SESSION,
     Node,
     fixture_session,
+    fixtures_behind,
     names_in_file,
     path_from,
     session_of,
@@ -72,6 +73,13 @@ class Recorder:
         except RespoolError as error:
             raise RespoolError(str(error).replace("body for /_respool/runs", "respool marker")) from None
 
+    def _name_of(self, fixture: "pytest.FixtureDef[object]") -> str:
+        return f"{self._caller.tag} {fixture.argname} {fixture.baseid}"
+
+    def _within(self, names: Iterable[str]) -> list[str]:
+        """The fixtures whose writes a run inherits. They are sorted, as a filter may change their order."""
+        return sorted({self._name_of(fixture) for fixture in fixtures_behind(self._test, names)})
+
     def _remedy(self, settings: dict[str, object]) -> str | None:
         """The command that records the running test, or before the first, all of them."""
         command = os.environ.get("RESPOOL_PYTEST_COMMAND")
@@ -98,7 +106,9 @@ class Recorder:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self._test = item
-        run = item.stash[_RUN] = self._open(session_of(item), settings_of(item))
+        run = item.stash[_RUN] = self._open(
+            session_of(item), {**settings_of(item), "within": self._within(getattr(item, "fixturenames", ()))}
+        )
         item.stash[_PASSED] = True
         # pytest-rerunfailures counts attempts here. The others may have made other calls.
         item.stash[_PARTIAL] = getattr(item, "execution_count", 1) > 1
@@ -185,7 +195,9 @@ class Recorder:
         # Finalizers run last first, so these two surround the fixture's own.
         teardown = ExitStack()
         request.addfinalizer(teardown.close)
-        run = self._open(session, settings)
+        name = self._name_of(fixturedef)
+        within = [other for other in self._within(fixturedef.argnames) if other != name]
+        run = self._open(session, {**settings, "setsUp": name, "within": within})
         outcome = yield
         self._fixture_problems += self._finish(run, node, passed=outcome.excinfo is None)
         request.addfinalizer(lambda: teardown.enter_context(recorded_teardown()))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,21 @@ def session_of(item: pytest.Item) -> str:
 def fixtures_folder(node: Node) -> str:
     """What the sessions of the fixtures that last as long as a file, or a class in it, start with."""
     return f"{path_from(node.config.rootpath, node)}/{_FIXTURES}".removeprefix("./")
+
+
+def fixtures_behind(test: pytest.Item | None, names: Iterable[str]) -> "list[pytest.FixtureDef[object]]":
+    """The fixtures that these names stand for in a test, and those that they ask for."""
+    definitions = getattr(getattr(test, "_fixtureinfo", None), "name2fixturedefs", {})
+    found: list[pytest.FixtureDef[object]] = []
+    wanted = list(names)
+    for name in wanted:
+        for fixture in reversed(definitions.get(name, ())):
+            found.append(fixture)
+            wanted += [other for other in fixture.argnames if other not in wanted]
+            # A fixture that overrides another runs that one only if it asks for its own name.
+            if name not in fixture.argnames:
+                break
+    return found
 
 
 def fixture_session(fixture: "pytest.FixtureDef[object]", node: Node) -> str:

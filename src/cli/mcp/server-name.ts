@@ -42,6 +42,11 @@ function withoutCredential(argument: string, credential: string): string {
   return at === -1 ? argument : argument.slice(0, at) + argument.slice(at + credential.length);
 }
 
+export const withoutCredentials = (args: string[]): string[] =>
+  args.map((argument, index) =>
+    credentialsInArgument(argument, args[index - 1]).reduce(withoutCredential, argument),
+  );
+
 /** Less the folders that it shares with the project, which differ from one checkout to the next. */
 const portablePath = (path: string, root: string): string =>
   relative(root, path)
@@ -64,9 +69,7 @@ export function nameFromCommand(command: string[], cwd: string, env: Environment
   };
   const [program = "", ...args] = command;
   const runtime = RUNTIME.exec(parse(program).name)?.[1];
-  const words = args.map((argument, index) =>
-    portable(credentialsInArgument(argument, args[index - 1]).reduce(withoutCredential, argument)),
-  );
+  const words = withoutCredentials(args).map(portable);
   const digest = (value: unknown): string => hash("sha256", JSON.stringify(value));
   const counted = [runtime ?? portable(program), words, portablePath(cwd, root)];
   const settings = Object.entries(env).filter(([name]) => !LEADS_TO_PROXY.test(name));

@@ -17,7 +17,7 @@ import { LiveSession } from "../../server/mcp/live-session.js";
 import { say } from "../output.js";
 import { findRun } from "./find-run.js";
 import { linesOf, ProcessLink } from "./process-link.js";
-import { serverEnvironment } from "./server-environment.js";
+import { serverArguments, serverEnvironment } from "./server-environment.js";
 import { nameFromCommand, serverCredentials } from "./server-name.js";
 
 const PING_WAIT_MS = 1000;
@@ -68,7 +68,9 @@ export async function wrapServer(
     throw new RespoolError("bad_config", "Invalid flag. --name: use letters, digits, - and _.");
   const run = await findRun(flags);
   const { env, stdin } = process;
-  const server = name ? { name } : nameFromCommand(command, process.cwd(), env, run.root);
+  const server = name
+    ? { name, arguments: serverArguments(command, run.root) }
+    : nameFromCommand(command, process.cwd(), env, run.root);
   const secrets = serverCredentials(command, env);
   const output = new Output();
   const send = (message: Message): void => output.send(message);

@@ -39,10 +39,20 @@ function coversHost({ name }: HostPattern, hostname: string): boolean {
   return name === host;
 }
 
-export const isListed = (patterns: readonly string[] | undefined, url: URL): boolean =>
+const patternsCovering = (patterns: readonly string[] | undefined, url: URL): HostPattern[] =>
   (patterns ?? [])
     .flatMap((text) => parseHostPattern(text) ?? [])
-    .some((pattern) => coversHost(pattern, url.hostname) && (pattern.port ?? portOf(url)) === portOf(url));
+    .filter((pattern) => coversHost(pattern, url.hostname) && (pattern.port ?? portOf(url)) === portOf(url));
+
+export const isListed = (patterns: readonly string[] | undefined, url: URL): boolean =>
+  patternsCovering(patterns, url).length > 0;
+
+/** The widest entry of the form `*.example.com` that covers a URL, if one does. */
+export const domainListedFor = (patterns: readonly string[] | undefined, url: URL): string | undefined =>
+  patternsCovering(patterns, url)
+    .map(({ name }) => name)
+    .filter((name) => name.startsWith("*."))
+    .sort((a, b) => a.length - b.length)[0];
 
 /** Says which hosts the proxy intercepts, and which it leaves alone in every mode. */
 export interface HostLists {

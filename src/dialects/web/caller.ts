@@ -1,5 +1,5 @@
 // Who is calling a server that nothing is known of.
-import { isCredential, isCredentialName } from "../../core/credentials.js";
+import { basicUserIn, isCredential, isCredentialName, looksRandom } from "../../core/credentials.js";
 import { asObject, canonicalJson, type Json, mapStrings, omit, parseJson } from "../../core/json/values.js";
 
 /** These prove a single request, and so differ each time. */
@@ -21,12 +21,21 @@ function claimsOf(token: string): string | undefined {
   return claims && canonicalJson(omit(claims, ["iat", "exp", "nbf", "jti", "nonce", "auth_time", "sid"]));
 }
 
+/** Some APIs take their key in the user's place, and then want no password or a fixed one. */
+function basicUserOf(pair: string): string | undefined {
+  const [, user] = /^([^:]+):./s.exec(pair) ?? [];
+  return user !== undefined && (user.includes("@") || !looksRandom(user)) ? user : undefined;
+}
+
 /** The credentials among `fields`, which are headers or query parameters, and in the body, by their names. */
 export function callerIn(fields: Iterable<[string, unknown]>, body?: Json): Record<string, string> {
   const caller = new Map<string, string>();
   const add = (name: string, value: string): void => {
     const lasting = lastingPart(name, value);
-    if (lasting !== undefined && !caller.has(name)) caller.set(name, lasting);
+    if (lasting === undefined || caller.has(name)) return;
+    caller.set(name, lasting);
+    const user = /authorization$/i.test(name) && /^basic\b/i.test(value) && basicUserOf(lasting);
+    if (user) caller.set(basicUserIn(name), user);
   };
   for (const [name, value] of fields)
     if (typeof value === "string" && (isCredential(name, value) || /(^|-)(token|auth)$/.test(name)))

@@ -33,6 +33,7 @@ export interface ServerName {
   query?: Record<string, string>;
   host?: string;
   environment?: ServerEnvironment;
+  arguments?: string[];
 }
 
 const ROUNDED = "its parameters hold an integer too large for JavaScript, so another could pass for it";
@@ -102,6 +103,7 @@ export class McpConnection {
       server: {
         host: this.server.host,
         environment: this.server.environment,
+        arguments: this.server.arguments,
         caller: callerIn(Object.entries(caller.headers ?? {})),
         effect: this.#effects.of(request),
       },

@@ -14,7 +14,7 @@ import {
   type Message,
   readClientMessage,
 } from "../../dialects/mcp/messages.js";
-import { hostOf } from "../../matching/evidence.js";
+import { addressOf } from "../../matching/addresses.js";
 import type { Client } from "../../runs/call.js";
 import { type Address, headerOf, runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
@@ -169,7 +169,10 @@ export class McpRoute {
     );
     const open: OpenConnection = {
       name,
-      connection: new McpConnection({ name, query: countedQuery(query), host: hostOf(url) }, live),
+      connection: new McpConnection(
+        { name, query: countedQuery(query), host: addressOf(url, url.pathname) },
+        live,
+      ),
     };
     return open;
   }
