@@ -259,16 +259,13 @@ test("Azure replays with no endpoint and with a made-up one, while another resou
   const at = async (endpoint, mode) => {
     setVariable("AZURE_OPENAI_ENDPOINT", endpoint);
     const { env } = await proxy({ dir, mode });
-    const apiKey = env.AZURE_OPENAI_API_KEY;
     const baseURL = `${env.AZURE_OPENAI_ENDPOINT}/openai`;
-    const client = new AzureOpenAI({ baseURL, apiKey, apiVersion: "1", maxRetries: 0 });
+    const client = new AzureOpenAI({ baseURL, apiKey: "k", apiVersion: "1", maxRetries: 0 });
     const { response } = await client.chat.completions.create({ model: "m", messages: [] }).withResponse();
     return response.headers.get("x-respool");
   };
-  setVariable("AZURE_OPENAI_API_KEY", ALICE);
   expect(await at(origin, "auto")).toBe("recorded");
   expect(await at(origin.replace("127.0.0.1", ELSEWHERE), "auto")).toBe("recorded");
-  setVariable("AZURE_OPENAI_API_KEY", undefined);
   expect([await at(undefined, "strict"), await at("https://any.test", "strict")]).toEqual([
     "replayed",
     "replayed",

@@ -7,7 +7,7 @@ import { plainHost } from "../support/intercept.ts";
 import { connect, listening, overHttp } from "../support/mcp.ts";
 import { proxy, temporaryDir } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
-import { SEVERAL_RUNS_MS } from "../support/vitest-project.ts";
+import { runVitest, SEVERAL_RUNS_MS, vitestProject } from "../support/vitest-project.ts";
 
 /** A host that keeps one value. */
 function keepingHost() {
@@ -40,6 +40,28 @@ test("an MCP read_file never gets the content of another write_file, of a later 
   expect([await pass("auto", "A"), await pass("auto", "B")]).toEqual(["A", "B"]);
   expect([await pass("strict", "A"), await pass("strict", "B")]).toEqual(["A", "B"]);
   await expect(pass("strict")).rejects.toThrow("after other writes");
+});
+
+test("a changed write in beforeAll makes its tests read again, and each test still replays alone", {
+  timeout: SEVERAL_RUNS_MS,
+}, async () => {
+  const host = await keepingHost();
+  const source = `
+    const url = "${host.origin}/value";
+    const put = (value) =>
+      fetch(url, { method: "PUT", headers: { "content-type": "application/json" }, body: JSON.stringify({ value }) });
+    const read = async () => (await fetch(url)).json();
+    beforeAll(async () => void (await put(process.env.SEED)));
+    describe("outer", () => {
+      describe("inner", () => test("reads", async () => expect(await read()).toBe(process.env.SEED)));
+    });
+    test("writes", () => put("own"));
+    test("last", read);`;
+  const dir = vitestProject({ "a.test.js": source }, {}, { intercept: [host.host] });
+  for (const SEED of ["A", "B"])
+    expect((await runVitest(dir, { upstream: host, env: { SEED } })).output).toContain("3 passed");
+  const alone = await runVitest(dir, { args: ["-t", "last"], env: { SEED: "B" } });
+  expect(alone.output).toContain("1 passed | 2 skipped");
 });
 
 test.skipIf(!PYTHON)(

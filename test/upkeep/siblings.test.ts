@@ -1,11 +1,14 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import OpenAI from "openai";
 import { expect, test } from "vitest";
+import { resolveSettings } from "../../src/config/settings.ts";
+import { startServer } from "../../src/server/server.ts";
 import { DIALECTS, exchange } from "../support/cassettes.ts";
 import { respool } from "../support/cli.ts";
 import { asking, record } from "../support/cycle.ts";
 import { connect, overStdio, stdioProject } from "../support/mcp.ts";
-import { project, proxy, recordingsIn, upstream } from "../support/setting.ts";
+import { project, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 import { imported } from "./import/support.ts";
 
 const through =
@@ -48,19 +51,29 @@ test("import leaves recordings that differ in evidence as they are, and a second
 });
 
 test("a pruned recording with an evidence tag comes back from the trash, for its own evidence only", async () => {
-  const { dir } = await record(through("a", "Hello"), { session: "s" });
+  const dir = temporaryDir();
   const api = await upstream(({ headers }) => `From ${headers["x-provider"]}`);
   const pass = async (provider) => {
-    const started = await proxy({ dir, session: "s", upstream: api.url });
-    const answer = await through(provider, "Hello")(started);
+    const settings = await resolveSettings({
+      config: false,
+      mode: "auto",
+      dir,
+      session: "s",
+      upstream: api.url,
+    });
+    const started = await startServer(settings);
+    const answer = await through(
+      provider,
+      "Hello",
+    )({ openai: new OpenAI({ baseURL: started.url, apiKey: "k" }) });
     await started.close({ passed: true, prune: true });
     return answer;
   };
-  for (const provider of ["b", "c", "b", "c"]) {
+  for (const provider of ["a", "b", "c", "b", "a", "c"]) {
     expect(await pass(provider)).toBe(`From ${provider}`);
     expect(recordingsIn(dir)).toHaveLength(1);
   }
-  expect(api.requests).toHaveLength(2);
+  expect(api.requests).toHaveLength(3);
 });
 
 test("a named MCP server that is given another argument misses", async () => {

@@ -3,7 +3,7 @@ import { callProxy } from "../../client/proxy.js";
 import { finishRun, openRun, type TestRun } from "../../client/test-run.js";
 import { marksLeftovers, mayWrite, namesOfflineMode } from "../../core/modes.js";
 import type { RunReport } from "../../runs/journal.js";
-import type { FinishOptions } from "../../runs/options.js";
+import type { FinishOptions, RunOptions } from "../../runs/options.js";
 import type { Declaration } from "../../runs/suite.js";
 import type { FileReport } from "../../upkeep/prune/test-sessions.js";
 import type { WorkerSetup } from "../handover.js";
@@ -41,7 +41,7 @@ export class FileRuns {
     await callProxy(proxy, "suite/files", { suite, project, files } satisfies Declaration);
   }
 
-  open(ownSession: string, settings: TestSettings): Promise<TestRun> {
+  open(ownSession: string, settings: TestSettings & Pick<RunOptions, "setsUp" | "within">): Promise<TestRun> {
     const pinned = [settings.mode, settings.toolMode].find(namesOfflineMode);
     const pinnedBy = pinned ? `"${pinned}" from this test's meta.respool` : this.setup.pinnedBy;
     const options = {

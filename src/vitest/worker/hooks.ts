@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import {
   aroundAll,
   expect,
@@ -82,8 +83,19 @@ export async function recordFile(): Promise<void> {
   for (const module of setup.preloads) await import(module);
   const runs = new FileRuns(setup, expect.getState().testPath ?? "");
   const sessions = new Map<RunnerTask, string>();
+  // The writes that the file makes as it loads, and those of a suite's hooks, count for the tests inside.
+  const loading = randomUUID();
+  const hooksOf = (suite: RunnerTask): string => `${loading} ${suite.id}`;
+  const setUpsAround = (task: RunnerTask): string[] => {
+    const outer = task.suite ?? task.file;
+    return outer === task ? [loading] : [...setUpsAround(outer), hooksOf(outer)];
+  };
   const open = (task: RunnerTask): Promise<TestRun> =>
-    runs.open(sessions.get(task) ?? `${runs.path}/${task.name}`, settingsOf(task));
+    runs.open(sessions.get(task) ?? `${runs.path}/${task.name}`, {
+      ...settingsOf(task),
+      setsUp: task.type === "suite" ? hooksOf(task) : undefined,
+      within: setUpsAround(task),
+    });
   const scopeOf = ({ id, mode }: TestRun, weak: boolean): Scope => ({
     proxy: setup.proxy,
     runId: id,
@@ -93,7 +105,7 @@ export async function recordFile(): Promise<void> {
 
   // For the requests that the file makes as it loads. Its tests are not known yet, as if it were a skipped suite.
   await runs.declare({ sessions: [], skippedSuites: [runs.path] });
-  const moduleRun = await runs.open(moduleSession(runs.path), {});
+  const moduleRun = await runs.open(moduleSession(runs.path), { setsUp: loading });
   const moduleScope = scopeOf(moduleRun, true);
   setAmbientScope(moduleScope);
 
