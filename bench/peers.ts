@@ -18,7 +18,8 @@ const otherBuilds = flags.beside.map((entry) => {
   if (!cli) throw new Error("Write it as --beside name=path/to/dist/cli/main.js");
   return respoolBuild(name, resolve(cli));
 });
-const CONTENDERS = [respool, ...otherBuilds, ...PEERS, bare];
+const BUILDS = [respool, ...otherBuilds];
+const CONTENDERS = [...BUILDS, ...PEERS, bare];
 
 const ROUNDS = flags.quick ? 5 : 11;
 const ROUND_MS = flags.quick ? 300 : 600;
@@ -183,10 +184,9 @@ async function agent() {
   report("From its start to the last reply, by the clock (ms)", measured("clockMs"));
 }
 
-/** Another build may know only OpenAI's calls, so it takes no part. */
 async function firstHitsOf(work, callOf, peers) {
   const calls = range(FIRST_HITS, callOf);
-  const measured = await firstHits(await seedAll(calls, { contenders: [respool, ...peers, bare] }), calls);
+  const measured = await firstHits(await seedAll(calls, { contenders: [...BUILDS, ...peers, bare] }), calls);
   report(`${FIRST_HITS} first hits: ${work} (µs)`, measured("micros"));
 }
 
@@ -204,14 +204,16 @@ const mcp = () =>
 /** No peer intercepts. */
 async function intercepted() {
   const calls = range(FIRST_HITS, (index) => callFor(index));
-  const [{ name, dir }] = await seedAll(calls, { contenders: [respool] });
+  const entrants = await seedAll(calls, { contenders: BUILDS });
   // In strict nothing connects to it.
   const model = await startModel();
   const url = new URL(model.url.replace("http:", "https:"));
-  const args = [...respool.args(dir), "--upstream", url.href];
-  // A killed proxy leaves its certificates behind.
-  const start = () => startIntercepting(args, url, { TMPDIR: scratchDir() });
-  const measured = await firstHits([{ name, start }], calls);
+  const intercepting = entrants.map(({ name, dir }, at) => {
+    const args = [...BUILDS[at].args(dir), "--upstream", url.href];
+    // A killed proxy leaves its certificates behind.
+    return { name, start: () => startIntercepting(args, url, { TMPDIR: scratchDir() }) };
+  });
+  const measured = await firstHits(intercepting, calls);
   report(`${FIRST_HITS} first hits: intercepted, over TLS (µs)`, measured("micros"));
   await model.close();
 }
