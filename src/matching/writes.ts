@@ -29,19 +29,22 @@ export function writesToStore(writes: readonly Write[]): Evidence["writes"] {
 /** The answer is "maybe" when the writes differ only as those of calls made side by side can. */
 export function haveSameWrites(stored: Evidence, today: readonly Write[]): "yes" | "maybe" | "no" {
   const { inOrder, beside, older = 0 } = stored.writes ?? {};
-  const notYetMade = beside?.split(" ") ?? [];
+  const listed = beside?.split(" ") ?? [];
+  const timesLeft = new Map<string, number>();
+  for (const change of listed) timesLeft.set(change, (timesLeft.get(change) ?? 0) + 1);
   const unlisted = today.filter(({ change }) => {
-    const index = notYetMade.indexOf(change);
-    if (index !== -1) notYetMade.splice(index, 1);
-    return index === -1;
+    const times = timesLeft.get(change);
+    if (times) timesLeft.set(change, times - 1);
+    return !times;
   });
+  const areAllMade = today.length - unlisted.length === listed.length;
   if (digestInOrder(unlisted.filter(({ besideIn }) => !besideIn)) !== inOrder) return "no";
 
   const early = unlisted.filter(({ besideIn }) => besideIn);
   if (early.some(({ isLive }) => isLive) && early.length > older) return "no";
   // A write from another run that stands where a recorded one is missing has replaced it, and has not overtaken it.
   const mayHaveOvertaken = ({ besideIn }: Write): boolean =>
-    stored.besideIn !== undefined && (besideIn === stored.besideIn || notYetMade.length === 0);
+    stored.besideIn !== undefined && (besideIn === stored.besideIn || areAllMade);
   if (early.filter((write) => !mayHaveOvertaken(write)).length > older) return "no";
-  return early.length === older && notYetMade.length === 0 ? "yes" : "maybe";
+  return early.length === older && areAllMade ? "yes" : "maybe";
 }

@@ -3,7 +3,7 @@ import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Take } from "../runs/takes.js";
 import { fileName } from "../store/names.js";
-import { fitOf, type Heading, stemFor } from "./siblings.js";
+import { chooseStem, fitOf, type Headed, headingIn } from "./siblings.js";
 
 export interface FoundTake<Stored> {
   stored: Stored;
@@ -15,36 +15,41 @@ export interface FoundTake<Stored> {
   use(): Take;
 }
 
-const headingIn = (stored: Heading | { metadata: Heading }): Heading =>
-  "metadata" in stored ? stored.metadata : stored;
-
 /**
  * Finds the take that is next for a call, starting its takes over where `repeat` says so. It never waits, so that of two
  * calls that arrive together the second sees that the first has used its take.
  */
-export function findTake<Stored extends Heading | { metadata: Heading }>(
+export function findTake<Stored extends Headed>(
   run: Run,
   lookup: Lookup,
   candidates: readonly Candidate[],
   read: (file: string) => Stored | undefined,
 ): FoundTake<Stored> | undefined {
   const { label, kind, isStateful } = lookup;
-  const stem = stemFor(run, lookup);
+  const { stem, next } = chooseStem(run, lookup, read);
   const cycles = run.options.repeat === "cycle";
 
-  const ifFitting = (file: string, candidate: Candidate, use: () => Take): FoundTake<Stored> | undefined => {
-    const stored = read(file);
-    if (!stored) return undefined;
-    const heading = headingIn(stored);
-    if (fitOf(run, lookup, file, heading.evidence).mismatches.length > 0) return undefined;
+  const asFound = (
+    stored: Stored,
+    file: string,
+    candidate: Candidate,
+    use: () => Take,
+  ): FoundTake<Stored> => {
     const useAndNote = (): Take => {
-      run.witness.replayed(lookup, file, heading);
+      run.witness.replayed(lookup, file, headingIn(stored));
       return use();
     };
     return { stored, stem, candidate, use: useAndNote };
   };
+  const ifFitting = (file: string, candidate: Candidate, use: () => Take): FoundTake<Stored> | undefined => {
+    const stored = read(file);
+    if (!stored || fitOf(run, lookup, file, headingIn(stored).evidence).mismatches.length > 0)
+      return undefined;
+    return asFound(stored, file, candidate, use);
+  };
+  const useOwn = (): Take => run.takes.replay(stem);
   const own = (number: number): FoundTake<Stored> | undefined =>
-    ifFitting(fileName(stem, number), lookup, () => run.takes.replay(stem));
+    ifFitting(fileName(stem, number), lookup, useOwn);
   const borrowed = (number: number): FoundTake<Stored> | undefined => {
     // The call's own recordings supersede those of any other key, and one may have been written just now.
     if (candidates.length === 0 || run.session.holds(stem)) return undefined;
@@ -62,6 +67,8 @@ export function findTake<Stored extends Heading | { metadata: Heading }>(
   };
 
   const upcoming = run.takes.upcoming(stem);
+  if (next) return asFound(next, fileName(stem, upcoming), lookup, useOwn);
+  // A damaged file was passed over when the stem was chosen. Reading it again reports it.
   const found = own(upcoming) ?? borrowed(upcoming);
   if (found || upcoming === 1 || !cycles) return found;
   const first = own(1) ?? borrowed(1);

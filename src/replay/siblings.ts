@@ -10,7 +10,11 @@ import { fileMemo } from "../store/file-memo.js";
 import { ifSound } from "../store/format.js";
 import { fileName, keyStemOf, siblingStem } from "../store/names.js";
 
-export type Heading = Pick<Recording, "evidence" | "recordedAt">;
+type Heading = Pick<Recording, "evidence" | "recordedAt">;
+/** A recording in any of the forms in which it is read. */
+export type Headed = Heading | { metadata: Heading };
+
+export const headingIn = (stored: Headed): Heading => ("metadata" in stored ? stored.metadata : stored);
 
 const toolHeadings = fileMemo<Heading>(
   (session, file) => {
@@ -36,6 +40,12 @@ const apartFromWrites = (fit: Fit): Fit => ({
   mismatches: fit.mismatches.filter(({ aspect }) => aspect !== "writes"),
 });
 
+const fitBeforeWrites = (run: Run, lookup: Lookup, evidence: Evidence | undefined): Fit =>
+  compareEvidence(
+    evidence?.writes ? { ...evidence, writes: undefined } : evidence,
+    run.witness.today(lookup),
+  );
+
 export function fitOf(run: Run, lookup: Lookup, file: string, evidence: Evidence | undefined): Fit {
   const today = run.witness.today(lookup);
   const fit = compareEvidence(evidence, today);
@@ -47,73 +57,92 @@ export function fitOf(run: Run, lookup: Lookup, file: string, evidence: Evidence
 /** The key's stem or sibling whose recordings were made as today's call is, whatever was written before them. */
 export function fittingStem(run: Run, lookup: Lookup, keyStem: string): string | undefined {
   const fitsFirst = (stem: string): boolean => {
-    if (!run.session.holds(stem)) return false;
-    const evidence = headingOf(run, lookup, fileName(stem, 1))?.evidence;
-    return apartFromWrites(compareEvidence(evidence, run.witness.today(lookup))).mismatches.length === 0;
+    const heading = headingOf(run, lookup, fileName(stem, 1));
+    if (!heading) return run.session.holds(stem);
+    return fitBeforeWrites(run, lookup, heading.evidence).mismatches.length === 0;
   };
   return fitsFirst(keyStem) ? keyStem : stemsOf(run, keyStem).slice(1).find(fitsFirst);
 }
 
 /** How one stem stands to a call. */
-interface Option {
+interface Option<Stored extends Headed = Headed> {
   stem: string;
   file: string;
-  /** The take that is next, if it is there. */
-  next?: Heading;
+  /** The take that is next, if it is there and can be read. */
+  next?: Stored;
   /** How the next take fits, or else the one that was used last. It is absent when the stem is unused. */
   fit?: Fit;
 }
 
-function optionAt(run: Run, lookup: Lookup, stem: string): Option {
+type Reader<Stored> = (file: string) => Stored | undefined;
+
+function optionAt<Stored extends Headed>(
+  run: Run,
+  lookup: Lookup,
+  stem: string,
+  read: Reader<Stored>,
+): Option<Stored> {
   const upcoming = run.takes.upcoming(stem);
   const file = fileName(stem, upcoming);
-  const next = headingOf(run, lookup, file);
-  if (next) return { stem, file, next, fit: fitOf(run, lookup, file, next.evidence) };
+  const next = ifSound(() => read(file));
+  if (next) return { stem, file, next, fit: fitOf(run, lookup, file, headingIn(next).evidence) };
   const last =
     run.witness.recording.get(stem) ??
     (upcoming > 1 ? (headingOf(run, lookup, fileName(stem, upcoming - 1))?.evidence ?? {}) : undefined);
   // A read that is repeated after a write is the next take of the same stem.
-  return { stem, file, fit: last && apartFromWrites(compareEvidence(last, run.witness.today(lookup))) };
+  return { stem, file, fit: last && fitBeforeWrites(run, lookup, last) };
 }
 
 const fits = ({ fit }: Option): boolean => !fit?.mismatches.length;
 
 /** Picks among takes that all fit, as on a machine with no upstream or no credentials. */
-function likeliest(run: Run, options: Option[]): Option | undefined {
+function likeliest<Chosen extends Option>(run: Run, options: Chosen[]): Chosen | undefined {
   const obsolete = options.length > 1 ? ifSound(() => run.session.readManifest())?.obsolete : undefined;
   const isObsolete = ({ file }: Option): number => Number(obsolete?.includes(file) ?? false);
-  const timeOf = ({ next }: Option): number => Date.parse(next?.recordedAt ?? "");
+  const timeOf = ({ next }: Option): number => Date.parse(next ? headingIn(next).recordedAt : "");
+  const hostOf = ({ next }: Option): string | undefined => next && headingIn(next).evidence?.host;
   // The host that was used last is the project's, while callers come in the order in which they were recorded.
   const byTime = (a: Option, b: Option): number =>
-    a.next?.evidence?.host === b.next?.evidence?.host ? timeOf(a) - timeOf(b) : timeOf(b) - timeOf(a);
+    hostOf(a) === hostOf(b) ? timeOf(a) - timeOf(b) : timeOf(b) - timeOf(a);
   return options.sort(
     (a, b) => (a.fit?.doubts ?? 0) - (b.fit?.doubts ?? 0) || isObsolete(a) - isObsolete(b) || byTime(a, b),
   )[0];
 }
 
-function chooseStem(run: Run, lookup: Lookup): string | undefined {
-  const own = optionAt(run, lookup, lookup.stem);
-  if (own.next && fits(own) && own.fit?.doubts === 0) return own.stem;
+function fittingOption<Stored extends Headed>(
+  run: Run,
+  lookup: Lookup,
+  read: Reader<Stored>,
+): Option<Stored> | undefined {
+  const own = optionAt(run, lookup, lookup.stem, read);
+  if (own.next && fits(own) && own.fit?.doubts === 0) return own;
   const stems = new Set(stemsOf(run, lookup.stem, !fits(own)));
   if (own.fit)
     for (const stem of run.witness.recording.keys())
       if (stem.startsWith(lookup.stem) && keyStemOf(stem) === lookup.stem) stems.add(stem);
-  const all = [...stems].map((stem) => (stem === own.stem ? own : optionAt(run, lookup, stem)));
+  const all = [...stems].map((stem) => (stem === own.stem ? own : optionAt(run, lookup, stem, read)));
   // A caller who has recordings never gets those of one who only might be the same.
   const isKnown = all.some(({ fit }) => fit?.isSameCaller && apartFromWrites(fit).mismatches.length === 0);
   const options = all.filter(
     (option) => fits(option) && (!isKnown || !option.fit || option.fit.isSameCaller),
   );
   const recorded = options.filter(({ next }) => next);
-  return (likeliest(run, recorded) ?? options.find(({ fit }) => fit) ?? options[0])?.stem;
+  return likeliest(run, recorded) ?? options.find(({ fit }) => fit) ?? options[0];
 }
 
-/** The stem whose next take answers the call, or else the one under which its answer belongs. */
-export function stemFor(run: Run, lookup: Lookup): string {
-  const chosen = chooseStem(run, lookup);
+/** The stem whose next take answers the call, or else the one under which its answer belongs. `next` is that take. */
+export function chooseStem<Stored extends Headed>(
+  run: Run,
+  lookup: Lookup,
+  read: Reader<Stored>,
+): Pick<Option<Stored>, "stem" | "next"> {
+  const chosen = fittingOption(run, lookup, read);
   if (chosen) return chosen;
   let tag = digest(JSON.stringify(evidenceOf(run.witness.today(lookup))));
   const isTaken = (stem: string): boolean => run.session.holds(stem) || run.witness.recording.has(stem);
   while (isTaken(siblingStem(lookup.stem, tag))) tag = digest(tag);
-  return siblingStem(lookup.stem, tag);
+  return { stem: siblingStem(lookup.stem, tag) };
 }
+
+export const stemFor = (run: Run, lookup: Lookup): string =>
+  chooseStem(run, lookup, (file) => headingOf(run, lookup, file)).stem;

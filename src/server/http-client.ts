@@ -32,6 +32,9 @@ export function errorReply(
 
 const withoutLength = ({ "content-length": _length, ...rest }: ReplyHeaders): ReplyHeaders => rest;
 
+/** Every response closes in the end, and an abort without a reason would make an error, with its stack, each time. */
+const CLOSED = new DOMException("This operation was aborted", "AbortError");
+
 export class HttpClient implements Client {
   #gone: AbortController | undefined;
 
@@ -44,8 +47,8 @@ export class HttpClient implements Client {
   get gone(): AbortSignal {
     if (!this.#gone) {
       const gone = new AbortController();
-      if (this.response.destroyed) gone.abort();
-      else this.response.once("close", () => gone.abort());
+      if (this.response.destroyed) gone.abort(CLOSED);
+      else this.response.once("close", () => gone.abort(CLOSED));
       this.#gone = gone;
     }
     return this.#gone.signal;

@@ -93,7 +93,7 @@ export class FolderSession implements SessionStore {
 
   read(file: string): Recording | undefined {
     const bytes = this.#bytes(file);
-    return bytes && parseRecording(bytes, this.shown(file));
+    return bytes && parseRecording(bytes, () => this.shown(file));
   }
 
   formatOf(file: string): number | undefined {

@@ -67,8 +67,12 @@ const recordingSchema = z.discriminatedUnion("kind", [
   }),
 ]);
 
-export function damagedFile(file: string, cause: string, remedy: string): RespoolError {
-  return new RespoolError("damaged_file", `Cannot read ${file}: ${cause}. ${remedy}`);
+/** A file's name as errors show it. A function is called only when there is an error. */
+type Shown = string | (() => string);
+
+export function damagedFile(file: Shown, cause: string, remedy: string): RespoolError {
+  const shown = typeof file === "string" ? file : file();
+  return new RespoolError("damaged_file", `Cannot read ${shown}: ${cause}. ${remedy}`);
 }
 
 export const holdsConflictMarkers = (text: string): boolean => /^(<{7}|>{7}) /m.test(text);
@@ -77,8 +81,8 @@ const RESTORE = "Restore it from version control, or delete it to have it writte
 // Twice what a request may nest, so that nothing written is ever refused.
 const MAX_FILE_DEPTH = 512;
 
-/** Reads one of our JSON files. `file` names it in errors, and `newest` is the latest format of its kind. */
-export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType, newest = 1): T {
+/** Reads one of our JSON files. `newest` is the latest format of its kind. */
+export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, newest = 1): T {
   const text = utf8Text(bytes, () =>
     damagedFile(file, "it is not UTF-8 text", "Save it as UTF-8, or restore it from version control."),
   );
@@ -101,18 +105,14 @@ export function parseFile<T>(bytes: Uint8Array, file: string, schema: z.ZodType,
   if (needsSurvey(value, MAX_FILE_DEPTH) && nestsDeeper(text, MAX_FILE_DEPTH)) {
     throw damagedFile(file, `it nests deeper than ${MAX_FILE_DEPTH} levels`, RESTORE);
   }
-  const { error } = z.validate(schema, value) ? {} : schema.safeParse(value);
+  const { error } = schema.safeParse(value);
   if (error) throw damagedFile(file, describeIssue(error), RESTORE);
   // The original keeps its key order, so a rewrite makes a small diff.
   return value as T;
 }
 
-let compiledSchema: z.ZodType | undefined;
-
-export function parseRecording(bytes: Uint8Array, file: string): Recording {
-  compiledSchema ??= z.compile(recordingSchema);
-  return parseFile<Recording>(bytes, file, compiledSchema, FORMAT_VERSION);
-}
+export const parseRecording = (bytes: Uint8Array, file: Shown): Recording =>
+  parseFile<Recording>(bytes, file, recordingSchema, FORMAT_VERSION);
 
 export const HEAD_BYTES = 64;
 
