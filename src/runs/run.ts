@@ -143,7 +143,7 @@ export class Run {
     );
     this.session =
       isOffline(options.mode) && !overwrites(options.toolMode) ? this.draft.session : this.draft.view;
-    this.takes = new Takes(this.draft, this.mayWrite);
+    this.takes = new Takes(this.draft, this.mayWrite, options.origin);
     this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
       this.takes
         .usedFiles()
@@ -195,13 +195,13 @@ export class Run {
     const known = this.#states.get(dialect);
     if (known || !dialect.openState) return known;
     const { replays, goesLive } = this.policyFor("http");
-    const { stubs, options } = this;
+    const { stubs, takes, options } = this;
     const state = dialect.openState({
       session: this.session,
       catalog: this.catalog,
       goesLive,
       get mixesReplays() {
-        return goesLive && (replays || stubs.haveAnswered);
+        return goesLive && (replays || stubs.haveAnswered || takes.haveReplayed);
       },
       get mayResend() {
         return this.mixesReplays && options.resend;

@@ -1,6 +1,6 @@
 import type { Recording } from "../core/recording.js";
 import { ifSound, orDamage } from "../store/format.js";
-import { unmark } from "../store/marks.js";
+import { noteUse, unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import type { Draft } from "./draft.js";
@@ -70,8 +70,13 @@ export class Takes {
   constructor(
     private readonly draft: Draft,
     private readonly mayWrite: boolean,
+    private readonly origin?: string,
   ) {
     this.session = draft.session;
+  }
+
+  get haveReplayed(): boolean {
+    return [...this.#counters.values()].some(({ replayed }) => replayed.length > 0);
   }
 
   hasWritten(stem: string): boolean {
@@ -198,7 +203,10 @@ export class Takes {
   /** Clears a mark at once, because a prune may come before this run ends. That end reports a write that fails. */
   #unmark(file: string): void {
     this.#marked ??= new Set(ifSound(() => this.session.readManifest())?.obsolete);
-    if (this.#marked.delete(file)) orDamage(file, () => unmark(this.session, [file]));
+    if (!this.#marked.delete(file)) return;
+    const { session, origin } = this;
+    // A command may turn out only to replay, and must then leave `session.json` as it is.
+    orDamage(file, () => (origin === undefined ? unmark(session, [file]) : noteUse(session, origin, [file])));
   }
 
   #counter(stem: string): Counter {
