@@ -42,7 +42,6 @@ const ROUNDED = "its parameters hold an integer too large for JavaScript, so ano
 export class McpConnection {
   readonly #id = randomUUID();
   #handshake: Message | undefined;
-  readonly #effects = new ToolEffects();
   /** Takes and the real server see requests in the order in which the client sent them. */
   readonly #inOrder = pLimit(1);
   readonly #cancellers = new Map<MessageId | undefined, AbortController>();
@@ -50,6 +49,7 @@ export class McpConnection {
   constructor(
     private readonly server: ServerName,
     private readonly live: LiveSession,
+    private readonly effects = new ToolEffects(),
   ) {}
 
   /** Resolves once the message has its reply. A miss or a failure is thrown, for the transport to report. */
@@ -68,7 +68,7 @@ export class McpConnection {
     try {
       const { response } = await this.#inOrder(() => this.#begin(message, caller, cancelled));
       const answer = await response;
-      this.#effects.learn(message, answer);
+      this.effects.learn(message, answer);
       if (!cancelled.aborted) caller.send(answer);
     } catch (error) {
       if (!cancelled.aborted) throw error;
@@ -105,7 +105,7 @@ export class McpConnection {
         environment: this.server.environment,
         arguments: this.server.arguments,
         caller: callerIn(Object.entries(caller.headers ?? {})),
-        effect: this.#effects.of(request),
+        effect: this.effects.of(request),
       },
       secrets,
       tag,

@@ -6,6 +6,7 @@ import { credentialsIn } from "../../core/credentials.js";
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import type { ReplyHeaders } from "../../core/http/exchange.js";
 import { omit } from "../../core/json/values.js";
+import { ToolEffects } from "../../dialects/mcp/effects.js";
 import { countedQuery, frameOf, SESSION_HEADER } from "../../dialects/mcp/http.js";
 import {
   errorResponse,
@@ -16,6 +17,7 @@ import {
 } from "../../dialects/mcp/messages.js";
 import { addressOf } from "../../matching/addresses.js";
 import type { Client } from "../../runs/call.js";
+import type { Run } from "../../runs/run.js";
 import { type Address, headerOf, runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
 import { readBody } from "../read-body.js";
@@ -82,6 +84,7 @@ const MAX_CONNECTIONS = 5000;
 /** The configured MCP servers, each at `/mcp/<name>`. Clients get session ids of ours, never the real server's. */
 export class McpRoute {
   readonly #connections = new LRUCache<string, OpenConnection>({ max: MAX_CONNECTIONS, dispose: hangUp });
+  readonly #effects = new WeakMap<Run, Map<string, ToolEffects>>();
 
   constructor(
     private readonly parts: ProxyParts,
@@ -120,7 +123,7 @@ export class McpRoute {
         // Anything else is a client that left in mid-request.
         throw error instanceof RespoolError ? run.fail(error, `MCP server ${name}`) : error;
       }
-      const open = known ?? this.#open(name, url, query);
+      const open = known ?? this.#open(run, name, url, query);
       if (!known) opened = open;
       if (opened && isHandshake(message)) {
         const newId = randomUUID();
@@ -162,7 +165,15 @@ export class McpRoute {
     );
   }
 
-  #open(name: string, url: URL, query: URLSearchParams): OpenConnection {
+  /** A client with no session connects anew for each request, so the run remembers which tools only read. */
+  #effectsIn(run: Run, name: string): ToolEffects {
+    const byServer = this.#effects.get(run) ?? new Map<string, ToolEffects>();
+    const effects = byServer.get(name) ?? new ToolEffects();
+    this.#effects.set(run, byServer.set(name, effects));
+    return effects;
+  }
+
+  #open(run: Run, name: string, url: URL, query: URLSearchParams): OpenConnection {
     const live = new LiveSession(
       (listener) => new HttpLink(url, this.parts.upstreams, listener),
       (message) => open.standing?.send(message),
@@ -172,6 +183,7 @@ export class McpRoute {
       connection: new McpConnection(
         { name, query: countedQuery(query), host: addressOf(url, url.pathname) },
         live,
+        this.#effectsIn(run, name),
       ),
     };
     return open;

@@ -74,9 +74,18 @@ const REPLAYED = PROTOCOLS.map((protocol) => {
   return isIntercepted ? { ...PROTOCOLS[0], name, isIntercepted } : protocol;
 });
 
+/** A tool counts as a write, and so runs again, until its server has listed it as read-only. */
+async function listTools(url) {
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list" });
+  const reply = await fetch(url, { method: "POST", headers: { "content-type": "application/json" }, body });
+  expect(await reply.text()).toContain("readOnlyHint");
+}
+
 test.for(REPLAYED)("memory levels off over a long run of replays: $name", async (protocol) => {
   const live = await upstream((call) => protocol.answer(call, "Hello"));
   const server = await startServing(protocol, live, ["--dir", temporaryDir()]);
+  const setUpCalls = protocol.name === "MCP" ? 1 : 0;
+  if (setUpCalls > 0) await listTools(new URL(protocol.path, server.url));
   async function replay(count) {
     let left = count;
     const keepAsking = async (_, client) => {
@@ -94,10 +103,10 @@ test.for(REPLAYED)("memory levels off over a long run of replays: $name", async 
   await replay(total / 4);
   // The list of prices is loaded when the counts are first read.
   const { counts } = await (await fetch(new URL("/_respool/health", server.url))).json();
-  expect(counts.replayed + counts.recorded).toBe(total / 4);
+  expect(counts.replayed + counts.recorded).toBe(setUpCalls + total / 4);
   const early = await atRest(server, live);
   await replay((total * 3) / 4);
   const late = await atRest(server, live, early.handles);
-  expect(live.requests).toHaveLength(80);
+  expect(live.requests).toHaveLength(setUpCalls + 80);
   expect(late.heldBytes - early.heldBytes).toBeLessThan(2 * MEGABYTE);
 });

@@ -41,7 +41,9 @@ export const PROTOCOLS = [
       params: { name: "look_up", arguments: { input, stream } },
     }),
     answer(call, text) {
-      const { id, params } = call.body;
+      const { id, method, params } = call.body;
+      const tools = [{ name: "look_up", annotations: { readOnlyHint: true } }];
+      if (method === "tools/list") return sendJson(call.response, { jsonrpc: "2.0", id, result: { tools } });
       const result = { content: [{ type: "text", text }] };
       sendPlainOrStreamed(call, { jsonrpc: "2.0", id, result }, params.arguments.stream);
     },
