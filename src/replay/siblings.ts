@@ -76,6 +76,13 @@ interface Option<Stored extends Headed = Headed> {
 
 type Reader<Stored> = (file: string) => Stored | undefined;
 
+/** A file in the trash keeps its name from calls with other evidence, since it could not come back once that is taken. */
+function misfitInTrash(run: Run, lookup: Lookup, file: string): Fit | undefined {
+  const trashed = run.policyFor(lookup.kind).goesLive ? run.session.trash.find(file)?.read() : undefined;
+  const fit = trashed && fitOf(run, lookup, file, trashed.evidence);
+  return fit?.mismatches.length ? fit : undefined;
+}
+
 function optionAt<Stored extends Headed>(
   run: Run,
   lookup: Lookup,
@@ -89,8 +96,9 @@ function optionAt<Stored extends Headed>(
   const last =
     run.witness.recording.get(stem) ??
     (upcoming > 1 ? (headingOf(run, lookup, fileName(stem, upcoming - 1))?.evidence ?? {}) : undefined);
+  if (!last) return { stem, file, fit: misfitInTrash(run, lookup, file) };
   // A read that is repeated after a write is the next take of the same stem.
-  return { stem, file, fit: last && fitBeforeWrites(run, lookup, last) };
+  return { stem, file, fit: fitBeforeWrites(run, lookup, last) };
 }
 
 const fits = ({ fit }: Option): boolean => !fit?.mismatches.length;

@@ -69,11 +69,11 @@ test("a pruned recording with an evidence tag comes back from the trash, for its
     await started.close({ passed: true, prune: true });
     return answer;
   };
-  for (const provider of ["a", "b", "a", "b"]) {
+  for (const provider of ["a", "b", "c", "b", "a", "c"]) {
     expect(await pass(provider)).toBe(`From ${provider}`);
     expect(recordingsIn(dir)).toHaveLength(1);
   }
-  expect(api.requests).toHaveLength(2);
+  expect(api.requests).toHaveLength(3);
 });
 
 test("a named MCP server that is given another argument misses", async () => {
