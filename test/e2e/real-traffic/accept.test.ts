@@ -5,6 +5,8 @@ import { proxy, temporaryDir, upstream } from "../../support/setting.ts";
 import { bytesOf, headersOf, loadAllCassettes, trafficDir } from "../../support/traffic.ts";
 
 const cassettes = loadAllCassettes();
+/** The upstream finds each reply here, since a header that named the turn would tell `accept` too. */
+const playing = [];
 const EDIT = "Keep it short.";
 
 /** The request's body with edited instructions. It gives nothing for a call that is no answered turn of a user's. */
@@ -27,6 +29,7 @@ async function play({ url }, edits) {
   const playOne = async ({ name, exchanges }, number) => {
     for (const [turn, exchange] of exchanges.entries()) {
       const { request, response } = exchange;
+      playing[number] = response;
       const edited = edits && editedBody(exchange);
       const reply = await send(url.replace(/\/v1$/, request.path), {
         method: request.method,
@@ -34,7 +37,7 @@ async function play({ url }, edits) {
           ...headersOf(request),
           authorization: "Bearer test",
           "x-respool-session": `cassette-${number}`,
-          "x-exchange": `${number} ${turn}`,
+          "x-cassette": `${number}`,
         },
         body: edited ? JSON.stringify(edited) : request.body === null ? undefined : bytesOf(request),
       });
@@ -56,8 +59,7 @@ test.skipIf(!trafficDir)(
   async () => {
     const dir = temporaryDir();
     const openai = await upstream(({ headers, response }) => {
-      const [number, turn] = headers["x-exchange"].split(" ");
-      const real = cassettes[number].exchanges[turn].response;
+      const real = playing[headers["x-cassette"]];
       response.writeHead(real.status, headersOf(real)).end(bytesOf(real));
     });
     const recorder = await proxy({ dir, upstream: openai.url, mode: "record", recordErrors: true });
