@@ -32,6 +32,13 @@ export const blocksOf = (page) =>
     file: /^\/\/ (\S+\.\w+)\n/.exec(code)?.[1],
   }));
 
+/** The pages that a reader follows step by step, in this order and in one folder. */
+export const WALKTHROUGHS = ["docs/tutorial.md", "docs/prompt-changes.md"];
+
+/** Whether following the walkthroughs checks this block, because it is one of theirs or quotes one. */
+export const isWalkedThrough = (block) =>
+  WALKTHROUGHS.flatMap(blocksOf).some(({ code }) => code === block.code);
+
 /** Each line of a shell block, as its words and its comment. */
 export const commandsIn = (code) =>
   code

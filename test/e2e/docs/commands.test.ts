@@ -1,4 +1,4 @@
-// The manual's shell blocks, apart from the tutorial's. Each page has a project, and its lines run there in order.
+// The manual's shell blocks, apart from the walkthroughs'. Each page has a project, and its lines run there in order.
 import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, readFileSync, rmSync } from "node:fs";
@@ -6,7 +6,15 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { DIALECTS, exchange } from "../../support/cassettes.ts";
-import { blocksOf, commandsIn, expectShown, PAGES, startCommand } from "../../support/manual.ts";
+import {
+  blocksOf,
+  commandsIn,
+  expectShown,
+  isWalkedThrough,
+  PAGES,
+  startCommand,
+  WALKTHROUGHS,
+} from "../../support/manual.ts";
 import { calls, responseFor, says } from "../../support/replies.ts";
 import { project, proxy, repository, temporaryDir, upstream } from "../../support/setting.ts";
 import { sendJson } from "../../support/upstream.ts";
@@ -115,12 +123,21 @@ async function expectToAnswer(commands) {
 /** In a shown output: a sample key, times, and on Windows the quoting of a command. */
 const VARYING = new RegExp(`5d1c\\w+|(?<=latency ).*${process.platform === "win32" ? "| '.*" : ""}`, "g");
 
+/** Leaves out the commands that a page quotes, together with their output, from a walkthrough. */
+function ownBlocksOf(page) {
+  const blocks = blocksOf(page);
+  const isQuotedPair = (commands, output) => output?.isOutput && [commands, output].every(isWalkedThrough);
+  return blocks.filter(
+    (block, index) => !isQuotedPair(block, blocks[index + 1]) && !isQuotedPair(blocks[index - 1], block),
+  );
+}
+
 const WITH_COMMANDS = PAGES.filter(
-  (page) => page !== "docs/tutorial.md" && blocksOf(page).some(({ language }) => language === "sh"),
+  (page) => !WALKTHROUGHS.includes(page) && blocksOf(page).some(({ language }) => language === "sh"),
 );
 
 test.each(WITH_COMMANDS)("the commands of %s work", { timeout: SEVERAL_RUNS_MS }, async (page) => {
-  const [blocks, api] = [blocksOf(page), await upstream(model)];
+  const [blocks, api] = [ownBlocksOf(page), await upstream(model)];
   const cwd = await projectFor(blocks, api);
   for (const [index, { language, code }] of blocks.entries()) {
     if (language !== "sh") continue;

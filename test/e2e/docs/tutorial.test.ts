@@ -1,9 +1,12 @@
 // A reader's steps, taken from the text: save each file, run each command, and see the output that follows it.
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { blocksOf, commandsIn, expectShown, startCommand } from "../../support/manual.ts";
+import { blocksOf, commandsIn, expectShown, startCommand, WALKTHROUGHS } from "../../support/manual.ts";
 import { project, upstream, writeFiles } from "../../support/setting.ts";
 import { SEVERAL_RUNS_MS } from "../../support/vitest-project.ts";
+
+const GIT_AUTHOR = ["-c", "user.name=t", "-c", "user.email=t@example.com"];
 
 async function freePort() {
   const server = await upstream();
@@ -11,9 +14,11 @@ async function freePort() {
   return new URL(server.url).port;
 }
 
-test("the tutorial works as it is written", { timeout: SEVERAL_RUNS_MS }, async () => {
+test("the tutorial, and the guide that carries on from it, work as they are written", {
+  timeout: SEVERAL_RUNS_MS,
+}, async () => {
   // The install needs the network. `project` stands in for it, and scripts/check-package.mjs tests the tarball.
-  const [install, ...steps] = blocksOf("docs/tutorial.md");
+  const [install, ...steps] = WALKTHROUGHS.flatMap(blocksOf);
   expect(install.code).toContain("npm install");
   const cwd = project();
   const port = await freePort();
@@ -26,6 +31,10 @@ test("the tutorial works as it is written", { timeout: SEVERAL_RUNS_MS }, async 
     else {
       output = "";
       for (const { line, words, comment } of commandsIn(code)) {
+        if (words[0] === "git") {
+          execFileSync("git", [...GIT_AUTHOR, ...words.slice(1)], { cwd, stdio: "pipe" });
+          continue;
+        }
         const started = startCommand(words, cwd);
         if (words.at(-1) === "&") {
           await Promise.race([once(started.child.stdout, "data"), started.done]);
