@@ -22,6 +22,7 @@ import { acceptedOriginals } from "./accepted-originals.js";
 import type { RunReport } from "./journal.js";
 import { describeUnused, OWN_TEST, onOwnEvidence, surveySession, unexcused } from "./obsolete.js";
 import type { FinishOptions } from "./options.js";
+import { unusedByOthers } from "./others-needs.js";
 import type { Run } from "./run.js";
 
 const surveyOf = (run: Run): Marks =>
@@ -89,7 +90,8 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
       for (const file of found) session.remove(file, { mayReturn });
       return found;
     });
-  if (takes.superseded().length > 0) await removeEach(() => takes.superseded(), false);
+  const superseded = (): string[] => unusedByOthers(run, takes.superseded());
+  if (superseded().length > 0) await removeEach(superseded, false);
   const originals = (): string[] =>
     run.policyFor("http").accepts ? acceptedOriginals(session, marksOf(run)) : [];
   if (originals().length > 0) await removeEach(originals, true);

@@ -24,3 +24,11 @@ test("record renews a whole conversation when the other command has one of its o
   await runs.run(["Hi", "Cancel"], B);
   expect((await runs.run(["Hello", "Refund"], { ...A, ...RECORD })).paid).toBe(2);
 });
+
+test("record leaves the later takes that another command uses", async () => {
+  const runs = await scriptedRuns();
+  const refused = { input: "One", refusal: 404 };
+  await runs.run([refused, refused, refused], A);
+  await runs.run([refused], { ...B, ...RECORD });
+  expect((await runs.run([refused, refused, refused], { ...A, ...STRICT })).answers).toEqual([404, 404, 404]);
+});
