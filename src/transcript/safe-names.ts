@@ -5,7 +5,7 @@ import { RespoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
-import { mayHoldPlaceholder, REDACTED } from "../matching/placeholders.js";
+import { mayHoldPlaceholder, Placeholders, REDACTED } from "../matching/placeholders.js";
 import { requestSlug } from "../matching/slug.js";
 import type { Secrets } from "../redaction/secrets.js";
 import { isFileName, sessionFolder, slugIn, withoutSlug } from "../store/names.js";
@@ -42,10 +42,11 @@ function displayName(session: SessionStore, file: string, secrets: Secrets): str
   return namesSecret ? REDACTED + withoutSlug(file) : file;
 }
 
-/** Whether the recording holds a secret that was not known when it was written. */
+/** Whether the recording holds a secret that was not known when it was written. Its placeholders keep their own numbers. */
 export const holdsSecret = (recording: Recording | undefined, secrets: Secrets): boolean =>
   recording !== undefined &&
-  canonicalJson(secrets.recording(recording, dialectOf)) !== canonicalJson(recording);
+  canonicalJson(secrets.forReader(new Placeholders()).recording(recording, dialectOf)) !==
+    canonicalJson(recording);
 
 /** Tests whose titles differ only in a secret must not share a session, so 16 bits of a hash tell them apart. */
 export function safeSessionName(name: string, secrets: Secrets): string {
