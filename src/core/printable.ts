@@ -22,5 +22,5 @@ export const quoted = (value: unknown): string => JSON.stringify(value) ?? "(non
 const MAX_LISTED = 50;
 
 /** Keeps the first lines of a long list, and adds one that counts the rest. */
-export const capped = (lines: string[], rest: (count: number) => string): string[] =>
-  lines.length > MAX_LISTED ? [...lines.slice(0, MAX_LISTED), rest(lines.length - MAX_LISTED)] : lines;
+export const capped = (lines: string[], rest: (count: number) => string, max = MAX_LISTED): string[] =>
+  lines.length > max ? [...lines.slice(0, max), rest(lines.length - max)] : lines;

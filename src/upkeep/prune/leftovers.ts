@@ -6,6 +6,9 @@ export interface Leftover {
   path: string;
 }
 
+/** One edit to a shared prompt leaves files in every session, and a long list would push the counts off the screen. */
+const MAX_PATHS = 10;
+
 /** `remedies` are the commands that remove each kind. */
 export function describeLeftovers(
   leftovers: Leftover[],
@@ -22,7 +25,7 @@ export function describeLeftovers(
       ...new Set(leftovers.filter((leftover) => leftover.kind === kind).map(({ path }) => path)),
     ];
     if (paths.length === 0) return [];
-    const listed = capped(paths.sort(), (count) => `and ${count} more`);
+    const listed = capped(paths.sort(), (count) => `and ${count} more`, MAX_PATHS);
     return [[heading(paths.length), ...listed].join("\n  ")];
   });
 }
