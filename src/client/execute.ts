@@ -86,7 +86,7 @@ export async function beginTool(
     .begin({ ...call, caller, fallback: await execution.fallback?.(call) })
     .catch(fail);
   if (decision.action === "replay") {
-    onServed?.(name, { status: "replayed", file: decision.file });
+    if (decision.file) onServed?.(name, { status: "replayed", file: decision.file });
     return decision;
   }
   const recording = { name, running: true };

@@ -25,7 +25,7 @@ import { notePoll } from "./tool-polls.js";
 
 /** The app's side of a tool's execution. */
 interface ToolCaller {
-  replay(result: ToolResult & { file: string; spelling?: Spelling }): void;
+  replay(result: ToolResult & { file?: string; spelling?: Spelling }): void;
   /** Has the app run the tool. Nothing comes back when the run gives up on it. */
   run(abandoned: AbortSignal): Promise<ToolEnd | undefined>;
   stored(file: string): void;
@@ -127,7 +127,8 @@ class ToolExecutionCall implements Call {
       if (run.options.speed > 0) await sleep(recording.durationMs / run.options.speed);
       const putBack = run.scrubber.placeholders.forApp(toolData);
       this.caller.replay({
-        file: run.session.shown(take.file),
+        // An MCP client is told of no file, and a name that is safe to show takes a second reading.
+        file: remote ? undefined : run.session.shown(take.file),
         ...(putBack ? rewriteJson(result, putBack) : result),
         ...(spelling && { spelling }),
       });

@@ -78,5 +78,5 @@ export type ToolEnd = ToolResult & {
 };
 
 export type ToolDecision =
-  | (ToolResult & { action: "replay"; file: string; spelling?: Spelling })
+  | (ToolResult & { action: "replay"; file?: string; spelling?: Spelling })
   | { action: "run"; ticket: string; mode: Mode };

@@ -166,13 +166,14 @@ export class Upstreams {
   /** The host and path that answer a destination's calls, and whether the user chose it. */
   hostOf({ upstream, url }: Destination): Circumstances["host"] {
     const base = upstream === undefined ? this.settings.upstream : baseUrls(this.settings)[upstream];
-    const address = url ?? (base ? new URL(base) : undefined);
+    const baseUrl = base ? new URL(base) : undefined;
+    const address = url ?? baseUrl;
     if (!address) return undefined;
     // An intercepted call may go to the provider itself, though the upstream is a gateway.
-    const isAtBase = base && (!url || url.origin === new URL(base).origin);
+    const isAtBase = baseUrl && (!url || url.origin === baseUrl.origin);
     const provider = providerNamed(upstream);
     return {
-      name: addressOf(address, isAtBase ? gatewayPath(new URL(base), upstream) : ""),
+      name: addressOf(address, isAtBase ? gatewayPath(baseUrl, upstream) : ""),
       isChosen: isChosen(this.settings, upstream),
       mayBeMadeUp: provider && !provider.defaultUrl && !this.settings.upstreams?.[provider.name],
     };

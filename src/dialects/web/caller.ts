@@ -17,7 +17,8 @@ function lastingPart(name: string, credential: string): string | undefined {
 }
 
 function claimsOf(token: string): string | undefined {
-  const claims = asObject(parseJson(Buffer.from(JWT.exec(token)?.[1] ?? "", "base64url").toString()));
+  const payload = JWT.exec(token)?.[1];
+  const claims = payload ? asObject(parseJson(Buffer.from(payload, "base64url").toString())) : undefined;
   return claims && canonicalJson(omit(claims, ["iat", "exp", "nbf", "jti", "nonce", "auth_time", "sid"]));
 }
 
