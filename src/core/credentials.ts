@@ -36,7 +36,7 @@ const mayBePassphrase = (value: string): boolean =>
 export const looksLikePassphrase = (value: string): boolean =>
   mayBePassphrase(value) && !(/[-/].*-/.test(value) && VERSIONED_NAME.test(value.slice(0, 200)));
 
-const snakeCase = (name: string): string => name.replace(/([a-z])([A-Z])/g, "$1_$2").replaceAll("-", "_");
+const snakeCase = (name: string): string => name.replace(/(?<=[a-z])(?=[A-Z])|-/g, "_");
 
 // A form writes a nested field as `user[password]`.
 const SURE_NAME =
@@ -165,24 +165,27 @@ export const isBasicUser = (name: string): boolean => /authorization user$/i.tes
 // This quick test spares most headers the slower ones above.
 const MAY_BE_CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|credential|^openai-(org|proj)/i;
 
+function secretsInField(name: string, field: string): string[] {
+  if (name === SECRETS_HEADER) return field.split(",").map((secret) => decoded(secret));
+  if (field.length < MIN_SECRET_LENGTH) return [];
+  if (/^(set-)?cookie$/i.test(name))
+    return field
+      .split(/; */)
+      .map((pair) => pair.slice(pair.indexOf("=") + 1))
+      .filter(looksRandom);
+  const value = withoutScheme(field);
+  const isSecret = /^openai-(org|proj)/i.test(name)
+    ? value.length >= MIN_SECRET_LENGTH
+    : isSecretValue(name, value);
+  if (!isSecret) return [];
+  return [certaintyOf(name) === "doubtful" ? DOUBTFUL + value : value];
+}
+
 /** The secrets among the values of headers or query parameters. One whose name leaves a doubt has the mark `DOUBTFUL`. */
 export function credentialsIn(fields: Iterable<[string, string | string[] | undefined]>): string[] {
   const credentials: string[] = [];
-  for (const [name, field] of fields) {
-    if (name === SECRETS_HEADER && typeof field === "string") {
-      credentials.push(...field.split(",").map((secret) => decoded(secret)));
-      continue;
-    }
-    if (typeof field !== "string" || field.length < MIN_SECRET_LENGTH || !MAY_BE_CREDENTIAL.test(name))
-      continue;
-    if (/^(set-)?cookie$/i.test(name)) {
-      const values = field.split(/; */).map((pair) => pair.slice(pair.indexOf("=") + 1));
-      credentials.push(...values.filter(looksRandom));
-      continue;
-    }
-    const value = withoutScheme(field);
-    if (/^openai-(org|proj)/i.test(name) ? value.length >= MIN_SECRET_LENGTH : isSecretValue(name, value))
-      credentials.push(certaintyOf(name) === "doubtful" ? DOUBTFUL + value : value);
-  }
+  for (const [name, field] of fields)
+    if (typeof field === "string" && MAY_BE_CREDENTIAL.test(name))
+      credentials.push(...secretsInField(name, field));
   return credentials;
 }

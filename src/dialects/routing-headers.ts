@@ -34,7 +34,9 @@ function judge(name: string): Role {
 }
 
 export function roleOf(name: string): Role {
-  const role = roles.get(name) ?? judge(name);
+  const known = roles.peek(name);
+  if (known) return known;
+  const role = judge(name);
   roles.set(name, role);
   return role;
 }

@@ -138,6 +138,9 @@ const judges = (
   },
 });
 
+const namesIn = (first: Values, second: Values): string[] =>
+  Object.keys(first).concat(Object.keys(second).filter((name) => !Object.hasOwn(first, name)));
+
 /** Says whether a recording's evidence fits today's, and how it differs if not. A recording without any always fits. */
 export function compareEvidence(stored: Evidence | undefined, today: Today): Fit {
   const fit: Fit = { mismatches: [], doubts: 0, isSameCaller: false };
@@ -147,7 +150,7 @@ export function compareEvidence(stored: Evidence | undefined, today: Today): Fit
     if (verdict === "different") fit.mismatches.push(mismatch);
   };
   const compare = (aspect: Mismatch["aspect"], hashes: Values = {}, values: Values = {}, judge: Judge) =>
-    [...new Set([...Object.keys(hashes), ...Object.keys(values)])].map((name) => {
+    namesIn(hashes, values).map((name) => {
       const [hash, value] = [ownValue(hashes, name), ownValue(values, name)];
       const isSame = hash !== undefined && value !== undefined && isHashOf(hash, value);
       const verdict = isSame ? "same" : judge(name, hash, value);

@@ -43,14 +43,17 @@ function doubtfulIn(
   return { secrets: Object.fromEntries(doubtful), places: Object.fromEntries(places) };
 }
 
+const mayCount = (header: string): boolean => roleOf(header) !== "none";
+
 /** The part of a model call's circumstances that its body has no say in. */
 export function setUpOf(run: Run, { headers, host }: Incoming, inKey: readonly string[] = []): Circumstances {
   const routing: [string, string][] = [];
   const unsure: [string, string][] = [];
-  for (const [name, given = ""] of Object.entries(headers)) {
+  for (const name of Object.keys(headers).filter(mayCount)) {
+    if (inKey.includes(name) || ignoresHeader(run.rules, name)) continue;
     const role = roleOf(name);
-    if (role === "none" || inKey.includes(name) || ignoresHeader(run.rules, name)) continue;
-    const value = role === "routes" ? routingPart(name, `${given}`) : `${given}`;
+    const given = `${headers[name] ?? ""}`;
+    const value = role === "routes" ? routingPart(name, given) : given;
     if (value !== undefined) (role === "routes" ? routing : unsure).push([name, value]);
   }
   const isDoubtful = ([, value]: [string, string]): boolean => run.scrubber.secrets.isDoubtful(value);
@@ -70,9 +73,8 @@ export function circumstancesOf(
   identity: Identity,
 ): Circumstances {
   const { upstream = "", path, query, headers = {}, body } = real;
-  const counted = [...new URLSearchParams(query)].flatMap(([name, value]) =>
-    isLikelyCredentialName(name) ? [] : value,
-  );
+  const inQuery = query ? [...new URLSearchParams(query)] : [];
+  const counted = inQuery.flatMap(([name, value]) => (isLikelyCredentialName(name) ? [] : value));
   const address = [path, ...counted, ...Object.values(headers)];
   if (isOrigin(upstream)) {
     const parameters = new URLSearchParams(/\?.*/s.exec(incoming.target)?.[0]);
@@ -84,7 +86,7 @@ export function circumstancesOf(
   // A cassette has been through another recorder's filters, so its host and headers are no evidence.
   if (!incoming.host) return { secrets, places };
   const setUp = setUpOf(run, incoming, dialectOf(real).key.featureHeaders);
-  return { ...setUp, places, secrets: { ...setUp.secrets, ...secrets } };
+  return { places, ...setUp, secrets: { ...setUp.secrets, ...secrets } };
 }
 
 export function circumstancesOfTool(

@@ -60,9 +60,7 @@ export class Witness {
         // A run that only records must not write over the answers of another host.
         isChosen: (host.isChosen && (goesLive || !host.mayBeMadeUp)) || !replays,
       },
-      writes: server
-        ? [...run.enclosure.inherited(server.name), ...(this.#writes.get(server.name) ?? [])]
-        : [],
+      writes: server ? run.enclosure.inherited(server.name).concat(this.#writes.get(server.name) ?? []) : [],
       goesLive,
       isIgnored: (header) => ignoresHeader(run.rules, header),
       callers: this.#callers,

@@ -86,6 +86,8 @@ export class Upstreams {
   /** Marks our requests, so that one that comes back is known. */
   readonly via = `1.1 respool-${randomUUID().slice(0, 8)}`;
   readonly #egress = new Egress();
+  /** The host of each upstream, which the settings fix. */
+  readonly #hosts = new Map<string | undefined, Circumstances["host"]>();
   /** The origins that have refused a placeholder. */
   readonly #needingKeys = new Set<string>();
 
@@ -165,6 +167,12 @@ export class Upstreams {
 
   /** The host and path that answer a destination's calls, and whether the user chose it. */
   hostOf({ upstream, url }: Destination): Circumstances["host"] {
+    if (url) return this.#hostAt(upstream, url);
+    if (!this.#hosts.has(upstream)) this.#hosts.set(upstream, this.#hostAt(upstream));
+    return this.#hosts.get(upstream);
+  }
+
+  #hostAt(upstream: string | undefined, url?: URL): Circumstances["host"] {
     const base = upstream === undefined ? this.settings.upstream : baseUrls(this.settings)[upstream];
     const baseUrl = base ? new URL(base) : undefined;
     const address = url ?? baseUrl;

@@ -1,5 +1,6 @@
 // Why an answer cannot stand under today's set-up, although its dialogue is the same.
-import * as z from "zod";
+import { createRequire } from "node:module";
+import type * as Zod from "zod";
 import { describeIssue } from "../../core/errors.js";
 import type { RecordedRequest } from "../../core/http/exchange.js";
 import { asObject, isSameJson, type Json, type JsonObject } from "../../core/json/values.js";
@@ -12,6 +13,10 @@ import { readTurn } from "../../dialects/index.js";
 import { answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
 import { readRequest } from "../../transcript/comparison/setup.js";
 
+/** Bundling this function would bring all of zod into the start of every command. */
+const fromJsonSchema: typeof Zod.fromJSONSchema = (schema) =>
+  (createRequire(import.meta.url)("zod") as typeof Zod).fromJSONSchema(schema);
+
 type Tools = ReadonlyMap<string, JsonObject>;
 
 function whyUnfit(given: Json | undefined, before: Json | undefined, schema: Json = {}): string | undefined {
@@ -21,7 +26,7 @@ function whyUnfit(given: Json | undefined, before: Json | undefined, schema: Jso
   const gone = Object.keys(asObject(given) ?? {}).find((name) => has(before, name) && !has(schema, name));
   if (gone !== undefined) return `${quoted(gone)} is gone`;
   try {
-    const { error } = z.fromJSONSchema(asObject(schema) ?? {}).safeParse(given || {});
+    const { error } = fromJsonSchema(asObject(schema) ?? {}).safeParse(given || {});
     return error && describeIssue(error);
   } catch {
     return "they changed, and their schema is of a kind that respool cannot check";
