@@ -39,13 +39,16 @@ interface Claim {
 }
 
 const CHARACTERS_PER_TOKEN = 4;
+/** What a reply that was cut is taken to have cost. */
 const LONG_ANSWER_TOKENS = 4096;
+/** What is set aside for a call that sets no limit. Earlier short answers say nothing about the next one's length. */
+const UNLIMITED_ANSWER_TOKENS = 32_768;
 /** An image or a sound costs far fewer tokens than its length suggests. */
 const MEDIA = /(?<=;base64,|"data":")[\w+/=-]+/g;
 const RAISE = "Raise it (maxCostUsd, --max-cost-usd or RESPOOL_MAX_COST_USD)";
 
 function claimFor(call: PlannedCall): Claim {
-  const { model, upstream, prices, body, maxOutputTokens = LONG_ANSWER_TOKENS } = call;
+  const { model, upstream, prices, body, maxOutputTokens = UNLIMITED_ANSWER_TOKENS } = call;
   const inputTokens = Math.ceil(JSON.stringify(body ?? "").replace(MEDIA, "").length / CHARACTERS_PER_TOKEN);
   const guess = (outputTokens: number): number | undefined => {
     const totalTokens = inputTokens + outputTokens;

@@ -85,3 +85,17 @@ test("a call whose input alone is over the budget is not sent, and a failed call
   await ask(started, "Answered");
   expect(provider.requests).toHaveLength(2);
 });
+
+test("a short first answer does not let many long ones start together", async () => {
+  const long = { prompt_tokens: 10, completion_tokens: 20_000, total_tokens: 20_010 };
+  const provider = await upstream(async ({ body, response }) => {
+    await sleep(5);
+    const isShort = body.messages[0].content === "Hi";
+    sendJson(response, { ...completionFor(body, [says("Hi")]), usage: isShort ? usage : long });
+  });
+  const started = await proxy({ dir: temporaryDir(), upstream: provider.url, maxCostUsd: 0.2 });
+  await ask(started, "Hi");
+  await askMany(started, 8);
+  // A long answer costs 16 cents, so the second one spends the budget.
+  expect(provider.requests).toHaveLength(3);
+});
