@@ -52,16 +52,17 @@ export function linksOf(recording: Recording | undefined): Links {
   return links || { ids: [], buildsOn: [] };
 }
 
-/** What a call used and cost when it was made, as far as its reply tells. */
+/** What a call used and cost when it was made, as far as its reply tells. `asModel` prices it as another model. */
 export function recordedSpending(
   recording: Recording,
   prices?: Prices,
+  asModel?: string,
 ): { tokens?: number; costUsd?: number } {
   if (recording.kind !== "http" || !recording.summary.tokens) return {};
   const { request, response, summary, recordedAt } = recording;
   // The request's body is most of the work of reading a turn, and has no bearing on the price.
   const { model = summary.model, usage } = readTurn({ request: { ...request, body: {} }, response }).turn;
-  const cost = costOf({ model, usage, upstream: request.upstream, at: recordedAt }, prices);
+  const cost = costOf({ model: asModel ?? model, usage, upstream: request.upstream, at: recordedAt }, prices);
   return { tokens: usage?.totalTokens, costUsd: cost?.totalUsd };
 }
 

@@ -2,6 +2,7 @@
 
 import { commonEnds } from "../core/common-ends.js";
 import { digest } from "../core/digest.js";
+import type { RecordedRequest } from "../core/http/exchange.js";
 import type { Prices } from "../core/prices.js";
 import { recordedSpending } from "../dialects/index.js";
 import { type Difference, describeDifference, diffWords } from "../matching/diff.js";
@@ -11,6 +12,7 @@ import type { Run } from "../runs/run.js";
 import type { Takes } from "../runs/takes.js";
 import { soundManifest } from "../store/marks.js";
 import type { SessionStore } from "../store/store.js";
+import { readRequest } from "../transcript/comparison/setup.js";
 import { sessionOf } from "../transcript/session.js";
 import type { Nearest } from "./nearest.js";
 
@@ -47,6 +49,21 @@ function causesOf(run: Run, call: Call, text: string, nearest: Nearest | undefin
   return [{ key: keyOf([call.label, general]) }];
 }
 
+/** The model that a missed call asks for in the place of its nearest recording's. Recording would cost that model's price. */
+interface NewModel {
+  was: string;
+  is: string;
+}
+
+const modelOf = (request: RecordedRequest): string | undefined => readRequest(request).turn.model;
+
+function newModelOf({ session }: Run, call: Call, { file }: Nearest): NewModel | undefined {
+  const recording = session.readIfSound(file);
+  if (recording?.kind !== "http") return undefined;
+  const [was, is] = [modelOf(recording.request), modelOf(call.itself.real)];
+  return was && is && was !== is ? { was, is } : undefined;
+}
+
 /**
  * The recordings that a run did not replay, since a test stops at its first miss and its later turns are paid for too.
  * In a session that tests share, only the conversations that missed count.
@@ -56,6 +73,7 @@ function unreached(
   takes: Takes,
   missedInPool: Set<string> | undefined,
   prices: Prices | undefined,
+  newModel: NewModel | undefined,
 ): Map<string, Redone> {
   const passed = new Set([...takes.usedFiles(), ...(soundManifest(session)?.obsolete ?? [])]);
   const left = session.files().filter((file) => !passed.has(file));
@@ -72,7 +90,11 @@ function unreached(
     (following ? [...(missedInPool ?? []), ...following] : left).flatMap((name) =>
       read(name).map(({ file, recording }) => [
         `${session.name}/${file}`,
-        recordedSpending(recording, prices),
+        recordedSpending(
+          recording,
+          prices,
+          modelOf(recording.request) === newModel?.was ? newModel?.is : undefined,
+        ),
       ]),
     ),
   );
@@ -97,5 +119,16 @@ export function diagnosisOf(run: Run, call: Call, text: string, nearest: Nearest
   if (!nearest || takes.usedFiles().includes(nearest.file)) return { text, causes };
   const missedInPool = options.pool ? missedIn(run, nearest.file) : undefined;
   // It is bound, because a closure would keep the whole run in memory.
-  return { text, causes, redone: unreached.bind(null, session, takes, missedInPool, account.prices) };
+  return {
+    text,
+    causes,
+    redone: unreached.bind(
+      null,
+      session,
+      takes,
+      missedInPool,
+      account.prices,
+      newModelOf(run, call, nearest),
+    ),
+  };
 }

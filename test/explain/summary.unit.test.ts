@@ -12,7 +12,11 @@ async function started(options, hooks = { summarizes: true }) {
   const server = await startServer(await resolveSettings({ config: false, ...options }), hooks);
   onTestFinished(() => server.close({}));
   /** Runs one test of several turns, and gives the message of its failure. */
-  const runTest = async (name, word, { turns = 3, question = `I am ${name}`, ...runOptions } = {}) => {
+  const runTest = async (
+    name,
+    word,
+    { turns = 3, model = "gpt-4.1", question = `I am ${name}`, ...runOptions } = {},
+  ) => {
     const run = server.engine.open({ session: name, suite: "pass", ...runOptions });
     const openai = new OpenAI({ baseURL: server.url.replace(/v1$/, `r/${run.id}/v1`), apiKey: API_KEY });
     const messages = [{ role: "system", content: prompt(word, name) }];
@@ -20,7 +24,7 @@ async function started(options, hooks = { summarizes: true }) {
     try {
       for (let turn = 0; turn < turns; turn++) {
         messages.push({ role: "user", content: `${question}, turn ${turn}` });
-        const { choices } = await openai.chat.completions.create({ model: "gpt-4.1", messages });
+        const { choices } = await openai.chat.completions.create({ model, messages });
         messages.push({ role: "assistant", content: choices[0].message.content });
       }
     } catch (error) {
@@ -95,4 +99,15 @@ test("where changes are held, an edited test waits, while a new test and a furth
   expect(await runTest("ann", "polte", { turns: 4 })).toBeUndefined();
   expect(await runTest("bob", "polite")).toBeUndefined();
   expect(provider.requests).toHaveLength(7);
+});
+
+test("after a change of model, recording is priced at the new model's rates", async () => {
+  const estimate = async (recordedWith) => {
+    const { strict } = await recorded(["ann"], { model: recordedWith });
+    const { runTest, summary } = await started(strict);
+    await runTest("ann", "polite", { model: "gpt-4.1" });
+    return /would take about 3 calls \((\$[\d.]+)/.exec(summary())[1];
+  };
+
+  expect(await estimate("gpt-4.1-nano")).toBe(await estimate("gpt-4.1"));
 });
