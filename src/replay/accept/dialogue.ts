@@ -6,7 +6,7 @@ import { dialectOf } from "../../dialects/index.js";
 import type { Identity } from "../../matching/identity.js";
 import { hashKey } from "../../matching/key-hash.js";
 import { REDACTED } from "../../matching/placeholders.js";
-import { readRequest } from "../../transcript/comparison/setup.js";
+import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 
 /** The parts of a key's scope that are set-up. The route, the version and what the server holds are not. */
 const SET_UP_IN_SCOPE = ["upstream", "headers", "propertyOrders"];
@@ -21,6 +21,25 @@ export interface Dialogue {
   /** What counts of the whole body, in its dialect's one spelling. */
   body: JsonObject;
 }
+
+/** A request with what has been worked out from it. */
+export interface Keyed {
+  request: RecordedRequest;
+  identity: Identity;
+  dialogue: Dialogue;
+}
+
+/** The set-up as the key holds it, with slots in the places of values. */
+export const setUpIn = ({ request, dialogue }: Keyed): JsonObject =>
+  setupOf(readRequest({ ...request, body: dialogue.body }));
+
+const placeOf = (number: string | undefined): number => Number(number ?? 1) - 1;
+
+export const slotsIn = (text: string): { name: string; place: number }[] =>
+  [...text.matchAll(SLOT)].map(([, name = REDACTED, number, ofSecret]) => ({
+    name,
+    place: placeOf(number ?? ofSecret),
+  }));
 
 export const isModelCall = (request: RecordedRequest): boolean =>
   !request.encoding && holdsHistory(request.body) && readRequest({ ...request, body: {} }).isDialogue;
@@ -37,7 +56,7 @@ export function dialogueOf(request: RecordedRequest, { keyed, scope }: Identity)
   // The key numbers values across the whole request, so a date in the instructions shifts those in the dialogue.
   const slots = new Map<string, number[]>();
   const text = canonicalJson(dialogueIn(body)).replace(SLOT, (_slot, name = REDACTED, number, ofSecret) => {
-    const place = Number(number ?? ofSecret ?? 1) - 1;
+    const place = placeOf(number ?? ofSecret);
     const places = slots.get(name) ?? [];
     if (!places.includes(place)) slots.set(name, [...places, place]);
     return `{{${name}:${(slots.get(name) ?? []).indexOf(place) + 1}}}`;

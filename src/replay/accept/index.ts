@@ -17,6 +17,7 @@ import { findRecorded } from "../playback.js";
 import { stemFor } from "../siblings.js";
 import { chooseSource, isUsed, type Wanted } from "./choose.js";
 import { dialogueOf, isModelCall } from "./dialogue.js";
+import { pairValues, whyUnpaired } from "./pairing.js";
 import { whyRefused } from "./refusals.js";
 import { rewritten } from "./rewrite.js";
 import { identityOf, type Source, sourcesOf } from "./sources.js";
@@ -60,12 +61,14 @@ async function planFor(
   if (oldDialogue?.digest !== dialogue.digest) return undefined;
   const old = { request: stored.request, identity: oldIdentity, dialogue: oldDialogue };
   const today = run.witness.today(wanted.lookup);
-  const recording = await rewritten(run, stored, old, { request, identity, dialogue }, today);
+  const keyed = { request, identity, dialogue };
+  const pairing = pairValues(old, keyed);
+  const recording = await rewritten(run, stored, old, keyed, pairing, today);
   // What is left of the evidence says what the call was about, and who made it.
   if (compareEvidence(recording.evidence, today).mismatches.length > 0) return undefined;
   const refusal = holdsSecret(recording, run.scrubber.secrets.forReader(new Placeholders()))
     ? `it holds a secret, which must not be copied. First run: ${run.hints.rekey}`
-    : whyRefused(stored, recording.request);
+    : (whyRefused(stored, recording.request) ?? whyUnpaired(stored, old, keyed, pairing));
   return { file: source.file, refusal, source, variant, wanted, dialogue: dialogue.digest, recording };
 }
 

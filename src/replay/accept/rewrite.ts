@@ -7,18 +7,11 @@ import type { Identity } from "../../matching/identity.js";
 import { REDACTED } from "../../matching/placeholders.js";
 import { quickHash } from "../../matching/salted-hash.js";
 import type { Run } from "../../runs/run.js";
-import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 import { summarizeHttp } from "../../transcript/summary.js";
-import { type Dialogue, SLOT } from "./dialogue.js";
+import { type Keyed, SLOT, setUpIn } from "./dialogue.js";
+import type { Pairing } from "./pairing.js";
 import { identityOf } from "./sources.js";
-import { recordedPlaces, recordedValues, withValues } from "./values.js";
-
-/** A request with what has been worked out from it. */
-export interface Keyed {
-  request: HttpRecording["request"];
-  identity: Identity;
-  dialogue: Dialogue;
-}
+import { recordedValues, withValues } from "./values.js";
 
 const keyOf = ({ stem }: Identity): string => stem.slice(stem.lastIndexOf(".") + 1);
 
@@ -31,9 +24,7 @@ function changedFields(before: Json | undefined, after: Json | undefined): strin
 
 function changesInKey(old: Keyed, today: Keyed): string[] {
   if (keyOf(old.identity) === keyOf(today.identity)) return [];
-  const setUp = ({ request, dialogue }: Keyed): JsonObject =>
-    setupOf(readRequest({ ...request, body: dialogue.body }));
-  const [was, is] = [setUp(old), setUp(today)];
+  const [was, is] = [setUpIn(old), setUpIn(today)];
   const [wasIn, isIn] = [old.identity.scope, today.identity.scope];
   const changes = [
     ...changedFields(omit(was, ["tools"]), omit(is, ["tools"])),
@@ -101,13 +92,12 @@ export async function rewritten(
   recording: HttpRecording,
   old: Keyed,
   keyed: Keyed,
+  pairing: Pairing,
   today: Today,
 ): Promise<HttpRecording> {
   const { request, identity } = keyed;
   const { response, evidence } = recording;
-  const recordedSide = { variables: old.identity.variables, dialogue: old.dialogue };
-  const todaysSide = { variables: identity.variables, dialogue: keyed.dialogue };
-  const variables = recordedValues(recordedSide, todaysSide);
+  const variables = recordedValues(old.identity.variables, identity.variables, pairing);
   const accepted = markOf(recording, old, keyed, today);
   const { session, presets, secretForms } = run.complete({
     kind: "http",
@@ -132,7 +122,7 @@ export async function rewritten(
       evidence: evidence && {
         ...evidence,
         ...todaysRouting(evidence, today, `of-${accepted?.from ?? keyOf(identity)}`),
-        secrets: movedSecrets(evidence, recordedPlaces(REDACTED, recordedSide, todaysSide)),
+        secrets: movedSecrets(evidence, pairing.get(REDACTED) ?? []),
       },
       request: written,
     } as const);

@@ -5,24 +5,7 @@ import { dialectOf } from "../../dialects/index.js";
 import { REDACTED, replacingInReply } from "../../matching/placeholders.js";
 import { rewriteJson } from "../../matching/rewrite.js";
 import { type Bindings, PATH_PREFIX, substitution } from "../../matching/variables.js";
-import type { Dialogue } from "./dialogue.js";
-
-export interface Side {
-  variables?: Bindings;
-  dialogue: Dialogue;
-}
-
-/** For each of today's values of a variable, the place of the recorded value that it stands for, if there is one. */
-export function recordedPlaces(name: string, recorded: Side, today: Side): (number | undefined)[] {
-  const inDialogue = ({ dialogue }: Side): number[] => dialogue.slots.get(name) ?? [];
-  const inSetUp = (side: Side): number[] =>
-    [...(side.variables?.[name] ?? []).keys()].filter((place) => !inDialogue(side).includes(place));
-  // When the set-up has gained or lost a value, nothing says which of the others is which.
-  const isPaired = inSetUp(recorded).length === inSetUp(today).length;
-  const order = (side: Side): number[] => [...inDialogue(side), ...(isPaired ? inSetUp(side) : [])];
-  const [was, is] = [order(recorded), order(today)];
-  return (today.variables?.[name] ?? []).map((_value, place) => was[is.indexOf(place)]);
-}
+import type { Pairing } from "./pairing.js";
 
 /** A secret that is new gets a placeholder that the recording does not use. */
 function* freePlaceholders(taken: readonly string[]): Generator<string, never> {
@@ -33,12 +16,16 @@ function* freePlaceholders(taken: readonly string[]): Generator<string, never> {
 }
 
 /** Today's variables, with the recorded value wherever there is one. */
-export function recordedValues(recorded: Side, today: Side): Bindings | undefined {
-  const free = freePlaceholders(recorded.variables?.[REDACTED] ?? []);
-  const lists = Object.entries(today.variables ?? {}).map(([name, values]) => {
-    const places = recordedPlaces(name, recorded, today);
+export function recordedValues(
+  recorded: Bindings = {},
+  today: Bindings = {},
+  pairing: Pairing,
+): Bindings | undefined {
+  const free = freePlaceholders(recorded[REDACTED] ?? []);
+  const lists = Object.entries(today).map(([name, values]) => {
+    const places = pairing.get(name) ?? [];
     const valueAt = (value: string, at: number): string =>
-      recorded.variables?.[name]?.[places[at] ?? -1] ?? (name === REDACTED ? free.next().value : value);
+      recorded[name]?.[places[at] ?? -1] ?? (name === REDACTED ? free.next().value : value);
     return [name, values.map(valueAt)];
   });
   return lists.length > 0 ? Object.fromEntries(lists) : undefined;
