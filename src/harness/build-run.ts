@@ -4,7 +4,7 @@
 import { basename } from "node:path";
 import type { HarnessRun, NormalizedSpan, UsageSummary } from "vitest-evals/harness";
 import type { ServedRecording } from "../client/host.js";
-import type { Json, JsonObject } from "../core/json/values.js";
+import { asObject, type Json, type JsonObject } from "../core/json/values.js";
 import { parseFileName } from "../store/names.js";
 
 export type Timing = Pick<NormalizedSpan, "startedAt" | "finishedAt" | "durationMs">;
@@ -46,10 +46,14 @@ export const usageAttributes = (usage: UsageSummary): JsonObject => ({
   "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
 });
 
+const ACCEPTED = "respool.accepted";
+
 interface ModelSpanParts extends Timing {
   usage: UsageSummary;
   requestedModel?: string;
   responseId?: string;
+  /** For an accepted answer, where the set-up has changed since the provider gave it. */
+  accepted?: string[];
   error?: object;
   attributes: JsonObject;
 }
@@ -58,6 +62,7 @@ export function modelSpan({
   usage,
   requestedModel,
   responseId,
+  accepted,
   error,
   attributes,
   ...timing
@@ -72,6 +77,7 @@ export function modelSpan({
       ...usageAttributes(usage),
       "gen_ai.request.model": requestedModel,
       "gen_ai.response.id": responseId,
+      [ACCEPTED]: accepted,
       ...attributes,
     },
   };
@@ -124,10 +130,16 @@ export function buildRun({
     parentId: root.id,
     ...span,
   }));
+  const accepted = spans.filter(({ attributes }) => asObject(attributes)?.[ACCEPTED]).length || undefined;
   const trace = { id: traceId, name, startedAt, finishedAt, durationMs, metadata: { source: "respool" } };
   const run = {
     output,
-    session: { events, provider: usage.provider, model: usage.model, metadata },
+    session: {
+      events,
+      provider: usage.provider,
+      model: usage.model,
+      metadata: accepted ? { ...metadata, accepted } : metadata,
+    },
     usage,
     timings: { totalMs: durationMs, metadata: { modelMs: timeIn("model"), toolMs: timeIn("tool") } },
     traces: [{ ...trace, spans: [{ id: root.id, traceId, kind: "run", ...root }, ...children] }],

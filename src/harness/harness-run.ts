@@ -37,12 +37,12 @@ function turnSpan(turn: Turn, { session, conversationOf }: Timeline): Span {
     usage: { ...turn.usage, provider: providerOf(turn), model: turn.model },
     requestedModel: asString(turn.params.model),
     responseId: turn.responseId,
+    accepted: acceptedChanges(turn),
     error: turn.error,
     attributes: {
       "gen_ai.conversation.id": conversationOf.get(turn),
       "gen_ai.response.finish_reasons": turn.finishReason && [turn.finishReason],
       "respool.status": turn.status,
-      "respool.accepted": acceptedChanges(turn),
       "respool.reasoning": reasoning.join("\n\n") || undefined,
       "respool.replay": replayOf(turn.entry, session.name),
     },
@@ -118,7 +118,6 @@ export function sessionRun(whole: Session, thrown: ToolError[] = []): HarnessRun
     events: eventsOf(timeline),
     metadata: {
       session: session.name,
-      accepted: turns.filter(acceptedChanges).length || undefined,
       unresolved: unresolved.length ? unresolved : undefined,
     },
     usage: {

@@ -23,6 +23,7 @@ import type { SecretSettings, Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import { soundManifest } from "../store/marks.js";
 import type { SessionStore, Store } from "../store/store.js";
+import { AcceptedReplies } from "./accepted-replies.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import { Draft } from "./draft.js";
@@ -104,6 +105,7 @@ export class Run {
   readonly work = new Work();
   readonly witness: Witness = new Witness(this);
   readonly enclosure: Enclosure;
+  readonly acceptedReplies = new AcceptedReplies();
   readonly standingStreams = new StandingStreams();
   /** For each MCP server's name, the fingerprint of the first server that went by it. */
   readonly mcpServers = new Map<string, string>();

@@ -133,6 +133,12 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     return sendJson(context, {});
   });
 
+  app.post("/accepted", async (context) => {
+    const { ids } = await bodyAs<{ ids: string[] }>(context, z.object({ ids: z.array(z.string()) }));
+    const replies = engine.findRun(context.env.address)?.acceptedReplies;
+    return sendJson(context, Object.fromEntries(ids.map((id) => [id, replies?.changesOf(id)])));
+  });
+
   app.get("/suite/modes", (context) =>
     sendJson(context, Object.fromEntries(MODES.map((mode) => [mode, meaningOf(mode)]))),
   );

@@ -12,6 +12,7 @@ import { watchModelReplies } from "../../client/current-run.js";
 import { findBackend } from "../../client/find-backend.js";
 import { withHost } from "../../client/host.js";
 import { completed, contextOf } from "../common.js";
+import { acceptedAnswers } from "./accepted-answers.js";
 import { LocalTools } from "./local-tools.js";
 import type { Observation } from "./observation.js";
 import { type Outcome, observedRun } from "./observed-run.js";
@@ -62,7 +63,7 @@ async function runHarness(
   // Misses and the like, which fail the run even when the SDK turned them into text for the model.
   const failures: unknown[] = [];
   const startedAt = Date.now();
-  const report = (ending: Pick<Outcome, "output" | "outputOmitted" | "errors">): HarnessRun =>
+  const report = (ending: Pick<Outcome, "output" | "outputOmitted" | "errors" | "accepted">): HarnessRun =>
     observedRun(observation, { name, input, startedAt, ...ending });
   const withArtifacts = (run: HarnessRun): HarnessRun =>
     completed(run, run.output, { artifacts: { ...context.artifacts, ...run.artifacts } });
@@ -106,7 +107,11 @@ async function runHarness(
       if (isHarnessRun(result) && !options.output) return result;
       const output = await outputOf(options, args, result);
       if (isHarnessRun(result)) return { ...result, output: output.output };
-      return report({ ...output, errors: resolveHarnessRunErrors(result) });
+      return report({
+        ...output,
+        errors: resolveHarnessRunErrors(result),
+        accepted: await acceptedAnswers(observation),
+      });
     });
   }
 
@@ -121,7 +126,12 @@ async function runHarness(
     return result;
   } catch (thrown) {
     const error = failures[0] ?? thrown;
-    throw attachHarnessRunToError(error, withArtifacts(report({ errors: [serializeError(error)] })));
+    // The run's own error matters more than a proxy that cannot be asked.
+    const accepted = await acceptedAnswers(observation).catch(() => undefined);
+    throw attachHarnessRunToError(
+      error,
+      withArtifacts(report({ errors: [serializeError(error)], accepted })),
+    );
   } finally {
     await Promise.all(endings);
     await localTools.close(passed);

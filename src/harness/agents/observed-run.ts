@@ -10,6 +10,7 @@ import {
 } from "vitest-evals/harness";
 import { asString } from "../../core/json/values.js";
 import { buildRun, modelSpan, type Span, spanStatus, toolSpan, usageAttributes } from "../build-run.js";
+import type { AcceptedAnswers } from "./accepted-answers.js";
 import { type AgentRun, type ModelCall, type Observation, responsesOf, timingFor } from "./observation.js";
 import { RunEvents } from "./run-events.js";
 
@@ -21,6 +22,7 @@ export interface Outcome {
   /** Why the result gave no output. */
   outputOmitted?: string;
   errors: HarnessRun["errors"];
+  accepted?: AcceptedAnswers;
 }
 
 function usageOf(
@@ -61,13 +63,14 @@ function totalUsage({ runs }: Observation): UsageSummary {
 
 const statusOf = (error: unknown) => spanStatus(normalizeSpanError(error));
 
-function modelSpans(run: AgentRun): Span[] {
+function modelSpans(run: AgentRun, accepted: AcceptedAnswers): Span[] {
   const spanOf = (modelCall?: ModelCall, response?: ModelResponse, error?: unknown): Span =>
     modelSpan({
       ...(modelCall && timingFor(modelCall)),
       usage: response ? usageOf(response, modelCall) : {},
       requestedModel: modelCall?.model,
       responseId: response?.responseId,
+      accepted: accepted.get(response?.responseId),
       error: normalizeSpanError(error),
       attributes: { "gen_ai.agent.name": modelCall?.agent },
     });
@@ -79,7 +82,12 @@ function modelSpans(run: AgentRun): Span[] {
 }
 
 /** The spans below the root: each `Runner.run`, its model calls, and the tool calls and handoffs of `events`. */
-function spansOf({ runs, uses }: Observation, events: TranscriptEvent[], rootId: string): Span[] {
+function spansOf(
+  { runs, uses }: Observation,
+  events: TranscriptEvent[],
+  rootId: string,
+  accepted: AcceptedAnswers,
+): Span[] {
   const runIds = new Map(runs.map((run, index) => [run, `${rootId}:agent:${index + 1}`]));
   const idOf = (run?: AgentRun): string => (run && runIds.get(run)) ?? rootId;
   const toolId = (callId: string): string => `${rootId}:tool:${callId}`;
@@ -93,7 +101,7 @@ function spansOf({ runs, uses }: Observation, events: TranscriptEvent[], rootId:
       ...statusOf(run.error),
       attributes: { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": run.agent },
     },
-    ...modelSpans(run).map((span, index) => ({
+    ...modelSpans(run, accepted).map((span, index) => ({
       ...span,
       id: `${idOf(run)}:model:${index + 1}`,
       parentId: idOf(run),
@@ -120,7 +128,7 @@ function spansOf({ runs, uses }: Observation, events: TranscriptEvent[], rootId:
 
 /** The HarnessRun of all that was observed. */
 export function observedRun(observation: Observation, outcome: Outcome): HarnessRun {
-  const { name, input, startedAt, output, outputOmitted, errors } = outcome;
+  const { name, input, startedAt, output, outputOmitted, errors, accepted = new Map() } = outcome;
   const timing = timingFor({ startedAt, finishedAt: Date.now() });
   const { events } = new RunEvents(observation, input);
   // Judges read the last assistant message, and there is none when a tool or the app's own code gave the output.
@@ -128,7 +136,7 @@ export function observedRun(observation: Observation, outcome: Outcome): Harness
     events.push({ type: "message", role: "assistant", content: output });
 
   const traceId = randomUUID();
-  const spans = spansOf(observation, events, traceId);
+  const spans = spansOf(observation, events, traceId, accepted);
   const toolCalls = spans.filter(({ kind }) => kind === "tool" || kind === "handoff").length;
   const usage = { ...totalUsage(observation), toolCalls };
   const lastRun = observation.runs.findLast((run) => !run.parent);
