@@ -17,6 +17,7 @@ import { isOff, isOffline } from "../../core/modes.js";
 import type { RunReport } from "../../runs/journal.js";
 import type { FinishOptions } from "../../runs/options.js";
 import { type FileMeta, SETUP_KEY, type WorkerSetup } from "../handover.js";
+import { refuseAcceptedScores } from "./accepted-scores.js";
 import { FileRuns } from "./file-runs.js";
 import { moduleSession, placeTasks, runsAlone, settingsOf } from "./sessions.js";
 
@@ -122,6 +123,7 @@ export async function recordFile(): Promise<void> {
     await withRunScope(scope, runTest);
     setAmbientScope(moduleScope);
     failWith(task, await runs.finish(run, testEnding(task)));
+    refuseAcceptedScores(task);
   });
 
   const recordHooks = withoutTimeout(async (runSuite: () => Promise<void>, suite: RunnerTestSuite) => {
