@@ -80,7 +80,7 @@ export async function serveApi(
     headers: request.headers,
     target,
     credentials: credentialsOf(request, target, upstream),
-    host: () => upstreams.hostOf(address),
+    host: () => upstreams.hostOf(address, request.headers),
     server: isOrigin(upstream) ? upstreams.serverAt(upstream) : undefined,
     tag: address.tag,
     async forward(signal, replacement) {

@@ -166,14 +166,17 @@ export class Upstreams {
   }
 
   /** The host and path that answer a destination's calls, and whether the user chose it. */
-  hostOf({ upstream, url }: Destination): Circumstances["host"] {
+  hostOf({ upstream, url, target }: Destination, headers: IncomingHttpHeaders = {}): Circumstances["host"] {
+    const keyDecides = (this.settings.possible?.get(upstream)?.length ?? 0) > 1;
+    if (keyDecides) return this.#hostAt(upstream, url, this.#baseOfKeys(upstream, keysIn(headers, target)));
     if (url) return this.#hostAt(upstream, url);
     if (!this.#hosts.has(upstream)) this.#hosts.set(upstream, this.#hostAt(upstream));
     return this.#hosts.get(upstream);
   }
 
-  #hostAt(upstream: string | undefined, url?: URL): Circumstances["host"] {
-    const base = upstream === undefined ? this.settings.upstream : baseUrls(this.settings)[upstream];
+  #hostAt(upstream: string | undefined, url?: URL, ofKeys?: string): Circumstances["host"] {
+    const usual = upstream === undefined ? this.settings.upstream : baseUrls(this.settings)[upstream];
+    const base = ofKeys ?? usual;
     const baseUrl = base ? new URL(base) : undefined;
     const address = url ?? baseUrl;
     if (!address) return undefined;
@@ -182,9 +185,18 @@ export class Upstreams {
     const provider = providerNamed(upstream);
     return {
       name: addressOf(address, isAtBase ? gatewayPath(baseUrl, upstream) : ""),
-      isChosen: isChosen(this.settings, upstream),
+      isChosen: base !== usual || isChosen(this.settings, upstream),
       mayBeMadeUp: provider && !provider.defaultUrl && !this.settings.upstreams?.[provider.name],
     };
+  }
+
+  /** The gateway that a `.env` file pairs with the call's key. Doubt about it stops a live call, but never a replay. */
+  #baseOfKeys(name: string | undefined, keys: string[]): string | undefined {
+    try {
+      return baseFromVariables(this.settings, name, keys);
+    } catch {
+      return undefined;
+    }
   }
 
   /** Hosts that one entry such as `*.example.com` intercepts are one server, so a write to one bears on the others. */

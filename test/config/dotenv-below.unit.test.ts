@@ -48,3 +48,11 @@ test("dependencies, other repositories, examples and very deep folders are not s
   const settings = await settingsIn({ ...files, "env/pyvenv.cfg": "", "clone/.git/HEAD": "" });
   expect(settings.foundSecrets).not.toContain(KEY);
 });
+
+test("the gateway of a file below the root is the host that a recording is checked against", async () => {
+  const upstreams = new Upstreams(await settingsIn({ "backend/.env": url("b") + key }));
+  const hostWith = (sent) => upstreams.hostOf({ target: "/v1/models" }, { authorization: `Bearer ${sent}` });
+
+  expect(hostWith(KEY)).toMatchObject({ name: "b.test", isChosen: true });
+  expect(hostWith("other")).toMatchObject({ name: "api.openai.com", isChosen: false });
+});

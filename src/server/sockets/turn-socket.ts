@@ -98,7 +98,7 @@ export class TurnSocket {
       headers: this.request.headers,
       target,
       credentials: credentialsOf(this.request, target),
-      host: () => this.parts.upstreams.hostOf(this.address),
+      host: () => this.parts.upstreams.hostOf(this.address, this.request.headers),
       tag,
       isUnrecordable: () => this.#isSteered,
       forward: (signal, replacement) => {
