@@ -8,6 +8,8 @@ export interface Write {
   /** Such as `PUT https://api.example/users/7`. */
   label: string;
   isLive: boolean;
+  /** The recording that replayed it. */
+  file?: string;
   /** Names the run that made it beside other calls, if one did. Such a write may come sooner or later on replay. */
   besideIn?: string;
 }

@@ -3,6 +3,7 @@ import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Take } from "../runs/takes.js";
 import { fileName } from "../store/names.js";
+import { rerunsOf } from "./reruns.js";
 import { chooseStem, fitOf, type Headed, headingIn } from "./siblings.js";
 
 export interface FoundTake<Stored> {
@@ -25,6 +26,34 @@ export function findTake<Stored extends Headed>(
   candidates: readonly Candidate[],
   read: (file: string) => Stored | undefined,
 ): FoundTake<Stored> | undefined {
+  const takes = takesFor(run, lookup, candidates, read);
+  if (run.options.repeat !== "cycle") return takes.upcoming();
+  const reruns = rerunsOf(run);
+  const inEarlierPass = (): FoundTake<Stored> | undefined => {
+    const found = reruns.findInEarlierPass(lookup, () => takesFor(run, lookup, candidates, read).upcoming());
+    if (!found) return undefined;
+    run.witness.startedAgain(lookup);
+    run.startOver(lookup.label, found.stem);
+    return found;
+  };
+  const found = takes.upcoming() ?? inEarlierPass() ?? takes.startOver();
+  reruns.note(lookup, found?.stem ?? takes.stem);
+  return found;
+}
+
+/** The two ways to a take among those of the stem that fits the call. */
+interface TakesOfStem<Stored> {
+  stem: string;
+  upcoming(): FoundTake<Stored> | undefined;
+  startOver(): FoundTake<Stored> | undefined;
+}
+
+function takesFor<Stored extends Headed>(
+  run: Run,
+  lookup: Lookup,
+  candidates: readonly Candidate[],
+  read: (file: string) => Stored | undefined,
+): TakesOfStem<Stored> {
   const { label, kind, isStateful } = lookup;
   const { stem, next } = chooseStem(run, lookup, read);
   const cycles = run.options.repeat === "cycle";
@@ -66,18 +95,22 @@ export function findTake<Stored extends Headed>(
     return undefined;
   };
 
-  const upcoming = run.takes.upcoming(stem);
-  if (next) return asFound(next, fileName(stem, upcoming), lookup, useOwn);
+  const number = run.takes.upcoming(stem);
   // A damaged file was passed over when the stem was chosen. Reading it again reports it.
-  const found = own(upcoming) ?? borrowed(upcoming);
-  if (found || upcoming === 1 || !cycles) return found;
-  const first = own(1) ?? borrowed(1);
-  // A first take that no longer fits stays for the call that it does fit.
-  if (!first && run.session.holds(stem)) return undefined;
-  // A second upload or poll is expected to give something new, so the upstream comes first.
-  if (first && isStateful && run.policyFor(kind).goesLive) return undefined;
-  // The takes start over even when the first was deleted: it is the one to record, or no later take could be reached.
-  if (!run.takes.rewind(stem) || !first) return undefined;
-  run.startOver(label, stem);
-  return first;
+  const upcoming = (): FoundTake<Stored> | undefined =>
+    next ? asFound(next, fileName(stem, number), lookup, useOwn) : (own(number) ?? borrowed(number));
+  const startOver = (): FoundTake<Stored> | undefined => {
+    if (number === 1) return undefined;
+    const first = own(1) ?? borrowed(1);
+    // A first take that no longer fits stays for the call that it does fit.
+    if (!first && run.session.holds(stem)) return undefined;
+    // A second upload or poll is expected to give something new, so the upstream comes first.
+    if (first && isStateful && run.policyFor(kind).goesLive) return undefined;
+    // The takes start over even when the first was deleted: it is the one to record, or no later take could be reached.
+    if (!run.takes.rewind(stem) || !first) return undefined;
+    run.startOver(label, stem);
+    if (kind === "http" && !lookup.circumstances.server) rerunsOf(run).modelCallStartedOver(stem);
+    return first;
+  };
+  return { stem, upcoming, startOver };
 }

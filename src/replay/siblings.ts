@@ -49,8 +49,8 @@ const fitBeforeWrites = (run: Run, lookup: Lookup, evidence: Evidence | undefine
 export function fitOf(run: Run, lookup: Lookup, file: string, evidence: Evidence | undefined): Fit {
   const today = run.witness.today(lookup);
   const fit = compareEvidence(evidence, today);
-  // Under `repeat: cycle` a take comes round again when the app starts over, and the run still has its later writes.
-  const comesRound = run.witness.hasReplayed(file) && !today.writes.some(({ isLive }) => isLive);
+  // Under `repeat: cycle`, polls and copies of the app that run side by side repeat their calls in no fixed order.
+  const comesRound = !today.goesLive && run.witness.mayComeRound(lookup, file);
   return comesRound ? apartFromWrites(fit) : fit;
 }
 

@@ -104,7 +104,7 @@ class ToolExecutionCall implements Call {
     const { remote, caller } = this.begun;
     // Clients list an MCP server's tools on every turn, which is no poll.
     const isPoll = !remote?.method?.endsWith("/list") && notePoll(run, stem, caller);
-    const lookup = { ...this.lookup, isStateful: isPoll };
+    const lookup = { ...this.lookup, isStateful: isPoll, connection: caller };
     const found = findTake(run, lookup, candidates, (file) => run.session.read(file));
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;

@@ -32,6 +32,8 @@ export interface Lookup extends Pick<Identity, "stem" | "variables"> {
   kind: Recording["kind"];
   label: string;
   isStateful: boolean;
+  /** Names the process or the MCP connection that calls a tool. */
+  connection?: string;
   circumstances: Circumstances;
 }
 

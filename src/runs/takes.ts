@@ -48,8 +48,8 @@ class Counter {
     this.holes = [...this.holes, number].sort((a, b) => a - b);
   }
 
-  rewind(): void {
-    this.#next = 1;
+  rewind(number: number): void {
+    this.#next = number;
     this.holes = [];
     this.written = [];
   }
@@ -116,10 +116,10 @@ export class Takes {
   }
 
   /** Starts the key's takes over. Refuses while one of them is still being recorded. */
-  rewind(stem: string): boolean {
+  rewind(stem: string, number = 1): boolean {
     const counter = this.#counters.get(stem);
     if (!counter || counter.pending > 0) return false;
-    counter.rewind();
+    counter.rewind(number);
     return true;
   }
 

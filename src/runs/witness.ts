@@ -43,6 +43,8 @@ export class Witness {
   readonly #callers = new Set<string>();
   readonly #inFlight = new Set<{ isBeside: boolean }>();
   readonly #replayed = new Set<string>();
+  /** For each server, the keys that were replayed since a write to it was last replayed for the first time. */
+  readonly #sinceNewWrite = new Map<string, Set<string> | "all">();
 
   constructor(private readonly run: RunView) {}
 
@@ -70,8 +72,24 @@ export class Witness {
     } satisfies Today);
   }
 
-  hasReplayed(file: string): boolean {
-    return this.#replayed.has(file);
+  writesTo(server: string): readonly Write[] {
+    return this.#writes.get(server) ?? [];
+  }
+
+  /** Goes back to the writes of an earlier moment. */
+  rewind(server: string, writes: readonly Write[]): void {
+    this.#writes.set(server, [...writes]);
+  }
+
+  /** The app has started again, so the writes that it has made so far are no news to any of its calls. */
+  startedAgain({ circumstances: { server } }: Lookup): void {
+    if (server) this.#sinceNewWrite.set(server.name, "all");
+  }
+
+  /** Tells whether the run has replayed the file, and its server has been told nothing new since. */
+  mayComeRound({ stem, circumstances: { server } }: Lookup, file: string): boolean {
+    const keys = server && this.#sinceNewWrite.get(server.name);
+    return this.#replayed.has(file) && (keys === "all" || Boolean(keys?.has(keyStemOf(stem))));
   }
 
   replayed(
@@ -81,14 +99,18 @@ export class Witness {
   ) {
     const isBeside = this.#arrive(lookup.circumstances);
     const { server } = lookup.circumstances;
-    // Under `repeat: cycle`, a write that is replayed again changes nothing more.
-    if (!server || this.#replayed.has(file)) return;
-    this.#replayed.add(file);
+    if (!server) return;
     // An older recording names no change. Its time tells it from others, and outlasts a rekey.
     const older = server.mayWrite ? digest(recordedAt).slice(0, CHANGE_LENGTH) : undefined;
     const change = evidence ? evidence.change : older;
     const besideIn = evidence?.besideIn ?? (isBeside ? this.#mark : undefined);
-    if (change) this.#add(server.name, { change, label: lookup.label, isLive: false, besideIn });
+    const isNewWrite = change !== undefined && !this.#replayed.has(file);
+    const keys = (isNewWrite ? undefined : this.#sinceNewWrite.get(server.name)) ?? new Set<string>();
+    this.#sinceNewWrite.set(server.name, keys === "all" ? keys : keys.add(keyStemOf(lookup.stem)));
+    this.#replayed.add(file);
+    // Under `repeat: cycle`, a write that comes round within one pass of the app changes nothing more.
+    if (change && !this.writesTo(server.name).some((write) => write.file === file))
+      this.#add(server.name, { change, label: lookup.label, isLive: false, besideIn, file });
   }
 
   goesLive(lookup: Lookup, stem: string): WatchedCall {
