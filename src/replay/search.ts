@@ -4,7 +4,7 @@ import { keepsForOthers } from "../runs/others-needs.js";
 import type { Run } from "../runs/run.js";
 import { adoptFreshAnswer, recordingOf, sharedTake, sharesFreshAnswers } from "../runs/shared-takes.js";
 import { fileName } from "../store/names.js";
-import { offerFor } from "./accept/index.js";
+import { findOwn, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
 import { restoreFromTrash } from "./from-trash.js";
 import { supersedes } from "./recorder.js";
@@ -78,7 +78,7 @@ async function amongAcceptable(run: Run, first: Keyed, identify: Identify): Prom
     },
     sharedTake: take,
     pending: () => recordingOf(take()) ?? (offer && !offer.isCurrent() ? offerAgain() : undefined),
-    find: () => (offer?.isRepeat ? offer : (keyed.call.find(keyed.candidates) ?? offer)),
+    find: () => (offer?.isRepeat ? offer : (findOwn(run, keyed.call, keyed.candidates) ?? offer)),
   };
 }
 

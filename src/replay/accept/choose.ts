@@ -1,4 +1,4 @@
-// Which of several recordings with a call's dialogue gives its answer: the nearest set-up, and its takes in their order.
+// Which of several recordings with a call's dialogue gives its answer: the nearest set-up or the next in order, and its takes in their order.
 import { crc32 } from "node:zlib";
 import type { RecordedRequest } from "../../core/http/exchange.js";
 import { canonicalJson } from "../../core/json/values.js";
@@ -6,8 +6,9 @@ import { compareEvidence, type Fit, isSetUp } from "../../matching/evidence.js";
 import type { Lookup } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
 import { fileMemo } from "../../store/file-memo.js";
-import { ifSound } from "../../store/format.js";
+import { soundManifest } from "../../store/marks.js";
 import { stemOf, takeOf } from "../../store/names.js";
+import { claimsOf } from "./claims.js";
 import { type Source, sourcesOf } from "./sources.js";
 
 const MAX_REMEMBERED_PAIRS = 16_000_000;
@@ -26,17 +27,20 @@ const storedWordPairs = fileMemo(
   { maxSize: MAX_REMEMBERED_PAIRS, sizeOf: (pairs) => pairs.length + 1 },
 );
 
-/** How many entries only one of two sorted lists has. */
-function countUnshared(a: Uint32Array, b: Uint32Array): number {
-  let [inA, inB, shared] = [0, 0, 0];
-  while (inA < a.length && inB < b.length) {
-    const [left, right] = [a[inA] as number, b[inB] as number];
-    if (left === right) shared++;
-    if (left <= right) inA++;
-    if (right <= left) inB++;
+/** The entries of one sorted list that another lacks. */
+function without(list: Uint32Array, other: Uint32Array): Uint32Array {
+  const left = new Uint32Array(list.length);
+  let [at, count] = [0, 0];
+  for (const entry of list) {
+    while (at < other.length && (other[at] as number) < entry) at++;
+    if (other[at] === entry) at++;
+    else left[count++] = entry;
   }
-  return a.length + b.length - 2 * shared;
+  return left.subarray(0, count);
 }
+
+const pairsIn = (run: Run, { file }: Source): Uint32Array =>
+  storedWordPairs(run.session, file) ?? new Uint32Array();
 
 /** The take that a call needs, and that its session lacks. */
 export interface Wanted {
@@ -57,38 +61,95 @@ function withoutFreshCopies(run: Run, sources: Source[]): Source[] {
   return sources.filter((source) => !isFresh(source) || !older.has(source.answerId));
 }
 
-function nearestOf(run: Run, sources: Source[], wanted: Wanted): Source[] {
+function distanceOf(run: Run, source: Source, wanted: Wanted, today: Uint32Array): number {
+  const pairs = pairsIn(run, source);
+  const shared = pairs.length - without(pairs, today).length;
+  return pairs.length + today.length - 2 * shared + fitOf(run, source, wanted).mismatches.length;
+}
+
+function nearestOf(run: Run, sources: Source[], wanted: Wanted, today: Uint32Array): Source[] {
   if (new Set(sources.map(({ file }) => stemOf(file))).size <= 1) return sources;
-  const today = wordPairsOf(wanted.request);
   // All takes of a key are equally near, although the ids in their requests may differ.
   const distances = new Map<string, number>();
   for (const source of sources) {
-    const pairs = storedWordPairs(run.session, source.file) ?? new Uint32Array();
-    const distance = countUnshared(pairs, today) + fitOf(run, source, wanted).mismatches.length;
     const stem = stemOf(source.file);
-    distances.set(stem, Math.min(distance, distances.get(stem) ?? Infinity));
+    distances.set(stem, Math.min(distanceOf(run, source, wanted, today), distances.get(stem) ?? Infinity));
   }
   const least = [...distances.values()].reduce((a, b) => Math.min(a, b));
   return sources.filter(({ file }) => distances.get(stemOf(file)) === least);
 }
 
+/**
+ * A preamble that moves from one agent to another makes the wrong agent the nearest. The recording that is next in order
+ * then wins, provided that today's request still has the words which tell it from the nearest.
+ */
+function outranks(next: Uint32Array, nearest: Uint32Array, today: Uint32Array): boolean {
+  const ownWords = (pairs: Uint32Array, rival: Uint32Array): { lost: number; keptShare: number } => {
+    const own = without(pairs, rival);
+    const lost = without(own, without(today, without(pairs, own))).length;
+    return { lost, keptShare: own.length > 0 ? 1 - lost / own.length : 0 };
+  };
+  const [ofNext, ofNearest] = [ownWords(next, nearest), ownWords(nearest, next)];
+  // With no words of its own, the nearest has lost nothing.
+  if (ofNearest.lost === 0) return ofNext.keptShare === 1;
+  return ofNext.keptShare > ofNearest.keptShare || (ofNext.keptShare >= 0.5 && ofNext.lost < ofNearest.lost);
+}
+
 const answersOf = (sources: Source[]): Set<string> => new Set(sources.map(({ answerId }) => answerId));
 
-export const isUsed = (run: Run, { file }: Source): boolean =>
-  takeOf(file) < run.takes.upcoming(stemOf(file));
+/** Whether a call of this run has had the source's answer. */
+export const isTaken = (run: Run, { file, answerId }: Source): boolean =>
+  claimsOf(run).on(answerId) !== undefined || takeOf(file) < run.takes.upcoming(stemOf(file));
+
+/** What `session.json` said when the run first had to choose. */
+interface Past {
+  obsolete: ReadonlySet<string>;
+  /** Each file's place among the calls of the last run that passed. */
+  places: ReadonlyMap<string, number>;
+}
+
+const pasts = new WeakMap<Run, Past>();
+
+function pastOf(run: Run): Past {
+  const known = pasts.get(run);
+  if (known) return known;
+  const { used = [], obsolete = [] } = soundManifest(run.session) ?? {};
+  const past = { obsolete: new Set(obsolete), places: new Map(used.map((file, at) => [file, at])) };
+  pasts.set(run, past);
+  return past;
+}
+
+function inRecordedOrder(run: Run, a: Source, b: Source): number {
+  const { places } = pastOf(run);
+  const [first, second] = [places.get(a.file), places.get(b.file)];
+  if (first !== undefined && second !== undefined) return first - second;
+  return Date.parse(a.recordedAt) - Date.parse(b.recordedAt) || (a.file < b.file ? -1 : 1);
+}
+
+export interface Choice {
+  source: Source;
+  /** How far today's request is from the source's. */
+  distance: number;
+  /** Another request of this run has had the answer, so this one cannot. */
+  isTaken: boolean;
+}
 
 /** `all` are the session's recordings with the call's dialogue. */
-export function chooseSource(run: Run, all: Source[], wanted: Wanted): Source | undefined {
+export function chooseSource(run: Run, all: Source[], wanted: Wanted): Choice | undefined {
   const own = all.filter(({ file }) => stemOf(file) === wanted.stem);
   // A recording of the very same set-up has missed for a reason that accepting does not mend.
   const others = all.filter(
     (source) =>
-      !own.includes(source) &&
+      stemOf(source.file) !== wanted.stem &&
       (source.keyStem !== wanted.lookup.stem || fitOf(run, source, wanted).mismatches.some(isSetUp)),
   );
-  const [had, used] = [answersOf(own), answersOf(all.filter((source) => isUsed(run, source)))];
-  const obsolete = new Set(others.length > 1 ? ifSound(() => run.session.readManifest())?.obsolete : []);
-  let fitting = nearestOf(run, withoutFreshCopies(run, others), wanted);
+  if (others.length === 0) return undefined;
+  const [had, taken] = [answersOf(own), answersOf(all.filter((source) => isTaken(run, source)))];
+  const { obsolete } = pastOf(run);
+  const isFree = ({ answerId, file }: Source): boolean => !taken.has(answerId) && !obsolete.has(file);
+  const today = wordPairsOf(wanted.request);
+  const eligible = withoutFreshCopies(run, others);
+  let fitting = nearestOf(run, eligible, wanted, today);
 
   if (wanted.number > 1) {
     // A repeat carries on where the take before it came from. It never gets a more distant set-up's answer.
@@ -97,8 +158,15 @@ export function chooseSource(run: Run, all: Source[], wanted: Wanted): Source | 
       others.filter(({ answerId }) => answerId === before).map(({ file }) => stemOf(file)),
     );
     const carriesOn = ({ file }: Source): boolean => stems.has(stemOf(file));
-    const isFree = ({ answerId, file }: Source): boolean => !used.has(answerId) && !obsolete.has(file);
-    fitting = [...others.filter(carriesOn), ...(fitting.some(carriesOn) ? fitting.filter(isFree) : [])];
+    fitting = [
+      ...others.filter(carriesOn),
+      ...(fitting.some(carriesOn) ? fitting.filter(isFree) : []),
+    ].filter(({ answerId }) => !taken.has(answerId));
+  } else {
+    const [next] = eligible.filter(isFree).sort((a, b) => inRecordedOrder(run, a, b));
+    const beats = (source: Source, nearest: Source): boolean =>
+      source.answerId !== nearest.answerId && outranks(pairsIn(run, source), pairsIn(run, nearest), today);
+    if (next && fitting.every((nearest) => beats(next, nearest))) fitting = [next];
   }
 
   const [chosen] = fitting
@@ -107,11 +175,15 @@ export function chooseSource(run: Run, all: Source[], wanted: Wanted): Source | 
       (a, b) =>
         Number(obsolete.has(a.file)) - Number(obsolete.has(b.file)) ||
         fitOf(run, a, wanted).doubts - fitOf(run, b, wanted).doubts ||
-        Number(used.has(a.answerId)) - Number(used.has(b.answerId)) ||
+        Number(taken.has(a.answerId)) - Number(taken.has(b.answerId)) ||
         takeOf(a.file) - takeOf(b.file) ||
-        Date.parse(a.recordedAt) - Date.parse(b.recordedAt) ||
-        (a.file < b.file ? -1 : 1),
+        inRecordedOrder(run, a, b),
     );
-  // The original is preferred to its copies, so that the mark does not depend on which test ran first.
-  return others.find(({ answerId, isAccepted }) => answerId === chosen?.answerId && !isAccepted) ?? chosen;
+  if (!chosen) return undefined;
+  return {
+    // The original is preferred to its copies, so that the mark does not depend on which test ran first.
+    source: others.find(({ answerId, isAccepted }) => answerId === chosen.answerId && !isAccepted) ?? chosen,
+    distance: distanceOf(run, chosen, wanted, today),
+    isTaken: taken.has(chosen.answerId),
+  };
 }

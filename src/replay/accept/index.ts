@@ -15,16 +15,16 @@ import { ApiCall } from "../api-call.js";
 import type { KeyedRequest } from "../key-request.js";
 import { findRecorded } from "../playback.js";
 import { stemFor } from "../siblings.js";
-import { chooseSource, isUsed, type Wanted } from "./choose.js";
+import { type Choice, chooseSource, isTaken, type Wanted } from "./choose.js";
+import { claimsOf } from "./claims.js";
 import { dialogueOf, isModelCall } from "./dialogue.js";
 import { pairValues, whyUnpaired } from "./pairing.js";
 import { whyRefused } from "./refusals.js";
 import { rewritten } from "./rewrite.js";
-import { identityOf, type Source, sourcesOf } from "./sources.js";
+import { identityOf, sourcesOf } from "./sources.js";
 
 /** What accepting would do for a call. Working it out changes nothing. */
-interface Plan extends Verdict {
-  source: Source;
+interface Plan extends Verdict, Choice {
   variant: KeyedRequest;
   wanted: Wanted;
   dialogue: string;
@@ -51,9 +51,9 @@ async function planFor(
   const sources = await sourcesOf(run).withDialogue(run, dialogue.digest, among);
   const wanted = wantedBy(run, call, variant);
   if (run.session.stamp(fileName(wanted.stem, wanted.number))) return undefined;
-  const source = chooseSource(run, sources, wanted);
-  const stored = source && run.session.readIfSound(source.file);
-  if (!source || stored?.kind !== "http") return undefined;
+  const choice = chooseSource(run, sources, wanted);
+  const stored = choice && run.session.readIfSound(choice.source.file);
+  if (!choice || stored?.kind !== "http") return undefined;
 
   const oldIdentity = await identityOf(run, stored);
   const oldDialogue = dialogueOf(stored.request, oldIdentity);
@@ -66,10 +66,14 @@ async function planFor(
   const recording = await rewritten(run, stored, old, keyed, pairing, today);
   // What is left of the evidence says what the call was about, and who made it.
   if (compareEvidence(recording.evidence, today).mismatches.length > 0) return undefined;
-  const refusal = holdsSecret(recording, run.scrubber.secrets.forReader(new Placeholders()))
-    ? `it holds a secret, which must not be copied. First run: ${run.hints.rekey}`
-    : (whyRefused(stored, recording.request) ?? whyUnpaired(stored, old, keyed, pairing));
-  return { file: source.file, refusal, source, variant, wanted, dialogue: dialogue.digest, recording };
+  const whyNot = (): string | undefined => {
+    if (choice.isTaken) return "it belongs to another request, which this run has made too";
+    if (holdsSecret(recording, run.scrubber.secrets.forReader(new Placeholders())))
+      return `it holds a secret, which must not be copied. First run: ${run.hints.rekey}`;
+    return whyRefused(stored, recording.request) ?? whyUnpaired(stored, old, keyed, pairing);
+  };
+  const { file } = choice.source;
+  return { ...choice, file, refusal: whyNot(), variant, wanted, dialogue: dialogue.digest, recording };
 }
 
 async function plan(run: Run, call: ApiCall, among?: readonly string[]): Promise<Plan | undefined> {
@@ -120,7 +124,7 @@ export interface Offer extends FoundReply {
 function serve(
   run: Run,
   call: ApiCall,
-  { variant, wanted, dialogue, recording }: Plan,
+  { variant, wanted, dialogue, recording, distance }: Plan,
 ): void | Promise<void> {
   const { session } = run;
   const { identity, isOtherStyle } = variant;
@@ -131,11 +135,33 @@ function serve(
     sourcesOf(run).add(run, file, recording, identity.stem, dialogue);
   }
   sourcesOf(run).upToDate.add(file);
+  claimsOf(run).note(file, call.label, distance);
   if (keyStemOf(wanted.stem) !== wanted.stem) run.witness.siblings = undefined;
   const candidates = isOtherStyle ? [{ stem: wanted.stem, variables: identity.variables, isOtherStyle }] : [];
   const found = findRecorded(run, call.lookup, candidates, call.client, call.request, call.tag, true);
   if (!found) throw new Error(`${session.shown(file)} changed while it was being accepted. Run again.`);
   return found.serve();
+}
+
+/** The call's own reply, which also claims its answer, so that no other request of the run keeps that. */
+export function findOwn(run: Run, call: Call, candidates: readonly Candidate[]): FoundReply | undefined {
+  const found = call.find(candidates);
+  if (!found || !isAcceptableKind(call)) return found;
+  const serveAndClaim = (): void | Promise<void> => {
+    const { stem, number } = wantedBy(run, call, call.itself);
+    const served = found.serve();
+    const file = candidates.length > 0 ? run.takes.usedFiles().at(-1) : fileName(stem, number);
+    if (file) claimsOf(run).note(file, call.label);
+    return served;
+  };
+  return { ...found, serve: serveAndClaim };
+}
+
+/** A call that is at least as near to an answer as the one that has just been given it shows that this was a guess. */
+function contest(run: Run, { source, distance }: Plan): void {
+  const holder = claimsOf(run).on(source.answerId);
+  if (holder?.distance !== undefined && distance <= holder.distance)
+    claimsOf(run).takeBack(holder, source.file);
 }
 
 /** Gives nothing when the call has its own recording, or when there is no answer to accept. */
@@ -156,15 +182,14 @@ export async function offerFor(
     return undefined;
   }
   const found = await plan(run, call);
+  if (found?.isTaken && candidates.length === 0) contest(run, found);
   if (!found || found.refusal) return undefined;
   const { ids } = found.variant;
   if (ids && candidates.length > 0) return undefined;
   // The answer belongs to a twin of the call's conversation. After the swap, the call has to be keyed again.
   if (ids && run.todaysValues.idSwaps === idSwaps) run.todaysValues.noteIds(ids);
-  const wasUsed = isUsed(run, found.source);
   return {
-    isCurrent: () =>
-      run.todaysValues.idSwaps === idSwaps && next() === before && isUsed(run, found.source) === wasUsed,
+    isCurrent: () => run.todaysValues.idSwaps === idSwaps && next() === before && !isTaken(run, found.source),
     isRepeat: found.wanted.number > 1,
     serve: () => serve(run, call, found),
   };

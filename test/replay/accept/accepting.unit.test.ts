@@ -139,14 +139,6 @@ test("a repeat that was never recorded does not get another agent's answer", asy
   expect(outcomesOf(await run("accept", asks(FIXED, FIXED)))).toEqual(["accepted", "miss"]);
 });
 
-test("one recording serves two new requests, and stays while a call still needs it", async () => {
-  const { run, marks } = await suite();
-  await run("auto", asks(TYPO));
-  const accepted = await run("accept", asks(FIXED, { instructions: "Be short." }, TYPO));
-  expect(outcomesOf(accepted)).toEqual(["accepted", "accepted", "replayed"]);
-  expect(marks()).toHaveLength(3);
-});
-
 test("a pool keeps the old recording, which another test may need", async () => {
   const { run } = await suite();
   await run("auto", asks(TYPO), { pool: true });
