@@ -24,8 +24,14 @@ export function findTake<Stored extends Headed>(
   run: Run,
   lookup: Lookup,
   candidates: readonly Candidate[],
-  read: (file: string) => Stored | undefined,
+  readFile: (file: string) => Stored | undefined,
 ): FoundTake<Stored> | undefined {
+  // The search comes back to the same files, and asks the disk about each only once.
+  const seen = new Map<string, Stored | undefined>();
+  const read = (file: string): Stored | undefined => {
+    if (!seen.has(file)) seen.set(file, readFile(file));
+    return seen.get(file);
+  };
   const takes = takesFor(run, lookup, candidates, read);
   if (run.options.repeat !== "cycle") return takes.upcoming();
   const reruns = rerunsOf(run);

@@ -93,9 +93,11 @@ function optionAt<Stored extends Headed>(
   const file = fileName(stem, upcoming);
   const next = ifSound(() => read(file));
   if (next) return { stem, file, next, fit: fitOf(run, lookup, file, headingIn(next).evidence) };
-  const last =
-    run.witness.recording.get(stem) ??
-    (upcoming > 1 ? (headingOf(run, lookup, fileName(stem, upcoming - 1))?.evidence ?? {}) : undefined);
+  const evidenceIn = (take: number): Evidence => {
+    const stored = ifSound(() => read(fileName(stem, take)));
+    return (stored && headingIn(stored).evidence) ?? {};
+  };
+  const last = run.witness.recording.get(stem) ?? (upcoming > 1 ? evidenceIn(upcoming - 1) : undefined);
   if (!last) return { stem, file, fit: misfitInTrash(run, lookup, file) };
   // A read that is repeated after a write is the next take of the same stem.
   return { stem, file, fit: fitBeforeWrites(run, lookup, last) };

@@ -87,4 +87,7 @@ export function runAt(engine: Engine, { runId, session, tag }: Address): Run {
   return session === undefined ? engine.runOfCaller(tag) : engine.runOf(session);
 }
 
-export const pathOf = (target: string): string => target.split("?", 1)[0] ?? "";
+export function pathOf(target: string): string {
+  const query = target.indexOf("?");
+  return query === -1 ? target : target.slice(0, query);
+}
