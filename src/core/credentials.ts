@@ -92,6 +92,8 @@ const ONE_WORD_OR_NUMBER = /^(\p{Lu}?\p{Ll}+|\p{Lu}+|[\d.-]+)$/u;
 /** A template, a mask or one of respool's own placeholders. */
 const NOT_THE_VALUE = /^<.*>$|^\$\{|^\{\{|^\$[A-Z_]+$|^%\w+%$|^(.)\1*$|\*{3}|\.{3}|…|\[(redacted|hidden)/;
 
+export const isStandInWord = (value: string): boolean => STAND_IN.test(value) || NOT_THE_VALUE.test(value);
+
 export const isOneWordOrNumber = (value: string): boolean => ONE_WORD_OR_NUMBER.test(value);
 
 /** Tells whether a password can be searched for in any text, without hiding the ordinary words there. */

@@ -16,6 +16,7 @@ import {
 import { parseText } from "../core/json/text.js";
 import { type Json, type JsonObject, mapStrings } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
+import { isPlainPassword, isPlainWord } from "./plain-passwords.js";
 import { isScrambled, looksLikeCode, mayHoldSuggestedValue, meetsPasswordRules } from "./suggested-values.js";
 import { mayHoldPair, NAME_END, pairsInText, pairsInXml } from "./text-pairs.js";
 
@@ -31,6 +32,8 @@ export interface NamedValue {
   name: string;
   value: string;
   place: Place;
+  /** The value is the whole of a JSON field with that name, in data that describes no form or schema. */
+  isWholeField?: boolean;
 }
 
 /** The address of a contract, which is what a blockchain's API calls a token. */
@@ -48,23 +51,32 @@ export const isUnmistakable = (value: string): boolean => isScrambled(value) || 
 const usualName = (name: string): string =>
   name.replace(/[_-]?confirm(ation)?$/i, "").replace(/^[Pp]wd$|^SSHPASS$/, "password");
 
-function isSecret({ name, value, place }: NamedValue): boolean {
+/** A field holds data and no prose, so its value is what its name says, unless it is a message, a rule or a version. */
+function isCredentialInField(name: string, value: string): boolean {
+  if (/\s|^[\^~<>=v]*\d+\.\d/.test(value) || looksLikeCode(value)) return false;
+  if (isPasswordName(name)) return !isPlainWord(value) && isChosenPassword(name, value);
+  return looksRandom(value) || hasGeneratedPart(value) || /^[A-Za-z]{20,}$/.test(value);
+}
+
+function isSecret({ name, value, place, isWholeField }: NamedValue): boolean {
   if (!isDistinctive(value) && !looksRandom(value)) return false;
   if (isBareToken(name) && place !== "setting")
     return isRandomToken(value) && /\d/.test(value) && isScrambled(value);
   if (place === "setting" && isSecretValue(name, value)) return true;
   if (place !== "setting" && /^auth$/i.test(name)) return looksRandom(value) && isScrambled(value);
   if (!(place === "setting" ? certaintyOf(name) === "sure" : namesCredentialInData(name))) return false;
+  if (isWholeField && isCredentialInField(name, value)) return true;
   if (place === "field") return isScrambled(value) || (isPasswordName(name) && meetsPasswordRules(value));
   // Hiding a word that is only passed on would also hide it in all the prose around it.
   if (place === "argument" && (EVERYDAY_WORD.test(value) || looksLikeCode(value))) return isScrambled(value);
   return isSecretValue(name, value) || isChosenPassword(name, value) || hasGeneratedPart(value);
 }
 
+const STARTS_AS_JSON = /^\s*[[{]/;
 const CREDENTIAL_NAME = new RegExp(`${NAME_END}\\]?$`, "i");
 
 function pairsInString(text: string, place: Place): NamedValue[] {
-  const data = /^\s*[[{]/.test(text) ? parseText(text) : undefined;
+  const data = STARTS_AS_JSON.test(text) ? parseText(text) : undefined;
   if (data !== undefined) return pairsIn(data, "", place);
   // What a variable holds is no prose, so a connection string's password needs no more proof than an argument.
   const placeInText: Place = place === "setting" ? "argument" : "field";
@@ -84,6 +96,9 @@ const labelOf = ({ name, Name, key, Key, selector, label }: JsonObject): Json | 
   name ?? Name ?? key ?? Key ?? selector ?? label;
 
 const SETTINGS_FIELD = /^(env|environment_?variables|headers)$/i;
+/** Below these, a field's name says what its value is about, as in `errors.password`. */
+const DESCRIBES_FIELDS =
+  /(errors?|messages|labels|placeholders|hints|rules|validations?|schema|properties|types|selectors|translations|dependencies)$/i;
 const NO_FIELDS: ReadonlySet<string> = new Set();
 
 /** The fields of a protocol that hold a tool's arguments, and those that hold ciphertext. */
@@ -103,12 +118,14 @@ function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields):
     if (name && CREDENTIAL_NAME.test(name))
       pairs.push({ name: usualName(name), value: withoutScheme(value), place: "field" });
   };
-  const visit = (value: Json | undefined, name: string, place: Place): void => {
+  const visit = (value: Json | undefined, name: string, place: Place, holder?: string): void => {
     if (typeof value === "string") {
       if (value.length < 6 || opaque.has(name)) return;
-      if (place === "field" && !mayHoldSuggestedValue(value)) return;
-      if (place === "setting" || CREDENTIAL_NAME.test(name))
-        pairs.push({ name: usualName(name), value: withoutScheme(value), place });
+      if (place === "setting" || CREDENTIAL_NAME.test(name)) {
+        const isWholeField = place === "field" && holder !== undefined && !DESCRIBES_FIELDS.test(holder);
+        pairs.push({ name: usualName(name), value: withoutScheme(value), place, isWholeField });
+      }
+      if (place === "field" && !STARTS_AS_JSON.test(value) && !mayHoldSuggestedValue(value)) return;
       if (value.length >= 12 && mayHoldPair(value))
         for (const pair of pairsInString(value, place)) pairs.push(pair);
     } else if (Array.isArray(value)) {
@@ -132,7 +149,7 @@ function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields):
         const entry = value[key];
         if (typeof entry === "string" ? entry.length < 6 : typeof entry !== "object") continue;
         const isArgument = toolArguments.has(key) && !toolResults.has(key);
-        visit(entry, key, SETTINGS_FIELD.test(key) ? "setting" : isArgument ? "argument" : place);
+        visit(entry, key, SETTINGS_FIELD.test(key) ? "setting" : isArgument ? "argument" : place, name);
       }
     }
   };
@@ -143,6 +160,13 @@ function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields):
 /** The credentials in data or in a text. `name` is that of the data itself. */
 export const namedSecrets = (data: Json, place: Place, fields?: KnownFields, name = ""): NamedValue[] =>
   pairsIn(data, name, place, fields).filter(isSecret);
+
+/** The credentials in a result or a reply, and apart from them the passwords that are plain words. */
+export function namedInData(data: Json, fields?: KnownFields): { secrets: NamedValue[]; words: string[] } {
+  const pairs = pairsIn(data, "", "field", fields);
+  const plain = pairs.filter(({ name, value, isWholeField }) => isWholeField && isPlainPassword(name, value));
+  return { secrets: pairs.filter(isSecret), words: plain.map(({ value }) => value) };
+}
 
 /** The value as `Secrets` takes it, with a mark if its name leaves a doubt. */
 export const marked = ({ name, value, place }: NamedValue): string =>

@@ -23,6 +23,7 @@ import { callbackError, callUser, type Rules, type Sanitizable } from "../matchi
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
 import { formsOf } from "./blanks.js";
 import { namedSecrets } from "./named-secrets.js";
+import { plainFormOf } from "./plain-passwords.js";
 import { SanitizedValues } from "./sanitized-values.js";
 import type { Secrets, WasShown } from "./secrets.js";
 
@@ -152,10 +153,12 @@ export class Scrubber {
     const named = putBack ? namedSecrets(rewriteJson(written.body ?? null, putBack), "argument") : [];
     const isNamed = (secret: string): boolean =>
       secret.length < MIN_SECRET_LENGTH && named.some(({ value }) => value === secret);
-    return formsOf(
+    const forms = formsOf(
       hidden.filter((secret) => !isNamed(secret)),
       (value) => this.secrets.knows(value),
     );
+    const words = hidden.filter((secret) => this.secrets.isPlainPassword(secret));
+    return [...forms, ...new Set(words.map(plainFormOf).sort())];
   }
 
   /** A stored recording as this run would have redacted it. The run's own numbering is not touched. */

@@ -31,13 +31,16 @@ import {
   hashed,
   isBareToken,
   isUnmistakable,
+  type KnownFields,
   marked,
   markedForModel,
   type NamedValue,
+  namedInData,
   namedSecrets,
   settleBody,
   settleQuery,
 } from "./named-secrets.js";
+import { hidePlainInData, hidePlainInText, isPlainWord } from "./plain-passwords.js";
 import { quoteNumbers, quoteNumbersInReply } from "./secret-numbers.js";
 import { unmarked } from "./secret-values.js";
 import { isScrambled } from "./suggested-values.js";
@@ -80,9 +83,7 @@ function withoutParameters(query: string, { credentials }: Dialect): string | un
 }
 
 /** A model makes up passwords for its examples, so in its own words only a scrambled value counts. */
-function namedInReply(response: RecordedResponse, dialect: Dialect): NamedValue[] {
-  if (dialect.credentials.areNamed)
-    return namedSecrets([response.body.join(""), ...Object.values(response.headers)], "field");
+function namedByModel(response: RecordedResponse, dialect: Dialect): NamedValue[] {
   const named = namedSecrets(dialect.reader.repeatableParts(response), "field", dialect.text.fields);
   return named.filter(
     ({ place, value }) => place === "argument" || place === "setting" || isScrambled(value),
@@ -113,6 +114,8 @@ export class Secrets {
   readonly #hashes = new Map<string, string>();
   /** Values that were hidden in a credential's field. A stand-in such as `test` is hidden nowhere else. */
   readonly #inFields = recentMap<string, true>(MAX_FIELD_VALUES);
+  /** Passwords that are plain words. Each is hidden in a password's field, and in no other text or run. */
+  readonly #words = recentMap<string, true>(MAX_FIELD_VALUES);
   /** Set for a guess at what another machine or release hid. Such a guess finds no more values by their names. */
   #guessed: readonly string[] | undefined;
   #withoutTraffic: Secrets | undefined;
@@ -184,16 +187,21 @@ export class Secrets {
     return this.#withoutTraffic;
   }
 
-  /** As on a machine that knows these values and no others. */
-  knowingOnly(values: readonly string[]): Secrets {
-    const searched = values.filter((value) => !this.hidesOnlyInField(value));
+  /** As on a machine that knows these values and no others. It knows `words` among them as plain passwords. */
+  knowingOnly(values: readonly string[], words: readonly string[] = []): Secrets {
+    const searched = values.filter((value) => !this.hidesOnlyInField(value) && !words.includes(value));
     const guess = new Secrets({ secrets: this.#patterns }, searched, this.placeholders);
     guess.#guessed = values;
+    for (const value of values.filter(isPlainWord)) guess.#words.set(value, true);
     return guess;
   }
 
   hidesOnlyInField(value: string): boolean {
-    return this.#inFields.has(value) && !this.knows(value);
+    return (this.#inFields.has(value) || this.#words.has(value)) && !this.knows(value);
+  }
+
+  isPlainPassword(value: string): boolean {
+    return this.#words.has(value) && !this.knows(value);
   }
 
   knows(value: string): boolean {
@@ -202,6 +210,7 @@ export class Secrets {
 
   /** Tells whether a hidden value may be no credential after all, so that another in its place could change the answer. */
   isDoubtful(value: string): boolean {
+    if (this.isPlainPassword(value)) return true;
     return this.#values.isDoubtful(value) && findKeyShapes(value).length === 0;
   }
 
@@ -222,7 +231,7 @@ export class Secrets {
 
   /** Takes in the credentials that a tool's result hands out. */
   learnIssued(result: Json | undefined, wasShown?: WasShown): void {
-    this.#issueNamed(namedSecrets(result ?? null, "field"), wasShown);
+    this.#issueNamed(this.#namedIn(result ?? null, undefined, wasShown), wasShown);
   }
 
   text(text: string): string {
@@ -250,7 +259,10 @@ export class Secrets {
 
   /** With a dialect, its ciphertext and media are left alone. */
   json<T extends Json | undefined>(value: T, dialect?: Dialect): T {
-    return rewriteJson(this.#withQuotedNumbers(value, dialect), { ...this.#numbering, dialect });
+    return this.#aroundFields(
+      (hider) => this.#withoutWords(this.#withQuotedNumbers(value, dialect), hider),
+      (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }),
+    );
   }
 
   /** Learns the values that are credentials by their name or their place. */
@@ -285,7 +297,9 @@ export class Secrets {
   }
 
   response(response: RecordedResponse, dialect: Dialect, wasShown?: WasShown): RecordedResponse {
-    if (!response.encoding) this.#issueNamed(namedInReply(response, dialect), wasShown);
+    if (!response.encoding && dialect.credentials.areNamed)
+      this.learnIssued([response.body.join(""), ...Object.values(response.headers)], wasShown);
+    else if (!response.encoding) this.#issueNamed(namedByModel(response, dialect), wasShown);
     const redacted = response.encoding
       ? this.#legacyReply(response, dialect)
       : this.#reply(response, dialect);
@@ -323,7 +337,7 @@ export class Secrets {
       ? namedSecrets(body, "argument")
           .filter(({ name }) => !isBareToken(name))
           .map(marked)
-      : namedSecrets(body, "field", text.fields).map(markedForModel);
+      : this.#namedIn(body, text.fields).map(markedForModel);
     for (const secret of sent) {
       // Another test may have a readable value by chance, and would then replay a placeholder in its place.
       if (isScrambled(unmarked(secret))) this.#values.learn(secret);
@@ -341,6 +355,27 @@ export class Secrets {
       if (!isUnmistakable(value)) this.#values.learnPrivately(value);
       else if (!this.knows(value) || looksRandom(value)) this.#values.issue(value);
     }
+  }
+
+  /** Gives the credentials in data, and remembers its plain passwords. */
+  #namedIn(data: Json, fields?: KnownFields, wasShown?: WasShown): NamedValue[] {
+    const { secrets, words } = namedInData(data, fields);
+    for (const word of words) if (!wasShown?.(word)) this.#words.set(word, true);
+    return secrets;
+  }
+
+  #wordHider({ placeholderFor }: Hider): (text: string) => string {
+    return (text) => (this.#words.has(text) ? placeholderFor(text) : text);
+  }
+
+  #withoutWords<T extends Json | undefined>(data: T, hider: Hider): T {
+    if (data === undefined || this.#words.size === 0) return data;
+    return hidePlainInData(data, this.#wordHider(hider)) as T;
+  }
+
+  #replyWithoutWords(response: RecordedResponse, { credentials }: Dialect, hider: Hider): RecordedResponse {
+    if (this.#words.size === 0 || !credentials.areNamed) return response;
+    return { ...response, body: response.body.map((part) => hidePlainInText(part, this.#wordHider(hider))) };
   }
 
   #hidesNumbers(): boolean {
@@ -378,7 +413,8 @@ export class Secrets {
   #body(body: Json, { encoding }: RecordedRequest, dialect: Dialect): Json {
     if (encoding === "base64") return typeof body === "string" ? this.#legacyText(body) : body;
     const redacted = this.#aroundFields(
-      (hider) => hideFields(this.#withQuotedNumbers(body, dialect), dialect, hider),
+      (hider) =>
+        this.#withoutWords(hideFields(this.#withQuotedNumbers(body, dialect), dialect, hider), hider),
       (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }),
     );
     return encoding === "multipart" && isObject(redacted)
@@ -409,7 +445,7 @@ export class Secrets {
   #reply(response: RecordedResponse, dialect: Dialect): RecordedResponse {
     const quoted = this.#hidesNumbers() ? quoteNumbersInReply(response, this.#findListed, dialect) : response;
     const redacted = this.#aroundFields(
-      (hider) => hideReplyFields(quoted, dialect, hider),
+      (hider) => this.#replyWithoutWords(hideReplyFields(quoted, dialect, hider), dialect, hider),
       (rest, rewriter) => rewriteResponse(rest, { ...rewriter, dialect }),
     );
     const isSame = redacted === response || redacted.body.join("") === response.body.join("");

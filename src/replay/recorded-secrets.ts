@@ -1,6 +1,7 @@
 // A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
 import type { Candidate, Identity } from "../matching/identity.js";
 import { hasRecordedForm, valuesIn } from "../redaction/blanks.js";
+import { isPlainWord, plainFormOf } from "../redaction/plain-passwords.js";
 import type { Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { searchedIn } from "../runs/secret-places.js";
@@ -25,12 +26,17 @@ export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGen
   const tried = new Map<string, Identity>();
   for (const { stem, blanks, forms } of recorded) {
     const values = valuesIn(blanks, searchedIn(bare))?.map((value) => unbound(value, bare));
+    const words = values?.filter((value) => isPlainWord(value) && forms?.includes(plainFormOf(value))) ?? [];
     const mayBeSecret = (value: string): boolean =>
-      secrets.knows(value) || secrets.hidesOnlyInField(value) || hasRecordedForm(value, forms);
+      secrets.knows(value) ||
+      secrets.hidesOnlyInField(value) ||
+      words.includes(value) ||
+      hasRecordedForm(value, forms);
     if (!values?.length || !values.every(mayBeSecret)) continue;
-    const identity = tried.get(values.join()) ?? (await variant.identityWith(secrets.knowingOnly(values)));
+    const identity =
+      tried.get(values.join()) ?? (await variant.identityWith(secrets.knowingOnly(values, words)));
     tried.set(values.join(), identity);
-    const searched = values.filter((value) => !secrets.hidesOnlyInField(value));
+    const searched = values.filter((value) => !secrets.hidesOnlyInField(value) && !words.includes(value));
     if (identity.stem === stem) yield { stem, variables: identity.variables, secrets: searched };
   }
 }

@@ -1,0 +1,27 @@
+// A password such as `sunshine` is an everyday word too, so it is hidden only where a field names it a password.
+import { isStandInWord } from "../core/credentials.js";
+import { type Json, mapStrings } from "../core/json/values.js";
+
+const NAME = "pass(?:word|wd|phrase)";
+const WORD = "\\p{L}{6,64}";
+const ONLY_NAME = new RegExp(`^${NAME}$`, "i");
+const ONLY_WORD = new RegExp(`^${WORD}$`, "u");
+/** The field as JSON or Python prints it, at any depth of escaping. */
+const PRINTED_FIELD = new RegExp(`(["']${NAME}\\\\*["']\\s*:\\s*\\\\*["'])(${WORD})(?=\\\\*["'])`, "giu");
+/** What schemas and validators have in a password's place. */
+const TYPE_OR_VERDICT = /^(string|number|boolean|varchar|hidden|hashed|masked|invalid|missing|nullable)$/i;
+
+export const isPlainWord = (value: string): boolean => ONLY_WORD.test(value);
+
+export const isPlainPassword = (name: string, value: string): boolean =>
+  ONLY_NAME.test(name) && isPlainWord(value) && !isStandInWord(value) && !TYPE_OR_VERDICT.test(value);
+
+/** The form under which a recording notes that it hides such a word. */
+export const plainFormOf = (word: string): string => `word ${word.length}`;
+
+/** `hide` gives a word's placeholder, or else the word itself. */
+export const hidePlainInText = (text: string, hide: (word: string) => string): string =>
+  text.replace(PRINTED_FIELD, (_field, before: string, word: string) => before + hide(word));
+
+export const hidePlainInData = (data: Json, hide: (word: string) => string): Json =>
+  mapStrings(data, (text, field) => (ONLY_NAME.test(field) ? hide(text) : hidePlainInText(text, hide)));
