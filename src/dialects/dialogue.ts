@@ -25,7 +25,7 @@ const PARAMETERS = words(`
   text response_format output_config output_format verbosity reasoning reasoning_effort thinking
   generationConfig generation_config safetySettings safety_settings moderation
   stop stop_sequences logit_bias include truncation context_management stream_options
-  service_tier speed inference_geo prompt_cache_options anthropic_beta anthropic_version usage`);
+  service_tier speed inference_geo prompt_cache_options anthropic_beta anthropic_version usage provider`);
 
 /** These decide what kind of reply comes back. Each is listed with the value that it has when it is left out. */
 const REPLY_SHAPE: JsonObject = {

@@ -70,6 +70,11 @@ export interface ServerState {
   /** A line for a miss, on why that did not work. */
   whyNotDerived(request: RecordedRequest): string | undefined;
   forward(request: RecordedRequest, forward: Forward): Promise<Forwarded>;
+  /**
+   * For `accept`: the request with the items that it only refers to written out, as far as recordings hold them. Nothing
+   * when it refers to none. `values` says whose values of variables the request has. No file counts as used for this.
+   */
+  withItems(request: RecordedRequest, values: "today" | "recorded"): RecordedRequest | undefined;
   /** For `compare`: the exchange as a later poll showed it, where it was left unfinished. */
   finalReading(recording: HttpRecording): TurnReading | undefined;
   /** For `compare`: what puts the request's history into it. Nothing when it must not be sent without. */

@@ -1,11 +1,13 @@
 // Two requests have the same dialogue when they have the same digest here.
 import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
 import { asString, canonicalJson, type JsonObject, omit } from "../../core/json/values.js";
+import type { HttpRecording } from "../../core/recording.js";
 import { dialogueIn, dialogueInQuery, holdsHistory } from "../../dialects/dialogue.js";
 import { dialectOf } from "../../dialects/index.js";
-import type { Identity } from "../../matching/identity.js";
+import { type Identity, identifyRequest } from "../../matching/identity.js";
 import { hashKey } from "../../matching/key-hash.js";
 import { REDACTED } from "../../matching/placeholders.js";
+import type { Run } from "../../runs/run.js";
 import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 
 /** The parts of a key's scope that are set-up. The route, the version and what the server holds are not. */
@@ -16,7 +18,7 @@ export const SLOT = /\{\{(\w+):([1-9]\d*)\}\}|\[redacted(?::(\d+))?\]/g;
 
 export interface Dialogue {
   digest: string;
-  /** For each variable, which of its values the dialogue holds, as places in `Identity.variables`, in order of appearance. */
+  /** For each variable, which of its values the dialogue holds, as places in `Identity.variables`, in order of appearance. It is -1 for one that only a referenced item holds. */
   slots: Map<string, number[]>;
   /** What counts of the whole body, in its dialect's one spelling. */
   body: JsonObject;
@@ -44,22 +46,43 @@ export const slotsIn = (text: string): { name: string; place: number }[] =>
 export const isModelCall = (request: RecordedRequest): boolean =>
   !request.encoding && holdsHistory(request.body) && readRequest({ ...request, body: {} }).isDialogue;
 
-/** Gives nothing for a call that is no turn of a conversation. */
-export function dialogueOf(request: RecordedRequest, { keyed, scope }: Identity): Dialogue | undefined {
-  if (!isModelCall(request)) return undefined;
+function countedBody(request: RecordedRequest, { keyed }: Identity): JsonObject {
   const { parts, respell } = dialectOf(request).key;
   // A user's `key` may have left no history to read, and then all of the request counts.
   const counted = [keyed, parts(request)].find(holdsHistory) ?? bodyOf(request);
-  const body = respell?.(counted) ?? counted;
+  return respell?.(counted) ?? counted;
+}
+
+/** Gives nothing for a call that is no turn of a conversation. `stored` is the recording that holds the request, if one does. */
+export async function dialogueOf(
+  run: Run,
+  request: RecordedRequest,
+  identity: Identity,
+  stored?: HttpRecording,
+): Promise<Dialogue | undefined> {
+  if (!isModelCall(request)) return undefined;
+  const { scope } = identity;
   const around = { ...omit(scope, SET_UP_IN_SCOPE), query: dialogueInQuery(asString(scope.query)) };
+  const body = countedBody(request, identity);
+
+  // An SDK may refer to an earlier item or repeat it, and the model reads the same.
+  const dialect = dialectOf(request);
+  const whole = run.stateOf(dialect)?.withItems(request, stored ? "recorded" : "today");
+  const rules = stored ? { presets: [], ...run.rules } : run.rules;
+  const announced = stored ? undefined : run.announced;
+  const spelledOut = whole ? await identifyRequest(whole, dialect, rules, { stored, announced }) : identity;
+  const said = dialogueIn(whole ? countedBody(whole, spelledOut) : body);
 
   // The key numbers values across the whole request, so a date in the instructions shifts those in the dialogue.
-  const slots = new Map<string, number[]>();
-  const text = canonicalJson(dialogueIn(body)).replace(SLOT, (_slot, name = REDACTED, number, ofSecret) => {
+  const met = new Map<string, number[]>();
+  const text = canonicalJson(said).replace(SLOT, (_slot, name = REDACTED, number, ofSecret) => {
     const place = placeOf(number ?? ofSecret);
-    const places = slots.get(name) ?? [];
-    if (!places.includes(place)) slots.set(name, [...places, place]);
-    return `{{${name}:${(slots.get(name) ?? []).indexOf(place) + 1}}}`;
+    const places = met.get(name) ?? [];
+    if (!places.includes(place)) met.set(name, [...places, place]);
+    return `{{${name}:${(met.get(name) ?? []).indexOf(place) + 1}}}`;
   });
-  return { digest: hashKey(around, text), slots, body };
+  const inIdentity = (name: string, place: number): number =>
+    identity.variables?.[name]?.indexOf(spelledOut.variables?.[name]?.[place] ?? "") ?? -1;
+  const slots = [...met].map(([name, places]) => [name, places.map((at) => inIdentity(name, at))] as const);
+  return { digest: hashKey(around, text), slots: new Map(slots), body };
 }

@@ -46,7 +46,7 @@ async function planFor(
   among?: readonly string[],
 ): Promise<Plan | undefined> {
   const { request, identity } = variant;
-  const dialogue = dialogueOf(request, identity);
+  const dialogue = await dialogueOf(run, request, identity);
   if (!dialogue) return undefined;
   const sources = await sourcesOf(run).withDialogue(run, dialogue.digest, among);
   const wanted = wantedBy(run, call, variant);
@@ -56,7 +56,7 @@ async function planFor(
   if (!choice || stored?.kind !== "http") return undefined;
 
   const oldIdentity = await identityOf(run, stored);
-  const oldDialogue = dialogueOf(stored.request, oldIdentity);
+  const oldDialogue = await dialogueOf(run, stored.request, oldIdentity, stored);
   // The file may have been edited just now.
   if (oldDialogue?.digest !== dialogue.digest) return undefined;
   const old = { request: stored.request, identity: oldIdentity, dialogue: oldDialogue };
@@ -138,7 +138,9 @@ function serve(
   claimsOf(run).note(file, call.label, distance);
   if (keyStemOf(wanted.stem) !== wanted.stem) run.witness.siblings = undefined;
   const candidates = isOtherStyle ? [{ stem: wanted.stem, variables: identity.variables, isOtherStyle }] : [];
-  const found = findRecorded(run, call.lookup, candidates, call.client, call.request, call.tag, true);
+  // An answer that returns to the set-up which it was given for has lost its mark, and is an ordinary replay.
+  const isAccepted = recording.accepted !== undefined;
+  const found = findRecorded(run, call.lookup, candidates, call.client, call.request, call.tag, isAccepted);
   if (!found) throw new Error(`${session.shown(file)} changed while it was being accepted. Run again.`);
   return found.serve();
 }

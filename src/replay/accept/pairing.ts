@@ -41,7 +41,8 @@ const valuesOf = (name: string, { identity }: Keyed): string[] => identity.varia
 
 /** The surest comes first. Yesterday's "tomorrow" is today's "today", so equal values come last. */
 const CLUES: ((name: string, side: Keyed) => Clue[])[] = [
-  (name, { dialogue }) => (dialogue.slots.get(name) ?? []).map((place, at) => [`${at}`, place]),
+  (name, { dialogue }) =>
+    (dialogue.slots.get(name) ?? []).flatMap((place, at): Clue[] => (place < 0 ? [] : [[`${at}`, place]])),
   (name, side) => bySurroundings(name, side, (text) => [text]),
   (name, side) => bySurroundings(name, side, sentencesOf),
   // Each run numbers its secrets anew, so equal placeholders say nothing.

@@ -72,7 +72,10 @@ class Sources {
     const isTurn = recording?.kind === "http" && isModelCall(recording.request);
     // A callback that cannot handle one old recording must not hide the others.
     const identity = isTurn ? await identityOf(run, recording).catch(() => undefined) : undefined;
-    const dialogue = isTurn && identity && dialogueOf(recording.request, identity);
+    const dialogue =
+      isTurn &&
+      identity &&
+      (await dialogueOf(run, recording.request, identity, recording).catch(() => undefined));
 
     this.#byDialogue.get(this.#digests.get(file) ?? "")?.delete(file);
     if (dialogue) this.add(run, file, recording, identity.stem, dialogue.digest);

@@ -47,7 +47,8 @@ test("accepting twice unites the changes, and going back gives the very file tha
   const [{ from }] = marks();
   await run("accept", asks({ ...FIXED, temperature: 0, tools: [{ type: "function", name: "refund" }] }));
   expect(marks()).toEqual([{ from, changed: ["instructions", "temperature", "tools.refund"] }]);
-  await run("accept", asks(TYPO));
+  const { counts } = await run("accept", asks(TYPO));
+  expect(counts).toMatchObject({ accepted: 0, replayed: 1, replayedAccepted: 0 });
   expect(files()).toEqual(original);
 });
 

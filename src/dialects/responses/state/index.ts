@@ -17,7 +17,7 @@ import { foldResponse, readResponsesTurn } from "../turn.js";
 import { Archive } from "./archive.js";
 import { deriveRead } from "./derive.js";
 import { storedResponse } from "./history.js";
-import { askAgain, earlierItems, historyAdder } from "./inline.js";
+import { askAgain, earlierItems, historyAdder, withItems } from "./inline.js";
 import { conversationMarks, Ledger } from "./ledger.js";
 import { forwardWithHistory } from "./resend.js";
 import { stubMarks } from "./stubbed.js";
@@ -86,6 +86,11 @@ export class ResponsesState implements ServerState {
 
   forward(request: RecordedRequest, forward: Forward): Promise<Forwarded> {
     return forwardWithHistory(this.#archive(request), request, forward);
+  }
+
+  withItems(request: RecordedRequest, values: "today" | "recorded"): RecordedRequest | undefined {
+    const onlyLooking = { ...this.run, consult: () => {} };
+    return withItems(new Archive(onlyLooking, this.#ledger, request.upstream, values), request);
   }
 
   finalReading(recording: HttpRecording): TurnReading | undefined {

@@ -11,6 +11,7 @@ import {
   type JsonObject,
   omit,
 } from "../../../core/json/values.js";
+import { mayHoldPlaceholder } from "../../../matching/placeholders.js";
 import { inputItems, isItemReference, isMessage } from "../../items/read.js";
 import { usesRemoteTools } from "../../openai/common.js";
 import { conversationOf, createsResponse } from "../routes.js";
@@ -39,6 +40,18 @@ function inlined(archive: Archive, body: JsonObject, earlier: JsonObject[] | und
 }
 
 const hasReferences = (body: JsonObject): boolean => asObjects(body.input).some(isItemReference);
+
+/** Writes out the items that a request refers to, and leaves its link to a chain or a conversation. */
+export function withItems(archive: Archive, request: RecordedRequest): RecordedRequest | undefined {
+  const body = bodyOf(request);
+  if (!hasReferences(body)) return undefined;
+  const input = inputItems(body.input).map((item) => {
+    const whole = archive.resolve(item);
+    // The run that recorded the item numbered its secrets in its own way.
+    return mayHoldPlaceholder(canonicalJson(whole)) ? item : whole;
+  });
+  return { ...request, body: { ...body, input } };
+}
 
 const isHostedCall = ({ type, call_id }: JsonObject): boolean =>
   call_id === undefined && /_call$/.test(asString(type) ?? "");
