@@ -121,6 +121,9 @@ export interface Entry {
   tag?: string;
 }
 
+export const httpRecordingOf = (entry: Entry | undefined): HttpRecording | undefined =>
+  entry?.recording.kind === "http" ? entry.recording : undefined;
+
 /** Marks a judge's calls, which are recorded but are no part of what the app did. */
 export const JUDGE_TAG = "judge";
 

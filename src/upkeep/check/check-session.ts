@@ -12,6 +12,8 @@ import { identifyRequest } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { type Secrets, secretsOf } from "../../redaction/secrets.js";
+import { readEntries } from "../../store/entries.js";
+import { ifSound } from "../../store/format.js";
 import {
   fileName,
   keyStemOf,
@@ -21,9 +23,11 @@ import {
   TRANSCRIPT_FILE,
 } from "../../store/names.js";
 import { safeSession, safeSessionName } from "../../transcript/safe-names.js";
+import { sessionOf } from "../../transcript/session.js";
 import { transcriptChange } from "../../transcript/transcript-file.js";
 import { withSafeName } from "../rekey/naming.js";
 import { Rescrubber } from "../rekey/rescrub.js";
+import { strandedTurns } from "../stranded.js";
 import { whyBroken } from "./broken-replies.js";
 import { whyNoAnswer } from "./non-answers.js";
 import type { Target } from "./targets.js";
@@ -100,6 +104,14 @@ export async function checkSession(
   const obsolete = new Set<string>();
   const format1 = await reportOnFormat1(session, rules);
 
+  let stranded: Set<string> | undefined;
+  const isStranded = (file: string): boolean => {
+    stranded ??= strandedTurns(
+      ifSound(() => sessionOf(session.name, readEntries(stored).current).conversations) ?? [],
+    );
+    return stranded.has(file);
+  };
+
   async function* findingsIn(file: string, recording: Recording): AsyncGenerator<Finding> {
     const place = findSecret(recording, secrets);
     if (place) {
@@ -133,7 +145,7 @@ export async function checkSession(
       const message = `It has version ${quoted(recording.version)}, and the version is now ${quoted(version)}, which retires it. Record it again and prune, or delete it.`;
       yield { kind: "version", message };
     }
-    if (recording.kind === "http" && recording.accepted)
+    if (recording.kind === "http" && recording.accepted && !isStranded(file))
       yield { kind: "accepted", message: `Its answer was ${describeAccepted(recording.accepted.changed)}.` };
     const age = Date.now() - Date.parse(recording.recordedAt);
     if (maxAgeMs !== undefined && age > maxAgeMs) {

@@ -1,20 +1,24 @@
 // What a session did, less all that differs between two recordings of the same thing: ids, times and variables.
 import { routeLabel } from "../../core/http/exchange.js";
-import type { Json, JsonObject } from "../../core/json/values.js";
-import { type Entry, type HttpRecording, isJudges, type Recording } from "../../core/recording.js";
-import type { Conversation, Item, Turn } from "../../core/turn.js";
-import { toolData } from "../../dialects/generic/index.js";
+import type { JsonObject } from "../../core/json/values.js";
+import {
+  type Entry,
+  type HttpRecording,
+  httpRecordingOf,
+  isJudges,
+  type Recording,
+} from "../../core/recording.js";
+import type { Conversation, Item } from "../../core/turn.js";
 import { identifyStored } from "../../dialects/identify-stored.js";
-import { dialectOf, readTurn } from "../../dialects/index.js";
+import { readTurn } from "../../dialects/index.js";
 import { ranTool } from "../../dialects/mcp/execution.js";
-import { REDACTED, withoutNumbers } from "../../matching/placeholders.js";
-import { rewriteJson } from "../../matching/rewrite.js";
+import { withoutNumbers } from "../../matching/placeholders.js";
 import type { Rules } from "../../matching/rules.js";
-import { substitution } from "../../matching/variables.js";
-import { withoutVarying } from "../../matching/varying.js";
+import { answerIdOf } from "../../runs/accepted-originals.js";
 import { type Answer, answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
 import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 import { sessionOf } from "../../transcript/session.js";
+import { VariableLabels } from "./variable-labels.js";
 
 export interface PlainTurn {
   /** Its place in the conversation, counting from 1. */
@@ -23,6 +27,11 @@ export interface PlainTurn {
   /** The host that answered, where the recording tells. */
   host?: string;
   answer: Answer;
+  /** Two turns that share this hold the same bytes from the provider, as an accepted one and its original do. */
+  answerId: string;
+  /** The labels of the values that the conversation has held so far. */
+  labels: string[];
+  file?: string;
 }
 
 /** What the user said, and the turns that followed until the user spoke again. */
@@ -43,41 +52,6 @@ export interface Behaviour {
   otherCalls: ChosenCall[];
 }
 
-/** Puts a label such as `<order 1>` in the place of each value that a variable had. */
-class VariableLabels {
-  readonly #labels = new Map<string, string>();
-  readonly #counts = new Map<string, number>();
-
-  constructor(private readonly rules: Rules) {}
-
-  /** A chained request leaves its history out, so its values are numbered on from those of earlier turns. */
-  learn({ variables = {}, aliases = {} }: Recording, isChained = false): void {
-    for (const [alias, first] of Object.entries(aliases)) {
-      const label = this.#labels.get(first);
-      if (label) this.#labels.set(alias, label);
-    }
-    for (const [name, values] of Object.entries(variables)) {
-      if (name === REDACTED) continue;
-      let count = isChained ? (this.#counts.get(name) ?? 0) : 0;
-      for (const value of values)
-        if (!isChained || !this.#labels.has(value)) this.#labels.set(value, `<${name} ${++count}>`);
-      this.#counts.set(name, count);
-    }
-  }
-
-  inBody({ request }: HttpRecording): Json | undefined {
-    if (this.#labels.size === 0) return request.body;
-    return rewriteJson(request.body, substitution(this.#labels, dialectOf(request)));
-  }
-
-  /** Today's masks and variables apply too, since a reply may bring a value that no request has held yet. */
-  inData<T extends Json>(value: T): T {
-    const { masks, variables } = this.rules;
-    const labelled = this.#labels.size ? rewriteJson(value, substitution(this.#labels, toolData)) : value;
-    return withoutNumbers(withoutVarying(labelled, toolData, { masks, variables }).value as T);
-  }
-}
-
 /** Reads the set-up from what counts in the key, so that a trace's id or a masked text is no edit. */
 async function countedSetup(
   recording: HttpRecording,
@@ -92,14 +66,11 @@ async function countedSetup(
 const userTexts = (items: Item[]): string[] =>
   items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
 
-const recordingOf = ({ entry }: Turn): HttpRecording | undefined =>
-  entry?.recording.kind === "http" ? entry.recording : undefined;
-
 async function dialogueOf({ turns }: Conversation, rules: Rules): Promise<Dialogue> {
   const labels = new VariableLabels(rules);
   const rounds: Round[] = [];
   for (const [index, turn] of turns.entries()) {
-    const recording = recordingOf(turn);
+    const recording = httpRecordingOf(turn.entry);
     if (!recording) continue;
     const { previousId, conversationId, setup } = readTurn(recording);
     labels.learn(recording, Boolean(previousId ?? conversationId));
@@ -111,6 +82,9 @@ async function dialogueOf({ turns }: Conversation, rules: Rules): Promise<Dialog
       setup: await countedSetup(recording, labels, rules),
       host: recording.evidence?.host,
       answer: labels.inData(answerOf([turn], setup)),
+      answerId: `${answerIdOf(recording)}.${turn.choice ?? 0}`,
+      labels: labels.all,
+      file: turn.entry?.file,
     });
   }
   return { rounds, replyId: turns.at(-1)?.responseId };

@@ -1,9 +1,11 @@
 // Compares every session with its version at the ref.
 import { addCosts, type TotalCost } from "../../core/dollars.js";
 import type { Prices } from "../../core/prices.js";
+import { httpRecordingOf } from "../../core/recording.js";
 import { linksOf, recordedSpending } from "../../dialects/index.js";
 import type { Rules } from "../../matching/rules.js";
 import type { Secrets } from "../../redaction/secrets.js";
+import type { StoredEntry } from "../../store/entries.js";
 import { isDamage, orDamage } from "../../store/format.js";
 import { listed, withUsageOnce } from "../../store/listing.js";
 import { ASPECTS, type Aspect } from "../../transcript/comparison/changes.js";
@@ -11,7 +13,8 @@ import { safeSessionName } from "../../transcript/safe-names.js";
 import { type Behaviour, behaviourOf } from "./behaviour.js";
 import { compareDialogues, compareOtherCalls, type Divergence } from "./divergence.js";
 import { SetupEdits, type SharedChange } from "./edits.js";
-import { openingOf, pairDialogues, pairSessions } from "./pairing.js";
+import { openingOf, outdatedFiles, pairDialogues, pairSessions } from "./pairing.js";
+import { withoutSuperseded } from "./superseded.js";
 import { type Recorded, readVersion, type Versions } from "./versions.js";
 
 export interface SessionDiff {
@@ -50,7 +53,7 @@ interface Side extends Behaviour {
   movedTo?: string;
 }
 
-function addSpending(sum: Spending, { entries }: Recorded, prices?: Prices): Spending {
+function addSpending(sum: Spending, entries: StoredEntry[], prices?: Prices): Spending {
   const calls = entries.map(({ file, recording }) => ({
     ...listed(file, recording, linksOf(recording)),
     ...recordedSpending(recording, prices),
@@ -62,8 +65,12 @@ function addSpending(sum: Spending, { entries }: Recorded, prices?: Prices): Spe
   };
 }
 
-function compareSides(before: Side, after: Side, edits: SetupEdits): SessionDiff {
-  const { partners, added, removed } = pairDialogues(before.dialogues, after.dialogues);
+function compareSides(
+  before: Side,
+  after: Side,
+  edits: SetupEdits,
+  { partners, added, removed } = pairDialogues(before.dialogues, after.dialogues),
+): SessionDiff {
   const findings = [
     ...after.dialogues.flatMap((later) => {
       const earlier = partners.get(later);
@@ -135,23 +142,27 @@ async function diffOnce(
     const movedTo = heir !== undefined && newNames.has(heir) ? shownName(heir) : undefined;
     if (movedTo) sound.delete("after");
 
+    const current = withoutSuperseded(sound.get("before")?.entries ?? [], sound.get("after")?.entries ?? []);
     const sides: { before?: Side; after?: Side } = {};
     for (const [side, read] of sound) {
-      const accepted = read.entries.filter(
-        ({ recording }) => recording.kind === "http" && recording.accepted,
-      );
+      const accepted = current[side].filter((entry) => httpRecordingOf(entry)?.accepted);
       const name = shownName(session.name ?? read.name);
       sides[side] = {
         name,
         movedTo,
         accepted: accepted.length || undefined,
-        ...(await behaviourOf(read.entries, settings)),
+        ...(await behaviourOf(current[side], settings)),
       };
-      spending[side] = addSpending(spending[side], read, settings.prices);
     }
-    if (sides.before && sides.after) sessions.push(compareSides(sides.before, sides.after, edits));
-    else if (sides.before) alone.before.push(sides.before);
+    if (sides.before && sides.after) {
+      const pairing = pairDialogues(sides.before.dialogues, sides.after.dialogues);
+      sessions.push(compareSides(sides.before, sides.after, edits, pairing));
+      const outdated = outdatedFiles(pairing, sides.after.dialogues);
+      current.after = current.after.filter(({ file }) => !outdated.has(file));
+    } else if (sides.before) alone.before.push(sides.before);
     else if (sides.after) alone.after.push(sides.after);
+    for (const side of sound.keys())
+      spending[side] = addSpending(spending[side], current[side], settings.prices);
   }
 
   const { partners, added, removed } = pairSessions(alone.before, alone.after);

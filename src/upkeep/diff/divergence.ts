@@ -3,6 +3,7 @@ import type { Answer, ChosenCall } from "../../transcript/comparison/answer.js";
 import { type Aspect, type Change, changesBetween } from "../../transcript/comparison/changes.js";
 import { type SetupChange, setupChanges } from "../../transcript/comparison/setup.js";
 import type { Dialogue, PlainTurn, Round } from "./behaviour.js";
+import { withPlainLabels } from "./variable-labels.js";
 
 /** The first place where a conversation goes another way. */
 export interface Divergence {
@@ -33,6 +34,15 @@ function setupChangesOf(before: PlainTurn, after: PlainTurn): SetupChange[] {
   return [...setupChanges(before.setup, after.setup), ...host];
 }
 
+/** A value that only one side's set-up has a label for may be any of the other's, so there only the variable counts. */
+function answerChanges(before: PlainTurn | undefined, after: PlainTurn | undefined): Change[] {
+  if (before && before.answerId === after?.answerId) return [];
+  const isShared = (label: string): boolean => [before, after].every((turn) => turn?.labels.includes(label));
+  const answerIn = (turn: PlainTurn | undefined): Answer =>
+    withPlainLabels(turn?.answer ?? NO_ANSWER, isShared);
+  return changesBetween(answerIn(before), answerIn(after));
+}
+
 /** Yields the changes of each turn. After other tool calls the turns no longer correspond, but for the last. */
 function* compareRounds(
   before: PlainTurn[],
@@ -41,7 +51,7 @@ function* compareRounds(
   const length = Math.max(before.length, after.length);
   for (let index = 0; index < length; index++) {
     const [was, is] = [before[index], after[index]];
-    const changes = changesBetween(was?.answer ?? NO_ANSWER, is?.answer ?? NO_ANSWER);
+    const changes = answerChanges(was, is);
     yield { turn: (is ?? was)?.number, setup: was && is ? setupChangesOf(was, is) : [], changes };
     if (!changes.some(({ aspect }) => aspect === "tools")) continue;
     const [lastBefore, lastAfter] = [before.at(-1), after.at(-1)];
@@ -49,7 +59,7 @@ function* compareRounds(
       yield {
         turn: lastAfter.number,
         setup: [],
-        changes: changesBetween(lastBefore.answer, lastAfter.answer),
+        changes: answerChanges(lastBefore, lastAfter),
       };
     return;
   }

@@ -11,6 +11,13 @@ export interface WordEdit {
   removed: string;
   added: string;
   trail: string;
+  /** It stands so near the edit before it that `trail` there is all the text between them. */
+  continues?: true;
+}
+
+/** An edit with the later text, and its place there. */
+interface PlacedEdit extends Stretch {
+  text: string;
 }
 
 /** `before` and `after` are the values in the first of the sessions. The others may share only the `words`. */
@@ -51,8 +58,28 @@ function stretchesOf(pieces: { value: string; added: boolean; removed: boolean }
   return stretches;
 }
 
+/** Gives each edit the text around it. Neighbours share what is between them, so that no word is shown twice. */
+function withContext(edits: PlacedEdit[]): WordEdit[] {
+  const ordered = [...groupBy(edits, ({ text }) => text).values()].flatMap((ofText) =>
+    ofText.sort((a, b) => a.at - b.at),
+  );
+  const endOf = ({ at, added }: PlacedEdit): number => at + added.length;
+  const areNear = (first?: PlacedEdit, second?: PlacedEdit): boolean =>
+    first !== undefined && first.text === second?.text && second.at - endOf(first) <= 2 * CONTEXT;
+  return ordered.map((edit, index) => {
+    const { text, at, removed, added } = edit;
+    const [end, next] = [endOf(edit), ordered[index + 1]];
+    const continues = areNear(ordered[index - 1], edit) || undefined;
+    const lead = continues ? "" : (at > CONTEXT ? "…" : "") + text.slice(Math.max(0, at - CONTEXT), at);
+    const trail = areNear(edit, next)
+      ? text.slice(end, next?.at)
+      : text.slice(end, end + CONTEXT) + (end + CONTEXT < text.length ? "…" : "");
+    return { lead: lead.toWellFormed(), removed, added, trail: trail.toWellFormed(), continues };
+  });
+}
+
 export class SetupEdits {
-  readonly #edits = new Map<string, { change: SetupChange; word?: WordEdit; sessions: Set<string> }>();
+  readonly #edits = new Map<string, { change: SetupChange; word?: PlacedEdit; sessions: Set<string> }>();
   readonly #wordDiffs = recentMap<string, Stretch[]>(1000);
 
   add(session: string, change: SetupChange): void {
@@ -77,13 +104,15 @@ export class SetupEdits {
     const changes = [...groups.values()].flatMap((group) => {
       const first = group[0]?.[1];
       const words = group.flatMap(([, { word }]) => word ?? []);
-      return first ? { ...first.change, sessions: [...first.sessions], words: first.word && words } : [];
+      return first
+        ? { ...first.change, sessions: [...first.sessions], words: first.word && withContext(words) }
+        : [];
     });
     return changes.sort((a, b) => b.sessions.length - a.sessions.length);
   }
 
   /** Sentences are compared first, so that the slow comparison of words is done once for all prompts that share them. */
-  #wordEdits(before: string, after: string): WordEdit[] {
+  #wordEdits(before: string, after: string): PlacedEdit[] {
     const [was, is] = [before.split(SENTENCE_END), after.split(SENTENCE_END)];
     const sentences = diffArrays(was, is, { maxEditLength: MAX_EDIT_LENGTH }) ?? replacedWhole(was, is);
     const pieces = sentences.map((piece) => ({ ...piece, value: piece.value.join("") }));
@@ -92,12 +121,7 @@ export class SetupEdits {
       const stretches =
         this.#wordDiffs.get(key) ?? stretchesOf(diffWords(passage.removed, passage.added, MAX_EDIT_LENGTH));
       this.#wordDiffs.set(key, stretches);
-      return stretches.map(({ at, removed, added }) => {
-        const [start, end] = [passage.at + at, passage.at + at + added.length];
-        const lead = (start > CONTEXT ? "…" : "") + after.slice(Math.max(0, start - CONTEXT), start);
-        const trail = after.slice(end, end + CONTEXT) + (end + CONTEXT < after.length ? "…" : "");
-        return { lead: lead.toWellFormed(), removed, added, trail: trail.toWellFormed() };
-      });
+      return stretches.map((stretch) => ({ ...stretch, at: passage.at + stretch.at, text: after }));
     });
   }
 }

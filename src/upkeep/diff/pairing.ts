@@ -2,7 +2,7 @@
 import { groupBy } from "../../core/collections.js";
 import { canonicalJson, isSameJson, type JsonObject } from "../../core/json/values.js";
 import { changedShare } from "../../matching/likeness.js";
-import type { Behaviour, Dialogue } from "./behaviour.js";
+import type { Behaviour, Dialogue, PlainTurn } from "./behaviour.js";
 
 /** Pairs off two lists in several passes, from the surest sign of sameness to the weakest. */
 class Pairing<T> {
@@ -63,6 +63,12 @@ function likelyPairs<T>(before: T[], after: T[], textOf: (member: T) => string):
   return scored.sort((a, b) => b.score - a.score).map(({ earlier, later }) => [earlier, later]);
 }
 
+const turnsOf = ({ rounds }: Dialogue): PlainTurn[] => rounds.flatMap(({ turns }) => turns);
+const answersOf = (dialogue: Dialogue | undefined): string | undefined =>
+  dialogue &&
+  turnsOf(dialogue)
+    .map(({ answerId }) => answerId)
+    .join();
 const questionsOf = ({ rounds }: Dialogue): string => JSON.stringify(rounds.map(({ asked }) => asked));
 export const openingOf = ({ rounds }: Dialogue): string => rounds[0]?.asked ?? "";
 const firstSetupOf = ({ rounds }: Dialogue): JsonObject | undefined => rounds[0]?.turns[0]?.setup;
@@ -83,6 +89,8 @@ export function pairDialogues(before: Dialogue[], after: Dialogue[]): Pairing<Di
     pairing.join(onlyBefore, onlyAfter);
 
   pairing.byKey((dialogue) => contentOf(dialogue) + setupTextOf(dialogue));
+  // An accepted conversation holds the very answers of its original, however much its set-up has changed.
+  pairing.byKey(answersOf);
   pairing.byKey((dialogue) => questionsOf(dialogue) + setupTextOf(dialogue));
   for (const keyOf of [questionsOf, (dialogue: Dialogue) => JSON.stringify(openingOf(dialogue))]) {
     // Tests that ask the same question differ in what their prompts embed, or else in their answers.
@@ -108,6 +116,20 @@ export function pairDialogues(before: Dialogue[], after: Dialogue[]): Pairing<Di
         pairing.join(old, added);
   }
   return pairing;
+}
+
+/** The files of the old conversations that a pool still holds beside those that follow them. */
+export function outdatedFiles({ partners }: Pairing<Dialogue>, after: Dialogue[]): Set<string | undefined> {
+  // An old conversation that is still there was paired with itself first.
+  const heirs = groupBy([...partners.keys()], (later) => partners.get(later));
+  const outdated = new Set(
+    [...heirs.values()].flatMap(([first, ...others]) =>
+      first && others.length > 0 && answersOf(first) === answersOf(partners.get(first)) ? first : [],
+    ),
+  );
+  const filesOf = (dialogues: Dialogue[]) => dialogues.flatMap(turnsOf).map(({ file }) => file);
+  const needed = new Set(filesOf(after.filter((dialogue) => !outdated.has(dialogue))));
+  return new Set(filesOf([...outdated]).filter((file) => !needed.has(file)));
 }
 
 /** Finds the sessions that were renamed or moved, among those that only one side has. */

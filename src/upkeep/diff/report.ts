@@ -38,9 +38,20 @@ function describeWords({ lead, removed, added, trail }: WordEdit): string {
   );
 }
 
+/** Edits that stand near each other share a line. */
+function linesOf(words: WordEdit[]): string[] {
+  const lines: WordEdit[][] = [];
+  for (const word of words) {
+    const line = lines.at(-1);
+    if (word.continues && line && line.length < MAX_DETAILS) line.push(word);
+    else lines.push([word]);
+  }
+  return lines.map((line) => line.map(describeWords).join(""));
+}
+
 function describeEdit({ path, before, after, sessions, words }: SharedChange): string[] {
   const where = `${path}, in ${sessions.length === 1 ? sessions[0] : plural(sessions.length, "session")}:`;
-  if (words) return [where, ...indented(firstOf(words, MAX_DETAILS, describeWords))];
+  if (words) return [where, ...indented(firstOf(linesOf(words), MAX_DETAILS, (line) => line))];
   if (before === undefined) return [`${where} added ${shownValue(after)}`];
   if (after === undefined) return [`${where} removed ${shownValue(before)}`];
   return [`${where} ${shownValue(before)} → ${shownValue(after)}`];
