@@ -13,7 +13,7 @@ import { writing } from "../store/writing.js";
 import { fitOf, stemFor } from "./siblings.js";
 
 /** Whether today's secrets and `sanitize` would take something out of the recording. */
-async function needsScrubbing({ rules, scrubber }: Run, recording: Recording): Promise<boolean> {
+export async function needsScrubbing({ rules, scrubber }: Run, recording: Recording): Promise<boolean> {
   const differ = (a: Json, b: Json): boolean => canonicalJson(a) !== canonicalJson(b);
   // A scrubber of its own leaves the run's numbering of secrets alone.
   const own = new Scrubber(rules, scrubber.secrets, dialectOf, () => []);

@@ -6,6 +6,7 @@ import { adoptFreshAnswer, recordingOf, sharedTake, sharesFreshAnswers } from ".
 import { fileName } from "../store/names.js";
 import { findOwn, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
+import { copyFromOtherSession } from "./from-other-sessions.js";
 import { restoreFromTrash } from "./from-trash.js";
 import { supersedes } from "./recorder.js";
 import { stemFor } from "./siblings.js";
@@ -29,11 +30,13 @@ interface Keyed {
 }
 
 export async function beginSearch(run: Run, identify: Identify): Promise<Search> {
-  const keyed = await withCandidates(run, identify);
+  let keyed = await withCandidates(run, identify);
   const { call } = keyed;
   const policy = run.policyFor(call.kind);
   const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
   if (stubbed) return onlyFor(call, stubbed);
+  if (policy.replays && (await copyFromOtherSession(run, call, keyed.candidates)))
+    keyed = await withCandidates(run, identify);
   if (policy.accepts) return amongAcceptable(run, keyed, identify);
   if (policy.replays) return amongRecordings(run, keyed, identify);
   return policy.writes === "overwrite" ? amongKept(run, call) : onlyFor(call, undefined);

@@ -1,58 +1,20 @@
 // Which session a test had before it was renamed or moved. Only a session whose test is gone qualifies, so a test never
-// gets the tool results of another that still exists.
+// gets a copy of one whose test still exists.
 
-import { existsSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import type { Manifest, Owner } from "../store/manifest.js";
-import { ownManifest } from "../store/marks.js";
-import { MANIFEST_FILE, slugOf, stemOf } from "../store/names.js";
-import { lastTitle, pathFrom, TestFileTexts, titlesOf, whyGone } from "../store/owners.js";
+import type { Owner } from "../store/manifest.js";
+import { slugOf } from "../store/names.js";
+import { lastTitle, titlesOf } from "../store/owners.js";
 import type { SessionStore, Store } from "../store/store.js";
+import { OtherSessions } from "./renames/other-sessions.js";
+import { type Stored, StoredSessions, type TestFile, testFileIn } from "./renames/stored-sessions.js";
+import { commonWords, likeness, pairRenamed } from "./renames/titles.js";
 
-/** A test file that the runner has collected. */
-export interface TestFile {
-  path: string;
-  name: string;
-  project?: string;
-  sessions: ReadonlySet<string>;
-  skippedSuites: readonly string[];
-}
-
-/** A session as it was when the first test looked for its former one. */
-interface Stored {
-  session: SessionStore;
-  stems: Set<string>;
-  /** It is filled in when a test first considers the session. */
-  facts?: Facts;
-}
-
-interface Facts {
-  manifest?: Manifest;
-  owner?: Owner;
-  /** When its first call was recorded. */
-  time: number;
-  /** Whether its test is gone, as far as the files on disk tell. */
-  fate?: Fate;
-}
-
-/** "unsure" is for a title that the code generates, in a file that has been edited. */
-type Fate = "gone" | "unsure" | "alive";
+export type { TestFile };
 
 export interface Former {
   session: SessionStore;
   owner: Owner;
 }
-
-const wordsOf = (text: string): Set<string> => new Set(text.toLowerCase().match(/\p{L}+|\p{N}+/gu));
-
-function commonWords(a: string, b: string): number {
-  const others = wordsOf(b);
-  return [...wordsOf(a)].filter((word) => others.has(word)).length;
-}
-
-/** The share of their words that two names have in common, from 0 to 1. */
-const likeness = (a: string, b: string): number =>
-  (2 * commonWords(a, b)) / (wordsOf(a).size + wordsOf(b).size || 1);
 
 const MOSTLY_ALIKE = 0.5;
 
@@ -60,26 +22,20 @@ const MOSTLY_ALIKE = 0.5;
 const byRank = (a: number[], b: number[]): number =>
   a.map((value, index) => value - (b[index] ?? 0)).find(Boolean) ?? 0;
 
-/** pytest's shared fixtures have sessions with no `session.json`, so their names must say whose they are. */
-function fixtureOwner(store: Store, session: string, neighbour: TestFile): Owner | undefined {
-  const name = /^(.+\.py)\/\(fixtures\)\//.exec(session)?.[1];
-  if (!name || !neighbour.name.endsWith(".py")) return undefined;
-  const projectRoot = neighbour.path.slice(0, -neighbour.name.length);
-  return { file: pathFrom(store.root, join(projectRoot, name)) };
-}
-
 export class FormerSessions {
-  /** By their paths from the recordings folder. */
-  readonly #declared = new Map<string, TestFile>();
-  readonly #texts = new TestFileTexts();
   /** The sessions that have been looked for. */
   readonly #seekers = new Set<string>();
-  #index: Map<string, Stored[]> | undefined;
+  readonly #pairings = new Map<string, Map<string, string>>();
+  private readonly stored: StoredSessions;
+  readonly others: OtherSessions;
 
-  constructor(private readonly store: Store) {}
+  constructor(private readonly store: Store) {
+    this.stored = new StoredSessions(store);
+    this.others = new OtherSessions(this.stored);
+  }
 
   learn(file: TestFile): void {
-    this.#declared.set(pathFrom(this.store.root, file.path), file);
+    this.stored.learn(file);
   }
 
   /**
@@ -99,21 +55,35 @@ export class FormerSessions {
     return found && { session: found.session, owner: facts.owner };
   }
 
+  /** Whether the test `name` stands among the new tests of its file where `former` stood among the lost ones of its own. */
+  #standsFor(former: string, name: string, file: TestFile): boolean {
+    const key = `${testFileIn(former)}\n${file.name}`;
+    const pairing =
+      this.#pairings.get(key) ??
+      pairRenamed(
+        this.stored.lostBy(testFileIn(former), file).map(({ session }) => session.name),
+        [...file.sessions].filter((session) => !this.stored.index.byName.has(session)),
+      );
+    this.#pairings.set(key, pairing);
+    return pairing.get(name) === former;
+  }
+
   #best(sessions: Stored[], name: string, file: TestFile, stem: string): Stored | undefined {
     const ranked = sessions.flatMap((stored) => {
-      const { owner, time } = this.#factsOf(stored, file);
+      const { owner, time } = this.stored.factsOf(stored, file);
       const former = stored.session.name;
       if (!owner || owner.project !== file.project || former === name) return [];
       const hasSameTitle = lastTitle(former) === lastTitle(name);
-      const fate = this.#fateOf(stored, owner);
+      const fate = this.stored.fateOf(stored, owner);
       if (fate === "alive" || (fate === "unsure" && !hasSameTitle)) return [];
       const rank = [
         owner.movedTo === name,
         hasSameTitle,
         owner.movedTo === undefined,
         stored.stems.has(stem),
+        this.#standsFor(former, name, file),
         commonWords(titlesOf(former), titlesOf(name)),
-        commonWords(former.slice(0, -titlesOf(former).length), file.name),
+        commonWords(testFileIn(former), file.name),
         // Tests that were all renamed at once still run in the order in which they were recorded.
         -time,
       ];
@@ -137,7 +107,7 @@ export class FormerSessions {
   /** Whether a test that has yet to run, or that a filter left out, has a title more like the session's. */
   #hasBetterHeir({ session }: Stored, name: string, file: TestFile): boolean {
     const titles = titlesOf(session.name);
-    if (titles === titlesOf(name)) return false;
+    if (titles === titlesOf(name) || this.#standsFor(session.name, name, file)) return false;
     const own = commonWords(titles, titlesOf(name));
     return [...file.sessions].some(
       (other) =>
@@ -149,52 +119,8 @@ export class FormerSessions {
     );
   }
 
-  #fateOf({ session, facts }: Stored, owner: Owner): Fate {
-    const file = this.#declared.get(owner.file);
-    if (file?.sessions.has(session.name)) return "alive";
-    if (file && !file.skippedSuites.some((suite) => session.name.startsWith(`${suite}/`))) return "gone";
-    if (facts) facts.fate ??= this.#fateOnDisk(session, owner);
-    return facts?.fate ?? "alive";
-  }
-
-  /** For a file that the runner has not collected, or not yet. */
-  #fateOnDisk(session: SessionStore, owner: Owner): Fate {
-    const path = resolve(this.store.root, owner.file);
-    if (!existsSync(path) || whyGone(this.store.root, owner)) return "gone";
-    if (this.#texts.spells(path, session.name)) return "alive";
-    if (owner.spelled) return "gone";
-    const written = statSync(join(session.folder, MANIFEST_FILE), { throwIfNoEntry: false });
-    return written && statSync(path).mtimeMs > written.mtimeMs ? "unsure" : "alive";
-  }
-
-  #factsOf(stored: Stored, neighbour: TestFile): Facts {
-    if (stored.facts) return stored.facts;
-    const { session } = stored;
-    const manifest = ownManifest(session);
-    const first = session.readIfSound(manifest?.used[0] ?? session.files()[0] ?? "");
-    stored.facts = {
-      manifest,
-      owner: manifest?.test ?? fixtureOwner(this.store, session.name, neighbour),
-      time: first ? Date.parse(first.recordedAt) : 0,
-    };
-    return stored.facts;
-  }
-
-  /** Gives the sessions that ask a question, or those among them with certain titles. The folder is walked once. */
+  /** Gives the sessions that ask a question, or those among them with certain titles. */
   #lookUp(key: string): Stored[] {
-    if (!this.#index) {
-      const index = new Map<string, Stored[]>();
-      for (const session of this.store.sessions()) {
-        const stored = { session, stems: new Set(session.files().map(stemOf)) };
-        for (const slug of new Set([...stored.stems].map(slugOf))) {
-          for (const entry of [slug, `${slug}/${titlesOf(session.name)}`]) {
-            if (!index.has(entry)) index.set(entry, []);
-            index.get(entry)?.push(stored);
-          }
-        }
-      }
-      this.#index = index;
-    }
-    return this.#index.get(key) ?? [];
+    return this.stored.index.byQuestion.get(key) ?? [];
   }
 }

@@ -36,6 +36,10 @@ function holdsWhole(text: string, title: string): boolean {
   return false;
 }
 
+/** Whether Python code defines or asks for the fixture. Its name may well be a word in a prompt too. */
+const namesFixture = (text: string, name: string): boolean =>
+  new RegExp(`def ${name}\\(|[(,]\\s*${name}\\s*[,:)]|["']${name}["']`).test(text);
+
 /** Reads each test file once. */
 export class TestFileTexts {
   readonly #texts = new Map<string, string>();
@@ -44,6 +48,8 @@ export class TestFileTexts {
   spells(path: string, session: string): boolean {
     const text = this.#texts.get(path) ?? readFileSync(path, "utf8");
     this.#texts.set(path, text);
+    const fixture = /\/\(fixtures\)\/(?:.*\/)?(\w+)(?: \(teardown\))?$/.exec(session)?.[1];
+    if (fixture && !namesFixture(text, fixture)) return false;
     const titles = titlesOf(session).replace(ADDED_TO_TITLES, "").split("/");
     return titles.every((title) => title === "" || holdsWhole(text, title));
   }

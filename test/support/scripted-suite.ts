@@ -15,20 +15,21 @@ export async function scriptedSuite() {
   const live = await upstream(() => `Answer ${++paid}`);
   writeFiles(root, { "config.js": "" });
 
-  async function callTool(run) {
+  async function callTool(run, input) {
     const tools = new ToolExchanges();
-    const begun = await tools.begin(run, { name: "lookup", input: "order" });
+    const begun = await tools.begin(run, { name: "lookup", input });
     if (begun.action === "replay") return begun.output;
     const output = `Found ${++paid}`;
     await tools.end({ ticket: begun.ticket, output });
     return output;
   }
 
-  /** A step is a question or `"tool"`. Each question carries all that was said before it. */
+  /** A step is a question or `"tool"`, which an input may follow. Each question carries all that was said before it. */
   async function converse(server, run, steps, instructions) {
     const [input, answers] = [[], []];
     for (const step of steps) {
-      if (step === "tool") answers.push(await callTool(run).catch(() => "miss"));
+      const isTool = step.startsWith("tool");
+      if (isTool) answers.push(await callTool(run, step).catch(() => "miss"));
       else {
         input.push({ role: "user", content: step });
         const reply = await fetch(server.url.replace("/v1", `/r/${run.id}/v1/responses`), {
@@ -38,7 +39,7 @@ export async function scriptedSuite() {
         });
         answers.push((await reply.json()).output?.[0].content[0].text ?? "miss");
       }
-      input.push({ role: step === "tool" ? "user" : "assistant", content: answers.at(-1) });
+      input.push({ role: isTool ? "user" : "assistant", content: answers.at(-1) });
     }
     return answers;
   }

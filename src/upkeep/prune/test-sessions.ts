@@ -15,7 +15,8 @@ import {
   removeManifest,
   setOwner,
 } from "../../store/marks.js";
-import { lastTitle, pathFrom, TestFileTexts, testFileDigest, whyGone } from "../../store/owners.js";
+import { slugIn } from "../../store/names.js";
+import { pathFrom, TestFileTexts, testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 import type { Leftover } from "./leftovers.js";
@@ -67,6 +68,7 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Sessi
   const ranByFolder = new Map([...ran.keys()].map((file) => [posix.dirname(file), file]));
   const declared = new Set(files.flatMap(({ report }) => report.sessions));
   const shared = new Set(files.flatMap(({ report }) => report.shared));
+  const texts = new TestFileTexts();
   // A declared session is no orphan, so it is read only to mend its manifest.
   const sessions = store.sessions().filter(({ name }) => mayWrite || !declared.has(name));
   return ownedSessions(sessions).flatMap(({ session, owner }): SessionStore[] => {
@@ -86,26 +88,28 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Sessi
       if (mayWrite) setOwner(session, located);
       return [session];
     }
+    // pytest declares no fixtures, so only the file's text shows that one was renamed.
+    const wasRenamed = owner.movedTo !== undefined && owner.spelled && !texts.spells(file.path, session.name);
     const mayExist =
       declared.has(session.name) ||
-      file.report.skippedSuites.some((name) => session.name.startsWith(`${name}/`));
+      (!wasRenamed && file.report.skippedSuites.some((name) => session.name.startsWith(`${name}/`)));
     if (mayWrite)
       setOwner(session, { ...owner, absentFrom: mayExist ? undefined : testFileDigest(file.path) });
     return mayExist ? [] : [session];
   });
 }
 
-/** Whether the orphan's recordings have reached their test, so that no other test can be waiting for them. */
-function hasMoved(store: Store, orphan: SessionStore, ranInWholeFile: ReadonlySet<string>): boolean {
-  const { test, used = [] } = ownManifest(orphan) ?? {};
-  const heir = test?.movedTo === undefined ? undefined : store.session(test.movedTo);
-  if (!heir || heir.files().length === 0) return false;
-  const heirUsed = new Set(ownManifest(heir)?.used);
-  return (
-    ranInWholeFile.has(heir.name) ||
-    lastTitle(heir.name) === lastTitle(orphan.name) ||
-    used.every((file) => heirUsed.has(file))
-  );
+/** Tells recordings apart by what a copy keeps, and what `accept` keeps too. */
+const originOf = (session: SessionStore, file: string): string =>
+  `${slugIn(file)} ${session.readIfSound(file)?.recordedAt}`;
+
+/** Whether the orphan's heir uses all its recordings, so that no other test can be waiting for one. */
+function hasMoved(store: Store, orphan: SessionStore): boolean {
+  const { test, obsolete = [] } = ownManifest(orphan) ?? {};
+  if (test?.movedTo === undefined) return false;
+  const heir = store.session(test.movedTo);
+  const taken = new Set(ownManifest(heir)?.used.map((file) => originOf(heir, file)));
+  return orphan.files().every((file) => obsolete.includes(file) || taken.has(originOf(orphan, file)));
 }
 
 /** A merge may touch the sessions of tests that did not run, too. */
@@ -142,11 +146,8 @@ export async function reviewSessions(
     if (mayWrite) mendAfterMerge(store, settings);
     for (const { session, pruned } of unused) if (pruned) store.removeIfEmpty(store.session(session));
     if (!suite.passed || files.length === 0) return leftovers;
-    const ranInWholeFile = new Set(
-      files.flatMap(({ report }) => (report.leftOut?.length ? [] : report.written)),
-    );
     for (const orphan of findOrphans(store, { ...suite, files }, mayWrite)) {
-      const mayGo = mayWrite && hasMoved(store, orphan, ranInWholeFile);
+      const mayGo = mayWrite && hasMoved(store, orphan);
       const [removal] = mayGo ? findMarked(store, orphan.name).removals : [];
       if (removal) await remove(store, removal, settings);
       else leftovers.push({ kind: "orphan", path: orphan.shown() });
