@@ -1,4 +1,5 @@
 // A key depends on which values were taken for secrets, and the machine that recorded may have known other ones.
+import { certaintyOf } from "../core/credentials.js";
 import type { Candidate, Identity } from "../matching/identity.js";
 import { hasRecordedForm, valuesIn } from "../redaction/blanks.js";
 import { isPlainWord, plainFormOf } from "../redaction/plain-passwords.js";
@@ -9,6 +10,10 @@ import { searchedIn } from "../runs/secret-places.js";
 /** Puts the values of variables back into a text, since a variable may have matched a secret that this machine does not know. */
 const unbound = (text: string, { variables }: Identity): string =>
   text.replace(/\{\{(\w+):(\d+)\}\}/g, (mark, name, number) => variables?.[name]?.[number - 1] ?? mark);
+
+/** A machine that lacks a secret may have any stand-in in its variable, even an everyday word such as `changeme`. */
+const isInCredentialVariable = (run: Run, value: string): boolean =>
+  run.machineVariables().some(([name, held]) => held === value && certaintyOf(name) === "sure");
 
 /**
  * The call's keys on a machine that knows no secrets, and on one that knows those that a recording shows.
@@ -31,7 +36,8 @@ export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGen
       secrets.knows(value) ||
       secrets.hidesOnlyInField(value) ||
       words.includes(value) ||
-      hasRecordedForm(value, forms);
+      hasRecordedForm(value, forms) ||
+      isInCredentialVariable(run, value);
     if (!values?.length || !values.every(mayBeSecret)) continue;
     const identity =
       tried.get(values.join()) ?? (await variant.identityWith(secrets.knowingOnly(values, words)));
