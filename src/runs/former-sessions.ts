@@ -25,6 +25,8 @@ const byRank = (a: number[], b: number[]): number =>
 export class FormerSessions {
   /** The sessions that have been looked for. */
   readonly #seekers = new Set<string>();
+  /** For each question, the sessions that ask it, by the heirs that earlier passes gave them. */
+  readonly #inherited = new Map<string, Map<string | undefined, Stored>>();
   readonly #pairings = new Map<string, Map<string, string>>();
   private readonly stored: StoredSessions;
   readonly others: OtherSessions;
@@ -45,8 +47,10 @@ export class FormerSessions {
   claim(name: string, file: TestFile, stem: string): Former | undefined {
     this.#seekers.add(name);
     const slug = slugOf(stem);
+    // Many tests may begin alike, so the likely sessions are ranked first, and most tests need no others.
     const found =
       this.#best(this.#lookUp(`${slug}/${titlesOf(name)}`), name, file, stem) ??
+      this.#best(this.#likely(name, file, slug), name, file, stem) ??
       this.#best(this.#lookUp(slug), name, file, stem);
     const facts = found?.facts;
     // The test has had this session once, so the user has deleted the copy to record it again.
@@ -55,17 +59,33 @@ export class FormerSessions {
     return found && { session: found.session, owner: facts.owner };
   }
 
+  /** The session that the test has had before, those with its title, and the one whose place it has in its file. */
+  #likely(name: string, file: TestFile, slug: string): Stored[] {
+    const inherited =
+      this.#inherited.get(slug) ??
+      new Map(this.#lookUp(slug).map((stored) => [this.stored.factsOf(stored, file).owner?.movedTo, stored]));
+    this.#inherited.set(slug, inherited);
+    const inPlace = this.stored.index.byName.get(this.#pairing(file.name, file).get(name) ?? "");
+    const asking = inPlace && [...inPlace.stems].map(slugOf).includes(slug) ? inPlace : undefined;
+    const withTitle = this.#lookUp(`${slug} ${lastTitle(name)}`);
+    return [inherited.get(name), asking, ...withTitle].filter((stored) => stored !== undefined);
+  }
+
   /** Whether the test `name` stands among the new tests of its file where `former` stood among the lost ones of its own. */
   #standsFor(former: string, name: string, file: TestFile): boolean {
-    const key = `${testFileIn(former)}\n${file.name}`;
+    return this.#pairing(testFileIn(former), file).get(name) === former;
+  }
+
+  #pairing(formerFile: string, file: TestFile): Map<string, string> {
+    const key = `${formerFile}\n${file.name}`;
     const pairing =
       this.#pairings.get(key) ??
       pairRenamed(
-        this.stored.lostBy(testFileIn(former), file).map(({ session }) => session.name),
+        this.stored.lostBy(formerFile, file).map(({ session }) => session.name),
         [...file.sessions].filter((session) => !this.stored.index.byName.has(session)),
       );
     this.#pairings.set(key, pairing);
-    return pairing.get(name) === former;
+    return pairing;
   }
 
   #best(sessions: Stored[], name: string, file: TestFile, stem: string): Stored | undefined {

@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import type { Manifest, Owner } from "../../store/manifest.js";
 import { ownManifest } from "../../store/marks.js";
 import { fileName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "../../store/names.js";
-import { pathFrom, TestFileTexts, titlesOf, whyGone } from "../../store/owners.js";
+import { lastTitle, pathFrom, TestFileTexts, titlesOf, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
 
 /** A test file that the runner has collected. */
@@ -39,7 +39,7 @@ type Fate = "gone" | "unsure" | "alive";
 
 interface Index {
   byName: Map<string, Stored>;
-  /** By a question's slug, and by that slug with the session's titles. */
+  /** By a question's slug, and by that slug with the session's titles or its last title. */
   byQuestion: Map<string, Stored[]>;
   /** By the name that a recording would have with no evidence in it. */
   byTake: Map<string, { stored: Stored; file: string }[]>;
@@ -71,7 +71,8 @@ function indexSessions(store: Store): Index {
     for (const file of files)
       append(index.byTake, fileName(keyStemOf(stemOf(file)), takeOf(file)), { stored, file });
     for (const slug of new Set([...stored.stems].map(slugOf)))
-      for (const key of [slug, `${slug}/${titlesOf(session.name)}`]) append(index.byQuestion, key, stored);
+      for (const key of [slug, `${slug}/${titlesOf(session.name)}`, `${slug} ${lastTitle(session.name)}`])
+        append(index.byQuestion, key, stored);
   }
   return index;
 }
