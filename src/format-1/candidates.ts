@@ -7,7 +7,7 @@ import type { Candidate, Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import type { Scrubber } from "../redaction/scrubber.js";
 import type { Catalog } from "../store/catalog.js";
-import { LARGE_SESSION, type SessionStore } from "../store/store.js";
+import type { SessionStore } from "../store/store.js";
 import { key1 } from "./key/index.js";
 import { KEY_1_MARK, Key1Secrets, key1Credentials, key1Query } from "./key/secrets.js";
 import { RefutedTakes } from "./refuted-takes.js";
@@ -31,6 +31,9 @@ interface RunView {
   readonly scrubber: Scrubber;
   readonly objects: ServerObjects;
 }
+
+/** A run that writes has to list its session for every call. From this size on, working out the old key is quicker. */
+const SLOW_TO_LIST = 250;
 
 const holdsMark = ({ path, query, body }: RecordedRequest): boolean =>
   someString([path, query ?? null, body ?? null], (text) => text.includes(KEY_1_MARK));
@@ -78,8 +81,7 @@ export class Format1Lookup {
   #mayHoldOldFiles(): boolean {
     if (this.#isWorthTrying) return true;
     const { files } = this.run.catalog.indexOf(this.run.session);
-    // In a large session, working out the old key is quicker than opening every file.
-    this.#isWorthTrying = files.length >= LARGE_SESSION || this.#holdsOldFiles(files);
+    this.#isWorthTrying = files.length >= SLOW_TO_LIST || this.#holdsOldFiles(files);
     return this.#isWorthTrying;
   }
 

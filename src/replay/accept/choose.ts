@@ -2,16 +2,12 @@
 import { crc32 } from "node:zlib";
 import type { RecordedRequest } from "../../core/http/exchange.js";
 import { canonicalJson } from "../../core/json/values.js";
-import { compareEvidence, type Fit, isSetUp } from "../../matching/evidence.js";
+import { compareEvidence, type Fit, isSetUp, type Today } from "../../matching/evidence.js";
 import type { Lookup } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
-import { fileMemo } from "../../store/file-memo.js";
 import { soundManifest } from "../../store/marks.js";
-import { stemOf, takeOf } from "../../store/names.js";
 import { claimsOf } from "./claims.js";
 import { type Source, sourcesOf } from "./sources.js";
-
-const MAX_REMEMBERED_PAIRS = 16_000_000;
 
 /** The sorted hashes of each two neighbouring words. With pairs, "French to English" is not "English to French". */
 function wordPairsOf({ body }: RecordedRequest): Uint32Array {
@@ -19,28 +15,28 @@ function wordPairsOf({ body }: RecordedRequest): Uint32Array {
   return Uint32Array.from(words, (word, at) => crc32(`${words[at - 1]} ${word}`)).sort();
 }
 
-const storedWordPairs = fileMemo(
-  (session, file) => {
-    const recording = session.readIfSound(file);
-    return recording?.kind === "http" ? wordPairsOf(recording.request) : undefined;
-  },
-  { maxSize: MAX_REMEMBERED_PAIRS, sizeOf: (pairs) => pairs.length + 1 },
-);
+type Hashes = Uint32Array | readonly number[];
 
 /** The entries of one sorted list that another lacks. */
-function without(list: Uint32Array, other: Uint32Array): Uint32Array {
-  const left = new Uint32Array(list.length);
-  let [at, count] = [0, 0];
+function without(list: Hashes, other: Hashes): number[] {
+  const left: number[] = [];
+  let at = 0;
   for (const entry of list) {
     while (at < other.length && (other[at] as number) < entry) at++;
     if (other[at] === entry) at++;
-    else left[count++] = entry;
+    else left.push(entry);
   }
-  return left.subarray(0, count);
+  return left;
 }
 
-const pairsIn = (run: Run, { file }: Source): Uint32Array =>
-  storedWordPairs(run.session, file) ?? new Uint32Array();
+/** A changed file becomes a new `Source`, so these need no look at the disk. */
+const pairsOfSources = new WeakMap<Source, Uint32Array>();
+
+function pairsIn(run: Run, source: Source): Uint32Array {
+  const recording = pairsOfSources.has(source) ? undefined : run.session.readIfSound(source.file);
+  if (recording?.kind === "http") pairsOfSources.set(source, wordPairsOf(recording.request));
+  return pairsOfSources.get(source) ?? new Uint32Array();
+}
 
 /** The take that a call needs, and that its session lacks. */
 export interface Wanted {
@@ -49,10 +45,10 @@ export interface Wanted {
   /** The stem that it will have, which may be a sibling of the key's own. */
   stem: string;
   number: number;
+  today: Today;
 }
 
-const fitOf = (run: Run, { evidence }: Source, { lookup }: Wanted): Fit =>
-  compareEvidence(evidence, run.witness.today(lookup));
+const fitOf = ({ evidence }: Source, { today }: Wanted): Fit => compareEvidence(evidence, today);
 
 /** A copy that has today's edit is near to every request with that edit. So its answer is judged by the file it came from. */
 function withoutFreshCopies(run: Run, sources: Source[]): Source[] {
@@ -64,19 +60,19 @@ function withoutFreshCopies(run: Run, sources: Source[]): Source[] {
 function distanceOf(run: Run, source: Source, wanted: Wanted, today: Uint32Array): number {
   const pairs = pairsIn(run, source);
   const shared = pairs.length - without(pairs, today).length;
-  return pairs.length + today.length - 2 * shared + fitOf(run, source, wanted).mismatches.length;
+  return pairs.length + today.length - 2 * shared + fitOf(source, wanted).mismatches.length;
 }
 
 function nearestOf(run: Run, sources: Source[], wanted: Wanted, today: Uint32Array): Source[] {
-  if (new Set(sources.map(({ file }) => stemOf(file))).size <= 1) return sources;
+  if (new Set(sources.map(({ stem }) => stem)).size <= 1) return sources;
   // All takes of a key are equally near, although the ids in their requests may differ.
   const distances = new Map<string, number>();
   for (const source of sources) {
-    const stem = stemOf(source.file);
+    const { stem } = source;
     distances.set(stem, Math.min(distanceOf(run, source, wanted, today), distances.get(stem) ?? Infinity));
   }
   const least = [...distances.values()].reduce((a, b) => Math.min(a, b));
-  return sources.filter(({ file }) => distances.get(stemOf(file)) === least);
+  return sources.filter(({ stem }) => distances.get(stem) === least);
 }
 
 /**
@@ -98,8 +94,8 @@ function outranks(next: Uint32Array, nearest: Uint32Array, today: Uint32Array): 
 const answersOf = (sources: Source[]): Set<string> => new Set(sources.map(({ answerId }) => answerId));
 
 /** Whether a call of this run has had the source's answer. */
-export const isTaken = (run: Run, { file, answerId }: Source): boolean =>
-  claimsOf(run).on(answerId) !== undefined || takeOf(file) < run.takes.upcoming(stemOf(file));
+export const isTaken = (run: Run, { stem, take, answerId }: Source): boolean =>
+  claimsOf(run).on(answerId) !== undefined || take < run.takes.upcoming(stem);
 
 /** What `session.json` said when the run first had to choose. */
 interface Past {
@@ -123,8 +119,13 @@ function inRecordedOrder(run: Run, a: Source, b: Source): number {
   const { places } = pastOf(run);
   const [first, second] = [places.get(a.file), places.get(b.file)];
   if (first !== undefined && second !== undefined) return first - second;
-  return Date.parse(a.recordedAt) - Date.parse(b.recordedAt) || (a.file < b.file ? -1 : 1);
+  return a.time - b.time || (a.file < b.file ? -1 : 1);
 }
+
+const firstBy = (sources: Source[], compare: (a: Source, b: Source) => number): Source | undefined =>
+  sources.length > 0
+    ? sources.reduce((first, source) => (compare(source, first) < 0 ? source : first))
+    : undefined;
 
 export interface Choice {
   source: Source;
@@ -136,12 +137,12 @@ export interface Choice {
 
 /** `all` are the session's recordings with the call's dialogue. */
 export function chooseSource(run: Run, all: Source[], wanted: Wanted): Choice | undefined {
-  const own = all.filter(({ file }) => stemOf(file) === wanted.stem);
+  const own = all.filter(({ stem }) => stem === wanted.stem);
   // A recording of the very same set-up has missed for a reason that accepting does not mend.
   const others = all.filter(
     (source) =>
-      stemOf(source.file) !== wanted.stem &&
-      (source.keyStem !== wanted.lookup.stem || fitOf(run, source, wanted).mismatches.some(isSetUp)),
+      source.stem !== wanted.stem &&
+      (source.keyStem !== wanted.lookup.stem || fitOf(source, wanted).mismatches.some(isSetUp)),
   );
   if (others.length === 0) return undefined;
   const [had, taken] = [answersOf(own), answersOf(all.filter((source) => isTaken(run, source)))];
@@ -153,32 +154,29 @@ export function chooseSource(run: Run, all: Source[], wanted: Wanted): Choice | 
 
   if (wanted.number > 1) {
     // A repeat carries on where the take before it came from. It never gets a more distant set-up's answer.
-    const before = own.find(({ file }) => takeOf(file) === wanted.number - 1)?.answerId;
-    const stems = new Set(
-      others.filter(({ answerId }) => answerId === before).map(({ file }) => stemOf(file)),
-    );
-    const carriesOn = ({ file }: Source): boolean => stems.has(stemOf(file));
+    const before = own.find(({ take }) => take === wanted.number - 1)?.answerId;
+    const stems = new Set(others.filter(({ answerId }) => answerId === before).map(({ stem }) => stem));
+    const carriesOn = ({ stem }: Source): boolean => stems.has(stem);
     fitting = [
       ...others.filter(carriesOn),
       ...(fitting.some(carriesOn) ? fitting.filter(isFree) : []),
     ].filter(({ answerId }) => !taken.has(answerId));
   } else {
-    const [next] = eligible.filter(isFree).sort((a, b) => inRecordedOrder(run, a, b));
+    const next = firstBy(eligible.filter(isFree), (a, b) => inRecordedOrder(run, a, b));
     const beats = (source: Source, nearest: Source): boolean =>
       source.answerId !== nearest.answerId && outranks(pairsIn(run, source), pairsIn(run, nearest), today);
     if (next && fitting.every((nearest) => beats(next, nearest))) fitting = [next];
   }
 
-  const [chosen] = fitting
-    .filter(({ answerId }) => !had.has(answerId))
-    .sort(
-      (a, b) =>
-        Number(obsolete.has(a.file)) - Number(obsolete.has(b.file)) ||
-        fitOf(run, a, wanted).doubts - fitOf(run, b, wanted).doubts ||
-        Number(taken.has(a.answerId)) - Number(taken.has(b.answerId)) ||
-        takeOf(a.file) - takeOf(b.file) ||
-        inRecordedOrder(run, a, b),
-    );
+  const chosen = firstBy(
+    fitting.filter(({ answerId }) => !had.has(answerId)),
+    (a, b) =>
+      Number(obsolete.has(a.file)) - Number(obsolete.has(b.file)) ||
+      fitOf(a, wanted).doubts - fitOf(b, wanted).doubts ||
+      Number(taken.has(a.answerId)) - Number(taken.has(b.answerId)) ||
+      a.take - b.take ||
+      inRecordedOrder(run, a, b),
+  );
   if (!chosen) return undefined;
   return {
     // The original is preferred to its copies, so that the mark does not depend on which test ran first.

@@ -36,7 +36,8 @@ function wantedBy(run: Run, call: ApiCall, { request, identity, isOtherStyle }: 
   const lookup = { ...call.lookup, stem: identity.stem, variables: identity.variables };
   const stem = stemFor(run, lookup);
   // The takes of another call style are counted among the call's own.
-  return { lookup, request, stem, number: run.takes.upcoming(isOtherStyle ? call.lookup.stem : stem) };
+  const number = run.takes.upcoming(isOtherStyle ? call.lookup.stem : stem);
+  return { lookup, request, stem, number, today: run.witness.today(lookup) };
 }
 
 async function planFor(
@@ -48,10 +49,15 @@ async function planFor(
   const { request, identity } = variant;
   const dialogue = await dialogueOf(run, request, identity);
   if (!dialogue) return undefined;
-  const sources = await sourcesOf(run).withDialogue(run, dialogue.digest, among);
+  const known = sourcesOf(run);
+  const sources = await known.withDialogue(run, dialogue.digest, among);
   const wanted = wantedBy(run, call, variant);
   if (run.session.stamp(fileName(wanted.stem, wanted.number))) return undefined;
   const choice = chooseSource(run, sources, wanted);
+  if (choice && run.session.stamp(choice.source.file) !== choice.source.stamp) {
+    await known.readChanged(run, dialogue.digest);
+    return planFor(run, call, variant, among);
+  }
   const stored = choice && run.session.readIfSound(choice.source.file);
   if (!choice || stored?.kind !== "http") return undefined;
 
@@ -60,7 +66,7 @@ async function planFor(
   // The file may have been edited just now.
   if (oldDialogue?.digest !== dialogue.digest) return undefined;
   const old = { request: stored.request, identity: oldIdentity, dialogue: oldDialogue };
-  const today = run.witness.today(wanted.lookup);
+  const { today } = wanted;
   const keyed = { request, identity, dialogue };
   const pairing = pairValues(old, keyed);
   const recording = await rewritten(run, stored, old, keyed, pairing, today);

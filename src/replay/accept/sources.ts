@@ -6,11 +6,16 @@ import type { Identity } from "../../matching/identity.js";
 import { answerIdOf } from "../../runs/accepted-originals.js";
 import type { Run } from "../../runs/run.js";
 import type { Catalog } from "../../store/catalog.js";
+import { stemOf, takeOf } from "../../store/names.js";
 import { dialogueOf, isModelCall } from "./dialogue.js";
 
 /** A recording whose answer may be accepted for another set-up. */
-export interface Source extends Pick<HttpRecording, "recordedAt" | "evidence"> {
+export interface Source extends Pick<HttpRecording, "evidence"> {
   file: string;
+  stem: string;
+  take: number;
+  /** When it was recorded. */
+  time: number;
   stamp: string | undefined;
   /** The stem that today's rules give it. */
   keyStem: string;
@@ -30,8 +35,9 @@ class Sources {
   readonly #digests = new Map<string, string | undefined>();
   readonly #byDialogue = new Map<string, Map<string, Source>>();
   readonly #listedBy = new WeakMap<Run, Promise<void>>();
+  readonly #checkedBy = new WeakMap<Run, Map<string, Promise<void>>>();
 
-  /** A run lists its session once. With `among`, no other file is read. */
+  /** A run lists its session once, and looks once for changes to the files of a dialogue. With `among`, no other file is read. */
   async withDialogue(run: Run, dialogue: string, among?: readonly string[]): Promise<Source[]> {
     if (among) await this.#readNew(run, among);
     else {
@@ -39,20 +45,33 @@ class Sources {
         this.#listedBy.set(run, this.#readNew(run, run.catalog.indexOf(run.session).files));
       await this.#listedBy.get(run);
     }
-    const found = (): Source[] => [...(this.#byDialogue.get(dialogue)?.values() ?? [])];
-    for (const { file, stamp } of found()) if (run.session.stamp(file) !== stamp) await this.#read(run, file);
-    return found();
+    const checked = this.#checkedBy.get(run) ?? new Map<string, Promise<void>>();
+    this.#checkedBy.set(run, checked);
+    if (!checked.has(dialogue)) checked.set(dialogue, this.readChanged(run, dialogue));
+    await checked.get(dialogue);
+    return this.#known(dialogue);
+  }
+
+  async readChanged(run: Run, dialogue: string): Promise<void> {
+    for (const { file, stamp } of this.#known(dialogue))
+      if (run.session.stamp(file) !== stamp) await this.#read(run, file);
+  }
+
+  #known(dialogue: string): Source[] {
+    return [...(this.#byDialogue.get(dialogue)?.values() ?? [])];
   }
 
   add(run: Run, file: string, recording: HttpRecording, keyStem: string, dialogue: string): void {
     const { recordedAt, evidence, accepted } = recording;
     const source: Source = {
       file,
+      stem: stemOf(file),
+      take: takeOf(file),
       stamp: run.session.stamp(file),
       keyStem,
       answerId: answerIdOf(recording),
       isAccepted: accepted !== undefined,
-      recordedAt,
+      time: Date.parse(recordedAt),
       evidence,
     };
     this.#digests.set(file, dialogue);
