@@ -9,6 +9,7 @@ import { openCatalog } from "../dialects/index.js";
 import { key1EnvironmentValues } from "../format-1/key/secrets.js";
 import type { Rules } from "../matching/rules.js";
 import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
+import { TitleSecrets } from "../redaction/title-secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import type { Store } from "../store/store.js";
 import { withSafeNames } from "../transcript/safe-names.js";
@@ -84,6 +85,7 @@ export class Engine implements Shared {
   readonly #current = new Map<string, Run>();
   readonly #budget: Budget | undefined;
   readonly #suites = new LRUCache<string, Suite>({ max: MAX_REMEMBERED_SUITES });
+  readonly #titleSecrets = new TitleSecrets();
   readonly #claims = new Claims();
   readonly #implicit = new Set<Run>();
   readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
@@ -98,7 +100,7 @@ export class Engine implements Shared {
     this.catalog = openCatalog(settings.dir);
     this.secrets = secretsOf(settings, hooks.secrets);
     this.key1Values = [...key1EnvironmentValues(process.env), ...(settings.key1Values ?? [])];
-    this.store = withSafeNames(this.catalog.store, this.secrets);
+    this.store = withSafeNames(this.catalog.store, this.secrets, this.#titleSecrets);
     this.rules = settings;
     this.replies = replyCache(settings.prices);
     this.secretPlaces = secretPlacesMemo(settings);
@@ -128,7 +130,9 @@ export class Engine implements Shared {
   }
 
   suite(id: string): Suite {
-    const suite = this.#suites.get(id) ?? new Suite(this.store, this.secrets, new Journal(this.journal));
+    const suite =
+      this.#suites.get(id) ??
+      new Suite(this.store, this.secrets, new Journal(this.journal), this.#titleSecrets);
     this.#suites.set(id, suite);
     return suite;
   }

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import * as z from "zod";
 import { renameFile } from "../core/system/busy-files.js";
 import type { Secrets } from "../redaction/secrets.js";
+import type { TitleSecrets } from "../redaction/title-secrets.js";
 import { MovedFolders } from "../store/moved-folder.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { writing } from "../store/writing.js";
@@ -15,6 +16,8 @@ const names = z.array(z.string().min(1));
 export const declarationSchema = z.strictObject({
   suite: z.string().min(1).max(200),
   project: z.string().optional(),
+  /** For each session, the names and values of the test's parameters that stand in its name. */
+  parameters: z.record(z.string(), z.array(z.tuple([z.string(), z.string()]))).optional(),
   files: z.array(
     z.strictObject({
       path: z.string(),
@@ -38,12 +41,14 @@ export class Suite {
     private readonly store: Store,
     private readonly secrets: Secrets,
     readonly journal: Journal,
+    private readonly titleSecrets: TitleSecrets,
   ) {
     this.#movedFolders = new MovedFolders(store.root);
     this.formerSessions = new FormerSessions(store);
   }
 
-  declare({ project, files }: Declaration): void {
+  declare({ project, files, parameters = {} }: Declaration): void {
+    for (const [session, given] of Object.entries(parameters)) this.titleSecrets.learn(session, given);
     for (const { sessions, ...rest } of files) {
       // The store takes secrets out of a session's name.
       const file = {

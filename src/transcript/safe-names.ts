@@ -8,6 +8,7 @@ import { dialectOf } from "../dialects/index.js";
 import { mayHoldPlaceholder, Placeholders, REDACTED } from "../matching/placeholders.js";
 import { requestSlug } from "../matching/slug.js";
 import type { Secrets } from "../redaction/secrets.js";
+import { TitleSecrets } from "../redaction/title-secrets.js";
 import { isFileName, sessionFolder, slugIn, withoutSlug } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
 
@@ -108,7 +109,7 @@ export function safeSession(
 }
 
 /** The store, with every session a `safeSession`. It gives no new session a secret in its name. */
-export function withSafeNames(store: Store, secrets: Secrets): Store {
+export function withSafeNames(store: Store, secrets: Secrets, titles = new TitleSecrets()): Store {
   const removed = new Map<string, string>();
   const safe = (session: SessionStore): SessionStore => safeSession(session, secrets, removed);
   return overriding(store, {
@@ -116,7 +117,10 @@ export function withSafeNames(store: Store, secrets: Secrets): Store {
     session(name) {
       const asGiven = store.session(name);
       // A session's folder must not depend on which tests ran before.
-      const safeName = safeSessionName(name, secrets.withoutTraffic);
+      const inTitle = titles.in(name);
+      const known =
+        inTitle.length > 0 ? secrets.withoutTraffic.plus({ secrets: inTitle }) : secrets.withoutTraffic;
+      const safeName = safeSessionName(name, known);
       // A folder from before the secret was known goes on replaying, and `check` reports it.
       return safe(safeName === name || asGiven.stamp() ? asGiven : store.session(safeName));
     },

@@ -10,7 +10,7 @@ import pytest
 
 from . import _proxy
 from ._runs import Caller, Report, Run
-from ._sessions import Node, fixtures_folder, session_of, settings_of
+from ._sessions import Node, fixtures_folder, parameters_in_name, session_of, settings_of
 
 _FIELDS = ("sessions", "shared", "skippedSuites", "leftOut", "written", "unused")
 
@@ -29,6 +29,7 @@ class Review:
         self._caller = caller
         self._files: dict[str, dict[str, list[object]]] = defaultdict(lambda: {name: [] for name in _FIELDS})
         self._lines: list[str] = []
+        self._parameters: dict[str, list[tuple[str, str]]] = {}
         # Those that happened outside any test.
         self.problems: list[str] = []
 
@@ -56,6 +57,8 @@ class Review:
             file["shared"].append(shared)
         else:
             file["sessions"].append(session_of(item))
+        if parameters := parameters_in_name(item):
+            self._parameters[session_of(item)] = parameters
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         for item in items:
@@ -72,8 +75,9 @@ class Review:
             }
             for path, file in self._files.items()
         ]
+        declaration = {"suite": self._caller.suite, "files": files, "parameters": self._parameters}
         try:
-            self._caller.connection.call("suite/files", {"suite": self._caller.suite, "files": files})
+            self._caller.connection.call("suite/files", declaration)
         except _proxy.RespoolError as error:
             self.problems.append(str(error))
 

@@ -39,6 +39,14 @@ def session_of(item: pytest.Item) -> str:
     return _shortened("/".join([path_from(item.config.rootpath, item), *names_in_file(item)]))
 
 
+def parameters_in_name(item: pytest.Item) -> list[tuple[str, str]]:
+    """The parameters whose values pytest has put into the test's name, as it spells them there."""
+    given: dict[str, object] = getattr(getattr(item, "callspec", None), "params", {})
+    texts = [(name, str(value)) for name, value in given.items() if isinstance(value, (str, int))]
+    spelled = [(name, text.encode("unicode_escape").decode()) for name, text in texts]
+    return [(name, text) for name, text in dict.fromkeys(texts + spelled) if text in item.name]
+
+
 def fixtures_folder(node: Node) -> str:
     """What the sessions of the fixtures that last as long as a file, or a class in it, start with."""
     return f"{path_from(node.config.rootpath, node)}/{_FIXTURES}".removeprefix("./")

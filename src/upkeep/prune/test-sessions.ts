@@ -66,7 +66,10 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Sessi
   const { files } = suite;
   const ran = new Map(files.map((file) => [ownerOf(store, suite, file.path).file, file]));
   const ranByFolder = new Map([...ran.keys()].map((file) => [posix.dirname(file), file]));
-  const declared = new Set(files.flatMap(({ report }) => report.sessions));
+  // The store takes secrets out of a session's name.
+  const declared = new Set(
+    files.flatMap(({ report }) => report.sessions.map((name) => store.session(name).name)),
+  );
   const shared = new Set(files.flatMap(({ report }) => report.shared));
   const texts = new TestFileTexts();
   // A declared session is no orphan, so it is read only to mend its manifest.
@@ -139,8 +142,9 @@ export async function reviewSessions(
     const texts = new TestFileTexts();
     for (const { path, report } of files) {
       for (const name of report.written) {
-        const spelled = texts.spells(path, name) || undefined;
-        setOwner(store.session(name), { ...ownerOf(store, suite, path), spelled });
+        const session = store.session(name);
+        const spelled = texts.spells(path, session.name) || undefined;
+        setOwner(session, { ...ownerOf(store, suite, path), spelled });
       }
     }
     if (mayWrite) mendAfterMerge(store, settings);
