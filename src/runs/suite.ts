@@ -1,4 +1,5 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
+import { dirname } from "node:path";
 import * as z from "zod";
 import { renameFile } from "../core/system/busy-files.js";
 import type { Secrets } from "../redaction/secrets.js";
@@ -65,8 +66,13 @@ export class Suite {
   session(name: string, mayWrite: boolean): SessionStore {
     const own = this.store.session(name);
     const moved = existsSync(own.folder) ? undefined : this.#movedFolders.find(own.name);
-    if (moved && !mayWrite) return safeSession(moved, this.secrets);
-    if (moved) writing(own, () => renameFile(moved.folder, own.folder));
+    if (!moved) return own;
+    if (!mayWrite) return safeSession(moved, this.secrets);
+    writing(own, () => {
+      mkdirSync(dirname(own.folder), { recursive: true });
+      renameFile(moved.folder, own.folder);
+    });
+    this.store.removeIfEmpty({ folder: dirname(moved.folder) });
     return own;
   }
 

@@ -278,7 +278,7 @@ export class FolderStore implements Store {
         this.removeIfEmpty(new FolderSession(this.root, place, place));
   }
 
-  removeIfEmpty(session: SessionStore): void {
+  removeIfEmpty(session: Pick<SessionStore, "folder">): void {
     try {
       for (let folder = session.folder; folder !== this.root; folder = dirname(folder)) fs.rmdirSync(folder);
     } catch {

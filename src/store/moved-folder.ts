@@ -1,5 +1,6 @@
 // A folder's name may end in a hash of its session's whole name. So after the user has moved a test file's folder by
-// hand, the sessions in it are not where their new names lead.
+// hand, the sessions in it are not where their new names lead. Nor are they when the file's new name is one that respool
+// would have simplified.
 
 import { posix } from "node:path";
 import { FolderSession } from "./folder-store.js";
@@ -16,6 +17,15 @@ function nameIn(session: SessionStore): string | undefined {
   return soundManifest(session)?.session ?? (first && session.readIfSound(first)?.session);
 }
 
+/** Where the session's folder lies if its test file's folder has the very name of that file. */
+function parentAsTyped(name: string): string[] {
+  const titles = titlesOf(name);
+  const file = name.slice(0, -titles.length);
+  if (file === "" || file.split(/[/\\]/).includes("..")) return [];
+  const [, ...suites] = posix.dirname(sessionFolder(`file/${titles}`)).split("/");
+  return [posix.join(file, ...suites, ".")];
+}
+
 /** Finds such sessions. It lists each folder once, so it is good for one pass over a suite. */
 export class MovedFolders {
   readonly #listings = new Map<string, { place: string; readable: string }[]>();
@@ -27,12 +37,15 @@ export class MovedFolders {
   find(name: string): SessionStore | undefined {
     const own = sessionFolder(name);
     const readable = readablePart(posix.basename(own));
-    const found = this.#listing(posix.dirname(own)).filter(
-      (other) =>
-        // A long name is cut, and the file's new name may have moved the cut.
-        (other.readable.startsWith(readable) || readable.startsWith(other.readable)) &&
-        lastTitle(this.#oldName(other.place) ?? "") === lastTitle(name),
-    );
+    const parents = new Set([posix.dirname(own), ...parentAsTyped(name)]);
+    const found = [...parents]
+      .flatMap((parent) => this.#listing(parent))
+      .filter(
+        (other) =>
+          // A long name is cut, and the file's new name may have moved the cut.
+          (other.readable.startsWith(readable) || readable.startsWith(other.readable)) &&
+          lastTitle(this.#oldName(other.place) ?? "") === lastTitle(name),
+      );
     const hasSameTitles = ({ place }: { place: string }): boolean =>
       titlesOf(this.#oldName(place) ?? "") === titlesOf(name);
     const place = (found.length > 1 ? found.find(hasSameTitles) : found[0])?.place;

@@ -82,7 +82,7 @@ export interface Store {
   /** The same sessions one at a time, each with its recordings' names. */
   walk(): Iterable<{ session: SessionStore; files: string[] }>;
   /** Removes the session's folder and those above it, up to the first that still holds something. */
-  removeIfEmpty(session: SessionStore): void;
+  removeIfEmpty(session: Pick<SessionStore, "folder">): void;
   /** Removes the empty folders that `isUnwanted` picks by their path below the root. */
   removeEmptyFolders(isUnwanted: (place: string) => boolean): void;
 }

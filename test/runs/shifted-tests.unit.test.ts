@@ -1,10 +1,11 @@
-import { cpSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { pairRenamed } from "../../src/runs/renames/titles.ts";
+import { sessionFolder } from "../../src/store/names.ts";
 import { TestFileTexts } from "../../src/store/owners.ts";
 import { scriptedSuite } from "../support/scripted-suite.ts";
-import { recordingsIn, temporaryDir, writeFiles } from "../support/setting.ts";
+import { everythingIn, recordingsIn, temporaryDir, writeFiles } from "../support/setting.ts";
 
 const alike = (topic) => ["Hello", `tool ${topic}`, `Then ${topic}`];
 const apart = (topic) => [`About ${topic}`, `tool ${topic}`, "And then?"];
@@ -115,3 +116,20 @@ test.for([
   writeFiles(dir, { "test_a.py": code });
   expect(new TestFileTexts().spells(join(dir, "test_a.py"), "test_a.py/(fixtures)/shop")).toBe(isAlive);
 });
+
+test.for(["auto", "accept"])(
+  "a folder that was moved to a name with capitals is found by strict and %s",
+  async (mode) => {
+    const suite = await scriptedSuite();
+    const tests = { plain: alike(1), "shop/refunds": alike(2), "The Shop/Cancels it": alike(3) };
+    const { answers } = await suite.run(inFile(tests));
+    renameSync(join(suite.dir, "a.test.js"), join(suite.dir, "Zed.test.js"));
+    const [files, before] = [{ "Zed.test.js": tests }, everythingIn(suite.dir)];
+
+    expect(await suite.run(files, { mode: "strict" })).toMatchObject({ answers, problems: [] });
+    expect(everythingIn(suite.dir)).toBe(before);
+    expect(await suite.run(files, { mode })).toMatchObject({ answers, paid: 0, problems: [] });
+    expect(existsSync(join(suite.dir, "Zed.test.js"))).toBe(false);
+    expect(recordingsIn(join(suite.dir, sessionFolder("Zed.test.js/plain")))).toHaveLength(3);
+  },
+);
