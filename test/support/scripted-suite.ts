@@ -70,15 +70,12 @@ export async function scriptedSuite() {
       const titles = Object.keys(tests);
       if (!titles.some((title) => only.test(title))) continue;
       const [path, sessions] = [join(root, name), titles.map((title) => `${name}/${title}`)];
-      const report = { sessions, shared: [], skippedSuites: [], leftOut: [], written: [], unused: [] };
+      const report = { sessions, shared: [], skippedSuites: [], written: [], unused: [] };
       reports.push({ path, report });
       engine.suite(suite).declare({ suite, files: [{ path, name, sessions, skippedSuites: [] }] });
       for (const title of titles) {
         const session = `${name}/${title}`;
-        if (!only.test(title)) {
-          report.leftOut.push(session);
-          continue;
-        }
+        if (!only.test(title)) continue;
         const opened = engine.open({ session, mode, suite });
         answers[title] = await converse(server, opened, tests[title], prompt);
         const ended = await engine.finish(opened, { passed: !fails, prune });

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -12,7 +12,7 @@ from . import _proxy
 from ._runs import Caller, Report, Run
 from ._sessions import Node, fixtures_folder, parameters_in_name, session_of, settings_of
 
-_FIELDS = ("sessions", "shared", "skippedSuites", "leftOut", "written", "unused")
+_FIELDS = ("sessions", "shared", "skippedSuites", "written", "unused")
 
 
 class _Worker(Protocol):
@@ -47,8 +47,6 @@ class Review:
             folder = fixtures_folder(item)
             is_partial = self._config.getoption("lf", False) or any("::" in arg for arg in self._config.args)
             file["skippedSuites"].append(folder.rpartition("/")[0] if is_partial else folder)
-            if is_partial:
-                file["leftOut"].append(folder.rpartition("/")[0])
         try:
             shared = settings_of(item).get("session")
         except _proxy.RespoolError:
@@ -59,10 +57,6 @@ class Review:
             file["sessions"].append(session_of(item))
         if parameters := parameters_in_name(item):
             self._parameters[session_of(item)] = parameters
-
-    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        for item in items:
-            self._files[str(item.path)]["leftOut"].append(session_of(item))
 
     def pytest_collection_finish(self) -> None:
         """Tells the proxy which tests there are, so that a renamed one can find its recordings."""

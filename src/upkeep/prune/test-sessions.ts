@@ -16,7 +16,7 @@ import {
   setOwner,
 } from "../../store/marks.js";
 import { slugIn } from "../../store/names.js";
-import { pathFrom, TestFileTexts, testFileDigest, whyGone } from "../../store/owners.js";
+import { lastTitle, pathFrom, TestFileTexts, testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 import type { Leftover } from "./leftovers.js";
@@ -31,8 +31,6 @@ const fileReportSchema = z.strictObject({
   shared: names,
   /** The names of suites, such as skipped ones, that may not have declared all their sessions. */
   skippedSuites: names,
-  /** The tests that a filter or a skip left out. */
-  leftOut: names.optional(),
   /** Its own sessions that hold recordings, and that this run was allowed to write to. */
   written: names,
   unused: z.array(z.strictObject({ session: z.string().min(1), files: names, pruned: z.boolean() })),
@@ -111,7 +109,10 @@ function hasMoved(store: Store, orphan: SessionStore): boolean {
   const { test, obsolete = [] } = ownManifest(orphan) ?? {};
   if (test?.movedTo === undefined) return false;
   const heir = store.session(test.movedTo);
-  const taken = new Set(ownManifest(heir)?.used.map((file) => originOf(heir, file)));
+  const used = ownManifest(heir)?.used ?? [];
+  // A fixture's teardown never lists what it uses, so there its title must show that the copies are its own.
+  const kept = used.length === 0 && lastTitle(heir.name) === lastTitle(orphan.name) ? heir.files() : used;
+  const taken = new Set(kept.map((file) => originOf(heir, file)));
   return orphan.files().every((file) => obsolete.includes(file) || taken.has(originOf(orphan, file)));
 }
 

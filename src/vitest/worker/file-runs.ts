@@ -18,7 +18,6 @@ export class FileRuns {
     sessions: [],
     shared: [],
     skippedSuites: [],
-    leftOut: [],
     written: [],
     unused: [],
   };

@@ -142,7 +142,6 @@ export async function recordFile(): Promise<void> {
       const shared = settingsOf(task).session;
       if (shared === undefined) report.sessions.push(session);
       else report.shared.push(shared);
-      if (task.type === "test" && task.mode === "skip") report.leftOut.push(session);
       if (task.type !== "suite" || task === file) continue;
       if (task.mode === "skip" || task.mode === "todo") report.skippedSuites.push(path);
       else if (hookCount(task) > 0) TestRunner.getSuiteHooks(task).aroundAll.unshift(recordHooks);
