@@ -5,7 +5,7 @@ import { baseUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { defaultMode, isOffline } from "../core/modes.js";
 import { Engine } from "../runs/engine.js";
-import { describeSpent } from "../runs/journal.js";
+import { describeSpent } from "../runs/report/journal.js";
 import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";

@@ -4,7 +4,7 @@ import { RespoolError } from "../core/errors.js";
 import { isOff } from "../core/modes.js";
 import { plural, printable } from "../core/printable.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
-import { describeCounts } from "../runs/journal.js";
+import { describeCounts } from "../runs/report/journal.js";
 import { FolderStore } from "../store/folder-store.js";
 import { MAX_TRASH_DAYS } from "../store/trash.js";
 import { safeSessionName, withSafeNames } from "../transcript/safe-names.js";

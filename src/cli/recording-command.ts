@@ -4,7 +4,7 @@ import { isOff, type Mode } from "../core/modes.js";
 import { shellCommand } from "../core/system/shell.js";
 import { commandSecrets } from "../redaction/environment-secrets.js";
 import { secretsOf } from "../redaction/secrets.js";
-import type { Remedies } from "../runs/misses.js";
+import type { Remedies } from "../runs/report/misses.js";
 import { pytestLauncher } from "./python.js";
 
 const STOP_FIRST = "\n  Stop this server first.";

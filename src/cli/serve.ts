@@ -2,7 +2,7 @@ import { linkVariables } from "../config/app-environment.js";
 import { SERVE_PORT } from "../config/base-urls.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { isOffline, overwrites } from "../core/modes.js";
-import { describeCounts } from "../runs/journal.js";
+import { describeCounts } from "../runs/report/journal.js";
 import { startServer } from "../server/server.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";

@@ -4,7 +4,7 @@ import type { Json } from "../core/json/values.js";
 import type { ToolResult } from "../core/recording.js";
 import type { SanitizableTool, ToolRules } from "../matching/rules.js";
 import { applyToolKey, applyToolSanitize } from "../matching/tool-rules.js";
-import type { ToolBegin, ToolEnd } from "../replay/tool-messages.js";
+import type { ToolBegin, ToolEnd } from "../replay/tools/tool-messages.js";
 import { valuesOfEnvironment } from "./environment-values.js";
 import { currentHost, type ToolBackend, withHost } from "./host.js";
 import { copyJson, findNonJson } from "./json-safety.js";

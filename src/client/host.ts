@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { ToolBegin, ToolDecision, ToolEnd } from "../replay/tool-messages.js";
+import type { ToolBegin, ToolDecision, ToolEnd } from "../replay/tools/tool-messages.js";
 import { processWide } from "./scope.js";
 
 /** Where a wrapped tool's executions are looked up and stored. */

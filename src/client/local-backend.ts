@@ -1,9 +1,9 @@
 import type { Config } from "../config/schema.js";
 import { resolveSettings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
-import { ToolExchanges } from "../replay/tool-call.js";
+import { ToolExchanges } from "../replay/tools/tool-call.js";
+import { settleDraft } from "../runs/ending/finish.js";
 import { Engine } from "../runs/engine.js";
-import { settleDraft } from "../runs/finish.js";
 import type { Run } from "../runs/run.js";
 import { isInTestWorker, type ToolBackend } from "./host.js";
 

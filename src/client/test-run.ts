@@ -2,8 +2,8 @@
 
 import { RespoolError } from "../core/errors.js";
 import type { Mode } from "../core/modes.js";
-import type { Problem, RunReport } from "../runs/journal.js";
 import type { FinishOptions, RunOptions } from "../runs/options.js";
+import type { Problem, RunReport } from "../runs/report/journal.js";
 import { valuesOfEnvironment } from "./environment-values.js";
 import { callProxy } from "./proxy.js";
 

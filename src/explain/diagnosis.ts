@@ -7,7 +7,7 @@ import type { Prices } from "../core/prices.js";
 import { recordedSpending } from "../dialects/index.js";
 import { type Difference, describeDifference, diffWords } from "../matching/diff.js";
 import type { Call } from "../runs/call.js";
-import type { Cause, Diagnosis, Redone } from "../runs/misses.js";
+import type { Cause, Diagnosis, Redone } from "../runs/report/misses.js";
 import type { Run } from "../runs/run.js";
 import type { Takes } from "../runs/takes.js";
 import { soundManifest } from "../store/marks.js";

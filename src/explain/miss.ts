@@ -6,7 +6,7 @@ import { agreeWhenBlurred, type Difference, describeDifference } from "../matchi
 import { mayHoldPlaceholder, PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
 import { BUILT_IN, bindVariables } from "../matching/variables.js";
 import type { Call } from "../runs/call.js";
-import { Miss, type MissDetail } from "../runs/journal.js";
+import { Miss, type MissDetail } from "../runs/report/journal.js";
 import type { Run } from "../runs/run.js";
 import { takeOf } from "../store/names.js";
 import { diagnosisOf } from "./diagnosis.js";

@@ -5,8 +5,8 @@ import { appEnvironment, type ProxyLink } from "../config/app-environment.js";
 import { callerVariables } from "../core/http/interception.js";
 import { isOffline, type Mode } from "../core/modes.js";
 import type { Session } from "../core/turn.js";
-import type { RunReport } from "../runs/journal.js";
 import type { RunOptions } from "../runs/options.js";
+import type { RunReport } from "../runs/report/journal.js";
 import { sessionOf } from "../transcript/session.js";
 import { isOwnProxy, type Lease, leaseEnvironment, leaseProxy } from "./own-proxy.js";
 

@@ -20,7 +20,7 @@ import { summarizeHttp } from "../transcript/summary.js";
 import { candidates } from "./candidates.js";
 import { circumstancesOf } from "./circumstances.js";
 import { type KeyedRequest, keyRequest } from "./key-request.js";
-import { LiveCall } from "./live-call.js";
+import { LiveCall } from "./live/live-call.js";
 import { adviseIgnoringStream } from "./other-styles.js";
 import { findRecorded, sendResponse } from "./playback.js";
 import { stubbedReply } from "./stubbed-reply.js";

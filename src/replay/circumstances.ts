@@ -11,7 +11,7 @@ import { REDACTED } from "../matching/placeholders.js";
 import { ignoresHeader } from "../matching/rules.js";
 import type { Incoming } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
-import type { ToolBegin } from "./tool-messages.js";
+import type { ToolBegin } from "./tools/tool-messages.js";
 
 const BETWEEN_WORDS = /[^\w-]+/;
 

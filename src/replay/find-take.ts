@@ -3,8 +3,8 @@ import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Take } from "../runs/takes.js";
 import { fileName } from "../store/names.js";
-import { rerunsOf } from "./reruns.js";
 import { chooseStem, fitOf, type Headed, headingIn } from "./siblings.js";
+import { rerunsOf } from "./tools/reruns.js";
 
 export interface FoundTake<Stored> {
   stored: Stored;

@@ -12,10 +12,10 @@ import { responseOf, type StoredReply, withDuration } from "../runs/reply-cache.
 import type { Run } from "../runs/run.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import { type FoundTake, findTake } from "./find-take.js";
+import { isProvisional } from "./live/stored-errors.js";
 import { restyled } from "./other-styles.js";
 import { DUE, isDue, isUnfitToScore } from "./refresh.js";
-import { isProvisional } from "./stored-errors.js";
-import { forgetPolls } from "./tool-polls.js";
+import { forgetPolls } from "./tools/tool-polls.js";
 
 export function sendResponse(response: RecordedResponse, outcome: string, client: Client): void {
   const bytes = responseBytes(response);

@@ -6,8 +6,8 @@ import { parseAge } from "../core/age.js";
 import { isOffline } from "../core/modes.js";
 import { type HttpRecording, isEvaluationTag, type Recording } from "../core/recording.js";
 import type { FoundReply } from "../runs/call.js";
-import { Miss } from "../runs/journal.js";
 import { ACCEPTED } from "../runs/options.js";
+import { Miss } from "../runs/report/journal.js";
 import type { Run } from "../runs/run.js";
 
 type Heading = Pick<HttpRecording, "recordedAt" | "accepted">;

@@ -1,6 +1,6 @@
 import type { Candidate } from "../matching/identity.js";
 import type { Call, FoundReply } from "../runs/call.js";
-import { keepsForOthers } from "../runs/others-needs.js";
+import { keepsForOthers } from "../runs/ending/others-needs.js";
 import type { Run } from "../runs/run.js";
 import { adoptFreshAnswer, recordingOf, sharedTake, sharesFreshAnswers } from "../runs/shared-takes.js";
 import { fileName } from "../store/names.js";
@@ -8,7 +8,7 @@ import { findOwn, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
 import { copyFromOtherSession } from "./from-other-sessions.js";
 import { restoreFromTrash } from "./from-trash.js";
-import { supersedes } from "./recorder.js";
+import { supersedes } from "./live/recorder.js";
 import { stemFor } from "./siblings.js";
 
 export interface Search {

@@ -6,8 +6,8 @@ import type { Run } from "../runs/run.js";
 import { noteRecording, offerFreshAnswer, sharesFreshAnswers } from "../runs/shared-takes.js";
 import { judgeMiss } from "./accept/index.js";
 import { isHeldChange } from "./held-changes.js";
+import { Recorder } from "./live/recorder.js";
 import { prepareSession } from "./prepare-session.js";
-import { Recorder } from "./recorder.js";
 import { beginSearch } from "./search.js";
 
 /**

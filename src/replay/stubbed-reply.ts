@@ -9,7 +9,7 @@ import type { Identity } from "../matching/identity.js";
 import { bindVariables } from "../matching/variables.js";
 import type { FoundReply } from "../runs/call.js";
 import type { StubSpec } from "../runs/stubs.js";
-import type { IdentifiedCall } from "./live-call.js";
+import type { IdentifiedCall } from "./live/live-call.js";
 import { sendResponse } from "./playback.js";
 
 const CHARACTERS_PER_TOKEN = 4;

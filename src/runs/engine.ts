@@ -15,17 +15,17 @@ import type { Store } from "../store/store.js";
 import { withSafeNames } from "../transcript/safe-names.js";
 import { Claims } from "./claims.js";
 import { EnclosingWrites } from "./enclosing-writes.js";
-import { finishRun } from "./finish.js";
-import { Journal, type RunReport, type TrafficEvent } from "./journal.js";
+import { finishRun } from "./ending/finish.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
-import type { Account } from "./meter.js";
-import type { MissGroups } from "./misses.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { type ReplyCache, replyCache } from "./reply-cache.js";
+import { Journal, type RunReport, type TrafficEvent } from "./report/journal.js";
+import type { Account } from "./report/meter.js";
+import type { MissGroups } from "./report/misses.js";
+import { TrafficLog } from "./report/traffic-log.js";
 import { Run, type Shared } from "./run.js";
 import { type SecretPlacesMemo, secretPlacesMemo } from "./secret-places.js";
 import { Suite } from "./suite.js";
-import { TrafficLog } from "./traffic-log.js";
 
 export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
   /** What key 1 takes for secrets in `.env` files. */

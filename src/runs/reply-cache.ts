@@ -9,7 +9,7 @@ import { DURATION_HEADER, type HttpRecording } from "../core/recording.js";
 import { recordedSpending } from "../dialects/index.js";
 import { type FileMemo, fileMemo } from "../store/file-memo.js";
 import type { SessionStore } from "../store/store.js";
-import type { Saved, Spending } from "./journal.js";
+import type { Saved, Spending } from "./report/journal.js";
 
 /** A recording made ready to send. The request is left out, since it is often most of the file. */
 export interface StoredReply {

@@ -26,9 +26,12 @@ import type { SessionStore, Store } from "../store/store.js";
 import { AcceptedReplies } from "./accepted-replies.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
-import { Draft } from "./draft.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
+import { Draft } from "./ending/draft.js";
 import { Faults } from "./faults.js";
+import { type MemoryBudget, sizeOf } from "./memory-budget.js";
+import type { Fault, RunOptions, RunSettings } from "./options.js";
+import type { ReplyCache } from "./reply-cache.js";
 import {
   exchangeCount,
   Journal,
@@ -37,12 +40,9 @@ import {
   type RunReport,
   type Saved,
   type TrafficEvent,
-} from "./journal.js";
-import { type MemoryBudget, sizeOf } from "./memory-budget.js";
-import type { Account } from "./meter.js";
-import type { Diagnosis, MissGroups } from "./misses.js";
-import type { Fault, RunOptions, RunSettings } from "./options.js";
-import type { ReplyCache } from "./reply-cache.js";
+} from "./report/journal.js";
+import type { Account } from "./report/meter.js";
+import type { Diagnosis, MissGroups } from "./report/misses.js";
 import { type SecretPlaces, type SecretPlacesMemo, secretPlacesOf } from "./secret-places.js";
 import { StandingStreams } from "./standing-streams.js";
 import { Stubs } from "./stubs.js";

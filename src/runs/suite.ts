@@ -8,8 +8,8 @@ import { MovedFolders } from "../store/moved-folder.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { writing } from "../store/writing.js";
 import { safeSession } from "../transcript/safe-names.js";
-import { FormerSessions, type TestFile } from "./former-sessions.js";
-import type { Journal } from "./journal.js";
+import { FormerSessions, type TestFile } from "./renames/former-sessions.js";
+import type { Journal } from "./report/journal.js";
 
 const names = z.array(z.string().min(1));
 

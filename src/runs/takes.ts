@@ -3,7 +3,7 @@ import { ifSound, orDamage } from "../store/format.js";
 import { noteUse, unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
-import type { Draft } from "./draft.js";
+import type { Draft } from "./ending/draft.js";
 
 /** One use of a file. Its number can still drop, when an earlier take of its key comes to nothing. */
 export class Take {

@@ -7,8 +7,13 @@ import { decodeText } from "../core/http/request.js";
 import { spelled } from "../core/json/spelling.js";
 import { isOff, isOffline, MODES, type Mode, marksLeftovers } from "../core/modes.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { ToolExchanges } from "../replay/tool-call.js";
-import { type ToolBegin, type ToolEnd, toolBeginSchema, toolEndSchema } from "../replay/tool-messages.js";
+import { ToolExchanges } from "../replay/tools/tool-call.js";
+import {
+  type ToolBegin,
+  type ToolEnd,
+  toolBeginSchema,
+  toolEndSchema,
+} from "../replay/tools/tool-messages.js";
 import {
   type FinishOptions,
   finishOptionsSchema,

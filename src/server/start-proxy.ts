@@ -2,8 +2,8 @@ import { linkVariables } from "../config/app-environment.js";
 import { resolveSettings, type SettingsOptions } from "../config/settings.js";
 import { isOffline } from "../core/modes.js";
 import { callerOrigin } from "../core/origin.js";
-import type { Counts } from "../runs/journal.js";
-import { unusedIn } from "../runs/obsolete.js";
+import { unusedIn } from "../runs/ending/obsolete.js";
+import type { Counts } from "../runs/report/journal.js";
 import { startServer } from "./server.js";
 
 export interface ProxyOptions extends SettingsOptions {

@@ -5,7 +5,7 @@ import { marksLeftovers } from "../core/modes.js";
 import { printable } from "../core/printable.js";
 import { holdsFormat1 } from "../format-1/report.js";
 import type { Engine } from "../runs/engine.js";
-import { describeCounts, exchangeCount } from "../runs/journal.js";
+import { describeCounts, exchangeCount } from "../runs/report/journal.js";
 import { DEFAULT_SESSION } from "../store/names.js";
 import { describeLeftovers } from "../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../upkeep/prune/test-sessions.js";

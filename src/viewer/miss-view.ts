@@ -2,7 +2,7 @@ import { diffArrays } from "diff/lib/diff/array.js";
 import { commonEnds } from "../core/common-ends.js";
 import { canonicalJson, type Json } from "../core/json/values.js";
 import { describeDifference, diffWords, replacedWhole } from "../matching/diff.js";
-import type { Problem } from "../runs/journal.js";
+import type { Problem } from "../runs/report/journal.js";
 import { shownJson, withoutBlobs } from "./shown-json.js";
 import type { MissView, Piece, SideBySide } from "./wire.js";
 

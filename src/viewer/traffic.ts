@@ -2,7 +2,7 @@ import { linkVariables } from "../config/app-environment.js";
 import type { ServedProvider } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import type { Engine } from "../runs/engine.js";
-import type { LoggedEvent } from "../runs/traffic-log.js";
+import type { LoggedEvent } from "../runs/report/traffic-log.js";
 import type { Catalog } from "../store/catalog.js";
 import { missView } from "./miss-view.js";
 import type { MissView, Traffic, TrafficRow } from "./wire.js";

@@ -2,7 +2,7 @@ import { callProxy } from "../client/proxy.js";
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { isJudges } from "../core/recording.js";
 import type { Session, ToolCall } from "../core/turn.js";
-import type { RunReport } from "../runs/journal.js";
+import type { RunReport } from "../runs/report/journal.js";
 import { sessionOf } from "../transcript/session.js";
 import { runningTest } from "./running-test.js";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { describeCounts } from "../../src/runs/journal.ts";
+import { describeCounts } from "../../src/runs/report/journal.ts";
 import { respool, serve } from "../support/cli.ts";
 import { recorded } from "../support/conversations.ts";
 import { responseFor, says } from "../support/replies.ts";

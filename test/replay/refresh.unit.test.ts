@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { proxyBackend } from "../../src/client/find-backend.ts";
 import { resolveSettings } from "../../src/config/settings.ts";
 import { loadSession } from "../../src/index.ts";
-import { describeCounts } from "../../src/runs/journal.ts";
+import { describeCounts } from "../../src/runs/report/journal.ts";
 import { amend, markAccepted } from "../support/accepted.ts";
 import { filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { chain, converse, lastText, model, pass, readRecordings } from "../support/state.ts";

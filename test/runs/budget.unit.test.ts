@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { describeCounts } from "../../src/runs/journal.ts";
+import { describeCounts } from "../../src/runs/report/journal.ts";
 import { chunkFramesFor, completionFor, says } from "../support/replies.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 import { sendError, sendFrames, sendJson } from "../support/upstream.ts";

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { Journal } from "../../src/runs/journal.ts";
+import { Journal } from "../../src/runs/report/journal.ts";
 
 const saving = (bytes) => ({ durationMs: 5, bytes, spending: vi.fn(() => ({ tokens: 10, costUsd: 0.5 })) });
 

@@ -4,7 +4,7 @@ import { machineFolders } from "../../config/folders.js";
 import { certaintyOf, looksRandom } from "../../core/credentials.js";
 import type { Environment } from "../../core/provider.js";
 import type { Folders } from "../../matching/rules.js";
-import type { ServerEnvironment } from "../../replay/tool-messages.js";
+import type { ServerEnvironment } from "../../replay/tools/tool-messages.js";
 import { withoutCredentials } from "./server-name.js";
 
 /** A client gives a server these only by passing on all of its own environment. */

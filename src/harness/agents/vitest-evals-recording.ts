@@ -5,7 +5,7 @@ import * as z from "zod";
 import { messageOf } from "../../core/errors.js";
 import { isObject } from "../../core/json/values.js";
 import { type ToolResult, toolResultShape } from "../../core/recording.js";
-import type { Fallback } from "../../replay/tool-messages.js";
+import type { Fallback } from "../../replay/tools/tool-messages.js";
 import { parseFile } from "../../store/format.js";
 
 export const VITEST_EVALS_DIR = ".vitest-evals/recordings";

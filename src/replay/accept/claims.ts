@@ -3,7 +3,7 @@ import { RespoolError } from "../../core/errors.js";
 import { isSameJson, type Json } from "../../core/json/values.js";
 import type { HttpRecording } from "../../core/recording.js";
 import { linksOf } from "../../dialects/index.js";
-import { answerIdOf } from "../../runs/accepted-originals.js";
+import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Run } from "../../runs/run.js";
 import { fileName, stemOf, takeOf } from "../../store/names.js";
 import { writing } from "../../store/writing.js";

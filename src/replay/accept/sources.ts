@@ -3,7 +3,7 @@ import type { HttpRecording } from "../../core/recording.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
 import { identifyStored } from "../../dialects/identify-stored.js";
 import type { Identity } from "../../matching/identity.js";
-import { answerIdOf } from "../../runs/accepted-originals.js";
+import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Run } from "../../runs/run.js";
 import type { Catalog } from "../../store/catalog.js";
 import { stemOf, takeOf } from "../../store/names.js";

@@ -12,7 +12,7 @@ import {
   routineReply,
 } from "../../dialects/mcp/messages.js";
 import { callerIn } from "../../dialects/web/caller.js";
-import type { ServerEnvironment } from "../../replay/tool-messages.js";
+import type { ServerEnvironment } from "../../replay/tools/tool-messages.js";
 import type { LiveSession, Sender } from "./live-session.js";
 
 /** The client's side of one message. */

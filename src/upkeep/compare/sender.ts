@@ -10,7 +10,7 @@ import {
 import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
-import { type Account, Meter } from "../../runs/meter.js";
+import { type Account, Meter } from "../../runs/report/meter.js";
 
 const ATTEMPTS = 3;
 const MAX_WAIT_MS = 60_000;

@@ -14,7 +14,7 @@ import { readTurn } from "../../dialects/index.js";
 import { ranTool } from "../../dialects/mcp/execution.js";
 import { withoutNumbers } from "../../matching/placeholders.js";
 import type { Rules } from "../../matching/rules.js";
-import { answerIdOf } from "../../runs/accepted-originals.js";
+import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import { type Answer, answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
 import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 import { sessionOf } from "../../transcript/session.js";

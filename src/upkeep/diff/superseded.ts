@@ -4,7 +4,7 @@ import { isSameJson } from "../../core/json/values.js";
 import { httpRecordingOf } from "../../core/recording.js";
 import type { Turn } from "../../core/turn.js";
 import { readTurn } from "../../dialects/index.js";
-import { answerIdOf } from "../../runs/accepted-originals.js";
+import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { StoredEntry } from "../../store/entries.js";
 import { answerOf } from "../../transcript/comparison/answer.js";
 import { sessionOf } from "../../transcript/session.js";

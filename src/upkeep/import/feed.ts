@@ -8,7 +8,7 @@ import { dialectOf } from "../../dialects/index.js";
 import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Client, Incoming } from "../../runs/call.js";
 import type { Engine } from "../../runs/engine.js";
-import type { TrafficEvent } from "../../runs/journal.js";
+import type { TrafficEvent } from "../../runs/report/journal.js";
 import type { Run } from "../../runs/run.js";
 import type { Bodies } from "./bodies.js";
 import { headerIn, type Interaction } from "./interaction.js";

@@ -1,10 +1,10 @@
 // Finds what a command leaves unused in the pool: the session of the requests that name none.
 
 import { RespoolError } from "../../core/errors.js";
+import { surveySession } from "../../runs/ending/obsolete.js";
 import type { Engine } from "../../runs/engine.js";
-import type { RunReport } from "../../runs/journal.js";
-import { surveySession } from "../../runs/obsolete.js";
 import type { RunSettings } from "../../runs/options.js";
+import type { RunReport } from "../../runs/report/journal.js";
 import { type Removal, stampsOf } from "./removal.js";
 
 interface CommandResult {

@@ -2,8 +2,8 @@ import type { Reporter, TestModule, TestRunEndReason, Vitest } from "vitest/node
 import { isOffline, marksLeftovers } from "../../core/modes.js";
 import { printable } from "../../core/printable.js";
 import { shellCommand } from "../../core/system/shell.js";
-import { type Counts, describeCounts, exchangeCount, noCounts } from "../../runs/journal.js";
-import type { Remedies } from "../../runs/misses.js";
+import { type Counts, describeCounts, exchangeCount, noCounts } from "../../runs/report/journal.js";
+import type { Remedies } from "../../runs/report/misses.js";
 import { describeLeftovers, type Leftover } from "../../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../../upkeep/prune/test-sessions.js";
 import type { FileMeta } from "../handover.js";

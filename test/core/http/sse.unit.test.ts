@@ -4,7 +4,7 @@ import { recordedResponse, responseBytes } from "../../../src/core/http/exchange
 import { frameData, splitFrames } from "../../../src/core/http/sse.ts";
 import { DIALECTS } from "../../../src/dialects/index.ts";
 import { responses } from "../../../src/dialects/responses/index.ts";
-import { relay } from "../../../src/replay/relay.ts";
+import { relay } from "../../../src/replay/live/relay.ts";
 import { sized } from "../../support/scale.ts";
 
 const seeded = { seed: 1, numRuns: sized(300, 10_000) };

@@ -1,5 +1,5 @@
-import type { ReplyHeaders } from "../core/http/exchange.js";
-import type { Client } from "../runs/call.js";
+import type { ReplyHeaders } from "../../core/http/exchange.js";
+import type { Client } from "../../runs/call.js";
 
 /** Keeps a reply from the client until it is known to be wanted. */
 export class HeldClient implements Client {

@@ -1,13 +1,13 @@
 // Which session a test had before it was renamed or moved. Only a session whose test is gone qualifies, so a test never
 // gets a copy of one whose test still exists.
 
-import type { Owner } from "../store/manifest.js";
-import { slugOf } from "../store/names.js";
-import { lastTitle, titlesOf } from "../store/owners.js";
-import type { SessionStore, Store } from "../store/store.js";
-import { OtherSessions } from "./renames/other-sessions.js";
-import { type Stored, StoredSessions, type TestFile, testFileIn } from "./renames/stored-sessions.js";
-import { commonWords, likeness, pairRenamed } from "./renames/titles.js";
+import type { Owner } from "../../store/manifest.js";
+import { slugOf } from "../../store/names.js";
+import { lastTitle, titlesOf } from "../../store/owners.js";
+import type { SessionStore, Store } from "../../store/store.js";
+import { OtherSessions } from "./other-sessions.js";
+import { type Stored, StoredSessions, type TestFile, testFileIn } from "./stored-sessions.js";
+import { commonWords, likeness, pairRenamed } from "./titles.js";
 
 export type { TestFile };
 

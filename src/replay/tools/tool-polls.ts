@@ -1,6 +1,6 @@
 // Under `repeat: cycle` a tool's takes start over when the app is run again. A tool that is being polled must run instead.
 
-import type { Run } from "../runs/run.js";
+import type { Run } from "../../runs/run.js";
 
 /** For each run and key, who has called it last since the API calls last started over. */
 const callers = new WeakMap<Run, Map<string, string | undefined>>();

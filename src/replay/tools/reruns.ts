@@ -1,9 +1,9 @@
 // Under `repeat: cycle`, one run sees the app many times. When the app starts again, the run goes back to the writes and
 // the takes that the app's last pass began with, so that the same calls find the same answers.
-import { recentMap } from "../core/collections.js";
-import type { Write } from "../matching/writes.js";
-import type { Lookup } from "../runs/call.js";
-import type { Run } from "../runs/run.js";
+import { recentMap } from "../../core/collections.js";
+import type { Write } from "../../matching/writes.js";
+import type { Lookup } from "../../runs/call.js";
+import type { Run } from "../../runs/run.js";
 
 const MAX_PASSES = 100;
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { Spelling } from "../core/json/spelling.js";
-import type { Mode } from "../core/modes.js";
-import { optionalJson, remoteSchema, type ToolResult, toolResultShape } from "../core/recording.js";
-import type { ToolContent } from "../matching/tool-rules.js";
+import type { Spelling } from "../../core/json/spelling.js";
+import type { Mode } from "../../core/modes.js";
+import { optionalJson, remoteSchema, type ToolResult, toolResultShape } from "../../core/recording.js";
+import type { ToolContent } from "../../matching/tool-rules.js";
 
 // The bodies and answers of the tool routes.
 

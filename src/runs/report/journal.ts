@@ -1,10 +1,10 @@
-import { formatCost, formatSaved } from "../core/dollars.js";
-import { RespoolError } from "../core/errors.js";
-import type { Json } from "../core/json/values.js";
-import { plural } from "../core/printable.js";
-import type { Entry, Outcome } from "../core/recording.js";
-import type { Difference } from "../matching/diff.js";
-import { MemoryBudget, sizeOf } from "./memory-budget.js";
+import { formatCost, formatSaved } from "../../core/dollars.js";
+import { RespoolError } from "../../core/errors.js";
+import type { Json } from "../../core/json/values.js";
+import { plural } from "../../core/printable.js";
+import type { Entry, Outcome } from "../../core/recording.js";
+import type { Difference } from "../../matching/diff.js";
+import { MemoryBudget, sizeOf } from "../memory-budget.js";
 import { type Diagnosis, MissGroups } from "./misses.js";
 
 export interface MissDetail {

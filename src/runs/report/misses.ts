@@ -1,7 +1,7 @@
 // Groups misses by their cause, so that one edit to a shared prompt is told once.
 
-import { addCosts, formatCost } from "../core/dollars.js";
-import { capped, plural, quoted } from "../core/printable.js";
+import { addCosts, formatCost } from "../../core/dollars.js";
+import { capped, plural, quoted } from "../../core/printable.js";
 
 /** One reason for a miss. */
 export interface Cause {

@@ -1,10 +1,15 @@
-import type { Bill, Budget, Settle } from "../core/budget.js";
-import { isOrigin, type LiveReply, type RecordedRequest, recordedResponse } from "../core/http/exchange.js";
-import { MAX_BODY_BYTES } from "../core/http/request.js";
-import { costOf, type Prices } from "../core/prices.js";
-import { isUnfinished } from "../core/turn.js";
-import { dialectOf, readTurn } from "../dialects/index.js";
-import { readRequest } from "../transcript/comparison/setup.js";
+import type { Bill, Budget, Settle } from "../../core/budget.js";
+import {
+  isOrigin,
+  type LiveReply,
+  type RecordedRequest,
+  recordedResponse,
+} from "../../core/http/exchange.js";
+import { MAX_BODY_BYTES } from "../../core/http/request.js";
+import { costOf, type Prices } from "../../core/prices.js";
+import { isUnfinished } from "../../core/turn.js";
+import { dialectOf, readTurn } from "../../dialects/index.js";
+import { readRequest } from "../../transcript/comparison/setup.js";
 import type { Journal } from "./journal.js";
 
 /** Who pays for live calls. */

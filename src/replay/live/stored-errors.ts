@@ -1,12 +1,12 @@
 // A stored error is provisional: where the mode allows, the call is asked again, and a success takes its place.
 
-import { isOrigin, type RecordedRequest } from "../core/http/exchange.js";
-import type { Recording } from "../core/recording.js";
-import { holdsError, mayAskAgain } from "../dialects/errors.js";
-import type { ApiLookup } from "../runs/call.js";
-import { responseOf, type StoredReply } from "../runs/reply-cache.js";
-import type { Run } from "../runs/run.js";
-import { fileName } from "../store/names.js";
+import { isOrigin, type RecordedRequest } from "../../core/http/exchange.js";
+import type { Recording } from "../../core/recording.js";
+import { holdsError, mayAskAgain } from "../../dialects/errors.js";
+import type { ApiLookup } from "../../runs/call.js";
+import { responseOf, type StoredReply } from "../../runs/reply-cache.js";
+import type { Run } from "../../runs/run.js";
+import { fileName } from "../../store/names.js";
 
 /** With `recordErrors` the user has said that errors are the answers to test. */
 export const asksErrorsAgain = (run: Run, kind: Recording["kind"]): boolean =>

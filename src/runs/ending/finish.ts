@@ -1,10 +1,10 @@
 // What the end of a run does to its session.
 
-import { RespoolError } from "../core/errors.js";
-import { plural, quoted } from "../core/printable.js";
-import { holdsConflictMarkers, ifSound, orDamage } from "../store/format.js";
-import { keepGitAttributes } from "../store/git-attributes.js";
-import { listsSameFiles } from "../store/manifest.js";
+import { RespoolError } from "../../core/errors.js";
+import { plural, quoted } from "../../core/printable.js";
+import { holdsConflictMarkers, ifSound, orDamage } from "../../store/format.js";
+import { keepGitAttributes } from "../../store/git-attributes.js";
+import { listsSameFiles } from "../../store/manifest.js";
 import {
   dropDamagedManifest,
   keepManifest,
@@ -13,17 +13,17 @@ import {
   noteUse,
   ownManifest,
   unmark,
-} from "../store/marks.js";
-import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
-import { writing } from "../store/writing.js";
-import { holdsSecret } from "../transcript/safe-names.js";
-import { keepTranscript } from "../transcript/transcript-file.js";
+} from "../../store/marks.js";
+import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../../store/names.js";
+import { writing } from "../../store/writing.js";
+import { holdsSecret } from "../../transcript/safe-names.js";
+import { keepTranscript } from "../../transcript/transcript-file.js";
+import type { FinishOptions } from "../options.js";
+import type { RunReport } from "../report/journal.js";
+import type { Run } from "../run.js";
 import { acceptedOriginals } from "./accepted-originals.js";
-import type { RunReport } from "./journal.js";
 import { describeUnused, OWN_TEST, onOwnEvidence, surveySession, unexcused } from "./obsolete.js";
-import type { FinishOptions } from "./options.js";
 import { unusedByOthers } from "./others-needs.js";
-import type { Run } from "./run.js";
 
 const surveyOf = (run: Run): Marks =>
   surveySession(run.session, run.takes.usedOrConsulted(), run.options, run.takes.startedAt);

@@ -1,8 +1,8 @@
 // Accepting copies an answer into a file for the new request. The old file goes once a run has passed without it.
-import { digest } from "../core/digest.js";
-import type { HttpRecording } from "../core/recording.js";
-import type { Marks } from "../store/marks.js";
-import type { SessionStore } from "../store/store.js";
+import { digest } from "../../core/digest.js";
+import type { HttpRecording } from "../../core/recording.js";
+import type { Marks } from "../../store/marks.js";
+import type { SessionStore } from "../../store/store.js";
 
 /** Stands for one answer of the provider's, under whichever request it is stored. */
 export const answerIdOf = ({ recordedAt, response }: HttpRecording): string =>

@@ -1,11 +1,11 @@
 // What the other commands and tests of a session need, which `record` must therefore leave as it is.
 
-import { quoted } from "../core/printable.js";
-import { byTime, eachEntry } from "../store/entries.js";
-import { ownManifest } from "../store/marks.js";
-import { sessionOf } from "../transcript/session.js";
+import { quoted } from "../../core/printable.js";
+import { byTime, eachEntry } from "../../store/entries.js";
+import { ownManifest } from "../../store/marks.js";
+import { sessionOf } from "../../transcript/session.js";
+import type { Run } from "../run.js";
 import { OWN_TEST } from "./obsolete.js";
-import type { Run } from "./run.js";
 
 function usersOf({ session, options }: Run): { own: string[]; others: string[][] } {
   const { [options.origin ?? OWN_TEST]: own = [], ...others } = ownManifest(session)?.usedBy ?? {};

@@ -1,13 +1,13 @@
-import type { Recording } from "../core/recording.js";
-import { holdsError } from "../dialects/errors.js";
-import { byTime, currentFiles, eachEntry, type StoredEntry } from "../store/entries.js";
-import { ifSound, serializeRecording } from "../store/format.js";
-import { fileName } from "../store/names.js";
-import type { SessionStore } from "../store/store.js";
-import type { Trashed } from "../store/trash.js";
-import { writing } from "../store/writing.js";
-import { overriding } from "../transcript/safe-names.js";
-import { sessionOf } from "../transcript/session.js";
+import type { Recording } from "../../core/recording.js";
+import { holdsError } from "../../dialects/errors.js";
+import { byTime, currentFiles, eachEntry, type StoredEntry } from "../../store/entries.js";
+import { ifSound, serializeRecording } from "../../store/format.js";
+import { fileName } from "../../store/names.js";
+import type { SessionStore } from "../../store/store.js";
+import type { Trashed } from "../../store/trash.js";
+import { writing } from "../../store/writing.js";
+import { overriding } from "../../transcript/safe-names.js";
+import { sessionOf } from "../../transcript/session.js";
 
 /** For each file that holds a turn, how many turns follow it in its longest conversation. */
 function turnsAfter(entries: StoredEntry[]): Map<string, number> {

@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { setImmediate } from "node:timers/promises";
-import type { Dialect, ReplyOutcome } from "../core/dialect.js";
+import type { Dialect, ReplyOutcome } from "../../core/dialect.js";
 import {
   isEventStream,
   type LiveReply,
@@ -8,11 +8,11 @@ import {
   type RecordedResponse,
   type ReplyHeaders,
   recordedResponse,
-} from "../core/http/exchange.js";
-import { MAX_BODY_BYTES, tooLarge } from "../core/http/request.js";
-import { FrameSplitter } from "../core/http/sse.js";
-import { DURATION_HEADER } from "../core/recording.js";
-import type { Client } from "../runs/call.js";
+} from "../../core/http/exchange.js";
+import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
+import { FrameSplitter } from "../../core/http/sse.js";
+import { DURATION_HEADER } from "../../core/recording.js";
+import type { Client } from "../../runs/call.js";
 
 /** Whatever the patterns say: cookies, credentials and accounts, and what describes the bytes as they were sent. */
 const NEVER_KEPT =

@@ -1,10 +1,10 @@
-import { holdsError } from "../dialects/errors.js";
-import type { Call, LiveResult, RecorderView } from "../runs/call.js";
-import type { Run } from "../runs/run.js";
-import type { Reservation, Take } from "../runs/takes.js";
-import type { WatchedCall } from "../runs/witness.js";
-import { chooseCandidates } from "./candidates.js";
-import { stemFor } from "./siblings.js";
+import { holdsError } from "../../dialects/errors.js";
+import type { Call, LiveResult, RecorderView } from "../../runs/call.js";
+import type { Run } from "../../runs/run.js";
+import type { Reservation, Take } from "../../runs/takes.js";
+import type { WatchedCall } from "../../runs/witness.js";
+import { chooseCandidates } from "../candidates.js";
+import { stemFor } from "../siblings.js";
 
 /** The one place where a live result becomes a file. It holds the call's take from the start, so takes follow arrival. */
 export class Recorder implements RecorderView {

@@ -1,14 +1,14 @@
-import type { Links } from "../core/dialect.js";
-import type { Hints } from "../core/hints.js";
-import { isOff, isOffline, mayWrite } from "../core/modes.js";
-import { plural, quoted } from "../core/printable.js";
-import { linksOf } from "../dialects/index.js";
-import { IdIndex } from "../store/id-index.js";
-import { type Marks, ownManifest, soundManifest, stillObsolete } from "../store/marks.js";
-import { DEFAULT_SESSION, withoutSlug } from "../store/names.js";
-import type { SessionStore, Store } from "../store/store.js";
-import type { RunReport } from "./journal.js";
-import type { RunSettings } from "./options.js";
+import type { Links } from "../../core/dialect.js";
+import type { Hints } from "../../core/hints.js";
+import { isOff, isOffline, mayWrite } from "../../core/modes.js";
+import { plural, quoted } from "../../core/printable.js";
+import { linksOf } from "../../dialects/index.js";
+import { IdIndex } from "../../store/id-index.js";
+import { type Marks, ownManifest, soundManifest, stillObsolete } from "../../store/marks.js";
+import { DEFAULT_SESSION, withoutSlug } from "../../store/names.js";
+import type { SessionStore, Store } from "../../store/store.js";
+import type { RunSettings } from "../options.js";
+import type { RunReport } from "../report/journal.js";
 
 /** The `unused` files that hold turns which the `used` ones carry on from, oldest first. An app may keep an id between runs. */
 function ancestorsAmong(session: SessionStore, used: string[], unused: string[]): string[] {
