@@ -7,7 +7,7 @@ import type { Candidate, Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import type { Scrubber } from "../redaction/scrubber.js";
 import type { Catalog } from "../store/catalog.js";
-import type { SessionStore } from "../store/store.js";
+import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import { key1 } from "./key/index.js";
 import { KEY_1_MARK, Key1Secrets, key1Credentials, key1Query } from "./key/secrets.js";
 import { RefutedTakes } from "./refuted-takes.js";
@@ -33,7 +33,7 @@ interface RunView {
 }
 
 /** A run that writes has to list its session for every call. From this size on, working out the old key is quicker. */
-const SLOW_TO_LIST = 250;
+const SLOW_TO_LIST = LARGE_SESSION / 8;
 
 const holdsMark = ({ path, query, body }: RecordedRequest): boolean =>
   someString([path, query ?? null, body ?? null], (text) => text.includes(KEY_1_MARK));

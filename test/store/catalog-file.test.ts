@@ -160,12 +160,14 @@ test("a miss in a large session reads each file once, and a later process opens 
     return { message, opened: read.mock.calls.length + readHead.mock.calls.length };
   };
 
-  // The store opens the nearest file once more, to see whether its name is safe to show.
-  expect((await miss()).opened).toBeLessThan(LARGE_SESSION + 11);
+  // A shortlist of eight is read for the nearest recording, and again to see whether `accept` would answer. The nearest
+  // is also opened for its name and its model.
+  const few = 2 * 8 + 4;
+  expect((await miss()).opened).toBeLessThan(LARGE_SESSION + few);
 
   writeFileSync(pathOf(61), text.replaceAll("ready?", "ready for the blue lamp?"));
   const later = await miss();
-  expect(later.opened).toBeLessThan(11);
+  expect(later.opened).toBeLessThan(few);
   expect(later.message).toContain("00061.json");
 });
 

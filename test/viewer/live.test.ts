@@ -42,7 +42,7 @@ describe.skipIf(!hasBrowser)("the viewer of a running proxy", () => {
     await page.getByRole("link", { name: "Differs at" }).click();
     await textsOf(page, ".difference del").toEqual(["English"]);
     await textsOf(page, ".difference ins").toEqual(["French"]);
-    await textOf(page, ".advice").toMatch(/^To record it, run again with --mode auto/);
+    await textOf(page, ".advice").toMatch(/--mode accept.*\nTo record it, run again with --mode auto/);
     await screenshot(page, "miss");
     await page.locator(".pair.headings a").click();
     await textOf(page, ".bodies").toContain("Answer in English");
