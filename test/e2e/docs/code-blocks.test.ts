@@ -74,7 +74,9 @@ const OWN_CHECKS = {
         'process.stdin.once("data", () => console.log(\'{"jsonrpc":"2.0","id":1,"result":{"tools":[]}}\'));',
     });
     const input = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n';
-    const { stdout, stderr } = await respool(args.slice(1), { cwd, input });
+    // Without it, the wrapper would take the mode from the CI that runs this suite.
+    const env = { CI: "false" };
+    const { stdout, stderr } = await respool(args.slice(1), { cwd, input, env });
     expect([command, args[0]]).toEqual(["npx", "respool"]);
     expect(JSON.parse(stdout || "{}").result, stderr).toEqual({ tools: [] });
     expect(recordingsIn(join(cwd, "recordings"))).toHaveLength(1);
