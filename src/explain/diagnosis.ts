@@ -93,7 +93,7 @@ function unreached(
         recordedSpending(
           recording,
           prices,
-          modelOf(recording.request) === newModel?.was ? newModel?.is : undefined,
+          newModel && modelOf(recording.request) === newModel.was ? newModel.is : undefined,
         ),
       ]),
     ),

@@ -4,7 +4,6 @@ import { type HttpRecording, isEvaluationTag } from "../../core/recording.js";
 import type { Verdict } from "../../explain/miss.js";
 import { compareEvidence } from "../../matching/evidence.js";
 import type { Candidate } from "../../matching/identity.js";
-import { Placeholders } from "../../matching/placeholders.js";
 import type { Call, FoundReply } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
 import { fileName, keyStemOf } from "../../store/names.js";
@@ -74,7 +73,7 @@ async function planFor(
   if (compareEvidence(recording.evidence, today).mismatches.length > 0) return undefined;
   const whyNot = (): string | undefined => {
     if (choice.isTaken) return "it belongs to another request, which this run has made too";
-    if (holdsSecret(recording, run.scrubber.secrets.forReader(new Placeholders())))
+    if (holdsSecret(recording, run.scrubber.secrets))
       return `it holds a secret, which must not be copied. First run: ${run.hints.rekey}`;
     return whyRefused(stored, recording.request) ?? whyUnpaired(stored, old, keyed, pairing);
   };
