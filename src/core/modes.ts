@@ -1,6 +1,6 @@
 // The only place that knows what each mode means. A new mode is a row in the table.
 
-export const MODES = ["auto", "strict", "accept", "record", "off"] as const;
+export const MODES = ["auto", "strict", "accept", "record", "capture", "off"] as const;
 export type Mode = (typeof MODES)[number];
 
 export interface Policy {
@@ -10,8 +10,8 @@ export interface Policy {
   goesLive: boolean;
   /** A call whose set-up alone has changed keeps its recorded answer. */
   accepts?: true;
-  /** What the mode does with a live answer. */
-  writes: "never" | "add" | "overwrite";
+  /** What the mode does with a live answer. With `append`, every call gets a file of its own, which is never touched again. */
+  writes: "never" | "add" | "overwrite" | "append";
   /** After a suite, the mode notes on disk whose each session is, and which have lost their test. */
   marksLeftovers: boolean;
 }
@@ -21,6 +21,7 @@ export const POLICIES: Readonly<Record<Mode, Policy>> = {
   strict: { replays: true, goesLive: false, writes: "never", marksLeftovers: false },
   accept: { replays: true, goesLive: false, accepts: true, writes: "add", marksLeftovers: true },
   record: { replays: false, goesLive: true, writes: "overwrite", marksLeftovers: true },
+  capture: { replays: false, goesLive: true, writes: "append", marksLeftovers: false },
   off: { replays: false, goesLive: true, writes: "never", marksLeftovers: true },
 };
 
@@ -35,6 +36,8 @@ export const namesOfflineMode = (value: unknown): value is Mode =>
   MODES.some((mode) => mode === value && isOffline(mode));
 
 export const overwrites = (mode: Mode): boolean => POLICIES[mode].writes === "overwrite";
+
+export const appends = (mode: Mode): boolean => POLICIES[mode].writes === "append";
 
 export const marksLeftovers = (mode: Mode): boolean => POLICIES[mode].marksLeftovers;
 

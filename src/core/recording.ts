@@ -52,9 +52,18 @@ export type Accepted = {
   evidence?: Pick<Evidence, "host" | "headers">;
 };
 
+/** Marks an exchange that was rebuilt from a trace, so that its request is not byte for byte the one that the app sent. */
+export type Traced = {
+  /** The conventions that the trace followed, such as `openinference`. */
+  format: string;
+  /** What the trace did not hold of this call, such as `reply` or `tools`. */
+  lacks?: string[];
+};
+
 export type HttpRecording = Common & {
   kind: "http";
   accepted?: Accepted;
+  traced?: Traced;
   /** The upstream got this request with its history inlined. */
   resent?: true;
   /** A judge made the call, and not the app. */

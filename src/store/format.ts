@@ -42,6 +42,7 @@ const recordingSchema = z.discriminatedUnion("kind", [
     accepted: z
       .looseObject({ from: z.string(), changed: z.array(z.string()), evidence: evidenceSchema.optional() })
       .optional(),
+    traced: z.looseObject({ format: z.string(), lacks: z.array(z.string()).optional() }).optional(),
     conversation: z
       .looseObject({
         held: z.string().optional(),
