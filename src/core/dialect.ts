@@ -18,6 +18,7 @@ export interface Dialect {
   readonly text: TextPlaces;
   readonly replies: ReplyRules;
   readonly reader: Reader;
+  readonly dialogue?: DialogueFields;
   /** Writes replies for stubs and for `ignore: ["stream"]`. */
   readonly writer?: ReplyWriter;
   readonly socket?: SocketProtocol;
@@ -50,6 +51,16 @@ export interface KeyRules {
   asksForStream(body: Json | undefined): boolean;
   /** Whether a path in a miss, such as `input[2].output`, is a tool's result. */
   isToolResult(path: string, keyed: Json | undefined): boolean;
+}
+
+/** The fields by which the mode `accept` tells a request's dialogue from its set-up, beside those of OpenAI's APIs. */
+export interface DialogueFields {
+  readonly history?: readonly string[];
+  readonly instructions?: readonly string[];
+  /** The parameters that are texts, lists or objects. A number or a flag can hold no dialogue, so it needs no entry. */
+  readonly parameters?: readonly string[];
+  /** Returns the settings that decide what kind of reply comes back, with their defaults filled in. */
+  replyShape?(body: JsonObject): Json;
 }
 
 /** What a call does at the server, or draws from it, beyond getting its own reply. */

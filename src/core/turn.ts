@@ -46,8 +46,8 @@ export interface Unresolved {
 
 /** One call to a model. A background response is one turn, in its final state. */
 export interface Turn {
-  /** `compact` is `POST /responses/compact`. */
-  api: "responses" | "chat" | "compact" | "anthropic" | "gemini";
+  /** The dialect's name, such as `responses`, `chat` or `anthropic`. `compact` is `POST /responses/compact`. */
+  api: string;
   /** The exchange that asked. Absent for a response that came from elsewhere than a session. */
   entry?: Entry;
   responseId?: string;

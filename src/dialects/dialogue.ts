@@ -1,5 +1,6 @@
 // A request to a model is a dialogue and a set-up. This takes the set-up out. It works on the body itself, since a `Turn`
 // leaves things out, and it removes only what it knows: a field that it has never heard of stays in the dialogue.
+import type { DialogueFields } from "../core/dialect.js";
 import {
   asObject,
   asObjects,
@@ -16,16 +17,15 @@ import { fieldsOf } from "./gemini/fields.js";
 
 const words = (list: string): string[] => list.trim().split(/\s+/);
 
-const HISTORY = ["input", "messages", "contents"];
-const INSTRUCTIONS = words("instructions system systemInstruction system_instruction");
+// These are the names in OpenAI's APIs. A dialect adds its own, as `DialogueFields`.
+const HISTORY = ["input", "messages"];
+const INSTRUCTIONS = ["instructions"];
 
-/** The parameters that are texts, lists or objects. A number or a flag can hold no dialogue, so those need no list. */
 const PARAMETERS = words(`
-  tools functions mcp_servers tool_choice function_call toolConfig tool_config web_search_options
-  text response_format output_config output_format verbosity reasoning reasoning_effort thinking
-  generationConfig generation_config safetySettings safety_settings moderation
-  stop stop_sequences logit_bias include truncation context_management stream_options
-  service_tier speed inference_geo prompt_cache_options anthropic_beta anthropic_version usage provider`);
+  tools functions tool_choice function_call web_search_options
+  text response_format verbosity reasoning reasoning_effort thinking moderation
+  stop logit_bias include truncation context_management stream_options
+  service_tier prompt_cache_options usage provider`);
 
 /** These decide what kind of reply comes back. Each is listed with the value that it has when it is left out. */
 const REPLY_SHAPE: JsonObject = {
@@ -34,11 +34,6 @@ const REPLY_SHAPE: JsonObject = {
   generate: true,
   logprobs: false,
   n: 1,
-  candidateCount: 1,
-  responseModalities: ["TEXT"],
-  responseLogprobs: false,
-  speechConfig: null,
-  imageConfig: null,
 };
 
 /** What one SDK sends back with an item or a part, and another does not. None of it says anything to the model. */
@@ -112,19 +107,22 @@ function withoutInstructions(history: Json[]): Json[] {
 
 const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : value ? [value] : []);
 
-export const holdsHistory = (body: Json | undefined): body is JsonObject =>
-  isObject(body) && HISTORY.some((name) => body[name] !== undefined);
+const historyFields = ({ history = [] }: DialogueFields): string[] => [...HISTORY, ...history];
+
+export const holdsHistory = (body: Json | undefined, fields: DialogueFields = {}): body is JsonObject =>
+  isObject(body) && historyFields(fields).some((name) => body[name] !== undefined);
 
 /**
  * All of a body that is not set-up: the model, the history, the links to what the server holds, and the kind of reply.
  * `body` is what counts in a key, in its dialect's one spelling.
  */
-export function dialogueIn(body: JsonObject): JsonObject {
-  const history = plainList(HISTORY.flatMap((name) => listOf(body[name])));
+export function dialogueIn(body: JsonObject, fields: DialogueFields = {}): JsonObject {
+  const instructions = [...INSTRUCTIONS, ...(fields.instructions ?? [])];
+  const known = [...historyFields(fields), ...instructions, ...PARAMETERS, ...(fields.parameters ?? [])];
+  const history = plainList(historyFields(fields).flatMap((name) => listOf(body[name])));
   const said = withoutInstructions(history);
-  const config = { ...body, ...fieldsOf(body.generationConfig ?? body.generation_config) };
-  const shape = Object.entries(REPLY_SHAPE).map(([name, usual]) => config[name] ?? usual ?? null);
-  const others = Object.entries(omit(body, [...HISTORY, ...INSTRUCTIONS, ...PARAMETERS])).filter(
+  const shape = Object.entries(REPLY_SHAPE).map(([name, usual]) => body[name] ?? usual ?? null);
+  const others = Object.entries(omit(body, known)).filter(
     ([name, value]) =>
       value != null && (name === "model" || (typeof value !== "number" && typeof value !== "boolean")),
   );
@@ -134,9 +132,9 @@ export function dialogueIn(body: JsonObject): JsonObject {
   );
   return {
     history: isAskedInInstructions
-      ? [...INSTRUCTIONS.map((name): Json => body[name] ?? null), ...history]
+      ? [...instructions.map((name): Json => body[name] ?? null), ...history]
       : said,
-    shape,
+    shape: [...shape, fields.replyShape?.(body) ?? null],
     others: Object.fromEntries(others),
   };
 }

@@ -42,6 +42,19 @@ export const anthropic: Dialect = {
   claims: ({ upstream, path }) =>
     /^(\/v1)+\/(messages|complete)(\/|$)/.test(path) ||
     (upstream === "anthropic" && !/^\/v1\/(chat|responses|embeddings)\b/.test(path)),
+  dialogue: {
+    instructions: ["system"],
+    parameters: [
+      "mcp_servers",
+      "output_config",
+      "output_format",
+      "stop_sequences",
+      "speed",
+      "inference_geo",
+      "anthropic_beta",
+      "anthropic_version",
+    ],
+  },
   key: {
     parts: messageKeyParts,
     respell: respellMessages,

@@ -3,6 +3,7 @@ import { jsonResponse } from "../../core/http/exchange.js";
 import { asObject, asObjects, asString } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
+import { contentDialogue } from "./dialogue.js";
 import { generatesContent, methodRoute } from "./fields.js";
 import { CREDENTIAL_PATHS, contentKeyParts } from "./key.js";
 import {
@@ -48,6 +49,7 @@ export const gemini: Dialect = {
   claims: ({ upstream, path }) =>
     REPEATABLE.test(path) ||
     (upstream === "gemini" && !/^\/v1\/(chat|responses|embeddings|images|audio)\b/.test(path)),
+  dialogue: contentDialogue,
   key: {
     parts: contentKeyParts,
     question: (keyed) =>

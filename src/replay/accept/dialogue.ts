@@ -44,12 +44,15 @@ export const slotsIn = (text: string): { name: string; place: number }[] =>
   }));
 
 export const isModelCall = (request: RecordedRequest): boolean =>
-  !request.encoding && holdsHistory(request.body) && readRequest({ ...request, body: {} }).isDialogue;
+  !request.encoding &&
+  holdsHistory(request.body, dialectOf(request).dialogue) &&
+  readRequest({ ...request, body: {} }).isDialogue;
 
 function countedBody(request: RecordedRequest, { keyed }: Identity): JsonObject {
-  const { parts, respell } = dialectOf(request).key;
+  const { key, dialogue } = dialectOf(request);
+  const { parts, respell } = key;
   // A user's `key` may have left no history to read, and then all of the request counts.
-  const counted = [keyed, parts(request)].find(holdsHistory) ?? bodyOf(request);
+  const counted = [keyed, parts(request)].find((body) => holdsHistory(body, dialogue)) ?? bodyOf(request);
   return respell?.(counted) ?? counted;
 }
 
@@ -71,7 +74,7 @@ export async function dialogueOf(
   const rules = stored ? { presets: [], ...run.rules } : run.rules;
   const announced = stored ? undefined : run.announced;
   const spelledOut = whole ? await identifyRequest(whole, dialect, rules, { stored, announced }) : identity;
-  const said = dialogueIn(whole ? countedBody(whole, spelledOut) : body);
+  const said = dialogueIn(whole ? countedBody(whole, spelledOut) : body, dialect.dialogue);
 
   // The key numbers values across the whole request, so a date in the instructions shifts those in the dialogue.
   const met = new Map<string, number[]>();

@@ -1,0 +1,29 @@
+import type { DialogueFields } from "../../core/dialect.js";
+import type { JsonObject } from "../../core/json/values.js";
+import { fieldsOf } from "./fields.js";
+
+/** Each setting is listed with the value that it has when it is left out. */
+const REPLY_SHAPE: JsonObject = {
+  candidateCount: 1,
+  responseModalities: ["TEXT"],
+  responseLogprobs: false,
+  speechConfig: null,
+  imageConfig: null,
+};
+
+export const contentDialogue: DialogueFields = {
+  history: ["contents"],
+  instructions: ["systemInstruction", "system_instruction"],
+  parameters: [
+    "toolConfig",
+    "tool_config",
+    "generationConfig",
+    "generation_config",
+    "safetySettings",
+    "safety_settings",
+  ],
+  replyShape(body) {
+    const config = fieldsOf(body.generationConfig ?? body.generation_config);
+    return Object.entries(REPLY_SHAPE).map(([name, usual]) => config[name] ?? usual ?? null);
+  },
+};
