@@ -3,20 +3,25 @@ import { asNumber, asObject } from "../core/json/values.js";
 import { plural } from "../core/printable.js";
 import type { Threshold } from "./options.js";
 import type { Difference, Leaderboard, Standing } from "./results.js";
-import { STATUS, validScore } from "./rows/schema.js";
+import { type EvaluationRow, STATUS, validScore } from "./rows/schema.js";
 import type { Sample } from "./samples.js";
 import { estimateDifference, estimateScore, mean, type Observation, rounded, sum } from "./statistics.js";
 
 /** One model's score on each row, by the row's key. */
 export type RowScores = Map<string, Observation>;
 
+/** One model's score on one row: the mean of its valid runs, if it has any. */
+export function meanOfRuns(runs: EvaluationRow[]): number | undefined {
+  const valid = runs.flatMap((row) => validScore(row) ?? []);
+  return valid.length > 0 ? rounded(mean(valid)) : undefined;
+}
+
 /** Runs of one row are no further evidence about other rows, so they are averaged first. */
 function rowScoresOf(samples: Sample[]): RowScores {
   const scores: RowScores = new Map();
   for (const [key, runs] of groupBy(samples, ({ rowKey }) => rowKey)) {
-    const valid = runs.flatMap(({ row }) => validScore(row) ?? []);
-    if (runs[0] && valid.length > 0)
-      scores.set(key, { value: rounded(mean(valid)), cluster: runs[0].cluster });
+    const value = meanOfRuns(runs.map(({ row }) => row));
+    if (runs[0] && value !== undefined) scores.set(key, { value, cluster: runs[0].cluster });
   }
   return scores;
 }
@@ -103,7 +108,7 @@ function standingOf(model: string, samples: Sample[], scores: RowScores): Standi
 const usualMaxInvalid = ({ valid, invalid }: Standing): number => Math.floor((valid + invalid) / 10);
 
 /** A few valid scores say little, so a model with many invalid ones ranks as if those were 0. */
-function rankedScore(standing: Standing): number {
+export function rankedScore(standing: Standing): number {
   const { winRate, valid, invalid } = standing;
   if (winRate === null) return -1;
   return invalid > usualMaxInvalid(standing) ? (winRate * valid) / (valid + invalid) : winRate;

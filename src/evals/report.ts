@@ -113,16 +113,19 @@ function markdownReport(leaderboard: Leaderboard): string {
   return `${blocks.filter(Boolean).join("\n\n")}\n`;
 }
 
+export async function writeLeaderboard(dir: string, leaderboard: Leaderboard): Promise<void> {
+  await writeWhole(join(dir, LEADERBOARD_FILE), `${JSON.stringify(leaderboard, null, 2)}\n`);
+  await writeWhole(join(dir, "leaderboard.md"), markdownReport(leaderboard));
+}
+
 export async function writeResults(
   dir: string,
   leaderboard: Leaderboard,
   rows: EvaluationRow[],
   { secrets, log }: { secrets: Secrets; log: (text: string) => void },
 ): Promise<void> {
-  const markdown = markdownReport(leaderboard);
   await writeWhole(join(dir, ROWS_FILE), redactedLines(rows, secrets));
-  await writeWhole(join(dir, LEADERBOARD_FILE), `${JSON.stringify(leaderboard, null, 2)}\n`);
-  await writeWhole(join(dir, "leaderboard.md"), markdown);
+  await writeLeaderboard(dir, leaderboard);
   log(`Scored rows and the leaderboard are in ${dir}`);
-  await addToStepSummary(markdown, log);
+  await addToStepSummary(markdownReport(leaderboard), log);
 }

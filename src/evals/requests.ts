@@ -50,7 +50,7 @@ export const taskParams = ({ response_format, tool_choice }: Params): Params =>
 
 export const isInstruction = ({ role }: Message): boolean => role === "system" || role === "developer";
 
-function withInstructions(messages: Message[], instructions: string | undefined): Message[] {
+export function withInstructions(messages: Message[], instructions: string | undefined): Message[] {
   if (instructions === undefined) return messages;
   const first = messages.findIndex((message) => !isInstruction(message));
   return [

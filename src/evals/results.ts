@@ -53,6 +53,8 @@ export interface Standing {
 export interface Leaderboard {
   name: string;
   passed: boolean;
+  /** The latest run is under way or broke off, so the scores are those of an earlier one. */
+  unfinished?: true;
   /** Why it did not pass. */
   failures: string[];
   /** What was left out, invalid or not compared. */

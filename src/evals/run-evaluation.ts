@@ -4,6 +4,7 @@ import { projectConfig } from "../config/file.js";
 import { projectSecrets } from "../config/settings.js";
 import { groupBy } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
+import { asString } from "../core/json/values.js";
 import { excerpt, plural, printable } from "../core/printable.js";
 import { sessionFolder } from "../store/names.js";
 import {
@@ -24,6 +25,7 @@ import type { EvaluationRow } from "./rows/schema.js";
 import { checkLastingNames, type Sample, samplesOf } from "./samples.js";
 import { scoreSamples } from "./score-samples.js";
 import { spendingFor } from "./spending.js";
+import { withVerdictWithdrawn } from "./unfinished.js";
 
 const BASELINES_DIR = "eval-baselines";
 
@@ -106,9 +108,25 @@ export async function runEvaluation(
   evaluate: Evaluator,
   context: EvaluationContext = {},
 ): Promise<EvaluationResults> {
-  const { name = "evaluation", root = ".", id = name, signal, log = toStderr } = context;
+  const { name = "evaluation", root = ".", id = name } = context;
+  // The options are yet to be checked, since bad ones must withdraw the verdict too.
+  const outputDir = asString(given?.outputDir) ?? join(root, RESULTS_DIR, sessionFolder(id));
+  const entries = [given?.completionParams].flat();
+  const keys = entries.flatMap((params) => givenKey(params ?? {}) ?? []);
+  return withVerdictWithdrawn(outputDir, keys, () =>
+    evaluateInto(outputDir, given, evaluate, { ...context, name, root, id }),
+  );
+}
+
+async function evaluateInto(
+  outputDir: string,
+  given: EvaluationOptions,
+  evaluate: Evaluator,
+  context: EvaluationContext & { name: string; root: string; id: string },
+): Promise<EvaluationResults> {
+  const { name, root, id, signal, log = toStderr } = context;
   const options = checkOptions(given, evaluate);
-  const { completionParams, numRuns = 1, outputDir = join(root, RESULTS_DIR, sessionFolder(id)) } = options;
+  const { completionParams, numRuns = 1 } = options;
   const config = await projectConfig();
   const secrets = await projectSecrets();
   secrets.learn(completionParams?.flatMap((params) => givenKey(params) ?? []) ?? []);

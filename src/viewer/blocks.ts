@@ -1,3 +1,4 @@
+import { type Json, mapStrings } from "../core/json/values.js";
 import { isStubId } from "../core/reply-writer.js";
 import { acceptedChanges, type Conversation, type Item, type ToolCall, type Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
@@ -8,6 +9,16 @@ import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";
 import type { Block, Content } from "./wire.js";
 
+/** What tools and their parameters say of themselves. A search would find the rest of a schema in every session. */
+function descriptionsIn(tools: Json): string[] {
+  const descriptions: string[] = [];
+  mapStrings(tools, (text, field) => {
+    if (field === "description") descriptions.push(text);
+    return text;
+  });
+  return descriptions;
+}
+
 /** A turn's instructions and tools, where they differ from those of the turn before. */
 function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
   if (turn.api === "compact") return;
@@ -15,7 +26,7 @@ function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
     yield { kind: "instructions", text: turn.instructions };
   if (turn.tools.length > 0 && JSON.stringify(turn.tools) !== JSON.stringify(before?.tools)) {
     const names = turn.tools.map((tool) => offeredName(tool) ?? "tool");
-    yield { kind: "tools", names, text: shownJson(turn.tools) };
+    yield { kind: "tools", names, descriptions: descriptionsIn(turn.tools), text: shownJson(turn.tools) };
   }
 }
 
@@ -155,7 +166,7 @@ export function textsIn(block: Block): string[] {
       case "instructions":
         return [block.text];
       case "tools":
-        return block.names;
+        return [...block.names, ...block.descriptions];
       case "reasoning":
         return [block.summary, block.text];
       case "note":

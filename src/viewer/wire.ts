@@ -204,7 +204,7 @@ export interface TurnBlock {
 export type Block = { file?: string } & (
   | { kind: "heading"; number?: number; text: string; facts: string[] }
   | { kind: "instructions"; text: string }
-  | { kind: "tools"; names: string[]; text: string }
+  | { kind: "tools"; names: string[]; descriptions: string[]; text: string }
   | { kind: "message"; role: string; content: Content[] }
   | { kind: "reasoning"; text: string; summary?: string; encrypted: boolean }
   | { kind: "note"; text: string; detail?: string }

@@ -117,6 +117,7 @@ export function BlockView({ block, ...place }: RouteProps & { block: Block }) {
       return (
         <Labelled label="Tools">
           <Fold
+            holds={block.descriptions.join("\n")}
             summary={
               <span class="mono">
                 <Marked text={block.names.join(", ")} />
