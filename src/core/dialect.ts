@@ -28,6 +28,8 @@ export interface Dialect {
 export interface KeyRules {
   /** Returns the body without the parts that cannot change the answer. Only the key uses this. */
   parts(request: RecordedRequest): Json | undefined;
+  /** Returns the path without what names the caller's account or region, so that another one replays. */
+  path?(path: string): string;
   /** Removes from the result of `parts` the labels that a coding agent adds. `preset` names the agent. */
   withoutAgentLabels?(counted: Json, preset: string): Json;
   /**

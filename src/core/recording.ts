@@ -62,6 +62,8 @@ export type Traced = {
 
 export type HttpRecording = Common & {
   kind: "http";
+  /** The dialect that made the key, if it is newer than release 0.2. Without it, the key is the one that 0.2 gave. */
+  keyedAs?: string;
   accepted?: Accepted;
   traced?: Traced;
   /** The upstream got this request with its history inlined. */

@@ -1,11 +1,12 @@
-import type { HttpRecording, ToolRecording } from "../core/recording.js";
+import type { Dialect } from "../core/dialect.js";
+import type { HttpRecording, Recording, ToolRecording } from "../core/recording.js";
 import type { AnnouncedPaths } from "../matching/folders.js";
 import { type Identity, identifyRequest, identifyTool } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import { heldBy } from "../matching/search.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 import { toolData } from "./generic/index.js";
-import { dialectOf } from "./index.js";
+import { dialectOf, formerDialectOf } from "./index.js";
 import { objectsSeenBy } from "./server-objects.js";
 
 type StoredTool = Omit<ToolRecording, "respool" | "recordedAt" | "durationMs">;
@@ -15,11 +16,11 @@ export async function identifyStored(
   recording: HttpRecording | StoredTool,
   rules: Rules,
   announced?: AnnouncedPaths,
+  dialect?: Dialect,
 ): Promise<Identity> {
   if (recording.kind === "http") {
-    return identifyRequest(recording.request, dialectOf(recording.request), rules, {
+    return identifyRequest(recording.request, dialect ?? dialectOf(recording.request), rules, {
       historyDigest: recording.conversation?.held,
-
       objectsNamed: objectsSeenBy(recording),
       stored: recording,
       announced,
@@ -31,6 +32,20 @@ export async function identifyStored(
     session,
   });
   return identifyTool(toolName, key === undefined ? input : key, toolData, rules, recording);
+}
+
+/**
+ * The identity that names a recording's file. A file stays with the dialect that keyed it, because it may lack a header
+ * that a newer dialect counts.
+ */
+export function identifyFile(
+  recording: Recording,
+  rules: Rules,
+  announced?: AnnouncedPaths,
+): Promise<Identity> {
+  const former =
+    recording.kind === "http" && !recording.keyedAs ? formerDialectOf(recording.request) : undefined;
+  return identifyStored(recording, rules, announced, former);
 }
 
 /** Marks a tool's recording whose key cannot be worked out again from what it holds. */

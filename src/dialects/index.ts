@@ -6,9 +6,11 @@ import type { Recording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
 import { Catalog } from "../store/catalog.js";
 import { FolderStore } from "../store/folder-store.js";
+import { anthropic } from "./anthropic/index.js";
 import { anthropicProvider } from "./anthropic/provider.js";
 import { azureProvider } from "./azure/provider.js";
 import { chat } from "./chat/index.js";
+import { gemini } from "./gemini/index.js";
 import { geminiProvider } from "./gemini/provider.js";
 import { generic, toolData } from "./generic/index.js";
 import { openai } from "./openai/index.js";
@@ -35,6 +37,25 @@ export const DIALECTS: readonly ListedDialect[] = [
 
 export const dialectOf = (route: Route): ListedDialect =>
   DIALECTS.find((dialect) => dialect.claims(route)) ?? generic;
+
+/** The dialects of release 0.2, in its order. This list never grows, and none of them may claim more than it did then. */
+const RELEASED: readonly ListedDialect[] = [
+  web,
+  responses,
+  chat,
+  anthropic,
+  gemini,
+  openai,
+  toolData,
+  generic,
+];
+
+/** The dialect under which release 0.2 keyed a route, if a newer one has taken the route over. */
+export const formerDialectOf = (route: Route): ListedDialect | undefined =>
+  RELEASED.includes(dialectOf(route)) ? undefined : RELEASED.find((dialect) => dialect.claims(route));
+
+/** The `keyedAs` of a recording that is made today. */
+export const keyedAs = (route: Route): string | undefined => formerDialectOf(route) && dialectOf(route).name;
 
 /** Whether a POST to this path asks a model, whatever its host. A gateway may put a path of its own before the API's. */
 export function isModelPath(path: string): boolean {

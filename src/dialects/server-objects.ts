@@ -127,7 +127,9 @@ export class ServerObjects {
     { objects: marks, recordedAt }: Pick<HttpRecording, "objects"> & { recordedAt?: string },
     dialect: Dialect,
   ): void {
-    const use = useOf(request, dialect);
+    const usual = useOf(request, dialect);
+    // A dialect that knew less of the route may have marked the call as a change, and later keys were made from that.
+    const use = usual === "reads" && marks?.change ? "asks" : usual;
     const exchange = use === "reads" ? undefined : { request, response: response() };
     if (!exchange || exchange.response.status >= 300) return;
     const [targets, named] = [idsInPath(request.path), idsIn(request.body)];

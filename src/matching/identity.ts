@@ -77,6 +77,7 @@ export async function identifyRequest(
   { historyDigest, objectsNamed, lacksSecrets, stored, announced }: IdentityInputs = {},
 ): Promise<Identity> {
   const { upstream, method, path, prefix, query, headers, encoding } = request;
+  const route = { upstream, method, path: dialect.key.path?.(path) ?? path };
   const marked = withMarks(request);
   let counted = dialect.key.parts(marked);
   if (rules.ignore) counted &&= withoutPaths(counted, rules.ignore);
@@ -102,9 +103,7 @@ export async function identifyRequest(
   const objects = objectsNamed?.(key ? keyed : counted);
   const scope = {
     key: KEY_VERSION,
-    upstream,
-    method,
-    path,
+    ...route,
     prefix,
     query,
     // `sanitize` may have deleted the last one.
@@ -119,7 +118,7 @@ export async function identifyRequest(
     stream: (dialect.key.asksForStream(request.body) && !dialect.key.asksForStream(keyed)) || undefined,
   };
   const respelled = dialect.key.respell && isObject(keyed) ? dialect.key.respell(keyed) : keyed;
-  const stem = `${requestSlug(request, dialect.key.question(keyed))}.${hashKey(scope, respelled, true)}`;
+  const stem = `${requestSlug(route, dialect.key.question(keyed))}.${hashKey(scope, respelled, true)}`;
   return { stem, scope, keyed, version, objects, variables: bindings, announced: paths };
 }
 

@@ -60,8 +60,12 @@ export class Scrubber {
     this.secrets = secrets.forRun(this.placeholders);
   }
 
-  async request(request: RecordedRequest, secrets = this.secrets): Promise<RecordedRequest> {
-    return secrets.request(await this.unredacted(request), this.dialectOf(request));
+  async request(
+    request: RecordedRequest,
+    secrets = this.secrets,
+    dialect = this.dialectOf(request),
+  ): Promise<RecordedRequest> {
+    return secrets.request(await this.unredacted(request), dialect);
   }
 
   /** All but the last step, for key 1, which redacts in its own way. Never to be written or shown. */

@@ -1,6 +1,6 @@
 import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/http/exchange.js";
 import { CANDIDATE_TAG, type HttpRecording, JUDGE_TAG } from "../core/recording.js";
-import { dialectOf } from "../dialects/index.js";
+import { dialectOf, keyedAs } from "../dialects/index.js";
 import { objectMarks } from "../dialects/server-objects.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import type { Candidate, Identity } from "../matching/identity.js";
@@ -161,6 +161,7 @@ export class ApiCall implements Call {
     return {
       summary: summarizeHttp(request, response),
       kind: "http",
+      keyedAs: keyedAs(request),
       version: identity.version,
       variables: identity.variables,
       aliases: run.todaysValues.aliasesIn(() => JSON.stringify(this.dialect.reader.fold(response) ?? null)),

@@ -1,7 +1,8 @@
 // Which recordings may answer a call. Each candidate is one variant of the call under one key:
 //
 //   variants  the call itself; its other call styles; then both with a conversation's id swapped for its twin's
-//   keys      today's key; the key of format 1; today's key with the secrets that the recording machine knew
+//   keys      today's key; that of the dialect which had the route in 0.2; the key of format 1; then the first two with
+//             the secrets that the recording machine knew
 import type { Candidate } from "../matching/identity.js";
 import type { Call, Lookup, Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -9,11 +10,15 @@ import { asOtherStyle } from "./other-styles.js";
 import { withRecordedSecrets } from "./recorded-secrets.js";
 import { fittingStem } from "./siblings.js";
 
+const keyOf = ({ identity: { stem, variables } }: Variant): Candidate => ({ stem, variables });
+
 async function* keysOf(run: Run, variant: Variant): AsyncGenerator<Candidate> {
-  const { stem, variables } = variant.identity;
-  yield { stem, variables };
-  yield* await run.format1.candidates(variant);
+  yield keyOf(variant);
+  const former = await variant.formerly?.();
+  if (former) yield keyOf(former);
+  yield* await run.format1.candidates(former ?? variant);
   yield* withRecordedSecrets(run, variant);
+  if (former) yield* withRecordedSecrets(run, former);
 }
 
 /** The candidates that have recordings, best first. None is worked out before it is asked for, and none changes the run. */

@@ -32,7 +32,9 @@ async function* stemsOf(run: Run, call: Call): AsyncGenerator<string> {
   for await (const variant of call.variants()) {
     yield variant.identity.stem;
     yield* run.session.trash.siblingsOf(variant.identity.stem);
-    yield* await run.format1.absentStems(variant);
+    const former = await variant.formerly?.();
+    if (former) yield former.identity.stem;
+    yield* await run.format1.absentStems(former ?? variant);
   }
 }
 

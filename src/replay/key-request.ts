@@ -1,6 +1,6 @@
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { decidingHeaders } from "../core/http/request.js";
-import { dialectOf } from "../dialects/index.js";
+import { dialectOf, formerDialectOf } from "../dialects/index.js";
 import type { ListedDialect } from "../dialects/server-state.js";
 import { type Identity, identifyRequest } from "../matching/identity.js";
 import type { Incoming, Variant } from "../runs/call.js";
@@ -13,14 +13,22 @@ export interface KeyedRequest extends Variant {
   readonly dialect: ListedDialect;
 }
 
-/** Redacts a request and works out its key, from the request and from what the run has seen so far. */
-export async function keyRequest(run: Run, incoming: Incoming, sent: RecordedRequest): Promise<KeyedRequest> {
+/**
+ * Redacts a request and works out its key, from the request and from what the run has seen so far. With `former`, that
+ * dialect does so in the place of the route's own.
+ */
+export async function keyRequest(
+  run: Run,
+  incoming: Incoming,
+  sent: RecordedRequest,
+  former?: ListedDialect,
+): Promise<KeyedRequest> {
   const { upstream, method, path, query } = sent;
-  const headers = decidingHeaders(incoming.headers, dialectOf({ upstream, method, path }));
+  const headers = decidingHeaders(incoming.headers, former ?? dialectOf({ upstream, method, path }));
   // A file has its fields in this order.
   const real = Object.assign({ upstream, method, path, query, headers }, sent);
-  const request = await run.scrubber.request(real);
-  const dialect = dialectOf(request);
+  const request = await run.scrubber.request(real, undefined, former);
+  const dialect = former ?? dialectOf(request);
   const historyDigest = run.stateOf(dialect)?.historyDigest(request);
   const objectsNamed = run.objects.namedBy(request, dialect);
   const identify = (redacted: RecordedRequest): Promise<Identity> =>
@@ -36,7 +44,11 @@ export async function keyRequest(run: Run, incoming: Incoming, sent: RecordedReq
     request,
     dialect,
     identity: await identify(request),
-    identityWith: async (secrets) => identify(await run.scrubber.request(real, secrets)),
+    identityWith: async (secrets) => identify(await run.scrubber.request(real, secrets, former)),
+    formerly() {
+      const released = formerDialectOf(request);
+      return released && keyRequest(run, incoming, sent, released);
+    },
   };
 }
 

@@ -1,7 +1,7 @@
 // What a run that may write does to its session before the first lookup, when the test was renamed or branches were merged.
 
 import { FORMAT_VERSION } from "../core/recording.js";
-import { identifyStored } from "../dialects/identify-stored.js";
+import { identifyFile } from "../dialects/identify-stored.js";
 import { AnnouncedPaths } from "../matching/folders.js";
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -52,7 +52,7 @@ async function mendFiles({ session, store, rules, scrubber }: Run): Promise<bool
     }
     if (recording.respool !== FORMAT_VERSION || recording.pinned) continue;
     // The call itself reports a callback that throws.
-    const identity = await identifyStored(recording, rules, announced).catch(() => undefined);
+    const identity = await identifyFile(recording, rules, announced).catch(() => undefined);
     if (!identity) continue;
     announced.addAll(identity.announced);
     if (identity.stem === keyStemOf(stemOf(file))) continue;

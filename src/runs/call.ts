@@ -25,6 +25,8 @@ export interface FoundReply {
 export interface Variant extends UnredactedCall, Pick<Candidate, "isOtherStyle" | "ids"> {
   /** Its key on a machine that knows only these secrets. */
   identityWith(secrets: Secrets): Promise<Identity>;
+  /** The same call as release 0.2 keyed it, if a newer dialect has taken its route over. */
+  formerly?(): Promise<Variant> | undefined;
 }
 
 /** What finds a call's takes. */

@@ -1,6 +1,6 @@
 import type { Json } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
-import { identifyStored } from "../dialects/identify-stored.js";
+import { identifyFile } from "../dialects/identify-stored.js";
 import type { Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import { type Blanks, blanksIn } from "../redaction/blanks.js";
@@ -29,7 +29,7 @@ export const searchedIn = ({ keyed, scope }: Identity): Json => [
 
 async function placesIn(recording: Recording, file: string, rules: Rules): Promise<SecretPlaces> {
   // A callback that cannot handle an old recording must not fail today's call.
-  const identity = await identifyStored(recording, rules).catch(() => undefined);
+  const identity = await identifyFile(recording, rules).catch(() => undefined);
   return {
     stem: stemOf(file),
     blanks: blanksIn(identity && searchedIn(identity)),

@@ -39,6 +39,7 @@ const recordingSchema = z.discriminatedUnion("kind", [
   z.looseObject({
     ...common,
     kind: z.literal("http"),
+    keyedAs: z.string().optional(),
     accepted: z
       .looseObject({ from: z.string(), changed: z.array(z.string()), evidence: evidenceSchema.optional() })
       .optional(),

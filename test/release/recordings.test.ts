@@ -68,9 +68,12 @@ test("every case of release 0.2 replays in strict with no live call, and gives t
 
 test("recording the cases afresh writes the names and bytes of release 0.2, apart from times and new fields", async () => {
   const folder = temporaryDir();
-  await runProjects(repository, "record", folder, NAMES);
+  const names = NAMES.filter((name) => !PROJECTS[name].isKeyedAnew);
+  await runProjects(repository, "record", folder, names);
 
-  const files = filesIn(frozen(2)).filter((file) => !file.endsWith("/replayed.json"));
+  const files = filesIn(frozen(2)).filter(
+    (file) => names.includes(file.split("/")[0]) && !file.endsWith("/replayed.json"),
+  );
   expect(filesIn(folder)).toEqual(files);
   for (const file of files) {
     const textIn = (dir) => withoutTimes(readFileSync(join(dir, file), "utf8"));

@@ -2,6 +2,7 @@
 import type { Evidence } from "../../core/evidence.js";
 import { canonicalJson, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { type Accepted, FORMAT_VERSION, type HttpRecording } from "../../core/recording.js";
+import { keyedAs } from "../../dialects/index.js";
 import { compareEvidence, evidenceOf, isSetUp, type Today } from "../../matching/evidence.js";
 import type { Identity } from "../../matching/identity.js";
 import { REDACTED } from "../../matching/placeholders.js";
@@ -114,6 +115,7 @@ export async function rewritten(
     Object.assign({ accepted }, recording, {
       respool: FORMAT_VERSION,
       summary: summarizeHttp(written, response),
+      keyedAs: keyedAs(written),
       accepted,
       session,
       presets,

@@ -8,7 +8,7 @@ import {
   type ToolRecording,
 } from "../../core/recording.js";
 import { toolData } from "../../dialects/generic/index.js";
-import { identifyStored, pinIfNeeded } from "../../dialects/identify-stored.js";
+import { identifyFile, pinIfNeeded } from "../../dialects/identify-stored.js";
 import { dialectOf } from "../../dialects/index.js";
 import { Upgrader } from "../../format-1/upgrade.js";
 import { AnnouncedPaths } from "../../matching/folders.js";
@@ -80,7 +80,7 @@ export class Rescrubber {
   async #http(stored: HttpRecording): Promise<Rescrubbed> {
     const { request: oldRequest, response: oldResponse, ...heading } = stored;
     const request = await this.#scrubber.request(oldRequest);
-    const identity = await identifyStored({ ...stored, request }, this.rules, this.#announced);
+    const identity = await identifyFile({ ...stored, request }, this.rules, this.#announced);
     const { stem, variables } = identity;
     this.#announced.addAll(identity.announced);
     const response = await this.#scrubber.response(oldRequest, request, oldResponse);

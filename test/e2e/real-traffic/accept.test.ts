@@ -1,12 +1,9 @@
-import pLimit from "p-limit";
-import { request as send } from "undici";
 import { expect, test } from "vitest";
-import { proxy, temporaryDir, upstream } from "../../support/setting.ts";
-import { bytesOf, headersOf, loadAllCassettes, trafficDir } from "../../support/traffic.ts";
+import { cassettePlayer } from "../../support/play-cassettes.ts";
+import { proxy, temporaryDir } from "../../support/setting.ts";
+import { bytesOf, loadAllCassettes, trafficDir } from "../../support/traffic.ts";
 
 const cassettes = loadAllCassettes();
-/** The upstream finds each reply here, since a header that named the turn would tell `accept` too. */
-const playing = [];
 const EDIT = "Keep it short.";
 
 /** The request's body with edited instructions. It gives nothing for a call that is no answered turn of a user's. */
@@ -22,56 +19,22 @@ function editedBody({ request, response }) {
   return { ...body, messages: [{ role: "system", content: EDIT }, ...body.messages] };
 }
 
-/** Plays every conversation in a session of its own, and names the exchanges that did not get their own answer. */
-async function play({ url }, edits) {
-  const wrong = [];
-  const outcomes = {};
-  const playOne = async ({ name, exchanges }, number) => {
-    for (const [turn, exchange] of exchanges.entries()) {
-      const { request, response } = exchange;
-      playing[number] = response;
-      const edited = edits && editedBody(exchange);
-      const reply = await send(url.replace(/\/v1$/, request.path), {
-        method: request.method,
-        headers: {
-          ...headersOf(request),
-          authorization: "Bearer test",
-          "x-respool-session": `cassette-${number}`,
-          "x-cassette": `${number}`,
-        },
-        body: edited ? JSON.stringify(edited) : request.body === null ? undefined : bytesOf(request),
-      });
-      const bytes = Buffer.from(await reply.body.arrayBuffer());
-      const outcome = reply.headers["x-respool"];
-      outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
-      if (!bytes.equals(bytesOf(response)))
-        wrong.push(`${name} #${turn}: ${outcome} ${outcome === "miss" ? bytes : ""}`);
-    }
-  };
-  const limit = pLimit(8);
-  await Promise.all(cassettes.map((cassette, number) => limit(playOne, cassette, number)));
-  return { wrong, outcomes };
-}
-
 test.skipIf(!trafficDir)(
   "with edited instructions every real turn gets its own answer, and then replays in strict",
   { timeout: 300_000 },
   async () => {
     const dir = temporaryDir();
-    const openai = await upstream(({ headers, response }) => {
-      const real = playing[headers["x-cassette"]];
-      response.writeHead(real.status, headersOf(real)).end(bytesOf(real));
-    });
-    const recorder = await proxy({ dir, upstream: openai.url, mode: "record", recordErrors: true });
-    await play(recorder, false);
+    const { api, play } = await cassettePlayer(cassettes, { headers: { authorization: "Bearer test" } });
+    const recorder = await proxy({ dir, upstream: api.url, mode: "record", recordErrors: true });
+    await play(recorder);
     await recorder.close();
-    await openai.close();
+    await api.close();
 
-    const accepted = await play(await proxy({ dir, mode: "accept" }), true);
+    const accepted = await play(await proxy({ dir, mode: "accept" }), editedBody);
     expect(accepted.wrong).toEqual([]);
     expect(accepted.outcomes.accepted).toBe(
       cassettes.flatMap(({ exchanges }) => exchanges).filter(editedBody).length,
     );
-    expect((await play(await proxy({ dir }), true)).wrong).toEqual([]);
+    expect((await play(await proxy({ dir }), editedBody)).wrong).toEqual([]);
   },
 );

@@ -2,8 +2,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import Anthropic from "@anthropic-ai/sdk";
 import { HarnessRunSchema } from "@vitest-evals/core";
-import pLimit from "p-limit";
-import { request as send } from "undici";
 import { describe, expect, test, vi } from "vitest";
 import { recordedResponse } from "../../../src/core/http/exchange.ts";
 import { anthropic } from "../../../src/dialects/anthropic/index.ts";
@@ -11,6 +9,7 @@ import { gemini } from "../../../src/dialects/gemini/index.ts";
 import { toEvaluationRows } from "../../../src/evals/index.ts";
 import { toHarnessRun } from "../../../src/harness/index.ts";
 import { cassetteSession } from "../../support/cassette-session.ts";
+import { cassettePlayer } from "../../support/play-cassettes.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
 import { bytesOf, headersOf, loadCassettes, trafficDir } from "../../support/traffic.ts";
 
@@ -21,30 +20,6 @@ const VARIABLES = {
   gemini: "GOOGLE_GEMINI_BASE_URL",
   azure: "AZURE_OPENAI_ENDPOINT",
 };
-
-async function unfaithfulExchanges({ env }, outcome) {
-  const unfaithful = [];
-  const play = async ({ name, tags, exchanges }, number) => {
-    for (const [turn, { request, response }] of exchanges.entries()) {
-      const reply = await send(env[VARIABLES[tags[0]]] + request.path, {
-        method: request.method,
-        headers: {
-          ...headersOf(request),
-          "x-respool-session": `c${number}`,
-          "x-exchange": `${number} ${turn}`,
-        },
-        body: request.body === null ? undefined : bytesOf(request),
-      });
-      const bytes = Buffer.from(await reply.body.arrayBuffer());
-      const served = reply.headers["x-respool"];
-      if (served !== outcome || reply.statusCode !== response.status || !bytes.equals(bytesOf(response)))
-        unfaithful.push(`${name} #${turn}: ${served} ${reply.statusCode}`);
-    }
-  };
-  const limit = pLimit(8);
-  await Promise.all(cassettes.map((cassette, number) => limit(play, cassette, number)));
-  return unfaithful;
-}
 
 const streamsOf = (provider) =>
   cassettes.flatMap(({ name, tags, exchanges }) =>
@@ -137,13 +112,8 @@ describe.skipIf(!trafficDir)("Anthropic's, Gemini's and Azure's real traffic (ne
     timeout: 300_000,
   }, async () => {
     const dir = temporaryDir();
-    const api = await upstream(({ url, headers, bytes, response }) => {
-      const [number, turn] = headers["x-exchange"].split(" ");
-      const real = cassettes[number].exchanges[turn];
-      const isSame = url === real.request.path && bytes.equals(bytesOf(real.request));
-      response
-        .writeHead(isSame ? real.response.status : 418, headersOf(real.response))
-        .end(bytesOf(real.response));
+    const { api, play, all } = await cassettePlayer(cassettes, {
+      baseOf: ({ env }, { tags }) => env[VARIABLES[tags[0]]],
     });
     for (const name of Object.values(VARIABLES)) vi.stubEnv(name, new URL(api.url).origin);
     const recorder = await proxy({ dir, upstream: api.url, mode: "record", recordErrors: true });
@@ -151,10 +121,10 @@ describe.skipIf(!trafficDir)("Anthropic's, Gemini's and Azure's real traffic (ne
     vi.unstubAllEnvs();
 
     expect(cassettes.length).toBeGreaterThanOrEqual(570);
-    expect(await unfaithfulExchanges(recorder, "recorded")).toEqual([]);
+    expect(await play(recorder)).toEqual(all("recorded"));
     await recorder.close();
     await api.close();
-    expect(await unfaithfulExchanges(replayer, "replayed")).toEqual([]);
+    expect(await play(replayer)).toEqual(all("replayed"));
     const redacted = recordingsIn(dir).flatMap(
       (file) => readFileSync(join(dir, file), "utf8").match(/.{0,30}\[redacted.{0,20}/g) ?? [],
     );
