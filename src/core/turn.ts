@@ -64,6 +64,8 @@ export interface Turn {
   /** The items that the model gave. */
   output: Item[];
   usage?: Usage;
+  /** What the call is priced by. Without it, the plain counts of `usage` are priced. */
+  billing?: Billing;
   /**
    * The status in OpenAI's words: `completed`, `incomplete`, `failed`, `cancelled`, `queued` or `in_progress`. An
    * HTTP error is `failed`.
@@ -91,6 +93,18 @@ export interface Usage {
   cacheWriteTokens?: number;
   /** Part of `outputTokens`. */
   reasoningTokens: number;
+}
+
+/** Tells genai-prices how to read a reply. It knows more kinds of token than `Usage` does. */
+export interface Billing {
+  /** The id in genai-prices of the provider whose format the reply has, whoever served it. */
+  provider: string;
+  /** The API flavour, where the provider has several. */
+  flavor?: string;
+  /** The folded reply, or just the fields that hold its usage and its `service_tier`. */
+  reply: JsonObject;
+  /** Further work that the reply's totals leave out. Each is shaped like a reply, and may name a `model` of its own. */
+  extras?: JsonObject[];
 }
 
 export interface TurnError {

@@ -1,5 +1,6 @@
 import type { Links, Route } from "../core/dialect.js";
-import type { Exchange } from "../core/http/exchange.js";
+import { bodyOf, type Exchange } from "../core/http/exchange.js";
+import { asString } from "../core/json/values.js";
 import { costOf, type Prices } from "../core/prices.js";
 import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";
@@ -82,9 +83,12 @@ export function recordedSpending(
   if (recording.kind !== "http" || !recording.summary.tokens) return {};
   const { request, response, summary, recordedAt } = recording;
   // The request's body is most of the work of reading a turn, and has no bearing on the price.
-  const { model = summary.model, usage } = readTurn({ request: { ...request, body: {} }, response }).turn;
-  const cost = costOf({ model: asModel ?? model, usage, upstream: request.upstream, at: recordedAt }, prices);
-  return { tokens: usage?.totalTokens, costUsd: cost?.totalUsd };
+  const { turn } = readTurn({ request: { ...request, body: {} }, response });
+  const names = asModel
+    ? { model: asModel }
+    : { model: turn.model ?? summary.model, askedModel: asString(bodyOf(request).model) };
+  const cost = costOf({ ...turn, ...names, upstream: request.upstream, at: recordedAt }, prices);
+  return { tokens: turn.usage?.totalTokens, costUsd: cost?.totalUsd };
 }
 
 export const openCatalog = (dir: string): Catalog => new Catalog(new FolderStore(dir), linksOf);

@@ -148,10 +148,10 @@ export async function callModel(
     response: { status: response.status, headers: {}, body: [text] },
   });
   const { usage, finishReason, error } = turn;
-  const priceAs = (model?: string) =>
-    costOf({ model, usage, upstream: provider.upstream, at: setup.createdAt }, prices);
-  // The name that the user gave is the one that their prices know, but an alias may be known only by what it led to.
-  const cost = priceAs(provider.model) ?? priceAs(turn.model);
+  const cost = costOf(
+    { ...turn, askedModel: provider.model, upstream: provider.upstream, at: setup.createdAt },
+    prices,
+  );
   const isLive = !/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? "");
   const isPaid = Boolean(usage?.totalTokens) || !error;
   if (isPaid) currentEvaluation()?.paid.add({ usage, cost });

@@ -1,3 +1,4 @@
+import { calcPrice } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
 import { formatUsd } from "../../src/core/dollars.ts";
 import { jsonResponse } from "../../src/core/http/exchange.ts";
@@ -90,4 +91,106 @@ test("the user's input price covers the cache where no other is given, whatever 
   const counts = usage(1000, 100, { cachedTokens: 400, cacheWriteTokens: 300, reasoningTokens: 160 });
   const prices = { "My/Model": { input: 1, output: 10 } };
   expect(total({ model: "My/Model", usage: counts }, prices)).toBeCloseTo(0.002, 12);
+});
+
+const replyCost = (request, reply, prices) =>
+  recordedSpending(
+    {
+      kind: "http",
+      summary: { tokens: 1 },
+      recordedAt: "2026-12-01",
+      request: { method: "POST", body: {}, ...request },
+      response: jsonResponse(200, reply),
+    },
+    prices,
+  ).costUsd;
+const CHAT = { path: "/v1/chat/completions" };
+const MESSAGES = { upstream: "anthropic", path: "/v1/messages" };
+const chatCounts = { prompt_tokens: 1000, completion_tokens: 100, total_tokens: 1100 };
+const claude = (rest) => ({
+  model: "claude-sonnet-4-5",
+  usage: { input_tokens: 1000, output_tokens: 100, ...rest },
+});
+const iteration = { input_tokens: 50_000, output_tokens: 2000 };
+
+test.each([
+  [
+    "audio tokens",
+    CHAT,
+    { model: "gpt-audio", usage: { ...chatCounts, prompt_tokens_details: { audio_tokens: 900 } } },
+    { "gpt-audio": { input_audio_tokens: 900 } },
+  ],
+  [
+    "image tokens",
+    { path: "/v1/images/edits", body: { model: "gpt-image-1" } },
+    {
+      usage: {
+        input_tokens: 1000,
+        output_tokens: 100,
+        total_tokens: 1100,
+        input_tokens_details: { text_tokens: 100, image_tokens: 900 },
+      },
+    },
+    { "gpt-image-1": { input_text_tokens: 100, input_image_tokens: 900 } },
+  ],
+  [
+    "cache_write_tokens",
+    CHAT,
+    { model: "gpt-5.6-luna", usage: { ...chatCounts, prompt_tokens_details: { cache_write_tokens: 900 } } },
+    { "gpt-5.6-luna": { cache_write_tokens: 900 } },
+  ],
+  [
+    "one-hour cache writes",
+    MESSAGES,
+    claude({
+      input_tokens: 100,
+      cache_creation_input_tokens: 900,
+      cache_creation: { ephemeral_1h_input_tokens: 900 },
+    }),
+    { "claude-sonnet-4-5": { cache_write_tokens: 900, cache_write_1h_tokens: 900 } },
+  ],
+  [
+    "an advisor's tokens",
+    MESSAGES,
+    claude({
+      iterations: [
+        { type: "message", ...claude().usage },
+        { type: "advisor_message", model: "claude-opus-4-5", ...iteration },
+      ],
+    }),
+    { "claude-sonnet-4-5": {}, "claude-opus-4-5": iteration },
+  ],
+  [
+    "a compaction's tokens",
+    MESSAGES,
+    claude({ iterations: [{ type: "compaction", ...iteration }] }),
+    { "claude-sonnet-4-5": { input_tokens: 51_000, output_tokens: 2100 } },
+  ],
+])("%s cost what genai-prices says, and more than plain text", (_, request, reply, countsByModel) => {
+  const listed = (model, counts) =>
+    calcPrice({ input_tokens: 1000, output_tokens: 100, ...counts }, model, {
+      timestamp: new Date("2026-12-01"),
+    }).total_price;
+  const parts = Object.entries(countsByModel);
+  const expected = parts.reduce((sum, [model, counts]) => sum + listed(model, counts), 0);
+  expect(replyCost(request, reply)).toBeCloseTo(expected, 12);
+  expect(expected).toBeGreaterThan(listed(parts[0][0], {}));
+});
+
+test("reasoning that a compatible server counts beside the completion is paid for", () => {
+  const usage = { ...chatCounts, total_tokens: 1600, completion_tokens_details: { reasoning_tokens: 500 } };
+  const prices = { "grok-4": { input: 1, output: 10 } };
+  for (const upstream of ["xai", undefined])
+    expect(replyCost({ ...CHAT, upstream }, { model: "grok-4", usage }, prices)).toBeCloseTo(0.007, 12);
+});
+
+test("the user's price covers every kind of token, under the name that the request used", () => {
+  const usage = { ...chatCounts, prompt_tokens_details: { audio_tokens: 900 } };
+  const request = { ...CHAT, body: { model: "my-deployment" } };
+  const prices = { "my-deployment": { input: 1, output: 10 }, "claude-sonnet-4-5": { input: 1, output: 10 } };
+  expect(replyCost(request, { model: "gpt-audio", usage }, prices)).toBeCloseTo(0.002, 12);
+  expect(replyCost(MESSAGES, claude({ server_tool_use: { web_search_requests: 2 } }), prices)).toBeCloseTo(
+    0.002,
+    12,
+  );
 });

@@ -8,7 +8,7 @@ import {
   type JsonObject,
   omit,
 } from "../../core/json/values.js";
-import type { Setup, TurnReading, Usage } from "../../core/turn.js";
+import type { Billing, Setup, TurnReading, Usage } from "../../core/turn.js";
 import { readItems, textOf } from "../items/read.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
 import { blocksOf, itemsOf } from "./blocks.js";
@@ -35,6 +35,14 @@ function readUsage(value: Json | undefined): Usage | undefined {
     cachedTokens,
     reasoningTokens,
   };
+}
+
+/** The reply's totals leave out the work of a compaction and of an advisor, which is paid for as well. */
+function billingOf({ usage }: JsonObject): Billing {
+  const extras = asObjects(asObject(usage)?.iterations)
+    .filter(({ type }) => type === "compaction" || type === "advisor_message")
+    .map((iteration) => ({ model: iteration.model, usage: iteration }));
+  return { provider: "anthropic", reply: { usage }, extras };
 }
 
 function toolOf({ input_schema, ...tool }: JsonObject): JsonObject {
@@ -83,6 +91,7 @@ export function readMessageTurn({ request, response }: Exchange): TurnReading {
     params: omit(body, ["messages", "system", "tools"]),
     ...replyFacts({ id: reply.id, error: reply.error }, response.status),
     usage: readUsage(reply.usage),
+    billing: billingOf(reply),
     finishReason,
     ...(STOPPED_EARLY.has(finishReason ?? "") && { status: "incomplete" }),
   };

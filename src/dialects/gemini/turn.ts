@@ -104,6 +104,7 @@ export function readContentTurn({ request, response }: Exchange): TurnReading {
         params: { model, ...omit(body, ["contents", "systemInstruction", "tools"]) },
         ...facts,
         usage: index === 0 && isDialogue ? readUsage(reply.usageMetadata) : undefined,
+        billing: { provider: "google", reply: { usageMetadata: reply.usageMetadata } },
         finishReason,
         ...(finishReason && finishReason !== "STOP" && { status: "incomplete" }),
         ...(index > 0 && { choice: index }),

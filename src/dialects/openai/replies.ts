@@ -8,7 +8,7 @@ import {
   type JsonObject,
   parseJson,
 } from "../../core/json/values.js";
-import type { Setup, Turn, TurnError, TurnReading, Usage } from "../../core/turn.js";
+import type { Billing, Setup, Turn, TurnError, TurnReading, Usage } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 
 /** Reads the Responses names or the chat ones. */
@@ -28,6 +28,22 @@ export function readUsage(value: Json | undefined): Usage | undefined {
   };
 }
 
+/** Each of OpenAI's APIs names its counts in its own way, and a compatible server may use any of them on any route. */
+function billingOf({ object, usage, service_tier }: JsonObject): Billing | undefined {
+  const counts = asObject(usage);
+  if (!counts) return undefined;
+  const as = (flavor: string, reply: JsonObject = { usage, service_tier }): Billing => ({
+    provider: "openai",
+    flavor,
+    reply,
+  });
+  if ("prompt_tokens" in counts) return as("completion_tokens" in counts ? "chat" : "embeddings");
+  // A transcription counts its audio as the Realtime API does.
+  if (counts.input_token_details) return as("realtime", { response: { usage } });
+  const isImage = object !== "response" && asObject(counts.input_tokens_details)?.image_tokens !== undefined;
+  return as(isImage ? "images" : "responses");
+}
+
 function readError(reply: JsonObject, httpStatus: number): TurnError | undefined {
   const status = httpStatus >= 400 ? httpStatus : undefined;
   if (!reply.error && !status && reply.status !== "failed") return undefined;
@@ -40,13 +56,14 @@ function readError(reply: JsonObject, httpStatus: number): TurnError | undefined
   };
 }
 
-export type ReplyFacts = Pick<Turn, "responseId" | "usage" | "status" | "finishReason" | "error">;
+export type ReplyFacts = Pick<Turn, "responseId" | "usage" | "billing" | "status" | "finishReason" | "error">;
 
 export function replyFacts(reply: JsonObject, httpStatus = 200): ReplyFacts {
   const error = readError(reply, httpStatus);
   return {
     responseId: asString(reply.id),
     usage: readUsage(reply.usage),
+    billing: billingOf(reply),
     status: asString(reply.status) ?? (error ? "failed" : "completed"),
     finishReason: asString(asObject(reply.incomplete_details)?.reason),
     error,

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { RespoolError } from "../../core/errors.js";
-import { asObject, type JsonObject, omit } from "../../core/json/values.js";
+import { asObject, asString, type JsonObject, omit } from "../../core/json/values.js";
 import { costOf, type Prices } from "../../core/prices.js";
 import { isJudges } from "../../core/recording.js";
 import {
@@ -92,9 +92,9 @@ function sessionData(
 /** What some turns used, cost and took together. Each is absent unless it is known of all. */
 function totalsOf(turns: { turn?: Turn; at?: string }[], prices?: Prices) {
   const calls = turns.map(({ turn, at }) => {
-    const { model, usage } = turn ?? {};
+    const askedModel = asString(turn?.params.model);
     const upstream = httpRecordingOf(turn)?.request.upstream;
-    return { usage, cost: costOf({ model, usage, upstream, at }, prices) };
+    return { usage: turn?.usage, cost: costOf({ ...turn, askedModel, upstream, at }, prices) };
   });
   const totalMs = turns.reduce((total, { turn }) => total + (turn?.durationMs ?? Number.NaN), 0);
   return { ...usageFields(calls), ...(!Number.isNaN(totalMs) && { duration_seconds: totalMs / 1000 }) };

@@ -84,14 +84,12 @@ export class Meter {
       const type = { "content-type": `${headers["content-type"]}` };
       const response = recordedResponse(status, type, Buffer.concat(this.#chunks));
       const { turn, output } = readTurn({ request: { ...request, body: {} }, response });
-      const priceAs = (model?: string): number | undefined =>
-        costOf({ model, usage: turn.usage, upstream: request.upstream }, this.account.prices)?.totalUsd;
+      const call = { ...turn, askedModel: this.model, upstream: request.upstream };
       const isWhole =
         !isUnfinished(turn.status) && dialectOf(request).replies.outcome(response, request) !== "cut";
       return {
         tokens: turn.usage?.totalTokens,
-        // An alias or a deployment may have a price only under the name that it led to.
-        costUsd: priceAs(this.model) ?? priceAs(turn.model),
+        costUsd: costOf(call, this.account.prices)?.totalUsd,
         outputLength: isWhole ? JSON.stringify(output.map(({ raw }) => raw)).length : undefined,
       };
     } catch {
