@@ -12,3 +12,4 @@ export { multiTurnAssistantToGroundTruth } from "./rows/ground-truth.js";
 export { EvaluationRow, type EvaluationRowInput, type Message } from "./rows/schema.js";
 export { toEvaluationRows } from "./rows/to-evaluation-rows.js";
 export { type EvaluationContext, type EvaluationResults, runEvaluation } from "./run-evaluation.js";
+export { type ArgumentRule, type ToolCallScoreOptions, toolCallScore } from "./tool-calls/score.js";

@@ -213,8 +213,15 @@ export class AgentRolloutProcessor implements RolloutProcessor {
     const capturedAnswer =
       last?.role === "assistant" && !last.tool_calls?.length ? messageText(last) : undefined;
     const extra = { ...answered.execution_metadata?.extra, uncaptured_tool_calls: uncaptured };
+    // The final answer calls no tool, so `toolCallScore` needs the calls that led to it.
+    const ground_truth_calls = row.messages
+      .slice(messages.length)
+      .flatMap(({ tool_calls }) => tool_calls ?? []);
+    const session_data = { ...answered.input_metadata.session_data, ground_truth_calls };
+    const hasCapturedCalls = row.ground_truth == null && ground_truth_calls.length > 0;
     return {
       ...answered,
+      input_metadata: { ...answered.input_metadata, ...(hasCapturedCalls && { session_data }) },
       ground_truth: row.ground_truth ?? capturedAnswer,
       execution_metadata: { ...answered.execution_metadata, extra },
     };

@@ -14,11 +14,16 @@ export function messageText({ role, content, tool_calls }: Message): string {
   return [`${role}: ${contentText(content)}`, ...calls].join("\n");
 }
 
+// Arguments may span lines, so a call ends only where the next begins, or with the text.
+const WRITTEN_CALL = /^\[Tool Call: ([^(\n]+)\((.*?)\)\](?=\s*(?:\n\[Tool Call: |$(?!.)))/gms;
+
+/** The calls in a text of that form. */
+export const callsWrittenIn = (text: string): { name: string; arguments: string }[] =>
+  [...text.matchAll(WRITTEN_CALL)].map(([, name = "", given = ""]) => ({ name, arguments: given }));
+
 /** The tools that a ground truth of that form calls. */
 export const calledIn = (groundTruth: unknown): string[] =>
-  typeof groundTruth === "string"
-    ? [...groundTruth.matchAll(/^\[Tool Call: ([^(\n]+)\(/gm)].map(([, name = ""]) => name)
-    : [];
+  typeof groundTruth === "string" ? callsWrittenIn(groundTruth).map(({ name }) => name) : [];
 
 export const imagesOf = ({ content }: Message): ContentPart[] =>
   Array.isArray(content) ? content.filter((part) => part.type === "image_url") : [];

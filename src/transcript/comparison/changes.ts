@@ -17,7 +17,7 @@ function wholeChange(aspect: Aspect, before: Json, after: Json): Change[] {
   return canonicalJson(before) === canonicalJson(after) ? [] : [{ aspect, before, after }];
 }
 
-function valueChanges(
+export function valueChanges(
   aspect: Aspect,
   before: Json | undefined,
   after: Json | undefined,
