@@ -112,6 +112,8 @@ export type ToolRecording = Common &
     kind: "tool";
     toolName: string;
     remote?: Remote;
+    /** No execution was seen. This is what the traffic shows of one: the model's arguments, and what it was told. */
+    inferred?: true;
     input?: Json;
     /** How `output` was written, where JavaScript would write it otherwise. */
     spelling?: Spelling;

@@ -23,6 +23,8 @@ export interface Conversation {
   tag?: string;
   /** The items in order. Each is listed once, however often the client sent it again. */
   items: Item[];
+  /** The text of each of the user's messages, in order, to drive an app with. */
+  userMessages: string[];
   /** There are no turns when items were stored in a `conv_…` and no model was ever asked. */
   turns: Turn[];
   /** The tool calls, in the order in which they were made. */
@@ -257,6 +259,9 @@ export interface Setup {
 /** For an accepted answer, where the set-up has changed since the provider gave it. */
 export const acceptedChanges = ({ entry }: Pick<Turn, "entry">): string[] | undefined =>
   entry?.recording.kind === "http" ? entry.recording.accepted?.changed : undefined;
+
+export const userMessagesIn = (items: Item[]): string[] =>
+  items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
 
 export const isUnfinished = (status: Json | undefined): boolean =>
   status === "queued" || status === "in_progress";

@@ -7,7 +7,7 @@ import { type Unmarked, withMarks, withoutMarks, withSorted } from "./as-written
 import type { AnnouncedPaths } from "./folders.js";
 import { hashKey } from "./key-hash.js";
 import { callKey, callVersion, type KeyRequest, type Rules } from "./rules.js";
-import { requestSlug, toolSlug } from "./slug.js";
+import { inferredSlug, requestSlug, toolSlug } from "./slug.js";
 import type { Pairs } from "./todays-values.js";
 import { type Bindings, bindSecrets } from "./variables.js";
 import { type Origin, withoutVarying } from "./varying.js";
@@ -128,13 +128,20 @@ export function identifyTool(
   counted: Json | undefined,
   dialect: Dialect,
   rules: Rules,
-  { version, remote, ...origin }: Stored & { remote?: Remote },
+  { version, remote, inferred, ...origin }: Stored & { remote?: Remote; inferred?: true },
 ): Identity {
   const whole = remote ? { ...remote.context, input: counted } : counted;
   const { value: keyed, bindings } = bindSecrets(withoutVarying(whole, dialect, rules, origin));
-  const scope = { key: KEY_VERSION, tool: name, server: remote?.server, method: remote?.method, version };
+  const scope = {
+    key: KEY_VERSION,
+    tool: name,
+    server: remote?.server,
+    method: remote?.method,
+    version,
+    inferred,
+  };
   return {
-    stem: `${toolSlug(name, remote?.server)}.${hashKey(scope, keyed)}`,
+    stem: `${inferred ? inferredSlug(name) : toolSlug(name, remote?.server)}.${hashKey(scope, keyed)}`,
     scope,
     keyed,
     version,

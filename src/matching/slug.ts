@@ -30,3 +30,8 @@ export function requestSlug({ method, path, upstream }: Route, asked: string): s
 
 export const toolSlug = (name: string, server?: string): string =>
   slugify(server ? `mcp ${server} ${name}` : `tool ${name}`, LENGTH);
+
+/** How the name of an inferred tool recording begins, so that a list of files tells whether a session has any. */
+export const INFERRED_PREFIX = "inferred-tool";
+
+export const inferredSlug = (name: string): string => slugify(`${INFERRED_PREFIX} ${name}`, LENGTH);

@@ -63,6 +63,7 @@ const recordingSchema = z.discriminatedUnion("kind", [
     kind: z.literal("tool"),
     toolName: z.string(),
     remote: remoteSchema.optional(),
+    inferred: z.literal(true).optional(),
     spelling: z.record(z.string(), z.union([z.string(), z.array(z.int())])).optional(),
     input: optionalJson,
     ...toolResultShape,

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json/values.js";
-import type { Conversation } from "../core/turn.js";
+import { type Conversation, userMessagesIn } from "../core/turn.js";
 import { retrievedStep } from "../dialects/responses/turn.js";
 import { withFingerprints } from "./read-steps.js";
 import { toolCall } from "./tool-calls.js";
@@ -20,11 +20,13 @@ export function cutConversation(conversation: Conversation, responseId: string):
   if (last === -1) return undefined;
   const isKept = ({ turn }: { turn?: number }): boolean => turn !== undefined && turn <= last;
   const { branch } = conversation;
+  const items = conversation.items.filter(isKept);
   return {
     ...conversation,
     id: responseId,
     turns: conversation.turns.slice(0, last + 1),
-    items: conversation.items.filter(isKept),
+    items,
+    userMessages: userMessagesIn(items),
     toolCalls: conversation.toolCalls
       .filter(({ call }) => isKept(call))
       .map((paired) => (paired.result && isKept(paired.result) ? paired : toolCall(paired.call))),

@@ -1,6 +1,12 @@
 import type { Entry } from "../core/recording.js";
 import { withProgress } from "../core/system/progress.js";
-import type { CallItem, Conversation, ResultItem, ToolEntry } from "../core/turn.js";
+import {
+  type CallItem,
+  type Conversation,
+  type ResultItem,
+  type ToolEntry,
+  userMessagesIn,
+} from "../core/turn.js";
 import type { FingerprintedStep } from "./likeness.js";
 import { causalOrder, linkSteps } from "./links.js";
 import { type Addition, Thread } from "./thread.js";
@@ -77,6 +83,7 @@ export function weave(steps: FingerprintedStep[]): WovenStep[] {
         conversationId,
         tag: additions.at(-1)?.step.entry?.tag,
         items,
+        userMessages: userMessagesIn(items),
         turns,
         toolCalls: [...resultsOf(additions)].map(([call, result]) =>
           toolCall(call, result, executionOf(call)),

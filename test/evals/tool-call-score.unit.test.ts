@@ -50,7 +50,10 @@ test("each tool has its own rule for arguments", () => {
   expect(scored(expected, made).score).toBe((0.5 + 0.75) / 2);
   expect(scored(expected, made, { args: { find: "ignore" } }).score).toBe((1 + 0.75) / 2);
   expect(scored(expected, made, { args: { find: anyCase, pay: { ignore: ["note"] } } }).score).toBe(1);
-  expect(scored([a], [a], { args: { a: () => false } })).toMatchObject({ score: 0.5, reason: expect.stringMatching(/refuses/) });
+  expect(scored([a], [a], { args: { a: () => false } })).toMatchObject({
+    score: 0.5,
+    reason: expect.stringMatching(/refuses/),
+  });
 });
 
 test("the reason names the first difference", () => {
