@@ -21,6 +21,8 @@ type Common = {
   summary: Summary;
   /** Free text on where the recording came from. */
   note?: string;
+  /** `respool extract` copied it out of another session. */
+  extracted?: true;
   session: string;
   /** When the request arrived or the tool started. */
   recordedAt: string;
