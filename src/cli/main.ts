@@ -67,6 +67,11 @@ const withProxyFlags = (command: Command): Command =>
       "--refresh <accepted or age>",
       "in auto, record anew what is accepted, or older than an age such as 90d",
     )
+    .option(
+      "--live-from <number>",
+      "replay up to this message of the user's, and record the rest as a fork",
+      parseNumber,
+    )
     .option(...BUDGET_FLAG)
     .option("--record-errors", "also record failures of the moment, such as 401, 429 and 5xx")
     .option("--fail-on-unused", "fail a run that leaves recordings of its session unused")

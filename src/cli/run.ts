@@ -30,6 +30,7 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
   const { counts, problems } = proxy.engine.journal;
 
   if (passed) for (const text of unusedIn(proxy.engine, reports)) say(text);
+  for (const text of proxy.engine.journal.forks) say(text);
   if (exchangeCount(counts) === 0) {
     say(
       "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own, or name its host with --intercept.",

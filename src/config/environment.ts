@@ -38,6 +38,7 @@ const READERS = {
   note: asText,
   port: parseNumber,
   speed: parseNumber,
+  liveFrom: parseNumber,
   maxCostUsd: parseNumber,
   placeholderKeys: asSwitch,
   recordErrors: asSwitch,

@@ -43,6 +43,12 @@ export const marksLeftovers = (mode: Mode): boolean => POLICIES[mode].marksLefto
 
 export const mayWrite = (mode: Mode): boolean => POLICIES[mode].writes !== "never";
 
+/** Whether a run may replay the start of a conversation, and record the rest as a fork. */
+export const mayFork = (mode: Mode): boolean => !isOffline(mode) && mayWrite(mode) && !appends(mode);
+
+/** In a run that forks, a call replays as under `accept` unless it is past the fork. Tools that are off or offline stay so. */
+export const policyBeforeFork = (mode: Mode): Policy => POLICIES[mayFork(mode) ? "accept" : mode];
+
 /** In CI nobody is there to commit a new recording, or to notice what it cost. */
 export const defaultMode = (isCi: boolean): Mode => (isCi ? "strict" : "auto");
 

@@ -19,6 +19,8 @@ export interface RunView {
   readonly catalog: Catalog;
   /** The upstream may be asked. */
   readonly goesLive: boolean;
+  /** The replayed turns stand for turns of today's set-up, which the upstream has never seen. */
+  readonly isFork?: boolean;
   /** Replays or stubs mix with live calls, so the upstream may lack a history that the app believes in. */
   readonly mixesReplays: boolean;
   /** A call may then be sent again with that history in it. */

@@ -186,6 +186,11 @@ export const WAITS_FOR_UPDATE: Obstacle = {
   advice: "In watch mode a changed request waits, as a snapshot does. To record it, press u.",
 };
 
+export const comesBeforeFork = (liveFrom: number): Obstacle => ({
+  advice: `It has to replay, since liveFrom lets only the calls from the user's message ${liveFrom} on go live. Lower liveFrom, or first record the session without it.`,
+  firstStep: "remove liveFrom",
+});
+
 export const needsKey = (variable: string): Obstacle => ({
   advice: `Recording it needs a key: set ${variable}. With no key, mode accept can keep an answer whose set-up alone has changed.\n  If the app fetches its own key, set placeholderKeys to false. If the upstream needs none, any value will do.`,
   firstStep: `set ${variable}`,
@@ -205,7 +210,9 @@ function describeRefusal(run: Run, call: Call, verdict: Verdict | undefined): st
     return [`Cannot accept the answer in ${run.session.shown(verdict.file)}: ${verdict.refusal}.`];
   return isEvaluationTag(call.tag)
     ? ["Nothing is accepted for an evaluation, which needs the model's own answers."]
-    : ["Nothing to accept: only a model's answer to the same dialogue, from the same model, can be kept."];
+    : [
+        `Nothing to accept: only a model's answer to the same dialogue${run.fork ? "" : ", from the same model,"} can be kept.`,
+      ];
 }
 
 const TO_ACCEPT =
@@ -228,7 +235,7 @@ export async function explainMiss(
   const { remedy } = run.options;
   const mode = isTool ? `tool mode ${run.options.toolMode}` : `mode ${run.options.mode}`;
   const text = [
-    `No recording matches ${call.label} (session ${quoted(run.session.name)}, ${mode}).`,
+    `No recording matches ${call.label} (session ${quoted(run.namedSession.name)}, ${mode}).`,
     ...[...lines, ...describeRefusal(run, call, verdict)].map((line) => `  ${line}`),
   ].join("\n");
   const acceptable = verdict !== undefined && verdict.refusal === undefined;

@@ -1,18 +1,20 @@
+import { isOffline } from "../core/modes.js";
 import type { Candidate } from "../matching/identity.js";
 import type { Call, FoundReply } from "../runs/call.js";
 import { keepsForOthers } from "../runs/ending/others-needs.js";
 import type { Run } from "../runs/run.js";
 import { adoptFreshAnswer, recordingOf, sharedTake, sharesFreshAnswers } from "../runs/shared-takes.js";
-import { fileName } from "../store/names.js";
 import { findOwn, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
 import { copyFromOtherSession } from "./from-other-sessions.js";
 import { restoreFromTrash } from "./from-trash.js";
 import { supersedes } from "./live/recorder.js";
-import { stemFor } from "./siblings.js";
+import { upcomingFile } from "./siblings.js";
 
 export interface Search {
   readonly call: Call;
+  /** The call goes live whatever is recorded, since it comes after the message that `liveFrom` names. */
+  readonly isPastFork?: boolean;
   /** Names the take that other runs of a pool may be recording for the same call. */
   sharedTake(): string | undefined;
   /** What must end before `find` can be trusted. Nothing once it can. */
@@ -35,11 +37,18 @@ export async function beginSearch(run: Run, identify: Identify): Promise<Search>
   const policy = run.policyFor(call.kind);
   const stubbed = run.stubs.areWaiting ? await call.stubbed?.() : undefined;
   if (stubbed) return onlyFor(call, stubbed);
-  if (policy.replays && (await copyFromOtherSession(run, call, keyed.candidates)))
+  if (await goesLiveInFork(run, call)) return { ...onlyFor(call, undefined), isPastFork: true };
+  if (policy.replays && !run.fork && (await copyFromOtherSession(run, call, keyed.candidates)))
     keyed = await withCandidates(run, identify);
   if (policy.accepts) return amongAcceptable(run, keyed, identify);
   if (policy.replays) return amongRecordings(run, keyed, identify);
   return policy.writes === "overwrite" ? amongKept(run, call) : onlyFor(call, undefined);
+}
+
+/** Tools whose own mode is offline never run, on either side of the fork. */
+async function goesLiveInFork(run: Run, call: Call): Promise<boolean> {
+  if (!run.fork || (call.kind === "tool" && isOffline(run.options.toolMode))) return false;
+  return (await import("./fork-point.js")).isPastFork(run, run.fork, call);
 }
 
 const onlyFor = (call: Call, reply: FoundReply | undefined): Search => ({
@@ -87,7 +96,7 @@ async function amongAcceptable(run: Run, first: Keyed, identify: Identify): Prom
 
 /** A mode that records anew still replays what another command needs kept, and what its own suite has just paid for. */
 async function amongKept(run: Run, call: Call): Promise<Search> {
-  const isKept = keepsForOthers(run, () => upcomingFile(run, call));
+  const isKept = keepsForOthers(run, () => upcomingFile(run, call.lookup));
   if (!isKept && (await supersedes(run, call))) run.draft.isOpen = true;
   const sharesAnswers = sharesFreshAnswers(run, call.kind);
   const take = (): string | undefined => (sharesAnswers ? sharedTake(run, call.identity.stem) : undefined);
@@ -100,11 +109,6 @@ async function amongKept(run: Run, call: Call): Promise<Search> {
       return isAdopted || isKept ? call.find([]) : undefined;
     },
   };
-}
-
-function upcomingFile(run: Run, { lookup }: Call): string {
-  const stem = stemFor(run, lookup);
-  return fileName(stem, run.takes.upcoming(stem));
 }
 
 /** The call with the other keys that answer it, once the run has learned what those show. */

@@ -1,6 +1,6 @@
 import { MissingKey } from "../core/errors.js";
 import { decide } from "../core/modes.js";
-import { explainMiss, needsKey, type Obstacle, WAITS_FOR_UPDATE } from "../explain/miss.js";
+import { comesBeforeFork, explainMiss, needsKey, type Obstacle, WAITS_FOR_UPDATE } from "../explain/miss.js";
 import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { noteRecording, offerFreshAnswer, sharesFreshAnswers } from "../runs/shared-takes.js";
@@ -22,7 +22,7 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
   const identifyAndName = async (): Promise<Call> => {
     const call = await identify();
     shown = call.label;
-    await prepareSession(run, call);
+    if (!run.fork) await prepareSession(run, call);
     return call;
   };
   // The reply is boxed, so that the lookup counts as done once the reply has begun.
@@ -33,11 +33,13 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     const match = search.find();
     if (match?.isDue) run.draft.beginRefresh();
     const found = match?.isDue ? undefined : match;
-    switch (decide(run.policyFor(call.kind), found !== undefined && !found.isProvisional)) {
+    const isFound = found !== undefined && !found.isProvisional;
+    switch (search.isPastFork ? "forward" : decide(run.policyFor(call.kind), isFound)) {
       case "serve":
         return { reply: found?.serve()?.catch(fail) };
       case "forward": {
-        if (!match && isHeldChange(run, call)) throw await missOf(run, call, WAITS_FOR_UPDATE);
+        if (!match && !search.isPastFork && isHeldChange(run, call))
+          throw await missOf(run, call, WAITS_FOR_UPDATE);
         const shared = search.sharedTake();
         const reply = run.work.track(call.kind, (abandoned) =>
           forwardAndRecord(run, call, abandoned, found).catch(fail),
@@ -46,7 +48,7 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
         return { reply };
       }
       case "miss":
-        throw await missOf(run, call);
+        throw await missOf(run, call, run.fork && comesBeforeFork(run.fork.liveFrom));
     }
   };
   return (await run.work.trackLookup(lookUp().catch(fail))).reply;
@@ -65,8 +67,8 @@ async function forwardAndRecord(
   try {
     for await (const result of call.forward(recorder, abandoned)) recorder.record(result);
   } catch (error) {
-    // A call that is being refreshed is no miss, so there is nothing to explain beside the key.
-    if (!(error instanceof MissingKey) || run.draft.isRefreshing) throw error;
+    // A call that is being refreshed or forked is no miss, so there is nothing to explain beside the key.
+    if (!(error instanceof MissingKey) || run.draft.isRefreshing || run.fork) throw error;
     recorder.skip();
     throw await missOf(run, call, needsKey(error.variable));
   } finally {

@@ -156,3 +156,9 @@ export function chooseStem<Stored extends Headed>(
 
 export const stemFor = (run: Run, lookup: Lookup): string =>
   chooseStem(run, lookup, (file) => headingOf(run, lookup, file)).stem;
+
+/** The file of the take that the call would use next. */
+export function upcomingFile(run: Run, lookup: Lookup): string {
+  const stem = stemFor(run, lookup);
+  return fileName(stem, run.takes.upcoming(stem));
+}

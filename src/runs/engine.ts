@@ -16,6 +16,8 @@ import { withSafeNames } from "../transcript/safe-names.js";
 import { Claims } from "./claims.js";
 import { EnclosingWrites } from "./enclosing-writes.js";
 import { finishRun } from "./ending/finish.js";
+import type { ForkComparer } from "./fork/finish.js";
+import { checkMayFork, type Fork } from "./fork/fork.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import { type ReplyCache, replyCache } from "./reply-cache.js";
@@ -53,6 +55,8 @@ export interface EngineHooks {
   budget?: Budget;
   /** Whoever started the proxy ends with a summary of its misses, so a miss need not repeat a difference. */
   summarizes?: boolean;
+  /** Only a proxy has one. Other engines, such as that of `import`, ignore `liveFrom`. */
+  compareFork?: ForkComparer;
 }
 
 const MAX_OPEN_RUNS = 2000;
@@ -126,7 +130,11 @@ export class Engine implements Shared {
   }
 
   summaryOf(suite: string | undefined): MissGroups | undefined {
-    return (this.hooks.summarizes ? this.journal : this.suiteJournal(suite))?.misses;
+    return this.#summarizedIn(suite)?.misses;
+  }
+
+  #summarizedIn(suite: string | undefined): Journal | undefined {
+    return this.hooks.summarizes ? this.journal : this.suiteJournal(suite);
   }
 
   suite(id: string): Suite {
@@ -166,12 +174,26 @@ export class Engine implements Shared {
       refresh: this.settings.refresh,
     };
     this.secrets.declare(options.secrets ?? []);
-    const run = new Run(this, { ...defaults, toolMode: toolMode ?? options.mode ?? mode, ...chosen });
+    const liveFrom = this.#liveFromOf(options);
+    const run = new Run(this, {
+      ...defaults,
+      toolMode: toolMode ?? options.mode ?? mode,
+      ...chosen,
+      liveFrom,
+    });
     this.#claims.add(run);
     if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
     this.#open.set(run.id, run);
-    this.#current.set(run.session.name, run);
+    this.#current.set(run.namedSession.name, run);
     return run;
+  }
+
+  /** A test that is switched off has nothing to fork, so the command's `liveFrom` passes it by. */
+  #liveFromOf({ liveFrom: own, mode = this.settings.mode }: RunOptions): number | undefined {
+    const liveFrom = own ?? (isOff(mode) ? undefined : this.settings.liveFrom);
+    if (!this.hooks.compareFork) return undefined;
+    checkMayFork(liveFrom, mode);
+    return liveFrom;
   }
 
   /** A client that never finishes its runs must not fill the memory. */
@@ -243,8 +265,21 @@ export class Engine implements Shared {
     for (const listener of this.finishListeners) listener(run);
     this.#claims.remove(run);
     this.#finished.set(run.id, { session: run.session.name });
-    if (this.#current.get(run.session.name) === run) this.#current.delete(run.session.name);
-    return finishRun(run, options);
+    const { name } = run.namedSession;
+    if (this.#current.get(name) === run) this.#current.delete(name);
+    const { compareFork } = this.hooks;
+    return run.fork && compareFork
+      ? this.#finishFork(run, run.fork, options, compareFork)
+      : finishRun(run, options);
+  }
+
+  async #finishFork(run: Run, fork: Fork, options: FinishOptions, compare: ForkComparer): Promise<RunReport> {
+    const { finishFork } = await import("./fork/finish.js");
+    const report = await finishFork(run, fork, options, compare);
+    const summary = this.#summarizedIn(run.options.suite);
+    if (report.fork && summary) summary.forks.push(report.fork);
+    else if (report.fork) this.log(report.fork);
+    return report;
   }
 
   /** Makes the end of every open run quick, at the cost of replies that are still arriving. */
@@ -254,9 +289,9 @@ export class Engine implements Shared {
 
   /** Ends the runs that requests opened with `options`, and any other that is still open as failed. */
   finishAll(options: FinishOptions): Promise<RunReport[]> {
-    const { failOnUnused, mode } = this.settings;
+    const { failOnUnused, mode, liveFrom } = this.settings;
     // An app that made no call at all used nothing. That run is strict, so that it marks nothing.
-    if (failOnUnused && !isOff(mode) && this.#open.size + this.#finished.size === 0)
+    if (failOnUnused && !liveFrom && !isOff(mode) && this.#open.size + this.#finished.size === 0)
       return Promise.all([this.finish(this.open({ mode: "strict", toolMode: "strict" }), options)]);
     return Promise.all(
       [...this.#open.values()].map((run) => {

@@ -41,6 +41,8 @@ const refreshSchema = z
     error: ({ input }) => `${notAnAge(input)}, or write ${ACCEPTED}`,
   });
 
+const NOT_A_MESSAGE = "expected the number of a user's message, counting from 1, such as 2";
+
 /** The settings that one run may choose for itself. */
 export const runSettingsSchema = z.strictObject({
   session: z.string().min(1).max(2000),
@@ -51,6 +53,8 @@ export const runSettingsSchema = z.strictObject({
   repeat: oneOf(["next", "cycle"]),
   /** In `auto`, record anew what is `"accepted"`, or what is older than an age such as `"90d"`. */
   refresh: refreshSchema.optional(),
+  /** Replay up to the user's N-th message, counting from 1, and record the rest as a fork beside the session. */
+  liveFrom: z.int(NOT_A_MESSAGE).positive(NOT_A_MESSAGE).optional(),
   /** Also record failures of the moment, such as 401, 429 and 5xx. */
   recordErrors: z.boolean(),
   /** Resend a call with its history inlined when the upstream no longer has that history. */

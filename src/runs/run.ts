@@ -5,7 +5,15 @@ import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
-import { isOff, isOffline, mayWrite, overwrites, POLICIES, type Policy } from "../core/modes.js";
+import {
+  isOff,
+  isOffline,
+  mayWrite,
+  overwrites,
+  POLICIES,
+  type Policy,
+  policyBeforeFork,
+} from "../core/modes.js";
 import { printable, quoted } from "../core/printable.js";
 import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
@@ -29,6 +37,7 @@ import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
 import { Faults } from "./faults.js";
+import { Fork } from "./fork/fork.js";
 import { type MemoryBudget, sizeOf } from "./memory-budget.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
@@ -90,6 +99,8 @@ const RECENT_RECORDINGS = 20;
 export class Run {
   readonly id: string = randomUUID();
   readonly session: SessionStore;
+  /** It is there when the run has `liveFrom`. `session` is then its view. */
+  readonly fork: Fork | undefined;
   readonly draft: Draft;
   readonly account: Account;
   readonly rules: Rules;
@@ -140,9 +151,10 @@ export class Run {
     this.catalog = shared.catalog;
     this.replies = shared.replies;
     this.suite = options.suite === undefined ? undefined : shared.suite(options.suite);
-    this.draft = new Draft(
-      this.suite?.session(options.session, this.mayWrite) ?? shared.store.session(options.session),
-    );
+    const { session: name, liveFrom } = options;
+    const named = this.suite?.session(name, this.mayWrite && !liveFrom) ?? shared.store.session(name);
+    this.fork = liveFrom ? new Fork(shared.store, named, liveFrom) : undefined;
+    this.draft = new Draft(this.fork?.view ?? named);
     this.session =
       isOffline(options.mode) && !overwrites(options.toolMode) ? this.draft.session : this.draft.view;
     this.takes = new Takes(this.draft, this.mayWrite, options.origin);
@@ -154,6 +166,11 @@ export class Run {
     );
     this.todaysValues = new TodaysValues(this.scrubber.placeholders, (line) => this.log(line));
     this.format1 = new Format1Lookup(this, [...shared.key1Values, ...(options.key1Values ?? [])]);
+  }
+
+  /** The session that the user named. It differs from `session` only in a run that forks. */
+  get namedSession(): SessionStore {
+    return this.fork?.original ?? this.session;
   }
 
   get hints(): Hints {
@@ -189,19 +206,22 @@ export class Run {
   }
 
   policyFor(kind: Recording["kind"]): Policy {
-    return POLICIES[kind === "tool" ? this.options.toolMode : this.options.mode];
+    const mode = kind === "tool" ? this.options.toolMode : this.options.mode;
+    return this.fork ? policyBeforeFork(mode) : POLICIES[mode];
   }
 
   /** Nothing for a protocol whose server remembers nothing. */
   stateOf(dialect: ListedDialect): ServerState | undefined {
     const known = this.#states.get(dialect);
     if (known || !dialect.openState) return known;
-    const { replays, goesLive } = this.policyFor("http");
+    const { replays } = this.policyFor("http");
     const { stubs, takes, options } = this;
+    const goesLive = !isOffline(options.mode);
     const state = dialect.openState({
       session: this.session,
       catalog: this.catalog,
       goesLive,
+      isFork: this.fork !== undefined,
       get mixesReplays() {
         return goesLive && (replays || stubs.haveAnswered || takes.haveReplayed);
       },

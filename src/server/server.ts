@@ -9,6 +9,8 @@ import { isLoopback } from "../core/http/hosts.js";
 import { isOffline } from "../core/modes.js";
 import type { Environment } from "../core/provider.js";
 import { Engine, type EngineHooks } from "../runs/engine.js";
+import type { ForkComparer } from "../runs/fork/finish.js";
+import { checkMayFork } from "../runs/fork/fork.js";
 import type { FinishOptions } from "../runs/options.js";
 import type { RunReport } from "../runs/report/journal.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
@@ -52,12 +54,16 @@ interface ServerHooks extends EngineHooks {
   env?: Environment;
 }
 
+const compareFork: ForkComparer = async (run, fork) =>
+  (await import("../upkeep/diff/fork.js")).compareFork(run, fork);
+
 export async function startServer(
   given: Settings,
   { keys, env = process.env, ...hooks }: ServerHooks = {},
 ): Promise<ProxyServer> {
   checkBinding(given);
-  const engine = new Engine(given, hooks);
+  checkMayFork(given.liveFrom, given.mode);
+  const engine = new Engine(given, { ...hooks, compareFork });
   const settings = withRecordedProviders(given, engine.store, env);
 
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };

@@ -26,7 +26,7 @@ export function summarizeSuite(engine: Engine, suite: string): string[] {
     accept: "run the tests again with the proxy in --mode accept.",
     noun: "test",
   });
-  return [...misses, `${describeCounts(journal.counts)}.`];
+  return [...misses, ...journal.forks, `${describeCounts(journal.counts)}.`];
 }
 
 /** Does what the Vitest plugin does after its tests, and gives the lines to print. */

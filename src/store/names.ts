@@ -62,6 +62,11 @@ export function sessionFolder(session: string): string {
   return `${readable}~${hash("sha256", JSON.stringify(session)).slice(0, 12)}`;
 }
 
+/** A fork stands beside its original. It belongs to no test, so it follows no rename and is never an orphan. */
+export const forkName = (original: string, number: number): string => `${original}.fork-${number}`;
+
+export const isForkName = (session: string): boolean => /\.fork-\d+$/.test(session);
+
 export const mayBeRecording = (file: string): boolean =>
   /^[^.].*\.json$/.test(file) && file !== MANIFEST_FILE;
 

@@ -56,6 +56,16 @@ function countedBody(request: RecordedRequest, { keyed }: Identity): JsonObject 
   return respell?.(counted) ?? counted;
 }
 
+/** Before a fork, any model's answer will do. Some APIs name the model in the path, and Azure names its deployment there. */
+function withoutModel(scope: JsonObject, request: RecordedRequest): JsonObject {
+  const { model = "" } = readRequest(request).turn;
+  const path = [model, encodeURIComponent(model)].reduce(
+    (rest, name) => rest.replace(`/${name}/`, "//").replace(`/${name}:`, "/:"),
+    String(scope.path),
+  );
+  return { ...omit(scope, ["prefix"]), path };
+}
+
 /** Gives nothing for a call that is no turn of a conversation. `stored` is the recording that holds the request, if one does. */
 export async function dialogueOf(
   run: Run,
@@ -74,7 +84,8 @@ export async function dialogueOf(
   const rules = stored ? { presets: [], ...run.rules } : run.rules;
   const announced = stored ? undefined : run.announced;
   const spelledOut = whole ? await identifyRequest(whole, dialect, rules, { stored, announced }) : identity;
-  const said = dialogueIn(whole ? countedBody(whole, spelledOut) : body, dialect.dialogue);
+  const counted = whole ? countedBody(whole, spelledOut) : body;
+  const said = dialogueIn(run.fork ? omit(counted, ["model"]) : counted, dialect.dialogue);
 
   // The key numbers values across the whole request, so a date in the instructions shifts those in the dialogue.
   const met = new Map<string, number[]>();
@@ -87,5 +98,9 @@ export async function dialogueOf(
   const inIdentity = (name: string, place: number): number =>
     identity.variables?.[name]?.indexOf(spelledOut.variables?.[name]?.[place] ?? "") ?? -1;
   const slots = [...met].map(([name, places]) => [name, places.map((at) => inIdentity(name, at))] as const);
-  return { digest: hashKey(around, text), slots: new Map(slots), body };
+  return {
+    digest: hashKey(run.fork ? withoutModel(around, request) : around, text),
+    slots: new Map(slots),
+    body,
+  };
 }

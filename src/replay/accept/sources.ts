@@ -4,6 +4,7 @@ import { pauseIfBusy } from "../../core/system/pause.js";
 import { identifyStored } from "../../dialects/identify-stored.js";
 import type { Identity } from "../../matching/identity.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
+import type { Fork } from "../../runs/fork/fork.js";
 import type { Run } from "../../runs/run.js";
 import type { Catalog } from "../../store/catalog.js";
 import { stemOf, takeOf } from "../../store/names.js";
@@ -104,11 +105,12 @@ class Sources {
   }
 }
 
-const known = new WeakMap<Catalog, Map<string, Sources>>();
+const known = new WeakMap<Catalog | Fork, Map<string, Sources>>();
 
-export function sourcesOf({ catalog, session }: Run): Sources {
-  const byFolder = known.get(catalog) ?? new Map<string, Sources>();
+export function sourcesOf({ catalog, session, fork }: Run): Sources {
+  // A fork's dialogues leave out the model, so other runs cannot use them.
+  const byFolder = known.get(fork ?? catalog) ?? new Map<string, Sources>();
   const sources = byFolder.get(session.folder) ?? new Sources();
-  known.set(catalog, byFolder.set(session.folder, sources));
+  known.set(fork ?? catalog, byFolder.set(session.folder, sources));
   return sources;
 }

@@ -164,10 +164,15 @@ function keepEvidence(run: Run, used: string[], { passed, partial }: FinishOptio
   if (passed && partial && used.length > 0 && isDirtyAnyway(run)) markShared(session);
 }
 
+/** Waits for the run's calls, and fails it for the stubs that it should have used. */
+export function settleRun(run: Run, { skipped }: FinishOptions): Promise<void> {
+  if (skipped) run.stubs.excuseUnused();
+  return run.settle();
+}
+
 /** Use `Engine.finish`, which also retires the run's id. */
 export async function finishRun(run: Run, ending: FinishOptions): Promise<RunReport> {
-  if (ending.skipped) run.stubs.excuseUnused();
-  await run.settle();
+  await settleRun(run, ending);
   const { used, problems } = run.report();
   const hasPassed = Boolean(ending.passed) && problems.length === 0;
   const coversSession = !ending.partial && !run.options.pool;

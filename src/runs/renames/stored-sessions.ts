@@ -4,7 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Manifest, Owner } from "../../store/manifest.js";
 import { ownManifest } from "../../store/marks.js";
-import { fileName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "../../store/names.js";
+import { fileName, isForkName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "../../store/names.js";
 import { lastTitle, pathFrom, TestFileTexts, titlesOf, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
 
@@ -65,6 +65,7 @@ function fixtureOwner(store: Store, session: string, neighbour: TestFile): Owner
 function indexSessions(store: Store): Index {
   const index: Index = { byName: new Map(), byQuestion: new Map(), byTake: new Map(), byTestFile: new Map() };
   for (const { session, files } of store.walk()) {
+    if (isForkName(session.name)) continue;
     const stored = { session, stems: new Set(files.map(stemOf)) };
     index.byName.set(session.name, stored);
     append(index.byTestFile, testFileIn(session.name), stored);

@@ -112,6 +112,8 @@ export class Journal {
   readonly problems: Problem[] = [];
   /** Unlike `problems`, these count every miss. A run's own journal leaves them to those above it. */
   readonly misses = new MissGroups();
+  /** What each run with `liveFrom` had to say of its fork, for the summary. */
+  readonly forks: string[] = [];
   readonly #counts = noCounts();
   /** Replays whose spending is not in the counts yet. Only the proxy's journal keeps them. */
   readonly #uncounted: { saved: Saved; journal: Journal }[] = [];
@@ -197,6 +199,8 @@ export interface RunReport {
   pruned: string[];
   /** A message for each stub that is not used up. They become problems when the run ends. */
   unusedStubs: string[];
+  /** With `liveFrom`: how the fork differs from the original, or why there is none. */
+  fork?: string;
   /** With `capture`: every exchange, sanitized like a recording. */
   entries?: Entry[];
 }

@@ -5,6 +5,7 @@ import type { SocketDialect } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
 import { type DecodedBody, decodeRequest, decodeText } from "../../core/http/request.js";
 import { asObject, type JsonObject } from "../../core/json/values.js";
+import { isOffline } from "../../core/modes.js";
 import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Incoming } from "../../runs/call.js";
 import { type Address, runAt } from "../address.js";
@@ -112,7 +113,7 @@ export class TurnSocket {
   async #passOn(text: string, type: string): Promise<void> {
     const run = runAt(this.parts.engine, this.address);
     const label = `WebSocket message ${JSON.stringify(type.slice(0, 80))}`;
-    if (!run.policyFor("http").goesLive) {
+    if (isOffline(run.options.mode)) {
       const message = `The ${label} cannot be served in mode ${run.options.mode}: only ${this.dialect.socket.turnKind} is recorded. Run this test in mode auto or off.`;
       throw run.fail(new RespoolError("miss", message), label);
     }

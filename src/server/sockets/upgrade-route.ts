@@ -1,6 +1,7 @@
 import { WebSocketServer } from "ws";
 import { RespoolError } from "../../core/errors.js";
 import { MAX_BODY_BYTES } from "../../core/http/request.js";
+import { isOffline } from "../../core/modes.js";
 import { DIALECTS, dialectOf } from "../../dialects/index.js";
 import { isApiTarget, runAt } from "../address.js";
 import { checkTarget, type ProxyParts, routeOf } from "../api-route.js";
@@ -24,7 +25,7 @@ export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise
     );
   }
   const label = `WebSocket ${route.path}`;
-  if (!run.policyFor("http").goesLive) {
+  if (isOffline(run.options.mode)) {
     const recorded = DIALECTS.flatMap(({ socket }) => socket?.path ?? []).join(" and ");
     const message = `A ${label} cannot be served in mode ${run.options.mode}: only ${recorded} is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
     throw run.fail(new RespoolError("miss", message), label);

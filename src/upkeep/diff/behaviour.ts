@@ -8,7 +8,7 @@ import {
   isJudges,
   type Recording,
 } from "../../core/recording.js";
-import type { Conversation, Item } from "../../core/turn.js";
+import type { Conversation } from "../../core/turn.js";
 import { identifyStored } from "../../dialects/identify-stored.js";
 import { readTurn } from "../../dialects/index.js";
 import { ranTool } from "../../dialects/mcp/execution.js";
@@ -16,7 +16,7 @@ import { withoutNumbers } from "../../matching/placeholders.js";
 import type { Rules } from "../../matching/rules.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import { type Answer, answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
-import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
+import { readRequest, setupOf, userTexts } from "../../transcript/comparison/setup.js";
 import { sessionOf } from "../../transcript/session.js";
 import { VariableLabels } from "./variable-labels.js";
 
@@ -62,9 +62,6 @@ async function countedSetup(
   const { keyed } = await identifyStored({ ...recording, request }, { ...rules, key: undefined });
   return withoutNumbers({ ...setupOf(readRequest({ ...request, body: keyed })), upstream: request.upstream });
 }
-
-const userTexts = (items: Item[]): string[] =>
-  items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
 
 async function dialogueOf({ turns }: Conversation, rules: Rules): Promise<Dialogue> {
   const labels = new VariableLabels(rules);

@@ -65,7 +65,7 @@ function addSpending(sum: Spending, entries: StoredEntry[], prices?: Prices): Sp
   };
 }
 
-function compareSides(
+export function compareSides(
   before: Side,
   after: Side,
   edits: SetupEdits,

@@ -21,6 +21,8 @@ export interface Findings {
   /** Every aspect that differs, also after the first divergence. */
   aspects: Aspect[];
   divergence?: Divergence;
+  /** The first turn whose text differs. */
+  rewording?: Divergence;
 }
 
 const NO_ANSWER: Answer = { calls: [], text: "", ending: "no such turn" };
@@ -75,6 +77,7 @@ export function compareDialogues(before: Dialogue, after: Dialogue): Findings {
     for (const { turn, setup, changes } of compareRounds(was?.turns ?? [], is?.turns ?? [])) {
       findings.setup.push(...setup);
       findings.aspects.push(...changes.map(({ aspect }) => aspect));
+      if (changes.some(isWording)) findings.rewording ??= { turn, asked, changes: changes.filter(isWording) };
       if (askedBefore !== undefined || !changes.every(isWording))
         findings.divergence ??= {
           turn,

@@ -139,6 +139,24 @@ export function sectionsOf({ changes, sessions, damaged, spending }: Diff, notes
 const oneLine = (line: string): string =>
   printable(line).replace(/[\n\t\u2028\u2029]/g, (mark) => (mark === "\t" ? "\\t" : "\\n"));
 
+const FORK_VERDICTS: Partial<Record<SessionDiff["result"], string>> = {
+  same: "It has the same answers.",
+  reworded: "It is only reworded:",
+};
+
+/** The lines that say how a fork differs from its original. */
+export function describeFork(diff: SessionDiff, edits: SharedChange[], rewordings: Divergence[]): string[] {
+  const { result, divergences = [] } = diff;
+  const places = [...divergences, ...rewordings].sort((a, b) => (a.turn ?? Infinity) - (b.turn ?? Infinity));
+  const heading = FORK_VERDICTS[result] ?? "It behaves differently";
+  return indented([
+    ...(edits.length > 0
+      ? ["The set-up changed:", ...indented(firstOf(edits, MAX_LISTED, describeEdit))]
+      : []),
+    ...describeSession({ ...diff, session: heading, divergences: places, reworded: undefined }),
+  ]).map(oneLine);
+}
+
 export function asText(against: string, sections: Section[]): string {
   const body = sections.flatMap(({ heading, lines }) => [
     lines.length ? `${heading}:` : heading,

@@ -15,7 +15,7 @@ import {
   removeManifest,
   setOwner,
 } from "../../store/marks.js";
-import { slugIn } from "../../store/names.js";
+import { isForkName, slugIn } from "../../store/names.js";
 import { lastTitle, pathFrom, TestFileTexts, testFileDigest, whyGone } from "../../store/owners.js";
 import type { SessionStore, Store } from "../../store/store.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
@@ -142,7 +142,7 @@ export async function reviewSessions(
   try {
     const texts = new TestFileTexts();
     for (const { path, report } of files) {
-      for (const name of report.written) {
+      for (const name of report.written.filter((written) => !isForkName(written))) {
         const session = store.session(name);
         const spelled = texts.spells(path, session.name) || undefined;
         setOwner(session, { ...ownerOf(store, suite, path), spelled });

@@ -107,9 +107,10 @@ export class RunReporter implements Reporter {
     const { reporters } = this.vitest.config;
     const wereShown = reporters.some((entry) => Array.isArray(entry) && PRINT_WHOLE_ERRORS.has(entry[0]));
     for (const proxy of this.#proxies) {
-      const { misses } = proxy.server.engine.journal;
+      const { misses, forks } = proxy.server.engine.journal;
       for (const text of misses.describe(missRemedies(proxy), wereShown)) this.say(text);
       misses.clear();
+      for (const text of forks.splice(0)) this.say(text);
     }
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");

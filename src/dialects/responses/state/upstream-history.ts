@@ -25,6 +25,12 @@ function checkConversation(archive: Archive, id: string): HistoryMismatch | unde
   return mismatch.isCertain() && storedConversation(archive, id)?.deleted === false ? mismatch : undefined;
 }
 
+/** Whether the response is from before this run, and the recordings hold all that led up to it. */
+function isReplayedChain(archive: Archive, id: string): boolean {
+  const recordedAt = storedResponse(archive, id, true)?.creation?.recording.recordedAt;
+  return Date.parse(recordedAt ?? "") < archive.ledger.startedAt && chainOf(archive, id, true) !== undefined;
+}
+
 /** Why the upstream's history would be the wrong one even if it still has it. */
 export function checkUpstreamHistory(
   archive: Archive,
@@ -36,7 +42,10 @@ export function checkUpstreamHistory(
   const conversation = conversationOf(request);
   if (conversation) return checkConversation(archive, conversation);
   const previous = asString(bodyOf(request).previous_response_id);
-  if (!previous || !run.hasNewValues() || archive.ledger.deleted.has(previous)) return undefined;
+  if (!previous || archive.ledger.deleted.has(previous)) return undefined;
+  if (run.isFork && isReplayedChain(archive, previous))
+    return { reason: "Its earlier turns were replayed.", isCertain: () => false };
+  if (!run.hasNewValues()) return undefined;
   const itemsIn = (view: Archive): string =>
     canonicalJson(chainOf(view, previous, true)?.map(({ item }) => item));
   if (itemsIn(archive) === itemsIn(new Archive(run, archive.ledger, upstream, "recorded"))) return undefined;
