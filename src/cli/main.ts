@@ -50,6 +50,11 @@ const withListenFlags = (command: Command): Command =>
 
 const BUDGET_FLAG = ["--max-cost-usd <dollars>", "the most that live calls may cost", parseNumber] as const;
 
+const PERSONAL_DATA_FLAG = [
+  "--personal-data <choice>",
+  "hide or keep e-mail addresses, card numbers and phone numbers in captures and traces (default: hide)",
+] as const;
+
 const withProxyFlags = (command: Command): Command =>
   withPresetFlag(withListenFlags(withStoreFlags(command)))
     .option("--mode <mode>", `one of ${ALL_MODES} (default: auto; strict when CI is set)`)
@@ -82,6 +87,7 @@ const withProxyFlags = (command: Command): Command =>
       "make replays fail: 429, 500, stall or cut, then ,name=value settings",
       parseFault,
     )
+    .option(...PERSONAL_DATA_FLAG)
     .option("--note <text>", "text to store in each new recording");
 
 // Each command's code is loaded when it runs, so that none slows the start of another.
@@ -190,6 +196,7 @@ withPresetFlag(withStoreFlags(program.command("import")))
   )
   .option("--pass-through <host[:port]>", "a host that may be reached even in strict", repeated)
   .option("--record-errors", "also import failures of the moment, such as 401, 429 and 5xx")
+  .option(...PERSONAL_DATA_FLAG)
   .option("--note <text>", "text to store in each recording (default: the name of its file)")
   .option("--json", "print the report as JSON")
   .action(async (files, flags) => (await import("./import.js")).importFiles(files, flags));

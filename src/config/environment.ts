@@ -36,6 +36,7 @@ const READERS = {
   repeat: asText,
   refresh: asText,
   note: asText,
+  personalData: asText,
   port: parseNumber,
   speed: parseNumber,
   liveFrom: parseNumber,

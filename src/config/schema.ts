@@ -7,9 +7,14 @@ import { printable } from "../core/printable.js";
 import { PRESET_NAMES } from "../matching/presets.js";
 import type { Rules } from "../matching/rules.js";
 import { BUILT_IN } from "../matching/variables.js";
+import { PERSONAL_DATA, type PersonalDataSettings } from "../redaction/personal-data/index.js";
 import { type RunSettings, runSettingsSchema } from "../runs/options.js";
 
-export interface Config extends Omit<Rules, "folders">, HostLists, Partial<RunSettings> {
+export interface Config
+  extends Omit<Rules, "folders">,
+    HostLists,
+    PersonalDataSettings,
+    Partial<RunSettings> {
   /** Where recordings live. Default `recordings`. In a config file it is relative to that file. */
   dir?: string;
   /** What follows `/v1` is appended to this. Default `https://api.openai.com/v1`. */
@@ -76,6 +81,7 @@ export const configSchema = runSettingsSchema
     prices: pricesSchema,
     maxCostUsd: z.number("expected dollars as a number, such as 0.5").nonnegative(),
     placeholderKeys: z.boolean(),
+    personalData: z.enum(PERSONAL_DATA, `expected ${PERSONAL_DATA.join(" or ")}`),
     mcp: z.record(z.string().regex(/^[\w-]+$/), upstreamUrl),
     port: z.int().min(0).max(65535),
     host: z.string().min(1),

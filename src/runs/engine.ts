@@ -8,6 +8,7 @@ import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
 import { key1EnvironmentValues } from "../format-1/key/secrets.js";
 import type { Rules } from "../matching/rules.js";
+import type { PersonalDataSettings } from "../redaction/personal-data/index.js";
 import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
 import { TitleSecrets } from "../redaction/title-secrets.js";
 import type { Catalog } from "../store/catalog.js";
@@ -29,7 +30,11 @@ import { Run, type Shared } from "./run.js";
 import { type SecretPlacesMemo, secretPlacesMemo } from "./secret-places.js";
 import { Suite } from "./suite.js";
 
-export interface EngineSettings extends Rules, SecretSettings, Omit<RunSettings, "toolMode"> {
+export interface EngineSettings
+  extends Rules,
+    SecretSettings,
+    PersonalDataSettings,
+    Omit<RunSettings, "toolMode"> {
   /** What key 1 takes for secrets in `.env` files. */
   key1Values?: readonly string[];
   /** The variables that have a value in a `.env` file which the app may load. */

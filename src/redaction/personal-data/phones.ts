@@ -1,0 +1,115 @@
+import { isPossiblePhoneNumber, isValidPhoneNumber } from "libphonenumber-js/max";
+import { recentMap } from "../../core/collections.js";
+import { type Finder, type Match, patternFinder } from "../../matching/search.js";
+import { digitsOf, NUMBER_ENDS, NUMBER_STARTS, shortHash, withLastDigits } from "./digits.js";
+
+const SPACE = String.raw` \u00a0\u202f`;
+const GAP = String.raw`[${SPACE}.\u2010-\u2013-]`;
+const MORE_DIGITS = String.raw`(?:${GAP}?\(\d{1,4}\)|${GAP}?\d)`;
+const PLUS = String.raw`(?:\+|(?<=%2[Bb]))`;
+
+const findInternational = patternFinder(
+  "phone",
+  new RegExp(String.raw`(?<![\w+])${PLUS}[1-9]${MORE_DIGITS}{6,18}`),
+);
+const findAnyNumber = patternFinder(
+  "phone",
+  new RegExp(String.raw`${NUMBER_STARTS}(?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,18}${NUMBER_ENDS}`),
+);
+
+/** Ways of grouping digits that say "phone number" by themselves: North America's, and those with a leading 0. */
+const NATIONAL_FORMS = [
+  new RegExp(String.raw`^(?:1${GAP}?)?(?:\(\d{3}\)${GAP}?\d{3}${GAP}?|[2-9]\d\d${GAP}\d{3}${GAP})\d{4}$`),
+  new RegExp(String.raw`^(?=(?:\D*\d){10,12}$)\(?0[1-9]\d{0,3}\)?(?:${GAP}\d{2,8}){1,4}$`),
+];
+const DATE = /^\d\d?[.-]\d\d?[.-]\d{4}\b|^\d{4}-\d\d-\d\d\b/;
+const DECIMAL = /^\+?\d+\.\d+$/;
+
+/** A word or a field's name that announces a phone number, whatever its form. */
+const ANNOUNCED = new RegExp(
+  String.raw`(?:phone|mobile|whatsapp|msisdn|(?<![a-z])(?:tel|cell|fax|sms|my number|(?:call|text|reach|ring|contact) (?:me|us|him|her|them)))` +
+    String.raw`(?:[\s_-]?(?:numbers?|no|nr|is|at|on|back|to))*[\s\\"':=.#[]{1,9}((?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,14})${NUMBER_ENDS}`,
+  "gi",
+);
+
+const REPLACED_DIGITS = 7;
+const MAX_REMEMBERED = 10_000;
+
+/** The ways of writing one number differ only in what comes before these digits. */
+const endOf = (written: string): string => digitsOf(written).slice(-8);
+
+const isInternational = (written: string): boolean => written.startsWith("+");
+const withPlus = (written: string): string => (isInternational(written) ? written : `+${written}`);
+
+/** A match may have run on into another number, so this lists it with ever fewer groups of digits, longest first. */
+const beginningsOf = (written: string): string[] =>
+  [...written.matchAll(/\d+/g)]
+    .map(({ 0: group, index }) => written.slice(0, index + group.length))
+    .filter((beginning) => digitsOf(beginning).length >= REPLACED_DIGITS)
+    .reverse();
+
+function cutTo(match: Match, value: string | undefined): Match[] {
+  return value ? [{ ...match, value, end: match.start + value.length }] : [];
+}
+
+function internationalPart(written: string): string | undefined {
+  if (DECIMAL.test(written)) return undefined;
+  const beginnings = beginningsOf(written);
+  return (
+    beginnings.find((number) => isValidPhoneNumber(withPlus(number))) ??
+    beginnings.find((number) => isPossiblePhoneNumber(withPlus(number)))
+  );
+}
+
+/** Finds phone numbers. Bare digits could be anything, so they count only once they have been seen as a phone number. */
+export class PhoneFinder {
+  readonly #seen = recentMap<string, true>(MAX_REMEMBERED);
+
+  /** Takes in the numbers of a text, which may be JSON, so that they are found in any form from now on. */
+  learn(text: string): void {
+    this.find(text);
+  }
+
+  readonly find: Finder = (text) => {
+    for (const [, number = ""] of text.matchAll(ANNOUNCED))
+      if (!DATE.test(number) && !DECIMAL.test(number)) this.#seen.set(endOf(number), true);
+    const matches = [
+      ...findInternational(text).flatMap((match) => cutTo(match, internationalPart(match.value))),
+      ...findAnyNumber(text).flatMap((match) => this.#nationalIn(match)),
+    ];
+    for (const { value } of matches) this.#seen.set(endOf(value), true);
+    return matches;
+  };
+
+  /** A run of digit groups may hold a number at any of its spaces, as in `room 12 415-555-2671`. */
+  #nationalIn(run: Match): Match[] {
+    return [...run.value.matchAll(/(?<=^|\s)\S/g)].flatMap(({ index }) => {
+      const rest = run.value.slice(index);
+      const number = beginningsOf(rest).find((beginning) => {
+        if (/^\S/.test(rest.slice(beginning.length))) return false;
+        if (this.#seen.has(endOf(beginning))) return true;
+        // Groups that only spaces part may be a piece of any list of numbers.
+        const standsOut = beginning === run.value || /[^\d\s]/.test(beginning);
+        return standsOut && !DATE.test(beginning) && NATIONAL_FORMS.some((form) => form.test(beginning));
+      });
+      return cutTo({ ...run, start: run.start + index }, number);
+    });
+  }
+}
+
+/** How the replaced digits begin. In North America this exchange is kept for tests, so that nobody has it. */
+const MARK = "959";
+
+/**
+ * Replaces the last seven digits, so that a number has one stand-in with and without its country's code. Where that
+ * would make a valid number invalid, because the country's numbers are short, fewer digits are replaced.
+ */
+export function phoneStandIn(written: string): string {
+  const digits = digitsOf(written);
+  const hashed = shortHash(digits.slice(-REPLACED_DIGITS), 4);
+  const [usual = written, ...shorter] = [MARK, MARK.slice(1), MARK.slice(2)].map((mark) =>
+    digits.slice(0, -hashed.length).endsWith(mark) ? written : withLastDigits(written, mark + hashed),
+  );
+  if (!isInternational(written) || !isValidPhoneNumber(written)) return usual;
+  return [usual, ...shorter].find((standIn) => isValidPhoneNumber(standIn)) ?? usual;
+}
