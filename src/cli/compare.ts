@@ -4,6 +4,7 @@ import type { Settings, SettingsOptions } from "../config/settings.js";
 import { baseUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { defaultMode, isOffline } from "../core/modes.js";
+import { providerNamed } from "../dialects/index.js";
 import { Engine } from "../runs/engine.js";
 import { describeSpent } from "../runs/report/journal.js";
 import { Upstreams } from "../server/upstreams.js";
@@ -44,7 +45,8 @@ function checkMayGoLive(settings: Settings, { upstreams }: Survey): void {
   }
   for (const name of upstreams) {
     // An entry of `upstreams` may be a local server that needs none.
-    if ((name && settings.upstreams?.[name]) || keyFor(name, settings)) continue;
+    if ((name && settings.upstreams?.[name]) || providerNamed(name)?.needsNoKey || keyFor(name, settings))
+      continue;
     throw new RespoolError(
       "no_key",
       `Nothing was sent: set ${keyVariable(name, settings)}, or add --dry-run.`,

@@ -4,7 +4,7 @@ import type { Environment } from "../core/provider.js";
 import { providerNamed } from "../dialects/index.js";
 import { INTERCEPT_PRELOAD, type Interception, interceptVariables } from "./intercept-environment.js";
 import { pathVariable } from "./path-address.js";
-import type { ServedProvider } from "./upstreams.js";
+import { isInUse, type ServedProvider } from "./upstreams.js";
 
 /** What an app has to know of a proxy. */
 export interface ProxyLink {
@@ -17,6 +17,8 @@ export interface ProxyLink {
   standby?: Interception;
   /** Placeholders for the keys that the app lacks, so that it can replay in a mode that may go live. */
   standInKeys?: Record<string, string>;
+  /** What the providers add to an app's `env`. It may write files, so only the proxy's own process has it. */
+  providerVariables?(isOffline: boolean, env: Environment): Variables;
 }
 
 /** The link as a run sees it that may have a mode of its own. */
@@ -26,6 +28,9 @@ export const linkFor = (proxy: ProxyLink, isOffline: boolean): ProxyLink =>
 type Variables = Record<string, string>;
 
 const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
+
+export const placeholderOf = (variable: string): string =>
+  `${PLACEHOLDER_KEY}-${variable.toLowerCase().replaceAll("_", "-")}`;
 
 /** The variable whose placeholder this key is, if it is one. */
 export function variableOfPlaceholder(key: string): string | undefined {
@@ -39,9 +44,11 @@ const NO_TELEMETRY = { OPENAI_AGENTS_DISABLE_TRACING: "1", CLAUDE_CODE_DISABLE_N
 
 /** Each provider's base URL by the name of its variable, OpenAI's first. */
 function baseUrlVariables({ url, providers }: ProxyLink): Variables & { OPENAI_BASE_URL: string } {
-  const others = providers.flatMap(({ name, pathInUrl }) => {
-    const variable = providerNamed(name)?.urlVariable;
-    return variable ? [[variable, url.replace(/\/v1$/, () => `/u/${name}${pathInUrl}`)]] : [];
+  const others = providers.flatMap(({ name, pathInUrl, urlEnding = "" }) => {
+    const { urlVariable, secondUrl } = providerNamed(name) ?? {};
+    const entry = (variable: string | undefined, path: string): string[][] =>
+      variable ? [[variable, url.replace(/\/v1$/, () => `/u/${name}${path}`)]] : [];
+    return [...entry(urlVariable, urlEnding + pathInUrl), ...entry(secondUrl?.variable, "/v1")];
   });
   return { OPENAI_BASE_URL: url, ...Object.fromEntries(others) };
 }
@@ -50,7 +57,7 @@ function baseUrlVariables({ url, providers }: ProxyLink): Variables & { OPENAI_B
 export function placeholderKeys({ providers }: Pick<ProxyLink, "providers">, env: Environment): Variables {
   const others = providers
     .flatMap(({ name }) => providerNamed(name)?.placeholders(env) ?? [])
-    .map((variable) => [variable, `${PLACEHOLDER_KEY}-${variable.toLowerCase().replaceAll("_", "-")}`]);
+    .map((variable) => [variable, placeholderOf(variable)]);
   return { OPENAI_API_KEY: PLACEHOLDER_KEY, ...Object.fromEntries(others) };
 }
 
@@ -69,7 +76,7 @@ export const keySwaps = (proxy: Pick<ProxyLink, "providers">, env: Environment):
 
 /** The URLs of the modules that each Node process of the app imports first. */
 export const preloadsFor = ({ providers, interception }: ProxyLink): string[] => [
-  ...providers.flatMap(({ name, acceptsMisroutedRequests }) => {
+  ...providers.filter(isInUse).flatMap(({ name, acceptsMisroutedRequests }) => {
     const preload = acceptsMisroutedRequests && providerNamed(name)?.preload;
     return preload ? [`data:text/javascript,${encodeURIComponent(`(${preload})()`)}`] : [];
   }),
@@ -130,14 +137,16 @@ export function appEnvironment(
   const exempt = env.no_proxy || env.NO_PROXY;
   // Most clients take * for a wildcard only when it stands alone.
   const noProxy = exempt?.trim() === "*" ? "*" : [exempt, new URL(url).hostname].filter(Boolean).join(",");
+  const ofProviders = proxy.providerVariables?.(isStrict, env);
 
   return {
+    ...ofProviders,
     ...(usesProxy && { NO_PROXY: noProxy, no_proxy: noProxy }),
     ...baseUrlVariables(proxy),
     ...(proxy.interception && interceptVariables(proxy.interception, url, env)),
     OPENAI_API_BASE: url,
     RESPOOL_URL: url.replace(/\/v1$/, ""),
-    ...pathVariable(url.replace(/\/v1$/, ""), env),
+    ...pathVariable(url.replace(/\/v1$/, ""), { ...env, ...ofProviders }),
     ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
     ...importing(preloadsFor(proxy), env),
     ...(isStrict ? { ...placeholderKeys(proxy, env), ...NO_TELEMETRY } : proxy.standInKeys),

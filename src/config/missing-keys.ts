@@ -10,6 +10,7 @@ import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import type { Store } from "../store/store.js";
 import { placeholderKeys } from "./app-environment.js";
 import type { Settings } from "./settings.js";
+import type { ServedProvider } from "./upstreams.js";
 
 const MAX_SAMPLED_SESSIONS = 50;
 const MAX_SAMPLED_FILES = 4;
@@ -47,6 +48,7 @@ function keysOf({ providers, dotenvVariables = [] }: Settings, env: Environment)
 /**
  * Also serves the providers that have recordings but no address here, such as Azure on a machine with no `.env`.
  * Without recordings it would be wrong to: an app may turn to such a provider as soon as its variable is set.
+ * Recordings also settle that a project uses a provider.
  */
 export function withRecordedProviders(settings: Settings, store: Store, env: Environment): Settings {
   const { providers, upstreams = {}, mode } = settings;
@@ -54,12 +56,15 @@ export function withRecordedProviders(settings: Settings, store: Store, env: Env
     ({ name }) => upstreams[name] !== false && !providers.some((served) => served.name === name),
   );
   const mayUseAnother = !isOffline(mode) && keysOf(settings, env).some(({ hasKey }) => hasKey);
-  if (unserved.length === 0 || mayUseAnother) return settings;
+  const wanted = mayUseAnother ? [] : unserved;
+  if (wanted.length === 0 && !providers.some(({ use }) => use === "possible")) return settings;
   const recorded = sampledUpstreams(store);
-  const added = unserved
+  const added = wanted
     .filter(({ name }) => recorded.has(name))
     .map(({ name }) => ({ name, pathInUrl: "", acceptsMisroutedRequests: true }));
-  return { ...settings, providers: [...providers, ...added] };
+  const withUse = (served: ServedProvider): ServedProvider =>
+    recorded.has(served.name) && providerNamed(served.name)?.signs ? { ...served, use: "known" } : served;
+  return { ...settings, providers: [...providers, ...added].map(withUse) };
 }
 
 /** An empty file. It is kept for each machine, since another may have no way into the app's vault. */
@@ -76,12 +81,16 @@ export function noteOwnKey(settings: Settings, env: Environment): void {
   }
 }
 
+/** In a mode that may go live, an app gets no stand-ins if it has fetched its own key, or while there is nothing to replay. */
+export const wantsStandIns = (settings: Settings, store: Store): boolean =>
+  settings.placeholderKeys ?? (hasRecordings(store) && !existsSync(ownKeyMark(settings)));
+
 /**
  * The placeholders that an app gets in a mode that may go live. Loaders keep a variable that is set already, so there is
- * none for a key that a `.env` file holds, for an app that has fetched its own, or while there is nothing to replay.
+ * none for a key that a `.env` file holds.
  */
 export function standInKeys(settings: Settings, store: Store, env: Environment): Record<string, string> {
-  if (!(settings.placeholderKeys ?? (hasRecordings(store) && !existsSync(ownKeyMark(settings))))) return {};
+  if (!wantsStandIns(settings, store)) return {};
   const upstreams = keysOf(settings, env);
   // An app may choose its provider by the keys that it finds, and a placeholder must not lead it away from a real one.
   const recorded = upstreams.some(({ hasKey }) => hasKey) ? sampledUpstreams(store) : undefined;

@@ -1,5 +1,5 @@
 // Which API a URL belongs to, in both directions.
-import type { Provider } from "../core/provider.js";
+import type { Provider, Use } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import {
   type AppSources,
@@ -10,6 +10,7 @@ import {
   possibleBases,
   remainingBases,
 } from "./base-urls.js";
+import { judgeOfUse, visibleVariables } from "./provider-use.js";
 import { type Config, isUpstreamUrl } from "./schema.js";
 
 export const OPENAI_URL = "https://api.openai.com/v1";
@@ -21,7 +22,15 @@ export interface ServedProvider {
   pathInUrl: string;
   /** False when the default upstream is this provider, so that calls sent there are where they belong. */
   acceptsMisroutedRequests: boolean;
+  /** The step that the app's base URL ends in, before `pathInUrl`. */
+  urlEnding?: string;
+  /** For a provider with signs, how sure it is that the project uses it. */
+  use?: Use;
 }
+
+/** A provider with signs is left at its base URL in a project that shows none of them. */
+export const isInUse = ({ name, use }: ServedProvider): boolean =>
+  use !== undefined || !providerNamed(name)?.signs;
 
 export interface UpstreamSettings extends Pick<Config, "upstreams"> {
   upstream: string;
@@ -30,7 +39,7 @@ export interface UpstreamSettings extends Pick<Config, "upstreams"> {
   providerUrls: Record<string, string>;
   /** The upstreams whose address is only a default or a guess. `undefined` stands for the default upstream. */
   unchosen?: (string | undefined)[];
-  /** What the app's variables say of each upstream that the settings leave open. Only a live call has to choose. */
+  /** What the app's variables say of each upstream that the settings leave open, or by the name of a second SDK's variable. Only a live call has to choose. */
   possible?: Map<string | undefined, PossibleBase[]>;
 }
 
@@ -77,6 +86,11 @@ const likeliestUrl = (bases: PossibleBase[]): string | undefined =>
     .map(({ url }) => url)
     .find(isUsable);
 
+const basesIn = (variable: string, { readUrl }: Provider, sources: AppSources): PossibleBase[] =>
+  possibleBases([variable], sources).map((base) =>
+    readUrl && base.url ? { ...base, url: readUrl(base.url) } : base,
+  );
+
 /** Each upstream is where the settings say, or else where the app's variables do, or else at its own address. */
 export function findUpstreams(
   { upstream, upstreams = {} }: Config,
@@ -97,12 +111,17 @@ export function findUpstreams(
   };
   if (!upstream) leaveOpen(undefined, openAiBases);
   const defaults = [upstream, likeliestUrl(openAiBases)].flatMap((text) => urlFrom(text) ?? []);
+  const env = visibleVariables(sources);
+  const useOf = judgeOfUse(sources, env);
   for (const provider of PROVIDERS) {
-    const { name, defaultUrl } = provider;
+    const { name, defaultUrl, secondUrl, signs } = provider;
     // Without a default address, files that do not name the provider give no answer.
-    const bases = possibleBases([provider.urlVariable], sources).filter(({ url }) => url ?? defaultUrl);
+    const bases = basesIn(provider.urlVariable, provider, sources).filter(({ url }) => url ?? defaultUrl);
     if (upstreams[name] === false || !(bases.length > 0 || upstreams[name])) continue;
     if (!upstreams[name]) leaveOpen(name, bases);
+    const secondBases = secondUrl && !upstreams[name] ? basesIn(secondUrl.variable, provider, sources) : [];
+    if (secondUrl && secondBases.some(({ url }) => url)) found.possible.set(secondUrl.variable, secondBases);
+    const isNamed = upstreams[name] || [...bases, ...secondBases].some(({ url }) => url);
     const url = urlFrom(likeliestUrl(bases) ?? defaultUrl);
     const root = url && url.origin + basePath(url).replace(provider.apiPath, "");
     if (url) found.providerUrls[name] = providerBase(provider, url);
@@ -114,9 +133,21 @@ export function findUpstreams(
       name,
       pathInUrl: pathInUrl ?? "",
       acceptsMisroutedRequests: !defaults.some(isDefault),
+      urlEnding: provider.urlEnding?.(env),
+      use: signs && (isNamed ? "known" : useOf(signs)),
     });
   }
   return found;
+}
+
+/** What the app's variables say of the address of a call to `target`. */
+export function basesFor(
+  { possible }: UpstreamSettings,
+  name: string | undefined,
+  target = "",
+): PossibleBase[] | undefined {
+  const second = providerNamed(name)?.secondUrl;
+  return (second?.takes(target) && possible?.get(second.variable)) || possible?.get(name);
 }
 
 /**
@@ -124,11 +155,12 @@ export function findUpstreams(
  * It throws when they leave in doubt which host the keys are meant for.
  */
 export function baseFromVariables(
-  { possible }: UpstreamSettings,
+  settings: UpstreamSettings,
   name: string | undefined,
   keys: string[],
+  target?: string,
 ): string | undefined {
-  const bases = possible?.get(name);
+  const bases = basesFor(settings, name, target);
   if (!bases) return undefined;
   const provider = providerNamed(name);
   if (!provider) return chooseBase(bases, keys, "upstream") ?? OPENAI_URL;
@@ -142,8 +174,14 @@ export const baseUrls = (settings: UpstreamSettings): Record<string, string> => 
   ...namedUpstreams(settings),
 });
 
-export const upstreamUrls = (settings: UpstreamSettings): URL[] =>
-  [settings.upstream, ...Object.values(baseUrls(settings))].map((url) => new URL(url));
+/** The addresses at which the project has a model. */
+export function upstreamUrls(settings: UpstreamSettings): URL[] {
+  const unused = settings.providers.flatMap((served) => (isInUse(served) ? [] : served.name));
+  const named = Object.entries(baseUrls(settings)).flatMap(([name, url]) =>
+    unused.includes(name) ? [] : url,
+  );
+  return [settings.upstream, ...named].map((url) => new URL(url));
+}
 
 /** Without its query, which may hold a key. */
 export const shownUrl = (url: URL): string => url.origin + url.pathname;
@@ -170,14 +208,20 @@ export function urlAt(base: string, { upstream, prefix, target }: Destination): 
     !/\/v\d\w*$/.test(start) &&
     !path.startsWith("/v1/v1") &&
     (start === "" || provider?.apiPath.test(start)) &&
-    provider?.dialect?.claims({ method: "POST", path });
-  const isFromRoot = provider && (prefix !== undefined || lacksVersion);
-  url.pathname =
-    (isFromRoot ? rootPath(provider, url) + (prefix ?? "/v1") : start) + path.slice("/v1".length);
+    (provider?.unversioned ||
+      provider?.dialects?.some((dialect) => dialect.claims({ upstream, method: "POST", path })));
+  const rest = path.slice("/v1".length);
+  const version = prefix ?? (provider?.unversioned?.test(rest) ? "" : undefined);
+  const isFromRoot = provider && (version !== undefined || lacksVersion);
+  url.pathname = (isFromRoot ? rootPath(provider, url) + (version ?? "/v1") : start) + rest;
+  if (url.origin === provider?.defaultUrl) url.host = provider.hostFor?.(target) ?? url.host;
   if (isFromRoot) for (const name of new URLSearchParams(query).keys()) url.searchParams.delete(name);
   url.search = [url.search.slice(1), query].filter(Boolean).join("&");
   return url;
 }
+
+export const isHostOf = ({ hosts }: Provider, { host, hostname }: URL): boolean =>
+  hosts.test(hostname) || hosts.test(host);
 
 /** The upstream and path that a real URL belongs to. Where two share a host, the longer path wins. */
 export function destinationOf(url: URL, settings: UpstreamSettings): Destination | undefined {
@@ -207,7 +251,7 @@ export function destinationOf(url: URL, settings: UpstreamSettings): Destination
     const base = urlFrom(baseUrls(settings)[provider.name]);
     const targets = [
       ...(base ? below(base, rootPath(provider, base)) : []),
-      ...(provider.hosts.test(url.hostname) ? below(new URL(url.origin), "") : []),
+      ...(isHostOf(provider, url) ? below(new URL(url.origin), "") : []),
     ];
     return targets.map((target) => destinationAt(provider, target));
   })[0];

@@ -3,28 +3,72 @@ import type { Dialect, Route } from "./dialect.js";
 
 export type Environment = Record<string, string | undefined>;
 
+/** What shows that a project uses a provider, beside its recordings and an entry of `upstreams`. */
+export interface Signs {
+  /** Variables that only its users set. */
+  variables: readonly string[];
+  /** Its clients, by the names that a project installs them under. Such a client may serve another provider too. */
+  packages: readonly string[];
+}
+
+/** How sure it is that a project uses a provider. A package alone makes that only possible. */
+export type Use = "possible" | "known";
+
+/** The app that is about to be started. */
+export interface App {
+  /** Its variables, with those of the `.env` files that it may load. */
+  env: Environment;
+  use: Use | undefined;
+  /** Which credentials get a stand-in: all when the app is offline, and the missing ones when it may have to replay. */
+  standIns: "all" | "missing" | "none";
+  /** Whether the user has listed this host under `passThrough` or `intercept`. */
+  mayReach(url: string): boolean;
+  /** An OAuth endpoint that gives out the placeholder of this variable as a token. */
+  tokenUrl(variable: string): string;
+  /** Writes a file that lasts as long as the proxy, and returns its path. */
+  writeFile(name: string, text: string, mode?: number): string;
+}
+
 /** An API that needs no set-up: how its clients find it, and how they say who they are. */
 export interface Provider {
   /** The provider's name as an upstream. */
   readonly name: string;
-  /** A provider without a dialect speaks OpenAI's protocol. */
-  readonly dialect?: Dialect;
+  /** The first that claims a route gets it. A provider without any speaks OpenAI's protocol. */
+  readonly dialects?: readonly Dialect[];
+  /** A provider with signs does more to an app than set its base URL, and so only in a project that shows one. */
+  readonly signs?: Signs;
 
   /** Where its SDKs look for their base URL. */
   readonly urlVariable: string;
+  /** The variable of a second SDK, whose URL ends in `/v1`. Where it is set, the calls that it `takes` go there. */
+  readonly secondUrl?: { variable: string; takes(target: string): boolean };
+  /** Turns the variable's value into a URL, for SDKs that accept other forms too. */
+  readUrl?(value: string): string;
+  /** A step that the app's base URL has to end in for the SDK's sake. The proxy drops it. */
+  urlEnding?(env: Environment): string | undefined;
   /**
    * This is absent when each customer has their own address. The provider is then left alone until the user gives
    * one.
    */
   readonly defaultUrl?: string;
+  /**
+   * Returns the host that takes the place of the default one for a call, such as that of its region. All of the
+   * provider's `hosts` then count as one, so that another region replays.
+   */
+  hostFor?(target: string): string | undefined;
+  /** Matches the name of a host, or its name and port. */
   readonly hosts: RegExp;
   /** The start of a path that stands where OpenAI has `/v1`. It may match nothing, for clients that leave `/v1` out. */
   readonly prefix: RegExp;
   /** The end of a base URL's path that is the API's own, and no part of a gateway's address. */
   readonly apiPath: RegExp;
+  /** Matches the paths that the API serves beside `/v1`. Recordings have `/v1` before them, like any other. */
+  readonly unversioned?: RegExp;
 
   /** Where its SDKs look for a key, strongest first. */
   readonly keyVariables: readonly string[];
+  /** Its server usually runs on the user's machine, and asks for no key. */
+  readonly needsNoKey?: true;
   /** The variables that get a placeholder in `strict`. */
   placeholders(env: Environment): string[];
   /** Builds the headers that carry a key. `compare` needs them, since it has no client's headers to pass on. */
@@ -37,6 +81,10 @@ export interface Provider {
    * requests.
    */
   misroutedTarget?(target: string, headers: IncomingHttpHeaders): string | undefined;
+  /** The upstream that such requests come to, if that is not the default one. */
+  readonly misroutedAt?: string;
+  /** Further variables for the app, such as one that names a stand-in for a file of credentials. */
+  appVariables?(app: App): Record<string, string>;
   /**
    * This function runs first in each Node process of the app, and keeps the SDK from misrouting its requests. It is
    * passed as source text, so it cannot use anything outside itself.

@@ -30,7 +30,7 @@ export const DIALECTS: readonly ListedDialect[] = [
   web,
   responses,
   chat,
-  ...PROVIDERS.flatMap(({ dialect }) => dialect ?? []),
+  ...PROVIDERS.flatMap(({ dialects }) => dialects ?? []),
   openai,
   toolData,
   generic,

@@ -14,11 +14,10 @@ const keyOf = ({ identity: { stem, variables } }: Variant): Candidate => ({ stem
 
 async function* keysOf(run: Run, variant: Variant): AsyncGenerator<Candidate> {
   yield keyOf(variant);
-  const former = await variant.formerly?.();
-  if (former) yield keyOf(former);
-  yield* await run.format1.candidates(former ?? variant);
-  yield* withRecordedSecrets(run, variant);
-  if (former) yield* withRecordedSecrets(run, former);
+  const former = (await variant.formerly?.()) ?? [];
+  yield* former.map(keyOf);
+  yield* await run.format1.candidates(variant);
+  for (const keyed of [variant, ...former]) yield* withRecordedSecrets(run, keyed);
 }
 
 /** The candidates that have recordings, best first. None is worked out before it is asked for, and none changes the run. */

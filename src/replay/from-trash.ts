@@ -32,9 +32,8 @@ async function* stemsOf(run: Run, call: Call): AsyncGenerator<string> {
   for await (const variant of call.variants()) {
     yield variant.identity.stem;
     yield* run.session.trash.siblingsOf(variant.identity.stem);
-    const former = await variant.formerly?.();
-    if (former) yield former.identity.stem;
-    yield* await run.format1.absentStems(former ?? variant);
+    for (const { identity } of (await variant.formerly?.()) ?? []) yield identity.stem;
+    yield* await run.format1.absentStems(variant);
   }
 }
 

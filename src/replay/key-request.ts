@@ -45,9 +45,12 @@ export async function keyRequest(
     dialect,
     identity: await identify(request),
     identityWith: async (secrets) => identify(await run.scrubber.request(real, secrets, former)),
-    formerly() {
-      const released = formerDialectOf(request);
-      return released && keyRequest(run, incoming, sent, released);
+    async formerly() {
+      const [released, intercepted] = [formerDialectOf(request), await incoming.asIntercepted?.()];
+      return [
+        ...(released ? [await keyRequest(run, incoming, sent, released)] : []),
+        ...(intercepted ? [await keyRequest(run, incoming, { ...intercepted, body: sent.body })] : []),
+      ];
     },
   };
 }

@@ -25,8 +25,8 @@ export interface FoundReply {
 export interface Variant extends UnredactedCall, Pick<Candidate, "isOtherStyle" | "ids"> {
   /** Its key on a machine that knows only these secrets. */
   identityWith(secrets: Secrets): Promise<Identity>;
-  /** The same call as release 0.2 keyed it, if a newer dialect has taken its route over. */
-  formerly?(): Promise<Variant> | undefined;
+  /** The same call as release 0.2 may have keyed it, if a newer dialect or provider has taken its route over. */
+  formerly?(): Promise<Variant[]>;
 }
 
 /** What finds a call's takes. */
@@ -113,6 +113,8 @@ export interface Client {
 export interface Incoming {
   /** Called at most once, and not at all when `fingerprint` is enough. */
   decode(): RecordedRequest | Promise<RecordedRequest>;
+  /** The request as one to an intercepted host, which is how it was recorded before its provider was built in. */
+  asIntercepted?(): Promise<RecordedRequest> | undefined;
   /** As they were sent, by lower-case name. For a WebSocket turn, those of the handshake. */
   headers: RequestHeaders;
   /** The path and query as they were sent. */

@@ -39,7 +39,7 @@ function decodeSession(text: string): string {
   }
 }
 
-/** A built-in provider has paths of its own, and its SDK may send a call to the default upstream. */
+/** A built-in provider has paths of its own, and its SDK may send a call to another upstream. */
 function providerDestination(
   upstream: string | undefined,
   target: string,
@@ -47,15 +47,17 @@ function providerDestination(
   { providers }: UpstreamSettings,
 ): Destination | undefined {
   if (target.startsWith("/_respool")) return undefined;
+  const named = providers.find(({ name }) => name === upstream);
+  const ending = named?.urlEnding;
+  const own = ending && target.startsWith(ending) ? target.slice(ending.length) || "/" : target;
   for (const { name, acceptsMisroutedRequests } of providers) {
     const provider = providerNamed(name);
-    const stray =
-      upstream === undefined && acceptsMisroutedRequests
-        ? provider?.misroutedTarget?.(target, headers)
-        : undefined;
-    if (provider && (stray || name === upstream)) return destinationAt(provider, stray ?? target);
+    const mayStray = acceptsMisroutedRequests && upstream === provider?.misroutedAt;
+    const stray = mayStray && provider?.misroutedTarget?.(own, headers);
+    if (provider && stray) return destinationAt(provider, stray);
   }
-  return undefined;
+  const provider = providerNamed(named?.name);
+  return provider && destinationAt(provider, own);
 }
 
 export function placeInHeaders(request: IncomingMessage): Pick<Address, "session" | "runId"> {

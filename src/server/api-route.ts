@@ -75,6 +75,19 @@ export async function serveApi(
   };
   const incoming: Incoming = {
     decode: () => decodeRequest({ upstream, prefix, method, target, contentType, bytes: bytes() }),
+    asIntercepted() {
+      const url = upstreams.interceptedUrl(address, request.headers);
+      return (
+        url &&
+        decodeRequest({
+          upstream: url.origin,
+          method,
+          target: url.pathname + url.search,
+          contentType,
+          bytes: bytes(),
+        })
+      );
+    },
     // At an origin, redacting a request also learns from it, so none may be skipped.
     fingerprint: isOrigin(upstream) ? undefined : fingerprint,
     headers: request.headers,

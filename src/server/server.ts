@@ -8,6 +8,7 @@ import { RespoolError } from "../core/errors.js";
 import { isLoopback } from "../core/http/hosts.js";
 import { isOffline } from "../core/modes.js";
 import type { Environment } from "../core/provider.js";
+import { scratchFolder } from "../core/system/scratch-folder.js";
 import { Engine, type EngineHooks } from "../runs/engine.js";
 import type { ForkComparer } from "../runs/fork/finish.js";
 import { checkMayFork } from "../runs/fork/fork.js";
@@ -21,6 +22,7 @@ import { HttpClient } from "./http-client.js";
 import { type Interceptor, startInterceptor } from "./intercept/interceptor.js";
 import { ProxyListener } from "./listener.js";
 import { mountMcp } from "./mcp/mount.js";
+import { mountTokenRoute, providerVariables } from "./provider-variables.js";
 import { selfLoop, Upstreams } from "./upstreams.js";
 
 export interface ProxyServer {
@@ -37,6 +39,7 @@ function proxyApp(app: App, parts: ProxyParts): App {
     await serveApi(parts, env.incoming, env.address, new HttpClient(env.outgoing));
     return RESPONSE_ALREADY_SENT;
   });
+  mountTokenRoute(app);
   mountControlRoutes(app, parts);
   return app.notFound(({ req }) => {
     throw new RespoolError(
@@ -82,6 +85,7 @@ export async function startServer(
   });
   const { root, port } = await listen(server, settings, settings.port);
 
+  const appFiles = scratchFolder("respool-app-");
   let standIns: Record<string, string> | undefined;
   let closing: Promise<RunReport[]> | undefined;
   const shutDown = async (options: FinishOptions): Promise<RunReport[]> => {
@@ -89,6 +93,7 @@ export async function startServer(
     const reports = await engine.finishAll(options);
     const gotNoPlaceholder = standIns !== undefined && Object.keys(standIns).length === 0;
     if (gotNoPlaceholder && engine.journal.tally.tokensSpent > 0) noteOwnKey(settings, env);
+    appFiles.remove();
     await closeMcp();
     await Promise.all([closed, parts.upstreams.close()]);
     return reports;
@@ -116,6 +121,7 @@ export async function startServer(
     providers: settings.providers,
     interception: interception(),
     standby,
+    providerVariables: providerVariables(settings, engine.store, root, appFiles),
     // Only whoever starts the app in a mode that may go live pays for the search.
     get standInKeys() {
       standIns ??= standInKeys(settings, engine.store, env);

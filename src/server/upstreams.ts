@@ -5,10 +5,12 @@ import type { Dispatcher } from "undici";
 import { type KeySwap, variableOfPlaceholder } from "../config/app-environment.js";
 import {
   baseFromVariables,
+  basesFor,
   baseUrls,
   type Destination,
   gatewayPath,
   isChosen,
+  isHostOf,
   namedUpstreams,
   OPENAI_URL,
   shownUrl,
@@ -18,7 +20,7 @@ import {
 import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
 import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
-import { domainListedFor, type HostLists, isLoopback } from "../core/http/hosts.js";
+import { domainListedFor, type HostLists, isIntercepted, isLoopback } from "../core/http/hosts.js";
 import type { Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { addressOf } from "../matching/addresses.js";
@@ -103,8 +105,8 @@ export class Upstreams {
   }
 
   /** `keys` are those of the call. They tell which of several `.env` files the app has loaded. */
-  baseOf(name: string | undefined, keys: string[] = []): string {
-    const fromVariables = baseFromVariables(this.settings, name, keys);
+  baseOf(name: string | undefined, keys: string[] = [], target?: string): string {
+    const fromVariables = baseFromVariables(this.settings, name, keys, target);
     if (fromVariables) return fromVariables;
     const bases = baseUrls(this.settings);
     const base = name === undefined ? this.settings.upstream : Object.hasOwn(bases, name) && bases[name];
@@ -157,18 +159,23 @@ export class Upstreams {
   /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */
   #addressOf(destination: Destination, headers: IncomingHttpHeaders): URL {
     if (destination.url) return destination.url;
-    const base = this.baseOf(destination.upstream, keysIn(headers, destination.target));
+    const base = this.baseOf(destination.upstream, keysIn(headers, destination.target), destination.target);
     const isOpenAi = new URL(base).origin === new URL(OPENAI_URL).origin;
     const meant =
-      isOpenAi && PROVIDERS.find((provider) => provider.misroutedTarget?.(destination.target, headers));
+      isOpenAi &&
+      PROVIDERS.find(
+        (provider) => !provider.misroutedAt && provider.misroutedTarget?.(destination.target, headers),
+      );
     if (meant) throw noAddress(meant);
     return urlAt(base, destination);
   }
 
   /** The host and path that answer a destination's calls, and whether the user chose it. */
   hostOf({ upstream, url, target }: Destination, headers: IncomingHttpHeaders = {}): Circumstances["host"] {
-    const keyDecides = (this.settings.possible?.get(upstream)?.length ?? 0) > 1;
-    if (keyDecides) return this.#hostAt(upstream, url, this.#baseOfKeys(upstream, keysIn(headers, target)));
+    const bases = basesFor(this.settings, upstream, target);
+    const callDecides = (bases?.length ?? 0) > 1 || bases !== this.settings.possible?.get(upstream);
+    if (callDecides)
+      return this.#hostAt(upstream, url, this.#baseOfKeys(upstream, keysIn(headers, target), target));
     if (url) return this.#hostAt(upstream, url);
     if (!this.#hosts.has(upstream)) this.#hosts.set(upstream, this.#hostAt(upstream));
     return this.#hosts.get(upstream);
@@ -183,18 +190,34 @@ export class Upstreams {
     // An intercepted call may go to the provider itself, though the upstream is a gateway.
     const isAtBase = baseUrl && (!url || url.origin === baseUrl.origin);
     const provider = providerNamed(upstream);
+    const ofAllRegions = provider?.hostFor && isHostOf(provider, address) && provider.defaultUrl;
     return {
-      name: addressOf(address, isAtBase ? gatewayPath(baseUrl, upstream) : ""),
+      name: addressOf(
+        ofAllRegions ? new URL(ofAllRegions) : address,
+        isAtBase ? gatewayPath(baseUrl, upstream) : "",
+      ),
       isChosen: base !== usual || isChosen(this.settings, upstream),
       mayBeMadeUp: provider && !provider.defaultUrl && !this.settings.upstreams?.[provider.name],
     };
   }
 
   /** The gateway that a `.env` file pairs with the call's key. Doubt about it stops a live call, but never a replay. */
-  #baseOfKeys(name: string | undefined, keys: string[]): string | undefined {
+  #baseOfKeys(name: string | undefined, keys: string[], target: string): string | undefined {
     try {
-      return baseFromVariables(this.settings, name, keys);
+      return baseFromVariables(this.settings, name, keys, target);
     } catch {
+      return undefined;
+    }
+  }
+
+  /** The URL of a call to a built-in provider, if `intercept` lists its host. */
+  interceptedUrl(destination: Destination, headers: IncomingHttpHeaders): URL | undefined {
+    if (!this.settings.intercept?.length || !providerNamed(destination.upstream)) return undefined;
+    try {
+      const url = this.#addressOf(destination, headers);
+      return isIntercepted(this.settings, url) ? url : undefined;
+    } catch {
+      // A call that has no address can still replay.
       return undefined;
     }
   }

@@ -6,7 +6,7 @@ const TOKEN = "ANTHROPIC_AUTH_TOKEN";
 
 export const anthropicProvider: Provider = {
   name: "anthropic",
-  dialect: anthropic,
+  dialects: [anthropic],
   urlVariable: "ANTHROPIC_BASE_URL",
   defaultUrl: "https://api.anthropic.com",
   hosts: /^api\.anthropic\.com$/,

@@ -6,7 +6,7 @@ const AI_SDK_KEY = "GOOGLE_GENERATIVE_AI_API_KEY";
 
 export const geminiProvider: Provider = {
   name: "gemini",
-  dialect: gemini,
+  dialects: [gemini],
   urlVariable: "GOOGLE_GEMINI_BASE_URL",
   defaultUrl: "https://generativelanguage.googleapis.com",
   hosts: /^generativelanguage\.googleapis\.com$/,

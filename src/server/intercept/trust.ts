@@ -1,9 +1,7 @@
-import { existsSync, mkdtempSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { rootCertificates } from "node:tls";
 import type { Environment } from "../../core/provider.js";
-import { removeFolder } from "../../core/system/busy-files.js";
+import { scratchFolder } from "../../core/system/scratch-folder.js";
 
 /** These name a file that is trusted beside the usual authorities. */
 const ADDING = ["NODE_EXTRA_CA_CERTS", "DENO_CERT"];
@@ -36,19 +34,12 @@ export interface Trust {
 
 /** Writes, for each variable, a file of the authority's certificate and then all that `env` trusted before. */
 export function writeTrust(certificate: string, env: Environment): Trust {
-  const folder = mkdtempSync(join(tmpdir(), "respool-trust-"));
-  const remove = (): void => {
-    process.off("exit", remove);
-    removeFolder(folder);
-  };
-  process.once("exit", remove);
-
+  const { write, remove } = scratchFolder("respool-trust-");
   const files = new Map<string, string>();
   const fileWith = (before: string): string => {
     const known = files.get(before);
     if (known) return known;
-    const file = join(folder, `${files.size + 1}.pem`);
-    writeFileSync(file, `${certificate}\n${before.replace(/^\uFEFF/, "")}`);
+    const file = write(`${files.size + 1}.pem`, `${certificate}\n${before.replace(/^\uFEFF/, "")}`);
     files.set(before, file);
     return file;
   };
