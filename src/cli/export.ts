@@ -1,67 +1,32 @@
-import { checkSettings } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
-import type { Conversation, Session } from "../core/turn.js";
-import { type RowFilter, readSessions, rowFilterSchema, selectRows } from "../evals/captures.js";
+import { readSessions, selectRows } from "../evals/captures.js";
 import { redactedLine, writeWhole } from "../evals/row-files.js";
 import { toHarnessRun } from "../harness/harness-run.js";
 import { secretsOf } from "../redaction/secrets.js";
-import { existingSession } from "../store/find-session.js";
 import { nameToShow } from "../store/listing.js";
-import type { SessionStore, Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
-import { readSession, type SessionStream } from "../transcript/reader.js";
+import type { SessionStream } from "../transcript/reader.js";
 import { safeSlug } from "../transcript/safe-names.js";
-import { cutConversation } from "../transcript/single.js";
-import { sessionNameOf, settingsFromFlags } from "./flags.js";
+import {
+  chooseSessions,
+  type FilterFlags,
+  narrowed,
+  rowFilterOf,
+  searchFor,
+  sessionsEndingIn,
+} from "./conversations.js";
+import { settingsFromFlags } from "./flags.js";
 import { say, writeOut } from "./output.js";
 
-interface ExportFlags extends SettingsOptions, RowFilter {
+interface ExportFlags extends SettingsOptions, FilterFlags {
   format: "rows" | "harness";
-  responseId?: string[];
   output?: string;
 }
 
-function chooseSessions(store: Store, names: string[]): SessionStore[] {
-  if (names.length === 0) return store.sessions();
-  const chosen = names.map((name) => existingSession(store, sessionNameOf(store, name)));
-  return [...new Map(chosen.map((session) => [session.folder, session])).values()];
-}
-
-function narrowedTo(conversation: Conversation, { name, obsolete, entries }: SessionStream): Session {
-  const { turns, toolCalls } = conversation;
-  const own = [...turns.map(({ entry }) => entry), ...toolCalls.map(({ execution }) => execution)];
-  const byFile = new Map(own.map((entry) => [entry?.file, entry]));
-  return {
-    name,
-    entries: entries.flatMap(({ file }) => byFile.get(file) ?? []),
-    obsolete,
-    conversations: [conversation],
-  };
-}
-
-/** For each id, in their order, a session that holds just the conversation which ends in it. */
-async function* sessionsEndingIn(ids: string[], stores: SessionStore[]): AsyncGenerator<Session> {
-  const found = new Map<string, Session | undefined>(ids.map((id) => [id, undefined]));
-  for (const store of stores) {
-    const wanted = new Set([...found.keys()].filter((id) => !found.get(id)));
-    if (wanted.size === 0) break;
-    const session = await readSession(store);
-    const cut = new Map<string, Conversation | undefined>();
-    for (const conversation of session.conversations) {
-      for (const { responseId: id = "" } of conversation.turns)
-        if (wanted.delete(id)) cut.set(id, cutConversation(conversation, id));
-    }
-    for (const [id, conversation] of cut) found.set(id, conversation && narrowedTo(conversation, session));
-  }
-  yield* [...found].map(([id, session]) => {
-    if (session) return session;
-    throw new RespoolError(
-      "unknown_response",
-      `No response has the id ${JSON.stringify(id)} in the ${plural(stores.length, "session")} searched. "npx respool show --json" gives a session's ids.`,
-    );
-  });
+async function* rowsOf(selected: AsyncIterable<{ row: object }>): AsyncGenerator<object> {
+  for await (const { row } of selected) yield row;
 }
 
 async function* harnessRuns(sessions: AsyncIterable<SessionStream>): AsyncGenerator<object> {
@@ -75,11 +40,12 @@ async function* harnessRuns(sessions: AsyncIterable<SessionStream>): AsyncGenera
 
 export async function exportSessions(
   names: string[],
-  { format, responseId, output, dir, config, ...filterFlags }: ExportFlags,
+  { format, responseId, search, output, dir, config, ...filterFlags }: ExportFlags,
 ): Promise<void> {
   const settings = await settingsFromFlags({ dir, config });
-  const filter = checkSettings<RowFilter>(rowFilterSchema, filterFlags, (name) => `--${name}`, "flag");
-  const [filtered] = Object.keys(filter);
+  const filter = rowFilterOf(filterFlags);
+  const isFound = searchFor(search);
+  const [filtered] = search === undefined ? Object.keys(filter) : ["search"];
   if (filtered && format !== "rows")
     throw new RespoolError(
       "bad_config",
@@ -95,7 +61,7 @@ export async function exportSessions(
   let count = 0;
   async function* lines(): AsyncGenerator<string> {
     for await (const value of format === "rows"
-      ? selectRows(sessions, filter, settings.prices)
+      ? rowsOf(selectRows(narrowed(sessions, isFound), filter, settings.prices))
       : harnessRuns(sessions)) {
       count++;
       yield redactedLine(value, secrets);

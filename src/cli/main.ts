@@ -90,6 +90,23 @@ const withProxyFlags = (command: Command): Command =>
     .option(...PERSONAL_DATA_FLAG)
     .option("--note <text>", "text to store in each new recording");
 
+const withFilterFlags = (command: Command): Command =>
+  command
+    .option("--search <text>", 'only conversations that hold every word, or "a phrase"')
+    .option(
+      "--response-id <id>",
+      "only the conversation that ends in this response; repeat it for more",
+      (ids: string, earlier: string[] = []) => [...earlier, ...ids.split(",")],
+    )
+    .option("--since <date>", "only conversations from this day or time on, such as 2026-01-31")
+    .option("--until <date>", "only conversations up to and including this day or time")
+    .option("--model <name>", "only conversations that this model answered; repeat it for more", repeated)
+    .option("--tool <name>", "only conversations that called this tool; repeat it for more", repeated)
+    .option("--status <status>", "only finished, incomplete, failed, cancelled or running ones", repeated)
+    .option("--metadata <key=value>", "only conversations whose request has this metadata", addEntry)
+    .option("--sample <count>", "keep this many, at random", parseNumber)
+    .option("--seed <number>", "picks the sample (default: 0)", parseNumber);
+
 // Each command's code is loaded when it runs, so that none slows the start of another.
 const program = new Command("respool")
   .description("Record an agent's calls to models and tools once, and replay them offline.")
@@ -134,7 +151,7 @@ withStoreFlags(program.command("show"))
   .option("--json", "print the transcript as JSON")
   .action(async (session, flags) => (await import("./show.js")).show(session, flags));
 
-withStoreFlags(program.command("export"))
+withFilterFlags(withStoreFlags(program.command("export")))
   .description(
     "write sessions as JSONL: an EvaluationRow for each conversation, or a HarnessRun for each session",
   )
@@ -142,21 +159,14 @@ withStoreFlags(program.command("export"))
   .addOption(
     new Option("--format <format>", "what each line is").choices(["rows", "harness"]).default("rows"),
   )
-  .option(
-    "--response-id <id>",
-    "only the conversation that ends in this response; repeat it for more",
-    (ids: string, earlier: string[] = []) => [...earlier, ...ids.split(",")],
-  )
-  .option("--since <date>", "only rows from this day or time on, such as 2026-01-31")
-  .option("--until <date>", "only rows up to and including this day or time")
-  .option("--model <name>", "only rows that this model answered; repeat it for more", repeated)
-  .option("--tool <name>", "only rows that called this tool; repeat it for more", repeated)
-  .option("--status <status>", "only finished, incomplete, failed, cancelled or running rows", repeated)
-  .option("--metadata <key=value>", "only rows whose request has this metadata", addEntry)
-  .option("--sample <count>", "keep this many rows, at random", parseNumber)
-  .option("--seed <number>", "picks the sample (default: 0)", parseNumber)
   .option("-o, --output <file>", "the file to write (default: stdout)")
   .action(async (sessions, flags) => (await import("./export.js")).exportSessions(sessions, flags));
+
+withFilterFlags(withPresetFlag(withStoreFlags(program.command("extract"))))
+  .description("copy conversations into a session that replays, and print a test to start from")
+  .argument("[session...]", "names or folders to take them from (default: every session)")
+  .requiredOption("--to <session>", "the new session")
+  .action(async (sessions, flags) => (await import("./extract.js")).extractSessions(sessions, flags));
 
 withPresetFlag(withStoreFlags(program.command("check")))
   .description("fail on damaged recordings, secrets in them, and keys that no longer fit the config")
@@ -231,7 +241,7 @@ withListenFlags(withStoreFlags(program.command("ui")))
   .action(async (flags) => (await import("./ui.js")).ui(flags));
 
 // The other commands share the terminal with an app, or do their long work for a client.
-const WITH_PROGRESS = ["ls", "show", "export", "check", "rekey", "import"];
+const WITH_PROGRESS = ["ls", "show", "export", "extract", "check", "rekey", "import"];
 program.hook("preAction", (_, command) => {
   if (WITH_PROGRESS.includes(command.name())) displayProgress(showProgress);
 });

@@ -14,7 +14,7 @@ import type { SessionStore } from "../store/store.js";
 import { readSession, type SessionStream } from "../transcript/reader.js";
 import type { DataLoader } from "./dataset.js";
 import { type EvaluationRow, STATUS } from "./rows/schema.js";
-import { eachRow } from "./rows/to-evaluation-rows.js";
+import { rowsWithSources, type SourcedRow } from "./rows/to-evaluation-rows.js";
 
 const STATUSES = ["finished", "incomplete", "failed", "cancelled", "running"] as const;
 type Status = (typeof STATUSES)[number];
@@ -100,32 +100,32 @@ function passes(row: EvaluationRow, { since, until, model, tool, status, metadat
 
 /** Each row draws its own lot, so new traffic displaces few rows of a sample and a baseline keeps most of them. */
 async function* sampleOf(
-  rows: AsyncIterable<EvaluationRow>,
+  rows: AsyncIterable<SourcedRow>,
   size: number,
   seed: number,
-): AsyncGenerator<EvaluationRow> {
-  type Drawn = { row: EvaluationRow; lot: string; place: number };
+): AsyncGenerator<SourcedRow> {
+  type Drawn = { sourced: SourcedRow; lot: string; place: number };
   const lowest = (drawn: Drawn[]): Drawn[] =>
     drawn.sort((a, b) => a.lot.localeCompare(b.lot, "en")).slice(0, size);
   let [kept, place] = [[] as Drawn[], 0];
-  for await (const row of rows) {
-    const { row_id, session_data } = row.input_metadata;
-    kept.push({ row, lot: digest(JSON.stringify([seed, session_data?.session, row_id])), place: place++ });
+  for await (const sourced of rows) {
+    const lot = digest(JSON.stringify([seed, sourced.session, sourced.row.input_metadata.row_id]));
+    kept.push({ sourced, lot, place: place++ });
     if (kept.length > size * 2) kept = lowest(kept);
   }
   yield* lowest(kept)
     .sort((a, b) => a.place - b.place)
-    .map(({ row }) => row);
+    .map(({ sourced }) => sourced);
 }
 
 export function selectRows(
   sessions: AsyncIterable<SessionStream>,
   filter: RowFilter,
   prices?: Prices,
-): AsyncIterable<EvaluationRow> {
-  async function* passing(): AsyncGenerator<EvaluationRow> {
+): AsyncIterable<SourcedRow> {
+  async function* passing(): AsyncGenerator<SourcedRow> {
     for await (const session of sessions)
-      for (const row of eachRow(session, prices)) if (passes(row, filter)) yield row;
+      for (const sourced of rowsWithSources(session, prices)) if (passes(sourced.row, filter)) yield sourced;
   }
   return filter.sample ? sampleOf(passing(), filter.sample, filter.seed ?? 0) : passing();
 }
@@ -167,7 +167,7 @@ export class CaptureDataLoader implements DataLoader {
       ? [sessions].flat().map((name) => existingSession(store, name))
       : store.sessions();
     const rows: EvaluationRow[] = [];
-    for await (const row of selectRows(readSessions(stores, !sessions), filter, config.prices))
+    for await (const { row } of selectRows(readSessions(stores, !sessions), filter, config.prices))
       rows.push(row);
     if (rows.length > 0) return rows;
     throw new RespoolError(

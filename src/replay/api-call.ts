@@ -1,6 +1,7 @@
 import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/http/exchange.js";
 import { CANDIDATE_TAG, type HttpRecording, JUDGE_TAG } from "../core/recording.js";
 import { dialectOf, keyedAs } from "../dialects/index.js";
+import { withWordings } from "../dialects/items/tool-results.js";
 import { objectMarks } from "../dialects/server-objects.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
 import type { Candidate, Identity } from "../matching/identity.js";
@@ -87,6 +88,7 @@ export class ApiCall implements Call {
     const triesStyles = ignoresStream(run.rules);
     yield this.itself;
     if (triesStyles) yield* this.#otherStyles(this.itself);
+    yield* this.#withCapturedWordings();
     if (!this.lookup.leansOnServerState) return;
     for (const [id, twin] of this.#state?.twinsOf(this.request) ?? []) {
       const ids = swapped(run.todaysValues.ids, id, twin);
@@ -94,6 +96,16 @@ export class ApiCall implements Call {
       yield asTwin;
       if (triesStyles) yield* this.#otherStyles(asTwin);
     }
+  }
+
+  /** The request with each inferred tool result written as it was in the traffic that it came from. */
+  async *#withCapturedWordings(): AsyncGenerator<KeyedRequest> {
+    const { run, incoming, real } = this;
+    const { wordings } = run.extracted;
+    if (wordings.size === 0 || real.body === undefined) return;
+    const reworded = await keyRequest(run, incoming, { ...real, body: withWordings(real.body, wordings) });
+    yield reworded;
+    if (ignoresStream(run.rules)) yield* this.#otherStyles(reworded);
   }
 
   async *#otherStyles({ real, identity, ids }: KeyedRequest): AsyncGenerator<KeyedRequest> {

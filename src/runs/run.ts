@@ -36,6 +36,7 @@ import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
+import { ExtractedTraffic } from "./extracted-traffic.js";
 import { Faults } from "./faults.js";
 import { Fork } from "./fork/fork.js";
 import { type MemoryBudget, sizeOf } from "./memory-budget.js";
@@ -112,6 +113,7 @@ export class Run {
   readonly objects = new ServerObjects();
   readonly todaysValues: TodaysValues;
   readonly stubs = new Stubs();
+  readonly extracted: ExtractedTraffic = new ExtractedTraffic(this);
   readonly announced = new AnnouncedPaths();
   readonly work = new Work();
   readonly witness: Witness = new Witness(this);

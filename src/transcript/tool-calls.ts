@@ -61,7 +61,10 @@ export function executionLikeness(recording: Recording): Likeness | undefined {
 const plain = (name: string): string => name.replace(/[\W_]+/g, "_");
 
 /** Agents respell an MCP tool's name for the model, and may put its server's before it: `mcp__maps__get_route`. */
-function nameForModel({ name: toolName, server }: Likeness, names: string[]): string {
+export function nameForModel(
+  { name: toolName, server }: Pick<Likeness, "name" | "server">,
+  names: string[],
+): string {
   if (server === undefined) return toolName;
   const fitting = names.filter((name) => `_${plain(name)}`.endsWith(`_${plain(toolName)}`));
   const ofItsServer = fitting.find((name) => plain(name).endsWith(plain(`${server}_${toolName}`)));

@@ -43,6 +43,13 @@ def _is_context(value: object) -> bool:
     return any((kind.__module__.split(".")[0], kind.__name__) in _CONTEXTS for kind in type(value).__mro__)
 
 
+def _is_default(value: object, parameter: inspect.Parameter) -> bool:
+    """Both are compared as JSON, since `==` on an arbitrary object may raise."""
+    if parameter.default is parameter.empty:
+        return False
+    return _values.encode_or_none(value) == _values.encode_or_none(parameter.default)
+
+
 @dataclass(frozen=True)
 class _Tool:
     fn: _Function
@@ -70,9 +77,16 @@ class _Tool:
             encoded = _values.encode(counted, "key" if self.key else "input", _values.simplify_argument)
         except (_values.NotJsonError, RecursionError) as error:
             return self.refusal(error, "Give it a key callback that returns what counts, as plain data.")
+        parameters = bound.signature.parameters
+        defaulted = [name for name, value in arguments.items() if _is_default(value, parameters[name])]
+        described = without_none(defaulted=defaulted or None)
         if self.key:
-            return {"key": encoded, **without_none(input=_values.encode_or_none(arguments))}
-        return {"input": encoded}
+            return {"key": encoded, **described, **without_none(input=_values.encode_or_none(arguments))}
+        return {"input": encoded, **described}
+
+    @property
+    def returns_text(self) -> bool:
+        return inspect.signature(self.fn).return_annotation in (str, "str")
 
     def refusal(self, error: Exception, remedy: str) -> dict[str, object]:
         cause = "a value holds itself" if isinstance(error, RecursionError) else error
@@ -97,6 +111,8 @@ class _Execution:
     def replay(self) -> object:
         if isinstance(error := self._decision.get("error"), dict):
             raise _values.decode_error(error)
+        if isinstance(text := self._decision.get("text"), str):
+            return text if self._tool.returns_text else _values.value_of_text(text)
         return _values.decode(self._decision.get("output"))
 
     @contextmanager

@@ -4,6 +4,7 @@ Agent SDKs show a result to the model with `str()`, so a replay must give `38.0`
 the proxy's JavaScript, would alter is stored as `{"$python": <kind>, "value": ...}`.
 """
 
+import ast
 import dataclasses
 import json
 import math
@@ -89,6 +90,24 @@ def decode(stored: Json) -> object:
         case dict():
             return {key: decode(entry) for key, entry in stored.items()}
     return stored
+
+
+def value_of_text(text: str) -> object:
+    """The result that a model was given as this text. It prints as that text again, as SDKs print it."""
+    try:
+        value: object = json.loads(text)
+    except ValueError:
+        try:
+            value = ast.literal_eval(text) if text.startswith(("{", "[")) else text
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            return text
+    if not isinstance(value, dict | list) or str(value) == text:
+        return value
+
+    def same_text(_: object) -> str:
+        return text
+
+    return cast(object, type(type(value).__name__, (type(value),), {"__str__": same_text})(value))
 
 
 def simplify_argument(value: object) -> object:

@@ -160,6 +160,17 @@ export function toEvaluationRows(session: Session, { prices }: { prices?: Prices
 
 /** The same rows one at a time, for a session that is large. */
 export function* eachRow(session: SessionStream, prices?: Prices): Generator<EvaluationRow> {
+  for (const { row } of rowsWithSources(session, prices)) yield row;
+}
+
+/** A row, with the conversation that it was made from and the name of its session. */
+export interface SourcedRow {
+  row: EvaluationRow;
+  conversation: Conversation;
+  session: string;
+}
+
+export function* rowsWithSources(session: SessionStream, prices?: Prices): Generator<SourcedRow> {
   const trunks = new Map<string, string>();
   for (const conversation of session.conversations) {
     if (conversation.turns.some(({ entry }) => entry && isJudges(entry))) continue;
@@ -171,6 +182,6 @@ export function* eachRow(session: SessionStream, prices?: Prices): Generator<Eva
       row.input_metadata.cluster_id = trunks.get(from) ?? from;
       trunks.set(conversation.id, row.input_metadata.cluster_id);
     }
-    yield row;
+    yield { row, conversation, session: session.name };
   }
 }

@@ -1,18 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RespoolError } from "../../core/errors.js";
-import { type Spelling, spellingOf } from "../../core/json/spelling.js";
+import { spellingOf } from "../../core/json/spelling.js";
 import { isOff } from "../../core/modes.js";
 import type { Recording, ToolResult } from "../../core/recording.js";
 import { mayRunAgain } from "../../dialects/errors.js";
 import { toolData } from "../../dialects/generic/index.js";
 import { pinIfNeeded } from "../../dialects/identify-stored.js";
+import { setUpResult } from "../../dialects/mcp/inferred.js";
 import { type Candidate, type Identity, identifyTool } from "../../matching/identity.js";
 import { rewriteJson } from "../../matching/rewrite.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { toolRequest } from "../../redaction/scrubber.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import type { Call, FoundReply, LiveResult, Lookup, RecorderView, Variant } from "../../runs/call.js";
+import type { ToolsInTraffic } from "../../runs/extracted-traffic.js";
 import type { Run } from "../../runs/run.js";
 import { summarizeTool } from "../../transcript/summary.js";
 import { circumstancesOfTool } from "../circumstances.js";
@@ -20,12 +22,13 @@ import { findTake } from "../find-take.js";
 import { asksErrorsAgain } from "../live/stored-errors.js";
 import { DUE, isDue } from "../refresh.js";
 import { serveCall } from "../serve-call.js";
-import type { ToolBegin, ToolDecision, ToolEnd } from "./tool-messages.js";
+import { forCaller, modelsCalls } from "./inferred.js";
+import type { ToolBegin, ToolDecision, ToolEnd, ToolReplay } from "./tool-messages.js";
 import { notePoll } from "./tool-polls.js";
 
 /** The app's side of a tool's execution. */
 interface ToolCaller {
-  replay(result: ToolResult & { file?: string; spelling?: Spelling }): void;
+  replay(result: ToolReplay): void;
   /** Has the app run the tool. Nothing comes back when the run gives up on it. */
   run(abandoned: AbortSignal): Promise<ToolEnd | undefined>;
   stored(file: string): void;
@@ -43,11 +46,19 @@ function nameClash(
   return `Two MCP servers differ only in their environment or credentials, so both are ${remote.server}. Give each a name: respool mcp --name NAME.`;
 }
 
-async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin): Promise<Variant> {
-  run.scrubber.secrets.declare(given.secrets ?? []);
-  run.format1.learnEnvironment(given.key1Values);
-  const problem = given.problem ?? nameClash(run, given);
+function identifyExecution(run: Run, begun: ToolBegin): Promise<Variant> {
+  run.scrubber.secrets.declare(begun.secrets ?? []);
+  run.format1.learnEnvironment(begun.key1Values);
+  const problem = begun.problem ?? nameClash(run, begun);
   if (problem && !isOff(run.options.toolMode)) throw new RespoolError("unrecordable_tool", problem);
+  return keyExecution(run, begun);
+}
+
+async function keyExecution(
+  run: Run,
+  { name, input, ...given }: ToolBegin,
+  inferred?: true,
+): Promise<Variant> {
   const { key, version } = toolRulesOf(run.rules, name);
   const unset = { key: given.key === undefined ? key : undefined, version: given.version ?? version };
   const configured = await applyToolKey(name, unset, input ?? null, {
@@ -55,7 +66,7 @@ async function identifyExecution(run: Run, { name, input, ...given }: ToolBegin)
     session: run.session.name,
   });
   const counted = [given.key, configured.key, input].find((value) => value !== undefined);
-  const stored = { version: configured.version };
+  const stored = { version: configured.version, inferred };
   const identityWith = async (secrets?: Secrets): Promise<Identity> =>
     identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, {
       ...stored,
@@ -75,6 +86,8 @@ class ToolExecutionCall implements Call {
   readonly lookup: Lookup;
   /** The stored failure that the tool is being run again for. */
   #outage: ToolResult | undefined;
+  /** It is read only for a call that has no recording of its own. */
+  #traffic: ToolsInTraffic | undefined;
 
   constructor(
     private readonly run: Run,
@@ -91,11 +104,21 @@ class ToolExecutionCall implements Call {
   }
 
   async *variants(): AsyncGenerator<Variant> {
-    yield this.itself;
+    const { run, begun, itself } = this;
+    yield itself;
+    const isSetUp = begun.remote?.method !== undefined;
+    // Starting a server and listing its tools runs none of them, so the real one is asked where that is allowed.
+    if (isSetUp ? run.policyFor(this.kind).goesLive : !run.extracted.hasInferred) return;
+    this.#traffic = await run.extracted.tools();
+    for (const call of this.#traffic && !isSetUp ? modelsCalls(begun, this.#traffic) : []) {
+      // A `key` in the config may not cope with every reading of the arguments.
+      const variant = await keyExecution(run, call, true).catch(() => undefined);
+      if (variant) yield { ...variant, real: itself.real };
+    }
   }
 
   find(candidates: readonly Candidate[]): FoundReply | undefined {
-    return this.#findRecorded(candidates) ?? this.#findFallback(candidates);
+    return this.#findRecorded(candidates) ?? this.#findFallback(candidates) ?? this.#findSetUp();
   }
 
   #findRecorded(candidates: readonly Candidate[]): FoundReply | undefined {
@@ -114,8 +137,14 @@ class ToolExecutionCall implements Call {
       const { spelling } = recording;
       const rewriters = run.todaysValues.forReplay(recording, found.candidate.variables, toolData, true);
       const { output, error, notifications } = recording;
-      const recorded = { input: recording.input, output, error, notifications };
-      const { input, ...result } = rewriters.reduce(rewriteJson, recorded);
+      const recorded = {
+        input: recording.input,
+        output,
+        error,
+        notifications,
+        told: this.#traffic?.told.get(take.file),
+      };
+      const { input, told, ...result } = rewriters.reduce(rewriteJson, recorded);
       run.served({
         outcome: "replayed",
         label,
@@ -126,14 +155,16 @@ class ToolExecutionCall implements Call {
       });
       if (run.options.speed > 0) await sleep(recording.durationMs / run.options.speed);
       const putBack = run.scrubber.placeholders.forApp(toolData);
+      const answer = recording.inferred ? forCaller(run, this.begun, result, told) : result;
       this.caller.replay({
         // An MCP client is told of no file, and a name that is safe to show takes a second reading.
         file: remote ? undefined : run.session.shown(take.file),
-        ...(putBack ? rewriteJson(result, putBack) : result),
+        ...(putBack ? rewriteJson(answer, putBack) : answer),
         ...(spelling && { spelling }),
       });
     };
-    if (!asksErrorsAgain(run, kind) || !mayRunAgain(recording)) return { serve };
+    // An inferred failure is part of the conversation under test, and its tool may be one that must not run here.
+    if (recording.inferred || !asksErrorsAgain(run, kind) || !mayRunAgain(recording)) return { serve };
     this.#outage = recording;
     // The app has its result from the tool itself, so an outage that goes on only uses the take up.
     const useUp = (): void =>
@@ -162,6 +193,19 @@ class ToolExecutionCall implements Call {
       serve: () => {
         run.served({ outcome: "replayed", label, tag, recording });
         this.caller.replay({ file, ...result });
+      },
+    };
+  }
+
+  #findSetUp(): FoundReply | undefined {
+    const { run, label, tag } = this;
+    const { remote } = this.begun;
+    const result = remote && this.#traffic && setUpResult(remote, this.#traffic.offered);
+    if (!result) return undefined;
+    return {
+      serve: () => {
+        run.served({ outcome: "derived", label, tag });
+        this.caller.replay(result);
       },
     };
   }

@@ -24,6 +24,8 @@ export const toolBeginSchema = z.strictObject({
   /** What counts in the match, in place of `input`. */
   key: optionalJson,
   version: z.string().optional(),
+  /** The arguments in `input` that have their default values. */
+  defaulted: z.array(z.string()).optional(),
   /** Values to redact that only the caller's process knows. */
   secrets: z.array(z.string()).optional(),
   /** What format 1 took for secrets there, by which its files were named. */
@@ -77,6 +79,12 @@ export type ToolEnd = ToolResult & {
   cancelled?: boolean;
 };
 
+export type ToolReplay = ToolResult & {
+  file?: string;
+  spelling?: Spelling;
+  /** For an inferred result, the text that the model was given. */
+  text?: string;
+};
+
 export type ToolDecision =
-  | (ToolResult & { action: "replay"; file?: string; spelling?: Spelling })
-  | { action: "run"; ticket: string; mode: Mode };
+  (ToolReplay & { action: "replay" }) | { action: "run"; ticket: string; mode: Mode };
