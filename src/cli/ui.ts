@@ -13,6 +13,7 @@ export async function ui({ results, ...flags }: SettingsOptions & { results?: st
   process.stdout.write(`${url}\n`);
   say(`showing ${settings.dir}, read-only; stop with Ctrl-C`);
   if (!existsSync(settings.dir)) say("That folder does not exist yet. Check --dir.");
+  if (results && !existsSync(results)) say(`The folder ${results} does not exist yet. Check --results.`);
   await stopped;
   await close();
 }

@@ -15,8 +15,8 @@ export async function startViewer(
   resultsDir?: string,
 ): Promise<{ url: string; close(): Promise<void> }> {
   checkBinding(settings);
-  const viewer = currentViewer(settings, secretsOf(settings), (secrets) =>
-    viewerRoutes(settings, secrets, undefined, resultsDir),
+  const viewer = currentViewer(settings, secretsOf(settings), (secrets, { prices } = settings) =>
+    viewerRoutes({ ...settings, prices }, secrets, undefined, resultsDir),
   );
   const app = createApp();
   app.get("/", (context) => context.redirect(new URL(url).pathname));

@@ -3,7 +3,7 @@ import { routeLabel } from "../core/http/exchange.js";
 import { excerpt } from "../core/printable.js";
 import type { Entry } from "../core/recording.js";
 import type { Conversation, Session, ToolCall, Turn } from "../core/turn.js";
-import { fetchesOneOf, responseIdsOf } from "./exchange-blocks.js";
+import { failureOf } from "../dialects/mcp/execution.js";
 import type { Bar, BarsPage } from "./wire.js";
 
 // A longer pause is more likely the gap between two recording runs than a tool at work.
@@ -18,15 +18,26 @@ function entryBar({ file, recording }: Entry, turn: Turn | undefined): Bar {
   const durationMs = Math.max(0, turn?.durationMs ?? recording.durationMs);
   const timing = { file, startMs: Date.parse(recording.recordedAt), durationMs };
   if (recording.kind === "tool")
-    return { ...timing, kind: "tool", label: recording.toolName, detail: summary.answered };
+    return {
+      ...timing,
+      kind: "tool",
+      label: recording.toolName,
+      detail: summary.answered,
+      failure: failureOf(recording) && "error",
+    };
   const answer = turn?.output.flatMap((item) => (item.kind === "message" ? item.text : [])).join(" ");
   const called = turn?.output.flatMap((item) => (item.kind === "call" ? item.name : [])) ?? [];
+  const { status, times } = recording.response;
   return {
     ...timing,
+    failure: status >= 400 ? String(status) : turn?.error && "error",
     kind: turn ? "model" : "other",
     label: turn?.model ?? routeLabel(recording.request),
-    detail: called.length > 0 ? `calls ${called.join(", ")}` : excerpt(answer ?? "", 160) || summary.answered,
-    firstEventMs: recording.response.times?.[0],
+    detail:
+      called.length > 0
+        ? `calls ${called.join(", ")}`
+        : excerpt(answer || (turn?.error?.message ?? ""), 160) || summary.answered,
+    firstEventMs: times?.[0],
   };
 }
 
@@ -51,7 +62,8 @@ function waitBars({ turns, toolCalls, branch }: Conversation): Bar[] {
     const [asking, answered] = [turns[turn - 1], turns[turn]];
     const startMs = Date.parse(asking?.startedAt ?? "") + (asking?.durationMs ?? 0);
     const endMs = Date.parse(answered?.startedAt ?? "");
-    const isPause = endMs >= startMs && endMs - startMs <= MAX_WAIT_MS;
+    // After a call of unknown length, nothing says when the pause began.
+    const isPause = Boolean(asking?.durationMs) && endMs >= startMs && endMs - startMs <= MAX_WAIT_MS;
     if (!isPause || names.size === 0 || turn < (branch?.turns ?? 0)) return [];
     const label = [...names].join(", ");
     return { kind: "wait", label, file: answered?.entry?.file, ...longestGap(startMs, endMs, calls) };
@@ -66,12 +78,8 @@ export function barsOf(session: Session): Bar[] {
       turns.flatMap((turn) => (turn.choice ? [] : [[turn.entry?.file, turn] as const])),
     ),
   );
-  const responseIds = new Set(conversations.flatMap(responseIdsOf));
   const bars = [
-    ...entries.flatMap((entry) => {
-      const turn = turnOf.get(entry.file);
-      return !turn && fetchesOneOf(responseIds, entry.recording) ? [] : entryBar(entry, turn);
-    }),
+    ...entries.map((entry) => entryBar(entry, turnOf.get(entry.file))),
     ...conversations.flatMap(waitBars),
   ].sort(byStart);
   let origin = bars[0]?.startMs ?? 0;

@@ -1,4 +1,5 @@
 import { type Json, mapStrings } from "../core/json/values.js";
+import { httpRecordingOf, type Traced } from "../core/recording.js";
 import { isStubId } from "../core/reply-writer.js";
 import { acceptedChanges, type Conversation, type Item, type ToolCall, type Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
@@ -30,15 +31,21 @@ function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
   }
 }
 
+export const describeTraced = ({ format, lacks = [] }: Traced): string =>
+  `from a trace (${format})${lacks.length > 0 ? ` that lacked: ${lacks.join(", ")}` : ""}`;
+
 function turnBlock(turn: Turn, index: number): Block {
   const { model, usage, durationMs, status, finishReason, error } = turn;
+  const traced = httpRecordingOf(turn.entry)?.traced;
   const including = (count: number, label: string): string =>
     count ? ` (${formatCount(count)} ${label})` : "";
   const facts = [
     model,
     usage && `${formatCount(usage.inputTokens)} in${including(usage.cachedTokens, "cached")}`,
     usage && `${formatCount(usage.outputTokens)} out${including(usage.reasoningTokens, "reasoning")}`,
-    durationMs === undefined ? undefined : formatDuration(durationMs),
+    // An import that knew no duration stores 0.
+    durationMs ? formatDuration(durationMs) : undefined,
+    traced && describeTraced(traced),
   ].flatMap((fact) => fact || []);
   const cause = error?.message ?? finishReason;
   const ending = `${status}${error?.status ? ` (${error.status})` : ""}${cause ? `: ${cause}` : ""}`;

@@ -9,6 +9,7 @@ import { dialectOf, linksOf } from "../dialects/index.js";
 import { listed } from "../store/listing.js";
 import { parseFileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
+import { describeTraced } from "./blocks.js";
 import { writtenOutput } from "./exchange-blocks.js";
 import { formatBytes } from "./format.js";
 import { pageOf } from "./paging.js";
@@ -52,6 +53,7 @@ export function rawView(session: SessionStore, file: string): RawView {
   return {
     ...common,
     label: `${common.label}${request.query ? `?${request.query}` : ""}`,
+    traced: recording.traced && describeTraced(recording.traced),
     status: response.status,
     headers: response.headers,
     request: shownJson(request.body, request.exactIntegers),

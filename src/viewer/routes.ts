@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import type { ServedProvider } from "../config/upstreams.js";
 import { addCosts } from "../core/dollars.js";
 import { errorBody, kindOfError, messageOf, RespoolError } from "../core/errors.js";
@@ -10,12 +10,14 @@ import type { Engine } from "../runs/engine.js";
 import type { SessionListing } from "../store/listing.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import { ASSETS, assetResponse, PAGE_HEADERS } from "./assets.js";
-import { FolderWatch } from "./folder-watch.js";
 import { numberIn, pageOf } from "./paging.js";
-import { resultsRoutes } from "./results-routes.js";
+import { ResultsFolder } from "./results/folder.js";
+import { resultsRoutes } from "./results/routes.js";
+import type { EvaluationList } from "./results/wire.js";
 import { Search } from "./search.js";
 import { sessionRoutes } from "./session-routes.js";
 import { TrafficView } from "./traffic.js";
+import { Watch } from "./watch.js";
 import type { Overview, Pulse } from "./wire.js";
 
 const NEWEST = 8;
@@ -52,8 +54,13 @@ export function viewerRoutes(
 ): Hono {
   const catalog = openRedacted(dir, secrets, prices);
   const search = new Search();
-  const traffic = engine && new TrafficView(engine, catalog, providers);
-  const folder = new FolderWatch(catalog);
+  const traffic = engine && new TrafficView(engine, catalog, secrets, providers);
+  const results = new ResultsFolder(resultsDir, secrets);
+  const watch = new Watch(async () => ({
+    sessions: await catalog.scan(),
+    evaluations: await results.links(),
+  }));
+  const current = ({ req }: Context) => watch.current(req.query("revision"));
   const server = randomUUID();
   const app = new Hono().basePath("/_respool");
 
@@ -71,25 +78,29 @@ export function viewerRoutes(
     const known = context.req.query("server") === server ? numberIn(context, "after") : 0;
     return context.json<Pulse>({
       server,
-      revision: folder.revision(),
-      traffic: secrets.shown(traffic?.after(known ?? 0)),
+      revision: watch.revision(),
+      traffic: traffic?.after(known ?? 0),
     });
   });
   app.get("/viewer/overview", async (context) => {
-    const sessions = await folder.sessions(context.req.query("revision"));
-    return context.json<Overview>({ dir: catalog.store.root, ...overviewOf(sessions) });
+    const { sessions } = await current(context);
+    return context.json<Overview>({ dir: secrets.text(catalog.store.root), ...overviewOf(sessions) });
   });
   app.get("/viewer/sessions", async (context) => {
-    const sessions = await folder.sessions(context.req.query("revision"));
+    const { sessions } = await current(context);
     const found = await search.sessions(sessions, context.req.query("q") ?? "");
     return context.json(pageOf(found, 0, numberIn(context, "limit") || undefined));
   });
+  app.get("/viewer/evaluations", async (context) => {
+    const { evaluations } = await current(context);
+    return context.json<EvaluationList>({ dir: secrets.text(results.dir), evaluations });
+  });
   app.route("/viewer", sessionRoutes(catalog, secrets, prices));
-  app.route("/viewer", resultsRoutes(resultsDir, secrets));
+  app.route("/viewer", resultsRoutes(results));
 
   if (traffic)
     app.get("/viewer/miss", (context) =>
-      context.json(secrets.shown(traffic.miss(numberIn(context, "id") ?? 0))),
+      context.json(traffic.miss(numberIn(context, "id") ?? 0, context.req.query("at"))),
     );
 
   app.notFound(({ req }) => {
@@ -102,7 +113,7 @@ export function viewerRoutes(
   });
   app.onError((error) => {
     const { code, status } = kindOfError(error);
-    return Response.json(errorBody(secrets.text(messageOf(error)), `respool_${code}`), { status });
+    return Response.json(errorBody(secrets.slugs(messageOf(error)), `respool_${code}`), { status });
   });
   return app;
 }

@@ -15,12 +15,13 @@ import { barsOf, totalsOf } from "./bars.js";
 import { contentIn, textsIn } from "./blocks.js";
 import { numberIn, pageOf } from "./paging.js";
 import { eventsView, rawView, recordingIn } from "./raw-view.js";
-import { perRange, type Reading, rangeAt, readRange } from "./reading.js";
+import { perRange, type Reading, type RecordingRange, rangeAt, readRange } from "./reading.js";
 import { termsOf } from "./terms.js";
 import {
   type BarsPage,
   type Block,
   type BlocksPage,
+  type CallCost,
   type Content,
   PAGE_SIZE,
   type RangeBounds,
@@ -64,6 +65,9 @@ function blocksPage({ blocks, session }: Reading, context: Context): Omit<Blocks
   };
 }
 
+/** A call's part of its session's total, which the listing adds up. */
+const costIn = ({ tokens, costUsd }: CallCost = {}): CallCost => ({ tokens, costUsd });
+
 const recordingRows = ({ current, obsolete }: SessionListing): RecordingRow[] => [
   ...current,
   ...obsolete.map((row) => ({ ...row, obsolete: true })),
@@ -76,12 +80,12 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
   const listingOf = ({ req }: Context): Promise<SessionListing> =>
     catalog.session(req.query("session") ?? DEFAULT_SESSION);
   /** The range that holds `file`, or else the one at `from`. */
-  const readAt = async (context: Context): Promise<Reading & RangeBounds> => {
+  const readAt = async (context: Context): Promise<Reading & RecordingRange> => {
     const listing = await listingOf(context);
     const wanted = context.req.query("file");
     const position = listing.current.findIndex(({ file }) => file === wanted);
     const range = rangeAt(listing, position === -1 ? (numberIn(context, "from") ?? 0) : position);
-    return { ...(await readingOf(range)), from: range.from, of: range.of };
+    return { ...(await readingOf(range)), ...range };
   };
   const fileOf = ({ req }: Context) =>
     [
@@ -91,10 +95,12 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
   const app = new Hono();
 
   app.get("/session", async (context) => {
-    const { row, store, damaged } = await listingOf(context);
+    const { row, store, current, damaged } = await listingOf(context);
+    const unpriced = current.filter(({ tokens, costUsd }) => tokens && costUsd === undefined);
     return context.json<SessionView>({
       ...row,
       folder: store.shown(),
+      unpricedModels: [...new Set(unpriced.flatMap(({ model }) => model ?? []))],
       problems: pageOf(damaged, 0, SHOWN_DAMAGED),
     });
   });
@@ -113,10 +119,15 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
     });
   });
   app.get("/timeline", async (context) => {
-    const { session, from, of } = await readAt(context);
+    const { session, current, from, of } = await readAt(context);
     const bars = barsOf(session);
     const page = pageOf(bars, numberIn(context, "offset"));
-    return context.json<BarsPage>({ ...page, totalMs: totalsOf(bars), from, of });
+    const listed = new Map(current.map((one) => [one.file, one]));
+    const rows = page.rows.map((bar) =>
+      // A wait links to the call after it, whose cost is not its own.
+      bar.kind === "wait" ? bar : { ...bar, ...costIn(listed.get(bar.file ?? "")) },
+    );
+    return context.json<BarsPage>({ ...page, rows, totalMs: totalsOf(bars), from, of });
   });
 
   app.get("/rows", async (context) => {
@@ -151,7 +162,13 @@ export function sessionRoutes(catalog: Catalog, secrets: Secrets, prices?: Price
     const index = rows.findIndex(({ file }) => withoutSlug(file) === withoutSlug(asked));
     const raw = rawView(session, rows[index]?.file ?? asked);
     const [previous, next] = [rows[index - 1]?.file, rows[index + 1]?.file];
-    return context.json<RawView>({ ...raw, obsolete: rows[index]?.obsolete, previous, next });
+    return context.json<RawView>({
+      ...raw,
+      ...costIn(rows[index]),
+      obsolete: rows[index]?.obsolete,
+      previous,
+      next,
+    });
   });
   app.get("/events", (context) =>
     context.json(

@@ -1,10 +1,11 @@
 import { linkVariables } from "../config/app-environment.js";
 import type { ServedProvider } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
+import type { Secrets } from "../redaction/secrets.js";
 import type { Engine } from "../runs/engine.js";
 import type { LoggedEvent } from "../runs/report/traffic-log.js";
 import type { Catalog } from "../store/catalog.js";
-import { missView } from "./miss-view.js";
+import { adviceIn, missView } from "./miss-view.js";
 import type { MissView, Traffic, TrafficRow } from "./wire.js";
 
 /** A proxy's log of calls as the page shows it. Names and recorded text are redacted first. */
@@ -12,22 +13,24 @@ export class TrafficView {
   constructor(
     private readonly engine: Engine,
     private readonly catalog: Catalog,
+    private readonly secrets: Secrets,
     private readonly providers: ServedProvider[] = [],
   ) {}
 
   after(id: number): Traffic {
     const { settings, journal, traffic } = this.engine;
-    return {
+    return this.secrets.shown({
       mode: settings.mode,
       paths: linkVariables({ url: "/v1", providers: this.providers }),
       counts: journal.counts,
       rows: traffic.after(id).map((logged) => this.#row(logged)),
-    };
+    });
   }
 
-  miss(id: number): MissView {
-    const { traffic, secrets } = this.engine;
-    const problem = traffic.after(id - 1).find((logged) => logged.id === id)?.event.problem;
+  /** `at` is when the call came, which tells it from the one that has its number after a restart. */
+  miss(id: number, at?: string): MissView {
+    const logged = this.engine.traffic.after(id - 1).find((one) => one.id === id);
+    const problem = (!at || at === String(logged?.at)) && logged?.event.problem;
     if (!problem)
       throw new RespoolError(
         "unknown_miss",
@@ -35,15 +38,9 @@ export class TrafficView {
         404,
       );
     const { session, file = "" } = this.#shown(problem.session, problem.nearest?.file);
-    const nearest = problem.nearest && {
-      file,
-      recorded: secrets.json(problem.nearest.recorded),
-      differences: problem.nearest.differences.map((difference) => ({
-        ...difference,
-        recorded: secrets.json(difference.recorded),
-      })),
-    };
-    return missView({ ...problem, session, nearest });
+    const nearest = problem.nearest && { ...problem.nearest, file };
+    // The texts are redacted whole, since a secret could not be found once it is cut into marked pieces.
+    return missView(this.secrets.shown({ ...problem, session, nearest, message: adviceIn(problem) }));
   }
 
   #row({ id, at, event }: LoggedEvent): TrafficRow {

@@ -46,7 +46,13 @@ export interface Overview extends TotalCost {
   damaged: Page<Damage>;
 }
 
-export interface RecordingRow {
+/** What one call used. With tokens and no cost, its model has no price. */
+export interface CallCost {
+  tokens?: number;
+  costUsd?: number;
+}
+
+export interface RecordingRow extends CallCost {
   file: string;
   kind: "http" | "tool";
   /** `POST /v1/responses`, or a tool's name. */
@@ -58,19 +64,22 @@ export interface RecordingRow {
   answered?: string;
   called?: string[];
   model?: string;
-  tokens?: number;
   accepted?: true;
   obsolete?: boolean;
 }
 
 export interface SessionView extends SessionRow {
   folder: string;
+  /** The models of the calls that have no price. */
+  unpricedModels: string[];
   problems: Page<Damage>;
 }
 
 export interface RawView extends RecordingRow {
   path: string;
   note?: string;
+  /** Where it was rebuilt from a trace, a sentence that says so and what the trace lacked. */
+  traced?: string;
   status?: number;
   headers?: Record<string, string>;
   request: string;
@@ -131,7 +140,7 @@ export interface Traffic {
 
 /** What the page asks for again and again. Every view is fetched anew when `server` or `revision` changes. */
 export interface Pulse {
-  /** Differs after a restart. */
+  /** Differs after a restart, and after a change to the config. */
   server: string;
   revision: number;
   /** When a proxy serves the page. */
@@ -149,6 +158,12 @@ export interface SideBySide {
   received: Piece[];
 }
 
+export interface MarkedDifference extends SideBySide {
+  path: string;
+  /** What the eye would not see, such as a zero-width space. */
+  notes: string[];
+}
+
 export interface MissView {
   code: string;
   session: string;
@@ -157,7 +172,7 @@ export interface MissView {
   received?: string;
   nearest?: {
     file: string;
-    differences: (SideBySide & { path: string })[];
+    differences: MarkedDifference[];
     unlisted: number;
     requests: SideBySide[];
   };
@@ -226,12 +241,14 @@ export interface BlocksPage extends Page<Block>, RangeBounds {
 }
 
 /** One row of the waterfall chart. */
-export interface Bar {
+export interface Bar extends CallCost {
   /** `wait` is the pause in which the app ran tools that respool does not wrap. */
   kind: "model" | "tool" | "wait" | "other";
   label: string;
   detail?: string;
   file?: string;
+  /** The status of a call that failed, or else `error`. */
+  failure?: string;
   startMs: number;
   durationMs: number;
   firstEventMs?: number;

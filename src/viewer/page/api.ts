@@ -7,16 +7,18 @@ type Query = Record<string, string | number | undefined>;
 /** Relative, because a token arrives as a prefix of the page's own path. */
 export const apiUrl = (name: string, query: Query = {}): string => `viewer/${name}?${queryOf(query)}`;
 
+export class NoAnswer extends Error {}
+
 export async function request(url: string, signal?: AbortSignal): Promise<Response> {
   const response = await fetch(url, { signal }).catch(() => {
-    throw new Error("respool does not answer. Start it again, and this page will follow.");
+    throw new NoAnswer("respool does not answer. Start it again, and this page will follow.");
   });
   if (response.ok) return response;
   const body: { error: { message: string } } = await response.json();
   throw new Error(body.error.message);
 }
 
-/** Changes whenever the recordings may have. */
+/** Changes whenever anything that the page shows may have. */
 export const Revision = createContext("");
 
 export interface Fetched<T> {
@@ -47,7 +49,11 @@ export function useApi<T>(name: string, query: Query = {}): Fetched<T> {
     };
     request(`${url}&revision=${revision}`, stop.signal)
       .then(async (response) => keep({ value: await response.json() }))
-      .catch((error: Error) => keep({ error: error.message }));
+      .catch((error: Error) => {
+        // What is on the page stays there while the server is away, and the sidebar says that it is.
+        const stays = error instanceof NoAnswer && fetched.url === url && fetched.value !== undefined;
+        keep(stays ? { value: fetched.value } : { error: error.message });
+      });
   }, [url, revision, fetched]);
   return { ...fetched, outdated: fetched.url !== url };
 }

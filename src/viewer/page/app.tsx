@@ -19,6 +19,8 @@ function Screen({ heard, refresh }: { heard: Heard; refresh(): void }) {
   const main = useRef<HTMLElement>(null);
   const { view, session, offset, from, q } = route;
   const file = view === "recordings" && route.file;
+  // The rows of an evaluation scroll on their own, far down its page.
+  const page = view === "results" ? route.evaluation : offset;
   useEffect(() => {
     document.title = [
       view === "live" ? "Live traffic" : view === "results" ? "Evaluations" : session,
@@ -27,7 +29,7 @@ function Screen({ heard, refresh }: { heard: Heard; refresh(): void }) {
       .filter(Boolean)
       .join(" · ");
     main.current?.scrollTo(0, 0);
-  }, [view, session, file, offset, from]);
+  }, [view, session, file, page, from]);
   useEffect(() => {
     const place = savedPlace();
     return place && main.current ? returnTo(main.current, place) : undefined;
@@ -62,7 +64,7 @@ function App() {
   const heard = usePulse();
   const [askedAt, setAskedAt] = useState(Date.now);
   const refresh = useRef(() => setAskedAt(Date.now())).current;
-  // A large folder is watched less often, and the results of evaluations not at all.
+  // A large folder is watched less often.
   useEffect(() => addEventListener("focus", refresh), [refresh]);
   if (!heard) return null;
   return (

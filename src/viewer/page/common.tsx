@@ -1,4 +1,4 @@
-import type { ComponentChildren } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import { useContext, useState } from "preact/hooks";
 import { formatAge, formatCount } from "../format.js";
 import { type Damage, PAGE_SIZE, type Page, RANGE_SIZE, type RangeBounds } from "../wire.js";
@@ -43,6 +43,13 @@ export const DamageList = ({ damaged: { total, rows } }: { damaged: Page<Damage>
   </>
 );
 
+/** A table that is too wide for the window scrolls, and keeps its columns readable. */
+export const Table = (props: JSX.IntrinsicElements["table"]) => (
+  <div class="scrolls">
+    <table {...props} />
+  </div>
+);
+
 export const Stats = ({ of }: { of: Record<string, number | string | undefined> }) => (
   <dl class="stats">
     {Object.entries(of).map(
@@ -57,7 +64,7 @@ export const Stats = ({ of }: { of: Record<string, number | string | undefined> 
   </dl>
 );
 
-export const Age = ({ date }: { date: string | null }) =>
+export const Age = ({ date }: { date?: string | null }) =>
   date ? (
     <time dateTime={date} title={new Date(date).toLocaleString()}>
       {formatAge(date)}
@@ -105,8 +112,10 @@ export function Pager({
 }) {
   if (total <= PAGE_SIZE && offset === 0) return null;
   const last = Math.max(0, Math.ceil(total / PAGE_SIZE) - 1) * PAGE_SIZE;
-  // In a conversation, these would choose the page.
-  const unanchored = currentRoute().view ? {} : { file: undefined, conversation: undefined };
+  // In a conversation or a grid, these would choose the page.
+  const unanchored = currentRoute().view
+    ? { row: undefined, model: undefined }
+    : { file: undefined, conversation: undefined };
   const link = (label: string, to: number, key?: string) =>
     to === offset ? (
       <span class="button disabled">{label}</span>

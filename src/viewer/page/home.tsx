@@ -2,13 +2,13 @@ import { formatCost } from "../../core/dollars.js";
 import { formatCount } from "../format.js";
 import type { Overview, SessionRow, Traffic } from "../wire.js";
 import { useApi } from "./api.js";
-import { Age, DamageList, Loaded, Stats } from "./common.js";
+import { Age, DamageList, Loaded, Stats, Table } from "./common.js";
 import { SHORTCUTS } from "./keys.js";
 import { hrefTo } from "./route.js";
 import { visible } from "./text.js";
 
 const Newest = ({ rows }: { rows: SessionRow[] }) => (
-  <table>
+  <Table>
     <thead>
       <tr>
         <th>Session</th>
@@ -35,7 +35,7 @@ const Newest = ({ rows }: { rows: SessionRow[] }) => (
         </tr>
       ))}
     </tbody>
-  </table>
+  </Table>
 );
 
 /** The page's own address has the host, the port and the token by which this reader reaches the proxy. */

@@ -6,6 +6,7 @@ export const SHORTCUTS = [
   ["n p", "Next or previous page"],
   ["l", "Live traffic"],
   ["e", "Evaluations"],
+  ["f", "Find a row of an evaluation"],
   ["d", "Download the session's rows"],
   ["r", "Read the folder again"],
   ["t", "Light or dark"],
@@ -40,7 +41,7 @@ export function onKey(event: KeyboardEvent): void {
   const { key, target } = event;
   if (event.metaKey || (event.ctrlKey && !event.altKey) || event.isComposing) return;
   const control = document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`);
-  if (target instanceof HTMLInputElement) {
+  if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
     if (key === "Escape") target.blur();
     else if (target.id === "search" && (key === "Enter" || key === "ArrowDown")) step("sessions", 1);
     else return;

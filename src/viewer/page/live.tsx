@@ -1,18 +1,18 @@
 import { formatSaved } from "../../core/dollars.js";
 import type { TrafficRow } from "../wire.js";
-import { Stats } from "./common.js";
+import { Stats, Table } from "./common.js";
 import { BaseUrls } from "./home.js";
 import { Miss } from "./miss.js";
-import { hrefTo, type Route } from "./route.js";
+import { hrefTo, hrefWith, type Route } from "./route.js";
 import { visible } from "./text.js";
 import { type Heard, isFailure } from "./use-pulse.js";
 
 function Detail({ row, route }: { row: TrafficRow; route: Route }) {
-  const { id, session, file, note, differs } = row;
+  const { id, at, session, file, note, differs } = row;
   if (isFailure(row)) {
-    const href = hrefTo({ view: "live", filter: route.filter, miss: String(id) });
+    const href = hrefTo({ view: "live", filter: route.filter, miss: String(id), at: String(at) });
     return (
-      <a href={href} data-list="items" aria-current={route.miss === String(id)}>
+      <a href={href} data-list="items" aria-current={route.miss === String(id) && route.at === String(at)}>
         {differs?.length ? `Differs at ${visible(differs.join(", "))}` : "See why"}
       </a>
     );
@@ -25,7 +25,7 @@ function Detail({ row, route }: { row: TrafficRow; route: Route }) {
 }
 
 const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => (
-  <table class="traffic" aria-label="Traffic, newest first">
+  <Table class="traffic" aria-label="Traffic, newest first">
     <thead>
       <tr>
         <th>Time</th>
@@ -45,7 +45,9 @@ const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => 
               <span class={row.status >= 400 ? "status bad" : "status quiet"}>{row.status}</span>
             )}
           </td>
-          <td class="mono">{visible(row.label)}</td>
+          <td class="mono" title={row.label}>
+            {visible(row.label)}
+          </td>
           <td title={row.session}>
             <a href={hrefTo({ session: row.session })}>{visible(row.session)}</a>
           </td>
@@ -55,10 +57,10 @@ const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => 
         </tr>
       ))}
     </tbody>
-  </table>
+  </Table>
 );
 
-export function Live({ route, heard: { traffic, server, connected } }: { route: Route; heard: Heard }) {
+export function Live({ route, heard: { traffic, connected } }: { route: Route; heard: Heard }) {
   if (!traffic) {
     return (
       <p class="empty">
@@ -92,12 +94,12 @@ export function Live({ route, heard: { traffic, server, connected } }: { route: 
           "Dollars saved": formatSaved(traffic.counts),
         }}
       />
-      {route.miss && <Miss key={`${server}${route.miss}`} id={route.miss} />}
+      {route.miss && <Miss key={`${route.miss} ${route.at}`} id={route.miss} at={route.at} />}
       <nav class="tabs" aria-label="Traffic">
-        <a href={hrefTo({ view: "live", miss: route.miss })} aria-current={!onlyMisses}>
+        <a href={hrefWith({ filter: undefined })} aria-current={!onlyMisses}>
           Everything
         </a>
-        <a href={hrefTo({ view: "live", miss: route.miss, filter: "misses" })} aria-current={onlyMisses}>
+        <a href={hrefWith({ filter: "misses" })} aria-current={onlyMisses}>
           Misses
         </a>
       </nav>

@@ -1,5 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
 import { printable } from "../../core/printable.js";
+import { withUnseenEscaped } from "../../matching/invisible.js";
 import { counted } from "../format.js";
 import type { MissView, Piece, SideBySide } from "../wire.js";
 import { useApi } from "./api.js";
@@ -9,7 +10,7 @@ import { Text, visible } from "./text.js";
 
 /** A line ending may be the whole difference. */
 const spelledOut = (text: string): string =>
-  printable(text).replace(/^\s+$/, (space) => space.replaceAll("\n", "↵\n"));
+  printable(withUnseenEscaped(text)).replace(/^\s+$/, (space) => space.replaceAll("\n", "↵\n"));
 
 const Side = ({ pieces, Mark, absent }: { pieces: Piece[]; Mark: "del" | "ins"; absent?: string }) => (
   <pre>
@@ -64,6 +65,11 @@ const Comparison = ({ session, nearest }: { session: string; nearest: NonNullabl
       <div class="difference" key={difference.path}>
         <h3>{visible(difference.path)}</h3>
         <Pair sides={difference} absent="absent" />
+        {difference.notes.map((note) => (
+          <p key={note} class="unseen">
+            {note}
+          </p>
+        ))}
       </div>
     ))}
     {nearest.unlisted > 0 && <p class="quiet">And {counted(nearest.unlisted, "more difference")}.</p>}
@@ -75,15 +81,24 @@ const Comparison = ({ session, nearest }: { session: string; nearest: NonNullabl
   </>
 );
 
-export function Miss({ id }: { id: string }) {
-  const miss = useApi<MissView>("miss", { id });
+export function Miss({ id, at }: { id: string; at?: string }) {
+  const fetched = useApi<MissView>("miss", { id, at });
+  // Its advice is to restart the proxy, which then knows it no more.
+  const lastKnown = useRef<MissView>(undefined);
+  lastKnown.current = fetched.value ?? lastKnown.current;
+  const miss = lastKnown.current ? { value: lastKnown.current } : fetched;
   const section = useRef<HTMLElement>(null);
   useEffect(() => {
     if (miss.value) section.current?.scrollIntoView({ block: "nearest" });
   }, [miss.value?.message]);
   return (
     <section class="card explained" aria-label="Why it failed" ref={section}>
-      <a class="icon close" href={hrefWith({ miss: undefined })} aria-label="Close" data-key="Escape">
+      <a
+        class="icon close"
+        href={hrefWith({ miss: undefined, at: undefined })}
+        aria-label="Close"
+        data-key="Escape"
+      >
         ×
       </a>
       <Loaded from={miss}>
@@ -91,9 +106,9 @@ export function Miss({ id }: { id: string }) {
           const [headline, ...advice] = message.split("\n");
           return (
             <>
-              <h2>{headline}</h2>
+              <h2>{visible(headline ?? "")}</h2>
               {nearest && <Comparison session={session} nearest={nearest} />}
-              {advice.length > 0 && <pre class="advice">{advice.join("\n")}</pre>}
+              {advice.length > 0 && <pre class="advice">{visible(advice.join("\n"))}</pre>}
               {received && (
                 <Fold summary="The request, as the key sees it">
                   <Text code text={received} lines={200} />

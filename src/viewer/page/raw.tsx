@@ -1,6 +1,7 @@
-import { counted, formatCount, formatDuration } from "../format.js";
+import { counted, formatCount } from "../format.js";
 import type { EventRow, Page, RawView } from "../wire.js";
 import { apiUrl, useApi } from "./api.js";
+import { costText, tookText } from "./call-facts.js";
 import { Age, Facts, Fold, Loaded, Pager } from "./common.js";
 import { amendRoute, hrefTo, type SessionRoute } from "./route.js";
 import { Text, visible } from "./text.js";
@@ -101,11 +102,13 @@ function Recording({ raw, route }: { raw: RawView; route: SessionRoute }) {
               raw.status && <span class={raw.failed ? "bad" : ""}>Status {raw.status}</span>,
               raw.model && visible(raw.model),
               raw.tokens && counted(raw.tokens, "token"),
-              formatDuration(raw.durationMs),
+              costText(raw),
+              `time ${tookText(raw)}`,
               <Age key="age" date={raw.recordedAt} />,
               raw.accepted && <span class="accepted">accepted</span>,
               raw.obsolete && "obsolete",
               raw.note && visible(raw.note),
+              raw.traced && <span class="accepted">{visible(raw.traced)}</span>,
             ]}
           />
           <p class="path">{visible(raw.path)}</p>

@@ -1,7 +1,8 @@
-import { formatCount, formatDuration } from "../format.js";
+import { formatCount } from "../format.js";
 import type { Page, RecordingRow } from "../wire.js";
 import { useApi } from "./api.js";
-import { Loaded, Pager } from "./common.js";
+import { costText, tookText } from "./call-facts.js";
+import { Loaded, Pager, Table } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
 import { visible } from "./text.js";
 
@@ -25,7 +26,8 @@ function Row({ session, row }: { session: string; row: RecordingRow }) {
         <span class="line quiet">{visible(answer)}</span>
       </td>
       <td class="number">{row.tokens !== undefined && formatCount(row.tokens)}</td>
-      <td class="number">{formatDuration(row.durationMs)}</td>
+      <td class="number">{tookText(row)}</td>
+      <td class="number">{costText(row)}</td>
     </tr>
   );
 }
@@ -36,13 +38,14 @@ export function Recordings({ route: { session, offset } }: { route: SessionRoute
       {(page) => (
         <>
           <Pager page={page} />
-          <table class="recordings">
+          <Table class="recordings">
             <thead>
               <tr>
                 <th>Request</th>
                 <th>Asked and answered</th>
                 <th class="number">Tokens</th>
                 <th class="number">Time</th>
+                <th class="number">Cost</th>
               </tr>
             </thead>
             <tbody>
@@ -50,7 +53,7 @@ export function Recordings({ route: { session, offset } }: { route: SessionRoute
                 <Row key={row.file} session={session} row={row} />
               ))}
             </tbody>
-          </table>
+          </Table>
         </>
       )}
     </Loaded>

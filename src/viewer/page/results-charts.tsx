@@ -18,7 +18,33 @@ export const IntervalBar = ({ standing: { winRate, interval } }: { standing: Sta
 
 const [LEFT, RIGHT, TOP, BOTTOM] = [40, 280, 12, 150];
 
-/** Each point bears its model's place in the table. */
+const RADIUS = 9;
+
+interface Spot {
+  x: number;
+  y: number;
+}
+
+/** A place for each point's marker: the point itself, or else the nearest place that no earlier marker covers. */
+function markersFor(points: Spot[]): Spot[] {
+  const markers: Spot[] = [];
+  const isFree = ({ x, y }: Spot): boolean =>
+    x >= LEFT &&
+    x <= RIGHT &&
+    y >= TOP &&
+    y <= BOTTOM &&
+    markers.every((marker) => Math.hypot(marker.x - x, marker.y - y) > 2 * RADIUS);
+  const offsets = Array.from({ length: 13 }, (_, index) => (index - 6) * (2 * RADIUS + 3));
+  const moves = offsets
+    .flatMap((x) => offsets.map((y) => ({ x, y })))
+    // A move sideways comes first, since it keeps the win rate true.
+    .sort((a, b) => Math.hypot(a.x, 3 * a.y) - Math.hypot(b.x, 3 * b.y));
+  for (const point of points)
+    markers.push(moves.map(({ x, y }) => ({ x: point.x + x, y: point.y + y })).find(isFree) ?? point);
+  return markers;
+}
+
+/** Each point bears its model's place in the table. A marker that had to make room has a line to its point. */
 export function CostChart({ models }: { models: Standing[] }) {
   const points = models.flatMap(({ model, costUsd, winRate, interval }, index) =>
     costUsd === undefined || winRate === null || !interval
@@ -29,6 +55,7 @@ export function CostChart({ models }: { models: Standing[] }) {
   const dearest = Math.max(...points.map(({ costUsd }) => costUsd));
   const x = (usd: number): number => LEFT + (dearest ? usd / dearest : 0) * (RIGHT - LEFT - 16);
   const y = (share: number): number => BOTTOM - share * (BOTTOM - TOP);
+  const markers = markersFor(points.map(({ costUsd, winRate }) => ({ x: x(costUsd), y: y(winRate) })));
   return (
     <figure class="cost-chart">
       <figcaption class="quiet small">
@@ -48,12 +75,23 @@ export function CostChart({ models }: { models: Standing[] }) {
             {formatUsd(usd)}
           </text>
         ))}
-        {points.map(({ model, costUsd, winRate, interval, place }) => (
-          <g key={model} class="point">
-            <title>{`${model}: ${formatPercent(winRate)} for ${formatUsd(costUsd)}`}</title>
+        {points.map(({ model, costUsd, winRate, interval }, index) => (
+          <g key={model}>
             <line class="reach" x1={x(costUsd)} x2={x(costUsd)} y1={y(interval[0])} y2={y(interval[1])} />
-            <circle cx={x(costUsd)} cy={y(winRate)} r="9" />
-            <text x={x(costUsd)} y={y(winRate) + 4} text-anchor="middle">
+            <line
+              class="leader"
+              x1={x(costUsd)}
+              y1={y(winRate)}
+              x2={markers[index]?.x}
+              y2={markers[index]?.y}
+            />
+          </g>
+        ))}
+        {points.map(({ model, costUsd, winRate, place }, index) => (
+          <g key={model} class="point" transform={`translate(${markers[index]?.x} ${markers[index]?.y})`}>
+            <title>{`${model}: ${formatPercent(winRate)} for ${formatUsd(costUsd)}`}</title>
+            <circle r={RADIUS} />
+            <text y="4" text-anchor="middle">
               {place}
             </text>
           </g>

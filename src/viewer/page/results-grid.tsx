@@ -1,145 +1,144 @@
-import { Fragment } from "preact";
-import { isFlip, isLoss } from "../../evals/results.js";
-import { counted, formatCount } from "../format.js";
-import { type CellView, GRID_FILTERS, type Grid, type GridCell } from "../results-wire.js";
+import { useMemo } from "preact/hooks";
+import { formatCount } from "../format.js";
+import { GRID_FILTERS, type Grid, type GridCell, type GridRow } from "../results/wire.js";
+import { termsOf } from "../terms.js";
 import { useApi } from "./api.js";
-import { Fold, Loaded, Pager } from "./common.js";
-import { hrefWith, type Route } from "./route.js";
-import { Text, visible } from "./text.js";
+import { Loaded, Pager, Problem, Table } from "./common.js";
+import { OpenCell, Score } from "./results-cell.js";
+import { amendRoute, hrefWith, type Route } from "./route.js";
+import { Marked, Terms, visible } from "./text.js";
 
 const FILTER_NAMES = { all: "All rows", losses: "Losses", flips: "Flips", invalid: "Invalid" };
 const CLOSED = { row: undefined, model: undefined };
+const FROM_THE_TOP = { ...CLOSED, offset: undefined };
 
-const scoreText = (score: number | null): string => (score === null ? "invalid" : score.toFixed(2));
+interface GridProps {
+  grid: Grid;
+  route: Route;
+}
 
-const Score = ({ score, before }: GridCell) => (
-  <span class={`score ${score === null ? "invalid" : isLoss(score) ? "loss" : score > 0.5 ? "win" : "tie"}`}>
-    {score !== null && before !== undefined && isFlip(before, score) && `${scoreText(before)} → `}
-    {scoreText(score)}
-  </span>
+const Filters = ({ grid, route }: GridProps) => (
+  <div class="filters">
+    <nav class="tabs" aria-label="Rows to show">
+      {GRID_FILTERS.map((name) => (
+        <a key={name} href={hrefWith({ ...FROM_THE_TOP, filter: name })} aria-current={name === grid.filter}>
+          {FILTER_NAMES[name]} <span class="quiet">{formatCount(grid.counts[name])}</span>
+        </a>
+      ))}
+    </nav>
+    <select
+      aria-label="Model to filter by"
+      onChange={(event) => amendRoute({ ...FROM_THE_TOP, only: event.currentTarget.value })}
+    >
+      <option value="">Of any model</option>
+      {grid.columns.map(({ model }) => (
+        <option key={model} value={model} selected={model === route.only}>
+          Of {visible(model)}
+        </option>
+      ))}
+    </select>
+    <input
+      type="search"
+      aria-label="Find a row"
+      placeholder="Find a row by id or text"
+      data-key="f"
+      value={route.find ?? ""}
+      onInput={(event) => amendRoute({ ...FROM_THE_TOP, find: event.currentTarget.value })}
+    />
+  </div>
 );
 
-const Messages = ({ of }: { of: CellView["conversation"] }) => (
-  <>
-    {of.map(({ role, text }, index) => (
-      <div key={index} class="said">
-        <span class="label">{role}</span>
-        <Text text={text} lines={8} />
-      </div>
-    ))}
-  </>
-);
-
-function OpenCell({ route: { evaluation, row, model = "" } }: { route: Route }) {
+function Cell({ cell, rowKey, grid, route }: GridProps & { cell: GridCell; rowKey: string }) {
+  const { model, score, invalid, runs } = cell;
+  const isOpen = rowKey === route.row && model === route.model;
+  // A link to a cell needs no offset, but without it a cell that is closed would give way to the first page.
+  const closed = { ...CLOSED, offset: grid.offset ? String(grid.offset) : undefined };
   return (
-    <Loaded from={useApi<CellView>("cell", { evaluation, row, model })}>
-      {({ conversation, groundTruth, runs }) => (
-        <div class="card opened">
-          {conversation.length > 1 && (
-            <Fold summary={counted(conversation.length - 1, "earlier message")} class="quiet small">
-              <Messages of={conversation.slice(0, -1)} />
-            </Fold>
-          )}
-          <Messages of={conversation.slice(-1)} />
-          {runs.map(({ answer, score, reason, metrics }, index) => (
-            <section key={index}>
-              <div class="pair">
-                <div class="answer">
-                  <span class="label">
-                    {visible(model)}
-                    {runs.length > 1 && `, run ${index + 1}`}
-                  </span>
-                  <Text text={answer || "(no answer)"} />
-                </div>
-                <div class="truth">
-                  <span class="label">Ground truth</span>
-                  <Text text={groundTruth ?? "(none)"} />
-                </div>
-              </div>
-              <p class="reason">
-                <Score score={score} /> {visible(reason ?? "")}
-              </p>
-              <div class="pair reasons">
-                {metrics.map((metric) => (
-                  <div key={metric.name}>
-                    <span class="label">
-                      {visible(metric.name.replaceAll("_", " "))} · {scoreText(metric.score)}
-                    </span>
-                    <Text text={metric.reason} lines={12} />
-                  </div>
-                ))}
-              </div>
-            </section>
-          ))}
-        </div>
+    <a href={hrefWith(isOpen ? closed : { row: rowKey, model })} title={model} aria-expanded={isOpen}>
+      <Score {...cell} />
+      {score !== null && invalid > 0 && (
+        <span class="line bad small">
+          {invalid} of {runs} invalid
+        </span>
       )}
-    </Loaded>
+    </a>
   );
 }
 
-/** Rows by models. A cell opens under its row, so the place in a long grid is kept. */
-export function ResultsGrid({ route, models }: { route: Route; models: string[] }) {
-  const { evaluation, filter = "all", offset } = route;
+function Row({ row: { key, question, cells, isOutside }, grid, route }: GridProps & { row: GridRow }) {
   return (
-    <Loaded from={useApi<Grid>("grid", { evaluation, filter, offset })}>
+    <>
+      <tr>
+        <td>
+          <Marked text={question} />{" "}
+          <span class="path">
+            <Marked text={key} />
+          </span>{" "}
+          {isOutside && <span class="badge">outside the filter</span>}
+        </td>
+        {grid.columns.map(({ model }) => {
+          const cell = cells.find((one) => one.model === model);
+          return (
+            <td key={model} class="cell">
+              {cell && <Cell cell={cell} rowKey={key} grid={grid} route={route} />}
+            </td>
+          );
+        })}
+      </tr>
+      {key === route.row && (
+        <tr class="under">
+          <td colSpan={grid.columns.length + 1}>
+            <OpenCell key={route.model} route={route} />
+          </td>
+        </tr>
+      )}
+    </>
+  );
+}
+
+const Rows = ({ grid, route }: GridProps) => (
+  <Table class="grid">
+    <thead>
+      <tr>
+        <th>Question</th>
+        {grid.columns.map(({ model, count }) => (
+          <th key={model} class="cell">
+            {visible(model)}
+            {grid.filter !== "all" && (
+              <span class="line count">
+                {FILTER_NAMES[grid.filter]}: {formatCount(count)}
+              </span>
+            )}
+          </th>
+        ))}
+      </tr>
+    </thead>
+    <tbody>
+      {grid.rows.map((row) => (
+        <Row key={row.key} row={row} grid={grid} route={route} />
+      ))}
+    </tbody>
+  </Table>
+);
+
+/** Rows by models. A cell opens under its row, so the place in a long grid is kept. */
+export function ResultsGrid({ route }: { route: Route }) {
+  const { evaluation, filter, only, find, offset, row } = route;
+  const fetched = useApi<Grid>("grid", { evaluation, filter, only, find, offset, row });
+  const terms = useMemo(() => termsOf(find), [find]);
+  return (
+    <Loaded from={fetched}>
       {(grid) => (
-        <>
-          <nav class="tabs" aria-label="Rows to show">
-            {GRID_FILTERS.map((name) => (
-              <a
-                key={name}
-                href={hrefWith({ ...CLOSED, filter: name, offset: undefined })}
-                aria-current={name === filter}
-              >
-                {FILTER_NAMES[name]} <span class="quiet">{formatCount(grid.counts[name])}</span>
-              </a>
-            ))}
-          </nav>
-          <table class="grid">
-            <thead>
-              <tr>
-                <th>Last message</th>
-                {models.map((model) => (
-                  <th key={model} class="cell">
-                    {visible(model)}
-                  </th>
-                ))}
-              </tr>
-            </thead>
-            <tbody>
-              {grid.rows.map(({ key, question, cells }) => (
-                <Fragment key={key}>
-                  <tr>
-                    <td>
-                      {visible(question)} <span class="path">{visible(key)}</span>
-                    </td>
-                    {models.map((model, column) => {
-                      const [cell, isOpen] = [cells[column], key === route.row && model === route.model];
-                      return (
-                        <td key={model} class="cell">
-                          {cell && (
-                            <a href={hrefWith(isOpen ? CLOSED : { row: key, model })} aria-expanded={isOpen}>
-                              <Score {...cell} />
-                            </a>
-                          )}
-                        </td>
-                      );
-                    })}
-                  </tr>
-                  {key === route.row && (
-                    <tr class="under">
-                      <td colSpan={models.length + 1}>
-                        <OpenCell key={route.model} route={route} />
-                      </td>
-                    </tr>
-                  )}
-                </Fragment>
-              ))}
-            </tbody>
-          </table>
-          {grid.total === 0 && <p class="empty">No row is of this kind.</p>}
+        <Terms.Provider value={terms}>
+          <Filters grid={grid} route={route} />
+          {row && !fetched.outdated && !grid.rows.some(({ key }) => key === row) && (
+            <Problem text={`The last run has no row ${visible(row)}.`} />
+          )}
           <Pager page={grid} />
-        </>
+          {/* With its key, another page or filter starts at its top. */}
+          <Rows key={`${grid.filter} ${grid.offset}`} grid={grid} route={route} />
+          {grid.total === 0 && <p class="empty">No row is of this kind.</p>}
+        </Terms.Provider>
       )}
     </Loaded>
   );

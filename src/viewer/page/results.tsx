@@ -1,29 +1,25 @@
 import { formatUsd } from "../../core/dollars.js";
-import {
-  type Difference,
-  formatPercent,
-  formatPoints,
-  type Leaderboard,
-  type Standing,
-} from "../../evals/results.js";
+import { type Difference, formatPercent, formatPoints } from "../../evals/results.js";
 import { counted, formatDuration } from "../format.js";
-import type { EvaluationList } from "../results-wire.js";
+import type { EvaluationLink, EvaluationList, LeaderboardView, StandingView } from "../results/wire.js";
 import { useApi } from "./api.js";
-import { Age, Facts, Loaded, Problem } from "./common.js";
+import { Age, Facts, Loaded, Problem, Table } from "./common.js";
 import { CostChart, IntervalBar } from "./results-charts.js";
 import { ResultsGrid } from "./results-grid.js";
 import { hrefTo, type Route } from "./route.js";
 import { visible } from "./text.js";
 
-const Outcome = ({ passed }: { passed?: boolean }) =>
-  passed === undefined ? null : (
-    <span class={passed ? "badge replayed" : "badge failed"}>{passed ? "passed" : "failed"}</span>
-  );
+function Outcome({ passed, unfinished }: Pick<EvaluationLink, "passed" | "unfinished">) {
+  if (passed === undefined) return null;
+  if (passed) return <span class="badge replayed">passed</span>;
+  return <span class="badge failed">{unfinished ? "unfinished" : "failed"}</span>;
+}
 
 /** For the sidebar. A project with no results has no use for it. */
 export function ResultsLink({ route }: { route: Route }) {
   const evaluations = useApi<EvaluationList>("evaluations").value?.evaluations ?? [];
-  const failed = evaluations.filter(({ passed }) => passed === false).length;
+  const failed = evaluations.filter(({ passed, unfinished }) => passed === false && !unfinished).length;
+  const unfinished = evaluations.filter((evaluation) => evaluation.unfinished).length;
   if (evaluations.length === 0) return null;
   const evaluation = evaluations.length === 1 ? evaluations[0]?.id : undefined;
   return (
@@ -35,6 +31,7 @@ export function ResultsLink({ route }: { route: Route }) {
     >
       Evaluations
       {failed > 0 && <span class="badge failed">{failed} failed</span>}
+      {unfinished > 0 && <span class="badge failed">{unfinished} unfinished</span>}
     </a>
   );
 }
@@ -48,7 +45,7 @@ const Evaluations = ({ list: { dir, evaluations } }: { list: EvaluationList }) =
         No results are here yet. Run an <code>evaluationTest</code>, or choose another <code>--results</code>.
       </p>
     ) : (
-      <table>
+      <Table>
         <thead>
           <tr>
             <th>Evaluation</th>
@@ -58,11 +55,11 @@ const Evaluations = ({ list: { dir, evaluations } }: { list: EvaluationList }) =
           </tr>
         </thead>
         <tbody>
-          {evaluations.map(({ id, name, passed, best, writtenAt }) => (
+          {evaluations.map(({ id, name, passed, unfinished, best, writtenAt }) => (
             <tr key={id}>
               <td>
                 <a href={hrefTo({ view: "results", evaluation: id })}>{visible(name)}</a>{" "}
-                <Outcome passed={passed} />
+                <Outcome passed={passed} unfinished={unfinished} />
                 <div class="path">{visible(id)}</div>
               </td>
               <td>{visible(best?.model ?? "")}</td>
@@ -73,7 +70,7 @@ const Evaluations = ({ list: { dir, evaluations } }: { list: EvaluationList }) =
             </tr>
           ))}
         </tbody>
-      </table>
+      </Table>
     )}
   </div>
 );
@@ -95,11 +92,11 @@ const Compared = ({ difference }: { difference?: Difference }) => (
   </td>
 );
 
-function Standings({ models }: { models: Standing[] }) {
+function Standings({ models }: { models: StandingView[] }) {
   const hasBaseline = models.some(({ versusBaseline }) => versusBaseline);
   const usd = (amount?: number): string => (amount === undefined ? "–" : formatUsd(amount));
   return (
-    <table class="standings">
+    <Table class="standings">
       <thead>
         <tr>
           <th>Model</th>
@@ -117,6 +114,11 @@ function Standings({ models }: { models: Standing[] }) {
             <td>
               <span class="place">{place + 1}</span> {visible(standing.model)}
               {standing.invalid > 0 && <div class="bad small">{standing.invalid} invalid</div>}
+              {standing.rankedAs !== undefined && (
+                <div class="quiet small">
+                  Ranked as {formatPercent(standing.rankedAs)}, as if those were 0
+                </div>
+              )}
             </td>
             <td class="number">
               <strong>{standing.winRate === null ? "n/a" : formatPercent(standing.winRate)}</strong>
@@ -139,19 +141,19 @@ function Standings({ models }: { models: Standing[] }) {
           </tr>
         ))}
       </tbody>
-    </table>
+    </Table>
   );
 }
 
 function Evaluation({ route }: { route: Route }) {
-  const leaderboard = useApi<Leaderboard>("leaderboard", { evaluation: route.evaluation });
+  const leaderboard = useApi<LeaderboardView>("leaderboard", { evaluation: route.evaluation });
   return (
     <div class="sheet wide results">
       <Loaded from={leaderboard}>
-        {({ name, passed, failures, notes, rows, clusters, models }) => (
+        {({ name, passed, unfinished, scoredAt, failures, notes, rows, clusters, models }) => (
           <>
             <h1>
-              {visible(name)} <Outcome passed={passed} />
+              {visible(name)} <Outcome passed={passed} unfinished={unfinished} />
             </h1>
             <Facts
               of={[
@@ -160,15 +162,14 @@ function Evaluation({ route }: { route: Route }) {
                 </a>,
                 rows && counted(rows, "row"),
                 clusters && counted(clusters, "conversation"),
+                scoredAt && <time dateTime={scoredAt}>scored {new Date(scoredAt).toLocaleString()}</time>,
               ]}
             />
             {failures.map((failure) => (
               <Problem key={failure} text={visible(failure)} />
             ))}
             <div class="board">
-              <div class="scrolls">
-                <Standings models={models} />
-              </div>
+              <Standings models={models} />
               <CostChart models={models} />
             </div>
             {notes.map((note) => (
@@ -176,7 +177,7 @@ function Evaluation({ route }: { route: Route }) {
                 {visible(note)}
               </p>
             ))}
-            <ResultsGrid route={route} models={models.map(({ model }) => model)} />
+            <ResultsGrid route={route} />
           </>
         )}
       </Loaded>

@@ -10,10 +10,13 @@ const FIELDS = [
   "offset",
   "filter",
   "miss",
+  "at",
   "q",
   "evaluation",
   "row",
   "model",
+  "only",
+  "find",
 ] as const;
 
 /** All that the page shows. It lives in the URL's fragment, so every view can be linked to. */

@@ -56,6 +56,7 @@ export function Session({ route }: { route: SessionRoute }) {
           problems,
           costUsd,
           unpriced,
+          unpricedModels,
         }) => (
           <>
             <header class="titled">
@@ -67,6 +68,8 @@ export function Session({ route }: { route: SessionRoute }) {
                     tools && counted(tools, "tool run"),
                     counted(tokens, "token"),
                     formatCost({ costUsd, unpriced }),
+                    unpriced &&
+                      `no price for ${counted(unpriced, "call")} to ${visible(unpricedModels.join(", ")) || "an unnamed model"}`,
                     visible(models.join(", ")),
                     recordedAt && <Age date={recordedAt} />,
                     accepted && <span class="accepted">{accepted} accepted</span>,

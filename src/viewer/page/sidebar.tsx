@@ -103,7 +103,7 @@ interface SidebarProps {
   refresh(): void;
 }
 
-export function Sidebar({ route, heard: { traffic, connected }, refresh }: SidebarProps) {
+export function Sidebar({ route, heard: { traffic, connected, refusal }, refresh }: SidebarProps) {
   return (
     <aside>
       <header>
@@ -157,7 +157,9 @@ export function Sidebar({ route, heard: { traffic, connected }, refresh }: Sideb
           {traffic.counts.missed > 0 && <span class="badge miss">{traffic.counts.missed} missed</span>}
         </a>
       )}
-      {!connected && <p class="problem">respool does not answer. What you see may be out of date.</p>}
+      {!connected && (
+        <p class="problem">{refusal ?? "respool does not answer."} What you see may be out of date.</p>
+      )}
       <ResultsLink route={route} />
       <SessionList route={route} />
     </aside>

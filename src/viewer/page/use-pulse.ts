@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Pulse, TrafficRow } from "../wire.js";
-import { apiUrl, request } from "./api.js";
+import { apiUrl, NoAnswer, request } from "./api.js";
 
 // Polled, because a browser has six connections to a host and each open tab would hold one for a stream.
 const POLL_MS = 600;
@@ -12,7 +12,11 @@ const MAX_FAILED = 100;
 export const isFailure = ({ outcome }: TrafficRow): boolean => outcome === "miss" || outcome === "failed";
 
 /** The last that the server said, with all the traffic so far, and whether it still answers. */
-export type Heard = Partial<Pulse> & { connected: boolean };
+export type Heard = Partial<Pulse> & {
+  connected: boolean;
+  /** Why a server that is there refuses to answer, as when its config is broken. */
+  refusal?: string;
+};
 
 async function listen(known: Heard | undefined): Promise<Heard> {
   const earlier = known?.traffic?.rows ?? [];
@@ -26,7 +30,7 @@ async function listen(known: Heard | undefined): Promise<Heard> {
 }
 
 const stateOf = (heard?: Heard): string =>
-  [heard?.server, heard?.revision, heard?.connected, heard?.traffic?.rows.at(-1)?.id].join();
+  [heard?.server, heard?.revision, heard?.connected, heard?.refusal, heard?.traffic?.rows.at(-1)?.id].join();
 
 export function usePulse(): Heard | undefined {
   const [heard, setHeard] = useState<Heard>();
@@ -35,7 +39,11 @@ export function usePulse(): Heard | undefined {
     const poll = async (): Promise<void> => {
       // Each poll makes the server look at its folder, which a hidden tab has no need of.
       if (!known || !document.hidden) {
-        const next = await listen(known).catch(() => ({ ...known, connected: false }));
+        const next = await listen(known).catch((error: Error) => ({
+          ...known,
+          connected: false,
+          refusal: error instanceof NoAnswer ? undefined : error.message,
+        }));
         if (stateOf(next) !== stateOf(known)) setHeard(next);
         known = next;
       }

@@ -1,6 +1,7 @@
 import { formatDuration } from "../format.js";
 import type { Bar, BarsPage } from "../wire.js";
 import { useApi } from "./api.js";
+import { costText, tookText } from "./call-facts.js";
 import { Loaded, Pager, RangePager } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
 import { visible } from "./text.js";
@@ -15,7 +16,7 @@ const LEGEND: [Bar["kind"], string][] = [
 const percent = (part: number, whole: number): string => `${(100 * Math.min(part, whole)) / (whole || 1)}%`;
 
 function Row({ bar, from, length, session }: { bar: Bar; from: number; length: number; session: string }) {
-  const { kind, label, detail, file, startMs, durationMs, firstEventMs, skippedMs } = bar;
+  const { kind, label, detail, failure, file, startMs, durationMs, firstEventMs, skippedMs } = bar;
   const first = firstEventMs === undefined ? "" : `, first event after ${formatDuration(firstEventMs)}`;
   return (
     <li>
@@ -26,17 +27,19 @@ function Row({ bar, from, length, session }: { bar: Bar; from: number; length: n
         data-list="items"
       >
         <span class="line">
-          <span class="mono">{visible(label)}</span> <span class="quiet">{visible(detail ?? "")}</span>
+          {failure && <span class="badge miss">{failure}</span>} <span class="mono">{visible(label)}</span>{" "}
+          <span class="quiet">{visible(detail ?? "")}</span>
         </span>
         <span class="track">
           <span
-            class={`bar ${kind}`}
+            class={`bar ${failure ? "failed" : kind}`}
             style={{ left: percent(startMs - from, length), width: percent(durationMs, length) }}
           >
             {firstEventMs !== undefined && <span style={{ width: percent(firstEventMs, durationMs) }} />}
           </span>
         </span>
-        <span class="number">{formatDuration(durationMs)}</span>
+        <span class="number">{tookText(bar)}</span>
+        <span class="number quiet">{costText(bar)}</span>
       </a>
     </li>
   );
@@ -67,9 +70,10 @@ function Chart({ page, session }: { page: BarsPage; session: string }) {
       <Pager page={page} />
       <div class="axis" aria-hidden="true">
         <div>
-          {[0, 0.25, 0.5, 0.75, 1].map((share) => (
-            <span key={share}>{formatDuration(from + share * length)}</span>
-          ))}
+          {length > 0 &&
+            [0, 0.25, 0.5, 0.75, 1].map((share) => (
+              <span key={share}>{formatDuration(from + share * length)}</span>
+            ))}
         </div>
       </div>
       <ol class="waterfall">

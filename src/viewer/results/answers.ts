@@ -1,0 +1,91 @@
+// What a scored row says: who was asked what, and what they answered.
+
+import { asString } from "../../core/json/values.js";
+import { isInstruction, withInstructions } from "../../evals/requests.js";
+import { contentText, messageText } from "../../evals/rows/message-text.js";
+import { type EvaluationRow, type Message, validScore } from "../../evals/rows/schema.js";
+import type { CellView, RunView } from "./wire.js";
+
+export const extraOf = (row: EvaluationRow): Record<string, unknown> => row.execution_metadata?.extra ?? {};
+export const keyOf = (row: EvaluationRow): string =>
+  asString(extraOf(row).row_key) ?? row.input_metadata.row_id ?? "";
+export const entrantOf = (row: EvaluationRow): string =>
+  asString(extraOf(row).entrant) ?? row.input_metadata.completion_params.model ?? "";
+
+const isUsers = ({ role }: Message): boolean => role === "user";
+
+/** Where the model's part begins. An agent's is many messages long. */
+function answerStart(row: EvaluationRow): number {
+  const { messages } = row;
+  const isAgents = extraOf(row).uncaptured_tool_calls !== undefined;
+  if (isAgents) {
+    const question = messages.findLastIndex(isUsers);
+    const start = messages.findIndex(({ role }, index) => index > question && role === "assistant");
+    return start === -1 ? messages.length : start;
+  }
+  const wasAnswered =
+    messages.at(-1)?.role === "assistant" && !row.evaluation_result?.error?.startsWith("The rollout");
+  return messages.length - (wasAnswered ? 1 : 0);
+}
+
+/** The messages that the model got. A row keeps its own instructions, also where an entry's took their place. */
+const promptOf = (row: EvaluationRow): Message[] =>
+  withInstructions(
+    row.messages.slice(0, answerStart(row)),
+    asString(row.input_metadata.completion_params.instructions),
+  );
+
+export function questionOf(row: EvaluationRow): string {
+  const prompt = promptOf(row);
+  return contentText((prompt.findLast(isUsers) ?? prompt.at(-1))?.content);
+}
+
+const withoutRole = (text: string): string => text.replace(/^assistant: \n?/, "");
+const spoken = (message: Message): string => withoutRole(messageText({ ...message, role: "assistant" }));
+
+function runView(row: EvaluationRow): RunView {
+  const { error, reason, metrics = {} } = row.evaluation_result ?? {};
+  return {
+    answer: row.messages
+      .slice(answerStart(row))
+      .map((message) => (message.role === "tool" ? `→ ${spoken(message)}` : spoken(message)))
+      .join("\n"),
+    score: validScore(row) ?? null,
+    error: error ?? undefined,
+    reason: (reason !== error && reason) || undefined,
+    metrics: Object.entries(metrics).map(([name, { score, reason, is_score_valid: isValid }]) => ({
+      name,
+      score: isValid === false ? null : score,
+      reason,
+    })),
+  };
+}
+
+/** `runs` are one model's answers to one row, and `first` is the first of them. */
+export function cellView(runs: EvaluationRow[], first: EvaluationRow): CellView {
+  const truth = first.ground_truth;
+  const prompt = promptOf(first);
+  const question = prompt.findLastIndex(isUsers);
+  return {
+    conversation: prompt.map((message, index) => ({
+      role: message.role,
+      text: spoken(message),
+      isContext: !isInstruction(message) && index !== question && index < prompt.length - 1,
+    })),
+    groundTruth: truth == null ? undefined : withoutRole(asString(truth) ?? JSON.stringify(truth, null, 2)),
+    runs: runs.map(runView),
+  };
+}
+
+/** All the text that a cell shows, which is what a search of the rows looks through. */
+export const textsInCell = ({ conversation, groundTruth, runs }: CellView): string[] =>
+  [
+    ...conversation.map(({ text }) => text),
+    groundTruth,
+    ...runs.flatMap(({ answer, error, reason, metrics }) => [
+      answer,
+      error,
+      reason,
+      ...metrics.map((metric) => metric.reason),
+    ]),
+  ].flatMap((text) => text || []);
