@@ -57,8 +57,8 @@ export function viewerRoutes(
   const traffic = engine && new TrafficView(engine, catalog, secrets, providers);
   const results = new ResultsFolder(resultsDir, secrets);
   const watch = new Watch(async () => ({
-    sessions: await catalog.scan(),
     evaluations: await results.links(),
+    sessions: await catalog.scan(),
   }));
   const current = ({ req }: Context) => watch.current(req.query("revision"));
   const server = randomUUID();

@@ -39,8 +39,9 @@ export class TrafficView {
       );
     const { session, file = "" } = this.#shown(problem.session, problem.nearest?.file);
     const nearest = problem.nearest && { ...problem.nearest, file };
+    const message = this.secrets.slugs(adviceIn(problem));
     // The texts are redacted whole, since a secret could not be found once it is cut into marked pieces.
-    return missView(this.secrets.shown({ ...problem, session, nearest, message: adviceIn(problem) }));
+    return missView(this.secrets.shown({ ...problem, session, nearest, message }));
   }
 
   #row({ id, at, event }: LoggedEvent): TrafficRow {

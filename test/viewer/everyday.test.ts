@@ -233,7 +233,7 @@ describe.skipIf(!hasBrowser)("the page", { timeout: 60_000 }, () => {
       const proxy = await served(command, dir);
 
       const page = await open(proxy.at({ session: "polled", view: "timeline" }));
-      await textsOf(page, ".legend li").toEqual([expect.stringMatching(/Model\s+7\.8 s/)]);
+      await textsOf(page, ".legend strong").toEqual(["7.8 s", "100 ms"]);
       await textOf(page, ".waterfall").toContain("Thought.");
       await textOf(page, "main header").toContain(`${done.usage.total_tokens} tokens`);
       await page.keyboard.press("3");
