@@ -38,7 +38,7 @@ export function recordingCommand(
   // cmd and PowerShell share no way to read a variable, and both refuse the angle brackets.
   const hiddenToken =
     process.platform === "win32" ? "<your token>" : `"\${RESPOOL_TOKEN:?set it to your token}"`;
-  const token = flags.token ? ` --token ${hiddenToken}` : "";
+  const token = given.token ? ` --token ${hiddenToken}` : "";
   if (!command) return `${respool}${token}${STOP_FIRST}`;
   // The hint goes to the app in an error, and from there into the logs of CI.
   const secrets = secretsOf(settings, commandSecrets(command));

@@ -21,10 +21,11 @@ export async function serve(flags: SettingsOptions): Promise<void> {
       repeat: mode && overwrites(mode) ? "next" : "cycle",
     }),
   });
-  const { url, link, engine, close } = await startServer(settings, {
-    log: say,
-    remedy: recordingCommand(flags, settings),
-  });
+  const hints = { ...settings.hints, needsRestart: true };
+  const { url, link, engine, close } = await startServer({ ...settings, hints }, { log: say });
+  // The app and the open page hold this address, so the next server must not pick another port.
+  const again = settings.port === 0 ? { ...flags, port: Number(new URL(url).port) } : flags;
+  engine.remedy = recordingCommand(again, settings);
   engine.listeners.add(({ problem, brief, outcome, label, file }) => {
     if (problem) say(brief ?? problem.message);
     else if (outcome === "recorded") say(`recorded ${label} as ${file}`);
@@ -38,7 +39,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
   engine.hurry();
   // Nothing says that the app went through all of a session, so nothing is marked obsolete.
   await close({ passed: true, partial: true });
-  for (const text of engine.journal.misses.describe(remediesFor(flags, settings))) say(text);
+  for (const text of engine.journal.misses.describe(remediesFor(again, settings))) say(text);
   say(`${describeCounts(engine.journal.counts)}.`);
   // Misses are the client's to judge, but a reply that could not be stored or refreshed is our failure.
   if (engine.journal.problems.some(({ code }) => code === "write_failed" || code === "not_refreshed"))

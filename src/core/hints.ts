@@ -11,6 +11,8 @@ export interface Hints {
   prune: string;
   /** The rules that were given in code, where no command sees them. */
   rulesInCode: string[];
+  /** The proxy outlives the user's next try, with the settings that it started with. */
+  needsRestart?: boolean;
 }
 
 /** `flags` are `--dir` and `--config`, where a command would not find the same by itself. */

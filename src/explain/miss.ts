@@ -218,6 +218,8 @@ function describeRefusal(run: Run, call: Call, verdict: Verdict | undefined): st
 const TO_ACCEPT =
   "Only its set-up changed. To keep the recorded answer, run again with --mode accept (or RESPOOL_MODE=accept).";
 
+const TO_RESTART = "If you change its config or its environment, restart `respool serve`.";
+
 /** A miss that says why it happened and what mends it. */
 export async function explainMiss(
   run: Run,
@@ -247,6 +249,7 @@ export async function explainMiss(
   ];
   const message = [
     text,
+    ...(run.hints.needsRestart ? [TO_RESTART] : []),
     ...(acceptable ? [TO_ACCEPT] : []),
     ...(obstacle ? [obstacle.advice] : toRecord),
   ].join("\n");

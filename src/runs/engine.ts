@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { Budget } from "../core/budget.js";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
-import { isOff } from "../core/modes.js";
+import { isOff, isOffline } from "../core/modes.js";
 import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
@@ -68,6 +68,12 @@ const MAX_OPEN_RUNS = 2000;
 const MAX_REMEMBERED_SUITES = 100;
 const MAX_REMEMBERED_RUNS = 10_000;
 
+/** A run's own mode outranks the proxy's, so no command records it while that mode is there. */
+function ownModeAdvice({ mode, toolMode }: RunOptions): string {
+  const own = [mode, toolMode].find((one) => one && isOffline(one));
+  return own ? `\n  First remove the mode "${own}" from the code that opens this run.` : "";
+}
+
 /** The runs over one folder of recordings, and what they share. It has no socket of its own. */
 export class Engine implements Shared {
   readonly store: Store;
@@ -75,6 +81,8 @@ export class Engine implements Shared {
   readonly catalog: Catalog;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
+  /** The command that a miss names. A server sets it anew once it knows its port. */
+  remedy: string | undefined;
   readonly startedAt = Date.now();
   readonly journal = new Journal();
   readonly enclosingWrites = new EnclosingWrites();
@@ -106,6 +114,7 @@ export class Engine implements Shared {
     readonly settings: EngineSettings,
     private readonly hooks: EngineHooks = {},
   ) {
+    this.remedy = hooks.remedy;
     this.catalog = openCatalog(settings.dir);
     this.secrets = secretsOf(settings, hooks.secrets);
     this.key1Values = [...key1EnvironmentValues(process.env), ...(settings.key1Values ?? [])];
@@ -173,7 +182,7 @@ export class Engine implements Shared {
       speed,
       fault,
       note,
-      remedy: this.hooks.remedy,
+      remedy: this.remedy && this.remedy + ownModeAdvice(options),
       holdsChanges: this.holdsChanges,
       failOnUnused: this.settings.failOnUnused,
       refresh: this.settings.refresh,

@@ -36,6 +36,26 @@ describe.skipIf(process.platform === "win32")("the command in a miss works as sh
     expect(recordingsIn(join(cwd, "my tapes"))).toEqual([expect.stringMatching(/^it-s~/)]);
   });
 
+  test("under serve on port 0 with a token from the environment, for a run with its own mode", async () => {
+    const [cwd, live, token] = [temporaryDir(), await upstream(), "a-token-of-sixteen-letters"];
+    const strict = await serve(["--port", "0"], {
+      cwd,
+      env: { RESPOOL_UPSTREAM: live.url, RESPOOL_TOKEN: token },
+    });
+    const control = strict.url.replace(/v1$/, "_respool");
+    const run = await (await fetch(`${control}/runs`, { method: "POST", body: '{"mode":"strict"}' })).json();
+    await ask(run.url);
+    const { message } = await (await fetch(`${control}/viewer/miss?id=1`)).json();
+    expect(message).toContain('First remove the mode "strict" from the code');
+    expect(message).toContain("restart `respool serve`");
+    expect(message).toMatch(/--token "\$\{RESPOOL_TOKEN:\?/);
+    strict.child.kill();
+    await strict.done;
+
+    await once(paste(message, cwd, { RESPOOL_TOKEN: token }).stdout, "data");
+    expect(await ask(strict.url)).toContain("Answer 1");
+  });
+
   test("under serve --tool-mode strict", async () => {
     const cwd = temporaryDir();
     const strict = await serve(["--tool-mode", "strict"], { cwd });

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ahaJudge, runEvaluation } from "../../src/evals/index.ts";
+import { CLI, startNode } from "../support/cli.ts";
 import { answersIn, asks, liveProvider, scored } from "../support/evaluation.ts";
 import { temporaryDir, writeFiles } from "../support/setting.ts";
 import { countOf, hasBrowser, screenshot, textOf, textsOf, useBrowser, viewer } from "./browser.ts";
@@ -45,6 +46,15 @@ async function evaluated() {
   await expect(run()).rejects.toThrow("worse than its baseline");
   return root;
 }
+
+test("a mistyped --results gets a warning", async () => {
+  const { output } = startNode([CLI, "ui", "--port", "0", "--results", "eval-reslts"], {
+    cwd: temporaryDir(),
+  });
+  await expect
+    .poll(() => output.stderr, { timeout: 30_000 })
+    .toMatch(/eval-reslts does not exist.*--results/);
+});
 
 describe.skipIf(!hasBrowser)("results in a browser", () => {
   const open = useBrowser();
@@ -118,7 +128,6 @@ describe.skipIf(!hasBrowser)("results in a browser", () => {
     await page.goto(`${url}#view=results&evaluation=b`);
     await textsOf(page, ".grid .loss").toEqual(["0.00"]);
     writeFileSync(join(results, "b/rows.jsonl"), JSON.stringify(scored(oldRow, 1)));
-    await page.keyboard.press("r");
     await textsOf(page, ".grid .win").toEqual(["1.00"]);
 
     await page.goto(`${url}#view=results&evaluation=c`);

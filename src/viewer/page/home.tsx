@@ -79,6 +79,7 @@ function Folder({ overview, traffic }: { overview: Overview; traffic?: Traffic }
           "Tool runs": tools,
           Tokens: tokens,
           Cost: formatCost({ costUsd, unpriced }),
+          "Calls with no price": unpriced || undefined,
         }}
       />
       <DamageList damaged={damaged} />

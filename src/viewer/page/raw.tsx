@@ -1,7 +1,7 @@
 import { counted, formatCount } from "../format.js";
 import type { EventRow, Page, RawView } from "../wire.js";
 import { apiUrl, useApi } from "./api.js";
-import { costText, tookText } from "./call-facts.js";
+import { costText, isTimed, tookText } from "./call-facts.js";
 import { Age, Facts, Fold, Loaded, Pager } from "./common.js";
 import { amendRoute, hrefTo, type SessionRoute } from "./route.js";
 import { Text, visible } from "./text.js";
@@ -103,7 +103,7 @@ function Recording({ raw, route }: { raw: RawView; route: SessionRoute }) {
               raw.model && visible(raw.model),
               raw.tokens && counted(raw.tokens, "token"),
               costText(raw),
-              `time ${tookText(raw)}`,
+              isTimed(raw) && tookText(raw),
               <Age key="age" date={raw.recordedAt} />,
               raw.accepted && <span class="accepted">accepted</span>,
               raw.obsolete && "obsolete",

@@ -137,7 +137,7 @@ export function Sidebar({ route, heard: { traffic, connected, refusal }, refresh
           id="search"
           type="search"
           aria-label="Search sessions"
-          placeholder="Search names, models, text"
+          placeholder="Search names and text"
           autocomplete="off"
           data-key="/"
           value={route.q ?? ""}

@@ -1,7 +1,7 @@
 import { formatDuration } from "../format.js";
 import type { Bar, BarsPage } from "../wire.js";
 import { useApi } from "./api.js";
-import { costText, tookText } from "./call-facts.js";
+import { costText, isTimed, tookText } from "./call-facts.js";
 import { Loaded, Pager, RangePager } from "./common.js";
 import { hrefTo, type SessionRoute } from "./route.js";
 import { visible } from "./text.js";
@@ -66,6 +66,7 @@ function Chart({ page, session }: { page: BarsPage; session: string }) {
             Until the first event
           </li>
         )}
+        {!rows.every(isTimed) && <li class="quiet">Calls of unknown length are not counted</li>}
       </ul>
       <Pager page={page} />
       <div class="axis" aria-hidden="true">
