@@ -71,11 +71,10 @@ async function sharedVerdict(judge: CompletionParams, history: object[]): Return
   if (!evaluation) return askJudge(judge, history);
   const key = digest(canonicalJson([judge, history] as Json));
   const paid = new Set<PaidCall>();
-  const shared = evaluation.verdicts.get(key) ?? {
+  const shared = evaluation.verdicts.for(key, evaluation.sample, () => ({
     verdict: inEvaluation({ ...evaluation, paid }, () => askJudge(judge, history)),
     paid,
-  };
-  evaluation.verdicts.set(key, shared);
+  }));
   try {
     return await (shared.verdict as ReturnType<typeof askJudge>);
   } finally {

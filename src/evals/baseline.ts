@@ -6,10 +6,22 @@ import * as z from "zod";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
 import { excerpt, plural } from "../core/printable.js";
 import { utf8Text } from "../core/utf8.js";
-import { pairedDifference, type Ranking } from "./leaderboard.js";
+import {
+  differencesOf,
+  pairedDifference,
+  type Ranking,
+  RERUN_INVALID,
+  type RowScores,
+} from "./leaderboard.js";
 import { type Flip, formatPoints, isFlip } from "./results.js";
 import { writeWhole } from "./row-files.js";
-import { clustersLacking, estimateDifference, type Observation } from "./statistics.js";
+import {
+  clustersLacking,
+  couldBeFall,
+  estimateDifference,
+  type Observation,
+  observed,
+} from "./statistics.js";
 
 const baselineSchema = z.object({
   respoolBaseline: z.literal(1),
@@ -42,7 +54,7 @@ const sortedObject = <Value, Written>(map: Map<string, Value>, write: (value: Va
     [...map].sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, write(value)]),
   );
 
-/** Sorted, one row on each line and with no dates, so that a diff shows just the scores that moved. */
+/** Sorted, one row on each line and with no dates, so that a diff shows just the scores that moved. JSON drops a row with no valid score. */
 export function writeBaseline(path: string, { scores }: Ranking): Promise<void> {
   const file = {
     respoolBaseline: 1,
@@ -104,8 +116,12 @@ export function compareWithBaseline(
   const confidence = confidenceFor(models.filter(({ model }) => baseline.has(model)).length);
   for (const standing of models) {
     const { model } = standing;
-    const [now = new Map<string, never>(), then] = [scores.get(model), baseline.get(model)];
-    const difference = pairedDifference(now, (row) => then?.get(row), confidence);
+    const now: RowScores = scores.get(model) ?? new Map();
+    const then = baseline.get(model);
+    const differences = differencesOf(now, (row) =>
+      then?.has(row) ? { value: then.get(row), cluster: row } : undefined,
+    );
+    const difference = pairedDifference(differences, confidence);
     if (!then || !difference) {
       const problem = `${model} has no row in common with the baseline ${path}. To add it, ${REWRITE}.`;
       // A new model beside known ones is no regression, but a gate that compares nothing must not pass.
@@ -115,7 +131,7 @@ export function compareWithBaseline(
     }
     const pairs = [...now].flatMap(([row, { value: after, cluster }]) => {
       const before = then.get(row);
-      return before === undefined ? [] : { row, before, after, cluster };
+      return before === undefined || after === undefined ? [] : { row, before, after, cluster };
     });
     const flips = pairs
       .filter(({ before, after }) => isFlip(before, after))
@@ -123,9 +139,10 @@ export function compareWithBaseline(
       .sort((a, b) => a.after - a.before - (b.after - b.before));
     standing.versusBaseline = { ...difference, flips };
     const { rows, mean, interval, verdict } = difference;
-    if (rows < Math.max(now.size, then.size))
+    const newRows = now.size - differences.length;
+    if (newRows > 0 || rows < then.size)
       result.notes.push(
-        `${model} was compared on ${plural(rows, "row")}: ${now.size - rows} more are new, and ${then.size - rows} of the baseline's have no score now.`,
+        `${model} was compared on ${plural(rows, "row")}: ${newRows} more are new, and ${then.size - rows} of the baseline's have no score now.`,
       );
     const gated = pairs.map(({ before, cluster }) => ({ value: before, cluster }));
     checkReach(
@@ -133,12 +150,17 @@ export function compareWithBaseline(
       model,
       gated,
       confidence,
-      rows < now.size ? `, or, to take in the new rows, ${REWRITE}` : "",
+      newRows > 0 ? `, or, to take in the new rows, ${REWRITE}` : "",
     );
     if (verdict === "worse")
       result.regressions.set(
         model,
         `${model} is worse than its baseline: ${formatPoints(mean)} points (${interval.map(formatPoints).join(" to ")}). To accept that, ${REWRITE}.`,
+      );
+    else if (couldBeFall(differences, confidence))
+      result.regressions.set(
+        model,
+        `${model} may be worse than its baseline: it is at ${formatPoints(mean)} points, and ${plural(standing.invalid, "invalid score")} could make that a fall beyond noise. ${RERUN_INVALID}`,
       );
   }
   for (const model of baseline.keys())
@@ -151,30 +173,26 @@ export function compareWithBaseline(
 }
 
 /** For scores that are about to become the baseline: whether they can gate, and what is lost of the `replaced` one. */
-export function checkNewBaseline(
-  ranking: Ranking,
-  rowCount: (model: string) => number,
-  replaced?: Baseline,
-): GateResult {
+export function checkNewBaseline(ranking: Ranking, replaced?: Baseline): GateResult {
   const { models, scores } = ranking;
   const result: GateResult = { regressions: new Map(), notes: [] };
   // Only for the table's column and the flips: an update accepts whatever they show.
   if (replaced) compareWithBaseline(ranking, replaced, "");
   for (const { model, versusBaseline } of models) {
-    const rows = [...(scores.get(model)?.values() ?? [])];
+    const rows = observed([...(scores.get(model)?.values() ?? [])]);
     if (rows.length > 0) checkReach(result, model, rows, confidenceFor(models.length));
     if (versusBaseline?.verdict === "worse")
       result.notes.push(
         `The update accepts a fall of ${model}: ${formatPoints(versusBaseline.mean)} points.`,
       );
-    const unscored = rowCount(model) - rows.length;
+    const unscored = (scores.get(model)?.size ?? 0) - rows.length;
     if (unscored > 0)
       result.notes.push(
         `The new baseline leaves out ${plural(unscored, "row")} with no valid score for ${model}.`,
       );
   }
   for (const [model, rows] of replaced ?? []) {
-    const dropped = [...rows.keys()].filter((row) => !scores.get(model)?.has(row)).length;
+    const dropped = [...rows.keys()].filter((row) => scores.get(model)?.get(row)?.value === undefined).length;
     if (dropped > 0)
       result.notes.push(
         `The update drops ${dropped} of the baseline's ${plural(rows.size, "row")} for ${model}.`,

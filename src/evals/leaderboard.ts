@@ -5,10 +5,22 @@ import type { Threshold } from "./options.js";
 import type { Difference, Leaderboard, Standing } from "./results.js";
 import { type EvaluationRow, STATUS, validScore } from "./rows/schema.js";
 import type { Sample } from "./samples.js";
-import { estimateDifference, estimateScore, mean, type Observation, rounded, sum } from "./statistics.js";
+import {
+  estimateDespiteInvalid,
+  estimateDifference,
+  estimateScore,
+  largestStandardError,
+  mean,
+  meanOf,
+  nearestTo,
+  rangeOf,
+  rounded,
+  sum,
+  type Uncertain,
+} from "./statistics.js";
 
 /** One model's score on each row, by the row's key. */
-export type RowScores = Map<string, Observation>;
+export type RowScores = Map<string, Uncertain>;
 
 /** One model's score on one row: the mean of its valid runs, if it has any. */
 export function meanOfRuns(runs: EvaluationRow[]): number | undefined {
@@ -20,29 +32,43 @@ export function meanOfRuns(runs: EvaluationRow[]): number | undefined {
 function rowScoresOf(samples: Sample[]): RowScores {
   const scores: RowScores = new Map();
   for (const [key, runs] of groupBy(samples, ({ rowKey }) => rowKey)) {
-    const value = meanOfRuns(runs.map(({ row }) => row));
-    if (runs[0] && value !== undefined) scores.set(key, { value, cluster: runs[0].cluster });
+    const rows = runs.map(({ row }) => row);
+    const withInvalidAs = (score: number): number => mean(rows.map((row) => validScore(row) ?? score));
+    const [least, most] = [withInvalidAs(0), withInvalidAs(1)];
+    scores.set(key, {
+      value: meanOfRuns(rows),
+      range: least < most ? [least, most] : undefined,
+      cluster: runs[0]?.cluster ?? key,
+    });
   }
   return scores;
 }
 
-/** Row by row, so that how hard a row is cancels out. Nothing when no row has both scores. */
-export function pairedDifference(
+/** One side less the other on each row that both were asked, so that how hard a row is cancels out. */
+export function differencesOf(
   own: RowScores,
-  otherScore: (rowKey: string) => number | undefined,
-  confidence?: number,
-): Difference | undefined {
-  const differences = [...own].flatMap(([key, { value, cluster }]) => {
+  otherScore: (rowKey: string) => Uncertain | undefined,
+): Uncertain[] {
+  return [...own].flatMap(([key, mine]): Uncertain[] => {
     const other = otherScore(key);
-    return other === undefined ? [] : { value: value - other, cluster };
+    if (!other) return [];
+    const [[low, high], [otherLow, otherHigh]] = [rangeOf(mine), rangeOf(other)];
+    const value =
+      mine.value === undefined || other.value === undefined ? undefined : mine.value - other.value;
+    const isUncertain = mine.range ?? other.range;
+    return [{ value, range: isUncertain && [low - otherHigh, high - otherLow], cluster: mine.cluster }];
   });
-  if (differences.length === 0) return undefined;
-  const estimate = estimateDifference(differences, confidence);
+}
+
+/** Returns nothing when no row has a valid score on both sides. */
+export function pairedDifference(differences: Uncertain[], confidence?: number): Difference | undefined {
+  const estimate = estimateDespiteInvalid(differences, (rows) => estimateDifference(rows, confidence));
+  if (!estimate) return undefined;
   const [low, high] = estimate.interval;
-  const withinNoise = differences.every(({ value }) => value === 0) ? "same" : "unclear";
+  const withinNoise = differences.every(({ value, range }) => value === 0 && !range) ? "same" : "unclear";
   return {
     ...estimate,
-    rows: differences.length,
+    rows: differences.filter(({ value }) => value !== undefined).length,
     verdict: low > 0 ? "better" : high < 0 ? "worse" : withinNoise,
   };
 }
@@ -79,7 +105,7 @@ function judgmentsOf(samples: Sample[]): { tokens: unknown; usd: unknown }[] {
 
 function standingOf(model: string, samples: Sample[], scores: RowScores): Standing {
   const rows = samples.map(({ row }) => row);
-  const estimate = scores.size > 0 ? estimateScore([...scores.values()]) : undefined;
+  const estimate = estimateDespiteInvalid([...scores.values()], estimateScore);
   const valid = rows.filter((row) => validScore(row) !== undefined).length;
   // A call that the provider refused used nothing.
   const answers = rows
@@ -114,6 +140,8 @@ export function rankedScore(standing: Standing): number {
   return invalid > usualMaxInvalid(standing) ? (winRate * valid) / (valid + invalid) : winRate;
 }
 
+export const RERUN_INVALID = "Mend the cause, and run it again.";
+
 export interface Ranking extends Pick<Leaderboard, "models" | "comparisons"> {
   scores: Map<string, RowScores>;
 }
@@ -128,7 +156,9 @@ export function rank(samples: Sample[]): Ranking {
     })
     .sort((a, b) => rankedScore(b) - rankedScore(a));
   const compare = (own: Standing, other: Standing): Difference | undefined =>
-    pairedDifference(scores.get(own.model) ?? new Map(), (key) => scores.get(other.model)?.get(key)?.value);
+    pairedDifference(
+      differencesOf(scores.get(own.model) ?? new Map(), (key) => scores.get(other.model)?.get(key)),
+    );
   const [best, ...rest] = models;
   for (const standing of rest) standing.versusBest = best && compare(standing, best);
   const comparisons = models.flatMap((higher, place) =>
@@ -140,8 +170,15 @@ export function rank(samples: Sample[]): Ranking {
   return { models, comparisons, scores };
 }
 
-/** Why a model fails the test, if it does. Even with no threshold, too little measured is no pass. */
-export function shortfallOf(standing: Standing, threshold: Partial<Threshold>): string | undefined {
+/**
+ * Why a model fails the test, if it does. Even with no threshold, too little measured is no pass. A threshold has to
+ * hold whatever the invalid scores were.
+ */
+export function shortfallOf(
+  standing: Standing,
+  scores: RowScores | undefined,
+  threshold: Partial<Threshold>,
+): string | undefined {
   const { model, winRate, standardError, valid, invalid } = standing;
   const shown = (value: number): number => Number(value.toFixed(4));
   if (winRate === null) return `${model} has no valid score.`;
@@ -152,10 +189,17 @@ export function shortfallOf(standing: Standing, threshold: Partial<Threshold>): 
   }
   if (winRate < rounded(threshold.success ?? 0))
     return `${model} scored ${shown(winRate)}, below the passedThreshold of ${threshold.success}.`;
+  const rows = [...(scores?.values() ?? [])];
+  const least = meanOf(nearestTo(0, rows));
+  if (least < rounded(threshold.success ?? 0))
+    return `${model} scored ${shown(winRate)}, but ${plural(invalid, "invalid score")} could make that ${shown(least)}, below the passedThreshold of ${threshold.success}. ${RERUN_INVALID}`;
   if (threshold.standardError === undefined) return undefined;
   if (standardError === null)
     return `${model} has no standard error, since all its rows are of one conversation. Add rows.`;
   if (standardError > threshold.standardError)
     return `${model} has a standard error of ${shown(standardError)}, above ${threshold.standardError}. Add rows.`;
+  const largest = invalid > 0 ? largestStandardError(rows) : standardError;
+  if (largest > threshold.standardError)
+    return `${model} has a standard error of ${shown(standardError)}, but ${plural(invalid, "invalid score")} could make that ${shown(largest)}, above ${threshold.standardError}. ${RERUN_INVALID}`;
   return undefined;
 }

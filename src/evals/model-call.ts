@@ -110,7 +110,8 @@ export async function callModel(
   };
   const spending = currentEvaluation()?.spending;
   const prices = spending?.prices ?? (await projectConfig()).prices;
-  const limit = params.max_completion_tokens ?? params.max_tokens ?? params.max_output_tokens;
+  const given: Record<string, unknown> = body;
+  const limit = given.max_completion_tokens ?? given.max_tokens ?? given.max_output_tokens;
   const settle = await spending?.budget?.admit({
     model: provider.model,
     upstream: provider.upstream,
@@ -155,7 +156,11 @@ export async function callModel(
   const isLive = !/^(replayed|derived|stubbed)$/.test(response.headers.get("x-respool") ?? "");
   const isPaid = Boolean(usage?.totalTokens) || !error;
   if (isPaid) currentEvaluation()?.paid.add({ usage, cost });
-  settle?.(isPaid ? { costUsd: cost?.totalUsd, outputLength: text.length, isReplay: !isLive } : undefined);
+  settle?.(
+    isPaid
+      ? { costUsd: cost?.totalUsd, model: turn.model, outputLength: text.length, isReplay: !isLive }
+      : undefined,
+  );
 
   const isCut = turn.status === "incomplete";
   if (error)

@@ -56,12 +56,12 @@ export interface EvaluationResults {
 const toStderr = (text: string): void => void process.stderr.write(`respool: ${printable(text)}\n`);
 
 function shortfallsOf(
-  { models }: Ranking,
+  { models, scores }: Ranking,
   { passedThreshold, maxInvalid }: EvaluationOptions,
 ): [string, string][] {
   const given = typeof passedThreshold === "number" ? { success: passedThreshold } : passedThreshold;
   return models.flatMap((standing) => {
-    const shortfall = shortfallOf(standing, { maxInvalid, ...given });
+    const shortfall = shortfallOf(standing, scores.get(standing.model), { maxInvalid, ...given });
     return shortfall ? [[standing.model, shortfall]] : [];
   });
 }
@@ -158,9 +158,8 @@ async function evaluateInto(
 
   const overspent = spending.budget?.overspent() ?? [];
   const ranking = rank(samples);
-  const rowCount = (model: string): number => countRows(samples.filter(({ entrant }) => entrant === model));
   const gate = writesBaseline
-    ? checkNewBaseline(ranking, rowCount, baseline)
+    ? checkNewBaseline(ranking, baseline)
     : baseline && compareWithBaseline(ranking, baseline, String(baselineFile));
   const byModel = new Map([...(gate?.regressions ?? []), ...shortfallsOf(ranking, options)]);
   const [error] = errors;

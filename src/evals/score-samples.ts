@@ -14,6 +14,7 @@ import {
 } from "./rows/schema.js";
 import { inLanes, type Sample } from "./samples.js";
 import { inEvaluation, type PaidCall, type SharedByCalls, type Spending, withTag } from "./spending.js";
+import { Verdicts } from "./verdicts.js";
 
 const SHORTEST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 30_000;
@@ -55,9 +56,9 @@ function firstAlone(work: (sample: Sample) => Promise<void>): typeof work {
 /** A miss, a wrong setup or a failed `expect`, as opposed to a model or a provider that did badly. */
 function failsTheTest(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
-  // The code is what a user's own OpenAI client makes of a miss.
-  const isMiss = "code" in error && error.code === "respool_miss";
-  return isMiss || error.name === "RespoolError" || error.name === "AssertionError";
+  // The code is what a user's own OpenAI client makes of the proxy's refusal.
+  const isRefused = "code" in error && /^respool_(miss|over_budget)$/.test(`${error.code}`);
+  return isRefused || error.name === "RespoolError" || error.name === "AssertionError";
 }
 
 function checkScored(returned: unknown): EvaluationRow {
@@ -92,19 +93,16 @@ export async function scoreSamples(
     sample.row = { ...row, execution_metadata: { ...row.execution_metadata, ...sample.ids } };
   };
 
-  const verdictsByRun: SharedByCalls["verdicts"][] = [];
+  const verdicts: SharedByCalls["verdicts"] = new Verdicts();
   const callWithRow = <T>(
-    { row, run }: Sample,
+    sample: Sample,
     tag: string,
     paid: Set<PaidCall>,
     fn: (row: EvaluationRow) => T,
   ): T => {
-    verdictsByRun[run] ??= new Map();
     // Parsing copies a row, so that code which changes its row leaves the other samples alone.
-    const copy = checkRow(row, "The row");
-    return inEvaluation({ spending, signal, verdicts: verdictsByRun[run], paid }, () =>
-      withTag(tag, () => fn(copy)),
-    );
+    const copy = checkRow(sample.row, "The row");
+    return inEvaluation({ spending, signal, verdicts, sample, paid }, () => withTag(tag, () => fn(copy)));
   };
 
   const rollOut = async (sample: Sample): Promise<void> => {
@@ -164,9 +162,8 @@ export async function scoreSamples(
     if (processor)
       await inLanes(samples, rolloutLane, options.maxConcurrentRollouts ?? 8, firstAlone(rollOut));
     // Scoring waits for all rollouts, so that its order does not depend on which of them ended first.
-    // It goes by run, so that the order of the models does not decide which run gets which of the judge's takes.
-    const byRun = samples.toSorted((a, b) => a.run - b.run);
-    await inLanes(byRun, ({ question }) => question, options.maxConcurrentEvaluations ?? 64, score);
+    // It goes model by model, so that a model added at the end leaves the others their takes of the user's own judge.
+    await inLanes(samples, ({ question }) => question, options.maxConcurrentEvaluations ?? 64, score);
   });
   return errors;
 }

@@ -6,6 +6,7 @@ import type { Config } from "../config/schema.js";
 import { Budget, sharedBudget } from "../core/budget.js";
 import type { Cost, Prices } from "../core/prices.js";
 import type { Usage } from "../core/turn.js";
+import type { Verdicts } from "./verdicts.js";
 
 /** A call that was paid for, now or when it was recorded, whatever came of it. */
 export interface PaidCall {
@@ -22,17 +23,19 @@ export interface Spending {
 /** A proxy keeps the budget of the whole suite. Where there is none, the suite's evaluations keep it together. */
 export function spendingFor(own: Pick<Config, "prices" | "maxCostUsd">, config: Config): Spending {
   const prices = { ...config.prices, ...own.prices };
-  if (own.maxCostUsd !== undefined) return { prices, budget: new Budget(own.maxCostUsd) };
-  if (announcedRun()) return { prices };
-  return { prices, budget: sharedBudget(configFromEnvironment(process.env).maxCostUsd ?? config.maxCostUsd) };
+  const suites = announcedRun()
+    ? undefined
+    : sharedBudget(configFromEnvironment(process.env).maxCostUsd ?? config.maxCostUsd);
+  return { prices, budget: own.maxCostUsd === undefined ? suites : new Budget(own.maxCostUsd, suites) };
 }
 
 /** What the calls made for one sample share with the rest of their evaluation. */
 export interface SharedByCalls {
   spending: Spending;
   signal?: AbortSignal;
-  /** The judge's verdicts in this run number, by request. */
-  verdicts: Map<string, { verdict: Promise<unknown>; paid: Set<PaidCall> }>;
+  verdicts: Verdicts<{ verdict: Promise<unknown>; paid: Set<PaidCall> }>;
+  /** Whose answer is being scored, and in which run number. */
+  sample: { entrant: string; run: number };
   /** Collects the calls of this one rollout or judgment. */
   paid: Set<PaidCall>;
 }

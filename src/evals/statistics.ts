@@ -9,11 +9,35 @@ export interface Observation {
   cluster: string;
 }
 
+/** A row's score or difference, where some of its scores may be invalid. */
+export interface Uncertain {
+  /** From the valid scores alone. It is absent when there are none. */
+  value?: number;
+  /** The least and the most that it could be, whatever the invalid scores were. It is absent when none is invalid. */
+  range?: [number, number];
+  cluster: string;
+}
+
+export const rangeOf = ({ value = 0, range }: Uncertain): [number, number] => range ?? [value, value];
+
+/** The rows that have a valid score. */
+export const observed = (rows: Uncertain[]): Observation[] =>
+  rows.flatMap(({ value, cluster }) => (value === undefined ? [] : { value, cluster }));
+
+/** The rows as they would be if each came as near to `level` as its invalid scores allow. */
+export const nearestTo = (level: number, rows: Uncertain[]): Observation[] =>
+  rows.map((row) => {
+    const [low, high] = rangeOf(row);
+    return { value: Math.min(Math.max(level, low), high), cluster: row.cluster };
+  });
+
 export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 export const mean = (values: number[]): number => sum(values) / values.length;
 
 /** Keeps the noise of adding floats from deciding a threshold or a rank. */
 export const rounded = (value: number): number => Number(value.toFixed(12)) + 0;
+
+export const meanOf = (rows: Observation[]): number => rounded(mean(rows.map(({ value }) => value)));
 
 /** From here on Student's t is as good as normal. */
 const MANY_DEGREES = 2000;
@@ -47,7 +71,7 @@ const normalValues = new Map<number, number>();
 
 function summarize(observations: Observation[], confidence: number) {
   const count = observations.length;
-  const average = rounded(mean(observations.map(({ value }) => value)));
+  const average = meanOf(observations);
   const clusters = [...groupBy(observations, ({ cluster }) => cluster).values()];
   // A cluster pulls the mean toward itself, so its residual is too small by its share of the rows.
   const squares = clusters.map(
@@ -96,4 +120,46 @@ export function estimateDifference(differences: Observation[], confidence = 0.95
   // With no spread to go by, the unseen rows may differ as much the other way.
   const half = standardError ? reach * standardError : unseen * (2 * Math.abs(average) || 1);
   return estimate(average, standardError, Math.max(average - half, -1), Math.min(average + half, 1));
+}
+
+/** A standard error that these rows cannot exceed, whatever their invalid scores were. */
+export function largestStandardError(rows: Uncertain[]): number {
+  const clusters = [...groupBy(rows, ({ cluster }) => cluster).values()];
+  // Each cluster takes the end of its range that is further from the mean, and the mean is at an end of its own.
+  const squaresAround = (average: number): number[] =>
+    clusters.map((own) => {
+      const residuals = [-1, 1].map((end) => sum(nearestTo(end, own).map(({ value }) => value - average)));
+      return Math.max(...residuals.map(Math.abs)) ** 2 / (1 - own.length / rows.length);
+    });
+  const squares = [-1, 1].map((end) => sum(squaresAround(meanOf(nearestTo(end, rows)))));
+  return Number((Math.sqrt(Math.max(...squares)) / rows.length).toFixed(10));
+}
+
+/**
+ * Estimates from the valid scores, with an interval that holds whatever the invalid ones were. Scores seldom fail
+ * at random: the hard rows are the ones that time out. It returns nothing when no score is valid.
+ */
+export function estimateDespiteInvalid(
+  rows: Uncertain[],
+  estimateOf: (rows: Observation[]) => Estimate,
+): Estimate | undefined {
+  const valid = observed(rows);
+  if (valid.length === 0) return undefined;
+  const own = estimateOf(valid);
+  if (!rows.some(({ range }) => range)) return own;
+  const ends = [-1, 1].flatMap((end) => estimateOf(nearestTo(end, rows)).interval);
+  return { ...own, interval: [Math.min(...ends, own.interval[0]), Math.max(...ends, own.interval[1])] };
+}
+
+const LEVELS = Array.from({ length: 201 }, (_, step) => step / 100 - 1);
+
+/**
+ * Whether some scores in place of the invalid ones would make these differences a fall beyond noise. The lowest scores
+ * need not be the ones, since they also widen the interval, so it tries every level that the rows could share.
+ */
+export function couldBeFall(differences: Uncertain[], confidence: number): boolean {
+  const levels = differences.some(({ range }) => range) ? LEVELS : [0];
+  return levels.some(
+    (level) => estimateDifference(nearestTo(level, differences), confidence).interval[1] < 0,
+  );
 }

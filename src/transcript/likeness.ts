@@ -56,6 +56,16 @@ export function idsOf({ item, fingerprint }: FingerprintedItem): string[] {
   return item.kind === "compaction" ? [...ids, fingerprint] : ids;
 }
 
+/** Whether an id holds eight or more letters and digits in a row that are neither a word nor a number. */
+const looksRandom = (id: string): boolean =>
+  (id.match(/[a-z\d]{8,}/gi) ?? []).some((run) => !/^[A-Z]?[a-z]*\d*$/.test(run));
+
+/** The ids that no other dialogue can hold. Many servers and apps count theirs from `call_0` in each. */
+export function uniqueIdsOf(sent: FingerprintedItem): string[] {
+  const name = sent.item.kind === "call" ? sent.item.name : sent.item.type;
+  return idsOf(sent).filter((id) => looksRandom(id.replaceAll(name, "")));
+}
+
 export const isUserMessage = (item: Item): boolean => item.kind === "message" && item.role === "user";
 
 export const isBlankAnswer = (item: Item): boolean =>

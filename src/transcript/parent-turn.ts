@@ -11,6 +11,7 @@ import {
   isUserMessage,
   regroupedFingerprints,
   squeezed,
+  uniqueIdsOf,
 } from "./likeness.js";
 import type { Keys, ParentIndex } from "./parent-index.js";
 
@@ -54,7 +55,7 @@ export function outputKeys(step: FingerprintedStep, context: string): string[] {
   const [setup, asked] = [dialogueSetup(step), lastDialogue(step.input)?.fingerprint];
   const isWhole = !step.previousId && !step.conversationId;
   return [
-    ...output.flatMap(idsOf),
+    ...output.flatMap(uniqueIdsOf),
     ...fingerprints.flatMap((fingerprint) => [`said ${fingerprint}`, `said ${fingerprint} after ${asked}`]),
     ...(isWhole
       ? fingerprints.flatMap((fingerprint) => [context + fingerprint, context + fingerprint + setup])

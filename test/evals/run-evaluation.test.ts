@@ -70,7 +70,7 @@ test("failed rollouts and judgments are counted and shown, and stay out of the m
     return scored(row, 0.8);
   });
   const { error, models, rows, output, read } = await evaluate(
-    { inputRows: questions(4), completionParams: [{ model: "m" }], passedThreshold: 0.8, maxInvalid: 2 },
+    { inputRows: questions(4), completionParams: [{ model: "m" }], passedThreshold: 0.4, maxInvalid: 2 },
     evaluator,
   );
   expect(error).toBeUndefined();
@@ -82,7 +82,8 @@ test("failed rollouts and judgments are counted and shown, and stay out of the m
 });
 
 test.each([
-  [0.5, undefined],
+  [0.33, undefined],
+  [0.5, "scored 0.5, but 1 invalid score could make that 0.3333"],
   [0.51, "scored 0.5, below the passedThreshold of 0.51"],
   [{ success: 0, standardError: 0.01 }, "standard error"],
   [{ success: 0, maxInvalid: 0 }, "1 invalid score, and maxInvalid is 0"],

@@ -1,6 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { compareWithBaseline } from "../../src/evals/baseline.ts";
-import { criticalValue, estimateDifference, estimateScore } from "../../src/evals/statistics.ts";
+import {
+  criticalValue,
+  estimateDespiteInvalid,
+  estimateDifference,
+  estimateScore,
+} from "../../src/evals/statistics.ts";
 
 /** Numbers from 0 up to 1, the same for each seed. */
 function seededRandom(seed) {
@@ -159,6 +164,38 @@ describe("seeded simulations", () => {
       for (const models of [1, 3]) {
         const share = shareOf(TRIALS / models, () => alarms(design.draw(random), design, random, { models }));
         expect(share).toBeLessThanOrEqual(0.05);
+      }
+    },
+  );
+
+  /** A twentieth of the scores are invalid: any of them, or with `ofLosses` only the low ones, and more of those. */
+  const withSomeInvalid = (scores, random, ofLosses) =>
+    scores.map(({ value, cluster }) =>
+      random() < (ofLosses ? 0.2 * (value < 0.5) : 0.05) ? { range: [0, 1], cluster } : { value, cluster },
+    );
+
+  test.each(Object.entries(designs))(
+    "%s: with some scores invalid, the intervals still cover the truth, and at most 5% of runs are wrongly called worse",
+    (_, design) => {
+      const random = seededRandom(4);
+      const byRow = (scores) => new Map(scores.map((score, row) => [`${row}`, score]));
+      for (const ofLosses of [false, true]) {
+        const draw = (chances) => withSomeInvalid(scoresOn(chances, design, random), random, ofLosses);
+        const coverage = shareOf(TRIALS / 3, () => {
+          const [low, high] = estimateDespiteInvalid(draw(design.draw(random)), estimateScore).interval;
+          return low <= design.truth && design.truth <= high;
+        });
+        const falseAlarms = shareOf(TRIALS / 5, () => {
+          const chances = design.draw(random);
+          const baseline = new Map([
+            ["m", byRow(scoresOn(chances, design, random).map(({ value }) => value))],
+          ]);
+          const ranking = { models: [{ model: "m" }], scores: new Map([["m", byRow(draw(chances))]]) };
+          const { regressions } = compareWithBaseline(ranking, baseline, "file");
+          return regressions.get("m")?.includes("is worse");
+        });
+        expect(coverage).toBeGreaterThanOrEqual(0.92);
+        expect(falseAlarms).toBeLessThanOrEqual(0.05);
       }
     },
   );

@@ -99,3 +99,31 @@ test("a short first answer does not let many long ones start together", async ()
   // A long answer costs 16 cents, so the second one spends the budget.
   expect(provider.requests).toHaveLength(3);
 });
+
+const dear = { prompt_tokens: 20_000, completion_tokens: 10, total_tokens: 20_010 };
+const image = [{ type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } }];
+
+test.each([
+  ["images", { max_tokens: 10, messages: [{ role: "user", content: image }] }, dear],
+  [
+    "many choices",
+    { max_tokens: 100, n: 50 },
+    { prompt_tokens: 10, completion_tokens: 5000, total_tokens: 5010 },
+  ],
+  ["a deployment that has a price only under its model's name", { model: "mine" }, dear],
+])("after a cheap call, calls with %s do not all start together", async (_, more, dearUsage) => {
+  const cheap = { prompt_tokens: 5, completion_tokens: 5, total_tokens: 10 };
+  const provider = await upstream(async ({ body, response, number }) => {
+    await sleep(5);
+    sendJson(response, {
+      ...completionFor(body, [says("Hi")]),
+      model: "gpt-4.1",
+      usage: number > 1 ? dearUsage : cheap,
+    });
+  });
+  const started = await proxy({ dir: temporaryDir(), upstream: provider.url, maxCostUsd: 0.05 });
+  await ask(started, "Hi", { model: more.model ?? "gpt-4.1" });
+  await askMany(started, 20, more);
+  // Each costs 4 cents.
+  expect((await started.close()).counts.usdSpent).toBeCloseTo(0.08, 2);
+});

@@ -89,6 +89,7 @@ export class Meter {
         !isUnfinished(turn.status) && dialectOf(request).replies.outcome(response, request) !== "cut";
       return {
         tokens: turn.usage?.totalTokens,
+        model: turn.model,
         costUsd: costOf(call, this.account.prices)?.totalUsd,
         outputLength: isWhole ? JSON.stringify(output.map(({ raw }) => raw)).length : undefined,
       };

@@ -25,7 +25,9 @@ function listPrice({ request, response, summary, recordedAt }) {
   const extras = (reply.usage?.iterations ?? []).filter(({ type }) => type !== "message");
   const prices = [reply, ...extras.map((usage) => ({ model: usage.model, usage }))].map((part) => {
     const { model, usage } = extractUsage(findProvider({ providerId }), { ...part, response: part }, flavor);
-    return calcPrice(usage, model ?? summary.model, options)?.total_price;
+    // A model that the list does not know may be a snapshot of the one that was asked for.
+    const priceAs = (name) => calcPrice(usage, name ?? summary.model, options)?.total_price;
+    return priceAs(model) ?? priceAs(request.body?.model);
   });
   return prices.includes(undefined) ? undefined : prices.reduce((sum, price) => sum + price);
 }
