@@ -184,9 +184,17 @@ async function evaluateInto(
     models: ranking.models,
     comparisons: ranking.comparisons,
   };
-  const rows = samples.map(({ row, entrant, rowKey }): EvaluationRow => {
+  // A row whose rollout failed still holds the captured answer, which the viewer must not take for the prompt.
+  const promptLengths = dataset.rows.map((row) => processor?.taskOf?.(row).messages.length);
+  const rows = samples.map(({ row, entrant, rowKey, place }): EvaluationRow => {
     const baseline_score = baseline?.get(entrant)?.get(rowKey);
-    const extra = { ...row.execution_metadata?.extra, entrant, row_key: rowKey, baseline_score };
+    const extra = {
+      ...row.execution_metadata?.extra,
+      entrant,
+      row_key: rowKey,
+      baseline_score,
+      prompt_length: promptLengths[place],
+    };
     const passed = general.length === 0 && !byModel.has(entrant);
     return {
       ...row,

@@ -3,10 +3,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { jsonResponse } from "../../src/core/http/exchange.ts";
+import { AgentRolloutProcessor } from "../../src/evals/index.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { viewerRoutes } from "../../src/viewer/routes.ts";
-import { responseFor, says } from "../support/replies.ts";
-import { proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
+import { calls, responseFor, says } from "../support/replies.ts";
+import { API_KEY, proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
+import { sendError } from "../support/upstream.ts";
 import { evaluateIn, INVALID, orders } from "./evaluated.ts";
 import { scriptedSession } from "./recorded.ts";
 
@@ -104,6 +106,33 @@ describe("results", () => {
     const promptOf = async (model) => (await get("cell", { row: "order-0", model })).conversation[0].text;
     expect([await promptOf("a"), await promptOf("b")]).toEqual(["Be brief.", "Be kind."]);
     expect((await get("grid")).rows[0].question).toBe(row.messages[0].content);
+  });
+
+  test("an agent's cell has its whole loop as the answer, and none of the captured one if its rollout failed", async () => {
+    const [root, [row]] = [temporaryDir(), orders(1)];
+    const call = { id: "c1", type: "function", function: { name: "lookup", arguments: "{}" } };
+    const captured = [
+      { role: "assistant", content: "", tool_calls: [call] },
+      { role: "tool", tool_call_id: "c1", content: "late" },
+      { role: "assistant", content: "Captured." },
+    ];
+    const tools = [{ type: "function", function: { name: "lookup" } }];
+    const { url: baseURL } = await upstream(({ body, response }) => {
+      if (body.model === "refused") return sendError(response, 403);
+      return body.messages.length === 1 ? [calls("lookup")] : "Refunded.";
+    });
+    await evaluateIn(root, {
+      models: ["agent", "refused"].map((model) => ({ model, baseURL, apiKey: API_KEY })),
+      inputRows: [{ ...row, tools, messages: [...row.messages, ...captured] }],
+      rolloutProcessor: new AgentRolloutProcessor(),
+      scoreOf: () => 1,
+    });
+    const cellOf = (model) => viewerOf(root)("cell", { row: "order-0", model });
+
+    const conversation = [{ role: "user", text: row.messages[0].content }];
+    const answer = "[Tool Call: lookup({})]\n→ late\nRefunded.";
+    expect(await cellOf("agent")).toMatchObject({ conversation, runs: [{ answer }] });
+    expect(await cellOf("refused")).toMatchObject({ conversation, runs: [{ answer: "", score: null }] });
   });
 
   test("a secret that becomes known leaves the rows that were read, and the evaluation's id", async () => {

@@ -14,18 +14,17 @@ export const entrantOf = (row: EvaluationRow): string =>
 
 const isUsers = ({ role }: Message): boolean => role === "user";
 
+/** A row whose rollout failed is still the captured one, and its answer is not this model's. */
+const wasAnswered = (row: EvaluationRow): boolean => !row.evaluation_result?.error?.startsWith("The rollout");
+
 /** Where the model's part begins. An agent's is many messages long. */
 function answerStart(row: EvaluationRow): number {
   const { messages } = row;
-  const isAgents = extraOf(row).uncaptured_tool_calls !== undefined;
-  if (isAgents) {
-    const question = messages.findLastIndex(isUsers);
-    const start = messages.findIndex(({ role }, index) => index > question && role === "assistant");
-    return start === -1 ? messages.length : start;
-  }
-  const wasAnswered =
-    messages.at(-1)?.role === "assistant" && !row.evaluation_result?.error?.startsWith("The rollout");
-  return messages.length - (wasAnswered ? 1 : 0);
+  const { prompt_length: known, uncaptured_tool_calls: ofAgent } = extraOf(row);
+  if (typeof known === "number") return known;
+  // Release 0.2 did not store it, and a user's own processor may not tell it.
+  if (ofAgent !== undefined) return messages.findLastIndex(isUsers) + 1;
+  return messages.length - (messages.at(-1)?.role === "assistant" ? 1 : 0);
 }
 
 /** The messages that the model got. A row keeps its own instructions, also where an entry's took their place. */
@@ -46,8 +45,7 @@ const spoken = (message: Message): string => withoutRole(messageText({ ...messag
 function runView(row: EvaluationRow): RunView {
   const { error, reason, metrics = {} } = row.evaluation_result ?? {};
   return {
-    answer: row.messages
-      .slice(answerStart(row))
+    answer: (wasAnswered(row) ? row.messages.slice(answerStart(row)) : [])
       .map((message) => (message.role === "tool" ? `→ ${spoken(message)}` : spoken(message)))
       .join("\n"),
     score: validScore(row) ?? null,
