@@ -44,9 +44,9 @@ function checkMayGoLive(settings: Settings, { upstreams }: Survey): void {
     );
   }
   for (const name of upstreams) {
+    const { needsNoKey, prepareCall } = providerNamed(name) ?? {};
     // An entry of `upstreams` may be a local server that needs none.
-    if ((name && settings.upstreams?.[name]) || providerNamed(name)?.needsNoKey || keyFor(name, settings))
-      continue;
+    if ((name && settings.upstreams?.[name]) || needsNoKey || prepareCall || keyFor(name, settings)) continue;
     throw new RespoolError(
       "no_key",
       `Nothing was sent: set ${keyVariable(name, settings)}, or add --dry-run.`,

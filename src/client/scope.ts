@@ -3,7 +3,7 @@ import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import type { KeySwap } from "../config/app-environment.js";
 import { isLoopback } from "../core/http/hosts.js";
-import { CONNECT_CHANNEL, isInterceptedHere } from "../core/http/interception.js";
+import { CONNECT_CHANNEL, isInterceptedHere, REQUEST_CHANNEL } from "../core/http/interception.js";
 import { http } from "../core/http/node-http.js";
 import { markChildren } from "./children.js";
 import { newSecretsHeader } from "./environment-values.js";
@@ -51,6 +51,13 @@ function realKeyFor(value: unknown, keys: KeySwap[] = []): string | undefined {
 function markFetchRequests(): true {
   // Whether a tunnel is refused depends on the run.
   subscribe(CONNECT_CHANNEL, (headers) => (headers as string[][]).push(...placingHeaders(currentScope())));
+  subscribe(REQUEST_CHANNEL, (message) => {
+    const { origin, headers } = message as { origin: string; headers: Record<string, string> };
+    const scope = currentScope();
+    const marks = scopeHeaders(origin, scope);
+    for (const [name, value] of marks.length > 0 ? [...Object.entries(headers), ...marks] : [])
+      headers[name] = realKeyFor(value, scope.keys) ?? value;
+  });
   // Every copy of undici reports here, so clients with a dispatcher of their own are reached too.
   subscribe("undici:request:create", (message) => {
     const { request } = message as { request: UndiciRequest };

@@ -1,4 +1,5 @@
 // Which API a URL belongs to, in both directions.
+import type { IncomingHttpHeaders } from "node:http";
 import type { Provider, Use } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import {
@@ -55,6 +56,8 @@ export interface Destination {
   target: string;
   /** Where an intercepted call was going. It goes there, whatever its upstream's base URL is. */
   url?: URL;
+  /** The whole path and query that the client asked the proxy for, which its signature may cover. */
+  received?: string;
 }
 
 const basePath = (url: URL): string => url.pathname.replace(/\/+$/, "");
@@ -197,8 +200,12 @@ export function destinationAt(provider: Provider, target: string): Destination {
   };
 }
 
-/** Where a call goes, given its upstream's base URL. */
-export function urlAt(base: string, { upstream, prefix, target }: Destination): URL {
+/** Where a call goes, given its upstream's base URL. Its `headers` may name a region. */
+export function urlAt(
+  base: string,
+  { upstream, prefix, target }: Destination,
+  headers: IncomingHttpHeaders = {},
+): URL {
   const url = new URL(base);
   const [path = "", query] = target.split(/\?(.*)/s);
   const provider = providerNamed(upstream);
@@ -214,7 +221,7 @@ export function urlAt(base: string, { upstream, prefix, target }: Destination): 
   const version = prefix ?? (provider?.unversioned?.test(rest) ? "" : undefined);
   const isFromRoot = provider && (version !== undefined || lacksVersion);
   url.pathname = (isFromRoot ? rootPath(provider, url) + (version ?? "/v1") : start) + rest;
-  if (url.origin === provider?.defaultUrl) url.host = provider.hostFor?.(target) ?? url.host;
+  if (url.origin === provider?.defaultUrl) url.host = provider.hostFor?.(target, headers) ?? url.host;
   if (isFromRoot) for (const name of new URLSearchParams(query).keys()) url.searchParams.delete(name);
   url.search = [url.search.slice(1), query].filter(Boolean).join("&");
   return url;

@@ -1,4 +1,4 @@
-import type { Exchange, RecordedRequest, RecordedResponse } from "./http/exchange.js";
+import type { Exchange, LiveReply, RecordedRequest, RecordedResponse } from "./http/exchange.js";
 import type { Path } from "./json/paths.js";
 import type { Json, JsonObject } from "./json/values.js";
 import type { HttpEntry } from "./recording.js";
@@ -22,6 +22,22 @@ export interface Dialect {
   /** Writes replies for stubs and for `ignore: ["stream"]`. */
   readonly writer?: ReplyWriter;
   readonly socket?: SocketProtocol;
+  readonly framing?: Framing;
+}
+
+/**
+ * For a protocol whose streams are binary. They become SSE as they come in, and binary again as they go out to the
+ * client, so all that lies between knows only text.
+ */
+export interface Framing {
+  /** The content type of a stream on the wire. */
+  readonly wireType: string;
+  /** The content type that it has as text. */
+  readonly storedType: string;
+  /** It yields whole frames, and throws on a damaged one. */
+  toText(body: LiveReply["body"]): AsyncIterable<Buffer>;
+  /** Gives back the exact bytes of whole frames. */
+  toWire(text: Buffer): Buffer;
 }
 
 /** What counts of a request when its key is worked out. */
@@ -100,6 +116,8 @@ export interface TextPlaces {
   readonly fields: Fields;
   /** The pieces of text in one event of a stream, so that a search sees whole texts. */
   deltas(event: JsonObject): Delta[];
+  /** Returns a request with the text decoded that it holds in an encoding, which is how it is searched and stored. */
+  opened?(request: RecordedRequest): RecordedRequest;
   /** Whether a frame carries a piece of audio or the like, which must not be searched. */
   isMediaFrame?(frame: string): boolean;
   /** Drops whatever else gives away a text that was redacted, such as its tokens one by one. */

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Dialect, Route } from "./dialect.js";
+import type { ReplyHeaders } from "./http/exchange.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -23,10 +24,26 @@ export interface App {
   standIns: "all" | "missing" | "none";
   /** Whether the user has listed this host under `passThrough` or `intercept`. */
   mayReach(url: string): boolean;
+  /** The key that stands in for this variable's. A live call that carries it fails with the variable's name. */
+  placeholderOf(variable: string): string;
   /** An OAuth endpoint that gives out the placeholder of this variable as a token. */
   tokenUrl(variable: string): string;
   /** Writes a file that lasts as long as the proxy, and returns its path. */
   writeFile(name: string, text: string, mode?: number): string;
+}
+
+/** A live call that is about to leave. */
+export interface OutgoingCall {
+  url: URL;
+  /** Whether the user has said where the provider is. Otherwise `url` is only its default address. */
+  isChosen: boolean;
+  method: string;
+  headers: ReplyHeaders;
+  body?: Buffer;
+  /** The request as its client sent it to the proxy. It is absent for a call that respool makes itself. */
+  received?: { target: string; headers: IncomingHttpHeaders };
+  /** The proxy's variables, with those of the project's `.env` files. */
+  env: Environment;
 }
 
 /** An API that needs no set-up: how its clients find it, and how they say who they are. */
@@ -55,7 +72,7 @@ export interface Provider {
    * Returns the host that takes the place of the default one for a call, such as that of its region. All of the
    * provider's `hosts` then count as one, so that another region replays.
    */
-  hostFor?(target: string): string | undefined;
+  hostFor?(target: string, headers: IncomingHttpHeaders): string | undefined;
   /** Matches the name of a host, or its name and port. */
   readonly hosts: RegExp;
   /** The start of a path that stands where OpenAI has `/v1`. It may match nothing, for clients that leave `/v1` out. */
@@ -73,6 +90,11 @@ export interface Provider {
   placeholders(env: Environment): string[];
   /** Builds the headers that carry a key. `compare` needs them, since it has no client's headers to pass on. */
   headersFor(key: string, route: Route): Record<string, string>;
+  /**
+   * Gives a live call its final address and credentials, for a provider whose signatures cover the address. Such a
+   * provider finds credentials for `compare` itself. An intercepted call needs none of this.
+   */
+  prepareCall?(call: OutgoingCall): Promise<Pick<OutgoingCall, "url" | "headers">>;
   /** Returns the prefix for another model, which `compare` needs where the path chooses the model. */
   prefixFor?(prefix: string, model: string): string;
 
@@ -86,7 +108,7 @@ export interface Provider {
   /** Further variables for the app, such as one that names a stand-in for a file of credentials. */
   appVariables?(app: App): Record<string, string>;
   /**
-   * This function runs first in each Node process of the app, and keeps the SDK from misrouting its requests. It is
+   * This function runs first in each Node process of the app, and makes the SDK work with the proxy. It is
    * passed as source text, so it cannot use anything outside itself.
    */
   readonly preload?: () => void;

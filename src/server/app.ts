@@ -42,6 +42,7 @@ export function guardedServer(app: App, settings: Settings): Server {
       for (const [name, value] of cors ?? []) outgoing.setHeader(name, value);
       if (cors && incoming.method === "OPTIONS") return void outgoing.writeHead(204).end();
       // Handlers see only what follows the token, the session and the like.
+      address.received = incoming.url;
       incoming.url = address.target;
       const serve = getRequestListener((request) => app.fetch(request, { incoming, outgoing, address }), {
         // The proxy may share a process with the app, whose globals are not ours to replace.

@@ -34,6 +34,7 @@ export const providerVariables =
         use,
         standIns: isOffline ? "all" : standInsWhenLive(),
         mayReach: (url) => isListed([...passThrough, ...intercept], new URL(url)),
+        placeholderOf,
         tokenUrl: (variable) => `${root}${TOKEN_ROUTE}/${variable}`,
         writeFile: files.write,
       });

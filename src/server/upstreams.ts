@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import { type KeySwap, variableOfPlaceholder } from "../config/app-environment.js";
+import type { Settings } from "../config/settings.js";
 import {
   baseFromVariables,
   basesFor,
@@ -21,7 +22,7 @@ import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
 import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
 import { domainListedFor, type HostLists, isIntercepted, isLoopback } from "../core/http/hosts.js";
-import type { Provider } from "../core/provider.js";
+import type { OutgoingCall, Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { addressOf } from "../matching/addresses.js";
 import type { Circumstances } from "../matching/evidence.js";
@@ -56,6 +57,8 @@ export interface UpstreamRequest {
   headers: IncomingHttpHeaders;
   body?: Buffer;
   signal?: AbortSignal;
+  /** It is given for a call to an API, whose provider may have to sign it. */
+  destination?: Destination;
 }
 
 export function unreachable(url: URL, error: unknown): RespoolError {
@@ -88,13 +91,15 @@ export class Upstreams {
   /** Marks our requests, so that one that comes back is known. */
   readonly via = `1.1 respool-${randomUUID().slice(0, 8)}`;
   readonly #egress = new Egress();
+  /** A copy, since a harness points this process's own variables at the proxy. */
+  readonly #env = { ...process.env };
   /** The host of each upstream, which the settings fix. */
   readonly #hosts = new Map<string | undefined, Circumstances["host"]>();
   /** The origins that have refused a placeholder. */
   readonly #needingKeys = new Set<string>();
 
   constructor(
-    private readonly settings: UpstreamSettings & HostLists,
+    private readonly settings: UpstreamSettings & HostLists & Pick<Settings, "dotenvVariables">,
     private readonly keys: KeySwap[] = [],
   ) {}
 
@@ -167,7 +172,11 @@ export class Upstreams {
         (provider) => !provider.misroutedAt && provider.misroutedTarget?.(destination.target, headers),
       );
     if (meant) throw noAddress(meant);
-    return urlAt(base, destination);
+    return urlAt(base, destination, this.#isDefaultBase(destination.upstream, base) ? headers : {});
+  }
+
+  #isDefaultBase(upstream: string | undefined, base: string): boolean {
+    return !isChosen(this.settings, upstream) && new URL(base).origin === providerNamed(upstream)?.defaultUrl;
   }
 
   /** The host and path that answer a destination's calls, and whether the user chose it. */
@@ -247,15 +256,39 @@ export class Upstreams {
     });
   }
 
+  /** The address and the headers with which a call leaves. */
+  async #outgoing({
+    url,
+    method,
+    headers,
+    body,
+    destination,
+  }: UpstreamRequest): Promise<Pick<OutgoingCall, "url" | "headers">> {
+    const plain = { url, headers: { ...this.headersFor(headers), "accept-encoding": "identity" } };
+    const prepareCall = !destination?.url && providerNamed(destination?.upstream)?.prepareCall;
+    if (!destination || !prepareCall) return plain;
+    const { upstream, target, received } = destination;
+    return prepareCall({
+      ...plain,
+      isChosen: !this.#isDefaultBase(upstream, this.baseOf(upstream, keysIn(headers, target), target)),
+      method,
+      body,
+      received: received === undefined ? undefined : { target: received, headers },
+      env: { ...Object.fromEntries(this.settings.dotenvVariables ?? []), ...this.#env },
+    });
+  }
+
   /** Redirects are not followed: the credentials go to the configured host and to no other. */
-  async send({ url, method, headers, body, signal }: UpstreamRequest): Promise<LiveReply> {
+  async send(request: UpstreamRequest): Promise<LiveReply> {
+    const { method, body, signal } = request;
+    const { url, headers } = await this.#outgoing(request);
     const dispatcher = await this.dispatcher(url);
     const reply = await dispatcher
       .request({
         origin: url.origin,
         path: url.pathname + url.search,
         method,
-        headers: { ...this.headersFor(headers), "accept-encoding": "identity" },
+        headers,
         body: body?.length ? body : undefined,
         signal,
       })
@@ -264,7 +297,7 @@ export class Upstreams {
       });
     // An abort may come when nothing is reading.
     reply.body.on("error", () => {});
-    const missing = reply.statusCode === 401 && this.#missingKey(url, headers);
+    const missing = reply.statusCode === 401 && this.#missingKey(url, request.headers);
     if (missing) {
       this.#needingKeys.add(url.origin);
       reply.body.destroy();

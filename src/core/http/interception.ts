@@ -21,6 +21,9 @@ export const TRACES_PATH = "/traces/ingest";
 /** A new connection asks on this channel for the headers of the current scope. */
 export const CONNECT_CHANNEL = "respool:connect";
 
+/** A preload publishes a request's origin and headers here, for a client that nothing else marks with its scope. */
+export const REQUEST_CHANNEL = "respool:request";
+
 /** These socket options keep respool's own connections from being intercepted. */
 export const DIRECT: object = { respoolDirect: true };
 

@@ -72,7 +72,7 @@ export async function startInterceptor(
 
   function errandOf(request: IncomingMessage): Errand {
     const target = request.url ?? "";
-    const connection = opened.get(request.socket);
+    const connection = opened.get(listener.connectionOf(request));
     const caller = connection?.caller ?? admit(request);
     // Inside a tunnel only the path counts, so that no request can leave the host that was listed.
     const text = connection ? target.startsWith("/") && connection.url.origin + target : target;
@@ -124,7 +124,7 @@ export async function startInterceptor(
 
   const warnOfDistrust = ({ host }: URL): void =>
     warnOnce(
-      `A client gave up its TLS handshake for ${host}. If its calls fail, have it speak HTTP/1.1 and trust the file that SSL_CERT_FILE names.`,
+      `A client gave up its TLS handshake for ${host}. If its calls fail, have it trust the file that SSL_CERT_FILE names.`,
     );
 
   const warnOfMcp = ({ host }: URL): void =>
@@ -144,7 +144,12 @@ export async function startInterceptor(
       return listener.take(socket);
     }
     const { TLSSocket } = await import("node:tls");
-    const secure = new TLSSocket(socket, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+    // Only a client that offers nothing else gets HTTP/2.
+    const secure = new TLSSocket(socket, {
+      isServer: true,
+      secureContext,
+      ALPNProtocols: ["http/1.1", "h2"],
+    });
     opened.set(secure, { url, caller });
     // Or a client that gave up would leave it open.
     secure.allowHalfOpen = false;

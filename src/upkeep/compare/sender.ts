@@ -7,6 +7,7 @@ import {
   type RecordedResponse,
   recordedResponse,
 } from "../../core/http/exchange.js";
+import { asText } from "../../core/http/framing.js";
 import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
@@ -72,6 +73,7 @@ interface UpstreamSender {
     headers: Record<string, string | undefined>;
     body: Buffer;
     signal: AbortSignal;
+    destination: Destination;
   }): Promise<LiveReply>;
   close(): Promise<void>;
 }
@@ -127,13 +129,16 @@ export class Sender {
     const headers = headersFor(request, this.settings);
     const start = performance.now();
     try {
-      const live = await this.upstreams.send({
-        url: this.upstreams.urlOf({ upstream, prefix, target: query ? `${path}?${query}` : path }, headers),
+      const destination = { upstream, prefix, target: query ? `${path}?${query}` : path };
+      const reply = await this.upstreams.send({
+        url: this.upstreams.urlOf(destination, headers),
+        destination,
         method: "POST",
         headers,
         body: Buffer.from(body),
         signal: AbortSignal.any([timeout, this.stopped]),
       });
+      const live = asText(reply, dialectOf(request));
       this.#reached.add(upstream);
       const chunks: Buffer[] = [];
       let size = 0;

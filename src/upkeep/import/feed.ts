@@ -3,6 +3,7 @@ import { destinationOf } from "../../config/upstreams.js";
 import { groupBy } from "../../core/collections.js";
 import { credentialsIn } from "../../core/credentials.js";
 import { recordedResponse } from "../../core/http/exchange.js";
+import { asText } from "../../core/http/framing.js";
 import { decodeRequest } from "../../core/http/request.js";
 import { dialectOf } from "../../dialects/index.js";
 import { serveRequest } from "../../replay/repeated-requests.js";
@@ -72,7 +73,7 @@ export async function feed(
     ),
     target: destination.target,
     credentials: [...credentialsIn([...request.headers, ...url.searchParams]), url.password],
-    forward: async () => ({ status, headers, body: [answer.bytes] }),
+    forward: async () => asText({ status, headers, body: [answer.bytes] }, dialect),
   };
   let file: string | undefined;
   const listener = (event: TrafficEvent): void => {
