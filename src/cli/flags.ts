@@ -6,7 +6,7 @@ import { type Caller, resolveSettings, type Settings, type SettingsOptions } fro
 import { RespoolError } from "../core/errors.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { FolderStore } from "../store/folder-store.js";
-import { parseFileName } from "../store/names.js";
+import { isCallName } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { withSafeNames } from "../transcript/safe-names.js";
 import { hideInErrors, say } from "./output.js";
@@ -41,7 +41,7 @@ export const warnOfNoRecordings = ({ dir, hints }: Settings): void =>
 export function sessionNameOf(store: Store, argument: string): string {
   if (!existsSync(argument) || store.session(argument).stamp()) return argument;
   const path = resolve(argument);
-  const folder = parseFileName(path.split(sep).at(-1) ?? "") ? dirname(path) : path;
+  const folder = isCallName(path.split(sep).at(-1) ?? "") ? dirname(path) : path;
   const below = relative(store.root, folder).replaceAll(sep, "/");
   if (below.startsWith("..") && /[\\/]/.test(argument)) {
     throw new RespoolError(

@@ -4,7 +4,7 @@ import { basename, dirname, resolve, sep } from "node:path";
 import { RespoolError } from "../core/errors.js";
 import { printable, quoted } from "../core/printable.js";
 import { existingSession } from "../store/find-session.js";
-import { parseFileName, withoutSlug } from "../store/names.js";
+import { isCallName, withoutSlug } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { sessionNameOf } from "./flags.js";
 
@@ -28,7 +28,7 @@ function recordingAt(store: Store, argument: string): { session: string; file: s
   const session = existingSession(store, sessionNameOf(store, dirname(resolvedIfBare(argument))));
   // The readable part of a name is left out of reports when it holds a secret.
   const wanted = withoutSlug(basename(argument));
-  const file = session.files().find((other) => withoutSlug(other) === wanted);
+  const file = session.allFiles().find((other) => withoutSlug(other) === wanted);
   if (file) return { session: session.name, file };
   const message = `Session ${quoted(session.name)} has no recording ${quoted(basename(argument))}. Check the file's name.`;
   throw new RespoolError("unknown_recording", printable(message));
@@ -42,7 +42,7 @@ export function select(store: Store, given: readonly string[]): Selection {
   if (given.length === 0) return new Map(all.map(({ name }) => [name, "all"]));
   const selection: Selection = new Map();
   for (const argument of given) {
-    if (!parseFileName(basename(argument))) {
+    if (!isCallName(basename(argument))) {
       for (const { name } of sessionsAt(store, all, argument)) selection.set(name, "all");
       continue;
     }

@@ -4,6 +4,7 @@ import type { SettingsOptions } from "../config/settings.js";
 import { isOffline, overwrites } from "../core/modes.js";
 import { describeCounts } from "../runs/report/journal.js";
 import { startServer } from "../server/server.js";
+import { isCapturedName } from "../store/names.js";
 import { settingsFromFlags } from "./flags.js";
 import { say } from "./output.js";
 import { recordingCommand, remediesFor } from "./recording-command.js";
@@ -28,7 +29,7 @@ export async function serve(flags: SettingsOptions): Promise<void> {
   engine.remedy = recordingCommand(again, settings);
   engine.listeners.add(({ problem, brief, outcome, label, file }) => {
     if (problem) say(brief ?? problem.message);
-    else if (outcome === "recorded") say(`recorded ${label} as ${file}`);
+    else if (outcome === "recorded" && !isCapturedName(file ?? "")) say(`recorded ${label} as ${file}`);
   });
   const stopped = untilStopped();
   const variables = Object.entries(linkVariables(link, isOffline(settings.mode)));

@@ -6,7 +6,7 @@ import { printable } from "../core/printable.js";
 import type { Conversation } from "../core/turn.js";
 import { secretsOf } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
-import { DEFAULT_SESSION, parseFileName } from "../store/names.js";
+import { DEFAULT_SESSION, isCallName } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import { readSession } from "../transcript/reader.js";
@@ -70,7 +70,7 @@ export async function show(
   const own = store.session(sessionNameOf(store, given));
   // Scripts count on one object for a session's own name, whatever is below it.
   if (json && names.includes(own.name)) return showSession(open(), own.name, json);
-  const isList = json && !(names.length === 1 && parseFileName(basename(given)));
+  const isList = json && !(names.length === 1 && isCallName(basename(given)));
   if (isList) await writeOut("[\n");
   for (const [index, name] of names.entries()) {
     if (index > 0) await writeOut(json ? ",\n" : "\n");

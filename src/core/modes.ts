@@ -26,7 +26,7 @@ export const POLICIES: Readonly<Record<Mode, Policy>> = {
 };
 
 /** Whether calls only pass through: nothing is replayed, and nothing is written. */
-export const isOff = (mode: Mode): boolean => !POLICIES[mode].replays && !mayWrite(mode);
+export const isOff = (mode: Mode): boolean => !POLICIES[mode].replays && POLICIES[mode].writes === "never";
 
 /** Whether nothing may go live, so that the app needs neither a key nor an upstream. */
 export const isOffline = (mode: Mode): boolean => !POLICIES[mode].goesLive;
@@ -41,10 +41,14 @@ export const appends = (mode: Mode): boolean => POLICIES[mode].writes === "appen
 
 export const marksLeftovers = (mode: Mode): boolean => POLICIES[mode].marksLeftovers;
 
-export const mayWrite = (mode: Mode): boolean => POLICIES[mode].writes !== "never";
+/** Whether the mode may change what a session replays. Captured calls lie beside that, and change none of it. */
+export const mayWrite = (mode: Mode): boolean => POLICIES[mode].writes !== "never" && !appends(mode);
+
+/** Whether the mode neither replays nor records, so that its runs show nothing about a session's recordings. */
+export const ignoresRecordings = (mode: Mode): boolean => isOff(mode) || appends(mode);
 
 /** Whether a run may replay the start of a conversation, and record the rest as a fork. */
-export const mayFork = (mode: Mode): boolean => !isOffline(mode) && mayWrite(mode) && !appends(mode);
+export const mayFork = (mode: Mode): boolean => !isOffline(mode) && mayWrite(mode);
 
 /** In a run that forks, a call replays as under `accept` unless it is past the fork. Tools that are off or offline stay so. */
 export const policyBeforeFork = (mode: Mode): Policy => POLICIES[mayFork(mode) ? "accept" : mode];

@@ -153,7 +153,11 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
 
   const { nearest, mayBeInOtherStyle } = await findNearest(run, call, index);
   const lines = [...((await call.whyNotFound?.(mayBeInOtherStyle)) ?? [])];
-  if (index.size === 0) {
+  if (index.capturedCalls > 0) {
+    lines.push(
+      `The session holds ${plural(index.capturedCalls, "captured call")}, and those never replay. To make a test of a conversation, copy it into a session of its own with \`respool extract\`.`,
+    );
+  } else if (index.size === 0) {
     lines.push(
       `The session is empty: nothing has been recorded in ${run.session.shown()}. If it should have recordings, check the dir and session settings.`,
     );

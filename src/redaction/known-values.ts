@@ -19,7 +19,7 @@ export class KnownValues {
     private readonly project: SecretValues,
     /** Those of the traffic. */
     private readonly shared: SecretValues,
-    private readonly role: "proxy" | "run" | "reader",
+    private readonly role: "proxy" | "run" | "capture" | "reader",
   ) {
     this.#own = new SecretValues();
     this.#layers = [project, shared, this.#own];
@@ -34,7 +34,12 @@ export class KnownValues {
   }
 
   forRun(): KnownValues {
-    return new KnownValues(this.project, this.shared, "run");
+    return this.role === "capture" ? this : new KnownValues(this.project, this.shared, "run");
+  }
+
+  /** A capture may last for weeks, so it keeps only the latest values that it has met. All its calls share them. */
+  forCapture(): KnownValues {
+    return new KnownValues(this.project, this.shared, "capture");
   }
 
   /** Knows all that this knows now and `more`, and keeps to itself what it learns. */
@@ -110,7 +115,8 @@ export class KnownValues {
   #keep(secret: string, here: "declare" | "learn", elsewhere: "declare" | "learn"): void {
     const value = unmarked(secret);
     if (this.project.has(value)) return;
-    this.#own[here](secret);
-    if (this.role !== "reader" && canBeGuessed(value)) this.shared[elsewhere](secret);
+    this.#own[this.role === "capture" ? "learn" : here](secret);
+    const shares = this.role === "proxy" || this.role === "run";
+    if (shares && canBeGuessed(value)) this.shared[elsewhere](secret);
   }
 }

@@ -15,6 +15,13 @@ interface Context {
   dialect: Dialect;
 }
 
+function dropOldest<Key>(entries: Map<Key, unknown> | Set<Key>, keep: number): void {
+  for (const key of entries.keys()) {
+    if (entries.size <= keep) return;
+    entries.delete(key);
+  }
+}
+
 /** Entries by a field's name and value. The value is printed only when the name is known. */
 class ByField<T> {
   readonly #names = new Map<string, Map<string, T[]>>();
@@ -27,6 +34,14 @@ class ByField<T> {
     const values = this.#names.get(name) ?? new Map<string, T[]>();
     const key = canonicalJson(value);
     this.#names.set(name, values.set(key, [entry, ...(values.get(key) ?? [])]));
+  }
+
+  keepLatest(count: number): void {
+    dropOldest(this.#names, count);
+    for (const values of this.#names.values()) {
+      dropOldest(values, count);
+      for (const entries of values.values()) entries.splice(count);
+    }
   }
 
   hasValue(value: Json): boolean {
@@ -85,6 +100,14 @@ export class SanitizedValues {
         continue;
       for (const part of [text, ...stringsOf(parseStructure(text))]) this.#older.add(part);
     }
+  }
+
+  /** Forgets all but the latest values of each kind, for a run that has no end. */
+  keepLatest(count: number): void {
+    for (const entries of [this.#phrases, this.#older, this.#repeated, this.#sent])
+      dropOldest(entries, count);
+    this.#fields.keepLatest(count);
+    this.#objects.keepLatest(count);
   }
 
   json<T extends Json | undefined>(value: T, place: SanitizedPart, dialect: Dialect): T {

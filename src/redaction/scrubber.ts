@@ -27,6 +27,8 @@ import { plainFormOf } from "./plain-passwords.js";
 import { SanitizedValues } from "./sanitized-values.js";
 import type { Secrets, WasShown } from "./secrets.js";
 
+const SANITIZED_IN_CAPTURE = 2000;
+
 const sanitizedSchema = z.object({ request: requestSchema, response: responseSchema.optional() });
 const toolResultSchema = z.object(toolResultShape);
 
@@ -48,7 +50,6 @@ function withoutLostIntegers(request: RecordedRequest): RecordedRequest {
 export class Scrubber {
   readonly secrets: Secrets;
   readonly placeholders = new Placeholders();
-  readonly sanitized = new SanitizedValues();
 
   /** `earlier` gives the run's latest recordings. */
   constructor(
@@ -56,8 +57,15 @@ export class Scrubber {
     secrets: Secrets,
     private readonly dialectOf: (route: Route) => Dialect,
     private readonly earlier: () => Recording[],
+    readonly sanitized = new SanitizedValues(),
   ) {
     this.secrets = secrets.forRun(this.placeholders);
+  }
+
+  /** A captured call numbers its secrets by itself, so that it is written alike whichever replica serves it. */
+  forOneCall(): Scrubber {
+    this.sanitized.keepLatest(SANITIZED_IN_CAPTURE);
+    return new Scrubber(this.rules, this.secrets, this.dialectOf, () => [], this.sanitized);
   }
 
   async request(

@@ -169,6 +169,11 @@ export class Secrets {
     return new Secrets({ secrets: this.#patterns }, this.#values.forRun(), placeholders);
   }
 
+  /** The same secrets for a run that captures. What it learns takes bounded memory. */
+  forCapture(): Secrets {
+    return new Secrets({ secrets: this.#patterns }, this.#values.forCapture());
+  }
+
   /** The same secrets for reading stored recordings, which teach no run anything. */
   forReader(placeholders: Placeholders): Secrets {
     return new Secrets({ secrets: this.#patterns }, this.#values.forReader(), placeholders);

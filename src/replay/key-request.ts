@@ -13,6 +13,17 @@ export interface KeyedRequest extends Variant {
   readonly dialect: ListedDialect;
 }
 
+export function withDecidingHeaders(
+  sent: RecordedRequest,
+  incoming: Incoming,
+  dialect?: ListedDialect,
+): RecordedRequest {
+  const { upstream, method, path, query } = sent;
+  const headers = decidingHeaders(incoming.headers, dialect ?? dialectOf({ upstream, method, path }));
+  // A file has its fields in this order.
+  return Object.assign({ upstream, method, path, query, headers }, sent);
+}
+
 /**
  * Redacts a request and works out its key, from the request and from what the run has seen so far. With `former`, that
  * dialect does so in the place of the route's own.
@@ -23,10 +34,7 @@ export async function keyRequest(
   sent: RecordedRequest,
   former?: ListedDialect,
 ): Promise<KeyedRequest> {
-  const { upstream, method, path, query } = sent;
-  const headers = decidingHeaders(incoming.headers, former ?? dialectOf({ upstream, method, path }));
-  // A file has its fields in this order.
-  const real = Object.assign({ upstream, method, path, query, headers }, sent);
+  const real = withDecidingHeaders(sent, incoming, former);
   const request = await run.scrubber.request(real, undefined, former);
   const dialect = former ?? dialectOf(request);
   const historyDigest = run.stateOf(dialect)?.historyDigest(request);

@@ -117,6 +117,8 @@ export interface Incoming {
   asIntercepted?(): Promise<RecordedRequest> | undefined;
   /** As they were sent, by lower-case name. For a WebSocket turn, those of the handshake. */
   headers: RequestHeaders;
+  /** The length of the body, in bytes. */
+  size?: number;
   /** The path and query as they were sent. */
   target: string;
   /** Equal for two requests only when `decode` gives the same for both, and their deciding headers agree. */

@@ -124,7 +124,7 @@ export class Takes {
   }
 
   /** With `mend`, the answer takes the place of a stored error, and does so at once. */
-  reserve(stem: string, how: "add" | "append" | "overwrite" | "mend"): Reservation {
+  reserve(stem: string, how: "add" | "overwrite" | "mend"): Reservation {
     const { draft, session } = this;
     const overwrite = how === "overwrite";
     // Unlike `record`, a refresh leaves alone the later takes that it does not get to.

@@ -4,13 +4,14 @@ import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
 import { isOrigin } from "../core/http/exchange.js";
 import { decidingHeaders, decodeRequest } from "../core/http/request.js";
+import { appends } from "../core/modes.js";
 import { dialectOf } from "../dialects/index.js";
 import { unmarked } from "../redaction/secret-values.js";
 import { serveRequest } from "../replay/repeated-requests.js";
 import type { Client, Incoming } from "../runs/call.js";
 import type { Engine } from "../runs/engine.js";
 import { type Address, headerOf, pathOf, runAt } from "./address.js";
-import { fingerprintOf, readBody } from "./read-body.js";
+import { fingerprintOf, readAnyBody, readBody } from "./read-body.js";
 import { selfLoop, type Upstreams } from "./upstreams.js";
 
 export interface ProxyParts {
@@ -57,9 +58,11 @@ export async function serveApi(
   const run = runAt(engine, address);
   const method = request.method ?? "GET";
   let chunks: Buffer[];
+  let encoding: string | undefined;
   try {
     checkTarget(request, address, upstreams);
-    chunks = await run.work.trackLookup(readBody(request));
+    if (appends(run.options.mode)) ({ chunks, encoding } = await run.work.trackLookup(readAnyBody(request)));
+    else chunks = await run.work.trackLookup(readBody(request));
   } catch (error) {
     // Anything else is a client that left in mid-request.
     throw error instanceof RespoolError ? run.fail(error, `${method} request`) : error;
@@ -91,6 +94,7 @@ export async function serveApi(
     // At an origin, redacting a request also learns from it, so none may be skipped.
     fingerprint: isOrigin(upstream) ? undefined : fingerprint,
     headers: request.headers,
+    size: chunks.reduce((sum, { length }) => sum + length, 0),
     target,
     credentials: credentialsOf(request, target, upstream),
     host: () => upstreams.hostOf(address, request.headers),
@@ -102,6 +106,7 @@ export async function serveApi(
         method,
         headers: request.headers,
         body: replacement ? Buffer.from(JSON.stringify(replacement)) : bytes(),
+        encoding,
         signal,
       });
       // A redirect may hand out a token.

@@ -49,6 +49,23 @@ export function readBody(request: IncomingMessage): Promise<Buffer[]> {
     : received;
 }
 
+/** A request's body, in chunks. With `encoding`, it is still compressed. */
+export interface Body {
+  chunks: Buffer[];
+  encoding?: string;
+}
+
+/** As `readBody`, but a body that cannot be decompressed is kept as it came, for the upstream to judge. */
+export async function readAnyBody(request: IncomingMessage): Promise<Body> {
+  const encoding = headerOf(request, "content-encoding");
+  const chunks = await receive(request);
+  if (!encoding || chunks.length === 0) return { chunks };
+  return inflate(chunks, encoding).then(
+    (inflated) => ({ chunks: inflated }),
+    () => ({ chunks, encoding }),
+  );
+}
+
 // Below this, setting up a cipher costs more than it saves.
 const LARGE_BYTES = 8192;
 const key = randomBytes(16);

@@ -56,6 +56,8 @@ export interface UpstreamRequest {
   method: string;
   headers: IncomingHttpHeaders;
   body?: Buffer;
+  /** The `content-encoding` of a body that is still compressed. */
+  encoding?: string;
   signal?: AbortSignal;
   /** It is given for a call to an API, whose provider may have to sign it. */
   destination?: Destination;
@@ -288,7 +290,7 @@ export class Upstreams {
         origin: url.origin,
         path: url.pathname + url.search,
         method,
-        headers,
+        headers: { ...headers, "content-encoding": request.encoding },
         body: body?.length ? body : undefined,
         signal,
       })

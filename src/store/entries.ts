@@ -31,14 +31,17 @@ export function inSessionOrder<T extends { file: string }>(
 }
 
 /** The names of a session's recordings, parted by what its manifest marks obsolete. */
-export function currentFiles(session: SessionStore): {
+export function currentFiles(
+  session: SessionStore,
+  among = session.files(),
+): {
   manifest?: Manifest;
   current: string[];
   obsolete: string[];
 } {
   const manifest = soundManifest(session);
   const marked = new Set(manifest?.obsolete);
-  const files = groupBy(session.files(), (file) => marked.has(file));
+  const files = groupBy(among, (file) => marked.has(file));
   return { manifest, current: files.get(false) ?? [], obsolete: files.get(true) ?? [] };
 }
 
@@ -55,8 +58,11 @@ export function* eachEntry(
 }
 
 /** A session's current recordings, in order, and the names of its obsolete ones. */
-export function readEntries(session: SessionStore): { current: StoredEntry[]; obsolete: string[] } {
-  const { manifest, current, obsolete } = currentFiles(session);
+export function readEntries(
+  session: SessionStore,
+  among?: string[],
+): { current: StoredEntry[]; obsolete: string[] } {
+  const { manifest, current, obsolete } = currentFiles(session, among);
   const entries = [...eachEntry(session, current)];
   return { current: inSessionOrder(entries, manifest, ({ recording }) => recording.recordedAt), obsolete };
 }

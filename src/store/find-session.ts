@@ -21,7 +21,7 @@ function nearest(wanted: string, names: string[]): string[] {
 /** The session of that name, or an error that lists the nearest names. */
 export function existingSession(store: Store, name: string): SessionStore {
   const session = store.session(name);
-  if (session.files().length > 0 || session.readManifest()) return session;
+  if (session.allFiles().length > 0 || session.readManifest()) return session;
   const all = store.sessions();
   // A hashed folder's name is what a person sees on disk, so it will do as well.
   const byFolder = all.find(({ folder }) => folder === join(store.root, name));

@@ -10,6 +10,8 @@ import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import {
   fileName,
+  isCallName,
+  isCapturedName,
   isFileName,
   MANIFEST_FILE,
   mayBeRecording,
@@ -45,7 +47,7 @@ export class FolderSession implements SessionStore {
     if (sessionFolder(place) === place) return place;
     const listed = ifSound(() => this.readManifest())?.session;
     if (fits(listed)) return listed;
-    for (const file of this.files()) {
+    for (const file of this.allFiles()) {
       const name = this.readIfSound(file)?.session;
       if (fits(name)) return name;
     }
@@ -59,9 +61,17 @@ export class FolderSession implements SessionStore {
   }
 
   files(): string[] {
+    return this.#named(isFileName);
+  }
+
+  allFiles(): string[] {
+    return this.#named(isCallName);
+  }
+
+  #named(isWanted: (file: string) => boolean): string[] {
     // The slash asks for a folder, so a file that stands in its place counts as none.
     if (!fs.existsSync(`${this.folder}/`)) return [];
-    return fs.readdirSync(this.folder).filter(isFileName).sort();
+    return fs.readdirSync(this.folder).filter(isWanted).sort();
   }
 
   filesUnderAnyName(): string[] {
@@ -124,6 +134,15 @@ export class FolderSession implements SessionStore {
       }
       throw new Error("the name is taken");
     });
+  }
+
+  async append(file: string, recording: Recording): Promise<void> {
+    const { writeInBackground } = await import("./background-writes.js");
+    await writeInBackground({ folder: this.folder, file, text: serializeRecording(recording) }).catch(
+      (error: unknown) => {
+        throw writeFailure(this, error);
+      },
+    );
   }
 
   replace(file: string, recording: Recording): void {
@@ -267,7 +286,8 @@ export class FolderStore implements Store {
       const files = names.filter(isFileName);
       const isRenamed = (name: string): boolean =>
         mayBeRecording(name) && new FolderSession(this.root, place, place).readIfSound(name) !== undefined;
-      if (files.length > 0 || names.includes(MANIFEST_FILE) || (renamed && names.some(isRenamed)))
+      const isSession = files.length > 0 || names.includes(MANIFEST_FILE) || names.some(isCapturedName);
+      if (isSession || (renamed && names.some(isRenamed)))
         yield { session: new FolderSession(this.root, place), files };
     }
   }

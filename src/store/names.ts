@@ -1,4 +1,4 @@
-import { hash } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import { slugify } from "../matching/slug.js";
 
 export const DEFAULT_SESSION = "default";
@@ -23,6 +23,20 @@ export const siblingStem = (stem: string, tag: string): string => `${stem}-${tag
 export const keyStemOf = (stem: string): string => stem.replace(SIBLING_TAG, "");
 
 export const isFileName = (file: string): boolean => FILE_NAME.test(file);
+
+const CAPTURED_NAME = /^\d{8}T\d{12}Z-[0-9a-f]{16}\.json$/;
+
+/** The name of a captured call: the time to the microsecond, and 64 random bits. It has no key, so no lookup finds it. */
+export function capturedName(time: number): string {
+  const microseconds = String(Math.round(time * 1000) % 1000).padStart(3, "0");
+  const digits = new Date(time).toISOString().replace(/[-:.Z]/g, "");
+  return `${digits}${microseconds}Z-${randomBytes(8).toString("hex")}.json`;
+}
+
+export const isCapturedName = (file: string): boolean => CAPTURED_NAME.test(file);
+
+/** Whether the name is that of a recording or of a captured call. */
+export const isCallName = (file: string): boolean => isCapturedName(file) || isFileName(file);
 
 /** Where the slug of a recording's name ends. A large session has many names, so it parses nothing. */
 const slugEnd = (file: string): number => file.lastIndexOf(".", file.length - KEY_AND_EXTENSION);
@@ -68,7 +82,7 @@ export const forkName = (original: string, number: number): string => `${origina
 export const isForkName = (session: string): boolean => /\.fork-\d+$/.test(session);
 
 export const mayBeRecording = (file: string): boolean =>
-  /^[^.].*\.json$/.test(file) && file !== MANIFEST_FILE;
+  /^[^.].*\.json$/.test(file) && file !== MANIFEST_FILE && !isCapturedName(file);
 
 export const takeOf = (file: string): number => parseFileName(file)?.take ?? 1;
 

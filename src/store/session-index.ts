@@ -5,7 +5,7 @@ import { type FileMemo, hasSettled } from "./file-memo.js";
 import { type Damage, ifSound, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
 import { type Listed, listSession, type SessionListing } from "./listing.js";
-import { keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "./names.js";
+import { isCapturedName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "./names.js";
 import { mostAlike, type Outline, SHORTLIST, type Sought } from "./outlines.js";
 import type { SessionMemo } from "./session-memo.js";
 import type { SessionStore } from "./store.js";
@@ -31,7 +31,10 @@ const isSameEntry = (a: Listed | Damage, b: Listed | Damage | undefined): boolea
 
 /** What one session holds, as of the last `refresh`. */
 export class SessionIndex {
+  /** The recordings. Only they can answer a call. */
   files: readonly string[] = [];
+  /** Those and the captured calls. */
+  #allFiles: readonly string[] = [];
   #views: Views = {};
   /** It outlasts a refresh, as a hint of where to search first. */
   #lastIds: IdIndex | undefined;
@@ -49,7 +52,8 @@ export class SessionIndex {
     const stamp = this.session.stamp();
     if (stamp !== undefined && stamp === this.#stamp) return this;
     const isSettled = hasSettled(this.session);
-    this.files = this.session.files();
+    this.#allFiles = this.session.allFiles();
+    this.files = this.#allFiles.filter((file) => !isCapturedName(file));
     this.#views = {};
     this.#stamp = isSettled ? stamp : undefined;
     return this;
@@ -58,6 +62,10 @@ export class SessionIndex {
   /** How many different requests are recorded. */
   get size(): number {
     return this.#filesByStem().size;
+  }
+
+  get capturedCalls(): number {
+    return this.#allFiles.length - this.files.length;
   }
 
   /** In the order of their takes. */
@@ -114,7 +122,7 @@ export class SessionIndex {
    * changes. `session` has the name to show today.
    */
   async listing(session: SessionStore): Promise<SessionListing> {
-    const entries = await this.facts.entries.ofAll(this.session, this.files);
+    const entries = await this.facts.entries.ofAll(this.session, this.#allFiles);
     const stamp = orDamage(MANIFEST_FILE, () => this.session.stamp(MANIFEST_FILE));
     const manifestStamp = typeof stamp === "object" ? stamp.problem : stamp;
     const last = this.#lastListing;

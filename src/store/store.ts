@@ -17,6 +17,8 @@ export interface SessionStore {
   files(): string[];
   /** Those, and files that may be recordings under a name that no lookup finds. */
   filesUnderAnyName(): string[];
+  /** The recordings and the captured calls, which are there to be read and never replay. */
+  allFiles(): string[];
   /** Changes when the file does. Without a file, when one is added to the session or removed. */
   stamp(file?: string): string | undefined;
   /** Whether there is a first take of the key. */
@@ -33,6 +35,8 @@ export interface SessionStore {
   readIfSound(file: string): Recording | undefined;
   /** Writes under the first name that is free, and returns it. Never overwrites. */
   create(names: Iterable<string>, recording: Recording): string;
+  /** Writes a captured call under a `capturedName`, and holds up nothing else meanwhile. */
+  append(file: string, recording: Recording): Promise<void>;
   /** What had the name goes to the trash. */
   replace(file: string, recording: Recording): void;
   /** Writes a fuller result of the call that the file holds already, so there is nothing to keep. */
@@ -77,7 +81,7 @@ export interface Store {
   readonly root: string;
   readonly trash: Trash;
   session(name: string): SessionStore;
-  /** Those that hold a recording or a manifest, sorted by folder. `renamed` looks into files of other names too. */
+  /** Those that hold a recording, a captured call or a manifest, sorted by folder. `renamed` looks into files of other names too. */
   sessions(options?: { renamed?: boolean }): SessionStore[];
   /** The same sessions one at a time, each with its recordings' names. */
   walk(): Iterable<{ session: SessionStore; files: string[] }>;

@@ -116,7 +116,9 @@ async function streamOf(name: string, entries: EntryOnDisk[], obsolete: string[]
 
 export async function readSession(store: SessionStore, options: ReadOptions = {}): Promise<SessionStream> {
   const { files, keeps = () => true, skipsDamaged, large = LARGE_SESSION } = options;
-  const { manifest, current, obsolete } = files ? { current: files, obsolete: [] } : currentFiles(store);
+  const { manifest, current, obsolete } = files
+    ? { current: files, obsolete: [] }
+    : currentFiles(store, store.allFiles());
   async function readAll<T extends StoredEntry>(hold: (entry: StoredEntry) => T): Promise<T[]> {
     const held: { file: string; recordedAt: string; entry: T }[] = [];
     for (const entry of eachEntry(store, current, skipsDamaged)) {

@@ -88,6 +88,6 @@ export function loadSession(name: string, { dir }: LoadOptions = {}): Session {
       'loadSession needs a session\'s name, as in loadSession("checkout").',
     );
   const store = existingSession(new FolderStore(dir ?? (process.env.RESPOOL_DIR || "recordings")), name);
-  const { current, obsolete } = readEntries(store);
+  const { current, obsolete } = readEntries(store, store.allFiles());
   return sessionOf(store.name, current, obsolete);
 }

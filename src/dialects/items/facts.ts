@@ -8,6 +8,10 @@ import { OWN_RESULT_FIELDS, textOf } from "./read.js";
 // All that the wire shows of an exception inside the Agents SDK.
 const AGENTS_TOOL_FAILURE = /^An error occurred while running the tool\. Please try again\.(?: Error: )?/;
 
+/** The app's name for the person who is talking, from a request's parameters. */
+export const endUserOf = ({ user, safety_identifier, metadata }: JsonObject = {}): string | undefined =>
+  asString(user ?? safety_identifier ?? asObject(metadata)?.user_id);
+
 export function reportedError(
   { raw, name }: CallItem,
   result: ResultItem | undefined,

@@ -27,7 +27,7 @@ const DECIMAL = /^\+?\d+\.\d+$/;
 
 /** A word or a field's name that announces a phone number, whatever its form. */
 const ANNOUNCED = new RegExp(
-  String.raw`(?:phone|mobile|whatsapp|msisdn|(?<![a-z])(?:tel|cell|fax|sms|my number|(?:call|text|reach|ring|contact) (?:me|us|him|her|them)))` +
+  "(?:phone|mobile|whatsapp|msisdn|(?<![a-z])(?:tel|cell|fax|sms|my number|(?:call|text|reach|ring|contact) (?:me|us|him|her|them)))" +
     String.raw`(?:[\s_-]?(?:numbers?|no|nr|is|at|on|back|to))*[\s\\"':=.#[]{1,9}((?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,14})${NUMBER_ENDS}`,
   "gi",
 );
@@ -88,8 +88,9 @@ export class PhoneFinder {
       const number = beginningsOf(rest).find((beginning) => {
         if (/^\S/.test(rest.slice(beginning.length))) return false;
         if (this.#seen.has(endOf(beginning))) return true;
-        // Groups that only spaces part may be a piece of any list of numbers.
-        const standsOut = beginning === run.value || /[^\d\s]/.test(beginning);
+        // Groups that only spaces part may be a piece of a longer list of numbers.
+        const otherDigits = digitsOf(run.value).length - digitsOf(beginning).length;
+        const standsOut = otherDigits <= 4 || /[^\d\s]/.test(beginning);
         return standsOut && !DATE.test(beginning) && NATIONAL_FORMS.some((form) => form.test(beginning));
       });
       return cutTo({ ...run, start: run.start + index }, number);

@@ -21,7 +21,7 @@ export class Recorder implements RecorderView {
     readonly replacesError = false,
   ) {
     const { writes } = run.policyFor(call.kind);
-    if (writes === "never") this.#notStored = "recording is off";
+    if (writes === "never" || writes === "append") this.#notStored = "recording is off";
     else {
       const stem = stemFor(run, call.lookup);
       this.#watched = run.witness.goesLive(call.lookup, stem);

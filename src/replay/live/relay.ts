@@ -18,7 +18,7 @@ import type { Client } from "../../runs/call.js";
 const NEVER_KEPT =
   /cookie|authenticat|authorization|secret|passw|signature|credential|(^|-)(api-?key|key|token|auth|jwt|session(-id)?|organization(-id)?|project(-id)?)$|^(content-(length|encoding)|x-respool.*)$/i;
 
-function keptHeaders(headers: ReplyHeaders, patterns: readonly string[]): Record<string, string> {
+export function keptHeaders(headers: ReplyHeaders, patterns: readonly string[]): Record<string, string> {
   const names = Object.keys(headers).filter((name) => !NEVER_KEPT.test(name));
   const kept = patterns.flatMap((pattern) => {
     const matcher = new RegExp(`^${pattern.replace(/[^\w*-]/g, "\\$&").replaceAll("*", ".*")}$`, "i");

@@ -1,6 +1,7 @@
 // What the end of a run does to its session.
 
 import { RespoolError } from "../../core/errors.js";
+import { appends } from "../../core/modes.js";
 import { plural, quoted } from "../../core/printable.js";
 import { holdsConflictMarkers, ifSound, orDamage } from "../../store/format.js";
 import { keepGitAttributes } from "../../store/git-attributes.js";
@@ -173,6 +174,8 @@ export function settleRun(run: Run, { skipped }: FinishOptions): Promise<void> {
 /** Use `Engine.finish`, which also retires the run's id. */
 export async function finishRun(run: Run, ending: FinishOptions): Promise<RunReport> {
   await settleRun(run, ending);
+  // Replicas share a captured session, so none of them may write a file that stands for all of it.
+  if (appends(run.options.mode) && !run.mayWrite) return run.report();
   const { used, problems } = run.report();
   const hasPassed = Boolean(ending.passed) && problems.length === 0;
   const coversSession = !ending.partial && !run.options.pool;

@@ -1,6 +1,6 @@
 import type { Links } from "../../core/dialect.js";
 import type { Hints } from "../../core/hints.js";
-import { isOff, isOffline, mayWrite } from "../../core/modes.js";
+import { ignoresRecordings, isOffline, mayWrite } from "../../core/modes.js";
 import { plural, quoted } from "../../core/printable.js";
 import { linksOf } from "../../dialects/index.js";
 import { IdIndex } from "../../store/id-index.js";
@@ -44,7 +44,7 @@ export function surveySession(
   const used = [...ancestorsAmong(session, served, allBut(new Set(served))), ...served];
   const usedNow = new Set(used);
   const unused = allBut(usedNow).filter((file) => !session.changedSince(startedAt, file));
-  const isOn = { http: !isOff(mode), tool: !isOff(toolMode) };
+  const isOn = { http: !ignoresRecordings(mode), tool: !ignoresRecordings(toolMode) };
   if (isOn.http && isOn.tool) return { used, obsolete: unused };
   // A run says nothing about the kind of recording that it had switched off.
   const earlier = soundManifest(session);

@@ -54,6 +54,7 @@ export type Counts = Record<
   | "missed"
   | "failed"
   | "faulted"
+  | "uncaptured"
   | "tokensSaved"
   | "msSaved"
   | "usdSaved"
@@ -76,6 +77,8 @@ export const noCounts = (): Counts => ({
   missed: 0,
   failed: 0,
   faulted: 0,
+  /** The calls in `passed` that the mode `capture` could not store. */
+  uncaptured: 0,
   tokensSaved: 0,
   msSaved: 0,
   usdSaved: 0,
@@ -174,6 +177,11 @@ export class Journal {
     this.parent?.faulted();
   }
 
+  uncaptured(): void {
+    this.#counts.uncaptured++;
+    this.parent?.uncaptured();
+  }
+
   failed(problem: Problem, diagnosis?: Diagnosis): void {
     this.#counts[problem.code === "miss" ? "missed" : "failed"]++;
     if (this.problems.length < MAX_KEPT_PROBLEMS) this.problems.push(problem);
@@ -239,7 +247,8 @@ export function describeCounts(counts: Counts): string {
     ...optional(counts.derived, "derived"),
     ...optional(counts.stubbed, "stubbed"),
     `${counts.recorded} recorded`,
-    ...optional(counts.passed, "passed through"),
+    ...optional(counts.passed - counts.uncaptured, "passed through"),
+    ...optional(counts.uncaptured, "not captured"),
     `${counts.missed} missed`,
     ...optional(counts.failed, "failed"),
     ...optional(counts.faulted, "failed on purpose"),

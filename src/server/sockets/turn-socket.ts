@@ -5,7 +5,7 @@ import type { SocketDialect } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
 import { type DecodedBody, decodeRequest, decodeText } from "../../core/http/request.js";
 import { asObject, type JsonObject } from "../../core/json/values.js";
-import { isOffline } from "../../core/modes.js";
+import { appends, isOffline } from "../../core/modes.js";
 import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Incoming } from "../../runs/call.js";
 import { type Address, runAt } from "../address.js";
@@ -97,6 +97,7 @@ export class TurnSocket {
         ...asWritten,
       }),
       headers: this.request.headers,
+      size: text.length,
       target,
       credentials: credentialsOf(this.request, target),
       host: () => this.parts.upstreams.hostOf(this.address, this.request.headers),
@@ -117,7 +118,7 @@ export class TurnSocket {
       const message = `The ${label} cannot be served in mode ${run.options.mode}: only ${this.dialect.socket.turnKind} is recorded. Run this test in mode auto or off.`;
       throw run.fail(new RespoolError("miss", message), label);
     }
-    if (!this.#isSteered)
+    if (!this.#isSteered && !appends(run.options.mode))
       run.log(`The ${label} is passed on. From here on, this socket's turns are live and not recorded.`);
     this.#isSteered = true;
     await this.#dispatched;

@@ -16,6 +16,7 @@ import { readEntries } from "../../store/entries.js";
 import { ifSound } from "../../store/format.js";
 import {
   fileName,
+  isCapturedName,
   keyStemOf,
   MANIFEST_FILE,
   parseFileName,
@@ -115,9 +116,12 @@ export async function checkSession(
   async function* findingsIn(file: string, recording: Recording): AsyncGenerator<Finding> {
     const place = findSecret(recording, secrets);
     if (place) {
-      const message = `It holds a secret at ${place}. Run \`${rekey}\`, and revoke the secret if the file was shared.`;
+      const remedy = isCapturedName(file) ? "Delete it" : `Run \`${rekey}\``;
+      const message = `It holds a secret at ${place}. ${remedy}, and revoke the secret if the file was shared.`;
       yield { kind: "secret", message };
     }
+    // A captured call never replays, so it needs no key, and may be of any age or outcome.
+    if (isCapturedName(file)) return;
     const { stem, scrubbed } = await rescrubber.apply(recording);
     const { stem: named, take = 1 } = parseFileName(file) ?? {};
     if (scrubbed && !place) {

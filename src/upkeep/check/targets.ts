@@ -2,7 +2,13 @@ import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, resolve, sep } from "node:path";
 import { existingSession } from "../../store/find-session.js";
 import { FolderSession, FolderStore } from "../../store/folder-store.js";
-import { MANIFEST_FILE, mayBeRecording, parseFileName, TRANSCRIPT_FILE } from "../../store/names.js";
+import {
+  isCapturedName,
+  MANIFEST_FILE,
+  mayBeRecording,
+  parseFileName,
+  TRANSCRIPT_FILE,
+} from "../../store/names.js";
 import type { SessionStore, Store } from "../../store/store.js";
 
 export interface Target {
@@ -13,12 +19,12 @@ export interface Target {
 const sessionAt = (folder: string): SessionStore => new FolderSession(folder, "", basename(folder));
 const whole = (session: SessionStore): Target => ({
   session,
-  files: [...session.filesUnderAnyName(), MANIFEST_FILE],
+  files: [...session.filesUnderAnyName(), ...session.allFiles().filter(isCapturedName), MANIFEST_FILE],
 });
 
 function targetsOf(store: Store, argument: string): Target[] {
   const named = store.session(argument);
-  if (named.files().length > 0) return [whole(named)];
+  if (named.allFiles().length > 0) return [whole(named)];
   const path = resolve(argument);
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats)
@@ -26,7 +32,7 @@ function targetsOf(store: Store, argument: string): Target[] {
   if (stats.isDirectory()) {
     const own = sessionAt(path);
     return [
-      ...(own.files().length > 0 ? [own] : []),
+      ...(own.allFiles().length > 0 ? [own] : []),
       ...new FolderStore(path).sessions({ renamed: true }),
     ].map(whole);
   }
@@ -35,7 +41,7 @@ function targetsOf(store: Store, argument: string): Target[] {
   const isOurs = path.startsWith(store.root + sep)
     ? file === MANIFEST_FILE || file === TRANSCRIPT_FILE || mayBeRecording(file)
     : parseFileName(file);
-  return isOurs ? [{ session: sessionAt(dirname(path)), files: [file] }] : [];
+  return isOurs || isCapturedName(file) ? [{ session: sessionAt(dirname(path)), files: [file] }] : [];
 }
 
 /** What the arguments name, session by session. Each is a session, a folder or a file; none means everything. */

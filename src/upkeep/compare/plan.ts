@@ -107,7 +107,7 @@ export function* plansFor(
 ): Generator<Plan> {
   for (const [session, files] of sessions) {
     const run = engine.open({ session });
-    const { current, obsolete } = readEntries(run.session);
+    const { current, obsolete } = readEntries(run.session, run.session.allFiles());
     const isNamed = (file: string): boolean => files !== "all" && files.has(file);
     for (const { file, recording } of [...current, ...eachEntry(run.session, obsolete.filter(isNamed))]) {
       if (recording.kind !== "http") continue;

@@ -1,0 +1,136 @@
+import examples from "libphonenumber-js/examples.mobile.json";
+import { getExampleNumber, isValidPhoneNumber } from "libphonenumber-js/max";
+import { expect, test } from "vitest";
+import { dialectOf } from "../../src/dialects/index.ts";
+import { Hider } from "../../src/redaction/personal-data/hider.ts";
+
+const hidden = (text) => new Hider().text(text);
+const digits = (text) => text.replace(/\D/g, "");
+const passesLuhn = (number) =>
+  [...digits(number)]
+    .reverse()
+    .reduce((sum, digit, at) => sum + (at % 2 ? (digit * 2) % 9 || +digit : +digit), 0) %
+    10 ===
+  0;
+
+const CARDS = [
+  "4111 1111 1111 1111",
+  "5555-5555-5555-4444",
+  "378282246310005",
+  "3782 822463 10005",
+  "6011111111111117",
+  "4000000000000002",
+  "2223003122003222",
+];
+const PHONES = [
+  "+1 415 555 2671",
+  "+14155552671",
+  "(415) 555-2671",
+  "415-555-2671",
+  "415.555.2671",
+  "415 555 2671",
+  "1-800-555-0199",
+  "+44 20 7946 0958",
+  "+44 (0)20 7946 0958",
+  "020 7946 0958",
+  "07700 900123",
+  "06 12 34 56 78",
+  "+49 30 901820",
+];
+const EMAILS = [
+  "jane.doe+shop@corp.test",
+  "o'brien@mail.example.co.uk",
+  "alice@example.com",
+  "josé@correo.test",
+];
+
+test.each([...CARDS, ...PHONES, ...EMAILS])("%s is replaced, and its stand-in is left as it is", (value) => {
+  for (const [before, after] of [
+    ["It is ", "."],
+    ["(", ")"],
+    ["room 12 ", " at 5"],
+    ["我的是", "谢谢"],
+    ['{"note":"a\\n', '"}'],
+  ]) {
+    const once = hidden(before + value + after);
+    expect(once).toBe(before + hidden(value) + after);
+    expect(once).not.toContain(value);
+    expect(hidden(once)).toBe(once);
+  }
+});
+
+test.each(CARDS)("the stand-in of card %s has its form, and passes the Luhn check", (card) => {
+  expect(hidden(card).replace(/\d/g, "0")).toBe(card.replace(/\d/g, "0"));
+  expect(passesLuhn(hidden(card))).toBe(true);
+  expect(hidden(digits(card))).toBe(digits(hidden(card)));
+});
+
+test("a valid phone number of any country gets a valid stand-in", () => {
+  const numbers = Object.keys(examples)
+    .map((country) => getExampleNumber(country, examples))
+    .filter(({ nationalNumber }) => nationalNumber.length > 6)
+    .map((number) => number.formatInternational());
+  expect(numbers.filter((number) => hidden(hidden(number)) !== hidden(number))).toEqual([]);
+  // Stand-ins are valid numbers, so a few numbers look like one.
+  expect(numbers.filter((number) => hidden(number) === number)).toEqual(["+1 242 359 1234"]);
+  expect(numbers.filter((number) => !isValidPhoneNumber(hidden(number)))).toEqual([]);
+});
+
+test("one value that is written in two ways stays one value", () => {
+  expect(digits(hidden("+1 415 555 2671"))).toBe(`1${digits(hidden("(415) 555-2671"))}`);
+  expect(digits(hidden("+44 20 7946 0958")).slice(2)).toBe(digits(hidden("020 7946 0958")).slice(1));
+  expect(hidden("Jane@Corp.test")).toBe(hidden("jane@corp.test"));
+  expect(decodeURIComponent(hidden("/users/jane%2Bx%40corp.test"))).toBe(hidden("/users/jane+x@corp.test"));
+});
+
+test("bare digits are a phone number once a word, a field or another spelling has said so", () => {
+  const bare = digits(hidden("415-555-2671"));
+  expect(hidden("4155552671")).toBe("4155552671");
+  expect(hidden("Call me at 4155552671")).toBe(`Call me at ${bare}`);
+  expect(new Hider().json({ a: "4155552671", phone_number: 4155552671 })).toEqual({
+    a: bare,
+    phone_number: +bare,
+  });
+  const hider = new Hider();
+  hider.text("(415) 555-2671");
+  expect(hider.json({ to: "4155552671" })).toEqual({ to: bare });
+});
+
+test("many numbers share a stand-in, so trying them all does not find the one", () => {
+  const wanted = hidden("4111111111111111");
+  const hider = new Hider();
+  const withKnownEnds = Array.from(
+    { length: 20_000 },
+    (_, middle) => `411111${String(middle).padStart(6, "0")}1111`,
+  ).filter(passesLuhn);
+  expect(withKnownEnds.filter((card) => hider.text(card) === wanted).length).toBeGreaterThan(10);
+});
+
+test.each([
+  "order 1234567890123456, ORD-4111111111111111, #100234567, 112-3456789-1234567",
+  "1767012345 1767012345678 1767012345678901 2026-03-30 10:15:00 01.02.2026 10:30 2026-03-30T10:15:00.123+02:00",
+  "$1,234,567.89, +1234567.89, 12 345 678,90 and 0.4111111111111111",
+  "41111111-1111-1111-8111-111111111111 550e8400-e29b-41d4-a716-446655440000",
+  "v10.20.3000, react@18.2.0, 192.168.100.1000, ISBN 0-306-40615-2, logo@2x.png",
+  "git@github.com:team/app.git postgres://app:pw@db.corp.test/main",
+  "100 200 300 4000 5000 and 01 02 03 04 05 06 07 08",
+])("this stays as it is: %s", (text) => {
+  expect(hidden(text)).toBe(text);
+});
+
+test("a query, a path and a field's name are searched, and ciphertext is not", () => {
+  const body = { "jane@corp.test": 1, encrypted_content: "a +14155552671 b" };
+  const request = {
+    method: "POST",
+    path: "/v1/responses",
+    query: "email=jane%40corp.test&phone=4155552671&q=%2B44+20+7946+0958",
+    body,
+  };
+  const { query, body: stored } = new Hider().request(request, dialectOf(request));
+  expect([...new URLSearchParams(query).values()]).toEqual(
+    ["jane@corp.test", "+14155552671", "+44 20 7946 0958"]
+      .map(hidden)
+      .map((value) => value.replace(/^\+1/, "")),
+  );
+  expect(stored).toEqual({ [hidden("jane@corp.test")]: 1, encrypted_content: body.encrypted_content });
+});
