@@ -1,8 +1,8 @@
 // The same work at several sizes. docs/performance.md has the method.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { responses } from "../src/dialects/responses/index.ts";
@@ -157,6 +157,56 @@ async function changedPrompt(count) {
   };
 }
 
+/** An app that makes the one call in its argument, for `respool run`. */
+const appFor = ({ body }) => [
+  process.execPath,
+  "-e",
+  'fetch(process.env.OPENAI_BASE_URL + "/responses", { method: "POST", body: process.argv[1] }).then((reply) => process.exit(reply.ok ? 0 : 1))',
+  body.toString(),
+];
+
+/** The CPU seconds of a command that records one more call into a session with a transcript. */
+async function oneMoreCall(count) {
+  const [{ dir }, model] = [await pool(count), await startModel()];
+  renameSync(join(dir, "default"), join(dir, "large"));
+  const add = (index) =>
+    command(
+      ...["run", "--dir", dir, "--session", "large", "--mode", "auto", "--upstream", model.url],
+      ...["--", ...appFor(callFor(index))],
+    );
+  await add(count);
+  const { cpuMicros } = await add(count + 1);
+  await model.close();
+  return { "one more call": cpuMicros / 1e6 };
+}
+
+/** The CPU seconds to accept an edited prompt in each session, and then to compare them all with the last commit. */
+async function acceptedEdit(count) {
+  const [project, model] = [scratchDir(), await startModel()];
+  const dir = join(project, "recordings");
+  const passOver = (mode, edit) =>
+    secondsFor([CLI, "serve", "--dir", dir, "--mode", mode, "--upstream", model.url], async (port) => {
+      for (let index = 0; index < count; index++) {
+        const control = async (route, body) =>
+          JSON.parse((await post(port, JSON.stringify(body), { path: `/_respool/${route}` })).bytes);
+        const { id } = await control("runs", { session: `test-${index}` });
+        await sendAll(port, eachOf([{ ...callFor(index, edit), path: `/r/${id}/v1/responses` }]), 1);
+        await control(`runs/${id}/finish`, { passed: true });
+      }
+    });
+  await passOver("auto");
+  const git = (...args) =>
+    execFileSync("git", ["-c", "user.name=bench", "-c", "user.email=bench@example.com", ...args], {
+      cwd: project,
+    });
+  git("init", "-q");
+  git("add", ".");
+  git("commit", "-qm", "Record");
+  const accept = await passOver("accept", { instructions: `${prose(1100)} Be brief.` });
+  await model.close();
+  return { accept, diff: (await command("diff", "--dir", dir)).cpuMicros / 1e6 };
+}
+
 async function variables(count) {
   const withIds = () =>
     callFor(0, { instructions: Array.from({ length: count }, () => randomUUID()).join(" ") });
@@ -201,6 +251,8 @@ await runParts({
   stream: compare("50,000-event stream", stream, 50_000),
   image: compare("50 MB image", image, 50),
   sessions: doubling("sessions", changedPrompt, 200),
+  added: doubling("recordings in a session", oneMoreCall, 5000),
+  accept: doubling("sessions", acceptedEdit, 125),
   variables: doubling("variable values", variables, 5000),
   sanitize: doubling("KB of encrypted reasoning", sanitized, 10),
 });

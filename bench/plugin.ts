@@ -1,86 +1,96 @@
-// The wall time that the vitest plugin adds. docs/performance.md has the method.
+// The wall time that a Vitest plugin adds: ours, and aimock's. docs/performance.md has the method.
 import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { startProbed } from "../test/support/probed-server.ts";
-import { bare } from "./support/contenders.ts";
+import { aimock, bare } from "./support/contenders.ts";
 import { figure, median, printHeader, printRow, scratchDir } from "./support/report.ts";
-import { callFor, startModel } from "./support/traffic.ts";
+import { callFor, markerOf, startModel } from "./support/traffic.ts";
 
-const FILES = 10;
-const TESTS = 500;
+const ROUNDS = 7;
 const repository = join(import.meta.dirname, "..");
+const model = await startModel();
+const range = (length, make) => Array.from({ length }, (_, index) => make(index));
 
-function projectOf(testBody, count) {
+/** Each test asks its own question. The server without a plugin has one reply for all. */
+const testsFor = (calls) => `import { expect, test } from "vitest";
+const body = ${JSON.stringify(callFor(0).body.toString())};
+for (const marker of ${JSON.stringify(calls.map(({ marker }) => marker))})
+  test(marker, async () => {
+    const request = { method: "POST", body: body.replace("${markerOf(0)}", marker) };
+    const reply = await fetch(process.env.OPENAI_BASE_URL + "/responses", request);
+    expect(await reply.text()).toContain(process.env.HAS_ONE_REPLY ? "${markerOf(0)}" : marker);
+  });`;
+
+/** A project whose test files make these calls. `head` gives the lines that a file starts with. */
+function projectOf(files, config, head = () => "") {
   const dir = scratchDir();
   mkdirSync(join(dir, "node_modules"));
-  // A copy, as an install makes: Vite would transform a linked package as if it were the project's own code.
+  // Copies, as an install makes: Vite would transform a linked package as if it were the project's own code.
   for (const name of ["dist", "package.json"])
     cpSync(join(repository, name), join(dir, "node_modules/respool", name), { recursive: true });
+  cpSync(join(repository, "bench/node_modules/@copilotkit"), join(dir, "node_modules/@copilotkit"), {
+    recursive: true,
+  });
   for (const name of readdirSync(join(repository, "node_modules")).filter((name) => !name.startsWith(".")))
     symlinkSync(join(repository, "node_modules", name), join(dir, "node_modules", name), "junction");
-  writeFileSync(join(dir, "without.config.mjs"), "export default {};");
-  writeFileSync(
-    join(dir, "with.config.mjs"),
-    'import { respool } from "respool/vitest-plugin";\nexport default { plugins: [respool()] };',
-  );
-  const tests = `import { expect, test } from "vitest";
-for (let index = 0; index < ${count / FILES}; index++) test("case " + index, async () => { ${testBody} });`;
-  for (let file = 0; file < FILES; file++) writeFileSync(join(dir, `part-${file}.test.mjs`), tests);
+  writeFileSync(join(dir, "vitest.config.mjs"), config);
+  for (const [index, calls] of files.entries())
+    writeFileSync(join(dir, `part-${index}.test.mjs`), `${head(index)}\n${testsFor(calls)}`);
   return dir;
 }
 
-async function wallMs(cwd, config, env) {
-  const args = [
-    join(repository, "node_modules/vitest/vitest.mjs"),
-    "run",
-    "--config",
-    `${config}.config.mjs`,
-  ];
+async function wallMs(cwd, env) {
+  const args = [join(repository, "node_modules/vitest/vitest.mjs"), "run"];
   const started = performance.now();
   await promisify(execFile)(process.execPath, args, { cwd, env: { ...process.env, ...env } });
   return performance.now() - started;
 }
 
-const model = await startModel();
-const seeded = scratchDir();
-await bare.seed(seeded, model, [callFor(0)]);
-const server = await startProbed(bare.args(seeded));
+const bareDir = scratchDir();
+await bare.seed(bareDir, model, [callFor(0)]);
+const server = await startProbed(bare.args(bareDir));
 
-/** The median wall times without the plugin and with it. */
-async function sideBySide(testBody, tests) {
-  const dir = projectOf(testBody, tests);
-  await wallMs(dir, "with", { RESPOOL_MODE: "auto", RESPOOL_UPSTREAM: model.url });
-  const rounds = [];
-  for (let round = 0; round < 7; round++)
-    rounds.push([
-      await wallMs(dir, "without", { OPENAI_BASE_URL: server.url }),
-      await wallMs(dir, "with", { RESPOOL_MODE: "strict" }),
-    ]);
-  return [0, 1].map((side) => median(rounds.map((round) => round[side])));
+/** Each prepares a project, and returns a function that times one run of it. */
+const SIDES = {
+  "No plugin": async (files) => {
+    const dir = projectOf(files, "export default {};");
+    return () => wallMs(dir, { OPENAI_BASE_URL: server.url, HAS_ONE_REPLY: "1" });
+  },
+  respool: async (files) => {
+    const config =
+      'import { respool } from "respool/vitest-plugin";\nexport default { plugins: [respool()] };';
+    const dir = projectOf(files, config);
+    await wallMs(dir, { RESPOOL_MODE: "auto", RESPOOL_UPSTREAM: model.url });
+    return () => wallMs(dir, { RESPOOL_MODE: "strict" });
+  },
+  // Its plugin starts a server in each test file, which here loads only that file's fixtures.
+  aimock: async (files) => {
+    const folders = files.map(() => scratchDir());
+    for (const [index, calls] of files.entries()) await aimock.seed(folders[index], model, calls);
+    const head = (index) => `import { useAimock } from "@copilotkit/aimock/vitest";
+useAimock({ fixtures: ${JSON.stringify(join(folders[index], "recorded"))}, strict: true });`;
+    const dir = projectOf(files, "export default {};", head);
+    return () => wallMs(dir);
+  },
+};
+
+async function sideBySide(fileCount, testsInFile) {
+  const files = range(fileCount, (file) => range(testsInFile, (test) => callFor(file * testsInFile + test)));
+  const sides = [];
+  for (const prepare of Object.values(SIDES)) sides.push({ run: await prepare(files), times: [] });
+  for (let round = 0; round < ROUNDS; round++) for (const { run, times } of sides) times.push(await run());
+  return sides.map(({ times }) => median(times));
 }
 
-const SUITES = {
-  "No request": "expect(index).toBeLessThan(500);",
-  "One 2 KB request each": `
-    const reply = await fetch(process.env.OPENAI_BASE_URL + "/responses", { method: "POST", body: ${JSON.stringify(callFor(0).body.toString())} });
-    expect((await reply.json()).status).toBe("completed");`,
-};
-printHeader([
-  `${TESTS} tests in ${FILES} files`,
-  "Without (ms)",
-  "With (ms)",
-  "With ÷ without",
-  "Added to each test (ms)",
-  "Added with one test a file (ms)",
-  "Added by each further test (ms)",
-]);
-for (const [name, testBody] of Object.entries(SUITES)) {
-  const [without, plugged] = await sideBySide(testBody, TESTS);
-  const [fewWithout, fewPlugged] = await sideBySide(testBody, FILES);
-  const [added, fixed] = [plugged - without, fewPlugged - fewWithout];
-  const further = (added - fixed) / (TESTS - FILES);
-  printRow([name, ...[without, plugged, plugged / without, added / TESTS, fixed, further].map(figure)]);
+const [withoutPlugin, ...plugins] = Object.keys(SIDES);
+printHeader(["Suite", `${withoutPlugin} (ms)`, ...plugins.map((name) => `Added by ${name} (ms)`)]);
+for (const [name, files, testsInFile] of [
+  ["500 one-call tests in ten files", 10, 50],
+  ["The start: one such test", 1, 1],
+]) {
+  const [without, ...plugged] = await sideBySide(files, testsInFile);
+  printRow([name, ...[without, ...plugged.map((ms) => ms - without)].map(figure)]);
 }
 await Promise.all([server.kill(), model.close()]);
