@@ -1,12 +1,12 @@
 // `transcript.md` follows from its folder alone, so any machine can tell whether it is up to date.
 
 import { dialectOf } from "../dialects/index.js";
-import { type SecretSettings, secretsOf } from "../redaction/secrets.js";
-import { readEntries } from "../store/entries.js";
+import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
+import { currentFiles, readEntries } from "../store/entries.js";
 import { ifSound } from "../store/format.js";
 import { hasTranscript } from "../store/marks.js";
-import { MANIFEST_FILE, TRANSCRIPT_FILE } from "../store/names.js";
-import type { SessionStore } from "../store/store.js";
+import { MANIFEST_FILE, TRANSCRIPT_FILE, TRANSCRIPT_MARK } from "../store/names.js";
+import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import { markdownOf } from "./markdown.js";
 import { sessionOf } from "./session.js";
 
@@ -17,6 +17,23 @@ const asRead = (text: string): string =>
     .map((line) => line.trimEnd())
     .filter(Boolean)
     .join("\n");
+
+/** Nobody reviews so long a page, and each new recording would wait for all the others to be read. */
+const TOO_LARGE = `${TRANSCRIPT_MARK}. -->
+
+This session has ${LARGE_SESSION} recordings or more, which is too many for one page.
+Read it with \`respool show\` or \`respool ui\`, and review a change to it with \`respool diff\`.
+`;
+
+/** Gives nothing when a file is damaged. */
+function transcriptOf(session: SessionStore, secrets: Secrets): string | undefined {
+  if (currentFiles(session).current.length >= LARGE_SESSION) return TOO_LARGE;
+  const entries = ifSound(() => readEntries(session))?.current.map(({ file, recording }) => ({
+    file,
+    recording: secrets.recording(recording, dialectOf),
+  }));
+  return entries && markdownOf(sessionOf(session.name, entries));
+}
 
 /**
  * Says what the file must become: a text, or none where the session has no recordings.
@@ -33,13 +50,8 @@ export function transcriptChange(
     if (!isWanted && !hasTranscript(session)) return undefined;
     if (session.files().length === 0) return hasTranscript(session) ? {} : undefined;
   }
-  const secrets = secretsOf(settings, moreSecrets);
-  const entries = ifSound(() => readEntries(session))?.current.map(({ file, recording }) => ({
-    file,
-    recording: secrets.recording(recording, dialectOf),
-  }));
-  if (!entries) return undefined;
-  const text = markdownOf(sessionOf(session.name, entries));
+  const text = transcriptOf(session, secretsOf(settings, moreSecrets));
+  if (text === undefined) return undefined;
   return asRead(session.readTranscript() ?? "") === asRead(text) ? undefined : { text };
 }
 

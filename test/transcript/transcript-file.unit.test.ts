@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
 import { FolderStore } from "../../src/store/folder-store.ts";
+import { LARGE_SESSION } from "../../src/store/store.ts";
 import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { findTargets } from "../../src/upkeep/check/targets.ts";
 import { importSession } from "../../src/upkeep/import/import-session.ts";
@@ -127,4 +128,20 @@ test("it follows an import", async () => {
   await importSession("shop", [har], await resolveSettings({ dir, config: false }));
   expect(text()).toContain("From a cassette");
   expect(await problems()).toEqual([]);
+});
+
+test("a session too large for one page gets a note, and a new recording waits for no other to be read", async () => {
+  const { dir, session, run, text } = await shop(["one"]);
+  const copies = Array.from(
+    { length: LARGE_SESSION },
+    (_, index) => `copy.${`${index}`.padStart(20, "0")}.json`,
+  );
+  for (const file of copies)
+    fs.writeFileSync(join(dir, "shop", file), "A file that is read would count as damaged.");
+  await run(["two"], { passed: false });
+  expect(text()).toContain("too many for one page");
+
+  for (const file of copies) session.erase(file);
+  await run(["one", "two"]);
+  expect(text()).toContain("two");
 });
