@@ -58,8 +58,18 @@ export type Accepted = {
 export type Traced = {
   /** The conventions that the trace followed, such as `openinference`. */
   format: string;
+  /** A digest of the span's ids. It is the same in every import of the call, and in every copy of its answer. */
+  id?: string;
   /** What the trace did not hold of this call, such as `reply` or `tools`. */
   lacks?: string[];
+  /** The ids and labels that the app gave the trace. */
+  session?: string;
+  user?: string;
+  metadata?: JsonObject;
+  /** The id of the reply that the call carries on from, where only the session's id shows that. */
+  follows?: string;
+  /** The ids of the tool calls whose results, in the request, are failures. */
+  failedCalls?: string[];
 };
 
 export type HttpRecording = Common & {
@@ -138,6 +148,12 @@ export interface Entry {
 
 export const httpRecordingOf = (entry: Entry | undefined): HttpRecording | undefined =>
   entry?.recording.kind === "http" ? entry.recording : undefined;
+
+/** Tells apart the callers that share a run, and the users whose traces share a session. */
+export function callerOf(entry: Entry | undefined): string | undefined {
+  const { session, user } = httpRecordingOf(entry)?.traced ?? {};
+  return entry?.tag ?? session ?? user;
+}
 
 /** Marks a judge's calls, which are recorded but are no part of what the app did. */
 export const JUDGE_TAG = "judge";

@@ -43,7 +43,18 @@ const recordingSchema = z.discriminatedUnion("kind", [
     accepted: z
       .looseObject({ from: z.string(), changed: z.array(z.string()), evidence: evidenceSchema.optional() })
       .optional(),
-    traced: z.looseObject({ format: z.string(), lacks: z.array(z.string()).optional() }).optional(),
+    traced: z
+      .looseObject({
+        format: z.string(),
+        id: z.string().optional(),
+        lacks: z.array(z.string()).optional(),
+        session: z.string().optional(),
+        user: z.string().optional(),
+        metadata: z.record(z.string(), optionalJson).optional(),
+        follows: z.string().optional(),
+        failedCalls: z.array(z.string()).optional(),
+      })
+      .optional(),
     conversation: z
       .looseObject({
         held: z.string().optional(),

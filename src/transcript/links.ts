@@ -1,4 +1,5 @@
 import { digest } from "../core/digest.js";
+import { callerOf } from "../core/recording.js";
 import { withProgress } from "../core/system/progress.js";
 import { type FingerprintedStep, isUserMessage } from "./likeness.js";
 import { type Keys, ParentIndex } from "./parent-index.js";
@@ -9,14 +10,16 @@ export type Link = ParentTurnMatch;
 
 /** The same for a request and for its retry. */
 const attemptKey = ({ entry, previousId, conversationId, input }: FingerprintedStep): string =>
-  digest([entry?.tag, previousId, conversationId, ...input.map(({ fingerprint }) => fingerprint)].join());
+  digest(
+    [callerOf(entry), previousId, conversationId, ...input.map(({ fingerprint }) => fingerprint)].join(),
+  );
 
 /** The same for a turn that hands off and for the next agent's, when a filter takes the calls out of the history. */
 const handoffKey = ({ entry, input }: FingerprintedStep): string =>
   digest(
     [
       "handoff",
-      entry?.tag,
+      callerOf(entry),
       ...input.filter(({ item }) => isUserMessage(item)).map(({ fingerprint }) => fingerprint),
     ].join(),
   );

@@ -1,6 +1,6 @@
 import { groupBy } from "../core/collections.js";
 import type { Dialect } from "../core/dialect.js";
-import type { Entry, HttpEntry } from "../core/recording.js";
+import { type Entry, type HttpEntry, httpRecordingOf } from "../core/recording.js";
 import { type Item, type SessionSteps, type Step, timedSteps } from "../core/turn.js";
 import { dialectOf } from "../dialects/index.js";
 import { type FingerprintedStep, fingerprinted } from "./likeness.js";
@@ -44,6 +44,11 @@ function bridgeStubs(steps: FingerprintedStep[]): void {
   }
 }
 
+/** A traced call may have left its history to the provider, without the trace saying under which id. */
+function followTraces(steps: FingerprintedStep[]): void {
+  for (const step of steps) step.previousId ??= httpRecordingOf(step.entry)?.traced?.follows;
+}
+
 function readEach(dialect: Dialect, entries: HttpEntry[]): SessionSteps {
   const steps = entries.map((entry): [Entry, Step[]] => {
     const reading = dialect.reader.readTurn(entry.recording);
@@ -74,5 +79,6 @@ export function readSteps(entries: Entry[]): FingerprintedStep[] {
   );
   dropCopies(steps);
   bridgeStubs(steps);
+  followTraces(steps);
   return steps;
 }

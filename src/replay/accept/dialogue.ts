@@ -66,6 +66,44 @@ function withoutModel(scope: JsonObject, request: RecordedRequest): JsonObject {
   return { ...omit(scope, ["prefix"]), path };
 }
 
+/** What counts of a request, also with the items that it only refers to, since the model reads the same either way. */
+export async function spelledOut(
+  run: Run,
+  request: RecordedRequest,
+  identity: Identity,
+  stored?: HttpRecording,
+): Promise<{ body: JsonObject; counted: JsonObject; identity: Identity }> {
+  const body = countedBody(request, identity);
+  const dialect = dialectOf(request);
+  const whole = run.stateOf(dialect)?.withItems(request, stored ? "recorded" : "today");
+  if (!whole) return { body, counted: body, identity };
+  const rules = stored ? { presets: [], ...run.rules } : run.rules;
+  const announced = stored ? undefined : run.announced;
+  const ofWhole = await identifyRequest(whole, dialect, rules, { stored, announced });
+  return { body, counted: countedBody(whole, ofWhole), identity: ofWhole };
+}
+
+/** The key numbers values across the whole request, so a date in the instructions shifts those in the dialogue. This numbers them anew. */
+export class Slots {
+  readonly #met = new Map<string, number[]>();
+
+  renumbered(text: string): string {
+    return text.replace(SLOT, (_slot, name = REDACTED, number, ofSecret) => {
+      const place = placeOf(number ?? ofSecret);
+      const places = this.#met.get(name) ?? [];
+      if (!places.includes(place)) this.#met.set(name, [...places, place]);
+      return `{{${name}:${(this.#met.get(name) ?? []).indexOf(place) + 1}}}`;
+    });
+  }
+
+  /** `spelled` is the identity that the texts came from. */
+  placesIn(identity: Identity, spelled: Identity): Dialogue["slots"] {
+    const inIdentity = (name: string, place: number): number =>
+      identity.variables?.[name]?.indexOf(spelled.variables?.[name]?.[place] ?? "") ?? -1;
+    return new Map([...this.#met].map(([name, places]) => [name, places.map((at) => inIdentity(name, at))]));
+  }
+}
+
 /** Gives nothing for a call that is no turn of a conversation. `stored` is the recording that holds the request, if one does. */
 export async function dialogueOf(
   run: Run,
@@ -76,31 +114,13 @@ export async function dialogueOf(
   if (!isModelCall(request)) return undefined;
   const { scope } = identity;
   const around = { ...omit(scope, SET_UP_IN_SCOPE), query: dialogueInQuery(asString(scope.query)) };
-  const body = countedBody(request, identity);
-
-  // An SDK may refer to an earlier item or repeat it, and the model reads the same.
-  const dialect = dialectOf(request);
-  const whole = run.stateOf(dialect)?.withItems(request, stored ? "recorded" : "today");
-  const rules = stored ? { presets: [], ...run.rules } : run.rules;
-  const announced = stored ? undefined : run.announced;
-  const spelledOut = whole ? await identifyRequest(whole, dialect, rules, { stored, announced }) : identity;
-  const counted = whole ? countedBody(whole, spelledOut) : body;
-  const said = dialogueIn(run.fork ? omit(counted, ["model"]) : counted, dialect.dialogue);
-
-  // The key numbers values across the whole request, so a date in the instructions shifts those in the dialogue.
-  const met = new Map<string, number[]>();
-  const text = canonicalJson(said).replace(SLOT, (_slot, name = REDACTED, number, ofSecret) => {
-    const place = placeOf(number ?? ofSecret);
-    const places = met.get(name) ?? [];
-    if (!places.includes(place)) met.set(name, [...places, place]);
-    return `{{${name}:${(met.get(name) ?? []).indexOf(place) + 1}}}`;
-  });
-  const inIdentity = (name: string, place: number): number =>
-    identity.variables?.[name]?.indexOf(spelledOut.variables?.[name]?.[place] ?? "") ?? -1;
-  const slots = [...met].map(([name, places]) => [name, places.map((at) => inIdentity(name, at))] as const);
+  const { body, counted, identity: spelled } = await spelledOut(run, request, identity, stored);
+  const said = dialogueIn(run.fork ? omit(counted, ["model"]) : counted, dialectOf(request).dialogue);
+  const slots = new Slots();
+  const text = slots.renumbered(canonicalJson(said));
   return {
     digest: hashKey(run.fork ? withoutModel(around, request) : around, text),
-    slots: new Map(slots),
+    slots: slots.placesIn(identity, spelled),
     body,
   };
 }

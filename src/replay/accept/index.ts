@@ -16,17 +16,18 @@ import { findRecorded } from "../playback.js";
 import { stemFor } from "../siblings.js";
 import { type Choice, chooseSource, isTaken, type Wanted } from "./choose.js";
 import { claimsOf } from "./claims.js";
-import { dialogueOf, isModelCall } from "./dialogue.js";
+import { type Dialogue, dialogueOf, isModelCall } from "./dialogue.js";
 import { pairValues, whyUnpaired } from "./pairing.js";
-import { whyRefused } from "./refusals.js";
+import { whyRefused, whyTracedRefused } from "./refusals.js";
 import { rewritten } from "./rewrite.js";
-import { identityOf, sourcesOf } from "./sources.js";
+import { identityOf, sourcesOf, storedDialogueOf } from "./sources.js";
+import { changesSinceTrace, continues, inTodaysDialect, tracedDialogueOf } from "./traced.js";
 
 /** What accepting would do for a call. Working it out changes nothing. */
 interface Plan extends Verdict, Choice {
   variant: KeyedRequest;
   wanted: Wanted;
-  dialogue: string;
+  dialogue: Dialogue;
   /** The file to write, unless there is a refusal. */
   recording: HttpRecording;
 }
@@ -50,35 +51,45 @@ async function planFor(
   if (!dialogue) return undefined;
   const known = sourcesOf(run);
   const sources = await known.withDialogue(run, dialogue.digest, among);
+  const asTraced = known.hasTraces ? await tracedDialogueOf(run, request, identity) : undefined;
+  for (const source of asTraced ? await known.withDialogue(run, asTraced.digest, among) : [])
+    if (asTraced && source.traced && continues(run, source.traced, asTraced)) sources.push(source);
   const wanted = wantedBy(run, call, variant);
   if (run.session.stamp(fileName(wanted.stem, wanted.number))) return undefined;
   const choice = chooseSource(run, sources, wanted);
+  const matched = (choice?.source.traced && asTraced) || dialogue;
   if (choice && run.session.stamp(choice.source.file) !== choice.source.stamp) {
-    await known.readChanged(run, dialogue.digest);
+    await known.readChanged(run, matched.digest);
     return planFor(run, call, variant, among);
   }
   const stored = choice && run.session.readIfSound(choice.source.file);
   if (!choice || stored?.kind !== "http") return undefined;
 
   const oldIdentity = await identityOf(run, stored);
-  const oldDialogue = await dialogueOf(run, stored.request, oldIdentity, stored);
+  const oldDialogue = await storedDialogueOf(run, stored, oldIdentity);
   // The file may have been edited just now.
-  if (oldDialogue?.digest !== dialogue.digest) return undefined;
+  if (oldDialogue?.digest !== matched.digest) return undefined;
   const old = { request: stored.request, identity: oldIdentity, dialogue: oldDialogue };
   const { today } = wanted;
-  const keyed = { request, identity, dialogue };
+  const keyed = { request, identity, dialogue: matched };
   const pairing = pairValues(old, keyed);
-  const recording = await rewritten(run, stored, old, keyed, pairing, today);
+  const isTraced = choice.source.traced !== undefined;
+  const answered = isTraced ? inTodaysDialect(run, stored, keyed) : stored;
+  if (!answered) return undefined;
+  const recording = await rewritten(run, answered, old, keyed, pairing, today);
+  if (isTraced && recording.accepted)
+    recording.accepted.changed = changesSinceTrace(stored, recording.request);
   // What is left of the evidence says what the call was about, and who made it.
   if (compareEvidence(recording.evidence, today).mismatches.length > 0) return undefined;
   const whyNot = (): string | undefined => {
     if (choice.isTaken) return "it belongs to another request, which this run has made too";
     if (holdsSecret(recording, run.scrubber.secrets))
       return `it holds a secret, which must not be copied. First run: ${run.hints.rekey}`;
-    return whyRefused(stored, recording.request) ?? whyUnpaired(stored, old, keyed, pairing);
+    const whyUnfit = isTraced ? whyTracedRefused : whyRefused;
+    return whyUnfit(stored, recording.request) ?? whyUnpaired(stored, old, keyed, pairing);
   };
   const { file } = choice.source;
-  return { ...choice, file, refusal: whyNot(), variant, wanted, dialogue: dialogue.digest, recording };
+  return { ...choice, file, refusal: whyNot(), variant, wanted, dialogue, recording };
 }
 
 async function plan(run: Run, call: ApiCall, among?: readonly string[]): Promise<Plan | undefined> {

@@ -90,3 +90,18 @@ export function whyRefused(recording: HttpRecording, request: RecordedRequest): 
   };
   return [answered, ...answered.otherChoices].map(({ output }) => whyChoiceFails(output)).find(Boolean);
 }
+
+/** As `whyRefused`, for a recording whose trace may have left out the tools and the output's schema. */
+export function whyTracedRefused(recording: HttpRecording, request: RecordedRequest): string | undefined {
+  const today = readRequest(request);
+  const { calls, output } = answerOf([readTurn(recording)], today.setup);
+  const traced = toolsByName(readRequest(recording.request));
+  const before = new Map(calls.map(({ name }) => [name, traced.get(name) ?? {}]));
+  const demands = demandsOf(today);
+  const [, schema] = demands.format as Json[];
+  const isText = today.setup.wantsJson && calls.length === 0;
+  if (isText && (output === undefined || (schema && whyUnfit(output, undefined, schema))))
+    return "it does not fit the output's schema";
+  const tools = toolsByName(today);
+  return calls.map((call) => whyCallFails(call, before, tools)).find(Boolean) ?? whyRuledOut(calls, demands);
+}

@@ -1,6 +1,7 @@
 // The recordings of a session by their dialogues. A proxy reads each file once for this, however many runs ask.
 import type { HttpRecording } from "../../core/recording.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
+import { holdsError } from "../../dialects/errors.js";
 import { identifyStored } from "../../dialects/identify-stored.js";
 import type { Identity } from "../../matching/identity.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
@@ -8,7 +9,8 @@ import type { Fork } from "../../runs/fork/fork.js";
 import type { Run } from "../../runs/run.js";
 import type { Catalog } from "../../store/catalog.js";
 import { stemOf, takeOf } from "../../store/names.js";
-import { dialogueOf, isModelCall } from "./dialogue.js";
+import { type Dialogue, dialogueOf, isModelCall } from "./dialogue.js";
+import { isFromTrace, type TracedDialogue, tracedDialogueOf } from "./traced.js";
 
 /** A recording whose answer may be accepted for another set-up. */
 export interface Source extends Pick<HttpRecording, "evidence"> {
@@ -23,13 +25,27 @@ export interface Source extends Pick<HttpRecording, "evidence"> {
   /** A recording and those that were accepted from it share this. */
   answerId: string;
   isAccepted: boolean;
+  /** What its trace shows of the dialogue, if it still has the request that the trace gave. */
+  traced?: Omit<TracedDialogue, keyof Dialogue>;
 }
 
 /** A recording is keyed as this run sees it, whatever presets it was recorded with. */
 export const identityOf = (run: Run, recording: HttpRecording): Promise<Identity> =>
   identifyStored(recording, { presets: [], ...run.rules });
 
+/** A failed call in a trace has no dialogue here, so that its retry gives the answer. */
+export async function storedDialogueOf(
+  run: Run,
+  recording: HttpRecording,
+  identity: Identity,
+): Promise<Dialogue | TracedDialogue | undefined> {
+  if (!isFromTrace(recording)) return dialogueOf(run, recording.request, identity, recording);
+  return holdsError(recording) ? undefined : tracedDialogueOf(run, recording.request, identity, recording);
+}
+
 class Sources {
+  /** Whether any file that has been read came from a trace. */
+  hasTraces = false;
   /** The files that have answered a request of their own in `accept`, and so already have today's edits. */
   readonly upToDate = new Set<string>();
   /** The digest of the dialogue in each file that has been read, or nothing where it holds none. */
@@ -62,7 +78,14 @@ class Sources {
     return [...(this.#byDialogue.get(dialogue)?.values() ?? [])];
   }
 
-  add(run: Run, file: string, recording: HttpRecording, keyStem: string, dialogue: string): void {
+  add(
+    run: Run,
+    file: string,
+    recording: HttpRecording,
+    keyStem: string,
+    said: Dialogue | TracedDialogue,
+  ): void {
+    const { digest: dialogue, slots, body, ...traced } = said;
     const { recordedAt, evidence, accepted } = recording;
     const source: Source = {
       file,
@@ -74,7 +97,9 @@ class Sources {
       isAccepted: accepted !== undefined,
       time: Date.parse(recordedAt),
       evidence,
+      traced: "lines" in traced ? traced : undefined,
     };
+    this.hasTraces ||= source.traced !== undefined;
     this.#digests.set(file, dialogue);
     this.#byDialogue.set(dialogue, (this.#byDialogue.get(dialogue) ?? new Map()).set(file, source));
   }
@@ -93,12 +118,10 @@ class Sources {
     // A callback that cannot handle one old recording must not hide the others.
     const identity = isTurn ? await identityOf(run, recording).catch(() => undefined) : undefined;
     const dialogue =
-      isTurn &&
-      identity &&
-      (await dialogueOf(run, recording.request, identity, recording).catch(() => undefined));
+      isTurn && identity && (await storedDialogueOf(run, recording, identity).catch(() => undefined));
 
     this.#byDialogue.get(this.#digests.get(file) ?? "")?.delete(file);
-    if (dialogue) this.add(run, file, recording, identity.stem, dialogue.digest);
+    if (dialogue) this.add(run, file, recording, identity.stem, dialogue);
     else if (recording) this.#digests.set(file, undefined);
     // A file that is gone or damaged may be back for the next run.
     else this.#digests.delete(file);

@@ -5,8 +5,8 @@ import type { Marks } from "../../store/marks.js";
 import type { SessionStore } from "../../store/store.js";
 
 /** Stands for one answer of the provider's, under whichever request it is stored. */
-export const answerIdOf = ({ recordedAt, response }: HttpRecording): string =>
-  digest(recordedAt + response.body.join(""));
+export const answerIdOf = ({ recordedAt, response, traced }: HttpRecording): string =>
+  traced?.id ?? digest(recordedAt + response.body.join(""));
 
 /** The obsolete files whose answers live on in files that were used. An earlier run that failed may have accepted them. */
 export function acceptedOriginals(session: SessionStore, { used, obsolete }: Marks): string[] {

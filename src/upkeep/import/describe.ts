@@ -1,6 +1,7 @@
 import { plural } from "../../core/printable.js";
-import type { SkipReason } from "./feed.js";
 import type { SessionImport } from "./import-session.js";
+import { LACKS, type Lack } from "./traces/lacks.js";
+import type { SkipReason, TraceReport } from "./traces/stage.js";
 
 const REASONS: Record<SkipReason, string> = {
   otherHost: "to other hosts",
@@ -9,6 +10,7 @@ const REASONS: Record<SkipReason, string> = {
   error: "answered with a passing error or a redirect",
   webSocket: "over WebSocket",
   notApiCall: "for CORS or tracing",
+  noContent: "whose messages the trace does not hold",
 };
 const SHOWN_HOSTS = 5;
 
@@ -27,6 +29,18 @@ export function describeTotals({ imported, unchanged, skipped }: ReturnType<type
   return `${imported} imported, ${unchanged} already there, ${skipped} skipped`;
 }
 
+function describeTraces({ calls, exact, lacks }: TraceReport): string[] {
+  const lacking = Object.entries(LACKS).flatMap(([lack, words]) => {
+    const count = lacks[lack as Lack];
+    return count ? [`  ${plural(count, "call")} ${words}`] : [];
+  });
+  const rebuilt = `${calls - exact} rebuilt. To replay those, run the app once with --mode accept.`;
+  return [
+    `  ${plural(calls, "traced call")}: ${exact} with the exact request${exact < calls ? `, ${rebuilt}` : ""}`,
+    ...lacking,
+  ];
+}
+
 export function describeImport(result: SessionImport): string[] {
   const { session, skipped, otherHosts, lostHeaders, laterTakes } = result;
   const hosts = otherHosts.slice(0, SHOWN_HOSTS).join(", ") + (otherHosts.length > SHOWN_HOSTS ? ", …" : "");
@@ -37,6 +51,7 @@ export function describeImport(result: SessionImport): string[] {
   });
   return [
     `${session}: ${describeTotals(totalsOf([result]))}`,
+    ...(result.traces ? describeTraces(result.traces) : []),
     ...skips,
     ...(lostHeaders.length > 0
       ? [

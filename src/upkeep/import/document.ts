@@ -55,12 +55,17 @@ export async function readSource(path: string): Promise<Buffer> {
   );
 }
 
-/** The value in a JSON or YAML file. */
-export async function parseDocument(bytes: Buffer): Promise<unknown> {
+export function textOfSource(bytes: Buffer): string {
   const text = utf8Text(bytes, () =>
     badCassette("It is not UTF-8 text", "Save it as UTF-8, or unpack it first."),
   );
   if (/^<{7} /m.test(text)) throw badCassette("It holds merge conflict markers", "Keep one side whole.");
+  return text;
+}
+
+/** The value in a JSON or YAML file. */
+export async function parseDocument(bytes: Buffer): Promise<unknown> {
+  const text = textOfSource(bytes);
   if (!/^\s*(\[\s*)?\{\s*"/.test(text)) {
     if (bytes.length > MAX_YAML_BYTES) throw overLimit("Its YAML is", inMib(MAX_YAML_BYTES));
     return (await import("./yaml.js")).parseYaml(text);

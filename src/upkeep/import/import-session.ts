@@ -16,9 +16,12 @@ import { keepTranscript } from "../../transcript/transcript-file.js";
 import { Bodies } from "./bodies.js";
 import { readCassette } from "./cassette.js";
 import { readSource } from "./document.js";
-import { feed, type SkipReason } from "./feed.js";
+import { feed } from "./feed.js";
 import { headerIn, type Interaction, timeFrom } from "./interaction.js";
-import { type Merged, merge, type Staged } from "./merge.js";
+import { inMib, MAX_BYTES, overLimit } from "./limits.js";
+import { type Merged, merge, type Staged, stagedIn } from "./merge.js";
+import { readTraces, type TraceFile } from "./traces/framing.js";
+import { type SkipReason, stageTraces, type TraceReport } from "./traces/stage.js";
 
 export interface SessionImport extends Merged {
   session: string;
@@ -28,6 +31,8 @@ export interface SessionImport extends Merged {
   otherHosts: string[];
   /** Headers that count in the key, and that a cassette did not keep. */
   lostHeaders: string[];
+  /** What the traces among the files held and lacked. */
+  traces?: TraceReport;
   /** Why nothing was imported into this session. */
   error?: string;
 }
@@ -43,6 +48,9 @@ function createdAt(recording: Recording | undefined): number | undefined {
   return isNew ? timeFrom(new Date(readTurn(recording).setup.createdAt ?? Number.NaN).toJSON()) : undefined;
 }
 
+const locatedAt = (where: string, error: unknown): unknown =>
+  error instanceof RespoolError ? new RespoolError(error.code, `${where}: ${error.message}`) : error;
+
 /** One session's files on their way through the pipeline, into a folder of their own. */
 class Importer {
   readonly staged: Staged[] = [];
@@ -50,6 +58,8 @@ class Importer {
   readonly otherHosts = new Set<string>();
   readonly lostHeaders = new Set<string>();
   readonly #contents = new Set<string>();
+  readonly #traces = new Map<string, TraceFile>();
+  #traceBytes = 0;
   #clock = 0;
 
   constructor(
@@ -66,6 +76,8 @@ class Importer {
       // A file named twice, or beside its gzipped copy.
       if (this.#contents.has(digest)) return;
       this.#contents.add(digest);
+      const traces = readTraces(bytes, basename(path));
+      if (traces) return this.#keepTraces(path, traces, bytes.length);
       const note = this.settings.note || this.run.scrubber.secrets.text(`Imported from ${basename(path)}`);
       const bodies = new Bodies();
       let previous: number | undefined;
@@ -85,12 +97,37 @@ class Importer {
         const startedAt = dated ?? previous ?? Math.max(Date.now(), this.#clock + 1);
         previous = Math.max(startedAt, (previous ?? 0) + 1);
         if (dated === undefined) this.#clock = Math.max(this.#clock, previous);
-        this.staged.push({ file: fed.file, startedAt: previous, durationMs: durationOf(entry), note });
+        const origin = { startedAt: previous, durationMs: durationOf(entry), note };
+        this.staged.push(stagedIn(this.run.session, fed.file, origin));
       }
     } catch (error) {
-      throw error instanceof RespoolError
-        ? new RespoolError(error.code, `${where}: ${error.message}`)
-        : error;
+      throw locatedAt(where, error);
+    }
+  }
+
+  /** Traces wait in memory until all files are read, so their limit holds for them together. */
+  #keepTraces(path: string, traces: TraceFile, bytes: number): void {
+    this.#traceBytes += bytes;
+    if (this.#traceBytes > MAX_BYTES) throw overLimit("With it, the session's traces are", inMib(MAX_BYTES));
+    this.#traces.set(path, traces);
+  }
+
+  /** Stages the traces of the files that were added, in `dir`. */
+  async addTraces(dir: string): Promise<TraceReport | undefined> {
+    const [first] = this.#traces.keys();
+    if (first === undefined) return undefined;
+    const files = [...this.#traces.values()];
+    try {
+      const { staged, skipped, report } = await stageTraces(files, this.run.session.name, {
+        ...this.settings,
+        dir,
+      });
+      for (const each of staged) this.staged.push(each);
+      for (const [reason, count] of Object.entries(skipped) as [SkipReason, number][])
+        this.skipped[reason] = (this.skipped[reason] ?? 0) + count;
+      return report;
+    } catch (error) {
+      throw locatedAt(files.length > 1 ? `${first} and ${files.length - 1} more` : first, error);
     }
   }
 }
@@ -105,15 +142,24 @@ export async function importSession(
   const cleanUp = (): void => rmSync(dir, { recursive: true, force: true });
   process.once("exit", cleanUp);
   try {
-    const engine = new Engine({ ...settings, dir });
+    const engine = new Engine({ ...settings, dir: join(dir, "cassettes") });
     const run = engine.open({ session, mode: "record", note: "Imported" });
     const importer = new Importer(engine, run, settings);
     for (const path of withProgress("Importing files", files)) await importer.add(path);
+    const traces = await importer.addTraces(join(dir, "traces"));
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
-    const merged = await merge(run.session, importer.staged, target, settings);
+    const merged = await merge(importer.staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);
     const { skipped, otherHosts, lostHeaders } = importer;
-    return { session, files, ...merged, skipped, otherHosts: [...otherHosts], lostHeaders: [...lostHeaders] };
+    return {
+      session,
+      files,
+      ...merged,
+      skipped,
+      otherHosts: [...otherHosts],
+      lostHeaders: [...lostHeaders],
+      ...(traces && { traces }),
+    };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
     const nothing = {

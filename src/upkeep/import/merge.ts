@@ -1,18 +1,37 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../../core/collections.js";
-import type { Recording } from "../../core/recording.js";
+import type { Recording, Traced } from "../../core/recording.js";
 import { withProgress } from "../../core/system/progress.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
 import type { Rules } from "../../matching/rules.js";
-import { fileName, keyStemOf, parseFileName, stemOf } from "../../store/names.js";
+import { fileName, keyStemOf, stemOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 
-/** A recording that waits in the staging folder, and when the cassette says that it was made. */
+/** A recording that waits in a staging folder. */
 export interface Staged {
   file: string;
-  startedAt: number;
-  durationMs: number;
-  note: string;
+  /** Reads it as it is to be written. */
+  read(): Recording;
+}
+
+/** What a cassette or a trace says of a call, beside the call itself. */
+type Origin = { startedAt: number; durationMs: number; note: string; traced?: Traced };
+
+export function stagedIn(
+  staging: SessionStore,
+  file: string,
+  { startedAt, traced, ...origin }: Origin,
+): Staged {
+  const read = (): Recording => {
+    const staged = staging.read(file);
+    if (!staged) throw new Error(`The staged recording ${file} is gone.`);
+    const recording = { ...staged, ...origin, recordedAt: new Date(startedAt).toISOString() };
+    if (recording.kind !== "http") return recording;
+    // Neither keeps arrival times. Without them, `speed` spreads the events over the duration.
+    const { request, response, ...rest } = recording;
+    return { ...rest, traced, request, response: { ...response, times: undefined } };
+  };
+  return { file, read };
 }
 
 export interface Merged {
@@ -26,7 +45,10 @@ export interface Merged {
 const replyDigest = (recording: Recording): string =>
   recording.kind === "http"
     ? hash("sha256", recording.response.status + recording.response.body.join(""))
-    : "";
+    : hash("sha256", JSON.stringify([recording.recordedAt, recording.output, recording.error]));
+
+const tracedIdOf = (recording: Recording | undefined): string | undefined =>
+  recording?.kind === "http" ? recording.traced?.id : undefined;
 
 /** The takes that a session holds for one key. */
 class HeldTakes {
@@ -63,49 +85,40 @@ class HeldTakes {
 }
 
 /** Adds what `session` lacks, all of it or none. It overwrites nothing. */
-export async function merge(
-  staging: SessionStore,
-  staged: Staged[],
-  session: SessionStore,
-  rules: Rules,
-): Promise<Merged> {
+export async function merge(staged: Staged[], session: SessionStore, rules: Rules): Promise<Merged> {
   if (staged.length === 0) return { imported: 0, unchanged: 0, laterTakes: 0 };
   const format1 = await reportOnFormat1(session, rules);
   const older = new Map<string, string[]>();
-  for (const { file } of format1.upgradable.size + format1.loose.size > 0 ? staged : []) {
-    const recording = staging.read(file);
-    if (recording) older.set(file, await format1.answering(recording));
-  }
-  return session.locked(() => addMissing(staging, staged, session, older));
+  for (const { file, read } of format1.upgradable.size + format1.loose.size > 0 ? staged : [])
+    older.set(file, await format1.answering(read()));
+  return session.locked(() => addMissing(staged, session, older));
 }
 
 /** It never waits, so that Ctrl-C takes effect before it or after it. */
-function addMissing(
-  staging: SessionStore,
-  staged: Staged[],
-  session: SessionStore,
-  older: Map<string, string[]>,
-): Merged {
+function addMissing(staged: Staged[], session: SessionStore, older: Map<string, string[]>): Merged {
   const keys = new Map<string, HeldTakes>();
   const filesByStem = groupBy(session.files(), (file) => keyStemOf(stemOf(file)));
   const created: string[] = [];
+  let tracedIds: Set<string | undefined> | undefined;
+  // A traced call is known by its span, since `accept` may have moved its answer to another key.
+  const holdsTraced = (id: string): boolean => {
+    tracedIds ??= new Set(
+      [...filesByStem.values()].flat().map((file) => tracedIdOf(session.readIfSound(file))),
+    );
+    return tracedIds.has(id);
+  };
 
   let laterTakes = 0;
   try {
-    for (const { file, startedAt, durationMs, note } of withProgress("Writing recordings", staged)) {
-      const stem = parseFileName(file)?.stem;
-      const recording = staging.read(file);
-      if (!stem || recording?.kind !== "http") throw new Error(`The staged recording ${file} is gone.`);
+    for (const { file, read } of withProgress("Writing recordings", staged)) {
+      const stem = stemOf(file);
+      const recording = read();
       const held =
         keys.get(stem) ?? new HeldTakes(session, stem, filesByStem.get(stem) ?? [], older.get(file) ?? []);
       keys.set(stem, held);
-      if (held.claim(recording)) continue;
-      // Cassettes keep no arrival times. Without them, `speed` spreads the events over the duration.
-      const response = { ...recording.response, times: undefined };
-      const recordedAt = new Date(startedAt).toISOString();
-      created.push(
-        session.create(held.freeNames(), { ...recording, note, recordedAt, durationMs, response }),
-      );
+      const id = tracedIdOf(recording);
+      if (id === undefined ? held.claim(recording) : holdsTraced(id)) continue;
+      created.push(session.create(held.freeNames(), recording));
       if (held.count > 0) laterTakes++;
     }
   } catch (error) {

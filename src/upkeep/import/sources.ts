@@ -4,7 +4,7 @@ import { messageOf } from "../../core/errors.js";
 import { MANIFEST_FILE, parseFileName } from "../../store/names.js";
 import { badCassette } from "./limits.js";
 
-const EXTENSION = /(?<=.)(\.(ya?ml|json|har)(\.(gz|zz))?|\.(gz|zz))$/i;
+const EXTENSION = /(?<=.)(\.(ya?ml|jsonl?|ndjson|har)(\.(gz|zz))?|\.(gz|zz))$/i;
 
 interface Source {
   path: string;
@@ -41,7 +41,7 @@ function sourcesIn(path: string): Source[] {
   }
   if (found.length === 0)
     throw badCassette(
-      `${path} holds no .yaml, .yml, .json, .har or .gz file to import`,
+      `${path} holds no .yaml, .yml, .json, .jsonl, .har or .gz file to import`,
       "Check the path. respool's own recordings need no import.",
     );
   return found.map((file) => ({ path: file, name: nameFrom(relative(path, file)) }));

@@ -1,0 +1,201 @@
+// The third stage: relates the calls to each other, and fills a call's gaps with what other spans show of it.
+import { groupBy } from "../../../core/collections.js";
+import { digest } from "../../../core/digest.js";
+import { canonicalJson, type Json, type JsonObject } from "../../../core/json/values.js";
+import type { CallItem, Item } from "../../../core/turn.js";
+import { readItems } from "../../../dialects/items/read.js";
+import { parsed, resultItem } from "../../../dialects/traced/messages.js";
+import { couldBeOutput, fingerprinted, isDialogue } from "../../../transcript/likeness.js";
+import { inMib, MAX_BYTES, overLimit } from "../limits.js";
+import type { Execution, TracedCall } from "./read-call.js";
+
+const read = (items: JsonObject[]): Item[] => readItems(items, "input");
+const callsAmong = (items: JsonObject[]): CallItem[] => read(items).filter((item) => item.kind === "call");
+const traceOf = ({ span }: Pick<Execution, "span">): string => span.id.slice(0, span.id.indexOf("/"));
+
+const dialogueDigest = (items: Item[]): string =>
+  digest(
+    items
+      .filter(isDialogue)
+      .map((item) => fingerprinted(item).fingerprint)
+      .join(),
+  );
+
+/**
+ * Gives every call an id, and every result the id of its call. Gemini's calls have none, and some libraries trace a
+ * call under another id than its result. A made id depends on the dialogue before it, so later requests repeat it. Only the
+ * lengths of its texts count, since they are not yet redacted.
+ */
+function pairCalls({ id, prompt, reply, labels }: TracedCall): void {
+  const waiting = new Map<string, CallItem>();
+  let context = prompt.items.length > 0 ? `${labels.session?.length}` : id;
+  for (const item of read([...prompt.items, ...reply.items])) {
+    if (isDialogue(item))
+      context = digest(`${context} ${item.kind === "call" ? item.name : "text" in item && item.text.length}`);
+    if (item.kind === "call" && item.tool === "function") {
+      item.raw.call_id = item.callId ||= `call_${context}`;
+      waiting.set(item.callId, item);
+    } else if (item.kind === "result" && isDialogue(item)) {
+      const isItsTool = ({ name }: CallItem): boolean => !item.raw.name || item.raw.name === name;
+      const call = waiting.get(item.callId) ?? [...waiting.values()].find(isItsTool);
+      if (call) item.raw.call_id = call.callId;
+      waiting.delete(call?.callId ?? "");
+    } else if (item.kind === "message" && item.role === "user") waiting.clear();
+  }
+}
+
+/** Splits a history around the last answer in it. */
+function lastAnswerIn(history: JsonObject[]): { before: Item[]; answer: Item[] } {
+  const items = read(history);
+  const isAnswer = (item: Item): boolean => item.kind !== "result" && couldBeOutput(item);
+  const end = items.findLastIndex(isAnswer) + 1;
+  const start = items.findLastIndex((item, at) => at < end && !isAnswer(item)) + 1;
+  return { before: items.slice(0, start), answer: items.slice(start, end) };
+}
+
+/** A reply that an exporter dropped comes back in the history of the next call. */
+function recoverReplies(calls: TracedCall[]): void {
+  const isLost = ({ reply, failure }: TracedCall): boolean =>
+    reply.items.length === 0 && !reply.isWhole && !failure;
+  if (!calls.some(isLost)) return;
+  const waiting = new Map<string, TracedCall[]>();
+  for (const call of calls) {
+    const keyOf = (asked: Item[], answer: Item[]): string =>
+      [call.labels.session, dialogueDigest(asked), dialogueDigest(answer)].join();
+    const { before, answer } = lastAnswerIn(call.prompt.items);
+    // Many users ask the same, so an answer that some call is known to have got is nobody's lost one.
+    const isExplained = answer.length === 0 || waiting.get(keyOf(before, answer))?.pop();
+    const loser = isExplained ? undefined : waiting.get(keyOf(before, []))?.pop();
+    if (loser) {
+      loser.reply.items = answer.map(({ raw }) => ({ ...raw }));
+      loser.lacks.add("own-reply");
+    }
+    if (call.failure) continue;
+    const key = keyOf(read(call.prompt.items), read(call.reply.items));
+    if (!waiting.get(key)?.push(call)) waiting.set(key, [call]);
+  }
+}
+
+/** Finds the span of each tool call's execution, and gives each to one call only. */
+class Executions {
+  readonly #waiting: Map<string, Execution[]>;
+  readonly #taken = new Set<Execution>();
+
+  constructor(executions: Execution[]) {
+    const entries = executions.flatMap((execution) =>
+      keysOf(execution, execution).map((key) => ({ key, execution })),
+    );
+    const groups = groupBy(entries.reverse(), ({ key }) => key);
+    this.#waiting = new Map(
+      [...groups].map(([key, group]) => [key, group.map(({ execution }) => execution)]),
+    );
+  }
+
+  take(call: TracedCall, { name, callId, arguments: given }: CallItem): Execution | undefined {
+    for (const key of keysOf(call, { name, callId, input: parsed(given) })) {
+      const waiting = this.#waiting.get(key) ?? [];
+      for (let found = waiting.pop(); found; found = waiting.pop()) {
+        if (this.#taken.has(found) || (found.span.end ?? Infinity) < call.startedAt) continue;
+        this.#taken.add(found);
+        return found;
+      }
+    }
+    return undefined;
+  }
+}
+
+/** The keys by which a call and its execution know each other, surest first. */
+function keysOf(
+  within: Pick<Execution, "span">,
+  { name, callId, input }: Pick<Execution, "name" | "callId" | "input">,
+): string[] {
+  const own = [...(callId ? [`id ${callId}`] : []), `input ${digest(canonicalJson(input))}`, "name"];
+  return own.map((key) => `${traceOf(within)} ${name} ${key}`);
+}
+
+export interface Chained {
+  calls: TracedCall[];
+  /** The execution of each tool call that has one, by the call as its reply holds it. */
+  executions: Map<JsonObject, Execution>;
+}
+
+/** The results that the tools had given, when `call` began, to the calls that its history leaves open. */
+function resultsFor(
+  history: JsonObject[],
+  call: TracedCall,
+  executions: Chained["executions"],
+): JsonObject[] {
+  const answered = new Set(read(history).flatMap((item) => (item.kind === "result" ? item.callId : [])));
+  return callsAmong(history).flatMap(({ raw, callId, name }) => {
+    const { span, output, error } = executions.get(raw) ?? {};
+    const result: Json | undefined = error ?? output;
+    const isDue = !answered.has(callId) && result !== undefined && (span?.start ?? 0) <= call.startedAt;
+    return isDue ? [resultItem(callId, name, result)] : [];
+  });
+}
+
+/** Some libraries trace only what is new in a call, or nothing of it after the first. Such a call cannot stand alone. */
+function restoreHistories({ calls, executions }: Chained): void {
+  const lastBelow = new Map<string | undefined, TracedCall>();
+  const callers = new Map<string, TracedCall>();
+  let room = MAX_BYTES;
+  for (const call of calls) {
+    const { prompt, span, lacks } = call;
+    const [opening] = read(prompt.items.slice(0, 1));
+    const sibling =
+      opening || !span.parentId || prompt.instructions ? undefined : lastBelow.get(span.parentId);
+    // A cut input may have held anything, unless the call before was waiting for its tools.
+    const isNext = sibling && (!lacks.has("truncated") || callsAmong(sibling.reply.items).length > 0);
+    const before = opening?.kind === "result" ? callers.get(opening.callId) : isNext ? sibling : undefined;
+    // An exact request that names the response before it needs no history.
+    if (before?.prompt.items.length && !(call.rawRequest && opening)) {
+      const history = [...before.prompt.items, ...before.reply.items];
+      room -= JSON.stringify(history).length;
+      if (room < 0) throw overLimit("With each call's history, the traces are", inMib(MAX_BYTES));
+      prompt.items = [...history, ...(opening ? prompt.items : resultsFor(history, call, executions))];
+      prompt.instructions ??= before.prompt.instructions;
+      call.labels.session = before.labels.session ?? call.labels.session;
+      lacks.add("history");
+    }
+    lastBelow.set(span.parentId, call);
+    for (const { callId } of callsAmong(call.reply.items)) callers.set(callId, call);
+  }
+}
+
+/**
+ * When the provider holds the history, a call's messages do not show what it carries on. It then follows the last call
+ * of its session that had the same instructions and model, so that a side call for a title or a summary stays apart.
+ */
+function linkBySession(calls: TracedCall[]): void {
+  const last = new Map<string, TracedCall>();
+  for (const call of calls) {
+    if (call.labels.session === undefined || call.failure) continue;
+    const key = digest(JSON.stringify([call.labels.session, call.model, call.prompt.instructions]));
+    const [before, items] = [last.get(key), read(call.prompt.items)];
+    const isFresh = before && items.length > 0 && !items.some(couldBeOutput);
+    // A call that sends the last one's messages again is a retry, or has a history that was filtered.
+    const asked = read(before?.prompt.items ?? []);
+    const repeats = (): boolean => dialogueDigest(items.slice(0, asked.length)) === dialogueDigest(asked);
+    if (isFresh && (before.span.end ?? 0) <= call.startedAt + 1 && !repeats()) {
+      before.reply.id ??= `traced-${before.id}`;
+      call.follows = before.reply.id;
+    }
+    last.set(key, call);
+  }
+}
+
+/** Changes the calls in place. Both lists must be in the order in which they began. */
+export function chain(calls: TracedCall[], spans: Execution[]): Chained {
+  recoverReplies(calls);
+  for (const call of calls) pairCalls(call);
+  const waiting = new Executions(spans);
+  const executions = new Map<JsonObject, Execution>();
+  for (const call of calls)
+    for (const made of callsAmong(call.reply.items)) {
+      const execution = waiting.take(call, made);
+      if (execution) executions.set(made.raw, execution);
+    }
+  restoreHistories({ calls, executions });
+  linkBySession(calls);
+  return { calls, executions };
+}

@@ -1,0 +1,123 @@
+// Where each convention keeps a call's input and output. A span may follow several, so the fullest come first.
+import { asObject, asObjects, asString, type Json, type JsonObject } from "../../../core/json/values.js";
+import { listOf } from "../../../dialects/traced/messages.js";
+import { attribute, decoded, flattenedList, type Span } from "./span.js";
+
+/** Reads one place on a span. */
+type Place = (span: Span) => Json | undefined;
+
+/** Stands for JSON that a limit on the length of attributes has cut. */
+export const CUT = "\0cut";
+/** OpenInference writes this in the place of content that it was told to hide. */
+export const HIDDEN = "__REDACTED__";
+
+const json =
+  (name: string): Place =>
+  (span) => {
+    const value = decoded(attribute(span, name));
+    if (value === HIDDEN) return undefined;
+    const isText = span.attributes[name.replace(/value$/, "mime_type")] === "text/plain";
+    const isCut = typeof value === "string" && !isText && /^\s*(\{\s*"|\[\s*\{)/.test(value);
+    return isCut && decoded(value) === value ? CUT : value;
+  };
+
+/** OpenInference wraps each entry of a list in the name of its kind. */
+const unwrapped = (list: Json | undefined, kind: string): JsonObject[] =>
+  asObjects(list).flatMap((entry) => asObjects([entry[kind]]));
+
+const openInferenceMessages =
+  (prefix: string): Place =>
+  (span) =>
+    unwrapped(flattenedList(span, prefix), "message").map(({ contents, tool_calls, ...message }) => ({
+      ...message,
+      content: contents ? unwrapped(contents, "message_content") : message.content,
+      tool_calls: unwrapped(tool_calls, "tool_call"),
+      function_call: message.function_call_name && {
+        name: message.function_call_name,
+        arguments: message.function_call_arguments_json,
+      },
+    }));
+
+/** OpenInference's raw value is fuller than its flattened messages, but only where it holds the API's own objects. */
+const apiObjects =
+  (name: string): Place =>
+  (span) => {
+    const value = json(name)(span);
+    const { model, choices, candidates, object } = asObject(value) ?? {};
+    const isItems = asObjects(value).some(({ role, call_id }) => role ?? call_id);
+    return value === CUT || model || choices || candidates || object || isItems ? value : undefined;
+  };
+
+/** Conventions before 1.37 send each message as an event. */
+const messageEvents: Place = ({ events }) =>
+  events.flatMap(({ name, fields }) => {
+    const role = /^gen_ai\.(system|user|assistant|tool)\.message$/.exec(name)?.[1];
+    const isEmpty = fields.content === undefined && fields.tool_calls === undefined;
+    return role && !isEmpty ? [{ role, ...fields }] : [];
+  });
+
+const choiceEvent: Place = ({ events }) => {
+  const { message, finish_reason } = events.find(({ name }) => name === "gen_ai.choice")?.fields ?? {};
+  const said = decoded(message);
+  return said && [{ role: "assistant", finish_reason, ...(asObject(said) ?? { content: said }) }];
+};
+
+const aiSdkReply: Place = (span) => {
+  const calls = json("ai.response.toolCalls")(span);
+  if (calls === CUT) return CUT;
+  const content = [
+    { type: "reasoning", text: attribute(span, "ai.response.reasoning") },
+    { type: "text", text: attribute(span, "ai.response.text", "ai.response.object") },
+    ...asObjects(calls).map((call) => ({ ...call, type: "tool-call" })),
+  ];
+  return [{ role: "assistant", content }];
+};
+
+/** Traceloop writes all the items of a Responses call as JSON inside one user message. */
+const genAiMessages: Place = (span) => {
+  const messages = json("gen_ai.input.messages")(span);
+  const [only, second] = asObjects(messages).flatMap(({ parts }) => asObjects(parts));
+  const isResponses = asString(attribute(span, "gen_ai.response.id"))?.startsWith("resp_");
+  const items = isResponses && !second ? listOf(decoded(only?.content)) : [];
+  const isItem = (item: Json): boolean => Boolean(asObject(item)?.role ?? asObject(item)?.call_id);
+  return Array.isArray(decoded(only?.content)) && items.some(isItem) ? items : messages;
+};
+
+export const INPUT_PLACES: Place[] = [
+  json("ai.prompt.messages"),
+  genAiMessages,
+  json("gcp.vertex.agent.llm_request"),
+  apiObjects("input.value"),
+  openInferenceMessages("llm.input_messages."),
+  (span) => flattenedList(span, "gen_ai.prompt."),
+  messageEvents,
+  json("langfuse.observation.input"),
+  json("gen_ai.prompt"),
+  json("input.value"),
+];
+
+export const OUTPUT_PLACES: Place[] = [
+  aiSdkReply,
+  json("gen_ai.output.messages"),
+  json("gcp.vertex.agent.llm_response"),
+  apiObjects("output.value"),
+  openInferenceMessages("llm.output_messages."),
+  (span) => flattenedList(span, "gen_ai.completion.").map((message) => ({ role: "assistant", ...message })),
+  choiceEvent,
+  json("langfuse.observation.output"),
+  json("gen_ai.completion"),
+  json("output.value"),
+  (span) => attribute(span, "gen_ai.output"),
+];
+
+export const TOOL_PLACES: Place[] = [
+  json("ai.prompt.tools"),
+  json("gen_ai.tool.definitions"),
+  (span) =>
+    unwrapped(flattenedList(span, "llm.tools."), "tool").map(({ json_schema }) => json_schema ?? null),
+  (span) => flattenedList(span, "llm.request.functions."),
+];
+
+export const rawRequestOf = json("input.value");
+export const rawReplyOf = (span: Span): Json | undefined =>
+  json("output.value")(span) ?? json("langfuse.observation.output")(span);
