@@ -195,8 +195,8 @@ withPresetFlag(withStoreFlags(program.command("rekey")))
   .action(async (names, flags) => (await import("./rekey.js")).rekey(names, flags));
 
 withPresetFlag(withStoreFlags(program.command("import")))
-  .description("turn VCR cassettes and HAR files into recordings")
-  .argument("<file...>", "cassettes, HAR files, or folders of them")
+  .description("turn VCR cassettes, HAR files and traces into recordings")
+  .argument("<file...>", "cassettes, HAR files, traces, or folders of them")
   .option("--session <name>", "put everything in this session (default: a session named after each file)")
   .option("--upstream <url>", "the base URL whose requests are imported, beside https://api.openai.com/v1")
   .option(

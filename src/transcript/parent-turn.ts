@@ -1,6 +1,7 @@
 // Finds the turn whose output a request sends back as part of its history.
 
 import { digest } from "../core/digest.js";
+import { callerOf } from "../core/recording.js";
 import {
   couldBeOutput,
   type FingerprintedItem,
@@ -38,7 +39,7 @@ export function contextsOf({ input }: FingerprintedStep): string[] {
 /** What tells apart two dialogues that are alike so far. */
 function dialogueSetup({ entry, turn, input: [first] }: FingerprintedStep): string {
   const lead = first && !isDialogue(first.item) ? first.fingerprint : "";
-  return digest(`${entry?.tag}:${turn?.model}:${turn?.instructions}:${lead}`);
+  return digest(`${callerOf(entry)}:${turn?.model}:${turn?.instructions}:${lead}`);
 }
 
 const lastDialogue = (items: FingerprintedItem[], end = items.length): FingerprintedItem | undefined => {

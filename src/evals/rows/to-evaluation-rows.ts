@@ -39,7 +39,7 @@ function fieldsOf(turn: Turn | undefined, retrieved?: Setup) {
     tools: tools.flatMap(rowTools),
     completion_params: completionParams(turn?.model, settings),
     created_at: created.getUTCFullYear() < 10_000 ? created.toISOString() : undefined,
-    metadata: asObject(settings.metadata) ?? {},
+    metadata: { ...recording?.traced?.metadata, ...asObject(settings.metadata) },
     accepted: turn && acceptedChanges(turn),
   };
 }
@@ -71,6 +71,19 @@ function statusOf(turn: Turn | undefined): EvaluationRow["rollout_status"] {
   return { code: STATUS.finished, message: "Rollout finished" };
 }
 
+/** What the traces that a conversation came from say of it, and what they lacked. */
+function traceData(turns: Turn[]): JsonObject {
+  const marks = turns.flatMap((turn) => httpRecordingOf(turn)?.traced ?? []);
+  const session_id = marks.findLast(({ session }) => session)?.session;
+  const user = marks.findLast((mark) => mark.user)?.user;
+  const lacks = [...new Set(marks.flatMap((mark) => mark.lacks ?? []))];
+  return {
+    ...(session_id && { session_id }),
+    ...(user && { user }),
+    ...(lacks.length > 0 && { trace_lacks: lacks }),
+  };
+}
+
 /** Where the row came from, and the items that have no form as a message. */
 function sessionData(
   { conversationId, items, turns, unresolved }: Conversation,
@@ -82,6 +95,7 @@ function sessionData(
     ...(accepted.length > 0 && { accepted: [...new Set(accepted.flat())] }),
     ...(turn?.responseId && { response_id: turn.responseId }),
     ...(conversationId && { conversation_id: conversationId }),
+    ...traceData(turns),
     ...(others.length > 0 && {
       other_items: others.map(({ raw }) => omit(raw, [...generic.text.fields.opaque])),
     }),

@@ -21,7 +21,6 @@ import { pairValues, whyUnpaired } from "./pairing.js";
 import { whyRefused, whyTracedRefused } from "./refusals.js";
 import { rewritten } from "./rewrite.js";
 import { identityOf, sourcesOf, storedDialogueOf } from "./sources.js";
-import { changesSinceTrace, continues, inTodaysDialect, tracedDialogueOf } from "./traced.js";
 
 /** What accepting would do for a call. Working it out changes nothing. */
 interface Plan extends Verdict, Choice {
@@ -51,9 +50,10 @@ async function planFor(
   if (!dialogue) return undefined;
   const known = sourcesOf(run);
   const sources = await known.withDialogue(run, dialogue.digest, among);
-  const asTraced = known.hasTraces ? await tracedDialogueOf(run, request, identity) : undefined;
+  const traces = known.hasTraces ? await import("./traced.js") : undefined;
+  const asTraced = await traces?.tracedDialogueOf(run, request, identity);
   for (const source of asTraced ? await known.withDialogue(run, asTraced.digest, among) : [])
-    if (asTraced && source.traced && continues(run, source.traced, asTraced)) sources.push(source);
+    if (asTraced && source.traced && traces?.continues(run, source.traced, asTraced)) sources.push(source);
   const wanted = wantedBy(run, call, variant);
   if (run.session.stamp(fileName(wanted.stem, wanted.number))) return undefined;
   const choice = chooseSource(run, sources, wanted);
@@ -73,12 +73,12 @@ async function planFor(
   const { today } = wanted;
   const keyed = { request, identity, dialogue: matched };
   const pairing = pairValues(old, keyed);
-  const isTraced = choice.source.traced !== undefined;
-  const answered = isTraced ? inTodaysDialect(run, stored, keyed) : stored;
+  const isTraced = traces && choice.source.traced;
+  const answered = isTraced ? traces.inTodaysDialect(run, stored, keyed) : stored;
   if (!answered) return undefined;
   const recording = await rewritten(run, answered, old, keyed, pairing, today);
   if (isTraced && recording.accepted)
-    recording.accepted.changed = changesSinceTrace(stored, recording.request);
+    recording.accepted.changed = traces.changesSinceTrace(stored, recording.request);
   // What is left of the evidence says what the call was about, and who made it.
   if (compareEvidence(recording.evidence, today).mismatches.length > 0) return undefined;
   const whyNot = (): string | undefined => {

@@ -10,7 +10,7 @@ import type { Run } from "../../runs/run.js";
 import type { Catalog } from "../../store/catalog.js";
 import { stemOf, takeOf } from "../../store/names.js";
 import { type Dialogue, dialogueOf, isModelCall } from "./dialogue.js";
-import { isFromTrace, type TracedDialogue, tracedDialogueOf } from "./traced.js";
+import type { TracedDialogue } from "./traced.js";
 
 /** A recording whose answer may be accepted for another set-up. */
 export interface Source extends Pick<HttpRecording, "evidence"> {
@@ -39,8 +39,11 @@ export async function storedDialogueOf(
   recording: HttpRecording,
   identity: Identity,
 ): Promise<Dialogue | TracedDialogue | undefined> {
-  if (!isFromTrace(recording)) return dialogueOf(run, recording.request, identity, recording);
-  return holdsError(recording) ? undefined : tracedDialogueOf(run, recording.request, identity, recording);
+  const { traced, accepted, request } = recording;
+  // Accepting gives a traced recording the app's own request, and from then on it is like any other.
+  if (!traced || accepted) return dialogueOf(run, request, identity, recording);
+  if (holdsError(recording)) return undefined;
+  return (await import("./traced.js")).tracedDialogueOf(run, request, identity, recording);
 }
 
 class Sources {

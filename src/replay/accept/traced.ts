@@ -33,10 +33,6 @@ export interface TracedDialogue extends Dialogue {
   previousId?: string;
 }
 
-/** Whether a recording still has the request that its trace gave. Accepting it gives it the app's own. */
-export const isFromTrace = ({ traced, accepted }: HttpRecording): boolean =>
-  traced !== undefined && accepted === undefined;
-
 const withoutVersion = (model: string): string =>
   model.replace(/^.*\//, "").replace(/[-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)$/, "");
 

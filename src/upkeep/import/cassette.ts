@@ -6,7 +6,7 @@ import { badCassette } from "./limits.js";
 import { nockInteractions } from "./nock.js";
 import { vcrInteractions } from "./vcr.js";
 
-const REMEDY = "Give a VCR cassette, a HAR file or a nock-back fixture.";
+const REMEDY = "Give a VCR cassette, a HAR file, a nock-back fixture or a file of traces.";
 
 /** How other recorders' files begin. Some are several documents or none, so this looks at their text. */
 const UNSUPPORTED = {

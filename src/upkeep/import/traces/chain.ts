@@ -109,8 +109,10 @@ function keysOf(
   within: Pick<Execution, "span">,
   { name, callId, input }: Pick<Execution, "name" | "callId" | "input">,
 ): string[] {
-  const own = [...(callId ? [`id ${callId}`] : []), `input ${digest(canonicalJson(input))}`, "name"];
-  return own.map((key) => `${traceOf(within)} ${name} ${key}`);
+  const [trace, given] = [traceOf(within), digest(canonicalJson(input))];
+  // An app that passes no context between its spans puts each in a trace of its own.
+  const byId = callId ? [`${trace} id ${callId}`, `id ${callId} ${given}`] : [];
+  return [...byId, `${trace} input ${given}`, trace].map((key) => `${name} ${key}`);
 }
 
 export interface Chained {

@@ -177,8 +177,11 @@ export function readCall(span: Span, ancestors: Span[]): TracedCall {
     ...(schema && { responseFormat: { type: "json_schema", name: "response", schema } }),
     ...parameters,
   };
-  prompt.instructions ??=
-    instructionsIn(decoded(attribute(span, "gen_ai.system_instructions"))) ?? echoed?.instructions;
+  // Some agents have their instructions on their own span only.
+  const instructed = [span, ...ancestors.slice(0, 1)].map((each) =>
+    attribute(each, "gen_ai.system_instructions"),
+  );
+  prompt.instructions ??= instructionsIn(decoded(instructed.find(Boolean))) ?? echoed?.instructions;
   prompt.tools =
     [prompt.tools, echoed?.tools, first(TOOL_PLACES, toolsIn, ({ length }) => length)].find(
       (tools) => tools?.length,

@@ -14,7 +14,9 @@ async function accepting(spans, options) {
 }
 
 test("a model's alias is allowed, but another model or another question is a miss", async () => {
-  const { ask } = await accepting([chatSpan([hi], said("assistant", "Hello"), { "gen_ai.request.model": "gpt-5-2025-08-07" })]);
+  const { ask } = await accepting([
+    chatSpan([hi], said("assistant", "Hello"), { "gen_ai.request.model": "gpt-5-2025-08-07" }),
+  ]);
 
   expect(await ask({ model: "gpt-5-mini" })).toContain("No recording matches");
   expect(await ask({ input: "Hey" })).toContain("No recording matches");
@@ -22,10 +24,15 @@ test("a model's alias is allowed, but another model or another question is a mis
 });
 
 test("the accepted copy names what the app has changed", async () => {
-  const { ask, dir } = await accepting([chatSpan([said("system", "Be kind."), hi], said("assistant", "Hello"))]);
+  const { ask, dir } = await accepting([
+    chatSpan([said("system", "Be kind."), hi], said("assistant", "Hello")),
+  ]);
   await ask({ instructions: "Be brief." });
 
-  expect(recordingsOf(dir).flatMap(({ accepted }) => accepted?.changed ?? [])).toEqual(["instructions", "untraced"]);
+  expect(recordingsOf(dir).flatMap(({ accepted }) => accepted?.changed ?? [])).toEqual([
+    "instructions",
+    "untraced",
+  ]);
 });
 
 test("an answer that calls a tool which the app has lost is refused, though the trace has no definitions", async () => {
@@ -37,7 +44,9 @@ test("an answer that calls a tool which the app has lost is refused, though the 
 test("an answer in prose is refused when the app asks for JSON", async () => {
   const { ask } = await accepting([chatSpan([hi], said("assistant", "Hello"))]);
 
-  expect(await ask({ text: { format: { type: "json_object" } } })).toContain("does not fit the output's schema");
+  expect(await ask({ text: { format: { type: "json_object" } } })).toContain(
+    "does not fit the output's schema",
+  );
 });
 
 test("a call that failed in the trace gives way to its retry", async () => {
@@ -49,7 +58,11 @@ test("a call that failed in the trace gives way to its retry", async () => {
 
 test("a failed tool may be worded otherwise, and the history may be left to the provider", async () => {
   const call = called("c1", "look", { a: 1 });
-  const ran = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "look", "gen_ai.tool.call.id": "c1" };
+  const ran = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": "look",
+    "gen_ai.tool.call.id": "c1",
+  };
   const { ask } = await accepting([
     chatSpan([hi], call),
     span(ran, { status: { code: 2, message: "No such order" } }),
@@ -57,7 +70,11 @@ test("a failed tool may be worded otherwise, and the history may be left to the 
   ]);
   const { id } = JSON.parse(await ask({ tools: [look] }));
   const goOn = (output) =>
-    ask({ tools: [look], previous_response_id: id, input: [{ type: "function_call_output", call_id: "c1", output }] });
+    ask({
+      tools: [look],
+      previous_response_id: id,
+      input: [{ type: "function_call_output", call_id: "c1", output }],
+    });
 
   expect(await goOn("Order 41 has shipped")).toContain("No recording matches");
   expect(await goOn("The tool said: No such order")).toContain("Sorry");
@@ -65,7 +82,10 @@ test("a failed tool may be worded otherwise, and the history may be left to the 
 
 test("today's value of a variable takes the place of the traced one", async () => {
   const options = { variables: { order: /ord-\d+/ } };
-  const { ask } = await accepting([chatSpan([said("user", "Where is ord-1?")], said("assistant", "ord-1 is late"))], options);
+  const { ask } = await accepting(
+    [chatSpan([said("user", "Where is ord-1?")], said("assistant", "ord-1 is late"))],
+    options,
+  );
 
   expect(await ask({ input: "Where is ord-2?" })).toContain("ord-2 is late");
 });
@@ -73,5 +93,8 @@ test("today's value of a variable takes the place of the traced one", async () =
 test("users with the same opening get their own answers in turn", async () => {
   const { ask } = await accepting(["First", "Second"].map((text) => chatSpan([hi], said("assistant", text))));
 
-  expect([await ask({}), await ask({})]).toEqual([expect.stringContaining("First"), expect.stringContaining("Second")]);
+  expect([await ask({}), await ask({})]).toEqual([
+    expect.stringContaining("First"),
+    expect.stringContaining("Second"),
+  ]);
 });

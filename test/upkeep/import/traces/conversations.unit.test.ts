@@ -20,7 +20,11 @@ const pairs = (object) =>
   Object.entries(object).flatMap(([key, value]) => (value ? { key, value: typed(value) } : []));
 const inOtlp = ({ trace_id, span_id, start_time, attributes }) => ({
   scopeSpans: [
-    { spans: [{ traceId: trace_id, spanId: span_id, startTimeUnixNano: start_time, attributes: pairs(attributes) }] },
+    {
+      spans: [
+        { traceId: trace_id, spanId: span_id, startTimeUnixNano: start_time, attributes: pairs(attributes) },
+      ],
+    },
   ],
 });
 
@@ -37,21 +41,43 @@ describe("framings", () => {
     ["gzip", gzipSync(otlp)],
     ["a wrapper", `{"data":${otlp}}`],
     ["Tempo's batches", JSON.stringify({ batches: [inOtlp(one)] })],
-    ["indented dumps, one after another", [span({}), one].map((each) => JSON.stringify(each, null, 2)).join("\n")],
-    ["a Langfuse download", JSON.stringify({ trace: {}, observations: [{ ...observation, traceId: "t", ...content, input: JSON.stringify(content.input) }] })],
-    ["Langfuse's bulk rows", JSON.stringify({ ...observation, trace_id: "t", start_time: "2026-01-02 03:04:05.678", ...content })],
+    [
+      "indented dumps, one after another",
+      [span({}), one].map((each) => JSON.stringify(each, null, 2)).join("\n"),
+    ],
+    [
+      "a Langfuse download",
+      JSON.stringify({
+        trace: {},
+        observations: [{ ...observation, traceId: "t", ...content, input: JSON.stringify(content.input) }],
+      }),
+    ],
+    [
+      "Langfuse's bulk rows",
+      JSON.stringify({ ...observation, trace_id: "t", start_time: "2026-01-02 03:04:05.678", ...content }),
+    ],
   ])("%s is read", async (_name, file) => {
     expect(dialoguesIn((await imported(file)).dir)).toEqual(GREETING);
   });
 
   test("messages in logs join their span from another file, whose ids are base64", async () => {
     const bare = chatSpan();
-    const ids = { traceId: Buffer.from(bare.trace_id, "hex").toString("base64"), spanId: Buffer.from(bare.span_id, "hex").toString("base64") };
+    const ids = {
+      traceId: Buffer.from(bare.trace_id, "hex").toString("base64"),
+      spanId: Buffer.from(bare.span_id, "hex").toString("base64"),
+    };
     const logRecords = [
       { ...ids, eventName: "gen_ai.user.message", body: typed({ content: "Hi" }) },
-      { ...ids, attributes: pairs({ "event.name": "gen_ai.choice" }), body: typed({ message: { content: "Hello" } }) },
+      {
+        ...ids,
+        attributes: pairs({ "event.name": "gen_ai.choice" }),
+        body: typed({ message: { content: "Hello" } }),
+      },
     ];
-    const files = [{ resourceLogs: [{ scopeLogs: [{ logRecords }] }] }, { resourceSpans: [inOtlp(bare)] }].map((file) => JSON.stringify(file));
+    const files = [
+      { resourceLogs: [{ scopeLogs: [{ logRecords }] }] },
+      { resourceSpans: [inOtlp(bare)] },
+    ].map((file) => JSON.stringify(file));
 
     expect(dialoguesIn((await imported(files)).dir)).toEqual(GREETING);
     expect((await imported(files[0])).error).toMatch(/log records but no spans/);
@@ -65,7 +91,16 @@ describe("framings", () => {
   test("a cassette whose body has a trace id is still a cassette, and may share a session with traces", async () => {
     const body = { model: "gpt-5", input: "Ping", metadata: { trace_id: "t" } };
     const response = { id: "resp_1", object: "response", status: "completed", output: [] };
-    const nock = [{ scope: "https://api.openai.com:443", method: "POST", path: "/v1/responses", body, status: 200, response }];
+    const nock = [
+      {
+        scope: "https://api.openai.com:443",
+        method: "POST",
+        path: "/v1/responses",
+        body,
+        status: 200,
+        response,
+      },
+    ];
 
     expect(await imported([JSON.stringify(nock), otlp])).toMatchObject({ imported: 2, traces: { calls: 1 } });
   });
@@ -75,13 +110,19 @@ describe("conversations", () => {
   test("users who all open with Hi stay apart, in whatever order they go on, and their ids reach the rows", async () => {
     const users = [..."abcde"];
     const labels = (user) => ({ "session.id": `s-${user}`, "user.id": user, metadata: '{"plan":"pro"}' });
-    const { dir } = await importedSpans([
-      chatSpan([hi], undefined, labels("z"), { status: { code: 2, message: "429 Slow down" } }),
-      ...users.map((user) => chatSpan([hi], hello, labels(user))),
-      ...users.map((user) => chatSpan([hi, hello, said("user", user)], said("assistant", "Bye"), labels(user))),
-    ].reverse());
+    const { dir } = await importedSpans(
+      [
+        chatSpan([hi], undefined, labels("z"), { status: { code: 2, message: "429 Slow down" } }),
+        ...users.map((user) => chatSpan([hi], hello, labels(user))),
+        ...users.map((user) =>
+          chatSpan([hi, hello, said("user", user)], said("assistant", "Bye"), labels(user)),
+        ),
+      ].reverse(),
+    );
 
-    const sessions = sessionIn(dir).conversations.map(({ turns }) => turns.map(({ entry }) => entry.recording.traced.session));
+    const sessions = sessionIn(dir).conversations.map(({ turns }) =>
+      turns.map(({ entry }) => entry.recording.traced.session),
+    );
     expect(sessions).toEqual([["s-z"], ...users.map((user) => [`s-${user}`, `s-${user}`])]);
     expect(rowsIn(dir)[1].input_metadata.session_data).toMatchObject({
       session_id: "s-a",
@@ -114,16 +155,26 @@ describe("conversations", () => {
   test("an agent's span and a framework's repeat of its client's call count once", async () => {
     const agent = chatSpan([hi], hello, { "gen_ai.operation.name": "invoke_agent", "session.id": "s" });
     const outer = chatSpan([hi], hello, {}, { parent_span_id: agent.span_id });
-    const { dir } = await importedSpans([agent, outer, chatSpan([hi], hello, {}, { parent_span_id: outer.span_id })]);
+    const { dir } = await importedSpans([
+      agent,
+      outer,
+      chatSpan([hi], hello, {}, { parent_span_id: outer.span_id }),
+    ]);
 
     expect(recordingsOf(dir)).toMatchObject([{ traced: { format: "genai", session: "s" } }]);
   });
 
   test("a tool's result that no request holds is kept as a tool recording", async () => {
-    const ran = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund", "gen_ai.tool.call.result": '{"ok":true}' };
+    const ran = {
+      "gen_ai.operation.name": "execute_tool",
+      "gen_ai.tool.name": "refund",
+      "gen_ai.tool.call.result": '{"ok":true}',
+    };
     const { dir } = await importedSpans([chatSpan([hi], called("c1", "refund", { order: 41 })), span(ran)]);
 
-    expect(sessionIn(dir).conversations[0].toolCalls).toMatchObject([{ name: "refund", status: "ok", output: { ok: true } }]);
+    expect(sessionIn(dir).conversations[0].toolCalls).toMatchObject([
+      { name: "refund", status: "ok", output: { ok: true } },
+    ]);
   });
 });
 
@@ -139,10 +190,19 @@ describe("what a trace lacks", () => {
     ]);
 
     expect(dialoguesIn(result.dir)).toEqual([[...GREETING[0], "user: Bye"]]);
-    expect(lacksIn(result.dir)).toEqual([["attributes", "own-reply"], ["attributes", "reply"]]);
+    expect(lacksIn(result.dir)).toEqual([
+      ["attributes", "own-reply"],
+      ["attributes", "reply"],
+    ]);
     expect(rowsIn(result.dir)[0].rollout_status.message).toMatch(/does not hold its reply/);
-    expect(rowsIn(result.dir)[0].input_metadata.session_data.trace_lacks).toEqual(["attributes", "own-reply", "reply"]);
-    expect(describeImport(result).join("\n")).toMatch(/1 call without the reply, so stored as failed[\s\S]*2 calls with attributes[\s\S]*skipped 1 request whose messages/);
+    expect(rowsIn(result.dir)[0].input_metadata.session_data.trace_lacks).toEqual([
+      "attributes",
+      "own-reply",
+      "reply",
+    ]);
+    expect(describeImport(result).join("\n")).toMatch(
+      /1 call without the reply, so stored as failed[\s\S]*2 calls with attributes[\s\S]*skipped 1 request whose messages/,
+    );
   });
 
   test("JSON that was cut is not taken for what the user said", async () => {
@@ -154,7 +214,10 @@ describe("what a trace lacks", () => {
   });
 
   test("a call that holds only its tool's result gets the history before it, and says so", async () => {
-    const { dir } = await importedSpans([chatSpan([hi], called("c1", "look", {})), chatSpan([returned("c1", "Found")], hello)]);
+    const { dir } = await importedSpans([
+      chatSpan([hi], called("c1", "look", {})),
+      chatSpan([returned("c1", "Found")], hello),
+    ]);
 
     expect(dialoguesIn(dir)).toEqual([["user: Hi", "call: look {}", "result: Found", "assistant: Hello"]]);
     expect(lacksIn(dir)).toEqual([["tools"], ["history"]]);
@@ -165,8 +228,13 @@ describe("what stays off disk", () => {
   test("stack traces and credentials", async () => {
     const message = `Traceback (most recent call last):\n  File "/home/dev/app.py", line 3, in ask\n    call()\nError: 401 Bad key ${API_KEY}\n    at ask (/home/dev/app.js:3:1)`;
     const events = [{ name: "exception", attributes: { "exception.stacktrace": "at /home/dev/app.js" } }];
-    const attributes = { "ai.request.headers.authorization": "Bearer hunter2hunter2", metadata: '{"api_key":"q8Zr2LmX9vTb4KpW"}' };
-    const { dir } = await importedSpans([chatSpan([hi], undefined, attributes, { status: { code: "STATUS_CODE_ERROR", message }, events })]);
+    const attributes = {
+      "ai.request.headers.authorization": "Bearer hunter2hunter2",
+      metadata: '{"api_key":"q8Zr2LmX9vTb4KpW"}',
+    };
+    const { dir } = await importedSpans([
+      chatSpan([hi], undefined, attributes, { status: { code: "STATUS_CODE_ERROR", message }, events }),
+    ]);
 
     expect(sessionIn(dir).conversations[0].turns[0].error).toMatchObject({ status: 401 });
     expect(everythingIn(dir)).not.toMatch(new RegExp(`/home/dev|hunter2|q8Zr2|${API_KEY}`));
@@ -174,7 +242,11 @@ describe("what stays off disk", () => {
 
   test("personal data, unless it is to be kept", async () => {
     const address = "kari@nordmann.no";
-    const spans = [chatSpan([said("user", `I am ${address}, 4556 7375 8689 9855`)], said("assistant", `Hi ${address}`), { "user.id": address })];
+    const spans = [
+      chatSpan([said("user", `I am ${address}, 4556 7375 8689 9855`)], said("assistant", `Hi ${address}`), {
+        "user.id": address,
+      }),
+    ];
 
     expect(everythingIn((await importedSpans(spans)).dir)).not.toMatch(/nordmann|7375/);
     expect(everythingIn((await importedSpans(spans, { personalData: "keep" })).dir)).toContain(address);
@@ -183,7 +255,10 @@ describe("what stays off disk", () => {
 
 describe.skipIf(!trafficDir)("real traces", () => {
   const folder = join(trafficDir ?? "", "traces");
-  const REFUSED = { langsmith: /LangSmith's runs/, "spans-openinference-claude": /None of its spans is a call/ };
+  const REFUSED = {
+    langsmith: /LangSmith's runs/,
+    "spans-openinference-claude": /None of its spans is a call/,
+  };
   const names = trafficDir ? readdirSync(folder).filter((name) => /-.*\.jsonl?$/.test(name)) : [];
 
   test.each(names)("%s imports whole, or gets a reason", async (name) => {
@@ -193,6 +268,11 @@ describe.skipIf(!trafficDir)("real traces", () => {
 
     expect({ error, skipped }).toEqual({ skipped: {} });
     for (const { items, unresolved, branch } of sessionIn(dir).conversations)
-      expect([items[0].role, items.at(-1).origin, unresolved, branch]).toEqual(["user", "output", [], undefined]);
+      expect([items[0].role, items.at(-1).origin, unresolved, branch]).toEqual([
+        "user",
+        "output",
+        [],
+        undefined,
+      ]);
   });
 });

@@ -4,7 +4,11 @@ import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import { createOpenAI } from "@ai-sdk/openai";
 import { OpenAIInstrumentation } from "@arizeai/openinference-instrumentation-openai";
 import { JsonTraceSerializer } from "@opentelemetry/otlp-transformer";
-import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import {
+  BasicTracerProvider,
+  InMemorySpanExporter,
+  SimpleSpanProcessor,
+} from "@opentelemetry/sdk-trace-base";
 import { generateText, stepCountIs, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { beforeEach, describe, expect, test } from "vitest";
@@ -24,11 +28,16 @@ const exported = () => Buffer.from(JsonTraceSerializer.serializeRequest(exporter
 /** A model that looks up the weather, reports it, and then takes its leave. */
 function script(call) {
   const sent = call.bytes.toString();
-  const text = sent.includes("Thanks") ? "You are welcome." : /sunny|is down/.exec(sent)?.[0].concat(", they say.");
+  const text = sent.includes("Thanks")
+    ? "You are welcome."
+    : /sunny|is down/.exec(sent)?.[0].concat(", they say.");
   const input = { city: "Oslo" };
   if (call.path.endsWith("/messages"))
-    return sendMessage(call, [text ? { type: "text", text } : { type: "tool_use", id: "toolu_1", name: "weather", input }]);
-  if (call.path.includes(":")) return sendContent(call, [text ? { text } : { functionCall: { name: "weather", args: input } }]);
+    return sendMessage(call, [
+      text ? { type: "text", text } : { type: "tool_use", id: "toolu_1", name: "weather", input },
+    ]);
+  if (call.path.includes(":"))
+    return sendContent(call, [text ? { text } : { functionCall: { name: "weather", args: input } }]);
   return text ?? [calls("weather", input)];
 }
 
@@ -52,7 +61,9 @@ const MODELS = {
   anthropic: (url) =>
     createAnthropic({ baseURL: url.replace(/v1$/, "u/anthropic/v1"), apiKey: API_KEY })("claude-sonnet-4-5"),
   gemini: (url) =>
-    createGoogleGenerativeAI({ baseURL: url.replace(/v1$/, "u/gemini/v1beta"), apiKey: API_KEY })("gemini-2.5-flash"),
+    createGoogleGenerativeAI({ baseURL: url.replace(/v1$/, "u/gemini/v1beta"), apiKey: API_KEY })(
+      "gemini-2.5-flash",
+    ),
 };
 
 const aiSdkApp =
@@ -67,7 +78,9 @@ const aiSdkApp =
         messages,
         temperature: 0.5,
         maxRetries: 0,
-        tools: { weather: tool({ description: "Looks up.", inputSchema: z.object({ city: z.string() }), execute }) },
+        tools: {
+          weather: tool({ description: "Looks up.", inputSchema: z.object({ city: z.string() }), execute }),
+        },
         stopWhen: stepCountIs(3),
         experimental_telemetry: { isEnabled: true, tracer: tracerProvider.getTracer("ai") },
       });
@@ -83,32 +96,38 @@ describe.each([
   ["generateText", generateText],
   ["streamText", streamText],
 ])("the AI SDK's %s", (_name, ask) => {
-  test.each(["chat", "responses", "anthropic"])("traces the rows that the proxy records, over %s", async (route) => {
-    const live = await recorded(aiSdkApp(route, ask));
-    const { dir } = await imported(exported());
+  test.each(["chat", "responses", "anthropic"])(
+    "traces the rows that the proxy records, over %s",
+    async (route) => {
+      const live = await recorded(aiSdkApp(route, ask));
+      const { dir } = await imported(exported());
 
-    const essentials = ({ messages, tools, input_metadata, execution_metadata, rollout_status }) => ({
-      messages,
-      tools,
-      model: input_metadata.completion_params.model,
-      temperature: input_metadata.completion_params.temperature,
-      usage: execution_metadata.usage,
-      rollout_status,
-    });
-    expect(rowsIn(live.dir)[0].messages).toHaveLength(7);
-    expect(rowsIn(dir).map(essentials)).toEqual(rowsIn(live.dir).map(essentials));
-  });
+      const essentials = ({ messages, tools, input_metadata, execution_metadata, rollout_status }) => ({
+        messages,
+        tools,
+        model: input_metadata.completion_params.model,
+        temperature: input_metadata.completion_params.temperature,
+        usage: execution_metadata.usage,
+        rollout_status,
+      });
+      expect(rowsIn(live.dir)[0].messages).toHaveLength(7);
+      expect(rowsIn(dir).map(essentials)).toEqual(rowsIn(live.dir).map(essentials));
+    },
+  );
 
-  test.each(Object.keys(MODELS))("replays from its trace in accept and then in strict, over %s", async (route) => {
-    const app = aiSdkApp(route, ask);
-    await recorded(app);
-    const trace = exported();
-    const { dir } = await imported(trace);
+  test.each(Object.keys(MODELS))(
+    "replays from its trace in accept and then in strict, over %s",
+    async (route) => {
+      const app = aiSdkApp(route, ask);
+      await recorded(app);
+      const trace = exported();
+      const { dir } = await imported(trace);
 
-    expect(await runApp(app, { dir, mode: "accept" })).toEqual(ANSWERS);
-    expect(await runApp(app, { dir, mode: "strict" })).toEqual(ANSWERS);
-    expect(await imported(trace, { dir })).toMatchObject({ imported: 0, unchanged: 3 });
-  });
+      expect(await runApp(app, { dir, mode: "accept" })).toEqual(ANSWERS);
+      expect(await runApp(app, { dir, mode: "strict" })).toEqual(ANSWERS);
+      expect(await imported(trace, { dir })).toMatchObject({ imported: 0, unchanged: 3 });
+    },
+  );
 });
 
 test("a tool that threw in the trace may throw again, but its failure's answer is not given to a success", async () => {
@@ -128,7 +147,10 @@ test("a tool that threw in the trace may throw again, but its failure's answer i
 describe("OpenInference's instrumentation of the OpenAI SDK", () => {
   const instrumentation = new OpenAIInstrumentation({ tracerProvider });
   instrumentation.manuallyInstrument(OpenAI);
-  const weather = { name: "weather", parameters: { type: "object", properties: { city: { type: "string" } } } };
+  const weather = {
+    name: "weather",
+    parameters: { type: "object", properties: { city: { type: "string" } } },
+  };
   const shared = { model: "gpt-4.1", store: false, parallel_tool_calls: false };
 
   const chatApp = (stream) => async (baseURL) => {
@@ -136,11 +158,16 @@ describe("OpenInference's instrumentation of the OpenAI SDK", () => {
     const messages = [{ role: "user", content: "Weather in Oslo?" }];
     const ask = async () => {
       const body = { ...shared, seed: 7, messages, tools: [{ type: "function", function: weather }] };
-      const reply = await (stream ? completions.stream(body).finalChatCompletion() : completions.create(body));
+      const reply = await (stream
+        ? completions.stream(body).finalChatCompletion()
+        : completions.create(body));
       return reply.choices[0].message;
     };
     const { tool_calls } = await ask();
-    messages.push({ role: "assistant", tool_calls }, { role: "tool", tool_call_id: tool_calls[0].id, content: "sunny" });
+    messages.push(
+      { role: "assistant", tool_calls },
+      { role: "tool", tool_call_id: tool_calls[0].id, content: "sunny" },
+    );
     return (await ask()).content;
   };
 

@@ -1,5 +1,5 @@
-import { loadSession } from "../../../../src/index.ts";
 import { toEvaluationRows } from "../../../../src/evals/index.ts";
+import { loadSession } from "../../../../src/index.ts";
 
 export const sessionIn = (dir) => loadSession("default", { dir });
 export const rowsIn = (dir) => toEvaluationRows(sessionIn(dir));
@@ -8,7 +8,9 @@ export const rowsIn = (dir) => toEvaluationRows(sessionIn(dir));
 export const dialoguesIn = (dir) =>
   sessionIn(dir).conversations.map(({ items }) =>
     items.map((item) =>
-      item.kind === "call" ? `call: ${item.name} ${item.arguments}` : `${item.role ?? item.kind}: ${item.text}`,
+      item.kind === "call"
+        ? `call: ${item.name} ${item.arguments}`
+        : `${item.role ?? item.kind}: ${item.text}`,
     ),
   );
 
