@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 
 const PACKAGE_FOLDER = fileURLToPath(new URL("../../python/src", import.meta.url));
 const PLUGIN = "respool.pytest_plugin";
+const BOTOCORE_PLUGIN = "respool=respool._botocore";
 
 /** The part of a command that starts pytest, such as `uv run pytest`. */
 export function pytestLauncher(command: string[]): string[] {
@@ -17,12 +18,15 @@ export interface PytestOptions {
   remedy?: string;
 }
 
-/** Lets a command import respool's Python package, and turns its pytest plugin on. */
+/** Lets a command import respool's Python package, and turns its plugins for pytest and botocore on. */
 export function pythonEnvironment({ isSessionNamed, remedy }: PytestOptions): Record<string, string> {
-  const { PYTHONPATH, PYTEST_PLUGINS } = process.env;
+  const { PYTHONPATH, PYTEST_PLUGINS, BOTOCORE_EXPERIMENTAL__PLUGINS: botocorePlugins } = process.env;
   return {
     PYTHONPATH: [PYTHONPATH, PACKAGE_FOLDER].filter(Boolean).join(delimiter),
     PYTEST_PLUGINS: [PYTEST_PLUGINS, PLUGIN].filter(Boolean).join(","),
+    ...(botocorePlugins !== "DISABLED" && {
+      BOTOCORE_EXPERIMENTAL__PLUGINS: [botocorePlugins, BOTOCORE_PLUGIN].filter(Boolean).join(","),
+    }),
     RESPOOL_ONE_SESSION: isSessionNamed ? "1" : "",
     RESPOOL_PYTEST_COMMAND: remedy ?? "",
   };

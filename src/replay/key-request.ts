@@ -19,9 +19,10 @@ export function withDecidingHeaders(
   dialect?: ListedDialect,
 ): RecordedRequest {
   const { upstream, method, path, query } = sent;
-  const headers = decidingHeaders(incoming.headers, dialect ?? dialectOf({ upstream, method, path }));
+  const ofRoute = dialect ?? dialectOf({ upstream, method, path });
+  const headers = decidingHeaders(incoming.headers, ofRoute);
   // A file has its fields in this order.
-  return Object.assign({ upstream, method, path, query, headers }, sent);
+  return Object.assign({ upstream, method, path, query, headers }, ofRoute.text.opened?.(sent) ?? sent);
 }
 
 /**

@@ -3,14 +3,16 @@ import { credentialsIn, isLikelyCredentialName } from "../core/credentials.js";
 import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
 import { isOrigin } from "../core/http/exchange.js";
+import { asText } from "../core/http/framing.js";
 import { decidingHeaders, decodeRequest } from "../core/http/request.js";
 import { appends } from "../core/modes.js";
-import { dialectOf } from "../dialects/index.js";
+import { dialectOf, providerNamed } from "../dialects/index.js";
 import { unmarked } from "../redaction/secret-values.js";
 import { serveRequest } from "../replay/repeated-requests.js";
 import type { Client, Incoming } from "../runs/call.js";
 import type { Engine } from "../runs/engine.js";
 import { type Address, headerOf, pathOf, runAt } from "./address.js";
+import { framedClient } from "./framed-client.js";
 import { fingerprintOf, readAnyBody, readBody } from "./read-body.js";
 import { selfLoop, type Upstreams } from "./upstreams.js";
 
@@ -35,6 +37,16 @@ export function checkTarget(
   }
 }
 
+/** A client that streams its request waits for answers on the way, while respool would wait for the request's end. */
+function checkHasEnd(request: IncomingMessage, upstream: string | undefined): void {
+  const type = headerOf(request, "content-type");
+  if (!type || !providerNamed(upstream)?.dialects?.some(({ framing }) => framing?.wireType === type)) return;
+  throw new RespoolError(
+    "bad_body",
+    "respool cannot record a stream that goes in both directions. To send it live, give its client an endpoint of its own.",
+  );
+}
+
 /** At an origin, a parameter such as `item_key` holds an id, which replies must keep. */
 export function credentialsOf(request: IncomingMessage, target: string, upstream?: string): string[] {
   const inHeaders = credentialsIn(Object.entries(request.headers));
@@ -57,10 +69,13 @@ export async function serveApi(
   const { upstream, prefix, target } = address;
   const run = runAt(engine, address);
   const method = request.method ?? "GET";
+  const dialect = dialectOf(routeOf(request, address));
+  const { framing } = dialect;
   let chunks: Buffer[];
   let encoding: string | undefined;
   try {
     checkTarget(request, address, upstreams);
+    checkHasEnd(request, upstream);
     if (appends(run.options.mode)) ({ chunks, encoding } = await run.work.trackLookup(readAnyBody(request)));
     else chunks = await run.work.trackLookup(readBody(request));
   } catch (error) {
@@ -73,7 +88,7 @@ export async function serveApi(
     return chunks[0] as Buffer;
   };
   const fingerprint = (): string => {
-    const deciding = JSON.stringify(decidingHeaders(request.headers, dialectOf(routeOf(request, address))));
+    const deciding = JSON.stringify(decidingHeaders(request.headers, dialect));
     return `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}\n${deciding}`;
   };
   const incoming: Incoming = {
@@ -108,6 +123,7 @@ export async function serveApi(
         body: replacement ? Buffer.from(JSON.stringify(replacement)) : bytes(),
         encoding,
         signal,
+        destination: address,
       });
       // A redirect may hand out a token.
       const [, query] = `${reply.headers.location}`.split("?");
@@ -115,10 +131,10 @@ export async function serveApi(
         ([name, value]) => isLikelyCredentialName(name) || !target.includes(value),
       );
       run.scrubber.secrets.issue(credentialsIn(handedOut).map(unmarked));
-      return reply;
+      return asText(reply, dialect);
     },
   };
-  await serveRequest(run, incoming, client);
+  await serveRequest(run, incoming, framing ? framedClient(client, framing) : client);
 }
 
 export function routeOf({ method = "GET" }: IncomingMessage, { upstream, prefix, target }: Address): Route {

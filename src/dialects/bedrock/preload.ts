@@ -1,0 +1,104 @@
+/**
+ * A request does not hold all that the proxy needs to send it on: a token names no region, and a signature for the
+ * proxy's address is worthless at Bedrock's. So each BedrockRuntimeClient tells the proxy its region and its secret key.
+ * It also names the test that it works for, which nothing else does for HTTP/2.
+ */
+export function equipBedrockClients(): void {
+  type Request = {
+    protocol: string;
+    hostname: string;
+    port?: number;
+    path: string;
+    headers: Record<string, string>;
+  };
+  type Handler = (args: { request: Request }) => Promise<unknown>;
+  interface Options {
+    region: string | (() => Promise<string>);
+    credentials?: unknown;
+    authSchemePreference?: unknown;
+  }
+  interface Client {
+    config: {
+      region(): Promise<string>;
+      credentials(): Promise<{ secretAccessKey: string }>;
+      requestHandler: { metadata?: { handlerProtocol?: string } };
+    };
+    middlewareStack: { add(middleware: (next: Handler) => Handler, options: object): void };
+    send(...args: unknown[]): unknown;
+  }
+  type Loaded = { filename?: string; exports: { BedrockRuntimeClient?: { prototype: Client } } };
+  const Module = process.getBuiltinModule("node:module") as unknown as {
+    prototype: { load(this: Loaded, file: string): void };
+    _cache: Record<string, Loaded>;
+  };
+  const mark = Symbol.for("respool.bedrock");
+  const isNew = (object: object): boolean => !Object.hasOwn(object, mark) && Reflect.set(object, mark, true);
+  if (!isNew(Module)) return;
+
+  async function headersFor({ protocol, hostname, port, path, headers }: Request, { config }: Client) {
+    const origin = `${protocol}//${hostname}:${port}`;
+    const isForProxy = process.env.AWS_ENDPOINT_URL_BEDROCK_RUNTIME?.startsWith(`${origin}/`);
+    if (!isForProxy || !path.includes("/u/bedrock/")) return headers;
+    const told: Request["headers"] = { ...headers, "x-respool-region": await config.region() };
+    // The secret key never leaves this machine.
+    if (headers.authorization?.startsWith("AWS4") && /^(127\.[\d.]+|localhost|\[?::1\]?)$/.test(hostname))
+      told["x-respool-secret-access-key"] = (await config.credentials()).secretAccessKey;
+    if (config.requestHandler.metadata?.handlerProtocol === "h2")
+      process
+        .getBuiltinModule("node:diagnostics_channel")
+        .channel("respool:request")
+        .publish({ origin, headers: told });
+    return told;
+  }
+
+  /** A client's constructor stores its options under this name, just before it resolves them. */
+  const initConfig: PropertyDescriptor = {
+    set(options: Options) {
+      Object.defineProperty(this, "initConfig", { value: options, writable: true, enumerable: true });
+      const { AWS_ENDPOINT_URL_BEDROCK_RUNTIME: endpoint, AWS_BEARER_TOKEN_BEDROCK: token } = process.env;
+      const { region, credentials } = options;
+      // A replay needs no region. The proxy refuses to send a call to this one.
+      if (typeof region === "function" && endpoint?.includes("/u/bedrock"))
+        options.region = () =>
+          Promise.resolve()
+            .then(region)
+            .catch(() => "no-region-1");
+      // The SDK prefers any token, even a placeholder, to the keys that the app gave it.
+      if (typeof credentials === "object" && token?.startsWith("respool-"))
+        options.authSchemePreference = ["sigv4"];
+    },
+  };
+
+  function equip(client: Client): void {
+    // This step comes after signing. It changes a copy, so that the app's own middleware and logs see no secret.
+    const tell =
+      (next: Handler): Handler =>
+      async (args) => {
+        const headers = await headersFor(args.request, client);
+        const request = Object.assign(Object.create(Object.getPrototypeOf(args.request)), args.request, {
+          headers,
+        });
+        return next({ ...args, request });
+      };
+    client.middlewareStack.add(tell, { step: "deserialize", priority: "low" });
+  }
+
+  function watch({ filename, exports }: Loaded): void {
+    const prototype =
+      filename?.includes("client-bedrock-runtime") && exports?.BedrockRuntimeClient?.prototype;
+    if (!prototype || !isNew(prototype)) return;
+    Object.defineProperty(prototype, "initConfig", initConfig);
+    const { send } = prototype;
+    prototype.send = function (this: Client, ...args) {
+      if (isNew(this)) equip(this);
+      return send.apply(this, args);
+    };
+  }
+
+  const { load } = Module.prototype;
+  Module.prototype.load = function (file) {
+    load.call(this, file);
+    watch(this);
+  };
+  Object.values(Module._cache).forEach(watch);
+}

@@ -1,0 +1,27 @@
+import type { Provider } from "../../core/provider.js";
+import { bedrock } from "./index.js";
+import { standInsFor, TOKEN } from "./machine.js";
+import { equipBedrockClients } from "./preload.js";
+import { clientsRegion, regionalHost } from "./regions.js";
+
+export const bedrockProvider: Provider = {
+  name: "bedrock",
+  dialects: [bedrock],
+  signs: {
+    variables: [TOKEN],
+    packages: ["@aws-sdk/client-bedrock-runtime", "bedrock", "boto3", "langchain-aws"],
+  },
+  urlVariable: "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+  defaultUrl: "https://bedrock-runtime.us-east-1.amazonaws.com",
+  hostFor: (_target, headers) => regionalHost(clientsRegion(headers)),
+  hosts: /(^|\.)bedrock-runtime(-fips)?\.[\w.-]+\.(amazonaws\.(com|eu)|api\.aws)$/,
+  prefix: /^(\/openai\/v1(?=\/))?/,
+  apiPath: /\/openai\/v1$/,
+  unversioned: /^\/(model|guardrail|async-invoke)\b/,
+  keyVariables: [TOKEN],
+  placeholders: (env) => (env[TOKEN] ? [TOKEN] : []),
+  headersFor: (key) => ({ authorization: `Bearer ${key}` }),
+  prepareCall: async (call) => (await import("./live-call.js")).prepareCall(call),
+  appVariables: standInsFor,
+  preload: equipBedrockClients,
+};
