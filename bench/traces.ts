@@ -28,7 +28,13 @@ function spansOf(user) {
     };
     history.push(answer);
     const start_time = `${1_780_000_000_000 + user * 100 + turn * 5000}000000`;
-    return JSON.stringify({ name: "chat", trace_id: `t${user}`, span_id: `s${turn}`, start_time, attributes });
+    return JSON.stringify({
+      name: "chat",
+      trace_id: `t${user}`,
+      span_id: `s${turn}`,
+      start_time,
+      attributes,
+    });
   });
 }
 
@@ -41,7 +47,11 @@ async function importCalls(calls) {
     cwd,
     stdio: ["ignore", "pipe", "inherit", "pipe"],
   });
-  const [{ imported }, used] = await Promise.all([json(child.stdout), json(child.stdio[3]), once(child, "exit")]);
+  const [{ imported }, used] = await Promise.all([
+    json(child.stdout),
+    json(child.stdio[3]),
+    once(child, "exit"),
+  ]);
   if (imported !== lines.length) throw new Error(`${imported} of ${lines.length} calls were imported`);
   return used;
 }

@@ -68,6 +68,8 @@ function exactRequest({ rawRequest, rawReply, provider }: ModelCall): [Api, Json
   return [isAnthropics ? APIS.anthropic : APIS.chat, body];
 }
 
+export const hasExactRequest = (call: ModelCall): boolean => exactRequest(call) !== undefined;
+
 /** The API refuses a result with a name or a failed status, and reasoning that it did not issue. */
 const sendableItems = (items: JsonObject[]): JsonObject[] =>
   items
@@ -111,14 +113,11 @@ export interface TracedExchange {
   url: string;
   request: RecordedRequest;
   response: RecordedResponse;
-  /** The trace held the request's body as the app sent it. */
-  isExact: boolean;
 }
 
 export function exchangeOf(call: ModelCall): TracedExchange {
-  const exact = exactRequest(call);
-  const [api, body] = exact ?? rebuiltRequest(call);
+  const [api, body] = exactRequest(call) ?? rebuiltRequest(call);
   const request = { method: "POST", ...api.route, body };
   const response = responseTo(call, request, api);
-  return { url: api.origin + request.path, request, response, isExact: exact !== undefined };
+  return { url: api.origin + request.path, request, response };
 }

@@ -21,6 +21,9 @@ const ROLES = new Map([
   ["function", "tool"],
 ]);
 
+/** The types of the Responses API's items, other than messages. */
+const ITEM_TYPE = /_call(_output)?$|^(reasoning|item_reference|compaction)$|^mcp_/;
+
 /** Reads a value that may be JSON text. Any other text stays as it is. */
 export const parsed = (value: Json | undefined): Json | undefined =>
   typeof value === "string" && /^\s*[[{]/.test(value) ? (parseText(value) ?? value) : value;
@@ -158,5 +161,5 @@ export function itemsIn(value: Json | undefined, usualRole: string): JsonObject[
   if (speaker) return itemsOfMessage(value, ROLES.get(speaker) ?? speaker);
   if (value.parts) return itemsOfMessage(value, usualRole);
   if (type === "text") return itemsOfMessage({ content: [value] }, usualRole);
-  return type ? [value] : [];
+  return ITEM_TYPE.test(type ?? "") ? [value] : [];
 }

@@ -1,6 +1,7 @@
 // The second stage: picks the model calls and the tools' executions out of the spans, each once.
 import { groupBy } from "../../../core/collections.js";
 import { withProgress } from "../../../core/system/progress.js";
+import { MAX_TRACED_CALLS, overLimit } from "../limits.js";
 import type { TraceFile } from "./framing.js";
 import { type Execution, kindOf, readCall, readExecution, type TracedCall } from "./read-call.js";
 import type { Span } from "./span.js";
@@ -49,6 +50,8 @@ export function callsIn(files: TraceFile[]): { calls: TracedCall[]; executions: 
   const spans = spansById(files);
   const kinds = new Map([...spans.values()].map((span) => [span, kindOf(span)]));
   const ofKind = (kind: string): Span[] => [...spans.values()].filter((span) => kinds.get(span) === kind);
+  if (ofKind("model").length > MAX_TRACED_CALLS)
+    throw overLimit("Its model calls are", MAX_TRACED_CALLS.toLocaleString("en-US"));
   const calls = new Map<Span, TracedCall>();
   for (const span of withProgress("Reading spans", ofKind("model")))
     calls.set(span, readCall(span, ancestorsOf(span, spans)));

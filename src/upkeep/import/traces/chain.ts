@@ -4,6 +4,7 @@ import { digest } from "../../../core/digest.js";
 import { canonicalJson, type Json, type JsonObject } from "../../../core/json/values.js";
 import type { CallItem, Item } from "../../../core/turn.js";
 import { readItems } from "../../../dialects/items/read.js";
+import { hasExactRequest } from "../../../dialects/traced/exchange.js";
 import { parsed, resultItem } from "../../../dialects/traced/messages.js";
 import { couldBeOutput, fingerprinted, isDialogue } from "../../../transcript/likeness.js";
 import { inMib, MAX_BYTES, overLimit } from "../limits.js";
@@ -150,7 +151,7 @@ function restoreHistories({ calls, executions }: Chained): void {
     const isNext = sibling && (!lacks.has("truncated") || callsAmong(sibling.reply.items).length > 0);
     const before = opening?.kind === "result" ? callers.get(opening.callId) : isNext ? sibling : undefined;
     // An exact request that names the response before it needs no history.
-    if (before?.prompt.items.length && !(call.rawRequest && opening)) {
+    if (before?.prompt.items.length && !hasExactRequest(call)) {
       const history = [...before.prompt.items, ...before.reply.items];
       room -= JSON.stringify(history).length;
       if (room < 0) throw overLimit("With each call's history, the traces are", inMib(MAX_BYTES));
@@ -171,16 +172,17 @@ function restoreHistories({ calls, executions }: Chained): void {
 function linkBySession(calls: TracedCall[]): void {
   const last = new Map<string, TracedCall>();
   for (const call of calls) {
-    if (call.labels.session === undefined || call.failure) continue;
+    if (call.labels.session === undefined || call.failure || call.isInsideTool) continue;
     const key = digest(JSON.stringify([call.labels.session, call.model, call.prompt.instructions]));
     const [before, items] = [last.get(key), read(call.prompt.items)];
-    const isFresh = before && items.length > 0 && !items.some(couldBeOutput);
+    const isFresh = before && items.length > 0 && !items.some(couldBeOutput) && !hasExactRequest(call);
     // A call that sends the last one's messages again is a retry, or has a history that was filtered.
     const asked = read(before?.prompt.items ?? []);
     const repeats = (): boolean => dialogueDigest(items.slice(0, asked.length)) === dialogueDigest(asked);
     if (isFresh && (before.span.end ?? 0) <= call.startedAt + 1 && !repeats()) {
       before.reply.id ??= `traced-${before.id}`;
       call.follows = before.reply.id;
+      call.lacks.add("link");
     }
     last.set(key, call);
   }

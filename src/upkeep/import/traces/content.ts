@@ -14,11 +14,11 @@ export const HIDDEN = "__REDACTED__";
 const json =
   (name: string): Place =>
   (span) => {
-    const value = decoded(attribute(span, name));
-    if (value === HIDDEN) return undefined;
-    const isText = span.attributes[name.replace(/value$/, "mime_type")] === "text/plain";
-    const isCut = typeof value === "string" && !isText && /^\s*(\{\s*"|\[\s*\{)/.test(value);
-    return isCut && decoded(value) === value ? CUT : value;
+    const given = attribute(span, name);
+    if (given === HIDDEN) return undefined;
+    if (span.attributes[name.replace(/value$/, "mime_type")] === "text/plain") return given;
+    const value = decoded(given);
+    return typeof value === "string" && /^\s*(\{\s*"|\[\s*\{)/.test(value) ? CUT : value;
   };
 
 /** OpenInference wraps each entry of a list in the name of its kind. */
@@ -83,6 +83,15 @@ const genAiMessages: Place = (span) => {
   return Array.isArray(decoded(only?.content)) && items.some(isItem) ? items : messages;
 };
 
+/** Langfuse parses an answer that is JSON, which then looks like no message. */
+const structuredAnswer: Place = (span) => {
+  const value = json("langfuse.observation.output")(span);
+  const isMessage = asObjects(listOf(value)).some(({ role }) => role);
+  return value && !isMessage && Object.keys(value).length > 0 && value !== CUT
+    ? JSON.stringify(value)
+    : undefined;
+};
+
 export const INPUT_PLACES: Place[] = [
   json("ai.prompt.messages"),
   genAiMessages,
@@ -108,6 +117,7 @@ export const OUTPUT_PLACES: Place[] = [
   json("gen_ai.completion"),
   json("output.value"),
   (span) => attribute(span, "gen_ai.output"),
+  structuredAnswer,
 ];
 
 export const TOOL_PLACES: Place[] = [
@@ -118,6 +128,10 @@ export const TOOL_PLACES: Place[] = [
   (span) => flattenedList(span, "llm.request.functions."),
 ];
 
-export const rawRequestOf = json("input.value");
+/** Langfuse may have moved OpenInference's raw values into its own fields. Its own wrapper keeps only a part of a request. */
+export const rawRequestOf = (span: Span): Json | undefined =>
+  json("input.value")(span) ??
+  (attribute(span, "openinference.span.kind") && json("langfuse.observation.input")(span));
+
 export const rawReplyOf = (span: Span): Json | undefined =>
   json("output.value")(span) ?? json("langfuse.observation.output")(span);

@@ -2,6 +2,7 @@
 export const LACKS = {
   input: "without the messages that were sent",
   history: "without the earlier messages, which were taken from the calls and tools before",
+  link: "without the earlier messages, so joined to the call before by the session's id",
   reply: "without the reply, so stored as failed",
   "own-reply": "without the reply, which was taken from the next call's history",
   truncated: "with content that was cut short. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT",

@@ -32,6 +32,8 @@ export interface TracedCall extends ModelCall {
   format: string;
   labels: Labels;
   lacks: Set<Lack>;
+  /** A tool made it, as an agent that serves as a tool does. */
+  isInsideTool: boolean;
   /** The id of the reply that it carries on from, where its own messages do not show that. */
   follows?: string;
 }
@@ -220,6 +222,7 @@ export function readCall(span: Span, ancestors: Span[]): TracedCall {
     rawReply,
     labels: labelsOf([span, ...ancestors]),
     lacks,
+    isInsideTool: ancestors.some((ancestor) => kindOf(ancestor) === "tool"),
   };
 }
 

@@ -8,7 +8,7 @@ import { pauseIfBusy } from "../../../core/system/pause.js";
 import { withProgress } from "../../../core/system/progress.js";
 import { dialectOf } from "../../../dialects/index.js";
 import { readItems } from "../../../dialects/items/read.js";
-import { exchangeOf } from "../../../dialects/traced/exchange.js";
+import { exchangeOf, hasExactRequest } from "../../../dialects/traced/exchange.js";
 import { parsed } from "../../../dialects/traced/messages.js";
 import { type PersonalData, personalDataOf } from "../../../redaction/personal-data/index.js";
 import { ToolExchanges } from "../../../replay/tools/tool-call.js";
@@ -144,7 +144,7 @@ class Stager {
   async #addCall(call: TracedCall): Promise<void> {
     if (!hasContent(call)) return this.#skip("noContent");
     noteLacks(call);
-    const { url, isExact, ...real } = exchangeOf(call);
+    const { url, ...real } = exchangeOf(call);
     const dialect = dialectOf(real.request);
     const request = this.personal.request(real.request, dialect);
     const response = this.personal.response(real.response, dialect);
@@ -163,7 +163,7 @@ class Stager {
     if ("skipped" in fed) return this.#skip(fed.skipped);
     this.#stage(fed.file, call.span, { traced: await this.#markOf(call) });
     this.report.calls++;
-    if (isExact) this.report.exact++;
+    if (hasExactRequest(call)) this.report.exact++;
     for (const lack of call.lacks) this.report.lacks[lack] = (this.report.lacks[lack] ?? 0) + 1;
   }
 

@@ -84,6 +84,27 @@ describe("framings", () => {
     expect((await imported(files[1])).error).toMatch(/without their messages.*CAPTURE_MESSAGE_CONTENT/);
   });
 
+  test("an answer that is JSON stays an answer, though Langfuse has parsed it", async () => {
+    const { dir } = await importedSpans({
+      ...observation,
+      traceId: "t",
+      ...content,
+      output: { type: "refund" },
+    });
+
+    expect(dialoguesIn(dir)).toEqual([["user: Hi", 'assistant: {"type":"refund"}']]);
+  });
+
+  test("too many calls are refused before any is read", async () => {
+    const spans = Array.from({ length: 100_001 }, (_, id) => ({
+      id: `${id}`,
+      traceId: "t",
+      type: "GENERATION",
+    }));
+
+    expect((await importedSpans(spans)).error).toMatch(/model calls are over the limit of 100,000/);
+  });
+
   test("a file that ends in mid-line is refused, and its line is named", async () => {
     expect((await imported(`${otlp}\n${otlp.slice(0, 90)}`)).error).toMatch(/not valid JSON from line 2 on/);
   });
