@@ -79,6 +79,8 @@ export interface DialogueFields {
   readonly parameters?: readonly string[];
   /** Returns the settings that decide what kind of reply comes back, with their defaults filled in. */
   replyShape?(body: JsonObject): Json;
+  /** Returns what a turn's `params` demand of the answer, where its `Setup` has no place for that. */
+  demands?(params: JsonObject): { format?: Json; mayCall?: string[] };
 }
 
 /** What a call does at the server, or draws from it, beyond getting its own reply. */

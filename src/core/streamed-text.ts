@@ -3,7 +3,7 @@
 import { groupBy } from "./collections.js";
 import { commonEnds } from "./common-ends.js";
 import type { Delta, Dialect } from "./dialect.js";
-import { isEventStream, type RecordedResponse, splitLines } from "./http/exchange.js";
+import { isEventStream, isStream, type RecordedResponse, splitLines } from "./http/exchange.js";
 import { frameData, withData } from "./http/sse.js";
 import { MAX_JSON_DEPTH, parseText } from "./json/text.js";
 import { asString, isObject, type Json, type JsonObject, parseJson } from "./json/values.js";
@@ -48,9 +48,9 @@ function eventsIn(response: RecordedResponse): Events | undefined {
   };
 }
 
-/** Finds the pieces that the dialect knows of. It knows only those in SSE frames. */
+/** Finds the pieces that the dialect knows of. It knows only those in SSE frames and JSON lines. */
 function deltasIn({ values }: Events, response: RecordedResponse, dialect: Dialect): Piece[] {
-  if (!isEventStream(response)) return [];
+  if (!isStream(response)) return [];
   return values.flatMap((value, event) =>
     isObject(value) ? dialect.text.deltas(value).map((delta) => ({ ...delta, event })) : [],
   );
@@ -214,7 +214,7 @@ export function gatherText(
     return again
       .print(new Set([...withDeltas, ...withRecurring]))
       .map((frame, at) =>
-        withRecurring.has(at) || !isEventStream(response) ? frame : (asSent.get(frame) ?? frame),
+        withRecurring.has(at) || !isStream(response) ? frame : (asSent.get(frame) ?? frame),
       );
   };
   return { body, spread };

@@ -13,7 +13,6 @@ import {
   parseJson,
 } from "../core/json/values.js";
 import type { TurnReading } from "../core/turn.js";
-import { fieldsOf } from "./gemini/fields.js";
 
 const words = (list: string): string[] => list.trim().split(/\s+/);
 
@@ -169,15 +168,17 @@ function readChoice(choice: Json | undefined): Pick<Demands, "mustCall" | "mayCa
   return { mustCall: mode === "required", mayCall: asObjects(tools).map(chosenName) };
 }
 
-export function demandsOf({ setup: { settings }, turn: { params } }: TurnReading): Demands {
+export function demandsOf(
+  { setup: { settings }, turn: { params } }: TurnReading,
+  fields: DialogueFields = {},
+): Demands {
   const given = asObject(asObject(settings.text)?.format ?? settings.response_format) ?? {};
   const { schema = null } = asObject(given.json_schema) ?? given;
-  const { responseMimeType = "text/plain", responseSchema = null } = fieldsOf(params.generationConfig);
-  const { allowedFunctionNames: allowed } = fieldsOf(fieldsOf(params.toolConfig).functionCallingConfig);
+  const { format = null, mayCall } = fields.demands?.(params) ?? {};
   return {
-    format: [given.type ?? "text", schema ?? responseSchema, responseMimeType],
+    format: [given.type ?? "text", schema, format],
     ...readChoice(settings.tool_choice ?? settings.function_call),
-    ...(Array.isArray(allowed) && allowed.length > 0 && { mayCall: allowed.map(String) }),
+    ...(mayCall && { mayCall }),
     mayCallSeveral: settings.parallel_tool_calls !== false,
   };
 }

@@ -6,7 +6,7 @@ import type { Rules } from "../matching/rules.js";
 import { heldBy } from "../matching/search.js";
 import { applyToolKey, toolRulesOf } from "../matching/tool-rules.js";
 import { toolData } from "./generic/index.js";
-import { dialectOf, formerDialectOf } from "./index.js";
+import { dialectOf, outgrownDialectOf } from "./index.js";
 import { objectsSeenBy } from "./server-objects.js";
 
 type StoredTool = Omit<ToolRecording, "respool" | "recordedAt" | "durationMs">;
@@ -43,9 +43,7 @@ export function identifyFile(
   rules: Rules,
   announced?: AnnouncedPaths,
 ): Promise<Identity> {
-  const former =
-    recording.kind === "http" && !recording.keyedAs ? formerDialectOf(recording.request) : undefined;
-  return identifyStored(recording, rules, announced, former);
+  return identifyStored(recording, rules, announced, outgrownDialectOf(recording));
 }
 
 /** Marks a tool's recording whose key cannot be worked out again from what it holds. */

@@ -14,13 +14,21 @@ import { chat } from "./chat/index.js";
 import { gemini } from "./gemini/index.js";
 import { geminiProvider } from "./gemini/provider.js";
 import { generic, toolData } from "./generic/index.js";
+import { ollamaProvider } from "./ollama/provider.js";
 import { openai } from "./openai/index.js";
 import { responses } from "./responses/index.js";
 import type { ListedDialect } from "./server-state.js";
+import { vertexProvider } from "./vertex/provider.js";
 import { web } from "./web/index.js";
 
-/** A new provider is one folder, and one line here. */
-export const PROVIDERS: readonly Provider[] = [anthropicProvider, geminiProvider, azureProvider];
+/** A new provider is one folder, and one line here. Gemini claims its routes at any upstream, so Vertex AI comes before it. */
+export const PROVIDERS: readonly Provider[] = [
+  anthropicProvider,
+  vertexProvider,
+  geminiProvider,
+  ollamaProvider,
+  azureProvider,
+];
 
 export const providerNamed = (name: string | undefined): Provider | undefined =>
   PROVIDERS.find((provider) => provider.name === name);
@@ -54,6 +62,10 @@ const RELEASED: readonly ListedDialect[] = [
 /** The dialect under which release 0.2 keyed a route, if a newer one has taken the route over. */
 export const formerDialectOf = (route: Route): ListedDialect | undefined =>
   RELEASED.includes(dialectOf(route)) ? undefined : RELEASED.find((dialect) => dialect.claims(route));
+
+/** The dialect that keyed a recording, if a newer one reads it today. */
+export const outgrownDialectOf = (recording: Recording): ListedDialect | undefined =>
+  recording.kind === "http" && !recording.keyedAs ? formerDialectOf(recording.request) : undefined;
 
 /** The `keyedAs` of a recording that is made today. */
 export const keyedAs = (route: Route): string | undefined => formerDialectOf(route) && dialectOf(route).name;

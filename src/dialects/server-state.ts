@@ -84,3 +84,20 @@ export interface ServerState {
     recording: HttpRecording,
   ): ((model: string | undefined) => RepeatedRequest | undefined) | undefined;
 }
+
+/** A server that remembers nothing. A dialect's own state may start from this. */
+export const NO_STATE: ServerState = {
+  historyDigest: () => undefined,
+  marksFor: () => undefined,
+  note() {},
+  noteStubbed() {},
+  twinsOf: () => [],
+  startOver() {},
+  derive: () => undefined,
+  whyNotDerived: () => undefined,
+  forward: async (_request, forward) => ({ live: await forward() }),
+  withItems: () => undefined,
+  finalReading: () => undefined,
+  // The request needs nothing added.
+  withHistory: () => () => undefined,
+};

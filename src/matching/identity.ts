@@ -79,7 +79,8 @@ export async function identifyRequest(
   const { upstream, method, path, prefix, query, headers, encoding } = request;
   const route = { upstream, method, path: dialect.key.path?.(path) ?? path };
   const marked = withMarks(request);
-  let counted = dialect.key.parts(marked);
+  const parts = dialect.key.parts(marked);
+  let counted = parts;
   if (rules.ignore) counted &&= withoutPaths(counted, rules.ignore);
   if (rules.unordered) counted &&= withSorted(counted, rules.unordered);
   const asWritten = marked !== request && counted !== undefined ? withoutMarks(counted) : undefined;
@@ -115,7 +116,7 @@ export async function identifyRequest(
     integers: asWritten && countedIntegers(asWritten, keyed),
     propertyOrders: asWritten && Object.keys(asWritten.orders).length ? asWritten.orders : undefined,
     // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
-    stream: (dialect.key.asksForStream(request.body) && !dialect.key.asksForStream(keyed)) || undefined,
+    stream: (dialect.key.asksForStream(parts) && !dialect.key.asksForStream(keyed)) || undefined,
   };
   const respelled = dialect.key.respell && isObject(keyed) ? dialect.key.respell(keyed) : keyed;
   const stem = `${requestSlug(route, dialect.key.question(keyed))}.${hashKey(scope, respelled, true)}`;

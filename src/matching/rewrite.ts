@@ -1,5 +1,5 @@
 import type { Dialect } from "../core/dialect.js";
-import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
+import { isEventStream, isStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
 import { frameData, withData } from "../core/http/sse.js";
 import { stringValues } from "../core/json/text.js";
 import { type Json, mapStrings, someString } from "../core/json/values.js";
@@ -99,9 +99,11 @@ function rewriteFrame(frame: string, rewriter: Rewriter): string {
 }
 
 /** Returns the same body when there is nothing to replace. */
-function rewriteBody(body: string[], isStream: boolean, rewriter: WireRewriter): string[] {
-  if (isStream) {
-    const edited = body.map((frame) => rewriteFrame(frame, rewriter));
+function rewriteBody(response: RecordedResponse, rewriter: WireRewriter): string[] {
+  const { body } = response;
+  if (isStream(response)) {
+    const rewriteEvent = isEventStream(response) ? rewriteFrame : rewriteDocument;
+    const edited = body.map((frame) => rewriteEvent(frame, rewriter));
     return edited.every((frame, index) => frame === body[index]) ? body : edited;
   }
   const before = body.join("");
@@ -127,6 +129,6 @@ function splitAMatch(texts: string[], rewriter: WireRewriter): boolean {
 export function rewriteResponse(response: RecordedResponse, rewriter: WireRewriter): RecordedResponse {
   if (response.encoding) return response;
   const { body, spread } = gatherText(response, rewriter.dialect, (texts) => splitAMatch(texts, rewriter));
-  const edited = rewriteBody(body, isEventStream(response), rewriter);
+  const edited = rewriteBody({ ...response, body }, rewriter);
   return edited === body ? response : { ...response, body: spread(edited) };
 }

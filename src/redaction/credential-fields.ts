@@ -1,8 +1,7 @@
 // Fields that are hidden for their place in a body, whatever they hold.
 import { credentialsIn, isCredential, looksRandom, namesCredentialInData } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
-import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
-import { frameData, withData } from "../core/http/sse.js";
+import { editDocuments, type RecordedResponse } from "../core/http/exchange.js";
 import { type Path, updateAt } from "../core/json/paths.js";
 import { stringValues } from "../core/json/text.js";
 import { isObject, type Json, type JsonObject, parseJson } from "../core/json/values.js";
@@ -143,10 +142,6 @@ export function hideReplyFields(
   const names = [...new Set(paths.map((path) => `"${path.findLast((step) => step !== "*")}"`))];
   const mayHold = (text: string): boolean => names.some((name) => text.includes(name));
   if (response.encoding || !response.body.some(mayHold)) return response;
-  const body = isEventStream(response)
-    ? response.body.map((frame) =>
-        mayHold(frame) ? withData(frame, hideInText(frameData(frame), paths, hider)) : frame,
-      )
-    : splitLines(hideInText(response.body.join(""), paths, hider));
+  const body = editDocuments(response, (text) => (mayHold(text) ? hideInText(text, paths, hider) : text));
   return body.join("") === response.body.join("") ? response : { ...response, body };
 }

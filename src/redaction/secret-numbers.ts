@@ -1,7 +1,6 @@
 // A placeholder can stand only in a string, so a secret that is a JSON number is first made into one.
 import type { Dialect } from "../core/dialect.js";
-import { isEventStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
-import { frameData, withData } from "../core/http/sse.js";
+import { editDocuments, type RecordedResponse } from "../core/http/exchange.js";
 import { stringEnd } from "../core/json/text.js";
 import type { Json } from "../core/json/values.js";
 import { argumentsTest, isJsonText } from "../matching/locate.js";
@@ -58,14 +57,8 @@ export function quoteNumbersInReply(
   findSecrets: Finder,
   dialect: Dialect,
 ): RecordedResponse {
-  const edit = (json: string): string => inDocument(json, findSecrets, dialect);
-  const inFrame = (frame: string): string => {
-    const data = frameData(frame);
-    const edited = edit(data);
-    return edited === data ? frame : withData(frame, edited);
-  };
   const text = response.body.join("");
-  const body = isEventStream(response) ? response.body.map(inFrame) : splitLines(edit(text));
+  const body = editDocuments(response, (json) => inDocument(json, findSecrets, dialect));
   const edited = body.join("") === text ? response : { ...response, body };
   return rewriteResponse(edited, { ...inTexts(findSecrets, dialect), dialect });
 }

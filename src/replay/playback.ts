@@ -1,5 +1,5 @@
 import {
-  isEventStream,
+  isStream,
   type RecordedRequest,
   type RecordedResponse,
   responseBytes,
@@ -39,7 +39,7 @@ async function sendPaced(
     const wait = start + ms / speed - performance.now();
     if (wait >= 1) await pause(wait, client);
   };
-  if (!isEventStream(response)) {
+  if (!isStream(response) || response.encoding) {
     await until(durationMs);
     return client.gone.aborted ? onLeftEarly() : sendResponse(response, outcome, client);
   }

@@ -2,7 +2,8 @@ import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dialect } from "../core/dialect.js";
 import {
-  isEventStream,
+  isJsonLines,
+  isStream,
   type RecordedResponse,
   type ReplyHeaders,
   responseBytes,
@@ -60,13 +61,15 @@ function sendRefusal(
 
 /** The first `events` events of a stream and never its terminal one, or half of any other body. */
 function beginningOf(response: RecordedResponse, events: number, dialect: Dialect): Buffer {
-  if (!isEventStream(response)) {
+  if (!isStream(response) || response.encoding) {
     const bytes = responseBytes(response);
     return bytes.subarray(0, bytes.length >> 1);
   }
   let left = events;
   const end = response.body.findIndex(
-    (frame) => dialect.replies.endsStream(frame) || (frameData(frame) !== "" && left-- === 0),
+    (frame) =>
+      dialect.replies.endsStream(frame) ||
+      ((isJsonLines(response) || frameData(frame) !== "") && left-- === 0),
   );
   return Buffer.from(response.body.slice(0, end).join(""));
 }

@@ -83,8 +83,11 @@ testWithSignals("serve prints its base URLs alone on stdout, and lets an app rer
   expect(taken).toMatchObject({ code: 1, stderr: expect.stringContaining("Choose another --port") });
   child.kill("SIGTERM");
   const root = new URL(url).origin;
-  const stdout = `OPENAI_BASE_URL=${url}\nANTHROPIC_BASE_URL=${root}/u/anthropic\nGOOGLE_GEMINI_BASE_URL=${root}/u/gemini\n`;
-  expect(await done).toMatchObject({ code: 0, stdout });
+  const { code, stdout } = await done;
+  const [first, ...others] = stdout.trimEnd().split("\n");
+  expect([code, first]).toEqual([0, `OPENAI_BASE_URL=${url}`]);
+  expect(others).toContain(`GOOGLE_GEMINI_BASE_URL=${root}/u/gemini`);
+  expect(others.filter((line) => !line.includes(`=${root}/u/`))).toEqual([]);
 });
 
 test("the summary counts injected faults, and says when none struck", async () => {

@@ -2,18 +2,17 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { jsonResponse } from "../../src/core/http/exchange.ts";
-import { eventsOf } from "../../src/core/http/sse.ts";
-import { stringsOf } from "../../src/core/json/values.ts";
+import { frameEvent } from "../../src/core/http/sse.ts";
+import { parseJson, stringsOf } from "../../src/core/json/values.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { interceptor } from "../support/intercept.ts";
 import { API_KEY, proxy, temporaryDir, upstream } from "../support/setting.ts";
-import { sendFrames, sendJson } from "../support/upstream.ts";
+import { sendJson } from "../support/upstream.ts";
 
 const seeded = { seed: 11, numRuns: 40 };
-const streamOf = (body) => ({ status: 200, headers: { "content-type": "text/event-stream" }, body });
 const piecesOf = (size) => (text) => text.match(new RegExp(`.{1,${size}}`, "gsu"));
 const onTheWire = DIALECTS.filter((dialect) => dialect !== toolData);
 const cases = await Promise.all(
@@ -27,8 +26,11 @@ const cases = await Promise.all(
 describe.each(cases)("%s", (_name, dialect, sample) => {
   const request = (question, stream) => ({ method: "POST", ...sample.request(question, stream) });
   const stemOf = async (...given) => (await identifyRequest(request(...given), dialect, {})).stem;
+  const { streamType = "text/event-stream" } = sample;
+  const streamOf = (body) => ({ status: 200, headers: { "content-type": streamType }, body });
   const streamedText = ({ body }) =>
-    eventsOf(body)
+    body
+      .map((frame) => frameEvent(frame) ?? parseJson(frame) ?? {})
       .flatMap((event) => dialect.text.deltas(event))
       .map(({ holder, field }) => holder[field])
       .join("");
@@ -102,7 +104,11 @@ describe.each(cases)("%s", (_name, dialect, sample) => {
     const survives = fc.property(value, value, (body, reply) => {
       const odd = { ...request("Hi"), body };
       expect(dialect.key.question(dialect.key.parts(odd))).toBeTypeOf("string");
-      for (const response of [jsonResponse(200, reply), streamOf([`data: ${JSON.stringify(reply)}\n\n`])]) {
+      for (const response of [
+        jsonResponse(200, reply),
+        streamOf([`data: ${JSON.stringify(reply)}\n\n`]),
+        streamOf([`${JSON.stringify(reply)}\n`, "{}\n"]),
+      ]) {
         expect(["answer", "transient", "cut"]).toContain(dialect.replies.outcome(response));
         expect(dialect.reader.readTurn({ request: odd, response }).output).toBeInstanceOf(Array);
       }
@@ -114,18 +120,24 @@ describe.each(cases)("%s", (_name, dialect, sample) => {
     const dir = temporaryDir();
     const { url } = await upstream(({ response }) =>
       stream
-        ? sendFrames(response, sample.frames("Héllo 👋", piecesOf(2)))
+        ? void response
+            .writeHead(200, { "content-type": streamType })
+            .end(sample.frames("Héllo 👋", piecesOf(2)).join(""))
         : sendJson(response, sample.reply("Héllo 👋")),
     );
-    const { path, body } = request("Hi", stream);
+    const { upstream: name, path, body } = request("Hi", stream);
+    const isNamed = name && !sample.isIntercepted;
     const ask = async (options) => {
       const started = sample.isIntercepted
         ? await interceptor({ dir, intercept: ["127.0.0.1"], mode: options ? "auto" : "strict" })
-        : await proxy({ dir, ...options });
-      const reply = await (started.fetch ?? fetch)(new URL(path, started.fetch ? url : started.url), {
-        method: "POST",
-        body: JSON.stringify(body),
-      });
+        : await proxy({ dir, upstreams: isNamed ? { [name]: url } : {}, ...options });
+      const reply = await (started.fetch ?? fetch)(
+        new URL(isNamed ? `/u/${name}${path}` : path, started.fetch ? url : started.url),
+        {
+          method: "POST",
+          body: JSON.stringify(body),
+        },
+      );
       return [reply.headers.get("x-respool"), await reply.text()];
     };
     const [outcome, live] = await ask({ upstream: url });

@@ -94,11 +94,14 @@ test.for(GROUPS)(
     const folder = temporaryDir();
     const dir = join(folder, config, "recordings");
     for (const name of names) cpSync(join(frozen(2), name, "recordings"), dir, { recursive: true });
-    const [before, recordings] = [everythingIn(dir), recordingsIn(dir).length];
+    const recordings = recordingsIn(dir).length;
+    // A newer dialect has more to say in a transcript.
+    const contents = () => (PROJECTS[config].isKeyedAnew ? storedIn(dir) : everythingIn(dir));
+    const before = contents();
 
     expect(await upkeep("check", folder, config)).toMatchObject({ recordings, problems: [] });
     expect(await upkeep("rekey", folder, config)).toMatchObject({ recordings, changes: [] });
-    expect(everythingIn(dir)).toBe(before);
+    expect(contents()).toEqual(before);
   },
 );
 

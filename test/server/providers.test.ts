@@ -114,7 +114,7 @@ test("Azure's variables are set only for its users, and `false` leaves a provide
     appEnvironment({ url: "http://localhost/v1", ...(await settingsWith(env, options)) }, true, env);
   const usual = await variables({}, { upstreams: { gemini: false } });
   expect(usual).toMatchObject({ ANTHROPIC_BASE_URL: "http://localhost/u/anthropic" });
-  expect(Object.keys(usual).join()).not.toMatch(/AZURE|GOOGLE|GEMINI|NODE_OPTIONS/);
+  expect(Object.keys(usual).join()).not.toMatch(/AZURE|GOOGLE_API|GEMINI|NODE_OPTIONS/);
   expect(
     await variables({ AZURE_OPENAI_ENDPOINT: `${GATEWAY}/openai/v1/`, GOOGLE_API_KEY: "k" }),
   ).toMatchObject({
@@ -263,8 +263,9 @@ test("health says where each built-in provider's calls go", async () => {
   vi.stubEnv("AZURE_OPENAI_ENDPOINT", `${GATEWAY}/?key=hidden`);
   const started = await proxy({ dir: temporaryDir(), upstreams: { gemini: `${GATEWAY}/g` } });
   const { providerUrls } = await (await fetch(`${originOf(started)}/_respool/health`)).json();
-  expect(providerUrls).toEqual({
+  expect(providerUrls).toMatchObject({
     anthropic: "https://api.anthropic.com/v1",
+    ollama: "http://127.0.0.1:11434/v1",
     gemini: `${GATEWAY}/g`,
     azure: `${GATEWAY}/v1`,
   });

@@ -7,7 +7,7 @@ import { afterAll } from "vitest";
 // The developer's shell and CI must not choose modes, keys or network routes for the tests.
 for (const name of Object.keys(process.env)) {
   if (
-    /^(CI$|GITHUB_STEP_SUMMARY|OPENAI_|ANTHROPIC_|AWS_|AZURE_|GEMINI_|GOOGLE_|VITEST_EVALS_|RESPOOL_(?!TRAFFIC|CHROMIUM|PYTHON|SCREENSHOTS))|^(https?|no)_proxy$/i.test(
+    /^(CI$|GITHUB_STEP_SUMMARY|OPENAI_|ANTHROPIC_|AWS_|AZURE_|GEMINI_|GOOGLE_|OLLAMA_|CLOUD_ML_|VITEST_EVALS_|RESPOOL_(?!TRAFFIC|CHROMIUM|PYTHON|SCREENSHOTS))|^(https?|no)_proxy$/i.test(
       name,
     )
   ) {
@@ -15,6 +15,7 @@ for (const name of Object.keys(process.env)) {
   }
 }
 process.env.OPENAI_AGENTS_DISABLE_TRACING = "1";
+process.env.METADATA_SERVER_DETECTION = "none";
 // No AWS client may find the developer's profiles, or ask a metadata service.
 process.env.AWS_CONFIG_FILE = join(tmpdir(), "respool-no-such-file");
 process.env.AWS_SHARED_CREDENTIALS_FILE = process.env.AWS_CONFIG_FILE;

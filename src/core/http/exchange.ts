@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { asObject, type Json, type JsonObject } from "../json/values.js";
-import { splitFrames } from "./sse.js";
+import { frameData, splitFrames, withData } from "./sse.js";
 
 export type RecordedRequest = {
   /** The name of a configured upstream, or an intercepted host's origin. Absent for the default one. */
@@ -50,6 +50,20 @@ type HasHeaders = { headers: Record<string, string> };
 
 export const isEventStream = ({ headers }: HasHeaders): boolean =>
   /^text\/event-stream/i.test(headers["content-type"] ?? "");
+
+/** A stream with one JSON value on each line. */
+export const isJsonLines = ({ headers }: HasHeaders): boolean =>
+  /^application\/x-ndjson/i.test(headers["content-type"] ?? "");
+
+/** Whether each entry of the body is an event, which a client acts on as it arrives. */
+export const isStream = (message: HasHeaders): boolean => isEventStream(message) || isJsonLines(message);
+
+/** Returns the body with each of its documents edited: each event of a stream, or else the whole. */
+export function editDocuments(response: RecordedResponse, edit: (document: string) => string): string[] {
+  const { body } = response;
+  if (isEventStream(response)) return body.map((frame) => withData(frame, edit(frameData(frame))));
+  return isJsonLines(response) ? body.map((line) => edit(line)) : splitLines(edit(body.join("")));
+}
 
 export function responseBytes(response: RecordedResponse): Buffer {
   return Buffer.from(response.body.join(""), response.encoding ?? "utf8");

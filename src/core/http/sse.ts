@@ -10,6 +10,9 @@ export class FrameSplitter {
   /** The last characters pushed, where a blank line may have begun. */
   #tail = "";
 
+  /** `frameEnd` is a global pattern for what ends a frame. */
+  constructor(private readonly frameEnd = FRAME_END) {}
+
   /** Returns how many frames the text completed. */
   push(chunk: string): number {
     const before = this.frames.length;
@@ -22,7 +25,7 @@ export class FrameSplitter {
     const window = this.#tail + text;
     let taken = this.#tail.length;
     let frameStart = 0;
-    for (const match of window.matchAll(FRAME_END)) {
+    for (const match of window.matchAll(this.frameEnd)) {
       frameStart = match.index + match[0].length;
       this.frames.push(this.#pending + window.slice(taken, frameStart));
       this.#pending = "";

@@ -26,4 +26,13 @@ export const contentDialogue: DialogueFields = {
     const config = fieldsOf(body.generationConfig ?? body.generation_config);
     return Object.entries(REPLY_SHAPE).map(([name, usual]) => config[name] ?? usual ?? null);
   },
+  demands({ generationConfig, toolConfig }) {
+    const { responseMimeType = "text/plain", responseSchema = null } = fieldsOf(generationConfig);
+    const { allowedFunctionNames: allowed } = fieldsOf(fieldsOf(toolConfig).functionCallingConfig);
+    return {
+      // The schema of a reply in JSON is among the settings.
+      format: [responseMimeType, responseMimeType === "application/json" ? null : responseSchema],
+      mayCall: Array.isArray(allowed) && allowed.length > 0 ? allowed.map(String) : undefined,
+    };
+  },
 };

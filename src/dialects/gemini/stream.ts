@@ -37,7 +37,7 @@ export function isFinished(reply: JsonObject): boolean {
 }
 
 /** The reasons for which the model itself, or a verdict on the content, leaves a candidate empty. */
-const ABOUT_CONTENT = /STOP|MAX_TOKENS|SAFETY|RECITATION|BLOCKLIST|PROHIBITED_CONTENT|SPII/;
+const ABOUT_CONTENT = /STOP|MAX_TOKENS|SAFETY|RECITATION|BLOCKLIST|PROHIBITED_CONTENT|SPII|MODEL_ARMOR/;
 
 /** Gemini turns some calls down with a 200 that has no candidate, or only empty ones. */
 export const isTurnedDown = ({ candidates }: JsonObject): boolean =>

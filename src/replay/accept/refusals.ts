@@ -9,7 +9,7 @@ import type { HttpRecording } from "../../core/recording.js";
 import type { Item } from "../../core/turn.js";
 import { type Demands, demandsOf, inputRulesOf, isAppsTool, toolsByName } from "../../dialects/dialogue.js";
 import { holdsError } from "../../dialects/errors.js";
-import { readTurn } from "../../dialects/index.js";
+import { dialectOf, readTurn } from "../../dialects/index.js";
 import { answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
 import { readRequest } from "../../transcript/comparison/setup.js";
 
@@ -75,7 +75,8 @@ export function whyRefused(recording: HttpRecording, request: RecordedRequest): 
   const answered = readTurn(recording);
   if (holdsError(recording) || !answered.isGenerated) return "it is an error, and no answer";
   const [before, today] = [readRequest(recording.request), readRequest(request)];
-  const [demanded, demands] = [demandsOf(before), demandsOf(today)];
+  const { dialogue } = dialectOf(request);
+  const [demanded, demands] = [demandsOf(before, dialogue), demandsOf(today, dialogue)];
   if (!isSameJson(demanded.format, demands.format)) return "the output's schema changed";
 
   const tools = [toolsByName(before), toolsByName(today)] as const;

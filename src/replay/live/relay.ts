@@ -2,7 +2,8 @@ import { StringDecoder } from "node:string_decoder";
 import { setImmediate } from "node:timers/promises";
 import type { Dialect, ReplyOutcome } from "../../core/dialect.js";
 import {
-  isEventStream,
+  isJsonLines,
+  isStream,
   type LiveReply,
   type RecordedRequest,
   type RecordedResponse,
@@ -90,13 +91,13 @@ export async function* relay({
     "x-respool": isStored ? "recorded" : "passed",
   });
   const collected = new Collected();
-  const isStream = isEventStream({ headers });
+  const isStreamed = isStream({ headers });
   const times: number[] = [];
   const whole = (): WholeReply | undefined => {
     const durationMs = elapsedMs();
     const response = {
       ...recordedResponse(status, headers, collected.bytes()),
-      ...(isStream && { times: [...times] }),
+      ...(isStreamed && { times: [...times] }),
     };
     const outcome = dialect.replies.outcome(response, request);
     return outcome === "cut" ? undefined : { response, outcome, durationMs };
@@ -120,7 +121,7 @@ export async function* relay({
   }
 
   const decoder = new StringDecoder();
-  const splitter = new FrameSplitter();
+  const splitter = new FrameSplitter(isJsonLines({ headers }) ? /\n/g : undefined);
   const terminalAmong = (newFrames: number): string | undefined => {
     const frames = splitter.frames.slice(splitter.frames.length - newFrames);
     const now = elapsedMs();
@@ -134,7 +135,7 @@ export async function* relay({
     let sent = 0;
     if (collects) {
       collected.add(chunk);
-      const terminal = isStream && terminalAmong(splitter.push(decoder.write(chunk)));
+      const terminal = isStreamed && terminalAmong(splitter.push(decoder.write(chunk)));
       const reply = terminal && whole();
       unsaved = !reply;
       if (reply) {
@@ -150,7 +151,7 @@ export async function* relay({
     onProgress();
     await client.write(chunk.subarray(sent));
   }
-  if (isStream) terminalAmong(splitter.end());
+  if (isStreamed) terminalAmong(splitter.end());
   const last = collects && unsaved && whole();
   if (last) yield last;
   client.end();

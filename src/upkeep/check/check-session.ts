@@ -5,7 +5,7 @@ import { hintsFor } from "../../core/hints.js";
 import { plural, quoted } from "../../core/printable.js";
 import type { Recording } from "../../core/recording.js";
 import { withProgress } from "../../core/system/progress.js";
-import { dialectOf } from "../../dialects/index.js";
+import { dialectOf, outgrownDialectOf } from "../../dialects/index.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
 import { differences } from "../../matching/diff.js";
 import { identifyRequest } from "../../matching/identity.js";
@@ -185,10 +185,13 @@ export async function checkSession(
     problems.push({ file: secrets.text(name), kind: "secret", message });
   }
   const recordings = files.filter((file) => file !== MANIFEST_FILE && file !== TRANSCRIPT_FILE);
+  // A newer dialect reads more from a file than its transcript shows, and an upgrade must not fail a check.
+  let isReadAnew = false;
   for (const file of withProgress("Checking recordings", recordings)) {
     try {
       const recording = session.read(file);
       if (!recording) continue;
+      if (outgrownDialectOf(recording)) isReadAnew = true;
       for await (const finding of findingsIn(file, recording))
         problems.push({ file: session.shown(file), ...finding });
     } catch (error) {
@@ -198,7 +201,7 @@ export async function checkSession(
   try {
     const willFollow = problems.some(({ kind }) => MENDED_WITH_TRANSCRIPT.has(kind));
     // A session that never had a transcript needs none.
-    if (!willFollow && session.stamp(TRANSCRIPT_FILE) && transcriptChange(session, rules)) {
+    if (!willFollow && !isReadAnew && session.stamp(TRANSCRIPT_FILE) && transcriptChange(session, rules)) {
       const message = `It is out of date: it does not say what the recordings hold. Run \`${rekey}\`.`;
       problems.push({ file: session.shown(TRANSCRIPT_FILE), kind: "transcript", message });
     }

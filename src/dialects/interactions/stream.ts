@@ -1,0 +1,79 @@
+import type { Delta } from "../../core/dialect.js";
+import type { RecordedResponse } from "../../core/http/exchange.js";
+import { eventsOf, frameEvent } from "../../core/http/sse.js";
+import { parseText } from "../../core/json/text.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { deltaAt } from "../../core/streamed-text.js";
+import { foldWith } from "../openai/replies.js";
+
+export function stepDeltas({ delta, index }: JsonObject): Delta[] {
+  const holder = asObject(delta);
+  return [
+    ...deltaAt(holder, "text", index),
+    ...deltaAt(holder, "arguments", index),
+    ...deltaAt(asObject(holder?.content), "text", index),
+  ];
+}
+
+export function endsInteraction(frame: string): boolean {
+  const type = /completed|error/.test(frame) && frameEvent(frame)?.event_type;
+  return type === "interaction.completed" || type === "error";
+}
+
+/** A piece of text carries on from the text before it. */
+function withPart(list: Json | undefined, part: JsonObject): JsonObject[] {
+  const parts = asObjects(list);
+  const last = parts.at(-1);
+  if (part.type !== "text" || last?.type !== "text") return [...parts, part];
+  return parts.with(-1, {
+    ...last,
+    ...part,
+    text: (asString(last.text) ?? "") + (asString(part.text) ?? ""),
+  });
+}
+
+function withDelta(step: JsonObject, delta: JsonObject): JsonObject {
+  switch (delta.type) {
+    case "thought_summary":
+      return { ...step, summary: withPart(step.summary, asObject(delta.content) ?? {}) };
+    case "thought_signature":
+      return { ...step, signature: delta.signature || step.signature };
+    case "arguments_delta":
+      return { ...step, arguments: (asString(step.arguments) ?? "") + (asString(delta.arguments) ?? "") };
+    case "text_annotation_delta": {
+      const annotations = [
+        ...asObjects(asObjects(step.content).at(-1)?.annotations),
+        ...asObjects(delta.annotations),
+      ];
+      return { ...step, content: withPart(step.content, { type: "text", annotations }) };
+    }
+    default:
+      // What a built-in tool did comes whole.
+      return step.type === "model_output"
+        ? { ...step, content: withPart(step.content, delta) }
+        : { ...step, ...omit(delta, ["type"]) };
+  }
+}
+
+/** Arguments that the token limit cut short stay as text. */
+const withArguments = (step: JsonObject): JsonObject =>
+  typeof step.arguments === "string"
+    ? { ...step, arguments: parseText(step.arguments || "{}") ?? step.arguments }
+    : step;
+
+function foldEvents(events: JsonObject[]): JsonObject | undefined {
+  let interaction: JsonObject | undefined;
+  const steps = new Map<Json | undefined, JsonObject>();
+  for (const { event_type: type, index, ...event } of events) {
+    if (type === "step.start") steps.set(index, asObject(event.step) ?? {});
+    else if (type === "step.delta")
+      steps.set(index, withDelta(steps.get(index) ?? { type: "model_output" }, asObject(event.delta) ?? {}));
+    else if (type === "error") interaction = { ...interaction, status: "failed", error: event.error ?? {} };
+    else if (event.interaction) interaction = { ...interaction, ...asObject(event.interaction) };
+  }
+  if (steps.size === 0 || asObjects(interaction?.steps).length > 0) return interaction;
+  return { ...interaction, steps: [...steps.values()].map(withArguments) };
+}
+
+export const foldInteraction = (response: RecordedResponse): JsonObject | undefined =>
+  foldWith(response, (frames) => foldEvents(eventsOf(frames)));

@@ -1,0 +1,136 @@
+import { bodyOf, type Exchange } from "../../core/http/exchange.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  type Json,
+  type JsonObject,
+  omit,
+} from "../../core/json/values.js";
+import type { Entry, HttpEntry } from "../../core/recording.js";
+import {
+  isUnfinished,
+  type SessionSteps,
+  type Setup,
+  type Step,
+  type TurnReading,
+  timedSteps,
+  type Usage,
+} from "../../core/turn.js";
+import { readItems } from "../items/read.js";
+import { replyFacts, unreadableReply } from "../openai/replies.js";
+import { creates, idInPath, previousOf } from "./routes.js";
+import { inputSteps, itemsOf } from "./steps.js";
+import { foldInteraction } from "./stream.js";
+
+function readUsage(value: Json | undefined): Usage | undefined {
+  const usage = asObject(value);
+  if (!usage) return undefined;
+  const count = (name: string): number => asNumber(usage[`total_${name}_tokens`]) ?? 0;
+  const inputTokens = count("input") + count("tool_use");
+  const outputTokens = count("output") + count("thought");
+  return {
+    inputTokens,
+    outputTokens,
+    totalTokens: asNumber(usage.total_tokens) ?? inputTokens + outputTokens,
+    cachedTokens: count("cached"),
+    reasoningTokens: count("thought"),
+  };
+}
+
+function toolChoiceOf(choice: Json | undefined): Json | undefined {
+  const { mode = asString(choice), tools } = asObject(asObject(choice)?.allowed_tools) ?? {};
+  const demand = mode === "any" ? "required" : mode === "none" ? "none" : undefined;
+  if (!Array.isArray(tools) || demand === "none") return demand;
+  return {
+    type: "allowed_tools",
+    mode: demand ?? "auto",
+    tools: tools.map((name) => ({ type: "function", name })),
+  };
+}
+
+function setupOf(body: JsonObject, { instructions, tools }: TurnReading["turn"]): Setup {
+  const { temperature, top_p, max_output_tokens, thinking_level, tool_choice } =
+    asObject(body.generation_config) ?? {};
+  const { schema, mime_type } =
+    asObjects([body.response_format ?? null].flat()).find(({ type }) => type === "text") ?? {};
+  const wantsJson = (mime_type ?? body.response_mime_type) === "application/json";
+  const format = schema ? { type: "json_schema", name: "output", schema } : { type: "json_object" };
+  return {
+    instructions: instructions ? [instructions] : [],
+    tools,
+    settings: {
+      temperature,
+      top_p,
+      max_output_tokens,
+      reasoning: thinking_level ? { effort: thinking_level } : undefined,
+      tool_choice: toolChoiceOf(tool_choice),
+      text: wantsJson ? { format } : undefined,
+    },
+    wantsJson,
+  };
+}
+
+/** The statuses for which OpenAI has another word. */
+const STATUSES = new Map([
+  ["requires_action", "completed"],
+  ["idle", "completed"],
+  ["budget_exceeded", "incomplete"],
+  ["requires_continuation", "incomplete"],
+]);
+
+/** `final` may be the interaction as a later poll showed it. */
+export function readInteractionTurn(
+  { request, response }: Exchange,
+  final = foldInteraction(response),
+): TurnReading {
+  const body = bodyOf(request);
+  const isDialogue = creates(request);
+  const reply = final ?? (isDialogue ? unreadableReply(response) : {});
+  const own = asString(reply.status);
+  const error = reply.error ?? (own === "failed" ? asObjects(reply.errors)[0] : undefined);
+  const turn: TurnReading["turn"] = {
+    api: "interactions",
+    model: [reply.model, body.model, body.agent].map(asString).find(Boolean),
+    instructions: asString(body.system_instruction),
+    tools: asObjects(body.tools),
+    params: omit(body, ["input", "system_instruction", "tools", "previous_interaction_id"]),
+    ...replyFacts({ id: reply.id, error, status: STATUSES.get(own ?? "") ?? own }, response.status),
+    usage: readUsage(reply.usage),
+    finishReason: isUnfinished(own) ? undefined : own,
+  };
+  return {
+    turn,
+    input: readItems(inputSteps(body.input).flatMap(itemsOf), "input"),
+    output: readItems(outputSteps(reply).flatMap(itemsOf), "output"),
+    previousId: previousOf(request),
+    isDialogue,
+    isGenerated: reply.id !== undefined || reply.steps !== undefined,
+    otherChoices: [],
+    setup: setupOf(body, turn),
+  };
+}
+
+/** A fetched interaction may list its input among its steps. */
+export function outputSteps({ steps }: JsonObject): JsonObject[] {
+  const all = asObjects(steps);
+  return all.slice(all.findLastIndex(({ type }) => type === "user_input" || type === "function_result") + 1);
+}
+
+/** An interaction in the background is one turn, in the state that the last poll showed. */
+export function readInteractionSteps(entries: HttpEntry[]): SessionSteps {
+  const polls = new Map<Json | undefined, { entry: HttpEntry; reply: JsonObject }>();
+  for (const entry of entries) {
+    const { request, response } = entry.recording;
+    const reply = idInPath(request) && response.status < 400 ? foldInteraction(response) : undefined;
+    if (reply?.status) polls.set(idInPath(request), { entry, reply });
+  }
+  const stepsOf = (entry: HttpEntry): Step[] => {
+    if (!creates(entry.recording.request)) return [];
+    const first = foldInteraction(entry.recording.response);
+    const last = isUnfinished(first?.status) ? polls.get(first?.id) : undefined;
+    return timedSteps(readInteractionTurn(entry.recording, last?.reply ?? first), entry, last?.entry);
+  };
+  return { steps: new Map<Entry, Step[]>(entries.map((entry) => [entry, stepsOf(entry)])), listed: [] };
+}

@@ -1,0 +1,34 @@
+// The `ollama` command reads OLLAMA_HOST too. With the proxy's address there, `ollama serve` would try to listen on the
+// proxy's port, and a replayed `ollama pull` would fetch nothing. So a script before it on PATH gives the variable back.
+import { statSync } from "node:fs";
+import { delimiter, dirname, resolve } from "node:path";
+import type { App } from "../../core/provider.js";
+
+const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+  } catch {
+    // PATH may list a folder that this user cannot enter.
+    return false;
+  }
+}
+
+/** `ollama run` asks a model, so it stays behind the proxy. */
+const script = (command: string, ownHost: string | undefined): string => `#!/bin/sh
+case "$1 $OLLAMA_HOST" in
+  "run "*) ;;
+  */u/ollama) ${ownHost ? `OLLAMA_HOST=${quoted(ownHost)}` : "unset OLLAMA_HOST"} ;;
+esac
+exec ${quoted(command)} "$@"
+`;
+
+export function spareOllamaCommand({ env: { PATH, OLLAMA_HOST }, writeFile }: App): Record<string, string> {
+  const command = PATH?.split(delimiter)
+    .map((folder) => resolve(folder, "ollama"))
+    .find(isFile);
+  // Where the variable names a proxy already, the script is on PATH too.
+  if (!command || process.platform === "win32" || OLLAMA_HOST?.endsWith("/u/ollama")) return {};
+  return { PATH: dirname(writeFile("ollama", script(command, OLLAMA_HOST), 0o755)) + delimiter + PATH };
+}

@@ -1,0 +1,27 @@
+// An app may build a model of its own, with instructions in it, and then ask that model by its name.
+import { digest } from "../../core/digest.js";
+import { bodyOf } from "../../core/http/exchange.js";
+import { asString, canonicalJson, type Json, omit } from "../../core/json/values.js";
+import { NO_STATE, type ServerState } from "../server-state.js";
+
+const BUILDS = /^\/v1\/api\/(create|copy)$/;
+
+const nameOf = (model: Json | undefined): string => (asString(model) ?? "").replace(/:latest$/, "");
+
+/** What a run has built a model from counts in the keys of its calls to that model. */
+export function ownModels(): ServerState {
+  const recipes = new Map<string, string>();
+  return {
+    ...NO_STATE,
+    historyDigest: (request) =>
+      BUILDS.test(request.path) ? undefined : recipes.get(nameOf(bodyOf(request).model)),
+    marksFor: (_exchange, { scope }) => (scope.held ? { held: asString(scope.held) } : undefined),
+    note({ request, response }) {
+      if (!BUILDS.test(request.path) || response().status >= 400) return;
+      const body = omit(bodyOf(request), ["stream"]);
+      const base = recipes.get(nameOf(body.from ?? body.source)) ?? null;
+      recipes.set(nameOf(body.model ?? body.destination), digest(canonicalJson([body, base])));
+    },
+    startOver: () => recipes.clear(),
+  };
+}

@@ -1,0 +1,42 @@
+// A stream is one JSON object a line, each shaped like the plain reply.
+import type { Delta } from "../../core/dialect.js";
+import type { RecordedResponse } from "../../core/http/exchange.js";
+import { asObject, asObjects, asString, type JsonObject, omit, parseJson } from "../../core/json/values.js";
+import { deltaAt } from "../../core/streamed-text.js";
+
+export const lineDeltas = (line: JsonObject): Delta[] => [
+  ...["thinking", "content"].flatMap((field) => deltaAt(asObject(line.message), field, "message")),
+  ...["thinking", "response"].flatMap((field) => deltaAt(line, field)),
+];
+
+export function isLastLine(text: string): boolean {
+  const line = /true|error|success/.test(text) ? asObject(parseJson(text)) : undefined;
+  return line?.done === true || line?.status === "success" || line?.error !== undefined;
+}
+
+/** Texts and lists run on from line to line. Of any other field the last value counts. */
+function joined(before: JsonObject, line: JsonObject): JsonObject {
+  const sum = { ...before, ...line };
+  for (const field of ["thinking", "content", "response"])
+    if (field in line) sum[field] = (asString(before[field]) ?? "") + (asString(line[field]) ?? "");
+  for (const field of ["tool_calls", "logprobs"])
+    if (field in line) sum[field] = [...asObjects(before[field]), ...asObjects(line[field])];
+  const message = asObject(line.message);
+  return message ? { ...sum, message: joined(asObject(before.message) ?? {}, message) } : sum;
+}
+
+export function foldLines({ body, encoding }: RecordedResponse): JsonObject | undefined {
+  if (encoding) return undefined;
+  const plain = asObject(parseJson(body.join("")));
+  const lines = plain ? [] : asObjects(body.map((line) => parseJson(line) ?? null));
+  return lines.length > 0 ? lines.reduce(joined) : plain;
+}
+
+/** `context` holds the prompt and the reply as tokens, and `logprobs` the reply, so either would give a secret away. */
+export function withoutTokens(response: RecordedResponse): RecordedResponse {
+  const body = response.body.map((text) => {
+    const line = /"(context|logprobs)"/.test(text) ? asObject(parseJson(text)) : undefined;
+    return line ? text.replace(/\{.*\}/s, () => JSON.stringify(omit(line, ["context", "logprobs"]))) : text;
+  });
+  return { ...response, body };
+}
