@@ -4,6 +4,7 @@ import {
   type HarnessContext,
   type HarnessRun,
   isHarnessRun,
+  isNormalizedSession,
   type JsonValue,
   resolveHarnessRunErrors,
   serializeError,
@@ -11,6 +12,7 @@ import {
 import { watchModelReplies } from "../../client/current-run.js";
 import { findBackend } from "../../client/find-backend.js";
 import { withHost } from "../../client/host.js";
+import { asObject } from "../../core/json/values.js";
 import { completed, contextOf } from "../common.js";
 import { acceptedAnswers } from "./accepted-answers.js";
 import { LocalTools } from "./local-tools.js";
@@ -20,24 +22,26 @@ import {
   checkOptions,
   type InferredOutput,
   type Metadata,
-  type NativeResult,
   type OpenAiAgentsHarnessOptions,
   type OpenAiAgentsRuntimeContext,
+  type RunnerResult,
 } from "./options.js";
 import { type Replaying, replayOrRun } from "./replay-invocation.js";
-import { type Options, outputOf, prepareRun, resolve, runAgent } from "./run-agent.js";
-import { frames, installHooks } from "./sdk-hooks.js";
-import { progressOfStub } from "./stub-result.js";
+import { resultFacts } from "./result-facts.js";
+import { agentOf, type Options, outputOf, prepareRun, resolve, runAgent } from "./run-agent.js";
+import { type Frame, frames, installHooks } from "./sdk-hooks.js";
+import { stubRun, usageOfStub } from "./stub-result.js";
 import { checkToolErrorsAreSeen } from "./swallowed-error.js";
 import { checkToolNames } from "./tool-names.js";
 import { toolWatcher } from "./watch-tool.js";
+import { WatchedAgent } from "./watched-agent.js";
 
 /** Runs an Agents SDK app as a vitest-evals harness, replaying the tools that `toolReplay` names. */
 export function openaiAgentsHarness<
   Agent extends object,
   Input = string,
   AgentRunner = undefined,
-  Result = NativeResult<Agent>,
+  Result = RunnerResult<Agent, AgentRunner>,
   Context = OpenAiAgentsRuntimeContext,
   Output extends JsonValue | undefined = InferredOutput<Result>,
   Meta extends object = Metadata,
@@ -63,7 +67,7 @@ async function runHarness(
   // Misses and the like, which fail the run even when the SDK turned them into text for the model.
   const failures: unknown[] = [];
   const startedAt = Date.now();
-  const report = (ending: Pick<Outcome, "output" | "outputOmitted" | "errors" | "accepted">): HarnessRun =>
+  const report = (ending: Omit<Outcome, "name" | "input" | "startedAt">): HarnessRun =>
     observedRun(observation, { name, input, startedAt, ...ending });
   const withArtifacts = (run: HarnessRun): HarnessRun =>
     completed(run, run.output, { artifacts: { ...context.artifacts, ...run.artifacts } });
@@ -86,32 +90,31 @@ async function runHarness(
     };
     const watch = toolWatcher(observation, (call) => replayOrRun(call, replaying));
 
-    return frames.run({ observation, watch }, async () => {
-      const args = await prepareRun(options, { input, context: { ...context, metadata } }, watch);
+    const frame: Frame = { observation, watch };
+    return frames.run(frame, async () => {
+      const given = { input, context: { ...context, metadata } };
+      const agent = await agentOf(options, given);
+      frame.agent = new WatchedAgent(agent, watch);
+      const args = await prepareRun(options, given, frame.agent.copy);
       checkToolNames(names, args.agent);
       const result = await runAgent(options, args);
       await Promise.all(endings);
       if (failures.length > 0) throw failures[0];
       checkToolNames(names, args.agent, observation.offered);
-      // From a runner that is not the SDK's, so no hook saw it.
-      const progress = observation.runs.length === 0 && progressOfStub(result, args.agent.model);
-      if (progress) {
-        observation.runs.push({
-          agent: args.agent.name,
-          progress,
-          earlierResponses: 0,
-          modelCalls: [],
-          startedAt,
-        });
-      }
       if (isHarnessRun(result) && !options.output) return result;
-      const output = await outputOf(options, args, result);
+      // No hook has seen a runner that is not the SDK's.
+      const isStub = observation.runs.length === 0;
+      if (isStub) observation.runs.push(...stubRun(result, agent, startedAt));
+      const output = await outputOf(options, { ...args, agent: frame.agent.forSdk(args.agent) }, result);
       if (isHarnessRun(result)) return { ...result, output: output.output };
-      return report({
+      const run = report({
         ...output,
+        stated: isStub ? { usage: usageOfStub(result), facts: resultFacts(result) } : undefined,
         errors: resolveHarnessRunErrors(result),
         accepted: await acceptedAnswers(observation),
       });
+      const { session } = asObject(result) ?? {};
+      return isNormalizedSession(session) ? { ...run, session } : run;
     });
   }
 

@@ -37,14 +37,27 @@ export function asContent(value: unknown): JsonValue | undefined {
   }
 }
 
-function messageContent(content: unknown): JsonValue {
-  const texts = asObjects(content).map((part) => asString(part.text ?? part.refusal));
+const INLINE_DATA = /^data:[^,]*;base64,|^[\w+/=-]{1000}/;
+
+export const withoutInlineData = (value: JsonValue | undefined): JsonValue | undefined =>
+  value &&
+  (mapStrings(value, (text) => (INLINE_DATA.test(text) ? dataPlaceholder(text) : text)) as JsonValue);
+
+function messageContent(content: unknown): JsonValue | undefined {
+  const texts = asObjects(content).map((part) => asString(part.text ?? part.refusal ?? part.transcript));
   if (!Array.isArray(content)) return normalizeContent(content);
-  if (!texts.includes(undefined)) return texts.join("");
-  return mapStrings(normalizeContent(content), (text) =>
-    /^data:[^,]*;base64,/.test(text) ? dataPlaceholder(text) : text,
-  ) as JsonValue;
+  return texts.includes(undefined) ? withoutInlineData(normalizeContent(content)) : texts.join("");
 }
+
+/** What an event's metadata says of its item. `itemType` is the type of the SDK's wrapper around it, if it has one. */
+export const itemMetadata = ({ id, status, type, providerData }: JsonObject, itemType: unknown = type) =>
+  normalizeMetadata({
+    id,
+    status,
+    itemType,
+    rawType: type,
+    providerData: withoutInlineData(asContent(providerData)),
+  });
 
 export const callIdOf = (item: JsonObject): string | undefined =>
   asString(item.callId ?? item.call_id ?? asObject(item.providerData)?.call_id ?? item.id);
@@ -86,10 +99,10 @@ function hostedEvents(item: JsonObject, id: string): TranscriptEvent[] {
 
 export const isResultItem = ({ type }: JsonObject): boolean => /_(result|output)$/.test(String(type));
 
-/** The events of one input or output item. Reasoning and other bookkeeping have none. */
-export function itemEvents(value: unknown): TranscriptEvent[] {
-  const item = asObject(value) ?? {};
+function bareEvents(item: JsonObject): TranscriptEvent[] {
   const type = asString(item.type) ?? "message";
+  if (type === "message" && item.role === "tool")
+    return [resultEvent(item, callIdOf(item) ?? type, messageContent(item.content))];
   if (type === "message") {
     return [{ type, role: eventRole(item.role), content: messageContent(item.content) }];
   }
@@ -106,4 +119,20 @@ export function itemEvents(value: unknown): TranscriptEvent[] {
       metadata: normalizeMetadata({ kind: toolFamily(type), namespace: item.namespace }),
     },
   ];
+}
+
+/** The events of one item. Reasoning and other bookkeeping have none. */
+export function itemEvents(value: unknown, itemType?: string): TranscriptEvent[] {
+  const item = asObject(value) ?? {};
+  return bareEvents(item).map((event) => ({
+    ...event,
+    metadata: normalizeMetadata({ ...itemMetadata(item, itemType), ...event.metadata }),
+  }));
+}
+
+/** The events of one item of a model's reply. */
+export function replyEvents(value: unknown): TranscriptEvent[] {
+  const type = asString(asObject(value)?.type) ?? "message";
+  if (type.startsWith("tool_search_")) return itemEvents(value, `${type}_item`);
+  return itemEvents(value, type === "message" ? "message_output_item" : "tool_call_item");
 }

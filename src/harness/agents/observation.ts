@@ -2,6 +2,7 @@ import type { AgentInputItem, ModelResponse, RunItem } from "@openai/agents";
 import type { ServedRecording } from "../../client/host.js";
 import type { ToolError } from "../../core/recording.js";
 import { type Timing, timingOf } from "../build-run.js";
+import type { ResultFacts } from "./result-facts.js";
 
 export interface Timed {
   startedAt: number;
@@ -33,6 +34,8 @@ export interface AgentRun extends Timed {
   inside?: ToolUse;
   /** Live while the run lasts, then a copy, since a resumed run goes on with the same state. */
   progress?: Progress;
+  /** What its result tells, once it has ended. */
+  facts?: ResultFacts;
   /** How many responses a resumed state already held. */
   earlierResponses: number;
   /** By the index of the response that each asked for. */

@@ -8,10 +8,11 @@ import {
   type TranscriptEvent,
   type UsageSummary,
 } from "vitest-evals/harness";
-import { asString } from "../../core/json/values.js";
+import { asObject, asString } from "../../core/json/values.js";
 import { buildRun, modelSpan, type Span, spanStatus, toolSpan, usageAttributes } from "../build-run.js";
 import type { AcceptedAnswers } from "./accepted-answers.js";
 import { type AgentRun, type ModelCall, type Observation, responsesOf, timingFor } from "./observation.js";
+import type { ResultFacts } from "./result-facts.js";
 import { RunEvents } from "./run-events.js";
 
 export interface Outcome {
@@ -23,6 +24,8 @@ export interface Outcome {
   outputOmitted?: string;
   errors: HarnessRun["errors"];
   accepted?: AcceptedAnswers;
+  /** What a result says of itself, where no hook saw it come about. */
+  stated?: { usage: UsageSummary; facts: ResultFacts };
 }
 
 function usageOf(
@@ -68,7 +71,7 @@ function modelSpans(run: AgentRun, accepted: AcceptedAnswers): Span[] {
     modelSpan({
       ...(modelCall && timingFor(modelCall)),
       usage: response ? usageOf(response, modelCall) : {},
-      requestedModel: modelCall?.model,
+      requestedModel: modelCall ? modelCall.model : asString(response?.providerData?.model),
       responseId: response?.responseId,
       accepted: accepted.get(response?.responseId),
       error: normalizeSpanError(error),
@@ -128,7 +131,7 @@ function spansOf(
 
 /** The HarnessRun of all that was observed. */
 export function observedRun(observation: Observation, outcome: Outcome): HarnessRun {
-  const { name, input, startedAt, output, outputOmitted, errors, accepted = new Map() } = outcome;
+  const { name, input, startedAt, output, outputOmitted, errors, stated, accepted = new Map() } = outcome;
   const timing = timingFor({ startedAt, finishedAt: Date.now() });
   const { events } = new RunEvents(observation, input);
   // Judges read the last assistant message, and there is none when a tool or the app's own code gave the output.
@@ -138,17 +141,14 @@ export function observedRun(observation: Observation, outcome: Outcome): Harness
   const traceId = randomUUID();
   const spans = spansOf(observation, events, traceId, accepted);
   const toolCalls = spans.filter(({ kind }) => kind === "tool" || kind === "handoff").length;
-  const usage = { ...totalUsage(observation), toolCalls };
-  const lastRun = observation.runs.findLast((run) => !run.parent);
-  const metadata = normalizeMetadata({
-    lastAgent: lastRun?.modelCalls.at(-1)?.agent,
-    lastResponseId: lastRun?.progress?.rawResponses.at(-1)?.responseId,
-    outputOmitted,
-  });
+  const usage = { ...totalUsage(observation), ...stated?.usage, toolCalls };
+  const facts = stated?.facts ?? observation.runs.findLast((run) => !run.parent)?.facts;
+  const metadata = normalizeMetadata({ ...facts, outputOmitted });
   const attributes = {
     ...usageAttributes(usage),
     "gen_ai.operation.name": "invoke_agent",
     "gen_ai.workflow.name": name,
+    "gen_ai.agent.name": asObject(facts?.lastAgent)?.name,
   };
   const root = { id: traceId, name, ...timing, ...statusOf(errors[0]), attributes };
   return buildRun({ output, events, metadata, usage, traceId, root, spans, errors });

@@ -1,6 +1,6 @@
 import type { FunctionTool, NonStreamRunOptions, RunContext, Runner, RunResult, Tool } from "@openai/agents";
-import type { HarnessContext, JsonValue } from "vitest-evals/harness";
-import type { ToolRecording } from "vitest-evals/replay";
+import type { HarnessContext, HarnessRun, JsonValue } from "vitest-evals/harness";
+import type { ReplayMode, ToolRecording } from "vitest-evals/replay";
 import * as z from "zod";
 import { checkToolRules } from "../../client/replay-tool.js";
 import { checkSettings } from "../../config/schema.js";
@@ -19,6 +19,39 @@ export type OpenAiAgentsRunOptions<Context = unknown> = Omit<NonStreamRunOptions
   stream?: boolean;
 };
 
+export type OpenAiAgentsReplayMode = ReplayMode;
+
+/** The least that the harness needs of a tool, as for one that is written by hand. */
+export type OpenAiAgentsTool<_Input = string> = Record<string, unknown> & {
+  name?: string;
+  toolName?: string;
+  type?: string;
+  invoke?: (...args: unknown[]) => unknown;
+};
+
+/** The least that the harness needs of a runner, as for a fake one. */
+export interface OpenAiAgentsRunner<
+  Agent,
+  Input,
+  Context,
+  Result,
+  Output extends JsonValue | undefined = JsonValue | undefined,
+> {
+  run(
+    agent: Agent,
+    input: Input,
+    options?: OpenAiAgentsRunOptions<Context>,
+  ): Awaitable<Result | HarnessRun<Output>>;
+}
+
+export interface OpenAiAgentsRuntime<Input = string, Context = OpenAiAgentsRuntimeContext> {
+  context: Context;
+  runOptions: NonStreamRunOptions<Context>;
+  signal?: AbortSignal;
+  /** The agent's own tools, watched and replayed, for an entry point that calls them itself. */
+  tools: (Tool & OpenAiAgentsTool<Input>)[];
+}
+
 export interface OpenAiAgentsCreateAgentArgs<Input = string, Meta = Metadata> {
   input: Input;
   context: HarnessContext & { metadata: Meta };
@@ -34,13 +67,7 @@ export interface OpenAiAgentsHarnessRunArgs<
   agent: Agent;
   runner: AgentRunner;
   runOptions: NonStreamRunOptions<Context>;
-  runtime: {
-    context: Context;
-    runOptions: NonStreamRunOptions<Context>;
-    signal?: AbortSignal;
-    /** The agent's own tools, watched and replayed, for an entry point that calls them itself. */
-    tools: Tool[];
-  };
+  runtime: OpenAiAgentsRuntime<Input, Context>;
 }
 
 export interface OpenAiAgentsHarnessResultArgs<
@@ -73,9 +100,17 @@ export interface OpenAiAgentsToolReplayConfig<Args = JsonValue, Result = JsonVal
   version?: string | ((args: Args, context: OpenAiAgentsToolContext<Input>) => Awaitable<string>);
 }
 
+export type OpenAiAgentsToolRecording<
+  Args extends JsonValue = JsonValue,
+  Result extends JsonValue = JsonValue,
+> = ToolRecording<Args, Result>;
+
+export type OpenAiAgentsToolReplayPolicy<Input = string> =
+  boolean | OpenAiAgentsToolReplayConfig<JsonValue, JsonValue, Input>;
+
 export type OpenAiAgentsToolReplayPolicies<Input = string> = Record<
   string,
-  boolean | OpenAiAgentsToolReplayConfig<JsonValue, JsonValue, Input>
+  OpenAiAgentsToolReplayPolicy<Input>
 >;
 
 export interface OpenAiAgentsHarnessOptions<
@@ -110,18 +145,27 @@ export interface OpenAiAgentsHarnessOptions<
   toolReplay?: OpenAiAgentsToolReplayPolicies<Input>;
 }
 
-/** What `runner.run` gives for this agent. */
-export type NativeResult<Agent> = Omit<RunResult<unknown, never>, "finalOutput"> & {
+/** What the SDK's `Runner.run` gives for this agent. */
+type NativeResult<Agent> = Omit<RunResult<unknown, never>, "finalOutput"> & {
   finalOutput:
     | (Agent extends { processFinalOutput(text: string): infer Final } ? Final : unknown)
     | undefined;
 };
 
-type OutputField<Result> = Result extends { newItems: unknown; finalOutput?: infer Final }
-  ? Final | undefined
-  : Result extends { output: infer Own }
-    ? Own
-    : unknown;
+/** What `runner.run` gives for this agent, where the runner may be a fake one. */
+export type RunnerResult<Agent, AgentRunner> = AgentRunner extends Runner
+  ? NativeResult<Agent>
+  : AgentRunner extends { run(...args: never[]): infer Result }
+    ? Awaited<Result>
+    : NativeResult<Agent>;
+
+type OutputField<Result> = "finalOutput" extends keyof Result
+  ? Result["finalOutput"]
+  : Result extends { newItems: unknown; rawResponses: unknown }
+    ? undefined
+    : "output" extends keyof Result
+      ? Result["output"]
+      : unknown;
 
 export type InferredOutput<Result> = [OutputField<Result>] extends [infer Safe extends JsonValue | undefined]
   ? Safe

@@ -72,9 +72,9 @@ async function record(
 export async function replayOrRun(invocation: ToolInvocation, replaying: Replaying): Promise<unknown> {
   const { tool, use, runContext, details } = invocation;
   const { policies } = replaying;
-  const { namespace = tool.name } = details?.toolCall ?? {};
-  const name = namespace === tool.name ? tool.name : `${namespace}.${tool.name}`;
-  const policy = [name, tool.name].flatMap((key) => (Object.hasOwn(policies, key) ? [policies[key]] : []))[0];
+  const { namespace = use.name } = details?.toolCall ?? {};
+  const name = namespace === use.name ? use.name : `${namespace}.${use.name}`;
+  const policy = [name, use.name].flatMap((key) => (Object.hasOwn(policies, key) ? [policies[key]] : []))[0];
   if (!policy) return invocation.execute();
 
   const { key, ...rules } = (policy === true ? {} : policy) as Rules;
@@ -88,7 +88,7 @@ export async function replayOrRun(invocation: ToolInvocation, replaying: Replayi
       context: { ...replaying.context, runContext, details, tool },
       rules: { ...rules, key: key && keepKey },
       fallback: async ({ version, problem }) =>
-        problem ? undefined : findVitestEvalsRecording(tool.name, keyInput, version),
+        problem ? undefined : findVitestEvalsRecording(use.name, keyInput, version),
     }),
   );
   return execution.action === "replay"

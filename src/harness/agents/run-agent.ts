@@ -5,12 +5,11 @@ import {
   Runner,
   RunState,
   StreamedRunResult,
-  type Tool,
 } from "@openai/agents";
 import type { JsonValue } from "vitest-evals/harness";
 import { findNonJson } from "../../client/json-safety.js";
 import { RespoolError } from "../../core/errors.js";
-import { asObjects } from "../../core/json/values.js";
+import { asObject, asObjects } from "../../core/json/values.js";
 import type { Awaitable } from "../../matching/rules.js";
 import { checkedOutput } from "../common.js";
 import type { Progress } from "./observation.js";
@@ -33,22 +32,29 @@ export type Options = OpenAiAgentsHarnessOptions<
 >;
 type RunArgs = OpenAiAgentsHarnessRunArgs<Agent, unknown, Runner | undefined, unknown>;
 
+/** A function with a `run` method is an agent or a runner, and no factory of one. */
 export const resolve = <Value, Args>(
   source: Value | ((args: Args) => Awaitable<Value>),
   args: Args,
 ): Awaitable<Value> =>
-  typeof source === "function" ? (source as (args: Args) => Awaitable<Value>)(args) : source;
+  typeof source === "function" && !("run" in source)
+    ? (source as (args: Args) => Awaitable<Value>)(args)
+    : (source as Value);
 
-/** Calls the factories, each with what those before it made. */
-export async function prepareRun(
-  options: Options,
-  given: OpenAiAgentsCreateAgentArgs<unknown>,
-  watch: (tool: Tool) => Tool,
-): Promise<RunArgs> {
-  const { signal, metadata, artifacts, setArtifact } = given.context;
+export async function agentOf(options: Options, given: OpenAiAgentsCreateAgentArgs<unknown>): Promise<Agent> {
   const agent = await resolve(options.agent, given);
   if (!agent)
     throw new RespoolError("bad_config", "The agent factory returned nothing. Return an Agent from it.");
+  return agent;
+}
+
+/** Calls the other factories, each with what those before it made. */
+export async function prepareRun(
+  options: Options,
+  given: OpenAiAgentsCreateAgentArgs<unknown>,
+  agent: Agent,
+): Promise<RunArgs> {
+  const { signal, metadata, artifacts, setArtifact } = given.context;
   const chosen = await resolve(options.runOptions, { ...given, agent });
   const defaults = { stream: false, signal, context: { metadata, artifacts, setArtifact } };
   const runOptions = { ...defaults, ...chosen } as NonStreamRunOptions<unknown>;
@@ -56,7 +62,7 @@ export async function prepareRun(
     context: runOptions.context,
     runOptions,
     signal: runOptions.signal,
-    tools: agent.tools?.map(watch) ?? [],
+    tools: [...(agent.tools ?? [])] as RunArgs["runtime"]["tools"],
   };
   const args = { ...given, agent, runOptions, runtime };
   if ([Runner, defaultRun].some((mistaken: unknown) => mistaken === options.runner))
@@ -82,35 +88,33 @@ export async function runAgent({ run }: Options, args: RunArgs): Promise<unknown
     );
   }
   const result = await (run ? run(args) : runner?.run(agent, input as string, runOptions));
-  if (result instanceof StreamedRunResult) {
-    await result.completed;
-    // An aborted stream just ends.
-    if (result.cancelled) runOptions.signal?.throwIfAborted();
-  }
+  await asObject(result)?.completed;
+  // An aborted stream just ends.
+  if (result instanceof StreamedRunResult && result.cancelled) runOptions.signal?.throwIfAborted();
   return result;
 }
 
-const isNativeResult = (
+export const isNativeResult = (
   result: unknown,
 ): result is Progress & { interruptions?: unknown[]; finalOutput?: unknown } =>
   typeof result === "object" && result !== null && "newItems" in result && "rawResponses" in result;
 
-function inferOutput(result: unknown): unknown {
+function inferOutput(result: unknown, isTheApps: boolean): unknown {
   if (typeof result !== "object" || result === null) return undefined;
   // A native result's `output` is its items. One that awaits an approval has no final output, and warns when asked.
   if (isNativeResult(result)) return result.interruptions?.length ? undefined : result.finalOutput;
   if ("finalOutput" in result) return result.finalOutput;
-  if (!("output" in result)) return undefined;
+  if (!isTheApps || !("output" in result)) return undefined;
   return asObjects(result.output).some(({ rawItem }) => rawItem) ? undefined : result.output;
 }
 
 export async function outputOf(
-  { output: select }: Options,
+  { output: select, run }: Options,
   args: RunArgs,
   result: unknown,
 ): Promise<Pick<Outcome, "output" | "outputOmitted">> {
   if (select) return { output: checkedOutput(await select({ ...args, result })) };
-  const output = inferOutput(result);
+  const output = inferOutput(result, run !== undefined);
   const nonJson = output === undefined ? undefined : findNonJson(output, "output");
   if (!nonJson) return { output: output as JsonValue | undefined };
   return { outputOmitted: `The ${nonJson}, which JSON cannot hold. Give the harness an output selector.` };

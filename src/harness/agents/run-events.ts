@@ -1,7 +1,12 @@
 import type { RunItem } from "@openai/agents";
-import { type JsonValue, normalizeContent, type TranscriptEvent } from "vitest-evals/harness";
+import {
+  type JsonValue,
+  normalizeContent,
+  normalizeMetadata,
+  type TranscriptEvent,
+} from "vitest-evals/harness";
 import { groupBy } from "../../core/collections.js";
-import { asObject } from "../../core/json/values.js";
+import { asObject, asString, omit } from "../../core/json/values.js";
 import { replayMetadata } from "../build-run.js";
 import {
   asArguments,
@@ -9,7 +14,9 @@ import {
   type CallEvent,
   callIdOf,
   itemEvents,
+  itemMetadata,
   type ResultEvent,
+  replyEvents,
   resultEvent,
 } from "./item-events.js";
 import { type AgentRun, type Observation, responsesOf, type ToolUse, timingFor } from "./observation.js";
@@ -77,7 +84,9 @@ export class RunEvents {
     if (isTopLevel && run.progress && (run.earlierResponses === 0 || this.events.length === 0)) {
       this.#addInstructions(run.modelCalls[run.earlierResponses]?.instructions);
       const { input } = run.progress;
-      const given = Array.isArray(input) ? input.flatMap(itemEvents) : [userMessage(input ?? this.input)];
+      const given = Array.isArray(input)
+        ? input.flatMap((item) => itemEvents(item))
+        : [userMessage(input ?? this.input)];
       const repeatsHistory = this.#history.every(
         (shown, index) => given[index] && signatureOf(given[index]) === shown,
       );
@@ -85,7 +94,7 @@ export class RunEvents {
     }
     for (const { response, modelCall } of responsesOf(run)) {
       if (isTopLevel) this.#addInstructions(modelCall?.instructions);
-      this.#addReply(response.output.flatMap(itemEvents), modelCall?.agent ?? run.agent, isTopLevel);
+      this.#addReply(response.output.flatMap(replyEvents), modelCall?.agent ?? run.agent, isTopLevel);
     }
     for (const guardrail of this.#nested.get(run) ?? []) this.#addRun(guardrail, false);
   }
@@ -111,22 +120,31 @@ export class RunEvents {
       if (use) Object.assign(call, timingFor(use));
       if (use?.served) call.metadata = { ...call.metadata, replay: replayMetadata(use.served) as JsonValue };
       if (item?.type === "handoff_output_item")
-        call.metadata = { ...call.metadata, handoff: item.targetAgent?.name };
+        call.metadata = { ...call.metadata, itemType: "handoff_call_item", handoff: item.targetAgent?.name };
+      const outputStatus = asString(asObject(item?.rawItem)?.status);
+      if (outputStatus) call.metadata = { ...call.metadata, outputStatus };
       if (item || use?.finishedAt) this.#add(resultOf(call, use, item), isTopLevel);
     }
   }
 }
 
 /** The content comes from the SDK's item, since a guardrail or a timeout may have replaced the tool's own. */
-function resultOf({ id, name, metadata }: CallEvent, use?: ToolUse, item?: RunItem): ResultEvent {
+function resultOf(
+  { id, name, metadata: ofCall = {} }: CallEvent,
+  use?: ToolUse,
+  item?: RunItem,
+): ResultEvent {
+  const raw = asObject(item?.rawItem) ?? {};
+  const shared = omit(ofCall, ["id", "status", "outputStatus", "itemType", "rawType", "providerData"]);
+  const metadata = normalizeMetadata({ ...shared, ...itemMetadata(raw, item?.type) });
   const given = item?.type === "tool_call_output_item" ? item.output : undefined;
-  const stated = resultEvent(asObject(item?.rawItem) ?? {}, id, given);
+  const stated = resultEvent(raw, id, given);
   if (!use) return { ...stated, name, metadata };
   const error = use.error ? { message: use.error.message, type: use.error.type ?? "Error" } : stated.error;
   return {
     ...stated,
     name,
-    content: asContent(item ? given : use.output),
+    content: asContent(given === undefined ? use.output : given),
     error,
     metadata,
     ...timingFor(use),

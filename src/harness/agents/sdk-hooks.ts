@@ -17,6 +17,8 @@ import { RespoolError } from "../../core/errors.js";
 import { asObject, asString } from "../../core/json/values.js";
 import { textOf } from "../../dialects/items/read.js";
 import { type AgentRun, endModelCall, type Observation, type ToolUse } from "./observation.js";
+import { resultFacts } from "./result-facts.js";
+import type { WatchedAgent } from "./watched-agent.js";
 
 // `asTool` closes over its agent, so no copy of the user's agent reaches every tool. The SDK's prototypes do.
 
@@ -24,6 +26,7 @@ import { type AgentRun, endModelCall, type Observation, type ToolUse } from "./o
 export interface Frame {
   observation: Observation;
   watch(tool: Tool): Tool;
+  agent?: WatchedAgent;
   run?: AgentRun;
   use?: ToolUse;
 }
@@ -62,6 +65,7 @@ const progressOf = (state: unknown) => new RunResult(state as ConstructorParamet
 function endRun(run: AgentRun, error?: unknown): void {
   endModelCall(run);
   const { input = [], newItems = [], rawResponses = [] } = run.progress ?? {};
+  run.facts = resultFacts(run.progress);
   run.progress &&= { input, newItems: [...newItems], rawResponses: [...rawResponses] };
   Object.assign(run, { finishedAt: Date.now(), error });
 }
@@ -78,12 +82,10 @@ function bypassedHook(run: AgentRun, agent: Agent, { runs, offered }: Observatio
   return name && `Agent.prototype.${name}`;
 }
 
-async function watchRun(
-  frame: Frame,
-  proceed: () => Promise<unknown>,
-  runner: Runner,
-  [agent, input]: unknown[],
-) {
+async function watchRun(frame: Frame, proceed: () => Promise<unknown>, runner: Runner, args: unknown[]) {
+  // `proceed` passes on this very list.
+  args[0] = frame.agent?.forSdk(args[0]) ?? args[0];
+  const [agent, input] = args;
   const progress = input instanceof RunState ? progressOf(input) : undefined;
   const run: AgentRun = {
     agent: asString(asObject(agent)?.name) ?? "agent",

@@ -1,17 +1,31 @@
 // What a runner that is not the SDK's returned. No hook saw it run, and it may have filled in only some fields.
 
-import { asObject, asObjects, type JsonObject } from "../../core/json/values.js";
-import { isResultItem } from "./item-events.js";
-import type { Progress } from "./observation.js";
+import type { Agent } from "@openai/agents";
+import { normalizeMetadata, type UsageSummary } from "vitest-evals/harness";
+import { asNumber, asObject, asObjects, asString, type JsonObject } from "../../core/json/values.js";
+import { callIdOf, isResultItem } from "./item-events.js";
+import type { AgentRun, Progress } from "./observation.js";
+import { modelNameOf } from "./result-facts.js";
+import { isNativeResult } from "./run-agent.js";
+
+const asRunItem = (rawItem: JsonObject): JsonObject => ({
+  type: isResultItem(rawItem) ? "tool_call_output_item" : rawItem.type,
+  rawItem,
+});
+
+/** A call's id may stand on the item around it. */
+function withCallId(item: JsonObject): JsonObject {
+  const rawItem = asObject(item.rawItem) ?? {};
+  return { ...item, rawItem: { ...rawItem, callId: callIdOf(rawItem) ?? callIdOf(item) } };
+}
 
 /** `output` and `history` may be the app's own fields, so they count only where they are plainly the SDK's. */
-function runItemsOf({ newItems, output, history, finalOutput }: JsonObject): JsonObject[] {
+function runItemsOf(result: JsonObject): JsonObject[] {
+  const { newItems, output, history, input } = result;
   const items = [newItems, output].map((list) => asObjects(list).filter(({ rawItem }) => rawItem));
-  const past = finalOutput === undefined ? [] : asObjects(history);
-  const generated = past
-    .slice(past.findLastIndex(({ role }) => role === "user") + 1)
-    .map((rawItem) => ({ type: isResultItem(rawItem) ? "tool_call_output_item" : rawItem.type, rawItem }));
-  return items.find(({ length }) => length > 0) ?? generated;
+  const past = input !== undefined && isNativeResult(result) ? asObjects(history) : [];
+  const generated = past.slice(past.findLastIndex(({ role }) => role === "user") + 1).map(asRunItem);
+  return items.find(({ length }) => length > 0)?.map(withCallId) ?? generated;
 }
 
 /** A tool's result ends one reply of the model's. */
@@ -25,24 +39,40 @@ function repliesIn(items: JsonObject[]): JsonObject[][] {
   return replies.filter(({ length }) => length > 0);
 }
 
-/** Nothing when the result shows no run. */
-export function progressOfStub(given: unknown, agentModel: unknown): Progress | undefined {
+const modelOf = ({ model, lastAgent }: JsonObject): string | undefined =>
+  modelNameOf(model) ?? modelNameOf(asObject(lastAgent)?.model);
+
+/** The run that the result shows, if it shows one. */
+export function stubRun(given: unknown, agent: Agent, startedAt: number): AgentRun[] {
   const result = asObject(given) ?? {};
   const [newItems, stated] = [runItemsOf(result), asObjects(result.rawResponses)];
   const replies = stated.some(({ output }) => asObjects(output).length > 0) ? [] : repliesIn(newItems);
-  const usage = asObject(result.state)?.usage;
-  const model = asObject(result.lastAgent)?.model ?? agentModel;
+  const model = modelOf(result) ?? modelNameOf(agent.model);
   const rawResponses = Array.from({ length: Math.max(stated.length, replies.length) }, (_, index) => {
     const response = stated[index] ?? {};
     return {
       responseId: response.responseId ?? response.id,
       output: replies[index] ?? asObjects(response.output),
-      // The whole run's usage counts once.
-      usage: index === 0 && !stated.some((each) => each.usage) ? usage : response.usage,
-      providerData: { model, ...asObject(response.providerData) },
+      usage: response.usage,
+      providerData: { model: modelNameOf(response.model) ?? model, ...asObject(response.providerData) },
     };
   });
-  return rawResponses.length > 0
-    ? ({ input: result.input, newItems, rawResponses } as unknown as Progress)
-    : undefined;
+  if (rawResponses.length === 0) return [];
+  const progress = { input: result.input, newItems, rawResponses } as unknown as Progress;
+  return [{ agent: agent.name, progress, earlierResponses: 0, modelCalls: [], startedAt }];
+}
+
+/** The totals that the result states, without those that it leaves out. */
+export function usageOfStub(given: unknown): UsageSummary {
+  const result = asObject(given) ?? {};
+  const usage =
+    asObject(asObject(result.state)?.usage ?? asObject(result.runContext)?.usage ?? result.usage) ?? {};
+  const counts = ["inputTokens", "outputTokens", "reasoningTokens", "totalTokens", "retries"];
+  const stated = normalizeMetadata({
+    ...Object.fromEntries(counts.map((name) => [name, asNumber(usage[name])])),
+    provider: asString(result.provider ?? asObject(result.model)?.provider),
+    model: modelOf(result),
+    metadata: normalizeMetadata({ requests: usage.requests }),
+  });
+  return stated ?? {};
 }

@@ -2,6 +2,7 @@ import { Agent, Handoff, type Tool } from "@openai/agents";
 import { diffChars } from "diff/lib/diff/character.js";
 import { RespoolError } from "../../core/errors.js";
 import type { Observation } from "./observation.js";
+import { isFunctionTool, nameOf } from "./watch-tool.js";
 
 // A misspelled name in `toolReplay` leaves the real tool live, even in strict.
 
@@ -19,30 +20,33 @@ function knownTools(root: Agent, offered: Observation["offered"]): KnownTools {
   const found: KnownTools = { functions: new Set(), others: new Set(), isPartial: false };
   const agents = new Set<object>([root, ...offered.keys()]);
   for (const agent of agents as Set<Agent>) {
-    for (const handoff of agent.handoffs) agents.add(handoff instanceof Handoff ? handoff.agent : handoff);
+    // An agent that is a plain object may lack any of these.
+    const { handoffs = [], tools = [], mcpServers = [] } = agent;
+    for (const handoff of handoffs) agents.add(handoff instanceof Handoff ? handoff.agent : handoff);
     for (const name of offered.get(agent) ?? []) found.functions.add(name);
-    for (const tool of agent.tools)
-      (tool.type === "function" ? found.functions : found.others).add(tool.name);
+    for (const tool of tools) (isFunctionTool(tool) ? found.functions : found.others).add(nameOf(tool));
     const isAgentTool = (tool: Tool): boolean => "on" in tool;
-    found.isPartial ||= agent.tools.some(isAgentTool) || (agent.mcpServers.length > 0 && !offered.has(agent));
+    found.isPartial ||= tools.some(isAgentTool) || (mcpServers.length > 0 && !offered.has(agent));
   }
   return found;
 }
 
 /**
  * Refuses names that cannot be replayed. A tool may start an agent of its own, so a name that is merely
- * unknown waits until `offered` says what the run saw. One that looks like a typo does not.
+ * unknown waits until `offered` says what the run saw. One that looks like a typo does not, and nor does
+ * one that a plain object lacks.
  */
-export function checkToolNames(names: string[], agent: unknown, offered?: Observation["offered"]): void {
+export function checkToolNames(names: string[], agent: object, offered?: Observation["offered"]): void {
   if (names.length === 0) return;
-  if (!(agent instanceof Agent)) {
+  const isPlain = !("getAllTools" in agent);
+  if (!isPlain && !(agent instanceof Agent)) {
     throw new RespoolError(
       "unsupported_sdk",
       "toolReplay needs an Agent from the copy of @openai/agents that respool imports. " +
         "Check what `agent` gives, and that `npm ls @openai/agents-core` shows one version.",
     );
   }
-  const { functions, others, isPartial } = knownTools(agent, offered ?? new Map());
+  const { functions, others, isPartial } = knownTools(agent as Agent, offered ?? new Map());
   const named = names.map(withoutNamespace);
   for (const name of named.filter((name) => !functions.has(name))) {
     if (others.has(name)) {
@@ -53,7 +57,7 @@ export function checkToolNames(names: string[], agent: unknown, offered?: Observ
     }
     const isAlike = (known: string): boolean =>
       !named.includes(known) && diffChars(name, known, { maxEditLength: MAX_TYPO_EDITS }) !== undefined;
-    if (isPartial || !(offered || [...functions].some(isAlike))) continue;
+    if (isPartial || !(offered || isPlain || [...functions].some(isAlike))) continue;
     throw new RespoolError(
       "bad_config",
       `toolReplay names the unknown tool ${name} (known: ${[...functions].join(", ") || "none"}). ` +

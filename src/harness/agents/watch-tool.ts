@@ -1,10 +1,11 @@
 import type { FunctionTool, Tool } from "@openai/agents";
 import { withHost } from "../../client/host.js";
 import { recordThrown } from "../../client/thrown.js";
-import { parseJson } from "../../core/json/values.js";
+import { asObject, asString, parseJson } from "../../core/json/values.js";
 import { endModelCall, type Observation, type ToolUse } from "./observation.js";
 import { frames } from "./sdk-hooks.js";
 import { errorBehind, invokeWatchingErrors } from "./swallowed-error.js";
+import { copyWith } from "./watched-agent.js";
 
 type Invocation = Parameters<FunctionTool["invoke"]>;
 
@@ -15,6 +16,16 @@ export interface ToolInvocation {
   details: Invocation[2];
   /** Runs the real tool. An exception that the SDK swallows is left in `use.error`. */
   execute(): Promise<unknown>;
+}
+
+/** A tool that is written by hand may leave out its type. */
+export const isFunctionTool = (tool: Tool): tool is FunctionTool =>
+  "invoke" in tool && typeof tool.invoke === "function";
+
+/** A tool that is written by hand may have its name in another field. */
+export function nameOf(tool: Tool): string {
+  const { name, toolName, function: described } = asObject(tool) ?? {};
+  return asString(name ?? toolName ?? asObject(described)?.name) ?? "unknown";
 }
 
 function parsedArguments(input: unknown): unknown {
@@ -33,8 +44,8 @@ export function toolWatcher(
     const frame = frames.getStore();
     endModelCall(frame?.run);
     const use: ToolUse = {
-      name: tool.name,
-      callId: details?.toolCall?.callId ?? `direct:${observation.uses.length + 1}`,
+      name: nameOf(tool),
+      callId: details?.toolCall?.callId ?? `runtime:${nameOf(tool)}:${observation.uses.length + 1}`,
       arguments: parsedArguments(input),
       run: frame?.run,
       startedAt: Date.now(),
@@ -67,13 +78,8 @@ export function toolWatcher(
   }
 
   return (tool) => {
-    if (tool.type !== "function") return tool;
-    const copy: Tool =
-      copies.get(tool) ??
-      Object.create(Object.getPrototypeOf(tool), {
-        ...Object.getOwnPropertyDescriptors(tool),
-        ...Object.getOwnPropertyDescriptors({ invoke: (...args: Invocation) => invoke(tool, ...args) }),
-      });
+    if (!isFunctionTool(tool)) return tool;
+    const copy = copies.get(tool) ?? copyWith(tool, { invoke: (...args) => invoke(tool, ...args) });
     copies.set(tool, copy).set(copy, copy);
     return copy;
   };

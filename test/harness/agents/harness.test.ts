@@ -399,7 +399,12 @@ describe("a stub runner", () => {
     ["items as output", { output: items }],
     [
       "a history",
-      { newItems: [], rawResponses: [], history: [{ role: "user", content: "Go" }, call, result, answer] },
+      {
+        input: "Go",
+        newItems: [],
+        rawResponses: [],
+        history: [{ role: "user", content: "Go" }, call, result, answer],
+      },
     ],
   ])("that gives %s has its call listed", async (_, fields) => {
     const run = await runOf({ finalOutput: "Done", ...fields });

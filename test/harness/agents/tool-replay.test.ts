@@ -291,7 +291,7 @@ describe("with no plugin", () => {
     const model = await liveModel();
     setToolMode("stirct");
     await expect(model.run({ agent: deskWith(vi.fn()), toolReplay })).rejects.toThrow(
-      "auto, strict, accept, record, off",
+      "auto, strict, accept, record, capture, off",
     );
     expect(model.requests).toEqual([]);
   });

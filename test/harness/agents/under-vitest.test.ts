@@ -106,6 +106,20 @@ test("the examples type-check, and output, input and metadata keep their types",
     await byOrder.run("a", context);
     // @ts-expect-error
     (await plain.run("a", context)).output?.missing;
+
+    import type * as Types from "respool/agents";
+    type Plain = { name: string; tools: Types.OpenAiAgentsTool<string>[] };
+    const desk: Plain = { name: "desk", tools: [{ name: "ticket", invoke: async () => 1 }] };
+    const fake: Types.OpenAiAgentsRunner<Plain, string, unknown, { finalOutput: number }> = {
+      run: async (agent, _, options) => ({ finalOutput: Number(await agent.tools[0]?.invoke?.(options?.context, "{}")) }),
+    };
+    const policy: Types.OpenAiAgentsToolReplayPolicy = { sanitize: (recording: Types.OpenAiAgentsToolRecording) => recording };
+    const mode: Types.OpenAiAgentsReplayMode = "strict";
+    const callFirst = (runtime: Types.OpenAiAgentsRuntime) => runtime.tools[0]?.invoke?.(runtime.context, "{}");
+    openaiAgentsHarness({ agent: desk, runner: fake, toolReplay: { ticket: policy } });
+    openaiAgentsHarness({ agent: desk, run: ({ runtime }) => callFirst(runtime) });
+    const faked = openaiAgentsHarness({ agent: desk, runner: { run: async () => ({ finalOutput: 1 }) } });
+    const count: number = (await faked.run("a", context)).output;
   `);
   expect(errors).toBe("");
 });
