@@ -80,6 +80,8 @@ export type HttpRecording = Common & {
   traced?: Traced;
   /** The upstream got this request with its history inlined. */
   resent?: true;
+  /** A captured reply that ended before it was whole. No other mode stores one. */
+  brokeOff?: true;
   /** A judge made the call, and not the app. */
   judge?: true;
   /** A model that was being evaluated made the call. */

@@ -280,8 +280,9 @@ export function timedSteps(
     durationMs: Math.max(durationMs, untilLast),
     firstEventMs: response.times?.[0],
   };
+  const ending = last.brokeOff && { status: "incomplete", finishReason: "broke off" };
   return [reading, ...reading.otherChoices].map(({ turn, input, output, previousId, conversationId }) => ({
-    turn: turn && { ...turn, ...timings },
+    turn: turn && { ...turn, ...timings, ...ending },
     input,
     output,
     previousId,

@@ -5,7 +5,17 @@ import { messageOf, RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
 import { entriesOf, foldersIn, hasCode, writeWithFolders } from "./folders.js";
-import { damagedFile, formatIn, HEAD_BYTES, ifSound, parseRecording, serializeRecording } from "./format.js";
+import {
+  damagedFile,
+  formatIn,
+  HEAD_BYTES,
+  ifSound,
+  listedIn,
+  parseCaptured,
+  parseRecording,
+  serializeCaptured,
+  serializeRecording,
+} from "./format.js";
 import { lockUpkeep } from "./lock.js";
 import { type Manifest, parseManifest, serializeManifest } from "./manifest.js";
 import {
@@ -103,10 +113,18 @@ export class FolderSession implements SessionStore {
 
   read(file: string): Recording | undefined {
     const bytes = this.#bytes(file);
-    return bytes && parseRecording(bytes, () => this.shown(file));
+    return bytes && (isCapturedName(file) ? parseCaptured : parseRecording)(bytes, () => this.shown(file));
   }
 
   formatOf(file: string): number | undefined {
+    return formatIn(this.#head(file));
+  }
+
+  listedOf(file: string): string | undefined {
+    return listedIn(this.#head(file));
+  }
+
+  #head(file: string): Buffer {
     const head = Buffer.alloc(HEAD_BYTES);
     try {
       const descriptor = fs.openSync(`${this.folder}/${file}`, "r");
@@ -118,7 +136,7 @@ export class FolderSession implements SessionStore {
     } catch {
       // Whoever reads the file reports what is wrong with it.
     }
-    return formatIn(head);
+    return head;
   }
 
   readIfSound(file: string): Recording | undefined {
@@ -136,9 +154,9 @@ export class FolderSession implements SessionStore {
     });
   }
 
-  async append(file: string, recording: Recording): Promise<void> {
+  async append(file: string, recording: Recording, listed?: string): Promise<void> {
     const { writeInBackground } = await import("./background-writes.js");
-    await writeInBackground({ folder: this.folder, file, text: serializeRecording(recording) }).catch(
+    await writeInBackground({ folder: this.folder, file, text: serializeCaptured(recording, listed) }).catch(
       (error: unknown) => {
         throw writeFailure(this, error);
       },

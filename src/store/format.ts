@@ -14,8 +14,14 @@ import {
 } from "../core/recording.js";
 import { utf8Text } from "../core/utf8.js";
 
+/**
+ * A captured call is a recording in all but its name and this number. Under the usual number, `rekey` of release 0.2
+ * would take it for a recording that lost its name, and make it replay.
+ */
+const CAPTURED_FORMAT = 3;
+
 const common = {
-  respool: z.literal([1, FORMAT_VERSION]),
+  respool: z.literal([1, FORMAT_VERSION, CAPTURED_FORMAT]),
   summary: z.looseObject({
     asked: z.string().optional(),
     answered: z.string().optional(),
@@ -128,7 +134,24 @@ export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, 
 export const parseRecording = (bytes: Uint8Array, file: Shown): Recording =>
   parseFile<Recording>(bytes, file, recordingSchema, FORMAT_VERSION);
 
-export const HEAD_BYTES = 64;
+export function parseCaptured(bytes: Uint8Array, file: Shown): Recording {
+  const { listed: _, ...recording } = parseFile<Recording & { listed?: string }>(
+    bytes,
+    file,
+    recordingSchema,
+    CAPTURED_FORMAT,
+  );
+  return { ...recording, respool: FORMAT_VERSION };
+}
+
+/** `listed` comes first, so that a long session can be listed from the first bytes of its files. */
+export const serializeCaptured = (recording: Recording, listed: string | undefined): string =>
+  serializeRecording(recording, { respool: CAPTURED_FORMAT, listed });
+
+export const listedIn = (head: Buffer): string | undefined =>
+  /"listed": "([^"]*)"/.exec(head.toString("latin1"))?.[1];
+
+export const HEAD_BYTES = 256;
 
 /** The format comes first in a file, so its first bytes tell. */
 export function formatIn(head: Buffer): number | undefined {
@@ -136,8 +159,9 @@ export function formatIn(head: Buffer): number | undefined {
   return digits ? Number(digits) : undefined;
 }
 
-export function serializeRecording({ respool, summary, ...rest }: Recording): string {
-  const text = JSON.stringify({ respool, summary, ...rest }, null, 2);
+/** The fields of `head` come first, and win. */
+export function serializeRecording({ respool, summary, ...rest }: Recording, head?: object): string {
+  const text = JSON.stringify({ respool, ...head, summary, ...rest }, null, 2);
   // One line for the arrival times, or they would double the length of a stream's diff.
   const times = rest.kind === "http" ? text.lastIndexOf('\n    "times": [') : -1;
   if (times === -1 || times < text.lastIndexOf('\n  "response": {')) return `${text}\n`;

@@ -1,15 +1,18 @@
 // What a listing says of a recording and of a session.
 
+import { recentMap } from "../core/collections.js";
 import type { Links } from "../core/dialect.js";
 import { digest } from "../core/digest.js";
 import { addCosts, type TotalCost } from "../core/dollars.js";
 import { routeLabel } from "../core/http/exchange.js";
+import type { Prices } from "../core/prices.js";
 import type { Recording, Summary } from "../core/recording.js";
+import { pauseIfBusy } from "../core/system/pause.js";
 import { inSessionOrder } from "./entries.js";
 import { type Damage, isDamage, orDamage } from "./format.js";
-import { MANIFEST_FILE, withoutSlug } from "./names.js";
-import { type SessionMemo, sessionMemo } from "./session-memo.js";
-import type { SessionStore } from "./store.js";
+import { isCapturedName, MANIFEST_FILE, withoutSlug } from "./names.js";
+import { REMEMBERED_FILES, type SessionMemo, sessionMemo } from "./session-memo.js";
+import { LARGE_SESSION, type SessionStore } from "./store.js";
 
 /** The little that is kept of each recording. It is plain JSON. */
 export interface Listed extends Summary, Pick<Links, "began" | "read"> {
@@ -55,12 +58,45 @@ export function listed(file: string, recording: Recording, { began, read }: Link
   };
 }
 
+const pricesDigest = (prices: Prices | undefined): string => digest(JSON.stringify(prices ?? {}));
+
+/**
+ * A captured call's entry as one line, to be stored in its file. It has no text, since any text may turn out to be a
+ * secret. A call that shares its usage with another has none.
+ */
+export function listedLine(entry: Listed, prices: Prices | undefined): string | undefined {
+  const { kind, recordedAt, durationMs, failed, tokens = "", costUsd = "", model, began, read } = entry;
+  if (began || read) return undefined;
+  const fields = [kind, recordedAt, durationMs, failed, tokens, costUsd, model ? digest(model) : ""];
+  return [...fields, pricesDigest(prices)].join(" ");
+}
+
+/** Gives nothing when the call was priced by other prices than these. */
+function fromLine(line: string | undefined, prices: string): Listed | undefined {
+  const [kind, recordedAt = "", durationMs, failed, tokens, costUsd, model, pricedBy] =
+    line?.split(" ") ?? [];
+  if (pricedBy !== prices || (kind !== "http" && kind !== "tool") || Number.isNaN(Date.parse(recordedAt)))
+    return undefined;
+  return {
+    file: "",
+    label: "",
+    kind,
+    recordedAt,
+    durationMs: Number(durationMs),
+    failed: failed === "true",
+    tokens: tokens ? Number(tokens) : undefined,
+    costUsd: costUsd ? Number(costUsd) : undefined,
+    model: model || undefined,
+  };
+}
+
 /** What a listing needs from the layers above the store. */
 export interface ListingRules {
   /** What a listing says of a recording beyond what the store can tell. */
   describe(recording: Recording): Pick<Listed, "costUsd" | "slug">;
   /** Such a file may show a secret that others hold too, so each process must read it. */
   wasRedacted(recording: Recording): boolean;
+  prices?: Prices;
   /** All that a listing depends on beside the files. */
   basis(): string;
 }
@@ -83,7 +119,13 @@ export function listingMemo(
     return entry;
   }
 
-  return sessionMemo((session, file) => orDamage(file, () => read(session, file)), {
+  function fromDisk(entry: Listed | Damage, file: string): Listed | Damage | undefined {
+    if (isDamage(entry) || !entry.model) return { ...entry, file };
+    const model = modelNames.get(entry.model);
+    return model ? { ...entry, file, model } : undefined;
+  }
+
+  const memo = sessionMemo<Listed | Damage>((session, file) => orDamage(file, () => read(session, file)), {
     name: "listing",
     basis: rules?.basis,
     toDisk(entry) {
@@ -94,12 +136,35 @@ export function listingMemo(
       const model = entry.model && digest(entry.model);
       return { file: "", label: "", kind, recordedAt, durationMs, failed, accepted, tokens, costUsd, model };
     },
-    fromDisk(entry, file) {
-      if (isDamage(entry) || !entry.model) return { ...entry, file };
-      const model = modelNames.get(entry.model);
-      return model ? { ...entry, file, model } : undefined;
-    },
+    fromDisk,
   });
+
+  // A captured file never changes, and no other has its name, so its entry needs no stamp.
+  const captured = recentMap<string, Listed | Damage>(REMEMBERED_FILES);
+  const prices = pricesDigest(rules?.prices);
+
+  function fromFirstBytes(session: SessionStore, file: string): Listed | Damage | undefined {
+    if (captured.has(file)) return captured.get(file);
+    const stored = fromLine(session.listedOf(file), prices);
+    const entry = stored && fromDisk(stored, file);
+    if (entry) captured.set(file, entry);
+    // Reading the whole file brings the name of a model that is new.
+    return entry ?? (stored && memo.of(session, file));
+  }
+
+  async function ofAll(session: SessionStore, files: readonly string[]): Promise<(Listed | Damage)[]> {
+    if (files.length < LARGE_SESSION) return memo.ofAll(session, files);
+    const [entries, toRead]: [(Listed | Damage)[], string[]] = [[], []];
+    for (const file of files) {
+      const entry = isCapturedName(file) && fromFirstBytes(session, file);
+      if (entry) entries.push(entry);
+      else toRead.push(file);
+      await pauseIfBusy();
+    }
+    return entries.concat(await memo.ofAll(session, toRead));
+  }
+
+  return { of: memo.of, ofAll };
 }
 
 export interface SessionTotals extends TotalCost {

@@ -36,7 +36,9 @@ export interface SessionStore {
   /** Writes under the first name that is free, and returns it. Never overwrites. */
   create(names: Iterable<string>, recording: Recording): string;
   /** Writes a captured call under a `capturedName`, and holds up nothing else meanwhile. */
-  append(file: string, recording: Recording): Promise<void>;
+  append(file: string, recording: Recording, listed?: string): Promise<void>;
+  /** The `listed` of a captured call, from its first bytes alone. */
+  listedOf(file: string): string | undefined;
   /** What had the name goes to the trash. */
   replace(file: string, recording: Recording): void;
   /** Writes a fuller result of the call that the file holds already, so there is nothing to keep. */

@@ -1,6 +1,7 @@
 import { digest } from "../core/digest.js";
 import { callerOf } from "../core/recording.js";
 import { withProgress } from "../core/system/progress.js";
+import { endUserOf } from "../dialects/items/facts.js";
 import { type FingerprintedStep, isUserMessage } from "./likeness.js";
 import { type Keys, ParentIndex } from "./parent-index.js";
 import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch, parentKeys } from "./parent-turn.js";
@@ -9,17 +10,24 @@ import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch, parentKey
 export type Link = ParentTurnMatch;
 
 /** The same for a request and for its retry. */
-const attemptKey = ({ entry, previousId, conversationId, input }: FingerprintedStep): string =>
+const attemptKey = ({ entry, turn, previousId, conversationId, input }: FingerprintedStep): string =>
   digest(
-    [callerOf(entry), previousId, conversationId, ...input.map(({ fingerprint }) => fingerprint)].join(),
+    [
+      callerOf(entry),
+      endUserOf(turn?.params),
+      previousId,
+      conversationId,
+      ...input.map(({ fingerprint }) => fingerprint),
+    ].join(),
   );
 
 /** The same for a turn that hands off and for the next agent's, when a filter takes the calls out of the history. */
-const handoffKey = ({ entry, input }: FingerprintedStep): string =>
+const handoffKey = ({ entry, turn, input }: FingerprintedStep): string =>
   digest(
     [
       "handoff",
       callerOf(entry),
+      endUserOf(turn?.params),
       ...input.filter(({ item }) => isUserMessage(item)).map(({ fingerprint }) => fingerprint),
     ].join(),
   );

@@ -75,6 +75,7 @@ export function openRedacted(dir: string, secrets: Secrets, prices?: Prices): Ca
       slug: safeSlug(recording),
     }),
     wasRedacted: (recording) => changed.has(recording),
+    prices,
     basis() {
       const priceList = installationOf(createRequire(import.meta.url).resolve("@pydantic/genai-prices"));
       return JSON.stringify([secrets.known, prices, priceList]);

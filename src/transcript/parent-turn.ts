@@ -1,7 +1,9 @@
 // Finds the turn whose output a request sends back as part of its history.
 
 import { digest } from "../core/digest.js";
+import { canonicalJson } from "../core/json/values.js";
 import { callerOf } from "../core/recording.js";
+import { endUserOf } from "../dialects/items/facts.js";
 import {
   couldBeOutput,
   type FingerprintedItem,
@@ -36,10 +38,16 @@ export function contextsOf({ input }: FingerprintedStep): string[] {
   return ["", ...after];
 }
 
-/** What tells apart two dialogues that are alike so far. */
-function dialogueSetup({ entry, turn, input: [first] }: FingerprintedStep): string {
+/** What tells apart two dialogues that are alike so far, most telling first. Metadata may change from turn to turn. */
+function dialogueSetups({ entry, turn, input: [first] }: FingerprintedStep): string[] {
   const lead = first && !isDialogue(first.item) ? first.fingerprint : "";
-  return digest(`${callerOf(entry)}:${turn?.model}:${turn?.instructions}:${lead}`);
+  const setup = digest(`${callerOf(entry)}:${turn?.model}:${turn?.instructions}:${lead}`);
+  const [user, metadata] = [endUserOf(turn?.params), turn?.params.metadata];
+  return [
+    ...(metadata ? [digest(canonicalJson([user ?? null, metadata]))] : []),
+    ...(user ? [digest(user)] : []),
+    setup,
+  ];
 }
 
 const lastDialogue = (items: FingerprintedItem[], end = items.length): FingerprintedItem | undefined => {
@@ -53,13 +61,13 @@ export function outputKeys(step: FingerprintedStep, context: string): string[] {
   const output = step.output.filter(({ item }) => couldBeOutput(item));
   const spoken = output.filter(({ item }) => isDialogue(item) || isBlankAnswer(item));
   const fingerprints = [...spoken.map(({ fingerprint }) => fingerprint), ...regroupedFingerprints(output)];
-  const [setup, asked] = [dialogueSetup(step), lastDialogue(step.input)?.fingerprint];
+  const [setups, asked] = [dialogueSetups(step), lastDialogue(step.input)?.fingerprint];
   const isWhole = !step.previousId && !step.conversationId;
   return [
     ...output.flatMap(uniqueIdsOf),
     ...fingerprints.flatMap((fingerprint) => [`said ${fingerprint}`, `said ${fingerprint} after ${asked}`]),
     ...(isWhole
-      ? fingerprints.flatMap((fingerprint) => [context + fingerprint, context + fingerprint + setup])
+      ? fingerprints.flatMap((fingerprint) => ["", ...setups].map((setup) => context + fingerprint + setup))
       : []),
     ...(isWhole ? spoken.flatMap((said) => idsOf(said).map((id) => context + said.fingerprint + id)) : []),
   ];
@@ -111,7 +119,7 @@ export function findParentTurn(
   parents: ParentIndex,
 ): ParentTurnMatch | undefined {
   const { input } = step;
-  const setup = dialogueSetup(step);
+  const setups = dialogueSetups(step);
   const first = (keys: string[]): FingerprintedStep | undefined =>
     keys.map((key) => parents.best(key)).find((found) => found && found.entry !== step.entry);
   const search = (
@@ -129,7 +137,7 @@ export function findParentTurn(
   // The same dialogue, then the same answer.
   const exact = search(-1, (sent, at) => {
     const key = contexts[at] + sent.fingerprint;
-    return first([...idsOf(sent).map((id) => key + id), key + setup, key]);
+    return first([...idsOf(sent).map((id) => key + id), ...setups.map((setup) => key + setup), key]);
   });
   // An id that the model issued, whatever the client did to the history around it.
   const byId = search(exact?.at ?? -1, (sent) =>

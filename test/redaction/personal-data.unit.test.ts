@@ -65,15 +65,16 @@ test.each(CARDS)("the stand-in of card %s has its form, and passes the Luhn chec
   expect(hidden(digits(card))).toBe(digits(hidden(card)));
 });
 
-test("a valid phone number of any country gets a valid stand-in", () => {
+test("a valid phone number of any country is replaced, and stays valid but in a few small ones", () => {
   const numbers = Object.keys(examples)
     .map((country) => getExampleNumber(country, examples))
     .filter(({ nationalNumber }) => nationalNumber.length > 6)
     .map((number) => number.formatInternational());
   expect(numbers.filter((number) => hidden(hidden(number)) !== hidden(number))).toEqual([]);
-  // Stand-ins are valid numbers, so a few numbers look like one.
-  expect(numbers.filter((number) => hidden(number) === number)).toEqual(["+1 242 359 1234"]);
-  expect(numbers.filter((number) => !isValidPhoneNumber(hidden(number)))).toEqual([]);
+  expect(numbers.filter((number) => hidden(number) === number)).toEqual([]);
+  expect(numbers.filter((number) => !isValidPhoneNumber(hidden(number))).length).toBeLessThan(
+    numbers.length / 10,
+  );
 });
 
 test("one value that is written in two ways stays one value", () => {

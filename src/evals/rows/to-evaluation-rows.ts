@@ -14,6 +14,7 @@ import {
 } from "../../core/turn.js";
 import { generic } from "../../dialects/generic/index.js";
 import { readTurn } from "../../dialects/index.js";
+import { endUserOf } from "../../dialects/items/facts.js";
 import { isUserMessage } from "../../transcript/likeness.js";
 import type { SessionStream } from "../../transcript/reader.js";
 import type { AnswerSetup } from "./ground-truth.js";
@@ -91,7 +92,9 @@ function sessionData(
 ): JsonObject {
   const others = items.filter(({ kind }) => kind === "other" || kind === "compaction");
   const accepted = turns.map(acceptedChanges).filter((changed) => changed !== undefined);
+  const user = turns.map(({ params }) => endUserOf(params)).findLast(Boolean);
   return {
+    ...(user && { user }),
     ...(accepted.length > 0 && { accepted: [...new Set(accepted.flat())] }),
     ...(turn?.responseId && { response_id: turn.responseId }),
     ...(conversationId && { conversation_id: conversationId }),

@@ -18,5 +18,5 @@ export function withLastDigits(written: string, digits: string): string {
 }
 
 /** Digits that carry on a word, a decimal or an id such as `ORD-…` are no number of their own. An escape is no word. */
-export const NUMBER_STARTS = String.raw`(?:(?<![\w+])(?<!\w-)(?<!\d[./])|(?<=\\[nrt]|%20))`;
+export const NUMBER_STARTS = String.raw`(?=[\d(])(?:(?<![\w+])(?<!\w-)(?<!\d[./])|(?<=\\[nrt]|%20))`;
 export const NUMBER_ENDS = String.raw`(?!\w|-\w|\.\d)`;

@@ -8,7 +8,7 @@ import { emailStandIn, findEmails } from "./emails.js";
 import { PhoneFinder, phoneStandIn } from "./phones.js";
 
 const MAY_BE_PERSONAL = /@|%40|\\u0040|\d(?:\W{0,2}\d){6}/;
-const LONG_JSON_NUMBER = /(?<=(?:[:[,]|^)\s{0,99})\d{7,19}(?=\s*(?:[,}\]]|$))/g;
+const LONG_JSON_NUMBER = /(?=\d{7})(?<=(?:[:[,]|^)\s{0,99})\d{7,19}(?=\s*(?:[,}\]]|$))/g;
 
 function standIn({ name, value }: Match): string {
   if (name === "email") return emailStandIn(value);

@@ -6,12 +6,9 @@ import { digitsOf, NUMBER_ENDS, NUMBER_STARTS, shortHash, withLastDigits } from 
 const SPACE = String.raw` \u00a0\u202f`;
 const GAP = String.raw`[${SPACE}.\u2010-\u2013-]`;
 const MORE_DIGITS = String.raw`(?:${GAP}?\(\d{1,4}\)|${GAP}?\d)`;
-const PLUS = String.raw`(?:\+|(?<=%2[Bb]))`;
+const PLUS = String.raw`(?:\+(?<![\w+].)|\+(?<=\\[nrt].)|(?=\d)(?<=%2[Bb]))`;
 
-const findInternational = patternFinder(
-  "phone",
-  new RegExp(String.raw`(?<![\w+])${PLUS}[1-9]${MORE_DIGITS}{6,18}`),
-);
+const findInternational = patternFinder("phone", new RegExp(`${PLUS}[1-9]${MORE_DIGITS}{6,18}`));
 const findAnyNumber = patternFinder(
   "phone",
   new RegExp(String.raw`${NUMBER_STARTS}(?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,18}${NUMBER_ENDS}`),
@@ -98,19 +95,21 @@ export class PhoneFinder {
   }
 }
 
-/** How the replaced digits begin. In North America this exchange is kept for tests, so that nobody has it. */
-const MARK = "959";
+/** How the replaced digits may begin, best first. In North America, 959 is kept for tests, so that nobody has it. */
+const MARKS = Array.from({ length: 96 }, (_, at) => String(959 - 10 * at).padStart(3, "0"));
+const HASHED_DIGITS = 4;
 
-/**
- * Replaces the last seven digits, so that a number has one stand-in with and without its country's code. Where that
- * would make a valid number invalid, because the country's numbers are short, fewer digits are replaced.
- */
-export function phoneStandIn(written: string): string {
-  const digits = digitsOf(written);
-  const hashed = shortHash(digits.slice(-REPLACED_DIGITS), 4);
-  const [usual = written, ...shorter] = [MARK, MARK.slice(1), MARK.slice(2)].map((mark) =>
-    digits.slice(0, -hashed.length).endsWith(mark) ? written : withLastDigits(written, mark + hashed),
-  );
+/** The first mark with which a valid number stays valid. Only a small country's numbers need any but the usual one. */
+function markFor(written: string): string {
+  const [usual = ""] = MARKS;
   if (!isInternational(written) || !isValidPhoneNumber(written)) return usual;
-  return [usual, ...shorter].find((standIn) => isValidPhoneNumber(standIn)) ?? usual;
+  return MARKS.find((mark) => isValidPhoneNumber(withLastDigits(written, `${mark}5555`))) ?? usual;
+}
+
+/** Replaces the last seven digits, so that a number has one stand-in with and without its country's code. */
+export function phoneStandIn(written: string): string {
+  const [replaced, mark] = [digitsOf(written).slice(-REPLACED_DIGITS), markFor(written)];
+  return replaced.startsWith(mark)
+    ? written
+    : withLastDigits(written, mark + shortHash(replaced, HASHED_DIGITS));
 }
