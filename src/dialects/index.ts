@@ -10,6 +10,7 @@ import { FolderStore } from "../store/folder-store.js";
 import { anthropic } from "./anthropic/index.js";
 import { anthropicProvider } from "./anthropic/provider.js";
 import { azureProvider } from "./azure/provider.js";
+import { bedrockProvider } from "./bedrock/provider.js";
 import { chat } from "./chat/index.js";
 import { gemini } from "./gemini/index.js";
 import { geminiProvider } from "./gemini/provider.js";
@@ -27,6 +28,7 @@ export const PROVIDERS: readonly Provider[] = [
   vertexProvider,
   geminiProvider,
   ollamaProvider,
+  bedrockProvider,
   azureProvider,
 ];
 

@@ -1,5 +1,6 @@
 // Sends a call where its client would have sent it, as the identity that its client has.
 
+import type { IncomingHttpHeaders } from "node:http";
 import { Sha256 } from "@smithy/core/checksum";
 import { loadSharedConfigFiles } from "@smithy/core/config";
 import { SignatureV4 } from "@smithy/signature-v4";
@@ -64,6 +65,32 @@ async function signed(
     .headers;
 }
 
+let findCredentials: (() => Promise<Credentials>) | undefined;
+
+/** Signs in as any AWS program on this machine would. The SDK keeps the credentials until they expire. */
+async function ownCredentials(): Promise<Credentials> {
+  findCredentials ??= (await import("@aws-sdk/credential-provider-node")).defaultProvider();
+  return findCredentials().catch((error: unknown) => {
+    throw refusal(
+      "no_key",
+      `there are no AWS credentials (${messageOf(error)}). Sign in, or set AWS_BEARER_TOKEN_BEDROCK`,
+    );
+  });
+}
+
+/** Lists the secret keys that a client may have signed with. The last is that of a role, and may have to be fetched. */
+async function* secretKeysFor(
+  headers: IncomingHttpHeaders,
+  atHand: (string | undefined)[],
+): AsyncGenerator<string> {
+  const told = headers["x-respool-secret-access-key"]?.toString();
+  yield* [told, ...atHand].flatMap((key) => key || []);
+  yield* await ownCredentials().then(
+    ({ secretAccessKey }) => [secretAccessKey],
+    () => [],
+  );
+}
+
 /** Finds the secret key that made the client's signature. No other may sign its call, whatever this machine has. */
 async function clientsCredentials(
   call: OutgoingCall,
@@ -74,9 +101,7 @@ async function clientsCredentials(
     SIGNATURE.exec(headers.authorization ?? "") ?? [];
   const covered = names.split(";").map((name) => [name, `${headers[name === ":authority" ? "host" : name]}`]);
   const time = `${headers["x-amz-date"]}`.replace(/^(....)(..)(..)T(..)(..)(..)Z$/, "$1-$2-$3T$4:$5:$6Z");
-  const told = headers["x-respool-secret-access-key"]?.toString();
-  for (const secretAccessKey of Date.parse(time) ? new Set([told, ...secretKeys]) : []) {
-    if (!secretAccessKey) continue;
+  for await (const secretAccessKey of Date.parse(time) ? secretKeysFor(headers, secretKeys) : []) {
     const credentials = { accessKeyId, secretAccessKey };
     const signing = { credentials, region, service, signingDate: new Date(time) };
     const { authorization } = await signed(call, target, Object.fromEntries(covered), signing);
@@ -87,17 +112,6 @@ async function clientsCredentials(
     "respool must sign this call again for Bedrock's address, and does not have the secret key that the client signed it with. " +
       "Give the app and respool the same AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set AWS_BEARER_TOKEN_BEDROCK",
   );
-}
-
-/** `compare` has no client, so it signs in as any AWS program would. */
-async function ownCredentials(): Promise<Credentials> {
-  const { defaultProvider } = await import("@aws-sdk/credential-provider-node");
-  return defaultProvider()().catch((error: unknown) => {
-    throw refusal(
-      "no_key",
-      `there are no AWS credentials (${messageOf(error)}). Sign in, or set AWS_BEARER_TOKEN_BEDROCK`,
-    );
-  });
 }
 
 export async function prepareCall(call: OutgoingCall): Promise<Pick<OutgoingCall, "url" | "headers">> {

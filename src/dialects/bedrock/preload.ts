@@ -13,7 +13,7 @@ export function equipBedrockClients(): void {
   };
   type Handler = (args: { request: Request }) => Promise<unknown>;
   interface Options {
-    region: string | (() => Promise<string>);
+    region?: unknown;
     credentials?: unknown;
     authSchemePreference?: unknown;
   }
@@ -26,7 +26,8 @@ export function equipBedrockClients(): void {
     middlewareStack: { add(middleware: (next: Handler) => Handler, options: object): void };
     send(...args: unknown[]): unknown;
   }
-  type Loaded = { filename?: string; exports: { BedrockRuntimeClient?: { prototype: Client } } };
+  type ClientClass = { new (options?: Options): Client; prototype: Client };
+  type Loaded = { filename?: string; exports: Record<string, ClientClass | undefined> };
   const Module = process.getBuiltinModule("node:module") as unknown as {
     prototype: { load(this: Loaded, file: string): void };
     _cache: Record<string, Loaded>;
@@ -51,23 +52,21 @@ export function equipBedrockClients(): void {
     return told;
   }
 
-  /** A client's constructor stores its options under this name, just before it resolves them. */
-  const initConfig: PropertyDescriptor = {
-    set(options: Options) {
-      Object.defineProperty(this, "initConfig", { value: options, writable: true, enumerable: true });
-      const { AWS_ENDPOINT_URL_BEDROCK_RUNTIME: endpoint, AWS_BEARER_TOKEN_BEDROCK: token } = process.env;
-      const { region, credentials } = options;
-      // A replay needs no region. The proxy refuses to send a call to this one.
-      if (typeof region === "function" && endpoint?.includes("/u/bedrock"))
-        options.region = () =>
-          Promise.resolve()
-            .then(region)
-            .catch(() => "no-region-1");
-      // The SDK prefers any token, even a placeholder, to the keys that the app gave it.
-      if (typeof credentials === "object" && token?.startsWith("respool-"))
-        options.authSchemePreference = ["sigv4"];
-    },
-  };
+  function forReplay(Plain: ClientClass, options: Options = {}): Options {
+    const { AWS_ENDPOINT_URL_BEDROCK_RUNTIME: endpoint, AWS_BEARER_TOKEN_BEDROCK: token } = process.env;
+    if (!endpoint?.includes("/u/bedrock")) return options;
+    let found: Promise<string> | undefined;
+    // A replay needs no region. The proxy refuses to send a call to this one.
+    const region = (): Promise<string> =>
+      (found ??= new Plain(options).config.region().catch(() => "no-region-1"));
+    // The SDK prefers any token, even a placeholder, to the keys that the app gave it.
+    const hasOwnKeys = typeof options.credentials === "object" && token?.startsWith("respool-");
+    return {
+      ...options,
+      region: options.region ?? region,
+      ...(hasOwnKeys && { authSchemePreference: ["sigv4"] }),
+    };
+  }
 
   function equip(client: Client): void {
     // This step comes after signing. It changes a copy, so that the app's own middleware and logs see no secret.
@@ -87,12 +86,15 @@ export function equipBedrockClients(): void {
     const prototype =
       filename?.includes("client-bedrock-runtime") && exports?.BedrockRuntimeClient?.prototype;
     if (!prototype || !isNew(prototype)) return;
-    Object.defineProperty(prototype, "initConfig", initConfig);
     const { send } = prototype;
     prototype.send = function (this: Client, ...args) {
       if (isNew(this)) equip(this);
       return send.apply(this, args);
     };
+    const construct = (Plain: ClientClass, [options]: Options[], made: NewableFunction): Client =>
+      Reflect.construct(Plain, [forReplay(Plain, options)], made);
+    for (const name of ["BedrockRuntimeClient", "BedrockRuntime"])
+      if (exports[name]) Reflect.set(exports, name, new Proxy(exports[name], { construct }));
   }
 
   const { load } = Module.prototype;
