@@ -55,8 +55,9 @@ function baseUrlVariables({ url, providers }: ProxyLink): Variables & { OPENAI_B
 
 /** Each differs, so that a test that may go live can get the right key back. */
 export function placeholderKeys({ providers }: Pick<ProxyLink, "providers">, env: Environment): Variables {
+  const recorded = providers.flatMap(({ name, isRecorded }) => (isRecorded ? name : []));
   const others = providers
-    .flatMap(({ name }) => providerNamed(name)?.placeholders(env) ?? [])
+    .flatMap(({ name }) => providerNamed(name)?.placeholders(env, recorded) ?? [])
     .map((variable) => [variable, placeholderOf(variable)]);
   return { OPENAI_API_KEY: PLACEHOLDER_KEY, ...Object.fromEntries(others) };
 }

@@ -63,7 +63,9 @@ export function withRecordedProviders(settings: Settings, store: Store, env: Env
     .filter(({ name }) => recorded.has(name))
     .map(({ name }) => ({ name, pathInUrl: "", acceptsMisroutedRequests: true }));
   const withUse = (served: ServedProvider): ServedProvider =>
-    recorded.has(served.name) && providerNamed(served.name)?.signs ? { ...served, use: "known" } : served;
+    recorded.has(served.name)
+      ? { ...served, isRecorded: true, use: providerNamed(served.name)?.signs && "known" }
+      : served;
   return { ...settings, providers: [...providers, ...added].map(withUse) };
 }
 

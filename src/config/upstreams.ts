@@ -27,6 +27,8 @@ export interface ServedProvider {
   urlEnding?: string;
   /** For a provider with signs, how sure it is that the project uses it. */
   use?: Use;
+  /** Calls to it were found among the recordings. */
+  isRecorded?: true;
 }
 
 /** A provider with signs is left at its base URL in a project that shows none of them. */
@@ -221,7 +223,7 @@ export function urlAt(
   const version = prefix ?? (provider?.unversioned?.test(rest) ? "" : undefined);
   const isFromRoot = provider && (version !== undefined || lacksVersion);
   url.pathname = (isFromRoot ? rootPath(provider, url) + (version ?? "/v1") : start) + rest;
-  if (url.origin === provider?.defaultUrl) url.host = provider.hostFor?.(target, headers) ?? url.host;
+  if (url.origin === provider?.defaultUrl) url.host = provider.hostFor?.(url.pathname, headers) ?? url.host;
   if (isFromRoot) for (const name of new URLSearchParams(query).keys()) url.searchParams.delete(name);
   url.search = [url.search.slice(1), query].filter(Boolean).join("&");
   return url;

@@ -191,3 +191,15 @@ export function credentialsIn(fields: Iterable<[string, string | string[] | unde
       credentials.push(...secretsInField(name, field));
   return credentials;
 }
+
+/**
+ * The keys that a call shows to its upstream, among its headers or query parameters. Unlike a secret to redact, such a
+ * key may be of any length. With `certainty`, only the names that are that sure count.
+ */
+export function keysAmong(fields: Iterable<[string, unknown]>, certainty?: Certainty): string[] {
+  return [...fields].flatMap(([name, value]) => {
+    // A cookie comes from the server, and not from the app's settings.
+    const own = name === SECRETS_HEADER || /cookie/i.test(name) ? undefined : certaintyOf(name);
+    return own && own === (certainty ?? own) ? withoutScheme(String(value)) : [];
+  });
+}

@@ -72,7 +72,7 @@ export interface Provider {
    * Returns the host that takes the place of the default one for a call, such as that of its region. All of the
    * provider's `hosts` then count as one, so that another region replays.
    */
-  hostFor?(target: string, headers: IncomingHttpHeaders): string | undefined;
+  hostFor?(path: string, headers: IncomingHttpHeaders): string | undefined;
   /** Matches the name of a host, or its name and port. */
   readonly hosts: RegExp;
   /** The start of a path that stands where OpenAI has `/v1`. It may match nothing, for clients that leave `/v1` out. */
@@ -86,8 +86,8 @@ export interface Provider {
   readonly keyVariables: readonly string[];
   /** Its server usually runs on the user's machine, and asks for no key. */
   readonly needsNoKey?: true;
-  /** The variables that get a placeholder in `strict`. */
-  placeholders(env: Environment): string[];
+  /** The variables that get a placeholder in `strict`. `recorded` names the providers that are known to have recordings. */
+  placeholders(env: Environment, recorded?: readonly string[]): string[];
   /** Builds the headers that carry a key. `compare` needs them, since it has no client's headers to pass on. */
   headersFor(key: string, route: Route): Record<string, string>;
   /**

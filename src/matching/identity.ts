@@ -77,7 +77,8 @@ export async function identifyRequest(
   { historyDigest, objectsNamed, lacksSecrets, stored, announced }: IdentityInputs = {},
 ): Promise<Identity> {
   const { upstream, method, path, prefix, query, headers, encoding } = request;
-  const route = { upstream, method, path: dialect.key.path?.(path) ?? path };
+  const countedPath = dialect.key.path ?? ((whole: string) => whole);
+  const route = { upstream, method, path: countedPath(path), prefix: prefix && countedPath(prefix) };
   const marked = withMarks(request);
   const parts = dialect.key.parts(marked);
   let counted = parts;
@@ -105,7 +106,6 @@ export async function identifyRequest(
   const scope = {
     key: KEY_VERSION,
     ...route,
-    prefix,
     query,
     // `sanitize` may have deleted the last one.
     headers: Object.keys(headers ?? {}).length > 0 ? headers : undefined,

@@ -18,6 +18,7 @@ import {
   type UpstreamSettings,
   urlAt,
 } from "../config/upstreams.js";
+import { keysAmong } from "../core/credentials.js";
 import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
 import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
@@ -43,13 +44,8 @@ function passedOn(headers: IncomingHttpHeaders): ReplyHeaders {
   return kept;
 }
 
-/** Unlike a secret to redact, a key that picks a host may be of any length. */
-function keysIn(headers: IncomingHttpHeaders, target: string): string[] {
-  const fields = [...Object.entries(headers), ...new URLSearchParams(target.split("?")[1])];
-  return fields.flatMap(([name, value]) =>
-    /authorization|key$/i.test(name) ? String(value).replace(/^Bearer /i, "") : [],
-  );
-}
+const keysIn = (headers: IncomingHttpHeaders, target: string): string[] =>
+  keysAmong([...Object.entries(headers), ...new URLSearchParams(target.split("?")[1])]);
 
 export interface UpstreamRequest {
   url: URL;
@@ -156,10 +152,7 @@ export class Upstreams {
     const keys = keysIn(this.headersFor(headers), url.search);
     const [variable] = keys.flatMap((key) => variableOfPlaceholder(key) ?? []);
     // An SDK may send a placeholder from the environment beside the credential that the app gave it.
-    const hasOwn = Object.entries(headers).some(
-      ([name, value]) =>
-        /^authorization$|api-key$/.test(name) && !variableOfPlaceholder(`${value}`.replace(/^Bearer /i, "")),
-    );
+    const hasOwn = keysAmong(Object.entries(headers), "sure").some((key) => !variableOfPlaceholder(key));
     return variable && !hasOwn ? new MissingKey(variable) : undefined;
   }
 

@@ -24,10 +24,12 @@ export const geminiProvider: Provider = {
   prefix: /^(\/upload|\/download)?\/v\d\w*(\/openai)?(?=\/)/,
   apiPath: /\/v\d\w*(\/openai)?$/,
   keyVariables: [...KEYS, AI_SDK_KEY],
-  placeholders(env) {
+  placeholders(env, recorded = []) {
     // The SDKs warn when they find both.
     const given = KEYS.filter((name) => env[name]);
-    return [...(given.length > 0 ? given : ["GEMINI_API_KEY"]), AI_SDK_KEY];
+    // A client of Vertex AI that finds a key beside its project says so on the app's standard output.
+    const usual = recorded.includes("vertex") && !recorded.includes("gemini") ? [] : ["GEMINI_API_KEY"];
+    return [...(given.length > 0 ? given : usual), AI_SDK_KEY];
   },
   headersFor: (key, route): Record<string, string> =>
     gemini.claims(route) ? { "x-goog-api-key": key } : { authorization: `Bearer ${key}` },

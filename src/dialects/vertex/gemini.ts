@@ -18,7 +18,7 @@ export const vertexGemini: Dialect = {
       const body = gemini.key.parts(request);
       // A cache and a batch name their model in full.
       return isObject(body) && typeof body.model === "string"
-        ? { ...body, model: withoutProject(body.model) }
+        ? { ...body, model: withoutProject(`/${body.model}`) }
         : body;
     },
   },

@@ -31,12 +31,12 @@ export const vertexProvider: Provider = {
   secondUrl: { variable: "ANTHROPIC_VERTEX_BASE_URL", takes: (target) => claudeRoute(target) !== undefined },
   urlEnding: () => GOOGLE_ENDING,
   defaultUrl: "https://aiplatform.googleapis.com",
-  hostFor(target) {
-    if (/^\/v1\/?(\?|$)/.test(target)) throw noProject();
-    return regionalHost(target);
+  hostFor(path) {
+    if (/^(\/v1)?\/?$/.test(path)) throw noProject();
+    return regionalHost(path);
   },
   hosts: /^([a-z\d-]+-)?aiplatform(\.[a-z]+\.rep)?\.googleapis\.com$/,
-  prefix: /^(\/v\d\w*(?=\/))?/,
+  prefix: /^(\/v\d\w*(%2F[^/]+)?(?=\/))?/,
   apiPath: /\/v\d\w*$/,
   // GOOGLE_API_KEY is mostly Gemini's, so `compare` does not send it here.
   keyVariables: [],

@@ -1,4 +1,5 @@
-const PROJECT = /\bprojects\/[^/]+\/locations\/([^/?]+)\//;
+/** For interactions, the JavaScript client joins the version and the project into one step, with its slashes escaped. */
+const PROJECT = /(?:\/|%2F)projects(?:\/|%2F)[^/]+?(?:\/|%2F)locations(?:\/|%2F)([^/?]+)/;
 
 export const namesProject = (path: string): boolean => PROJECT.test(path);
 

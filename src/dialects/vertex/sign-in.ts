@@ -47,7 +47,9 @@ export function standInCredentials(app: App): Record<string, string> {
     refresh_token: "placeholder",
     token_url: app.tokenUrl(CREDENTIALS),
   };
-  const missing = Object.entries(WHEREABOUTS).filter(([name]) => app.use === "known" && !app.env[name]);
+  // A project would turn a client away from express mode.
+  const needsProject = app.use === "known" && !app.env.GOOGLE_API_KEY;
+  const missing = Object.entries(WHEREABOUTS).filter(([name]) => needsProject && !app.env[name]);
   return {
     [CREDENTIALS]: app.writeFile("google-credentials.json", JSON.stringify(credentials)),
     ...Object.fromEntries(missing),

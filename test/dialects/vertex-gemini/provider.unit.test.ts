@@ -34,6 +34,7 @@ test.for([
   [inRegion("eu"), "aiplatform.eu.rep.googleapis.com"],
   [inRegion("global"), "aiplatform.googleapis.com"],
   [inRegion("example.test%23"), "aiplatform.googleapis.com"],
+  ["/v1beta1%2Fprojects%2Fshop%2Flocations%2Fus-east5/interactions", "us-east5-aiplatform.googleapis.com"],
   [`/v1beta1/${GEMINI}`, "aiplatform.googleapis.com"],
 ])("a live call to %s would go to %s", async ([path, host]) => {
   expect(await urlOf(path)).toBe(`https://${host}${path}`);

@@ -71,7 +71,7 @@ const CLIENTS = {
   "@google/genai's interactions": {
     ...onVertex("GOOGLE_VERTEX_BASE_URL", ""),
     node: 22,
-    path: `/v1beta1/${IN_PROJECT}/interactions`,
+    path: `/${encodeURIComponent(`v1beta1/${IN_PROJECT}`)}/interactions`,
     app: `
       import { GoogleGenAI } from "@google/genai";
       const { interactions } = new GoogleGenAI({ vertexai: true });
