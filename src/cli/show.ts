@@ -171,6 +171,7 @@ function blockLines(block: Block): string[] {
     case "turn":
       return [
         ...(block.problem ? ["", ...indented(block.problem, "red")] : []),
+        ...(block.traced ? [paint(`[${oneLine(block.traced)}]`, "yellow")] : []),
         ...(block.accepted ? [paint(`[${oneLine(describeAccepted(block.accepted))}]`, "yellow")] : []),
         paint(`· turn ${oneLine([block.number, ...block.facts].join(" · "))}`, "dim"),
       ];

@@ -4,6 +4,7 @@ import { isStubId } from "../core/reply-writer.js";
 import { acceptedChanges, type Conversation, type Item, type ToolCall, type Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
 import type { SessionStream } from "../transcript/reader.js";
+import { LACKS, type Lack } from "../upkeep/import/traces/lacks.js";
 import { contentOf, toolOutput, valueContent } from "./content.js";
 import { exchangeBlocks, responseIdsOf } from "./exchange-blocks.js";
 import { counted, formatCount, formatDuration } from "./format.js";
@@ -31,8 +32,11 @@ function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
   }
 }
 
-export const describeTraced = ({ format, lacks = [] }: Traced): string =>
-  `from a trace (${format})${lacks.length > 0 ? ` that lacked: ${lacks.join(", ")}` : ""}`;
+/** In the words of the import's report. A file may name a lack that this release does not know. */
+export function describeTraced({ format, lacks = [] }: Traced): string {
+  const words = lacks.map((lack) => (Object.hasOwn(LACKS, lack) ? LACKS[lack as Lack] : `without ${lack}`));
+  return [`from a trace (${format})`, ...words].join("; ");
+}
 
 function turnBlock(turn: Turn, index: number): Block {
   const { model, usage, durationMs, status, finishReason, error } = turn;
@@ -45,7 +49,6 @@ function turnBlock(turn: Turn, index: number): Block {
     usage && `${formatCount(usage.outputTokens)} out${including(usage.reasoningTokens, "reasoning")}`,
     // An import that knew no duration stores 0.
     durationMs ? formatDuration(durationMs) : undefined,
-    traced && describeTraced(traced),
   ].flatMap((fact) => fact || []);
   const cause = error?.message ?? finishReason;
   const ending = `${status}${error?.status ? ` (${error.status})` : ""}${cause ? `: ${cause}` : ""}`;
@@ -54,6 +57,7 @@ function turnBlock(turn: Turn, index: number): Block {
     number: index + 1,
     facts,
     accepted: acceptedChanges(turn),
+    traced: traced && describeTraced(traced),
     problem: status === "completed" ? undefined : ending,
   };
 }

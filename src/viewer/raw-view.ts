@@ -7,7 +7,7 @@ import { excerpt } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf, linksOf } from "../dialects/index.js";
 import { listed } from "../store/listing.js";
-import { parseFileName } from "../store/names.js";
+import { isCallName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import { describeTraced } from "./blocks.js";
 import { writtenOutput } from "./exchange-blocks.js";
@@ -17,7 +17,7 @@ import { numbersIn, shownJson, shownText } from "./shown-json.js";
 import type { EventRow, Page, RawView } from "./wire.js";
 
 export function recordingIn(session: SessionStore, file: string): Recording {
-  const recording = parseFileName(file) && !file.includes("\0") && session.read(file);
+  const recording = isCallName(file) && !file.includes("\0") && session.read(file);
   if (recording) return recording;
   const message = `${session.shown()} has no recording ${JSON.stringify(file)}. It may have been pruned or rekeyed.`;
   throw new RespoolError("unknown_recording", message, 404);

@@ -78,8 +78,7 @@ export interface SessionView extends SessionRow {
 export interface RawView extends RecordingRow {
   path: string;
   note?: string;
-  /** Where it was rebuilt from a trace, a sentence that says so and what the trace lacked. */
-  traced?: string;
+  traced?: TurnBlock["traced"];
   status?: number;
   headers?: Record<string, string>;
   request: string;
@@ -127,6 +126,7 @@ export interface Traffic {
     | "derived"
     | "stubbed"
     | "passed"
+    | "uncaptured"
     | "missed"
     | "failed"
     | "faulted"
@@ -211,6 +211,8 @@ export interface TurnBlock {
   facts: string[];
   /** For an accepted answer, where the set-up has changed since the provider gave it. */
   accepted?: string[];
+  /** For a call that was rebuilt from a trace, a phrase that says so and what the trace lacked. */
+  traced?: string;
   /** Why it did not end well. */
   problem?: string;
 }

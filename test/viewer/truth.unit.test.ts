@@ -1,10 +1,11 @@
 // The page's data says what the tests, the terminal and the files say.
-import { readFileSync } from "node:fs";
+import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { jsonResponse } from "../../src/core/http/exchange.ts";
 import { AgentRolloutProcessor } from "../../src/evals/index.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
+import { capturedName } from "../../src/store/names.ts";
 import { viewerRoutes } from "../../src/viewer/routes.ts";
 import { calls, responseFor, says } from "../support/replies.ts";
 import { API_KEY, proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
@@ -221,6 +222,16 @@ describe("a session", () => {
     expect(bars.flatMap(({ costUsd }) => costUsd ?? [])).toEqual([expect.closeTo(total.costUsd, 10)]);
   });
 
+  test("opens a captured call, whose name has no key", async () => {
+    const root = temporaryDir();
+    const session = scriptedSession(join(root, "recordings"), "default");
+    session.turn({ input: "Hello" }, "Captured.");
+    const file = capturedName(Date.now());
+    renameSync(join(session.folder, session.files[0]), join(session.folder, file));
+
+    expect((await viewerOf(root)("recording", { file })).reply).toContain("Captured.");
+  });
+
   test("says what a trace lacked", async () => {
     const root = temporaryDir();
     const session = scriptedSession(join(root, "recordings"), "default");
@@ -229,8 +240,8 @@ describe("a session", () => {
     session.edit(0, (text) => JSON.stringify({ ...JSON.parse(text), traced }));
     const get = viewerOf(root);
 
-    const said = "from a trace (openinference) that lacked: tools";
-    expect((await get("steps")).rows.at(-1).facts).toContain(said);
+    const said = "from a trace (openinference); without the definitions of the tools that were called";
+    expect((await get("steps")).rows.at(-1).traced).toBe(said);
     expect((await get("recording", { file: session.files[0] })).traced).toBe(said);
   });
 

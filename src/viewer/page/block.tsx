@@ -188,6 +188,7 @@ export function BlockView({ block, ...place }: RouteProps & { block: Block }) {
                 Turn {block.number}
               </a>,
               ...block.facts.map(visible),
+              block.traced && <span class="accepted">{visible(block.traced)}</span>,
               block.accepted && <span class="accepted">{visible(describeAccepted(block.accepted))}</span>,
             ]}
           />

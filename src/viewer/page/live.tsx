@@ -69,7 +69,7 @@ export function Live({ route, heard: { traffic, connected } }: { route: Route; h
       </p>
     );
   }
-  const { replayed, derived, stubbed, recorded, passed, missed, failed, faulted, tokensSaved } =
+  const { replayed, derived, stubbed, recorded, passed, uncaptured, missed, failed, faulted, tokensSaved } =
     traffic.counts;
   const onlyMisses = route.filter === "misses";
   const rows = onlyMisses ? traffic.rows.filter(isFailure) : traffic.rows;
@@ -86,7 +86,8 @@ export function Live({ route, heard: { traffic, connected } }: { route: Route; h
           Replayed: replayed + derived,
           Recorded: recorded,
           ...(stubbed > 0 && { Stubbed: stubbed }),
-          "Passed through": passed,
+          "Passed through": passed - uncaptured,
+          ...(uncaptured > 0 && { "Not captured": uncaptured }),
           Missed: missed,
           ...(failed > 0 && { Failed: failed }),
           ...(faulted > 0 && { "Failed on purpose": faulted }),
