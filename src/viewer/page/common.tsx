@@ -85,7 +85,8 @@ export function RangePager({ bounds: { from, of } }: { bounds: RangeBounds }) {
   if (of <= RANGE_SIZE) return null;
   const link = (label: string, to: number) =>
     to >= 0 &&
-    to < of && (
+    to < of &&
+    to !== from && (
       <a
         class="button"
         href={hrefWith({ from: String(to), offset: undefined, file: undefined, conversation: undefined })}
@@ -95,12 +96,14 @@ export function RangePager({ bounds: { from, of } }: { bounds: RangeBounds }) {
     );
   return (
     <nav class="pager" aria-label="Ranges of recordings">
+      {link("Earliest", 0)}
       {link("Earlier", from - RANGE_SIZE)}
       <span>
         From recordings {formatCount(from + 1)}–{formatCount(Math.min(of, from + RANGE_SIZE))} of{" "}
         {formatCount(of)}
       </span>
       {link("Later", from + RANGE_SIZE)}
+      {link("Latest", of - 1 - ((of - 1) % RANGE_SIZE))}
     </nav>
   );
 }
