@@ -18,3 +18,18 @@ export function acceptedOriginals(session: SessionStore, { used, obsolete }: Mar
   const kept = new Set(used.flatMap((file) => answerIn(file) ?? []));
   return obsolete.filter((file) => kept.has(answerIn(file) ?? ""));
 }
+
+/** The imported traces whose answers live on in files that were used. No run made them, so none would mark them obsolete. */
+export function tracedOriginals(session: SessionStore, { used }: Marks): string[] {
+  const marksOf = (file: string): Pick<HttpRecording, "traced" | "accepted"> => {
+    const recording = session.readIfSound(file);
+    return recording?.kind === "http" ? recording : {};
+  };
+  const kept = new Set(used.map(marksOf).flatMap(({ traced, accepted }) => (accepted && traced?.id) || []));
+  if (kept.size === 0) return [];
+  const isUsed = new Set(used);
+  return session.files().filter((file) => {
+    const { traced, accepted } = isUsed.has(file) ? {} : marksOf(file);
+    return !accepted && kept.has(traced?.id ?? "");
+  });
+}

@@ -22,7 +22,7 @@ import { keepTranscript } from "../../transcript/transcript-file.js";
 import type { FinishOptions } from "../options.js";
 import type { RunReport } from "../report/journal.js";
 import type { Run } from "../run.js";
-import { acceptedOriginals } from "./accepted-originals.js";
+import { acceptedOriginals, tracedOriginals } from "./accepted-originals.js";
 import { describeUnused, OWN_TEST, onOwnEvidence, surveySession, unexcused } from "./obsolete.js";
 import { unusedByOthers } from "./others-needs.js";
 
@@ -93,8 +93,12 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
     });
   const superseded = (): string[] => unusedByOthers(run, takes.superseded());
   if (superseded().length > 0) await removeEach(superseded, false);
-  const originals = (): string[] =>
-    run.policyFor("http").accepts ? acceptedOriginals(session, marksOf(run)) : [];
+  const originals = (): string[] => {
+    if (!run.policyFor("http").accepts) return [];
+    const marks = marksOf(run);
+    const traced = unusedByOthers(run, tracedOriginals(session, marks));
+    return [...new Set([...acceptedOriginals(session, marks), ...traced])];
+  };
   if (originals().length > 0) await removeEach(originals, true);
   const marks = marksOf(run);
   const { obsolete } = marks;

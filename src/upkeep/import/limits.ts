@@ -8,7 +8,7 @@ export const MAX_BYTES = 256 * MIB;
 export const MAX_YAML_BYTES = 32 * MIB;
 export const MAX_YAML_TOKENS = 2_000_000;
 /** For one session. They are all in memory until they have been chained. */
-export const MAX_TRACED_CALLS = 100_000;
+export const MAX_TRACED_CALLS = 50_000;
 export const MAX_DEPTH = 128;
 
 export const inMib = (bytes: number): string => `${bytes / MIB} MiB`;

@@ -12,18 +12,25 @@ const MAX_ANCESTORS = 64;
 /** The event that carries the attributes which a span leaves out for their size. */
 const DETAILS = "gen_ai.client.inference.operation.details";
 
-/** Joins log records to their spans. A span that several files hold, or one file twice, counts once. */
+/** A span that comes twice counts once. Langfuse's download has a copy without content, so the fuller one is kept. */
+function distinct(spans: Span[]): Span[] {
+  const fullness = ({ attributes }: Span): number => Object.values(attributes).filter(Boolean).length;
+  return [...groupBy(spans, ({ id }) => id).values()].map((copies) =>
+    copies.reduce((fullest, copy) => (fullness(copy) > fullness(fullest) ? copy : fullest)),
+  );
+}
+
+/** Joins log records to their spans. Records that two files both hold count once. */
 function spansById(files: TraceFile[]): Map<string, Span> {
-  const logs = files.map((file) => groupBy(file.logs, ({ spanId }) => spanId));
-  const recordsOf = new Map(logs.flatMap((ofFile) => [...ofFile]));
+  const batches = files.flatMap(({ logs }) => [...groupBy(logs, ({ spanId }) => spanId).values()]);
+  const records = [...new Map(batches.map((batch) => [JSON.stringify(batch), batch])).values()].flat();
+  const recordsOf = groupBy(records, ({ spanId }) => spanId);
   return new Map(
-    files
-      .flatMap(({ spans }) => spans)
-      .map((span) => {
-        const events = [...span.events, ...(recordsOf.get(span.id) ?? [])];
-        const details = events.filter(({ name }) => name === DETAILS).map(({ fields }) => fields);
-        return [span.id, { ...span, events, attributes: Object.assign({}, ...details, span.attributes) }];
-      }),
+    distinct(files.flatMap(({ spans }) => spans)).map((span) => {
+      const events = [...span.events, ...(recordsOf.get(span.id) ?? [])];
+      const details = events.filter(({ name }) => name === DETAILS).map(({ fields }) => fields);
+      return [span.id, { ...span, events, attributes: Object.assign({}, ...details, span.attributes) }];
+    }),
   );
 }
 

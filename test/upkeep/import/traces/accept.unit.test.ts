@@ -1,5 +1,10 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { proxy } from "../../../support/setting.ts";
+import { resolveSettings } from "../../../../src/config/settings.ts";
+import { loadSession } from "../../../../src/index.ts";
+import { importSession } from "../../../../src/upkeep/import/import-session.ts";
+import { proxy, temporaryDir, upstream, writeFiles } from "../../../support/setting.ts";
+import { inRun } from "../../../support/stubs.ts";
 import { imported, recordingsOf } from "../support.ts";
 import { called, chatSpan, returned, said, span } from "./support.ts";
 
@@ -8,9 +13,9 @@ const look = { type: "function", name: "look", parameters: { type: "object" } };
 
 async function accepting(spans, options) {
   const { dir } = await imported(JSON.stringify(spans), options);
-  const { post, close } = await proxy({ dir, mode: "accept", ...options });
+  const { post } = await proxy({ dir, mode: "accept", ...options });
   const ask = async (body) => (await post({ model: "gpt-5", input: "Hi", ...body })).text();
-  return { dir, ask, close };
+  return { dir, ask };
 }
 
 test("a model's alias is allowed, but another model or another question is a miss", async () => {
@@ -97,4 +102,49 @@ test("users with the same opening get their own answers in turn", async () => {
     expect.stringContaining("First"),
     expect.stringContaining("Second"),
   ]);
+});
+
+/** Imports a conversation of two turns into the session that `inRun` uses. */
+async function withTwoTurns() {
+  const [folder, dir, hello] = [temporaryDir(), temporaryDir(), said("assistant", "Hello")];
+  const spans = [
+    chatSpan([hi], hello),
+    chatSpan([hi, hello, said("user", "Bye")], said("assistant", "See you")),
+  ];
+  writeFiles(folder, { "trace.json": JSON.stringify(spans) });
+  await importSession("s", [join(folder, "trace.json")], await resolveSettings({ config: false, dir }));
+  return dir;
+}
+
+const chatWith =
+  (model) =>
+  async ({ openai }) => {
+    const input = [];
+    for (const content of ["Hi", "Bye"]) {
+      input.push({ role: "user", content });
+      input.push({
+        role: "assistant",
+        content: (await openai.responses.create({ model, input })).output_text,
+      });
+    }
+    return input.map(({ content }) => content);
+  };
+
+test("after a run in accept, the conversation is in its session once", async () => {
+  const dir = await withTwoTurns();
+  await inRun({ dir, mode: "accept" }, chatWith("gpt-5"));
+
+  expect(loadSession("s", { dir }).conversations).toMatchObject([
+    { turns: [{ api: "responses" }, { api: "responses" }] },
+  ]);
+});
+
+test("a fork of a trace may use another model", async () => {
+  const { url } = await upstream(() => "Farewell");
+  const { result } = await inRun(
+    { dir: await withTwoTurns(), upstream: url, liveFrom: 2 },
+    chatWith("gpt-6"),
+  );
+
+  expect(result).toEqual(["Hi", "Hello", "Bye", "Farewell"]);
 });

@@ -95,14 +95,24 @@ describe("framings", () => {
     expect(dialoguesIn(dir)).toEqual([["user: Hi", 'assistant: {"type":"refund"}']]);
   });
 
+  test("an observation's copy without content does not replace it", async () => {
+    const bare = { ...observation, traceId: "t" };
+    const { dir } = await importedSpans({
+      observations: [{ ...bare, ...content }],
+      trace: { observations: [bare] },
+    });
+
+    expect(dialoguesIn(dir)).toEqual(GREETING);
+  });
+
   test("too many calls are refused before any is read", async () => {
-    const spans = Array.from({ length: 100_001 }, (_, id) => ({
+    const spans = Array.from({ length: 50_001 }, (_, id) => ({
       id: `${id}`,
       traceId: "t",
       type: "GENERATION",
     }));
 
-    expect((await importedSpans(spans)).error).toMatch(/model calls are over the limit of 100,000/);
+    expect((await importedSpans(spans)).error).toMatch(/model calls are over the limit of 50,000/);
   });
 
   test("a file that ends in mid-line is refused, and its line is named", async () => {
