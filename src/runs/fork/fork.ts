@@ -58,6 +58,7 @@ export class Fork {
     const holderOf = (file: string): SessionStore => (own.stamp(file) ? own : below());
     this.view = overriding(own, {
       files: () => [...new Set([...below().files(), ...own.files()])].sort(),
+      allFiles: () => [...new Set([...below().allFiles(), ...own.allFiles()])].sort(),
       holds: (stem) => own.holds(stem) || below().holds(stem),
       stamp: (file = "") => (file ? holderOf(file).stamp(file) : `${below().stamp()} ${own.stamp()}`),
       shown: (file = "") => (file ? holderOf(file) : below()).shown(file),
