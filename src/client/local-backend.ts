@@ -1,6 +1,7 @@
 import type { Config } from "../config/schema.js";
 import { resolveSettings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
+import { appends } from "../core/modes.js";
 import { ToolExchanges } from "../replay/tools/tool-call.js";
 import { settleDraft } from "../runs/ending/finish.js";
 import { Engine } from "../runs/engine.js";
@@ -11,7 +12,12 @@ import { isInTestWorker, type ToolBackend } from "./host.js";
 export async function localEngine(defaults: Config = {}): Promise<Engine> {
   const { RESPOOL_DIR, VITEST_EVALS_REPLAY_DIR } = process.env;
   const dir = RESPOOL_DIR || VITEST_EVALS_REPLAY_DIR || undefined;
-  return new Engine(await resolveSettings({ dir }, { defaults: () => defaults }));
+  const settings = await resolveSettings({ dir }, { defaults: () => defaults });
+  // A capture that is lost fails nothing, so only the log can tell of it.
+  const captures = appends(settings.toolMode ?? settings.mode);
+  return new Engine(settings, {
+    log: captures ? (line) => process.stderr.write(`respool: ${line}\n`) : undefined,
+  });
 }
 
 export function backendOf(run: Run): ToolBackend {

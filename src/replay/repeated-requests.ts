@@ -1,5 +1,6 @@
 import { recentMap } from "../core/collections.js";
 import type { RecordedRequest } from "../core/http/exchange.js";
+import { appends } from "../core/modes.js";
 import type { Client, Incoming } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { ApiCall } from "./api-call.js";
@@ -20,6 +21,8 @@ function keyIsEnough(run: Run): boolean {
 /** Serves an API call. A request that the run has keyed before is not parsed, redacted and hashed again. */
 export async function serveRequest(run: Run, incoming: Incoming, client: Client): Promise<void> {
   run.scrubber.secrets.learn(incoming.credentials);
+  if (appends(run.options.mode))
+    return (await import("./capture/api-call.js")).captureRequest(run, incoming, client);
   const basis = run.lookups && keyIsEnough(run) ? keyBasis(run, incoming) : undefined;
   const retries = isRetry(incoming.headers);
   const lookup = basis && !retries && run.lookups?.get(basis);

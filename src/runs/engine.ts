@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { Budget } from "../core/budget.js";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
-import { isOff, isOffline } from "../core/modes.js";
+import { ignoresRecordings, isOff, isOffline } from "../core/modes.js";
 import type { Prices } from "../core/prices.js";
 import { printable } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
@@ -305,7 +305,7 @@ export class Engine implements Shared {
   finishAll(options: FinishOptions): Promise<RunReport[]> {
     const { failOnUnused, mode, liveFrom } = this.settings;
     // An app that made no call at all used nothing. That run is strict, so that it marks nothing.
-    if (failOnUnused && !liveFrom && !isOff(mode) && this.#open.size + this.#finished.size === 0)
+    if (failOnUnused && !liveFrom && !ignoresRecordings(mode) && this.#open.size + this.#finished.size === 0)
       return Promise.all([this.finish(this.open({ mode: "strict", toolMode: "strict" }), options)]);
     return Promise.all(
       [...this.#open.values()].map((run) => {

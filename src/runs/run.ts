@@ -6,7 +6,8 @@ import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
 import {
-  isOff,
+  appends,
+  ignoresRecordings,
   isOffline,
   mayWrite,
   overwrites,
@@ -26,12 +27,14 @@ import { REDACTED } from "../matching/placeholders.js";
 import { rewriteResponse } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
+import type { PersonalDataSettings } from "../redaction/personal-data/index.js";
 import { Scrubber, toolRequest } from "../redaction/scrubber.js";
 import type { SecretSettings, Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
 import { soundManifest } from "../store/marks.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { AcceptedReplies } from "./accepted-replies.js";
+import { Appender } from "./appender.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
@@ -69,7 +72,8 @@ export interface Shared {
   readonly store: Store;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
-  readonly settings: SecretSettings & { dotenvVariables?: readonly [string, string][] };
+  readonly settings: SecretSettings &
+    PersonalDataSettings & { dotenvVariables?: readonly [string, string][] };
   readonly enclosingWrites: EnclosingWrites;
   readonly hints: Hints;
   readonly journal: Journal;
@@ -87,7 +91,7 @@ export interface Shared {
 interface Served extends Pick<TrafficEvent, "status" | "notStored"> {
   outcome: Exclude<Outcome, "miss">;
   label: string;
-  take?: Take;
+  take?: Pick<Take, "file">;
   tag?: string;
   /** The cost of the original call, for a replay. */
   saved?: Saved;
@@ -135,8 +139,9 @@ export class Run {
   readonly #states = new Map<Dialect, ServerState>();
 
   #hasCycled = false;
-  #captured: (Omit<Entry, "file"> & { take?: Take })[] | undefined;
+  #captured: (Omit<Entry, "file"> & Pick<Served, "take">)[] | undefined;
   #faults: Faults | undefined;
+  #appender: Appender | undefined;
   #secretPlaces: Promise<SecretPlaces[]> | undefined;
 
   constructor(
@@ -160,7 +165,8 @@ export class Run {
     this.session =
       isOffline(options.mode) && !overwrites(options.toolMode) ? this.draft.session : this.draft.view;
     this.takes = new Takes(this.draft, this.mayWrite, options.origin);
-    this.scrubber = new Scrubber(shared.rules, shared.secrets, dialectOf, () =>
+    const secrets = appends(options.mode) ? shared.secrets.forCapture() : shared.secrets;
+    this.scrubber = new Scrubber(shared.rules, secrets, dialectOf, () =>
       this.takes
         .usedFiles()
         .slice(-RECENT_RECORDINGS)
@@ -177,6 +183,12 @@ export class Run {
 
   get hints(): Hints {
     return this.#shared.hints;
+  }
+
+  /** Stores the calls of the mode `capture`. */
+  get appender(): Appender {
+    this.#appender ??= new Appender(this, this.#shared.settings);
+    return this.#appender;
   }
 
   get store(): Store {
@@ -204,7 +216,7 @@ export class Run {
   /** Whether it may change anything in its session. */
   get mayWrite(): boolean {
     const { mode, toolMode } = this.options;
-    return mayWrite(isOff(mode) ? toolMode : mode);
+    return mayWrite(ignoresRecordings(mode) ? toolMode : mode);
   }
 
   policyFor(kind: Recording["kind"]): Policy {
@@ -294,8 +306,13 @@ export class Run {
   }
 
   /** Adds the fields that every recording starts with. */
-  complete({ summary, ...content }: Content, startedAt = Date.now(), durationMs = 0): Recording {
-    const { secrets, placeholders } = this.scrubber;
+  complete(
+    { summary, ...content }: Content,
+    startedAt = Date.now(),
+    durationMs = 0,
+    scrubber = this.scrubber,
+  ): Recording {
+    const { secrets, placeholders } = scrubber;
     const note = secrets.text(this.options.note) || undefined;
     const hidden = content.variables?.[REDACTED]?.map((placeholder) => placeholders.secretOf(placeholder));
     const recordedAt = new Date(startedAt).toISOString();
@@ -309,7 +326,7 @@ export class Run {
       presets: this.rules.presets?.length ? [...this.rules.presets] : undefined,
       secretForms:
         hidden &&
-        this.scrubber.formsOf(
+        scrubber.formsOf(
           hidden,
           content.kind === "tool" ? toolRequest(content.toolName, content.input) : content.request,
         ),
@@ -379,7 +396,7 @@ export class Run {
   /** Whether it has written a recording, of a live answer or of an accepted one. */
   get hasRecorded(): boolean {
     const { recorded, accepted } = this.#journal.tally;
-    return recorded + accepted > 0;
+    return recorded + accepted > (this.#appender?.written ?? 0);
   }
 
   report(): RunReport {
@@ -404,8 +421,13 @@ export class Run {
     };
   }
 
+  async flushCaptures(): Promise<void> {
+    await this.#appender?.flush();
+  }
+
   async settle(): Promise<void> {
     await this.work.settle();
+    await this.flushCaptures();
     this.stubs.close();
     for (const message of this.#unusedStubs()) this.fail(new RespoolError("unused_stub", message), "stub");
     this.#shared.captures.forget(this);

@@ -109,7 +109,11 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
     const { mode, toolMode } = run.options;
     return sendJson(context, { id: run.id, url, session: run.session.name, mode, toolMode });
   });
-  app.get("/runs/:id", (context) => sendJson(context, engine.runWithId(context.req.param("id")).report()));
+  app.get("/runs/:id", async (context) => {
+    const run = engine.runWithId(context.req.param("id"));
+    await run.flushCaptures();
+    return sendJson(context, run.report());
+  });
   app.post("/runs/:id/finish", async (context) => {
     const options = await bodyAs<FinishOptions>(context, finishOptionsSchema);
     const report = await engine.finish(engine.runWithId(context.req.param("id")), options);

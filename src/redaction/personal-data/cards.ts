@@ -1,5 +1,14 @@
+import { recentMap } from "../../core/collections.js";
 import { type Finder, patternFinder } from "../../matching/search.js";
-import { digitsOf, NUMBER_ENDS, NUMBER_STARTS, shortHash, withLastDigits } from "./digits.js";
+import {
+  BEFORE_VALUE,
+  digitsOf,
+  NUMBER_ENDS,
+  NUMBER_STARTS,
+  REMEMBERED_NUMBERS,
+  shortHash,
+  withLastDigits,
+} from "./digits.js";
 
 /** Each network's numbers, and how its stand-ins begin. */
 const NETWORKS: [numbers: RegExp, standIn: string][] = [
@@ -34,15 +43,28 @@ function standInStart(digits: string): string | undefined {
   return NETWORKS.find(([numbers]) => numbers.test(digits))?.[1];
 }
 
-export const findCards: Finder = (text) => {
-  const grouped = [...text.matchAll(GROUPED)].map(({ 1: value = "", index }) => ({
-    name: "card",
-    value,
-    start: index,
-    end: index + value.length,
-  }));
-  return [...grouped, ...findUngrouped(text)].filter(({ value }) => standInStart(digitsOf(value)));
-};
+const NAMED_AS_ID = new RegExp(
+  String.raw`(?:order|invoice|tracking|ticket|booking|transaction)(?:[\s_-]?(?:id|number|no|is)){0,2}${BEFORE_VALUE}(\d{14,19})`,
+  "gi",
+);
+
+/** Finds card numbers. Some ids pass for one by chance, so a number that was once named as an id is left alone. */
+export class CardFinder {
+  readonly #ids = recentMap<string, true>(REMEMBERED_NUMBERS);
+
+  readonly find: Finder = (text) => {
+    for (const [, id = ""] of text.matchAll(NAMED_AS_ID)) this.#ids.set(id, true);
+    const grouped = [...text.matchAll(GROUPED)].map(({ 1: value = "", index }) => ({
+      name: "card",
+      value,
+      start: index,
+      end: index + value.length,
+    }));
+    return [...grouped, ...findUngrouped(text)].filter(
+      ({ value }) => standInStart(digitsOf(value)) && !this.#ids.has(value),
+    );
+  };
+}
 
 /** Marks a stand-in. The networks' own test numbers have only zeros in this place. */
 const MARK = "99";

@@ -20,3 +20,9 @@ export function withLastDigits(written: string, digits: string): string {
 /** Digits that carry on a word, a decimal or an id such as `ORD-…` are no number of their own. An escape is no word. */
 export const NUMBER_STARTS = String.raw`(?=[\d(])(?:(?<![\w+])(?<!\w-)(?<!\d[./])|(?<=\\[nrt]|%20))`;
 export const NUMBER_ENDS = String.raw`(?!\w|-\w|\.\d)`;
+
+/** What stands between a word or a field's name and the number that it names, also in JSON. */
+export const BEFORE_VALUE = String.raw`[\s\\"':=.#[]{1,9}`;
+
+/** How many numbers a finder remembers from earlier texts. */
+export const REMEMBERED_NUMBERS = 10_000;

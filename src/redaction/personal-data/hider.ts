@@ -3,7 +3,7 @@ import type { RecordedRequest, RecordedResponse } from "../../core/http/exchange
 import type { Json } from "../../core/json/values.js";
 import { type Rewriter, rewriteResponse, rewriteText } from "../../matching/rewrite.js";
 import { anyOf, type Match } from "../../matching/search.js";
-import { cardStandIn, findCards } from "./cards.js";
+import { CardFinder, cardStandIn } from "./cards.js";
 import { emailStandIn, findEmails } from "./emails.js";
 import { PhoneFinder, phoneStandIn } from "./phones.js";
 
@@ -17,8 +17,7 @@ function standIn({ name, value }: Match): string {
 
 /** Replaces e-mail addresses, card numbers and phone numbers with stand-ins. A stand-in stays as it is. */
 export class Hider {
-  readonly #phones = new PhoneFinder();
-  readonly #find = anyOf([findEmails, findCards, this.#phones.find]);
+  readonly #find = anyOf([findEmails, new CardFinder().find, new PhoneFinder().find]);
   readonly #rewriter: Rewriter = {
     find: (text) => (MAY_BE_PERSONAL.test(text) ? this.#find(text) : []),
     mayMatch: (text) => MAY_BE_PERSONAL.test(text),
@@ -48,7 +47,8 @@ export class Hider {
   response(response: RecordedResponse, dialect: Dialect): RecordedResponse {
     const headers = this.json(response.headers);
     if (response.encoding) return { ...response, headers };
-    this.#phones.learn(response.body.join(""));
+    // The finders learn from the whole reply first, in which they see the name beside each field.
+    this.#find(response.body.join(""));
     const inTexts = rewriteResponse(response, { ...this.#rewriter, dialect }).body;
     const body = inTexts.map((part) => part.replace(LONG_JSON_NUMBER, (number) => this.text(number)));
     if (body.join("") === response.body.join("")) return { ...response, headers };

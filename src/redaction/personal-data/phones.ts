@@ -1,7 +1,15 @@
 import { isPossiblePhoneNumber, isValidPhoneNumber } from "libphonenumber-js/max";
 import { recentMap } from "../../core/collections.js";
 import { type Finder, type Match, patternFinder } from "../../matching/search.js";
-import { digitsOf, NUMBER_ENDS, NUMBER_STARTS, shortHash, withLastDigits } from "./digits.js";
+import {
+  BEFORE_VALUE,
+  digitsOf,
+  NUMBER_ENDS,
+  NUMBER_STARTS,
+  REMEMBERED_NUMBERS,
+  shortHash,
+  withLastDigits,
+} from "./digits.js";
 
 const SPACE = String.raw` \u00a0\u202f`;
 const GAP = String.raw`[${SPACE}.\u2010-\u2013-]`;
@@ -25,12 +33,11 @@ const DECIMAL = /^\+?\d+\.\d+$/;
 /** A word or a field's name that announces a phone number, whatever its form. */
 const ANNOUNCED = new RegExp(
   "(?:phone|mobile|whatsapp|msisdn|(?<![a-z])(?:tel|cell|fax|sms|my number|(?:call|text|reach|ring|contact) (?:me|us|him|her|them)))" +
-    String.raw`(?:[\s_-]?(?:numbers?|no|nr|is|at|on|back|to))*[\s\\"':=.#[]{1,9}((?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,14})${NUMBER_ENDS}`,
+    String.raw`(?:[\s_-]?(?:numbers?|no|nr|is|at|on|back|to))*${BEFORE_VALUE}((?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,14})${NUMBER_ENDS}`,
   "gi",
 );
 
 const REPLACED_DIGITS = 7;
-const MAX_REMEMBERED = 10_000;
 
 /** The ways of writing one number differ only in what comes before these digits. */
 const endOf = (written: string): string => digitsOf(written).slice(-8);
@@ -60,12 +67,7 @@ function internationalPart(written: string): string | undefined {
 
 /** Finds phone numbers. Bare digits could be anything, so they count only once they have been seen as a phone number. */
 export class PhoneFinder {
-  readonly #seen = recentMap<string, true>(MAX_REMEMBERED);
-
-  /** Takes in the numbers of a text, which may be JSON, so that they are found in any form from now on. */
-  learn(text: string): void {
-    this.find(text);
-  }
+  readonly #seen = recentMap<string, true>(REMEMBERED_NUMBERS);
 
   readonly find: Finder = (text) => {
     for (const [, number = ""] of text.matchAll(ANNOUNCED))

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { recentMap } from "../../core/collections.js";
 import { RespoolError } from "../../core/errors.js";
 import { spellingOf } from "../../core/json/spelling.js";
-import { isOff } from "../../core/modes.js";
+import { appends, isOff } from "../../core/modes.js";
 import type { Recording, ToolResult } from "../../core/recording.js";
 import { mayRunAgain } from "../../dialects/errors.js";
 import { toolData } from "../../dialects/generic/index.js";
@@ -17,6 +18,7 @@ import type { Call, FoundReply, LiveResult, Lookup, RecorderView, Variant } from
 import type { ToolsInTraffic } from "../../runs/extracted-traffic.js";
 import type { Run } from "../../runs/run.js";
 import { summarizeTool } from "../../transcript/summary.js";
+import { captureTool } from "../capture/tool-call.js";
 import { circumstancesOfTool } from "../circumstances.js";
 import { findTake } from "../find-take.js";
 import { asksErrorsAgain } from "../live/stored-errors.js";
@@ -241,11 +243,20 @@ class ToolExecutionCall implements Call {
   }
 }
 
+const MAX_CAPTURING = 10_000;
+
 /** Takes tool executions down the path of every call. The tool runs in the app, between `begin` and `end`. */
 export class ToolExchanges {
   readonly #running = new Map<string, (end: ToolEnd) => Promise<{ file?: string }>>();
+  /** An app that dies in the middle of a tool never ends it, and a capture outlasts many such apps. */
+  readonly #capturing = recentMap<string, (end: ToolEnd) => void>(MAX_CAPTURING);
 
-  begin(run: Run, begun: ToolBegin): Promise<ToolDecision> {
+  async begin(run: Run, begun: ToolBegin): Promise<ToolDecision> {
+    if (appends(run.options.toolMode)) {
+      const ticket = randomUUID();
+      this.#capturing.set(ticket, captureTool(run, begun));
+      return { action: "run", ticket, mode: run.options.toolMode };
+    }
     return new Promise((answer, fail) => {
       const ended: { file?: string } = {};
       const caller: ToolCaller = {
@@ -270,6 +281,8 @@ export class ToolExchanges {
 
   /** Returns the file that now holds the execution, if any. */
   async end(end: ToolEnd): Promise<{ file?: string }> {
+    this.#capturing.get(end.ticket)?.(end);
+    if (this.#capturing.delete(end.ticket)) return {};
     const finish = this.#running.get(end.ticket);
     if (finish) return finish(end);
     throw new RespoolError(

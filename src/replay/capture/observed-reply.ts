@@ -1,0 +1,77 @@
+import { isUtf8 } from "node:buffer";
+import { StringDecoder } from "node:string_decoder";
+import type { Dialect } from "../../core/dialect.js";
+import { kindOfError, messageOf } from "../../core/errors.js";
+import {
+  isEventStream,
+  jsonResponse,
+  type LiveReply,
+  type RecordedResponse,
+  recordedResponse,
+} from "../../core/http/exchange.js";
+import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
+import { FrameSplitter } from "../../core/http/sse.js";
+import { keptHeaders } from "../live/relay.js";
+
+/** Holds a reply's bytes as they pass, and makes sense of them only afterwards. */
+export class ObservedReply {
+  /** The bytes that it holds. */
+  size = 0;
+  #head: Pick<LiveReply, "status" | "headers"> | undefined;
+  #failure: unknown;
+  /** They are dropped once the reply is too large to store. */
+  #pieces: { bytes: Buffer; atMs: number }[] | undefined = [];
+
+  constructor(private readonly startedAt: number) {}
+
+  get hasBegun(): boolean {
+    return this.#head !== undefined;
+  }
+
+  /** Whether there is a reply to store, or an error in its place. */
+  get exists(): boolean {
+    return this.hasBegun || this.#failure !== undefined;
+  }
+
+  begin({ status, headers }: LiveReply): void {
+    this.#head = { status, headers };
+  }
+
+  add(bytes: Buffer): void {
+    if (this.size + bytes.length > MAX_BODY_BYTES) this.#pieces = undefined;
+    this.size = this.#pieces ? this.size + bytes.length : 0;
+    this.#pieces?.push({ bytes, atMs: Math.max(0, Math.round(Date.now() - this.startedAt)) });
+  }
+
+  fail(error: unknown): void {
+    this.#failure = error;
+  }
+
+  /** `moreHeaders` are patterns of headers to store beside the dialect's. */
+  recorded({ replies }: Dialect, moreHeaders: readonly string[] = []): RecordedResponse {
+    if (!this.#head) {
+      const { code, status } = kindOfError(this.#failure);
+      return jsonResponse(status, replies.errorBody(messageOf(this.#failure), status, `respool_${code}`));
+    }
+    if (!this.#pieces) throw tooLarge("The upstream's reply");
+    const headers = keptHeaders(this.#head.headers, [...replies.keptHeaders, ...moreHeaders]);
+    const whole = Buffer.concat(this.#pieces.map(({ bytes }) => bytes));
+    const response = recordedResponse(this.#head.status, headers, withoutCutCharacter(whole, headers));
+    return isEventStream(response) ? { ...response, times: this.#frameTimes() } : response;
+  }
+
+  #frameTimes(): number[] {
+    const [decoder, splitter] = [new StringDecoder(), new FrameSplitter()];
+    const pieces = this.#pieces ?? [];
+    const times = pieces.flatMap(({ bytes, atMs }) =>
+      Array<number>(splitter.push(decoder.write(bytes))).fill(atMs),
+    );
+    return [...times, ...Array<number>(splitter.end()).fill(pieces.at(-1)?.atMs ?? 0)];
+  }
+}
+
+/** A text that broke off inside a character would be stored as binary, in which no personal data is found. */
+function withoutCutCharacter(bytes: Buffer, headers: Record<string, string>): Buffer {
+  if (!/json|event-stream/i.test(headers["content-type"] ?? "") || isUtf8(bytes)) return bytes;
+  return [1, 2, 3].map((cut) => bytes.subarray(0, -cut)).find(isUtf8) ?? bytes;
+}
