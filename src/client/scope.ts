@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import type { KeySwap } from "../config/app-environment.js";
+import { EVALUATION_HEADER } from "../core/evaluation-header.js";
 import { isLoopback } from "../core/http/hosts.js";
 import { CONNECT_CHANNEL, isInterceptedHere, REQUEST_CHANNEL } from "../core/http/interception.js";
 import { http } from "../core/http/node-http.js";
@@ -15,6 +16,8 @@ export interface Scope {
   runId?: string;
   /** Tells apart the callers that share a run. */
   tag?: string;
+  /** The value of the header that marks an evaluation's requests. */
+  evaluation?: string;
   /** With no `proxy`, tags every request to this machine, where one may run unannounced, as `respool serve` does. */
   tagsLoopback?: boolean;
   /** A test's ambient scope overrides a weak one, so a server started in a hook works for the test that calls it. */
@@ -108,8 +111,12 @@ export function scopeHeaders(origin: string, scope = currentScope()): [name: str
   return isInterceptedHere(new URL(origin), process.env) ? placingHeaders(scope) : [];
 }
 
-function placingHeaders({ runId, tag }: Scope): [name: string, value: string][] {
-  const headers = Object.entries({ "x-respool-run": runId, "x-respool-tag": tag });
+function placingHeaders({ runId, tag, evaluation }: Scope): [name: string, value: string][] {
+  const headers = Object.entries({
+    "x-respool-run": runId,
+    "x-respool-tag": tag,
+    [EVALUATION_HEADER]: evaluation,
+  });
   return headers.filter((header): header is [string, string] => Boolean(header[1]));
 }
 

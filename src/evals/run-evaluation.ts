@@ -24,7 +24,7 @@ import { SingleTurnRolloutProcessor } from "./rollout.js";
 import type { EvaluationRow } from "./rows/schema.js";
 import { checkLastingNames, type Sample, samplesOf } from "./samples.js";
 import { scoreSamples } from "./score-samples.js";
-import { spendingFor } from "./spending.js";
+import { asOneEvaluation, spendingFor } from "./spending.js";
 import { withVerdictWithdrawn } from "./unfinished.js";
 
 const BASELINES_DIR = "eval-baselines";
@@ -150,11 +150,13 @@ async function evaluateInto(
   const dataset = await loadDataset(options, processor);
   const samples = samplesOf(dataset.rows, { completionParams, numRuns, processor, redact });
   const spending = spendingFor(options, config);
-  const errors = await scoreSamples(samples, { ...options, rolloutProcessor: processor }, evaluate, {
-    signal,
-    spending,
-    log: (line) => log(`${excerpt(name, 80)}: ${line}`),
-  });
+  const errors = await asOneEvaluation(options, () =>
+    scoreSamples(samples, { ...options, rolloutProcessor: processor }, evaluate, {
+      signal,
+      spending,
+      log: (line) => log(`${excerpt(name, 80)}: ${line}`),
+    }),
+  );
 
   const overspent = spending.budget?.overspent() ?? [];
   const ranking = rank(samples);

@@ -1,9 +1,11 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { randomUUID } from "node:crypto";
 import { announcedRun } from "../client/current-run.js";
-import { processWide, withScope } from "../client/scope.js";
+import { processWide, withRunScope, withScope } from "../client/scope.js";
 import { configFromEnvironment } from "../config/environment.js";
 import type { Config } from "../config/schema.js";
 import { Budget, sharedBudget } from "../core/budget.js";
+import type { EvaluationMark } from "../core/evaluation-header.js";
 import type { Cost, Prices } from "../core/prices.js";
 import type { Usage } from "../core/turn.js";
 import type { Verdicts } from "./verdicts.js";
@@ -44,6 +46,12 @@ const evaluations = processWide("evaluations", () => new AsyncLocalStorage<Share
 
 /** Marks the calls of `fn` as an evaluation's own, so that they are not later taken for captured traffic. */
 export const withTag = <T>(tag: string, fn: () => T): T => withScope({ tag, tagsLoopback: true }, fn);
+
+/** Marks the requests of `fn` as one evaluation's, for whichever proxy they reach. */
+export function asOneEvaluation<T>({ maxCostUsd, prices }: Omit<EvaluationMark, "id">, fn: () => T): T {
+  const mark: EvaluationMark = { id: randomUUID(), maxCostUsd, prices };
+  return withRunScope({ evaluation: encodeURIComponent(JSON.stringify(mark)) }, fn);
+}
 
 export const currentEvaluation = (): SharedByCalls | undefined => evaluations.getStore();
 export const inEvaluation = <T>(evaluation: SharedByCalls, fn: () => T): T => evaluations.run(evaluation, fn);

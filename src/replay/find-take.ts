@@ -33,7 +33,7 @@ export function findTake<Stored extends Headed>(
     return seen.get(file);
   };
   const takes = takesFor(run, lookup, candidates, read);
-  if (run.options.repeat !== "cycle") return takes.upcoming();
+  if (!run.cycles) return takes.upcoming();
   const reruns = rerunsOf(run);
   const inEarlierPass = (): FoundTake<Stored> | undefined => {
     const found = reruns.findInEarlierPass(lookup, () => takesFor(run, lookup, candidates, read).upcoming());
@@ -62,7 +62,7 @@ function takesFor<Stored extends Headed>(
 ): TakesOfStem<Stored> {
   const { label, kind, isStateful } = lookup;
   const { stem, next } = chooseStem(run, lookup, read);
-  const cycles = run.options.repeat === "cycle";
+  const { cycles } = run;
 
   const asFound = (
     stored: Stored,

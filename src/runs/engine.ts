@@ -105,6 +105,8 @@ export class Engine implements Shared {
   readonly #titleSecrets = new TitleSecrets();
   readonly #claims = new Claims();
   readonly #implicit = new Set<Run>();
+  /** The open runs that belong to one evaluation each, by its header and the session. */
+  readonly #ofEvaluations = new Map<string, Run>();
   readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
     maxSize: MAX_REMEMBERED_RUNS,
     sizeCalculation: () => 1,
@@ -168,7 +170,14 @@ export class Engine implements Shared {
     for (const listener of this.listeners) listener(event);
   }
 
+  /** Opens a run, which requests that name only its session will join. */
   open(options: RunOptions = {}): Run {
+    const run = this.#openApart(options);
+    this.#current.set(run.namedSession.name, run);
+    return run;
+  }
+
+  #openApart(options: RunOptions): Run {
     const { session, mode, toolMode, repeat, recordErrors, resend, speed, fault, note } = this.settings;
     const chosen: RunOptions = Object.fromEntries(
       Object.entries(options).filter(([, value]) => value !== undefined),
@@ -198,7 +207,6 @@ export class Engine implements Shared {
     this.#claims.add(run);
     if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
     this.#open.set(run.id, run);
-    this.#current.set(run.namedSession.name, run);
     return run;
   }
 
@@ -242,6 +250,22 @@ export class Engine implements Shared {
     return this.#use(run);
   }
 
+  /**
+   * The run of an evaluation that no test's run surrounds. It starts at the first takes, whatever the proxy has served
+   * before. A proxy that makes one pass for a command or a script has such a run already, which also judges the session.
+   */
+  runOfEvaluation(evaluation: string, named: string | undefined): Run {
+    const holder = named === undefined ? this.#claims.holder() : undefined;
+    if (holder) return this.#use(holder);
+    const session = named ?? this.settings.session;
+    if (this.hooks.origin !== undefined && this.settings.repeat !== "cycle") return this.runOf(session);
+    const key = `${evaluation} ${session}`;
+    const run = this.#ofEvaluations.get(key) ?? this.#openApart({ session, pool: true });
+    this.#ofEvaluations.set(key, run);
+    this.#implicit.add(run);
+    return this.#use(run);
+  }
+
   /** Finds the run that a request would join, but neither opens one nor minds that it has finished. */
   findRun({ runId, session, tag }: { runId?: string; session?: string; tag?: string }): Run | undefined {
     if (runId) return this.#open.get(runId);
@@ -276,6 +300,7 @@ export class Engine implements Shared {
   finish(run: Run, options: FinishOptions): Promise<RunReport> {
     this.#open.delete(run.id);
     this.#implicit.delete(run);
+    for (const [key, other] of this.#ofEvaluations) if (other === run) this.#ofEvaluations.delete(key);
     for (const listener of this.finishListeners) listener(run);
     this.#claims.remove(run);
     this.#finished.set(run.id, { session: run.session.name });

@@ -3,8 +3,10 @@ import type { LRUCache } from "lru-cache";
 import { DOUBTFUL } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
 import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
+import { EVALUATION_HEADER } from "../core/evaluation-header.js";
 import type { Hints } from "../core/hints.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
+import type { RequestHeaders } from "../core/http/request.js";
 import {
   appends,
   ignoresRecordings,
@@ -39,6 +41,7 @@ import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
+import { evaluationAccount } from "./evaluation-account.js";
 import { ExtractedTraffic } from "./extracted-traffic.js";
 import { Faults } from "./faults.js";
 import { Fork } from "./fork/fork.js";
@@ -137,6 +140,9 @@ export class Run {
   readonly #shared: Shared;
   readonly #journal: Journal;
   readonly #states = new Map<Dialect, ServerState>();
+
+  /** By the header of each evaluation that has used this run. */
+  readonly #evaluationAccounts = new Map<unknown, Account>();
 
   #hasCycled = false;
   #captured: (Omit<Entry, "file"> & Pick<Served, "take">)[] | undefined;
@@ -271,6 +277,22 @@ export class Run {
       .keyedWithSecrets()
       .then((files) => secretPlacesOf(this.#shared.secretPlaces, this.session, files));
     return this.#secretPlaces;
+  }
+
+  /** Takes in an evaluation, which is known by its header. */
+  host(evaluation: string): void {
+    if (!this.#evaluationAccounts.has(evaluation))
+      this.#evaluationAccounts.set(evaluation, evaluationAccount(this.account, evaluation));
+  }
+
+  /** Who pays for a request with these headers. */
+  accountFor(headers: RequestHeaders): Account {
+    return this.#evaluationAccounts.get(headers[EVALUATION_HEADER]) ?? this.account;
+  }
+
+  /** Whether takes start over once they are used up. An evaluation repeats a request to get another sample, so its takes never do. */
+  get cycles(): boolean {
+    return this.options.repeat === "cycle" && this.#evaluationAccounts.size === 0;
   }
 
   /** A key has used up its takes and begins again, so the app is probably being run a second time. */

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { type Destination, destinationAt, type UpstreamSettings } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
+import { EVALUATION_HEADER } from "../core/evaluation-header.js";
 import { providerNamed } from "../dialects/index.js";
 import type { Engine } from "../runs/engine.js";
 import type { Run } from "../runs/run.js";
@@ -12,6 +13,8 @@ export interface Address extends Destination {
   runId?: string;
   /** Tells apart the callers that share a run. */
   tag?: string;
+  /** The header of the evaluation that made the request. */
+  evaluation?: string;
   /** From `/v1` or `/_respool` on, with the query. */
   target: string;
 }
@@ -78,13 +81,19 @@ export function addressOf(request: IncomingMessage, settings: UpstreamSettings):
     session: place.session,
     runId: pathRun ?? place.runId,
     tag: tag ?? firstTag ?? headerOf(request, "x-respool-tag"),
+    evaluation: headerOf(request, EVALUATION_HEADER),
     upstream,
     target,
     ...providerDestination(upstream, target, request, settings),
   };
 }
 
-export function runAt(engine: Engine, { runId, session, tag }: Address): Run {
+export function runAt(engine: Engine, { runId, session, tag, evaluation }: Address): Run {
+  if (evaluation) {
+    const run = runId ? engine.runWithId(runId) : engine.runOfEvaluation(evaluation, session);
+    run.host(evaluation);
+    return run;
+  }
   if (runId) return engine.runWithId(runId);
   return session === undefined ? engine.runOfCaller(tag) : engine.runOf(session);
 }
