@@ -22,7 +22,12 @@ export async function localEngine(defaults: Config = {}): Promise<Engine> {
 
 export function backendOf(run: Run): ToolBackend {
   const tools = new ToolExchanges();
-  return { begin: (call) => tools.begin(run, call), end: (end) => tools.end(end) };
+  // The app may change a result, and the proxy keeps it for the next replay.
+  return {
+    begin: async (call) =>
+      call.remote ? tools.begin(run, call) : structuredClone(await tools.begin(run, call)),
+    end: (end) => tools.end(end),
+  };
 }
 
 /** One run that lasts as long as the process. With `onlyIfRecorded`, there is none for a session that does not exist. */

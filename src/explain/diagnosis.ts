@@ -114,7 +114,7 @@ function missedIn({ account, session, options }: Run, file: string): Set<string>
 
 /** `text` is the miss's message, less the remedy. */
 export function diagnosisOf(run: Run, call: Call, text: string, nearest: Nearest | undefined): Diagnosis {
-  const { session, takes, options, account } = run;
+  const { namedSession: session, takes, options, account } = run;
   const causes = causesOf(run, call, text, nearest);
   if (!nearest || takes.usedFiles().includes(nearest.file)) return { text, causes };
   const missedInPool = options.pool ? missedIn(run, nearest.file) : undefined;

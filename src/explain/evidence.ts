@@ -11,7 +11,7 @@ const MAX_SHOWN_WRITES = 5;
 
 const HOW = { changed: "has another value", added: "is new", removed: "is no longer sent" };
 
-function describeWrites({ writes }: Today): string[] {
+function describeWrites({ writes: { all: writes } }: Today): string[] {
   const shown = writes.slice(-MAX_SHOWN_WRITES).map(({ label }) => `  ${label}`);
   const made = writes.length > 0 ? `${plural(writes.length, "write")}, ending with:` : "none.";
   return [

@@ -4,7 +4,7 @@ import type { Evidence } from "../core/evidence.js";
 import { isSameAddress } from "./addresses.js";
 import { mayHoldPlaceholder } from "./placeholders.js";
 import { isHashOf, isSlowHash, quickHash, saltedHash } from "./salted-hash.js";
-import { haveSameWrites, type Write, writesToStore } from "./writes.js";
+import type { Writes } from "./writes.js";
 
 export type Values = Readonly<Record<string, string>>;
 
@@ -21,12 +21,12 @@ export interface Circumstances {
   places?: Values;
   caller?: Values;
   /** The REST or MCP server whose earlier writes bear on the answer. */
-  server?: { name: string; mayWrite: boolean };
+  server?: { name: string; mayWrite: boolean; laterRound?: { isBeside: boolean } };
 }
 
 /** A call's circumstances, and what its run knows at this moment. */
 export interface Today extends Circumstances {
-  writes: readonly Write[];
+  writes: Writes;
   goesLive: boolean;
   isIgnored(header: string): boolean;
   /** The credentials that the run's calls have brought. */
@@ -170,7 +170,7 @@ export function compareEvidence(stored: Evidence | undefined, today: Today): Fit
   fit.isSameCaller = callers.length > 0 && callers.every((verdict) => verdict === "same");
   if (stored.writes) {
     const verdicts = { yes: "same", maybe: "unknown", no: "different" } as const;
-    note(verdicts[haveSameWrites(stored, today.writes)], { aspect: "writes" });
+    note(verdicts[today.writes.areAsIn(stored)], { aspect: "writes" });
   }
   return fit;
 }
@@ -210,6 +210,7 @@ export function evidenceOf(today: Today): Evidence {
     issued: mapValues(today.caller, (value, name) =>
       isPasswordName(name) ? undefined : today.placeholderOf(value),
     ),
-    writes: today.server && writesToStore(today.writes),
+    // A later round is found only through its call's first, which has had its writes checked.
+    writes: today.server && !today.server.laterRound ? today.writes.toStore() : undefined,
   };
 }

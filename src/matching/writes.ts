@@ -1,5 +1,5 @@
 // Whether a server had been told the same things before a call as on the day it was recorded.
-import { digest } from "../core/digest.js";
+import { JoinedDigest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
 
 /** A call of this run that changed something at a server. */
@@ -16,37 +16,91 @@ export interface Write {
 
 const MAX_LISTED = 100;
 
-const digestInOrder = (writes: readonly Write[]): string | undefined =>
-  writes.length > 0 ? digest(writes.map(({ change }) => change).join()) : undefined;
+const add = <Key>(counts: Map<Key, number>, key: Key): void =>
+  void counts.set(key, (counts.get(key) ?? 0) + 1);
 
-export function writesToStore(writes: readonly Write[]): Evidence["writes"] {
-  const beside = writes.filter(({ besideIn }) => besideIn).map(({ change }) => change);
-  return {
-    inOrder: digestInOrder(writes.filter(({ besideIn }) => !besideIn)),
-    beside: beside.slice(-MAX_LISTED).join(" ") || undefined,
-    older: beside.length > MAX_LISTED ? beside.length - MAX_LISTED : undefined,
-  };
-}
+/**
+ * The writes to one server, in order. Every lookup asks about them, so what it needs is kept up to date as they come, and
+ * its work does not grow with their number. Writes are only ever added.
+ */
+export class Writes {
+  readonly #all: Write[] = [];
+  readonly #byChange = new Map<string, Write[]>();
+  readonly #files = new Set<string | undefined>();
+  readonly #beside: Write[] = [];
+  /** How many of those each run made. */
+  readonly #besideIn = new Map<string | undefined, number>();
+  #liveBeside = 0;
+  readonly #inOrder = new JoinedDigest();
 
-/** The answer is "maybe" when the writes differ only as those of calls made side by side can. */
-export function haveSameWrites(stored: Evidence, today: readonly Write[]): "yes" | "maybe" | "no" {
-  const { inOrder, beside, older = 0 } = stored.writes ?? {};
-  const listed = beside?.split(" ") ?? [];
-  const timesLeft = new Map<string, number>();
-  for (const change of listed) timesLeft.set(change, (timesLeft.get(change) ?? 0) + 1);
-  const unlisted = today.filter(({ change }) => {
-    const times = timesLeft.get(change);
-    if (times) timesLeft.set(change, times - 1);
-    return !times;
-  });
-  const areAllMade = today.length - unlisted.length === listed.length;
-  if (digestInOrder(unlisted.filter(({ besideIn }) => !besideIn)) !== inOrder) return "no";
+  constructor(writes: readonly Write[] = []) {
+    for (const write of writes) this.add(write);
+  }
 
-  const early = unlisted.filter(({ besideIn }) => besideIn);
-  if (early.some(({ isLive }) => isLive) && early.length > older) return "no";
-  // A write from another run that stands where a recorded one is missing has replaced it, and has not overtaken it.
-  const mayHaveOvertaken = ({ besideIn }: Write): boolean =>
-    stored.besideIn !== undefined && (besideIn === stored.besideIn || areAllMade);
-  if (early.filter((write) => !mayHaveOvertaken(write)).length > older) return "no";
-  return early.length === older && areAllMade ? "yes" : "maybe";
+  get all(): readonly Write[] {
+    return this.#all;
+  }
+
+  add(write: Write): void {
+    this.#all.push(write);
+    this.#files.add(write.file);
+    const alike = this.#byChange.get(write.change) ?? [];
+    alike.push(write);
+    this.#byChange.set(write.change, alike);
+    if (!write.besideIn) return void this.#inOrder.add(write.change);
+    this.#beside.push(write);
+    add(this.#besideIn, write.besideIn);
+    if (write.isLive) this.#liveBeside++;
+  }
+
+  hasReplayed(file: string): boolean {
+    return this.#files.has(file);
+  }
+
+  /** The writes as they were when there were this many. */
+  upTo(length: number): Writes {
+    return length === this.#all.length ? this : new Writes(this.#all.slice(0, length));
+  }
+
+  toStore(): Evidence["writes"] {
+    const listed = this.#beside.slice(-MAX_LISTED).map(({ change }) => change);
+    return {
+      inOrder: this.#inOrder.value,
+      beside: listed.join(" ") || undefined,
+      older: this.#beside.length - listed.length || undefined,
+    };
+  }
+
+  /** The answer is "maybe" when the writes differ only as those of calls made side by side can. */
+  areAsIn(stored: Evidence): "yes" | "maybe" | "no" {
+    const { inOrder, beside, older = 0 } = stored.writes ?? {};
+    const listed = beside?.split(" ") ?? [];
+    const times = new Map<string, number>();
+    for (const change of listed) add(times, change);
+    const made = [...times].flatMap(([change, count]) => this.#byChange.get(change)?.slice(0, count) ?? []);
+    const areAllMade = made.length === listed.length;
+    if (this.#inOrderWithout(made) !== inOrder) return "no";
+
+    // These count the writes that were made beside others, and that the recording does not list.
+    const unlisted = (total: number, isOfKind: (write: Write) => boolean): number =>
+      total - made.filter((write) => write.besideIn && isOfKind(write)).length;
+    const early = unlisted(this.#beside.length, () => true);
+    const live = unlisted(this.#liveBeside, ({ isLive }) => isLive);
+    const ofSameRun = unlisted(
+      this.#besideIn.get(stored.besideIn) ?? 0,
+      ({ besideIn }) => besideIn === stored.besideIn,
+    );
+    if (live > 0 && early > older) return "no";
+    // A write from another run that stands where a recorded one is missing has replaced it, and has not overtaken it.
+    const mayHaveOvertaken = stored.besideIn !== undefined && areAllMade ? early : ofSameRun;
+    if (early - mayHaveOvertaken > older) return "no";
+    return early === older && areAllMade ? "yes" : "maybe";
+  }
+
+  #inOrderWithout(leftOut: Write[]): string | undefined {
+    if (leftOut.every(({ besideIn }) => besideIn)) return this.#inOrder.value;
+    const [skipped, rest] = [new Set(leftOut), new JoinedDigest()];
+    for (const write of this.#all) if (!write.besideIn && !skipped.has(write)) rest.add(write.change);
+    return rest.value;
+  }
 }

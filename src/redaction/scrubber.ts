@@ -152,9 +152,13 @@ export class Scrubber {
   remote(remote: Remote | undefined, secrets = this.secrets): Remote | undefined {
     if (!remote) return undefined;
     const dialect = this.dialectOf(toolRequest(remote.server, undefined));
+    const { inputResponses, ...rest } = this.sanitized.json(remote.context, "input", dialect);
+    // A user may have typed a password into an answer, so answers are searched as a tool's arguments are.
+    const answers =
+      inputResponses && secrets.request(toolRequest(remote.server, inputResponses), dialect).body;
     return {
       ...remote,
-      context: secrets.json(this.sanitized.json(remote.context, "input", dialect), dialect),
+      context: { ...secrets.json(rest, dialect), ...(answers !== undefined && { inputResponses: answers }) },
     };
   }
 

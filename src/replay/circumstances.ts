@@ -95,7 +95,7 @@ export function circumstancesOfTool(
   identity: Identity,
 ): Circumstances {
   if (!remote || !server) return doubtfulIn(run, identity);
-  const { host, environment, caller, effect } = server;
+  const { host, environment, caller, effect, laterRound } = server;
   // What the client merely passed on from the shell describes the machine.
   const given = Object.entries(environment?.values ?? {}).filter(
     ([name, value]) => !environment?.isFromProxysShell || process.env[name] !== value,
@@ -107,6 +107,6 @@ export function circumstancesOfTool(
     host: host === undefined ? undefined : { name: host, isChosen: true },
     environment: environment && { values: Object.fromEntries(given), isInherited: environment.isInherited },
     caller,
-    server: effect && { name: `mcp ${remote.server}`, mayWrite: effect === "writes" },
+    server: effect && { name: `mcp ${remote.server}`, mayWrite: effect === "writes", laterRound },
   };
 }

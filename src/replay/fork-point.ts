@@ -2,7 +2,7 @@
 
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { httpRecordingOf } from "../core/recording.js";
-import type { Conversation, Item, TurnReading } from "../core/turn.js";
+import { type Conversation, type Item, type TurnReading, userMessagesIn } from "../core/turn.js";
 import { linksOf } from "../dialects/index.js";
 import type { Identity } from "../matching/identity.js";
 import { withoutNumbers } from "../matching/placeholders.js";
@@ -10,7 +10,7 @@ import type { Call } from "../runs/call.js";
 import type { EarlierParts, Fork } from "../runs/fork/fork.js";
 import type { Run } from "../runs/run.js";
 import { eachEntry, readEntries } from "../store/entries.js";
-import { readRequest, userTexts } from "../transcript/comparison/setup.js";
+import { readRequest } from "../transcript/comparison/setup.js";
 import { sessionOf } from "../transcript/session.js";
 import { identityOf } from "./accept/sources.js";
 import { upcomingFile } from "./siblings.js";
@@ -21,7 +21,7 @@ const conversationsSoFar = ({ session, takes }: Run): Conversation[] =>
 const itemsUpTo = ({ items }: Conversation, turn: number): Item[] =>
   items.filter((item) => item.turn !== undefined && item.turn <= turn);
 
-const reaches = (items: Item[], { liveFrom }: Fork): boolean => userTexts(items).length >= liveFrom;
+const reaches = (items: Item[], { liveFrom }: Fork): boolean => userMessagesIn(items).length >= liveFrom;
 
 /** The conversation that a request carries on by an id, with the items that the server holds of it. */
 function heldFor(
@@ -39,7 +39,7 @@ function heldFor(
 
 /** The first user message as the key holds it, so that today's values of variables make no difference. */
 const openingIn = (request: RecordedRequest, { keyed }: Identity): string =>
-  withoutNumbers(userTexts(readRequest({ ...request, body: keyed }).input)[0] ?? "");
+  withoutNumbers(userMessagesIn(readRequest({ ...request, body: keyed }).input)[0] ?? "");
 
 async function openingOf(run: Run, conversation: Conversation | undefined): Promise<string | undefined> {
   const first = httpRecordingOf(conversation?.turns[0]?.entry);
@@ -71,7 +71,7 @@ function earlierParts(run: Run, fork: Fork): Promise<EarlierParts> {
 
 async function isLiveTurn(run: Run, fork: Fork, call: Call, reading: TurnReading): Promise<boolean> {
   const held = heldFor(run, reading);
-  const count = userTexts([...held.items, ...reading.input]).length;
+  const count = userMessagesIn([...held.items, ...reading.input]).length;
   fork.mostMessages = Math.max(fork.mostMessages, count);
   if (count >= fork.liveFrom) return true;
   if (!fork.hasGoneLive) return false;

@@ -6,7 +6,6 @@ import type { Recording } from "../core/recording.js";
 import { compareEvidence, evidenceOf, type Fit } from "../matching/evidence.js";
 import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
-import { fileMemo } from "../store/file-memo.js";
 import { ifSound } from "../store/format.js";
 import { fileName, keyStemOf, siblingStem } from "../store/names.js";
 
@@ -16,17 +15,13 @@ export type Headed = Heading | { metadata: Heading };
 
 export const headingIn = (stored: Headed): Heading => ("metadata" in stored ? stored.metadata : stored);
 
-const toolHeadings = fileMemo<Heading>(
-  (session, file) => {
-    const recording = session.read(file);
-    return recording && { evidence: recording.evidence, recordedAt: recording.recordedAt };
-  },
-  { maxSize: 10_000 },
-);
-
 /** Whoever serves a damaged file reports it. */
-const headingOf = ({ session, replies }: Run, { kind }: Lookup, file: string): Heading | undefined =>
-  ifSound<Heading>(() => (kind === "http" ? replies(session, file)?.metadata : toolHeadings(session, file)));
+const headingOf = (
+  { session, replies, executions }: Run,
+  { kind }: Lookup,
+  file: string,
+): Heading | undefined =>
+  ifSound<Heading>(() => (kind === "http" ? replies(session, file)?.metadata : executions(session, file)));
 
 /** The key's own stem and its siblings. A large session is slow to list, so a run lists it again only on request. */
 function stemsOf(run: Run, stem: string, listsAgain = false): string[] {

@@ -21,7 +21,7 @@ import type { ForkComparer } from "./fork/finish.js";
 import { checkMayFork, type Fork } from "./fork/fork.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
-import { type ReplyCache, replyCache } from "./reply-cache.js";
+import { executionCache, type ReplyCache, replyCache } from "./reply-cache.js";
 import { Journal, type RunReport, type TrafficEvent } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
 import type { MissGroups } from "./report/misses.js";
@@ -88,6 +88,7 @@ export class Engine implements Shared {
   readonly enclosingWrites = new EnclosingWrites();
   readonly traffic = new TrafficLog();
   readonly replies: ReplyCache;
+  readonly executions = executionCache();
   readonly secretPlaces: SecretPlacesMemo;
   readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
 

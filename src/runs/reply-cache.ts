@@ -5,7 +5,7 @@ import {
   responseBytes,
 } from "../core/http/exchange.js";
 import type { Prices } from "../core/prices.js";
-import { DURATION_HEADER, type HttpRecording } from "../core/recording.js";
+import { DURATION_HEADER, type HttpRecording, type Recording } from "../core/recording.js";
 import { recordedSpending } from "../dialects/index.js";
 import { type FileMemo, fileMemo } from "../store/file-memo.js";
 import type { SessionStore } from "../store/store.js";
@@ -50,6 +50,13 @@ export function replyCache(prices?: Prices): ReplyCache {
   };
   return fileMemo(read, { maxSize: MAX_BYTES, sizeOf: ({ bytes, times }) => sizeOf(bytes, times) });
 }
+
+/** Gives a tool's recording. Every caller gets the same object, so none may change it. */
+export const executionCache = (): FileMemo<Recording> =>
+  fileMemo((session, file) => session.read(file), {
+    maxSize: MAX_BYTES / 4,
+    sizeOf: (recording) => JSON.stringify(recording).length,
+  });
 
 function readyToSend({ request, response, ...metadata }: HttpRecording, prices?: Prices): StoredReply {
   const { upstream, method, path } = request;

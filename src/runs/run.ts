@@ -33,6 +33,7 @@ import type { PersonalDataSettings } from "../redaction/personal-data/index.js";
 import { Scrubber, toolRequest } from "../redaction/scrubber.js";
 import type { SecretSettings, Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog.js";
+import type { FileMemo } from "../store/file-memo.js";
 import { soundManifest } from "../store/marks.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { AcceptedReplies } from "./accepted-replies.js";
@@ -71,6 +72,7 @@ export interface Shared {
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
+  readonly executions: FileMemo<Recording>;
   readonly secretPlaces: SecretPlacesMemo;
   readonly store: Store;
   readonly secrets: Secrets;
@@ -114,6 +116,7 @@ export class Run {
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
+  readonly executions: FileMemo<Recording>;
   readonly takes: Takes;
   readonly borrowedTakes = new BorrowedTakes();
   readonly scrubber: Scrubber;
@@ -163,6 +166,7 @@ export class Run {
     this.rules = shared.rules;
     this.catalog = shared.catalog;
     this.replies = shared.replies;
+    this.executions = shared.executions;
     this.suite = options.suite === undefined ? undefined : shared.suite(options.suite);
     const { session: name, liveFrom } = options;
     const named = this.suite?.session(name, this.mayWrite && !liveFrom) ?? shared.store.session(name);

@@ -6,7 +6,7 @@ import type { Recording } from "../core/recording.js";
 import { hideSteps } from "../matching/addresses.js";
 import { type Circumstances, evidenceOf, isStandIn, type Today } from "../matching/evidence.js";
 import { ignoresHeader, type Rules } from "../matching/rules.js";
-import type { Write } from "../matching/writes.js";
+import { type Write, Writes } from "../matching/writes.js";
 import type { Scrubber } from "../redaction/scrubber.js";
 import { keyStemOf } from "../store/names.js";
 import type { Lookup } from "./call.js";
@@ -15,6 +15,7 @@ import type { Enclosure } from "./enclosing-writes.js";
 /** Each caller costs a hash when a credential is not the recorded one, so only the first few are kept. */
 const MAX_CALLERS = 20;
 const CHANGE_LENGTH = 10;
+const NO_WRITES = new Writes();
 
 interface RunView {
   readonly id: string;
@@ -39,7 +40,9 @@ export class Witness {
   readonly recording = new Map<string, Evidence>();
   /** The stems beside each key's own, as the session last listed them. */
   siblings: ReadonlyMap<string, readonly string[]> | undefined;
-  readonly #writes = new Map<string, Write[]>();
+  readonly #writes = new Map<string, Writes>();
+  /** For each server, the writes of the hooks around the run, followed by its own. */
+  readonly #joined = new Map<string, { own: Writes; inherited: number; writes: Writes }>();
   readonly #callers = new Set<string>();
   readonly #inFlight = new Set<{ isBeside: boolean }>();
   readonly #replayed = new Set<string>();
@@ -62,7 +65,7 @@ export class Witness {
         // A run that only records must not write over the answers of another host.
         isChosen: (host.isChosen && (goesLive || !host.mayBeMadeUp)) || !replays,
       },
-      writes: server ? run.enclosure.inherited(server.name).concat(this.#writes.get(server.name) ?? []) : [],
+      writes: server ? this.#withInherited(server.name) : NO_WRITES,
       goesLive,
       isIgnored: (header) => ignoresHeader(run.rules, header),
       callers: this.#callers,
@@ -72,13 +75,27 @@ export class Witness {
     } satisfies Today);
   }
 
-  writesTo(server: string): readonly Write[] {
-    return this.#writes.get(server) ?? [];
+  /** The run's own writes. */
+  writesTo(server: string): Writes {
+    const writes = this.#writes.get(server) ?? new Writes();
+    this.#writes.set(server, writes);
+    return writes;
+  }
+
+  #withInherited(server: string): Writes {
+    const [own, inherited] = [this.writesTo(server), this.run.enclosure.inherited(server)];
+    if (inherited.length === 0) return own;
+    let joined = this.#joined.get(server);
+    if (joined?.own !== own || joined.inherited !== inherited.length)
+      joined = { own, inherited: inherited.length, writes: new Writes(inherited) };
+    this.#joined.set(server, joined);
+    for (const write of own.all.slice(joined.writes.all.length - inherited.length)) joined.writes.add(write);
+    return joined.writes;
   }
 
   /** Goes back to the writes of an earlier moment. */
-  rewind(server: string, writes: readonly Write[]): void {
-    this.#writes.set(server, [...writes]);
+  rewind(server: string, writes: Writes): void {
+    this.#writes.set(server, writes);
   }
 
   /** The app has started again, so the writes that it has made so far are no news to any of its calls. */
@@ -109,7 +126,7 @@ export class Witness {
     this.#sinceNewWrite.set(server.name, keys === "all" ? keys : keys.add(keyStemOf(lookup.stem)));
     this.#replayed.add(file);
     // Under `repeat: cycle`, a write that comes round within one pass of the app changes nothing more.
-    if (change && !this.writesTo(server.name).some((write) => write.file === file))
+    if (change && !this.writesTo(server.name).hasReplayed(file))
       this.#add(server.name, { change, label: lookup.label, isLive: false, besideIn, file });
   }
 
@@ -145,17 +162,15 @@ export class Witness {
   }
 
   /** Returns whether the call has come while others are live. */
-  #arrive({ caller }: Circumstances): boolean {
+  #arrive({ caller, server }: Circumstances): boolean {
     for (const value of Object.values(caller ?? {}))
       if (this.#callers.size < MAX_CALLERS) this.#callers.add(value);
     for (const other of this.#inFlight) other.isBeside = true;
-    return this.#inFlight.size > 0;
+    return this.#inFlight.size > 0 || server?.laterRound?.isBeside === true;
   }
 
   #add(server: string, write: Write): void {
-    const writes = this.#writes.get(server) ?? [];
-    writes.push(write);
-    this.#writes.set(server, writes);
+    this.writesTo(server).add(write);
     this.run.enclosure.handOn(server, write);
   }
 }

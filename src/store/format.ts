@@ -3,6 +3,7 @@ import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
 import { evidenceSchema } from "../core/evidence.js";
 import { needsSurvey, nestsDeeper } from "../core/json/text.js";
 import { asObject } from "../core/json/values.js";
+import { endsWithQuestions } from "../core/questions.js";
 import {
   FORMAT_VERSION,
   optionalJson,
@@ -15,13 +16,17 @@ import {
 import { utf8Text } from "../core/utf8.js";
 
 /**
- * A captured call is a recording in all but its name and this number. Under the usual number, `rekey` of release 0.2
- * would take it for a recording that lost its name, and make it replay.
+ * Only the files that release 0.2 would misread have this number, which makes it refuse them: a captured call, which its
+ * `rekey` would make replay, and an MCP recording that ends with questions, which it would serve as an empty result.
+ * Their keys are those of format 2, so in memory they have that number.
  */
-const CAPTURED_FORMAT = 3;
+const NEWEST_FORMAT = 3;
+
+const needsNewestFormat = (recording: Recording): boolean =>
+  recording.kind === "tool" && endsWithQuestions(recording);
 
 const common = {
-  respool: z.literal([1, FORMAT_VERSION, CAPTURED_FORMAT]),
+  respool: z.literal([1, FORMAT_VERSION, NEWEST_FORMAT]),
   summary: z.looseObject({
     asked: z.string().optional(),
     answered: z.string().optional(),
@@ -101,6 +106,13 @@ const RESTORE = "Restore it from version control, or delete it to have it writte
 // Twice what a request may nest, so that nothing written is ever refused.
 const MAX_FILE_DEPTH = 512;
 
+const newerFormat = (file: Shown, format: number, known: number): RespoolError =>
+  damagedFile(
+    file,
+    `it has format ${format}, which is newer than this respool's format ${known}`,
+    "Upgrade respool.",
+  );
+
 /** Reads one of our JSON files. `newest` is the latest format of its kind. */
 export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, newest = 1): T {
   const text = utf8Text(bytes, () =>
@@ -118,10 +130,7 @@ export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, 
     throw damagedFile(file, `it is not valid JSON${position ? ` at ${position}` : ""}`, RESTORE);
   }
   const format = asObject(value)?.respool;
-  if (typeof format === "number" && format > newest) {
-    const cause = `it has format ${format}, which is newer than this respool's format ${newest}`;
-    throw damagedFile(file, cause, "Upgrade respool.");
-  }
+  if (typeof format === "number" && format > newest) throw newerFormat(file, format, newest);
   if (needsSurvey(value, MAX_FILE_DEPTH) && nestsDeeper(text, MAX_FILE_DEPTH)) {
     throw damagedFile(file, `it nests deeper than ${MAX_FILE_DEPTH} levels`, RESTORE);
   }
@@ -131,22 +140,26 @@ export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, 
   return value as T;
 }
 
-export const parseRecording = (bytes: Uint8Array, file: Shown): Recording =>
-  parseFile<Recording>(bytes, file, recordingSchema, FORMAT_VERSION);
+export function parseRecording(bytes: Uint8Array, file: Shown): Recording {
+  const recording = parseFile<Recording>(bytes, file, recordingSchema, NEWEST_FORMAT);
+  if (recording.respool <= FORMAT_VERSION) return recording;
+  if (needsNewestFormat(recording)) return { ...recording, respool: FORMAT_VERSION };
+  throw newerFormat(file, NEWEST_FORMAT, FORMAT_VERSION);
+}
 
 export function parseCaptured(bytes: Uint8Array, file: Shown): Recording {
   const { listed: _, ...recording } = parseFile<Recording & { listed?: string }>(
     bytes,
     file,
     recordingSchema,
-    CAPTURED_FORMAT,
+    NEWEST_FORMAT,
   );
   return { ...recording, respool: FORMAT_VERSION };
 }
 
 /** `listed` comes first, so that a long session can be listed from the first bytes of its files. */
 export const serializeCaptured = (recording: Recording, listed: string | undefined): string =>
-  serializeRecording(recording, { respool: CAPTURED_FORMAT, listed });
+  serializeRecording(recording, { respool: NEWEST_FORMAT, listed });
 
 export const listedIn = (head: Buffer): string | undefined =>
   /"listed": "([^"]*)"/.exec(head.toString("latin1"))?.[1];
@@ -160,8 +173,10 @@ export function formatIn(head: Buffer): number | undefined {
 }
 
 /** The fields of `head` come first, and win. */
-export function serializeRecording({ respool, summary, ...rest }: Recording, head?: object): string {
-  const text = JSON.stringify({ respool, ...head, summary, ...rest }, null, 2);
+export function serializeRecording(recording: Recording, head?: object): string {
+  const { respool, summary, ...rest } = recording;
+  const format = needsNewestFormat(recording) ? NEWEST_FORMAT : respool;
+  const text = JSON.stringify({ respool: format, ...head, summary, ...rest }, null, 2);
   // One line for the arrival times, or they would double the length of a stream's diff.
   const times = rest.kind === "http" ? text.lastIndexOf('\n    "times": [') : -1;
   if (times === -1 || times < text.lastIndexOf('\n  "response": {')) return `${text}\n`;

@@ -36,9 +36,6 @@ export function weatherServer({ place = "here", note = () => {}, die, credential
       });
     return says("Done");
   });
-  tool("ask", {}, async () =>
-    says((await server.server.createMessage({ messages: [], maxTokens: 1 })).content.text),
-  );
   server.registerResource("notes", "notes://today", {}, (uri) => ({
     contents: [{ uri: uri.href, text: "Rain" }],
   }));

@@ -34,7 +34,7 @@ export async function listening(onRequest) {
 }
 
 /** The SDK's server over HTTP, with sessions. `intercept` may answer a request in its place. */
-export async function httpServer({ place, intercept, ...options } = {}) {
+export async function httpServer({ place, intercept, make = weatherServer, ...options } = {}) {
   const [sessions, log] = [new Map(), []];
   const { url, close } = await listening(async (request, response) => {
     if (intercept?.(request, response)) return;
@@ -49,7 +49,7 @@ export async function httpServer({ place, intercept, ...options } = {}) {
         onsessionclosed: (id) => sessions.delete(id),
         ...options,
       });
-      await weatherServer({
+      await make({
         place,
         note: (line) => log.push(line),
         die: close,

@@ -11,6 +11,7 @@ import {
   parseMessage,
   plainHandshake,
 } from "../../dialects/mcp/messages.js";
+import { isSubscription } from "../../dialects/mcp/subscriptions.js";
 import type { Link, LinkListener } from "../../server/mcp/live-session.js";
 import { say } from "../output.js";
 
@@ -58,7 +59,7 @@ export class ProcessLink implements Link {
       this.#ended = this.#follow(this.#child);
     }
     if (!this.#child?.stdin?.writable) throw new RespoolError("server_ended", "The MCP server has ended.");
-    if (message.kind === "request") this.#unanswered.add(message.id);
+    if (message.kind === "request" && !isSubscription(message)) this.#unanswered.add(message.id);
     else this.#unanswered.delete(cancelledBy(message));
     this.#child.stdin.write(`${message.text}\n`);
   }

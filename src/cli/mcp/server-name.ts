@@ -61,7 +61,12 @@ const RUNTIME =
 const LEADS_TO_PROXY = /^(PATH|RESPOOL_.*|.*_BASE(_URL)?|PYTEST_.*)$/i;
 
 /** The name of a server that has no `--name`. `root` is the project's folder. */
-export function nameFromCommand(command: string[], cwd: string, env: Environment, root: string): ServerName {
+export function nameFromCommand(
+  command: string[],
+  cwd: string,
+  env: Environment,
+  root: string,
+): Omit<ServerName, "root"> {
   const portable = (argument: string): string => {
     const [, flag = "", value = ""] = /^([\w-]+=)?(.*)$/s.exec(argument) ?? [];
     const bare = isAbsolute(value) ? portablePath(value, root) : value.replaceAll(root, ".");

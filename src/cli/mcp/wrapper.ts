@@ -84,7 +84,10 @@ export async function wrapServer(
     (listener) => (link = new ProcessLink(command, { ...env, ...run.env }, listener, onExit)),
     send,
   );
-  const connection = new McpConnection({ ...server, environment: serverEnvironment(env, run.root) }, live);
+  const connection = new McpConnection(
+    { ...server, root: run.root, environment: serverEnvironment(env, run.root) },
+    live,
+  );
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.once(signal, () => {
       link?.kill();

@@ -1,7 +1,16 @@
 // An MCP request and its reply as a tool's execution, and back. Ids and progress tokens are no part of one.
 
 import { type Spelling, spelled, spellingOf } from "../../core/json/spelling.js";
-import { asNumber, asObject, asObjects, asString, type Json, omit } from "../../core/json/values.js";
+import {
+  asNumber,
+  asObject,
+  asObjects,
+  asString,
+  type Json,
+  type JsonObject,
+  omit,
+} from "../../core/json/values.js";
+import { endsWithQuestions, isQuestion } from "../../core/questions.js";
 import type { Remote, ToolError, ToolRecording, ToolResult } from "../../core/recording.js";
 import {
   INTERNAL_ERROR,
@@ -13,6 +22,8 @@ import {
   paramsOf,
   writeMessage,
 } from "./messages.js";
+import type { Question } from "./questions.js";
+import { forSubscription, isAcknowledgement, isSubscription } from "./subscriptions.js";
 
 const PROTOCOL = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES = "io.modelcontextprotocol/clientCapabilities";
@@ -28,21 +39,24 @@ const LABELS = [
   "x-codex-turn-metadata",
 ];
 
+/** In the newer generation, every request names its version. */
+export const isSessionless = (request: Message): boolean => metaOf(request)[PROTOCOL] !== undefined;
+
 const callsTool = (request: Message): boolean => request.method === "tools/call";
 
-/** `handshake` opened the request's session. What the client said there shapes every answer. */
+/** `handshake` opened the request's session. What the client said there shapes every answer, and so does all in `around`. */
 export function executionOf(
   server: string,
   request: Message,
   handshake: Message | undefined,
-  transport: Partial<Record<"headers" | "query", Record<string, string>>> = {},
+  around: JsonObject = {},
 ): { name: string; input: Json; remote: Remote } {
   const [meta, opening] = [metaOf(request), handshake ? paramsOf(handshake) : {}];
   const counted = omit(meta, [...LABELS, PROTOCOL, CAPABILITIES]);
   const context = {
     protocol: meta[PROTOCOL] ?? opening.protocolVersion,
     capabilities: meta[CAPABILITIES] ?? opening.capabilities,
-    ...transport,
+    ...around,
     ...(Object.keys(counted).length > 0 && { _meta: counted }),
   };
   const params = omit(paramsOf(request), ["_meta"]);
@@ -57,12 +71,25 @@ export function executionOf(
   };
 }
 
-export function resultOf({ body, text }: Message, notifications: Message[]): ToolResult & { text?: string } {
-  const kept = notifications.map((sent) => ({
-    method: sent.method,
-    params: sent.body.params && omit(paramsOf(sent), ["progressToken"]),
-  }));
+function keptOf(notification: Message): JsonObject {
+  const { method, body } = notification;
+  const params = omit(paramsOf(notification), ["progressToken"]);
+  return {
+    method,
+    params: isAcknowledgement(notification) ? forSubscription(params, undefined) : body.params && params,
+  };
+}
+
+/** A round that ends with questions has no response, and nor has a subscription. */
+export function resultOf(
+  response: Message | undefined,
+  notifications: Message[],
+  questions: Question[],
+): ToolResult & { text?: string } {
+  const kept = [...notifications.map(keptOf), ...questions];
   const before = kept.length > 0 ? { notifications: kept } : {};
+  if (!response) return before;
+  const { body, text } = response;
   const error = asObject(body.error);
   if (!error) {
     const spelling = spellingOf(body.result, text, "result");
@@ -75,6 +102,9 @@ export function resultOf({ body, text }: Message, notifications: Message[]): Too
 export function notificationsFor(request: Message, { notifications = [] }: ToolResult): Message[] {
   const { progressToken } = metaOf(request);
   return asObjects(notifications).flatMap((sent) => {
+    if (isQuestion(sent)) return [];
+    if (isAcknowledgement(sent))
+      return writeMessage({ ...sent, params: forSubscription(asObject(sent.params) ?? {}, request.id) });
     if (!isProgress(sent)) return writeMessage(sent);
     if (progressToken === undefined) return [];
     return writeMessage({ ...sent, params: { ...asObject(sent.params), progressToken } });
@@ -83,9 +113,11 @@ export function notificationsFor(request: Message, { notifications = [] }: ToolR
 
 /** A client in another language may put the result in a prompt, where `20.0` is not `20`. */
 export function responseFor(
-  { id }: Message,
+  request: Message,
   { output = {}, error, spelling }: ToolResult & { spelling?: Spelling },
-): Message {
+): Message | undefined {
+  if (isSubscription(request) && !error) return undefined;
+  const { id } = request;
   const response = writeMessage(
     error ? { id, error: { code: INTERNAL_ERROR, ...error } } : { id, result: output },
   );
@@ -97,8 +129,11 @@ export function responseFor(
 }
 
 /** False for the rest of a session with a server, such as a listing, and for a call that was sent back for input. */
-export const ranTool = ({ remote, output }: ToolRecording): boolean =>
-  !remote || (remote.method === undefined && asObject(output)?.resultType !== "input_required");
+export const ranTool = ({ remote, output, notifications }: ToolRecording): boolean =>
+  !remote ||
+  (remote.method === undefined &&
+    asObject(output)?.resultType !== "input_required" &&
+    !endsWithQuestions({ notifications }));
 
 export type Execution = ToolResult & Pick<ToolRecording, "remote">;
 

@@ -5,8 +5,17 @@ import { isLikelyCredentialName } from "../../core/credentials.js";
 import { digest } from "../../core/digest.js";
 import { isTransientStatus } from "../../core/http/exchange.js";
 import { formatFrame } from "../../core/http/sse.js";
+import { asObject } from "../../core/json/values.js";
 import { mayChangeAnswer } from "../web/headers.js";
-import { declineProbe, isHandshake, isProbe, type Message, parseMessage } from "./messages.js";
+import { isSessionless } from "./execution.js";
+import {
+  declineProbe,
+  isHandshake,
+  isProbe,
+  METHOD_NOT_FOUND,
+  type Message,
+  parseMessage,
+} from "./messages.js";
 
 export const SESSION_HEADER = "mcp-session-id";
 
@@ -53,6 +62,18 @@ export function headersFor(
     ...(message && isHandshake(message) && { "mcp-protocol-version": undefined }),
   };
 }
+
+/** From 2026-07-28 on, these errors come with an HTTP status: a missing method, and a wrong header, capability or version. */
+const STATUS_OF_ERROR = new Map<unknown, number>([
+  [METHOD_NOT_FOUND, 404],
+  [-32020, 400],
+  [-32021, 400],
+  [-32022, 400],
+]);
+
+/** The HTTP status that a server gives a response. It follows from the response, so no recording has to hold it. */
+export const statusFor = (request: Message, { body }: Message): number =>
+  (isSessionless(request) && STATUS_OF_ERROR.get(asObject(body.error)?.code)) || 200;
 
 /** The response in an HTTP error, unless the error is about the moment, the caller or the session. */
 export function responseInError(request: Message, status: number, body: string): Message | undefined {

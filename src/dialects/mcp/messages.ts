@@ -109,22 +109,4 @@ export const reportsOn = (progress: Message, request: Message): boolean =>
 
 export const ping = (id: MessageId): Message => writeMessage({ id, method: "ping" });
 
-/** A subscription has no response: it stays open for as long as the client likes. */
-export const isSubscription = ({ method }: Message): boolean => method === "subscriptions/listen";
-
-/** The reply to a request that depends on timing and says nothing of the server, and so is not recorded. */
-export function routineReply(request: Message): Message | undefined {
-  if (request.method === "ping") return writeMessage({ id: request.id, result: {} });
-  if (!isSubscription(request)) return undefined;
-  return writeMessage({
-    method: "notifications/subscriptions/acknowledged",
-    params: {
-      notifications: paramsOf(request).notifications ?? {},
-      _meta: { "io.modelcontextprotocol/subscriptionId": request.id },
-    },
-  });
-}
-
-/** Whether a server's message asks the client for something that its result will be made from. */
-export const asksForInput = ({ kind, method }: Message): boolean =>
-  kind === "request" && method !== "ping" && method !== "roots/list";
+export const pong = ({ id }: Message): Message => writeMessage({ id, result: {} });

@@ -1,15 +1,17 @@
 // Under `repeat: cycle`, one run sees the app many times. When the app starts again, the run goes back to the writes and
 // the takes that the app's last pass began with, so that the same calls find the same answers.
 import { recentMap } from "../../core/collections.js";
-import type { Write } from "../../matching/writes.js";
+import type { Writes } from "../../matching/writes.js";
 import type { Lookup } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
 
 const MAX_PASSES = 100;
 
-/** How far the run has got with one server. */
+/** How far the run had got with one server. Taking one copies nothing, since a client may connect anew for each call. */
 interface Position {
-  writes: Write[];
+  writes: Writes;
+  writeCount: number;
+  /** The take that was next, for each stem that has been used since. */
   upcoming: Map<string, number>;
 }
 
@@ -17,13 +19,12 @@ interface Position {
 interface Pass {
   start: Position;
   keys: Set<string>;
-  /** Another pass has written since. Repeating this one's calls may then be meant to read what was written. */
-  isOutdated: boolean;
 }
 
 class ServerPasses {
-  readonly #stems = new Set<string>();
-  readonly #passes = recentMap<string, Pass>(MAX_PASSES);
+  readonly #begun = recentMap<string, true>(MAX_PASSES);
+  /** The passes that no other has written after. Repeating the calls of any other may be meant to read what was written. */
+  readonly #current = recentMap<string, Pass>(MAX_PASSES);
   #wholeRun: Pass | undefined;
 
   constructor(
@@ -33,17 +34,17 @@ class ServerPasses {
 
   /** Notes a call before it uses a take of `stem`. `names` are those of the passes that it belongs to. */
   note({ stem: key, circumstances }: Lookup, stem: string, names: string[]): void {
-    const begin = (): Pass => ({ start: this.#position(), keys: new Set(), isOutdated: false });
-    this.#stems.add(stem);
+    const begin = (): Pass => ({ start: this.#position(), keys: new Set() });
     this.#wholeRun ??= begin();
     this.#wholeRun.keys.add(key);
     for (const name of names) {
-      const pass = this.#passes.get(name) ?? begin();
-      pass.keys.add(key);
-      this.#passes.set(name, pass);
+      if (!this.#begun.get(name)) this.#current.set(name, begin());
+      this.#begun.set(name, true);
+      this.#current.get(name)?.keys.add(key);
     }
+    this.#remember(stem);
     if (!circumstances.server?.mayWrite) return;
-    for (const [name, pass] of this.#passes.entries()) pass.isOutdated ||= !names.includes(name);
+    for (const name of [...this.#current.keys()]) if (!names.includes(name)) this.#current.delete(name);
   }
 
   /** Goes back to the start of an earlier pass that made this call, and stays there if `find` then has an answer. */
@@ -51,8 +52,8 @@ class ServerPasses {
     const { goesLive } = this.run.policyFor(lookup.kind);
     // A REST server is asked again wherever that is allowed.
     if (goesLive && lookup.kind === "http") return undefined;
-    const kindsBegun = names.filter((name) => !this.#passes.has(name)).map(kindOf);
-    const current = [...this.#passes.entries()].filter(([, pass]) => !pass.isOutdated);
+    const kindsBegun = names.filter((name) => !this.#begun.has(name)).map(kindOf);
+    const current = [...this.#current.entries()];
     // A round comes first, since it may span many connections.
     const earlier = kindsBegun.flatMap((kind) =>
       current.flatMap(([name, pass]) => (kindOf(name) === kind ? pass : [])),
@@ -62,28 +63,35 @@ class ServerPasses {
     if (repeated.length === 0) return undefined;
     const now = this.#position();
     for (const { start } of repeated) {
-      this.#goTo(start);
+      this.#goTo(start, now);
       const found = find();
       if (found) return found;
     }
-    this.#goTo(now);
+    this.#goTo(now, now);
     return undefined;
   }
 
   #position(): Position {
-    const { witness, takes } = this.run;
-    return {
-      writes: [...witness.writesTo(this.server)],
-      upcoming: new Map([...this.#stems].map((stem) => [stem, takes.upcoming(stem)])),
-    };
+    const writes = this.run.witness.writesTo(this.server);
+    return { writes, writeCount: writes.all.length, upcoming: new Map() };
   }
 
-  #goTo({ writes, upcoming }: Position): void {
+  /** Has every position keep a stem's next take, before that changes. */
+  #remember(stem: string, another?: Position): void {
+    const number = this.run.takes.upcoming(stem);
+    const starts = [this.#wholeRun, ...this.#current.values()].map((pass) => pass?.start);
+    for (const position of [another, ...starts])
+      if (position && !position.upcoming.has(stem)) position.upcoming.set(stem, number);
+  }
+
+  /** `now` is the position to come back to. */
+  #goTo({ writes, writeCount, upcoming }: Position, now: Position): void {
     const { witness, takes } = this.run;
-    witness.rewind(this.server, writes);
-    for (const stem of this.#stems) {
-      const number = upcoming.get(stem) ?? 1;
-      if (takes.upcoming(stem) !== number) takes.rewind(stem, number);
+    witness.rewind(this.server, writes.upTo(writeCount));
+    for (const [stem, number] of upcoming) {
+      if (takes.upcoming(stem) === number) continue;
+      this.#remember(stem, now);
+      takes.rewind(stem, number);
     }
   }
 }

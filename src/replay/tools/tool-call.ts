@@ -9,6 +9,7 @@ import { mayRunAgain } from "../../dialects/errors.js";
 import { toolData } from "../../dialects/generic/index.js";
 import { pinIfNeeded } from "../../dialects/identify-stored.js";
 import { setUpResult } from "../../dialects/mcp/inferred.js";
+import { fullAcknowledgement, isSubscription } from "../../dialects/mcp/subscriptions.js";
 import { type Candidate, type Identity, identifyTool } from "../../matching/identity.js";
 import { rewriteJson } from "../../matching/rewrite.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
@@ -17,6 +18,7 @@ import type { Secrets } from "../../redaction/secrets.js";
 import type { Call, FoundReply, LiveResult, Lookup, RecorderView, Variant } from "../../runs/call.js";
 import type { ToolsInTraffic } from "../../runs/extracted-traffic.js";
 import type { Run } from "../../runs/run.js";
+import { slugIn, slugOf } from "../../store/names.js";
 import { summarizeTool } from "../../transcript/summary.js";
 import { captureTool } from "../capture/tool-call.js";
 import { circumstancesOfTool } from "../circumstances.js";
@@ -130,7 +132,7 @@ class ToolExecutionCall implements Call {
     // Clients list an MCP server's tools on every turn, which is no poll.
     const isPoll = !remote?.method?.endsWith("/list") && notePoll(run, stem, caller);
     const lookup = { ...this.lookup, isStateful: isPoll, connection: caller };
-    const found = findTake(run, lookup, candidates, (file) => run.session.read(file));
+    const found = findTake(run, lookup, candidates, (file) => run.executions(run.session, file));
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;
     if (isDue(run, kind, recording)) return DUE;
@@ -202,7 +204,9 @@ class ToolExecutionCall implements Call {
   #findSetUp(): FoundReply | undefined {
     const { run, label, tag } = this;
     const { remote } = this.begun;
-    const result = remote && this.#traffic && setUpResult(remote, this.#traffic.offered);
+    const result =
+      remote &&
+      (this.#assumedAcknowledgement() ?? (this.#traffic && setUpResult(remote, this.#traffic.offered)));
     if (!result) return undefined;
     return {
       serve: () => {
@@ -210,6 +214,14 @@ class ToolExecutionCall implements Call {
         this.caller.replay(result);
       },
     };
+  }
+
+  /** A session that has no recording of any subscription may be from release 0.2, and must go on replaying. */
+  #assumedAcknowledgement(): ToolResult | undefined {
+    const { run, begun, identity } = this;
+    if (!isSubscription(begun.remote ?? {}) || run.policyFor(this.kind).goesLive) return undefined;
+    const isRecorded = run.session.files().some((file) => slugIn(file) === slugOf(identity.stem));
+    return isRecorded ? undefined : fullAcknowledgement(begun.input);
   }
 
   async *forward(recorder: RecorderView, abandoned: AbortSignal): AsyncGenerator<LiveResult> {

@@ -50,6 +50,8 @@ export const toolBeginSchema = z.strictObject({
       caller: values.optional(),
       /** Absent for a request that the server's data has no bearing on, such as a handshake. */
       effect: z.enum(["reads", "writes"]).optional(),
+      /** The client has answered the server's questions. The round is stored after its call, so it must say if that overlapped another. */
+      laterRound: z.strictObject({ isBeside: z.boolean() }).optional(),
     })
     .optional(),
   /** For a server whose name the user did not choose: differs between two that were started differently. */

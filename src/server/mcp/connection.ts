@@ -1,29 +1,24 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import pLimit from "p-limit";
-import type { ToolBackend } from "../../client/host.js";
 import { ToolEffects } from "../../dialects/mcp/effects.js";
-import { executionOf, notificationsFor, responseFor, resultOf } from "../../dialects/mcp/execution.js";
+import { executionOf, notificationsFor, responseFor } from "../../dialects/mcp/execution.js";
 import { countedHeaders } from "../../dialects/mcp/http.js";
+import { cancelledBy, isHandshake, type Message, type MessageId, pong } from "../../dialects/mcp/messages.js";
 import {
-  cancelledBy,
-  isHandshake,
-  type Message,
-  type MessageId,
-  routineReply,
-} from "../../dialects/mcp/messages.js";
+  type Answered,
+  asksForRoots,
+  countedAnswers,
+  isPing,
+  questionsIn,
+} from "../../dialects/mcp/questions.js";
+import { isSubscription } from "../../dialects/mcp/subscriptions.js";
 import { callerIn } from "../../dialects/web/caller.js";
-import type { ServerEnvironment } from "../../replay/tools/tool-messages.js";
-import type { LiveSession, Sender } from "./live-session.js";
-
-/** The client's side of one message. */
-export interface Caller extends Sender {
-  /** The run that the message belongs to. */
-  backend: ToolBackend;
-  tag?: string;
-  /** The values that say who is calling, to be kept out of files. */
-  secrets: string[];
-  send(message: Message): void;
-}
+import type { ServerEnvironment, ToolDecision } from "../../replay/tools/tool-messages.js";
+import { type Caller, type ClientCall, goLive } from "./live-call.js";
+import type { LiveSession } from "./live-session.js";
+import { ReplayedQuestions } from "./replayed-questions.js";
+import { ReplayedStates } from "./replayed-states.js";
 
 export interface ServerName {
   name: string;
@@ -34,9 +29,23 @@ export interface ServerName {
   host?: string;
   environment?: ServerEnvironment;
   arguments?: string[];
+  /** The project's folder. */
+  root: string;
 }
 
-const ROUNDED = "its parameters hold an integer too large for JavaScript, so another could pass for it";
+/** What is learned of a server over many requests. */
+export class ServerMemory {
+  readonly effects = new ToolEffects();
+  readonly states = new ReplayedStates();
+}
+
+/** A round has the response, which a replayed subscription lacks, or else answers that lead to the next round. */
+type Outcome = { response?: Message | Promise<Message>; isLive?: true } | { answers: Promise<Answered[]> };
+
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  signal.throwIfAborted();
+  return Promise.race([work, once(signal, "abort").then(() => Promise.reject(signal.reason))]);
+}
 
 /** Stands in for an MCP server to one client, over any transport. Each request takes the path of a tool's execution. */
 export class McpConnection {
@@ -45,111 +54,125 @@ export class McpConnection {
   /** Takes and the real server see requests in the order in which the client sent them. */
   readonly #inOrder = pLimit(1);
   readonly #cancellers = new Map<MessageId | undefined, AbortController>();
+  /** Those of the calls that only the client can bring to an end. */
+  readonly #waitingForClient = new Set<AbortController>();
+  /** The requests under way, and whether each has overlapped another. */
+  readonly #isBeside = new Map<Message, boolean>();
+  readonly #questions = new ReplayedQuestions();
+  #isClosed = false;
 
   constructor(
     private readonly server: ServerName,
     private readonly live: LiveSession,
-    private readonly effects = new ToolEffects(),
+    private readonly memory = new ServerMemory(),
   ) {}
 
   /** Resolves once the message has its reply. A miss or a failure is thrown, for the transport to report. */
   async receive(message: Message, caller: Caller): Promise<void> {
-    if (message.kind === "response") return this.live.tell(message, caller);
+    if (message.kind === "response")
+      return this.#questions.takeAnswer(message) ? undefined : this.live.tell(message, caller);
     if (message.kind === "notification") {
       this.#cancellers.get(cancelledBy(message))?.abort();
       return this.#inOrder(() => this.live.tell(message, caller));
     }
-    const routine = routineReply(message);
-    if (routine) return caller.send(routine);
+    // A client's ping depends on timing and says nothing of the server, so it is not recorded.
+    if (isPing(message)) return caller.send(pong(message));
 
     const canceller = new AbortController();
-    const cancelled = AbortSignal.any([canceller.signal, ...(caller.gone ? [caller.gone] : [])]);
+    const cancelled = caller.gone ? AbortSignal.any([canceller.signal, caller.gone]) : canceller.signal;
     this.#cancellers.set(message.id, canceller);
+    if (!isSubscription(message)) this.#isBeside.set(message, false);
+    if (this.#isBeside.size > 1)
+      for (const request of this.#isBeside.keys()) this.#isBeside.set(request, true);
+    const beginRound = this.#beginRound.bind(this, message, caller);
     try {
-      const { response } = await this.#inOrder(() => this.#begin(message, caller, cancelled));
-      const answer = await response;
-      this.effects.learn(message, answer);
-      if (!cancelled.aborted) caller.send(answer);
+      await this.#serve({ request: message, caller, cancelled, replayed: [], beginRound }, canceller);
     } catch (error) {
       if (!cancelled.aborted) throw error;
     } finally {
+      this.#isBeside.delete(message);
+      this.#waitingForClient.delete(canceller);
       if (this.#cancellers.get(message.id) === canceller) this.#cancellers.delete(message.id);
     }
   }
 
   /** Lets the real server have what the client has sent, and then ends its session. */
   close(): Promise<void> {
-    return this.#inOrder(() => this.live.close());
+    return this.#inOrder(() => {
+      this.#isClosed = true;
+      for (const canceller of this.#waitingForClient) canceller.abort();
+      return this.live.close();
+    });
   }
 
-  /** Ends when the next request may begin, which is before a live one has its response. */
-  async #begin(
-    request: Message,
-    caller: Caller,
-    cancelled: AbortSignal,
-  ): Promise<{ response: Message | Promise<Message> }> {
-    const { backend, secrets, tag } = caller;
+  async #serve(call: ClientCall, canceller: AbortController): Promise<void> {
+    const { request, caller, cancelled } = call;
+    if (isSubscription(request)) this.#waitingForClient.add(canceller);
+    let outcome = await this.#inOrder(() => this.#startRound(call, []));
+    while ("answers" in outcome) {
+      this.#waitingForClient.add(canceller);
+      if (this.#isClosed) canceller.abort();
+      const answers = await unlessAborted(outcome.answers, cancelled);
+      this.#waitingForClient.delete(canceller);
+      call.replayed.push(...answers);
+      outcome = await this.#inOrder(() => this.#startRound(call, answers));
+    }
+    const response = await outcome.response;
+    if (!response) return;
+    this.memory.effects.learn(request, response);
+    this.memory.states.learn(request, response, !outcome.isLive);
+    if (!cancelled.aborted) caller.send(response);
+  }
+
+  /** Ends when the next request may begin, which is before this one has its response or its answers. */
+  async #startRound(call: ClientCall, answers: Answered[]): Promise<Outcome> {
+    const { request, caller } = call;
     if (isHandshake(request)) this.#handshake = request;
-    const execution = executionOf(this.server.name, request, this.#handshake, {
-      headers: countedHeaders(caller.headers),
-      query: this.server.query,
+    const decision = await call.beginRound(answers);
+    if (decision.action === "run")
+      return { ...(await goLive(call, decision.ticket, this.live, this.memory.states)), isLive: true };
+
+    for (const notification of notificationsFor(request, decision)) caller.send(notification);
+    const questions = questionsIn(decision);
+    if (questions.length > 0) {
+      this.live.expectsRoots ||= questions.some(asksForRoots);
+      return {
+        answers: Promise.all(questions.map((question) => this.#questions.ask(question, caller.send))),
+      };
+    }
+    this.live.skipped(request);
+    return { response: responseFor(request, decision) };
+  }
+
+  #beginRound(request: Message, caller: Caller, answers: Answered[]): Promise<ToolDecision> {
+    const { backend, secrets, tag, headers } = caller;
+    const { name, query, root, fingerprint, host, environment } = this.server;
+    const execution = executionOf(name, request, this.#handshake, {
+      headers: countedHeaders(headers),
+      query,
+      ...(answers.length > 0 && countedAnswers(answers, root)),
     });
-    const unrecordable = (reason: string): string =>
-      `${execution.name} of MCP server ${this.server.name} cannot be recorded: ${reason}. ` +
-      "Run it with --tool-mode off, or reach this server without respool.";
-    const decision = await backend.begin({
+    const isRounded = request.isRounded || answers.some(({ answer }) => answer.isRounded);
+    const givesRoots = answers.some(({ question }) => asksForRoots(question));
+    return backend.begin({
       ...execution,
-      fingerprint: this.server.fingerprint,
+      fingerprint,
       server: {
-        host: this.server.host,
-        environment: this.server.environment,
+        host,
+        environment,
         arguments: this.server.arguments,
-        caller: callerIn(Object.entries(caller.headers ?? {})),
-        effect: this.effects.of(request),
+        caller: callerIn(Object.entries(headers ?? {}), execution.remote.context.inputResponses),
+        effect: givesRoots ? "writes" : this.memory.effects.of(request),
+        laterRound: answers.length > 0 ? { isBeside: this.#isBeside.get(request) ?? false } : undefined,
       },
       secrets,
       tag,
       caller: this.#id,
-      problem: request.isRounded ? unrecordable(ROUNDED) : undefined,
+      problem: isRounded ? tooLarge(execution.name, name) : undefined,
     });
-    if (decision.action === "replay") {
-      this.live.skipped(request);
-      for (const notification of notificationsFor(request, decision)) caller.send(notification);
-      return { response: responseFor(request, decision) };
-    }
-
-    const { ticket } = decision;
-    const storeNothing = async (error: unknown): Promise<never> => {
-      // The run may be over by now, and the first error is the one to tell.
-      await backend.end({ ticket, cancelled: true }).catch(() => undefined);
-      throw error;
-    };
-    await this.live
-      .catchUp(caller)
-      .then(() => cancelled.throwIfAborted())
-      .catch(storeNothing);
-
-    const notifications: Message[] = [];
-    let problem: string | undefined;
-    const asked = this.live.ask({
-      request,
-      sender: caller,
-      onMessage: (message) => {
-        if (message.kind === "notification") notifications.push(message);
-        caller.send(message);
-      },
-      onAsked: (method) => {
-        problem = unrecordable(`the server sent the client a request (${method}), which cannot be replayed`);
-      },
-    });
-    const giveUp = (): void => this.live.giveUp(request.id, cancelled.reason);
-    cancelled.addEventListener("abort", giveUp);
-    const store = async (response: Message): Promise<Message> => {
-      await backend.end({ ticket, ...resultOf(response, notifications), problem });
-      return response;
-    };
-    return {
-      response: asked.finally(() => cancelled.removeEventListener("abort", giveUp)).then(store, storeNothing),
-    };
   }
 }
+
+const tooLarge = (call: string, server: string): string =>
+  `${call} of MCP server ${server} cannot be recorded: its parameters hold an integer too large for JavaScript, so another could pass for it. ` +
+  "Run it with --tool-mode off, or reach this server without respool.";

@@ -1,14 +1,19 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { RespoolError } from "../../core/errors.js";
 import { asObject } from "../../core/json/values.js";
 import {
-  asksForInput,
+  cancelledBy,
   isProgress,
   type Message,
   type MessageId,
   reportsOn,
   setsUpSession,
 } from "../../dialects/mcp/messages.js";
+import { asksForRoots } from "../../dialects/mcp/questions.js";
+import { isSubscription, subscriptionOf } from "../../dialects/mcp/subscriptions.js";
+import type { CallLog } from "./call-log.js";
+import { LiveQuestions } from "./live-questions.js";
 
 /** Who sent a message, as far as the real server has to know. */
 export interface Sender {
@@ -36,13 +41,22 @@ export interface LiveRequest {
   sender: Sender;
   /** Gets what the server sends before its response. */
   onMessage?(message: Message): void;
-  /** The server asked the client for input, maybe for this request. */
-  onAsked?(method: string): void;
+  /** Gets the questions that may be this request's, once they have their answers. */
+  log?: CallLog;
 }
 
 interface Waiting extends LiveRequest {
   resolve(response: Message): void;
   reject(error: unknown): void;
+}
+
+const ROOTS_WAIT_MS = 500;
+
+function mayBelongTo(request: Message, message: Message, during: MessageId | undefined): boolean {
+  if (during !== undefined) return request.id === during;
+  if (isProgress(message)) return reportsOn(message, request);
+  const subscription = subscriptionOf(message);
+  return subscription === undefined ? !isSubscription(request) : request.id === subscription;
 }
 
 /** The session with the real server, which begins when the first request goes live. */
@@ -51,7 +65,11 @@ export class LiveSession {
   readonly #waiting = new Map<MessageId | undefined, Waiting>();
   /** What set the client's session up while the server was left out. */
   readonly #unsent: Message[] = [];
+  readonly #questions = new LiveQuestions();
   #isOpen = false;
+  #onRootsGiven: (() => void) | undefined;
+  /** The recordings show that the server asks for the client's roots. */
+  expectsRoots = false;
 
   constructor(
     openLink: (listener: LinkListener) => Link,
@@ -74,12 +92,18 @@ export class LiveSession {
   /** Passes on a message that has no response. That alone is no reason to start the server. */
   async tell(message: Message, sender: Sender): Promise<void> {
     const mustWait = !this.#isOpen || (this.#unsent.length > 0 && setsUpSession(message));
-    if (mustWait) this.skipped(message);
-    else await this.#link.send(message, sender);
+    if (mustWait) return this.skipped(message);
+    const question = message.kind === "response" ? this.#questions.answered(message) : undefined;
+    await this.#link.send(message, sender);
+    if (question && asksForRoots(question)) this.#onRootsGiven?.();
   }
 
   /** Brings the server to where the client believes it is. */
   async catchUp(sender: Sender): Promise<void> {
+    const mayAskForRoots = this.expectsRoots && !this.#isOpen;
+    const rootsGiven = new Promise<void>((resolve) => {
+      this.#onRootsGiven = resolve;
+    });
     for (let request = this.#unsent[0]; request; request = this.#unsent[0]) {
       const response = await (request.kind === "request"
         ? this.ask({ request, sender })
@@ -94,11 +118,14 @@ export class LiveSession {
       }
       this.#unsent.shift();
     }
+    // Many servers ask as soon as they start, and would refuse a call that came before the answer.
+    if (mayAskForRoots) await Promise.race([rootsGiven, sleep(ROOTS_WAIT_MS)]);
   }
 
   ask(live: LiveRequest): Promise<Message> {
     const { request, sender } = live;
     this.#isOpen = true;
+    if (live.log && !isSubscription(request)) this.#questions.begin(live.log);
     return new Promise((resolve, reject) => {
       this.#waiting.set(request.id, { ...live, resolve, reject });
       this.#link.send(request, sender).catch((error: unknown) => this.giveUp(request.id, error));
@@ -106,8 +133,14 @@ export class LiveSession {
   }
 
   giveUp(id: MessageId | undefined, error: unknown): void {
-    this.#waiting.get(id)?.reject(error);
+    this.#end(id)?.reject(error);
+  }
+
+  #end(id: MessageId | undefined): Waiting | undefined {
+    const waiting = this.#waiting.get(id);
     this.#waiting.delete(id);
+    if (waiting?.log) this.#questions.end(waiting.log);
+    return waiting;
   }
 
   close(): Promise<void> {
@@ -116,15 +149,20 @@ export class LiveSession {
 
   #route(message: Message, during: MessageId | undefined): void {
     if (message.kind === "response") {
-      this.#waiting.get(message.id)?.resolve(message);
-      this.#waiting.delete(message.id);
+      this.#end(message.id)?.resolve(message);
       return;
     }
     const candidates = [...this.#waiting.values()].filter(({ request }) =>
-      isProgress(message) ? reportsOn(message, request) : during === undefined || request.id === during,
+      mayBelongTo(request, message, during),
     );
-    if (asksForInput(message)) for (const { onAsked } of candidates) onAsked?.(message.method);
     // Where the server does not say, a message goes with the latest request, and so replays once.
-    (candidates.at(-1)?.onMessage ?? this.onIdleMessage)(message);
+    const latest = candidates.at(-1);
+    const withdrawn = cancelledBy(message);
+    if (withdrawn !== undefined) this.#questions.withdrawn(withdrawn);
+    const logs = candidates.flatMap(({ log }) => log ?? []);
+    const answer = message.kind === "request" && this.#questions.asked(message, logs);
+    if (answer && latest)
+      this.#link.send(answer, latest.sender).catch((error: unknown) => this.giveUp(latest.request.id, error));
+    else (latest?.onMessage ?? this.onIdleMessage)(message);
   }
 }

@@ -19,7 +19,7 @@ export function mountMcp(
 ): () => Promise<void> {
   let route: Promise<McpRoute> | undefined;
   app.on("ALL", ["/mcp/:name", "/mcp/:name/"], async ({ env, req }) => {
-    route ??= import("./route.js").then(({ McpRoute }) => new McpRoute(parts, mcp));
+    route ??= import("./route.js").then(({ McpRoute }) => new McpRoute(parts, mcp, root));
     await (await route).serve(
       req.param("name") ?? "",
       env.incoming,

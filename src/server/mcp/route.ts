@@ -6,15 +6,10 @@ import { credentialsIn } from "../../core/credentials.js";
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import type { ReplyHeaders } from "../../core/http/exchange.js";
 import { omit } from "../../core/json/values.js";
-import { ToolEffects } from "../../dialects/mcp/effects.js";
-import { countedQuery, frameOf, SESSION_HEADER } from "../../dialects/mcp/http.js";
-import {
-  errorResponse,
-  isHandshake,
-  isSubscription,
-  type Message,
-  readClientMessage,
-} from "../../dialects/mcp/messages.js";
+import { countedQuery, frameOf, SESSION_HEADER, statusFor } from "../../dialects/mcp/http.js";
+import { errorResponse, isHandshake, type Message, readClientMessage } from "../../dialects/mcp/messages.js";
+import { isPing } from "../../dialects/mcp/questions.js";
+import { isSubscription } from "../../dialects/mcp/subscriptions.js";
 import { addressOf } from "../../matching/addresses.js";
 import type { Client } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
@@ -22,7 +17,7 @@ import { type Address, headerOf, runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
 import { readBody } from "../read-body.js";
 import { selfLoop } from "../upstreams.js";
-import { McpConnection } from "./connection.js";
+import { McpConnection, ServerMemory } from "./connection.js";
 import { HttpLink, HttpRefusal } from "./http-link.js";
 import { LiveSession } from "./live-session.js";
 
@@ -44,6 +39,7 @@ class Reply {
     if (this.#state === "streaming") void this.client.write(Buffer.from(frameOf(message)));
     else
       this.whole(status, { ...this.headers, "content-type": "application/json" }, Buffer.from(message.text));
+    if (message.kind === "response") this.end();
   }
 
   whole(status: number, headers: ReplyHeaders = {}, body: Buffer = Buffer.alloc(0)): void {
@@ -67,7 +63,6 @@ class Reply {
       errorResponse(id, `respool: ${messageOf(error)}`),
       id === undefined ? kindOfError(error).status : 200,
     );
-    this.end();
   }
 }
 
@@ -76,6 +71,8 @@ interface OpenConnection {
   connection: McpConnection;
   /** The client's standing stream. */
   standing?: Reply;
+  /** What the server asked before the client had opened that. */
+  unsent: Message[];
 }
 
 /** Many clients leave without ending their session. */
@@ -84,11 +81,12 @@ const MAX_CONNECTIONS = 5000;
 /** The configured MCP servers, each at `/mcp/<name>`. Clients get session ids of ours, never the real server's. */
 export class McpRoute {
   readonly #connections = new LRUCache<string, OpenConnection>({ max: MAX_CONNECTIONS, dispose: hangUp });
-  readonly #effects = new WeakMap<Run, Map<string, ToolEffects>>();
+  readonly #memories = new WeakMap<Run, Map<string, ServerMemory>>();
 
   constructor(
     private readonly parts: ProxyParts,
     private readonly servers: Readonly<Record<string, string>>,
+    private readonly root: string,
   ) {}
 
   async serve(name: string, request: IncomingMessage, address: Address, client: Client): Promise<void> {
@@ -104,7 +102,9 @@ export class McpRoute {
     if (known && request.method === "GET") {
       known.standing?.end();
       known.standing = reply;
-      return reply.open();
+      reply.open();
+      for (const question of known.unsent.splice(0)) reply.send(question);
+      return;
     }
     if (request.method !== "POST") return reply.whole(405, { allow: "POST" });
 
@@ -131,13 +131,14 @@ export class McpRoute {
         reply.headers[SESSION_HEADER] = newId;
         opened = undefined;
       }
-      await open.connection.receive(message, {
+      const received = message;
+      await open.connection.receive(received, {
         backend: backendOf(run),
         tag: address.tag,
         secrets: credentialsIn([...Object.entries(request.headers), ...url.searchParams]),
         headers: request.headers,
         gone: client.gone,
-        send: (sent) => reply.send(sent),
+        send: (sent) => reply.send(sent, statusFor(received, sent)),
       });
       if (!isSubscription(message)) reply.end();
     } catch (error) {
@@ -165,25 +166,29 @@ export class McpRoute {
     );
   }
 
-  /** A client with no session connects anew for each request, so the run remembers which tools only read. */
-  #effectsIn(run: Run, name: string): ToolEffects {
-    const byServer = this.#effects.get(run) ?? new Map<string, ToolEffects>();
-    const effects = byServer.get(name) ?? new ToolEffects();
-    this.#effects.set(run, byServer.set(name, effects));
-    return effects;
+  /** A client with no session connects anew for each request, so the run remembers what it has learned of the server. */
+  #memoryIn(run: Run, name: string): ServerMemory {
+    const byServer = this.#memories.get(run) ?? new Map<string, ServerMemory>();
+    const memory = byServer.get(name) ?? new ServerMemory();
+    this.#memories.set(run, byServer.set(name, memory));
+    return memory;
   }
 
   #open(run: Run, name: string, url: URL, query: URLSearchParams): OpenConnection {
     const live = new LiveSession(
       (listener) => new HttpLink(url, this.parts.upstreams, listener),
-      (message) => open.standing?.send(message),
+      (message) => {
+        if (open.standing) open.standing.send(message);
+        else if (message.kind === "request" && !isPing(message)) open.unsent.push(message);
+      },
     );
     const open: OpenConnection = {
       name,
+      unsent: [],
       connection: new McpConnection(
-        { name, query: countedQuery(query), host: addressOf(url, url.pathname) },
+        { name, root: this.root, query: countedQuery(query), host: addressOf(url, url.pathname) },
         live,
-        this.#effectsIn(run, name),
+        this.#memoryIn(run, name),
       ),
     };
     return open;

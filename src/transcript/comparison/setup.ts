@@ -21,10 +21,6 @@ export const readRequest = (request: RecordedRequest): TurnReading =>
 export const isInstruction = (item: Item): item is MessageItem =>
   item.kind === "message" && (item.role === "system" || item.role === "developer");
 
-/** What the user said. A tool's result is an item of its own, also where an API puts it in a user's message. */
-export const userTexts = (items: Item[]): string[] =>
-  items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
-
 /** The instructions, the tools by their names, and the parameters, with the model among them. */
 export function setupOf({ turn, input }: TurnReading): JsonObject {
   const tools = turn.tools.map((tool) => [asString(tool.name ?? tool.server_label ?? tool.type), tool]);

@@ -8,7 +8,7 @@ import {
   isJudges,
   type Recording,
 } from "../../core/recording.js";
-import type { Conversation } from "../../core/turn.js";
+import { type Conversation, userMessagesIn } from "../../core/turn.js";
 import { identifyStored } from "../../dialects/identify-stored.js";
 import { readTurn } from "../../dialects/index.js";
 import { ranTool } from "../../dialects/mcp/execution.js";
@@ -16,7 +16,7 @@ import { withoutNumbers } from "../../matching/placeholders.js";
 import type { Rules } from "../../matching/rules.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import { type Answer, answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
-import { readRequest, setupOf, userTexts } from "../../transcript/comparison/setup.js";
+import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 import { sessionOf } from "../../transcript/session.js";
 import { VariableLabels } from "./variable-labels.js";
 
@@ -71,7 +71,7 @@ async function dialogueOf({ turns }: Conversation, rules: Rules): Promise<Dialog
     if (!recording) continue;
     const { previousId, conversationId, setup } = readTurn(recording);
     labels.learn(recording, Boolean(previousId ?? conversationId));
-    const said = userTexts(turn.input);
+    const said = userMessagesIn(turn.input);
     if (said.length > 0 || rounds.length === 0)
       rounds.push({ asked: labels.inData(said.join("\n")), turns: [] });
     rounds.at(-1)?.turns.push({

@@ -69,7 +69,7 @@ test("another tenant's header is a miss, and another credential or request id is
   expect((await ask("strict", "contoso", "1")).error.message).toContain("x-tenant");
 });
 
-test("a subscription is acknowledged and stays open, with no server", async () => {
+test("offline, a session that recorded no subscription acknowledges one in full, as release 0.2 did", async () => {
   const started = await proxy({ dir: temporaryDir(), mcp: { weather: "http://127.0.0.1:9/mcp" } });
   const notifications = { toolsListChanged: true };
   const reply = await post(started, { id: "s", method: "subscriptions/listen", params: { notifications } });
@@ -77,6 +77,20 @@ test("a subscription is acknowledged and stays open, with no server", async () =
   expect((await reader.read()).value).toMatch(/acknowledged.*"toolsListChanged":true.*subscriptionId":"s"/);
   await reader.cancel();
   expect((await started.close()).problems).toEqual([]);
+});
+
+test.each([
+  ["tools/call", -32022, 400],
+  ["tools/call", -32602, 200],
+  ["prompts/list", -32601, 404],
+  ["subscriptions/listen", -32601, 404],
+])("%s that fails with %i keeps its status %i", async (method, code, status) => {
+  const error = { code, message: "No" };
+  const { start } = await scripted(({ id }, response) => sendJson(response, { id, error }, status));
+  for (const mode of ["auto", "strict"]) {
+    const reply = await post(await start(mode), { ...callOf(1), method });
+    expect([reply.status, (await reply.json()).error]).toEqual([status, error]);
+  }
 });
 
 test("wherever a stream stops short of its response, nothing is recorded", async () => {

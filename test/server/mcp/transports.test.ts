@@ -1,9 +1,6 @@
 // What holds over both transports, with the official SDK on both sides.
 import { randomUUID } from "node:crypto";
-import {
-  CreateMessageRequestSchema,
-  LoggingMessageNotificationSchema,
-} from "@modelcontextprotocol/sdk/types.js";
+import { LoggingMessageNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { Agent, MCPServerStdio, MCPServerStreamableHttp, OpenAIProvider, Runner } from "@openai/agents";
 import { describe, expect, test, vi } from "vitest";
 import { loadSession } from "../../../src/index.ts";
@@ -191,22 +188,6 @@ describe.each(Object.entries(transports))("over %s", (_name, startServer) => {
     await pass("strict", ask);
     await pass("strict", ask, { toolMode: "off" });
     expect(answers).toEqual([`Fair in Oslo ${id}, says here`, `Sunny in OSLO ${id}, says here`]);
-  });
-
-  test("a call in which the server asks the client for input is refused, unless tools are off", async () => {
-    const { pass, filesOf } = await setUp();
-    const answers = [];
-    const ask = async (client) => {
-      const reply = { role: "assistant", model: "m", content: { type: "text", text: "Blue" } };
-      client.setRequestHandler(CreateMessageRequestSchema, () => reply);
-      answers.push(await client.call("ask").catch(({ message }) => message));
-    };
-    const capabilities = { sampling: {} };
-    const { problems } = await pass("auto", ask, { capabilities });
-    await pass("off", ask, { capabilities });
-    expect(answers).toEqual([expect.stringMatching(/sampling\/createMessage.*--tool-mode off/), "Blue"]);
-    expect(problems).toMatchObject([{ code: "unrecordable_tool" }]);
-    expect(filesOf("ask")).toEqual([]);
   });
 
   test("an agent of @openai/agents replays, and its calls are tool executions in transcripts, rows and runs", async () => {
