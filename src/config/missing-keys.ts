@@ -41,7 +41,8 @@ function keysOf({ providers, dotenvVariables = [] }: Settings, env: Environment)
   return [undefined, ...providers.map(({ name }) => name)].map((name) => {
     const provider = providerNamed(name);
     const variables = provider?.placeholders(env) ?? ["OPENAI_API_KEY"];
-    return { name, variables, hasKey: [...variables, ...(provider?.keyVariables ?? [])].some(isSet) };
+    const { keyVariables = [], credentialVariables = [] } = provider ?? {};
+    return { name, variables, hasKey: [...variables, ...keyVariables, ...credentialVariables].some(isSet) };
   });
 }
 

@@ -84,6 +84,8 @@ export interface Provider {
 
   /** Where its SDKs look for a key, strongest first. */
   readonly keyVariables: readonly string[];
+  /** Variables that lead its SDKs to credentials, but hold no key themselves. */
+  readonly credentialVariables?: readonly string[];
   /** Its server usually runs on the user's machine, and asks for no key. */
   readonly needsNoKey?: true;
   /** The variables that get a placeholder in `strict`. `recorded` names the providers that are known to have recordings. */

@@ -4,7 +4,7 @@ import { GOOGLE_ENDING, VERTEX_SWITCHES } from "../gemini/provider.js";
 import { vertexClaude } from "./claude.js";
 import { vertexGemini } from "./gemini.js";
 import { claudeRoute, namesProject, regionalHost } from "./routes.js";
-import { standInCredentials } from "./sign-in.js";
+import { CREDENTIALS, standInCredentials } from "./sign-in.js";
 
 const API_KEY = /^(AIza|AQ\.)/;
 
@@ -40,6 +40,7 @@ export const vertexProvider: Provider = {
   apiPath: /\/v\d\w*$/,
   // GOOGLE_API_KEY is mostly Gemini's, so `compare` does not send it here.
   keyVariables: [],
+  credentialVariables: [CREDENTIALS],
   placeholders: () => [],
   headersFor: (key): Record<string, string> =>
     API_KEY.test(key) ? { "x-goog-api-key": key } : { authorization: `Bearer ${key}` },

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { App, Environment } from "../../core/provider.js";
 
-const CREDENTIALS = "GOOGLE_APPLICATION_CREDENTIALS";
+export const CREDENTIALS = "GOOGLE_APPLICATION_CREDENTIALS";
 const PROJECT = "respool-placeholder-project";
 
 /** Where real credentials get their token. */
@@ -18,6 +18,7 @@ const TOKEN_SERVICES = [
 /** The clients do not start without these, and a machine with no credentials seldom has them. No key depends on them. */
 const WHEREABOUTS: Record<string, string> = {
   GOOGLE_CLOUD_PROJECT: PROJECT,
+  ANTHROPIC_VERTEX_PROJECT_ID: PROJECT,
   CLOUD_ML_REGION: "global",
 };
 

@@ -146,10 +146,12 @@ describe.each(Object.entries(CLIENTS))("%s", (_title, { name, script, variables,
       await api.close();
 
       // The clients would look for a metadata service or for gcloud only if they found no file of credentials.
-      const replayed = await run("strict");
-      expect(replayed, replayed.stderr).toMatchObject({ code: 0, stdout: recorded.stdout });
-      expect(replayed.stderr).toContain("2 replayed");
-      expect(replayed.stderr).not.toContain("Refused");
+      for (const mode of name === "vertex" ? ["strict", "auto"] : ["strict"]) {
+        const replayed = await run(mode);
+        expect(replayed, replayed.stderr).toMatchObject({ code: 0, stdout: recorded.stdout });
+        expect(replayed.stderr).toContain("2 replayed");
+        expect(replayed.stderr).not.toContain("Refused");
+      }
 
       const { conversations } = await loadSession("default", { dir: join(cwd, "recordings") });
       expect(conversations).toMatchObject([
