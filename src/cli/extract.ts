@@ -1,4 +1,3 @@
-import { relative, sep } from "node:path";
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { quoted } from "../core/printable.js";
@@ -96,7 +95,7 @@ export async function extractSessions(
     settings,
   );
 
-  const folder = relative(process.cwd(), settings.dir).replaceAll(sep, "/") || ".";
   for (const line of describeExtracted(extracted, target.name)) say(secretsOf(settings).text(line));
-  print(starterTest(extracted, target.name, folder === "recordings" ? undefined : folder));
+  if (dir !== undefined) say(`The test finds the session only if its dir is ${settings.dir} too.`);
+  print(starterTest(extracted, target.name));
 }

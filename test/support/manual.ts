@@ -35,6 +35,12 @@ export const blocksOf = (page) =>
 /** The pages that a reader follows step by step, in this order and in one folder. */
 export const WALKTHROUGHS = ["docs/tutorial.md", "docs/prompt-changes.md"];
 
+/** The page that is followed in a copy of its example, by a test in test/e2e/examples. */
+export const EXAMPLE_GUIDE = "docs/production-to-test.md";
+
+/** The pages whose blocks are checked one by one. */
+export const REFERENCE_PAGES = PAGES.filter((page) => ![...WALKTHROUGHS, EXAMPLE_GUIDE].includes(page));
+
 /** Whether following the walkthroughs checks this block, because it is one of theirs or quotes one. */
 export const isWalkedThrough = (block) =>
   WALKTHROUGHS.flatMap(blocksOf).some(({ code }) => code === block.code);

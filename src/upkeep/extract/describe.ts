@@ -16,8 +16,14 @@ const lacksBeginning = ({ turns, unresolved }: Conversation): boolean =>
     (item) => item.kind === "call" || (item.kind === "message" && item.role === "assistant"),
   );
 
-/** `dir` is the recordings folder as the test must name it, unless that is the default. */
-export function starterTest(extracted: Extracted, session: string, dir: string | undefined): string {
+const listOf = ({ userMessages }: Conversation): string[] => [
+  "  [",
+  ...userMessages.map((text) => `    ${quoted(text)},`),
+  "  ],",
+];
+
+/** The messages are written out, because what the session reads as changes once the test records into it. */
+export function starterTest(extracted: Extracted, session: string): string {
   const { conversations } = extracted;
   const settings = [
     "session",
@@ -26,15 +32,16 @@ export function starterTest(extracted: Extracted, session: string, dir: string |
     // Branches share their first turns, which the app goes through once for each.
     ...(conversations.length > 1 && conversations.some(({ branch }) => branch) ? ['repeat: "cycle"'] : []),
   ];
-  const load = `loadSession(session${dir === undefined ? "" : `, { dir: ${quoted(dir)} }`})`;
-  return `import { loadSession } from "respool";
-import { expect, test } from "vitest";
+  return `import { expect, test } from "vitest";
 import { chat } from "./app.js"; // Your app, which holds one conversation with these messages.
 
 const session = ${quoted(session)};
+const conversations = [
+${conversations.flatMap(listOf).join("\n")}
+];
 
 test(session, { meta: { respool: { ${settings.join(", ")} } } }, async () => {
-  for (const { userMessages } of ${load}.conversations.slice(0, ${conversations.length})) {
+  for (const userMessages of conversations) {
     const reply = await chat(userMessages);
 
     expect(reply).toBeDefined(); // Say here what should have happened.

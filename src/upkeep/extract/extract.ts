@@ -6,11 +6,12 @@ import { plural, quoted } from "../../core/printable.js";
 import type { Entry, Recording } from "../../core/recording.js";
 import type { Conversation } from "../../core/turn.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
-import { keyStemOf, stemOf } from "../../store/names.js";
+import { isCapturedName, keyStemOf, stemOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
+import { sessionOf } from "../../transcript/session.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 import { chooseNames } from "../rekey/naming.js";
-import { gather, startOf } from "./gather.js";
+import { gather, hasFailed, isMadeGood, startOf } from "./gather.js";
 import { Rekeyer } from "./rekeyer.js";
 import { relatedCalls, type SideCall, sideCallsIn } from "./related.js";
 
@@ -25,7 +26,7 @@ export interface Source {
 }
 
 export interface Extracted {
-  /** In the order in which a test must go through them. */
+  /** As they were copied, and in the order in which a test must go through them. */
   conversations: Conversation[];
   recordings: Recording[];
   /** How many of them the session did not hold already. */
@@ -56,12 +57,15 @@ interface Part {
   entries: Entry[];
   /** The files of format 1 in its source that can take today's key. */
   upgradable: { has(file: string): boolean };
-  retried: number;
 }
 
 async function partsOf(source: Source, settings: Settings): Promise<Part[]> {
   const { session } = source;
-  const chosen = source.chosen.toSorted((a, b) => beginningOf(a) - beginningOf(b));
+  const turns = source.chosen.flatMap((conversation) => conversation.turns);
+  // A reply that broke off midway ends a conversation of its own, beside that of its retry.
+  const chosen = source.chosen
+    .filter((conversation) => !conversation.turns.slice(-1).some((last) => isMadeGood(last, turns)))
+    .sort((a, b) => beginningOf(a) - beginningOf(b));
   const { upgradable } = await reportOnFormat1(session, settings);
   const listed = new Set<string | undefined>();
   return [...sideCallsOf(source, chosen)].map(([conversation, calls]) => {
@@ -69,9 +73,15 @@ async function partsOf(source: Source, settings: Settings): Promise<Part[]> {
       const recording = session.read(file);
       return recording ? { file, recording } : [];
     });
-    return { conversation, upgradable, ...gather(conversation, others, listed) };
+    return { conversation, upgradable, entries: gather(conversation, others, listed) };
   });
 }
+
+/** A capture does not keep what a tool's `key` in code made of the input, so the copy must be found by the input alone. */
+const withoutKey = (captured: Recording): Recording =>
+  captured.kind === "tool" && !captured.remote
+    ? { ...captured, inferred: true, version: undefined }
+    : captured;
 
 /** The copies by their file names. Requests that are the same get their takes in the order of the parts. */
 async function copiesOf(parts: Part[], session: string, settings: Settings): Promise<Map<string, Recording>> {
@@ -79,7 +89,8 @@ async function copiesOf(parts: Part[], session: string, settings: Settings): Pro
   const keyed: { recording: Recording; stem: string }[] = [];
   for (const { entries, upgradable } of parts) {
     for (const { file = "", recording: stored } of entries) {
-      const { recording, stem = stemOf(file) } = await rekeyer.apply(stored, upgradable.has(file));
+      const copy = isCapturedName(file) ? withoutKey(stored) : stored;
+      const { recording, stem = stemOf(file) } = await rekeyer.apply(copy, upgradable.has(file));
       keyed.push({ recording, stem: keyStemOf(stem) });
     }
   }
@@ -107,7 +118,7 @@ function addMissing(target: SessionStore, copies: Map<string, Recording>): numbe
     const [held, copy] = [target.readIfSound(file), copies.get(file)];
     return held !== undefined && copy !== undefined && callOf(held) === callOf(copy);
   };
-  const held = groupBy(target.files(), isCopy);
+  const held = groupBy(target.allFiles(), isCopy);
   const [same, others = []] = [new Set(held.get(true)), held.get(false)];
   const missing = [...copies].filter(([file]) => !same.has(file));
   // They could answer the conversation's requests with replies from another.
@@ -139,10 +150,12 @@ export async function extract(
   const copies = await copiesOf(parts, target.name, settings);
   const added = await target.locked(() => addMissing(target, copies));
   if (added > 0) keepTranscript(target, settings, [], true);
-  return {
-    conversations: parts.map(({ conversation }) => conversation),
-    recordings: [...copies.values()],
-    added,
-    retried: parts.reduce((sum, { retried }) => sum + retried, 0),
-  };
+  const { conversations } = sessionOf(
+    target.name,
+    Array.from(copies, ([file, recording]) => ({ file, recording })),
+  );
+  const failuresIn = (all: Conversation[]): number =>
+    new Set(all.flatMap(({ turns }) => turns.filter(hasFailed))).size;
+  const retried = failuresIn(sources.flatMap(({ chosen }) => chosen)) - failuresIn(conversations);
+  return { conversations, recordings: [...copies.values()], added, retried };
 }

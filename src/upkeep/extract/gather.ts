@@ -2,19 +2,24 @@
 import { isSameJson } from "../../core/json/values.js";
 import { type Entry, FORMAT_VERSION, httpRecordingOf, type ToolRecording } from "../../core/recording.js";
 import type { Conversation, ResultItem, ToolCall, Turn } from "../../core/turn.js";
+import { dialectOf } from "../../dialects/index.js";
 import { inferResult } from "../../dialects/items/tool-results.js";
 import { summarizeTool } from "../../transcript/summary.js";
 
 export const startOf = (entry: Entry | undefined): number => Date.parse(entry?.recording.recordedAt ?? "");
 
-export const hasFailed = ({ status }: Turn): boolean => status === "failed";
+export function hasFailed({ status, entry }: Turn): boolean {
+  const { request, response } = httpRecordingOf(entry) ?? {};
+  const isCut = request && response && dialectOf(request).replies.outcome(response, request) === "cut";
+  return status === "failed" || isCut === true;
+}
 
-/** A failure that a retry made good is left out, so that a replay has no need to retry. */
-function withoutRetried(turns: Turn[]): Turn[] {
+/** Whether a turn failed, and the same request succeeded among the others later. A replay has no need to retry. */
+export function isMadeGood(turn: Turn, others: Turn[]): boolean {
   const bodyOf = ({ entry }: Turn) => httpRecordingOf(entry)?.request.body;
-  const isMadeGood = (turn: Turn, index: number): boolean =>
-    turns.slice(index + 1).some((later) => !hasFailed(later) && isSameJson(bodyOf(later), bodyOf(turn)));
-  return turns.filter((turn, index) => !hasFailed(turn) || !isMadeGood(turn, index));
+  const isRetry = (other: Turn): boolean =>
+    startOf(other.entry) >= startOf(turn.entry) && isSameJson(bodyOf(other), bodyOf(turn));
+  return hasFailed(turn) && others.some((other) => isRetry(other) && !hasFailed(other));
 }
 
 /** Whether the app ran something for the call. The Agents SDK answers a handoff itself. */
@@ -23,6 +28,13 @@ export const ranInApp = ({ tool, name, call, result }: ToolCall): boolean =>
   call.origin === "output" &&
   result !== undefined &&
   !name.startsWith("transfer_to_");
+
+/** A trace may know of a failure that the wording of the result does not show. */
+function withTracedFailure(toolCall: ToolCall, turns: Turn[]): ToolCall {
+  const { id, result, error } = toolCall;
+  const isFailure = turns.some(({ entry }) => httpRecordingOf(entry)?.traced?.failedCalls?.includes(id));
+  return isFailure && result && !error ? { ...toolCall, error: { message: result.text } } : toolCall;
+}
 
 function inferredRecording(toolCall: ToolCall, result: ResultItem, turn: Turn): ToolRecording {
   const { name, input } = toolCall;
@@ -44,20 +56,20 @@ function inferredRecording(toolCall: ToolCall, result: ResultItem, turn: Turn): 
 
 /**
  * `others` are the entries beside the conversation's turns that belong to it. `listed` names what earlier conversations
- * of the session have brought, so that what branches share is listed once. `retried` counts the failed attempts left out.
+ * of the session have brought, so that what branches share is listed once.
  */
 export function gather(
   { turns, toolCalls }: Conversation,
   others: Entry[],
   listed: Set<string | undefined>,
-): { entries: Entry[]; retried: number } {
+): Entry[] {
   const entries: Entry[] = [];
   const add = (entry: Entry | undefined, name = entry?.file): void => {
     if (entry && !listed.has(name)) entries.push(entry);
     listed.add(name);
   };
   const waiting = others.toSorted((a, b) => startOf(a) - startOf(b));
-  const kept = withoutRetried(turns);
+  const kept = turns.filter((turn) => !isMadeGood(turn, turns));
   for (const turn of kept) {
     while (waiting[0] && startOf(waiting[0]) <= startOf(turn.entry)) add(waiting.shift());
     add(turn.entry);
@@ -68,11 +80,11 @@ export function gather(
       if (execution) add(execution);
       else if (result && ranInApp(toolCall))
         add(
-          { recording: inferredRecording(toolCall, result, turn) },
+          { recording: inferredRecording(withTracedFailure(toolCall, turns), result, turn) },
           `${turn.entry?.file} ${turn.choice} ${place}`,
         );
     }
   }
   for (const entry of waiting) add(entry);
-  return { entries, retried: turns.length - kept.length };
+  return entries;
 }

@@ -7,7 +7,7 @@ import { parse } from "yaml";
 import { parseManifest } from "../../../src/store/manifest.ts";
 import { markAccepted } from "../../support/accepted.ts";
 import { respool } from "../../support/cli.ts";
-import { blocksOf, PAGES, WALKTHROUGHS } from "../../support/manual.ts";
+import { blocksOf, REFERENCE_PAGES } from "../../support/manual.ts";
 import { calls } from "../../support/replies.ts";
 import { runBehind } from "../../support/runner.ts";
 import {
@@ -22,7 +22,7 @@ import {
 import { typeErrorsIn } from "../../support/typecheck.ts";
 import { runVitest, SEVERAL_RUNS_MS } from "../../support/vitest-project.ts";
 
-const BLOCKS = PAGES.filter((page) => !WALKTHROUGHS.includes(page)).flatMap(blocksOf);
+const BLOCKS = REFERENCE_PAGES.flatMap(blocksOf);
 const inLanguage = (...languages) => BLOCKS.filter(({ language }) => languages.includes(language));
 const nameOf = ({ id, language }) => `${id}.${language}`;
 const filesOf = (blocks) => Object.fromEntries(blocks.map((block) => [nameOf(block), block.code]));

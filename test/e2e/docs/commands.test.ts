@@ -11,9 +11,8 @@ import {
   commandsIn,
   expectShown,
   isWalkedThrough,
-  PAGES,
+  REFERENCE_PAGES,
   startCommand,
-  WALKTHROUGHS,
 } from "../../support/manual.ts";
 import { calls, responseFor, says } from "../../support/replies.ts";
 import { project, proxy, repository, temporaryDir, upstream } from "../../support/setting.ts";
@@ -132,8 +131,8 @@ function ownBlocksOf(page) {
   );
 }
 
-const WITH_COMMANDS = PAGES.filter(
-  (page) => !WALKTHROUGHS.includes(page) && blocksOf(page).some(({ language }) => language === "sh"),
+const WITH_COMMANDS = REFERENCE_PAGES.filter((page) =>
+  blocksOf(page).some(({ language }) => language === "sh"),
 );
 
 test.each(WITH_COMMANDS)("the commands of %s work", { timeout: SEVERAL_RUNS_MS }, async (page) => {

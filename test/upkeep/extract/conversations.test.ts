@@ -1,11 +1,14 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { exportSessions } from "../../../src/cli/export.ts";
-import { loadSession } from "../../../src/index.ts";
+import { loadSession, replayTool } from "../../../src/index.ts";
+import { setEnvironment } from "../../client/support.ts";
+import { inTurn } from "../../support/cycle.ts";
+import { calls, eventsFor, frameOf, responseFor, says } from "../../support/replies.ts";
 import { everythingIn, recordingsIn, writeFiles } from "../../support/setting.ts";
 import { statefulUpstream } from "../../support/stateful-upstream.ts";
-import { sendError, sendJson } from "../../support/upstream.ts";
-import { chat, printedBy, service } from "./support.ts";
+import { sendError, sendFrames, sendJson } from "../../support/upstream.ts";
+import { chat, mustNotRun, printedBy, service } from "./support.ts";
 
 const USERS = [
   ["Hi", "Where is my kettle?"],
@@ -107,6 +110,24 @@ test("a conversation that ended in a failure ends so again", async () => {
   expect(await replay(app)).toMatchObject({ result: 503, problems: [] });
 });
 
+test("a history that the server holds replays, though each turn went through another replica", async () => {
+  const { dir, serve, extract, replay } = await service(undefined, await statefulUpstream());
+  const user = async (via, name) => {
+    const { id } = await via(({ openai }) => openai.conversations.create({ metadata: { name } }));
+    const ask = (body) => via(({ openai }) => openai.responses.create({ model: "m", ...body }));
+    await ask({ conversation: id, input: `I am ${name}` });
+    await via(({ openai }) =>
+      openai.conversations.items.create(id, { items: [{ role: "user", content: "Note" }] }),
+    );
+    return (await ask({ conversation: id, input: "Who am I?" })).output_text;
+  };
+  const answer = await user(serve, "Ada");
+  await user(serve, "Bo");
+  await extract({ search: "Ada" });
+  expect(recordingsIn(join(dir, "bug"))).toHaveLength(4);
+  expect((await replay((started) => user((call) => call(started), "Ada"))).result).toBe(answer);
+});
+
 test("a response's id cuts a chain off there", async () => {
   const { dir, serve, extract, replay } = await service(undefined, await statefulUpstream());
   const chain =
@@ -135,4 +156,67 @@ test("a call about the user's own words comes along, and another user's does not
   await extract({ search: "lamp" });
   expect(await replay(user("My lamp"))).toMatchObject({ result: "Hello", problems: [] });
   expect(everythingIn(join(dir, "bug"))).not.toContain("kettle");
+});
+
+test("a stream that broke off is left out when its retry went through", async () => {
+  const cut = ({ body, response }) =>
+    sendFrames(
+      response,
+      eventsFor(responseFor(body, [says("Hello there")]))
+        .slice(0, -3)
+        .map(frameOf),
+    );
+  const { serve, extract, replay } = await service(inTurn(cut, "Hello again"));
+  const app = async ({ openai }) =>
+    (await openai.responses.stream({ model: "m", input: "Hi" }).finalResponse()).output_text;
+  await serve(async (started) => [await app(started).catch(() => {}), await app(started)]);
+  expect((await extract()).stderr).toMatch(/1 conversation.*Left out 1 failed attempt/s);
+  expect((await replay(app)).result).toBe("Hello again");
+});
+
+test("stand-ins in a message, a reply and a tool's call replay as they are", async () => {
+  const email = "ada@corp.io";
+  const script = inTurn(`Is it ${email}?`, calls("find", { email }), "Found you.");
+  const { dir, serve, extract, replay } = await service(script);
+  await serve((started) =>
+    chat(started, [`I am ${email}`, "Yes"], { find: () => ({ email, card: "4242 4242 4242 4242" }) }),
+  );
+  const { stdout } = await extract();
+  expect(stdout + everythingIn(dir)).not.toMatch(/ada@|4242 4242/);
+  const app = (started) => chat(started, messagesIn(dir)[0], { find: replayTool("find", mustNotRun) });
+  for (const personalData of [undefined, "hide"])
+    expect(await replay(app, { personalData })).toMatchObject({ result: "Found you.", problems: [] });
+});
+
+test("a captured execution answers a tool that has a key in code", async () => {
+  const { serve, extract, replay } = await service(inTurn(calls("find", { id: "A" }), "Found."));
+  const app = (find) => (started) => {
+    setEnvironment({ RESPOOL_URL: started.url.replace(/\/v1$/, "") });
+    const tools = { find: replayTool("find", find, { key: ({ id }) => id.toLowerCase() }) };
+    return chat(started, ["Go"], tools, { print: ({ name }) => name });
+  };
+  await serve(app(() => ({ name: "Ada", age: 36 })));
+  await extract();
+  expect(await replay(app(mustNotRun))).toMatchObject({ result: "Found.", problems: [] });
+});
+
+test("what users wrote stays text in the printed test", async () => {
+  const messages = ['"]; throw 1; // `x` \\ \u001b[2J\u202e\n*/', "Bye"];
+  const { serve, extract } = await service();
+  await serve((started) => chat(started, messages));
+  const { stdout } = await extract({ to: 'it\'s "a" bug' });
+  const seen = [];
+  const run = new Function(
+    "test",
+    "expect",
+    "chat",
+    stdout.replace(/^import .*/gm, "").replace("test(", "return test("),
+  );
+  await run(
+    (_, { meta }, body) => body(seen.push(meta.respool.session)),
+    expect,
+    (sent) => seen.push(sent),
+  );
+  expect(seen).toEqual(['it\'s "a" bug', messages]);
+  expect(stdout).not.toContain("\u001b");
 });

@@ -30,8 +30,7 @@ export async function service(script, api = undefined) {
         upstream: url,
         upstreams,
         session: "live",
-        mode: "record",
-        recordErrors: true,
+        mode: "capture",
         ...options,
       });
       const result = await app(started);
