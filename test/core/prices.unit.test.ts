@@ -194,3 +194,15 @@ test("the user's price covers every kind of token, under the name that the reque
     12,
   );
 });
+
+test("Bedrock's one-hour cache writes cost more than its five-minute ones", () => {
+  const request = {
+    upstream: "bedrock",
+    path: "/v1/model/us.anthropic.claude-sonnet-4-5-20250929-v1%3A0/converse",
+  };
+  const costWith = (ttl) => {
+    const cache = { cacheWriteInputTokens: 900, cacheDetails: [{ ttl, inputTokens: 900 }] };
+    return replyCost(request, { usage: { inputTokens: 100, outputTokens: 100, ...cache } });
+  };
+  expect(costWith("1h")).toBeGreaterThan(costWith("5m"));
+});

@@ -147,6 +147,7 @@ export function readBedrockTurn({ request, response: given }: Exchange): TurnRea
   });
   const { turn } = reading;
   turn.api = "bedrock";
+  if (converses(request)) turn.billing = { provider: "aws", reply: { usage: reply.usage } };
   turn.params = omit(body, ["messages", "system", "tools"]);
   if (!isClaude && body.toolConfig) turn.params.toolConfig = omit(asObject(body.toolConfig) ?? {}, ["tools"]);
   if (WAS_BLOCKED.has(turn.finishReason ?? "")) turn.status = "incomplete";
