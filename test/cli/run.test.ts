@@ -62,7 +62,7 @@ testWithSignals.for([
 });
 
 test.for([
-  [["--mode", "stirct", ...node("console.log(1)")], "auto, strict, accept, record, off"],
+  [["--mode", "stirct", ...node("console.log(1)")], "auto, strict, accept, record, capture, off"],
   [["--mdoe", "strict", ...node("console.log(1)")], "unknown option '--mdoe'"],
   [["--mode", "strict", "--", "no-such-command"], "no such command"],
 ])("run %j starts nothing and says why", async ([args, cause]) => {

@@ -42,11 +42,11 @@ test.for(["replay", "stirct"])(
   "mode %s is an error that lists the modes, wherever it is set",
   async (mode) => {
     await expect(resolveSettings({ config: false, mode })).rejects.toThrow(
-      "auto, strict, accept, record, off",
+      "auto, strict, accept, record, capture, off",
     );
     vi.stubEnv("RESPOOL_MODE", mode);
     await expect(resolveSettings({ config: false })).rejects.toThrow(
-      /RESPOOL_MODE.*auto, strict, accept, record, off/,
+      /RESPOOL_MODE.*auto, strict, accept, record, capture, off/,
     );
   },
 );

@@ -97,6 +97,7 @@ test("100,000 recordings are each read once", async () => {
   const session = {
     folder: "pool",
     files: () => names,
+    allFiles: () => names,
     stamp: () => "same",
     changedSince: () => false,
     read,

@@ -23,7 +23,7 @@ function storeOf(entries) {
   return {
     name: "test",
     reads,
-    files: () => files,
+    allFiles: () => files,
     stamp: () => "1",
     readManifest: () => ({ used: files }),
     read(file) {
