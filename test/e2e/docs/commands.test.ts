@@ -64,6 +64,13 @@ async function projectFor(blocks, api) {
     "app.test.js": 'import { test } from "vitest"; test("app", () => import("./app.js"));',
     "vitest.config.ts": blocks.find(({ file }) => file === "vitest.config.ts")?.code ?? "",
     "test/cassettes/refund.yaml": DIALECTS.vcrpy([exchange(REQUEST.input, "Refunded.")]),
+    "traces.jsonl": JSON.stringify({
+      id: "o",
+      traceId: "t",
+      type: "GENERATION",
+      ...REQUEST,
+      output: "Refunded.",
+    }),
   });
   const text = blocks.map(({ code }) => code).join();
   if (/refund-agent|issue_refund/.test(text))
