@@ -1,3 +1,4 @@
+import { asObject } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
 import { ownTurn } from "../core/system/pause.js";
 import { identifyStored } from "../dialects/identify-stored.js";
@@ -55,9 +56,19 @@ function compareBodies(recorded: Identity, wanted: Identity): { inBody: Differen
 const withoutReply = (recording: Recording): Recording =>
   recording.kind === "http" ? { ...recording, response: { ...recording.response, body: [] } } : recording;
 
+/** An inferred recording answers for any MCP server and any client, so only its name, version and input can differ. */
+function asCalled(inferred: Identity, { scope, keyed }: Identity): Identity {
+  return {
+    ...inferred,
+    scope: { ...inferred.scope, inferred: undefined, server: scope.server },
+    keyed: scope.server === undefined ? inferred.keyed : { ...asObject(keyed), input: inferred.keyed },
+  };
+}
+
 /** Where the call style does not count, it is no difference, unless it is the only one. */
 async function inNearestStyle(recording: Recording, wanted: Identity, rules: Rules): Promise<Identity> {
   let nearest = await identifyStored(recording, rules);
+  if (recording.kind === "tool" && recording.inferred) return asCalled(nearest, wanted);
   if (recording.kind !== "http" || !ignoresStream(rules)) return nearest;
   const countOf = ({ scope, keyed }: Identity): number =>
     [...differences(scope, wanted.scope), ...differences(keyed, wanted.keyed)].length;

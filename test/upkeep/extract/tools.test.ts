@@ -215,3 +215,11 @@ test.skipIf(!process.env.RESPOOL_PYTHON)("Python gets values that print as the m
   );
   expect(result.stdout.trim()).toBe(`2.0 {"kg": 2.0} {"kg": 2.0} True '{"kg": 3}'`);
 });
+
+test("a miss beside an inferred recording names only the argument that differs", async () => {
+  const { replay } = await extracted([{ kg: 2 }]);
+  const app = async (started) =>
+    (await connect(overHttp(started))).call("weigh", { id: 8 }).catch(({ message }) => message);
+  const { result } = await replay(app, { mcp: { weather: "http://127.0.0.1:9/mcp" } });
+  expect(result).toMatch(/\.json\n +input\.id:\n +recorded: 7\n +received: 8\n/);
+});
