@@ -1,4 +1,4 @@
-// What the mode `capture` costs a service. docs/performance.md has the method.
+// What the mode `capture` costs a service. docs/reference/performance.md has the method.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -1,4 +1,4 @@
-// An evaluation of three models replays at two sizes, ten times apart. docs/performance.md has the method.
+// An evaluation of three models replays at two sizes, ten times apart. docs/reference/performance.md has the method.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";

@@ -1,4 +1,4 @@
-// The same work at several sizes. docs/performance.md has the method.
+// The same work at several sizes. docs/reference/performance.md has the method.
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";

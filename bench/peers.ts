@@ -1,4 +1,4 @@
-// respool beside its peers and a bare server. docs/performance.md has the method.
+// respool beside its peers and a bare server. docs/reference/performance.md has the method.
 // Usage: peers.ts [--quick] [--beside name=path/to/dist/cli/main.js]... [part]...
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";

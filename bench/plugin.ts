@@ -1,4 +1,4 @@
-// The wall time that a Vitest plugin adds: ours, and aimock's. docs/performance.md has the method.
+// The wall time that a Vitest plugin adds: ours, and aimock's. docs/reference/performance.md has the method.
 import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

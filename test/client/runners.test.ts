@@ -12,7 +12,7 @@ const bin = (path) => [process.execPath, join(repository, "node_modules", path)]
 
 /** The code block of the manual that starts with this file's name. */
 function fromDocs(file) {
-  const page = readFileSync(join(repository, "docs/runners.md"), "utf8");
+  const page = readFileSync(join(repository, "docs/guides/runners.md"), "utf8");
   return page
     .split("```")
     .find((block) => block.startsWith(`js\n// ${file}\n`))

@@ -1,4 +1,4 @@
-// The promise itself: any one change to a request, outside the list in docs/matching.md, gives another key.
+// The promise itself: any one change to a request, outside the list in docs/reference/matching.md, gives another key.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeRequest, decodeText } from "../../src/core/http/request.ts";

@@ -1,6 +1,6 @@
 // The manual, as its tests read it.
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expect } from "vitest";
 import { CLI, startNode } from "./cli.ts";
 import { repository } from "./setting.ts";
@@ -10,9 +10,9 @@ const FENCED = /^ *```(\S*)[^\n]*\n(.*?)^ *```$/gms;
 
 export const PAGES = [
   "README.md",
-  ...readdirSync(join(repository, "docs"))
+  ...readdirSync(join(repository, "docs"), { recursive: true })
     .filter((name) => name.endsWith(".md"))
-    .map((name) => `docs/${name}`),
+    .map((name) => `docs/${name.replaceAll("\\", "/")}`),
 ];
 
 const textOf = (page) => readFileSync(join(repository, page), "utf8").replaceAll("\r\n", "\n");
@@ -22,7 +22,7 @@ export const proseOf = (page) => textOf(page).replace(FENCED, "");
 /** A page's code blocks. `file` is the name that a block gives itself in a comment on its first line. */
 export const blocksOf = (page) =>
   [...textOf(page).matchAll(FENCED)].map(([, language, code], index, all) => ({
-    id: `${page.replace(/^docs\/|\.md$/g, "")}-${index + 1}`,
+    id: `${basename(page, ".md")}-${index + 1}`,
     language,
     code,
     isOutput:
@@ -33,10 +33,10 @@ export const blocksOf = (page) =>
   }));
 
 /** The pages that a reader follows step by step, in this order and in one folder. */
-export const WALKTHROUGHS = ["docs/tutorial.md", "docs/prompt-changes.md"];
+export const WALKTHROUGHS = ["docs/guides/tutorial.md", "docs/guides/prompt-changes.md"];
 
 /** The page that is followed in a copy of its example, by a test in test/e2e/examples. */
-export const EXAMPLE_GUIDE = "docs/production-to-test.md";
+export const EXAMPLE_GUIDE = "docs/guides/production-to-test.md";
 
 /** The pages whose blocks are checked one by one. */
 export const REFERENCE_PAGES = PAGES.filter((page) => ![...WALKTHROUGHS, EXAMPLE_GUIDE].includes(page));

@@ -172,7 +172,7 @@ test("the examples run under the manual's Vitest config, then replay in CI", {
 });
 
 test("the Jest example runs in a default project", { timeout: SEVERAL_RUNS_MS }, async () => {
-  const { file, code } = blocksOf("docs/runners.md").find((block) => block.file?.includes(".test."));
+  const { file, code } = blocksOf("docs/guides/runners.md").find((block) => block.file?.includes(".test."));
   const cwd = project({ "package.json": "{}", [file]: code });
   const jest = [process.execPath, join(repository, "node_modules/jest/bin/jest.js")];
 

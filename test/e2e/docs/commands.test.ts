@@ -27,14 +27,14 @@ const APP = `
   const init = { method: "POST", headers: { "content-type": "application/json" }, body: '${JSON.stringify(REQUEST)}' };
   await fetch(process.env.OPENAI_BASE_URL + "/responses", init).then((reply) => reply.text()).catch(() => {});`;
 
-/** Answers as in docs/compare.md. */
+/** Answers as in docs/guides/compare.md. */
 function model({ body, response }) {
   const [amount, total_tokens] = body.model === "gpt-5" ? [20, 120] : [25, 90];
   const usage = { input_tokens: 50, output_tokens: total_tokens - 50, total_tokens };
   sendJson(response, { ...responseFor(body, [calls("refund", { amount })]), usage });
 }
 
-/** Commits two sessions, and records them again after the edit that docs/diff.md shows. */
+/** Commits two sessions, and records them again after the edit that docs/reference/diff.md shows. */
 async function editPrompt(cwd) {
   const git = (line) => execFileSync("git", line.split(" "), { cwd });
   const dir = join(cwd, "recordings");

@@ -1,4 +1,4 @@
-// A reader's steps through docs/production-to-test.md, in a copy of its example.
+// A reader's steps through docs/guides/production-to-test.md, in a copy of its example.
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
