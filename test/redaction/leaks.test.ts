@@ -4,8 +4,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { jsonResponse, recordedResponse, responseBytes } from "../../src/core/http/exchange.ts";
-import { eventsOf } from "../../src/core/http/sse.ts";
-import { stringsOf } from "../../src/core/json/values.ts";
+import { frameEvent } from "../../src/core/http/sse.ts";
+import { parseJson, stringsOf } from "../../src/core/json/values.ts";
 import { generic, toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { Placeholders } from "../../src/matching/placeholders.ts";
@@ -26,6 +26,7 @@ const TOKEN = "x7Kq2mZp9Lw4Rt8Vb3Nc";
 const repeat = ({ body }) => `You said ${body.input}`;
 const framed = (value) => `data: ${JSON.stringify(value)}\n\n`;
 const streamOf = (body) => ({ status: 200, headers: { "content-type": "text/event-stream" }, body });
+const eventsOf = (frames) => frames.flatMap((frame) => frameEvent(frame) ?? parseJson(frame) ?? []);
 const cutAt = (cuts) => (text) =>
   [0, ...cuts.map((cut) => cut % text.length).sort((a, b) => a - b)].map((at, index, all) =>
     text.slice(at, all[index + 1]),
@@ -62,16 +63,23 @@ const samples = await Promise.all(
 describe.each(samples)("%s", (_name, dialect, sample) => {
   const secretsOfRun = (placeholders = new Placeholders()) => new Secrets({}, [TOKEN], placeholders);
   const anySecret = fc.constantFrom(KEY, TOKEN);
+  // A sample with a type of its own streams JSON lines.
+  const { streamType } = sample;
+  const ownFrame = streamType ? (value) => `${JSON.stringify(value)}\n` : framed;
+  const ownStream = (body) => ({
+    ...streamOf(body),
+    ...(streamType && { headers: { "content-type": streamType } }),
+  });
 
   test("a key in any string of a request or a reply is not written", () => {
     const property = fc.property(anySecret, fc.nat(), (secret, nth) => {
       const request = { method: "POST", ...sample.request("Hi") };
-      const frames = planted(eventsOf(sample.frames("Yes", cutAt([1]))), nth, secret).map(framed);
+      const frames = planted(eventsOf(sample.frames("Yes", cutAt([1]))), nth, secret).map(ownFrame);
       const secrets = secretsOfRun();
       for (const written of [
         secrets.request({ ...request, body: planted(request.body, nth, secret) }, dialect),
         secrets.response(jsonResponse(200, planted(sample.reply("Yes"), nth, secret)), dialect),
-        secrets.response(streamOf(frames), dialect),
+        secrets.response(ownStream(frames), dialect),
       ].map((value) => JSON.stringify(value))) {
         expect(written).toContain("[redacted");
         expect(written).not.toContain(secret.slice(-8));
@@ -89,7 +97,7 @@ describe.each(samples)("%s", (_name, dialect, sample) => {
           .map(({ holder, field }) => holder[field])
           .join("");
       const written = secretsOfRun(placeholders).response(
-        streamOf(sample.frames(`Use ${secret} now`, cutAt(cuts))),
+        ownStream(sample.frames(`Use ${secret} now`, cutAt(cuts))),
         dialect,
       );
       expect(textOf(written)).toBe("Use [redacted] now");
