@@ -8,18 +8,8 @@ import type { App as StartingApp } from "../core/provider.js";
 import type { ScratchFolder } from "../core/system/scratch-folder.js";
 import { providerNamed } from "../dialects/index.js";
 import type { Store } from "../store/store.js";
-import type { App } from "./app.js";
-import { sendJson } from "./control-routes.js";
 
-const TOKEN_ROUTE = "/_respool/token";
-
-/** The token is a placeholder, so a live call that carries it fails with the name of the variable to set. */
-export function mountTokenRoute(app: App): void {
-  app.post(`${TOKEN_ROUTE}/:variable`, (context) => {
-    const token = placeholderOf(context.req.param("variable"));
-    return sendJson(context, { access_token: token, token_type: "Bearer", expires_in: 3600 });
-  });
-}
+export const TOKEN_ROUTE = "/_respool/token";
 
 /** `root` is the proxy's URL without `/v1`. */
 export const providerVariables =

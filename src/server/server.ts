@@ -1,10 +1,8 @@
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type KeySwap, type ProxyLink, standbyGuard } from "../config/app-environment.js";
 import { rememberProxy } from "../config/base-urls.js";
 import { noteOwnKey, standInKeys, withRecordedProviders } from "../config/missing-keys.js";
 import type { Settings } from "../config/settings.js";
 import { upstreamUrls } from "../config/upstreams.js";
-import { RespoolError } from "../core/errors.js";
 import { isLoopback } from "../core/http/hosts.js";
 import { isOffline } from "../core/modes.js";
 import type { Environment } from "../core/provider.js";
@@ -14,15 +12,15 @@ import type { ForkComparer } from "../runs/fork/finish.js";
 import { checkMayFork } from "../runs/fork/fork.js";
 import type { FinishOptions } from "../runs/options.js";
 import type { RunReport } from "../runs/report/journal.js";
+import { isApiTarget } from "./address.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
-import { type App, createApp, guardedServer, listen } from "./app.js";
-import { mountControlRoutes, sendJson } from "./control-routes.js";
 import { admit, checkBinding } from "./guard.js";
+import { guardedServer, listen } from "./guarded-server.js";
 import { HttpClient } from "./http-client.js";
 import { type Interceptor, startInterceptor } from "./intercept/interceptor.js";
 import { ProxyListener } from "./listener.js";
-import { mountMcp } from "./mcp/mount.js";
-import { mountTokenRoute, providerVariables } from "./provider-variables.js";
+import type { OwnRoutes } from "./own-routes.js";
+import { providerVariables } from "./provider-variables.js";
 import { selfLoop, Upstreams } from "./upstreams.js";
 
 export interface ProxyServer {
@@ -32,22 +30,6 @@ export interface ProxyServer {
   engine: Engine;
   /** Hangs up on every client, then finishes the runs that requests opened with `options`. */
   close(options: FinishOptions): Promise<RunReport[]>;
-}
-
-function proxyApp(app: App, parts: ProxyParts): App {
-  app.all("/v1/*", async ({ env }) => {
-    await serveApi(parts, env.incoming, env.address, new HttpClient(env.outgoing));
-    return RESPONSE_ALREADY_SENT;
-  });
-  mountTokenRoute(app);
-  mountControlRoutes(app, parts);
-  return app.notFound(({ req }) => {
-    throw new RespoolError(
-      "not_found",
-      `respool has no route ${req.method} ${req.path}. The base URL must end in /v1, as in /v1, /s/<URL-encoded session>/v1 or /u/<upstream>/v1.`,
-      404,
-    );
-  });
 }
 
 interface ServerHooks extends EngineHooks {
@@ -71,13 +53,22 @@ export async function startServer(
 
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 
-  const app = createApp();
   let interceptor: Interceptor | undefined;
   const isAlwaysGuarded = Boolean(settings.intercept?.length) || isOffline(settings.mode);
   const interception = () => (isAlwaysGuarded ? interceptor?.interception : undefined);
-  const closeMcp = mountMcp(app, parts, settings, interception);
-  app.get("/_respool/guard", (context) => sendJson(context, standbyGuard(link, env)));
-  const server = guardedServer(proxyApp(app, parts), settings);
+
+  // Many apps only ever call an API, so the other routes are loaded when the first of them is asked for.
+  let ownRoutes: Promise<OwnRoutes> | undefined;
+  const loadOwnRoutes = async (): Promise<OwnRoutes> => {
+    const { ownRoutesOf } = await import("./own-routes.js");
+    return ownRoutesOf(parts, settings, { interception, guard: () => standbyGuard(link, env) });
+  };
+  const server = guardedServer(async (request) => {
+    const { incoming, outgoing, address } = request;
+    if (isApiTarget(address.target)) return serveApi(parts, incoming, address, new HttpClient(outgoing));
+    ownRoutes ??= loadOwnRoutes();
+    return (await ownRoutes).handle(request);
+  }, settings);
   const listener = new ProxyListener(server, async (request, socket, head) => {
     const address = admit(request, settings);
     const { serveUpgrade } = await import("./sockets/upgrade-route.js");
@@ -94,7 +85,7 @@ export async function startServer(
     const gotNoPlaceholder = standIns !== undefined && Object.keys(standIns).length === 0;
     if (gotNoPlaceholder && engine.journal.tally.tokensSpent > 0) noteOwnKey(settings, env);
     appFiles.remove();
-    await closeMcp();
+    await (await ownRoutes)?.close();
     await Promise.all([closed, parts.upstreams.close()]);
     return reports;
   };

@@ -2,9 +2,10 @@ import { once } from "node:events";
 import type { Settings } from "../config/settings.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { viewerRoutes } from "../viewer/routes.js";
-import { createApp, guardedServer, listen } from "./app.js";
+import { createApp, handlerOf } from "./app.js";
 import { currentViewer } from "./current-viewer.js";
 import { checkBinding } from "./guard.js";
+import { guardedServer, listen } from "./guarded-server.js";
 
 const DEFAULT_PORT = 4142;
 
@@ -21,7 +22,7 @@ export async function startViewer(
   const app = createApp();
   app.get("/", (context) => context.redirect(new URL(url).pathname));
   app.all("*", async ({ req }) => (await viewer()).fetch(req.raw));
-  const server = guardedServer(app, settings);
+  const server = guardedServer(handlerOf(app), settings);
   const { root } = await listen(server, settings, ...(port === undefined ? [DEFAULT_PORT, 0] : [port]));
   const url: string = `${root}/_respool/ui`;
   return {
