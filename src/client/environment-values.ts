@@ -2,13 +2,23 @@ import { SECRETS_HEADER } from "../core/credentials.js";
 import { key1EnvironmentValues } from "../format-1/key/secrets.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
 
+interface EnvironmentValues {
+  secrets: string[];
+  key1Values: string[];
+}
+
+/** Each test asks, and the search takes longer than the test's replay, while the environment seldom changes. */
+let latest: { environment: string; values: EnvironmentValues } | undefined;
+
 /** What a proxy must know of an environment that only the app's process has. */
-export const valuesOfEnvironment = (
-  env: Record<string, string | undefined>,
-): { secrets: string[]; key1Values: string[] } => ({
-  secrets: environmentSecrets(env),
-  key1Values: key1EnvironmentValues(env),
-});
+export function valuesOfEnvironment(env: Record<string, string | undefined>): EnvironmentValues {
+  const environment = JSON.stringify(env);
+  if (latest?.environment !== environment) {
+    const values = { secrets: environmentSecrets(env), key1Values: key1EnvironmentValues(env) };
+    latest = { environment, values };
+  }
+  return latest.values;
+}
 
 const environmentAtStart = { ...process.env };
 /** A server refuses a request whose headers are too long. */
