@@ -117,6 +117,7 @@ export class KnownValues {
     if (this.project.has(value)) return;
     this.#own[this.role === "capture" ? "learn" : here](secret);
     const shares = this.role === "proxy" || this.role === "run";
-    if (shares && canBeGuessed(value)) this.shared[elsewhere](secret);
+    // Every call brings its API key again, and a value that is shared has been judged before.
+    if (shares && (this.shared.has(value) || canBeGuessed(value))) this.shared[elsewhere](secret);
   }
 }
