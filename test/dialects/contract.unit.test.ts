@@ -9,6 +9,7 @@ import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
 import { interceptor } from "../support/intercept.ts";
+import { streamHeadersOf, upstreamsFor, urlFor } from "../support/samples.ts";
 import { API_KEY, proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
 
@@ -26,8 +27,7 @@ const cases = await Promise.all(
 describe.each(cases)("%s", (_name, dialect, sample) => {
   const request = (question, stream) => ({ method: "POST", ...sample.request(question, stream) });
   const stemOf = async (...given) => (await identifyRequest(request(...given), dialect, {})).stem;
-  const { streamType = "text/event-stream" } = sample;
-  const streamOf = (body) => ({ status: 200, headers: { "content-type": streamType }, body });
+  const streamOf = (body) => ({ status: 200, headers: streamHeadersOf(sample), body });
   const streamedText = ({ body }) =>
     body
       .map((frame) => frameEvent(frame) ?? parseJson(frame) ?? {})
@@ -121,18 +121,17 @@ describe.each(cases)("%s", (_name, dialect, sample) => {
     const { url } = await upstream(({ response }) =>
       stream
         ? void response
-            .writeHead(200, { "content-type": streamType })
+            .writeHead(200, streamHeadersOf(sample))
             .end(sample.frames("Héllo 👋", piecesOf(2)).join(""))
         : sendJson(response, sample.reply("Héllo 👋")),
     );
-    const { upstream: name, path, body } = request("Hi", stream);
-    const isNamed = name && !sample.isIntercepted;
+    const { body, ...route } = request("Hi", stream);
     const ask = async (options) => {
       const started = sample.isIntercepted
         ? await interceptor({ dir, intercept: ["127.0.0.1"], mode: options ? "auto" : "strict" })
-        : await proxy({ dir, upstreams: isNamed ? { [name]: url } : {}, ...options });
+        : await proxy({ dir, ...(options && upstreamsFor(route, url)) });
       const reply = await (started.fetch ?? fetch)(
-        new URL(isNamed ? `/u/${name}${path}` : path, started.fetch ? url : started.url),
+        started.fetch ? new URL(route.path, url) : urlFor(route, started.url),
         {
           method: "POST",
           body: JSON.stringify(body),

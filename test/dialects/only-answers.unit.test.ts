@@ -5,11 +5,11 @@ import { describe, expect, test } from "vitest";
 import { recordedResponse } from "../../src/core/http/exchange.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
+import { streamHeadersOf, upstreamsFor, urlFor } from "../support/samples.ts";
 import { everythingIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 
 const seeded = { seed: 12, numRuns: 40 };
 const JSON_TYPE = { "content-type": "application/json" };
-const STREAM_TYPE = { "content-type": "text/event-stream" };
 const inThrees = (text) => text.match(/.{1,3}/gsu);
 const cases = await Promise.all(
   DIALECTS.filter((dialect) => dialect !== toolData).map(async ({ name }) => [
@@ -30,6 +30,7 @@ const momentaryError = fc.constantFrom(
 const anyError = fc.oneof(momentaryError, fc.constant({ code: "never_seen_before", message: "?" }));
 
 describe.each(cases)("%s", (_name, sample) => {
+  const streamHeaders = streamHeadersOf(sample);
   const framesSaying = (text) => sample.frames(text, inThrees);
   const bodySaying = (text, stream) =>
     Buffer.from(stream ? framesSaying(text).join("") : JSON.stringify(sample.reply(text), null, 2));
@@ -38,20 +39,20 @@ describe.each(cases)("%s", (_name, sample) => {
   async function recorded(stream) {
     const dir = temporaryDir();
     let script = (response) =>
-      response.writeHead(200, stream ? STREAM_TYPE : JSON_TYPE).end(bodySaying("Old", stream));
+      response.writeHead(200, stream ? streamHeaders : JSON_TYPE).end(bodySaying("Old", stream));
     const live = await upstream(({ response }) => void script(response));
-    const { path: own, body } = sample.request("Hi", stream);
+    const { body, ...own } = sample.request("Hi", stream);
     // Sent straight to the proxy, an intercepted host's path would be another dialect's. An unknown one is judged alike.
-    const path = sample.isIntercepted ? "/v1/riddles" : own;
+    const route = sample.isIntercepted ? { path: "/v1/riddles" } : own;
     const ask = ({ url }) =>
-      fetch(new URL(path, url), { method: "POST", body: JSON.stringify(body) })
+      fetch(urlFor(route, url), { method: "POST", body: JSON.stringify(body) })
         .then((reply) => reply.text())
         .catch(() => {});
-    await ask(await proxy({ dir, upstream: live.url }));
+    await ask(await proxy({ dir, ...upstreamsFor(route, live.url) }));
     const session = join(dir, "default");
     const before = everythingIn(session);
     expect(before).toContain("Old");
-    const recorder = await proxy({ dir, upstream: live.url, mode: "record" });
+    const recorder = await proxy({ dir, ...upstreamsFor(route, live.url), mode: "record" });
     return async (failure) => {
       script = failure;
       const asked = live.requests.length;
@@ -68,14 +69,14 @@ describe.each(cases)("%s", (_name, sample) => {
       const bytes = bodySaying("Néw answer 👋", stream);
       const whole = bytes.toString();
       // What follows the last event's data says nothing, and nor does a [DONE] after a finished choice.
-      const said = Buffer.byteLength(whole.replace(/\s*(data: \[DONE\])?\s*$/, ""));
+      const said = Buffer.byteLength(whole.replace(/\s*((event: done\n)?data: \[DONE\])?\s*$/, ""));
       const cutAt = fc.oneof(fc.nat(said - 1), fc.constantFrom(0, said - 1));
       const property = fc.asyncProperty(cutAt, fc.boolean(), async (at, drops) => {
         const part = bytes.subarray(0, at);
         // A stream with no last event that ends cleanly between two others cannot be told from a whole one.
         fc.pre(drops || !(stream && sample.hasNoLastEvent && part.toString().endsWith("\n\n")));
         await leavesTheOld((response) => {
-          response.writeHead(200, stream ? STREAM_TYPE : JSON_TYPE);
+          response.writeHead(200, stream ? streamHeaders : JSON_TYPE);
           if (drops) response.write(part, () => response.destroy());
           else response.end(part);
         });
@@ -99,10 +100,12 @@ describe.each(cases)("%s", (_name, sample) => {
   test("any failure of the moment at any point of a stream leaves the old recording", async () => {
     const leavesTheOld = await recorded(true);
     const frames = framesSaying("A new answer");
-    const asFrame = fc.constantFrom(
-      (error) => `data: ${JSON.stringify({ error })}\n\n`,
-      (error) => `event: error\ndata: ${JSON.stringify({ type: "error", error })}\n\n`,
-    );
+    const asFrame = sample.streamType
+      ? fc.constant((error) => `${JSON.stringify({ error })}\n`)
+      : fc.constantFrom(
+          (error) => `data: ${JSON.stringify({ error })}\n\n`,
+          (error) => `event: error\ndata: ${JSON.stringify({ type: "error", error })}\n\n`,
+        );
     const property = fc.asyncProperty(
       fc.nat(frames.length - 1),
       anyError,
@@ -110,7 +113,7 @@ describe.each(cases)("%s", (_name, sample) => {
       fc.constantFrom("", "data: [DONE]\n\n"),
       (at, error, frame, end) =>
         leavesTheOld((response) =>
-          response.writeHead(200, STREAM_TYPE).end(frames.slice(0, at).join("") + frame(error) + end),
+          response.writeHead(200, streamHeaders).end(frames.slice(0, at).join("") + frame(error) + end),
         ),
     );
     await fc.assert(property, seeded);
@@ -127,7 +130,7 @@ describe("a reply that only looks like an answer", () => {
   const chunk = (more) =>
     `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content: "a" } }], ...more })}\n\n`;
   const DONE = "data: [DONE]\n\n";
-  const [json, sse] = [JSON_TYPE, STREAM_TYPE].map((headers) => headers["content-type"]);
+  const [json, sse] = ["application/json", "text/event-stream"];
   const refusal = (code, message) => JSON.stringify({ error: { code, message } });
 
   test.for([

@@ -4,9 +4,10 @@ import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS } from "../../src/dialects/index.ts";
 import { web } from "../../src/dialects/web/index.ts";
 import { eventsFor, responseFor, says } from "../support/replies.ts";
+import { streamHeadersOf, upstreamsFor, urlFor } from "../support/samples.ts";
 import { everythingIn, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 import { connect, model, pass } from "../support/state.ts";
-import { openStream, sendError, sendFrames, sendJson } from "../support/upstream.ts";
+import { openStream, sendError, sendJson } from "../support/upstream.ts";
 
 const samples = await Promise.all(
   DIALECTS.filter((dialect) => dialect !== toolData && dialect !== web).map(async ({ name }) => [
@@ -16,16 +17,20 @@ const samples = await Promise.all(
 );
 
 const asking =
-  ({ path, body, method = "POST" }) =>
+  ({ body, method = "POST", ...route }) =>
   async (_openai, { url }) => {
-    const reply = await fetch(new URL(path, url), { method, body: JSON.stringify(body) });
+    const reply = await fetch(urlFor(route, url), { method, body: JSON.stringify(body) });
     return { status: reply.status, text: await reply.text() };
   };
 
 /** An upstream that gives the replies in turn, and the last from then on. */
 async function replying(...replies) {
   const live = await upstream(({ number, response }) => (replies[number - 1] ?? replies.at(-1))(response));
-  return { ...live, auto: { dir: temporaryDir(), upstream: live.url } };
+  const named = samples.map(([, sample]) => upstreamsFor(sample.request("Hi"), live.url).upstreams);
+  return {
+    ...live,
+    auto: { dir: temporaryDir(), upstream: live.url, upstreams: Object.assign({}, ...named) },
+  };
 }
 const refusing = (status, message) => (response) => void sendError(response, status, message);
 const sending = (value) => (response) => void sendJson(response, value);
@@ -40,7 +45,7 @@ describe.each(
   const ask = asking(sample.request("Hi", stream));
   const frames = sample.frames("Mended", (text) => [text]);
   const answering = stream
-    ? (response) => void sendFrames(response, frames)
+    ? (response) => void response.writeHead(200, streamHeadersOf(sample)).end(frames.join(""))
     : sending(sample.reply("Mended"));
 
   test("a 404 replays in strict, and gives way to the live answer once the set-up is mended", async () => {
