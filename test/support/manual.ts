@@ -41,9 +41,9 @@ export const EXAMPLE_GUIDE = "docs/guides/production-to-test.md";
 /** The pages whose blocks are checked one by one. */
 export const REFERENCE_PAGES = PAGES.filter((page) => ![...WALKTHROUGHS, EXAMPLE_GUIDE].includes(page));
 
-/** Whether following the walkthroughs checks this block, because it is one of theirs or quotes one. */
+/** Whether following the walkthroughs or the example checks this block, because it is one of theirs or quotes one. */
 export const isWalkedThrough = (block) =>
-  WALKTHROUGHS.flatMap(blocksOf).some(({ code }) => code === block.code);
+  [...WALKTHROUGHS, EXAMPLE_GUIDE].flatMap(blocksOf).some(({ code }) => code === block.code);
 
 /** Each line of a shell block, as its words and its comment. */
 export const commandsIn = (code) =>

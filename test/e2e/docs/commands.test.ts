@@ -73,7 +73,11 @@ async function projectFor(blocks, api) {
     }),
   });
   const text = blocks.map(({ code }) => code).join();
-  if (/refund-agent|issue_refund/.test(text))
+  if (text.includes("extract production"))
+    cpSync(join(repository, "examples/production-to-test/recordings"), join(cwd, "recordings"), {
+      recursive: true,
+    });
+  else if (/refund-agent|issue_refund/.test(text))
     cpSync(join(repository, "recordings/refund-agent"), join(cwd, "recordings/refund-agent"), {
       recursive: true,
     });

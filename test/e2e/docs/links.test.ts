@@ -41,6 +41,11 @@ test("every relative link and anchor resolves in the packed package", () => {
   expect(broken.map(({ link }) => link)).toEqual([]);
 });
 
-test("the README leads to every page", () => {
-  expect(linksOf("README.md").map(({ target }) => target)).toEqual(expect.arrayContaining(PAGES.slice(1)));
+test("the README leads to the index, and the index to every page", () => {
+  const index = "docs/README.md";
+  const targetsOf = (page) => linksOf(page).map(({ target }) => target);
+  const reached = ["README.md", index, ...targetsOf(index)];
+
+  expect(targetsOf("README.md")).toContain(index);
+  expect(PAGES.filter((page) => !reached.includes(page))).toEqual([]);
 });
