@@ -29,6 +29,9 @@ type Variables = Record<string, string>;
 
 const PLACEHOLDER_KEY = "respool-placeholder-key-for-replay";
 
+/** OpenAI's SDKs use this key for the routes of an organisation, and refuse to call them without it. */
+const ADMIN_KEY = "OPENAI_ADMIN_KEY";
+
 export const placeholderOf = (variable: string): string =>
   `${PLACEHOLDER_KEY}-${variable.toLowerCase().replaceAll("_", "-")}`;
 
@@ -59,7 +62,11 @@ export function placeholderKeys({ providers }: Pick<ProxyLink, "providers">, env
   const others = providers
     .flatMap(({ name }) => providerNamed(name)?.placeholders(env, recorded) ?? [])
     .map((variable) => [variable, placeholderOf(variable)]);
-  return { OPENAI_API_KEY: PLACEHOLDER_KEY, ...Object.fromEntries(others) };
+  return {
+    OPENAI_API_KEY: PLACEHOLDER_KEY,
+    [ADMIN_KEY]: placeholderOf(ADMIN_KEY),
+    ...Object.fromEntries(others),
+  };
 }
 
 export interface KeySwap {

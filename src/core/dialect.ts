@@ -52,7 +52,7 @@ export interface KeyRules {
    * Gives one spelling to bodies that mean the same to the API. It runs last, so the user's rules see the app's own
    * spelling.
    */
-  respell?(keyed: JsonObject): JsonObject;
+  respell?(keyed: JsonObject, path: string): JsonObject;
   /** Headers that switch features on, in lower case. Each is a list whose order does not count. `Range` counts anyway. */
   readonly featureHeaders?: readonly string[];
   /** The feature header that every client sends, so that a cassette without it has lost its headers. */

@@ -118,7 +118,7 @@ export async function identifyRequest(
     // Whatever `key` or `ignore` leave out, a stream cannot answer a plain call.
     stream: (dialect.key.asksForStream(parts) && !dialect.key.asksForStream(keyed)) || undefined,
   };
-  const respelled = dialect.key.respell && isObject(keyed) ? dialect.key.respell(keyed) : keyed;
+  const respelled = dialect.key.respell && isObject(keyed) ? dialect.key.respell(keyed, path) : keyed;
   const stem = `${requestSlug(route, dialect.key.question(keyed))}.${hashKey(scope, respelled, true)}`;
   return { stem, scope, keyed, version, objects, variables: bindings, announced: paths };
 }

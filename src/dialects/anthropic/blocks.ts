@@ -35,6 +35,9 @@ function convert(block: JsonObject, role: string): Converted {
     case "thinking":
     case "redacted_thinking":
       return { items: [reasoningItem(block.thinking, block.signature ?? block.data)] };
+    case "fallback":
+      // It only marks where another model took over, and the reply names that model.
+      return { items: [] };
     case "compaction":
       return { items: [block] };
     case "tool_use":

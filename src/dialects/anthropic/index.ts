@@ -4,8 +4,9 @@ import { asObject, asObjects, asString } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import { CREDENTIAL_PATHS, messageKeyParts, respellMessages } from "./key.js";
+import { comesToRest, sessionIsAtRest, sessionStreamFor } from "./sessions.js";
 import { blockDeltas, endsMessage, foldMessage } from "./stream.js";
-import { createsMessage, readMessageTurn } from "./turn.js";
+import { createsMessage, previousMessageOf, readMessageTurn } from "./turn.js";
 import { messageWriter } from "./writer.js";
 
 const STRUCTURE = ["type", "role", "model", "stop_reason", "media_type"];
@@ -71,6 +72,8 @@ export const anthropic: Dialect = {
   },
   effects: {
     isStateful: ({ path }) => !/\/v1\/(messages(\/count_tokens)?|complete|models(\/.*)?)$/.test(path),
+    leansOnServerState: (request) => previousMessageOf(request) !== undefined,
+    answeredOn: sessionStreamFor,
   },
   credentials: { inRequest: CREDENTIAL_PATHS },
   text: { fields: FIELDS, deltas: blockDeltas },
@@ -84,10 +87,11 @@ export const anthropic: Dialect = {
       "x-should-retry",
       "anthropic-ratelimit-*",
     ],
-    endsStream: endsMessage,
+    endsStream: (frame) => endsMessage(frame) || comesToRest(frame),
     outcome: (response, request) =>
       judgeReply(response, request, {
-        isWholeStream: (frames) => frames.findLast(endsMessage) !== undefined,
+        isWholeStream: (frames) =>
+          frames.findLast(endsMessage) !== undefined || sessionIsAtRest(frames, request),
         isAlwaysJson: request && createsMessage(request),
       }),
     errorBody(message, status, code) {
@@ -103,6 +107,11 @@ export const anthropic: Dialect = {
       return { type: asString(type), gist: asString(name ?? stop_reason ?? kind) };
     },
     readTurn: readMessageTurn,
+    links({ request, response }) {
+      const made = bodyOf(request).thread ? asString(foldMessage(response)?.id) : undefined;
+      const buildsOn = [previousMessageOf(request) ?? []].flat();
+      return { ids: [...buildsOn, made ?? []].flat(), buildsOn };
+    },
     askAgain(request, model) {
       if (!createsMessage(request) || request.encoding) return undefined;
       const body = bodyOf(request);

@@ -56,8 +56,13 @@ function foldEvents(events: JsonObject[]): JsonObject | undefined {
     if (type === "message_start") {
       message = asObject(event.message);
       for (const [at, block] of asObjects(message?.content).entries()) blocks.set(at, block);
-    } else if (type === "content_block_start") blocks.set(index, asObject(event.content_block) ?? {});
-    else if (type === "content_block_delta") blocks.set(index, withDelta(blocks.get(index) ?? {}, delta));
+    } else if (type === "content_block_start") {
+      const block = asObject(event.content_block) ?? {};
+      blocks.set(index, block);
+      // The stream began under the name of the model that has now declined.
+      if (block.type === "fallback") message = { ...message, model: asObject(block.to)?.model };
+    } else if (type === "content_block_delta") blocks.set(index, withDelta(blocks.get(index) ?? {}, delta));
+    else if (type === "content_block_stop" && event.incomplete) blocks.delete(index);
     else if (type === "message_delta") {
       // The counts are totals so far, and null stands for one that has not changed.
       const usage = { ...asObject(message?.usage), ...withoutNulls(event.usage) };

@@ -17,6 +17,10 @@ import { foldMessage } from "./stream.js";
 export const createsMessage = ({ method, path }: RecordedRequest): boolean =>
   method === "POST" && path.endsWith("/v1/messages");
 
+/** In a thread the server holds the history, and a request names the message that it carries on from. */
+export const previousMessageOf = (request: RecordedRequest): string | undefined =>
+  asString(asObject(bodyOf(request).thread)?.previous_message_id);
+
 function readUsage(value: Json | undefined): Usage | undefined {
   const usage = asObject(value);
   if (!usage) return undefined;
@@ -75,7 +79,15 @@ function setupOf(body: JsonObject, { instructions, tools }: TurnReading["turn"])
   };
 }
 
-const STOPPED_EARLY = new Set(["max_tokens", "model_context_window_exceeded", "refusal"]);
+const STOPPED_EARLY = new Set([
+  "max_tokens",
+  "model_context_window_exceeded",
+  "refusal",
+  "schema_enforcement_failed",
+  "server_timeout",
+  "pause_turn",
+  "compaction",
+]);
 
 export function readMessageTurn({ request, response }: Exchange): TurnReading {
   const body = bodyOf(request);
@@ -88,7 +100,7 @@ export function readMessageTurn({ request, response }: Exchange): TurnReading {
     model: asString(reply.model) ?? asString(body.model),
     instructions: system.join("\n\n") || undefined,
     tools: asObjects(body.tools).map(toolOf),
-    params: omit(body, ["messages", "system", "tools"]),
+    params: omit(body, ["messages", "system", "tools", "thread"]),
     ...replyFacts({ id: reply.id, error: reply.error }, response.status),
     usage: readUsage(reply.usage),
     billing: billingOf(reply),
@@ -100,6 +112,7 @@ export function readMessageTurn({ request, response }: Exchange): TurnReading {
     turn,
     input: readItems(asked.flatMap(itemsOf), "input"),
     output: readItems(itemsOf({ role: "assistant", content: reply.content ?? reply.completion }), "output"),
+    previousId: previousMessageOf(request),
     isDialogue,
     isGenerated: reply.content !== undefined,
     otherChoices: [],

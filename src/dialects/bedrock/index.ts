@@ -62,7 +62,7 @@ export const bedrock: Dialect = {
   key: {
     parts: bedrockKeyParts,
     path: keyPath,
-    respell: (keyed) => (keyed.anthropic_version && anthropic.key.respell?.(keyed)) || keyed,
+    respell: (keyed, path) => (keyed.anthropic_version && anthropic.key.respell?.(keyed, path)) || keyed,
     featureHeaders: GUARDRAIL_HEADERS,
     countedHeader: (name, value) => (GUARDRAIL_HEADERS.includes(name) ? withoutAccount(value) : undefined),
     question: (keyed) =>

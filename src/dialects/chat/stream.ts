@@ -21,6 +21,11 @@ export function choiceDeltas(event: JsonObject): Delta[] {
     return [
       ...deltaAt(choice, "text", choice.index),
       ...TEXTS.flatMap((field) => deltaAt(delta, field, choice.index)),
+      ...asObjects(delta?.content).flatMap((part) => [
+        // A text part carries on the same text as plain content does.
+        ...deltaAt(part, "text").map((piece) => ({ ...piece, channel: ["content", choice.index].join() })),
+        ...asObjects(part.thinking).flatMap((thought) => deltaAt(thought, "text", "thinking", choice.index)),
+      ]),
       ...deltaAt(asObject(delta?.function_call), "arguments", choice.index),
       ...deltaAt(asObject(delta?.audio), "transcript", choice.index),
       ...asObjects(delta?.tool_calls).flatMap((call) => [
@@ -106,6 +111,18 @@ const REPEATED_WHOLE = new Set(["role", "id", "type", "name"]);
 const asList = (value: Json | undefined): Json[] =>
   Array.isArray(value) ? value : value ? [{ type: "text", text: value }] : [];
 
+/** Each delta brings a part of its own, where a plain reply has one for the whole text or thought. */
+function appendParts(sofar: Json[], more: Json[]): Json[] {
+  const parts = [...sofar];
+  for (const part of more) {
+    const [last, next] = [asObject(parts.at(-1)), asObject(part)];
+    const goesOn = last?.type === next?.type && (next?.type === "text" || next?.type === "thinking");
+    if (last && next && goesOn) parts[parts.length - 1] = appendDelta({ ...last }, next);
+    else parts.push(part);
+  }
+  return parts;
+}
+
 function appendDelta(target: JsonObject, delta: JsonObject): JsonObject {
   for (const [field, value] of Object.entries(delta)) {
     if (value == null || field === "__proto__") continue;
@@ -113,7 +130,7 @@ function appendDelta(target: JsonObject, delta: JsonObject): JsonObject {
     const sofar = target[field];
     if (nested) target[field] = appendDelta(asObject(sofar) ?? {}, nested);
     else if (Array.isArray(value) || Array.isArray(sofar))
-      target[field] = [...asList(sofar), ...asList(value)];
+      target[field] = appendParts(asList(sofar), asList(value));
     else if (typeof value !== "string") target[field] = value;
     else if (REPEATED_WHOLE.has(field)) target[field] = value || sofar;
     else target[field] = (asString(sofar) ?? "") + value;

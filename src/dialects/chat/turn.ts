@@ -34,12 +34,15 @@ function convertCall(call: JsonObject): JsonObject {
     : { type: "function_call", call_id: call.id, ...asObject(call.function) };
 }
 
+/** Mistral puts the reasoning among the parts of the content. */
+const isThought = ({ type }: JsonObject): boolean => type === "thinking";
+
 function assistantItems(message: JsonObject): JsonObject[] {
   const { content, refusal, annotations, name } = message;
   const audio = asObject(message.audio);
   const parts = [
     ...(content && typeof content === "string" ? [{ type: "output_text", text: content, annotations }] : []),
-    ...asObjects(convertContent(content, "output_text")),
+    ...asObjects(convertContent(content, "output_text")).filter((part) => !isThought(part)),
     ...(refusal ? [{ type: "refusal", refusal }] : []),
     ...(audio ? [{ type: "output_audio", ...audio }] : []),
   ];
@@ -47,7 +50,13 @@ function assistantItems(message: JsonObject): JsonObject[] {
     ...asObjects(message.tool_calls),
     ...(message.function_call ? [{ function: message.function_call }] : []),
   ].map(convertCall);
-  const thought = asString(message.reasoning_content) || asString(message.reasoning);
+  const thought =
+    asString(message.reasoning_content) ||
+    asString(message.reasoning) ||
+    asObjects(content)
+      .filter(isThought)
+      .map(({ thinking }) => textOf(thinking))
+      .join("");
   const speaks = parts.length > 0 || calls.length === 0;
   return [
     ...(thought ? [{ type: "reasoning", content: [{ type: "reasoning_text", text: thought }] }] : []),

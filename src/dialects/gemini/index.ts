@@ -5,7 +5,7 @@ import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import { contentDialogue } from "./dialogue.js";
 import { generatesContent, methodRoute } from "./fields.js";
-import { CREDENTIAL_PATHS, contentKeyParts } from "./key.js";
+import { CREDENTIAL_PATHS, contentKeyParts, respellContents } from "./key.js";
 import {
   chunksOf,
   endsContent,
@@ -52,6 +52,7 @@ export const gemini: Dialect = {
   dialogue: contentDialogue,
   key: {
     parts: contentKeyParts,
+    respell: respellContents,
     question: (keyed) =>
       contentsOf(keyed)
         .map(({ role, parts }) => (role === "model" ? "" : textOf(parts)))

@@ -49,7 +49,7 @@ const OBJECT_USES: [RegExp, ObjectUse][] = [
 ];
 
 const GENERATES =
-  /^\/v1\/(responses(\/compact|\/input_tokens)?|(chat\/)?completions|embeddings|moderations|(audio|images)\/\w+)$/;
+  /^\/v1\/(responses(\/compact|\/input_tokens)?|(chat\/)?completions|embeddings|moderations|decisions|rerank|(audio|images)\/\w+)$/;
 
 const STRUCTURE = ["type", "object", "role", "status", "model"];
 const IDS = ["id", "call_id", "item_id", "tool_call_id", "file_id", "previous_response_id", "conversation"];

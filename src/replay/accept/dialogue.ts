@@ -53,7 +53,7 @@ function countedBody(request: RecordedRequest, { keyed }: Identity): JsonObject 
   const { parts, respell } = key;
   // A user's `key` may have left no history to read, and then all of the request counts.
   const counted = [keyed, parts(request)].find((body) => holdsHistory(body, dialogue)) ?? bodyOf(request);
-  return respell?.(counted) ?? counted;
+  return respell?.(counted, request.path) ?? counted;
 }
 
 /** Before a fork, any model's answer will do. Some APIs name the model in the path, and Azure names its deployment there. */
