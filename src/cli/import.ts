@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import type { SettingsOptions } from "../config/settings.js";
 import { plural } from "../core/printable.js";
 import { DEFAULT_SESSION } from "../store/names.js";
-import { describeImport, describeTotals, totalsOf } from "../upkeep/import/describe.js";
+import { describeImport, describeInterception, describeTotals, totalsOf } from "../upkeep/import/describe.js";
 import { importSession, type SessionImport } from "../upkeep/import/import-session.js";
 import { filesBySession } from "../upkeep/import/sources.js";
 import { settingsFromFlags } from "./flags.js";
@@ -30,9 +30,8 @@ export async function importFiles(
     print(
       `In all: ${describeTotals(totals)}${totals.failed ? `; ${plural(totals.failed, "session")} failed` : ""}`,
     );
+  if (!json) for (const line of describeInterception(sessions)) print(line);
   if (totals.imported + totals.unchanged === 0 && sessions.some(({ skipped }) => skipped.otherHost))
-    say(
-      "To import another provider's requests, give its base URL (all that comes before /responses) as --upstream, or under upstreams in the config.",
-    );
+    say("To import the calls to a host that serves no model, name it with --intercept.");
   if (totals.failed) process.exitCode = 1;
 }

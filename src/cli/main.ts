@@ -201,10 +201,10 @@ withPresetFlag(withStoreFlags(program.command("import")))
   .option("--upstream <url>", "the base URL whose requests are imported, beside https://api.openai.com/v1")
   .option(
     "--intercept <host[:port]>",
-    "record calls to this host whatever URL the app holds; repeat it for more",
+    "also import this host's calls that ask no model; repeat it for more",
     repeated,
   )
-  .option("--pass-through <host[:port]>", "a host that may be reached even in strict", repeated)
+  .option("--pass-through <host[:port]>", "a host to leave out of --intercept", repeated)
   .option("--record-errors", "also import failures of the moment, such as 401, 429 and 5xx")
   .option(...PERSONAL_DATA_FLAG)
   .option("--note <text>", "text to store in each recording (default: the name of its file)")

@@ -1,5 +1,6 @@
 // Which API a URL belongs to, in both directions.
 import type { IncomingHttpHeaders } from "node:http";
+import { pathBeforeShape } from "../core/http/exchange.js";
 import type { Provider, Use } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import {
@@ -209,7 +210,8 @@ export function urlAt(
   headers: IncomingHttpHeaders = {},
 ): URL {
   const url = new URL(base);
-  const [path = "", query] = target.split(/\?(.*)/s);
+  const [knownPath = "", query] = target.split(/\?(.*)/s);
+  const path = pathBeforeShape({ upstream, prefix, path: knownPath });
   const provider = providerNamed(upstream);
   const start = basePath(url);
   // An entry of `upstreams` may name only the host, or the provider's imitation of OpenAI's API.

@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import type * as PriceList from "@pydantic/genai-prices";
 import * as z from "zod";
+import { isOrigin } from "./http/exchange.js";
 import { asString, type JsonObject } from "./json/values.js";
 import type { Billing, Turn, Usage } from "./turn.js";
 
@@ -16,7 +17,7 @@ export type Prices = z.output<typeof pricesSchema>;
 export interface PricedCall extends Pick<Turn, "model" | "usage" | "billing"> {
   /** The request's name for the model, such as an alias or a deployment. */
   askedModel?: string;
-  /** The name of a configured upstream. Absent for the default one. */
+  /** The name of a configured upstream, or an intercepted host's origin. Absent for the default one. */
   upstream?: string;
   /** Prices change, so a call costs what it did on its day. */
   at?: string | number;
@@ -107,10 +108,15 @@ function countsOf(usage: Usage, { billing, upstream }: PricedCall): PriceList.Us
   return counts && input_tokens + output_tokens >= usage.totalTokens ? counts : plainCounts(usage);
 }
 
+/** The price list knows many providers by their hosts. */
+const providerAt = (upstream: string | undefined): string | undefined =>
+  (isOrigin(upstream) && loadPriceList().findProvider({ providerApiUrl: `${upstream}/` })?.id) || upstream;
+
 /** Returns nothing when the price or the usage is unknown. It never uses the network. */
 export function costOf(call: PricedCall, prices: Prices = {}): Cost | undefined {
-  const { usage, billing, upstream, at } = call;
+  const { usage, billing, at } = call;
   if (!usage?.totalTokens) return undefined;
+  const upstream = providerAt(call.upstream);
   const serviceTier = asString(billing?.reply.service_tier);
   const terms = {
     timestamp: new Date(at ?? Date.now()),
@@ -130,7 +136,7 @@ export function costOf(call: PricedCall, prices: Prices = {}): Cost | undefined 
     priceOf(extractedCounts(extra, billing, upstream), asString(extra.model)),
   );
   const cost = { inputUsd: 0, outputUsd: 0, totalUsd: 0 };
-  for (const part of [priceOf(countsOf(usage, call)), ...(extras ?? [])]) {
+  for (const part of [priceOf(countsOf(usage, { billing, upstream })), ...(extras ?? [])]) {
     if (!part) return undefined;
     cost.inputUsd += part.input_price;
     cost.outputUsd += part.output_price;

@@ -4,7 +4,7 @@ import type { LRUCache } from "lru-cache";
 import { recentMap } from "../core/collections.js";
 import type { Dialect, ObjectUse } from "../core/dialect.js";
 import { digest } from "../core/digest.js";
-import type { Exchange, RecordedRequest } from "../core/http/exchange.js";
+import { type Exchange, pathBeforeShape, type RecordedRequest } from "../core/http/exchange.js";
 import { asString, type Json, stringsOf } from "../core/json/values.js";
 import type { HttpRecording } from "../core/recording.js";
 import type { Identity, IdentityInputs } from "../matching/identity.js";
@@ -132,7 +132,8 @@ export class ServerObjects {
     const use = usual === "reads" && marks?.change ? "asks" : usual;
     const exchange = use === "reads" ? undefined : { request, response: response() };
     if (!exchange || exchange.response.status >= 300) return;
-    const [targets, named] = [idsInPath(request.path), idsIn(request.body)];
+    const path = pathBeforeShape(request);
+    const [targets, named] = [idsInPath(path), idsIn(request.body)];
     const id = idOfReply(exchange, dialect);
     const created = id === undefined || targets.includes(id) || named.includes(id) ? [] : [id];
     if (targets.length + created.length === 0) return;
@@ -140,7 +141,7 @@ export class ServerObjects {
     const change = marks?.change ?? digest(`${recordedAt}${id}`);
     this.#objects ??= recentMap(MAX_OBJECTS);
     this.generation++;
-    const collections = collectionOf(request.path, targets);
+    const collections = collectionOf(path, targets);
     const part = targets.length > 1 ? targets.at(-1) : undefined;
     for (const changed of [...targets, ...created, ...collections]) {
       const object = (!created.includes(changed) && this.#objects.get(changed)) || new ServerObject();

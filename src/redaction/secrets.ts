@@ -3,7 +3,8 @@ import { looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Dialect, Route } from "../core/dialect.js";
 import {
   isEventStream,
-  isOrigin,
+  isKnownByShape,
+  isRestCall,
   type RecordedRequest,
   type RecordedResponse,
   splitLines,
@@ -282,7 +283,7 @@ export class Secrets {
     let { body } = request;
     let query = request.query && withoutParameters(request.query, dialect);
     this.#learnSent(request, dialect);
-    if (isOrigin(request.upstream)) {
+    if (isRestCall(request)) {
       const isKnown = (value: string): boolean => this.#isSurelySecret(value);
       query &&= settleQuery(query, isKnown, (name, value) => this.#count(name, value));
       body &&= settleBody(body, isKnown, (name, value) => {
@@ -295,6 +296,7 @@ export class Secrets {
     return {
       ...request,
       path: this.#address(path),
+      ...(isKnownByShape(request) && { prefix: request.prefix && this.#address(request.prefix) }),
       query: query && this.#address(query),
       headers: rewriteJson(headers, this.#plain),
       body: redacted,

@@ -3,6 +3,7 @@
 //   variants  the call itself; its other call styles; then both with a conversation's id swapped for its twin's
 //   keys      today's key; that of the dialect which had the route in 0.2; the key of format 1; then the first two with
 //             the secrets that the recording machine knew
+import { isKnownByShape } from "../core/http/exchange.js";
 import type { Candidate } from "../matching/identity.js";
 import type { Call, Lookup, Variant } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -16,7 +17,8 @@ async function* keysOf(run: Run, variant: Variant): AsyncGenerator<Candidate> {
   yield keyOf(variant);
   const former = (await variant.formerly?.()) ?? [];
   yield* former.map(keyOf);
-  yield* await run.format1.candidates(variant);
+  // Format 1 knew a call only by the path that it was sent to.
+  yield* await run.format1.candidates((isKnownByShape(variant.real) && former.at(-1)) || variant);
   for (const keyed of [variant, ...former]) yield* withRecordedSecrets(run, keyed);
 }
 

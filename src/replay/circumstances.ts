@@ -1,6 +1,6 @@
 // Gathers what decides a call's answer beside its key.
 import { certaintyOf, isLikelyCredentialName } from "../core/credentials.js";
-import { isOrigin, type RecordedRequest } from "../core/http/exchange.js";
+import { isRestCall, pathBeforeShape, type RecordedRequest } from "../core/http/exchange.js";
 import { dialectOf } from "../dialects/index.js";
 import { roleOf, routingPart } from "../dialects/routing-headers.js";
 import { callerIn } from "../dialects/web/caller.js";
@@ -72,14 +72,16 @@ export function circumstancesOf(
   real: RecordedRequest,
   identity: Identity,
 ): Circumstances {
-  const { upstream = "", path, query, headers = {}, body } = real;
+  const { upstream = "", query, headers = {}, body } = real;
   const inQuery = query ? [...new URLSearchParams(query)] : [];
   const counted = inQuery.flatMap(([name, value]) => (isLikelyCredentialName(name) ? [] : value));
-  const address = [path, ...counted, ...Object.values(headers)];
-  if (isOrigin(upstream)) {
+  const address = [pathBeforeShape(real), ...counted, ...Object.values(headers)];
+  if (isRestCall(real)) {
     const parameters = new URLSearchParams(/\?.*/s.exec(incoming.target)?.[0]);
     const caller = callerIn([...Object.entries(incoming.headers), ...parameters], body);
     const server = { name: incoming.server ?? upstream, mayWrite: mayWrite(real) };
+    // A cassette's credentials have been through another recorder's filters, so they tell nothing of the caller.
+    if (!incoming.host) return { ...doubtfulIn(run, identity, address), server };
     return { ...doubtfulIn(run, identity, address, caller), caller, server };
   }
   const { secrets, places } = doubtfulIn(run, identity, address);

@@ -19,7 +19,7 @@ export function withDecidingHeaders(
   dialect?: ListedDialect,
 ): RecordedRequest {
   const { upstream, method, path, query } = sent;
-  const ofRoute = dialect ?? dialectOf({ upstream, method, path });
+  const ofRoute = dialect ?? dialectOf(sent);
   const headers = decidingHeaders(incoming.headers, ofRoute);
   // A file has its fields in this order.
   return Object.assign({ upstream, method, path, query, headers }, ofRoute.text.opened?.(sent) ?? sent);
@@ -55,11 +55,11 @@ export async function keyRequest(
     identity: await identify(request),
     identityWith: async (secrets) => identify(await run.scrubber.request(real, secrets, former)),
     async formerly() {
-      const [released, intercepted] = [formerDialectOf(request), await incoming.asIntercepted?.()];
-      return [
-        ...(released ? [await keyRequest(run, incoming, sent, released)] : []),
-        ...(intercepted ? [await keyRequest(run, incoming, { ...intercepted, body: sent.body })] : []),
-      ];
+      const released = formerDialectOf(request);
+      const keyed = released ? [await keyRequest(run, incoming, sent, released)] : [];
+      for (const elsewhere of await Promise.all(incoming.atOtherPlaces?.() ?? []))
+        keyed.push(await keyRequest(run, incoming, { ...elsewhere, body: sent.body }));
+      return keyed;
     },
   };
 }

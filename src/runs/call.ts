@@ -113,8 +113,8 @@ export interface Client {
 export interface Incoming {
   /** Called at most once, and not at all when `fingerprint` is enough. */
   decode(): RecordedRequest | Promise<RecordedRequest>;
-  /** The request as one to an intercepted host, which is how it was recorded before its provider was built in. */
-  asIntercepted?(): Promise<RecordedRequest> | undefined;
+  /** The request as it was recorded before its host was an upstream, or before its shape was told. */
+  atOtherPlaces?(): Promise<RecordedRequest>[];
   /** As they were sent, by lower-case name. For a WebSocket turn, those of the handshake. */
   headers: RequestHeaders;
   /** The length of the body, in bytes. */

@@ -1,12 +1,14 @@
 import type { IncomingMessage } from "node:http";
+import type { Destination } from "../config/upstreams.js";
 import { credentialsIn, isLikelyCredentialName } from "../core/credentials.js";
 import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
-import { isOrigin } from "../core/http/exchange.js";
+import { isOrigin, isRestCall } from "../core/http/exchange.js";
 import { asText } from "../core/http/framing.js";
 import { decidingHeaders, decodeRequest } from "../core/http/request.js";
 import { appends } from "../core/modes.js";
 import { dialectOf, providerNamed } from "../dialects/index.js";
+import { placeByShape } from "../dialects/shapes.js";
 import { unmarked } from "../redaction/secret-values.js";
 import { serveRequest } from "../replay/repeated-requests.js";
 import type { Client, Incoming } from "../runs/call.js";
@@ -66,11 +68,9 @@ export async function serveApi(
   address: Address,
   client: Client,
 ): Promise<void> {
-  const { upstream, prefix, target } = address;
+  const { upstream } = address;
   const run = runAt(engine, address);
   const method = request.method ?? "GET";
-  const dialect = dialectOf(routeOf(request, address));
-  const { framing } = dialect;
   let chunks: Buffer[];
   let encoding: string | undefined;
   try {
@@ -87,31 +87,31 @@ export async function serveApi(
     if (chunks.length !== 1) chunks = [Buffer.concat(chunks)];
     return chunks[0] as Buffer;
   };
+  const shaped = placeByShape(method, address, bytes);
+  const { prefix, target } = shaped ?? address;
+  const dialect = dialectOf(routeOf(request, { upstream, prefix, target }));
+  const { framing } = dialect;
+  const isRest = isRestCall({ upstream, prefix });
+  const decodeAt = (place: Destination) => decodeRequest({ ...place, method, contentType, bytes: bytes() });
   const fingerprint = (): string => {
     const deciding = JSON.stringify(decidingHeaders(request.headers, dialect));
     return `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}\n${deciding}`;
   };
   const incoming: Incoming = {
-    decode: () => decodeRequest({ upstream, prefix, method, target, contentType, bytes: bytes() }),
-    asIntercepted() {
+    decode: () => decodeAt({ upstream, prefix, target }),
+    atOtherPlaces() {
+      if (shaped) return [decodeAt(address)];
       const url = upstreams.interceptedUrl(address, request.headers);
-      return (
-        url &&
-        decodeRequest({
-          upstream: url.origin,
-          method,
-          target: url.pathname + url.search,
-          contentType,
-          bytes: bytes(),
-        })
-      );
+      if (!url) return [];
+      const atOrigin = { upstream: url.origin, target: url.pathname + url.search };
+      return [placeByShape(method, atOrigin, bytes) ?? [], atOrigin].flat().map(decodeAt);
     },
-    // At an origin, redacting a request also learns from it, so none may be skipped.
-    fingerprint: isOrigin(upstream) ? undefined : fingerprint,
+    // At a REST host, redacting a request also learns from it, so none may be skipped.
+    fingerprint: isRest ? undefined : fingerprint,
     headers: request.headers,
     size: chunks.reduce((sum, { length }) => sum + length, 0),
     target,
-    credentials: credentialsOf(request, target, upstream),
+    credentials: credentialsOf(request, target, isRest ? upstream : undefined),
     host: () => upstreams.hostOf(address, request.headers),
     server: isOrigin(upstream) ? upstreams.serverAt(upstream) : undefined,
     tag: address.tag,

@@ -21,7 +21,7 @@ import {
 import { keysAmong } from "../core/credentials.js";
 import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
-import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
+import { isOrigin, type LiveReply, type ReplyHeaders } from "../core/http/exchange.js";
 import { domainListedFor, type HostLists, isIntercepted, isLoopback } from "../core/http/hosts.js";
 import type { OutgoingCall, Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
@@ -214,9 +214,9 @@ export class Upstreams {
     }
   }
 
-  /** The URL of a call to a built-in provider, if `intercept` lists its host. */
+  /** The URL of a call to an upstream, if `intercept` lists its host. */
   interceptedUrl(destination: Destination, headers: IncomingHttpHeaders): URL | undefined {
-    if (!this.settings.intercept?.length || !providerNamed(destination.upstream)) return undefined;
+    if (!this.settings.intercept?.length || isOrigin(destination.upstream)) return undefined;
     try {
       const url = this.#addressOf(destination, headers);
       return isIntercepted(this.settings, url) ? url : undefined;

@@ -6,9 +6,9 @@ export type RecordedRequest = {
   /** The name of a configured upstream, or an intercepted host's origin. Absent for the default one. */
   upstream?: string;
   method: string;
-  /** The path from `/v1` on, or the whole path at an intercepted host. It has no query. */
+  /** The path from `/v1` on, or the whole path at a REST host. It has no query. */
   path: string;
-  /** What the provider has in the place of `/v1`, such as `/v1beta` or `/openai/deployments/<name>`. */
+  /** What the provider has in the place of `/v1`, such as `/v1beta` or `/openai/deployments/<name>`. It may be empty. */
   prefix?: string;
   /** The query, sorted by name and without the `?`. */
   query?: string;
@@ -96,9 +96,24 @@ export const TOOL_METHOD = "TOOL";
 export const isOrigin = (upstream: string | undefined): upstream is string =>
   upstream?.includes(":") ?? false;
 
+type Prefixed = Pick<RecordedRequest, "upstream" | "prefix">;
+
+/** Whether a call goes to an intercepted host and asks no model there. */
+export const isRestCall = ({ upstream, prefix }: Prefixed): boolean =>
+  isOrigin(upstream) && prefix === undefined;
+
+/** Whether a call got its dialect by its shape. Its prefix is then the host's or a gateway's own, and no provider's. */
+export const isKnownByShape = ({ upstream, prefix }: Prefixed): boolean =>
+  prefix !== undefined && (isOrigin(upstream) || /^\/v1(\/|$)/.test(prefix));
+
+const withPrefix = (path: string, prefix = "/v1"): string => prefix + path.slice("/v1".length);
+
+/** The path as it was before the call's shape was told. */
+export const pathBeforeShape = (route: Prefixed & { path: string }): string =>
+  isKnownByShape(route) ? withPrefix(route.path, route.prefix) : route.path;
+
 export function routeLabel({ method, path, prefix, upstream }: RecordedRequest): string {
-  if (isOrigin(upstream)) return `${method} ${upstream}${path}`;
-  return `${method} ${prefix ? prefix + path.slice("/v1".length) : path}`;
+  return `${method} ${isOrigin(upstream) ? upstream : ""}${prefix === undefined ? path : withPrefix(path, prefix)}`;
 }
 
 export type ReplyHeaders = Record<string, string | string[]>;

@@ -5,7 +5,7 @@ import type { Dialect } from "../dialect.js";
 import { messageOf, RespoolError } from "../errors.js";
 import { lostInParsing, MAX_JSON_DEPTH, needsSurvey, nestsDeeper } from "../json/text.js";
 import { type Json, type JsonObject, parseJson } from "../json/values.js";
-import { isOrigin, type RecordedRequest } from "./exchange.js";
+import { isOrigin, isRestCall, type RecordedRequest } from "./exchange.js";
 
 export const MAX_BODY_BYTES = 256 * 1024 * 1024;
 export function tooLarge(what = "The request body"): RespoolError {
@@ -18,11 +18,11 @@ export function tooLarge(what = "The request body"): RespoolError {
 }
 
 /**
- * Sorts a query and drops its credentials. At an intercepted host, a parameter such as `key` may say what to fetch,
+ * Sorts a query and drops its credentials. At a REST host, a parameter such as `key` may say what to fetch,
  * so it is left for redaction, which knows the secrets.
  */
-function sortedQuery(query: string, upstream: string | undefined): string | undefined {
-  const isLeftOut = isOrigin(upstream) ? isCredentialName : isCredential;
+function sortedQuery(query: string, isRest: boolean): string | undefined {
+  const isLeftOut = isRest ? isCredentialName : isCredential;
   const sorted = new URLSearchParams(
     [...new URLSearchParams(query)].filter(([name, value]) => !isLeftOut(name, value)),
   );
@@ -123,7 +123,13 @@ export async function decodeRequest({
   bytes,
 }: WireRequest): Promise<RecordedRequest> {
   const [path = "", query] = target.split(/\?(.*)/s);
-  const address = { upstream, method, path, prefix, query: query ? sortedQuery(query, upstream) : undefined };
+  const address = {
+    upstream,
+    method,
+    path,
+    prefix,
+    query: query ? sortedQuery(query, isRestCall({ upstream, prefix })) : undefined,
+  };
   if (bytes.length === 0) return address;
   if (/^multipart\/form-data/i.test(contentType)) {
     const body = await decodeMultipart(contentType, bytes).catch((error: unknown) => {

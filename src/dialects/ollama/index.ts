@@ -1,5 +1,5 @@
 import type { Fields } from "../../core/dialect.js";
-import { bodyOf } from "../../core/http/exchange.js";
+import { bodyOf, isKnownByShape } from "../../core/http/exchange.js";
 import { asString, isObject, omit } from "../../core/json/values.js";
 import { chat } from "../chat/index.js";
 import { CHAT as COMPLETIONS } from "../chat/writer.js";
@@ -30,7 +30,8 @@ const REPEATABLE = /^\/v1\/api\/(chat|generate|embed|embeddings|show|version)$/;
 export const ollama: ListedDialect = {
   name: "ollama",
   // Many a web app has a route named /api/chat too, so the path alone does not tell.
-  claims: ({ upstream, path }) => upstream === "ollama" && path.startsWith("/v1/api/"),
+  claims: (route) =>
+    (route.upstream === "ollama" || isKnownByShape(route)) && route.path.startsWith("/v1/api/"),
   dialogue: {
     history: ["prompt"],
     instructions: ["system"],

@@ -1,15 +1,15 @@
 import type { Dialect } from "../../core/dialect.js";
-import { bodyOf, isOrigin } from "../../core/http/exchange.js";
+import { bodyOf, isRestCall } from "../../core/http/exchange.js";
 import { parsePath } from "../../core/json/paths.js";
 import { cautiously, generic, toolData } from "../generic/index.js";
 import { readOtherCall } from "../openai/replies.js";
 import { mayChangeAnswer } from "./headers.js";
 
-/** An intercepted host that is no model's. Nothing is known of it, so all of a request counts. */
+/** A call to an intercepted host that asks no model. Nothing is known of it, so all of a request counts. */
 export const web: Dialect = {
   ...generic,
   name: "web",
-  claims: ({ upstream }) => isOrigin(upstream),
+  claims: isRestCall,
   key: {
     ...generic.key,
     parts: ({ body }) => body,

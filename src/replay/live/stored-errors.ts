@@ -1,6 +1,6 @@
 // A stored error is provisional: where the mode allows, the call is asked again, and a success takes its place.
 
-import { isOrigin, type RecordedRequest } from "../../core/http/exchange.js";
+import { isRestCall, type RecordedRequest } from "../../core/http/exchange.js";
 import type { Recording } from "../../core/recording.js";
 import { holdsError, mayAskAgain } from "../../dialects/errors.js";
 import type { ApiLookup } from "../../runs/call.js";
@@ -29,8 +29,8 @@ export function isProvisional(
 }
 
 /** What a REST host lacked may be just what the session goes on to create, or has deleted. */
-function sessionWritesTo({ session }: Run, { upstream }: RecordedRequest): boolean {
-  if (!isOrigin(upstream)) return false;
+function sessionWritesTo({ session }: Run, { upstream, prefix }: RecordedRequest): boolean {
+  if (!isRestCall({ upstream, prefix })) return false;
   return session.files().some((file) => {
     const recording = session.readIfSound(file);
     const request = recording?.kind === "http" ? recording.request : undefined;

@@ -1,6 +1,6 @@
 import type { Bill, Budget, Settle } from "../../core/budget.js";
 import {
-  isOrigin,
+  isRestCall,
   type LiveReply,
   type RecordedRequest,
   recordedResponse,
@@ -37,7 +37,7 @@ export class Meter {
     if (request.method !== "POST") return undefined;
     const { turn, setup, isDialogue } = readRequest(request);
     // At a web site, a field named `model` may mean anything.
-    if (!isDialogue && (!turn.model || isOrigin(request.upstream))) return undefined;
+    if (!isDialogue && (!turn.model || isRestCall(request))) return undefined;
     const model = turn.model ?? "an unnamed model";
     const limit = isDialogue ? setup.settings.max_output_tokens : 0;
     const settle = await account.budget?.admit({

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { RepeatedRequest } from "../../core/dialect.js";
-import type { RecordedRequest } from "../../core/http/exchange.js";
+import { isOrigin, type RecordedRequest } from "../../core/http/exchange.js";
 import type { HttpRecording } from "../../core/recording.js";
 import { isUnfinished } from "../../core/turn.js";
 import { dialectOf, providerNamed, readTurn } from "../../dialects/index.js";
@@ -24,6 +24,7 @@ export const SKIP_REASONS = {
   notGeneration: "not a text generation call",
   noAnswer: "recorded with an error, or without its final answer",
   otherProvider: "recorded at another upstream (choose it with --provider)",
+  noUpstream: "recorded at an intercepted host, for which compare has no key",
   remoteTools: "would let the model use an MCP server or a kept container (allow with --remote-tools)",
   noHistory: "part of a conversation that the recordings do not hold whole",
 } as const;
@@ -78,6 +79,7 @@ function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecord
   const dialect = dialectOf(request);
   const repeated = dialect.reader.askAgain?.(request, choice.model);
   if (!repeated) return skip("notGeneration");
+  if (isOrigin(request.upstream)) return skip("noUpstream");
   // A model's name means something to one provider only.
   if ((choice.model ?? choice.provider) !== undefined && request.upstream !== choice.provider)
     return skip("otherProvider");

@@ -41,6 +41,16 @@ function describeTraces({ calls, exact, lacks }: TraceReport): string[] {
   ];
 }
 
+/** The line of the config that leads the app's calls to what was imported from hosts that are no upstream. */
+export function describeInterception(results: SessionImport[]): string[] {
+  const hosts = [...new Set(results.flatMap(({ intercept }) => intercept))].sort();
+  if (hosts.length === 0) return [];
+  return [
+    "For the app to replay its calls to other hosts, respool.config.ts needs this line:",
+    `  intercept: [${hosts.map((host) => JSON.stringify(host)).join(", ")}],`,
+  ];
+}
+
 export function describeImport(result: SessionImport): string[] {
   const { session, skipped, otherHosts, lostHeaders, laterTakes } = result;
   const hosts = otherHosts.slice(0, SHOWN_HOSTS).join(", ") + (otherHosts.length > SHOWN_HOSTS ? ", …" : "");

@@ -4,8 +4,11 @@ import { groupBy } from "../../core/collections.js";
 import { credentialsIn } from "../../core/credentials.js";
 import { recordedResponse } from "../../core/http/exchange.js";
 import { asText } from "../../core/http/framing.js";
+import { domainListedFor, isIntercepted } from "../../core/http/hosts.js";
 import { decodeRequest } from "../../core/http/request.js";
 import { dialectOf } from "../../dialects/index.js";
+import { mayHaveShape, placeByShape } from "../../dialects/shapes.js";
+import { withoutSignature } from "../../redaction/key-shapes.js";
 import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Client, Incoming } from "../../runs/call.js";
 import type { Engine } from "../../runs/engine.js";
@@ -15,7 +18,10 @@ import type { Bodies } from "./bodies.js";
 import { headerIn, type Interaction } from "./interaction.js";
 
 export type SkipReason = "otherHost" | "cutOff" | "noBody" | "error" | "webSocket" | "notApiCall";
-export type Fed = { file: string; lostHeaders: readonly string[] } | { skipped: SkipReason; host?: string };
+/** `hostToIntercept` is set for a call that replays only while `intercept` lists its host. */
+export type Fed =
+  | { file: string; lostHeaders: readonly string[]; hostToIntercept?: string }
+  | { skipped: SkipReason; host?: string };
 
 const nobody = (): Client => ({
   send() {},
@@ -39,18 +45,25 @@ export async function feed(
 ): Promise<Fed> {
   const { method, status, request, response } = entry;
   const url = URL.canParse(entry.url) ? new URL(entry.url.replace(/^ws/, "http")) : undefined;
-  const destination = url && destinationOf(url, settings);
-  if (!url || !destination) return { skipped: "otherHost", host: url?.host || undefined };
+  if (!url || !/^https?:$/.test(url.protocol)) return { skipped: "otherHost", host: url?.host || undefined };
+  const known = destinationOf(url, settings);
+  const place = known ?? { upstream: url.origin, target: withoutSignature(url.pathname + url.search) };
+  const isWanted = known !== undefined || isIntercepted(settings, url);
+  const mayAskModel = method === "POST" && mayHaveShape(url.pathname);
+  const sent =
+    request.body && (isWanted || mayAskModel) ? await bodies.decode(request, request.body) : undefined;
+  const shaped = sent && placeByShape(method, place, () => sent.bytes);
+  if (!isWanted && !shaped) return { skipped: "otherHost", host: url.host };
+  const destination = shaped ?? place;
   const [path = ""] = destination.target.split("?");
-  const route = { method, path, upstream: destination.upstream };
+  const route = { method, path, upstream: destination.upstream, prefix: destination.prefix };
   const dialect = dialectOf(route);
   // Neither a browser's preflight nor the Agents SDK's traces would reach a recording.
   if (method === "OPTIONS" || dialect.effects.isTelemetry?.(route)) return { skipped: "notApiCall" };
   if (status === 101) return { skipped: "webSocket" };
   if (status < 200 || status > 599) return { skipped: "cutOff" };
-  if (!request.body || !response.body) return { skipped: "noBody" };
+  if (!sent || !response.body) return { skipped: "noBody" };
 
-  const sent = await bodies.decode(request, request.body);
   const answer = await bodies.decode(response, response.body);
   const hadBody =
     Number(headerIn(request, "content-length")) > 0 ||
@@ -72,6 +85,7 @@ export async function feed(
       ]),
     ),
     target: destination.target,
+    server: known ? undefined : domainListedFor(settings.intercept, url),
     credentials: [...credentialsIn([...request.headers, ...url.searchParams]), url.password],
     forward: async () => asText({ status, headers, body: [answer.bytes] }, dialect),
   };
@@ -82,8 +96,8 @@ export async function feed(
   engine.listeners.add(listener);
   await serveRequest(run, incoming, nobody()).finally(() => engine.listeners.delete(listener));
   const { requiredHeader, featureHeaders = [] } = dialect.key;
-  if (file)
-    return { file, lostHeaders: requiredHeader && !headerIn(request, requiredHeader) ? featureHeaders : [] };
+  const lostHeaders = requiredHeader && !headerIn(request, requiredHeader) ? featureHeaders : [];
+  if (file) return { file, lostHeaders, hostToIntercept: known ? undefined : url.host };
   const isCutOff = dialect.replies.outcome(recordedResponse(status, headers, answer.bytes)) === "cut";
   return { skipped: isCutOff ? "cutOff" : "error" };
 }

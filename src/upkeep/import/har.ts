@@ -18,7 +18,9 @@ import {
 
 /** `mimeType` stands in for a content type that the exporter left out of the headers. */
 function headersOf({ headers }: JsonObject, { mimeType }: JsonObject): Message["headers"] {
-  const type = asString(mimeType)?.includes("/") ? [{ name: "content-type", value: mimeType }] : [];
+  const hasType = asObjects(headers).some(({ name }) => asString(name)?.toLowerCase() === "content-type");
+  const type =
+    !hasType && asString(mimeType)?.includes("/") ? [{ name: "content-type", value: mimeType }] : [];
   return [...asObjects(headers), ...type].flatMap(({ name, value }) =>
     // Polly writes a repeated header as a list.
     [value]

@@ -29,6 +29,8 @@ export interface SessionImport extends Merged {
   skipped: Partial<Record<SkipReason, number>>;
   /** The hosts of the requests that were skipped as `otherHost`. */
   otherHosts: string[];
+  /** The hosts that `intercept` must list for the app to replay what was imported from them. */
+  intercept: string[];
   /** Headers that count in the key, and that a cassette did not keep. */
   lostHeaders: string[];
   /** What the traces among the files held and lacked. */
@@ -56,6 +58,7 @@ class Importer {
   readonly staged: Staged[] = [];
   readonly skipped: SessionImport["skipped"] = {};
   readonly otherHosts = new Set<string>();
+  readonly intercept = new Set<string>();
   readonly lostHeaders = new Set<string>();
   readonly #contents = new Set<string>();
   readonly #traces = new Map<string, TraceFile>();
@@ -91,6 +94,7 @@ class Importer {
           if (fed.host) this.otherHosts.add(this.run.scrubber.secrets.text(fed.host));
           continue;
         }
+        if (fed.hostToIntercept) this.intercept.add(this.run.scrubber.secrets.text(fed.hostToIntercept));
         for (const name of fed.lostHeaders) this.lostHeaders.add(name);
         // Sessions are ordered by time, and cassettes' dates are coarse or absent, so each is made later than the last.
         const dated = entry.startedAt ?? createdAt(this.run.session.read(fed.file));
@@ -150,13 +154,14 @@ export async function importSession(
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
     const merged = await merge(importer.staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);
-    const { skipped, otherHosts, lostHeaders } = importer;
+    const { skipped, otherHosts, intercept, lostHeaders } = importer;
     return {
       session,
       files,
       ...merged,
       skipped,
       otherHosts: [...otherHosts],
+      intercept: [...intercept],
       lostHeaders: [...lostHeaders],
       ...(traces && { traces }),
     };
@@ -168,6 +173,7 @@ export async function importSession(
       laterTakes: 0,
       skipped: {},
       otherHosts: [],
+      intercept: [],
       lostHeaders: [],
     };
     return { session, files, ...nothing, error: error.message };

@@ -98,7 +98,7 @@ test("the configured and named upstreams are ours, and none of them is called", 
   const api = await upstream();
   const options = { upstream: `${api.url}?api-version=1`, upstreams: { other: `${api.url}/other/openai` } };
   const at = (url, answer) => exchange("Hello", answer, { url });
-  const { dir, skipped } = await imported(
+  const { dir, intercept } = await imported(
     vcrpy([
       at(`${api.url}/responses?api-version=1`, "Gateway"),
       at(`${api.url}/other/openai/responses`, "Other"),
@@ -107,7 +107,7 @@ test("the configured and named upstreams are ours, and none of them is called", 
     ]),
     options,
   );
-  expect(skipped).toEqual({ otherHost: 1 });
+  expect(intercept).toEqual([new URL(api.url).host]);
   const { url, post } = await proxy({ dir, ...options, mode: "strict" });
   const named = await fetch(url.replace("/v1", "/u/other/v1/responses"), {
     method: "POST",
