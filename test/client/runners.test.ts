@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import * as esm from "../../src/index.ts";
 import { checkedOutElsewhere, runBehind } from "../support/runner.ts";
-import { project, repository, upstream, writeFiles } from "../support/setting.ts";
+import { installed, project, repository, upstream, writeFiles } from "../support/setting.ts";
 import { SEVERAL_RUNS_MS, sessionsIn } from "../support/vitest-project.ts";
 
 const CHROMIUM = process.env.RESPOOL_CHROMIUM;
@@ -21,11 +21,11 @@ function fromDocs(file) {
 
 async function recordThenReplay(dir, command, sessions) {
   const model = await upstream(({ body }) => `You said ${body.input}`);
-  const recorded = await runBehind(dir, command, { upstream: model });
+  const recorded = await runBehind(installed(dir), command, { upstream: model });
   expect(recorded.code, recorded.output).toBe(0);
   expect(sessionsIn(join(dir, "recordings"))).toEqual(sessions);
   await model.close();
-  const elsewhere = checkedOutElsewhere(dir);
+  const elsewhere = installed(checkedOutElsewhere(dir));
   const replayed = await runBehind(elsewhere, command);
   expect(replayed.code, replayed.output).toBe(0);
   expect(replayed.output).not.toContain("TOOL RAN");
@@ -74,7 +74,10 @@ describe("withSession", { timeout: SEVERAL_RUNS_MS }, () => {
     });
     const [azure, openai] = [await upstream(), await upstream()];
     const env = { AZURE_OPENAI_ENDPOINT: new URL(azure.url).origin };
-    const { code, output } = await runBehind(dir, bin("jest/bin/jest.js"), { upstream: openai, env });
+    const { code, output } = await runBehind(installed(dir), bin("jest/bin/jest.js"), {
+      upstream: openai,
+      env,
+    });
     expect(code, output).toBe(0);
     expect(azure.requests.map(({ path }) => path)).toEqual(["/openai/responses"]);
     expect(sessionsIn(join(dir, "recordings"))).toEqual({ azure: ["Hi"] });

@@ -14,6 +14,8 @@ for (const name of Object.keys(process.env)) {
     delete process.env[name];
   }
 }
+// Every Node process would parse these certificates as it starts, which triples the time that a start takes.
+delete process.env.NODE_EXTRA_CA_CERTS;
 process.env.OPENAI_AGENTS_DISABLE_TRACING = "1";
 process.env.METADATA_SERVER_DETECTION = "none";
 // No AWS client may find the developer's profiles, or ask a metadata service.

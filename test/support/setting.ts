@@ -1,6 +1,7 @@
 // Things that a test sets up, each removed when the test ends.
 import {
   cpSync,
+  lstatSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -45,9 +46,10 @@ export function project(files = {}) {
   return dir;
 }
 
-/** Puts a copy in place of the project's link to respool. Vitest transforms a linked package, which takes seconds. */
+/** Puts a copy in place of the project's link to respool. Test runners transform a linked package, which takes seconds. */
 export function installed(dir) {
   const folder = join(dir, "node_modules/respool");
+  if (!lstatSync(folder).isSymbolicLink()) return dir;
   unlinkSync(folder);
   for (const part of ["dist", "package.json"])
     cpSync(join(repository, part), join(folder, part), { recursive: true });

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startNode } from "./cli.ts";
-import { API_KEY, project, recordingsIn, repository } from "./setting.ts";
+import { API_KEY, installed, project, recordingsIn, repository } from "./setting.ts";
 
 export const VITEST = join(repository, "node_modules/vitest/vitest.mjs");
 
@@ -56,7 +56,7 @@ export const vitestEnvironment = (upstream) => ({
 export async function runVitest(cwd, { upstream, args = [], env } = {}) {
   const reporters = ["--reporter=default", "--reporter=json", "--outputFile.json=report.json"];
   const result = await startNode([VITEST, "run", ...reporters, ...args], {
-    cwd,
+    cwd: installed(cwd),
     env: { ...vitestEnvironment(upstream), ...env },
   }).done;
   const output = result.stdout + result.stderr;
