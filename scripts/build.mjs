@@ -15,6 +15,9 @@ const asCommonJs = {
   banner: { js: '"use strict";\nconst __fileUrl = require("node:url").pathToFileURL(__filename).href;' },
 };
 
+// No CommonJS file can leave these out, since Jest cannot `require` them.
+const ES_MODULES_ONLY = ["p-limit", "yocto-queue"];
+
 // Loading modules one by one would be a third of the start-up. In one CommonJS file, unlike in one
 // ES module, a package that is left out is still loaded only by the command that needs it.
 const BUNDLED = [
@@ -25,17 +28,18 @@ const BUNDLED = [
   "lru-cache",
   "diff",
   "fastest-levenshtein",
-  "p-limit",
-  "yocto-queue",
+  ...ES_MODULES_ONLY,
 ];
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const packagesExcept = (bundled) =>
+  Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !bundled.includes(name));
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 for (const entry of ["dist/cli/main.js", "dist/vitest/plugin.js"]) {
   const { outputFiles } = buildSync({
     ...asCommonJs,
     entryPoints: [entry],
     write: false,
-    external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
+    external: packagesExcept(BUNDLED),
   });
   // One character outside ASCII would make V8 hold the whole file at two bytes each, and load it a third slower.
   writeFileSync(`${dirname(entry)}/bundle.cjs`, outputFiles[0].text.replace(/[\x80-\uffff]/g, escaped));
@@ -72,7 +76,7 @@ buildSync({
   ...asCommonJs,
   entryPoints: ["dist/index.js"],
   outfile: "dist/commonjs/index.cjs",
-  packages: "external",
+  external: packagesExcept(ES_MODULES_ONLY),
   supported: { "dynamic-import": false },
 });
 
