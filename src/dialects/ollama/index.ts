@@ -6,7 +6,7 @@ import { CHAT as COMPLETIONS } from "../chat/writer.js";
 import { judgeReply } from "../outcome.js";
 import type { ListedDialect } from "../server-state.js";
 import { ownModels } from "./own-models.js";
-import { asksModel, generates, isStreamed, reportsProgress } from "./routes.js";
+import { asksModel, generates, reportsProgress } from "./routes.js";
 import { foldLines, isLastLine, lineDeltas, withoutTokens } from "./stream.js";
 import { messagesOf, readOllamaTurn } from "./turn.js";
 import { ollamaWriter } from "./writer.js";
@@ -47,7 +47,7 @@ export const ollama: ListedDialect = {
       return chat.key.parts({
         ...request,
         path: COMPLETIONS,
-        body: { ...body, stream: isStreamed(request) },
+        body: { ...body, stream: body.stream ?? true },
       });
     },
     question: (keyed) => asString(messagesOf(keyed).findLast(({ role }) => role === "user")?.content) ?? "",
