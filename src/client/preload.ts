@@ -50,7 +50,7 @@ function urlOf(scheme: "http" | "https", host = "localhost", port: unknown = 443
 function divertedUrl(scheme: "http" | "https", options: Options | undefined): URL | undefined {
   if (!env[INTERCEPTOR_VARIABLE] || typeof options !== "object") return undefined;
   const { host, port, path, socket, respoolDirect } = options;
-  // `ws` and `node:http2` announce nothing, but the port tells.
+  // `ws` announces nothing, and nor does `node:http2` without TLS, but the port tells.
   const isHttp = (host && host === announced) || Number(port) === (scheme === "https" ? 443 : 80);
   announced = undefined;
   const url = isHttp && !path && !socket && !respoolDirect ? urlOf(scheme, host, port) : undefined;
@@ -177,9 +177,17 @@ function divertPlain(connect: Connect): Connect {
   };
 }
 
+/** `node:http2` gives the port and the host before the options, and it speaks HTTP whatever the port is. */
+function withHttp2Options(args: unknown[]): unknown[] {
+  const [port, host, options] = args as [number, string, Options?];
+  if (`${options?.ALPNProtocols}`.split(",")[0] !== "h2") return args;
+  announce(host);
+  return [{ port, host, ...options }, ...args.slice(3)];
+}
+
 function divertSecure(connect: Connect): Connect {
   return function (...args) {
-    const [options, onConnect] = args as [Options, (() => void)?];
+    const [options, onConnect] = withHttp2Options(args) as [Options, (() => void)?];
     const url = divertedUrl("https", options);
     if (!url) return connect.apply(this, args);
     const tunnel = openTunnel(url);

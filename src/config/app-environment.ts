@@ -85,8 +85,11 @@ export const keySwaps = (proxy: Pick<ProxyLink, "providers">, env: Environment):
 /** The URLs of the modules that each Node process of the app imports first. */
 export const preloadsFor = ({ providers, interception }: ProxyLink): string[] => [
   ...providers.filter(isInUse).flatMap(({ name, acceptsMisroutedRequests }) => {
-    const preload = acceptsMisroutedRequests && providerNamed(name)?.preload;
-    return preload ? [`data:text/javascript,${encodeURIComponent(`(${preload})()`)}`] : [];
+    const { preload, misroutedTarget } = providerNamed(name) ?? {};
+    // A preload that guards against misrouting has no work where such calls are where they belong.
+    return preload && (acceptsMisroutedRequests || !misroutedTarget)
+      ? [`data:text/javascript,${encodeURIComponent(`(${preload})()`)}`]
+      : [];
   }),
   ...(interception ? [INTERCEPT_PRELOAD] : []),
 ];

@@ -36,23 +36,27 @@ function proxyUrl(variable: string, env: Environment): string {
 export class Egress {
   /** A copy, since a harness points this process's own variables at the proxy. */
   readonly #env = { ...process.env };
-  #direct: Dispatcher | undefined;
-  #byEnvironment: Dispatcher | undefined;
+  readonly #dispatchers = new Map<string, Dispatcher>();
 
   /** A network's proxy would take a loopback address for its own. */
-  async dispatcher(url?: URL): Promise<Dispatcher> {
+  async dispatcher(url?: URL, allowH2 = false): Promise<Dispatcher> {
     const { Agent, EnvHttpProxyAgent } = await import("undici");
-    this.#direct ??= new Agent({ ...NO_TIMEOUTS, connect: DIRECT });
-    if (!url || isLoopback(url.hostname)) return this.#direct;
-    this.#byEnvironment ??= new EnvHttpProxyAgent({
-      ...NO_TIMEOUTS,
-      connect: DIRECT,
-      proxyTls: DIRECT,
-      noProxy: setting("NO_PROXY", this.#env),
-      httpProxy: proxyUrl("HTTP_PROXY", this.#env),
-      httpsProxy: proxyUrl("HTTPS_PROXY", this.#env),
-    });
-    return this.#byEnvironment;
+    const isDirect = !url || isLoopback(url.hostname);
+    const options = { ...NO_TIMEOUTS, connect: DIRECT, allowH2 };
+    const create = (): Dispatcher =>
+      isDirect
+        ? new Agent(options)
+        : new EnvHttpProxyAgent({
+            ...options,
+            proxyTls: DIRECT,
+            noProxy: setting("NO_PROXY", this.#env),
+            httpProxy: proxyUrl("HTTP_PROXY", this.#env),
+            httpsProxy: proxyUrl("HTTPS_PROXY", this.#env),
+          });
+    const kind = `${isDirect} ${allowH2}`;
+    const dispatcher = this.#dispatchers.get(kind) ?? create();
+    this.#dispatchers.set(kind, dispatcher);
+    return dispatcher;
   }
 
   /** A bare connection, for a tunnel. */
@@ -88,6 +92,6 @@ export class Egress {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#direct?.destroy(), this.#byEnvironment?.destroy()]);
+    await Promise.all([...this.#dispatchers.values()].map((dispatcher) => dispatcher.destroy()));
   }
 }

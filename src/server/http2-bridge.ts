@@ -1,9 +1,11 @@
 // AWS's JavaScript clients speak only HTTP/2. Each of their requests is passed to our own server as HTTP/1.1, in memory,
 // so that no other code has to know of two protocols.
+
 import type { IncomingMessage } from "node:http";
 import { constants, createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { type Duplex, duplexPair } from "node:stream";
+import { HTTP2_HEADER } from "../core/http/interception.js";
 import { http } from "../core/http/node-http.js";
 
 /** RFC 9113, 8.2.2: HTTP/2 forbids the headers of a connection. */
@@ -24,7 +26,7 @@ function pass(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, connectio
   const request = http.request({
     method: headers[":method"],
     path: headers[":path"],
-    headers: { ...without(/^:/, headers), host: headers[":authority"] ?? headers.host },
+    headers: { ...without(/^:/, headers), host: headers[":authority"] ?? headers.host, [HTTP2_HEADER]: "1" },
     createConnection: () => connection,
   });
   // A stream that is closed would look whole to its client, and one that is destroyed does not.
@@ -52,5 +54,6 @@ export function bridgeHttp2(socket: Duplex, serve: (connection: Duplex) => void)
       stream.close(constants.NGHTTP2_PROTOCOL_ERROR);
     }
   });
-  server.emit("connection", socket);
+  // Only a TLS server clears this flag after the handshake, and the interceptor has none.
+  server.emit("connection", Object.assign(socket, { secureConnecting: false }));
 }

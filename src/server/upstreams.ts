@@ -23,6 +23,7 @@ import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
 import { isOrigin, type LiveReply, type ReplyHeaders } from "../core/http/exchange.js";
 import { domainListedFor, type HostLists, isIntercepted, isLoopback } from "../core/http/hosts.js";
+import { HTTP2_HEADER } from "../core/http/interception.js";
 import type { OutgoingCall, Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { addressOf } from "../matching/addresses.js";
@@ -277,7 +278,9 @@ export class Upstreams {
   async send(request: UpstreamRequest): Promise<LiveReply> {
     const { method, body, signal } = request;
     const { url, headers } = await this.#outgoing(request);
-    const dispatcher = await this.dispatcher(url);
+    // An intercepted call keeps its client's signature, which may cover a header that only HTTP/2 has.
+    const needsHttp2 = Boolean(request.destination?.url && request.headers[HTTP2_HEADER]);
+    const dispatcher = await this.#egress.dispatcher(url, needsHttp2);
     const reply = await dispatcher
       .request({
         origin: url.origin,

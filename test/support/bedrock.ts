@@ -100,9 +100,9 @@ export function weatherScript({ body }) {
 }
 
 /** `script` returns the content of a Converse reply, or writes to `response` itself. */
-export async function bedrockStandIn(script = weatherScript) {
+export async function bedrockStandIn(script = weatherScript, serve = upstream) {
   const callers = [];
-  const api = await upstream((call) => {
+  const api = await serve((call) => {
     const { path, response } = call;
     const caller = callerOf(call);
     callers.push(caller ?? "refused");
@@ -115,5 +115,5 @@ export async function bedrockStandIn(script = weatherScript) {
     if (!path.endsWith("-stream")) return sendJson(response, converseReply(content));
     openFrames(response).end(Buffer.concat(converseEvents(content).map(frameOf)));
   });
-  return { ...api, origin: new URL(api.url).origin, callers };
+  return { ...api, origin: api.origin ?? new URL(api.url).origin, callers };
 }

@@ -23,14 +23,17 @@ export async function plainHost(script = () => {}) {
 }
 
 /** The same over HTTPS, as `localhost`, with an authority of its own whose certificate is in the file `ca`. */
-export async function secureHost(script) {
+export async function secureHost(script, create = createServer) {
   const [plain, authority] = await Promise.all([plainHost(script), createAuthority()]);
   const context = await authority.contextFor("localhost");
-  const server = createServer({ SNICallback: (_name, done) => done(null, context) }, (...call) =>
+  const server = create({ SNICallback: (_name, done) => done(null, context) }, (...call) =>
     plain.server.emit("request", ...call),
   );
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const close = () => server.close().closeAllConnections();
+  const close = () => {
+    server.close();
+    server.closeAllConnections?.();
+  };
   onTestFinished(close);
   const dir = temporaryDir();
   writeFiles(dir, { "ca.pem": authority.certificate });

@@ -15,6 +15,9 @@ export const TELEMETRY_HEADER = "x-respool-telemetry";
 /** On a `CONNECT`, this header lists the paths that the client is about to post to. They have no query. */
 export const POSTS_HEADER = "x-respool-posts";
 
+/** This header marks a request that came over HTTP/2. */
+export const HTTP2_HEADER = "x-respool-http2";
+
 /** The Agents SDK sends its traces here. */
 export const TRACES_PATH = "/traces/ingest";
 

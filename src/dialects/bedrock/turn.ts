@@ -37,7 +37,7 @@ function messageBlocks(block: JsonObject): JsonObject[] {
     case "cachePoint":
       return [];
     case "text":
-      return [{ type: "text", text: value }];
+      return value === "" ? [] : [{ type: "text", text: value }];
     case "json":
       return [{ type: "text", text: JSON.stringify(value) }];
     case "guardContent":

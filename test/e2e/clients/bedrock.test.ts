@@ -1,4 +1,6 @@
 // Apps that know nothing of respool, with the real clients, against a stand-in that checks each signature.
+
+import { createSecureServer } from "node:http2";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import {
@@ -12,7 +14,8 @@ import {
   variablesOf,
 } from "../../support/bedrock.ts";
 import { respool } from "../../support/cli.ts";
-import { everythingIn, project, writeFiles } from "../../support/setting.ts";
+import { secureHost } from "../../support/intercept.ts";
+import { everythingIn, project, recordingsIn, writeFiles } from "../../support/setting.ts";
 import { runVitest, sessionsIn, vitestProject } from "../../support/vitest-project.ts";
 
 const LOOP_JS = `
@@ -199,4 +202,23 @@ test("an imported stream replays, and compare asks again with this machine's cre
   expect(stdout + stderr).toContain("Rainy.");
   expect(api.callers).toEqual(["ALICE in us-west-2"]);
   expect(api.requests[0].path).toBe("/model/amazon.nova-pro-v1%3A0/converse-stream");
+});
+
+test("an HTTP/2 client with an endpoint of its own is refused in strict, and intercepted with its own signature", async () => {
+  const [cwd, api] = [
+    appProject(),
+    await bedrockStandIn(undefined, (script) => secureHost(script, createSecureServer)),
+  ];
+  const client = { ...APPS.JavaScript.inCode, endpoint: api.origin, maxAttempts: 1 };
+  const env = { ...at(api), NODE_EXTRA_CA_CERTS: api.ca, APP_CLIENT: JSON.stringify(client) };
+  const run = (...flags) =>
+    respool(["run", ...flags, "--", ...APPS.JavaScript.command, "Weather?"], { cwd, env });
+
+  expect((await run("--mode", "strict")).stderr).toContain(`Refused a connection to ${api.host}`);
+  expect(await run("--mode", "auto", "--intercept", api.host)).toMatchObject({
+    code: 0,
+    stdout: `${ANSWER}\n`,
+  });
+  expect(api.callers).toEqual(Array(2).fill("ALICE in eu-west-1"));
+  expect(recordingsIn(join(cwd, "recordings"))).toHaveLength(2);
 });
