@@ -84,7 +84,7 @@ function playBack(
   isJustAccepted = false,
 ): void | Promise<void> {
   // A caller may have left while its request was being keyed.
-  if (request && client.gone.aborted) return;
+  if (request && (client.hasLeft ?? client.gone.aborted)) return;
   const { metadata } = stored;
   const { variables, isOtherStyle } = candidate;
   const { stem, label, dialect } = lookup;

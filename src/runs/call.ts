@@ -108,6 +108,8 @@ export interface Client {
   cut(): void;
   /** Aborts when the client hangs up. */
   readonly gone: AbortSignal;
+  /** The same as `gone.aborted`, from a client that makes its signal only on demand. */
+  readonly hasLeft?: boolean;
 }
 
 export interface Incoming {

@@ -43,11 +43,15 @@ export class HttpClient implements Client {
     if (response.req.headers["x-stainless-async"]?.includes("async:")) response.shouldKeepAlive = false;
   }
 
+  get hasLeft(): boolean {
+    return this.response.destroyed;
+  }
+
   /** Made on demand, since an instant replay has no use for it. */
   get gone(): AbortSignal {
     if (!this.#gone) {
       const gone = new AbortController();
-      if (this.response.destroyed) gone.abort(CLOSED);
+      if (this.hasLeft) gone.abort(CLOSED);
       else this.response.once("close", () => gone.abort(CLOSED));
       this.#gone = gone;
     }
