@@ -176,6 +176,45 @@ test("accept keeps an intercepted model's answer when only the instructions have
   expect(await (await post(accepting, url, told("Be kind."))).json()).toEqual(completion);
 });
 
+test("a tool loop whose data a REST host's rules would hide replays as it was recorded", async () => {
+  const { origin, host } = await plainHost(({ response, number }) =>
+    sendJson(response, messageOf([{ type: "text", text: `Answer ${number}` }])),
+  );
+  const input = {
+    token: "q7Zr2Lm9Xv4Tb8Kd1Wn6Hs3F",
+    item_key: "Hs3Fq7Zr2Lm9Xv4Tb8Kd1Wn6",
+    password: "Tb8Kd1-Wn6Hs3",
+  };
+  const history = [
+    ...messages,
+    { role: "assistant", content: [{ type: "tool_use", id: "toolu_1", name: "look_up", input }] },
+    {
+      role: "user",
+      content: [{ type: "tool_result", tool_use_id: "toolu_1", content: JSON.stringify(input) }],
+    },
+  ];
+  const dir = temporaryDir();
+  async function talk(mode) {
+    const proxy = await interceptor({ dir, mode, intercept: [host] });
+    const replies = [];
+    for (const said of [history, [...history, { role: "user", content: Object.values(input).join(" ") }]])
+      replies.push(
+        await (
+          await post(proxy, `${origin}/v1/messages`, {
+            model,
+            max_tokens: 9,
+            messages: said,
+            metadata: { key: "Wn6Hs3Fq7Zr2Lm9Xv4Tb8Kd1" },
+          })
+        ).json(),
+      );
+    return replies;
+  }
+  const recorded = await talk("auto");
+  expect(await talk("strict")).toEqual(recorded);
+  expect(everythingIn(dir)).not.toContain(input.password);
+});
+
 test("a secret in the path before the API's own stays off disk", async () => {
   const url = `https://llm.example/${API_KEY}/v1/chat/completions`;
   const { dir, intercept } = await imported(har({ url, body: chat, reply: completion }));
