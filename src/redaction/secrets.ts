@@ -180,6 +180,14 @@ export class Secrets {
     return new Secrets({ secrets: this.#patterns }, this.#values.forReader(), placeholders);
   }
 
+  /** A copy for a key that is only tried. It hides what this would, and keeps to itself what it learns. */
+  forTrial(): Secrets {
+    const copy = new Secrets({ secrets: this.#patterns }, this.#values.forReader(), this.placeholders);
+    for (const [value, hash] of this.#hashes) copy.#hashes.set(value, hash);
+    for (const word of this.#words.keys()) copy.#words.set(word, true);
+    return copy;
+  }
+
   /** These secrets and those of other settings, for showing recordings. */
   plus({ secrets = [], foundSecrets = [] }: SecretSettings): Secrets {
     const listed = secrets.filter((secret) => typeof secret === "string");

@@ -34,9 +34,10 @@ export async function keyRequest(
   incoming: Incoming,
   sent: RecordedRequest,
   former?: ListedDialect,
+  secrets = run.scrubber.secrets,
 ): Promise<KeyedRequest> {
   const real = withDecidingHeaders(sent, incoming, former);
-  const request = await run.scrubber.request(real, undefined, former);
+  const request = await run.scrubber.request(real, secrets, former);
   const dialect = former ?? dialectOf(request);
   const historyDigest = run.stateOf(dialect)?.historyDigest(request);
   const objectsNamed = run.objects.namedBy(request, dialect);
@@ -53,15 +54,29 @@ export async function keyRequest(
     request,
     dialect,
     identity: await identify(request),
-    identityWith: async (secrets) => identify(await run.scrubber.request(real, secrets, former)),
+    identityWith: async (others) => identify(await run.scrubber.request(real, others, former)),
     async formerly() {
       const released = formerDialectOf(request);
-      const keyed = released ? [await keyRequest(run, incoming, sent, released)] : [];
+      const keyed = released ? [await keyAsFormerly(run, incoming, sent, released)] : [];
       for (const elsewhere of await Promise.all(incoming.atOtherPlaces?.() ?? []))
-        keyed.push(await keyRequest(run, incoming, { ...elsewhere, body: sent.body }));
+        keyed.push(await keyAsFormerly(run, incoming, { ...elsewhere, body: sent.body }));
       return keyed;
     },
   };
+}
+
+/**
+ * Another dialect takes other values for secrets. The run learns them only from a key that has recordings, or else a
+ * run that records would hide values that its replay does not, and their later keys would differ.
+ */
+async function keyAsFormerly(
+  run: Run,
+  incoming: Incoming,
+  sent: RecordedRequest,
+  former?: ListedDialect,
+): Promise<KeyedRequest> {
+  const tried = await keyRequest(run, incoming, sent, former, run.scrubber.secrets.forTrial());
+  return run.session.holds(tried.identity.stem) ? keyRequest(run, incoming, sent, former) : tried;
 }
 
 /**
