@@ -49,16 +49,24 @@ export async function readBaseline(path: string): Promise<Baseline | undefined> 
   }
 }
 
-const sortedObject = <Value, Written>(map: Map<string, Value>, write: (value: Value) => Written) =>
+const sortedObject = <Value, Written>(
+  map: Map<string, Value>,
+  write: (value: Value, key: string) => Written,
+) =>
   Object.fromEntries(
-    [...map].sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, write(value)]),
+    [...map].sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, write(value, key)]),
   );
 
-/** Sorted, one row on each line and with no dates, so that a diff shows just the scores that moved. JSON drops a row with no valid score. */
-export function writeBaseline(path: string, { scores }: Ranking): Promise<void> {
+/**
+ * The file is sorted, with one row on each line and no dates, so that a diff shows just the scores that moved.
+ * A row with no valid score keeps its score in the `replaced` baseline, or else a failed call would take it out of the gate.
+ */
+export function writeBaseline(path: string, { scores }: Ranking, replaced?: Baseline): Promise<void> {
   const file = {
     respoolBaseline: 1,
-    scores: sortedObject(scores, (rows) => sortedObject(rows, ({ value }) => value)),
+    scores: sortedObject(scores, (rows, model) =>
+      sortedObject(rows, ({ value }, row) => value ?? replaced?.get(model)?.get(row)),
+    ),
   };
   return writeWhole(path, `${JSON.stringify(file, null, 2)}\n`);
 }
@@ -140,9 +148,13 @@ export function compareWithBaseline(
     standing.versusBaseline = { ...difference, flips };
     const { rows, mean, interval, verdict } = difference;
     const newRows = now.size - differences.length;
-    if (newRows > 0 || rows < then.size)
+    const uncompared = [
+      ...(newRows > 0 ? [plural(newRows, "new row")] : []),
+      ...(rows < then.size ? [`${plural(then.size - rows, "row")} of the baseline with no score now`] : []),
+    ];
+    if (uncompared.length > 0)
       result.notes.push(
-        `${model} was compared on ${plural(rows, "row")}: ${newRows} more are new, and ${then.size - rows} of the baseline's have no score now.`,
+        `${model} was compared on ${plural(rows, "row")}, without ${uncompared.join(" and ")}.`,
       );
     const gated = pairs.map(({ before, cluster }) => ({ value: before, cluster }));
     checkReach(
@@ -185,14 +197,20 @@ export function checkNewBaseline(ranking: Ranking, replaced?: Baseline): GateRes
       result.notes.push(
         `The update accepts a fall of ${model}: ${formatPoints(versusBaseline.mean)} points.`,
       );
-    const unscored = (scores.get(model)?.size ?? 0) - rows.length;
+    const invalid = [...(scores.get(model) ?? [])].filter(([, { value }]) => value === undefined);
+    const kept = invalid.filter(([row]) => replaced?.get(model)?.has(row)).length;
+    if (kept > 0)
+      result.notes.push(
+        `The update keeps the old score of ${plural(kept, "row")} with no valid score for ${model}.`,
+      );
+    const unscored = invalid.length - kept;
     if (unscored > 0)
       result.notes.push(
         `The new baseline leaves out ${plural(unscored, "row")} with no valid score for ${model}.`,
       );
   }
   for (const [model, rows] of replaced ?? []) {
-    const dropped = [...rows.keys()].filter((row) => scores.get(model)?.get(row)?.value === undefined).length;
+    const dropped = [...rows.keys()].filter((row) => !scores.get(model)?.has(row)).length;
     if (dropped > 0)
       result.notes.push(
         `The update drops ${dropped} of the baseline's ${plural(rows.size, "row")} for ${model}.`,

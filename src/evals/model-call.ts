@@ -10,6 +10,7 @@ import { readTurn } from "../dialects/index.js";
 import { errorIn } from "../dialects/outcome.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { type CompletionParams, type Provider, providerOf, withoutConnection } from "./provider.js";
+import { refuse } from "./refusals.js";
 import type { WireFormat } from "./requests.js";
 import { currentEvaluation } from "./spending.js";
 
@@ -100,7 +101,7 @@ export async function callModel(
   { history, tools = [] }: { history: object[]; tools?: Record<string, unknown>[] },
   signal = currentEvaluation()?.signal,
 ): Promise<ModelReply> {
-  const provider = await providerOf(params);
+  const provider = await providerOf(params).catch(refuse);
   const client = await clientFor(provider);
   const { upstream, label, instructions, stream, stream_options, extra_body, ...sent } =
     withoutConnection(params);
@@ -112,14 +113,16 @@ export async function callModel(
   const prices = spending?.prices ?? (await projectConfig()).prices;
   const given: Record<string, unknown> = body;
   const limit = given.max_completion_tokens ?? given.max_tokens ?? given.max_output_tokens;
-  const settle = await spending?.budget?.admit({
-    model: provider.model,
-    upstream: provider.upstream,
-    prices,
-    body,
-    maxOutputTokens: typeof limit === "number" ? limit : undefined,
-    mayReplay: announcedRun() !== undefined,
-  });
+  const settle = await spending?.budget
+    ?.admit({
+      model: provider.model,
+      upstream: provider.upstream,
+      prices,
+      body,
+      maxOutputTokens: typeof limit === "number" ? limit : undefined,
+      mayReplay: announcedRun() !== undefined,
+    })
+    .catch(refuse);
 
   const startedAt = performance.now();
   const ask = async () => {

@@ -215,7 +215,7 @@ async function evaluateInto(
     throw new RespoolError("evaluation_failed", printable(lines.join("\n")));
   }
   if (writesBaseline) {
-    await writeBaseline(baselineFile, ranking);
+    await writeBaseline(baselineFile, ranking, baseline);
     log(`Wrote the baseline ${baselineFile}. Commit it.`);
   }
   return { leaderboard, rows };

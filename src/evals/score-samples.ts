@@ -3,6 +3,7 @@ import { messageOf, RespoolError } from "../core/errors.js";
 import { isObject } from "../core/json/values.js";
 import { CANDIDATE_TAG, JUDGE_TAG } from "../core/recording.js";
 import type { EvaluationOptions, Evaluator } from "./options.js";
+import { failingIfRefused, failsTheTest } from "./refusals.js";
 import { withAnswerAsGroundTruth } from "./rows/ground-truth.js";
 import {
   checkRow,
@@ -53,14 +54,6 @@ function firstAlone(work: (sample: Sample) => Promise<void>): typeof work {
   };
 }
 
-/** A miss, a wrong setup or a failed `expect`, as opposed to a model or a provider that did badly. */
-function failsTheTest(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  // The code is what a user's own OpenAI client makes of the proxy's refusal.
-  const isRefused = "code" in error && /^respool_(miss|over_budget)$/.test(`${error.code}`);
-  return isRefused || error.name === "RespoolError" || error.name === "AssertionError";
-}
-
 function checkScored(returned: unknown): EvaluationRow {
   const remedy = "It must return the row with evaluation_result: { score }, from 0 to 1.";
   if (!isObject(returned))
@@ -99,10 +92,12 @@ export async function scoreSamples(
     tag: string,
     paid: Set<PaidCall>,
     fn: (row: EvaluationRow) => T,
-  ): T => {
+  ): Promise<Awaited<T>> => {
     // Parsing copies a row, so that code which changes its row leaves the other samples alone.
     const copy = checkRow(sample.row, "The row");
-    return inEvaluation({ spending, signal, verdicts, sample, paid }, () => withTag(tag, () => fn(copy)));
+    return inEvaluation({ spending, signal, verdicts, sample, paid }, () =>
+      withTag(tag, () => failingIfRefused(() => fn(copy))),
+    );
   };
 
   const rollOut = async (sample: Sample): Promise<void> => {

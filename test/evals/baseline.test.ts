@@ -97,7 +97,7 @@ test("new rows and models are noted, and a gate that compares nothing fails", as
   await run(0);
   const grown = await run(0, { models: ["m", "new"], count: 22 });
   expect(grown.error).toBeUndefined();
-  expect(grown.output).toMatch(/m was compared on 20 rows: 2 more are new.*\nnew has no row in common/);
+  expect(grown.output).toMatch(/m was compared on 20 rows, without 2 new rows.*\nnew has no row in common/);
   for (const change of [{ models: ["renamed"] }, { idOf: (number) => `other-${number}` }])
     expect((await run(0, change)).error.message).toContain("has no row in common with the baseline");
 });

@@ -96,3 +96,13 @@ test("no scores in place of the invalid ones give a larger standard error, or a 
   };
   fc.assert(fc.property(fc.array(row, { minLength: 8, maxLength: 25 }), holds), { seed: 1, numRuns: 300 });
 });
+
+test("an update during an outage leaves the failed rows in the gate", async () => {
+  const root = temporaryDir();
+  await scoring({ m: marks(20, 0) }, { baseline: true }, { root });
+  const { output } = await scoring({ m: marks(18, 0, 2) }, { baseline: true }, { root, update: true });
+  expect(output).toContain("keeps the old score of 2 rows");
+  expect(output).not.toMatch(/drops|leaves out/);
+  const { error } = await scoring({ m: marks(15, 5) }, { baseline: true }, { root });
+  expect(error.message).toContain("is worse than its baseline");
+});

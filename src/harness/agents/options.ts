@@ -132,7 +132,8 @@ export interface OpenAiAgentsHarnessOptions<
     Omit<OpenAiAgentsHarnessRunArgs<Agent, Input, never, Context, Meta>, "runner">
   >;
   runOptions?: ValueOrFactory<
-    OpenAiAgentsRunOptions<Context> | undefined,
+    // A runner of your own may take options that the SDK does not know.
+    OpenAiAgentsRunOptions<Context> | (OpenAiAgentsRunOptions<Context> & Record<string, unknown>) | undefined,
     OpenAiAgentsCreateAgentArgs<Input, Meta> & { agent: Agent }
   >;
   /** The app's own entry point, called in place of `runner.run`. */

@@ -52,7 +52,7 @@ export function checkToolNames(names: string[], agent: object, offered?: Observa
     if (others.has(name)) {
       throw new RespoolError(
         "bad_config",
-        `toolReplay names ${name}, but only function tools can be replayed. Remove it: a hosted tool's work is part of the model's reply.`,
+        `toolReplay names ${name}, but only function tools can be replayed, and it has no invoke(). Remove it: a hosted tool's work is part of the model's reply, and replayTool can wrap any function of your own.`,
       );
     }
     const isAlike = (known: string): boolean =>

@@ -1,4 +1,4 @@
-import type { FunctionTool, Tool } from "@openai/agents";
+import { type FunctionTool, RunContext, type Tool } from "@openai/agents";
 import { withHost } from "../../client/host.js";
 import { recordThrown } from "../../client/thrown.js";
 import { asObject, asString, parseJson } from "../../core/json/values.js";
@@ -28,7 +28,9 @@ export function nameOf(tool: Tool): string {
   return asString(name ?? toolName ?? asObject(described)?.name) ?? "unknown";
 }
 
-function parsedArguments(input: unknown): unknown {
+/** A tool that is written by hand may take its input first, with no context before it. */
+function parsedArguments(first: unknown, second: unknown): unknown {
+  const input = second === undefined && !(first instanceof RunContext) ? first : second;
   const parsed = typeof input === "string" ? parseJson(input) : undefined;
   return parsed === undefined ? input : parsed;
 }
@@ -46,7 +48,7 @@ export function toolWatcher(
     const use: ToolUse = {
       name: nameOf(tool),
       callId: details?.toolCall?.callId ?? `runtime:${nameOf(tool)}:${observation.uses.length + 1}`,
-      arguments: parsedArguments(input),
+      arguments: parsedArguments(runContext, input),
       run: frame?.run,
       startedAt: Date.now(),
     };

@@ -1,6 +1,6 @@
 // What programs rely on that were written for @vitest-evals/harness-openai-agents.
 import { randomUUID } from "node:crypto";
-import { OpenAIResponsesModel, RunContext, RunState } from "@openai/agents";
+import { handoff, OpenAIResponsesModel, RunContext, RunState } from "@openai/agents";
 import OpenAI from "openai";
 import { describe, expect, test, vi } from "vitest";
 import { toolCalls } from "vitest-evals/harness";
@@ -166,4 +166,36 @@ test("a fake result's item is joined to the tool that ran by the id on its wrapp
   });
   const result = await runWith({ agent: agents["an Agent"](async () => ({ open: true })), runner: { run } });
   expect(toolCalls(result)).toMatchObject([{ name: "ticket", result: { open: true } }]);
+});
+
+test.each([
+  ["an agent", (next) => next, (target) => target],
+  ["a handoff's agent", handoff, (target) => target.agent],
+  ["what a handoff returns", handoff, (target) => target.onInvokeHandoff(new RunContext(), "{}")],
+])("a tool that is invoked through %s in `handoffs` never runs in strict", async (_, handoffTo, follow) => {
+  await liveModel();
+  const execute = vi.fn(async () => randomUUID());
+  const billing = agent("billing", { tools: [idTool("ticket", execute)] });
+  const desk = agent("desk", { handoffs: [handoffTo(billing)] });
+  billing.handoffs.push(desk);
+  const run = async ({ agent }) => callFirstTool(await follow(agent.handoffs[0]));
+  const options = { agent: desk, run, toolReplay: { ticket: true } };
+  const live = await runWith(options);
+  setToolMode("strict");
+  const replay = await runWith(options);
+  expect([replay.output, replaysOf(replay)]).toEqual([live.output, ["replayed"]]);
+  expect(execute).toHaveBeenCalledOnce();
+});
+
+test("a tool that takes its input first does not replay the result of other input", async () => {
+  await liveModel();
+  const asking = (id) => ({
+    agent: { name: "desk", tools: [{ name: "ticket", invoke: async ({ id }) => id }] },
+    run: async ({ agent }) => ({ output: await agent.tools[0].invoke({ id }) }),
+    toolReplay: { ticket: true },
+  });
+  await runWith(asking("7"));
+  setToolMode("strict");
+  expect(toolCalls(await runWith(asking("7")))).toMatchObject([{ arguments: { id: "7" }, result: "7" }]);
+  await expect(runWith(asking("8"))).rejects.toThrow("No recording");
 });
