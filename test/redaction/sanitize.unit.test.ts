@@ -155,7 +155,7 @@ test("the proxy's sanitize sees requests without a response, and tools as TOOL r
 test.for([false, true])(
   "the docs' recipe blanks an address that follows an escape (stream: %s)",
   async (stream) => {
-    const docs = readFileSync(join(repository, "docs/reference/secrets.md"), "utf8");
+    const docs = readFileSync(join(repository, "docs/guides/keep-secrets-out.md"), "utf8");
     const address = new RegExp(/^const address = \/(.*)\/gi;$/m.exec(docs)[1], "gi");
     const sanitize = (recording) =>
       JSON.parse(JSON.stringify(recording).replace(address, "someone@example.com"));
