@@ -142,6 +142,7 @@ export class Run {
   found: "moved" | "mixed" | undefined;
   readonly #shared: Shared;
   readonly #journal: Journal;
+  readonly #parts = new Map<(run: Run) => unknown, unknown>();
   readonly #states = new Map<Dialect, ServerState>();
 
   /** By the header of each evaluation that has used this run. */
@@ -232,6 +233,12 @@ export class Run {
   policyFor(kind: Recording["kind"]): Policy {
     const mode = kind === "tool" ? this.options.toolMode : this.options.mode;
     return this.fork ? policyBeforeFork(mode) : POLICIES[mode];
+  }
+
+  /** State that one module keeps for this run. `create` makes it on first use, and is also its name, so it must be a constant. */
+  own<Part>(create: (run: Run) => Part): Part {
+    if (!this.#parts.has(create)) this.#parts.set(create, create(this));
+    return this.#parts.get(create) as Part;
   }
 
   /** Nothing for a protocol whose server remembers nothing. */

@@ -104,16 +104,12 @@ interface Past {
   places: ReadonlyMap<string, number>;
 }
 
-const pasts = new WeakMap<Run, Past>();
-
-function pastOf(run: Run): Past {
-  const known = pasts.get(run);
-  if (known) return known;
+function readPast(run: Run): Past {
   const { used = [], obsolete = [] } = soundManifest(run.session) ?? {};
-  const past = { obsolete: new Set(obsolete), places: new Map(used.map((file, at) => [file, at])) };
-  pasts.set(run, past);
-  return past;
+  return { obsolete: new Set(obsolete), places: new Map(used.map((file, at) => [file, at])) };
 }
+
+const pastOf = (run: Run): Past => run.own(readPast);
 
 function inRecordedOrder(run: Run, a: Source, b: Source): number {
   const { places } = pastOf(run);

@@ -99,10 +99,6 @@ class Claims {
   }
 }
 
-const known = new WeakMap<Run, Claims>();
+const newClaims = (run: Run): Claims => new Claims(run);
 
-export function claimsOf(run: Run): Claims {
-  const claims = known.get(run) ?? new Claims(run);
-  known.set(run, claims);
-  return claims;
-}
+export const claimsOf = (run: Run): Claims => run.own(newClaims);

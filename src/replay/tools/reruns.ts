@@ -135,10 +135,6 @@ export class Reruns {
   }
 }
 
-const byRun = new WeakMap<Run, Reruns>();
+const newReruns = (run: Run): Reruns => new Reruns(run);
 
-export function rerunsOf(run: Run): Reruns {
-  const reruns = byRun.get(run) ?? new Reruns(run);
-  byRun.set(run, reruns);
-  return reruns;
-}
+export const rerunsOf = (run: Run): Reruns => run.own(newReruns);

@@ -2,16 +2,16 @@
 
 import type { Run } from "../../runs/run.js";
 
-/** For each run and key, who has called it last since the API calls last started over. */
-const callers = new WeakMap<Run, Map<string, string | undefined>>();
+/** For each key, who has called it last since the API calls last started over. */
+const callers = (): Map<string, string | undefined> => new Map();
 
 /** Notes a call, and tells whether the same caller has made it before in this pass of the app. */
 export function notePoll(run: Run, stem: string, caller: string | undefined): boolean {
-  const last = callers.get(run) ?? new Map<string, string | undefined>();
+  const last = run.own(callers);
   const isPoll = last.has(stem) && last.get(stem) === caller;
-  callers.set(run, last.set(stem, caller));
+  last.set(stem, caller);
   return isPoll;
 }
 
 /** An API call has started its takes over, so an app that stays up is doing its work again. */
-export const forgetPolls = (run: Run): void => void callers.delete(run);
+export const forgetPolls = (run: Run): void => run.own(callers).clear();

@@ -35,12 +35,9 @@ function foundationsOfOthers(run: Run): Set<string> {
   return new Set(foundations);
 }
 
-const foundationsByRun = new WeakMap<Run, Set<string>>();
-
 /** Whether `record` has to replay this file, since a new answer would leave another origin's later turns unreachable. */
 export function keepsForOthers(run: Run, upcomingFile: () => string): boolean {
-  const foundations = foundationsByRun.get(run) ?? foundationsOfOthers(run);
-  foundationsByRun.set(run, foundations);
+  const foundations = run.own(foundationsOfOthers);
   const file = foundations.size > 0 && upcomingFile();
   if (!file || !foundations.has(file)) return false;
   run.log(
