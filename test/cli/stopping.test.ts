@@ -12,8 +12,9 @@ const posting = (body, init = "") =>
 test("a miss fails the run although the app gave up on its slow key and left", async () => {
   const cwd = temporaryDir();
   writeFiles(cwd, {
-    "respool.config.mjs":
-      "export default { key: ({ body }) => new Promise((done) => setTimeout(done, 1500, body)) }",
+    // Explaining the miss calls the key several more times, and only the first call has to outlast the app.
+    "respool.config.mjs": `let calls = 0;
+      export default { key: ({ body }) => new Promise((done) => setTimeout(done, calls++ ? 100 : 1500, body)) }`,
   });
   const app = `await fetch(process.env.RESPOOL_URL + "/_respool/health");
     await ${posting({ input: "Hi" }, "signal: AbortSignal.timeout(400)")}.catch(() => console.log("fallback"))`;

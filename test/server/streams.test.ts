@@ -141,11 +141,11 @@ test("a client that does not read holds the upstream back", async () => {
   const delta = frameOf({ type: "response.output_text.delta", delta: "x".repeat(2 ** 16) });
   const total = 3000;
   let written = 0;
-  const { url } = await upstream(async ({ response }) => {
+  const live = await upstream(async ({ response }) => {
     openStream(response);
     for (; written < total; written++) if (!response.write(delta)) await once(response, "drain");
   });
-  const recording = await proxy({ dir: temporaryDir(), upstream: url });
+  const recording = await proxy({ dir: temporaryDir(), upstream: live.url });
   const outgoing = request(`${recording.url}/responses`, { method: "POST" }).end(JSON.stringify(body));
   onTestFinished(() => outgoing.destroy());
   await once(outgoing, "response");
@@ -158,4 +158,6 @@ test("a client that does not read holds the upstream back", async () => {
     { timeout: 30_000 },
   );
   expect(written).toBeLessThan(total / 2);
+  // Otherwise the proxy would read the remaining 200 MB once its client has left.
+  await live.close();
 });
