@@ -57,12 +57,13 @@ async function editPrompt(cwd) {
   await record("brief", 40, [calls("escalate"), says("Hi")]);
 }
 
-/** With the page's Vitest config, and the recordings that its commands read. */
+/** With the page's Vitest config or else the README's, and the recordings that its commands read. */
 async function projectFor(blocks, api) {
   const cwd = project({
     "app.js": APP,
     "app.test.js": 'import { test } from "vitest"; test("app", () => import("./app.js"));',
-    "vitest.config.ts": blocks.find(({ file }) => file === "vitest.config.ts")?.code ?? "",
+    "vitest.config.ts": [...blocks, ...blocksOf("README.md")].find(({ file }) => file === "vitest.config.ts")
+      .code,
     "test/cassettes/refund.yaml": DIALECTS.vcrpy([exchange(REQUEST.input, "Refunded.")]),
     "traces.jsonl": JSON.stringify({
       id: "o",
