@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
-import { QuietReporter } from "./test/support/quiet-reporter.ts";
+import { QuietReporter } from "./test/support/config/quiet-reporter.ts";
 
 const UNIT_TESTS = "test/**/*.unit.test.ts";
 // These tests replace modules or globals, or run code of ours that changes its process, as a harness does.
@@ -12,7 +12,7 @@ const NOT_INTEGRATION_TESTS = ["test/fixtures/**", "**/node_modules/**", UNIT_TE
 
 export default defineConfig({
   test: {
-    setupFiles: ["test/support/clean-environment.ts"],
+    setupFiles: ["test/support/config/clean-environment.ts"],
     reporters: [new QuietReporter()],
     testTimeout: 60_000,
     hookTimeout: 60_000,

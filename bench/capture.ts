@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startProbed } from "../test/support/probed-server.ts";
+import { startProbed } from "../test/support/memory/probed-server.ts";
 import { post, sendAll } from "./support/client.ts";
 import { CLI } from "./support/contenders.ts";
 import { figure, median, megabytes, printHeader, printRow, runParts, scratchDir } from "./support/report.ts";

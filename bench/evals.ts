@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { startProbed } from "../test/support/probed-server.ts";
+import { startProbed } from "../test/support/memory/probed-server.ts";
 import { startUpstream } from "../test/support/upstream.ts";
 import { CLI } from "./support/contenders.ts";
 import { figure, megabytes, printHeader, printRow, scratchDir } from "./support/report.ts";

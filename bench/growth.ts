@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { responses } from "../src/dialects/responses/index.ts";
 import { identifyRequest } from "../src/matching/identity.ts";
-import { startProbed } from "../test/support/probed-server.ts";
+import { startProbed } from "../test/support/memory/probed-server.ts";
 import { startUpstream } from "../test/support/upstream.ts";
 import { eachOf, post, sendAll } from "./support/client.ts";
 import { CLI, respool } from "./support/contenders.ts";

@@ -3,7 +3,7 @@
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { startIntercepting } from "../test/support/intercepting-server.ts";
-import { startProbed } from "../test/support/probed-server.ts";
+import { startProbed } from "../test/support/memory/probed-server.ts";
 import { eachOf, post, sendAll } from "./support/client.ts";
 import { aimock, bare, PEERS, respool, respoolBuild, seeded } from "./support/contenders.ts";
 import { figure, median, megabytes, printHeader, printRow, runParts, scratchDir } from "./support/report.ts";

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { startProbed } from "../test/support/probed-server.ts";
+import { startProbed } from "../test/support/memory/probed-server.ts";
 import { aimock, bare } from "./support/contenders.ts";
 import { figure, median, printHeader, printRow, scratchDir } from "./support/report.ts";
 import { callFor, markerOf, startModel } from "./support/traffic.ts";

@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
-import { startProbed } from "../../test/support/probed-server.ts";
+import { startProbed } from "../../test/support/memory/probed-server.ts";
 import { eachOf, post, sendAll } from "./client.ts";
 import { MCP_PATH } from "./traffic.ts";
 

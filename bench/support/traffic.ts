@@ -1,7 +1,8 @@
 // Made-up traffic in the shapes of an agent's.
-import { sendMessage } from "../../test/support/providers.ts";
+
 import { says } from "../../test/support/replies.ts";
 import { sendJson, startUpstream } from "../../test/support/upstream.ts";
+import { sendMessage } from "../../test/support/upstreams/providers.ts";
 
 const WORDS =
   'the order was shipped from our warehouse on Monday and "express" delivery should take 3 days, but customs asked for a form.\nPlease check status refund invoice address parcel'.split(

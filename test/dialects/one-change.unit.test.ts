@@ -5,7 +5,13 @@ import { decodeRequest, decodeText } from "../../src/core/http/request.ts";
 import { toolData } from "../../src/dialects/generic/index.ts";
 import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { identifyRequest } from "../../src/matching/identity.ts";
-import { bytesOf, headersOf, loadAllCassettes, loadCassettes, trafficDir } from "../support/traffic.ts";
+import {
+  bytesOf,
+  headersOf,
+  loadAllCassettes,
+  loadCassettes,
+  trafficDir,
+} from "../support/real-traffic/traffic.ts";
 
 /** What is documented not to count. */
 const WAIVED = new RegExp(

@@ -5,9 +5,15 @@ import { expect, test } from "vitest";
 import { appEnvironment } from "../../src/config/app-environment.ts";
 import { toEvaluationRows } from "../../src/evals/index.ts";
 import { loadSession } from "../../src/index.ts";
-import { chunkFrame, messageFrames, messageOf, namedFrame, sendContent } from "../support/providers.ts";
 import { API_KEY, everythingIn, proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 import { openStream, sendFrames, sendJson } from "../support/upstream.ts";
+import {
+  chunkFrame,
+  messageFrames,
+  messageOf,
+  namedFrame,
+  sendContent,
+} from "../support/upstreams/providers.ts";
 
 const user = (content) => ({ role: "user", content });
 const text = (text) => ({ type: "text", text });

@@ -4,10 +4,10 @@ import { toEvaluationRows } from "../../src/evals/index.ts";
 import { loadSession } from "../../src/index.ts";
 import { describeInterception } from "../../src/upkeep/import/describe.ts";
 import { interceptor, plainHost } from "../support/intercept.ts";
-import { contentOf, messageOf } from "../support/providers.ts";
 import { completionFor, responseFor, says } from "../support/replies.ts";
 import { API_KEY, everythingIn, recordingsIn, temporaryDir } from "../support/setting.ts";
 import { sendFrames, sendJson } from "../support/upstream.ts";
+import { contentOf, messageOf } from "../support/upstreams/providers.ts";
 import { imported, recordingsOf } from "../upkeep/import/support.ts";
 
 const model = "llama-3.3-70b-versatile";

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { downgrade } from "../support/format-1.ts";
 import { temporaryDir } from "../support/setting.ts";
 import { model, pass } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 const TOKEN = "Zq8Lm2Xv7Rt4Kp9Wd3Hs6Bn1";
 

@@ -15,7 +15,7 @@ import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { findTargets } from "../../src/upkeep/check/targets.ts";
 import { findMarked } from "../../src/upkeep/prune/removal.ts";
 import { rekeySession } from "../../src/upkeep/rekey/rekey-session.ts";
-import { connect, httpServer, overHttp } from "../support/mcp.ts";
+import { connect, httpServer, overHttp } from "../support/mcp/mcp.ts";
 import { calls, chunkFramesFor, completionFor, says } from "../support/replies.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { openStream, sendError } from "../support/upstream.ts";

@@ -9,7 +9,7 @@ import { serverArguments, serverEnvironment } from "../../src/cli/mcp/server-env
 import { Upstreams } from "../../src/server/upstreams.ts";
 import { asking, callTool, record } from "../support/cycle.ts";
 import { ELSEWHERE, interceptor, plainHost } from "../support/intercept.ts";
-import { connect, httpServer, overHttp } from "../support/mcp.ts";
+import { connect, httpServer, overHttp } from "../support/mcp/mcp.ts";
 import { everythingIn, proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
 

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { FolderStore } from "../../src/store/folder-store.ts";
 import { findMarked } from "../../src/upkeep/prune/removal.ts";
-import { sendMessage } from "../support/providers.ts";
 import { filesIn, proxy, temporaryDir } from "../support/setting.ts";
 import { chain, converse, lastText, pass } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
+import { sendMessage } from "../support/upstreams/providers.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 import { REQUESTS, suite } from "./accept/app.ts";
 
 const QUESTIONS = ["One?", "Two?", "Three?"];

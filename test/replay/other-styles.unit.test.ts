@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { readTurn } from "../../src/dialects/index.ts";
 import { downgrade } from "../support/format-1.ts";
-import { weatherScript } from "../support/providers.ts";
 import { everythingIn, temporaryDir, upstream } from "../support/setting.ts";
 import { chain, model } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
 import { CALLS, inRun } from "../support/stubs.ts";
 import { sendError } from "../support/upstream.ts";
+import { weatherScript } from "../support/upstreams/providers.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 const ignore = ["stream"];
 const hi = { model: "m", input: "Hi" };

@@ -6,8 +6,8 @@ import { describeCounts } from "../../src/runs/report/journal.ts";
 import { amend, markAccepted } from "../support/accepted.ts";
 import { filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { chain, converse, lastText, model, pass, readRecordings } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
 import { sendError } from "../support/upstream.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 const asking =
   (...inputs) =>

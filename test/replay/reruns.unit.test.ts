@@ -1,7 +1,7 @@
 // One proxy outlives many passes of an app, as under `respool serve`. None of the server's tools has `readOnlyHint`.
 import { expect, test } from "vitest";
 import { asking } from "../support/cycle.ts";
-import { connect, httpServer, overHttp } from "../support/mcp.ts";
+import { connect, httpServer, overHttp } from "../support/mcp/mcp.ts";
 import { proxy, temporaryDir, upstream } from "../support/setting.ts";
 
 /** The tool `roll` stands for a read: each live call of it gives another answer. */

@@ -5,8 +5,8 @@ import { stub } from "../../src/client/stub.ts";
 import { loadSession, sessionOf } from "../../src/transcript/session.ts";
 import { API_KEY, everythingIn, filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 import { answerIn, chain, connect, converse, lastText, model } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
 import { inRun } from "../support/stubs.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 const ask = async (openai, input) => (await openai.responses.create({ model, input })).output_text;
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { temporaryDir } from "../support/setting.ts";
 import { model, pass } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 async function work(openai, name, opened) {
   const { id } = opened ?? (await openai.conversations.create({}));

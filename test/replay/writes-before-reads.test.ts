@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { PYTHON, pytestProject, runPytest } from "../python/support.ts";
 import { plainHost } from "../support/intercept.ts";
-import { connect, listening, overHttp } from "../support/mcp.ts";
+import { connect, listening, overHttp } from "../support/mcp/mcp.ts";
 import { proxy, temporaryDir } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
 import { runVitest, SEVERAL_RUNS_MS, vitestProject } from "../support/vitest-project.ts";

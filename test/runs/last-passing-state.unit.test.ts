@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { scriptedRuns } from "../support/scripted-runs.ts";
+import { scriptedRuns } from "../support/in-process/scripted-runs.ts";
 import { temporaryDir } from "../support/setting.ts";
 
 // One test has a session of its own, and two commands share another.

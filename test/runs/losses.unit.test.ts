@@ -6,7 +6,7 @@ import { loadSession } from "../../src/index.ts";
 import { FolderStore } from "../../src/store/folder-store.ts";
 import { MAX_TRASH_BYTES } from "../../src/store/trash.ts";
 import { downgrade } from "../support/format-1.ts";
-import { scriptedRuns } from "../support/scripted-runs.ts";
+import { scriptedRuns } from "../support/in-process/scripted-runs.ts";
 import { everythingIn, recordingsIn } from "../support/setting.ts";
 
 const CHAT = ["One", "tool", "Two"];

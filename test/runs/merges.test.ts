@@ -6,7 +6,7 @@ import { resolveSettings } from "../../src/config/settings.ts";
 import { FolderStore } from "../../src/store/folder-store.ts";
 import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { findMarked } from "../../src/upkeep/prune/removal.ts";
-import { scriptedSuite } from "../support/scripted-suite.ts";
+import { scriptedSuite } from "../support/in-process/scripted-suite.ts";
 import { everythingIn, filesIn, writeFiles } from "../support/setting.ts";
 
 const TESTS = { "Refunds an order": ["Hello", "tool", "Refund it"], short: ["Hello"] };

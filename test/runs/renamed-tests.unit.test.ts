@@ -2,7 +2,7 @@ import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sessionFolder } from "../../src/store/names.ts";
-import { scriptedSuite } from "../support/scripted-suite.ts";
+import { scriptedSuite } from "../support/in-process/scripted-suite.ts";
 import { everythingIn, recordingsIn } from "../support/setting.ts";
 import { sessionsIn } from "../support/vitest-project.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { scriptedRuns } from "../support/scripted-runs.ts";
+import { scriptedRuns } from "../support/in-process/scripted-runs.ts";
 
 const [A, B] = [{ origin: "0000000a" }, { origin: "0000000b" }];
 const [RECORD, STRICT] = [{ mode: "record" }, { mode: "strict" }];

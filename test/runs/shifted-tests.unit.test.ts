@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { pairRenamed } from "../../src/runs/renames/titles.ts";
 import { sessionFolder } from "../../src/store/names.ts";
 import { TestFileTexts } from "../../src/store/owners.ts";
-import { scriptedSuite } from "../support/scripted-suite.ts";
+import { scriptedSuite } from "../support/in-process/scripted-suite.ts";
 import { everythingIn, recordingsIn, temporaryDir, writeFiles } from "../support/setting.ts";
 
 const alike = (topic) => ["Hello", `tool ${topic}`, `Then ${topic}`];

@@ -7,9 +7,9 @@ import { destinationAt, destinationOf } from "../../src/config/upstreams.ts";
 import { providerNamed } from "../../src/dialects/index.ts";
 import { Upstreams } from "../../src/server/upstreams.ts";
 import { respool, startNode } from "../support/cli.ts";
-import { sendContent, sendMessage, weatherScript } from "../support/providers.ts";
 import { project, proxy, temporaryDir, upstream, writeFiles } from "../support/setting.ts";
 import { sendJson } from "../support/upstream.ts";
+import { sendContent, sendMessage, weatherScript } from "../support/upstreams/providers.ts";
 import { runVitest, sessionsIn, vitestProject } from "../support/vitest-project.ts";
 
 afterEach(() => vi.unstubAllEnvs());

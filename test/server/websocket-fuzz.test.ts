@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { sized } from "../support/scale.ts";
 import { proxy, temporaryDir } from "../support/setting.ts";
 import { answerIn, connect } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 const value = fc.jsonValue({ maxDepth: 2 });
 const item = fc.record(

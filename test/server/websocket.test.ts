@@ -3,7 +3,7 @@ import { ResponsesWS } from "openai/resources/responses/ws";
 import { describe, expect, test } from "vitest";
 import { API_KEY, everythingIn, proxy, recordingsIn, temporaryDir } from "../support/setting.ts";
 import { answerIn, connect, model, pass, readRecordings } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 async function setUp() {
   const openai = await statefulUpstream();

@@ -6,7 +6,7 @@ import { Catalog } from "../../src/store/catalog.ts";
 import { FolderSession } from "../../src/store/folder-store.ts";
 import { proxy, recordingsIn, temporaryDir } from "../support/setting.ts";
 import { chain, model, pass, readRecordings } from "../support/state.ts";
-import { statefulUpstream } from "../support/stateful-upstream.ts";
+import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
 
 const nameOf = (number) => `copy.${String(number).padStart(20, "0")}.json`;
 

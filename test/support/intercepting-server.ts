@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { Agent, request } from "node:http";
 import { createInterface } from "node:readline";
 import { connect } from "node:tls";
-import { startProbed } from "./probed-server.ts";
+import { startProbed } from "./memory/probed-server.ts";
 
 /** The variables that `serve` prints, as far as these. */
 async function printed({ stdout }, names) {

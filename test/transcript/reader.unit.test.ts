@@ -8,11 +8,11 @@ import { Secrets } from "../../src/redaction/secrets.ts";
 import { openRedacted } from "../../src/transcript/open-redacted.ts";
 import { readSession } from "../../src/transcript/reader.ts";
 import { blocksOf } from "../../src/viewer/blocks.ts";
-import { cassetteEntries } from "../support/cassette-session.ts";
 import { assistant, exchange, resultOf, toolRun, turn, user } from "../support/entries.ts";
+import { cassetteEntries } from "../support/real-traffic/cassette-session.ts";
+import { loadAllCassettes, loadCassettes, trafficDir } from "../support/real-traffic/traffic.ts";
 import { calls, says } from "../support/replies.ts";
 import { temporaryDir } from "../support/setting.ts";
-import { loadAllCassettes, loadCassettes, trafficDir } from "../support/traffic.ts";
 import { scriptedSession } from "../viewer/recorded.ts";
 
 /** A session in memory, with its entries in this order. `reads` lists the places of those that were read. */

@@ -7,7 +7,7 @@ import { startServer } from "../../src/server/server.ts";
 import { DIALECTS, exchange } from "../support/cassettes.ts";
 import { respool } from "../support/cli.ts";
 import { asking, record } from "../support/cycle.ts";
-import { connect, overStdio, stdioProject } from "../support/mcp.ts";
+import { connect, overStdio, stdioProject } from "../support/mcp/mcp.ts";
 import { project, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 import { imported } from "./import/support.ts";
 

@@ -6,7 +6,7 @@ import { viewerRoutes } from "../../src/viewer/routes.ts";
 import { shownJson, shownText } from "../../src/viewer/shown-json.ts";
 import { RANGE_SIZE } from "../../src/viewer/wire.ts";
 import { respool } from "../support/cli.ts";
-import { connect, httpServer, overHttp } from "../support/mcp.ts";
+import { connect, httpServer, overHttp } from "../support/mcp/mcp.ts";
 import { proxy, recordingsIn, temporaryDir } from "../support/setting.ts";
 import { scriptedSession } from "./recorded.ts";
 

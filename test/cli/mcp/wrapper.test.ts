@@ -6,7 +6,7 @@ import { loadSession } from "../../../src/index.ts";
 import { PYTHON, pytestProject, runPytest } from "../../python/support.ts";
 import { respool } from "../../support/cli.ts";
 import { plainHost } from "../../support/intercept.ts";
-import { connect, overStdio, rootOf, SERVER_SOURCE, stdioProject } from "../../support/mcp.ts";
+import { connect, overStdio, rootOf, SERVER_SOURCE, stdioProject } from "../../support/mcp/mcp.ts";
 import { everythingIn, project, proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
 import { runVitest, SEVERAL_RUNS_MS, sessionsIn, vitestProject } from "../../support/vitest-project.ts";
 

@@ -2,8 +2,14 @@ import { expect, test } from "vitest";
 import { jsonResponse } from "../../../src/core/http/exchange.ts";
 import { anthropic } from "../../../src/dialects/anthropic/index.ts";
 import { identifyRequest } from "../../../src/matching/identity.ts";
-import { messageFrames, messageOf, namedFrame, SIGNATURE, sendMessage } from "../../support/providers.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../../support/setting.ts";
+import {
+  messageFrames,
+  messageOf,
+  namedFrame,
+  SIGNATURE,
+  sendMessage,
+} from "../../support/upstreams/providers.ts";
 
 const requestOf = (body, path = "/v1/messages") => ({ method: "POST", path, body: { model: "m", ...body } });
 const stemOf = async (...given) => (await identifyRequest(requestOf(...given), anthropic, {})).stem;

@@ -1,4 +1,4 @@
-import { messageFrames, messageOf } from "../../support/providers.ts";
+import { messageFrames, messageOf } from "../../support/upstreams/providers.ts";
 
 const reply = (text) => messageOf([{ type: "text", text }]);
 

@@ -1,4 +1,4 @@
-import { converseEvents, converseReply } from "../../support/bedrock.ts";
+import { converseEvents, converseReply } from "../../support/upstreams/bedrock.ts";
 
 export default {
   holdsDialogue: true,

@@ -5,6 +5,15 @@ import { BedrockRuntime } from "@aws-sdk/client-bedrock-runtime";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { prepareCall } from "../../../src/dialects/bedrock/live-call.ts";
 import {
+  API_KEY,
+  everythingIn,
+  proxy,
+  recordingsIn,
+  temporaryDir,
+  writeFiles,
+} from "../../support/setting.ts";
+import { sendJson } from "../../support/upstream.ts";
+import {
   ALICE,
   BOB,
   bedrockStandIn,
@@ -15,17 +24,8 @@ import {
   openFrames,
   TOKEN,
   variablesOf,
-} from "../../support/bedrock.ts";
-import { messageFrames, messageOf } from "../../support/providers.ts";
-import {
-  API_KEY,
-  everythingIn,
-  proxy,
-  recordingsIn,
-  temporaryDir,
-  writeFiles,
-} from "../../support/setting.ts";
-import { sendJson } from "../../support/upstream.ts";
+} from "../../support/upstreams/bedrock.ts";
+import { messageFrames, messageOf } from "../../support/upstreams/providers.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 

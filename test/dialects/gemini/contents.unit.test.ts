@@ -3,9 +3,15 @@ import { jsonResponse } from "../../../src/core/http/exchange.ts";
 import { gemini } from "../../../src/dialects/gemini/index.ts";
 import { loadSession } from "../../../src/index.ts";
 import { identifyRequest } from "../../../src/matching/identity.ts";
-import { chunkFrame, contentFrames, contentOf, SIGNATURE, sendContent } from "../../support/providers.ts";
 import { API_KEY, everythingIn, proxy, temporaryDir, upstream } from "../../support/setting.ts";
 import { sendJson } from "../../support/upstream.ts";
+import {
+  chunkFrame,
+  contentFrames,
+  contentOf,
+  SIGNATURE,
+  sendContent,
+} from "../../support/upstreams/providers.ts";
 
 const PATH = "/models/m:streamGenerateContent";
 const requestOf = (...contents) => ({ method: "POST", path: `/v1${PATH}`, body: { contents } });

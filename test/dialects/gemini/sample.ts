@@ -1,4 +1,4 @@
-import { contentFrames, contentOf } from "../../support/providers.ts";
+import { contentFrames, contentOf } from "../../support/upstreams/providers.ts";
 
 export default {
   holdsDialogue: true,

@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
 import { loadSession } from "../../../src/index.ts";
+import { proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
+import { sendError, sendFrames, sendJson } from "../../support/upstream.ts";
 import {
   eventFrame,
   interactionFrames,
   interactionOf,
   saying,
   sendInteraction,
-} from "../../support/interactions.ts";
-import { proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
-import { sendError, sendFrames, sendJson } from "../../support/upstream.ts";
+} from "../../support/upstreams/interactions.ts";
 
 async function client(dir, script, options) {
   const api = await upstream(script);

@@ -1,4 +1,4 @@
-import { interactionFrames, interactionOf, saying } from "../../support/interactions.ts";
+import { interactionFrames, interactionOf, saying } from "../../support/upstreams/interactions.ts";
 
 export default {
   holdsDialogue: true,

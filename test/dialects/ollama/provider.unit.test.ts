@@ -5,7 +5,6 @@ import { resolveSettings } from "../../../src/config/settings.ts";
 import { destinationAt, upstreamUrls } from "../../../src/config/upstreams.ts";
 import { ollamaProvider } from "../../../src/dialects/ollama/provider.ts";
 import { Upstreams } from "../../../src/server/upstreams.ts";
-import { chatLines, chatOf, lineOf, sendChat, sendLines } from "../../support/ollama.ts";
 import {
   API_KEY,
   everythingIn,
@@ -16,6 +15,7 @@ import {
   writeFiles,
 } from "../../support/setting.ts";
 import { sendJson } from "../../support/upstream.ts";
+import { chatLines, chatOf, lineOf, sendChat, sendLines } from "../../support/upstreams/ollama.ts";
 
 const settingsWith = (env, root = temporaryDir()) => resolveSettings({ config: false }, { env, root });
 const asking = (content, more) => ({ model: "llama3.2", messages: [{ role: "user", content }], ...more });

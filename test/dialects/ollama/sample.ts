@@ -1,4 +1,4 @@
-import { chatLines, chatOf } from "../../support/ollama.ts";
+import { chatLines, chatOf } from "../../support/upstreams/ollama.ts";
 
 export default {
   holdsDialogue: true,

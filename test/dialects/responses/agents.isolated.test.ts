@@ -5,7 +5,7 @@ import { z } from "zod";
 import { calls, reasons } from "../../support/replies.ts";
 import { temporaryDir } from "../../support/setting.ts";
 import { model, pass } from "../../support/state.ts";
-import { statefulUpstream, textsOf } from "../../support/stateful-upstream.ts";
+import { statefulUpstream, textsOf } from "../../support/upstreams/stateful-upstream.ts";
 
 // Node 20 has none, and the SDK looks for the global.
 vi.stubGlobal("WebSocket", WebSocket);

@@ -4,8 +4,8 @@ import { serve } from "../../support/cli.ts";
 import { eventsFor, frameOf, responseFor, says } from "../../support/replies.ts";
 import { API_KEY, proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
 import { model, pass } from "../../support/state.ts";
-import { statefulUpstream } from "../../support/stateful-upstream.ts";
 import { openStream } from "../../support/upstream.ts";
+import { statefulUpstream } from "../../support/upstreams/stateful-upstream.ts";
 
 const JOB = { model, input: "Think", background: true };
 

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { calls, reasons } from "../../support/replies.ts";
 import { proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
 import { chain, converse, model, pass } from "../../support/state.ts";
-import { statefulUpstream, textsOf } from "../../support/stateful-upstream.ts";
+import { statefulUpstream, textsOf } from "../../support/upstreams/stateful-upstream.ts";
 
 async function recorded(app, script, options = {}) {
   const dir = temporaryDir();

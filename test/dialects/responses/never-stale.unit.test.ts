@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { recordingsIn, temporaryDir } from "../../support/setting.ts";
 import { converse, lastText, model, pass } from "../../support/state.ts";
-import { statefulUpstream } from "../../support/stateful-upstream.ts";
+import { statefulUpstream } from "../../support/upstreams/stateful-upstream.ts";
 
 async function setUp(app, script) {
   const live = { dir: temporaryDir(), upstream: (await statefulUpstream(script)).url };

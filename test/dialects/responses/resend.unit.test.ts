@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { reasons } from "../../support/replies.ts";
 import { proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
 import { chain, converse, lastText, model, pass, readRecordings } from "../../support/state.ts";
-import { statefulUpstream, textsOf } from "../../support/stateful-upstream.ts";
+import { statefulUpstream, textsOf } from "../../support/upstreams/stateful-upstream.ts";
 
 async function setUp(app, script) {
   const openai = await statefulUpstream(script);

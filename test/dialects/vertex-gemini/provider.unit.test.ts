@@ -6,8 +6,8 @@ import { destinationAt } from "../../../src/config/upstreams.ts";
 import { vertexProvider } from "../../../src/dialects/vertex/provider.ts";
 import { startServer } from "../../../src/server/server.ts";
 import { Upstreams } from "../../../src/server/upstreams.ts";
-import { sendContent } from "../../support/providers.ts";
 import { proxy, temporaryDir, upstream, writeFiles } from "../../support/setting.ts";
+import { sendContent } from "../../support/upstreams/providers.ts";
 
 const GEMINI = "publishers/google/models/gemini-2.5-flash:generateContent";
 const CLAUDE = "publishers/anthropic/models/claude-haiku-4-5:rawPredict";

@@ -3,6 +3,9 @@
 import { createSecureServer } from "node:http2";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { respool } from "../../support/cli.ts";
+import { secureHost } from "../../support/intercept.ts";
+import { everythingIn, project, recordingsIn, writeFiles } from "../../support/setting.ts";
 import {
   ALICE,
   BOB,
@@ -12,10 +15,7 @@ import {
   MODEL,
   TOKEN,
   variablesOf,
-} from "../../support/bedrock.ts";
-import { respool } from "../../support/cli.ts";
-import { secureHost } from "../../support/intercept.ts";
-import { everythingIn, project, recordingsIn, writeFiles } from "../../support/setting.ts";
+} from "../../support/upstreams/bedrock.ts";
 import { runVitest, sessionsIn, vitestProject } from "../../support/vitest-project.ts";
 
 const LOOP_JS = `

@@ -4,11 +4,11 @@ import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { loadSession } from "../../../src/index.ts";
 import { respool } from "../../support/cli.ts";
-import { interactionsWeather } from "../../support/interactions.ts";
-import { ollamaWeather } from "../../support/ollama.ts";
-import { weatherScript } from "../../support/providers.ts";
 import { everythingIn, project, upstream, writeFiles } from "../../support/setting.ts";
 import { sendError, sendJson } from "../../support/upstream.ts";
+import { interactionsWeather } from "../../support/upstreams/interactions.ts";
+import { ollamaWeather } from "../../support/upstreams/ollama.ts";
+import { weatherScript } from "../../support/upstreams/providers.ts";
 
 const NODE = Number.parseInt(process.versions.node, 10);
 const TOKEN = "ya29.c.M4d3UpT0k3nF0rTh1sT3stOnly0123456789";

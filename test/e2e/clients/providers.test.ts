@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { loadSession } from "../../../src/index.ts";
 import { respool } from "../../support/cli.ts";
-import { sendContent, sendMessage, weatherScript } from "../../support/providers.ts";
 import { API_KEY, everythingIn, project, upstream } from "../../support/setting.ts";
 import { sendJson } from "../../support/upstream.ts";
+import { sendContent, sendMessage, weatherScript } from "../../support/upstreams/providers.ts";
 
 const KEY = "k3y0fTh3Pr0v1d3r9f8e7d6c5b4a3210";
 const NODE = Number.parseInt(process.versions.node, 10);

@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CLI } from "../../support/cli.ts";
-import { startProbed } from "../../support/probed-server.ts";
+import { startProbed } from "../../support/memory/probed-server.ts";
 import { eventsFor, frameOf, responseFor, says } from "../../support/replies.ts";
 import { sized } from "../../support/scale.ts";
 import { recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { CLI } from "../../support/cli.ts";
-import { startProbed } from "../../support/probed-server.ts";
+import { startProbed } from "../../support/memory/probed-server.ts";
 import { sized } from "../../support/scale.ts";
 import { proxy, temporaryDir, upstream } from "../../support/setting.ts";
 

@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { CLI } from "../../support/cli.ts";
 import { startIntercepting } from "../../support/intercepting-server.ts";
-import { startProbed } from "../../support/probed-server.ts";
-import { sendMessage } from "../../support/providers.ts";
+import { startProbed } from "../../support/memory/probed-server.ts";
 import { temporaryDir, writeFiles } from "../../support/setting.ts";
 import { sendAnswer, sendFrames, sendJson } from "../../support/upstream.ts";
+import { sendMessage } from "../../support/upstreams/providers.ts";
 
 const sendPlainOrStreamed = ({ response }, value, stream) =>
   stream ? sendFrames(response, [`data: ${JSON.stringify(value)}\n\n`]) : sendJson(response, value);

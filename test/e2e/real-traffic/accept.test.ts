@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { cassettePlayer } from "../../support/play-cassettes.ts";
+import { cassettePlayer } from "../../support/real-traffic/play-cassettes.ts";
+import { bytesOf, loadAllCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, temporaryDir } from "../../support/setting.ts";
-import { bytesOf, loadAllCassettes, trafficDir } from "../../support/traffic.ts";
 
 const cassettes = loadAllCassettes();
 const EDIT = "Keep it short.";

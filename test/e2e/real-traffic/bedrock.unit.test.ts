@@ -2,10 +2,10 @@ import { EventStreamCodec } from "@smithy/eventstream-codec";
 import { describe, expect, test } from "vitest";
 import { dialectOf } from "../../../src/dialects/index.ts";
 import { toEvaluationRows } from "../../../src/evals/index.ts";
-import { cassetteEntries, cassetteSession } from "../../support/cassette-session.ts";
-import { cassettePlayer } from "../../support/play-cassettes.ts";
+import { cassetteEntries, cassetteSession } from "../../support/real-traffic/cassette-session.ts";
+import { cassettePlayer } from "../../support/real-traffic/play-cassettes.ts";
+import { bytesOf, loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { everythingIn, proxy, temporaryDir } from "../../support/setting.ts";
-import { bytesOf, loadCassettes, trafficDir } from "../../support/traffic.ts";
 
 const cassettes = loadCassettes("clouds").filter(({ tags }) => tags[0] === "bedrock");
 const codec = new EventStreamCodec((bytes) => Buffer.from(bytes).toString(), Buffer.from);

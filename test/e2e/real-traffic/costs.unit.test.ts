@@ -1,8 +1,8 @@
 import { calcPrice, extractUsage, findProvider } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
 import { dialectOf, recordedSpending } from "../../../src/dialects/index.ts";
-import { cassetteEntries } from "../../support/cassette-session.ts";
-import { loadAllCassettes, loadCassettes, trafficDir } from "../../support/traffic.ts";
+import { cassetteEntries } from "../../support/real-traffic/cassette-session.ts";
+import { loadAllCassettes, loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 
 /** The library has no reader for Gemini's Interactions or for Ollama, so their plain counts are priced. */
 const readableClouds = loadCassettes("clouds").filter(({ tags }) => ["bedrock", "vertex"].includes(tags[0]));

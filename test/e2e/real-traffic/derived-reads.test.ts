@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { bytesOf, headersOf, loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, temporaryDir, upstream } from "../../support/setting.ts";
-import { bytesOf, headersOf, loadCassettes, trafficDir } from "../../support/traffic.ts";
 
 const isRead = ({ request }) =>
   request.method === "GET" && /^\/v1\/(responses\/|conversations\/.*\/items)/.test(request.path);

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { loadSession } from "../../../src/index.ts";
 import { respool } from "../../support/cli.ts";
+import { bytesOf, headersOf, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, temporaryDir } from "../../support/setting.ts";
-import { bytesOf, headersOf, trafficDir } from "../../support/traffic.ts";
 
 describe.skipIf(!trafficDir)("real cassettes (needs RESPOOL_TRAFFIC)", () => {
   test("each imported cassette answers the requests of its twin", async () => {

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { recordedResponse } from "../../../src/core/http/exchange.ts";
 import { decodeText } from "../../../src/core/http/request.ts";
 import { dialectOf } from "../../../src/dialects/index.ts";
-import { bytesOf, headersOf, loadCassettes, trafficDir } from "../../support/traffic.ts";
+import { bytesOf, headersOf, loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 
 test.skipIf(!trafficDir)("every real reply but a 401 is an answer", () => {
   const exchanges = loadCassettes().flatMap(({ exchanges }) => exchanges);

@@ -8,10 +8,10 @@ import { anthropic } from "../../../src/dialects/anthropic/index.ts";
 import { gemini } from "../../../src/dialects/gemini/index.ts";
 import { toEvaluationRows } from "../../../src/evals/index.ts";
 import { toHarnessRun } from "../../../src/harness/index.ts";
-import { cassetteSession } from "../../support/cassette-session.ts";
-import { cassettePlayer } from "../../support/play-cassettes.ts";
+import { cassetteSession } from "../../support/real-traffic/cassette-session.ts";
+import { cassettePlayer } from "../../support/real-traffic/play-cassettes.ts";
+import { bytesOf, headersOf, loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
-import { bytesOf, headersOf, loadCassettes, trafficDir } from "../../support/traffic.ts";
 
 const cassettes = loadCassettes("providers");
 

@@ -6,7 +6,7 @@ import { decodeRequest } from "../../../src/core/http/request.ts";
 import { dialectOf } from "../../../src/dialects/index.ts";
 import { differences } from "../../../src/matching/diff.ts";
 import { Secrets } from "../../../src/redaction/secrets.ts";
-import { bytesOf, headersOf, trafficDir } from "../../support/traffic.ts";
+import { bytesOf, headersOf, trafficDir } from "../../support/real-traffic/traffic.ts";
 
 function* exchangesIn(folder) {
   for (const file of readdirSync(join(trafficDir, folder)).filter((name) => name.endsWith(".json")))

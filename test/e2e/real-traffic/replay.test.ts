@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { downgrade } from "../../support/format-1.ts";
-import { cassettePlayer } from "../../support/play-cassettes.ts";
+import { cassettePlayer } from "../../support/real-traffic/play-cassettes.ts";
+import { loadAllCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
-import { loadAllCassettes, trafficDir } from "../../support/traffic.ts";
 
 const cassettes = loadAllCassettes();
 

@@ -5,8 +5,8 @@ import { secretsOf } from "../../../src/redaction/secrets.ts";
 import { markdownOf } from "../../../src/transcript/markdown.ts";
 import { sessionOf } from "../../../src/transcript/session.ts";
 import { whyBroken } from "../../../src/upkeep/check/broken-replies.ts";
-import { cassetteEntries } from "../../support/cassette-session.ts";
-import { loadAllCassettes, loadCassettes, trafficDir } from "../../support/traffic.ts";
+import { cassetteEntries } from "../../support/real-traffic/cassette-session.ts";
+import { loadAllCassettes, loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 
 describe.skipIf(!trafficDir)("real traffic", { timeout: 300_000 }, async () => {
   const sessions = [];

@@ -10,9 +10,9 @@ import {
 } from "../../../src/evals/index.ts";
 import { FolderStore } from "../../../src/store/folder-store.ts";
 import { fileName } from "../../../src/store/names.ts";
-import { cassetteSession } from "../../support/cassette-session.ts";
+import { cassetteSession } from "../../support/real-traffic/cassette-session.ts";
+import { loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, temporaryDir } from "../../support/setting.ts";
-import { loadCassettes, trafficDir } from "../../support/traffic.ts";
 
 const list = (value) => (Array.isArray(value) ? value : []);
 const textIn = (content) =>

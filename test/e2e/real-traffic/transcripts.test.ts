@@ -1,8 +1,8 @@
 import { HarnessRunSchema, toolCalls } from "@vitest-evals/core";
 import { beforeAll, describe, expect, test } from "vitest";
 import { toHarnessRun } from "../../../src/harness/index.ts";
-import { cassetteSession } from "../../support/cassette-session.ts";
-import { loadCassettes, trafficDir } from "../../support/traffic.ts";
+import { cassetteSession } from "../../support/real-traffic/cassette-session.ts";
+import { loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 
 function parsed(text) {
   try {

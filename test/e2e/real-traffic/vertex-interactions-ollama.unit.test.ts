@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { toEvaluationRows } from "../../../src/evals/index.ts";
-import { cassetteSession } from "../../support/cassette-session.ts";
-import { cassettePlayer } from "../../support/play-cassettes.ts";
+import { cassetteSession } from "../../support/real-traffic/cassette-session.ts";
+import { cassettePlayer } from "../../support/real-traffic/play-cassettes.ts";
+import { loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
-import { loadCassettes, trafficDir } from "../../support/traffic.ts";
 
 const APIS = {
   vertex: {

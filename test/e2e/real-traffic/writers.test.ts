@@ -4,8 +4,14 @@ import { describe, expect, test } from "vitest";
 import { recordedResponse } from "../../../src/core/http/exchange.ts";
 import { decodeText } from "../../../src/core/http/request.ts";
 import { dialectOf } from "../../../src/dialects/index.ts";
+import {
+  bytesOf,
+  headersOf,
+  loadAllCassettes,
+  loadCassettes,
+  trafficDir,
+} from "../../support/real-traffic/traffic.ts";
 import { asSent } from "../../support/stubs.ts";
-import { bytesOf, headersOf, loadAllCassettes, loadCassettes, trafficDir } from "../../support/traffic.ts";
 
 const turns = [...loadAllCassettes(), ...loadCassettes("providers")].flatMap(({ name, exchanges }) =>
   exchanges.flatMap(({ request: { method, path: target, body }, response: sent }, index) => {

@@ -3,7 +3,7 @@ import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { API_KEY, everythingIn } from "../../support/setting.ts";
 import { answerIn, connect } from "../../support/state.ts";
-import { statefulUpstream } from "../../support/stateful-upstream.ts";
+import { statefulUpstream } from "../../support/upstreams/stateful-upstream.ts";
 import { asks, outcomesOf, REQUESTS, suite, textsOf } from "./app.ts";
 
 const [TYPO, FIXED] = [{ instructions: "Be breif." }, { instructions: "Be brief." }];

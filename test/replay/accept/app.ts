@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { resolveSettings } from "../../../src/config/settings.ts";
 import { startServer } from "../../../src/server/server.ts";
-import { sendContent, sendMessage } from "../../support/providers.ts";
 import { recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
+import { sendContent, sendMessage } from "../../support/upstreams/providers.ts";
 
 const user = (content) => ({ role: "user", content });
 

@@ -2,7 +2,7 @@ import { createOpenAI } from "@ai-sdk/openai";
 import { generateText } from "ai";
 import { expect, test } from "vitest";
 import { API_KEY } from "../../support/setting.ts";
-import { statefulUpstream } from "../../support/stateful-upstream.ts";
+import { statefulUpstream } from "../../support/upstreams/stateful-upstream.ts";
 import { outcomesOf, REQUESTS, suite } from "./app.ts";
 
 const user = (content) => ({ role: "user", content });

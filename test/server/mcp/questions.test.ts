@@ -9,13 +9,13 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { loadSession } from "../../../src/index.ts";
-import { newerServers, olderServer } from "../../support/asking-server.js";
-import { httpServer, listening, rootOf, stdioProject, textOf, wrapped } from "../../support/mcp.ts";
+import { newerServers, olderServer } from "../../support/mcp/asking-server.js";
+import { httpServer, listening, rootOf, stdioProject, textOf, wrapped } from "../../support/mcp/mcp.ts";
 import { everythingIn, proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
 
 vi.setConfig({ testTimeout: 60_000 });
 
-const SOURCE = readFileSync(join(import.meta.dirname, "../../support/asking-server.js"), "utf8");
+const SOURCE = readFileSync(join(import.meta.dirname, "../../support/mcp/asking-server.js"), "utf8");
 
 async function overHttp(generation) {
   const log = [];

@@ -1,7 +1,7 @@
 import { json } from "node:stream/consumers";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { connect, httpServer, listening, overHttp, rootOf } from "../../support/mcp.ts";
+import { connect, httpServer, listening, overHttp, rootOf } from "../../support/mcp/mcp.ts";
 import { API_KEY, everythingIn, proxy, recordingsIn, temporaryDir } from "../../support/setting.ts";
 import { openStream, sendJson } from "../../support/upstream.ts";
 

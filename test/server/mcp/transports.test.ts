@@ -13,7 +13,7 @@ import {
   rootOf,
   stdioProject,
   wrapped,
-} from "../../support/mcp.ts";
+} from "../../support/mcp/mcp.ts";
 import { calls } from "../../support/replies.ts";
 import { everythingIn, proxy, recordingsIn, temporaryDir, upstream } from "../../support/setting.ts";
 

@@ -5,7 +5,6 @@ import { whyBroken } from "../../../src/upkeep/check/broken-replies.ts";
 import { checkSession } from "../../../src/upkeep/check/check-session.ts";
 import { findTargets } from "../../../src/upkeep/check/targets.ts";
 import { asking, record } from "../../support/cycle.ts";
-import { contentFrames, contentOf, messageFrames, messageOf } from "../../support/providers.ts";
 import {
   calls,
   chunkFramesFor,
@@ -16,6 +15,7 @@ import {
   says,
 } from "../../support/replies.ts";
 import { writeFiles } from "../../support/setting.ts";
+import { contentFrames, contentOf, messageFrames, messageOf } from "../../support/upstreams/providers.ts";
 
 const faultOf = (route, text, type = "text/event-stream") =>
   whyBroken({

@@ -6,8 +6,8 @@ import { setEnvironment } from "../../client/support.ts";
 import { inTurn } from "../../support/cycle.ts";
 import { calls, eventsFor, frameOf, responseFor, says } from "../../support/replies.ts";
 import { everythingIn, recordingsIn, writeFiles } from "../../support/setting.ts";
-import { statefulUpstream } from "../../support/stateful-upstream.ts";
 import { sendError, sendFrames, sendJson } from "../../support/upstream.ts";
+import { statefulUpstream } from "../../support/upstreams/stateful-upstream.ts";
 import { chat, mustNotRun, printedBy, service } from "./support.ts";
 
 const USERS = [

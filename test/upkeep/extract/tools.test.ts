@@ -14,10 +14,10 @@ import { openaiAgentsHarness } from "../../../src/harness/agents/index.ts";
 import { replayTool } from "../../../src/index.ts";
 import { agent, evaluate, idTool, runnerAt, usesEveryTool } from "../../harness/agents/support.ts";
 import { inTurn, MISS } from "../../support/cycle.ts";
-import { connect, httpServer, overHttp, rootOf } from "../../support/mcp.ts";
-import { weatherScript } from "../../support/providers.ts";
+import { connect, httpServer, overHttp, rootOf } from "../../support/mcp/mcp.ts";
 import { calls } from "../../support/replies.ts";
 import { repository } from "../../support/setting.ts";
+import { weatherScript } from "../../support/upstreams/providers.ts";
 import { chat, mustNotRun, printedBy, service } from "./support.ts";
 
 const PARAMETERS = { type: "object", properties: { id: {}, unit: { default: "kg" }, note: {} } };

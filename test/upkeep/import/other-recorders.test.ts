@@ -2,8 +2,8 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { describeImport } from "../../../src/upkeep/import/describe.ts";
 import { exchange, harEntry, harOf, OPENAI } from "../../support/cassettes.ts";
-import { messageOf } from "../../support/providers.ts";
 import { proxy } from "../../support/setting.ts";
+import { messageOf } from "../../support/upstreams/providers.ts";
 import { imported, recordingsOf } from "./support.ts";
 
 const plain = exchange("Où est le café? ☕", "Là-bas");

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { describeImport } from "../../../../src/upkeep/import/describe.ts";
+import { trafficDir } from "../../../support/real-traffic/traffic.ts";
 import { API_KEY, everythingIn } from "../../../support/setting.ts";
-import { trafficDir } from "../../../support/traffic.ts";
 import { imported, recordingsOf } from "../support.ts";
 import { called, chatSpan, dialoguesIn, returned, rowsIn, said, sessionIn, span } from "./support.ts";
 

@@ -13,9 +13,9 @@ import { generateText, stepCountIs, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { beforeEach, describe, expect, test } from "vitest";
 import * as z from "zod";
-import { sendContent, sendMessage } from "../../../support/providers.ts";
 import { calls } from "../../../support/replies.ts";
 import { API_KEY, proxy, temporaryDir, upstream } from "../../../support/setting.ts";
+import { sendContent, sendMessage } from "../../../support/upstreams/providers.ts";
 import { imported, recordingsOf } from "../support.ts";
 import { rowsIn } from "./support.ts";
 

@@ -1,6 +1,6 @@
 // Replies as Anthropic and Gemini write them, and a scripted upstream for each provider.
-import { calls } from "./replies.ts";
-import { sendFrames, sendJson } from "./upstream.ts";
+import { calls } from "../replies.ts";
+import { sendFrames, sendJson } from "../upstream.ts";
 
 const words = (text) => text.split(/(?<= )/);
 

@@ -8,9 +8,9 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { onTestFinished } from "vitest";
-import { CLI } from "./cli.ts";
+import { CLI } from "../cli.ts";
+import { project } from "../setting.ts";
 import { weatherServer } from "./mcp-server.js";
-import { project } from "./setting.ts";
 
 export const SERVER_SOURCE = readFileSync(join(import.meta.dirname, "mcp-server.js"), "utf8");
 

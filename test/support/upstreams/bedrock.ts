@@ -1,8 +1,8 @@
 // A scripted Bedrock on loopback. It frames its streams and checks signatures with none of the code under test.
 import { createHmac, hash } from "node:crypto";
 import { crc32 } from "node:zlib";
-import { upstream } from "./setting.ts";
-import { sendJson } from "./upstream.ts";
+import { upstream } from "../setting.ts";
+import { sendJson } from "../upstream.ts";
 
 export const MODEL = "us.anthropic.claude-sonnet-4-5-20250929-v1:0";
 export const TOKEN = "ABSKbWFkZS11cC10b2tlbi1mb3ItdGVzdHMtMDAx";

@@ -1,5 +1,5 @@
 // Replies as Gemini's Interactions API writes them.
-import { sendFrames, sendJson } from "./upstream.ts";
+import { sendFrames, sendJson } from "../upstream.ts";
 
 const words = (text) => text.split(/(?<= )/);
 

@@ -1,8 +1,8 @@
 // A scripted OpenAI that keeps responses and conversations, and refuses what the real one refuses.
 import { onTestFinished } from "vitest";
 import { WebSocketServer } from "ws";
-import { eventsFor, frameOf, newId, responseFor, says } from "./replies.ts";
-import { sendFrames, sendJson, startUpstream } from "./upstream.ts";
+import { eventsFor, frameOf, newId, responseFor, says } from "../replies.ts";
+import { sendFrames, sendJson, startUpstream } from "../upstream.ts";
 
 class Refusal extends Error {
   constructor(status, message, param = null, code = null) {

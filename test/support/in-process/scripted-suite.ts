@@ -2,11 +2,11 @@
 // answer twice, and neither does the tool.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { resolveSettings } from "../../src/config/settings.ts";
-import { ToolExchanges } from "../../src/replay/tools/tool-call.ts";
-import { startServer } from "../../src/server/server.ts";
-import { reviewSessions } from "../../src/upkeep/prune/test-sessions.ts";
-import { temporaryDir, upstream, writeFiles } from "./setting.ts";
+import { resolveSettings } from "../../../src/config/settings.ts";
+import { ToolExchanges } from "../../../src/replay/tools/tool-call.ts";
+import { startServer } from "../../../src/server/server.ts";
+import { reviewSessions } from "../../../src/upkeep/prune/test-sessions.ts";
+import { temporaryDir, upstream, writeFiles } from "../setting.ts";
 
 export async function scriptedSuite() {
   const root = temporaryDir();

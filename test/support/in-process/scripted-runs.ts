@@ -1,13 +1,13 @@
 // Runs of a small agent over one recordings folder, in this process. The model never gives the same answer twice.
-import { resolveSettings } from "../../src/config/settings.ts";
-import { ToolExchanges } from "../../src/replay/tools/tool-call.ts";
-import { startServer } from "../../src/server/server.ts";
-import { FolderStore } from "../../src/store/folder-store.ts";
-import { findMarked, remove } from "../../src/upkeep/prune/removal.ts";
-import { rekeySession } from "../../src/upkeep/rekey/rekey-session.ts";
-import { cleanTrash } from "../../src/upkeep/rekey/trashed.ts";
-import { temporaryDir, upstream } from "./setting.ts";
-import { sendError } from "./upstream.ts";
+import { resolveSettings } from "../../../src/config/settings.ts";
+import { ToolExchanges } from "../../../src/replay/tools/tool-call.ts";
+import { startServer } from "../../../src/server/server.ts";
+import { FolderStore } from "../../../src/store/folder-store.ts";
+import { findMarked, remove } from "../../../src/upkeep/prune/removal.ts";
+import { rekeySession } from "../../../src/upkeep/rekey/rekey-session.ts";
+import { cleanTrash } from "../../../src/upkeep/rekey/trashed.ts";
+import { temporaryDir, upstream } from "../setting.ts";
+import { sendError } from "../upstream.ts";
 
 export async function scriptedRuns() {
   const state = { dir: temporaryDir(), rules: {}, paid: 0, refusal: undefined };

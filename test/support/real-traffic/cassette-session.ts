@@ -1,9 +1,9 @@
-import { destinationAt } from "../../src/config/upstreams.ts";
-import { recordedResponse } from "../../src/core/http/exchange.ts";
-import { decodeRequest } from "../../src/core/http/request.ts";
-import { providerNamed } from "../../src/dialects/index.ts";
-import { sessionOf } from "../../src/transcript/session.ts";
-import { summarizeHttp } from "../../src/transcript/summary.ts";
+import { destinationAt } from "../../../src/config/upstreams.ts";
+import { recordedResponse } from "../../../src/core/http/exchange.ts";
+import { decodeRequest } from "../../../src/core/http/request.ts";
+import { providerNamed } from "../../../src/dialects/index.ts";
+import { sessionOf } from "../../../src/transcript/session.ts";
+import { summarizeHttp } from "../../../src/transcript/summary.ts";
 import { bytesOf, headersOf } from "./traffic.ts";
 
 /** A cassette's exchanges as entries, a second apart. */

@@ -1,5 +1,5 @@
 // Replies as Ollama writes them, and a scripted server.
-import { sendJson } from "./upstream.ts";
+import { sendJson } from "../upstream.ts";
 
 const words = (text) => text.split(/(?<= )/);
 const HEAD = { model: "llama3.2", created_at: "2026-08-07T06:08:09.335586Z" };

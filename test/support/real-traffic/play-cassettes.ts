@@ -1,7 +1,7 @@
 // Both ends of real traffic: a client that sends each cassette's requests, and an upstream that gives its replies.
 import pLimit from "p-limit";
 import { request as send } from "undici";
-import { upstream } from "./setting.ts";
+import { upstream } from "../setting.ts";
 import { bytesOf, headersOf } from "./traffic.ts";
 
 const openAiBase = ({ url }) => url.replace(/\/v1$/, "");
