@@ -82,8 +82,8 @@ async function projectFor(blocks, api) {
     cpSync(join(repository, "recordings/refund-agent"), join(cwd, "recordings/refund-agent"), {
       recursive: true,
     });
-  else if (/respool (compare|check|prune)/.test(text)) {
-    const session = text.includes("respool compare") ? "refund" : "default";
+  else if (/respool (compare|check|prune)|--live-from/.test(text)) {
+    const session = /respool compare|--live-from/.test(text) ? "refund" : "default";
     const recorder = await proxy({ dir: join(cwd, "recordings"), session, upstream: api.url });
     await recorder.post(REQUEST);
     await recorder.close();
