@@ -21,6 +21,9 @@ const CARDS = [
   "6011111111111117",
   "4000000000000002",
   "2223003122003222",
+  "4242  4242  4242  4242",
+  "4242 - 4242 - 4242 - 4242",
+  "4012+8888+8888+1881",
 ];
 const PHONES = [
   "+1 415 555 2671",
@@ -36,6 +39,7 @@ const PHONES = [
   "07700 900123",
   "06 12 34 56 78",
   "+49 30 901820",
+  "0049 30 12345678",
 ];
 const EMAILS = [
   "jane.doe+shop@corp.test",
@@ -97,6 +101,30 @@ test("bare digits are a phone number once a word, a field or another spelling ha
   expect(hider.json({ to: "4155552671" })).toEqual({ to: bare });
 });
 
+test.each([
+  ["The card that I used for this order is 4012888888881881", /8888/],
+  ["card number for my booking: 4012888888881881", /8888/],
+  ["Tel. 030/12345679", /2345679/],
+  ["phones: 4155552692, 4155552693 or 4155552694", /555269/],
+  ['{"phones":["4155552692","4155552693"]}', /555269/],
+  ["first\\_last\\@corp.test, ann&#64;corp.test", /first|ann|corp/],
+])("nothing personal is left of: %s", (text, personal) => {
+  expect(hidden(text)).not.toMatch(personal);
+});
+
+test.each(["4012888888881881", "4012 8888 8888 1881", "+1 415 555 7003", "jane.doe@corp.test"])(
+  "a text that stops in the middle of %s has the beginning of its stand-in",
+  (value) => {
+    const hider = new Hider();
+    const standIn = hider.text(value);
+    for (const lost of value.includes("@") ? [4, 6, 9] : [1, 2, 3]) {
+      const cut = hider.text(`room 12 ${value.slice(0, -lost)}`);
+      expect(`room 12 ${standIn}`.slice(0, cut.length)).toBe(cut);
+      expect(hider.text(cut)).toBe(cut);
+    }
+  },
+);
+
 test("many numbers share a stand-in, so trying them all does not find the one", () => {
   const wanted = hidden("4111111111111111");
   const hider = new Hider();
@@ -109,6 +137,8 @@ test("many numbers share a stand-in, so trying them all does not find the one", 
 
 test.each([
   'Order #4111111111111111, {"tracking_number":"5555555555554444"}',
+  "My card failed, and the order number is 4111111111111111",
+  "0012 3456 789, 0049301234567 and 01/02/2026 10 30",
   "order 1234567890123456, ORD-4111111111111111, #100234567, 112-3456789-1234567",
   "1767012345 1767012345678 1767012345678901 2026-03-30 10:15:00 01.02.2026 10:30 2026-03-30T10:15:00.123+02:00",
   "$1,234,567.89, +1234567.89, 12 345 678,90 and 0.4111111111111111",

@@ -21,7 +21,7 @@ const NETWORKS: [numbers: RegExp, standIn: string][] = [
   [/^62\d{14}(\d{3})?$/, "620000"],
 ];
 
-const GAP = String.raw`[ \u00a0.-]`;
+const GAP = String.raw`(?:[ \u00a0\u202f]{1,2}|[.+\u2010-\u2013-]| [\u2013-] )`;
 // The search looks ahead, so that a group of digits in front of a card does not hide it.
 const GROUPED = new RegExp(
   String.raw`${NUMBER_STARTS}(?=([2-6]\d{3}${GAP}(?:\d{4}${GAP}\d{4}${GAP}\d{4}|\d{6}${GAP}\d{4,5}))${NUMBER_ENDS})`,
@@ -43,8 +43,11 @@ function standInStart(digits: string): string | undefined {
   return NETWORKS.find(([numbers]) => numbers.test(digits))?.[1];
 }
 
+const THING_WITH_ID = "(?:order|invoice|tracking|ticket|booking|transaction)";
+const NEAR_A_CARD = String.raw`(?:card|visa|amex|\bcc\b)[^.?!\n]{0,60}`;
+// "Order number is" names an id wherever it stands. A bare "order" does not in "the card for my order is".
 const NAMED_AS_ID = new RegExp(
-  String.raw`(?:order|invoice|tracking|ticket|booking|transaction)(?:[\s_-]?(?:id|number|no|is)){0,2}${BEFORE_VALUE}(\d{14,19})`,
+  String.raw`${THING_WITH_ID}(?:[\s_-]?(?:id|number|no)|(?<!${NEAR_A_CARD}))(?:\s?is)?${BEFORE_VALUE}(\d{14,19})`,
   "gi",
 );
 

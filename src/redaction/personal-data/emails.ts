@@ -3,8 +3,12 @@ import { shortHash } from "./digits.js";
 
 // Other scripts are left out, because some write an address with no space before or after it.
 const LETTER = String.raw`\p{sc=Latin}`;
-const AT_DOMAIN = new RegExp(String.raw`(?:@|%40)(?:[${LETTER}\d-]{1,63}\.){1,8}${LETTER}{2,24}`, "gu");
-const LOCAL_PART = new RegExp(String.raw`[${LETTER}\d_](?:[${LETTER}\d_.+'-]|%2[Bb])*$`, "u");
+// Markdown may put a backslash before `@` or `_`.
+const AT_DOMAIN = new RegExp(
+  String.raw`(?:\\?@|%40|&#64;)(?:[${LETTER}\d-]{1,63}\.){1,8}${LETTER}{2,24}`,
+  "gu",
+);
+const LOCAL_PART = new RegExp(String.raw`[${LETTER}\d_](?:[${LETTER}\d_.+'-]|%2[Bb]|\\+_)*$`, "u");
 const LONGEST_LOCAL_PART = 96;
 /** The end of an escape such as `\n` or `%20` is no part of the address that follows it. */
 const ESCAPE = /^(?:\\(?:u[\da-f]{4}|[nrt])|%[\da-f]{2})/i;
@@ -26,7 +30,7 @@ export const findEmails: Finder = (text) =>
   });
 
 export function emailStandIn(written: string): string {
-  const address = decodeURIComponent(written).toLowerCase();
+  const address = decodeURIComponent(written).replaceAll("\\", "").replace("&#64;", "@").toLowerCase();
   if (STAND_IN.test(address)) return written;
-  return `person${shortHash(address, 6)}${written.includes("@") ? "@" : "%40"}example.com`;
+  return `person${shortHash(address, 6)}${written.includes("%40") ? "%40" : "@"}example.com`;
 }

@@ -4,10 +4,11 @@ import type { Json } from "../../core/json/values.js";
 import { type Rewriter, rewriteResponse, rewriteText } from "../../matching/rewrite.js";
 import { anyOf, type Match } from "../../matching/search.js";
 import { CardFinder, cardStandIn } from "./cards.js";
+import { CUT, CutValues } from "./cut-values.js";
 import { emailStandIn, findEmails } from "./emails.js";
 import { PhoneFinder, phoneStandIn } from "./phones.js";
 
-const MAY_BE_PERSONAL = /@|%40|\\u0040|\d(?:\W{0,2}\d){6}/;
+const MAY_BE_PERSONAL = /@|%40|&#64;|\\u0040|\d(?:\W{0,3}\d){6}/;
 const LONG_JSON_NUMBER = /(?=\d{7})(?<=(?:[:[,]|^)\s{0,99})\d{7,19}(?=\s*(?:[,}\]]|$))/g;
 
 function standIn({ name, value }: Match): string {
@@ -17,11 +18,12 @@ function standIn({ name, value }: Match): string {
 
 /** Replaces e-mail addresses, card numbers and phone numbers with stand-ins. A stand-in stays as it is. */
 export class Hider {
-  readonly #find = anyOf([findEmails, new CardFinder().find, new PhoneFinder().find]);
+  readonly #cutValues = new CutValues(standIn);
+  readonly #findWhole = anyOf([findEmails, new CardFinder().find, new PhoneFinder().find]);
   readonly #rewriter: Rewriter = {
     find: (text) => (MAY_BE_PERSONAL.test(text) ? this.#find(text) : []),
     mayMatch: (text) => MAY_BE_PERSONAL.test(text),
-    replace: standIn,
+    replace: (match) => (match.name === CUT ? this.#cutValues.replace(match.value) : standIn(match)),
     inKeys: true,
   };
 
@@ -54,6 +56,12 @@ export class Hider {
     if (body.join("") === response.body.join("")) return { ...response, headers };
     const hidden = { ...response, headers, body };
     return dialect.text.afterRedaction?.(hidden) ?? hidden;
+  }
+
+  #find(text: string): Match[] {
+    const whole = this.#findWhole(text);
+    for (const match of whole) this.#cutValues.learn(match);
+    return [...whole, ...this.#cutValues.find(text)];
   }
 
   #query(query: string): string {

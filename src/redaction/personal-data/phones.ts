@@ -14,12 +14,14 @@ import {
 const SPACE = String.raw` \u00a0\u202f`;
 const GAP = String.raw`[${SPACE}.\u2010-\u2013-]`;
 const MORE_DIGITS = String.raw`(?:${GAP}?\(\d{1,4}\)|${GAP}?\d)`;
+/** Some countries write a slash after the area code, which always has a leading 0 there. */
+const FIRST_DIGITS = String.raw`(?:\(\d{2,5}\)|0[1-9]\d{1,3} ?/ ?(?=\d{3})|\d)`;
 const PLUS = String.raw`(?:\+(?<![\w+].)|\+(?<=\\[nrt].)|(?=\d)(?<=%2[Bb]))`;
 
 const findInternational = patternFinder("phone", new RegExp(`${PLUS}[1-9]${MORE_DIGITS}{6,18}`));
 const findAnyNumber = patternFinder(
   "phone",
-  new RegExp(String.raw`${NUMBER_STARTS}(?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,18}${NUMBER_ENDS}`),
+  new RegExp(`${NUMBER_STARTS}${FIRST_DIGITS}${MORE_DIGITS}{6,18}${NUMBER_ENDS}`),
 );
 
 /** Ways of grouping digits that say "phone number" by themselves: North America's, and those with a leading 0. */
@@ -30,10 +32,14 @@ const NATIONAL_FORMS = [
 const DATE = /^\d\d?[.-]\d\d?[.-]\d{4}\b|^\d{4}-\d\d-\d\d\b/;
 const DECIMAL = /^\+?\d+\.\d+$/;
 
-/** A word or a field's name that announces a phone number, whatever its form. */
+const ANY_FORM = `${FIRST_DIGITS}${MORE_DIGITS}{6,14}${NUMBER_ENDS}`;
+const LIST_GOES_ON = String.raw`(?:[\\"']*[,;] ?[\\"']*| or | and )`;
+const IN_LIST = new RegExp(LIST_GOES_ON);
+
+/** A word or a field's name that announces a phone number, whatever its form, or a list of them. */
 const ANNOUNCED = new RegExp(
-  "(?:phone|mobile|whatsapp|msisdn|(?<![a-z])(?:tel|cell|fax|sms|my number|(?:call|text|reach|ring|contact) (?:me|us|him|her|them)))" +
-    String.raw`(?:[\s_-]?(?:numbers?|no|nr|is|at|on|back|to))*${BEFORE_VALUE}((?:\(\d{2,5}\)|\d)${MORE_DIGITS}{6,14})${NUMBER_ENDS}`,
+  "(?:phones?|mobile|whatsapp|msisdn|(?<![a-z])(?:tel|cell|fax|sms|my number|(?:call|text|reach|ring|contact) (?:me|us|him|her|them)))" +
+    String.raw`(?:[\s_-]?(?:numbers?|no|nr|is|at|on|back|to))*${BEFORE_VALUE}(${ANY_FORM}(?:${LIST_GOES_ON}${ANY_FORM}){0,9})`,
   "gi",
 );
 
@@ -44,6 +50,10 @@ const endOf = (written: string): string => digitsOf(written).slice(-8);
 
 const isInternational = (written: string): boolean => written.startsWith("+");
 const withPlus = (written: string): string => (isInternational(written) ? written : `+${written}`);
+
+/** Many countries write 00 for the plus. Without a gap after the country's code, it may as well be a padded id. */
+const isDialledAbroad = (written: string): boolean =>
+  /^00[1-9]\d{0,2}\D/.test(written) && isValidPhoneNumber(withPlus(written.slice(2)));
 
 /** A match may have run on into another number, so this lists it with ever fewer groups of digits, longest first. */
 const beginningsOf = (written: string): string[] =>
@@ -70,7 +80,8 @@ export class PhoneFinder {
   readonly #seen = recentMap<string, true>(REMEMBERED_NUMBERS);
 
   readonly find: Finder = (text) => {
-    for (const [, number = ""] of text.matchAll(ANNOUNCED))
+    const announced = [...text.matchAll(ANNOUNCED)].flatMap(([, list = ""]) => list.split(IN_LIST));
+    for (const number of announced)
       if (!DATE.test(number) && !DECIMAL.test(number)) this.#seen.set(endOf(number), true);
     const matches = [
       ...findInternational(text).flatMap((match) => cutTo(match, internationalPart(match.value))),
@@ -90,7 +101,8 @@ export class PhoneFinder {
         // Groups that only spaces part may be a piece of a longer list of numbers.
         const otherDigits = digitsOf(run.value).length - digitsOf(beginning).length;
         const standsOut = otherDigits <= 4 || /[^\d\s]/.test(beginning);
-        return standsOut && !DATE.test(beginning) && NATIONAL_FORMS.some((form) => form.test(beginning));
+        const hasForm = NATIONAL_FORMS.some((form) => form.test(beginning)) || isDialledAbroad(beginning);
+        return standsOut && !DATE.test(beginning) && hasForm;
       });
       return cutTo({ ...run, start: run.start + index }, number);
     });
