@@ -38,16 +38,21 @@ export function contextsOf({ input }: FingerprintedStep): string[] {
   return ["", ...after];
 }
 
-/** What tells apart two dialogues that are alike so far, most telling first. Metadata may change from turn to turn. */
-function dialogueSetups({ entry, turn, input: [first] }: FingerprintedStep): string[] {
+/**
+ * What tells apart two dialogues that are alike so far, most telling first. Metadata may change from turn to turn.
+ * A user may sign in on the way, so every step seeks an anonymous dialogue before it takes somebody else's.
+ */
+function dialogueSetups({ entry, turn, input: [first] }: FingerprintedStep): Omit<Keys, "fallback"> {
   const lead = first && !isDialogue(first.item) ? first.fingerprint : "";
   const setup = digest(`${callerOf(entry)}:${turn?.model}:${turn?.instructions}:${lead}`);
   const [user, metadata] = [endUserOf(turn?.params), turn?.params.metadata];
-  return [
+  const own = [
     ...(metadata ? [digest(canonicalJson([user ?? null, metadata]))] : []),
     ...(user ? [digest(user)] : []),
-    setup,
   ];
+  const settings = JSON.stringify([turn?.api, turn?.params, turn?.tools.map(({ name }) => name)]);
+  const anonymous = [digest(setup + settings), `anonymous ${setup}`, "anonymous"];
+  return { offers: [...own, ...(user ? [setup] : anonymous)], seeks: [...own, ...anonymous, setup] };
 }
 
 const lastDialogue = (items: FingerprintedItem[], end = items.length): FingerprintedItem | undefined => {
@@ -61,7 +66,7 @@ export function outputKeys(step: FingerprintedStep, context: string): string[] {
   const output = step.output.filter(({ item }) => couldBeOutput(item));
   const spoken = output.filter(({ item }) => isDialogue(item) || isBlankAnswer(item));
   const fingerprints = [...spoken.map(({ fingerprint }) => fingerprint), ...regroupedFingerprints(output)];
-  const [setups, asked] = [dialogueSetups(step), lastDialogue(step.input)?.fingerprint];
+  const [setups, asked] = [dialogueSetups(step).offers, lastDialogue(step.input)?.fingerprint];
   const isWhole = !step.previousId && !step.conversationId;
   return [
     ...output.flatMap(uniqueIdsOf),
@@ -119,7 +124,7 @@ export function findParentTurn(
   parents: ParentIndex,
 ): ParentTurnMatch | undefined {
   const { input } = step;
-  const setups = dialogueSetups(step);
+  const setups = dialogueSetups(step).seeks;
   const first = (keys: string[]): FingerprintedStep | undefined =>
     keys.map((key) => parents.best(key)).find((found) => found && found.entry !== step.entry);
   const search = (
