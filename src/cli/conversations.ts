@@ -9,7 +9,7 @@ import type { SessionStore, Store } from "../store/store.js";
 import { readSession, type SessionStream } from "../transcript/reader.js";
 import { cutConversation } from "../transcript/single.js";
 import { blocksOf, textsIn } from "../viewer/blocks.js";
-import { termsOf } from "../viewer/terms.js";
+import { termsWithStandIns } from "../viewer/stand-in-terms.js";
 import { sessionNameOf } from "./flags.js";
 
 export interface FilterFlags extends RowFilter {
@@ -71,9 +71,9 @@ function spokenTexts(conversation: Conversation): string[] {
 }
 
 /** Tells whether a conversation holds every word and quoted phrase of the query, as the viewer's search finds them. */
-export function searchFor(query: string | undefined): (conversation: Conversation) => boolean {
+export async function searchFor(query: string | undefined): Promise<(conversation: Conversation) => boolean> {
   if (query === undefined) return () => true;
-  const terms = termsOf(query);
+  const terms = await termsWithStandIns(query);
   if (terms.length === 0)
     throw new RespoolError("bad_config", "Invalid flag. --search: give the text to look for.");
   return (conversation) => {

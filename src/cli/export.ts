@@ -44,7 +44,7 @@ export async function exportSessions(
 ): Promise<void> {
   const settings = await settingsFromFlags({ dir, config });
   const filter = rowFilterOf(filterFlags);
-  const isFound = searchFor(search);
+  const isFound = await searchFor(search);
   const [filtered] = search === undefined ? Object.keys(filter) : ["search"];
   if (filtered && format !== "rows")
     throw new RespoolError(

@@ -66,7 +66,7 @@ export async function extractSessions(
   }: SettingsOptions & FilterFlags & { to: string },
 ): Promise<void> {
   const { settings, store } = await openStore({ dir, config, presets, session: to });
-  const [filter, isFound] = [rowFilterOf(filterFlags), searchFor(search)];
+  const [filter, isFound] = [rowFilterOf(filterFlags), await searchFor(search)];
   const target = store.session(to);
   const named = chooseSessions(store, names);
   const stores = named.filter(({ folder }) => folder !== target.folder);

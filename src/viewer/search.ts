@@ -3,7 +3,7 @@ import { pauseIfBusy } from "../core/system/pause.js";
 import type { SessionListing } from "../store/listing.js";
 import { textsIn } from "./blocks.js";
 import { perRange, type RecordingRange, rangeAt, readRange } from "./reading.js";
-import { termsOf } from "./terms.js";
+import { termsWithStandIns } from "./stand-in-terms.js";
 import { RANGE_SIZE, type SessionHit } from "./wire.js";
 
 const BEFORE = 24;
@@ -36,7 +36,7 @@ export class Search {
   });
 
   async sessions(sessions: SessionListing[], query: string): Promise<SessionHit[]> {
-    const terms = termsOf(query);
+    const terms = await termsWithStandIns(query);
     const byName: SessionHit[] = [];
     const byText: SessionHit[] = [];
     for (const session of sessions) {
