@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type RecordedRequest, type RecordedResponse, routeLabel } from "../core/http/exchange.js";
 import { CANDIDATE_TAG, type HttpRecording, JUDGE_TAG } from "../core/recording.js";
 import { dialectOf, keyedAs } from "../dialects/index.js";
@@ -88,7 +89,10 @@ export class ApiCall implements Call {
     const triesStyles = ignoresStream(run.rules);
     yield this.itself;
     if (triesStyles) yield* this.#otherStyles(this.itself);
-    yield* this.#withCapturedWordings();
+    for await (const captured of this.#asCaptured()) {
+      yield captured;
+      if (triesStyles) yield* this.#otherStyles(captured);
+    }
     if (!this.lookup.leansOnServerState) return;
     for (const [id, twin] of this.#state?.twinsOf(this.request) ?? []) {
       const ids = swapped(run.todaysValues.ids, id, twin);
@@ -98,14 +102,17 @@ export class ApiCall implements Call {
     }
   }
 
-  /** The request with each inferred tool result written as it was in the traffic that it came from. */
-  async *#withCapturedWordings(): AsyncGenerator<KeyedRequest> {
-    const { run, incoming, real } = this;
+  /** The request as a capture would hold it: with inferred tool results in their old wording, and then with stand-ins too. */
+  async *#asCaptured(): AsyncGenerator<KeyedRequest> {
+    const { run, incoming, real, dialect } = this;
     const { wordings } = run.extracted;
-    if (wordings.size === 0 || real.body === undefined) return;
-    const reworded = await keyRequest(run, incoming, { ...real, body: withWordings(real.body, wordings) });
-    yield reworded;
-    if (ignoresStream(run.rules)) yield* this.#otherStyles(reworded);
+    let variant = this.itself;
+    if (wordings.size > 0 && real.body !== undefined) {
+      variant = await keyRequest(run, incoming, { ...real, body: withWordings(real.body, wordings) });
+      yield variant;
+    }
+    const hidden = (await run.extracted.hider())?.request(variant.request, dialect);
+    if (hidden && !isDeepStrictEqual(hidden, variant.request)) yield keyRequest(run, incoming, hidden);
   }
 
   async *#otherStyles({ real, identity, ids }: KeyedRequest): AsyncGenerator<KeyedRequest> {

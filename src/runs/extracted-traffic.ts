@@ -1,6 +1,7 @@
 import { asString, type Json, type JsonObject } from "../core/json/values.js";
 import type { ToolRecording } from "../core/recording.js";
 import { INFERRED_PREFIX } from "../matching/slug.js";
+import { type PersonalData, personalDataOf } from "../redaction/personal-data/index.js";
 import type { Catalog } from "../store/catalog.js";
 import type { SessionStore } from "../store/store.js";
 
@@ -13,12 +14,13 @@ export interface ToolsInTraffic {
   told: Map<string | undefined, Json>;
 }
 
-/** What a run knows of a session that `respool extract` made. Any other session costs it one look at the file names. */
+/** What a run knows of a session that `respool extract` made. It reads the traffic of no other session. */
 export class ExtractedTraffic {
   /** For the JSON text of each inferred result that the app was given, the form in which the model once got it. */
   readonly wordings = new Map<string, Json>();
   #hasInferred: boolean | undefined;
   #tools: Promise<ToolsInTraffic | undefined> | undefined;
+  #hider: Promise<PersonalData | undefined> | undefined;
 
   constructor(private readonly run: { readonly session: SessionStore; readonly catalog: Catalog }) {}
 
@@ -26,6 +28,19 @@ export class ExtractedTraffic {
     const { catalog, session } = this.run;
     this.#hasInferred ??= catalog.indexOf(session).files.some((file) => file.startsWith(INFERRED_PREFIX));
     return this.#hasInferred;
+  }
+
+  /**
+   * A capture has stand-ins even for the app's own addresses and numbers, such as those in its prompt. The app still
+   * sends the real ones, so its calls are also looked up with stand-ins. A session that was not extracted has no hider.
+   */
+  hider(): Promise<PersonalData | undefined> {
+    const { catalog, session } = this.run;
+    this.#hider ??= catalog
+      .indexOf(session)
+      .hasExtracted()
+      .then((isExtracted) => (isExtracted ? personalDataOf({ personalData: "hide" }) : undefined));
+    return this.#hider;
   }
 
   /** Nothing for a session that was not extracted. */

@@ -16,6 +16,7 @@ export interface Outline {
   route: string;
   sketch: Sketch;
   hasSecretInKey: boolean;
+  isExtracted?: true;
 }
 
 /** A request or a tool's input, and where it went. */
@@ -38,6 +39,7 @@ function outlineOf(file: string, recording: Recording): Outline {
     route: digest(isTool ? `tool ${recording.toolName}` : routeLabel(recording.request)),
     sketch: sketchOf(isTool ? recording.input : recording.request.body),
     hasSecretInKey: Boolean(recording.variables?.[REDACTED] || hasSecretInUrl),
+    isExtracted: recording.extracted,
   };
 }
 

@@ -93,6 +93,11 @@ export class SessionIndex {
     return outlines.filter((outline) => isDamage(outline) || outline.hasSecretInKey).map(({ file }) => file);
   }
 
+  /** Whether `respool extract` made any of the recordings. */
+  async hasExtracted(): Promise<boolean> {
+    return (await this.#outlines()).some((outline) => !isDamage(outline) && outline.isExtracted);
+  }
+
   /** The stems of the few requests that are worth comparing in full. */
   async shortlist(sought: Sought): Promise<string[]> {
     if (this.size <= SHORTLIST) return [...this.#filesByStem().keys()];

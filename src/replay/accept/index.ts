@@ -31,11 +31,16 @@ interface Plan extends Verdict, Choice {
   recording: HttpRecording;
 }
 
-function wantedBy(run: Run, call: ApiCall, { request, identity, isOtherStyle }: KeyedRequest): Wanted {
+/** A call borrows the takes of its other forms. A swap of ids alone is no such form, since the call is then keyed again. */
+const lendsTakes = (variant: KeyedRequest, call: ApiCall): boolean =>
+  variant.isOtherStyle || (variant !== call.itself && !variant.ids);
+
+function wantedBy(run: Run, call: ApiCall, variant: KeyedRequest): Wanted {
+  const { request, identity } = variant;
   const lookup = { ...call.lookup, stem: identity.stem, variables: identity.variables };
   const stem = stemFor(run, lookup);
-  // The takes of another call style are counted among the call's own.
-  const number = run.takes.upcoming(isOtherStyle ? call.lookup.stem : stem);
+  // Borrowed takes are counted among the call's own.
+  const number = run.takes.upcoming(lendsTakes(variant, call) ? call.lookup.stem : stem);
   return { lookup, request, stem, number, today: run.witness.today(lookup) };
 }
 
@@ -153,7 +158,9 @@ function serve(
   sourcesOf(run).upToDate.add(file);
   claimsOf(run).note(file, call.label, distance);
   if (keyStemOf(wanted.stem) !== wanted.stem) run.witness.siblings = undefined;
-  const candidates = isOtherStyle ? [{ stem: wanted.stem, variables: identity.variables, isOtherStyle }] : [];
+  const candidates = lendsTakes(variant, call)
+    ? [{ stem: wanted.stem, variables: identity.variables, isOtherStyle }]
+    : [];
   // An answer that returns to the set-up which it was given for has lost its mark, and is an ordinary replay.
   const isAccepted = recording.accepted !== undefined;
   const found = findRecorded(run, call.lookup, candidates, call.client, call.request, call.tag, isAccepted);

@@ -114,7 +114,11 @@ class ToolExecutionCall implements Call {
     // Starting a server and listing its tools runs none of them, so the real one is asked where that is allowed.
     if (isSetUp ? run.policyFor(this.kind).goesLive : !run.extracted.hasInferred) return;
     this.#traffic = await run.extracted.tools();
-    for (const call of this.#traffic && !isSetUp ? modelsCalls(begun, this.#traffic) : []) {
+    const traffic = this.#traffic;
+    if (!traffic || isSetUp) return;
+    const hidden = (await run.extracted.hider())?.json(begun.input, toolData) ?? begun.input;
+    const inputs = [...new Set([begun.input, hidden])];
+    for (const call of inputs.flatMap((input) => modelsCalls({ ...begun, input }, traffic))) {
       // A `key` in the config may not cope with every reading of the arguments.
       const variant = await keyExecution(run, call, true).catch(() => undefined);
       if (variant) yield { ...variant, real: itself.real };

@@ -141,7 +141,7 @@ const oneLine = (line: string): string =>
 
 const FORK_VERDICTS: Partial<Record<SessionDiff["result"], string>> = {
   same: "It has the same answers.",
-  reworded: "It is only reworded:",
+  reworded: "Only its text differs:",
 };
 
 /** The lines that say how a fork differs from its original. */
