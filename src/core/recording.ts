@@ -60,6 +60,8 @@ export type Traced = {
   format: string;
   /** A digest of the span's ids. It is the same in every import of the call, and in every copy of its answer. */
   id?: string;
+  /** Who answered, as the trace names it, such as `anthropic.messages`. */
+  provider?: string;
   /** What the trace did not hold of this call, such as `reply` or `tools`. */
   lacks?: string[];
   /** The ids and labels that the app gave the trace. */

@@ -58,6 +58,7 @@ const recordingSchema = z.discriminatedUnion("kind", [
       .looseObject({
         format: z.string(),
         id: z.string().optional(),
+        provider: z.string().optional(),
         lacks: z.array(z.string()).optional(),
         session: z.string().optional(),
         user: z.string().optional(),

@@ -6,14 +6,14 @@ import { withRunScope } from "../../src/client/scope.ts";
 import { API_KEY, proxy, temporaryDir } from "./setting.ts";
 
 /** Runs `app` as one test's run, with the official SDKs. It gives the run's report and the app's `result`. */
-export async function inRun({ capture, ...options }, app) {
+export async function inRun({ capture, session = "s", ...options }, app) {
   const upstreams = {
     anthropic: options.upstream ?? "http://127.0.0.1:9",
     gemini: options.upstream ?? "http://127.0.0.1:9",
   };
   const started = await proxy({ dir: temporaryDir(), upstreams, ...options });
   const root = started.url.replace(/\/v1$/, "");
-  const { id, url } = await callProxy(root, "runs", { session: "s", capture });
+  const { id, url } = await callProxy(root, "runs", { session, capture });
   const result = await withRunScope({ proxy: root, runId: id }, () =>
     app({ ...started, ...clientsAt(url), url }),
   );

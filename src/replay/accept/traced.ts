@@ -4,7 +4,7 @@ import { digest } from "../../core/digest.js";
 import { RespoolError } from "../../core/errors.js";
 import type { RecordedRequest } from "../../core/http/exchange.js";
 import { parseText } from "../../core/json/text.js";
-import { asObject, canonicalJson, isSameJson, type Json } from "../../core/json/values.js";
+import { asObject, asString, canonicalJson, isSameJson, type Json } from "../../core/json/values.js";
 import type { HttpRecording } from "../../core/recording.js";
 import type { CallItem, Item, MessageItem, ResultItem } from "../../core/turn.js";
 import { dialectOf, readTurn } from "../../dialects/index.js";
@@ -21,8 +21,8 @@ import { type Dialogue, type Keyed, Slots, spelledOut } from "./dialogue.js";
 interface Line {
   kind: string;
   text: string;
-  /** For a result, whether the tool is known to have failed. */
-  hasFailed?: boolean;
+  /** For the result of a tool that is known to have failed, the error's message. */
+  failure?: string;
 }
 
 export interface TracedDialogue extends Dialogue {
@@ -49,6 +49,12 @@ function resultText({ text }: ResultItem, call: CallItem | undefined): string {
   const isWrapped = content !== undefined && name === call?.name && isSameJson(value, { name, content });
   const result = isWrapped ? (typeof content === "string" ? parsedValue(content) : content) : value;
   return typeof result === "string" ? result : canonicalJson(result);
+}
+
+/** The message of the error that a result reports, without the words that a library has put around it. */
+function failureIn(text: string, reported: string | undefined): string | undefined {
+  const message = asString(returnedFailure(parsedValue(text))?.message) ?? reported;
+  return message?.replace(/^(\w*(Error|Exception): )+/, "").trim();
 }
 
 /** An item's text, and a digest of its pictures and files. */
@@ -78,9 +84,10 @@ function linesOf(items: Item[], failedCalls: ReadonlySet<CallItem>): Line[] {
       const at = waiting.findIndex(({ callId }) => callId === item.callId);
       const [call] = at === -1 ? [] : waiting.splice(at, 1);
       const text = contentOf(item, resultText(item, call));
-      const isError = call && (failedCalls.has(call) || reportedError(call, item));
-      const hasFailed = Boolean(isError || returnedFailure(parsedValue(text)));
-      block.lines.push([call ? calls.indexOf(call) : 0, { kind: "result", text, hasFailed }]);
+      const reported =
+        call && (reportedError(call, item)?.message ?? (failedCalls.has(call) ? text : undefined));
+      const failure = failureIn(text, reported);
+      block.lines.push([call ? calls.indexOf(call) : 0, { kind: "result", text, failure }]);
     } else block.lines.push([0, { kind: item.type, text: canonicalJson(item.raw) }]);
   }
   return blocks.flatMap(({ speaker, text, lines }) => [
@@ -112,7 +119,11 @@ export async function tracedDialogueOf(
   const slots = new Slots();
   const lines = said
     .toReversed()
-    .map((line) => ({ ...line, text: slots.renumbered(line.text) }))
+    .map(({ kind, text, failure }) => ({
+      kind,
+      text: slots.renumbered(text),
+      failure: failure && slots.renumbered(failure),
+    }))
     .reverse();
   const lastAnswer = lines.findLastIndex(({ kind }) => kind !== "user" && kind !== "result");
   const news = lines.slice(lastAnswer + 1).map(({ kind, text }) => (kind === "result" ? kind : text));
@@ -128,13 +139,11 @@ export async function tracedDialogueOf(
   };
 }
 
-/** Libraries trace a tool's exception, and send the model their own words for it. */
+/** Libraries trace a tool's exception, and send the model their own words around its message. Another message is another result. */
 function isSameFailure(traced: Line, today: Line): boolean {
-  const message = traced.text.replace(/^\w*(Error|Exception): /, "");
-  return (
-    traced.hasFailed === true &&
-    (today.hasFailed === true || (message !== "" && today.text.includes(message)))
-  );
+  if (!traced.failure) return false;
+  const isQuoted = (today.failure ?? today.text).includes(traced.failure);
+  return isQuoted || Boolean(today.failure && traced.failure.includes(today.failure));
 }
 
 /** Whether today's request says what the traced one said, to the same model. */

@@ -20,7 +20,7 @@ export function acceptedOriginals(session: SessionStore, { used, obsolete }: Mar
 }
 
 /** The imported traces whose answers live on in files that were used. No run made them, so none would mark them obsolete. */
-export function tracedOriginals(session: SessionStore, { used }: Marks): string[] {
+export function tracedOriginals(session: SessionStore, used: string[]): string[] {
   const marksOf = (file: string): Pick<HttpRecording, "traced" | "accepted"> => {
     const recording = session.readIfSound(file);
     return recording?.kind === "http" ? recording : {};

@@ -16,6 +16,7 @@ import {
   unmark,
 } from "../../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../../store/names.js";
+import type { SessionStore } from "../../store/store.js";
 import { writing } from "../../store/writing.js";
 import { holdsSecret } from "../../transcript/safe-names.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
@@ -81,25 +82,26 @@ function mark(run: Run, marks: Marks): void {
   keepManifest(session, onlyAddsOrigin && !isDirtyAnyway(run) ? { ...marks, usedBy: undefined } : marks);
 }
 
+async function removeEach(
+  session: SessionStore,
+  files: () => string[],
+  mayReturn: boolean,
+): Promise<string[]> {
+  if (files().length === 0) return [];
+  // The files are listed again once the lock is held, since other upkeep may change the session until then.
+  return session.locked(() => {
+    const found = files();
+    for (const file of found) session.remove(file, { mayReturn });
+    return found;
+  });
+}
+
 /** Marks or deletes what a passing run left unused. */
 async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete" | "pruned">> {
   const { session, takes } = run;
-  const removeEach = (files: () => string[], mayReturn: boolean): Promise<string[]> =>
-    // The files are listed only once the lock is held, since other upkeep may change the session until then.
-    session.locked(() => {
-      const found = files();
-      for (const file of found) session.remove(file, { mayReturn });
-      return found;
-    });
-  const superseded = (): string[] => unusedByOthers(run, takes.superseded());
-  if (superseded().length > 0) await removeEach(superseded, false);
-  const originals = (): string[] => {
-    if (!run.policyFor("http").accepts) return [];
-    const marks = marksOf(run);
-    const traced = unusedByOthers(run, tracedOriginals(session, marks));
-    return [...new Set([...acceptedOriginals(session, marks), ...traced])];
-  };
-  if (originals().length > 0) await removeEach(originals, true);
+  await removeEach(session, () => unusedByOthers(run, takes.superseded()), false);
+  if (run.policyFor("http").accepts)
+    await removeEach(session, () => acceptedOriginals(session, marksOf(run)), true);
   const marks = marksOf(run);
   const { obsolete } = marks;
   const unstored = takes.unstored();
@@ -114,7 +116,7 @@ async function tidy(run: Run, prune = false): Promise<Pick<RunReport, "obsolete"
     mark(run, marks);
     return { obsolete, pruned: [] };
   }
-  const pruned = await removeEach(() => marksOf(run).obsolete, true);
+  const pruned = await removeEach(session, () => marksOf(run).obsolete, true);
   mark(run, { ...marks, obsolete: [] });
   return { obsolete: pruned, pruned };
 }
@@ -193,6 +195,9 @@ export async function finishRun(run: Run, ending: FinishOptions): Promise<RunRep
     // A test that made no call may have returned early, so it shows nothing about its recordings.
     const isEvidence =
       isWhole && (used.length + run.takes.unstored() > 0 || run.session.files().length === 0);
+    // A trace's call and its accepted copy are one call, which even a run that shares its session can tell.
+    if (hasPassed && run.policyFor("http").accepts)
+      await removeEach(run.session, () => unusedByOthers(run, tracedOriginals(run.session, used)), true);
     // The copies that a moved test does not use were never part of this session.
     const prunes = ending.prune || run.found === "moved";
     if (isEvidence && run.session.name !== DEFAULT_SESSION) tidied = await tidy(run, prunes);

@@ -5,6 +5,7 @@ import type { HttpRecording } from "../../core/recording.js";
 import { isUnfinished } from "../../core/turn.js";
 import { dialectOf, providerNamed, readTurn } from "../../dialects/index.js";
 import type { ServerState } from "../../dialects/server-state.js";
+import { atOwnProvider } from "../../dialects/traced/own-provider.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import type { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
@@ -68,7 +69,10 @@ function withModelInPrefix(request: RecordedRequest, model: string | undefined):
 }
 
 /** The recording may be older than some of the `secrets`, which are neither shown nor sent. */
-function planFor(run: Run, secrets: Secrets, file: string, recording: HttpRecording, choice: Choice): Plan {
+function planFor(run: Run, secrets: Secrets, file: string, stored: HttpRecording, choice: Choice): Plan {
+  // A model alone names one at the default upstream, where any traced call can be asked.
+  const staysPut = choice.model !== undefined && choice.provider === undefined;
+  const recording = staysPut ? stored : { ...stored, request: atOwnProvider(stored) };
   const redacted = secrets.recording(recording, dialectOf);
   const shown = {
     session: safeSessionName(run.session.name, secrets),

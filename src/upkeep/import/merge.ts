@@ -50,6 +50,14 @@ const replyDigest = (recording: Recording): string =>
 const tracedIdOf = (recording: Recording | undefined): string | undefined =>
   recording?.kind === "http" ? recording.traced?.id : undefined;
 
+/** A later export may hold the call after this one, and with it the reply that an earlier import had to do without. */
+function gainsReply(held: Recording | undefined, recording: Recording): boolean {
+  if (held?.kind !== "http" || recording.kind !== "http" || held.accepted) return false;
+  const [before, now] = [held.traced?.lacks ?? [], recording.traced?.lacks ?? []];
+  if (before.includes("reply")) return !now.includes("reply");
+  return now.includes("own-reply") && !before.includes("own-reply");
+}
+
 /** The takes that a session holds for one key. */
 class HeldTakes {
   readonly count: number;
@@ -84,7 +92,7 @@ class HeldTakes {
   }
 }
 
-/** Adds what `session` lacks, all of it or none. It overwrites nothing. */
+/** Adds what `session` lacks, all of it or none. It replaces only a traced call that lacked its reply. */
 export async function merge(staged: Staged[], session: SessionStore, rules: Rules): Promise<Merged> {
   if (staged.length === 0) return { imported: 0, unchanged: 0, laterTakes: 0 };
   const format1 = await reportOnFormat1(session, rules);
@@ -99,13 +107,14 @@ function addMissing(staged: Staged[], session: SessionStore, older: Map<string, 
   const keys = new Map<string, HeldTakes>();
   const filesByStem = groupBy(session.files(), (file) => keyStemOf(stemOf(file)));
   const created: string[] = [];
-  let tracedIds: Set<string | undefined> | undefined;
+  const completed = new Map<string, Recording>();
+  let tracedFiles: Map<string | undefined, string> | undefined;
   // A traced call is known by its span, since `accept` may have moved its answer to another key.
-  const holdsTraced = (id: string): boolean => {
-    tracedIds ??= new Set(
-      [...filesByStem.values()].flat().map((file) => tracedIdOf(session.readIfSound(file))),
+  const fileOfTraced = (id: string): string | undefined => {
+    tracedFiles ??= new Map(
+      [...filesByStem.values()].flat().map((file) => [tracedIdOf(session.readIfSound(file)), file]),
     );
-    return tracedIds.has(id);
+    return tracedFiles.get(id);
   };
 
   let laterTakes = 0;
@@ -117,13 +126,18 @@ function addMissing(staged: Staged[], session: SessionStore, older: Map<string, 
         keys.get(stem) ?? new HeldTakes(session, stem, filesByStem.get(stem) ?? [], older.get(file) ?? []);
       keys.set(stem, held);
       const id = tracedIdOf(recording);
-      if (id === undefined ? held.claim(recording) : holdsTraced(id)) continue;
+      const twin = id && fileOfTraced(id);
+      if (twin && keyStemOf(stemOf(twin)) === stem && gainsReply(session.readIfSound(twin), recording))
+        completed.set(twin, recording);
+      if (id === undefined ? held.claim(recording) : twin) continue;
       created.push(session.create(held.freeNames(), recording));
       if (held.count > 0) laterTakes++;
     }
+    for (const [file, recording] of completed) session.replace(file, recording);
   } catch (error) {
     for (const file of created) session.erase(file);
     throw error;
   }
-  return { imported: created.length, unchanged: staged.length - created.length, laterTakes };
+  const imported = created.length + completed.size;
+  return { imported, unchanged: staged.length - imported, laterTakes };
 }

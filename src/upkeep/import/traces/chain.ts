@@ -54,25 +54,31 @@ function lastAnswerIn(history: JsonObject[]): { before: Item[]; answer: Item[] }
   return { before: items.slice(0, start), answer: items.slice(start, end) };
 }
 
-/** A reply that an exporter dropped comes back in the history of the next call. */
+/** What a trace may keep of an answer: only its text, only its calls, or nothing. */
+const remnantsOf = (answer: Item[]): Item[][] => [
+  answer.filter(({ kind }) => kind !== "call"),
+  answer.filter(({ kind }) => kind === "call"),
+  [],
+];
+
+/** A reply that a trace lost, wholly or in part, comes back in the history of the next call. */
 function recoverReplies(calls: TracedCall[]): void {
-  const isLost = ({ reply, failure }: TracedCall): boolean =>
-    reply.items.length === 0 && !reply.isWhole && !failure;
-  if (!calls.some(isLost)) return;
   const waiting = new Map<string, TracedCall[]>();
   for (const call of calls) {
-    const keyOf = (asked: Item[], answer: Item[]): string =>
-      [call.labels.session, dialogueDigest(asked), dialogueDigest(answer)].join();
+    const keyOf = (asked: string, answer: Item[]): string =>
+      [call.labels.session, asked, dialogueDigest(answer)].join();
     const { before, answer } = lastAnswerIn(call.prompt.items);
+    const asked = dialogueDigest(before);
     // Many users ask the same, so an answer that some call is known to have got is nobody's lost one.
-    const isExplained = answer.length === 0 || waiting.get(keyOf(before, answer))?.pop();
-    const loser = isExplained ? undefined : waiting.get(keyOf(before, []))?.pop();
+    const isExplained = answer.length === 0 || waiting.get(keyOf(asked, answer))?.pop();
+    const losers = (isExplained ? [] : remnantsOf(answer)).map((kept) => waiting.get(keyOf(asked, kept)));
+    const loser = losers.find((each) => each?.at(-1)?.reply.isWhole === false)?.pop();
     if (loser) {
       loser.reply.items = answer.map(({ raw }) => ({ ...raw }));
       loser.lacks.add("own-reply");
     }
     if (call.failure) continue;
-    const key = keyOf(read(call.prompt.items), read(call.reply.items));
+    const key = keyOf(dialogueDigest(read(call.prompt.items)), read(call.reply.items));
     if (!waiting.get(key)?.push(call)) waiting.set(key, [call]);
   }
 }
@@ -183,6 +189,8 @@ function linkBySession(calls: TracedCall[]): void {
       before.reply.id ??= `traced-${before.id}`;
       call.follows = before.reply.id;
       call.lacks.add("link");
+      if (items[0]?.kind === "result" && callsAmong(before.reply.items).length === 0)
+        before.lacks.add("calls");
     }
     last.set(key, call);
   }

@@ -1,5 +1,12 @@
 // Where each convention keeps a call's input and output. A span may follow several, so the fullest come first.
-import { asObject, asObjects, asString, type Json, type JsonObject } from "../../../core/json/values.js";
+import {
+  asObject,
+  asObjects,
+  asString,
+  isObject,
+  type Json,
+  type JsonObject,
+} from "../../../core/json/values.js";
 import { listOf } from "../../../dialects/traced/messages.js";
 import { attribute, decoded, flattenedList, type Span } from "./span.js";
 
@@ -49,15 +56,26 @@ const apiObjects =
   };
 
 /** Conventions before 1.37 send each message as an event. */
-const messageEvents: Place = ({ events }) =>
+const sentMessages = ({ events }: Span): JsonObject[] =>
   events.flatMap(({ name, fields }) => {
     const role = /^gen_ai\.(system|user|assistant|tool)\.message$/.exec(name)?.[1];
-    const isEmpty = fields.content === undefined && fields.tool_calls === undefined;
-    return role && !isEmpty ? [{ role, ...fields }] : [];
+    return role ? [{ role, ...fields }] : [];
   });
 
-const choiceEvent: Place = ({ events }) => {
-  const { message, finish_reason } = events.find(({ name }) => name === "gen_ai.choice")?.fields ?? {};
+/** With the capture of content off, the events still name the tools that were called, but not their arguments. */
+function isContentOff(span: Span): boolean {
+  const messages = sentMessages(span);
+  return messages.length > 0 && messages.every(({ content }) => content === undefined);
+}
+
+const messageEvents: Place = (span) =>
+  isContentOff(span)
+    ? undefined
+    : sentMessages(span).filter(({ content, tool_calls }) => content !== undefined || tool_calls);
+
+const choiceEvent: Place = (span) => {
+  if (isContentOff(span)) return undefined;
+  const { message, finish_reason } = span.events.find(({ name }) => name === "gen_ai.choice")?.fields ?? {};
   const said = decoded(message);
   return said && [{ role: "assistant", finish_reason, ...(asObject(said) ?? { content: said }) }];
 };
@@ -83,9 +101,22 @@ const genAiMessages: Place = (span) => {
   return Array.isArray(decoded(only?.content)) && items.some(isItem) ? items : messages;
 };
 
+/**
+ * Langfuse's wrapper writes the calls of a stream as one call without a role. It runs the arguments of parallel calls
+ * together under the last one's name, so such a reply counts as lost.
+ */
+const langfuseOutput: Place = (span) => {
+  const value = json("langfuse.observation.output")(span);
+  const { tool_calls, ...rest } = asObject(value) ?? {};
+  const calls = asObjects(tool_calls).flatMap((call) => asObjects([call.function]));
+  if (calls.length === 0 || Object.keys(rest).length > 0) return value;
+  const isSound = calls.every((call) => isObject(decoded(call.arguments || "{}")));
+  return isSound ? { role: "assistant", tool_calls } : undefined;
+};
+
 /** Langfuse parses an answer that is JSON, which then looks like no message. */
 const structuredAnswer: Place = (span) => {
-  const value = json("langfuse.observation.output")(span);
+  const value = langfuseOutput(span);
   const isMessage = asObjects(listOf(value)).some(({ role }) => role);
   return value && !isMessage && Object.keys(value).length > 0 && value !== CUT
     ? JSON.stringify(value)
@@ -113,7 +144,7 @@ export const OUTPUT_PLACES: Place[] = [
   openInferenceMessages("llm.output_messages."),
   (span) => flattenedList(span, "gen_ai.completion.").map((message) => ({ role: "assistant", ...message })),
   choiceEvent,
-  json("langfuse.observation.output"),
+  langfuseOutput,
   json("gen_ai.completion"),
   json("output.value"),
   (span) => attribute(span, "gen_ai.output"),

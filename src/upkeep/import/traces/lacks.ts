@@ -5,6 +5,7 @@ export const LACKS = {
   link: "without the earlier messages, so joined to the call before by the session's id",
   reply: "without the reply, so stored as failed",
   "own-reply": "without the reply, which was taken from the next call's history",
+  calls: "without the reply's tool calls, whose results the next call holds",
   truncated: "with content that was cut short. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT",
   attributes: "with attributes that the exporter dropped. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT",
   hidden: "with content that the instrumentation hid",

@@ -44,7 +44,9 @@ function noteLacks(call: TracedCall): void {
   const callsTool = readItems(reply.items, "output").some(
     (item) => item.kind === "call" && item.tool === "function",
   );
-  if (prompt.items.length === 0 && prompt.instructions === undefined) lacks.add("input");
+  // Instructions may be the whole question, unless the messages were there and have been cut.
+  if (prompt.items.length === 0 && (prompt.instructions === undefined || lacks.has("truncated")))
+    lacks.add("input");
   if (callsTool && prompt.tools.length === 0) lacks.add("tools");
   if (!call.model) lacks.add("model");
   if (isAnswered && !call.usage) lacks.add("usage");
@@ -122,7 +124,7 @@ class Stager {
     this.staged.push(stagedIn(run.session, file, { startedAt, durationMs, note, ...more }));
   }
 
-  async #markOf({ id, format, lacks, labels, follows, prompt }: TracedCall): Promise<Traced> {
+  async #markOf({ id, format, lacks, labels, follows, prompt, provider }: TracedCall): Promise<Traced> {
     const hasFailed = ({ call_id, status, output }: JsonObject): boolean =>
       output !== undefined && (status === "failed" || this.#failed.has(`${labels.session} ${call_id}`));
     const failedCalls = prompt.items.filter(hasFailed).flatMap(({ call_id }) => asString(call_id) ?? []);
@@ -132,6 +134,7 @@ class Stager {
     return {
       format,
       id,
+      provider: provider || undefined,
       lacks: lacks.size > 0 ? [...lacks].sort() : undefined,
       session: asString(session),
       user: asString(user),

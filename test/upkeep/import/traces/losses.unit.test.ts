@@ -1,0 +1,133 @@
+// Each span here has the shape that the named library writes.
+import { expect, test } from "vitest";
+import { resolveSettings } from "../../../../src/config/settings.ts";
+import { Engine } from "../../../../src/runs/engine.ts";
+import { plansFor } from "../../../../src/upkeep/compare/plan.ts";
+import { proxy } from "../../../support/setting.ts";
+import { inRun } from "../../../support/stubs.ts";
+import { imported, recordingsOf } from "../support.ts";
+import { called, chatSpan, dialoguesIn, returned, said, span } from "./support.ts";
+
+const importedSpans = (spans, options) => imported(JSON.stringify(spans), options);
+const [hi, hello, bye] = [said("user", "Hi"), said("assistant", "Hello"), said("user", "Bye")];
+const call = called("c1", "look", { a: 1 });
+
+const generation = (input, output) =>
+  span({
+    "session.id": "s",
+    "langfuse.observation.type": "generation",
+    "langfuse.observation.model.name": "gpt-5",
+    "langfuse.observation.input": JSON.stringify(input),
+    "langfuse.observation.output": typeof output === "string" ? output : JSON.stringify(output),
+  });
+
+test("the calls that Traceloop drops from a reply with text come back from the next call", async () => {
+  const text = said("assistant", "Looking");
+  const { dir, traces } = await importedSpans([
+    chatSpan([hi], text),
+    chatSpan([hi, text, call, returned("c1", "ok")], hello),
+  ]);
+
+  expect(traces.lacks["own-reply"]).toBe(1);
+  expect(recordingsOf(dir)[0].response.body.join("")).toContain("look");
+});
+
+test("calls that no later history holds are named as lacking", async () => {
+  const { traces } = await importedSpans([
+    generation([{ role: "user", content: "Hi" }], "Looking"),
+    generation([{ type: "function_call_output", call_id: "c1", output: "ok" }], "Hello"),
+  ]);
+
+  expect(traces.lacks.calls).toBe(1);
+});
+
+test.for([[['{"a":1}']], [['{"a":1}', '{"a":2}']]])(
+  "the streamed calls %j of Langfuse's wrapper stay calls, in one conversation",
+  async ([given]) => {
+    const asked = { role: "user", content: "Hi" };
+    const tool_calls = given.map((text, at) => ({
+      id: `c${at}`,
+      function: { name: "look", arguments: text },
+    }));
+    const results = tool_calls.map(({ id }) => ({ role: "tool", tool_call_id: id, content: "ok" }));
+    const { dir } = await importedSpans([
+      generation([asked], { tool_calls: [{ function: { name: "look", arguments: given.join("") } }] }),
+      generation([asked, { role: "assistant", tool_calls }, ...results], "Hello"),
+    ]);
+
+    expect(dialoguesIn(dir)).toEqual([
+      [
+        "user: Hi",
+        ...given.map((text) => `call: look ${text}`),
+        ...given.map(() => "result: ok"),
+        "assistant: Hello",
+      ],
+    ]);
+  },
+);
+
+test("events that only name the called tools are no content", async () => {
+  const message = JSON.stringify({ tool_calls: [{ id: "c1", function: { name: "look" } }] });
+  const events = [
+    { name: "gen_ai.user.message", attributes: {} },
+    { name: "gen_ai.choice", attributes: { message } },
+  ];
+
+  expect((await importedSpans([chatSpan(undefined, undefined, {}, { events })])).error).toMatch(
+    /traced without their messages/,
+  );
+});
+
+test("messages that were cut are named as lacking, though the instructions are there", async () => {
+  const cut = { "gen_ai.input.messages": '[{"role":"us', "gen_ai.system_instructions": "Be kind." };
+
+  expect((await importedSpans([chatSpan(undefined, hello, cut)])).traces.lacks.input).toBe(1);
+});
+
+test("a later export completes a call whose reply was lost", async () => {
+  const spans = [chatSpan([hi], undefined), chatSpan([hi, hello, bye], said("assistant", "See you"))];
+  const { dir } = await importedSpans(spans.slice(0, 1));
+
+  expect(await importedSpans(spans, { dir })).toMatchObject({ imported: 2 });
+  expect(await importedSpans(spans.slice(0, 1), { dir })).toMatchObject({ imported: 0 });
+  expect(await importedSpans(spans, { dir })).toMatchObject({ imported: 0 });
+  expect(dialoguesIn(dir)).toEqual([["user: Hi", "assistant: Hello", "user: Bye", "assistant: See you"]]);
+});
+
+test("a tool that fails for another reason is a miss", async () => {
+  const { dir } = await importedSpans([chatSpan([hi, call, returned("c1", 'Error: No order "7"')], hello)]);
+  const { post } = await proxy({ dir, mode: "accept" });
+  const failWith = async (error) => {
+    const input = [
+      { role: "user", content: "Hi" },
+      { type: "function_call", call_id: "c1", name: "look", arguments: '{"a":1}' },
+      { type: "function_call_output", call_id: "c1", output: JSON.stringify({ error }) },
+    ];
+    return (await post({ model: "gpt-5", input })).text();
+  };
+
+  expect(await failWith("Error: The account is frozen")).toContain("No recording matches");
+  expect(await failWith('Error: No order "7"')).toContain("Hello");
+});
+
+test("after a run in accept, the default session holds the conversation once", async () => {
+  const { dir } = await importedSpans([chatSpan([hi], hello)]);
+  await inRun({ dir, mode: "accept", session: "default" }, ({ openai }) =>
+    openai.responses.create({ model: "gpt-5", input: "Hi" }),
+  );
+
+  expect(recordingsOf(dir)).toMatchObject([{ accepted: {} }]);
+});
+
+test.for([
+  ["anthropic.messages", {}, "anthropic"],
+  ["gcp.gemini", { model: "gemini-3", provider: "gemini" }, "gemini"],
+  ["anthropic", { model: "gpt-5" }, undefined],
+  ["openai", {}, undefined],
+])("compare asks a trace of %s, given %j, at the upstream %s", async ([provider, choice, upstream]) => {
+  const { dir } = await importedSpans([chatSpan([hi], hello, { "gen_ai.provider.name": provider })]);
+  const engine = new Engine(await resolveSettings({ config: false, dir }));
+  const [plan] = plansFor(engine, new Map([["default", "all"]]), choice);
+
+  expect(plan.prepare().request.upstream).toBe(upstream);
+});
