@@ -120,3 +120,29 @@ test("an agent's rollout is scored against the captured tool loop", async () => 
     reason: "Every expected call was made.",
   });
 });
+
+test("an answer that the caller adds in the middle of a tool loop is scored on its own calls", () => {
+  const rows = multiTurnAssistantToGroundTruth([CAPTURED]);
+  const answered = rows.map((row) => ({
+    ...row,
+    messages: CAPTURED.messages.slice(0, row.messages.length + 1),
+  }));
+
+  expect(answered.map((row) => toolCallScore(row).evaluation_result.score)).toEqual([1, 1, 1]);
+  expect(rows.map((row) => toolCallScore(row).evaluation_result.is_score_valid)).toEqual([
+    false,
+    false,
+    false,
+  ]);
+});
+
+test("subset allows further fields inside a list, but no further entries", () => {
+  const score = (items) =>
+    scored([call("a", { items: [{ id: 1 }] })], [call("a", { items })], { args: "subset" }).score;
+
+  expect([score([{ id: 1, note: "x" }]), score([{ id: 1 }, { id: 2 }])]).toEqual([1, 0.5]);
+});
+
+test("a ground truth with its arguments under another name gives no score", () => {
+  expect(scored([{ name: "a", args: { id: 1 } }], [a]).is_score_valid).toBe(false);
+});

@@ -29,7 +29,7 @@ export function multiTurnAssistantToGroundTruth(rows: readonly EvaluationRowInpu
   return rows.flatMap((given, rowIndex) => {
     const row = checkRow(given, `Row ${rowIndex + 1}`);
     const { row_id, cluster_id, session_data } = row.input_metadata;
-    const { answers, accepted, ...otherData } = session_data ?? {};
+    const { answers, accepted, answer_at, ...otherData } = session_data ?? {};
     const places = row.messages.flatMap(({ role }, index) => (role === "assistant" ? index : []));
     const parsed = z.array(answerSetup).safeParse(answers).data;
     // They go by their order, so they say nothing once somebody has added or removed an answer.
@@ -53,6 +53,11 @@ export function multiTurnAssistantToGroundTruth(rows: readonly EvaluationRowInpu
       if (messages.length === 0 || asked.has(key)) return [];
       asked.add(key);
       const ground_truth_accepted = setups.length > 0 ? own.accepted : accepted;
+      const ownData = {
+        ...(ground_truth_accepted ? { ground_truth_accepted } : {}),
+        // In the middle of a tool loop, the last user message does not show where the answer begins.
+        ...(messages.at(-1)?.role === "tool" && { answer_at: messages.length }),
+      };
       return {
         messages,
         ...(tools?.length && { tools }),
@@ -61,9 +66,7 @@ export function multiTurnAssistantToGroundTruth(rows: readonly EvaluationRowInpu
           row_id: `${row_id ?? question}:${index}`,
           cluster_id: cluster,
           completion_params,
-          ...(session_data && {
-            session_data: { ...otherData, ...(ground_truth_accepted ? { ground_truth_accepted } : {}) },
-          }),
+          ...((session_data || ownData.answer_at) && { session_data: { ...otherData, ...ownData } }),
         },
         ground_truth: messageText(row.messages[index] as Message),
         ...(created_at && { created_at }),

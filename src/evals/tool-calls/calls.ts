@@ -6,7 +6,16 @@ import type { ChosenCall } from "../../transcript/comparison/answer.js";
 import { callsWrittenIn } from "../rows/message-text.js";
 import type { EvaluationRow } from "../rows/schema.js";
 
-const plainCall = z.object({ name: z.string(), arguments: z.custom<Json>().optional() });
+const plainCall = z.union([
+  z.object({ name: z.string(), arguments: z.custom<Json>((value) => value !== undefined) }),
+  // Any other field may hold the arguments under another name, and to drop them would give a wrong score.
+  z.strictObject({
+    name: z.string(),
+    arguments: z.undefined().optional(),
+    id: z.string().optional(),
+    type: z.string().optional(),
+  }),
+]);
 const anyCall = z.union([z.object({ function: plainCall }).transform((call) => call.function), plainCall]);
 const message = z
   .union([
@@ -32,8 +41,15 @@ export function expectedCalls({ ground_truth, input_metadata }: EvaluationRow): 
 }
 
 /** The calls of the row's answer, or nothing when it has no answer. */
-export function madeCalls({ messages, execution_metadata }: EvaluationRow): ChosenCall[] | undefined {
-  const answer = messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
+export function madeCalls({
+  messages,
+  input_metadata,
+  execution_metadata,
+}: EvaluationRow): ChosenCall[] | undefined {
+  const asked = messages.findLastIndex(({ role }) => role === "user") + 1;
+  const { answer_at } = input_metadata.session_data ?? {};
+  const isCounted = execution_metadata?.tool_call_count != null;
+  const answer = messages.slice(typeof answer_at === "number" && !isCounted ? answer_at : asked);
   if (!answer.some(({ role }) => role === "assistant")) return undefined;
   const calls = answer.flatMap(({ tool_calls }) => tool_calls ?? []);
   // A rollout may begin in the middle of a tool loop, and the calls before it are not the model's own.

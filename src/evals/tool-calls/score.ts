@@ -51,6 +51,8 @@ function ruleFor(name: string, args: ToolCallScoreOptions["args"] = "exact"): Ar
 }
 
 function withoutExtras(made: Json | undefined, expected: Json | undefined): Json | undefined {
+  if (Array.isArray(made) && Array.isArray(expected))
+    return made.map((entry, index) => withoutExtras(entry, expected[index]) ?? null);
   if (!isObject(made) || !isObject(expected)) return made;
   const shared = Object.keys(expected).filter((name) => Object.hasOwn(made, name));
   return Object.fromEntries(shared.map((name) => [name, withoutExtras(made[name], expected[name])]));
