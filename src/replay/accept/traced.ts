@@ -142,8 +142,8 @@ export async function tracedDialogueOf(
 /** Libraries trace a tool's exception, and send the model their own words around its message. Another message is another result. */
 function isSameFailure(traced: Line, today: Line): boolean {
   if (!traced.failure) return false;
-  const isQuoted = (today.failure ?? today.text).includes(traced.failure);
-  return isQuoted || Boolean(today.failure && traced.failure.includes(today.failure));
+  if (!today.failure) return today.text.includes(traced.failure);
+  return today.failure.endsWith(traced.failure) || traced.failure.endsWith(today.failure);
 }
 
 /** Whether today's request says what the traced one said, to the same model. */

@@ -107,6 +107,7 @@ test("a tool that fails for another reason is a miss", async () => {
   };
 
   expect(await failWith("Error: The account is frozen")).toContain("No recording matches");
+  expect(await failWith('No order "7", but it was charged')).toContain("No recording matches");
   expect(await failWith('Error: No order "7"')).toContain("Hello");
 });
 
