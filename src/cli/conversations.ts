@@ -1,8 +1,9 @@
 // Which conversations the arguments and filters of `export` and `extract` stand for.
+
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
-import type { Conversation, Session } from "../core/turn.js";
+import { type Conversation, isInstructionRole, type Session } from "../core/turn.js";
 import { type RowFilter, rowFilterSchema } from "../evals/captures.js";
 import { existingSession } from "../store/find-session.js";
 import type { SessionStore, Store } from "../store/store.js";
@@ -10,6 +11,7 @@ import { readSession, type SessionStream } from "../transcript/reader.js";
 import { cutConversation } from "../transcript/single.js";
 import { blocksOf, textsIn } from "../viewer/blocks.js";
 import { termsWithStandIns } from "../viewer/stand-in-terms.js";
+import { holdsEvery } from "../viewer/terms.js";
 import { sessionNameOf } from "./flags.js";
 
 export interface FilterFlags extends RowFilter {
@@ -66,7 +68,7 @@ function spokenTexts(conversation: Conversation): string[] {
   const conversations = [{ ...conversation, branch: undefined }];
   return [...blocksOf({ name: "", entries: [], obsolete: [], conversations })]
     .filter((block) => block.kind !== "instructions" && block.kind !== "tools")
-    .filter((block) => block.kind !== "message" || !["system", "developer"].includes(block.role))
+    .filter((block) => block.kind !== "message" || !isInstructionRole(block.role))
     .flatMap(textsIn);
 }
 
@@ -76,10 +78,7 @@ export async function searchFor(query: string | undefined): Promise<(conversatio
   const terms = await termsWithStandIns(query);
   if (terms.length === 0)
     throw new RespoolError("bad_config", "Invalid flag. --search: give the text to look for.");
-  return (conversation) => {
-    const texts = spokenTexts(conversation);
-    return terms.every((term) => texts.some((text) => term.test(text)));
-  };
+  return (conversation) => holdsEvery(spokenTexts(conversation), terms);
 }
 
 /** The same sessions, with only the conversations that `keeps` says yes to. */

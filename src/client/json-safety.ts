@@ -9,7 +9,7 @@ function kindOf(value: unknown): string {
 const MAX_DEPTH = 190;
 
 /** Judged by the length of the prototype chain, since a test runner may give the app another realm's `Object`. */
-export function isPlainObject(value: unknown): value is Record<string, unknown> {
+function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== "object" || value === null) return false;
   const prototype = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;

@@ -1,6 +1,8 @@
 // Replies that respool writes itself: stubs, and a recording in another call style.
+
 import { RespoolError } from "./errors.js";
 import type { RecordedRequest, RecordedResponse } from "./http/exchange.js";
+import { parseText } from "./json/text.js";
 import { asObject, type Json, type JsonObject, parseJson } from "./json/values.js";
 import type { Usage } from "./turn.js";
 
@@ -45,6 +47,9 @@ export const cannotExpress = (api: string, what: string): RespoolError =>
 
 export const argumentsText = (input: Json): string =>
   typeof input === "string" ? input : JSON.stringify(input);
+
+/** Reads a tool call's arguments from their text. Broken JSON, as when the token limit cut it short, stays text. */
+export const parsedArguments = (text = ""): Json => parseText(text || "{}") ?? text;
 
 /** Returns a tool call's arguments as an object, for a provider that sends them parsed. */
 export function argumentsObject({ name, input }: Draft["toolCalls"][number], api: string): JsonObject {

@@ -256,12 +256,26 @@ export interface Setup {
   createdAt?: number;
 }
 
+export const NO_USAGE: Readonly<Usage> = {
+  inputTokens: 0,
+  outputTokens: 0,
+  totalTokens: 0,
+  cachedTokens: 0,
+  reasoningTokens: 0,
+};
+
 /** For an accepted answer, where the set-up has changed since the provider gave it. */
 export const acceptedChanges = ({ entry }: Pick<Turn, "entry">): string[] | undefined =>
   entry?.recording.kind === "http" ? entry.recording.accepted?.changed : undefined;
 
+export const isUserMessage = (item: Item): item is MessageItem & { role: "user" } =>
+  item.kind === "message" && item.role === "user";
+
 export const userMessagesIn = (items: Item[]): string[] =>
-  items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
+  items.filter(isUserMessage).map(({ text }) => text);
+
+/** Many apps send their instructions as messages, which then have one of these roles. */
+export const isInstructionRole = (role: unknown): boolean => role === "system" || role === "developer";
 
 export const isUnfinished = (status: Json | undefined): boolean =>
   status === "queued" || status === "in_progress";

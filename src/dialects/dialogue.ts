@@ -12,7 +12,7 @@ import {
   omit,
   parseJson,
 } from "../core/json/values.js";
-import type { TurnReading } from "../core/turn.js";
+import { isInstructionRole, type TurnReading } from "../core/turn.js";
 
 const words = (list: string): string[] => list.trim().split(/\s+/);
 
@@ -53,7 +53,7 @@ const NESTED = ["function", "function_call", "image_url"];
 
 const isSame = (a: Json | undefined, b: Json | undefined): boolean => canonicalJson(a) === canonicalJson(b);
 
-const isInstruction = ({ role }: JsonObject): boolean => role === "system" || role === "developer";
+const isInstruction = ({ role }: JsonObject): boolean => isInstructionRole(role);
 
 const isText = ({ type, text }: JsonObject): boolean =>
   typeof text === "string" && [undefined, "text", "input_text", "output_text"].includes(asString(type));

@@ -1,7 +1,9 @@
 // For the protocols in which a field of the body asks for a stream.
 import { bodyOf, type RecordedRequest } from "../core/http/exchange.js";
 import { formatFrame } from "../core/http/sse.js";
-import { asString, type JsonObject, omit } from "../core/json/values.js";
+import { asObject, asString, type Json, type JsonObject, omit } from "../core/json/values.js";
+
+export const asksForStream = (body: Json | undefined): boolean => asObject(body)?.stream === true;
 
 /** The request plain, and streamed with none or one of these `stream_options`. */
 export function stylesOf(request: RecordedRequest, options: JsonObject[] = []): RecordedRequest[] {

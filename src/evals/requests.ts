@@ -3,6 +3,7 @@
 import type OpenAI from "openai";
 import { digest } from "../core/digest.js";
 import { asObject, asString, type JsonObject } from "../core/json/values.js";
+import { isInstructionRole } from "../core/turn.js";
 import type { CompletionParams } from "./provider.js";
 import { contentText } from "./rows/message-text.js";
 import type { EvaluationRow, Message } from "./rows/schema.js";
@@ -48,7 +49,7 @@ const canBeOffered = (choice: unknown): boolean =>
 export const taskParams = ({ response_format, tool_choice }: Params): Params =>
   withoutUnset({ response_format, tool_choice: canBeOffered(tool_choice) ? tool_choice : undefined });
 
-export const isInstruction = ({ role }: Message): boolean => role === "system" || role === "developer";
+export const isInstruction = ({ role }: Message): boolean => isInstructionRole(role);
 
 export function withInstructions(messages: Message[], instructions: string | undefined): Message[] {
   if (instructions === undefined) return messages;

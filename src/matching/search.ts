@@ -90,8 +90,7 @@ export class Substrings {
 }
 
 /** Finds the values wherever they stand. */
-export const substringFinder = (name: string, values: Iterable<string>): Finder =>
-  new Substrings(name, values).find;
+const substringFinder = (name: string, values: Iterable<string>): Finder => new Substrings(name, values).find;
 
 // A date stands alone in `2026-03-30T10:00`, but a short id does not in `41st`.
 const LONG_VALUE_RUNS_ON = /^(\d\d|\p{L}\p{L})$/u;

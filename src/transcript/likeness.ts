@@ -66,8 +66,6 @@ export function uniqueIdsOf(sent: FingerprintedItem): string[] {
   return idsOf(sent).filter((id) => looksRandom(id.replaceAll(name, "")));
 }
 
-export const isUserMessage = (item: Item): boolean => item.kind === "message" && item.role === "user";
-
 export const isBlankAnswer = (item: Item): boolean =>
   item.kind === "message" &&
   item.role === "assistant" &&

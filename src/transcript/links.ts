@@ -1,8 +1,9 @@
 import { digest } from "../core/digest.js";
 import { callerOf } from "../core/recording.js";
 import { withProgress } from "../core/system/progress.js";
-import { endUserOf } from "../dialects/items/facts.js";
-import { type FingerprintedStep, isUserMessage } from "./likeness.js";
+import { isUserMessage } from "../core/turn.js";
+import { endUserOf, isHandoff } from "../dialects/items/facts.js";
+import type { FingerprintedStep } from "./likeness.js";
 import { type Keys, ParentIndex } from "./parent-index.js";
 import { contextsOf, findParentTurn, outputKeys, type ParentTurnMatch, parentKeys } from "./parent-turn.js";
 
@@ -33,7 +34,7 @@ const handoffKey = ({ entry, turn, input }: FingerprintedStep): string =>
   );
 
 const handsOff = ({ output }: FingerprintedStep): boolean =>
-  output.some(({ item }) => item.kind === "call" && item.name.startsWith("transfer_to_"));
+  output.some(({ item }) => item.kind === "call" && isHandoff(item.name));
 
 function filteredHandoff(step: FingerprintedStep, parents: ParentIndex): Link | undefined {
   if (!step.turn || step.input.some(({ item }) => item.kind === "call")) return undefined;

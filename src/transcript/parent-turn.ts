@@ -3,6 +3,7 @@
 import { digest } from "../core/digest.js";
 import { canonicalJson } from "../core/json/values.js";
 import { callerOf } from "../core/recording.js";
+import { isUserMessage } from "../core/turn.js";
 import { endUserOf } from "../dialects/items/facts.js";
 import {
   couldBeOutput,
@@ -11,7 +12,6 @@ import {
   idsOf,
   isBlankAnswer,
   isDialogue,
-  isUserMessage,
   regroupedFingerprints,
   squeezed,
   uniqueIdsOf,

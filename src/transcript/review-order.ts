@@ -1,5 +1,5 @@
 import { groupBy } from "../core/collections.js";
-import type { Conversation } from "../core/turn.js";
+import { type Conversation, userMessagesIn } from "../core/turn.js";
 
 function spanOf({ turns }: Conversation): { start: number; end: number } {
   const [first, last] = [turns[0], turns.at(-1)];
@@ -10,8 +10,7 @@ function spanOf({ turns }: Conversation): { start: number; end: number } {
 }
 
 function openingOf({ items, turns }: Conversation): string {
-  const asked = items.flatMap((item) => (item.kind === "message" && item.role === "user" ? item.text : []));
-  return [...asked, turns[0]?.instructions, turns[0]?.model].join("\n");
+  return [...userMessagesIn(items), turns[0]?.instructions, turns[0]?.model].join("\n");
 }
 
 /** As they began, except that those which ran side by side go by their text, since chance decided which was first. */

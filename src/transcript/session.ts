@@ -1,7 +1,15 @@
 // Rebuilds a session's conversations from its entries.
 import { RespoolError } from "../core/errors.js";
 import type { Entry } from "../core/recording.js";
-import type { CallItem, Conversation, Session, ToolEntry, Turn, Usage } from "../core/turn.js";
+import {
+  type CallItem,
+  type Conversation,
+  NO_USAGE,
+  type Session,
+  type ToolEntry,
+  type Turn,
+  type Usage,
+} from "../core/turn.js";
 import { readEntries } from "../store/entries.js";
 import { existingSession } from "../store/find-session.js";
 import { FolderStore } from "../store/folder-store.js";
@@ -61,13 +69,7 @@ export function sessionOf(name: string, entries: Entry[], obsolete: string[] = [
 
 /** The turns' usage, added up. A turn that branches share counts once. */
 export function totalUsage(turns: Iterable<Turn>): Usage {
-  const total: Usage = {
-    inputTokens: 0,
-    outputTokens: 0,
-    totalTokens: 0,
-    cachedTokens: 0,
-    reasoningTokens: 0,
-  };
+  const total: Usage = { ...NO_USAGE };
   for (const { usage } of new Set(turns)) {
     for (const field of Object.keys(total) as (keyof Usage)[])
       total[field] = (total[field] ?? 0) + (usage?.[field] ?? 0);

@@ -3,7 +3,7 @@
 import { groupBy } from "../core/collections.js";
 import { canonicalJson } from "../core/json/values.js";
 import { type HttpRecording, httpRecordingOf } from "../core/recording.js";
-import type { Conversation, Item, Turn } from "../core/turn.js";
+import { type Conversation, type Item, type Turn, userMessagesIn } from "../core/turn.js";
 import { toolData } from "../dialects/generic/index.js";
 import { withoutNumbers } from "../matching/placeholders.js";
 import { rewriteJson } from "../matching/rewrite.js";
@@ -16,9 +16,7 @@ const isHistory = (item: Item): boolean => !isUsers(item) && !isInstruction(item
 /** The first question of a conversation, as asked with the set-up of `recording`. The values of variables do not count. */
 function openingUnder(recording: HttpRecording, first: Turn): string {
   const end = first.input.findIndex(isHistory);
-  const asked = first.input
-    .slice(0, end === -1 ? undefined : end)
-    .flatMap((item) => (item.kind === "message" && isUsers(item) ? item.text : []));
+  const asked = userMessagesIn(first.input.slice(0, end === -1 ? undefined : end));
   const names = [recording, httpRecordingOf(first.entry)]
     .flatMap((one) => Object.entries(one?.variables ?? {}))
     .flatMap(([name, values]) => values.map((value) => [value, `<${name}>`] as const));

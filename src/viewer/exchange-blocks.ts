@@ -15,7 +15,7 @@ export const responseIdsOf = ({ turns }: Conversation): string[] =>
   turns.flatMap(({ responseId }) => responseId ?? []);
 
 /** Whether a call only fetches one of these responses, as a poll does. */
-export const fetchesOneOf = (responseIds: ReadonlySet<string>, recording: Recording): boolean =>
+const fetchesOneOf = (responseIds: ReadonlySet<string>, recording: Recording): boolean =>
   responseIds.has(linksOf(recording).read ?? "");
 
 /** A tool's output as JSON text, with its numbers as the tool wrote them. */

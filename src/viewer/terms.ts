@@ -23,3 +23,7 @@ export function termsOf(query = ""): RegExp[] {
     return text ? new RegExp([...text].map(patternOf).join(""), "i") : [];
   });
 }
+
+/** Whether each term is found in one of the texts. */
+export const holdsEvery = (texts: string[], terms: RegExp[]): boolean =>
+  terms.every((term) => texts.some((text) => term.test(text)));

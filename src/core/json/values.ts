@@ -14,6 +14,14 @@ export const asString = (value: unknown): string | undefined =>
 export const asNumber = (value: unknown): number | undefined =>
   typeof value === "number" ? value : undefined;
 
+const camelCase = (name: string): string => name.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase());
+
+/** Gives an object's fields in camel case, for a format that allows snake case too. Any other value has no fields. */
+export const fieldsOf = (value: Json | undefined): JsonObject =>
+  isObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([name, entry]) => [camelCase(name), entry]))
+    : {};
+
 /** Returns `undefined` when the text is not JSON. */
 export function parseJson(text: string): Json | undefined {
   try {

@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { removeFolder } from "./busy-files.js";
 
 export interface ScratchFolder {
+  /** The path of an entry in the folder. */
+  pathOf(name: string): string;
   /** Returns the file's path. */
   write(name: string, text: string, mode?: number): string;
   remove(): void;
@@ -17,11 +19,14 @@ export function scratchFolder(prefix: string): ScratchFolder {
     if (folder) removeFolder(folder);
     folder = undefined;
   };
-  const write = (name: string, text: string, mode?: number): string => {
+  const pathOf = (name: string): string => {
     if (!folder) process.once("exit", remove);
     folder ??= mkdtempSync(join(tmpdir(), prefix));
-    writeFileSync(join(folder, name), text, { mode });
     return join(folder, name);
   };
-  return { write, remove };
+  const write = (name: string, text: string, mode?: number): string => {
+    writeFileSync(pathOf(name), text, { mode });
+    return pathOf(name);
+  };
+  return { pathOf, write, remove };
 }

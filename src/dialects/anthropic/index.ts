@@ -3,6 +3,7 @@ import { bodyOf } from "../../core/http/exchange.js";
 import { asObject, asObjects, asString } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
+import { asksForStream } from "../styles.js";
 import { CREDENTIAL_PATHS, messageKeyParts, respellMessages } from "./key.js";
 import { comesToRest, sessionIsAtRest, sessionStreamFor } from "./sessions.js";
 import { blockDeltas, endsMessage, foldMessage } from "./stream.js";
@@ -67,7 +68,7 @@ export const anthropic: Dialect = {
       asObjects(asObject(keyed)?.messages)
         .map(({ role, content }) => (role === "user" ? textOf(content) : ""))
         .findLast(Boolean) ?? "",
-    asksForStream: (body) => asObject(body)?.stream === true,
+    asksForStream,
     isToolResult: (path) => /^messages\[\d+\]\.content\[\d+\]\.content\b/.test(path),
   },
   effects: {

@@ -1,9 +1,10 @@
 import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/http/exchange.js";
 import { eventsOf, frameEvent } from "../../core/http/sse.js";
-import { parseText } from "../../core/json/text.js";
 import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { parsedArguments } from "../../core/reply-writer.js";
 import { deltaAt } from "../../core/streamed-text.js";
+import { joinedText } from "../message-items.js";
 import { foldWith } from "../openai/replies.js";
 
 export function blockDeltas(event: JsonObject): Delta[] {
@@ -20,17 +21,14 @@ export function endsMessage(frame: string): boolean {
   return event?.type === "message_stop" || event?.type === "error" || Boolean(event?.stop_reason);
 }
 
-const joined = (before: Json | undefined, more: Json | undefined): string =>
-  (asString(before) ?? "") + (asString(more) ?? "");
-
 function withDelta(block: JsonObject, delta: JsonObject): JsonObject {
   switch (delta.type) {
     case "text_delta":
-      return { ...block, text: joined(block.text, delta.text) };
+      return { ...block, text: joinedText(block.text, delta.text) };
     case "thinking_delta":
-      return { ...block, thinking: joined(block.thinking, delta.thinking) };
+      return { ...block, thinking: joinedText(block.thinking, delta.thinking) };
     case "input_json_delta":
-      return { ...block, partial_json: joined(block.partial_json, delta.partial_json) };
+      return { ...block, partial_json: joinedText(block.partial_json, delta.partial_json) };
     case "citations_delta":
       return { ...block, citations: asObjects([block.citations, delta.citation].flat()) };
     default:
@@ -39,10 +37,9 @@ function withDelta(block: JsonObject, delta: JsonObject): JsonObject {
   }
 }
 
-/** Arguments that the token limit cut short stay as text. */
 function withInput({ partial_json, ...block }: JsonObject): JsonObject {
   const text = asString(partial_json);
-  return text ? { ...block, input: parseText(text) ?? text } : block;
+  return text ? { ...block, input: parsedArguments(text) } : block;
 }
 
 const withoutNulls = (value: Json | undefined): JsonObject =>
@@ -69,7 +66,7 @@ function foldEvents(events: JsonObject[]): JsonObject | undefined {
       message = { ...message, ...delta, ...withoutNulls(omit(event, ["delta"])), usage };
     } else if (type === "error") message = { ...message, error: event.error };
     else if (type === "completion")
-      message = { type, ...event, completion: joined(message?.completion, event.completion) };
+      message = { type, ...event, completion: joinedText(message?.completion, event.completion) };
   }
   return blocks.size > 0 ? { ...message, content: [...blocks.values()].map(withInput) } : message;
 }

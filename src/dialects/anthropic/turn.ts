@@ -10,6 +10,7 @@ import {
 } from "../../core/json/values.js";
 import type { Billing, Setup, TurnReading, Usage } from "../../core/turn.js";
 import { readItems, textOf } from "../items/read.js";
+import { translatedSetup } from "../items/setup.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
 import { blocksOf, itemsOf } from "./blocks.js";
 import { foldMessage } from "./stream.js";
@@ -59,24 +60,19 @@ function toolChoiceOf({ type, name }: JsonObject): Json | undefined {
   return type === "any" ? "required" : type;
 }
 
-function setupOf(body: JsonObject, { instructions, tools }: TurnReading["turn"]): Setup {
+function setupOf(body: JsonObject, turn: TurnReading["turn"]): Setup {
   const { effort, format = body.output_format } = asObject(body.output_config) ?? {};
   const choice = asObject(body.tool_choice) ?? {};
   const json = asObject(format);
-  return {
-    instructions: instructions ? [instructions] : [],
-    tools,
-    settings: {
-      temperature: body.temperature,
-      top_p: body.top_p,
-      max_output_tokens: body.max_tokens,
-      reasoning: effort ? { effort } : undefined,
-      tool_choice: toolChoiceOf(choice),
-      parallel_tool_calls: choice.disable_parallel_tool_use ? false : undefined,
-      text: json && { format: { name: "output", ...json } },
-    },
-    wantsJson: json !== undefined,
-  };
+  return translatedSetup(turn, {
+    temperature: body.temperature,
+    top_p: body.top_p,
+    max_output_tokens: body.max_tokens,
+    effort,
+    tool_choice: toolChoiceOf(choice),
+    parallel_tool_calls: choice.disable_parallel_tool_use ? false : undefined,
+    format: json && { name: "output", ...json },
+  });
 }
 
 const STOPPED_EARLY = new Set([

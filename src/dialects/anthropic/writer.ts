@@ -10,7 +10,7 @@ import {
   streamResponse,
   stubId,
 } from "../../core/reply-writer.js";
-import { namedFrame, stylesOf } from "../styles.js";
+import { asksForStream, namedFrame, stylesOf } from "../styles.js";
 import { createsMessage } from "./turn.js";
 
 const API = "Anthropic's Messages API";
@@ -92,7 +92,7 @@ export const messageWriter: ReplyWriter = {
   accepts: createsMessage,
   compose,
   writeReply: (reply, request) =>
-    bodyOf(request).stream === true
+    asksForStream(request.body)
       ? streamResponse(messageEvents(reply).map(namedFrame))
       : jsonResponse(200, reply),
   styles: (request) => stylesOf(request),

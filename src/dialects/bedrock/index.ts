@@ -1,7 +1,6 @@
 import type { Dialect, Fields } from "../../core/dialect.js";
-import { asObject, asObjects, asString } from "../../core/json/values.js";
+import { asObject, asString } from "../../core/json/values.js";
 import { anthropic } from "../anthropic/index.js";
-import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import { binaryFrames, readable } from "./frames.js";
 import { bedrockKeyParts, keyPath, withCountedBodyOpen } from "./key.js";
@@ -65,10 +64,7 @@ export const bedrock: Dialect = {
     respell: (keyed, path) => (keyed.anthropic_version && anthropic.key.respell?.(keyed, path)) || keyed,
     featureHeaders: GUARDRAIL_HEADERS,
     countedHeader: (name, value) => (GUARDRAIL_HEADERS.includes(name) ? withoutAccount(value) : undefined),
-    question: (keyed) =>
-      asObjects(asObject(keyed)?.messages)
-        .map(({ role, content }) => (role === "user" ? textOf(content) : ""))
-        .findLast(Boolean) ?? "",
+    question: anthropic.key.question,
     // A stream has a route of its own.
     asksForStream: () => false,
     isToolResult: (path) => /^messages\[\d+\]\.content\[\d+\]\.(toolResult|content)\b/.test(path),

@@ -1,8 +1,8 @@
 import type { Delta } from "../../core/dialect.js";
 import { isEventStream, type RecordedResponse } from "../../core/http/exchange.js";
 import { eventsOf, frameEvent } from "../../core/http/sse.js";
-import { parseText } from "../../core/json/text.js";
 import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { parsedArguments } from "../../core/reply-writer.js";
 import { deltaAt } from "../../core/streamed-text.js";
 import { blockDeltas, endsMessage, foldMessage } from "../anthropic/stream.js";
 import { foldWith } from "../openai/replies.js";
@@ -61,9 +61,7 @@ function asBlock({ toolResult, citation, ...delta }: JsonObject): JsonObject {
 function finished(block: JsonObject): JsonObject {
   const { text, citations } = block;
   const [call, reasoning] = [asObject(block.toolUse), asObject(block.reasoningContent)];
-  const input = asString(call?.input);
-  // Arguments that the token limit cut short stay as text.
-  if (call) return { toolUse: { ...call, input: input ? (parseText(input) ?? input) : {} } };
+  if (call) return { toolUse: { ...call, input: parsedArguments(asString(call.input)) } };
   if (reasoning && !reasoning.redactedContent) return { reasoningContent: { reasoningText: reasoning } };
   return citations ? { citationsContent: { content: [{ text }], citations } } : block;
 }

@@ -1,6 +1,5 @@
 import type { DialogueFields } from "../../core/dialect.js";
-import type { JsonObject } from "../../core/json/values.js";
-import { fieldsOf } from "./fields.js";
+import { fieldsOf, type JsonObject } from "../../core/json/values.js";
 
 /** Each setting is listed with the value that it has when it is left out. */
 const REPLY_SHAPE: JsonObject = {

@@ -1,12 +1,4 @@
-import { isObject, type Json, type JsonObject } from "../../core/json/values.js";
-
-const camelCase = (name: string): string => name.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase());
-
-/** An object of the API's own, whose fields a client may spell in snake case too. Any other value has none. */
-export const fieldsOf = (value: Json | undefined): JsonObject =>
-  isObject(value)
-    ? Object.fromEntries(Object.entries(value).map(([name, entry]) => [camelCase(name), entry]))
-    : {};
+import { fieldsOf, isObject, type Json, type JsonObject } from "../../core/json/values.js";
 
 /** The API takes one object for a list of one. */
 export const listOf = (value: Json | undefined): JsonObject[] =>

@@ -3,6 +3,7 @@ import { jsonResponse } from "../../core/http/exchange.js";
 import { asObject, asObjects, asString } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
+import { asksForStream } from "../styles.js";
 import { contentDialogue } from "./dialogue.js";
 import { generatesContent, methodRoute } from "./fields.js";
 import { CREDENTIAL_PATHS, contentKeyParts, respellContents } from "./key.js";
@@ -57,8 +58,7 @@ export const gemini: Dialect = {
       contentsOf(keyed)
         .map(({ role, parts }) => (role === "model" ? "" : textOf(parts)))
         .findLast(Boolean) ?? "",
-    // A stream has a route of its own.
-    asksForStream: (body) => asObject(body)?.stream === true,
+    asksForStream,
     isToolResult: (path) => /^contents\[\d+\]\.parts\[\d+\]\.functionResponse\b/.test(path),
   },
   effects: {

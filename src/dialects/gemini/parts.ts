@@ -1,7 +1,15 @@
 // A content's parts as items in the Responses shape.
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import {
+  asObject,
+  asObjects,
+  asString,
+  fieldsOf,
+  type Json,
+  type JsonObject,
+  omit,
+} from "../../core/json/values.js";
 import { type Converted, dataUrl, messageItems, reasoningItem, textPart } from "../message-items.js";
-import { fieldsOf, listOf, standardBase64 } from "./fields.js";
+import { listOf, standardBase64 } from "./fields.js";
 
 function mediaPart(part: JsonObject): JsonObject {
   const { mimeType, data, fileUri, displayName } = fieldsOf(part.inlineData ?? part.fileData);

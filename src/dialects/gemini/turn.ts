@@ -4,14 +4,16 @@ import {
   asObject,
   asObjects,
   asString,
+  fieldsOf,
   type Json,
   type JsonObject,
   omit,
 } from "../../core/json/values.js";
 import type { Setup, Step, TurnReading, Usage } from "../../core/turn.js";
 import { readItems, textOf } from "../items/read.js";
+import { jsonFormat, translatedSetup } from "../items/setup.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
-import { fieldsOf, generatesContent, listOf, methodRoute } from "./fields.js";
+import { generatesContent, listOf, methodRoute } from "./fields.js";
 import { candidateItems, itemsOf } from "./parts.js";
 import { foldContent, joinChunks } from "./stream.js";
 
@@ -54,25 +56,19 @@ function toolChoiceOf({ mode, allowedFunctionNames: names }: JsonObject): Json |
   return Array.isArray(names) && names.length === 1 ? { type: "function", name: names[0] } : "required";
 }
 
-function setupOf(body: JsonObject, { instructions, tools }: TurnReading["turn"]): Setup {
+function setupOf(body: JsonObject, turn: TurnReading["turn"]): Setup {
   const config = fieldsOf(body.generationConfig);
   const effort = asString(fieldsOf(config.thinkingConfig).thinkingLevel)?.toLowerCase();
   const wantsJson = config.responseMimeType === "application/json";
   const schema = config.responseJsonSchema ?? jsonSchema(config.responseSchema);
-  const format = schema ? { type: "json_schema", name: "output", schema } : { type: "json_object" };
-  return {
-    instructions: instructions ? [instructions] : [],
-    tools,
-    settings: {
-      temperature: config.temperature,
-      top_p: config.topP,
-      max_output_tokens: config.maxOutputTokens,
-      reasoning: effort ? { effort } : undefined,
-      tool_choice: toolChoiceOf(fieldsOf(fieldsOf(body.toolConfig).functionCallingConfig)),
-      text: wantsJson ? { format } : undefined,
-    },
-    wantsJson,
-  };
+  return translatedSetup(turn, {
+    temperature: config.temperature,
+    top_p: config.topP,
+    max_output_tokens: config.maxOutputTokens,
+    effort,
+    tool_choice: toolChoiceOf(fieldsOf(fieldsOf(body.toolConfig).functionCallingConfig)),
+    format: wantsJson ? jsonFormat(schema) : undefined,
+  });
 }
 
 /** What a request of any method gives the model to read. */

@@ -1,5 +1,5 @@
 import { jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
-import { asNumber, asObjects, type JsonObject } from "../../core/json/values.js";
+import { asNumber, asObjects, fieldsOf, type JsonObject } from "../../core/json/values.js";
 import {
   argumentsObject,
   type Draft,
@@ -9,7 +9,7 @@ import {
   streamResponse,
   stubId,
 } from "../../core/reply-writer.js";
-import { fieldsOf, generatesContent, methodRoute } from "./fields.js";
+import { generatesContent, methodRoute } from "./fields.js";
 import { partsOf } from "./stream.js";
 
 const API = "Gemini";

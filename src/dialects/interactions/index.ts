@@ -8,6 +8,7 @@ import { gemini } from "../gemini/index.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import type { ListedDialect } from "../server-state.js";
+import { asksForStream } from "../styles.js";
 import { withoutProject } from "../vertex/routes.js";
 import { askAgain, interactionHistory } from "./history.js";
 import { creates, idInPath, previousOf, ROUTE } from "./routes.js";
@@ -74,7 +75,7 @@ export const interactions: ListedDialect = {
     parts: ({ body }) => (isObject(body) ? countedParts(body) : body),
     question: (keyed) =>
       textOf(inputSteps(asObject(keyed)?.input).findLast(({ type }) => type === "user_input")?.content),
-    asksForStream: (body) => asObject(body)?.stream === true,
+    asksForStream,
     isToolResult: (path) => /^input\[\d+\]\.result\b/.test(path),
   },
   effects: {

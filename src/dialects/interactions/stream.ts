@@ -1,9 +1,10 @@
 import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/http/exchange.js";
 import { eventsOf, frameEvent } from "../../core/http/sse.js";
-import { parseText } from "../../core/json/text.js";
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { asObject, asObjects, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { parsedArguments } from "../../core/reply-writer.js";
 import { deltaAt } from "../../core/streamed-text.js";
+import { joinedText } from "../message-items.js";
 import { foldWith } from "../openai/replies.js";
 
 export function stepDeltas({ delta, index }: JsonObject): Delta[] {
@@ -28,7 +29,7 @@ function withPart(list: Json | undefined, part: JsonObject): JsonObject[] {
   return parts.with(-1, {
     ...last,
     ...part,
-    text: (asString(last.text) ?? "") + (asString(part.text) ?? ""),
+    text: joinedText(last.text, part.text),
   });
 }
 
@@ -39,7 +40,7 @@ function withDelta(step: JsonObject, delta: JsonObject): JsonObject {
     case "thought_signature":
       return { ...step, signature: delta.signature || step.signature };
     case "arguments_delta":
-      return { ...step, arguments: (asString(step.arguments) ?? "") + (asString(delta.arguments) ?? "") };
+      return { ...step, arguments: joinedText(step.arguments, delta.arguments) };
     case "text_annotation_delta": {
       const annotations = [
         ...asObjects(asObjects(step.content).at(-1)?.annotations),
@@ -55,11 +56,8 @@ function withDelta(step: JsonObject, delta: JsonObject): JsonObject {
   }
 }
 
-/** Arguments that the token limit cut short stay as text. */
 const withArguments = (step: JsonObject): JsonObject =>
-  typeof step.arguments === "string"
-    ? { ...step, arguments: parseText(step.arguments || "{}") ?? step.arguments }
-    : step;
+  typeof step.arguments === "string" ? { ...step, arguments: parsedArguments(step.arguments) } : step;
 
 function foldEvents(events: JsonObject[]): JsonObject | undefined {
   let interaction: JsonObject | undefined;

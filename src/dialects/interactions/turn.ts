@@ -19,6 +19,7 @@ import {
   type Usage,
 } from "../../core/turn.js";
 import { readItems } from "../items/read.js";
+import { jsonFormat, translatedSetup } from "../items/setup.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
 import { creates, idInPath, previousOf } from "./routes.js";
 import { inputSteps, itemsOf } from "./steps.js";
@@ -50,26 +51,20 @@ function toolChoiceOf(choice: Json | undefined): Json | undefined {
   };
 }
 
-function setupOf(body: JsonObject, { instructions, tools }: TurnReading["turn"]): Setup {
+function setupOf(body: JsonObject, turn: TurnReading["turn"]): Setup {
   const { temperature, top_p, max_output_tokens, thinking_level, tool_choice } =
     asObject(body.generation_config) ?? {};
   const { schema, mime_type } =
     asObjects([body.response_format ?? null].flat()).find(({ type }) => type === "text") ?? {};
   const wantsJson = (mime_type ?? body.response_mime_type) === "application/json";
-  const format = schema ? { type: "json_schema", name: "output", schema } : { type: "json_object" };
-  return {
-    instructions: instructions ? [instructions] : [],
-    tools,
-    settings: {
-      temperature,
-      top_p,
-      max_output_tokens,
-      reasoning: thinking_level ? { effort: thinking_level } : undefined,
-      tool_choice: toolChoiceOf(tool_choice),
-      text: wantsJson ? { format } : undefined,
-    },
-    wantsJson,
-  };
+  return translatedSetup(turn, {
+    temperature,
+    top_p,
+    max_output_tokens,
+    effort: thinking_level,
+    tool_choice: toolChoiceOf(tool_choice),
+    format: wantsJson ? jsonFormat(schema) : undefined,
+  });
 }
 
 /** The statuses for which OpenAI has another word. */

@@ -10,7 +10,7 @@ import {
   streamResponse,
   stubId,
 } from "../../core/reply-writer.js";
-import { stylesOf } from "../styles.js";
+import { asksForStream, stylesOf } from "../styles.js";
 import { creates } from "./routes.js";
 
 const API = "Gemini's Interactions API";
@@ -95,7 +95,7 @@ export const interactionWriter: ReplyWriter = {
   accepts: creates,
   compose,
   writeReply: (reply, request) =>
-    bodyOf(request).stream === true ? streamResponse(framesOf(reply)) : jsonResponse(200, reply),
+    asksForStream(request.body) ? streamResponse(framesOf(reply)) : jsonResponse(200, reply),
   // In the background, a plain reply holds no answer yet.
   styles: (request) => (bodyOf(request).background ? [] : stylesOf(request)),
 };

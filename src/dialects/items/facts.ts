@@ -12,6 +12,9 @@ const AGENTS_TOOL_FAILURE = /^An error occurred while running the tool\. Please 
 export const endUserOf = ({ user, safety_identifier, metadata }: JsonObject = {}): string | undefined =>
   asString(user ?? safety_identifier ?? asObject(metadata)?.user_id);
 
+/** The Agents SDK offers a handoff to the model as a tool with such a name, and answers the call itself. */
+export const isHandoff = (toolName: string): boolean => toolName.startsWith("transfer_to_");
+
 export function reportedError(
   { raw, name }: CallItem,
   result: ResultItem | undefined,

@@ -54,7 +54,7 @@ function readCall(raw: JsonObject, type: string): Pick<CallItem, "tool" | "callI
 const outputOf = (raw: JsonObject): Json => (raw.output === undefined ? omit(raw, BOOKKEEPING) : raw.output);
 
 /** Reads an item in the Responses shape. No shape is an error. */
-export function readItem(raw: JsonObject, origin: Item["origin"]): Item {
+function readItem(raw: JsonObject, origin: Item["origin"]): Item {
   const id = asString(raw.id);
   if (isMessage(raw)) {
     const parts = readParts(raw.content);

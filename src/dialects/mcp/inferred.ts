@@ -1,6 +1,8 @@
 // What an MCP server must have said, worked out from what its client told the model.
+
 import { asObject, asString, type Json, type JsonObject } from "../../core/json/values.js";
 import type { Remote, ToolResult } from "../../core/recording.js";
+import { isHandoff } from "../items/facts.js";
 import { METHOD_NOT_FOUND, PROBE } from "./messages.js";
 
 const BLOCK_TYPES = ["text", "image", "audio", "resource", "resource_link"];
@@ -26,8 +28,7 @@ export function asCallResult({ output = null, error }: ToolResult, text: string 
 function toolsOf(server: string, offered: JsonObject[]): JsonObject[] {
   return offered.flatMap(({ name, description, parameters }) => {
     const [, owner = server, own = String(name)] = /^mcp__?(.+?)__(.+)$/.exec(String(name)) ?? [];
-    const isOurs =
-      owner.replaceAll("-", "_") === server.replaceAll("-", "_") && !own.startsWith("transfer_to_");
+    const isOurs = owner.replaceAll("-", "_") === server.replaceAll("-", "_") && !isHandoff(own);
     return isOurs
       ? { name: own, description: description ?? undefined, inputSchema: parameters ?? { type: "object" } }
       : [];

@@ -1,10 +1,10 @@
 // The `ollama` command reads OLLAMA_HOST too. With the proxy's address there, `ollama serve` would try to listen on the
 // proxy's port, and a replayed `ollama pull` would fetch nothing. So a script before it on PATH gives the variable back.
+
 import { statSync } from "node:fs";
 import { delimiter, dirname, resolve } from "node:path";
 import type { App } from "../../core/provider.js";
-
-const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+import { shellCommand } from "../../core/system/shell.js";
 
 function isFile(path: string): boolean {
   try {
@@ -19,9 +19,9 @@ function isFile(path: string): boolean {
 const script = (command: string, ownHost: string | undefined): string => `#!/bin/sh
 case "$1 $OLLAMA_HOST" in
   "run "*) ;;
-  */u/ollama) ${ownHost ? `OLLAMA_HOST=${quoted(ownHost)}` : "unset OLLAMA_HOST"} ;;
+  */u/ollama) ${ownHost ? `OLLAMA_HOST=${shellCommand([ownHost])}` : "unset OLLAMA_HOST"} ;;
 esac
-exec ${quoted(command)} "$@"
+exec ${shellCommand([command])} "$@"
 `;
 
 export function spareOllamaCommand({ env: { PATH, OLLAMA_HOST }, writeFile }: App): Record<string, string> {

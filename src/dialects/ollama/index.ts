@@ -5,6 +5,7 @@ import { chat } from "../chat/index.js";
 import { CHAT as COMPLETIONS } from "../chat/writer.js";
 import { judgeReply } from "../outcome.js";
 import type { ListedDialect } from "../server-state.js";
+import { asksForStream } from "../styles.js";
 import { ownModels } from "./own-models.js";
 import { asksModel, generates, reportsProgress } from "./routes.js";
 import { foldLines, isLastLine, lineDeltas, withoutTokens } from "./stream.js";
@@ -51,7 +52,7 @@ export const ollama: ListedDialect = {
       });
     },
     question: (keyed) => asString(messagesOf(keyed).findLast(({ role }) => role === "user")?.content) ?? "",
-    asksForStream: chat.key.asksForStream,
+    asksForStream,
     isToolResult: chat.key.isToolResult,
   },
   effects: { isStateful: ({ path }) => !REPEATABLE.test(path), objectUse: () => "reads" },

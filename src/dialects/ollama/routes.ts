@@ -1,7 +1,7 @@
 import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
 
 export const CHAT = "/v1/api/chat";
-export const GENERATE = "/v1/api/generate";
+const GENERATE = "/v1/api/generate";
 
 export const generates = ({ method, path }: RecordedRequest): boolean =>
   method === "POST" && (path === CHAT || path === GENERATE);

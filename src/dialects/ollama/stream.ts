@@ -1,8 +1,10 @@
 // A stream is one JSON object a line, each shaped like the plain reply.
+
 import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/http/exchange.js";
-import { asObject, asObjects, asString, type JsonObject, omit, parseJson } from "../../core/json/values.js";
+import { asObject, asObjects, type JsonObject, omit, parseJson } from "../../core/json/values.js";
 import { deltaAt } from "../../core/streamed-text.js";
+import { joinedText } from "../message-items.js";
 
 export const lineDeltas = (line: JsonObject): Delta[] => [
   ...["thinking", "content"].flatMap((field) => deltaAt(asObject(line.message), field, "message")),
@@ -18,7 +20,7 @@ export function isLastLine(text: string): boolean {
 function joined(before: JsonObject, line: JsonObject): JsonObject {
   const sum = { ...before, ...line };
   for (const field of ["thinking", "content", "response"])
-    if (field in line) sum[field] = (asString(before[field]) ?? "") + (asString(line[field]) ?? "");
+    if (field in line) sum[field] = joinedText(before[field], line[field]);
   for (const field of ["tool_calls", "logprobs"])
     if (field in line) sum[field] = [...asObjects(before[field]), ...asObjects(line[field])];
   const message = asObject(line.message);

@@ -14,6 +14,7 @@ import {
 import { withSorted } from "../../matching/as-written.js";
 import { inputItems, textOf } from "../items/read.js";
 import { judgeReply, type ReplyShape } from "../outcome.js";
+import { asksForStream } from "../styles.js";
 import { CREDENTIAL_PATHS, REPLY_CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
 import { foldResponseEvents, foldWith, readOtherCall } from "./replies.js";
 import {
@@ -65,13 +66,16 @@ const FIELDS: Fields = {
   toolResults: new Set(["output", "content"]),
 };
 
+/** This header says how many milliseconds the server took. */
+export const PROCESSING_TIME_HEADER = "openai-processing-ms";
+
 const KEPT_HEADERS = [
   "content-type",
   "content-disposition",
   "content-range",
   "location",
   "openai-model",
-  "openai-processing-ms",
+  PROCESSING_TIME_HEADER,
   "openai-version",
   "openai-poll-after-ms",
   "retry-after",
@@ -110,7 +114,7 @@ export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
       const items = inputItems(isObject(keyed) ? (keyed.input ?? keyed.messages ?? keyed.prompt) : keyed);
       return textOf(items.findLast((item) => item.role === "user")?.content);
     },
-    asksForStream: (body) => asObject(body)?.stream === true,
+    asksForStream,
     isToolResult: (path) => /^input\[\d+\]\.output\b/.test(path),
   },
   effects: {

@@ -5,7 +5,7 @@ import { isItemReference } from "../items/read.js";
 
 export const RESPONSES = "/v1/responses";
 export const COMPACT = "/v1/responses/compact";
-export const INPUT_TOKENS = "/v1/responses/input_tokens";
+const INPUT_TOKENS = "/v1/responses/input_tokens";
 export const CONVERSATIONS = "/v1/conversations";
 
 /** Routes whose body has the shape of a Responses request. */

@@ -3,11 +3,11 @@ import {
   asObject,
   asObjects,
   asString,
+  fieldsOf,
   isObject,
   type Json,
   type JsonObject,
 } from "../../core/json/values.js";
-import { fieldsOf } from "../gemini/fields.js";
 import { textOf } from "../items/read.js";
 import { itemsIn, listOf, parsed } from "./messages.js";
 

@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 import { jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
 import { type JsonObject, mapStrings } from "../../core/json/values.js";
 import { type ReplyWriter, STUB_TIME } from "../../core/reply-writer.js";
-import type { Item, Turn } from "../../core/turn.js";
+import { type Item, NO_USAGE, type Turn } from "../../core/turn.js";
 import { readTurn } from "../index.js";
 
 export interface TracedAnswer extends Pick<Turn, "responseId" | "model" | "usage" | "output"> {
@@ -13,8 +13,6 @@ export interface TracedAnswer extends Pick<Turn, "responseId" | "model" | "usage
   /** The ids that the trace lacks are derived from this. */
   seed: string;
 }
-
-const NO_USAGE = { inputTokens: 0, outputTokens: 0, totalTokens: 0, cachedTokens: 0, reasoningTokens: 0 };
 
 function textsOf(output: Item[], type: "text" | "refusal"): string | undefined {
   const parts = output.flatMap((item) => (item.kind === "message" ? item.parts : []));

@@ -1,9 +1,11 @@
 // Claude on Vertex AI is the Messages API with the model and the call style in the path.
+
 import type { Dialect } from "../../core/dialect.js";
-import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
+import type { RecordedRequest } from "../../core/http/exchange.js";
 import { isObject } from "../../core/json/values.js";
 import { anthropic } from "../anthropic/index.js";
 import { messageWriter } from "../anthropic/writer.js";
+import { asksForStream } from "../styles.js";
 import { claudeRoute, withoutProject } from "./routes.js";
 
 /** The same call as Anthropic's own API would get it. */
@@ -17,7 +19,7 @@ function asMessages(request: RecordedRequest): RecordedRequest {
 function withRoute(request: RecordedRequest, otherModel?: string): RecordedRequest {
   const { start, model } = claudeRoute(request.path) ?? {};
   const name = otherModel === undefined ? model : encodeURIComponent(otherModel).replaceAll("%40", "@");
-  const method = bodyOf(request).stream === true ? "streamRawPredict" : "rawPredict";
+  const method = asksForStream(request.body) ? "streamRawPredict" : "rawPredict";
   return { ...request, path: `${start}${name}:${method}` };
 }
 

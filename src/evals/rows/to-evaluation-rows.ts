@@ -8,6 +8,7 @@ import {
   type Conversation,
   type Item,
   isUnfinished,
+  isUserMessage,
   type Session,
   type Setup,
   type Turn,
@@ -15,7 +16,6 @@ import {
 import { generic } from "../../dialects/generic/index.js";
 import { readTurn } from "../../dialects/index.js";
 import { endUserOf } from "../../dialects/items/facts.js";
-import { isUserMessage } from "../../transcript/likeness.js";
 import type { SessionStream } from "../../transcript/reader.js";
 import type { AnswerSetup } from "./ground-truth.js";
 import { messagesOf } from "./messages.js";

@@ -1,7 +1,9 @@
 // In one run an answer belongs to one request, as it did when it was recorded. So no agent keeps another agent's answer.
+
 import { RespoolError } from "../../core/errors.js";
 import { isSameJson, type Json } from "../../core/json/values.js";
 import type { HttpRecording } from "../../core/recording.js";
+import { userMessagesIn } from "../../core/turn.js";
 import { linksOf } from "../../dialects/index.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Run } from "../../runs/run.js";
@@ -22,8 +24,7 @@ export interface Claim {
 /** What the turns of one agent's conversation share when each sends its history. */
 function agentOf({ request }: HttpRecording): Json {
   const reading = readRequest(request);
-  const opening = reading.input.find((item) => item.kind === "message" && item.role === "user");
-  return [setupOf(reading), opening?.kind === "message" ? opening.text : null];
+  return [setupOf(reading), userMessagesIn(reading.input)[0] ?? null];
 }
 
 class Claims {

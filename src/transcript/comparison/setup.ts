@@ -1,8 +1,10 @@
 // A request to a model is a dialogue and a set-up. This says how two set-ups differ, in the same words for every dialect.
+
 import type { RecordedRequest } from "../../core/http/exchange.js";
-import { asString, type Json, type JsonObject } from "../../core/json/values.js";
-import type { Item, MessageItem, TurnReading } from "../../core/turn.js";
+import type { Json, JsonObject } from "../../core/json/values.js";
+import { type Item, isInstructionRole, type MessageItem, type TurnReading } from "../../core/turn.js";
 import { readTurn } from "../../dialects/index.js";
+import { offeredName } from "../../dialects/items/facts.js";
 import { differences } from "../../matching/diff.js";
 
 export interface SetupChange {
@@ -17,13 +19,13 @@ export interface SetupChange {
 export const readRequest = (request: RecordedRequest): TurnReading =>
   readTurn({ request, response: { status: 200, headers: {}, body: [] } });
 
-/** Many apps send their instructions as messages, and those are no part of the dialogue. */
+/** Such a message is no part of the dialogue. */
 export const isInstruction = (item: Item): item is MessageItem =>
-  item.kind === "message" && (item.role === "system" || item.role === "developer");
+  item.kind === "message" && isInstructionRole(item.role);
 
 /** The instructions, the tools by their names, and the parameters, with the model among them. */
 export function setupOf({ turn, input }: TurnReading): JsonObject {
-  const tools = turn.tools.map((tool) => [asString(tool.name ?? tool.server_label ?? tool.type), tool]);
+  const tools = turn.tools.map((tool) => [offeredName(tool), tool]);
   const instructions = [turn.instructions, ...input.filter(isInstruction).map(({ text }) => text)];
   return {
     ...turn.params,

@@ -1,8 +1,10 @@
 // Lists what a replay of some conversations needs, in the order in which it will be needed.
+
 import { isSameJson } from "../../core/json/values.js";
 import { type Entry, FORMAT_VERSION, httpRecordingOf, type ToolRecording } from "../../core/recording.js";
 import type { Conversation, ResultItem, ToolCall, Turn } from "../../core/turn.js";
 import { dialectOf } from "../../dialects/index.js";
+import { isHandoff } from "../../dialects/items/facts.js";
 import { inferResult } from "../../dialects/items/tool-results.js";
 import { summarizeTool } from "../../transcript/summary.js";
 
@@ -22,12 +24,12 @@ export function isMadeGood(turn: Turn, others: Turn[]): boolean {
   return hasFailed(turn) && others.some((other) => isRetry(other) && !hasFailed(other));
 }
 
-/** Whether the app ran something for the call. The Agents SDK answers a handoff itself. */
+/** Whether the app ran something for the call. */
 export const ranInApp = ({ tool, name, call, result }: ToolCall): boolean =>
   (tool === "function" || tool === "custom") &&
   call.origin === "output" &&
   result !== undefined &&
-  !name.startsWith("transfer_to_");
+  !isHandoff(name);
 
 /** A trace may know of a failure that the wording of the result does not show. */
 function withTracedFailure(toolCall: ToolCall, turns: Turn[]): ToolCall {

@@ -1,13 +1,13 @@
 import { hash } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import type { Settings } from "../../config/settings.js";
 import { RespoolError } from "../../core/errors.js";
 import type { Recording } from "../../core/recording.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
 import { withProgress } from "../../core/system/progress.js";
+import { scratchFolder } from "../../core/system/scratch-folder.js";
 import { readTurn } from "../../dialects/index.js";
+import { PROCESSING_TIME_HEADER } from "../../dialects/openai/common.js";
 import { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
 import { FolderStore } from "../../store/folder-store.js";
@@ -40,7 +40,7 @@ export interface SessionImport extends Merged {
 }
 
 function durationOf({ durationMs, response }: Interaction): number {
-  const known = [durationMs, Number(headerIn(response, "openai-processing-ms"))];
+  const known = [durationMs, Number(headerIn(response, PROCESSING_TIME_HEADER))];
   return Math.round(known.find((ms) => ms !== undefined && ms > 0 && ms < 2 ** 31) ?? 0);
 }
 
@@ -142,15 +142,13 @@ export async function importSession(
   files: string[],
   settings: Settings,
 ): Promise<SessionImport> {
-  const dir = mkdtempSync(join(tmpdir(), "respool-import-"));
-  const cleanUp = (): void => rmSync(dir, { recursive: true, force: true });
-  process.once("exit", cleanUp);
+  const staging = scratchFolder("respool-import-");
   try {
-    const engine = new Engine({ ...settings, dir: join(dir, "cassettes") });
+    const engine = new Engine({ ...settings, dir: staging.pathOf("cassettes") });
     const run = engine.open({ session, mode: "record", note: "Imported" });
     const importer = new Importer(engine, run, settings);
     for (const path of withProgress("Importing files", files)) await importer.add(path);
-    const traces = await importer.addTraces(join(dir, "traces"));
+    const traces = await importer.addTraces(staging.pathOf("traces"));
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
     const merged = await merge(importer.staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);
@@ -178,7 +176,6 @@ export async function importSession(
     };
     return { session, files, ...nothing, error: error.message };
   } finally {
-    process.off("exit", cleanUp);
-    cleanUp();
+    staging.remove();
   }
 }

@@ -6,7 +6,7 @@ import { contentText, messageText } from "../../evals/rows/message-text.js";
 import { type EvaluationRow, type Message, validScore } from "../../evals/rows/schema.js";
 import type { CellView, RunView } from "./wire.js";
 
-export const extraOf = (row: EvaluationRow): Record<string, unknown> => row.execution_metadata?.extra ?? {};
+const extraOf = (row: EvaluationRow): Record<string, unknown> => row.execution_metadata?.extra ?? {};
 export const keyOf = (row: EvaluationRow): string =>
   asString(extraOf(row).row_key) ?? row.input_metadata.row_id ?? "";
 export const entrantOf = (row: EvaluationRow): string =>

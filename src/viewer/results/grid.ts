@@ -6,7 +6,7 @@ import { meanOfRuns } from "../../evals/leaderboard.js";
 import { type Flip, isLoss, type Leaderboard } from "../../evals/results.js";
 import { type EvaluationRow, validScore } from "../../evals/rows/schema.js";
 import { pageOf } from "../paging.js";
-import { termsOf } from "../terms.js";
+import { holdsEvery, termsOf } from "../terms.js";
 import { PAGE_SIZE } from "../wire.js";
 import { cellView, entrantOf, keyOf, questionOf, textsInCell } from "./answers.js";
 import { GRID_FILTERS, type Grid, type GridCell, type GridFilter, type GridRow } from "./wire.js";
@@ -37,10 +37,7 @@ const cellOf = (model: string, runs: EvaluationRow[], flip: Flip | undefined): G
   invalid: runs.filter((run) => validScore(run) === undefined).length,
 });
 
-function holdsAll(key: string, byModel: EvaluationRow[][], terms: RegExp[]): boolean {
-  const texts = [key, ...byModel.flatMap((runs) => (runs[0] ? textsInCell(cellView(runs, runs[0])) : []))];
-  return terms.every((term) => texts.some((text) => term.test(text)));
-}
+const textsOf = (runs: EvaluationRow[]): string[] => (runs[0] ? textsInCell(cellView(runs, runs[0])) : []);
 
 export function gridOf({ models }: Leaderboard, scored: EvaluationRow[], query: GridQuery): Grid {
   const names = models.map(({ model }) => model);
@@ -60,7 +57,7 @@ export function gridOf({ models }: Leaderboard, scored: EvaluationRow[], query: 
     const cells = byModel.map(([model, runs]) => cellOf(model, runs, flips.get(model)?.get(key)?.[0]));
     const row = { key, question: excerpt(rows[0] ? questionOf(rows[0]) : "", 160), cells };
     const searched = byModel.flatMap(([model, runs]) => (counts(model) ? [runs] : []));
-    if (terms.length === 0 || holdsAll(key, searched, terms)) found.add(row);
+    if (terms.length === 0 || holdsEvery([key, ...searched.flatMap(textsOf)], terms)) found.add(row);
     return row;
   });
   const passing = (filter: GridFilter): GridRow[] =>

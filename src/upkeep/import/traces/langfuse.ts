@@ -1,6 +1,5 @@
 // Langfuse's observations as spans, with the attributes that Langfuse gives the same facts over OTLP.
-import { asObject, asString, type JsonObject, omit } from "../../../core/json/values.js";
-import { fieldsOf } from "../../../dialects/gemini/fields.js";
+import { asObject, asString, fieldsOf, type JsonObject, omit } from "../../../core/json/values.js";
 import { timeFrom } from "../interaction.js";
 import { decoded, type Span } from "./span.js";
 

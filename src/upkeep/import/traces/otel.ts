@@ -4,11 +4,11 @@ import {
   asObject,
   asObjects,
   asString,
+  fieldsOf,
   isObject,
   type Json,
   type JsonObject,
 } from "../../../core/json/values.js";
-import { fieldsOf } from "../../../dialects/gemini/fields.js";
 import { timeFrom } from "../interaction.js";
 import { decoded, type Span, type SpanEvent } from "./span.js";
 

@@ -1,5 +1,6 @@
 import { parseText } from "../../../core/json/text.js";
 import { asObject, asString, type Json, type JsonObject } from "../../../core/json/values.js";
+import { parsed } from "../../../dialects/traced/messages.js";
 
 /** An event on a span, or a log record that names the span. */
 export interface SpanEvent {
@@ -39,8 +40,7 @@ export function textAttribute(span: Span, ...names: string[]): string | undefine
 /** Reads JSON text, which Langfuse may have encoded twice. Any other value stays as it is. */
 export function decoded(value: Json | undefined): Json | undefined {
   const once = typeof value === "string" && /^\s*[[{"]/.test(value) ? parseText(value) : undefined;
-  if (once === undefined) return value;
-  return typeof once === "string" && /^\s*[[{]/.test(once) ? (parseText(once) ?? once) : once;
+  return once === undefined ? value : parsed(once);
 }
 
 /** The attributes whose names begin with `prefix`, under the rest of their names. */
