@@ -2,6 +2,7 @@
 
 import type { Environment } from "../core/provider.js";
 import { providerNamed } from "../dialects/index.js";
+import { divertingSource } from "./divert-fetch.js";
 import { INTERCEPT_PRELOAD, type Interception, interceptVariables } from "./intercept-environment.js";
 import { pathVariable } from "./path-address.js";
 import { isInUse, type ServedProvider } from "./upstreams.js";
@@ -82,15 +83,25 @@ export const keySwaps = (proxy: Pick<ProxyLink, "providers">, env: Environment):
     return real ? [{ variable, placeholder, real }] : [];
   });
 
+function preloadSources({ name, acceptsMisroutedRequests, hidesVariable }: ServedProvider): string[] {
+  const provider = providerNamed(name);
+  if (!provider) return [];
+  const { preload, misroutedTarget, hiddenFrom, fetchedAt, urlVariable } = provider;
+  // A preload that guards against misrouting has no work where such calls are where they belong.
+  const hasWork = acceptsMisroutedRequests || !misroutedTarget;
+  return [
+    ...(preload && hasWork ? [`(${preload})()`] : []),
+    ...(hiddenFrom && hidesVariable ? [`(${hiddenFrom.hide})()`] : []),
+    ...(fetchedAt ? [divertingSource(fetchedAt, urlVariable, name)] : []),
+  ];
+}
+
 /** The URLs of the modules that each Node process of the app imports first. */
 export const preloadsFor = ({ providers, interception }: ProxyLink): string[] => [
-  ...providers.filter(isInUse).flatMap(({ name, acceptsMisroutedRequests }) => {
-    const { preload, misroutedTarget } = providerNamed(name) ?? {};
-    // A preload that guards against misrouting has no work where such calls are where they belong.
-    return preload && (acceptsMisroutedRequests || !misroutedTarget)
-      ? [`data:text/javascript,${encodeURIComponent(`(${preload})()`)}`]
-      : [];
-  }),
+  ...providers
+    .filter(isInUse)
+    .flatMap(preloadSources)
+    .map((source) => `data:text/javascript,${encodeURIComponent(source)}`),
   ...(interception ? [INTERCEPT_PRELOAD] : []),
 ];
 

@@ -30,6 +30,8 @@ export interface ServedProvider {
   use?: Use;
   /** Calls to it were found among the recordings. */
   isRecorded?: true;
+  /** Its variable is kept from the client that its `hiddenFrom` names. */
+  hidesVariable?: true;
 }
 
 /** A provider with signs is left at its base URL in a project that shows none of them. */
@@ -57,7 +59,7 @@ export interface Destination {
   prefix?: string;
   /** From `/v1` on, with the query. */
   target: string;
-  /** Where an intercepted call was going. It goes there, whatever its upstream's base URL is. */
+  /** Where an intercepted or a diverted call was going. It goes there, whatever its upstream's base URL is. */
   url?: URL;
   /** The whole path and query that the client asked the proxy for, which its signature may cover. */
   received?: string;
@@ -120,7 +122,7 @@ export function findUpstreams(
   const env = visibleVariables(sources);
   const useOf = judgeOfUse(sources, env);
   for (const provider of PROVIDERS) {
-    const { name, defaultUrl, secondUrl, signs } = provider;
+    const { name, defaultUrl, secondUrl, signs, hiddenFrom } = provider;
     // Without a default address, files that do not name the provider give no answer.
     const bases = basesIn(provider.urlVariable, provider, sources).filter(({ url }) => url ?? defaultUrl);
     if (upstreams[name] === false || !(bases.length > 0 || upstreams[name])) continue;
@@ -141,6 +143,9 @@ export function findUpstreams(
       acceptsMisroutedRequests: !defaults.some(isDefault),
       urlEnding: provider.urlEnding?.(env),
       use: signs && (isNamed ? "known" : useOf(signs)),
+      ...(hiddenFrom &&
+        !isNamed &&
+        useOf({ variables: [], packages: [hiddenFrom.package] }) && { hidesVariable: true }),
     });
   }
   return found;

@@ -2,6 +2,9 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Dialect, Route } from "./dialect.js";
 import type { ReplyHeaders } from "./http/exchange.js";
 
+/** How the made-up project or region begins that a replay gets. No live call may name it. */
+export const MADE_UP = "respool-placeholder";
+
 export type Environment = Record<string, string | undefined>;
 
 /** What shows that a project uses a provider, beside its recordings and an entry of `upstreams`. */
@@ -114,4 +117,14 @@ export interface Provider {
    * passed as source text, so it cannot use anything outside itself.
    */
   readonly preload?: () => void;
+  /**
+   * Matches the origin of a URL that a JavaScript client fetches whatever the variable says. Such calls are diverted to
+   * the proxy. One that was meant for the provider's own host goes on to it as it is, like an intercepted call.
+   */
+  readonly fetchedAt?: RegExp;
+  /**
+   * A client whose calls are better diverted than sent to the base URL. `hide` keeps the variable from it. That runs
+   * like `preload`, in a project that has the package and gives the provider no address.
+   */
+  readonly hiddenFrom?: { package: string; hide: () => void };
 }

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { type Destination, destinationAt, type UpstreamSettings } from "../config/upstreams.js";
+import { DIVERTED_HEADER } from "../config/divert-fetch.js";
+import { type Destination, destinationAt, isHostOf, type UpstreamSettings } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { EVALUATION_HEADER } from "../core/evaluation-header.js";
 import { providerNamed } from "../dialects/index.js";
@@ -63,6 +64,15 @@ function providerDestination(
   return provider && destinationAt(provider, own);
 }
 
+/** The header can name only the provider's own host, so it leads no key to another. */
+function divertedFrom(request: IncomingMessage, upstream: string | undefined): URL | undefined {
+  const text = headerOf(request, DIVERTED_HEADER);
+  const provider = providerNamed(upstream);
+  if (!text?.startsWith("https:") || !provider?.fetchedAt?.test(text)) return undefined;
+  const url = new URL(text);
+  return isHostOf(provider, url) ? url : undefined;
+}
+
 export function placeInHeaders(request: IncomingMessage): Pick<Address, "session" | "runId"> {
   const session = headerOf(request, "x-respool-session");
   return {
@@ -84,6 +94,7 @@ export function addressOf(request: IncomingMessage, settings: UpstreamSettings):
     evaluation: headerOf(request, EVALUATION_HEADER),
     upstream,
     target,
+    url: divertedFrom(request, upstream),
     ...providerDestination(upstream, target, request, settings),
   };
 }

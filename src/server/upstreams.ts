@@ -24,7 +24,7 @@ import { decompress } from "../core/http/decompress.js";
 import { isOrigin, type LiveReply, type ReplyHeaders } from "../core/http/exchange.js";
 import { domainListedFor, type HostLists, isIntercepted, isLoopback } from "../core/http/hosts.js";
 import { HTTP2_HEADER } from "../core/http/interception.js";
-import type { OutgoingCall, Provider } from "../core/provider.js";
+import { MADE_UP, type OutgoingCall, type Provider } from "../core/provider.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
 import { addressOf } from "../matching/addresses.js";
 import type { Circumstances } from "../matching/evidence.js";
@@ -83,6 +83,12 @@ const noAddress = ({ name, urlVariable }: Provider): RespoolError =>
   new RespoolError(
     "unknown_upstream",
     `Nothing was sent: this call is for ${name}, whose address respool does not have. Set ${urlVariable} to its http(s) URL where respool starts, or give it as upstreams.${name} in the config.`,
+  );
+
+const madeUpPlace = (): RespoolError =>
+  new RespoolError(
+    "unknown_upstream",
+    "Nothing was sent: this call names a project or a region that respool made up, because this machine seemed to have no credentials. Set the app's variables for them, or set placeholderKeys to false.",
   );
 
 /** The way out to the real APIs. */
@@ -146,6 +152,7 @@ export class Upstreams {
     const isLocal = url.protocol === "http:" || isLoopback(url.hostname);
     const missing = (!isLocal || this.#needingKeys.has(url.origin)) && this.#missingKey(url, headers);
     if (missing) throw missing;
+    if (!isLocal && url.pathname.includes(MADE_UP)) throw madeUpPlace();
     return url;
   }
 

@@ -1,6 +1,6 @@
 import type { Dialect } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
-import { type Exchange, isEventStream } from "../core/http/exchange.js";
+import { type Exchange, isJsonLines, isStream, type RecordedResponse } from "../core/http/exchange.js";
 import { frameData } from "../core/http/sse.js";
 import { asObject, asString, parseJson } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
@@ -23,12 +23,16 @@ export function recordingIn(session: SessionStore, file: string): Recording {
   throw new RespoolError("unknown_recording", message, 404);
 }
 
+const dataOf = (response: RecordedResponse, frame: string): string =>
+  isJsonLines(response) ? frame.trim() : frameData(frame);
+
 function shownReply({ request, response }: Exchange): string {
   const text = response.body.join("");
   if (response.encoding) return `(${formatBytes(Buffer.byteLength(text, "base64"))} of binary data)`;
-  if (!isEventStream(response)) return shownText(text) ?? text;
+  if (!isStream(response)) return shownText(text) ?? text;
   const folded = dialectOf(request).reader.fold(response);
-  return folded ? shownJson(folded, response.body.map(frameData).flatMap(numbersIn)) : text;
+  const numbers = response.body.flatMap((frame) => numbersIn(dataOf(response, frame)));
+  return folded ? shownJson(folded, numbers) : text;
 }
 
 export function rawView(session: SessionStore, file: string): RawView {
@@ -58,18 +62,18 @@ export function rawView(session: SessionStore, file: string): RawView {
     headers: response.headers,
     request: shownJson(request.body, request.exactIntegers),
     reply: shownReply(recording),
-    events: isEventStream(response) ? response.body.length : undefined,
+    events: isStream(response) ? response.body.length : undefined,
   };
 }
 
-function eventRow(frame: string, index: number, atMs: number | undefined, dialect: Dialect): EventRow {
-  const data = frameData(frame);
+function eventRow(response: RecordedResponse, frame: string, index: number, dialect: Dialect): EventRow {
+  const data = dataOf(response, frame);
   const event = asObject(parseJson(data)) ?? {};
   const [delta] = dialect.text.deltas(event).flatMap(({ holder, field }) => asString(holder[field]) ?? []);
   const { type, gist } = dialect.reader.describeEvent(event);
   return {
     index,
-    atMs,
+    atMs: response.times?.[index],
     type: /^event: ?(.*)/m.exec(frame)?.[1] ?? type ?? "data",
     preview:
       delta === undefined ? excerpt(gist ?? (data || frame), 120) : JSON.stringify(delta.slice(0, 120)),
@@ -79,15 +83,15 @@ function eventRow(frame: string, index: number, atMs: number | undefined, dialec
 
 /** One page of a stream's events, of those whose text holds `filter`. */
 export function eventsView(recording: Recording, offset = 0, filter = ""): Page<EventRow> {
-  if (recording.kind === "tool" || !isEventStream(recording.response)) return pageOf([]);
-  const { body, times } = recording.response;
+  if (recording.kind === "tool" || !isStream(recording.response)) return pageOf([]);
+  const { response } = recording;
   const wanted = filter.toLowerCase();
-  const frames = [...body.entries()].filter(([, frame]) => !wanted || frame.toLowerCase().includes(wanted));
+  const frames = [...response.body.entries()].filter(
+    ([, frame]) => !wanted || frame.toLowerCase().includes(wanted),
+  );
   const page = pageOf(frames, offset);
   return {
     ...page,
-    rows: page.rows.map(([index, frame]) =>
-      eventRow(frame, index, times?.[index], dialectOf(recording.request)),
-    ),
+    rows: page.rows.map(([index, frame]) => eventRow(response, frame, index, dialectOf(recording.request))),
   };
 }

@@ -37,7 +37,24 @@ class _Client(Protocol):
     def _get_credentials(self) -> _Credentials | None: ...
 
 
+def _prefer_keys_to_placeholder(client: _Client) -> None:
+    """botocore prefers any token, even a placeholder, to the app's keys."""
+
+    def choose_signature(**_: object) -> str:
+        return "v4"
+
+    credentials = client._get_credentials()
+    if not credentials or not os.environ.get("AWS_BEARER_TOKEN_BEDROCK", "").startswith("respool-"):
+        return
+    # Bedrock's management API reads the token too, and its calls do not come to the proxy.
+    client.meta.events.register("choose-signer.bedrock", choose_signature)
+    # Other keys may have to be fetched, which a replay must not need.
+    if credentials.method == "explicit":
+        client.meta.events.register("choose-signer.bedrock-runtime", choose_signature)
+
+
 def initialize_client_plugin(client: _Client) -> None:
+    _prefer_keys_to_placeholder(client)
     endpoint = urlsplit(client.meta.endpoint_url)
     proxy = urlsplit(os.environ.get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", ""))
     if endpoint.netloc != proxy.netloc or "/u/bedrock" not in endpoint.path:
@@ -54,11 +71,4 @@ def initialize_client_plugin(client: _Client) -> None:
             with suppress(NotImplementedError):
                 request.headers["x-respool-secret-access-key"] = credentials.secret_key
 
-    def choose_signature(**_: object) -> str:
-        return "v4"
-
     client.meta.events.register("before-send", tell)
-    # botocore prefers any token, even a placeholder, to the keys that the app gave it.
-    has_placeholder = os.environ.get("AWS_BEARER_TOKEN_BEDROCK", "").startswith("respool-")
-    if has_placeholder and credentials and credentials.method == "explicit":
-        client.meta.events.register("choose-signer.bedrock-runtime", choose_signature)

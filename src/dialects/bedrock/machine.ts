@@ -43,12 +43,26 @@ const hasCredentials = (env: Environment): boolean =>
   isInProfiles(/^\s*(aws_access_key_id|sso_\w+|role_arn|credential_process|login_session)\s*=/m, env) ||
   mayHaveInstanceRole(env);
 
-/** boto3 makes no client without a region, and asks the metadata service for credentials even when it has a token. */
-function boto3StandIns({ env, mayReach }: App): Record<string, string> {
-  const hasRegion = env.AWS_DEFAULT_REGION || isInProfiles(/^\s*region\s*=/m, env);
+/**
+ * boto3 makes no client without a region. It gets one from a shared file that the machine lacks, since an app may prefer
+ * a variable to the region in its code. `aws-global` is where S3 and STS go without a region, and Bedrock has no host there.
+ */
+function standInRegion({ env, writeFile }: App): Record<string, string> {
+  if (env.AWS_DEFAULT_REGION || isInProfiles(/^\s*region\s*=/m, env)) return {};
+  const { filepath, configFilepath } = sharedFiles(env);
+  const profile = env.AWS_PROFILE || "default";
+  const fileWith = (section: string): string =>
+    writeFile("aws-region", `[${section}]\nregion = ${env.AWS_REGION || "aws-global"}\n`);
+  if (!textAt(configFilepath))
+    return { AWS_CONFIG_FILE: fileWith(profile === "default" ? profile : `profile ${profile}`) };
+  return textAt(filepath) ? {} : { AWS_SHARED_CREDENTIALS_FILE: fileWith(profile) };
+}
+
+/** boto3 asks the metadata service for credentials even when it has a token. */
+function boto3StandIns(app: App): Record<string, string> {
+  const { env, mayReach } = app;
   return {
-    // An S3 client without a region uses this one too.
-    ...(!hasRegion && { AWS_DEFAULT_REGION: env.AWS_REGION || "us-east-1" }),
+    ...standInRegion(app),
     ...(!env.AWS_EC2_METADATA_DISABLED &&
       !mayReach(METADATA_SERVICE) && { AWS_EC2_METADATA_DISABLED: "true" }),
   };

@@ -104,3 +104,27 @@ export function equipBedrockClients(): void {
   };
   Object.values(Module._cache).forEach(watch);
 }
+
+/**
+ * The AI SDK's provider has no hook through which it could tell its region or its key. Without an endpoint it puts its
+ * region in the URL and signs for that, so its calls can be diverted and then sent on as they are.
+ */
+export function hideEndpointFromAiSdk(): void {
+  const mark = Symbol.for("respool.bedrock");
+  if (Reflect.get(process.env, mark)) return;
+  const isAskedByAiSdk = (env: NodeJS.ProcessEnv): boolean =>
+    !env.AWS_ENDPOINT_URL &&
+    Boolean(env.AWS_ENDPOINT_URL_BEDROCK_RUNTIME?.includes("/u/bedrock")) &&
+    /load\w*Setting\b.*\n.*@ai-sdk[\\/]amazon-bedrock/.test(new Error().stack ?? "");
+  process.env = new Proxy(process.env, {
+    get(env, name) {
+      if (name === mark) return true;
+      if (name === "AWS_ENDPOINT_URL_BEDROCK_RUNTIME" && isAskedByAiSdk(env)) return undefined;
+      // A replay needs no region. The proxy refuses to send a call to this one.
+      if (name === "AWS_REGION" && !env.AWS_REGION && isAskedByAiSdk(env)) return "no-region-1";
+      return Reflect.get(env, name);
+    },
+    // By default a write would define a property, which the real environment refuses.
+    set: (env, name, value) => Reflect.set(env, name, value),
+  });
+}

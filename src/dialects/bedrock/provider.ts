@@ -1,7 +1,7 @@
 import type { Provider } from "../../core/provider.js";
 import { bedrock } from "./index.js";
 import { standInsFor, TOKEN } from "./machine.js";
-import { equipBedrockClients } from "./preload.js";
+import { equipBedrockClients, hideEndpointFromAiSdk } from "./preload.js";
 import { clientsRegion, regionalHost } from "./regions.js";
 
 export const bedrockProvider: Provider = {
@@ -14,7 +14,8 @@ export const bedrockProvider: Provider = {
   urlVariable: "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
   defaultUrl: "https://bedrock-runtime.us-east-1.amazonaws.com",
   hostFor: (_target, headers) => regionalHost(clientsRegion(headers)),
-  hosts: /(^|\.)bedrock-runtime(-fips)?\.[\w.-]+\.(amazonaws\.(com|eu)|api\.aws)$/,
+  // The region `no-region-1` has no host, so a diverted call to it is not sent on as it is.
+  hosts: /(^|\.)bedrock-runtime(-fips)?\.(?!no-)[\w.-]+\.(amazonaws\.(com|eu)|api\.aws)$/,
   prefix: /^(\/openai\/v1(?=\/))?/,
   apiPath: /\/openai\/v1$/,
   unversioned: /^\/(model|guardrail|async-invoke)\b/,
@@ -24,4 +25,6 @@ export const bedrockProvider: Provider = {
   prepareCall: async (call) => (await import("./live-call.js")).prepareCall(call),
   appVariables: standInsFor,
   preload: equipBedrockClients,
+  fetchedAt: /^https:\/\/bedrock-runtime\.[a-z]+(-[a-z]+)+-\d+\.amazonaws\.(com|eu)(?=\/)/,
+  hiddenFrom: { package: "@ai-sdk/amazon-bedrock", hide: hideEndpointFromAiSdk },
 };

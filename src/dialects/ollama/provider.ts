@@ -1,7 +1,6 @@
 import type { Provider } from "../../core/provider.js";
 import { spareOllamaCommand } from "./command.js";
 import { ollama } from "./index.js";
-import { divertOllamaClients } from "./preload.js";
 
 const PORT = 11434;
 
@@ -40,5 +39,5 @@ export const ollamaProvider: Provider = {
   placeholders: () => [],
   headersFor: (key) => ({ authorization: `Bearer ${key}` }),
   appVariables: spareOllamaCommand,
-  preload: divertOllamaClients,
+  fetchedAt: /^http:\/\/(127\.0\.0\.1|localhost|0\.0\.0\.0|\[::1\]):11434(?=\/|$)/,
 };

@@ -22,6 +22,7 @@ export const vertexProvider: Provider = {
     packages: [
       "@google/genai",
       "@anthropic-ai/vertex-sdk",
+      "@ai-sdk/google-vertex",
       "google-genai",
       "google-adk",
       "anthropic[vertex]",
@@ -48,4 +49,7 @@ export const vertexProvider: Provider = {
   misroutedAt: "gemini",
   misroutedTarget: (target) => (namesProject(target) || target.startsWith("/v1beta1/") ? target : undefined),
   appVariables: standInCredentials,
+  // The same hosts serve Vertex AI's other services, such as pipelines, which are left alone.
+  fetchedAt:
+    /^https:\/\/([a-z\d-]+-)?aiplatform(\.[a-z]+\.rep)?\.googleapis\.com(?=\/([^?]*\/)?publishers\/)/,
 };

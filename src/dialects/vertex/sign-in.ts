@@ -3,10 +3,12 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { App, Environment } from "../../core/provider.js";
+import { type App, type Environment, MADE_UP } from "../../core/provider.js";
 
 export const CREDENTIALS = "GOOGLE_APPLICATION_CREDENTIALS";
-const PROJECT = "respool-placeholder-project";
+const PROJECT = `${MADE_UP}-project`;
+/** An app may prefer the variable to a region in its code, so a real region here could misdirect a live call. */
+const REGION = `${MADE_UP}-region`;
 
 /** Where real credentials get their token. */
 const TOKEN_SERVICES = [
@@ -19,7 +21,9 @@ const TOKEN_SERVICES = [
 const WHEREABOUTS: Record<string, string> = {
   GOOGLE_CLOUD_PROJECT: PROJECT,
   ANTHROPIC_VERTEX_PROJECT_ID: PROJECT,
-  CLOUD_ML_REGION: "global",
+  GOOGLE_VERTEX_PROJECT: PROJECT,
+  CLOUD_ML_REGION: REGION,
+  GOOGLE_VERTEX_LOCATION: REGION,
 };
 
 /** The file that `gcloud auth application-default login` writes. */

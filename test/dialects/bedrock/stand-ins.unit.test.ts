@@ -5,7 +5,7 @@ import { standInsFor } from "../../../src/dialects/bedrock/machine.ts";
 import { temporaryDir, writeFiles } from "../../support/setting.ts";
 
 const TOKEN = { AWS_BEARER_TOKEN_BEDROCK: "placeholder" };
-const REGION = { AWS_DEFAULT_REGION: "us-east-1" };
+const REGION = { AWS_CONFIG_FILE: "[default]\nregion = aws-global\n" };
 const NO_METADATA = { AWS_EC2_METADATA_DISABLED: "true" };
 const SIGNED_IN = "[profile dev]\nsso_session = work\nregion = eu-west-1";
 
@@ -23,6 +23,11 @@ test.for([
     { config: SIGNED_IN },
     { ...TOKEN, ...NO_METADATA },
   ],
+  [
+    "a config file without a region stays in force",
+    { config: "[profile dev]\nsso_session = work", env: { AWS_PROFILE: "dev", AWS_REGION: "eu-west-1" } },
+    { ...TOKEN, ...NO_METADATA, AWS_SHARED_CREDENTIALS_FILE: "[dev]\nregion = eu-west-1\n" },
+  ],
   ["a metadata service under passThrough stays on", { mayReach: () => true }, { ...TOKEN, ...REGION }],
   ["an app that may go live keeps its profile", { standIns: "missing", config: SIGNED_IN }, {}],
   [
@@ -33,6 +38,12 @@ test.for([
 ])("%s", ([, { env, config = "", ...app }, expected]) => {
   const home = temporaryDir();
   writeFiles(home, { [join(".aws", "config")]: config });
-  const usual = { use: "known", standIns: "all", mayReach: () => false, placeholderOf: () => "placeholder" };
+  const usual = {
+    use: "known",
+    standIns: "all",
+    mayReach: () => false,
+    placeholderOf: () => "placeholder",
+    writeFile: (_name, text) => text,
+  };
   expect(standInsFor({ ...usual, ...app, env: { HOME: home, ...env } })).toEqual(expected);
 });

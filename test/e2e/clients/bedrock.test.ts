@@ -160,6 +160,24 @@ test.skipIf(!python)(
   },
 );
 
+test.skipIf(!python)(
+  "what boto3 gets for a replay changes neither the app's region nor who calls Bedrock's other API",
+  async () => {
+    const api = await bedrockStandIn(() => [{ text: "Hello" }]);
+    const cwd = project({
+      "app.py": `import boto3, os
+session = boto3.Session("${BOB.accessKeyId}", "${BOB.secretAccessKey}", region_name=os.environ.get("AWS_DEFAULT_REGION", "eu-west-1"))
+session.client("bedrock-runtime").converse(modelId="${MODEL}", messages=[])
+session.client("bedrock", endpoint_url="${api.origin}").list_foundation_models()
+print(os.environ["AWS_BEARER_TOKEN_BEDROCK"])`,
+    });
+    const env = { ...at(api), RESPOOL_PLACEHOLDER_KEYS: "true" };
+    const { stdout } = await respool(["run", "--mode", "auto", "--", python, "app.py"], { cwd, env });
+    expect(stdout).toContain("placeholder");
+    expect(api.callers).toEqual(Array(2).fill("BOB in eu-west-1"));
+  },
+);
+
 test("an imported stream replays, and compare asks again with this machine's credentials", async () => {
   const api = await bedrockStandIn(() => [{ text: "Rainy." }]);
   const headers = (type) => [{ name: "content-type", value: type }];
