@@ -29,6 +29,9 @@ import type { Secrets, WasShown } from "./secrets.js";
 
 const SANITIZED_IN_CAPTURE = 2000;
 
+/** The name under which `sanitize` sees a client's answers to an MCP server. A rule for one tool's arguments skips it. */
+const ANSWERS = "mcp/inputResponses";
+
 const sanitizedSchema = z.object({ request: requestSchema, response: responseSchema.optional() });
 const toolResultSchema = z.object(toolResultShape);
 
@@ -149,13 +152,13 @@ export class Scrubber {
     return { input, ...this.secrets.json({ ...result, notifications }, dialect) };
   }
 
-  remote(remote: Remote | undefined, secrets = this.secrets): Remote | undefined {
+  async remote(remote: Remote | undefined, secrets = this.secrets): Promise<Remote | undefined> {
     if (!remote) return undefined;
     const dialect = this.dialectOf(toolRequest(remote.server, undefined));
     const { inputResponses, ...rest } = this.sanitized.json(remote.context, "input", dialect);
-    // A user may have typed a password into an answer, so answers are searched as a tool's arguments are.
-    const answers =
-      inputResponses && secrets.request(toolRequest(remote.server, inputResponses), dialect).body;
+    // A user may have typed anything into an answer, so answers are cleaned as a tool's arguments are.
+    if (inputResponses) secrets.learnPlainPasswords(inputResponses);
+    const answers = inputResponses && (await this.toolInput(ANSWERS, inputResponses, secrets));
     return {
       ...remote,
       context: { ...secrets.json(rest, dialect), ...(answers !== undefined && { inputResponses: answers }) },

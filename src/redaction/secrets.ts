@@ -248,6 +248,11 @@ export class Secrets {
     this.#issueNamed(this.#namedIn(result ?? null, undefined, wasShown), wasShown);
   }
 
+  /** Takes in the passwords in a form's fields that are plain words, which a tool's arguments would keep. */
+  learnPlainPasswords(form: Json): void {
+    if (!this.#guessed) this.#namedIn(form);
+  }
+
   text(text: string): string {
     return rewriteText(text, this.#plain);
   }

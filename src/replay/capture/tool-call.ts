@@ -25,7 +25,7 @@ async function contentOf(
   scrubber.secrets.declare(begun.secrets ?? []);
   const { output, error, notifications } = end;
   const scrubbed = await scrubber.toolContent(name, { input, output, error, notifications }, end.sanitized);
-  const content = personalData.json({ ...scrubbed, remote: scrubber.remote(begun.remote) }, toolData);
+  const content = personalData.json({ ...scrubbed, remote: await scrubber.remote(begun.remote) }, toolData);
   const versionRule = { version: begun.version ?? toolRulesOf(run.rules, name).version };
   const context = { toolName: name, session: run.session.name };
   const { version } = await applyToolKey(name, versionRule, input ?? null, context);

@@ -74,7 +74,7 @@ async function keyExecution(
   const identityWith = async (secrets?: Secrets): Promise<Identity> =>
     identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, {
       ...stored,
-      remote: run.scrubber.remote(given.remote, secrets),
+      remote: await run.scrubber.remote(given.remote, secrets),
     });
   return { real: toolRequest(name, counted), identity: await identityWith(), identityWith };
 }
@@ -249,7 +249,7 @@ class ToolExecutionCall implements Call {
       variables: identity.variables,
       aliases: run.todaysValues.aliasesIn(() => JSON.stringify(content)),
       toolName: name,
-      remote: run.scrubber.remote(this.begun.remote),
+      remote: await run.scrubber.remote(this.begun.remote),
       ...content,
       spelling: end.text ? spellingOf(content.output, end.text, "output") : undefined,
     };

@@ -92,7 +92,7 @@ export class Rescrubber {
 
   async #tool(stored: ToolRecording): Promise<Rescrubbed> {
     const { input, output, error, notifications, ...heading } = stored;
-    const remote = this.#scrubber.remote(stored.remote);
+    const remote = await this.#scrubber.remote(stored.remote);
     const { toolName } = stored;
     const identify = async () => {
       const counted = await this.#scrubber.toolInput(toolName, (await this.#keyedRequest(stored)).body);

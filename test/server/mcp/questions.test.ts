@@ -198,6 +198,31 @@ test.each(["older", "newer"])("%s: a password that the user types reaches no fil
   expect(everythingIn(dir)).not.toContain(password);
 });
 
+test.each(["older", "newer"])(
+  "%s: sanitize sees the user's answers, and they still replay",
+  async (generation) => {
+    const { dir, pass } = await setUp(overHttp, generation);
+    const sanitize = (recording) =>
+      JSON.parse(JSON.stringify(recording).replaceAll("ann@corp.test", "someone"));
+    for (const mode of ["auto", "strict"]) {
+      const passed = await pass(mode, (call) => call("book"), {
+        answers: { When: "ann@corp.test" },
+        sanitize,
+      });
+      expect(passed.misses).toBe(0);
+    }
+    expect(everythingIn(dir)).not.toContain("ann@corp.test");
+  },
+);
+
+test("a password that is a plain word is hidden in the user's answer", async () => {
+  const { dir, pass } = await setUp(overHttp, "older");
+  const answers = { When: () => ({ action: "accept", content: { text: "May", password: "sunshine" } }) };
+  for (const mode of ["auto", "strict"])
+    expect(await pass(mode, (call) => call("book"), { answers })).toMatchObject({ misses: 0 });
+  expect(everythingIn(dir)).toContain('"password": "[redacted]"');
+});
+
 test("a sampling handler may call a model through the proxy", async () => {
   const [{ pass }, model] = [await setUp(overHttp, "older"), await upstream()];
   const sample = async (openai, input) => (await openai.responses.create({ model: "m", input })).output_text;
