@@ -3,6 +3,7 @@
 import { checkSettings } from "../config/schema.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
+import type { Entry } from "../core/recording.js";
 import { type Conversation, isInstructionRole, type Session } from "../core/turn.js";
 import { type RowFilter, rowFilterSchema } from "../evals/captures.js";
 import { existingSession } from "../store/find-session.js";
@@ -28,10 +29,14 @@ export function chooseSessions(store: Store, names: string[]): SessionStore[] {
   return [...new Map(chosen.map((session) => [session.folder, session])).values()];
 }
 
+/** The recordings of a conversation's turns and of its tools' executions. */
+export const entriesOf = ({ turns, toolCalls }: Conversation): (Entry | undefined)[] => [
+  ...turns.map(({ entry }) => entry),
+  ...toolCalls.map(({ execution }) => execution),
+];
+
 function narrowedTo(conversation: Conversation, { name, obsolete, entries }: SessionStream): Session {
-  const { turns, toolCalls } = conversation;
-  const own = [...turns.map(({ entry }) => entry), ...toolCalls.map(({ execution }) => execution)];
-  const byFile = new Map(own.map((entry) => [entry?.file, entry]));
+  const byFile = new Map(entriesOf(conversation).map((entry) => [entry?.file, entry]));
   return {
     name,
     entries: entries.flatMap(({ file }) => byFile.get(file) ?? []),

@@ -10,6 +10,7 @@ import { describeExtracted, starterTest } from "../upkeep/extract/describe.js";
 import { extract, type Source } from "../upkeep/extract/extract.js";
 import {
   chooseSessions,
+  entriesOf,
   type FilterFlags,
   narrowed,
   rowFilterOf,
@@ -34,12 +35,11 @@ async function chooseSources(
   );
   const seen = new Set<string>();
   const candidates = narrowed(sessions, (conversation, { name }) => {
-    const { id, turns, toolCalls } = conversation;
+    const { id, turns } = conversation;
     const source = sources.get(name);
     if (!source) return false;
     source.count++;
-    for (const entry of [...turns.map(({ entry }) => entry), ...toolCalls.map(({ execution }) => execution)])
-      source.known.add(entry?.file);
+    for (const entry of entriesOf(conversation)) source.known.add(entry?.file);
     // An earlier extract has left a copy of the conversation in another session.
     const identity = `${id} ${turns.at(-1)?.startedAt}`;
     if (turns.length === 0 || seen.has(identity) || !isFound(conversation)) return false;

@@ -2,7 +2,7 @@ import type { Config } from "../config/schema.js";
 import { resolveSettings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { appends } from "../core/modes.js";
-import { ToolExchanges } from "../replay/tools/tool-call.js";
+import { ToolExchanges } from "../replay/tools/tool-exchanges.js";
 import { settleDraft } from "../runs/ending/finish.js";
 import { Engine } from "../runs/engine.js";
 import type { Run } from "../runs/run.js";

@@ -151,8 +151,8 @@ export interface ReplyRules {
 export interface Reader {
   /** Folds a streamed reply into the object that a plain call would have got. */
   fold(response: RecordedResponse): JsonObject | undefined;
-  /** The parts of a reply that an app may send back, one value for each way that it may have read them. */
-  repeatableParts(response: RecordedResponse): Json[];
+  /** It is for a protocol in which an app may send back only some parts of a reply. See `repeatablePartsOf`. */
+  repeatableParts?(response: RecordedResponse): Json[];
   /** Names an event's kind and picks its most telling text, for a person who looks at a stream. */
   describeEvent(event: JsonObject): { type?: string; gist?: string };
   readTurn(exchange: Exchange): TurnReading;
@@ -162,6 +162,10 @@ export interface Reader {
   /** Prepares the request for `compare` to send again. It returns nothing for a call that generates no text. */
   askAgain?(request: RecordedRequest, model: string | undefined): RepeatedRequest | undefined;
 }
+
+/** The parts of a reply that an app may send back, one value for each way that it may have read them. */
+export const repeatablePartsOf = (response: RecordedResponse, { reader }: Dialect): Json[] =>
+  reader.repeatableParts?.(response) ?? [reader.fold(response) ?? response.body.join("")];
 
 export type Route = Pick<RecordedRequest, "method" | "path" | "upstream" | "prefix">;
 /**

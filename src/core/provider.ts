@@ -93,8 +93,11 @@ export interface Provider {
   readonly needsNoKey?: true;
   /** The variables that get a placeholder in `strict`. `recorded` names the providers that are known to have recordings. */
   placeholders(env: Environment, recorded?: readonly string[]): string[];
-  /** Builds the headers that carry a key. `compare` needs them, since it has no client's headers to pass on. */
-  headersFor(key: string, route: Route): Record<string, string>;
+  /**
+   * Builds the headers that carry a key, on a route that does not take it as a bearer token. `compare` needs them,
+   * since it has no client's headers to pass on.
+   */
+  keyHeaders?(key: string, route: Route): Record<string, string> | undefined;
   /**
    * Gives a live call its final address and credentials, for a provider whose signatures cover the address. Such a
    * provider finds credentials for `compare` itself. An intercepted call needs none of this.

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { MIN_SECRET_LENGTH } from "../core/credentials.js";
-import type { Dialect, Route } from "../core/dialect.js";
+import { type Dialect, type Route, repeatablePartsOf } from "../core/dialect.js";
 import { describeIssue } from "../core/errors.js";
 import {
   jsonResponse,
@@ -101,9 +101,9 @@ export class Scrubber {
     const whole = { ...response, body: gathered.body };
     const sanitized = await this.#sanitizeWritten({ request: this.#prepare(request), response: whole });
     if (sanitized.body.join("") !== whole.body.join("")) {
-      const after = dialect.reader.repeatableParts(sanitized);
+      const after = repeatablePartsOf(sanitized, dialect);
       const earlierTexts = (): string[] => [...stringsOf(scrubbed.body), ...this.#earlierTexts()];
-      for (const [index, before] of dialect.reader.repeatableParts(whole).entries())
+      for (const [index, before] of repeatablePartsOf(whole, dialect).entries())
         this.sanitized.learn(before, after[index], dialect, earlierTexts);
     }
     // Learned values may stand in the reply again, in places that `sanitize` did not think of.
@@ -200,7 +200,7 @@ export class Scrubber {
     return this.earlier().flatMap((recording) => {
       if (recording.kind === "tool") return stringsOf([recording.input ?? null, recording.output ?? null]);
       const { request, response } = recording;
-      return stringsOf([request.body ?? null, this.dialectOf(request).reader.repeatableParts(response)]);
+      return stringsOf([request.body ?? null, repeatablePartsOf(response, this.dialectOf(request))]);
     });
   }
 

@@ -1,16 +1,13 @@
 import { recentMap } from "../core/collections.js";
-import { looksRandom, MIN_SECRET_LENGTH } from "../core/credentials.js";
-import type { Dialect, Route } from "../core/dialect.js";
+import { looksRandom } from "../core/credentials.js";
+import { type Dialect, type Route, repeatablePartsOf } from "../core/dialect.js";
 import {
-  isEventStream,
   isKnownByShape,
   isRestCall,
   type RecordedRequest,
   type RecordedResponse,
-  splitLines,
   TOOL_METHOD,
 } from "../core/http/exchange.js";
-import { splitFrames } from "../core/http/sse.js";
 import { isObject, type Json, mapStrings } from "../core/json/values.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
 import {
@@ -28,6 +25,7 @@ import { HASHED, type Hider, hideFields, hideReplyFields } from "./credential-fi
 import { environmentSecrets } from "./environment-secrets.js";
 import { findKeyShapes, mayHoldKeyShape } from "./key-shapes.js";
 import { KnownValues } from "./known-values.js";
+import { redactLegacyReply, redactLegacyText } from "./legacy-text.js";
 import {
   hashed,
   isBareToken,
@@ -43,20 +41,14 @@ import {
 } from "./named-secrets.js";
 import { hidePlainInData, hidePlainInText, isPlainWord } from "./plain-passwords.js";
 import { quoteNumbers, quoteNumbersInReply } from "./secret-numbers.js";
+import { hideSlugs } from "./secret-slugs.js";
 import { unmarked } from "./secret-values.js";
 import { isScrambled } from "./suggested-values.js";
 
 const findHidden = patternFinder("hidden", new RegExp(`${PLACEHOLDER.source}|${HASHED.source}`));
 const MAX_FIELD_VALUES = 1000;
-const SHORTEST_CUT_SLUG = 39;
 const ONLY_HASHED = new RegExp(`^${HASHED.source}$`);
 const ENCODED_PLACEHOLDER = /%5Bredacted(?:(?::|%3A)\d+)?%5D/g;
-
-function hideSlug(name: string, slug: string): string {
-  const starts = name.length >= SHORTEST_CUT_SLUG ? [...name].keys() : [];
-  const cut = [...starts].find((at) => name.length - at >= 4 && slug.startsWith(name.slice(at)));
-  return (cut === undefined ? name : name.slice(0, cut) + REDACTED).replaceAll(slug, REDACTED);
-}
 
 /** Joins matches that overlap, so that no part of either is left, and what is hidden already stays whole. */
 function wholeSecrets(matches: Match[], text: string): Match[] {
@@ -70,14 +62,6 @@ function wholeSecrets(matches: Match[], text: string): Match[] {
   return whole;
 }
 
-/** Bytes that are text in some older encoding, one character to a byte. Media has control bytes from its start. */
-function asLegacyText(base64: string): string | undefined {
-  const isMedia = Buffer.from(base64.slice(0, 4096), "base64").some((byte) => byte < 9);
-  return isMedia ? undefined : Buffer.from(base64, "base64").toString("latin1");
-}
-
-const asBase64 = (text: string): string => Buffer.from(text, "latin1").toString("base64");
-
 function withoutParameters(query: string, { credentials }: Dialect): string | undefined {
   const kept = query.split("&").filter((pair) => !credentials.inQuery?.includes(pair.split("=")[0] ?? ""));
   return kept.join("&") || undefined;
@@ -85,7 +69,7 @@ function withoutParameters(query: string, { credentials }: Dialect): string | un
 
 /** A model makes up passwords for its examples, so in its own words only a scrambled value counts. */
 function namedByModel(response: RecordedResponse, dialect: Dialect): NamedValue[] {
-  const named = namedSecrets(dialect.reader.repeatableParts(response), "field", dialect.text.fields);
+  const named = namedSecrets(repeatablePartsOf(response, dialect), "field", dialect.text.fields);
   return named.filter(
     ({ place, value }) => place === "argument" || place === "setting" || isScrambled(value),
   );
@@ -259,15 +243,7 @@ export class Secrets {
 
   /** Redacts a text with paths, whose names may hold a known value as a slug, or its start where a long name was cut. */
   slugs(text: string): string {
-    return this.text(text).replace(
-      /[a-z0-9-]+(?=([\w[\]:-]{0,200}\.[0-9a-f]{20}\.)?)/g,
-      (name, key?: string) =>
-        this.#values
-          .slugsStartingIn(name)
-          // A short one may be an ordinary word, so it counts only in a recording's name.
-          .filter(({ length }) => key || length >= MIN_SECRET_LENGTH)
-          .reduce(hideSlug, name),
-    );
+    return hideSlugs(this.text(text), this.#values);
   }
 
   /** Redacts plain data that came from no recording, such as results. It is searched for named credentials first. */
@@ -321,7 +297,7 @@ export class Secrets {
       this.learnIssued([response.body.join(""), ...Object.values(response.headers)], wasShown);
     else if (!response.encoding) this.#issueNamed(namedByModel(response, dialect), wasShown);
     const redacted = response.encoding
-      ? this.#legacyReply(response, dialect)
+      ? redactLegacyReply(response, (asText) => this.#reply(asText, dialect))
       : this.#reply(response, dialect);
     const headers = Object.entries(response.headers).map(([name, value]) => [name, this.text(value)]);
     return { ...redacted, headers: Object.fromEntries(headers) };
@@ -431,14 +407,15 @@ export class Secrets {
   }
 
   #body(body: Json, { encoding }: RecordedRequest, dialect: Dialect): Json {
-    if (encoding === "base64") return typeof body === "string" ? this.#legacyText(body) : body;
+    const inBytes = (base64: string): string => redactLegacyText(base64, (text) => this.text(text));
+    if (encoding === "base64") return typeof body === "string" ? inBytes(body) : body;
     const redacted = this.#aroundFields(
       (hider) =>
         this.#withoutWords(hideFields(this.#withQuotedNumbers(body, dialect), dialect, hider), hider),
       (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }),
     );
     return encoding === "multipart" && isObject(redacted)
-      ? mapStrings(redacted, (text, field) => (field === "base64" ? this.#legacyText(text) : text))
+      ? mapStrings(redacted, (text, field) => (field === "base64" ? inBytes(text) : text))
       : redacted;
   }
 
@@ -470,19 +447,5 @@ export class Secrets {
     );
     const isSame = redacted === response || redacted.body.join("") === response.body.join("");
     return isSame ? response : (dialect.text.afterRedaction?.(redacted) ?? redacted);
-  }
-
-  #legacyText(base64: string): string {
-    const text = asLegacyText(base64);
-    const redacted = text && this.text(text);
-    return redacted && redacted !== text ? asBase64(redacted) : base64;
-  }
-
-  #legacyReply(response: RecordedResponse, dialect: Dialect): RecordedResponse {
-    const text = asLegacyText(response.body.join(""));
-    if (text === undefined) return response;
-    const body = (isEventStream(response) ? splitFrames : splitLines)(text);
-    const redacted = this.#reply({ ...response, encoding: undefined, body }, dialect).body.join("");
-    return redacted === text ? response : { ...response, body: [asBase64(redacted)] };
   }
 }

@@ -25,6 +25,7 @@ import { executionCache, type ReplyCache, replyCache } from "./reply-cache.js";
 import { Journal, type RunReport, type TrafficEvent } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
 import type { MissGroups } from "./report/misses.js";
+import type { RunReporter } from "./report/run-reporter.js";
 import { TrafficLog } from "./report/traffic-log.js";
 import { Run, type Shared } from "./run.js";
 import { type SecretPlacesMemo, secretPlacesMemo } from "./secret-places.js";
@@ -90,7 +91,7 @@ export class Engine implements Shared {
   readonly replies: ReplyCache;
   readonly executions = executionCache();
   readonly secretPlaces: SecretPlacesMemo;
-  readonly captures = new MemoryBudget<Run>(shareOfHeap(1 / 4), (run) => run.dropCapture());
+  readonly captures = new MemoryBudget<RunReporter>(shareOfHeap(1 / 4), (reporter) => reporter.dropCapture());
 
   /** The default of the run option of that name. */
   holdsChanges = false;

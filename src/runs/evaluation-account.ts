@@ -2,6 +2,7 @@ import * as z from "zod";
 import { Budget } from "../core/budget.js";
 import { RespoolError } from "../core/errors.js";
 import { EVALUATION_HEADER, type EvaluationMark } from "../core/evaluation-header.js";
+import type { RequestHeaders } from "../core/http/request.js";
 import { pricesSchema } from "../core/prices.js";
 import type { Account } from "./report/meter.js";
 
@@ -23,8 +24,28 @@ function readMark(header: string): EvaluationMark {
 }
 
 /** The run's account with an evaluation's own limit and prices. The proxy also sees the calls of the user's own clients. */
-export function evaluationAccount(ofRun: Account, header: string): Account {
+function evaluationAccount(ofRun: Account, header: string): Account {
   const { maxCostUsd, prices } = readMark(header);
   const budget = maxCostUsd === undefined ? ofRun.budget : new Budget(maxCostUsd, ofRun.budget);
   return { ...ofRun, budget, prices: { ...ofRun.prices, ...prices } };
+}
+
+/** The evaluations that have used one run. Each is known by the header that it sends. */
+export class EvaluationAccounts {
+  readonly #byHeader = new Map<unknown, Account>();
+
+  constructor(private readonly ofRun: Account) {}
+
+  get isEmpty(): boolean {
+    return this.#byHeader.size === 0;
+  }
+
+  add(header: string): void {
+    if (!this.#byHeader.has(header)) this.#byHeader.set(header, evaluationAccount(this.ofRun, header));
+  }
+
+  /** Who pays for a request with these headers. */
+  accountFor(headers: RequestHeaders): Account {
+    return this.#byHeader.get(headers[EVALUATION_HEADER]) ?? this.ofRun;
+  }
 }

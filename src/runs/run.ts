@@ -2,11 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { LRUCache } from "lru-cache";
 import { DOUBTFUL } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
-import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
-import { EVALUATION_HEADER } from "../core/evaluation-header.js";
+import { RespoolError } from "../core/errors.js";
 import type { Hints } from "../core/hints.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
-import type { RequestHeaders } from "../core/http/request.js";
 import {
   appends,
   ignoresRecordings,
@@ -18,7 +16,7 @@ import {
   policyBeforeFork,
 } from "../core/modes.js";
 import { printable, quoted } from "../core/printable.js";
-import { type Entry, FORMAT_VERSION, type Outcome, type Recording } from "../core/recording.js";
+import { FORMAT_VERSION, type Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import { ServerObjects } from "../dialects/server-objects.js";
 import type { ListedDialect, ServerState } from "../dialects/server-state.js";
@@ -42,33 +40,24 @@ import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
-import { evaluationAccount } from "./evaluation-account.js";
+import { EvaluationAccounts } from "./evaluation-account.js";
 import { ExtractedTraffic } from "./extracted-traffic.js";
 import { Faults } from "./faults.js";
 import { Fork } from "./fork/fork.js";
-import { type MemoryBudget, sizeOf } from "./memory-budget.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
-import {
-  exchangeCount,
-  Journal,
-  Miss,
-  type Problem,
-  type RunReport,
-  type Saved,
-  type TrafficEvent,
-} from "./report/journal.js";
+import { exchangeCount, Journal, type RunReport } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
-import type { Diagnosis, MissGroups } from "./report/misses.js";
+import { type Audience, RunReporter, type Served } from "./report/run-reporter.js";
 import { type SecretPlaces, type SecretPlacesMemo, secretPlacesOf } from "./secret-places.js";
 import { StandingStreams } from "./standing-streams.js";
 import { Stubs } from "./stubs.js";
 import type { Suite } from "./suite.js";
-import { type Take, Takes } from "./takes.js";
+import { Takes } from "./takes.js";
 import { Witness } from "./witness.js";
 import { Work } from "./work.js";
 /** What the runs over one folder share. */
-export interface Shared {
+export interface Shared extends Audience {
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
@@ -81,27 +70,10 @@ export interface Shared {
     PersonalDataSettings & { dotenvVariables?: readonly [string, string][] };
   readonly enclosingWrites: EnclosingWrites;
   readonly hints: Hints;
-  readonly journal: Journal;
   readonly startedAt: number;
-  readonly captures: MemoryBudget<Run>;
   /** Where the runs of a suite, or those of none, are counted. */
   accountOf(suite: string | undefined): Account;
-  /** The misses that the summary after those runs will tell, if there is to be one. */
-  summaryOf(suite: string | undefined): MissGroups | undefined;
   suite(id: string): Suite;
-  log(line: string): void;
-  announce(event: TrafficEvent): void;
-}
-
-interface Served extends Pick<TrafficEvent, "status" | "notStored"> {
-  outcome: Exclude<Outcome, "miss">;
-  label: string;
-  take?: Pick<Take, "file">;
-  tag?: string;
-  /** The cost of the original call, for a replay. */
-  saved?: Saved;
-  /** Called only when the run captures. */
-  recording?: () => Recording;
 }
 
 const RECENT_RECORDINGS = 20;
@@ -113,6 +85,7 @@ export class Run {
   readonly fork: Fork | undefined;
   readonly draft: Draft;
   readonly account: Account;
+  readonly evaluations: EvaluationAccounts;
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
@@ -142,14 +115,11 @@ export class Run {
   found: "moved" | "mixed" | undefined;
   readonly #shared: Shared;
   readonly #journal: Journal;
+  readonly #reporter: RunReporter;
   readonly #parts = new Map<(run: Run) => unknown, unknown>();
   readonly #states = new Map<Dialect, ServerState>();
 
-  /** By the header of each evaluation that has used this run. */
-  readonly #evaluationAccounts = new Map<unknown, Account>();
-
   #hasCycled = false;
-  #captured: (Omit<Entry, "file"> & Pick<Served, "take">)[] | undefined;
   #faults: Faults | undefined;
   #appender: Appender | undefined;
   #secretPlaces: Promise<SecretPlaces[]> | undefined;
@@ -162,7 +132,8 @@ export class Run {
     const account = shared.accountOf(options.suite);
     this.#journal = new Journal(account.journal);
     this.account = { ...account, journal: this.#journal };
-    this.#captured = options.capture ? [] : undefined;
+    this.evaluations = new EvaluationAccounts(this.account);
+    this.#reporter = new RunReporter(shared, this, this.#journal);
     this.enclosure = shared.enclosingWrites.open(options);
     this.rules = shared.rules;
     this.catalog = shared.catalog;
@@ -290,20 +261,9 @@ export class Run {
     return this.#secretPlaces;
   }
 
-  /** Takes in an evaluation, which is known by its header. */
-  host(evaluation: string): void {
-    if (!this.#evaluationAccounts.has(evaluation))
-      this.#evaluationAccounts.set(evaluation, evaluationAccount(this.account, evaluation));
-  }
-
-  /** Who pays for a request with these headers. */
-  accountFor(headers: RequestHeaders): Account {
-    return this.#evaluationAccounts.get(headers[EVALUATION_HEADER]) ?? this.account;
-  }
-
   /** Whether takes start over once they are used up. An evaluation repeats a request to get another sample, so its takes never do. */
   get cycles(): boolean {
-    return this.options.repeat === "cycle" && this.#evaluationAccounts.size === 0;
+    return this.options.repeat === "cycle" && this.evaluations.isEmpty;
   }
 
   /** A key has used up its takes and begins again, so the app is probably being run a second time. */
@@ -333,8 +293,7 @@ export class Run {
     }
     const fault = this.#faults.draw(stem);
     if (!fault) return undefined;
-    this.#journal.faulted();
-    this.#shared.announce({ session: this.session.name, outcome: "faulted", label, fault: fault.kind });
+    this.#reporter.faulted(label, fault);
     return fault;
   }
 
@@ -368,58 +327,17 @@ export class Run {
   }
 
   log(line: string): void {
-    this.#shared.log(this.#safe(line));
+    this.#reporter.log(line);
   }
 
-  served({ outcome, label, take, tag, saved, recording, status, notStored }: Served): void {
-    this.#journal.served(outcome, saved);
-    if (outcome === "replayed") this.standingStreams.replayed(label);
-    if (this.#captured && recording) {
-      const captured = recording();
-      this.#captured.push({ recording: captured, outcome, take, tag });
-      this.#shared.captures.add(this, sizeOf(captured));
-    }
-    this.#shared.announce({
-      session: this.session.name,
-      outcome,
-      label,
-      file: take?.file,
-      status,
-      notStored,
-    });
+  served(call: Served): void {
+    if (call.outcome === "replayed") this.standingStreams.replayed(call.label);
+    this.#reporter.served(call);
   }
 
   /** Fails the run, and returns the error in words that are safe to show. */
   fail(error: unknown, label: string): RespoolError {
-    const { code, status } = kindOfError(error);
-    const whole = this.#safe(messageOf(error));
-    const diagnosis = code === "miss" ? this.#safeDiagnosis(error, whole) : undefined;
-    const summary = this.#shared.summaryOf(this.options.suite);
-    const message = diagnosis && summary ? summary.shortened(whole, diagnosis) : whole;
-    // The app may well retry, so this alone does not fail the run.
-    if (code === "upstream_unreachable") this.#shared.log(message);
-    else {
-      const problem: Problem = {
-        code,
-        session: this.session.name,
-        message,
-        ...(error instanceof Miss && error.detail),
-      };
-      const brief = diagnosis && this.#shared.journal.misses.shortened(whole, diagnosis);
-      this.#journal.failed(problem, diagnosis);
-      this.#shared.announce({ session: this.session.name, outcome: "miss", label, problem, brief });
-    }
-    return new RespoolError(code, message, status);
-  }
-
-  #safeDiagnosis(error: unknown, message: string): Diagnosis {
-    const diagnosis = error instanceof Miss ? error.diagnosis : undefined;
-    if (!diagnosis) return { text: message, causes: [{ key: message }] };
-    const causes = diagnosis.causes.map(({ key, shown }) => ({
-      key,
-      shown: shown && { path: this.#safe(shown.path), text: this.#safe(shown.text) },
-    }));
-    return { ...diagnosis, text: this.#safe(diagnosis.text), causes };
+    return this.#reporter.fail(error, label);
   }
 
   get hasTraffic(): boolean {
@@ -433,7 +351,6 @@ export class Run {
   }
 
   report(): RunReport {
-    const entries = this.#captured?.map(({ take, ...entry }) => ({ ...entry, file: take?.file }));
     const journal = this.#journal;
     return {
       id: this.id,
@@ -450,7 +367,7 @@ export class Run {
       obsolete: [],
       pruned: [],
       unusedStubs: this.#unusedStubs(),
-      entries,
+      entries: this.#reporter.entries(),
     };
   }
 
@@ -463,21 +380,10 @@ export class Run {
     await this.flushCaptures();
     this.stubs.close();
     for (const message of this.#unusedStubs()) this.fail(new RespoolError("unused_stub", message), "stub");
-    this.#shared.captures.forget(this);
-  }
-
-  /** Frees what the run has captured. A report with a part of it would mislead, so the run fails. */
-  dropCapture(): void {
-    this.#captured = undefined;
-    const message = `The captured exchanges of session ${quoted(this.session.name)} were dropped, since all open runs together may fill only a quarter of the heap. Finish each run, or raise --max-old-space-size.`;
-    this.fail(new RespoolError("capture_dropped", message), "capture");
+    this.#shared.captures.forget(this.#reporter);
   }
 
   #unusedStubs(): string[] {
-    return this.stubs.describeUnused((text) => this.#safe(text));
-  }
-
-  #safe(text: string): string {
-    return printable(this.scrubber.secrets.slugs(text));
+    return this.stubs.describeUnused((text) => this.#reporter.safe(text));
   }
 }

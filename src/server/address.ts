@@ -102,7 +102,7 @@ export function addressOf(request: IncomingMessage, settings: UpstreamSettings):
 export function runAt(engine: Engine, { runId, session, tag, evaluation }: Address): Run {
   if (evaluation) {
     const run = runId ? engine.runWithId(runId) : engine.runOfEvaluation(evaluation, session);
-    run.host(evaluation);
+    run.evaluations.add(evaluation);
     return run;
   }
   if (runId) return engine.runWithId(runId);

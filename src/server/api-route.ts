@@ -30,7 +30,7 @@ export function checkTarget(
   upstreams: Upstreams,
 ): void {
   if (headerOf(request, "via")?.includes(upstreams.via)) throw selfLoop();
-  if (!url) upstreams.checkName(upstream);
+  if (!url) upstreams.addresses.checkName(upstream);
   if (/^[^?]*[/\\](\.|%2e){1,2}([/\\?]|$)/i.test(target)) {
     throw new RespoolError(
       "bad_path",
@@ -101,7 +101,7 @@ export async function serveApi(
     decode: () => decodeAt({ upstream, prefix, target }),
     atOtherPlaces() {
       if (shaped) return [decodeAt(address)];
-      const url = upstreams.interceptedUrl(address, request.headers);
+      const url = upstreams.addresses.interceptedUrl(address, request.headers);
       if (!url) return [];
       const atOrigin = { upstream: url.origin, target: url.pathname + url.search };
       return [placeByShape(method, atOrigin, bytes) ?? [], atOrigin].flat().map(decodeAt);
@@ -112,8 +112,8 @@ export async function serveApi(
     size: chunks.reduce((sum, { length }) => sum + length, 0),
     target,
     credentials: credentialsOf(request, target, isRest ? upstream : undefined),
-    host: () => upstreams.hostOf(address, request.headers),
-    server: isOrigin(upstream) ? upstreams.serverAt(upstream) : undefined,
+    host: () => upstreams.addresses.hostOf(address, request.headers),
+    server: isOrigin(upstream) ? upstreams.addresses.serverAt(upstream) : undefined,
     tag: address.tag,
     async forward(signal, replacement) {
       const reply = await upstreams.send({

@@ -7,7 +7,7 @@ import { decodeText } from "../core/http/request.js";
 import { spelled } from "../core/json/spelling.js";
 import { isOff, isOffline, MODES, type Mode, marksLeftovers } from "../core/modes.js";
 import { environmentSecrets } from "../redaction/environment-secrets.js";
-import { ToolExchanges } from "../replay/tools/tool-call.js";
+import { ToolExchanges } from "../replay/tools/tool-exchanges.js";
 import {
   type ToolBegin,
   type ToolEnd,
@@ -98,7 +98,7 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
       respool: PROTOCOL_VERSION,
       mode: engine.settings.mode,
       counts: engine.journal.counts,
-      ...upstreams.shown(),
+      ...upstreams.addresses.shown(),
     }),
   );
 

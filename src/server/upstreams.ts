@@ -4,31 +4,17 @@ import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import { type KeySwap, variableOfPlaceholder } from "../config/app-environment.js";
 import type { Settings } from "../config/settings.js";
-import {
-  baseFromVariables,
-  basesFor,
-  baseUrls,
-  type Destination,
-  gatewayPath,
-  isChosen,
-  isHostOf,
-  namedUpstreams,
-  OPENAI_URL,
-  shownUrl,
-  type UpstreamSettings,
-  urlAt,
-} from "../config/upstreams.js";
+import { type Destination, shownUrl, type UpstreamSettings } from "../config/upstreams.js";
 import { keysAmong } from "../core/credentials.js";
 import { MissingKey, messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
-import { isOrigin, type LiveReply, type ReplyHeaders } from "../core/http/exchange.js";
-import { domainListedFor, type HostLists, isIntercepted, isLoopback } from "../core/http/hosts.js";
+import type { LiveReply, ReplyHeaders } from "../core/http/exchange.js";
+import { type HostLists, isLoopback } from "../core/http/hosts.js";
 import { HTTP2_HEADER } from "../core/http/interception.js";
-import { MADE_UP, type OutgoingCall, type Provider } from "../core/provider.js";
-import { PROVIDERS, providerNamed } from "../dialects/index.js";
-import { addressOf } from "../matching/addresses.js";
-import type { Circumstances } from "../matching/evidence.js";
+import { MADE_UP, type OutgoingCall } from "../core/provider.js";
+import { providerNamed } from "../dialects/index.js";
 import { Egress } from "./egress.js";
+import { keysIn, UpstreamAddresses } from "./upstream-addresses.js";
 
 /** These describe one connection or one encoding of the body, and the next hop has its own. */
 const NOT_PASSED_ON =
@@ -44,9 +30,6 @@ function passedOn(headers: IncomingHttpHeaders): ReplyHeaders {
     if (value !== undefined && !NOT_PASSED_ON.test(name) && !ofConnection.includes(name)) kept[name] = value;
   return kept;
 }
-
-const keysIn = (headers: IncomingHttpHeaders, target: string): string[] =>
-  keysAmong([...Object.entries(headers), ...new URLSearchParams(target.split("?")[1])]);
 
 export interface UpstreamRequest {
   url: URL;
@@ -79,12 +62,6 @@ export const selfLoop = (): RespoolError =>
     508,
   );
 
-const noAddress = ({ name, urlVariable }: Provider): RespoolError =>
-  new RespoolError(
-    "unknown_upstream",
-    `Nothing was sent: this call is for ${name}, whose address respool does not have. Set ${urlVariable} to its http(s) URL where respool starts, or give it as upstreams.${name} in the config.`,
-  );
-
 const madeUpPlace = (): RespoolError =>
   new RespoolError(
     "unknown_upstream",
@@ -93,61 +70,25 @@ const madeUpPlace = (): RespoolError =>
 
 /** The way out to the real APIs. */
 export class Upstreams {
+  readonly addresses: UpstreamAddresses;
   /** Marks our requests, so that one that comes back is known. */
   readonly via = `1.1 respool-${randomUUID().slice(0, 8)}`;
   readonly #egress = new Egress();
   /** A copy, since a harness points this process's own variables at the proxy. */
   readonly #env = { ...process.env };
-  /** The host of each upstream, which the settings fix. */
-  readonly #hosts = new Map<string | undefined, Circumstances["host"]>();
   /** The origins that have refused a placeholder. */
   readonly #needingKeys = new Set<string>();
 
   constructor(
     private readonly settings: UpstreamSettings & HostLists & Pick<Settings, "dotenvVariables">,
     private readonly keys: KeySwap[] = [],
-  ) {}
-
-  /** A built-in provider needs no address as long as its calls replay. */
-  checkName(name: string | undefined): void {
-    if (name === undefined) return;
-    if (!this.settings.providers.some((served) => served.name === name)) this.baseOf(name);
-  }
-
-  /** `keys` are those of the call. They tell which of several `.env` files the app has loaded. */
-  baseOf(name: string | undefined, keys: string[] = [], target?: string): string {
-    const fromVariables = baseFromVariables(this.settings, name, keys, target);
-    if (fromVariables) return fromVariables;
-    const bases = baseUrls(this.settings);
-    const base = name === undefined ? this.settings.upstream : Object.hasOwn(bases, name) && bases[name];
-    if (base) return base;
-    const provider = providerNamed(name);
-    if (provider && this.settings.upstreams?.[provider.name] !== false) throw noAddress(provider);
-    const known = Object.keys(namedUpstreams(this.settings)).join(", ") || "none";
-    throw new RespoolError(
-      "unknown_upstream",
-      `No upstream is named ${JSON.stringify(name)} (configured: ${known}). Add it to upstreams in the config.`,
-    );
-  }
-
-  /** Lets a client tell which providers it can reach through this proxy. */
-  shown(): UpstreamSettings {
-    const { upstream, providers } = this.settings;
-    const shownUrls = (urls: [string, string][]): Record<string, string> =>
-      Object.fromEntries(urls.map(([name, url]) => [name, shownUrl(new URL(url))]));
-    return {
-      upstream: shownUrl(new URL(upstream)),
-      upstreams: shownUrls(Object.entries(namedUpstreams(this.settings))),
-      providers,
-      providerUrls: shownUrls(
-        Object.entries(baseUrls(this.settings)).filter(([name]) => providerNamed(name)),
-      ),
-    };
+  ) {
+    this.addresses = new UpstreamAddresses(settings);
   }
 
   /** Where a live call goes. It throws for one that has no key, unless its server may need none. */
   urlOf(destination: Destination, headers: IncomingHttpHeaders = {}): URL {
-    const url = this.#addressOf(destination, headers);
+    const url = this.addresses.urlOf(destination, headers);
     // No provider is on this machine or takes plain HTTP, but a local model or a mock is and does.
     const isLocal = url.protocol === "http:" || isLoopback(url.hostname);
     const missing = (!isLocal || this.#needingKeys.has(url.origin)) && this.#missingKey(url, headers);
@@ -162,81 +103,6 @@ export class Upstreams {
     // An SDK may send a placeholder from the environment beside the credential that the app gave it.
     const hasOwn = keysAmong(Object.entries(headers), "sure").some((key) => !variableOfPlaceholder(key));
     return variable && !hasOwn ? new MissingKey(variable) : undefined;
-  }
-
-  /** `headers` are the client's. They may show that the call, and so its key, is another provider's. */
-  #addressOf(destination: Destination, headers: IncomingHttpHeaders): URL {
-    if (destination.url) return destination.url;
-    const base = this.baseOf(destination.upstream, keysIn(headers, destination.target), destination.target);
-    const isOpenAi = new URL(base).origin === new URL(OPENAI_URL).origin;
-    const meant =
-      isOpenAi &&
-      PROVIDERS.find(
-        (provider) => !provider.misroutedAt && provider.misroutedTarget?.(destination.target, headers),
-      );
-    if (meant) throw noAddress(meant);
-    return urlAt(base, destination, this.#isDefaultBase(destination.upstream, base) ? headers : {});
-  }
-
-  #isDefaultBase(upstream: string | undefined, base: string): boolean {
-    return !isChosen(this.settings, upstream) && new URL(base).origin === providerNamed(upstream)?.defaultUrl;
-  }
-
-  /** The host and path that answer a destination's calls, and whether the user chose it. */
-  hostOf({ upstream, url, target }: Destination, headers: IncomingHttpHeaders = {}): Circumstances["host"] {
-    const bases = basesFor(this.settings, upstream, target);
-    const callDecides = (bases?.length ?? 0) > 1 || bases !== this.settings.possible?.get(upstream);
-    if (callDecides)
-      return this.#hostAt(upstream, url, this.#baseOfKeys(upstream, keysIn(headers, target), target));
-    if (url) return this.#hostAt(upstream, url);
-    if (!this.#hosts.has(upstream)) this.#hosts.set(upstream, this.#hostAt(upstream));
-    return this.#hosts.get(upstream);
-  }
-
-  #hostAt(upstream: string | undefined, url?: URL, ofKeys?: string): Circumstances["host"] {
-    const usual = upstream === undefined ? this.settings.upstream : baseUrls(this.settings)[upstream];
-    const base = ofKeys ?? usual;
-    const baseUrl = base ? new URL(base) : undefined;
-    const address = url ?? baseUrl;
-    if (!address) return undefined;
-    // An intercepted call may go to the provider itself, though the upstream is a gateway.
-    const isAtBase = baseUrl && (!url || url.origin === baseUrl.origin);
-    const provider = providerNamed(upstream);
-    const ofAllRegions = provider?.hostFor && isHostOf(provider, address) && provider.defaultUrl;
-    return {
-      name: addressOf(
-        ofAllRegions ? new URL(ofAllRegions) : address,
-        isAtBase ? gatewayPath(baseUrl, upstream) : "",
-      ),
-      isChosen: base !== usual || isChosen(this.settings, upstream),
-      mayBeMadeUp: provider && !provider.defaultUrl && !this.settings.upstreams?.[provider.name],
-    };
-  }
-
-  /** The gateway that a `.env` file pairs with the call's key. Doubt about it stops a live call, but never a replay. */
-  #baseOfKeys(name: string | undefined, keys: string[], target: string): string | undefined {
-    try {
-      return baseFromVariables(this.settings, name, keys, target);
-    } catch {
-      return undefined;
-    }
-  }
-
-  /** The URL of a call to an upstream, if `intercept` lists its host. */
-  interceptedUrl(destination: Destination, headers: IncomingHttpHeaders): URL | undefined {
-    if (!this.settings.intercept?.length || isOrigin(destination.upstream)) return undefined;
-    try {
-      const url = this.#addressOf(destination, headers);
-      return isIntercepted(this.settings, url) ? url : undefined;
-    } catch {
-      // A call that has no address can still replay.
-      return undefined;
-    }
-  }
-
-  /** Hosts that one entry such as `*.example.com` intercepts are one server, so a write to one bears on the others. */
-  serverAt(origin: string): string {
-    return domainListedFor(this.settings.intercept, new URL(origin)) ?? origin;
   }
 
   headersFor(headers: IncomingHttpHeaders): ReplyHeaders {
@@ -270,10 +136,10 @@ export class Upstreams {
     const plain = { url, headers: { ...this.headersFor(headers), "accept-encoding": "identity" } };
     const prepareCall = !destination?.url && providerNamed(destination?.upstream)?.prepareCall;
     if (!destination || !prepareCall) return plain;
-    const { upstream, target, received } = destination;
+    const { received } = destination;
     return prepareCall({
       ...plain,
-      isChosen: !this.#isDefaultBase(upstream, this.baseOf(upstream, keysIn(headers, target), target)),
+      isChosen: this.addresses.hasChosenBase(destination, headers),
       method,
       body,
       received: received === undefined ? undefined : { target: received, headers },

@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
+import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
 import { hasCode, isOutOfSpace } from "./folders.js";
 import { whileNaming } from "./lock.js";
@@ -45,4 +46,18 @@ export function renameIfFree(from: string, to: string): boolean {
   }
   removeFile(from);
   return true;
+}
+
+type Create = (names: Iterable<string>, recording: Recording) => void;
+
+/** Runs `work`, which adds files with `create`, and returns how many it added. If it throws, they are erased again. */
+export function createAllOrNone(session: SessionStore, work: (create: Create) => void): number {
+  const created: string[] = [];
+  try {
+    work((names, recording) => created.push(session.create(names, recording)));
+  } catch (error) {
+    for (const file of created) session.erase(file);
+    throw error;
+  }
+  return created.length;
 }

@@ -51,7 +51,8 @@ test("dependencies, other repositories, examples and very deep folders are not s
 
 test("the gateway of a file below the root is the host that a recording is checked against", async () => {
   const upstreams = new Upstreams(await settingsIn({ "backend/.env": url("b") + key }));
-  const hostWith = (sent) => upstreams.hostOf({ target: "/v1/models" }, { authorization: `Bearer ${sent}` });
+  const hostWith = (sent) =>
+    upstreams.addresses.hostOf({ target: "/v1/models" }, { authorization: `Bearer ${sent}` });
 
   expect(hostWith(KEY)).toMatchObject({ name: "b.test", isChosen: true });
   expect(hostWith("other")).toMatchObject({ name: "api.openai.com", isChosen: false });

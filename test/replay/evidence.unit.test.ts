@@ -235,7 +235,7 @@ test("an id that was once sent under a key-like header counts there and everywhe
 test("hosts under one wildcard are one server, and other hosts are each their own", () => {
   const upstreams = new Upstreams({ intercept: ["*.shop.test", "*"] });
   const servers = ["api.shop.test", "cdn.shop.test", "a.test"].map((host) =>
-    upstreams.serverAt(`https://${host}`),
+    upstreams.addresses.serverAt(`https://${host}`),
   );
   expect(servers).toEqual(["*.shop.test", "*.shop.test", "https://a.test"]);
 });

@@ -78,7 +78,7 @@ test("a real URL is filed under its provider, and a look-alike host under none",
 test("a gateway that only .env names is still where the calls go", async () => {
   const root = temporaryDir();
   writeFiles(root, { ".env": `ANTHROPIC_BASE_URL=${GATEWAY}\n` });
-  expect(new Upstreams(await settingsWith({}, {}, root)).baseOf("anthropic")).toBe(`${GATEWAY}/v1`);
+  expect(new Upstreams(await settingsWith({}, {}, root)).addresses.baseOf("anthropic")).toBe(`${GATEWAY}/v1`);
 });
 
 test("a call with Azure's key has no URL at OpenAI", async () => {

@@ -9,6 +9,10 @@ export function isObject(value: unknown): value is JsonObject {
 export const asObject = (value: unknown): JsonObject | undefined => (isObject(value) ? value : undefined);
 export const asObjects = (value: unknown): JsonObject[] =>
   Array.isArray(value) ? value.filter(isObject) : [];
+/** For a field that holds either a list or a single entry. */
+export const asList = (value: Json | undefined): Json[] =>
+  Array.isArray(value) ? value : value == null ? [] : [value];
+
 export const asString = (value: unknown): string | undefined =>
   typeof value === "string" ? value : undefined;
 export const asNumber = (value: unknown): number | undefined =>

@@ -101,7 +101,6 @@ export const anthropic: Dialect = {
     },
   },
   reader: {
-    repeatableParts: (response) => [foldMessage(response) ?? response.body.join("")],
     fold: foldMessage,
     describeEvent({ type, delta, content_block }) {
       const { name, type: kind, stop_reason } = asObject(content_block ?? delta) ?? {};

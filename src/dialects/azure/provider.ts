@@ -18,8 +18,7 @@ export const azureProvider: Provider = {
     // A client that signs in with Entra ID throws when it finds a key too.
     return env.AZURE_CLIENT_ID || env.AZURE_TENANT_ID ? [] : [KEY];
   },
-  headersFor: (key, { prefix }): Record<string, string> =>
-    prefix ? { "api-key": key } : { authorization: `Bearer ${key}` },
+  keyHeaders: (key, { prefix }) => (prefix ? { "api-key": key } : undefined),
   prefixFor: (prefix, model) => prefix.replace(DEPLOYMENT, encodeURIComponent(model)),
   misroutedTarget(target, headers) {
     const isAzure =

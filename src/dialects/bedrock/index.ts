@@ -92,7 +92,6 @@ export const bedrock: Dialect = {
     }),
   },
   reader: {
-    repeatableParts: (response) => [foldReply(response) ?? response.body.join("")],
     fold: foldReply,
     describeEvent(event) {
       if (isClaudes(event)) return anthropic.reader.describeEvent(event);

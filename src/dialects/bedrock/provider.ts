@@ -21,7 +21,6 @@ export const bedrockProvider: Provider = {
   unversioned: /^\/(model|guardrail|async-invoke)\b/,
   keyVariables: [TOKEN],
   placeholders: (env) => (env[TOKEN] ? [TOKEN] : []),
-  headersFor: (key) => ({ authorization: `Bearer ${key}` }),
   prepareCall: async (call) => (await import("./live-call.js")).prepareCall(call),
   appVariables: standInsFor,
   preload: equipBedrockClients,

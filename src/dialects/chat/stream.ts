@@ -108,7 +108,7 @@ function foldChatChunks(chunks: JsonObject[]): JsonObject {
 const REPEATED_WHOLE = new Set(["role", "id", "type", "name"]);
 
 /** Mistral's content goes from lists of parts to plain text within one stream. */
-const asList = (value: Json | undefined): Json[] =>
+const asParts = (value: Json | undefined): Json[] =>
   Array.isArray(value) ? value : value ? [{ type: "text", text: value }] : [];
 
 /** Each delta brings a part of its own, where a plain reply has one for the whole text or thought. */
@@ -130,7 +130,7 @@ function appendDelta(target: JsonObject, delta: JsonObject): JsonObject {
     const sofar = target[field];
     if (nested) target[field] = appendDelta(asObject(sofar) ?? {}, nested);
     else if (Array.isArray(value) || Array.isArray(sofar))
-      target[field] = appendParts(asList(sofar), asList(value));
+      target[field] = appendParts(asParts(sofar), asParts(value));
     else if (typeof value !== "string") target[field] = value;
     else if (REPEATED_WHOLE.has(field)) target[field] = value || sofar;
     else target[field] = (asString(sofar) ?? "") + value;

@@ -1,8 +1,7 @@
-import { fieldsOf, isObject, type Json, type JsonObject } from "../../core/json/values.js";
+import { asList, asObjects, fieldsOf, type Json, type JsonObject } from "../../core/json/values.js";
 
 /** The API takes one object for a list of one. */
-export const listOf = (value: Json | undefined): JsonObject[] =>
-  [value].flat().filter(isObject).map(fieldsOf);
+export const listOf = (value: Json | undefined): JsonObject[] => asObjects(asList(value)).map(fieldsOf);
 
 /** Splits `/v1/models/<model>:<method>`, also below a project of Vertex AI. */
 export function methodRoute(path: string): { model?: string; method?: string } {

@@ -101,7 +101,6 @@ export const gemini: Dialect = {
     }),
   },
   reader: {
-    repeatableParts: (response) => [foldContent(response) ?? response.body.join("")],
     fold: foldContent,
     describeEvent({ candidates, error }) {
       const [candidate = {}] = asObjects(candidates);

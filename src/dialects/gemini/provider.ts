@@ -31,8 +31,7 @@ export const geminiProvider: Provider = {
     const usual = recorded.includes("vertex") && !recorded.includes("gemini") ? [] : ["GEMINI_API_KEY"];
     return [...(given.length > 0 ? given : usual), AI_SDK_KEY];
   },
-  headersFor: (key, route): Record<string, string> =>
-    gemini.claims(route) ? { "x-goog-api-key": key } : { authorization: `Bearer ${key}` },
+  keyHeaders: (key, route) => (gemini.claims(route) ? { "x-goog-api-key": key } : undefined),
   // The SDKs send an upload's bytes to the host of their base URL, and drop its path.
   misroutedTarget: (target) => (/^\/upload\/v\d/.test(target) ? target : undefined),
 };

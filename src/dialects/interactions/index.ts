@@ -109,7 +109,6 @@ export const interactions: ListedDialect = {
   },
   reader: {
     fold: foldInteraction,
-    repeatableParts: (response) => [foldInteraction(response) ?? response.body.join("")],
     describeEvent({ event_type, step, delta, interaction }) {
       const { name, type, status } = asObject(step ?? delta ?? interaction) ?? {};
       return { type: asString(event_type), gist: asString(name ?? type ?? status) };

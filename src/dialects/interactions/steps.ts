@@ -1,5 +1,5 @@
 // An interaction's steps as items in the Responses shape.
-import { asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { asList, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { argumentsText } from "../../core/reply-writer.js";
 import { textOf } from "../items/read.js";
 import { dataUrl, messageItems, reasoningItem, textPart } from "../message-items.js";
@@ -9,7 +9,7 @@ const CONTENT_TYPES = ["text", "image", "audio", "video", "document"];
 const isContent = ({ type }: JsonObject): boolean => CONTENT_TYPES.includes(asString(type) ?? "");
 
 const contentOf = (content: Json | undefined): JsonObject[] =>
-  typeof content === "string" ? [{ type: "text", text: content }] : asObjects([content ?? null].flat());
+  typeof content === "string" ? [{ type: "text", text: content }] : asObjects(asList(content));
 
 /** A request's `input` is a list of steps, or else the content of one user's message. */
 export function inputSteps(input: Json | undefined): JsonObject[] {

@@ -1,5 +1,6 @@
 import { bodyOf, type Exchange } from "../../core/http/exchange.js";
 import {
+  asList,
   asNumber,
   asObject,
   asObjects,
@@ -55,7 +56,7 @@ function setupOf(body: JsonObject, turn: TurnReading["turn"]): Setup {
   const { temperature, top_p, max_output_tokens, thinking_level, tool_choice } =
     asObject(body.generation_config) ?? {};
   const { schema, mime_type } =
-    asObjects([body.response_format ?? null].flat()).find(({ type }) => type === "text") ?? {};
+    asObjects(asList(body.response_format)).find(({ type }) => type === "text") ?? {};
   const wantsJson = (mime_type ?? body.response_mime_type) === "application/json";
   return translatedSetup(turn, {
     temperature,

@@ -1,4 +1,4 @@
-import { asObject, asObjects, asString, type Json, type JsonObject } from "../../core/json/values.js";
+import { asList, asObject, asObjects, asString, type Json, type JsonObject } from "../../core/json/values.js";
 import type { Part } from "../../core/turn.js";
 
 function readPart(raw: JsonObject): Part {
@@ -29,8 +29,7 @@ function readPart(raw: JsonObject): Part {
 
 /** A message's content or a tool's output. */
 export function readParts(content: Json | undefined): Part[] {
-  if (content == null) return [];
-  return (Array.isArray(content) ? content : [content]).map((part) =>
+  return asList(content).map((part) =>
     typeof part === "string" ? { type: "text", text: part } : readPart(asObject(part) ?? { value: part }),
   );
 }

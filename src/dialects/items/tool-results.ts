@@ -1,6 +1,13 @@
 // Works back from what a model was told to what the tool gave the app.
 import { isUnsafeNumber, parseText } from "../../core/json/text.js";
-import { asObject, asString, type Json, leavesOf } from "../../core/json/values.js";
+import {
+  asObject,
+  asString,
+  isObject,
+  type Json,
+  type JsonObject,
+  leavesOf,
+} from "../../core/json/values.js";
 import type { ToolError, ToolResult } from "../../core/recording.js";
 import type { Part, ResultItem, ToolCall } from "../../core/turn.js";
 
@@ -18,16 +25,15 @@ function blockOf(part: Part): Json {
   return data ? { type: "image", data, mimeType } : part.type === "other" ? part.raw : { ...part };
 }
 
-/** Gemini takes only objects, so apps and SDKs put a tool's result into one. */
+/** Gemini takes only objects, so the AI SDK sends a tool's result as `content`, beside the tool's `name`. */
+export const aiSdkWrapper = (value: Json): JsonObject | undefined =>
+  isObject(value) && Object.keys(value).sort().join() === "content,name" ? value : undefined;
+
+/** Other apps and SDKs put the result into one field. */
 function unwrapped(value: Json): Json {
   const wrapper = asObject(value) ?? {};
-  const fields = Object.keys(wrapper).sort().join();
-  const inner =
-    fields === "content,name"
-      ? wrapper.content
-      : /^(output|result)$/.test(fields)
-        ? wrapper[fields]
-        : undefined;
+  const fields = Object.keys(wrapper).join();
+  const inner = /^(output|result)$/.test(fields) ? wrapper[fields] : aiSdkWrapper(value)?.content;
   return inner === undefined ? value : inner;
 }
 

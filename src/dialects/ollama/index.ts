@@ -78,7 +78,6 @@ export const ollama: ListedDialect = {
   },
   reader: {
     fold: foldLines,
-    repeatableParts: (response) => [foldLines(response) ?? response.body.join("")],
     describeEvent: ({ error, done, done_reason, status }) => ({
       type: error ? "error" : done ? "done" : "chunk",
       gist: asString(error ?? done_reason ?? status),

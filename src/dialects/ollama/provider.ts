@@ -37,7 +37,6 @@ export const ollamaProvider: Provider = {
   keyVariables: ["OLLAMA_API_KEY"],
   needsNoKey: true,
   placeholders: () => [],
-  headersFor: (key) => ({ authorization: `Bearer ${key}` }),
   appVariables: spareOllamaCommand,
   fetchedAt: /^http:\/\/(127\.0\.0\.1|localhost|0\.0\.0\.0|\[::1\]):11434(?=\/|$)/,
 };

@@ -1,7 +1,9 @@
 // Writes a model call from a trace as the exchange that it was, or as near to that as the trace allows.
+
 import { jsonResponse, type RecordedRequest, type RecordedResponse } from "../../core/http/exchange.js";
 import { asObject, asObjects, isObject, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import type { Usage } from "../../core/turn.js";
+import { ANTHROPIC_URL, VERSION_HEADER } from "../anthropic/provider.js";
 import { CHAT } from "../chat/writer.js";
 import { dialectOf } from "../index.js";
 import { readItems } from "../items/read.js";
@@ -49,8 +51,8 @@ const APIS = {
     isReply: ({ object, output }) => object === "response" && Array.isArray(output),
   },
   anthropic: {
-    origin: "https://api.anthropic.com",
-    route: { upstream: "anthropic", path: "/v1/messages", headers: { "anthropic-version": "2023-06-01" } },
+    origin: ANTHROPIC_URL,
+    route: { upstream: "anthropic", path: "/v1/messages", headers: VERSION_HEADER },
     isReply: ({ type, content }) => type === "message" && Array.isArray(content),
   },
 } satisfies Record<string, Api>;

@@ -1,6 +1,7 @@
 // A trace holds messages in the shape of whichever library wrote it. This turns them all into items in the Responses shape.
 import { parseText } from "../../core/json/text.js";
 import {
+  asList,
   asObject,
   asObjects,
   asString,
@@ -27,9 +28,6 @@ const ITEM_TYPE = /_call(_output)?$|^(reasoning|item_reference|compaction)$|^mcp
 /** Reads a value that may be JSON text. Any other text stays as it is. */
 export const parsed = (value: Json | undefined): Json | undefined =>
   typeof value === "string" && /^\s*[[{]/.test(value) ? (parseText(value) ?? value) : value;
-
-export const listOf = (value: Json | undefined): Json[] =>
-  Array.isArray(value) ? value : value == null ? [] : [value];
 
 function callItem(call: JsonObject): JsonObject {
   const named = asObject(call.function) ?? call;
@@ -131,7 +129,7 @@ function itemsOfMessage(message: JsonObject, role: string): JsonObject[] {
   const inContent =
     role === "assistant" || (role === "tool" && !callId) ? callsAsContent(content) : undefined;
   if (inContent) return inContent;
-  const converted = listOf(parts ?? content).map((part) => convertPart(part, role));
+  const converted = asList(parts ?? content).map((part) => convertPart(part, role));
   if (role === "tool" && !converted.some((each) => "items" in each && each.items.length > 0)) {
     const output = parts ? converted.map((each) => ("part" in each ? each.part.text : "")).join("") : content;
     const failure = message.status === "error" && { status: "failed" };

@@ -1,5 +1,6 @@
 // What a trace holds as a call's input or output may be messages alone, or all of a request or a reply.
 import {
+  asList,
   asObject,
   asObjects,
   asString,
@@ -9,7 +10,7 @@ import {
   type JsonObject,
 } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
-import { itemsIn, listOf, parsed } from "./messages.js";
+import { itemsIn, parsed } from "./messages.js";
 
 /** A request in the terms of the Responses API. */
 export interface Prompt {
@@ -43,7 +44,7 @@ function toolsOf(given: Json | undefined): JsonObject[] {
 }
 
 /** Reads tools' definitions, each of which may be JSON text. */
-export const toolsIn = (value: Json | undefined): JsonObject[] => listOf(parsed(value)).flatMap(toolsOf);
+export const toolsIn = (value: Json | undefined): JsonObject[] => asList(parsed(value)).flatMap(toolsOf);
 
 export const instructionsIn = (value: Json | undefined): string | undefined =>
   itemsIn(value, "system")
@@ -57,7 +58,7 @@ const isDefinition = (message: Json): boolean =>
 export function readPrompt(value: Json | undefined): Prompt {
   const request = isObject(value) && !value.role ? value : {};
   const config = fieldsOf(request.config);
-  const messages = listOf(request.messages ?? request.contents ?? request.input ?? request.prompt ?? value);
+  const messages = asList(request.messages ?? request.contents ?? request.input ?? request.prompt ?? value);
   const items = itemsIn(
     messages.filter((message) => !isDefinition(message)),
     "user",
@@ -77,12 +78,12 @@ export function readPrompt(value: Json | undefined): Prompt {
 
 export function readReply(value: Json | undefined): Reply {
   const reply = asObject(value) ?? {};
-  const [choice] = asObjects(listOf(reply.choices ?? reply.candidates ?? reply.generations).flat());
+  const [choice] = asObjects(asList(reply.choices ?? reply.candidates ?? reply.generations).flat());
   const holder = choice ?? reply;
   // Gemini's libraries put the message under `content`, where other messages have their parts.
   const content = asObject(holder.content)?.parts ? holder.content : undefined;
   const said = holder.message ?? content ?? choice?.text ?? reply.output ?? reply.messages ?? value;
-  const ending = fieldsOf(choice ?? asObjects(listOf(value)).at(-1));
+  const ending = fieldsOf(choice ?? asObjects(asList(value)).at(-1));
   return {
     items: itemsIn(said, "assistant"),
     isWhole: choice?.message !== undefined || Array.isArray(reply.output),

@@ -43,8 +43,7 @@ export const vertexProvider: Provider = {
   keyVariables: [],
   credentialVariables: [CREDENTIALS],
   placeholders: () => [],
-  headersFor: (key): Record<string, string> =>
-    API_KEY.test(key) ? { "x-goog-api-key": key } : { authorization: `Bearer ${key}` },
+  keyHeaders: (key) => (API_KEY.test(key) ? { "x-goog-api-key": key } : undefined),
   // Python's client takes Gemini's base URL when a variable, and not its caller, chose Vertex AI.
   misroutedAt: "gemini",
   misroutedTarget: (target) => (namesProject(target) || target.startsWith("/v1beta1/") ? target : undefined),

@@ -1,7 +1,9 @@
 // The two lists of calls that `toolCallScore` compares.
+
 import * as z from "zod";
 import { parseText } from "../../core/json/text.js";
 import { asObject, type Json } from "../../core/json/values.js";
+import { parsedArguments } from "../../core/reply-writer.js";
 import type { ChosenCall } from "../../transcript/comparison/answer.js";
 import { callsWrittenIn } from "../rows/message-text.js";
 import type { EvaluationRow } from "../rows/schema.js";
@@ -28,7 +30,7 @@ const entry = z.union([message, anyCall]);
 const structuredTruth = z.union([z.array(entry), entry]).transform((calls) => [calls].flat(2));
 
 function withParsedArguments({ name, arguments: given = {} }: ChosenCall): ChosenCall {
-  return { name, arguments: typeof given === "string" ? (parseText(given || "{}") ?? given) : given };
+  return { name, arguments: typeof given === "string" ? parsedArguments(given) : given };
 }
 
 /** Nothing when the ground truth does not say which tools to call. An empty list says that none is to be called. */

@@ -1,5 +1,6 @@
 // What may differ when the answer comes from a trace. A trace keeps neither the route nor a library's spelling of a
 // request, so the two dialogues are compared as they read, and the answer is written anew in today's dialect.
+
 import { digest } from "../../core/digest.js";
 import { RespoolError } from "../../core/errors.js";
 import type { RecordedRequest } from "../../core/http/exchange.js";
@@ -9,6 +10,7 @@ import type { HttpRecording } from "../../core/recording.js";
 import type { CallItem, Item, MessageItem, ResultItem } from "../../core/turn.js";
 import { dialectOf, readTurn } from "../../dialects/index.js";
 import { reportedError } from "../../dialects/items/facts.js";
+import { aiSdkWrapper } from "../../dialects/items/tool-results.js";
 import { returnedFailure } from "../../dialects/tool-outage.js";
 import { composeTraced } from "../../dialects/traced/write-reply.js";
 import type { Identity } from "../../matching/identity.js";
@@ -44,9 +46,8 @@ function parsedValue(text: string): Json {
 
 function resultText({ text }: ResultItem, call: CallItem | undefined): string {
   const value = parsedValue(text);
-  // Gemini takes only objects, so the AI SDK wraps a result in one.
-  const { name, content } = asObject(value) ?? {};
-  const isWrapped = content !== undefined && name === call?.name && isSameJson(value, { name, content });
+  const { name, content } = aiSdkWrapper(value) ?? {};
+  const isWrapped = content !== undefined && name === call?.name;
   const result = isWrapped ? (typeof content === "string" ? parsedValue(content) : content) : value;
   return typeof result === "string" ? result : canonicalJson(result);
 }

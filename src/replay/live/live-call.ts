@@ -79,7 +79,7 @@ export class LiveCall {
     const { recorder } = this;
     const { run, dialect, incoming, label, real } = this.call;
     // An import has no host, and pays for nothing.
-    const meter = incoming.host && (await Meter.start(run.accountFor(incoming.headers), real));
+    const meter = incoming.host && (await Meter.start(run.evaluations.accountFor(incoming.headers), real));
     const startedAt = Date.now();
     const elapsedMs = (): number => Date.now() - startedAt;
     const hangUp = new HangUp(client.gone, () => this.#afterHangUp());

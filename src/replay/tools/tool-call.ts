@@ -1,88 +1,41 @@
-import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { recentMap } from "../../core/collections.js";
 import { RespoolError } from "../../core/errors.js";
 import { spellingOf } from "../../core/json/spelling.js";
-import { appends, isOff } from "../../core/modes.js";
 import type { Recording, ToolResult } from "../../core/recording.js";
 import { mayRunAgain } from "../../dialects/errors.js";
 import { toolData } from "../../dialects/generic/index.js";
 import { pinIfNeeded } from "../../dialects/identify-stored.js";
 import { setUpResult } from "../../dialects/mcp/inferred.js";
 import { fullAcknowledgement, isSubscription } from "../../dialects/mcp/subscriptions.js";
-import { type Candidate, type Identity, identifyTool } from "../../matching/identity.js";
+import type { Candidate, Identity } from "../../matching/identity.js";
 import { rewriteJson } from "../../matching/rewrite.js";
-import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
-import { toolRequest } from "../../redaction/scrubber.js";
-import type { Secrets } from "../../redaction/secrets.js";
 import type { Call, FoundReply, LiveResult, Lookup, RecorderView, Variant } from "../../runs/call.js";
 import type { ToolsInTraffic } from "../../runs/extracted-traffic.js";
 import type { Run } from "../../runs/run.js";
 import { slugIn, slugOf } from "../../store/names.js";
 import { summarizeTool } from "../../transcript/summary.js";
-import { captureTool } from "../capture/tool-call.js";
 import { circumstancesOfTool } from "../circumstances.js";
 import { findTake } from "../find-take.js";
 import { asksErrorsAgain } from "../live/stored-errors.js";
 import { DUE, isDue } from "../refresh.js";
-import { serveCall } from "../serve-call.js";
 import { forCaller, modelsCalls } from "./inferred.js";
-import type { ToolBegin, ToolDecision, ToolEnd, ToolReplay } from "./tool-messages.js";
+import { keyExecution } from "./key-execution.js";
+import type { ToolBegin, ToolEnd, ToolReplay } from "./tool-messages.js";
 import { notePoll } from "./tool-polls.js";
 
 /** The app's side of a tool's execution. */
-interface ToolCaller {
+export interface ToolCaller {
   replay(result: ToolReplay): void;
   /** Has the app run the tool. Nothing comes back when the run gives up on it. */
   run(abandoned: AbortSignal): Promise<ToolEnd | undefined>;
   stored(file: string): void;
 }
 
-/** Two servers of one name would be served each other's recordings. */
-function nameClash(
-  run: Run,
-  { remote, fingerprint }: Pick<ToolBegin, "remote" | "fingerprint">,
-): string | undefined {
-  if (!remote || !fingerprint) return undefined;
-  const first = run.mcpServers.get(remote.server) ?? fingerprint;
-  run.mcpServers.set(remote.server, first);
-  if (first === fingerprint) return undefined;
-  return `Two MCP servers differ only in their environment or credentials, so both are ${remote.server}. Give each a name: respool mcp --name NAME.`;
-}
-
-function identifyExecution(run: Run, begun: ToolBegin): Promise<Variant> {
-  run.scrubber.secrets.declare(begun.secrets ?? []);
-  run.format1.learnEnvironment(begun.key1Values);
-  const problem = begun.problem ?? nameClash(run, begun);
-  if (problem && !isOff(run.options.toolMode)) throw new RespoolError("unrecordable_tool", problem);
-  return keyExecution(run, begun);
-}
-
-async function keyExecution(
-  run: Run,
-  { name, input, ...given }: ToolBegin,
-  inferred?: true,
-): Promise<Variant> {
-  const { key, version } = toolRulesOf(run.rules, name);
-  const unset = { key: given.key === undefined ? key : undefined, version: given.version ?? version };
-  const configured = await applyToolKey(name, unset, input ?? null, {
-    toolName: name,
-    session: run.session.name,
-  });
-  const counted = [given.key, configured.key, input].find((value) => value !== undefined);
-  const stored = { version: configured.version, inferred };
-  const identityWith = async (secrets?: Secrets): Promise<Identity> =>
-    identifyTool(name, await run.scrubber.toolInput(name, counted, secrets), toolData, run.rules, {
-      ...stored,
-      remote: await run.scrubber.remote(given.remote, secrets),
-    });
-  return { real: toolRequest(name, counted), identity: await identityWith(), identityWith };
-}
-
 const isSameResult = (a: ToolResult, b: ToolResult): boolean =>
   JSON.stringify([a.output, a.error]) === JSON.stringify([b.output, b.error]);
 
-class ToolExecutionCall implements Call {
+/** A tool's execution as a `Call`: where its recording is looked for, and what is stored of a live one. */
+export class ToolExecutionCall implements Call {
   readonly kind = "tool";
   readonly dialect = toolData;
   readonly tag: string | undefined;
@@ -256,69 +209,5 @@ class ToolExecutionCall implements Call {
     const pin = await pinIfNeeded({ ...unpinned, session: run.session.name }, identity.stem, run.rules);
     yield { content: { ...unpinned, ...pin }, durationMs };
     if (recorder.stored) this.caller.stored(run.session.shown(recorder.stored.file));
-  }
-}
-
-const MAX_CAPTURING = 10_000;
-
-/** Takes tool executions down the path of every call. The tool runs in the app, between `begin` and `end`. */
-export class ToolExchanges {
-  readonly #running = new Map<string, (end: ToolEnd) => Promise<{ file?: string }>>();
-  /** An app that dies in the middle of a tool never ends it, and a capture outlasts many such apps. */
-  readonly #capturing = recentMap<string, (end: ToolEnd) => void>(MAX_CAPTURING);
-
-  async begin(run: Run, begun: ToolBegin): Promise<ToolDecision> {
-    if (appends(run.options.toolMode)) {
-      const ticket = randomUUID();
-      this.#capturing.set(ticket, captureTool(run, begun));
-      return { action: "run", ticket, mode: run.options.toolMode };
-    }
-    return new Promise((answer, fail) => {
-      const ended: { file?: string } = {};
-      const caller: ToolCaller = {
-        replay: (result) => answer({ action: "replay", ...result }),
-        run: (abandoned) => {
-          const ticket = randomUUID();
-          answer({ action: "run", ticket, mode: run.options.toolMode });
-          return this.#awaitEnd(ticket, abandoned, () => served.then(() => ended));
-        },
-        stored: (file) => Object.assign(ended, { file }),
-      };
-      const { name, remote } = begun;
-      const label = remote ? `${name} of MCP server ${remote.server}` : `tool ${name}`;
-      const served: Promise<void> = serveCall(
-        run,
-        label,
-        async () => new ToolExecutionCall(run, begun, caller, label, await identifyExecution(run, begun)),
-      );
-      served.catch(fail);
-    });
-  }
-
-  /** Returns the file that now holds the execution, if any. */
-  async end(end: ToolEnd): Promise<{ file?: string }> {
-    this.#capturing.get(end.ticket)?.(end);
-    if (this.#capturing.delete(end.ticket)) return {};
-    const finish = this.#running.get(end.ticket);
-    if (finish) return finish(end);
-    throw new RespoolError(
-      "unknown_ticket",
-      "No tool is running under this ticket. Await every tool before its run ends.",
-      404,
-    );
-  }
-
-  #awaitEnd(
-    ticket: string,
-    abandoned: AbortSignal,
-    outcome: () => Promise<{ file?: string }>,
-  ): Promise<ToolEnd | undefined> {
-    return new Promise<ToolEnd | undefined>((resolve) => {
-      abandoned.addEventListener("abort", () => resolve(undefined));
-      this.#running.set(ticket, (end) => {
-        resolve(end);
-        return outcome();
-      });
-    }).finally(() => this.#running.delete(ticket));
   }
 }

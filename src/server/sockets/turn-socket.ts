@@ -100,7 +100,7 @@ export class TurnSocket {
       size: text.length,
       target,
       credentials: credentialsOf(this.request, target),
-      host: () => this.parts.upstreams.hostOf(this.address, this.request.headers),
+      host: () => this.parts.upstreams.addresses.hostOf(this.address, this.request.headers),
       tag,
       isUnrecordable: () => this.#isSteered,
       forward: (signal, replacement) => {

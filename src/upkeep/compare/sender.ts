@@ -41,7 +41,7 @@ function headersFor(
     upstream === undefined ? process.env : ({} as NodeJS.ProcessEnv);
   return {
     "content-type": "application/json",
-    ...(key && (providerNamed(upstream)?.headersFor(key, request) ?? { authorization: `Bearer ${key}` })),
+    ...(key && (providerNamed(upstream)?.keyHeaders?.(key, request) ?? { authorization: `Bearer ${key}` })),
     "openai-organization": OPENAI_ORG_ID || undefined,
     "openai-project": OPENAI_PROJECT_ID || undefined,
     ...request.headers,
@@ -64,7 +64,7 @@ function waitBeforeRetry({ status, headers }: RecordedResponse, attempt: number)
 
 /** The server's way out to the real APIs. */
 interface UpstreamSender {
-  baseOf(name: string | undefined, keys: string[]): string;
+  readonly addresses: { baseOf(name: string | undefined, keys: string[]): string };
   urlOf(destination: Destination, headers: Record<string, string | undefined>): URL;
   dispatcher(): Promise<unknown>;
   send(request: {
@@ -97,7 +97,7 @@ export class Sender {
   /** Throws for a name that the config lacks. */
   shownBase(upstream: string | undefined): string {
     const key = keyFor(upstream, this.settings);
-    return shownUrl(new URL(this.upstreams.baseOf(upstream, key ? [key] : [])));
+    return shownUrl(new URL(this.upstreams.addresses.baseOf(upstream, key ? [key] : [])));
   }
 
   async send(request: RecordedRequest, body: string): Promise<Sent> {

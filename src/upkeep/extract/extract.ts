@@ -8,6 +8,7 @@ import type { Conversation } from "../../core/turn.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
 import { isCapturedName, keyStemOf, stemOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
+import { createAllOrNone } from "../../store/writing.js";
 import { sessionOf } from "../../transcript/session.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 import { chooseNames } from "../rekey/naming.js";
@@ -128,14 +129,9 @@ function addMissing(target: SessionStore, copies: Map<string, Recording>): numbe
       `Session ${quoted(target.name)} holds ${plural(others.length, "other recording")}, so nothing was extracted. Give --to a new name, or delete ${target.shown()} first.`,
     );
   }
-  const created: string[] = [];
-  try {
-    for (const [file, recording] of missing) created.push(target.create([file], recording));
-  } catch (error) {
-    for (const file of created) target.erase(file);
-    throw error;
-  }
-  return created.length;
+  return createAllOrNone(target, (create) => {
+    for (const [file, recording] of missing) create([file], recording);
+  });
 }
 
 /** Copies the chosen conversations into `target`, so that they replay there one after another. */

@@ -35,6 +35,17 @@ const nobody = (): Client => ({
 /** What cannot be sent in a header would make the recording unreadable. */
 const isSendable = ([, value]: [string, string]): boolean => /^[\t\x20-\x7e]*$/.test(value);
 
+/** Serves one call, and returns the file that holds it afterwards, if any does. */
+export async function fileWrittenBy(engine: Engine, serve: () => Promise<void>): Promise<string | undefined> {
+  let file: string | undefined;
+  const listener = (event: TrafficEvent): void => {
+    file = event.file;
+  };
+  engine.listeners.add(listener);
+  await serve().finally(() => engine.listeners.delete(listener));
+  return file;
+}
+
 /** Gives one interaction to the pipeline, with the cassette in the place of the upstream. */
 export async function feed(
   engine: Engine,
@@ -89,12 +100,7 @@ export async function feed(
     credentials: [...credentialsIn([...request.headers, ...url.searchParams]), url.password],
     forward: async () => asText({ status, headers, body: [answer.bytes] }, dialect),
   };
-  let file: string | undefined;
-  const listener = (event: TrafficEvent): void => {
-    file = event.file;
-  };
-  engine.listeners.add(listener);
-  await serveRequest(run, incoming, nobody()).finally(() => engine.listeners.delete(listener));
+  const file = await fileWrittenBy(engine, () => serveRequest(run, incoming, nobody()));
   const { requiredHeader, featureHeaders = [] } = dialect.key;
   const lostHeaders = requiredHeader && !headerIn(request, requiredHeader) ? featureHeaders : [];
   if (file) return { file, lostHeaders, hostToIntercept: known ? undefined : url.host };

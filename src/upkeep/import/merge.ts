@@ -6,6 +6,7 @@ import { reportOnFormat1 } from "../../format-1/report.js";
 import type { Rules } from "../../matching/rules.js";
 import { fileName, keyStemOf, stemOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
+import { createAllOrNone } from "../../store/writing.js";
 
 /** A recording that waits in a staging folder. */
 export interface Staged {
@@ -106,7 +107,6 @@ export async function merge(staged: Staged[], session: SessionStore, rules: Rule
 function addMissing(staged: Staged[], session: SessionStore, older: Map<string, string[]>): Merged {
   const keys = new Map<string, HeldTakes>();
   const filesByStem = groupBy(session.files(), (file) => keyStemOf(stemOf(file)));
-  const created: string[] = [];
   const completed = new Map<string, Recording>();
   let tracedFiles: Map<string | undefined, string> | undefined;
   // A traced call is known by its span, since `accept` may have moved its answer to another key.
@@ -118,7 +118,7 @@ function addMissing(staged: Staged[], session: SessionStore, older: Map<string, 
   };
 
   let laterTakes = 0;
-  try {
+  const created = createAllOrNone(session, (create) => {
     for (const { file, read } of withProgress("Writing recordings", staged)) {
       const stem = stemOf(file);
       const recording = read();
@@ -130,14 +130,11 @@ function addMissing(staged: Staged[], session: SessionStore, older: Map<string, 
       if (twin && keyStemOf(stemOf(twin)) === stem && gainsReply(session.readIfSound(twin), recording))
         completed.set(twin, recording);
       if (id === undefined ? held.claim(recording) : twin) continue;
-      created.push(session.create(held.freeNames(), recording));
+      create(held.freeNames(), recording);
       if (held.count > 0) laterTakes++;
     }
     for (const [file, recording] of completed) session.replace(file, recording);
-  } catch (error) {
-    for (const file of created) session.erase(file);
-    throw error;
-  }
-  const imported = created.length + completed.size;
+  });
+  const imported = created + completed.size;
   return { imported, unchanged: staged.length - imported, laterTakes };
 }

@@ -1,6 +1,6 @@
 // Runs of a small agent over one recordings folder, in this process. The model never gives the same answer twice.
 import { resolveSettings } from "../../../src/config/settings.ts";
-import { ToolExchanges } from "../../../src/replay/tools/tool-call.ts";
+import { ToolExchanges } from "../../../src/replay/tools/tool-exchanges.ts";
 import { startServer } from "../../../src/server/server.ts";
 import { FolderStore } from "../../../src/store/folder-store.ts";
 import { findMarked, remove } from "../../../src/upkeep/prune/removal.ts";

@@ -3,7 +3,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { resolveSettings } from "../../../src/config/settings.ts";
-import { ToolExchanges } from "../../../src/replay/tools/tool-call.ts";
+import { ToolExchanges } from "../../../src/replay/tools/tool-exchanges.ts";
 import { startServer } from "../../../src/server/server.ts";
 import { reviewSessions } from "../../../src/upkeep/prune/test-sessions.ts";
 import { temporaryDir, upstream, writeFiles } from "../setting.ts";

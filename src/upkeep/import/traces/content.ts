@@ -1,5 +1,6 @@
 // Where each convention keeps a call's input and output. A span may follow several, so the fullest come first.
 import {
+  asList,
   asObject,
   asObjects,
   asString,
@@ -7,7 +8,6 @@ import {
   type Json,
   type JsonObject,
 } from "../../../core/json/values.js";
-import { listOf } from "../../../dialects/traced/messages.js";
 import { attribute, decoded, flattenedList, type Span } from "./span.js";
 
 /** Reads one place on a span. */
@@ -96,7 +96,7 @@ const genAiMessages: Place = (span) => {
   const messages = json("gen_ai.input.messages")(span);
   const [only, second] = asObjects(messages).flatMap(({ parts }) => asObjects(parts));
   const isResponses = asString(attribute(span, "gen_ai.response.id"))?.startsWith("resp_");
-  const items = isResponses && !second ? listOf(decoded(only?.content)) : [];
+  const items = isResponses && !second ? asList(decoded(only?.content)) : [];
   const isItem = (item: Json): boolean => Boolean(asObject(item)?.role ?? asObject(item)?.call_id);
   return Array.isArray(decoded(only?.content)) && items.some(isItem) ? items : messages;
 };
@@ -117,7 +117,7 @@ const langfuseOutput: Place = (span) => {
 /** Langfuse parses an answer that is JSON, which then looks like no message. */
 const structuredAnswer: Place = (span) => {
   const value = langfuseOutput(span);
-  const isMessage = asObjects(listOf(value)).some(({ role }) => role);
+  const isMessage = asObjects(asList(value)).some(({ role }) => role);
   return value && !isMessage && Object.keys(value).length > 0 && value !== CUT
     ? JSON.stringify(value)
     : undefined;

@@ -1,10 +1,16 @@
 // Reads one span as a call to a model, or as a tool's execution.
 import { digest } from "../../../core/digest.js";
-import { asObject, asString, type Json, type JsonObject, someString } from "../../../core/json/values.js";
+import {
+  asList,
+  asObject,
+  asString,
+  type Json,
+  type JsonObject,
+  someString,
+} from "../../../core/json/values.js";
 import type { Traced } from "../../../core/recording.js";
 import type { Usage } from "../../../core/turn.js";
 import type { ModelCall } from "../../../dialects/traced/exchange.js";
-import { listOf } from "../../../dialects/traced/messages.js";
 import {
   firstNumber,
   instructionsIn,
@@ -200,7 +206,7 @@ export function readCall(span: Span, ancestors: Span[]): TracedCall {
     "ai.response.finishReason",
     "llm.finish_reason",
   );
-  reply.finishReason ??= asString(listOf(decoded(reasons))[0]);
+  reply.finishReason ??= asString(asList(decoded(reasons))[0]);
   if (someString([prompt.items, reply.items], (text) => text === HIDDEN)) lacks.add("hidden");
   const message = errorOf(span);
   const status = message === undefined ? undefined : statusOf(span, message);

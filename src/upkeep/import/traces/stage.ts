@@ -11,11 +11,11 @@ import { readItems } from "../../../dialects/items/read.js";
 import { exchangeOf, hasExactRequest } from "../../../dialects/traced/exchange.js";
 import { parsed } from "../../../dialects/traced/messages.js";
 import { type PersonalData, personalDataOf } from "../../../redaction/personal-data/index.js";
-import { ToolExchanges } from "../../../replay/tools/tool-call.js";
+import { ToolExchanges } from "../../../replay/tools/tool-exchanges.js";
 import { Engine } from "../../../runs/engine.js";
 import type { Run } from "../../../runs/run.js";
 import { Bodies } from "../bodies.js";
-import { type SkipReason as FeedSkip, feed } from "../feed.js";
+import { type SkipReason as FeedSkip, feed, fileWrittenBy } from "../feed.js";
 import { badCassette } from "../limits.js";
 import { type Staged, stagedIn } from "../merge.js";
 import { callsIn, hasContent } from "./calls.js";
@@ -76,7 +76,6 @@ class Stager {
   readonly skipped: Partial<Record<SkipReason, number>> = {};
   readonly report: TraceReport = { calls: 0, exact: 0, lacks: {} };
   readonly #tools = new ToolExchanges();
-  #lastFile: string | undefined;
   readonly #now = Date.now();
   /** The ids of the tool calls that failed, each with its trace's session. */
   readonly #failed = new Set<string>();
@@ -86,11 +85,7 @@ class Stager {
     private readonly run: Run,
     private readonly settings: Settings,
     private readonly personal: PersonalData,
-  ) {
-    engine.listeners.add(({ file }) => {
-      this.#lastFile = file;
-    });
-  }
+  ) {}
 
   async addAll({ calls, executions }: Chained): Promise<void> {
     const results = calls.flatMap(({ prompt }) => prompt.items.filter(({ output }) => output !== undefined));
@@ -174,9 +169,11 @@ class Stager {
     if (output === undefined && error === undefined) return;
     const outcome = error === undefined ? { output } : { error: { message: error } };
     const { input, ...result } = this.personal.json({ input: parsed(call.arguments), ...outcome });
-    const decision = await this.#tools.begin(this.run, { name, input });
-    if (decision.action === "run") await this.#tools.end({ ticket: decision.ticket, ...result });
-    if (this.#lastFile) this.#stage(this.#lastFile, span);
+    const file = await fileWrittenBy(this.engine, async () => {
+      const decision = await this.#tools.begin(this.run, { name, input });
+      if (decision.action === "run") await this.#tools.end({ ticket: decision.ticket, ...result });
+    });
+    if (file) this.#stage(file, span);
   }
 }
 
