@@ -32,8 +32,9 @@ export const PROVIDERS: readonly Provider[] = [
   azureProvider,
 ];
 
-export const providerNamed = (name: string | undefined): Provider | undefined =>
-  PROVIDERS.find((provider) => provider.name === name);
+const PROVIDERS_BY_NAME = new Map<string | undefined, Provider>(PROVIDERS.map((each) => [each.name, each]));
+
+export const providerNamed = (name: string | undefined): Provider | undefined => PROVIDERS_BY_NAME.get(name);
 
 /** The first that claims a route gets it. */
 export const DIALECTS: readonly ListedDialect[] = [

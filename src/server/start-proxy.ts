@@ -1,10 +1,7 @@
-import { linkVariables } from "../config/app-environment.js";
-import { resolveSettings, type SettingsOptions } from "../config/settings.js";
+import type { SettingsOptions } from "../config/settings.js";
 import { isOffline } from "../core/modes.js";
 import { callerOrigin } from "../core/origin.js";
-import { unusedIn } from "../runs/ending/obsolete.js";
 import type { Counts } from "../runs/report/journal.js";
-import { startServer } from "./server.js";
 
 export interface ProxyOptions extends SettingsOptions {
   /** Gets each notice, miss and error. Default: nothing is logged. */
@@ -28,6 +25,13 @@ export interface RunningProxy {
 
 export async function startProxy({ log, ...options }: ProxyOptions = {}): Promise<RunningProxy> {
   const origin = callerOrigin(startProxy);
+  // An app that imports respool only to wrap its tools should not have to load a server.
+  const [{ startServer }, { resolveSettings }, { linkVariables }, { unusedIn }] = await Promise.all([
+    import("./server.js"),
+    import("../config/settings.js"),
+    import("../config/app-environment.js"),
+    import("../runs/ending/obsolete.js"),
+  ]);
   const settings = await resolveSettings(options, { warn: log });
   const { url, link, engine, close } = await startServer(settings, { origin, log });
   if (log) engine.listeners.add(({ problem }) => problem && log(problem.message));
