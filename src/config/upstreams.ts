@@ -34,7 +34,7 @@ export interface ServedProvider {
   hidesVariable?: true;
 }
 
-/** A provider with signs is left at its base URL in a project that shows none of them. */
+/** A provider with signs is in use only in a project that shows one of them. Elsewhere it gets just its base URL. */
 export const isInUse = ({ name, use }: ServedProvider): boolean =>
   use !== undefined || !providerNamed(name)?.signs;
 
@@ -45,7 +45,10 @@ export interface UpstreamSettings extends Pick<Config, "upstreams"> {
   providerUrls: Record<string, string>;
   /** The upstreams whose address is only a default or a guess. `undefined` stands for the default upstream. */
   unchosen?: (string | undefined)[];
-  /** What the app's variables say of each upstream that the settings leave open, or by the name of a second SDK's variable. Only a live call has to choose. */
+  /**
+   * The addresses that the app's variables give each upstream that the settings leave open. A second SDK's addresses
+   * are listed under the name of its variable. Only a live call has to choose among them.
+   */
   possible?: Map<string | undefined, PossibleBase[]>;
 }
 

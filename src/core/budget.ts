@@ -4,6 +4,7 @@ import { formatUsd } from "./dollars.js";
 import { RespoolError } from "./errors.js";
 import { asNumber, asObject, type Json } from "./json/values.js";
 import { costOf, type Prices } from "./prices.js";
+import { NO_USAGE } from "./turn.js";
 
 /** A call to a model, as far as it is known before it is sent. */
 export interface PlannedCall {
@@ -36,7 +37,7 @@ interface Claim {
   call: PlannedCall;
   /** The likely size of its input, and the most that it could be. */
   inputTokens: { likely: number; most: number };
-  /** What is set aside for it, unless its model has had a dearer call. It is absent while the model has no price. */
+  /** The most that the call is expected to cost. It is absent while the model has no price. */
   ceilingUsd?: number;
 }
 
@@ -115,7 +116,7 @@ export class Budget {
   ): number | undefined {
     const [inputTokens, outputTokens] = [Math.ceil(input), Math.ceil(output)];
     const totalTokens = inputTokens + outputTokens;
-    const usage = { inputTokens, outputTokens, totalTokens, cachedTokens: 0, reasoningTokens: 0 };
+    const usage = { ...NO_USAGE, inputTokens, outputTokens, totalTokens };
     return costOf({ model: this.#answeredBy.get(askedModel), askedModel, upstream, usage }, prices)?.totalUsd;
   }
 

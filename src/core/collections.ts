@@ -11,6 +11,17 @@ export function groupBy<T, Key>(entries: readonly T[], keyOf: (entry: T) => Key)
   return groups;
 }
 
+/** `Map.prototype.getOrInsertComputed`, which Node 20 lacks. */
+export function getOrInsert<Key, Value>(
+  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  key: Key,
+  create: () => NoInfer<Value>,
+): Value {
+  const value = map.get(key) ?? create();
+  map.set(key, value);
+  return value;
+}
+
 /**
  * A map that forgets the entries that were used longest ago. The limit is given as a size, because with `max` the
  * library would allocate room for all entries at once, and most of these maps stay nearly empty.

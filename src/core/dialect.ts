@@ -118,7 +118,7 @@ export interface TextPlaces {
   readonly fields: Fields;
   /** The pieces of text in one event of a stream, so that a search sees whole texts. */
   deltas(event: JsonObject): Delta[];
-  /** Returns a request with the text decoded that it holds in an encoding, which is how it is searched and stored. */
+  /** Decodes the text that a request holds in an encoding, such as base64. The request is searched and stored that way. */
   opened?(request: RecordedRequest): RecordedRequest;
   /** Whether a frame carries a piece of audio or the like, which must not be searched. */
   isMediaFrame?(frame: string): boolean;

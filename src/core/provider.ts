@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Dialect, Route } from "./dialect.js";
 import type { ReplyHeaders } from "./http/exchange.js";
 
-/** How the made-up project or region begins that a replay gets. No live call may name it. */
+/** A replay may get a made-up project or region, whose name starts with this. No live call may name one. */
 export const MADE_UP = "respool-placeholder";
 
 export type Environment = Record<string, string | undefined>;
@@ -55,7 +55,7 @@ export interface Provider {
   readonly name: string;
   /** The first that claims a route gets it. A provider without any speaks OpenAI's protocol. */
   readonly dialects?: readonly Dialect[];
-  /** A provider with signs does more to an app than set its base URL, and so only in a project that shows one. */
+  /** A provider with signs gives an app preloads and stand-ins, but only in a project that shows one of the signs. */
   readonly signs?: Signs;
 
   /** Where its SDKs look for their base URL. */

@@ -157,7 +157,7 @@ export async function scoreSamples(
     if (processor)
       await inLanes(samples, rolloutLane, options.maxConcurrentRollouts ?? 8, firstAlone(rollOut));
     // Scoring waits for all rollouts, so that its order does not depend on which of them ended first.
-    // It goes model by model, so that a model added at the end leaves the others their takes of the user's own judge.
+    // Models are scored in order. If the user's own judge is recorded, a model that is added last shifts no other's takes.
     await inLanes(samples, ({ question }) => question, options.maxConcurrentEvaluations ?? 64, score);
   });
   return errors;

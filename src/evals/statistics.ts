@@ -1,6 +1,6 @@
 // Error bars after "Adding Error Bars to Evals" (arXiv 2411.00640), with corrections for small samples.
 
-import { groupBy } from "../core/collections.js";
+import { getOrInsert, groupBy } from "../core/collections.js";
 import type { Estimate } from "./results.js";
 
 /** One row's score, or its difference between two models. Rows of one cluster are not independent evidence. */
@@ -79,8 +79,7 @@ function summarize(observations: Observation[], confidence: number) {
   );
   // Clusters of unequal size are worth fewer than their number.
   const evenClusters = count ** 2 / sum(clusters.map(({ length }) => length ** 2));
-  const normal = normalValues.get(confidence) ?? criticalValue(confidence);
-  normalValues.set(confidence, normal);
+  const normal = getOrInsert(normalValues, confidence, () => criticalValue(confidence));
   return {
     average,
     /** How many more it takes, as long as these, before `unseen` is under a half. */

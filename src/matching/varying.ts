@@ -1,4 +1,5 @@
 // Takes what changes from run to run out of a key: first masks, then variables. Presets bring some of each.
+import { getOrInsert } from "../core/collections.js";
 import type { Dialect } from "../core/dialect.js";
 import { isObject, type Json } from "../core/json/values.js";
 import { AnnouncedPaths, pathsFinder } from "./folders.js";
@@ -17,9 +18,7 @@ export interface Origin {
 const finders = new WeakMap<RegExp, Finder>();
 
 function finderOf(pattern: RegExp): Finder {
-  const find = finders.get(pattern) ?? patternFinder("mask", pattern);
-  finders.set(pattern, find);
-  return find;
+  return getOrInsert(finders, pattern, () => patternFinder("mask", pattern));
 }
 
 const masking = (masks: RegExp[], dialect: Dialect) => ({

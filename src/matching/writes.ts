@@ -1,4 +1,5 @@
 // Whether a server had been told the same things before a call as on the day it was recorded.
+import { getOrInsert } from "../core/collections.js";
 import { JoinedDigest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
 
@@ -28,7 +29,7 @@ export class Writes {
   readonly #byChange = new Map<string, Write[]>();
   readonly #files = new Set<string | undefined>();
   readonly #beside: Write[] = [];
-  /** How many of those each run made. */
+  /** How many of the writes in `#beside` each run made. */
   readonly #besideIn = new Map<string | undefined, number>();
   #liveBeside = 0;
   readonly #inOrder = new JoinedDigest();
@@ -44,9 +45,7 @@ export class Writes {
   add(write: Write): void {
     this.#all.push(write);
     this.#files.add(write.file);
-    const alike = this.#byChange.get(write.change) ?? [];
-    alike.push(write);
-    this.#byChange.set(write.change, alike);
+    getOrInsert(this.#byChange, write.change, () => []).push(write);
     if (!write.besideIn) return void this.#inOrder.add(write.change);
     this.#beside.push(write);
     add(this.#besideIn, write.besideIn);

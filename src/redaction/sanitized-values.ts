@@ -1,3 +1,4 @@
+import { getOrInsert } from "../core/collections.js";
 import type { Dialect } from "../core/dialect.js";
 import type { RecordedResponse } from "../core/http/exchange.js";
 import { canonicalJson, isObject, type Json, type JsonObject, stringsOf } from "../core/json/values.js";
@@ -128,8 +129,7 @@ export class SanitizedValues {
 
   #rewriter({ place, dialect }: Context): WireRewriter {
     const skips = place === "request" ? dialect.text.fields.structure : undefined;
-    const phrases = this.#substitutions.get(dialect) ?? substitution(this.#phrases, dialect);
-    this.#substitutions.set(dialect, phrases);
+    const phrases = getOrInsert(this.#substitutions, dialect, () => substitution(this.#phrases, dialect));
     return { ...phrases, skips, inKeys: place !== "request" };
   }
 

@@ -17,7 +17,7 @@ import type { Content } from "./call.js";
 import type { TrafficEvent } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
 
-/** A call that has ended, as it was. */
+/** A call that has ended, before any of it is scrubbed. */
 export interface EndedCall {
   /** From `preciseNow`, so that calls of one millisecond keep their order. */
   startedAt: number;

@@ -115,7 +115,7 @@ export interface Client {
 export interface Incoming {
   /** Called at most once, and not at all when `fingerprint` is enough. */
   decode(): RecordedRequest | Promise<RecordedRequest>;
-  /** The request as it was recorded before its host was an upstream, or before its shape was told. */
+  /** Lists the request as older recordings may hold it: as a call to an intercepted host, or under its unknown path. */
   atOtherPlaces?(): Promise<RecordedRequest>[];
   /** As they were sent, by lower-case name. For a WebSocket turn, those of the handshake. */
   headers: RequestHeaders;

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Budget } from "../core/budget.js";
+import { getOrInsert } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
 import { ignoresRecordings, isOff, isOffline } from "../core/modes.js";
@@ -262,8 +263,7 @@ export class Engine implements Shared {
     const session = named ?? this.settings.session;
     if (this.hooks.origin !== undefined && this.settings.repeat !== "cycle") return this.runOf(session);
     const key = `${evaluation} ${session}`;
-    const run = this.#ofEvaluations.get(key) ?? this.#openApart({ session, pool: true });
-    this.#ofEvaluations.set(key, run);
+    const run = getOrInsert(this.#ofEvaluations, key, () => this.#openApart({ session, pool: true }));
     this.#implicit.add(run);
     return this.#use(run);
   }

@@ -43,7 +43,7 @@ export class ExtractedTraffic {
     return this.#hider;
   }
 
-  /** Nothing for a session that was not extracted. */
+  /** Returns nothing for a session that was not extracted. */
   tools(): Promise<ToolsInTraffic | undefined> {
     this.#tools ??= this.#readTools();
     return this.#tools;

@@ -1,3 +1,4 @@
+import { getOrInsert } from "../core/collections.js";
 import type { Recording } from "../core/recording.js";
 import { ifSound, orDamage } from "../store/format.js";
 import { noteUse, unmark } from "../store/marks.js";
@@ -210,9 +211,7 @@ export class Takes {
   }
 
   #counter(stem: string): Counter {
-    const counter = this.#counters.get(stem) ?? new Counter();
-    this.#counters.set(stem, counter);
-    return counter;
+    return getOrInsert(this.#counters, stem, () => new Counter());
   }
 
   #closeGaps(counter: Counter): void {

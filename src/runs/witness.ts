@@ -1,3 +1,4 @@
+import { getOrInsert } from "../core/collections.js";
 import { isPasswordName } from "../core/credentials.js";
 import { digest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
@@ -77,9 +78,7 @@ export class Witness {
 
   /** The run's own writes. */
   writesTo(server: string): Writes {
-    const writes = this.#writes.get(server) ?? new Writes();
-    this.#writes.set(server, writes);
-    return writes;
+    return getOrInsert(this.#writes, server, () => new Writes());
   }
 
   #withInherited(server: string): Writes {

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
+import { getOrInsert } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import { bareHost, isListed, isLoopback, portOf } from "../core/http/hosts.js";
 import { DIRECT, proxyAuthorization } from "../core/http/interception.js";
@@ -54,9 +55,7 @@ export class Egress {
             httpsProxy: proxyUrl("HTTPS_PROXY", this.#env),
           });
     const kind = `${isDirect} ${allowH2}`;
-    const dispatcher = this.#dispatchers.get(kind) ?? create();
-    this.#dispatchers.set(kind, dispatcher);
-    return dispatcher;
+    return getOrInsert(this.#dispatchers, kind, create);
   }
 
   /** A bare connection, for a tunnel. */

@@ -1,3 +1,4 @@
+import { getOrInsert } from "../core/collections.js";
 import type { Links } from "../core/dialect.js";
 import type { HttpRecording, Recording } from "../core/recording.js";
 import { pauseIfBusy } from "../core/system/pause.js";
@@ -70,8 +71,7 @@ export class Catalog {
 
   /** The session's index, refreshed. */
   indexOf(session: SessionStore): SessionIndex {
-    const index = this.#indexes.get(session.folder) ?? new SessionIndex(session, this.#facts);
-    this.#indexes.set(session.folder, index);
+    const index = getOrInsert(this.#indexes, session.folder, () => new SessionIndex(session, this.#facts));
     return index.refresh();
   }
 

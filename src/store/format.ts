@@ -16,9 +16,9 @@ import {
 import { utf8Text } from "../core/utf8.js";
 
 /**
- * Only the files that release 0.2 would misread have this number, which makes it refuse them: a captured call, which its
- * `rekey` would make replay, and an MCP recording that ends with questions, which it would serve as an empty result.
- * Their keys are those of format 2, so in memory they have that number.
+ * Release 0.2 refuses files of this format, so only the two kinds that it would misread have it. Its `rekey` would make
+ * a captured call replay, and it would serve an MCP recording that ends with questions as an empty result.
+ * Both kinds are keyed as in format 2, so they count as format 2 once they are read.
  */
 const NEWEST_FORMAT = 3;
 

@@ -62,7 +62,7 @@ const pricesDigest = (prices: Prices | undefined): string => digest(JSON.stringi
 
 /**
  * A captured call's entry as one line, to be stored in its file. It has no text, since any text may turn out to be a
- * secret. A call that shares its usage with another has none.
+ * secret. A call that shares its usage with another gets no line.
  */
 export function listedLine(entry: Listed, prices: Prices | undefined): string | undefined {
   const { kind, recordedAt, durationMs, failed, tokens = "", costUsd = "", model, began, read } = entry;

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
+import { getOrInsert } from "../core/collections.js";
 import type { Owner } from "./manifest.js";
 
 /** Ignores white space, so that a CRLF checkout agrees. */
@@ -46,8 +47,7 @@ export class TestFileTexts {
 
   /** Whether the file holds each title of the session's test. One that generates its titles does not. */
   spells(path: string, session: string): boolean {
-    const text = this.#texts.get(path) ?? readFileSync(path, "utf8");
-    this.#texts.set(path, text);
+    const text = getOrInsert(this.#texts, path, () => readFileSync(path, "utf8"));
     const fixture = /\/\(fixtures\)\/(?:.*\/)?(\w+)(?: \(teardown\))?$/.exec(session)?.[1];
     if (fixture && !namesFixture(text, fixture)) return false;
     const titles = titlesOf(session).replace(ADDED_TO_TITLES, "").split("/");

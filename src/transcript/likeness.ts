@@ -57,13 +57,13 @@ export function idsOf({ item, fingerprint }: FingerprintedItem): string[] {
 }
 
 /** Whether an id holds eight or more letters and digits in a row that are neither a word nor a number. */
-const looksRandom = (id: string): boolean =>
+const hasRandomPart = (id: string): boolean =>
   (id.match(/[a-z\d]{8,}/gi) ?? []).some((run) => !/^[A-Z]?[a-z]*\d*$/.test(run));
 
 /** The ids that no other dialogue can hold. Many servers and apps count theirs from `call_0` in each. */
 export function uniqueIdsOf(sent: FingerprintedItem): string[] {
   const name = sent.item.kind === "call" ? sent.item.name : sent.item.type;
-  return idsOf(sent).filter((id) => looksRandom(id.replaceAll(name, "")));
+  return idsOf(sent).filter((id) => hasRandomPart(id.replaceAll(name, "")));
 }
 
 export const isBlankAnswer = (item: Item): boolean =>

@@ -108,7 +108,7 @@ export const isKnownByShape = ({ upstream, prefix }: Prefixed): boolean =>
 
 const withPrefix = (path: string, prefix = "/v1"): string => prefix + path.slice("/v1".length);
 
-/** The path as it was before the call's shape was told. */
+/** The path that the client sent, before `placeByShape` moved its start into `prefix`. */
 export const pathBeforeShape = (route: Prefixed & { path: string }): string =>
   isKnownByShape(route) ? withPrefix(route.path, route.prefix) : route.path;
 

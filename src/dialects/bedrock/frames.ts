@@ -66,7 +66,7 @@ function payloadLines(payload: string): string[] {
   return [`wrapper: ${payload.replace(`"${bytes}"`, '""')}\n${event}`, plain];
 }
 
-/** It throws for a frame whose checksums are wrong. */
+/** Writes a binary frame as SSE. It throws if the frame's checksums are wrong. */
 function toText(binary: Buffer): string {
   const { headers, body } = codec().decode(binary);
   const values = Object.fromEntries(
@@ -129,7 +129,7 @@ export function exceptionIn(frame: string): string | undefined {
 
 export const eventName = (frame: string): string | undefined => asString(headersOf(frame)[":event-type"]);
 
-/** Release 0.2 stored a stream as the bytes that it was. A damaged one has no frames. */
+/** Turns a stream that release 0.2 stored as raw bytes into SSE frames. A damaged stream gives no frames. */
 export function readable(response: RecordedResponse): RecordedResponse {
   if (!response.headers["content-type"]?.startsWith(WIRE_TYPE)) return response;
   try {

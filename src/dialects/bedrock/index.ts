@@ -32,7 +32,7 @@ const EXCEPTIONS = new Map([
   [503, "ServiceUnavailableException"],
 ]);
 
-/** AWS sends these with a 400 too, though they tell of the moment or of the caller. */
+/** AWS may send these errors with a 400, though their cause is the load or the credentials, and not the request. */
 const NOT_THE_REQUEST = /Throttl|Quota|Token|Signature|Expired|AccessDenied|UnrecognizedClient/;
 
 /** `invoke` takes as headers what Converse takes in its body. */

@@ -13,7 +13,10 @@ import { invokesClaude, modelRoute, withoutAccount } from "./routes.js";
  */
 const GEOGRAPHY = /(?<=^|:inference-profile\/)(us|us-gov|eu|apac|jp|au|ca|in|global)\.(?=[\w-]+\.)/;
 
-/** Without `/model`, no key is one that release 0.2 looks for. It would send the frames as the text that they are stored as. */
+/**
+ * The path leaves out `/model`, so that release 0.2 never finds these recordings. That release would send a stream as
+ * the text that it is stored as, and not as binary frames.
+ */
 export function keyPath(path: string): string {
   const { model, operation } = modelRoute(path);
   if (!operation) return withoutAccount(decoded(path));

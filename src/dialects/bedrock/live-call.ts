@@ -1,4 +1,4 @@
-// Sends a call where its client would have sent it, as the identity that its client has.
+// Works out where a client would have sent its call, and signs the call for that address with the client's own key.
 
 import type { IncomingHttpHeaders } from "node:http";
 import { Sha256 } from "@smithy/core/checksum";

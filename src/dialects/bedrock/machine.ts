@@ -1,4 +1,4 @@
-// What an app on this machine finds of AWS's credentials and settings, and what it gets in the place of those it lacks.
+// Finds out which AWS credentials and settings an app has on this machine, and gives it stand-ins for the missing ones.
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";

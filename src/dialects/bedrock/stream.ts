@@ -51,7 +51,7 @@ function joined(before: Json | undefined, more: Json | undefined): Json | undefi
   return { ...old, ...Object.fromEntries(grown) };
 }
 
-/** Lays a delta out as its block is. */
+/** Gives a delta the shape of the block that it belongs to. */
 function asBlock({ toolResult, citation, ...delta }: JsonObject): JsonObject {
   if (toolResult) return { toolResult: { content: toolResult } };
   return citation ? { citations: [citation] } : delta;

@@ -52,7 +52,7 @@ export function interactionHistory(run: RunView): ServerState {
     const reply = (response.status < 400 && foldInteraction(response)) || {};
     const id = idInPath(request) ?? asString(reply.id) ?? "";
     const known = turns.get(id);
-    // The upstream would refuse these two in a live run too, so resending would hide a bug of the app's.
+    // A live run cannot carry on from a deleted or unstored turn either, so resending it would hide a bug in the app.
     if (request.method === "DELETE" || bodyOf(request).store === false) turns.delete(id);
     else if (creates(request) && id) turns.set(id, { request, reply, isLive });
     else if (known && isUnfinished(known.reply.status) && reply.status) known.reply = reply;

@@ -101,7 +101,7 @@ export const interactions: ListedDialect = {
         isWholeStream: (frames) => frames.some(endsInteraction),
         isAlwaysJson: asks,
         holdsAnswer: ({ id, steps }) => id !== undefined || steps !== undefined,
-        // An interaction that has failed is what a poll rightly tells.
+        // A poll that reports a failed interaction has itself succeeded.
         errorsMayBeData: !asks && response.status < 400,
       });
     },

@@ -1,7 +1,7 @@
 import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
 import { asString } from "../../core/json/values.js";
 
-/** Vertex AI has a project before it. Other routes below an interaction, such as those for its tokens, are not meant. */
+/** On Vertex AI the path starts with a project. Other routes below an interaction, such as its tokens, do not match. */
 export const ROUTE =
   /^\/v1(?:\/v\d\w*)?(?:\/projects\/[^/]+\/locations\/[^/]+)?\/interactions(?:\/([^/:]+)(?:\/cancel)?)?$/;
 

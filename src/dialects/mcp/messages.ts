@@ -77,9 +77,11 @@ export const isProbe = ({ method }: Message): boolean => method === PROBE;
 export const declineProbe = ({ id }: Message): Message =>
   writeMessage({ id, error: { code: METHOD_NOT_FOUND, message: "Method not found" } });
 
+export const isListing = (method = ""): boolean => method.endsWith("/list");
+
 /** Whether a request of this method is one that every client makes before it calls a tool. */
 export const opensOrLists = (method = ""): boolean =>
-  method === "initialize" || method === PROBE || method.endsWith("/list");
+  method === "initialize" || method === PROBE || isListing(method);
 
 export const plainHandshake = (): Message =>
   writeMessage({

@@ -52,7 +52,7 @@ export const isPing = ({ method }: Pick<Question, "method">): boolean => method 
 /** A server keeps the client's roots, so they bear on all its later answers. */
 export const asksForRoots = ({ method }: Pick<Question, "method">): boolean => method === "roots/list";
 
-/** What counts of the answers, in the field that the newer generation has for them. Roots count from `project`. */
+/** Gives the answers as they count in a key, in the newer protocol's field. Roots become relative to `project`. */
 export function countedAnswers(round: Answered[], project: string): { inputResponses: JsonObject } {
   const projectUrl = pathToFileURL(project).href;
   const fromProject = (text: string): string =>
@@ -74,7 +74,7 @@ export function inputRequiredBy({ body }: Message): { questions?: Json; state?: 
 
 export const stateIn = (request: Message): string | undefined => asString(paramsOf(request).requestState);
 
-/** Is the same for all rounds of one call. */
+/** Identifies the call that a request belongs to. All rounds of one call give the same text. */
 export const callIn = (request: Message): string =>
   canonicalJson([request.method, omit(paramsOf(request), ["_meta", "inputResponses", "requestState"])]);
 

@@ -1,5 +1,6 @@
 // The `ollama` command reads OLLAMA_HOST too. With the proxy's address there, `ollama serve` would try to listen on the
-// proxy's port, and a replayed `ollama pull` would fetch nothing. So a script before it on PATH gives the variable back.
+// proxy's port, and a replayed `ollama pull` would fetch nothing. So a script that comes first on
+// PATH restores the user's own value, and then runs the command.
 
 import { statSync } from "node:fs";
 import { delimiter, dirname, resolve } from "node:path";

@@ -1,6 +1,7 @@
 import { isCredentialName } from "../../core/credentials.js";
 import { parsePath, updateAt } from "../../core/json/paths.js";
 import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import type { Environment } from "../../core/provider.js";
 import { isPlaceholder } from "../../matching/placeholders.js";
 
 const TOOLS = ["tools[*]", "input[*].tools[*]", "session.tools[*]", "agent.tools[*]"];
@@ -47,3 +48,9 @@ export const withoutCredentials = (body: JsonObject): Json =>
     (rest, path) => updateAt(rest, path, withoutOwnCredentials),
     omit(body, ["api_key"]),
   );
+
+/** The headers by which OpenAI's SDKs choose the organisation and the project that pay for a call. */
+export const accountHeaders = (env: Environment): Record<string, string | undefined> => ({
+  "openai-organization": env.OPENAI_ORG_ID || undefined,
+  "openai-project": env.OPENAI_PROJECT_ID || undefined,
+});

@@ -1,3 +1,4 @@
+import { getOrInsert } from "../../core/collections.js";
 import { bodyOf } from "../../core/http/exchange.js";
 import { asObjects, asString, type JsonObject } from "../../core/json/values.js";
 import type { Entry, HttpEntry, HttpRecording } from "../../core/recording.js";
@@ -53,8 +54,7 @@ class Reads {
 
   #addPage(id: string, query: string | undefined, page: JsonObject[]): void {
     const newestFirst = new URLSearchParams(query).get("order") !== "asc";
-    const listing = this.#inputs.get(id) ?? { newestFirst, items: new Map() };
-    this.#inputs.set(id, listing);
+    const listing = getOrInsert(this.#inputs, id, () => ({ newestFirst, items: new Map() }));
     if (listing.newestFirst === newestFirst)
       for (const item of page) listing.items.set(item.id ?? item, item);
   }

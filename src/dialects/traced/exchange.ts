@@ -26,9 +26,9 @@ export interface ModelCall {
   reply: Reply;
   usage?: Usage;
   failure?: { status: number; message: string };
-  /** What may be the very body that the app sent. */
+  /** The input as the trace holds it, which may be the exact body that the app sent. */
   rawRequest?: Json;
-  /** What may be the very body that the provider sent. */
+  /** The output as the trace holds it, which may be the exact body that the provider sent. */
   rawReply?: Json;
 }
 

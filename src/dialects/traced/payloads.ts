@@ -26,7 +26,7 @@ export interface Reply {
   id?: string;
   model?: string;
   finishReason?: string;
-  /** The trace holds the provider's own reply, so an empty one is no loss. */
+  /** The trace holds the provider's own reply. If that has no items, the model said nothing, and nothing was lost. */
   isWhole?: boolean;
 }
 

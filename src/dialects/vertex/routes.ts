@@ -3,7 +3,7 @@ const PROJECT = /(?:\/|%2F)projects(?:\/|%2F)[^/]+?(?:\/|%2F)locations(?:\/|%2F)
 
 export const namesProject = (path: string): boolean => PROJECT.test(path);
 
-/** A resource's name as express mode has it. The same model answers in every project and region. */
+/** Removes the project and the location from a name, as express mode does. The same model answers in every project and region. */
 export const withoutProject = (name: string): string => name.replace(PROJECT, "");
 
 /** The host that Google's SDKs choose for a path's location. There is none for the global one, or in express mode. */

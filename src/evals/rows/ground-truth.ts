@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { getOrInsert } from "../../core/collections.js";
 import { digest } from "../../core/digest.js";
 import { messageDigest, messageText, withoutTrailingAnswers } from "./message-text.js";
 import { checkRow, type EvaluationRow, type EvaluationRowInput, type Message } from "./schema.js";
@@ -90,9 +91,5 @@ export function withAnswerAsGroundTruth(row: EvaluationRow): EvaluationRow {
 /** Every row of a conversation repeats the messages before it, images and all. */
 function memoizedDigests(): (message: Message) => string {
   const digests = new Map<Message, string>();
-  return (message) => {
-    const known = digests.get(message) ?? messageDigest(message);
-    digests.set(message, known);
-    return known;
-  };
+  return (message) => getOrInsert(digests, message, () => messageDigest(message));
 }

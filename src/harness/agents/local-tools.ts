@@ -1,5 +1,6 @@
 import { localSettingsKey } from "../../client/find-backend.js";
 import type { ToolBackend } from "../../client/host.js";
+import { getOrInsert } from "../../core/collections.js";
 import { isOffline } from "../../core/modes.js";
 import type { Engine } from "../../runs/engine.js";
 import { VITEST_EVALS_DIR } from "./vitest-evals-recording.js";
@@ -9,8 +10,7 @@ const engines = new Map<string, Promise<Engine>>();
 async function openRun(): Promise<{ backend: ToolBackend; close(passed: boolean): Promise<unknown> }> {
   const { localEngine, backendOf } = await import("../../client/local-backend.js");
   const settingsKey = process.cwd() + localSettingsKey();
-  const loading = engines.get(settingsKey) ?? localEngine({ dir: VITEST_EVALS_DIR });
-  engines.set(settingsKey, loading);
+  const loading = getOrInsert(engines, settingsKey, () => localEngine({ dir: VITEST_EVALS_DIR }));
   const engine = await loading;
   const { mode, toolMode = mode } = engine.settings;
   // A live model may repeat a call more often than it did while recording, which vitest-evals allows.

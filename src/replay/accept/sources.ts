@@ -1,4 +1,5 @@
 // The recordings of a session by their dialogues. A proxy reads each file once for this, however many runs ask.
+import { getOrInsert } from "../../core/collections.js";
 import type { HttpRecording } from "../../core/recording.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
 import { holdsError } from "../../dialects/errors.js";
@@ -65,8 +66,7 @@ class Sources {
         this.#listedBy.set(run, this.#readNew(run, run.catalog.indexOf(run.session).files));
       await this.#listedBy.get(run);
     }
-    const checked = this.#checkedBy.get(run) ?? new Map<string, Promise<void>>();
-    this.#checkedBy.set(run, checked);
+    const checked = getOrInsert(this.#checkedBy, run, () => new Map<string, Promise<void>>());
     if (!checked.has(dialogue)) checked.set(dialogue, this.readChanged(run, dialogue));
     await checked.get(dialogue);
     return this.#known(dialogue);
@@ -135,8 +135,6 @@ const known = new WeakMap<Catalog | Fork, Map<string, Sources>>();
 
 export function sourcesOf({ catalog, session, fork }: Run): Sources {
   // A fork's dialogues leave out the model, so other runs cannot use them.
-  const byFolder = known.get(fork ?? catalog) ?? new Map<string, Sources>();
-  const sources = byFolder.get(session.folder) ?? new Sources();
-  known.set(fork ?? catalog, byFolder.set(session.folder, sources));
-  return sources;
+  const byFolder = getOrInsert(known, fork ?? catalog, () => new Map());
+  return getOrInsert(byFolder, session.folder, () => new Sources());
 }

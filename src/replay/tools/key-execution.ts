@@ -1,4 +1,5 @@
 // Works out the key of a tool's execution.
+import { getOrInsert } from "../../core/collections.js";
 import { RespoolError } from "../../core/errors.js";
 import { isOff } from "../../core/modes.js";
 import { toolData } from "../../dialects/generic/index.js";
@@ -16,8 +17,7 @@ function nameClash(
   { remote, fingerprint }: Pick<ToolBegin, "remote" | "fingerprint">,
 ): string | undefined {
   if (!remote || !fingerprint) return undefined;
-  const first = run.mcpServers.get(remote.server) ?? fingerprint;
-  run.mcpServers.set(remote.server, first);
+  const first = getOrInsert(run.mcpServers, remote.server, () => fingerprint);
   if (first === fingerprint) return undefined;
   return `Two MCP servers differ only in their environment or credentials, so both are ${remote.server}. Give each a name: respool mcp --name NAME.`;
 }

@@ -1,6 +1,6 @@
 // Under `repeat: cycle`, one run sees the app many times. When the app starts again, the run goes back to the writes and
 // the takes that the app's last pass began with, so that the same calls find the same answers.
-import { recentMap } from "../../core/collections.js";
+import { getOrInsert, recentMap } from "../../core/collections.js";
 import type { Writes } from "../../matching/writes.js";
 import type { Lookup } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
@@ -23,7 +23,7 @@ interface Pass {
 
 class ServerPasses {
   readonly #begun = recentMap<string, true>(MAX_PASSES);
-  /** The passes that no other has written after. Repeating the calls of any other may be meant to read what was written. */
+  /** The passes since which no other has written. An app may repeat an older pass in order to read such a write. */
   readonly #current = recentMap<string, Pass>(MAX_PASSES);
   #wholeRun: Pass | undefined;
 
@@ -76,7 +76,7 @@ class ServerPasses {
     return { writes, writeCount: writes.all.length, upcoming: new Map() };
   }
 
-  /** Has every position keep a stem's next take, before that changes. */
+  /** Saves a stem's next take in every position, before that take is used. */
   #remember(stem: string, another?: Position): void {
     const number = this.run.takes.upcoming(stem);
     const starts = [this.#wholeRun, ...this.#current.values()].map((pass) => pass?.start);
@@ -129,9 +129,7 @@ export class Reruns {
 
   #passesOf({ circumstances: { server } }: Lookup): ServerPasses | undefined {
     if (!server) return undefined;
-    const passes = this.#servers.get(server.name) ?? new ServerPasses(this.run, server.name);
-    this.#servers.set(server.name, passes);
-    return passes;
+    return getOrInsert(this.#servers, server.name, () => new ServerPasses(this.run, server.name));
   }
 }
 

@@ -6,6 +6,7 @@ import { mayRunAgain } from "../../dialects/errors.js";
 import { toolData } from "../../dialects/generic/index.js";
 import { pinIfNeeded } from "../../dialects/identify-stored.js";
 import { setUpResult } from "../../dialects/mcp/inferred.js";
+import { isListing } from "../../dialects/mcp/messages.js";
 import { fullAcknowledgement, isSubscription } from "../../dialects/mcp/subscriptions.js";
 import type { Candidate, Identity } from "../../matching/identity.js";
 import { rewriteJson } from "../../matching/rewrite.js";
@@ -87,7 +88,7 @@ export class ToolExecutionCall implements Call {
     const { stem } = this.identity;
     const { remote, caller } = this.begun;
     // Clients list an MCP server's tools on every turn, which is no poll.
-    const isPoll = !remote?.method?.endsWith("/list") && notePoll(run, stem, caller);
+    const isPoll = !isListing(remote?.method) && notePoll(run, stem, caller);
     const lookup = { ...this.lookup, isStateful: isPoll, connection: caller };
     const found = findTake(run, lookup, candidates, (file) => run.executions(run.session, file));
     const recording = found?.stored;

@@ -50,7 +50,10 @@ export const toolBeginSchema = z.strictObject({
       caller: values.optional(),
       /** Absent for a request that the server's data has no bearing on, such as a handshake. */
       effect: z.enum(["reads", "writes"]).optional(),
-      /** The client has answered the server's questions. The round is stored after its call, so it must say if that overlapped another. */
+      /**
+       * It marks a round that follows the client's answers. Such a round is stored after its call has ended, so
+       * `isBeside` says whether that call overlapped another.
+       */
       laterRound: z.strictObject({ isBeside: z.boolean() }).optional(),
     })
     .optional(),

@@ -33,7 +33,7 @@ function discard({ store }: Run, { session }: Fork): void {
   store.removeIfEmpty(session);
 }
 
-/** A hook's run is not expected to get to the message, and a run with a miss has said enough. */
+/** Says why a run made no fork. A hook's run never gets that far, and a miss explains itself, so those get no words. */
 function whyNoFork(run: Run, { original, liveFrom, hasGoneLive, mostMessages }: Fork): string | undefined {
   if (!run.hasTraffic || run.options.setsUp || run.report().problems.length > 0) return undefined;
   const reason = hasGoneLive

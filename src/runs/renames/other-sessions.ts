@@ -1,6 +1,7 @@
 // Which other sessions may hold a recording that a test lacks: those whose test is gone, and those of its own file whose
 // title has passed to another test.
 
+import { getOrInsert } from "../../core/collections.js";
 import type { Owner } from "../../store/manifest.js";
 import { ownManifest } from "../../store/marks.js";
 import { slugOf } from "../../store/names.js";
@@ -41,8 +42,7 @@ export class OtherSessions {
     // The facts are read now, since the end of this run changes what the session is said to use.
     const hadRecordings = Boolean(own && this.stored.factsOf(own, testFile).manifest?.used.length);
     const isFirstMiss = !this.#sources.has(name);
-    const sources = this.#sources.get(name) ?? new Set();
-    this.#sources.set(name, sources);
+    const sources = getOrInsert(this.#sources, name, () => new Set());
     const holders = this.stored.index.byTake.get(take) ?? [];
 
     const isOffered = (stored: Stored, file: string): boolean => {

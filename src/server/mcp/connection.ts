@@ -39,7 +39,7 @@ export class ServerMemory {
   readonly states = new ReplayedStates();
 }
 
-/** A round has the response, which a replayed subscription lacks, or else answers that lead to the next round. */
+/** A round ends with the response, or with answers that lead to the next round. A replayed subscription has neither. */
 type Outcome = { response?: Message | Promise<Message>; isLive?: true } | { answers: Promise<Answered[]> };
 
 function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
@@ -54,7 +54,7 @@ export class McpConnection {
   /** Takes and the real server see requests in the order in which the client sent them. */
   readonly #inOrder = pLimit(1);
   readonly #cancellers = new Map<MessageId | undefined, AbortController>();
-  /** Those of the calls that only the client can bring to an end. */
+  /** These cancel the calls that wait for the client, and would otherwise never end. */
   readonly #waitingForClient = new Set<AbortController>();
   /** The requests under way, and whether each has overlapped another. */
   readonly #isBeside = new Map<Message, boolean>();

@@ -7,7 +7,7 @@ import type { CallLog, TimedAnswer } from "./call-log.js";
 export class LiveQuestions {
   readonly #calls = new Set<CallLog>();
   readonly #unanswered = new Map<MessageId | undefined, { asked: Message; askedAt: number; by: CallLog[] }>();
-  /** Those that were answered between calls. They are recorded with the next call, since it is the first that they can alter. */
+  /** Questions that were answered between calls. They are recorded with the next call, the first that they can affect. */
   readonly #betweenCalls: TimedAnswer[] = [];
   readonly #reused = new WeakSet<Answered>();
 

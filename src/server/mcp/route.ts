@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { LRUCache } from "lru-cache";
 import { backendOf } from "../../client/local-backend.js";
+import { getOrInsert } from "../../core/collections.js";
 import { credentialsIn } from "../../core/credentials.js";
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import type { ReplyHeaders } from "../../core/http/exchange.js";
@@ -66,6 +67,9 @@ class Reply {
   }
 }
 
+/** A client with no session connects anew for each request, so the run remembers what it has learned of the server. */
+const serverMemories = (): Map<string, ServerMemory> => new Map();
+
 interface OpenConnection {
   name: string;
   connection: McpConnection;
@@ -81,7 +85,6 @@ const MAX_CONNECTIONS = 5000;
 /** The configured MCP servers, each at `/mcp/<name>`. Clients get session ids of ours, never the real server's. */
 export class McpRoute {
   readonly #connections = new LRUCache<string, OpenConnection>({ max: MAX_CONNECTIONS, dispose: hangUp });
-  readonly #memories = new WeakMap<Run, Map<string, ServerMemory>>();
 
   constructor(
     private readonly parts: ProxyParts,
@@ -166,14 +169,6 @@ export class McpRoute {
     );
   }
 
-  /** A client with no session connects anew for each request, so the run remembers what it has learned of the server. */
-  #memoryIn(run: Run, name: string): ServerMemory {
-    const byServer = this.#memories.get(run) ?? new Map<string, ServerMemory>();
-    const memory = byServer.get(name) ?? new ServerMemory();
-    this.#memories.set(run, byServer.set(name, memory));
-    return memory;
-  }
-
   #open(run: Run, name: string, url: URL, query: URLSearchParams): OpenConnection {
     const live = new LiveSession(
       (listener) => new HttpLink(url, this.parts.upstreams, listener),
@@ -188,7 +183,7 @@ export class McpRoute {
       connection: new McpConnection(
         { name, root: this.root, query: countedQuery(query), host: addressOf(url, url.pathname) },
         live,
-        this.#memoryIn(run, name),
+        getOrInsert(run.own(serverMemories), name, () => new ServerMemory()),
       ),
     };
     return open;

@@ -11,6 +11,7 @@ import { asText } from "../../core/http/framing.js";
 import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
+import { accountHeaders } from "../../dialects/openai/credentials.js";
 import { type Account, Meter } from "../../runs/report/meter.js";
 
 const ATTEMPTS = 3;
@@ -37,13 +38,10 @@ function headersFor(
 ): Record<string, string | undefined> {
   const { upstream } = request;
   const key = keyFor(upstream, settings);
-  const { OPENAI_ORG_ID, OPENAI_PROJECT_ID } =
-    upstream === undefined ? process.env : ({} as NodeJS.ProcessEnv);
   return {
     "content-type": "application/json",
     ...(key && (providerNamed(upstream)?.keyHeaders?.(key, request) ?? { authorization: `Bearer ${key}` })),
-    "openai-organization": OPENAI_ORG_ID || undefined,
-    "openai-project": OPENAI_PROJECT_ID || undefined,
+    ...(upstream === undefined && accountHeaders(process.env)),
     ...request.headers,
   };
 }

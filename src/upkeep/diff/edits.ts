@@ -1,6 +1,6 @@
 // Gathers the edits to the set-up, so that each is said once however many sessions have it.
 import { diffArrays } from "diff/lib/diff/array.js";
-import { groupBy, recentMap } from "../../core/collections.js";
+import { getOrInsert, groupBy, recentMap } from "../../core/collections.js";
 import { canonicalJson } from "../../core/json/values.js";
 import { diffWords, replacedWhole } from "../../matching/diff.js";
 import type { SetupChange } from "../../transcript/comparison/setup.js";
@@ -90,8 +90,7 @@ export class SetupEdits {
       const key = canonicalJson(
         word ? [path, [word.removed.trim(), word.added.trim()]] : { path, before, after },
       );
-      const edit = this.#edits.get(key) ?? { change, word, sessions: new Set<string>() };
-      this.#edits.set(key, edit);
+      const edit = getOrInsert(this.#edits, key, () => ({ change, word, sessions: new Set<string>() }));
       edit.sessions.add(session);
     }
   }

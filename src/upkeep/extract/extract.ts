@@ -27,7 +27,7 @@ export interface Source {
 }
 
 export interface Extracted {
-  /** As they were copied, and in the order in which a test must go through them. */
+  /** The copied conversations, in the order in which a test must go through them. */
   conversations: Conversation[];
   recordings: Recording[];
   /** How many of them the session did not hold already. */
@@ -122,7 +122,7 @@ function addMissing(target: SessionStore, copies: Map<string, Recording>): numbe
   const held = groupBy(target.allFiles(), isCopy);
   const [same, others = []] = [new Set(held.get(true)), held.get(false)];
   const missing = [...copies].filter(([file]) => !same.has(file));
-  // They could answer the conversation's requests with replies from another.
+  // The other recordings could answer this conversation's requests with another conversation's replies.
   if (missing.length > 0 && others.length > 0) {
     throw new RespoolError(
       "session_taken",

@@ -16,7 +16,7 @@ export function hasFailed({ status, entry }: Turn): boolean {
   return status === "failed" || isCut === true;
 }
 
-/** Whether a turn failed, and the same request succeeded among the others later. A replay has no need to retry. */
+/** Whether a turn failed, and a retry among `others` succeeded. A replay needs only the retry. */
 export function isMadeGood(turn: Turn, others: Turn[]): boolean {
   const bodyOf = ({ entry }: Turn) => httpRecordingOf(entry)?.request.body;
   const isRetry = (other: Turn): boolean =>

@@ -9,7 +9,7 @@ import { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
 import { type Rescrubbed, Rescrubber } from "../rekey/rescrub.js";
 
-/** A test runs on other hosts, with other credentials, and without other users' writes. What a call was about still counts. */
+/** Keeps only the evidence about secrets. A test has other hosts and credentials, and lacks other users' writes. */
 const portable = ({ secrets, fromEnvironment }: Evidence = {}): Evidence | undefined =>
   secrets && { secrets, fromEnvironment };
 

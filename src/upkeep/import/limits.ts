@@ -7,7 +7,7 @@ export const MAX_BYTES = 256 * MIB;
 // The YAML parser needs some thirty bytes of memory for a character, and some hundreds for a token.
 export const MAX_YAML_BYTES = 32 * MIB;
 export const MAX_YAML_TOKENS = 2_000_000;
-/** For one session. They are all in memory until they have been chained. */
+/** This limit holds for one session, whose calls are all in memory until they have been chained. */
 export const MAX_TRACED_CALLS = 50_000;
 export const MAX_DEPTH = 128;
 

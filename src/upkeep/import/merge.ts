@@ -28,7 +28,7 @@ export function stagedIn(
     if (!staged) throw new Error(`The staged recording ${file} is gone.`);
     const recording = { ...staged, ...origin, recordedAt: new Date(startedAt).toISOString() };
     if (recording.kind !== "http") return recording;
-    // Neither keeps arrival times. Without them, `speed` spreads the events over the duration.
+    // Cassettes and traces keep no arrival times. Without them, `speed` spreads the events over the duration.
     const { request, response, ...rest } = recording;
     return { ...rest, traced, request, response: { ...response, times: undefined } };
   };

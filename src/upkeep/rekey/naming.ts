@@ -1,4 +1,4 @@
-import { groupBy } from "../../core/collections.js";
+import { getOrInsert, groupBy } from "../../core/collections.js";
 import { digest } from "../../core/digest.js";
 import type { Evidence } from "../../core/evidence.js";
 import type { Secrets } from "../../redaction/secrets.js";
@@ -56,8 +56,7 @@ function besideEachOther(toName: readonly FileToName[]): FileToName[] {
   return toName.map((one) => {
     // The takes of one stem stay together.
     const move = `${sourceOf(one)} ${one.stem}`;
-    const stem = stems.get(move) ?? stemFor(one);
-    stems.set(move, stem);
+    const stem = getOrInsert(stems, move, () => stemFor(one));
     return { ...one, stem };
   });
 }

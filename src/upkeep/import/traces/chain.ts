@@ -69,7 +69,7 @@ function recoverReplies(calls: TracedCall[]): void {
       [call.labels.session, asked, dialogueDigest(answer)].join();
     const { before, answer } = lastAnswerIn(call.prompt.items);
     const asked = dialogueDigest(before);
-    // Many users ask the same, so an answer that some call is known to have got is nobody's lost one.
+    // Many users ask the same question. If an earlier call is known to have got this answer, it is not a lost reply.
     const isExplained = answer.length === 0 || waiting.get(keyOf(asked, answer))?.pop();
     const losers = (isExplained ? [] : remnantsOf(answer)).map((kept) => waiting.get(keyOf(asked, kept)));
     const loser = losers.find((each) => each?.at(-1)?.reply.isWhole === false)?.pop();

@@ -55,7 +55,7 @@ export interface Execution {
 
 const MODEL_OPERATIONS = ["chat", "generate_content", "text_completion", "call_llm"];
 
-/** An agent's span is neither, since it only repeats what its children hold. */
+/** Tells a model's call from a tool's execution. An agent's span is neither, since it only repeats what its children hold. */
 export function kindOf(span: Span): "model" | "tool" | undefined {
   const text = (name: string): string => textAttribute(span, name) ?? "";
   const aiOperation = text("ai.operationId");

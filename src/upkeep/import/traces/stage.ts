@@ -96,7 +96,7 @@ class Stager {
       for (const item of call.reply.items) {
         const execution = executions.get(item);
         if (execution?.error !== undefined) this.#failed.add(`${call.labels.session} ${item.call_id}`);
-        // The next request holds an ordinary result. A recording keeps what the conversation would not show.
+        // A result is usually in the next request. It gets a recording only if the tool failed, or no request holds it.
         if (execution && (execution.error !== undefined || !answered.has(item.call_id)))
           await this.#addExecution(execution, item);
       }
