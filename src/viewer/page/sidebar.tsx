@@ -4,7 +4,7 @@ import { counted, formatCount } from "../format.js";
 import { PAGE_SIZE, type Page, type SessionHit } from "../wire.js";
 import { useApi } from "./api.js";
 import { Age, Facts, Loaded } from "./common.js";
-import { ResultsLink } from "./results.js";
+import { ResultsLink } from "./results/results.js";
 import { amendRoute, hrefTo, type Route } from "./route.js";
 import { visible } from "./text.js";
 import { toggleTheme } from "./theme.js";

@@ -1,10 +1,10 @@
-import { formatCount } from "../format.js";
-import type { Page, RecordingRow } from "../wire.js";
-import { useApi } from "./api.js";
+import { formatCount } from "../../format.js";
+import type { Page, RecordingRow } from "../../wire.js";
+import { useApi } from "../api.js";
+import { Loaded, Pager, Table } from "../common.js";
+import { hrefTo, type SessionRoute } from "../route.js";
+import { visible } from "../text.js";
 import { costText, tookText } from "./call-facts.js";
-import { Loaded, Pager, Table } from "./common.js";
-import { hrefTo, type SessionRoute } from "./route.js";
-import { visible } from "./text.js";
 
 function Row({ session, row }: { session: string; row: RecordingRow }) {
   const answer = [row.answered, row.called && `calls ${row.called.join(", ")}`].filter(Boolean).join(" · ");

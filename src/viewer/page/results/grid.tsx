@@ -1,12 +1,12 @@
 import { useMemo } from "preact/hooks";
-import { formatCount } from "../format.js";
-import { GRID_FILTERS, type Grid, type GridCell, type GridRow } from "../results/wire.js";
-import { termsOf } from "../terms.js";
-import { useApi } from "./api.js";
-import { Loaded, Pager, Problem, Table } from "./common.js";
-import { OpenCell, Score } from "./results-cell.js";
-import { amendRoute, hrefWith, type Route } from "./route.js";
-import { Marked, Terms, visible } from "./text.js";
+import { formatCount } from "../../format.js";
+import { GRID_FILTERS, type Grid, type GridCell, type GridRow } from "../../results/wire.js";
+import { termsOf } from "../../terms.js";
+import { useApi } from "../api.js";
+import { Loaded, Pager, Problem, Table } from "../common.js";
+import { amendRoute, hrefWith, type Route } from "../route.js";
+import { Marked, Terms, visible } from "../text.js";
+import { OpenCell, Score } from "./cell.js";
 
 const FILTER_NAMES = { all: "All rows", losses: "Losses", flips: "Flips", invalid: "Invalid" };
 const CLOSED = { row: undefined, model: undefined };

@@ -1,11 +1,11 @@
 import type { ComponentChildren } from "preact";
-import { describeAccepted } from "../../core/accepted.js";
-import { formatDuration } from "../format.js";
-import type { Block, Content, ToolBlock } from "../wire.js";
-import { apiUrl } from "./api.js";
-import { Facts, Fold } from "./common.js";
-import { hrefTo, type SessionRoute } from "./route.js";
-import { Marked, Text, visible } from "./text.js";
+import { describeAccepted } from "../../../core/accepted.js";
+import { formatDuration } from "../../format.js";
+import type { Block, Content, ToolBlock } from "../../wire.js";
+import { apiUrl } from "../api.js";
+import { Facts, Fold } from "../common.js";
+import { hrefTo, type SessionRoute } from "../route.js";
+import { Marked, Text, visible } from "../text.js";
 
 interface RouteProps {
   /** Its `from` is that of the block's range. */

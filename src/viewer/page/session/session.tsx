@@ -1,14 +1,14 @@
 import { useContext, useEffect, useState } from "preact/hooks";
-import { formatCost } from "../../core/dollars.js";
-import { counted } from "../format.js";
-import type { SessionView } from "../wire.js";
-import { apiUrl, Revision, request, useApi } from "./api.js";
-import { Age, DamageList, Facts, Loaded, Problem } from "./common.js";
+import { formatCost } from "../../../core/dollars.js";
+import { counted } from "../../format.js";
+import type { SessionView } from "../../wire.js";
+import { apiUrl, Revision, request, useApi } from "../api.js";
+import { Age, DamageList, Facts, Loaded, Problem } from "../common.js";
+import { hrefTo, type SessionRoute } from "../route.js";
+import { visible } from "../text.js";
 import { Conversation } from "./conversation.js";
 import { Raw } from "./raw.js";
 import { Recordings } from "./recordings.js";
-import { hrefTo, type SessionRoute } from "./route.js";
-import { visible } from "./text.js";
 import { Waterfall } from "./waterfall.js";
 
 const TABS = [

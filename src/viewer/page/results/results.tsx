@@ -1,13 +1,13 @@
-import { formatUsd } from "../../core/dollars.js";
-import { type Difference, formatPercent, formatPoints } from "../../evals/results.js";
-import { counted, formatDuration } from "../format.js";
-import type { EvaluationLink, EvaluationList, LeaderboardView, StandingView } from "../results/wire.js";
-import { useApi } from "./api.js";
-import { Age, Facts, Loaded, Problem, Table } from "./common.js";
-import { CostChart, IntervalBar } from "./results-charts.js";
-import { ResultsGrid } from "./results-grid.js";
-import { hrefTo, type Route } from "./route.js";
-import { visible } from "./text.js";
+import { formatUsd } from "../../../core/dollars.js";
+import { type Difference, formatPercent, formatPoints } from "../../../evals/results.js";
+import { counted, formatDuration } from "../../format.js";
+import type { EvaluationLink, EvaluationList, LeaderboardView, StandingView } from "../../results/wire.js";
+import { useApi } from "../api.js";
+import { Age, Facts, Loaded, Problem, Table } from "../common.js";
+import { hrefTo, type Route } from "../route.js";
+import { visible } from "../text.js";
+import { CostChart, IntervalBar } from "./charts.js";
+import { ResultsGrid } from "./grid.js";
 
 function Outcome({ passed, unfinished }: Pick<EvaluationLink, "passed" | "unfinished">) {
   if (passed === undefined) return null;

@@ -1,5 +1,5 @@
-import { formatUsd } from "../../core/dollars.js";
-import { formatPercent, type Standing } from "../../evals/results.js";
+import { formatUsd } from "../../../core/dollars.js";
+import { formatPercent, type Standing } from "../../../evals/results.js";
 
 const across = (share: number): string => `${share * 100}%`;
 

@@ -1,6 +1,6 @@
-import { formatUsd } from "../../core/dollars.js";
-import { formatDuration } from "../format.js";
-import type { CallCost } from "../wire.js";
+import { formatUsd } from "../../../core/dollars.js";
+import { formatDuration } from "../../format.js";
+import type { CallCost } from "../../wire.js";
 
 type Timed = { kind: string; durationMs: number };
 

@@ -1,11 +1,11 @@
 import { useEffect, useRef } from "preact/hooks";
-import { isLoss } from "../../evals/results.js";
-import { counted } from "../format.js";
-import type { CellView, RunView } from "../results/wire.js";
-import { useApi } from "./api.js";
-import { Fold, Loaded } from "./common.js";
-import type { Route } from "./route.js";
-import { Text, visible } from "./text.js";
+import { isLoss } from "../../../evals/results.js";
+import { counted } from "../../format.js";
+import type { CellView, RunView } from "../../results/wire.js";
+import { useApi } from "../api.js";
+import { Fold, Loaded } from "../common.js";
+import type { Route } from "../route.js";
+import { Text, visible } from "../text.js";
 
 function scoreText(score: number | null): string {
   if (score === null) return "invalid";

@@ -1,10 +1,10 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { BlocksPage } from "../wire.js";
-import { useApi } from "./api.js";
+import type { BlocksPage } from "../../wire.js";
+import { useApi } from "../api.js";
+import { Loaded, Pager, RangePager } from "../common.js";
+import { savedPlace } from "../place.js";
+import type { SessionRoute } from "../route.js";
 import { BlockView } from "./block.js";
-import { Loaded, Pager, RangePager } from "./common.js";
-import { savedPlace } from "./place.js";
-import type { SessionRoute } from "./route.js";
 
 function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
   const { rows, offset, target, conversations } = page;

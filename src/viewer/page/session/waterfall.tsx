@@ -1,10 +1,10 @@
-import { formatDuration } from "../format.js";
-import type { Bar, BarsPage } from "../wire.js";
-import { useApi } from "./api.js";
+import { formatDuration } from "../../format.js";
+import type { Bar, BarsPage } from "../../wire.js";
+import { useApi } from "../api.js";
+import { Loaded, Pager, RangePager } from "../common.js";
+import { hrefTo, type SessionRoute } from "../route.js";
+import { visible } from "../text.js";
 import { costText, isTimed, tookText } from "./call-facts.js";
-import { Loaded, Pager, RangePager } from "./common.js";
-import { hrefTo, type SessionRoute } from "./route.js";
-import { visible } from "./text.js";
 
 const LEGEND: [Bar["kind"], string][] = [
   ["model", "Model"],

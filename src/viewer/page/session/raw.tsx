@@ -1,10 +1,10 @@
-import { counted, formatCount } from "../format.js";
-import type { EventRow, Page, RawView } from "../wire.js";
-import { apiUrl, useApi } from "./api.js";
+import { counted, formatCount } from "../../format.js";
+import type { EventRow, Page, RawView } from "../../wire.js";
+import { apiUrl, useApi } from "../api.js";
+import { Age, Facts, Fold, Loaded, Pager } from "../common.js";
+import { amendRoute, hrefTo, type SessionRoute } from "../route.js";
+import { Text, visible } from "../text.js";
 import { costText, isTimed, tookText } from "./call-facts.js";
-import { Age, Facts, Fold, Loaded, Pager } from "./common.js";
-import { amendRoute, hrefTo, type SessionRoute } from "./route.js";
-import { Text, visible } from "./text.js";
 
 function Events({ route: { session, file, offset, filter } }: { route: SessionRoute }) {
   const events = useApi<Page<EventRow>>("events", { session, file, offset, filter });
