@@ -24,6 +24,11 @@ const CARDS = [
   "4242  4242  4242  4242",
   "4242 - 4242 - 4242 - 4242",
   "4012+8888+8888+1881",
+  "4012\n8888\n8888\n1881",
+  "4012/8888/8888/1881",
+  "4012.8888.8888.1881",
+  "40128888 88881881",
+  "3782 8224 6310 005",
 ];
 const PHONES = [
   "+1 415 555 2671",
@@ -31,6 +36,10 @@ const PHONES = [
   "(415) 555-2671",
   "415-555-2671",
   "415.555.2671",
+  "415-5552671",
+  "1-415555-2671",
+  "415/555-2671",
+  "415 - 555 - 2671",
   "415 555 2671",
   "1-800-555-0199",
   "+44 20 7946 0958",
@@ -104,6 +113,12 @@ test("bare digits are a phone number once a word, a field or another spelling ha
 test.each([
   ["The card that I used for this order is 4012888888881881", /8888/],
   ["card number for my booking: 4012888888881881", /8888/],
+  ["visa-4012888888881881, card_4012888888881881.pdf, cc4012888888881881exp12/27", /8888/],
+  ["Please charge my order: 4012888888881881", /8888/],
+  ["phone-415-555-2696 or 415-555-2698x12", /555/],
+  ["jane＠corp.test", /jane|corp/],
+  ['{"card":"4012\\n8888\\n8888\\n1881"}', /8888/],
+  [`{"card":"${"4012888888881881".replace(/\d/g, "\\uff1$&")}"}`, /ff18|８８８８/],
   ["Tel. 030/12345679", /2345679/],
   ["phones: 4155552692, 4155552693 or 4155552694", /555269/],
   ['{"phones":["4155552692","4155552693"]}', /555269/],
@@ -125,6 +140,26 @@ test.each(["4012888888881881", "4012 8888 8888 1881", "+1 415 555 7003", "jane.d
   },
 );
 
+test.each([
+  ["full-width", 0xff10],
+  ["Arabic", 0x660],
+  ["Devanagari", 0x966],
+])("a number in %s digits gets its usual stand-in, in those digits", (_, zero) => {
+  const written = (text) => text.replace(/\d/g, (digit) => String.fromCharCode(zero + Number(digit)));
+  for (const value of ["4012 8888 8888 1881", "090-1234-5678", "+81 90 1234 5678"]) {
+    expect(hidden(value)).not.toBe(value);
+    expect(hidden(written(value))).toBe(written(hidden(value)));
+  }
+});
+
+test("a card has one stand-in, whatever an earlier text called it and whatever code follows it", () => {
+  const hider = new Hider();
+  hider.text("order number 4012888888881881");
+  expect(hider.text("4012888888881881")).toBe(hidden("4012888888881881"));
+  for (let code = 120; code < 130; code++)
+    expect(hidden(`4012 8888 8888 1881 ${code}`)).toBe(`${hidden("4012 8888 8888 1881")} ${code}`);
+});
+
 test("many numbers share a stand-in, so trying them all does not find the one", () => {
   const wanted = hidden("4111111111111111");
   const hider = new Hider();
@@ -136,10 +171,12 @@ test("many numbers share a stand-in, so trying them all does not find the one", 
 });
 
 test.each([
-  'Order #4111111111111111, {"tracking_number":"5555555555554444"}',
-  "My card failed, and the order number is 4111111111111111",
+  "4012.888888881881, 415.5552671 and 4012.8888 8888.1881",
+  "resp_ab4012888888881881cdef0123 550e8400-e29b-41d4-a415-5552671abcde",
+  "Qt1fd317/+t9//f917/217/2199f3/uUASyu9bEw",
+  "注文は１２３４５番、２０２６年３月（税込）",
   "0012 3456 789, 0049301234567 and 01/02/2026 10 30",
-  "order 1234567890123456, ORD-4111111111111111, #100234567, 112-3456789-1234567",
+  "order 1234567890123456, ORD-4111111111111112, #100234567, 112-3456789-1234567",
   "1767012345 1767012345678 1767012345678901 2026-03-30 10:15:00 01.02.2026 10:30 2026-03-30T10:15:00.123+02:00",
   "$1,234,567.89, +1234567.89, 12 345 678,90 and 0.4111111111111111",
   "41111111-1111-1111-8111-111111111111 550e8400-e29b-41d4-a716-446655440000",

@@ -1,14 +1,5 @@
-import { recentMap } from "../../core/collections.js";
-import { type Finder, patternFinder } from "../../matching/search.js";
-import {
-  BEFORE_VALUE,
-  digitsOf,
-  NUMBER_ENDS,
-  NUMBER_STARTS,
-  REMEMBERED_NUMBERS,
-  shortHash,
-  withLastDigits,
-} from "./digits.js";
+import type { Finder } from "../../matching/search.js";
+import { beginningsOf, digitsOf, isInGeneratedId, shortHash, withLastDigits } from "./digits.js";
 
 /** Each network's numbers, and how its stand-ins begin. */
 const NETWORKS: [numbers: RegExp, standIn: string][] = [
@@ -21,16 +12,16 @@ const NETWORKS: [numbers: RegExp, standIn: string][] = [
   [/^62\d{14}(\d{3})?$/, "620000"],
 ];
 
-const GAP = String.raw`(?:[ \u00a0\u202f]{1,2}|[.+\u2010-\u2013-]| [\u2013-] )`;
+const GAP = String.raw`(?:[\s\u200b]{1,2}|[._/+\u2010-\u2013-]| [\u2013-] )`;
 // The search looks ahead, so that a group of digits in front of a card does not hide it.
-const GROUPED = new RegExp(
-  String.raw`${NUMBER_STARTS}(?=([2-6]\d{3}${GAP}(?:\d{4}${GAP}\d{4}${GAP}\d{4}|\d{6}${GAP}\d{4,5}))${NUMBER_ENDS})`,
+// The digits of an escape such as `%20` or `\u5361` belong to no number.
+const GROUPS = new RegExp(
+  String.raw`(?=[2-6]\d{3})(?:(?<!\d\.?|\\u)|(?<=%20))(?=(\d{4,19}(?:${GAP}\d{3,15}){0,4})(?!\d))`,
   "g",
 );
-const findUngrouped = patternFinder(
-  "card",
-  new RegExp(String.raw`${NUMBER_STARTS}[2-6]\d{13,18}${NUMBER_ENDS}`),
-);
+const FEWEST_DIGITS = 14;
+/** Dots part a card's groups only if they part all of them. Any other dot is a decimal point. */
+const DOTS_ARE_GAPS = /^[^.]+$|^\d+(\.\d+){2,}$/;
 
 function luhnDigit(digits: string): number {
   const weighted = [...digits].reverse().map((digit, at) => Number(digit) * (at % 2 === 0 ? 2 : 1));
@@ -43,31 +34,21 @@ function standInStart(digits: string): string | undefined {
   return NETWORKS.find(([numbers]) => numbers.test(digits))?.[1];
 }
 
-const THING_WITH_ID = "(?:order|invoice|tracking|ticket|booking|transaction)";
-const NEAR_A_CARD = String.raw`(?:card|visa|amex|\bcc\b)[^.?!\n]{0,60}`;
-// "Order number is" names an id wherever it stands. A bare "order" does not in "the card for my order is".
-const NAMED_AS_ID = new RegExp(
-  String.raw`${THING_WITH_ID}(?:[\s_-]?(?:id|number|no)|(?<!${NEAR_A_CARD}))(?:\s?is)?${BEFORE_VALUE}(\d{14,19})`,
-  "gi",
-);
+const isCard = (written: string): boolean =>
+  DOTS_ARE_GAPS.test(written) && standInStart(digitsOf(written)) !== undefined;
 
-/** Finds card numbers. Some ids pass for one by chance, so a number that was once named as an id is left alone. */
-export class CardFinder {
-  readonly #ids = recentMap<string, true>(REMEMBERED_NUMBERS);
-
-  readonly find: Finder = (text) => {
-    for (const [, id = ""] of text.matchAll(NAMED_AS_ID)) this.#ids.set(id, true);
-    const grouped = [...text.matchAll(GROUPED)].map(({ 1: value = "", index }) => ({
-      name: "card",
-      value,
-      start: index,
-      end: index + value.length,
-    }));
-    return [...grouped, ...findUngrouped(text)].filter(
-      ({ value }) => standInStart(digitsOf(value)) && !this.#ids.has(value),
-    );
-  };
-}
+/**
+ * Finds card numbers by their digits alone. Some ids pass for one by chance, but no word beside a number tells the two
+ * apart, as "charge my order: 4012…" shows. An id loses little by a stand-in, since it gets the same one everywhere.
+ */
+export const findCards: Finder = (text) =>
+  [...text.matchAll(GROUPS)].flatMap(({ 1: groups = "", index: start }) => {
+    // The shortest reading wins, since a security code may follow the card.
+    const value = beginningsOf(groups, FEWEST_DIGITS).findLast(isCard);
+    if (!value) return [];
+    const match = { name: "card", value, start, end: start + value.length };
+    return isInGeneratedId(text, match) ? [] : match;
+  });
 
 /** Marks a stand-in. The networks' own test numbers have only zeros in this place. */
 const MARK = "99";

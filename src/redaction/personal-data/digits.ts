@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { Match } from "../../matching/search.js";
 
 export const digitsOf = (text: string): string => text.replace(/\D/g, "");
 
@@ -17,12 +18,23 @@ export function withLastDigits(written: string, digits: string): string {
   return written.replace(/\d/g, (digit) => digits[at++] ?? digit);
 }
 
-/** Digits that carry on a word, a decimal or an id such as `ORD-…` are no number of their own. An escape is no word. */
-export const NUMBER_STARTS = String.raw`(?=[\d(])(?:(?<![\w+])(?<!\w-)(?<!\d[./])|(?<=\\[nrt]|%20))`;
-export const NUMBER_ENDS = String.raw`(?!\w|-\w|\.\d)`;
+/** A match may have run on into another number, so this lists it with ever fewer groups of digits, longest first. */
+export const beginningsOf = (written: string, fewestDigits: number): string[] =>
+  [...written.matchAll(/\d+/g)]
+    .map(({ 0: group, index }) => written.slice(0, index + group.length))
+    .filter((beginning) => digitsOf(beginning).length >= fewestDigits)
+    .reverse();
 
-/** What stands between a word or a field's name and the number that it names, also in JSON. */
-export const BEFORE_VALUE = String.raw`[\s\\"':=.#[]{1,9}`;
+const UUID_OR_HASH = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{24,}/gi;
+const UUID_LENGTH = 36;
+
+/** Whether the digits are a piece of a UUID or a hash. */
+export function isInGeneratedId(text: string, { start, end }: Match): boolean {
+  const from = Math.max(0, start - UUID_LENGTH);
+  return [...text.slice(from, end + UUID_LENGTH).matchAll(UUID_OR_HASH)].some(
+    ({ 0: id, index }) => from + index <= start && from + index + id.length >= end,
+  );
+}
 
 /** How many numbers a finder remembers from earlier texts. */
 export const REMEMBERED_NUMBERS = 10_000;

@@ -8,11 +8,12 @@ export interface PersonalDataSettings {
 }
 
 /** Gives traffic with stand-ins for its personal data. Hide first and summarize then, since a summary may cut a value. */
-export type PersonalData = Pick<Hider, "text" | "json" | "request" | "response">;
+export type PersonalData = Pick<Hider, "text" | "json" | "asIn" | "request" | "response">;
 
 const KEEPS_ALL: PersonalData = {
   text: (text) => text,
   json: (value) => value,
+  asIn: () => (value) => value,
   request: (request) => request,
   response: (response) => response,
 };

@@ -2,14 +2,20 @@ import { isPossiblePhoneNumber, isValidPhoneNumber } from "libphonenumber-js/max
 import { recentMap } from "../../core/collections.js";
 import { type Finder, type Match, patternFinder } from "../../matching/search.js";
 import {
-  BEFORE_VALUE,
+  beginningsOf,
   digitsOf,
-  NUMBER_ENDS,
-  NUMBER_STARTS,
+  isInGeneratedId,
   REMEMBERED_NUMBERS,
   shortHash,
   withLastDigits,
 } from "./digits.js";
+
+/** Digits that carry on a word, a decimal or an id such as `ORD-…` are no number of their own. An escape is no word. */
+const NUMBER_STARTS = String.raw`(?=[\d(])(?:(?<![\w+])(?<!\w-)(?<!\d[./])|(?<=\\[nrt]|%20))`;
+const NUMBER_ENDS = String.raw`(?!\w|-\w|\.\d)`;
+
+/** What stands between a word or a field's name and the number that it names, also in JSON. */
+const BEFORE_VALUE = String.raw`[\s\\"':=.#[]{1,9}`;
 
 const SPACE = String.raw` \u00a0\u202f`;
 const GAP = String.raw`[${SPACE}.\u2010-\u2013-]`;
@@ -22,6 +28,14 @@ const findInternational = patternFinder("phone", new RegExp(`${PLUS}[1-9]${MORE_
 const findAnyNumber = patternFinder(
   "phone",
   new RegExp(`${NUMBER_STARTS}${FIRST_DIGITS}${MORE_DIGITS}{6,18}${NUMBER_ENDS}`),
+);
+
+const ANY_GAP = `(?:${GAP}| - )`;
+// Base64 has slashes between digits too, so a slash counts only when another kind of gap follows.
+const LAST_SEVEN = String.raw`(?:${ANY_GAP}?\d{3}${ANY_GAP}?|/\d{3}${ANY_GAP})\d{4}`;
+const findTenDigits = patternFinder(
+  "phone",
+  new RegExp(String.raw`(?=\d{3}|1\D)(?<!\d[./-]?)(?:1${GAP})?[2-9]\d\d${LAST_SEVEN}(?![.-]?\d)`),
 );
 
 /** Ways of grouping digits that say "phone number" by themselves: North America's, and those with a leading 0. */
@@ -55,12 +69,9 @@ const withPlus = (written: string): string => (isInternational(written) ? writte
 const isDialledAbroad = (written: string): boolean =>
   /^00[1-9]\d{0,2}\D/.test(written) && isValidPhoneNumber(withPlus(written.slice(2)));
 
-/** A match may have run on into another number, so this lists it with ever fewer groups of digits, longest first. */
-const beginningsOf = (written: string): string[] =>
-  [...written.matchAll(/\d+/g)]
-    .map(({ 0: group, index }) => written.slice(0, index + group.length))
-    .filter((beginning) => digitsOf(beginning).length >= REPLACED_DIGITS)
-    .reverse();
+/** A number that North America's plan allows needs only one gap, and may touch a word. */
+const isNorthAmerican = (written: string): boolean =>
+  /\D/.test(written) && !DECIMAL.test(written) && isValidPhoneNumber(`+1${digitsOf(written).slice(-10)}`);
 
 function cutTo(match: Match, value: string | undefined): Match[] {
   return value ? [{ ...match, value, end: match.start + value.length }] : [];
@@ -68,7 +79,7 @@ function cutTo(match: Match, value: string | undefined): Match[] {
 
 function internationalPart(written: string): string | undefined {
   if (DECIMAL.test(written)) return undefined;
-  const beginnings = beginningsOf(written);
+  const beginnings = beginningsOf(written, REPLACED_DIGITS);
   return (
     beginnings.find((number) => isValidPhoneNumber(withPlus(number))) ??
     beginnings.find((number) => isPossiblePhoneNumber(withPlus(number)))
@@ -86,6 +97,7 @@ export class PhoneFinder {
     const matches = [
       ...findInternational(text).flatMap((match) => cutTo(match, internationalPart(match.value))),
       ...findAnyNumber(text).flatMap((match) => this.#nationalIn(match)),
+      ...findTenDigits(text).filter((match) => isNorthAmerican(match.value) && !isInGeneratedId(text, match)),
     ];
     for (const { value } of matches) this.#seen.set(endOf(value), true);
     return matches;
@@ -95,7 +107,7 @@ export class PhoneFinder {
   #nationalIn(run: Match): Match[] {
     return [...run.value.matchAll(/(?<=^|\s)\S/g)].flatMap(({ index }) => {
       const rest = run.value.slice(index);
-      const number = beginningsOf(rest).find((beginning) => {
+      const number = beginningsOf(rest, REPLACED_DIGITS).find((beginning) => {
         if (/^\S/.test(rest.slice(beginning.length))) return false;
         if (this.#seen.has(endOf(beginning))) return true;
         // Groups that only spaces part may be a piece of a longer list of numbers.
