@@ -20,10 +20,7 @@ const SECRET_ADVICE =
   "any value that this machine knows as a secret, or a random token of 16 or more characters that is not all hex.";
 
 /** The fewest built-in variables that would make the two sides equal. */
-function coveringVariables(
-  { identity, inBody }: Nearest,
-  { identity: wanted, dialect }: Call,
-): string[] | undefined {
+function coveringVariables({ identity, wanted, inBody }: Nearest, { dialect }: Call): string[] | undefined {
   const agreeUnder = (names: string[]): boolean => {
     const variables = Object.fromEntries(names.map((name) => [name, name]));
     return agreeWhenBlurred(
@@ -258,7 +255,7 @@ export async function explainMiss(
     ...(obstacle ? [obstacle.advice] : toRecord),
   ].join("\n");
   const detail: MissDetail = {
-    received: call.identity.keyed,
+    received: (nearest?.wanted ?? call.identity).keyed,
     acceptable: acceptable || undefined,
     nearest: nearest && {
       file: nearest.file,

@@ -9,6 +9,7 @@ import type { Identity } from "../matching/identity.js";
 import { weightOf } from "../matching/likeness.js";
 import { ignoresStream, type Rules } from "../matching/rules.js";
 import type { Origin } from "../matching/varying.js";
+import type { PersonalData } from "../redaction/personal-data/index.js";
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { slugOf, takeOf } from "../store/names.js";
@@ -17,6 +18,8 @@ import type { SessionIndex } from "../store/session-index.js";
 export interface Nearest {
   file: string;
   identity: Identity;
+  /** The call, as it was compared with this recording. */
+  wanted: Identity;
   /** Then `identity` is a guess from its input. */
   pinned: boolean;
   limits?: Limits;
@@ -81,16 +84,29 @@ async function inNearestStyle(recording: Recording, wanted: Identity, rules: Rul
   return nearest;
 }
 
+/** An extracted recording has stand-ins for the app's own addresses and numbers, and those are no difference. */
+function withSameStandIns(
+  identity: Identity,
+  wanted: Identity,
+  hider: PersonalData | undefined,
+): Pick<Nearest, "identity" | "wanted"> {
+  if (!hider) return { identity, wanted };
+  const hide = hider.asIn(identity.keyed);
+  const hidden = (side: Identity): Identity => ({ ...side, keyed: side.keyed && hide(side.keyed) });
+  return { identity: hidden(identity), wanted: hidden(wanted) };
+}
+
 /** The session's recording that is most like the request. It explains a miss and is never served. */
 export async function findNearest(run: Run, call: Call, index: SessionIndex): Promise<Found> {
-  const wanted = call.identity;
+  const { stem: wantedStem, keyed } = call.identity;
+  const hider = await run.extracted.hider();
   let best: (Nearest & { score: number }) | undefined;
-  const stems = await index.shortlist({ stem: wanted.stem, label: call.label, content: wanted.keyed });
+  const stems = await index.shortlist({ stem: wantedStem, label: call.label, content: keyed });
   // Compared as this run sees it, whatever presets it was recorded with.
   const rules = { presets: [], ...run.rules };
   let isClose = false;
   let inOwnStyle = 0;
-  const asksTheSame = (stem: string): boolean => slugOf(stem) === slugOf(wanted.stem);
+  const asksTheSame = (stem: string): boolean => slugOf(stem) === slugOf(wantedStem);
   for (const stem of stems.sort((a, b) => Number(asksTheSame(b)) - Number(asksTheSame(a)))) {
     if (isClose && !asksTheSame(stem)) break;
     if (best) await ownTurn();
@@ -102,8 +118,9 @@ export async function findNearest(run: Run, call: Call, index: SessionIndex): Pr
     const recording = stored && run.scrubber.stored(withoutReply(stored));
     if (recording?.kind !== call.kind) continue;
     // A callback that cannot handle an old recording must not hide the miss.
-    const identity = await inNearestStyle(recording, wanted, rules).catch(() => undefined);
-    if (!identity) continue;
+    const styled = await inNearestStyle(recording, call.identity, rules).catch(() => undefined);
+    if (!styled) continue;
+    const { identity, wanted } = withSameStandIns(styled, call.identity, hider);
     const inScope = [...differences(identity.scope, wanted.scope)].slice(0, MAX_DIFFERENCES);
     const { inBody, distance } = compareBodies(identity, wanted);
     const otherRoute = inScope.some(({ path }) => ["method", "path", "tool"].includes(path));
@@ -118,6 +135,7 @@ export async function findNearest(run: Run, call: Call, index: SessionIndex): Pr
       best = {
         file,
         identity,
+        wanted,
         origin: recording,
         pinned,
         limits: limitsOf(recording),
@@ -127,6 +145,6 @@ export async function findNearest(run: Run, call: Call, index: SessionIndex): Pr
       };
   }
   // A `key` may hide the style, and another machine's secret may have changed the question.
-  const isSure = !rules.key && inOwnStyle > 0 && inOwnStyle === index.countWithSlug(slugOf(wanted.stem));
+  const isSure = !rules.key && inOwnStyle > 0 && inOwnStyle === index.countWithSlug(slugOf(wantedStem));
   return { nearest: best, mayBeInOtherStyle: !isSure };
 }

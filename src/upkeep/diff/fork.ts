@@ -22,7 +22,8 @@ export async function compareFork(run: Run, { original, session, liveFrom }: For
     }));
     return { name: "the fork", ...(await behaviourOf(entries, run.rules)) };
   };
-  const [before, after] = [await sideOf(original), await sideOf(session)];
+  const sides = [await sideOf(original), await sideOf(session)] as const;
+  const [before, after] = (await run.extracted.hider())?.asIn(sides[0])(sides) ?? sides;
   const pairing = pairDialogues(before.dialogues, after.dialogues);
   // The rest of a pool belongs to other tests.
   if (run.options.pool || original.name === DEFAULT_SESSION) {

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { loadSession, replayTool } from "../../../src/index.ts";
 import { setEnvironment } from "../../client/support.ts";
 import { chunkFramesFor, completionFor, says } from "../../support/replies.ts";
-import { everythingIn } from "../../support/setting.ts";
+import { everythingIn, proxy, upstream } from "../../support/setting.ts";
 import { sendFrames } from "../../support/upstream.ts";
 import { mustNotRun, service } from "./support.ts";
 
@@ -25,6 +25,32 @@ test("an extracted conversation replays although the app's prompt has a real add
     desk(PROMPT.replace("help@", "care@"))(started).catch(() => "missed"),
   );
   expect(moved.result).toBe("missed");
+});
+
+test("a miss shows an edit of the prompt, and not the real values beside their stand-ins", async () => {
+  const { serve, extract, replay } = await service(() => "Hello");
+  await serve(desk(PROMPT));
+  await extract();
+  const missOf = async (prompt) =>
+    (await replay((started) => desk(prompt)(started).catch(({ message }) => message))).result;
+  const edited = await missOf(`Be kind. ${PROMPT}`);
+  expect(edited).toContain("Be kind.");
+  expect(edited).not.toMatch(/help|0199/);
+  expect(await missOf(PROMPT.replace("help@", "care@"))).toContain("care");
+});
+
+test("a fork does not list a stand-in's real value as a change of set-up", async () => {
+  const live = await upstream(() => "Hello");
+  const { serve, extract, dir } = await service(undefined, live);
+  await serve(desk(PROMPT));
+  await extract();
+  const lines = [];
+  const log = (line) => lines.push(line);
+  const started = await proxy({ dir, upstream: live.url, session: "bug", mode: "auto", liveFrom: 1, log });
+  await desk(PROMPT)(started);
+  await started.close();
+  expect(lines.join()).toContain("bug.fork-1");
+  expect(lines.join()).not.toContain("set-up changed");
 });
 
 test("an edited prompt is accepted although the app's own greeting has a real address", async () => {
