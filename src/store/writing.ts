@@ -13,9 +13,20 @@ function remedyFor(error: unknown): string {
   return isOneOf("EACCES", "EPERM", "EROFS") ? "Make the folder writable" : "Check the folder";
 }
 
+/** Node's recursive `mkdir` reports a read-only disk as ENOENT, so this asks the nearest folder that exists. */
+function whyUnwritable(folder: string): unknown {
+  try {
+    fs.accessSync(folder, fs.constants.W_OK);
+    return undefined;
+  } catch (error) {
+    return hasCode(error, "ENOENT") && dirname(folder) !== folder ? whyUnwritable(dirname(folder)) : error;
+  }
+}
+
 /** Says what mends an error of the file system. */
-export function writeFailure(session: SessionStore, error: unknown): RespoolError {
-  if (error instanceof RespoolError) return error;
+export function writeFailure(session: SessionStore, failure: unknown): RespoolError {
+  if (failure instanceof RespoolError) return failure;
+  const error = (hasCode(failure, "ENOENT") && whyUnwritable(session.folder)) || failure;
   return new RespoolError(
     "write_failed",
     `Cannot write to ${session.shown()}: ${messageOf(error)}. Existing recordings are intact. ` +
