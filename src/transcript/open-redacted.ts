@@ -7,6 +7,7 @@ import { REDACTED } from "../matching/placeholders.js";
 import type { Secrets } from "../redaction/secrets.js";
 import { Catalog } from "../store/catalog.js";
 import { installationOf } from "../store/catalog-file.js";
+import type { StoredEntry } from "../store/entries.js";
 import { FolderStore } from "../store/folder-store.js";
 import { ifSound } from "../store/format.js";
 import { withoutSlug } from "../store/names.js";
@@ -82,3 +83,7 @@ export function openRedacted(dir: string, secrets: Secrets, prices?: Prices): Ca
     },
   });
 }
+
+/** Stored entries without the secrets that were not known when they were written. */
+export const redactedEntries = (entries: StoredEntry[], secrets: Secrets): StoredEntry[] =>
+  entries.map(({ file, recording }) => ({ file, recording: secrets.recording(recording, dialectOf) }));

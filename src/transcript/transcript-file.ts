@@ -1,6 +1,5 @@
 // `transcript.md` follows from its folder alone, so any machine can tell whether it is up to date.
 
-import { dialectOf } from "../dialects/index.js";
 import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
 import { currentFiles, readEntries } from "../store/entries.js";
 import { ifSound } from "../store/format.js";
@@ -8,6 +7,7 @@ import { hasTranscript } from "../store/marks.js";
 import { MANIFEST_FILE, TRANSCRIPT_FILE, TRANSCRIPT_MARK } from "../store/names.js";
 import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import { markdownOf } from "./markdown.js";
+import { redactedEntries } from "./open-redacted.js";
 import { sessionOf } from "./session.js";
 
 /** Less what a checkout or an editor may change. */
@@ -28,11 +28,8 @@ Read it with \`respool show\` or \`respool ui\`, and review a change to it with 
 /** Gives nothing when a file is damaged. */
 function transcriptOf(session: SessionStore, secrets: Secrets): string | undefined {
   if (currentFiles(session).current.length >= LARGE_SESSION) return TOO_LARGE;
-  const entries = ifSound(() => readEntries(session))?.current.map(({ file, recording }) => ({
-    file,
-    recording: secrets.recording(recording, dialectOf),
-  }));
-  return entries && markdownOf(sessionOf(session.name, entries));
+  const entries = ifSound(() => readEntries(session))?.current;
+  return entries && markdownOf(sessionOf(session.name, redactedEntries(entries, secrets)));
 }
 
 /**

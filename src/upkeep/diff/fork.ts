@@ -1,11 +1,12 @@
 // Says how the fork that a run with `liveFrom` has made differs from its original.
+
 import { quoted } from "../../core/printable.js";
-import { dialectOf } from "../../dialects/index.js";
 import type { Fork } from "../../runs/fork/fork.js";
 import type { Run } from "../../runs/run.js";
 import { readEntries } from "../../store/entries.js";
 import { DEFAULT_SESSION } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
+import { redactedEntries } from "../../transcript/open-redacted.js";
 import { behaviourOf } from "./behaviour.js";
 import { compareSides } from "./diff-sessions.js";
 import { compareDialogues } from "./divergence.js";
@@ -16,10 +17,7 @@ import { describeFork } from "./report.js";
 export async function compareFork(run: Run, { original, session, liveFrom }: Fork): Promise<string[]> {
   const { secrets } = run.scrubber;
   const sideOf = async (store: SessionStore) => {
-    const entries = readEntries(store).current.map(({ file, recording }) => ({
-      file,
-      recording: secrets.recording(recording, dialectOf),
-    }));
+    const entries = redactedEntries(readEntries(store).current, secrets);
     return { name: "the fork", ...(await behaviourOf(entries, run.rules)) };
   };
   const sides = [await sideOf(original), await sideOf(session)] as const;

@@ -1,14 +1,15 @@
 // The two versions of each session, one at the ref and one in the working tree, and how either is read.
+
 import { readFileSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { messageOf } from "../../core/errors.js";
-import { dialectOf } from "../../dialects/index.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import { inSessionOrder, type StoredEntry } from "../../store/entries.js";
 import { damagedFile, ifSound, parseRecording } from "../../store/format.js";
 import { parseManifest } from "../../store/manifest.js";
 import { isFileName, MANIFEST_FILE, sessionFolder } from "../../store/names.js";
 import type { Store } from "../../store/store.js";
+import { redactedEntries } from "../../transcript/open-redacted.js";
 import type { CommittedFolder } from "./git.js";
 
 /** A session's folder on one side. */
@@ -103,10 +104,7 @@ export function readVersion({ place, ref, ids, bytes }: Version, secrets: Secret
     .map((file) => ({ file, recording: parseRecording(bytes(file), shown(file)) }));
   // A hashed folder name cannot be turned back, so its files say whose it is.
   const names = [manifest?.session, ...stored.map(({ recording }) => recording.session)];
-  const entries = stored.map(({ file, recording }) => ({
-    file,
-    recording: secrets.recording(recording, dialectOf),
-  }));
+  const entries = redactedEntries(stored, secrets);
   return {
     name: names.find((name) => name !== undefined && sessionFolder(name) === place) ?? place,
     movedTo: manifest?.test?.movedTo,
