@@ -5,7 +5,7 @@ import { readSessions, selectRows } from "../evals/captures.js";
 import { redactedLine, writeWhole } from "../evals/row-files.js";
 import { toHarnessRun } from "../harness/harness-run.js";
 import { secretsOf } from "../redaction/secrets.js";
-import { nameToShow } from "../store/listing.js";
+import { nameToShow } from "../store/catalog/listing.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import type { SessionStream } from "../transcript/reader.js";
 import { safeSlug } from "../transcript/safe-names.js";

@@ -5,7 +5,7 @@ import { RespoolError } from "../core/errors.js";
 import { printable } from "../core/printable.js";
 import type { Conversation } from "../core/turn.js";
 import { secretsOf } from "../redaction/secrets.js";
-import type { Catalog } from "../store/catalog.js";
+import type { Catalog } from "../store/catalog/catalog.js";
 import { DEFAULT_SESSION, isCallName } from "../store/names.js";
 import type { Store } from "../store/store.js";
 import { openRedacted } from "../transcript/open-redacted.js";

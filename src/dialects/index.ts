@@ -5,7 +5,7 @@ import { costOf, type Prices } from "../core/prices.js";
 import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
-import { Catalog } from "../store/catalog.js";
+import { Catalog } from "../store/catalog/catalog.js";
 import { FolderStore } from "../store/folder-store.js";
 import { anthropic } from "./anthropic/index.js";
 import { anthropicProvider } from "./anthropic/provider.js";

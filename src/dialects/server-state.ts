@@ -6,7 +6,7 @@ import type { HttpRecording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
 import type { Identity } from "../matching/identity.js";
 import type { WireRewriter } from "../matching/rewrite.js";
-import type { Catalog } from "../store/catalog.js";
+import type { Catalog } from "../store/catalog/catalog.js";
 import type { SessionStore } from "../store/store.js";
 
 export interface ListedDialect extends Dialect {

@@ -4,8 +4,8 @@ import { hostIn } from "../matching/addresses.js";
 import { compareEvidence, type Mismatch, type Today } from "../matching/evidence.js";
 import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
+import type { SessionIndex } from "../store/catalog/session-index.js";
 import { takeOf } from "../store/names.js";
-import type { SessionIndex } from "../store/session-index.js";
 
 const MAX_SHOWN_WRITES = 5;
 

@@ -12,8 +12,8 @@ import type { Origin } from "../matching/varying.js";
 import type { PersonalData } from "../redaction/personal-data/index.js";
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
+import type { SessionIndex } from "../store/catalog/session-index.js";
 import { slugOf, takeOf } from "../store/names.js";
-import type { SessionIndex } from "../store/session-index.js";
 
 export interface Nearest {
   file: string;

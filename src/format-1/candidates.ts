@@ -6,7 +6,7 @@ import type { ServerObjects } from "../dialects/server-objects.js";
 import type { Candidate, Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import type { Scrubber } from "../redaction/scrubber.js";
-import type { Catalog } from "../store/catalog.js";
+import type { Catalog } from "../store/catalog/catalog.js";
 import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import { key1 } from "./key/index.js";
 import { KEY_1_MARK, Key1Secrets, key1Credentials, key1Query } from "./key/secrets.js";

@@ -7,7 +7,7 @@ import { withMarks, withoutMarks, withSorted } from "../matching/as-written.js";
 import type { Identity } from "../matching/identity.js";
 import { hashKey } from "../matching/key-hash.js";
 import type { Rules } from "../matching/rules.js";
-import { type FileMemo, fileMemo } from "../store/file-memo.js";
+import { type FileMemo, fileMemo } from "../store/catalog/file-memo.js";
 import { fileName, stemOf } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import { key1 } from "./key/index.js";

@@ -10,7 +10,7 @@ import {
   personalDataOf,
 } from "../redaction/personal-data/index.js";
 import type { Scrubber } from "../redaction/scrubber.js";
-import { listed, listedLine } from "../store/listing.js";
+import { listed, listedLine } from "../store/catalog/listing.js";
 import { capturedName } from "../store/names.js";
 import type { SessionStore, Store } from "../store/store.js";
 import type { Content } from "./call.js";

@@ -12,7 +12,7 @@ import type { Rules } from "../matching/rules.js";
 import type { PersonalDataSettings } from "../redaction/personal-data/index.js";
 import { type SecretSettings, type Secrets, secretsOf } from "../redaction/secrets.js";
 import { TitleSecrets } from "../redaction/title-secrets.js";
-import type { Catalog } from "../store/catalog.js";
+import type { Catalog } from "../store/catalog/catalog.js";
 import type { Store } from "../store/store.js";
 import { withSafeNames } from "../transcript/safe-names.js";
 import { Claims } from "./claims.js";

@@ -2,7 +2,7 @@ import { asString, type Json, type JsonObject } from "../core/json/values.js";
 import type { ToolRecording } from "../core/recording.js";
 import { INFERRED_PREFIX } from "../matching/slug.js";
 import { type PersonalData, personalDataOf } from "../redaction/personal-data/index.js";
-import type { Catalog } from "../store/catalog.js";
+import type { Catalog } from "../store/catalog/catalog.js";
 import type { SessionStore } from "../store/store.js";
 
 /** What a session's model calls show of the tools behind them. */

@@ -7,7 +7,7 @@ import {
 import type { Prices } from "../core/prices.js";
 import { DURATION_HEADER, type HttpRecording, type Recording } from "../core/recording.js";
 import { recordedSpending } from "../dialects/index.js";
-import { type FileMemo, fileMemo } from "../store/file-memo.js";
+import { type FileMemo, fileMemo } from "../store/catalog/file-memo.js";
 import type { SessionStore } from "../store/store.js";
 import type { Saved, Spending } from "./report/journal.js";
 

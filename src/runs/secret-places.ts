@@ -4,7 +4,7 @@ import { identifyFile } from "../dialects/identify-stored.js";
 import type { Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import { type Blanks, blanksIn } from "../redaction/blanks.js";
-import { type FileMemo, fileMemo } from "../store/file-memo.js";
+import { type FileMemo, fileMemo } from "../store/catalog/file-memo.js";
 import { stemOf, takeOf } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import { sizeOf } from "./memory-budget.js";

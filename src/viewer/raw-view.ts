@@ -6,7 +6,7 @@ import { asObject, asString, parseJson } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf, linksOf } from "../dialects/index.js";
-import { listed } from "../store/listing.js";
+import { listed } from "../store/catalog/listing.js";
 import { isCallName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import { describeTraced } from "./blocks.js";

@@ -1,7 +1,7 @@
 // The page shows a long session one range of recordings at a time, so that no request waits for all of it.
 import { LRUCache } from "lru-cache";
 import type { Session } from "../core/turn.js";
-import type { Listed, SessionListing } from "../store/listing.js";
+import type { Listed, SessionListing } from "../store/catalog/listing.js";
 import { readSession } from "../transcript/reader.js";
 import { blocksOf } from "./blocks.js";
 import { type Block, RANGE_SIZE, type RangeBounds } from "./wire.js";

@@ -7,7 +7,7 @@ import type { Prices } from "../core/prices.js";
 import { RESULTS_DIR } from "../evals/results.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { Engine } from "../runs/engine.js";
-import type { SessionListing } from "../store/listing.js";
+import type { SessionListing } from "../store/catalog/listing.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import { ASSETS, assetResponse, PAGE_HEADERS } from "./assets.js";
 import { numberIn, pageOf } from "./paging.js";

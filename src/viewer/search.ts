@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { pauseIfBusy } from "../core/system/pause.js";
-import type { SessionListing } from "../store/listing.js";
+import type { SessionListing } from "../store/catalog/listing.js";
 import { textsIn } from "./blocks.js";
 import { perRange, type RecordingRange, rangeAt, readRange } from "./reading.js";
 import { termsWithStandIns } from "./stand-in-terms.js";

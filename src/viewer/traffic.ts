@@ -4,7 +4,7 @@ import { RespoolError } from "../core/errors.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { Engine } from "../runs/engine.js";
 import type { LoggedEvent } from "../runs/report/traffic-log.js";
-import type { Catalog } from "../store/catalog.js";
+import type { Catalog } from "../store/catalog/catalog.js";
 import { adviceIn, missView } from "./miss-view.js";
 import type { MissView, Traffic, TrafficRow } from "./wire.js";
 

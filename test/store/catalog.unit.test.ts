@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { linksOf } from "../../src/dialects/index.ts";
-import { Catalog } from "../../src/store/catalog.ts";
+import { Catalog } from "../../src/store/catalog/catalog.ts";
 import { FolderSession } from "../../src/store/folder-store.ts";
 import { proxy, recordingsIn, temporaryDir } from "../support/setting.ts";
 import { chain, model, pass, readRecordings } from "../support/state.ts";

@@ -8,7 +8,7 @@ import type { Identity } from "../../matching/identity.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Fork } from "../../runs/fork/fork.js";
 import type { Run } from "../../runs/run.js";
-import type { Catalog } from "../../store/catalog.js";
+import type { Catalog } from "../../store/catalog/catalog.js";
 import { stemOf, takeOf } from "../../store/names.js";
 import { type Dialogue, dialogueOf, isModelCall } from "./dialogue.js";
 import type { TracedDialogue } from "./traced.js";

@@ -3,7 +3,7 @@ import type { Hints } from "../../core/hints.js";
 import { ignoresRecordings, isOffline, mayWrite } from "../../core/modes.js";
 import { plural, quoted } from "../../core/printable.js";
 import { linksOf } from "../../dialects/index.js";
-import { IdIndex } from "../../store/id-index.js";
+import { IdIndex } from "../../store/catalog/id-index.js";
 import { type Marks, ownManifest, soundManifest, stillObsolete } from "../../store/marks.js";
 import { DEFAULT_SESSION, withoutSlug } from "../../store/names.js";
 import type { SessionStore, Store } from "../../store/store.js";

@@ -1,7 +1,7 @@
 import { bodyOf, type RecordedResponse } from "../../../core/http/exchange.js";
 import { asObjects, asString, type JsonObject } from "../../../core/json/values.js";
 import { rewriteJson, rewriteResponse } from "../../../matching/rewrite.js";
-import type { Located } from "../../../store/catalog.js";
+import type { Located } from "../../../store/catalog/catalog.js";
 import { byTime } from "../../../store/entries.js";
 import { inputItems, isItemReference } from "../../items/read.js";
 import { doneItems } from "../../openai/streams.js";

@@ -3,8 +3,8 @@ import type { Exchange, RecordedRequest } from "../../../core/http/exchange.js";
 import { asString } from "../../../core/json/values.js";
 import type { HttpRecording } from "../../../core/recording.js";
 import type { Identity } from "../../../matching/identity.js";
-import type { Located } from "../../../store/catalog.js";
-import { IdIndex } from "../../../store/id-index.js";
+import type { Located } from "../../../store/catalog/catalog.js";
+import { IdIndex } from "../../../store/catalog/id-index.js";
 import type { UsedRecording } from "../../server-state.js";
 import {
   changesConversation,

@@ -1,9 +1,9 @@
-import { pauseIfBusy } from "../core/system/pause.js";
-import { withProgress } from "../core/system/progress.js";
+import { pauseIfBusy } from "../../core/system/pause.js";
+import { withProgress } from "../../core/system/progress.js";
+import { type Damage, orDamage } from "../format.js";
+import { LARGE_SESSION, type SessionStore } from "../store.js";
 import { CatalogFile, type Topic } from "./catalog-file.js";
 import { fileMemo } from "./file-memo.js";
-import { type Damage, orDamage } from "./format.js";
-import { LARGE_SESSION, type SessionStore } from "./store.js";
 
 /** How many files a memo of small facts remembers, over all sessions. */
 export const REMEMBERED_FILES = 1_000_000;

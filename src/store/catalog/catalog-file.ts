@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { deserialize, serialize } from "node:v8";
 import { crc32 } from "node:zlib";
-import { cacheFolder } from "../core/system/cache-folder.js";
+import { cacheFolder } from "../../core/system/cache-folder.js";
+import { withoutSlug } from "../names.js";
+import type { SessionStore } from "../store.js";
 import { hasSettled } from "./file-memo.js";
-import { withoutSlug } from "./names.js";
-import type { SessionStore } from "./store.js";
 
 const LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;
 /** For all catalogs together. One of 100,000 recordings takes a tenth of it. */

@@ -1,18 +1,18 @@
 // What a listing says of a recording and of a session.
 
-import { recentMap } from "../core/collections.js";
-import type { Links } from "../core/dialect.js";
-import { digest } from "../core/digest.js";
-import { addCosts, type TotalCost } from "../core/dollars.js";
-import { routeLabel } from "../core/http/exchange.js";
-import type { Prices } from "../core/prices.js";
-import type { Recording, Summary } from "../core/recording.js";
-import { pauseIfBusy } from "../core/system/pause.js";
-import { inSessionOrder } from "./entries.js";
-import { type Damage, isDamage, orDamage } from "./format.js";
-import { isCapturedName, MANIFEST_FILE, withoutSlug } from "./names.js";
+import { recentMap } from "../../core/collections.js";
+import type { Links } from "../../core/dialect.js";
+import { digest } from "../../core/digest.js";
+import { addCosts, type TotalCost } from "../../core/dollars.js";
+import { routeLabel } from "../../core/http/exchange.js";
+import type { Prices } from "../../core/prices.js";
+import type { Recording, Summary } from "../../core/recording.js";
+import { pauseIfBusy } from "../../core/system/pause.js";
+import { inSessionOrder } from "../entries.js";
+import { type Damage, isDamage, orDamage } from "../format.js";
+import { isCapturedName, MANIFEST_FILE, withoutSlug } from "../names.js";
+import { LARGE_SESSION, type SessionStore } from "../store.js";
 import { REMEMBERED_FILES, type SessionMemo, sessionMemo } from "./session-memo.js";
-import { LARGE_SESSION, type SessionStore } from "./store.js";
 
 /** The little that is kept of each recording. It is plain JSON. */
 export interface Listed extends Summary, Pick<Links, "began" | "read"> {

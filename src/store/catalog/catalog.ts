@@ -1,11 +1,13 @@
-import { getOrInsert } from "../core/collections.js";
-import type { Links } from "../core/dialect.js";
-import type { HttpRecording, Recording } from "../core/recording.js";
-import { pauseIfBusy } from "../core/system/pause.js";
-import { withProgress } from "../core/system/progress.js";
+import { getOrInsert } from "../../core/collections.js";
+import type { Links } from "../../core/dialect.js";
+import type { HttpRecording, Recording } from "../../core/recording.js";
+import { pauseIfBusy } from "../../core/system/pause.js";
+import { withProgress } from "../../core/system/progress.js";
+import { existingSession } from "../find-session.js";
+import { isDamage } from "../format.js";
+import { stemOf } from "../names.js";
+import type { SessionStore, Store } from "../store.js";
 import { type FileMemo, fileMemo } from "./file-memo.js";
-import { existingSession } from "./find-session.js";
-import { isDamage } from "./format.js";
 import type { IdIndex } from "./id-index.js";
 import {
   type Listed,
@@ -15,11 +17,9 @@ import {
   nameToShow,
   type SessionListing,
 } from "./listing.js";
-import { stemOf } from "./names.js";
 import { outlineMemo } from "./outlines.js";
 import { type FileFacts, SessionIndex } from "./session-index.js";
 import { REMEMBERED_FILES } from "./session-memo.js";
-import type { SessionStore, Store } from "./store.js";
 
 /** A recording that was found by an id. */
 export interface Located {

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { SessionStore } from "./store.js";
+import type { SessionStore } from "../store.js";
 
 const COARSEST_FILE_TIME_MS = 2000;
 

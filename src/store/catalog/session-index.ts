@@ -1,14 +1,14 @@
-import { groupBy } from "../core/collections.js";
-import type { Links } from "../core/dialect.js";
-import { withProgress } from "../core/system/progress.js";
+import { groupBy } from "../../core/collections.js";
+import type { Links } from "../../core/dialect.js";
+import { withProgress } from "../../core/system/progress.js";
+import { type Damage, ifSound, isDamage, orDamage } from "../format.js";
+import { isCapturedName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "../names.js";
+import type { SessionStore } from "../store.js";
 import { type FileMemo, hasSettled } from "./file-memo.js";
-import { type Damage, ifSound, isDamage, orDamage } from "./format.js";
 import { IdIndex } from "./id-index.js";
 import { type Listed, listSession, type SessionListing } from "./listing.js";
-import { isCapturedName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "./names.js";
 import { mostAlike, type Outline, SHORTLIST, type Sought } from "./outlines.js";
 import type { SessionMemo } from "./session-memo.js";
-import type { SessionStore } from "./store.js";
 
 /** What is remembered of each file. All sessions of a folder share these. */
 export interface FileFacts {

@@ -1,13 +1,13 @@
 // The little that is kept of each recorded request, so that a miss need not read a whole session.
-import { digest } from "../core/digest.js";
-import { routeLabel } from "../core/http/exchange.js";
-import type { Json } from "../core/json/values.js";
-import type { Recording } from "../core/recording.js";
-import { pauseIfBusy } from "../core/system/pause.js";
-import { overlapOf, type Sketch, sketchOf } from "../matching/likeness.js";
-import { REDACTED } from "../matching/placeholders.js";
-import { type Damage, isDamage } from "./format.js";
-import { slugOf, stemOf } from "./names.js";
+import { digest } from "../../core/digest.js";
+import { routeLabel } from "../../core/http/exchange.js";
+import type { Json } from "../../core/json/values.js";
+import type { Recording } from "../../core/recording.js";
+import { pauseIfBusy } from "../../core/system/pause.js";
+import { overlapOf, type Sketch, sketchOf } from "../../matching/likeness.js";
+import { REDACTED } from "../../matching/placeholders.js";
+import { type Damage, isDamage } from "../format.js";
+import { slugOf, stemOf } from "../names.js";
 import { type SessionMemo, sessionMemo } from "./session-memo.js";
 
 export interface Outline {
