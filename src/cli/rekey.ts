@@ -27,7 +27,8 @@ const withoutOldSlug = (from: string, to: string): string =>
 
 function describe({ dryRun, recordings, changes, collisions, pinned, transcripts = [] }: Report): string[] {
   const verb = dryRun ? "Would change" : "Changed";
-  const tally = `${verb} ${changes.length} of ${plural(recordings, "recording")}, with ${plural(collisions.length, "collision")}.`;
+  const collided = collisions.length ? `, with ${plural(collisions.length, "collision")}` : "";
+  const tally = `${verb} ${changes.length} of ${plural(recordings, "recording")}${collided}.`;
   return [
     ...changes.map(({ from, to, rewritten, copy }) => {
       if (copy) return `${from} (removed, as a copy of ${to})`;

@@ -35,6 +35,9 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
     say(
       "No request came through the proxy. Check that the app reads OPENAI_BASE_URL and sets no base URL of its own, or name its host with --intercept.",
     );
+    // Most SDKs throw before their first request when they have no key.
+    if (code !== 0 && !isOffline(settings.mode) && !process.env.OPENAI_API_KEY)
+      say("If the app stopped for lack of a key, set one, such as OPENAI_API_KEY. Only a replay needs none.");
   }
   if (settings.fault && counts.faulted === 0)
     say("No fault struck. Only replays are faulted, and a rate below 1 spares some.");

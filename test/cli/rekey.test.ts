@@ -27,7 +27,7 @@ test("a prompt with the time misses a day later, and hits after adding the sugge
 
   const { code, stdout } = await rekey(dir, `{ ${line} }`);
   expect(code).toBe(0);
-  expect(stdout).toContain("Changed 1 of 1 recording, with 0 collisions.");
+  expect(stdout).toContain("Changed 1 of 1 recording.");
   expect(JSON.parse(dry.stdout).changes).toMatchObject([{ to: join(dir, filesIn(dir)[0]), rewritten: true }]);
   expect(await replay(tomorrow, { variables: { timestamp: "timestamp" } })).toBe("Now: 2026-03-31T08:00:00Z");
 });

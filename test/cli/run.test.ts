@@ -50,6 +50,15 @@ test("the child gets the variables, stdin and its own flags, and its exit code i
   expect(ran.stderr).toContain("No request came through the proxy");
 });
 
+test("a first run that stops before any request says that recording needs a key, and claims no savings", async () => {
+  const { stderr } = await respool(["run", "--mode", "auto", ...node("process.exit(1)")], {
+    cwd: temporaryDir(),
+    env: { OPENAI_API_KEY: "" },
+  });
+  expect(stderr).toContain("If the app stopped for lack of a key");
+  expect(stderr).toContain("0 replayed, 0 recorded, 0 missed (mode auto).");
+});
+
 testWithSignals.for([
   ["handles", "process.on('SIGTERM', () => process.exit(5));", 5],
   ["dies of", "", 143],

@@ -86,9 +86,9 @@ function addReadingCommands(program: Command): void {
     .description("print a session's conversations")
     .argument(
       "[session]",
-      "its name, its folder, or a folder of sessions (default: the only session, or as --session)",
+      "its name, its folder, or a folder of sessions (default: the only session, or the one named default)",
     )
-    .option("--session <name>", "the same as the argument (default: default)")
+    .option("--session <name>", "the same as the argument")
     .option("--json", "print the transcript as JSON")
     .addHelpText("after", examples("show refund"))
     .action(async (session, flags) => (await import("../show.js")).show(session, flags));

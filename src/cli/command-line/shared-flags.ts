@@ -59,7 +59,10 @@ export const withProxyFlags = (command: Command): Command =>
     .option("--tool-mode <mode>", "the mode for wrapped tools (default: as --mode)")
     .option("--upstream <url>", "the real API (default: https://api.openai.com/v1)")
     .option("--session <name>", "the session for requests that name none (default: default)")
-    .option("--repeat <policy>", "next or cycle: what a request gets once its takes are used up")
+    .option(
+      "--repeat <policy>",
+      "when a request is repeated more often than it was recorded, next treats it as new, and cycle starts its replies again",
+    )
     .option(
       "--intercept <host[:port]>",
       "record calls to this host whatever URL the app holds; repeat it for more",
@@ -72,7 +75,7 @@ export const withProxyFlags = (command: Command): Command =>
     )
     .option(
       "--live-from <number>",
-      "replay up to this message of the user's, and record the rest as a fork",
+      "replay up to this message of the user's, and record the rest into a new session",
       parseNumber,
     )
     .option(...BUDGET_FLAG)

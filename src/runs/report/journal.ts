@@ -239,6 +239,12 @@ export function describeSpent({ tokensSpent, usdSpent, unpricedLive }: Counts): 
   return [`spent ${spent}${unpricedLive ? ` (${plural(unpricedLive, "call")} had no price)` : ""}`];
 }
 
+function describeSaved(counts: Counts): string[] {
+  if (counts.tokensSaved + counts.msSaved === 0) return [];
+  const saved = [formatSaved(counts) ?? [], plural(counts.tokensSaved, "token")].flat();
+  return [`saved ${saved.join(", ")} and ${(counts.msSaved / 1000).toFixed(1)} seconds`];
+}
+
 export function describeCounts(counts: Counts): string {
   const optional = (count: number, label: string): string[] => (count ? [`${count} ${label}`] : []);
   const tally = [
@@ -253,11 +259,5 @@ export function describeCounts(counts: Counts): string {
     ...optional(counts.failed, "failed"),
     ...optional(counts.faulted, "failed on purpose"),
   ];
-  const saved = [formatSaved(counts) ?? [], plural(counts.tokensSaved, "token")].flat();
-  const seconds = (counts.msSaved / 1000).toFixed(1);
-  return [
-    tally.join(", "),
-    ...describeSpent(counts),
-    `saved ${saved.join(", ")} and ${seconds} seconds`,
-  ].join("; ");
+  return [tally.join(", "), ...describeSpent(counts), ...describeSaved(counts)].join("; ");
 }
