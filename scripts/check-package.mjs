@@ -46,6 +46,9 @@ function checkInstall(app, ...source) {
     "true\n",
   );
   assert.match(respool("export", "--format", "harness"), /issue_refund/);
+
+  cpSync(join(installed, "examples/production-to-test"), app, { recursive: true });
+  assert.match(respool("extract", "production", "--search", "card expired", "--to", "declined"), /order 41/);
 }
 
 const scratch = mkdtempSync(join(tmpdir(), "respool-package-"));

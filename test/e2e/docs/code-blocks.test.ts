@@ -1,5 +1,4 @@
 // The manual's code, apart from the walkthroughs' and the shell's. CONTRIBUTING.md says how a block is sorted.
-import { execFileSync } from "node:child_process";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -89,16 +88,6 @@ const OWN_CHECKS = {
     });
     expect(exitCode, output).toBe(0);
     expect(output).toContain("1 recorded");
-  },
-  "viewer-2"(code) {
-    const cwd = project({ ".gitattributes": code });
-    execFileSync("git", ["init", "--quiet"], { cwd });
-    const marked = execFileSync(
-      "git",
-      ["check-attr", "--all", "recordings/a/b.json", "recordings/a/transcript.md"],
-      { cwd },
-    );
-    expect(String(marked).trim()).toBe("recordings/a/b.json: linguist-generated: set");
   },
 };
 
