@@ -203,3 +203,8 @@ test("a query, a path and a field's name are searched, and ciphertext is not", (
   );
   expect(stored).toEqual({ [hidden("jane@corp.test")]: 1, encrypted_content: body.encrypted_content });
 });
+
+test.each(["%20", "&nbsp;"])("a card whose groups are parted by %s gets its usual stand-in", (gap) => {
+  const card = "4012 8888 8888 1881";
+  expect(hidden(`q=${card.replaceAll(" ", gap)}`)).toBe(`q=${hidden(card).replaceAll(" ", gap)}`);
+});

@@ -12,7 +12,7 @@ const NETWORKS: [numbers: RegExp, standIn: string][] = [
   [/^62\d{14}(\d{3})?$/, "620000"],
 ];
 
-const GAP = String.raw`(?:[\s\u200b]{1,2}|[._/+\u2010-\u2013-]| [\u2013-] )`;
+const GAP = String.raw`(?:[\s\u200b]{1,2}|[._/+\u2010-\u2013-]| [\u2013-] |%20|&nbsp;)`;
 // The search looks ahead, so that a group of digits in front of a card does not hide it.
 // The digits of an escape such as `%20` or `\u5361` belong to no number.
 const GROUPS = new RegExp(

@@ -1,7 +1,11 @@
 import { hash } from "node:crypto";
 import type { Match } from "../../matching/search.js";
 
-export const digitsOf = (text: string): string => text.replace(/\D/g, "");
+/** The digits of `%20`, which is a space in a URL, belong to no number. */
+const DIGIT = /(?<!%2?)\d/g;
+const DIGIT_GROUP = /(?<!%2?)\d+/g;
+
+export const digitsOf = (text: string): string => text.match(DIGIT)?.join("") ?? "";
 
 /**
  * A few digits that depend on the value alone, so that replicas agree without sharing a key. They are far too few to
@@ -15,12 +19,12 @@ export function shortHash(value: string, length: number): string {
 /** Replaces the last digits of a number, and keeps its spaces, dashes and brackets. */
 export function withLastDigits(written: string, digits: string): string {
   let at = digits.length - digitsOf(written).length;
-  return written.replace(/\d/g, (digit) => digits[at++] ?? digit);
+  return written.replace(DIGIT, (digit) => digits[at++] ?? digit);
 }
 
 /** A match may have run on into another number, so this lists it with ever fewer groups of digits, longest first. */
 export const beginningsOf = (written: string, fewestDigits: number): string[] =>
-  [...written.matchAll(/\d+/g)]
+  [...written.matchAll(DIGIT_GROUP)]
     .map(({ 0: group, index }) => written.slice(0, index + group.length))
     .filter((beginning) => digitsOf(beginning).length >= fewestDigits)
     .reverse();
