@@ -217,7 +217,7 @@ function describeRefusal(run: Run, call: Call, verdict: Verdict | undefined): st
 }
 
 const TO_ACCEPT =
-  "Only its set-up changed. To keep the recorded answer, run again with --mode accept (or RESPOOL_MODE=accept).";
+  "Only its set-up changed. To keep the recorded answer, run again with RESPOOL_MODE=accept (or respool's own --mode accept).";
 
 const TO_RESTART = "If you change its config or its environment, restart `respool serve`.";
 
