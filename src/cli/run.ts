@@ -37,7 +37,7 @@ export async function run(command: string[], flags: SettingsOptions): Promise<vo
     );
     // Most SDKs throw before their first request when they have no key.
     if (code !== 0 && !isOffline(settings.mode) && !process.env.OPENAI_API_KEY)
-      say("If the app stopped for lack of a key, set one, such as OPENAI_API_KEY. Only a replay needs none.");
+      say("If the app stopped for lack of a key, set one such as OPENAI_API_KEY. Live calls need it.");
   }
   if (settings.fault && counts.faulted === 0)
     say("No fault struck. Only replays are faulted, and a rate below 1 spares some.");
