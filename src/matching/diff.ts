@@ -1,6 +1,6 @@
 import { diffWordsWithSpace } from "diff/lib/diff/word.js";
 import { commonEnds } from "../core/common-ends.js";
-import { isObject, isSameJson, type Json } from "../core/json/values.js";
+import { isObject, isSameJson, type Json, ownField } from "../core/json/values.js";
 import { excerpt, printable } from "../core/printable.js";
 import { unequalEntries } from "./align.js";
 import { describeInvisible, withUnseenEscaped } from "./invisible.js";
@@ -36,7 +36,7 @@ export function* differences(
     }
   } else if (isObject(recorded) && isObject(received)) {
     for (const key of new Set([...Object.keys(received), ...Object.keys(recorded)])) {
-      yield* differences(recorded[key], received[key], childPath(path, key));
+      yield* differences(ownField(recorded, key), ownField(received, key), childPath(path, key));
     }
   } else {
     yield { path: path || "(body)", recorded, received };

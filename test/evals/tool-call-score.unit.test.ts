@@ -146,3 +146,34 @@ test("subset allows further fields inside a list, but no further entries", () =>
 test("a ground truth with its arguments under another name gives no score", () => {
   expect(scored([{ name: "a", args: { id: 1 } }], [a]).is_score_valid).toBe(false);
 });
+
+test("integers above 2^53 count with all their digits", () => {
+  const tool_calls = [{ id: "1", type: "function", function: call("a", '{"id": 9007199254740993}') }];
+  const against = (expected, options) =>
+    toolCallScore(
+      { messages: [{ role: "assistant", tool_calls }], ground_truth: [call("a", expected)] },
+      options,
+    ).evaluation_result;
+
+  expect(against('{"id":9007199254740993}').score).toBe(1);
+  expect(against('{"id":9007199254740992}').score).toBe(0.5);
+  expect(against('{"id":"9007199254740993"}').score).toBe(0.5);
+  expect(against({ id: 2 ** 53 }).is_score_valid).toBe(false);
+  expect(against({ id: 2 ** 53 }, { args: { a: { ignore: ["id"] } } }).score).toBe(1);
+  expect(against({}, { args: { a: ({ id }) => typeof id === "number" } }).score).toBe(1);
+});
+
+test.for([
+  { role: "assistant", content: [{ type: "tool_use", name: "a", input: {} }] },
+  { role: "assistant", toolCalls: [a] },
+  { role: "model", parts: [{ functionCall: a }] },
+])("the ground truth %j is not taken to expect no call", (message) => {
+  expect(scored([message], []).is_score_valid).toBe(false);
+});
+
+test("a date counts as its text, and an argument may be named constructor", () => {
+  const dated = call("a", { on: new Date(0) });
+
+  expect(scored([dated], [dated]).score).toBe(1);
+  expect(scored([call("a", { constructor: 1 })], [a]).reason).toContain("(absent)");
+});

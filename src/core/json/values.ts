@@ -50,15 +50,18 @@ export function canonicalJson(value: Json | undefined): string {
   return `{${text}}`;
 }
 
+/** A field may be named `constructor`, which every object inherits. */
+export const ownField = (object: JsonObject, key: string): Json | undefined =>
+  Object.hasOwn(object, key) ? object[key] : undefined;
+
 /** Whether `canonicalJson` would write both alike. It copies nothing, and ends at the first difference. */
 export function isSameJson(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
   if (Array.isArray(a))
     return Array.isArray(b) && a.length === b.length && a.every((entry, at) => isSameJson(entry, b[at]));
   if (!isObject(a) || !isObject(b)) return false;
-  const own = (object: JsonObject, key: string) => (Object.hasOwn(object, key) ? object[key] : undefined);
-  for (const key in a) if (!isSameJson(a[key], own(b, key))) return false;
-  for (const key in b) if (b[key] !== undefined && own(a, key) === undefined) return false;
+  for (const key in a) if (!isSameJson(a[key], ownField(b, key))) return false;
+  for (const key in b) if (b[key] !== undefined && ownField(a, key) === undefined) return false;
   return true;
 }
 

@@ -1,9 +1,8 @@
 // The two lists of calls that `toolCallScore` compares.
 
 import * as z from "zod";
-import { parseText } from "../../core/json/text.js";
-import { asObject, type Json } from "../../core/json/values.js";
-import { parsedArguments } from "../../core/reply-writer.js";
+import { parseWithLongIntegers } from "../../core/json/long-integers.js";
+import { asList, asObject, type Json, type JsonObject } from "../../core/json/values.js";
 import type { ChosenCall } from "../../transcript/comparison/answer.js";
 import { callsWrittenIn } from "../rows/message-text.js";
 import type { EvaluationRow } from "../rows/schema.js";
@@ -19,18 +18,31 @@ const plainCall = z.union([
   }),
 ]);
 const anyCall = z.union([z.object({ function: plainCall }).transform((call) => call.function), plainCall]);
-const message = z
-  .union([
-    z.object({ role: z.string(), tool_calls: z.array(anyCall).nullish() }),
-    z.object({ tool_calls: z.array(anyCall) }),
-  ])
-  .transform(({ tool_calls }) => tool_calls ?? []);
+
+/** Other libraries keep a model's calls among the parts of its message, or in a field of their own. */
+function saysOnlyText({ role, content, ...rest }: JsonObject): boolean {
+  if (role !== "assistant" && role !== "model") return true;
+  const isText = (part: Json): boolean => typeof (asObject(part)?.text ?? part) === "string";
+  const isPlain = (value: Json | undefined): boolean =>
+    typeof value !== "object" || Object.keys(value ?? {}).length === 0;
+  return asList(content).every(isText) && Object.values(rest).every(isPlain);
+}
+
+const message = z.union([
+  z.object({ tool_calls: z.array(anyCall) }).transform(({ tool_calls }) => tool_calls),
+  z
+    .looseObject({ role: z.string(), tool_calls: z.null().optional() })
+    .refine((fields) => saysOnlyText(fields as JsonObject))
+    .transform(() => []),
+]);
 // A message comes first, since a tool's message may have a `name` too.
 const entry = z.union([message, anyCall]);
 const structuredTruth = z.union([z.array(entry), entry]).transform((calls) => [calls].flat(2));
 
 function withParsedArguments({ name, arguments: given = {} }: ChosenCall): ChosenCall {
-  return { name, arguments: typeof given === "string" ? parsedArguments(given) : given };
+  // A value such as a date counts as the JSON that a model would write for it.
+  if (typeof given !== "string") return { name, arguments: JSON.parse(JSON.stringify(given)) };
+  return { name, arguments: parseWithLongIntegers(given || "{}") ?? given };
 }
 
 /** Nothing when the ground truth does not say which tools to call. An empty list says that none is to be called. */
@@ -39,7 +51,7 @@ export function expectedCalls({ ground_truth, input_metadata }: EvaluationRow): 
   if (typeof truth !== "string") return structuredTruth.safeParse(truth).data?.map(withParsedArguments);
   const written = callsWrittenIn(truth);
   if (written.length > 0 || truth.startsWith("assistant:")) return written.map(withParsedArguments);
-  return structuredTruth.safeParse(parseText(truth)).data?.map(withParsedArguments);
+  return structuredTruth.safeParse(parseWithLongIntegers(truth)).data?.map(withParsedArguments);
 }
 
 /** The calls of the row's answer, or nothing when it has no answer. */

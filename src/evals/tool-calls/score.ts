@@ -1,8 +1,17 @@
 import * as z from "zod";
 import { checkSettings } from "../../config/schema.js";
 import { RespoolError } from "../../core/errors.js";
+import { writeWithLongIntegers } from "../../core/json/long-integers.js";
 import { withoutPaths } from "../../core/json/paths.js";
-import { asObject, isObject, isSameJson, type Json, type JsonObject } from "../../core/json/values.js";
+import { isUnsafeNumber } from "../../core/json/text.js";
+import {
+  asObject,
+  isObject,
+  isSameJson,
+  type Json,
+  type JsonObject,
+  leavesOf,
+} from "../../core/json/values.js";
 import { excerpt } from "../../core/printable.js";
 import type { ChosenCall } from "../../transcript/comparison/answer.js";
 import { valueChanges } from "../../transcript/comparison/changes.js";
@@ -64,12 +73,20 @@ function countedArguments(expected: Json, made: Json, rule: ArgumentRule): [Json
   if (rule === "ignore") return [{}, {}];
   if (rule === "subset") return [expected, withoutExtras(made, expected)];
   if (typeof rule === "object") return [withoutPaths(expected, rule.ignore), withoutPaths(made, rule.ignore)];
-  const verdict: unknown = isObject(made) && isObject(expected) && rule(made, expected);
+  const plain = (value: JsonObject): JsonObject => JSON.parse(writeWithLongIntegers(value));
+  const verdict: unknown = isObject(made) && isObject(expected) && rule(plain(made), plain(expected));
   if (typeof verdict === "boolean") return verdict ? [{}, {}] : [expected, undefined];
   throw new RespoolError(
     "bad_config",
     "A function in toolCallScore's args must return true or false at once.",
   );
+}
+
+/** A long integer that was given as a number has lost its last digits. From 1e21 on, JSON is written with an exponent. */
+function expectsRoundedInteger({ arguments: given = {} }: ChosenCall, rule: ArgumentRule): boolean {
+  if (typeof rule === "function") return false;
+  const [counted] = countedArguments(given, given, rule);
+  return leavesOf(counted).some((leaf) => isUnsafeNumber(leaf) && Math.abs(leaf) < 1e21);
 }
 
 function shareThatAgrees(expected: Json, made: Json | undefined): number {
@@ -99,7 +116,8 @@ function compareCalls(expected: ChosenCall, made: ChosenCall, rule: ArgumentRule
   return { credit: CREDIT_FOR_TOOL + (1 - CREDIT_FOR_TOOL) * share, describe };
 }
 
-const shown = (call: ChosenCall): string => `${call.name}(${excerpt(JSON.stringify(call.arguments), 200)})`;
+const shown = (call: ChosenCall): string =>
+  `${call.name}(${excerpt(writeWithLongIntegers(call.arguments ?? {}), 200)})`;
 
 function firstDifference(
   [expected, made]: [ChosenCall[], ChosenCall[]],
@@ -139,6 +157,11 @@ export function toolCallScore(given: EvaluationRowInput, options: ToolCallScoreO
     );
   if (!made)
     return withInvalidScore(row, "The row has no answer to score. Give completionParams to make one.");
+  if (expected.some((call) => expectsRoundedInteger(call, ruleFor(call.name, options.args))))
+    return withInvalidScore(
+      row,
+      "The ground truth holds an integer above 2^53, which JavaScript rounds. Give that call's arguments as JSON text.",
+    );
 
   const comparisons = expected.map((wanted) =>
     made.map((call) => compareCalls(wanted, call, ruleFor(wanted.name, options.args))),
