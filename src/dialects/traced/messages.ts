@@ -1,4 +1,6 @@
 // A trace holds messages in the shape of whichever library wrote it. This turns them all into items in the Responses shape.
+
+import { writeWithLongIntegers } from "../../core/json/long-integers.js";
 import { parseText } from "../../core/json/text.js";
 import {
   asList,
@@ -9,7 +11,6 @@ import {
   type Json,
   type JsonObject,
 } from "../../core/json/values.js";
-import { argumentsText } from "../../core/reply-writer.js";
 import { itemsOf as anthropicItems } from "../anthropic/blocks.js";
 import { itemsOf as geminiItems } from "../gemini/parts.js";
 import { isMessage } from "../items/read.js";
@@ -29,13 +30,15 @@ const ITEM_TYPE = /_call(_output)?$|^(reasoning|item_reference|compaction)$|^mcp
 export const parsed = (value: Json | undefined): Json | undefined =>
   typeof value === "string" && /^\s*[[{]/.test(value) ? (parseText(value) ?? value) : value;
 
+const asText = (value: Json): string => asString(value) ?? writeWithLongIntegers(value);
+
 function callItem(call: JsonObject): JsonObject {
   const named = asObject(call.function) ?? call;
   return {
     type: "function_call",
     call_id: asString(call.call_id ?? call.toolCallId ?? call.id) || undefined,
     name: asString(named.name ?? named.toolName ?? named["tool.name"]) ?? "",
-    arguments: argumentsText(named.arguments ?? named.input ?? named.args ?? named["tool.args"] ?? {}),
+    arguments: asText(named.arguments ?? named.input ?? named.args ?? named["tool.args"] ?? {}),
   };
 }
 
@@ -55,10 +58,7 @@ export function resultItem(callId: Json | undefined, name: Json | undefined, giv
     type: "function_call_output",
     call_id: asString(callId) || undefined,
     name: asString(name),
-    output:
-      type !== "json" && isTextParts(output)
-        ? output.map(({ text }) => text).join("")
-        : argumentsText(output),
+    output: type !== "json" && isTextParts(output) ? output.map(({ text }) => text).join("") : asText(output),
     ...(isWrapped && String(type).startsWith("error") && { status: "failed" }),
   };
 }
@@ -81,13 +81,15 @@ function fromDialect(items: JsonObject[]): Converted {
 }
 
 function convertPart(part: Json, role: string): Converted {
-  if (!isObject(part)) return part === "" ? { items: [] } : { part: textPart(role, argumentsText(part)) };
+  if (!isObject(part)) return part === "" ? { items: [] } : { part: textPart(role, asText(part)) };
   const text = asString(part.text ?? part.content ?? part.thinking);
   switch (part.source ? "a block of Anthropic's" : part.type) {
     case "text":
     case "input_text":
     case "output_text":
       return text ? { part: textPart(role, text) } : { items: [] };
+    case "refusal":
+      return { part: { type: "refusal", refusal: part.refusal ?? text } };
     case "reasoning":
     case "thinking":
       return { items: text ? [reasoningItem(text, undefined)] : [] };
@@ -144,6 +146,21 @@ function itemsOfMessage(message: JsonObject, role: string): JsonObject[] {
     ...messageItems(role, [...converted, ...(refusal ? [{ part: { type: "refusal", refusal } }] : [])]),
     ...(calls ?? asObjects([message.function_call])).map(callItem),
   ];
+}
+
+/** Tells a reply from an answer that is JSON itself: somewhere a reply names its speaker, or holds a call or an item. */
+export function holdsReply(value: Json | undefined): boolean {
+  if (Array.isArray(value)) return callsAsContent(value) !== undefined || value.some(holdsReply);
+  if (!isObject(value)) return false;
+  const { role, type, object, lc, text, ...rest } = value;
+  return (
+    /^(assistant|model|ai|tool)$/.test(asString(role ?? type) ?? "") ||
+    /^(response|text_completion)$/.test(asString(object) ?? "") ||
+    ITEM_TYPE.test(asString(type) ?? "") ||
+    (type === "text" && text !== undefined && Object.keys(rest).length === 0) ||
+    lc !== undefined ||
+    Object.values(rest).some(holdsReply)
+  );
 }
 
 /** Converts a text, a message, an item or a list of those. `usualRole` is the speaker where none is named. */

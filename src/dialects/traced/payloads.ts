@@ -95,6 +95,19 @@ export function readReply(value: Json | undefined): Reply {
   };
 }
 
+/** The fields of a Responses reply that Langfuse's wrapper copies into its metadata, always with the first two. */
+export const COPIED_FIELDS = [
+  "status",
+  "tools",
+  "instructions",
+  "reasoning",
+  "incomplete_details",
+  "previous_response_id",
+];
+
+export const namesEarlierResponse = (parameters: JsonObject): boolean =>
+  Boolean(parameters.previous_response_id);
+
 const numberIn = (value: Json | undefined): number | undefined =>
   typeof value === "number" || (typeof value === "string" && /^-?\d+(\.\d+)?$/.test(value))
     ? Number(value)

@@ -1,5 +1,5 @@
-import { plural } from "../../core/printable.js";
-import type { SessionImport } from "./import-session.js";
+import { plural, printable } from "../../core/printable.js";
+import type { SessionImport, Unread } from "./import-session.js";
 import { LACKS, type Lack } from "./traces/lacks.js";
 import type { SkipReason, TraceReport } from "./traces/stage.js";
 
@@ -29,7 +29,7 @@ export function describeTotals({ imported, unchanged, skipped }: ReturnType<type
   return `${imported} imported, ${unchanged} already there, ${skipped} skipped`;
 }
 
-function describeTraces({ calls, exact, lacks }: TraceReport): string[] {
+function describeTraces({ calls, exact, toolRuns, lacks }: TraceReport): string[] {
   const lacking = Object.entries(LACKS).flatMap(([lack, words]) => {
     const count = lacks[lack as Lack];
     return count ? [`  ${plural(count, "call")} ${words}`] : [];
@@ -37,8 +37,17 @@ function describeTraces({ calls, exact, lacks }: TraceReport): string[] {
   const rebuilt = `${calls - exact} rebuilt. To replay those, run the app once with --mode accept.`;
   return [
     `  ${plural(calls, "traced call")}: ${exact} with the exact request${exact < calls ? `, ${rebuilt}` : ""}`,
+    ...(toolRuns > 0
+      ? [`  ${plural(toolRuns, "tool run")} that failed, or whose result no request holds`]
+      : []),
     ...lacking,
   ];
+}
+
+function describeUnread({ file, lines }: Unread): string {
+  if (!lines) return `  left out ${printable(file)}, which is empty`;
+  const where = `${lines.length > 1 ? "first at" : "at"} line ${lines[0]}`;
+  return `  left out ${plural(lines.length, "damaged line")} of ${printable(file)}, ${where}`;
 }
 
 /** The line of the config that leads the app's calls to what was imported from hosts that are no upstream. */
@@ -63,6 +72,7 @@ export function describeImport(result: SessionImport): string[] {
     `${session}: ${describeTotals(totalsOf([result]))}`,
     ...(result.traces ? describeTraces(result.traces) : []),
     ...skips,
+    ...result.unread.map(describeUnread),
     ...(lostHeaders.length > 0
       ? [
           `  request headers were not saved, so a client that sends ${lostHeaders.join(" or ")} may miss. To match without them, delete them from request.headers in the config's sanitize.`,

@@ -18,10 +18,16 @@ import { readCassette } from "./cassette.js";
 import { readSource } from "./document.js";
 import { feed } from "./feed.js";
 import { headerIn, type Interaction, timeFrom } from "./interaction.js";
-import { inMib, MAX_BYTES, overLimit } from "./limits.js";
+import { badCassette, inMib, MAX_BYTES, overLimit, RESTORE } from "./limits.js";
 import { type Merged, merge, type Staged, stagedIn } from "./merge.js";
 import { readTraces, type TraceFile } from "./traces/framing.js";
 import { type SkipReason, stageTraces, type TraceReport } from "./traces/stage.js";
+
+/** Without `lines`, the file is empty. */
+export interface Unread {
+  file: string;
+  lines?: number[];
+}
 
 export interface SessionImport extends Merged {
   session: string;
@@ -33,6 +39,8 @@ export interface SessionImport extends Merged {
   intercept: string[];
   /** Headers that count in the key, and that a cassette did not keep. */
   lostHeaders: string[];
+  /** The files that were empty, and the lines of traces that were damaged. */
+  unread: Unread[];
   /** What the traces among the files held and lacked. */
   traces?: TraceReport;
   /** Why nothing was imported into this session. */
@@ -60,6 +68,7 @@ class Importer {
   readonly otherHosts = new Set<string>();
   readonly intercept = new Set<string>();
   readonly lostHeaders = new Set<string>();
+  readonly unread: Unread[] = [];
   readonly #contents = new Set<string>();
   readonly #traces = new Map<string, TraceFile>();
   #traceBytes = 0;
@@ -75,6 +84,7 @@ class Importer {
     let where = path;
     try {
       const bytes = await readSource(path);
+      if (bytes.length === 0) return void this.unread.push({ file: path });
       const digest = hash("sha256", bytes);
       // A file named twice, or beside its gzipped copy.
       if (this.#contents.has(digest)) return;
@@ -114,6 +124,7 @@ class Importer {
     this.#traceBytes += bytes;
     if (this.#traceBytes > MAX_BYTES) throw overLimit("With it, the session's traces are", inMib(MAX_BYTES));
     this.#traces.set(path, traces);
+    if (traces.damagedLines.length > 0) this.unread.push({ file: path, lines: traces.damagedLines });
   }
 
   /** Stages the traces of the files that were added, in `dir`. */
@@ -148,11 +159,14 @@ export async function importSession(
     const run = engine.open({ session, mode: "record", note: "Imported" });
     const importer = new Importer(engine, run, settings);
     for (const path of withProgress("Importing files", files)) await importer.add(path);
+    // A collector that has just begun a new file leaves it empty, which must not keep the others out.
+    if (files.length > 0 && importer.unread.filter(({ lines }) => !lines).length === files.length)
+      throw badCassette(`${files[0]}: It is empty`, RESTORE);
     const traces = await importer.addTraces(staging.pathOf("traces"));
     const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
     const merged = await merge(importer.staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);
-    const { skipped, otherHosts, intercept, lostHeaders } = importer;
+    const { skipped, otherHosts, intercept, lostHeaders, unread } = importer;
     return {
       session,
       files,
@@ -161,6 +175,7 @@ export async function importSession(
       otherHosts: [...otherHosts],
       intercept: [...intercept],
       lostHeaders: [...lostHeaders],
+      unread,
       ...(traces && { traces }),
     };
   } catch (error) {
@@ -173,6 +188,7 @@ export async function importSession(
       otherHosts: [],
       intercept: [],
       lostHeaders: [],
+      unread: [],
     };
     return { session, files, ...nothing, error: error.message };
   } finally {

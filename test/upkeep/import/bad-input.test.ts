@@ -24,7 +24,7 @@ const chain = (count, link) =>
   ).join("\n");
 
 test.each([
-  ["an empty file", () => "", /no list named interactions/],
+  ["an empty file", () => "", /It is empty/],
   ["UTF-16", () => Buffer.from(`\ufeff${CASSETTE}`, "utf16le"), /Save it as UTF-8/],
   ["a conflict", () => `<<<<<<< ours\n${CASSETTE}=======\n>>>>>>> theirs\n`, /merge conflict/],
   ["half a HAR", () => DIALECTS.HAR(TALK).slice(0, 600), /not valid JSON/],

@@ -1,4 +1,7 @@
 // Where each convention keeps a call's input and output. A span may follow several, so the fullest come first.
+
+import { parseWithLongIntegers } from "../../../core/json/long-integers.js";
+import { parseText } from "../../../core/json/text.js";
 import {
   asList,
   asObject,
@@ -8,6 +11,7 @@ import {
   type Json,
   type JsonObject,
 } from "../../../core/json/values.js";
+import { holdsReply } from "../../../dialects/traced/messages.js";
 import { attribute, decoded, flattenedList, type Span } from "./span.js";
 
 /** Reads one place on a span. */
@@ -26,6 +30,14 @@ const json =
     if (span.attributes[name.replace(/value$/, "mime_type")] === "text/plain") return given;
     const value = decoded(given);
     return typeof value === "string" && /^\s*(\{\s*"|\[\s*\{)/.test(value) ? CUT : value;
+  };
+
+/** These messages hold a tool's arguments and result as values, whose integers must keep their digits. */
+const messagesAt =
+  (name: string): Place =>
+  (span) => {
+    const text = asString(attribute(span, name)) ?? "";
+    return (text.startsWith("[") && parseWithLongIntegers(text)) || json(name)(span);
   };
 
 /** OpenInference wraps each entry of a list in the name of its kind. */
@@ -93,7 +105,7 @@ const aiSdkReply: Place = (span) => {
 
 /** Traceloop writes all the items of a Responses call as JSON inside one user message. */
 const genAiMessages: Place = (span) => {
-  const messages = json("gen_ai.input.messages")(span);
+  const messages = messagesAt("gen_ai.input.messages")(span);
   const [only, second] = asObjects(messages).flatMap(({ parts }) => asObjects(parts));
   const isResponses = asString(attribute(span, "gen_ai.response.id"))?.startsWith("resp_");
   const items = isResponses && !second ? asList(decoded(only?.content)) : [];
@@ -101,26 +113,32 @@ const genAiMessages: Place = (span) => {
   return Array.isArray(decoded(only?.content)) && items.some(isItem) ? items : messages;
 };
 
+/** Langfuse keeps an answer that is JSON in the same way as a message, and its downloads may encode that again. */
+function answerAsText(span: Span): string | undefined {
+  const given = attribute(span, "langfuse.observation.output");
+  return typeof given === "string" ? (asString(parseText(given)) ?? given) : JSON.stringify(given);
+}
+
 /**
  * Langfuse's wrapper writes the calls of a stream as one call without a role. It runs the arguments of parallel calls
  * together under the last one's name, so such a reply counts as lost.
  */
 const langfuseOutput: Place = (span) => {
   const value = json("langfuse.observation.output")(span);
+  if (typeof value !== "object" || value === null) return value;
   const { tool_calls, ...rest } = asObject(value) ?? {};
   const calls = asObjects(tool_calls).flatMap((call) => asObjects([call.function]));
-  if (calls.length === 0 || Object.keys(rest).length > 0) return value;
+  if (calls.length === 0 || Object.keys(rest).length > 0)
+    return holdsReply(value) ? value : answerAsText(span);
   const isSound = calls.every((call) => isObject(decoded(call.arguments || "{}")));
   return isSound ? { role: "assistant", tool_calls } : undefined;
 };
 
-/** Langfuse parses an answer that is JSON, which then looks like no message. */
+/** Keeps an output that seemed to be a reply, but in which no message was found. */
 const structuredAnswer: Place = (span) => {
   const value = langfuseOutput(span);
   const isMessage = asObjects(asList(value)).some(({ role }) => role);
-  return value && !isMessage && Object.keys(value).length > 0 && value !== CUT
-    ? JSON.stringify(value)
-    : undefined;
+  return value && !isMessage && value !== CUT ? answerAsText(span) : undefined;
 };
 
 export const INPUT_PLACES: Place[] = [
@@ -138,7 +156,7 @@ export const INPUT_PLACES: Place[] = [
 
 export const OUTPUT_PLACES: Place[] = [
   aiSdkReply,
-  json("gen_ai.output.messages"),
+  messagesAt("gen_ai.output.messages"),
   json("gcp.vertex.agent.llm_response"),
   apiObjects("output.value"),
   openInferenceMessages("llm.output_messages."),
@@ -165,4 +183,4 @@ export const rawRequestOf = (span: Span): Json | undefined =>
   (attribute(span, "openinference.span.kind") && json("langfuse.observation.input")(span));
 
 export const rawReplyOf = (span: Span): Json | undefined =>
-  json("output.value")(span) ?? json("langfuse.observation.output")(span);
+  json("output.value")(span) ?? langfuseOutput(span);

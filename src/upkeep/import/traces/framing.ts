@@ -17,6 +17,8 @@ import type { Span } from "./span.js";
 export interface TraceFile {
   spans: Span[];
   logs: LogRecord[];
+  /** The numbers of the lines that are no JSON, in a file with one document on each line. */
+  damagedLines: number[];
 }
 
 /** Every file of traces has one of these fields. A cassette that has one in a body is told apart by its structure. */
@@ -27,27 +29,46 @@ const WRAPPER = /^(data|trace|traces|batches|(resource|scope|instrumentation_?li
 const SPANS = /^spans$/;
 const LOGS = /^log_?records$/i;
 
-/** Splits a text into its JSON documents, which may be one, one on each line, or several that are indented. */
-function* documentsIn(text: string): Generator<Json> {
+function parseWithinDepth(text: string): Json | undefined {
+  const value = parseJson(text);
+  if (value !== undefined && nestsDeeper(text, MAX_DEPTH)) throw tooDeep();
+  return value;
+}
+
+/**
+ * Reads a text's JSON documents, which may be one, one on each line, or several that are indented. It returns where
+ * the first damaged one begins.
+ */
+function readDocuments(text: string, read: (document: Json) => void): number | undefined {
   let [start, depth] = [0, 0];
-  const damaged = (): Error =>
-    badCassette(
-      `It is not valid JSON from line ${text.slice(0, start + text.slice(start).search(/\S/)).split("\n").length} on`,
-      RESTORE,
-    );
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
     if (character === '"') at = stringEnd(text, at) - 1;
     else if (character === "{" || character === "[") depth++;
     else if ((character === "}" || character === "]") && --depth === 0) {
-      const document = parseJson(text.slice(start, at + 1));
-      if (document === undefined) throw damaged();
-      yield document;
+      const document = parseWithinDepth(text.slice(start, at + 1).trim());
+      if (document === undefined) break;
+      read(document);
       start = at + 1;
     }
   }
-  if (text.slice(start).trim()) throw damaged();
+  const gap = text.slice(start).search(/\S/);
+  return gap === -1 ? undefined : start + gap;
 }
+
+/** An exporter that is killed or still writing leaves half a line, and the other lines are whole. */
+function readLines(text: string, firstNumber: number, found: TraceFile, file: string): void {
+  for (const [index, line] of text.split("\n").entries()) {
+    // An indented line is a part of a larger document.
+    const document = /^\uFEFF?[[{]/.test(line) ? parseWithinDepth(line.trim()) : undefined;
+    if (document !== undefined) collect(document, found, file);
+    else if (line.trim()) found.damagedLines.push(firstNumber + index);
+  }
+}
+
+/** JSON ends in ASCII, so any other bytes at the end belong to a line that was cut, perhaps within a character. */
+const withoutCutCharacter = (bytes: Buffer): Buffer =>
+  bytes.subarray(0, bytes.findLastIndex((byte) => byte < 0x80) + 1);
 
 function collect(value: Json | undefined, found: TraceFile, file: string, trace: JsonObject = {}): void {
   if (Array.isArray(value)) for (const entry of value) collect(entry, found, file, trace);
@@ -63,7 +84,8 @@ function collect(value: Json | undefined, found: TraceFile, file: string, trace:
   else
     for (const [name, inner] of Object.entries(value)) {
       // OTLP leaves out empty fields, so its spans and records are known by their place.
-      if (SPANS.test(name)) for (const span of asObjects(inner)) found.spans.push(spanFrom(span, file));
+      if (SPANS.test(name))
+        for (const span of asObjects(inner)) found.spans.push(spanFrom(span, file, value.scope));
       else if (LOGS.test(name)) for (const record of asObjects(inner)) found.logs.push(logRecordFrom(record));
       else if (name === "observations") collect(inner, found, file, asObject(value.trace) ?? value);
       else if (WRAPPER.test(name)) collect(inner, found, file);
@@ -72,11 +94,15 @@ function collect(value: Json | undefined, found: TraceFile, file: string, trace:
 
 /** Returns nothing for a file that holds no traces, and so may be a cassette. */
 export function readTraces(bytes: Buffer, file: string): TraceFile | undefined {
-  if (!/^\W*[[{]\s*["{]/.test(bytes.toString("utf8", 0, 200))) return undefined;
-  const text = textOfSource(bytes);
+  const beginsAsJson = /^\W*[[{]\s*["{]/.test(bytes.toString("utf8", 0, 200));
+  if (!beginsAsJson && !bytes.includes('\n{"')) return undefined;
+  const text = textOfSource(withoutCutCharacter(bytes));
   if (!TRACE_FIELD.test(text)) return undefined;
-  if (nestsDeeper(text, MAX_DEPTH)) throw tooDeep();
-  const found: TraceFile = { spans: [], logs: [] };
-  for (const document of documentsIn(text)) collect(document, found, file);
-  return found.spans.length + found.logs.length > 0 ? found : undefined;
+  const found: TraceFile = { spans: [], logs: [], damagedLines: [] };
+  const damage = readDocuments(text, (document) => collect(document, found, file));
+  if (damage !== undefined)
+    readLines(text.slice(damage), text.slice(0, damage).split("\n").length, found, file);
+  if (found.spans.length + found.logs.length > 0) return found;
+  if (damage === undefined || !beginsAsJson) return undefined;
+  throw badCassette(`It is not valid JSON from line ${found.damagedLines[0]} on`, RESTORE);
 }

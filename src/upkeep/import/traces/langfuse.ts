@@ -1,10 +1,23 @@
 // Langfuse's observations as spans, with the attributes that Langfuse gives the same facts over OTLP.
 import { asObject, asString, fieldsOf, type JsonObject, omit } from "../../../core/json/values.js";
+import { COPIED_FIELDS } from "../../../dialects/traced/payloads.js";
 import { timeFrom } from "../interaction.js";
-import { decoded, type Span } from "./span.js";
+import { attribute, attributesBelow, decoded, type Span } from "./span.js";
 
 /** Langfuse keeps these in `metadata`, beside what the app put there. */
 const NOT_THE_APPS = ["attributes", "resourceAttributes", "scope"];
+
+/** Splits an observation's metadata into what Langfuse's wrapper noted of the call, and what the app put there. */
+export function splitMetadata(span: Span): { ofCall: JsonObject; ofApp: JsonObject } {
+  const all = {
+    ...asObject(decoded(attribute(span, "langfuse.observation.metadata"))),
+    ...attributesBelow(span, "langfuse.observation.metadata."),
+  };
+  const isResponse = /^(completed|incomplete)$/.test(asString(all.status) ?? "") && "tools" in all;
+  const hasFormat = asObject(decoded(all.response_format))?.type !== undefined;
+  const ofApp = omit(all, [...(isResponse ? COPIED_FIELDS : []), ...(hasFormat ? ["response_format"] : [])]);
+  return { ofCall: omit(all, Object.keys(ofApp)), ofApp };
+}
 
 export function isObservation(value: JsonObject): boolean {
   const { id, type, traceId } = fieldsOf(value);
@@ -41,6 +54,7 @@ export function spanOfObservation(observation: JsonObject, trace: JsonObject, fi
       "langfuse.session.id": fields.sessionId || sessionId,
       "langfuse.user.id": fields.userId || userId,
     },
+    library: asString(asObject(decoded(metadata.scope))?.name),
     hasDroppedAttributes: false,
     events: [],
     file,

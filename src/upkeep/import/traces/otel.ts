@@ -62,7 +62,7 @@ export function isSpan(value: JsonObject): boolean {
   return typeof fields.name === "string" && fields.attributes !== undefined && idsOf(fields).trace !== "";
 }
 
-export function spanFrom(value: JsonObject, file: string): Span {
+export function spanFrom(value: JsonObject, file: string, scope?: Json): Span {
   const fields = fieldsOf(value);
   const { trace, span, parent } = idsOf(fields);
   const attributes = attributesFrom(fields.attributes);
@@ -78,6 +78,7 @@ export function spanFrom(value: JsonObject, file: string): Span {
     start: millisecondsFrom(fields.startTimeUnixNano ?? fields.startTime),
     end: millisecondsFrom(fields.endTimeUnixNano ?? fields.endTime),
     attributes,
+    library: asString(asObject(scope ?? fields.instrumentationScope)?.name),
     hasDroppedAttributes: Number(fields.droppedAttributesCount) > 0,
     error: hasFailed || attributes["error.type"] ? (asString(reason) ?? "") : undefined,
     events,

@@ -6,6 +6,7 @@ import {
   asString,
   type Json,
   type JsonObject,
+  omit,
   someString,
 } from "../../../core/json/values.js";
 import type { Traced } from "../../../core/recording.js";
@@ -14,6 +15,7 @@ import type { ModelCall } from "../../../dialects/traced/exchange.js";
 import {
   firstNumber,
   instructionsIn,
+  namesEarlierResponse,
   readPrompt,
   readReply,
   settingsIn,
@@ -29,6 +31,7 @@ import {
   TOOL_PLACES,
 } from "./content.js";
 import type { Lack } from "./lacks.js";
+import { splitMetadata } from "./langfuse.js";
 import { attribute, attributesBelow, decoded, type Span, textAttribute } from "./span.js";
 
 export type Labels = Pick<Traced, "session" | "user" | "metadata">;
@@ -42,6 +45,8 @@ export interface TracedCall extends ModelCall {
   isInsideTool: boolean;
   /** The id of the reply that it carries on from, where its own messages do not show that. */
   follows?: string;
+  /** It names an earlier response, whose messages the provider held. */
+  continuesResponse: boolean;
 }
 
 export interface Execution {
@@ -115,6 +120,7 @@ function usageOf(span: Span): Usage | undefined {
   const cached = count(`gen_ai.usage.cache_read.input_tokens gen_ai.usage.cache_read_input_tokens
     llm.token_count.prompt_details.cache_read ai.usage.cachedInputTokens ai.usage.inputTokenDetails.cacheReadTokens`);
   const reasoning = count(`gen_ai.usage.reasoning.output_tokens gen_ai.usage.reasoning_tokens
+    gen_ai.usage.details.thoughts_tokens gen_ai.usage.details.reasoning_tokens
     llm.token_count.completion_details.reasoning ai.usage.reasoningTokens ai.usage.outputTokenDetails.reasoningTokens`);
   return {
     inputTokens: input ?? 0,
@@ -130,8 +136,7 @@ const objectAt = (span: Span, name: string): JsonObject => asObject(decoded(attr
 const metadataOf = (span: Span): JsonObject => ({
   ...objectAt(span, "langfuse.trace.metadata"),
   ...attributesBelow(span, "langfuse.trace.metadata."),
-  ...objectAt(span, "langfuse.observation.metadata"),
-  ...attributesBelow(span, "langfuse.observation.metadata."),
+  ...splitMetadata(span).ofApp,
   ...attributesBelow(span, "traceloop.association.properties."),
   ...attributesBelow(span, "ai.telemetry.metadata."),
   ...objectAt(span, "metadata"),
@@ -155,6 +160,22 @@ function labelsOf(lineage: Span[]): Labels {
   };
 }
 
+/** The schema of a structured answer, where the AI SDK and Pydantic AI keep it. */
+function schemaOf(span: Span, parent: Span | undefined): Json | undefined {
+  const { output_mode, output_object } = objectAt(span, "model_request_parameters");
+  if (output_mode === "native") return asObject(output_object)?.json_schema;
+  return parent && decoded(attribute(parent, "ai.schema"));
+}
+
+/** Langfuse stores images and files apart from a trace, and leaves a reference that begins like this. */
+const MEDIA_REFERENCE = "@@@langfuseMedia:";
+
+/** Traceloop never traces a Responses call's instructions. Langfuse's wrapper takes them from the reply, which a failure lacks. */
+function dropsInstructions(span: Span, responseId = ""): boolean {
+  if (span.library === "@traceloop/instrumentation-openai") return responseId.startsWith("resp_");
+  return span.name === "OpenAI.responses" && errorOf(span) !== undefined;
+}
+
 export function readCall(span: Span, ancestors: Span[]): TracedCall {
   const lacks = new Set<Lack>(span.hasDroppedAttributes ? ["attributes"] : []);
   /** Reads the first of the places that holds anything. */
@@ -174,10 +195,12 @@ export function readCall(span: Span, ancestors: Span[]): TracedCall {
   );
   const reply = first(OUTPUT_PLACES, readReply, ({ items, isWhole }) => items.length + Number(isWhole));
   const [rawRequest, rawReply] = [rawRequestOf(span), rawReplyOf(span)];
-  const echoed = asObject(rawReply)?.object === "response" ? readPrompt(rawReply) : undefined;
-  const schema = ancestors[0] && decoded(attribute(ancestors[0], "ai.schema"));
+  const { ofCall } = splitMetadata(span);
+  const echoed = readPrompt(asObject(rawReply)?.object === "response" ? rawReply : ofCall);
+  const schema = schemaOf(span, ancestors[0]);
   const given: JsonObject = {
     ...objectAt(span, "langfuse.observation.model.parameters"),
+    ...omit(ofCall, ["instructions", "tools"]),
     ...objectAt(span, "llm.invocation_parameters"),
     ...attributesBelow(span, "gen_ai.request."),
     ...attributesBelow(span, "ai.settings."),
@@ -189,9 +212,9 @@ export function readCall(span: Span, ancestors: Span[]): TracedCall {
   const instructed = [span, ...ancestors.slice(0, 1)].map((each) =>
     attribute(each, "gen_ai.system_instructions"),
   );
-  prompt.instructions ??= instructionsIn(decoded(instructed.find(Boolean))) ?? echoed?.instructions;
+  prompt.instructions ??= instructionsIn(decoded(instructed.find(Boolean))) ?? echoed.instructions;
   prompt.tools =
-    [prompt.tools, echoed?.tools, first(TOOL_PLACES, toolsIn, ({ length }) => length)].find(
+    [prompt.tools, echoed.tools, first(TOOL_PLACES, toolsIn, ({ length }) => length)].find(
       (tools) => tools?.length,
     ) ?? toolsIn(given.tools);
 
@@ -206,8 +229,12 @@ export function readCall(span: Span, ancestors: Span[]): TracedCall {
     "ai.response.finishReason",
     "llm.finish_reason",
   );
-  reply.finishReason ??= asString(asList(decoded(reasons))[0]);
+  reply.finishReason ??= asString(
+    asList(decoded(reasons))[0] ?? asObject(decoded(ofCall.incomplete_details))?.reason,
+  );
   if (someString([prompt.items, reply.items], (text) => text === HIDDEN)) lacks.add("hidden");
+  if (someString([prompt.items, reply.items], (text) => text.includes(MEDIA_REFERENCE))) lacks.add("media");
+  if (prompt.instructions === undefined && dropsInstructions(span, reply.id)) lacks.add("instructions");
   const message = errorOf(span);
   const status = message === undefined ? undefined : statusOf(span, message);
   if (message !== undefined && !status) lacks.add("status");
@@ -228,6 +255,7 @@ export function readCall(span: Span, ancestors: Span[]): TracedCall {
     rawReply,
     labels: labelsOf([span, ...ancestors]),
     lacks,
+    continuesResponse: namesEarlierResponse(given),
     isInsideTool: ancestors.some((ancestor) => kindOf(ancestor) === "tool"),
   };
 }

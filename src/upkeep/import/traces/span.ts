@@ -19,6 +19,8 @@ export interface Span {
   start?: number;
   end?: number;
   attributes: JsonObject;
+  /** The name of the instrumentation that wrote it. */
+  library?: string;
   /** The exporter had no room for some attributes. */
   hasDroppedAttributes: boolean;
   /** Why it failed, if it did. This may be empty. */

@@ -32,6 +32,8 @@ export interface TraceReport {
   calls: number;
   /** Those whose request the trace held exactly, so that they replay in `strict`. */
   exact: number;
+  /** The results and failures of tools that became recordings of their own. */
+  toolRuns: number;
   lacks: Partial<Record<Lack, number>>;
 }
 
@@ -47,6 +49,8 @@ function noteLacks(call: TracedCall): void {
   // Instructions may be the whole question, unless the messages were there and have been cut.
   if (prompt.items.length === 0 && (prompt.instructions === undefined || lacks.has("truncated")))
     lacks.add("input");
+  const isJoined = lacks.has("history") || lacks.has("link") || hasExactRequest(call);
+  if (call.continuesResponse && !isJoined) lacks.add("earlier");
   if (callsTool && prompt.tools.length === 0) lacks.add("tools");
   if (!call.model) lacks.add("model");
   if (isAnswered && !call.usage) lacks.add("usage");
@@ -74,7 +78,7 @@ function nothingToImport(files: TraceFile[], calls: TracedCall[]): RespoolError 
 class Stager {
   readonly staged: Staged[] = [];
   readonly skipped: Partial<Record<SkipReason, number>> = {};
-  readonly report: TraceReport = { calls: 0, exact: 0, lacks: {} };
+  readonly report: TraceReport = { calls: 0, exact: 0, toolRuns: 0, lacks: {} };
   readonly #tools = new ToolExchanges();
   readonly #now = Date.now();
   /** The ids of the tool calls that failed, each with its trace's session. */
@@ -173,7 +177,9 @@ class Stager {
       const decision = await this.#tools.begin(this.run, { name, input });
       if (decision.action === "run") await this.#tools.end({ ticket: decision.ticket, ...result });
     });
-    if (file) this.#stage(file, span);
+    if (!file) return;
+    this.#stage(file, span);
+    this.report.toolRuns++;
   }
 }
 

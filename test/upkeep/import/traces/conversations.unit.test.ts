@@ -115,8 +115,24 @@ describe("framings", () => {
     expect((await importedSpans(spans)).error).toMatch(/model calls are over the limit of 50,000/);
   });
 
-  test("a file that ends in mid-line is refused, and its line is named", async () => {
-    expect((await imported(`${otlp}\n${otlp.slice(0, 90)}`)).error).toMatch(/not valid JSON from line 2 on/);
+  test.for([
+    ["its last line", () => `${otlp}\n${otlp.slice(0, 90)}`, [2]],
+    ["its first line", () => `${otlp.slice(91)}\n${otlp}`, [1]],
+    ["two lines", () => `${otlp.slice(0, 90)}\r\n\r\n${otlp}\r\n{"a`, [1, 4]],
+    ["a character", () => Buffer.from(`${otlp}\n{"é`).subarray(0, -1), [2]],
+  ])("a file that is cut in %s gives its whole lines, and names the others", async ([, content, lines]) => {
+    expect(await imported([content()])).toMatchObject({ imported: 1, unread: [{ lines }] });
+  });
+
+  test("a file without one whole document is refused", async () => {
+    expect((await imported(otlp.slice(0, -9))).error).toMatch(/not valid JSON from line 1 on/);
+  });
+
+  test("an empty file is named, and does not keep the others out", async () => {
+    expect(await imported([`\uFEFF${otlp}\n\uFEFF${otlp}`, ""])).toMatchObject({
+      imported: 1,
+      unread: [{ file: expect.stringContaining("cassette-1") }],
+    });
   });
 
   test("a cassette whose body has a trace id is still a cassette, and may share a session with traces", async () => {

@@ -6,19 +6,20 @@ import { plansFor } from "../../../../src/upkeep/compare/plan.ts";
 import { proxy } from "../../../support/setting.ts";
 import { inRun } from "../../../support/stubs.ts";
 import { imported, recordingsOf } from "../support.ts";
-import { called, chatSpan, dialoguesIn, returned, said, span } from "./support.ts";
+import { called, chatSpan, dialoguesIn, returned, rowsIn, said, span } from "./support.ts";
 
 const importedSpans = (spans, options) => imported(JSON.stringify(spans), options);
 const [hi, hello, bye] = [said("user", "Hi"), said("assistant", "Hello"), said("user", "Bye")];
 const call = called("c1", "look", { a: 1 });
 
-const generation = (input, output) =>
+const generation = (input, output, attributes = {}) =>
   span({
     "session.id": "s",
     "langfuse.observation.type": "generation",
     "langfuse.observation.model.name": "gpt-5",
     "langfuse.observation.input": JSON.stringify(input),
     "langfuse.observation.output": typeof output === "string" ? output : JSON.stringify(output),
+    ...attributes,
   });
 
 test("the calls that Traceloop drops from a reply with text come back from the next call", async () => {
@@ -65,6 +66,83 @@ test.for([[['{"a":1}']], [['{"a":1}', '{"a":2}']]])(
     ]);
   },
 );
+
+test.for([
+  '{"message": "Sorry", "score": 1.0}',
+  '{"output": ["a"], "choices": [{"text": "b"}]}',
+  '{"role":"manager","content":"Ann"}',
+  '["a", "b"]',
+  "[]",
+])("the answer %s, which Langfuse keeps like a message, stays as the model wrote it", async (answer) => {
+  const { dir } = await importedSpans([
+    generation("Hi", answer),
+    generation("Bye", JSON.stringify(answer), { "session.id": "t" }),
+  ]);
+
+  expect(dialoguesIn(dir).map((lines) => lines.at(-1))).toEqual([
+    `assistant: ${answer}`,
+    `assistant: ${answer}`,
+  ]);
+});
+
+const inMetadata = (fields) =>
+  Object.fromEntries(
+    Object.entries(fields).map(([name, value]) => [`langfuse.observation.metadata.${name}`, value]),
+  );
+
+test("what Langfuse's wrapper keeps in the metadata reaches the call", async () => {
+  const noted = inMetadata({
+    instructions: "Be kind.",
+    tools: '[{"type":"function","name":"look"}]',
+    status: "incomplete",
+    incomplete_details: '{"reason":"max_output_tokens"}',
+    previous_response_id: "resp_0",
+    response_format: '{"type":"json_object"}',
+    plan: "free",
+  });
+  const { dir, traces } = await importedSpans([generation("Hi", "Hel", noted)]);
+  const [{ messages, tools, rollout_status, input_metadata }] = rowsIn(dir);
+
+  expect(messages[0]).toEqual({ role: "system", content: "Be kind." });
+  expect(tools).toMatchObject([{ function: { name: "look" } }]);
+  expect(rollout_status.code).toBe(11);
+  expect(input_metadata.session_data.metadata).toEqual({ plan: "free" });
+  expect(recordingsOf(dir)[0].request.body.response_format).toEqual({ type: "json_object" });
+  expect(traces.lacks.earlier).toBe(1);
+});
+
+test("the app's own metadata is never taken for instructions", async () => {
+  const own = inMetadata({ instructions: "Leave at the door", status: "completed" });
+  const { dir } = await importedSpans([generation("Hi", "Hello", own)]);
+
+  expect(rowsIn(dir)[0].messages[0].role).toBe("user");
+});
+
+test("instructions that a library drops, and images that Langfuse keeps elsewhere, are named", async () => {
+  const instrumentationScope = { name: "@traceloop/instrumentation-openai" };
+  const image = { type: "image_url", image_url: { url: "@@@langfuseMedia:type=image/png|id=1@@@" } };
+  const { traces } = await importedSpans([
+    chatSpan([hi], hello, { "gen_ai.response.id": "resp_1" }, { instrumentationScope }),
+    chatSpan([bye], hello, { "gen_ai.response.id": "chatcmpl-1" }, { instrumentationScope }),
+    generation([{ role: "user", content: [image] }], "A cat"),
+    { ...generation("Boom", "", { "langfuse.observation.level": "ERROR" }), name: "OpenAI.responses" },
+  ]);
+
+  expect(traces.lacks).toMatchObject({ instructions: 2, media: 1 });
+});
+
+test("a refusal keeps its words, and a long id its digits", async () => {
+  const reply = JSON.stringify([called("c1", "look", { id: 0 })]).replace(":0", ":9007199254740993");
+  const { dir } = await importedSpans([
+    chatSpan([hi], { role: "assistant", parts: [{ type: "refusal", content: "I cannot" }] }),
+    chatSpan([bye], undefined, { "gen_ai.output.messages": reply }),
+  ]);
+
+  expect(rowsIn(dir).map(({ messages }) => messages.at(-1))).toMatchObject([
+    { content: "I cannot" },
+    { tool_calls: [{ function: { arguments: '{"id":9007199254740993}' } }] },
+  ]);
+});
 
 test("events that only name the called tools are no content", async () => {
   const message = JSON.stringify({ tool_calls: [{ id: "c1", function: { name: "look" } }] });
