@@ -105,7 +105,7 @@ function playBack(
   const number = run.takes.upcoming(stem);
   const take = use();
   if (request) run.acceptedReplies.note(metadata.accepted, () => ({ request, response: response() }));
-  if (request) run.objects.note(request, response, metadata, dialect);
+  if (request) run.objects.note(request, response, metadata, stored.recordedAs);
   if (request)
     run.stateOf(dialect)?.note({ request, response, marks: metadata.conversation, take, how: "replayed" });
   const recording =

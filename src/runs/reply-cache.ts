@@ -1,3 +1,4 @@
+import type { Dialect } from "../core/dialect.js";
 import {
   type RecordedRequest,
   type RecordedResponse,
@@ -6,7 +7,7 @@ import {
 } from "../core/http/exchange.js";
 import type { Prices } from "../core/prices.js";
 import { DURATION_HEADER, type HttpRecording, type Recording } from "../core/recording.js";
-import { recordedSpending } from "../dialects/index.js";
+import { dialectOf, outgrownDialectOf, recordedSpending } from "../dialects/index.js";
 import { type FileMemo, fileMemo } from "../store/catalog/file-memo.js";
 import type { SessionStore } from "../store/store.js";
 import type { Saved, Spending } from "./report/journal.js";
@@ -14,6 +15,8 @@ import type { Saved, Spending } from "./report/journal.js";
 /** A recording made ready to send. The request is left out, since it is often most of the file. */
 export interface StoredReply {
   metadata: Omit<HttpRecording, "request" | "response">;
+  /** The dialect that the call had when it was recorded. The keys of later calls hold what that one made of it. */
+  recordedAs: Dialect;
   saved: Saved;
   status: number;
   /** As sent, with the length, the outcome and the recorded time. */
@@ -58,7 +61,8 @@ export const executionCache = (): FileMemo<Recording> =>
     sizeOf: (recording) => JSON.stringify(recording).length,
   });
 
-function readyToSend({ request, response, ...metadata }: HttpRecording, prices?: Prices): StoredReply {
+function readyToSend(recording: HttpRecording, prices?: Prices): StoredReply {
+  const { request, response, ...metadata } = recording;
   const { upstream, method, path } = request;
   const { status, times } = response;
   const bytes = responseBytes(response);
@@ -77,7 +81,8 @@ function readyToSend({ request, response, ...metadata }: HttpRecording, prices?:
     spending,
     bytes: sizeOf(bytes, times),
   };
-  const reply = { metadata, saved, status, headers, bytes, times };
+  const recordedAs = outgrownDialectOf(recording) ?? dialectOf(request);
+  const reply = { metadata, recordedAs, saved, status, headers, bytes, times };
   return reply;
 }
 
