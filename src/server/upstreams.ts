@@ -31,6 +31,10 @@ function passedOn(headers: IncomingHttpHeaders): ReplyHeaders {
   return kept;
 }
 
+/** An intercepted call keeps its client's signature, and some of AWS's clients sign the encodings that they accept. */
+const signedEncodings = ({ authorization = "", "accept-encoding": accepted }: IncomingHttpHeaders) =>
+  /\bSignedHeaders=[^,]*\baccept-encoding\b/.test(authorization) ? accepted : undefined;
+
 export interface UpstreamRequest {
   url: URL;
   method: string;
@@ -133,7 +137,8 @@ export class Upstreams {
     body,
     destination,
   }: UpstreamRequest): Promise<Pick<OutgoingCall, "url" | "headers">> {
-    const plain = { url, headers: { ...this.headersFor(headers), "accept-encoding": "identity" } };
+    const encodings = (destination?.url && signedEncodings(headers)) ?? "identity";
+    const plain = { url, headers: { ...this.headersFor(headers), "accept-encoding": encodings } };
     const prepareCall = !destination?.url && providerNamed(destination?.upstream)?.prepareCall;
     if (!destination || !prepareCall) return plain;
     const { received } = destination;

@@ -287,3 +287,13 @@ test("a token that a reply only echoes does not give one pageToken the answer to
   expect(await browse(await strict(), ISSUED)).toEqual(["replayed", "replayed", "miss"]);
   expect(await browse(await strict(), SECRET)).toEqual(["replayed", "replayed", "replayed"]);
 });
+
+test("the encodings that a client has signed reach the host unchanged", async () => {
+  const { origin, requests, live } = await recorder();
+  for (const signed of ["accept-encoding;host", "host"]) {
+    const authorization = `AWS4-HMAC-SHA256 Credential=id/scope, SignedHeaders=${signed}, Signature=0`;
+    const headers = { authorization, "accept-encoding": "gzip, deflate" };
+    await live.fetch(`${origin}/${requests.length}`, { headers });
+  }
+  expect(requests.map(({ headers }) => headers["accept-encoding"])).toEqual(["gzip, deflate", "identity"]);
+});
