@@ -15,6 +15,11 @@ type Credentials = { accessKeyId: string; secretAccessKey: string; sessionToken?
 const refusal = (code: string, cause: string): RespoolError =>
   new RespoolError(code, `Nothing was sent: ${cause}.`);
 
+const NO_REGION = "this call to Bedrock names no region. Set AWS_REGION";
+const REGION_UNTOLD =
+  "this client did not tell respool its region for Bedrock, and a token names none. " +
+  "Set AWS_ENDPOINT_URL_BEDROCK_RUNTIME to https://bedrock-runtime.<region>.amazonaws.com where respool starts";
+
 /** What the variables and the shared files say of the app's profile, and the keys of all profiles. */
 async function readSettings(env: Environment) {
   const { configFile, credentialsFile } = await loadSharedConfigFiles({
@@ -119,10 +124,11 @@ export async function prepareCall(call: OutgoingCall): Promise<Pick<OutgoingCall
   const settings = await readSettings(call.env);
   const [signature, , , service = "bedrock"] = SIGNATURE.exec(`${headers.authorization}`) ?? [];
   const needsSignature = received ? signature !== undefined : !headers.authorization;
-  const region = (received && clientsRegion(received.headers)) ?? settings.region ?? "";
+  // A client may have another region in its code than the machine has, so the machine's is only for respool's own calls.
+  const region = (received ? clientsRegion(received.headers) : settings.region) ?? "";
   const needsRegion = needsSignature || !(call.isChosen || settings.endpoint);
   if (needsRegion && !isRegion(region))
-    throw refusal("unknown_upstream", "this call to Bedrock names no region. Set AWS_REGION");
+    throw refusal("unknown_upstream", received && !region ? REGION_UNTOLD : NO_REGION);
   const url = call.isChosen ? call.url : regionalUrl(call.url, region, settings.endpoint);
   if (!needsSignature) return { url, headers };
 

@@ -134,10 +134,10 @@ describe("whose call it is", () => {
     expect(await hostFor("eu-west-3", { AWS_REGION: "us-west-2" })).toBe(
       "bedrock-runtime.eu-west-3.amazonaws.com",
     );
-    expect(await hostFor(undefined, { AWS_REGION: "us-west-2" })).toBe(
-      "bedrock-runtime.us-west-2.amazonaws.com",
+    await expect(hostFor(undefined, { AWS_REGION: "us-west-2" })).rejects.toThrow(
+      "Set AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
     );
-    for (const told of [undefined, "no-region-1", "not a region"])
+    for (const told of ["no-region-1", "not a region"])
       await expect(hostFor(told)).rejects.toThrow("names no region");
   });
 });
