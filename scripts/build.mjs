@@ -1,6 +1,7 @@
 import { execSync } from "node:child_process";
 import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
@@ -59,6 +60,15 @@ writeFileSync(
   "dist/vitest/plugin.js",
   `export const { respool } = process.getBuiltinModule("node:module").createRequire(import.meta.url)("./bundle.cjs");\n`,
 );
+
+const { INTERCEPT_PRELOAD, providerPreloads } = await import("../dist/config/preloads.js");
+buildSync({
+  ...asCommonJs,
+  entryPoints: ["dist/client/preload.js"],
+  outfile: fileURLToPath(INTERCEPT_PRELOAD),
+  packages: "external",
+});
+for (const [url, source] of providerPreloads()) writeFileSync(new URL(url), `"use strict";\n${source};\n`);
 
 // Vitest loads this anew for each test file.
 buildSync({

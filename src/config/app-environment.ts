@@ -2,9 +2,9 @@
 
 import type { Environment } from "../core/provider.js";
 import { providerNamed } from "../dialects/index.js";
-import { divertingSource } from "./divert-fetch.js";
-import { INTERCEPT_PRELOAD, type Interception, interceptVariables } from "./intercept-environment.js";
+import { type Interception, interceptVariables } from "./intercept-environment.js";
 import { pathVariable } from "./path-address.js";
+import { INTERCEPT_PRELOAD, preloading, preloadOf } from "./preloads.js";
 import { isInUse, type ServedProvider } from "./upstreams.js";
 
 /** What an app has to know of a proxy. */
@@ -83,32 +83,24 @@ export const keySwaps = (proxy: Pick<ProxyLink, "providers">, env: Environment):
     return real ? [{ variable, placeholder, real }] : [];
   });
 
-function preloadSources({ name, acceptsMisroutedRequests, hidesVariable }: ServedProvider): string[] {
+function preloadsOfProvider({ name, acceptsMisroutedRequests, hidesVariable }: ServedProvider): string[] {
   const provider = providerNamed(name);
   if (!provider) return [];
-  const { preload, misroutedTarget, hiddenFrom, fetchedAt, urlVariable } = provider;
+  const { preload, misroutedTarget, hiddenFrom, fetchedAt } = provider;
   // A preload that guards against misrouting has no work where such calls are where they belong.
   const hasWork = acceptsMisroutedRequests || !misroutedTarget;
   return [
-    ...(preload && hasWork ? [`(${preload})()`] : []),
-    ...(hiddenFrom && hidesVariable ? [`(${hiddenFrom.hide})()`] : []),
-    ...(fetchedAt ? [divertingSource(fetchedAt, urlVariable, name)] : []),
+    ...(preload && hasWork ? [preloadOf(provider, "equip")] : []),
+    ...(hiddenFrom && hidesVariable ? [preloadOf(provider, "hide")] : []),
+    ...(fetchedAt ? [preloadOf(provider, "divert")] : []),
   ];
 }
 
-/** The URLs of the modules that each Node process of the app imports first. */
+/** The URLs of the modules that each Node process of the app loads first. */
 export const preloadsFor = ({ providers, interception }: ProxyLink): string[] => [
-  ...providers
-    .filter(isInUse)
-    .flatMap(preloadSources)
-    .map((source) => `data:text/javascript,${encodeURIComponent(source)}`),
+  ...providers.filter(isInUse).flatMap(preloadsOfProvider),
   ...(interception ? [INTERCEPT_PRELOAD] : []),
 ];
-
-function importing(modules: string[], { NODE_OPTIONS = "" }: Environment): Variables {
-  const imports = modules.flatMap((module) => (NODE_OPTIONS.includes(module) ? [] : `--import=${module}`));
-  return imports.length > 0 ? { NODE_OPTIONS: [NODE_OPTIONS, ...imports].join(" ").trim() } : {};
-}
 
 /** For a program that got none of the app's variables. */
 export const interceptedEnvironment = (
@@ -117,7 +109,7 @@ export const interceptedEnvironment = (
   env: Environment,
 ): Variables => ({
   ...interceptVariables(interception, url, env),
-  ...importing([INTERCEPT_PRELOAD], env),
+  ...preloading([INTERCEPT_PRELOAD], env),
 });
 
 /** What a running process needs in order to go offline, when it has the other variables of a proxy that is not. */
@@ -129,7 +121,7 @@ export function standbyGuard(
   const preloads = preloadsFor(linkFor(link, true));
   const variables = {
     ...interceptVariables(link.standby, link.url, env),
-    ...importing(preloads, env),
+    ...preloading(preloads, env),
     ...NO_TELEMETRY,
   };
   return { variables, preloads };
@@ -170,7 +162,7 @@ export function appEnvironment(
     RESPOOL_URL: url.replace(/\/v1$/, ""),
     ...pathVariable(url.replace(/\/v1$/, ""), { ...env, ...ofProviders }),
     ...(env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),
-    ...importing(preloadsFor(proxy), env),
+    ...preloading(preloadsFor(proxy), env),
     ...(isStrict ? { ...placeholderKeys(proxy, env), ...NO_TELEMETRY } : proxy.standInKeys),
     // The Agents SDK would send its traces to OpenAI under the placeholder.
     ...(!isStrict && proxy.standInKeys?.OPENAI_API_KEY && NO_TELEMETRY),

@@ -13,9 +13,6 @@ export interface Interception extends HostLists {
   trust: Record<string, string>;
 }
 
-// Every copy of this code, bundled or not, is two folders below the package.
-export const INTERCEPT_PRELOAD = new URL("../../dist/client/preload.js", import.meta.url).href;
-
 /** The user's own list gives way, since a host on it would go live unseen. The proxy honours it for its own calls. */
 function exemptHosts({ intercept = [], guardedPorts }: Interception, proxyUrl: string): string {
   // The list cannot exempt all of a host's ports but one.

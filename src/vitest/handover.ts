@@ -21,7 +21,7 @@ export interface WorkerSetup {
   pinnedBy?: string;
   /** The real keys for which the environment holds placeholders. */
   keys?: KeySwap[];
-  /** What `NODE_OPTIONS` would import first, which a worker thread does not read. */
+  /** What `NODE_OPTIONS` would load first, which a worker thread does not read. */
   preloads: string[];
 }
 
