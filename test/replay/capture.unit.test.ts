@@ -282,3 +282,16 @@ test("a long captured session is listed from the first bytes of its files, at to
   expect(all.costUsd).toBeCloseTo(one.costUsd * LARGE_SESSION);
   expect((await list({ "gpt-4.1": { input: 0, output: 0 } })).costUsd).toBe(0);
 });
+
+test("a captured stream of JSON lines has the time of each line", async () => {
+  const dir = temporaryDir();
+  const provider = await upstream(({ response }) => {
+    response
+      .writeHead(200, { "content-type": "application/x-ndjson" })
+      .end('{"done":false}\n{"done":true}\n');
+  });
+  const started = await capturing(dir, provider);
+  await started.post({ model: "gpt-5", input: "Hi" });
+  await started.close();
+  expect(capturedIn(dir)[0].response.times).toHaveLength(2);
+});

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { asObject, type Json, type JsonObject } from "../json/values.js";
-import { frameData, splitFrames, withData } from "./sse.js";
+import { FrameSplitter, frameData, splitFrames, withData } from "./sse.js";
 
 export type RecordedRequest = {
   /** The name of a configured upstream, or an intercepted host's origin. Absent for the default one. */
@@ -57,6 +57,9 @@ export const isJsonLines = ({ headers }: HasHeaders): boolean =>
 
 /** Whether each entry of the body is an event, which a client acts on as it arrives. */
 export const isStream = (message: HasHeaders): boolean => isEventStream(message) || isJsonLines(message);
+
+export const splitterFor = (stream: HasHeaders): FrameSplitter =>
+  new FrameSplitter(isJsonLines(stream) ? /\n/g : undefined);
 
 /** Returns the body with each of its documents edited: each event of a stream, or else the whole. */
 export function editDocuments(response: RecordedResponse, edit: (document: string) => string): string[] {

@@ -3,14 +3,15 @@ import { StringDecoder } from "node:string_decoder";
 import type { Dialect } from "../../core/dialect.js";
 import { kindOfError, messageOf } from "../../core/errors.js";
 import {
-  isEventStream,
+  isStream,
   jsonResponse,
   type LiveReply,
   type RecordedResponse,
   recordedResponse,
+  splitterFor,
 } from "../../core/http/exchange.js";
 import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
-import { FrameSplitter } from "../../core/http/sse.js";
+import type { FrameSplitter } from "../../core/http/sse.js";
 import { keptHeaders } from "../live/relay.js";
 
 /** Holds a reply's bytes as they pass, and makes sense of them only afterwards. */
@@ -57,11 +58,11 @@ export class ObservedReply {
     const headers = keptHeaders(this.#head.headers, [...replies.keptHeaders, ...moreHeaders]);
     const whole = Buffer.concat(this.#pieces.map(({ bytes }) => bytes));
     const response = recordedResponse(this.#head.status, headers, withoutCutCharacter(whole, headers));
-    return isEventStream(response) ? { ...response, times: this.#frameTimes() } : response;
+    return isStream(response) ? { ...response, times: this.#frameTimes(splitterFor(response)) } : response;
   }
 
-  #frameTimes(): number[] {
-    const [decoder, splitter] = [new StringDecoder(), new FrameSplitter()];
+  #frameTimes(splitter: FrameSplitter): number[] {
+    const decoder = new StringDecoder();
     const pieces = this.#pieces ?? [];
     const times = pieces.flatMap(({ bytes, atMs }) =>
       Array<number>(splitter.push(decoder.write(bytes))).fill(atMs),

@@ -2,16 +2,15 @@ import { StringDecoder } from "node:string_decoder";
 import { setImmediate } from "node:timers/promises";
 import type { Dialect, ReplyOutcome } from "../../core/dialect.js";
 import {
-  isJsonLines,
   isStream,
   type LiveReply,
   type RecordedRequest,
   type RecordedResponse,
   type ReplyHeaders,
   recordedResponse,
+  splitterFor,
 } from "../../core/http/exchange.js";
 import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
-import { FrameSplitter } from "../../core/http/sse.js";
 import { DURATION_HEADER } from "../../core/recording.js";
 import type { Client } from "../../runs/call.js";
 
@@ -121,7 +120,7 @@ export async function* relay({
   }
 
   const decoder = new StringDecoder();
-  const splitter = new FrameSplitter(isJsonLines({ headers }) ? /\n/g : undefined);
+  const splitter = splitterFor({ headers });
   const terminalAmong = (newFrames: number): string | undefined => {
     const frames = splitter.frames.slice(splitter.frames.length - newFrames);
     const now = elapsedMs();
