@@ -49,7 +49,7 @@ export function project(files = {}) {
 /** Puts a copy in place of the project's link to respool. Test runners transform a linked package, which takes seconds. */
 export function installed(dir) {
   const folder = join(dir, "node_modules/respool");
-  if (!lstatSync(folder).isSymbolicLink()) return dir;
+  if (!lstatSync(folder, { throwIfNoEntry: false })?.isSymbolicLink()) return dir;
   unlinkSync(folder);
   for (const part of ["dist", "package.json"])
     cpSync(join(repository, part), join(folder, part), { recursive: true });
