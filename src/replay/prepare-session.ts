@@ -35,17 +35,26 @@ function mayBeMixed({ session, store, options }: Run): boolean {
   return !manifest || disagrees(session, manifest) || isMerging(store.root);
 }
 
+/** While every file that `session.json` lists is still there, only the others can have come from elsewhere. */
+function suspectFiles({ session, store }: Run): string[] {
+  const [files, manifest] = [new Set(session.files()), ownManifest(session)];
+  const listed = new Set(manifest && [...manifest.used, ...manifest.obsolete]);
+  const isIntact = !isMerging(store.root) && [...listed].every((file) => files.has(file));
+  return [...files].filter((file) => !isIntact || !listed.has(file));
+}
+
 /**
  * Git takes a recording that was made anew for a renamed one. If the other branch changed the old file, the merge leaves
  * the old request's answer under the new request's name, where it would be served. This gives such a file its own name
  * back, and gives every file the name of its session. It says whether it changed anything.
  */
-async function mendFiles({ session, store, rules, scrubber }: Run): Promise<boolean> {
+async function mendFiles(run: Run): Promise<boolean> {
+  const { session, store, rules, scrubber } = run;
   const [announced, sessionName] = [new AnnouncedPaths(), scrubber.secrets.text(session.name)];
   const manifest = soundManifest(session);
   const listed = new Set(manifest && [...manifest.used, ...manifest.obsolete]);
   let hasMended = false;
-  for (const { file, recording } of [...eachEntry(session, session.files(), true)].sort(byTime)) {
+  for (const { file, recording } of [...eachEntry(session, suspectFiles(run), true)].sort(byTime)) {
     if (recording.session !== sessionName) {
       session.amend(file, { ...recording, session: sessionName });
       hasMended = true;
