@@ -1,10 +1,12 @@
 // The same work at several sizes. docs/reference/performance.md has the method.
+
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { cpSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { responses } from "../src/dialects/responses/index.ts";
 import { identifyRequest } from "../src/matching/identity.ts";
 import { startProbed } from "../test/support/memory/probed-server.ts";
@@ -24,10 +26,13 @@ async function recorded(calls, model) {
   return { dir, wireBytes, calls: calls.map(({ body }) => ({ body })) };
 }
 
-async function pool(count) {
+async function pool(count, session = "default") {
   const { dir, wireBytes } = await recorded([callFor(0)], await startModel());
-  const folder = join(dir, "default");
-  const first = readFileSync(join(folder, readdirSync(folder)[0]), "utf8");
+  const folder = join(dir, session);
+  renameSync(join(dir, "default"), folder);
+  const firstFile = join(folder, readdirSync(folder)[0]);
+  const first = readFileSync(firstFile, "utf8").replace('"session": "default"', `"session": "${session}"`);
+  writeFileSync(firstFile, first);
   // Copies, since recording them all would take longer than the rest together.
   for (let index = 1; index < count; index++) {
     const text = first.replaceAll(markerOf(0), markerOf(index)).replace(/(resp|msg)_\w{6}/g, `$1_${index}`);
@@ -167,17 +172,23 @@ const appFor = ({ body }) => [
 
 /** The CPU seconds of a command that records one more call into a session with a transcript. */
 async function oneMoreCall(count) {
-  const [{ dir }, model] = [await pool(count), await startModel()];
-  renameSync(join(dir, "default"), join(dir, "large"));
+  const [{ dir }, model] = [await pool(count, "large"), await startModel()];
+  const manifest = { respool: 1, session: "large", used: readdirSync(join(dir, "large")), obsolete: [] };
+  writeFileSync(join(dir, "large/session.json"), JSON.stringify(manifest));
+  // The catalog takes in only files that have stopped changing.
+  await sleep(2000);
   const add = (index) =>
     command(
       ...["run", "--dir", dir, "--session", "large", "--mode", "auto", "--upstream", model.url],
       ...["--", ...appFor(callFor(index))],
     );
-  await add(count);
-  const { cpuMicros } = await add(count + 1);
+  const first = await add(count);
+  const later = await add(count + 1);
   await model.close();
-  return { "one more call": cpuMicros / 1e6 };
+  return {
+    "one more call, with no catalog yet": first.cpuMicros / 1e6,
+    "one more call": later.cpuMicros / 1e6,
+  };
 }
 
 /** The CPU seconds to accept an edited prompt in each session, and then to compare them all with the last commit. */
