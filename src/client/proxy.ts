@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { http } from "../core/http/node-http.js";
 import { asObject, asString, parseJson } from "../core/json/values.js";
-import { scopeHeaders } from "./scope.js";
+import { currentScope, scopeHeaders } from "./scope.js";
 
 // Not `fetch`: tests stub it, and loading it would slow every test file that has no use for it.
 const plain = { request: http.request, agent: new http.Agent({ keepAlive: true }) };
@@ -17,7 +17,8 @@ export function send(
 ): Promise<{ status?: number; reply: string }> {
   const { request, agent } =
     url.protocol === "https:" ? { ...process.getBuiltinModule("node:https"), agent: undefined } : plain;
-  const headers = { "content-type": "application/json", ...Object.fromEntries(scopeHeaders(url.origin)) };
+  const placing = scopeHeaders(url.origin, currentScope(), url.pathname);
+  const headers = { "content-type": "application/json", ...Object.fromEntries(placing) };
   return new Promise((resolve, reject) => {
     const sent = request(url, { method: body ? "POST" : "GET", headers, agent, signal }, (response) =>
       text(response).then((reply) => resolve({ status: response.statusCode, reply }), reject),

@@ -79,9 +79,10 @@ function markNodeHttpRequests(): true {
   const prototype = http.ClientRequest.prototype as ClientRequest & { _implicitHeader(): void };
   const fixHeaders = prototype._implicitHeader;
   prototype._implicitHeader = function (this: ClientRequest): void {
-    const headers = scopeHeaders(`${this.protocol}//${this.getHeader("host")}`);
+    const scope = currentScope();
+    const headers = scopeHeaders(`${this.protocol}//${this.getHeader("host")}`, scope, this.path);
     for (const [name, value] of headers) this.setHeader(name, value);
-    const { keys } = currentScope();
+    const { keys } = scope;
     for (const name of headers.length > 0 && keys ? this.getHeaderNames() : []) {
       const real = realKeyFor(this.getHeader(name), keys);
       if (real) this.setHeader(name, real);
@@ -101,14 +102,22 @@ export function currentScope(): Scope {
   return own.weak && ambient && !ambient.weak ? { ...own, ...ambient } : own;
 }
 
+const OWN_ROUTE = /^[^?]*\/_respool\//;
+
 /** The headers that place a request to `origin` in the current scope. */
-export function scopeHeaders(origin: string, scope = currentScope()): [name: string, value: string][] {
+export function scopeHeaders(
+  origin: string,
+  scope = currentScope(),
+  path = "",
+): [name: string, value: string][] {
   const { proxy, tagsLoopback } = scope;
   if (!(proxy || tagsLoopback) || !URL.canParse(origin)) return [];
   if (!proxy) return isLoopback(new URL(origin).hostname) ? placingHeaders(scope) : [];
   // Secrets go only where the proxy is sure to get them. A client may go round it to an intercepted host.
-  if (sameOrigin(origin, proxy)) return [...placingHeaders(scope), ...newSecretsHeader()];
-  return isInterceptedHere(new URL(origin), process.env) ? placingHeaders(scope) : [];
+  if (!sameOrigin(origin, proxy))
+    return isInterceptedHere(new URL(origin), process.env) ? placingHeaders(scope) : [];
+  // The proxy's own routes get their secrets in the body, and the search would slow each test.
+  return [...placingHeaders(scope), ...(OWN_ROUTE.test(path) ? [] : newSecretsHeader())];
 }
 
 function placingHeaders({ runId, tag, evaluation }: Scope): [name: string, value: string][] {
