@@ -1,7 +1,7 @@
 // The wall time that a Vitest plugin adds: ours, and aimock's. docs/reference/performance.md has the method.
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { startProbed } from "../test/support/memory/probed-server.ts";
 import { aimock, bare } from "./support/contenders.ts";
@@ -10,6 +10,7 @@ import { callFor, markerOf, startModel } from "./support/traffic.ts";
 
 const ROUNDS = 7;
 const repository = join(import.meta.dirname, "..");
+const { dependencies } = JSON.parse(readFileSync(join(repository, "package.json"), "utf8"));
 const model = await startModel();
 const range = (length, make) => Array.from({ length }, (_, index) => make(index));
 
@@ -33,8 +34,12 @@ function projectOf(files, config, head = () => "") {
   cpSync(join(repository, "bench/node_modules/@copilotkit"), join(dir, "node_modules/@copilotkit"), {
     recursive: true,
   });
-  for (const name of readdirSync(join(repository, "node_modules")).filter((name) => !name.startsWith(".")))
-    symlinkSync(join(repository, "node_modules", name), join(dir, "node_modules", name), "junction");
+  // Only what a user would have, since respool equips the cloud SDKs that it finds in a project.
+  for (const name of ["vitest", ...Object.keys(dependencies)]) {
+    const link = join(dir, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(repository, "node_modules", name), link, "junction");
+  }
   writeFileSync(join(dir, "vitest.config.mjs"), config);
   for (const [index, calls] of files.entries())
     writeFileSync(join(dir, `part-${index}.test.mjs`), `${head(index)}\n${testsFor(calls)}`);
