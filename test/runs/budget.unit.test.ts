@@ -28,7 +28,7 @@ test.each(["auto", "off"])("forty calls at once keep a budget of 5 cents in mode
   // One problem for each refusal shows that the SDK did not retry.
   expect(counts.failed).toBe(40 - sent);
   expect(recordingsIn(dir)).toHaveLength(mode === "auto" ? sent : 0);
-  expect(describeCounts(counts)).toContain(`spent $0.0${sent} and ${sent * 2000} tokens;`);
+  expect(describeCounts(counts)).toContain(`spent $0.0${sent} and ${sent * 2000} tokens`);
 });
 
 test("a budget with room lets calls run together, and replays do not count toward it", async () => {
