@@ -22,6 +22,7 @@ process.env.METADATA_SERVER_DETECTION = "none";
 process.env.AWS_CONFIG_FILE = join(tmpdir(), "respool-no-such-file");
 process.env.AWS_SHARED_CREDENTIALS_FILE = process.env.AWS_CONFIG_FILE;
 process.env.AWS_EC2_METADATA_DISABLED = "true";
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 
 // Tests and their children keep their catalogs out of the developer's cache.
 const cache = join(tmpdir(), `respool-cache-${randomUUID()}`);
