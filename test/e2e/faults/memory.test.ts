@@ -4,6 +4,9 @@ import { startProbed } from "../../support/memory/probed-server.ts";
 import { sized } from "../../support/scale.ts";
 import { proxy, temporaryDir, upstream } from "../../support/setting.ts";
 
+/** Newer versions of Node have a larger default, which would count towards the heap's limit. */
+const SAME_YOUNG_SPACE = "--max-semi-space-size=16";
+
 const MEGABYTE = 2 ** 20;
 const long = (number) => `Question ${number} ${"lorem ipsum ".repeat(42_000)}`;
 const post = async (url, body) => (await fetch(url, { method: "POST", body: JSON.stringify(body) })).json();
@@ -13,7 +16,7 @@ const openRun = ({ url }, options) => post(url.replace("/v1", "/_respool/runs"),
 async function served(heapMegabytes = 300) {
   const dir = temporaryDir();
   await (await proxy({ dir, upstream: (await upstream()).url })).post({ input: long("recorded") });
-  const flags = ["--expose-gc", `--max-old-space-size=${heapMegabytes}`];
+  const flags = ["--expose-gc", `--max-old-space-size=${heapMegabytes}`, SAME_YOUNG_SPACE];
   const server = await startProbed([...flags, CLI, "serve", "--dir", dir, "--mode", "strict"]);
   onTestFinished(server.kill);
   return server;
