@@ -7,7 +7,7 @@ import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { byTime, eachEntry } from "../store/entries.js";
 import { isMerging } from "../store/git-merge.js";
-import { disagrees, ownManifest, setOwner, soundManifest } from "../store/marks.js";
+import { disagrees, listedFiles, ownManifest, setOwner, soundManifest } from "../store/marks.js";
 import { fileName, keyStemOf, MANIFEST_FILE, stemOf, takeOf } from "../store/names.js";
 
 /**
@@ -37,8 +37,8 @@ function mayBeMixed({ session, store, options }: Run): boolean {
 
 /** While every file that `session.json` lists is still there, only the others can have come from elsewhere. */
 function suspectFiles({ session, store }: Run): string[] {
-  const [files, manifest] = [new Set(session.files()), ownManifest(session)];
-  const listed = new Set(manifest && [...manifest.used, ...manifest.obsolete]);
+  const files = new Set(session.files());
+  const listed = new Set(listedFiles(ownManifest(session)));
   const isIntact = !isMerging(store.root) && [...listed].every((file) => files.has(file));
   return [...files].filter((file) => !isIntact || !listed.has(file));
 }
@@ -51,8 +51,7 @@ function suspectFiles({ session, store }: Run): string[] {
 async function mendFiles(run: Run): Promise<boolean> {
   const { session, store, rules, scrubber } = run;
   const [announced, sessionName] = [new AnnouncedPaths(), scrubber.secrets.text(session.name)];
-  const manifest = soundManifest(session);
-  const listed = new Set(manifest && [...manifest.used, ...manifest.obsolete]);
+  const listed = new Set(listedFiles(soundManifest(session)));
   let hasMended = false;
   for (const { file, recording } of [...eachEntry(session, suspectFiles(run), true)].sort(byTime)) {
     if (recording.session !== sessionName) {

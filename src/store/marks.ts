@@ -17,9 +17,12 @@ export function dropDamagedManifest(session: SessionStore): boolean {
   return isDamaged;
 }
 
+export const listedFiles = (manifest: Manifest | undefined): string[] =>
+  manifest ? [...manifest.used, ...manifest.obsolete] : [];
+
 /** Whether it lists other files than the folder holds. */
-export const disagrees = (session: SessionStore, { used, obsolete }: Manifest): boolean =>
-  !sameSet([...used, ...obsolete], session.files());
+export const disagrees = (session: SessionStore, manifest: Manifest): boolean =>
+  !sameSet(listedFiles(manifest), session.files());
 
 /** Nothing either for one that was moved or copied here, since it speaks of another session and another test. */
 export function ownManifest(session: SessionStore): Manifest | undefined {
