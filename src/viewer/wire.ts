@@ -1,6 +1,7 @@
 // What the server sends to the page. It is compiled for both, so it needs nothing of Node's.
 
 import type { TotalCost } from "../core/dollars.js";
+import type { SessionTotals } from "../core/session-totals.js";
 
 export const PAGE_SIZE = 200;
 /** How many of a session's recordings are read together. */
@@ -17,19 +18,7 @@ export interface Damage {
   problem: string;
 }
 
-export interface SessionRow extends TotalCost {
-  name: string;
-  /** API calls and tool executions, without the obsolete ones. */
-  calls: number;
-  tools: number;
-  models: string[];
-  tokens: number;
-  /** Of the newest recording. */
-  recordedAt: string | null;
-  accepted?: number;
-  obsolete: number;
-  damaged: number;
-}
+export type SessionRow = SessionTotals;
 
 export interface SessionHit extends SessionRow {
   /** Where a search found its text: before, the match, after. */
