@@ -1,10 +1,11 @@
 // Tells a model call by its shape, at a host or under a path that no dialect knows.
 
 import type { Route } from "../core/dialect.js";
-import { isOrigin } from "../core/http/exchange.js";
+import { type Exchange, isKnownByShape, isOrigin } from "../core/http/exchange.js";
 import { asObject, isObject, type Json, type JsonObject, parseJson } from "../core/json/values.js";
+import { loadPriceList } from "../core/prices.js";
 import { generic } from "./generic/index.js";
-import { dialectOf, providerNamed } from "./index.js";
+import { dialectOf, PROVIDERS, providerNamed, readTurn } from "./index.js";
 import { web } from "./web/index.js";
 
 /** The end of a path, and what a body must hold to ask a model there. A REST API may have the path, but not both. */
@@ -43,6 +44,29 @@ const SHAPES: Shape[] = [
 
 /** Whether a call's body is worth reading for its shape. */
 export const mayHaveShape = (path: string): boolean => SHAPES.some(([ending]) => ending.test(path));
+
+/** The price list tells some providers by a path too, and a tunnel shows only the host. */
+const SERVES_ONLY_MODELS = /^router\.huggingface\.co$/;
+/** The price list takes all of googleapis.com for Google's models, but its storage and telemetry are there too. */
+const OTHER_GOOGLE_API = /^(?!.*(generativelanguage|aiplatform)).*googleapis\.com$/;
+
+export function isProviderHost(url: URL): boolean {
+  const host = url.hostname.replace(/\.$/, "");
+  if (PROVIDERS.some(({ hosts }) => hosts.test(host)) || SERVES_ONLY_MODELS.test(host)) return true;
+  if (OTHER_GOOGLE_API.test(host)) return false;
+  return loadPriceList().findProvider({ providerApiUrl: `https://${host}/` }) !== undefined;
+}
+
+/** Whether only its shape says that a call asks a model. Its host may then be an app's own API, with a like route. */
+export const mayBeOwnApi = (route: Route): boolean =>
+  isKnownByShape(route) && isOrigin(route.upstream) && !isProviderHost(new URL(route.upstream));
+
+/** Whether a call that was known by its shape has proved to be a model's, and so no write to the host. */
+export function isModelsAnswer(exchange: Exchange): boolean {
+  if (!isKnownByShape(exchange.request)) return false;
+  const { isDialogue, isGenerated } = readTurn(exchange);
+  return isGenerated || !isDialogue;
+}
 
 /** Where a call is going. `target` is its path with the query. */
 interface Place extends Pick<Route, "upstream" | "prefix"> {

@@ -37,6 +37,8 @@ function describe(
         `The header ${name} ${HOW[how]}.`,
         `If it cannot alter the answer, add "headers.${name}" to ignore.`,
       ];
+    case "fields":
+      return [`The field ${name} ${HOW[how]}.`, `If it cannot alter the answer, add "${name}" to ignore.`];
     case "environment":
       return [`The server's variable ${name} ${HOW[how]}.`];
     case "arguments":

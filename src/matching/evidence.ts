@@ -13,6 +13,9 @@ export interface Circumstances {
   /** With `mayBeMadeUp`, an SDK does not start without an address, so a replay may have been given any. */
   host?: { name: string; isChosen: boolean; mayBeMadeUp?: boolean };
   headers?: Values;
+  /** A call has these only if its host may be an app's own API. */
+  fields?: Values;
+  isImported?: true;
   /** With `isInherited`, the client passed on all of its own, so a variable that is new says nothing. */
   environment?: { values: Values; isInherited: boolean };
   arguments?: Values;
@@ -28,7 +31,7 @@ export interface Circumstances {
 export interface Today extends Circumstances {
   writes: Writes;
   goesLive: boolean;
-  isIgnored(header: string): boolean;
+  isIgnored(path: string): boolean;
   /** The credentials that the run's calls have brought. */
   callers: ReadonlySet<string>;
   /** The values in this machine's environment. */
@@ -39,7 +42,7 @@ export interface Today extends Circumstances {
 }
 
 export interface Mismatch {
-  aspect: "host" | "headers" | "environment" | "arguments" | "secrets" | "caller" | "writes";
+  aspect: "host" | "headers" | "fields" | "environment" | "arguments" | "secrets" | "caller" | "writes";
   /** The header, variable or field. */
   name?: string;
   how?: "changed" | "added" | "removed";
@@ -118,11 +121,12 @@ function judgeCaller(stored: Evidence, today: Today): Judge {
 const judges = (
   stored: Evidence,
   today: Today,
-): Record<"headers" | "environment" | "arguments" | "secrets", Judge> => ({
+): Record<"headers" | "fields" | "environment" | "arguments" | "secrets", Judge> => ({
   headers: (name, _hash, value) => {
     const isLacking = value === undefined ? stored.fromEnvironment?.includes(name) : isStandIn(value);
-    return isLacking || today.isIgnored(name) ? "unknown" : "different";
+    return isLacking || today.isIgnored(`headers.${name}`) ? "unknown" : "different";
   },
+  fields: (name) => (today.isIgnored(name) ? "unknown" : "different"),
   environment: (_name, hash, value) =>
     value === undefined || isStandIn(value) || (hash === undefined && today.environment?.isInherited)
       ? "unknown"
@@ -162,11 +166,17 @@ export function compareEvidence(stored: Evidence | undefined, today: Today): Fit
   if (stored.host !== undefined && !isSameAddress(stored.host, today.host?.name))
     note(today.host?.isChosen ? "different" : "unknown", { aspect: "host" });
   const judge = judges(stored, today);
-  compare("headers", stored.headers, today.headers, judge.headers);
+  if (!stored.isImported) compare("headers", stored.headers, today.headers, judge.headers);
+  if (stored.fields && today.fields) compare("fields", stored.fields, today.fields, judge.fields);
   compare("environment", stored.environment, today.environment?.values, judge.environment);
   if (today.arguments) compare("arguments", stored.arguments, today.arguments, judge.arguments);
   compare("secrets", stored.secrets, today.secrets, judge.secrets);
-  const callers = compare("caller", stored.caller, today.caller, judgeCaller(stored, today));
+  const callers = compare(
+    "caller",
+    stored.caller,
+    stored.isImported ? {} : today.caller,
+    judgeCaller(stored, today),
+  );
   fit.isSameCaller = callers.length > 0 && callers.every((verdict) => verdict === "same");
   if (stored.writes) {
     const verdicts = { yes: "same", maybe: "unknown", no: "different" } as const;
@@ -198,6 +208,8 @@ export function evidenceOf(today: Today): Evidence {
   return {
     host: today.host?.name,
     headers: mapValues(today.headers, (value) => (isStandIn(value) ? undefined : quickHash(value))),
+    fields: today.fields && (mapValues(today.fields, (value) => quickHash(value)) ?? {}),
+    isImported: today.isImported,
     environment: hashed(today.environment?.values),
     arguments: hashed(today.arguments),
     secrets: hashed(today.secrets),

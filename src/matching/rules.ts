@@ -128,5 +128,6 @@ export async function callVersion(name: string, call: () => unknown): Promise<st
   throw callbackError(name, "must return a string");
 }
 
-export const ignoresHeader = ({ ignore }: Rules, name: string): boolean =>
-  ignore?.some((path) => path.toLowerCase() === `headers.${name}`) ?? false;
+/** `path` is a field's name, or `headers.<name>`, in lower case. */
+export const ignores = ({ ignore }: Rules, path: string): boolean =>
+  ignore?.some((ignored) => ignored.toLowerCase() === path) ?? false;

@@ -66,7 +66,7 @@ export class ApiCall implements Call {
       variables: identity.variables,
       label: this.label,
       dialect,
-      circumstances: circumstancesOf(run, incoming, real, identity),
+      circumstances: circumstancesOf(run, incoming, real, request, identity),
       isStateful: dialect.effects.isStateful(request),
       leansOnServerState: dialect.effects.leansOnServerState?.(request) ?? false,
     };

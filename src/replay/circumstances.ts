@@ -1,14 +1,21 @@
 // Gathers what decides a call's answer beside its key.
-import { certaintyOf, isLikelyCredentialName } from "../core/credentials.js";
-import { isRestCall, pathBeforeShape, type RecordedRequest } from "../core/http/exchange.js";
+import { certaintyOf, isCredentialName, isLikelyCredentialName } from "../core/credentials.js";
+import { bodyOf, isRestCall, pathBeforeShape, type RecordedRequest } from "../core/http/exchange.js";
+import { decidingHeaders } from "../core/http/request.js";
+import { withoutPaths } from "../core/json/paths.js";
+import { asObject, canonicalJson, type JsonObject, omit } from "../core/json/values.js";
 import { dialectOf } from "../dialects/index.js";
 import { roleOf, routingPart } from "../dialects/routing-headers.js";
+import { mayBeOwnApi } from "../dialects/shapes.js";
 import { callerIn } from "../dialects/web/caller.js";
+import { web } from "../dialects/web/index.js";
 import { mayWrite } from "../dialects/web/writes.js";
 import type { Circumstances, Values } from "../matching/evidence.js";
 import type { Identity } from "../matching/identity.js";
 import { REDACTED } from "../matching/placeholders.js";
-import { ignoresHeader } from "../matching/rules.js";
+import { ignores } from "../matching/rules.js";
+import { bindSecrets } from "../matching/variables.js";
+import { withoutVarying } from "../matching/varying.js";
 import type { Incoming } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { ToolBegin } from "./tools/tool-messages.js";
@@ -50,7 +57,7 @@ export function setUpOf(run: Run, { headers, host }: Incoming, inKey: readonly s
   const routing: [string, string][] = [];
   const unsure: [string, string][] = [];
   for (const name of Object.keys(headers).filter(mayCount)) {
-    if (inKey.includes(name) || ignoresHeader(run.rules, name)) continue;
+    if (inKey.includes(name) || ignores(run.rules, `headers.${name}`)) continue;
     const role = roleOf(name);
     const given = `${headers[name] ?? ""}`;
     const value = role === "routes" ? routingPart(name, given) : given;
@@ -65,24 +72,44 @@ export function setUpOf(run: Run, { headers, host }: Incoming, inKey: readonly s
   };
 }
 
-/** `real` is the request as the app sent it. */
+/** The fields of a body that its dialect takes for labels, such as `user`, and so keeps out of the key. */
+function labelsIn(request: RecordedRequest): JsonObject {
+  const [body, keyed] = [bodyOf(request), asObject(dialectOf(request).key.parts(request)) ?? {}];
+  return omit(body, [...Object.keys(keyed), ...Object.keys(body).filter(isCredentialName)]);
+}
+
+/** What a REST call would have in its key, and a model call has not. The user's rules hold here as they do there. */
+function unkeyedIn({ rules }: Run, incoming: Incoming, request: RecordedRequest): Circumstances {
+  const labels = withoutPaths(labelsIn(request), rules.ignore ?? []);
+  const counted = asObject(bindSecrets(withoutVarying(labels, web, rules)).value) ?? {};
+  const fields = Object.fromEntries(Object.keys(counted).map((name) => [name, canonicalJson(counted[name])]));
+  if (!incoming.host) return { fields, isImported: true };
+  const inKey = dialectOf(request).key.featureHeaders ?? [];
+  const headers = Object.entries(decidingHeaders(incoming.headers, web) ?? {});
+  return { fields, headers: Object.fromEntries(headers.filter(([name]) => !inKey.includes(name))) };
+}
+
+/** `real` is the request as the app sent it, and `request` as it is written. */
 export function circumstancesOf(
   run: Run,
   incoming: Incoming,
   real: RecordedRequest,
+  request: RecordedRequest,
   identity: Identity,
 ): Circumstances {
   const { upstream = "", query, headers = {}, body } = real;
   const inQuery = query ? [...new URLSearchParams(query)] : [];
   const counted = inQuery.flatMap(([name, value]) => (isLikelyCredentialName(name) ? [] : value));
   const address = [pathBeforeShape(real), ...counted, ...Object.values(headers)];
-  if (isRestCall(real)) {
+  const unkeyed = mayBeOwnApi(real) ? unkeyedIn(run, incoming, request) : undefined;
+  if (unkeyed) address.push(canonicalJson(labelsIn(real)));
+  if (unkeyed || isRestCall(real)) {
     const parameters = new URLSearchParams(/\?.*/s.exec(incoming.target)?.[0]);
     const caller = callerIn([...Object.entries(incoming.headers), ...parameters], body);
     const server = { name: incoming.server ?? upstream, mayWrite: mayWrite(real) };
     // A cassette's credentials have been through another recorder's filters, so they tell nothing of the caller.
-    if (!incoming.host) return { ...doubtfulIn(run, identity, address), server };
-    return { ...doubtfulIn(run, identity, address, caller), caller, server };
+    if (!incoming.host) return { ...doubtfulIn(run, identity, address), server, ...unkeyed };
+    return { ...doubtfulIn(run, identity, address, caller), caller, server, ...unkeyed };
   }
   const { secrets, places } = doubtfulIn(run, identity, address);
   // A cassette has been through another recorder's filters, so its host and headers are no evidence.

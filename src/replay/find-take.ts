@@ -115,7 +115,8 @@ function takesFor<Stored extends Headed>(
     // The takes start over even when the first was deleted: it is the one to record, or no later take could be reached.
     if (!run.takes.rewind(stem) || !first) return undefined;
     run.startOver(label, stem);
-    if (kind === "http" && !lookup.circumstances.server) rerunsOf(run).modelCallStartedOver(stem);
+    const { server, fields } = lookup.circumstances;
+    if (kind === "http" && (!server || fields)) rerunsOf(run).modelCallStartedOver(stem);
     return first;
   };
   return { stem, upcoming, startOver };

@@ -6,7 +6,7 @@ import type { Policy } from "../core/modes.js";
 import type { Recording } from "../core/recording.js";
 import { hideSteps } from "../matching/addresses.js";
 import { type Circumstances, evidenceOf, isStandIn, type Today } from "../matching/evidence.js";
-import { ignoresHeader, type Rules } from "../matching/rules.js";
+import { ignores, type Rules } from "../matching/rules.js";
 import { type Write, Writes } from "../matching/writes.js";
 import type { Scrubber } from "../redaction/scrubber.js";
 import { keyStemOf } from "../store/names.js";
@@ -30,8 +30,8 @@ interface RunView {
 
 /** A live call, from when it is sent until it has its answer. */
 export interface WatchedCall {
-  /** Gives the evidence to store with the answer. A call that failed has changed nothing. */
-  answered(hasFailed: () => boolean): Evidence | undefined;
+  /** Gives the evidence to store with the answer. A call that failed, or that a model answered, has changed nothing. */
+  answered(changedNothing: () => boolean): Evidence | undefined;
   end(): void;
 }
 
@@ -68,7 +68,7 @@ export class Witness {
       },
       writes: server ? this.#withInherited(server.name) : NO_WRITES,
       goesLive,
-      isIgnored: (header) => ignoresHeader(run.rules, header),
+      isIgnored: (path) => ignores(run.rules, path),
       callers: this.#callers,
       machineValues: () => run.machineValues(),
       machineVariables: () => run.machineVariables(),
@@ -130,27 +130,29 @@ export class Witness {
   }
 
   goesLive(lookup: Lookup, stem: string): WatchedCall {
-    const { server } = lookup.circumstances;
+    const { server, fields } = lookup.circumstances;
     const evidence = evidenceOf(this.today(lookup));
     this.recording.set(stem, evidence);
     const call = { isBeside: this.#arrive(lookup.circumstances) };
     this.#inFlight.add(call);
     const end = (): void => void this.#inFlight.delete(call);
     let whole: Evidence | undefined;
-    const finish = (hasFailed: () => boolean): Evidence => {
+    const finish = (changedNothing: () => boolean): Evidence => {
       end();
       if (!server) return evidence;
       const besideIn = call.isBeside ? this.#mark : undefined;
-      // The key leaves out a password and a doubtful secret, and yet another one makes another write.
-      const written = JSON.stringify([keyStemOf(stem), evidence.secrets, passwordsIn(evidence)]);
-      const change = server.mayWrite && !hasFailed() ? digest(written).slice(0, CHANGE_LENGTH) : undefined;
+      // The key leaves out a password, a doubtful secret and a label, and yet another one makes another write.
+      const unkeyed = [evidence.secrets, passwordsIn(evidence), ...Object.entries(fields ?? {})];
+      const written = JSON.stringify([keyStemOf(stem), ...unkeyed]);
+      const change =
+        server.mayWrite && !changedNothing() ? digest(written).slice(0, CHANGE_LENGTH) : undefined;
       if (change) this.#add(server.name, { change, label: lookup.label, isLive: true, besideIn });
       return { ...evidence, change, besideIn };
     };
     return {
       end,
-      answered: (hasFailed) => {
-        whole ??= finish(hasFailed);
+      answered: (changedNothing) => {
+        whole ??= finish(changedNothing);
         return Object.values(whole).some((part) => part !== undefined) ? whole : undefined;
       },
     };

@@ -106,8 +106,8 @@ export async function serveApi(
       const atOrigin = { upstream: url.origin, target: url.pathname + url.search };
       return [placeByShape(method, atOrigin, bytes) ?? [], atOrigin].flat().map(decodeAt);
     },
-    // At a REST host, redacting a request also learns from it, so none may be skipped.
-    fingerprint: isRest ? undefined : fingerprint,
+    // At an intercepted host more of a request counts, and redacting may learn from it, so none may be skipped.
+    fingerprint: isOrigin(upstream) ? undefined : fingerprint,
     headers: request.headers,
     size: chunks.reduce((sum, { length }) => sum + length, 0),
     target,

@@ -98,6 +98,16 @@ test.for(CALLS)(
   },
 );
 
+test.for([
+  ["shop.example", 400],
+  ["api.groq.com", 200],
+])("another user in a call that was imported from %s gets a %i", async ([host, status]) => {
+  const url = `https://${host}/openai/v1/chat/completions`;
+  const { dir, intercept } = await imported(har({ url, body: { ...chat, user: "ann" }, reply: completion }));
+  const replay = await interceptor({ dir, intercept });
+  expect((await post(replay, url, { ...chat, user: "bob" })).status).toBe(status);
+});
+
 test("the printed line also serves an app that has the host as its base URL", async () => {
   const base = "https://llm.example/openai/v1";
   const { dir, intercept } = await imported(

@@ -1,4 +1,5 @@
 import { holdsError } from "../../dialects/errors.js";
+import { isModelsAnswer } from "../../dialects/shapes.js";
 import type { Call, LiveResult, RecorderView } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
 import type { Reservation, Take } from "../../runs/takes.js";
@@ -36,7 +37,9 @@ export class Recorder implements RecorderView {
   /** A second result updates the file that the first wrote. */
   record({ content, durationMs }: LiveResult): void {
     const { label, tag } = this.call;
-    const evidence = this.#watched?.answered(() => holdsError(content));
+    const evidence = this.#watched?.answered(
+      () => holdsError(content) || (content.kind === "http" && isModelsAnswer(content)),
+    );
     const recording = this.run.complete({ ...content, evidence }, this.#startedAt, durationMs);
     this.#reservation?.publish(recording);
     this.stored = this.#reservation?.take;

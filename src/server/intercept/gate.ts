@@ -9,11 +9,12 @@ import { type Caller, POSTS_HEADER, TELEMETRY_HEADER, TRACES_PATH } from "../../
 import { isOffline, type Mode } from "../../core/modes.js";
 import type { Environment } from "../../core/provider.js";
 import { isModelPath } from "../../dialects/index.js";
+import { isProviderHost } from "../../dialects/shapes.js";
 import type { Engine } from "../../runs/engine.js";
 import type { Run } from "../../runs/run.js";
 import { type Address, headerOf, placeInHeaders, runAt } from "../address.js";
 import { isFromInstaller, isRegistry } from "./installers.js";
-import { isProviderHost, isUpstreamAddress } from "./model-hosts.js";
+import { isUpstreamAddress } from "./model-hosts.js";
 
 /** Where a request is going, and whose it is. */
 export interface Errand {

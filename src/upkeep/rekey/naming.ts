@@ -48,8 +48,16 @@ function besideEachOther(toName: readonly FileToName[]): FileToName[] {
     if (parseFileName(one.file) && keyStemOf(source) !== source)
       return one.stem + source.slice(keyStemOf(source).length);
     if (!one.evidence) return one.stem;
-    const { host, headers, environment, secrets, caller } = one.evidence;
-    const evidence = JSON.stringify([host, headers, environment, one.evidence.arguments, secrets, caller]);
+    const { host, headers, fields, environment, secrets, caller } = one.evidence;
+    const evidence = JSON.stringify([
+      host,
+      headers,
+      environment,
+      one.evidence.arguments,
+      secrets,
+      caller,
+      fields,
+    ]);
     if (!firstEvidence.has(one.stem)) firstEvidence.set(one.stem, evidence);
     return firstEvidence.get(one.stem) === evidence ? one.stem : siblingStem(one.stem, digest(evidence));
   };

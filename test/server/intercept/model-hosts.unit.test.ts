@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { isProviderHost } from "../../../src/dialects/shapes.ts";
 import { isRegistry } from "../../../src/server/intercept/installers.ts";
-import { isProviderHost, isUpstreamAddress } from "../../../src/server/intercept/model-hosts.ts";
+import { isUpstreamAddress } from "../../../src/server/intercept/model-hosts.ts";
 
 test.for([
   "api.openai.com",
