@@ -21,7 +21,6 @@ export interface Dialect {
   readonly dialogue?: DialogueFields;
   /** Writes replies for stubs and for `ignore: ["stream"]`. */
   readonly writer?: ReplyWriter;
-  readonly socket?: SocketProtocol;
   readonly framing?: Framing;
 }
 
@@ -223,32 +222,3 @@ export interface RepeatedRequest {
   /** Returns what to send instead, if the upstream refuses the request for something that can be left out. */
   afterRefusal?(refusal: RecordedResponse): RepeatedRequest | undefined;
 }
-
-/** A WebSocket on which each turn is one exchange, recorded as it would be over HTTP. */
-export interface SocketProtocol {
-  path: string;
-  /** The kind of message that asks for a turn. */
-  turnKind: string;
-  /** Returns a message's kind, and throws if it has none. */
-  kindOf(message: JsonObject): string;
-  /** The field by which a message picks a lane, and which its events repeat. Turns of one lane wait for each other. */
-  laneField: string;
-  /** Converts a turn's message to an HTTP body, so that either transport replays the other's recordings. */
-  asHttpBody(message: JsonObject): JsonObject;
-  withHttpBody(message: JsonObject, body: JsonObject): JsonObject;
-  needsSocket(message: JsonObject): boolean;
-  /** Writes an event as a frame of a stream. */
-  asFrame(event: JsonObject, text: string): string;
-  /** The event in a frame, or nothing for a frame that only HTTP has. */
-  asEvent(frame: string): string | undefined;
-  endsTurn(event: JsonObject): boolean;
-  /** How long to wait for one more event after this one has ended the turn. 0 when none can come. */
-  afterwordWaitMs(event: JsonObject, isFirst: boolean): number;
-  isAfterword(event: JsonObject): boolean;
-  /** The HTTP status for a first event that refuses the turn outright. */
-  refusalStatus(event: JsonObject): number | undefined;
-  /** The event for an HTTP reply that refuses a turn. */
-  refusalEvent(status: number, body: string): string;
-}
-
-export type SocketDialect = Dialect & { socket: SocketProtocol };

@@ -10,7 +10,6 @@ import type { ListedDialect } from "../server-state.js";
 import { withoutCodexLabels } from "./codex.js";
 import { responsesKeyParts } from "./key.js";
 import { conversationOf, leansOnServerState, responseRoute } from "./routes.js";
-import { responsesSocket } from "./socket.js";
 import { ResponsesState } from "./state/index.js";
 import { askAgain } from "./state/inline.js";
 import { readResponsesSteps } from "./steps.js";
@@ -38,7 +37,7 @@ function responsesLinks({ request, response }: Exchange): Links {
   };
 }
 
-/** The Responses API, with its conversations, its WebSocket and the history that its server keeps. */
+/** The Responses API, with its conversations and the history that its server keeps. */
 export const responses: ListedDialect = {
   ...openAiCommon,
   name: "responses",
@@ -76,6 +75,5 @@ export const responses: ListedDialect = {
     askAgain: (request, model) => askAgain(request, model),
   },
   writer: responsesWriter,
-  socket: responsesSocket,
   openState: (run) => new ResponsesState(run, responses),
 };

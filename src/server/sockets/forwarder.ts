@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
-import type { SocketProtocol } from "../../core/dialect.js";
 import type { LiveReply } from "../../core/http/exchange.js";
 import type { JsonObject } from "../../core/json/values.js";
+import { responsesSocket } from "../../dialects/responses/socket.js";
 import type { Address } from "../address.js";
 import { type Upstreams, unreachable } from "../upstreams.js";
 import { type OnUnrequested, UpstreamSocket } from "./upstream-socket.js";
@@ -16,7 +16,6 @@ export class SocketForwarder {
 
   constructor(
     private readonly upstreams: Upstreams,
-    private readonly protocol: SocketProtocol,
     { headers }: IncomingMessage,
     address: Address,
     private readonly onUnrequested: OnUnrequested,
@@ -35,7 +34,7 @@ export class SocketForwarder {
   async turn(text: string, message: JsonObject, signal: AbortSignal, onSent: () => void): Promise<LiveReply> {
     const socket = await this.#connect(signal);
     const reply = socket
-      ? socket.turn(text, message[this.protocol.laneField], signal)
+      ? socket.turn(text, message[responsesSocket.laneField], signal)
       : this.#overHttp(message, signal);
     onSent();
     return { ...(await reply), overSocket: true };
@@ -53,9 +52,9 @@ export class SocketForwarder {
 
   /** Many compatible servers have no WebSocket, and a refused handshake hides its reason. HTTP answers either way. */
   #overHttp(message: JsonObject, signal: AbortSignal): Promise<LiveReply> {
-    if (this.protocol.needsSocket(message)) throw unreachable(this.#url, "it refused the WebSocket");
+    if (responsesSocket.needsSocket(message)) throw unreachable(this.#url, "it refused the WebSocket");
     const headers = { ...this.#headers, "content-type": "application/json" };
-    const body = Buffer.from(JSON.stringify(this.protocol.asHttpBody(message)));
+    const body = Buffer.from(JSON.stringify(responsesSocket.asHttpBody(message)));
     return this.upstreams.send({ url: this.#url, method: "POST", headers, body, signal });
   }
 
@@ -65,7 +64,6 @@ export class SocketForwarder {
     const open = () =>
       UpstreamSocket.connect(
         this.upstreams,
-        this.protocol,
         this.#url,
         this.#headers,
         this.onUnrequested,

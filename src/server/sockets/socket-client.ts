@@ -1,9 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
 import type { WebSocket } from "ws";
-import type { SocketDialect } from "../../core/dialect.js";
 import { isEventStream, type ReplyHeaders } from "../../core/http/exchange.js";
 import { FrameSplitter } from "../../core/http/sse.js";
 import { asObject, type Json, parseJson } from "../../core/json/values.js";
+import { responses } from "../../dialects/responses/index.js";
+import { responsesSocket } from "../../dialects/responses/socket.js";
 import type { Client } from "../../runs/call.js";
 import { errorReply } from "../http-client.js";
 
@@ -18,7 +19,6 @@ export class SocketClient implements Client {
 
   constructor(
     private readonly socket: WebSocket,
-    private readonly dialect: SocketDialect,
     private readonly lane: Json | undefined,
     readonly gone: AbortSignal,
   ) {}
@@ -44,10 +44,10 @@ export class SocketClient implements Client {
     if (this.#isStream) {
       void this.#sendFrames(this.#splitter.end());
       // Over HTTP the body's end tells the client. Here it would wait for ever.
-      if (!this.#splitter.frames.findLast(this.dialect.replies.endsStream)) this.cut();
+      if (!this.#splitter.frames.findLast(responses.replies.endsStream)) this.cut();
       return;
     }
-    void this.#emit(this.dialect.socket.refusalEvent(this.#status, this.#document));
+    void this.#emit(responsesSocket.refusalEvent(this.#status, this.#document));
   }
 
   cut(): void {
@@ -55,14 +55,14 @@ export class SocketClient implements Client {
   }
 
   fail(error: unknown): void {
-    const { status, body } = errorReply(error, this.dialect);
-    void this.#emit(this.dialect.socket.refusalEvent(status, body));
+    const { status, body } = errorReply(error, responses);
+    void this.#emit(responsesSocket.refusalEvent(status, body));
   }
 
   #sendFrames(count: number): Promise<unknown> {
     const frames = count ? this.#splitter.frames.slice(-count) : [];
     return Promise.all(
-      frames.flatMap((frame) => this.dialect.socket.asEvent(frame) ?? []).map((data) => this.#emit(data)),
+      frames.flatMap((frame) => responsesSocket.asEvent(frame) ?? []).map((data) => this.#emit(data)),
     );
   }
 
@@ -70,7 +70,7 @@ export class SocketClient implements Client {
     const text =
       this.lane === undefined
         ? data
-        : JSON.stringify({ ...asObject(parseJson(data)), [this.dialect.socket.laneField]: this.lane });
+        : JSON.stringify({ ...asObject(parseJson(data)), [responsesSocket.laneField]: this.lane });
     return new Promise((resolve) => this.socket.send(text, () => resolve()));
   }
 }

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import type { IncomingMessage } from "node:http";
 import type { WebSocket } from "ws";
-import type { SocketDialect } from "../../core/dialect.js";
 import { RespoolError } from "../../core/errors.js";
 import { type DecodedBody, decodeRequest, decodeText } from "../../core/http/request.js";
 import { asObject, type JsonObject } from "../../core/json/values.js";
 import { appends, isOffline } from "../../core/modes.js";
+import { responsesSocket } from "../../dialects/responses/socket.js";
 import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Incoming } from "../../runs/call.js";
 import { type Address, runAt } from "../address.js";
@@ -27,12 +27,11 @@ export class TurnSocket {
 
   constructor(
     private readonly parts: ProxyParts,
-    private readonly dialect: SocketDialect,
     private readonly socket: WebSocket,
     private readonly request: IncomingMessage,
     private readonly address: Address,
   ) {
-    this.#forwarder = new SocketForwarder(parts.upstreams, dialect.socket, request, address, (text, lane) => {
+    this.#forwarder = new SocketForwarder(parts.upstreams, request, address, (text, lane) => {
       // The lane's last turn may still be on its way to the client.
       void Promise.resolve(this.#lanes.get(lane)).then(() => socket.send(text));
     });
@@ -50,16 +49,15 @@ export class TurnSocket {
   }
 
   #receive(text: string): void {
-    let client = new SocketClient(this.socket, this.dialect, undefined, this.#gone.signal);
+    let client = new SocketClient(this.socket, undefined, this.#gone.signal);
     try {
       const { body, ...asWritten } = decodeText(text);
-      const { socket: protocol } = this.dialect;
       const message = asObject(body) ?? {};
-      const kind = protocol.kindOf(message);
-      const lane = message[protocol.laneField];
-      client = new SocketClient(this.socket, this.dialect, lane, this.#gone.signal);
+      const kind = responsesSocket.kindOf(message);
+      const lane = message[responsesSocket.laneField];
+      client = new SocketClient(this.socket, lane, this.#gone.signal);
       const report = (error: unknown): void => client.fail(error);
-      if (kind !== protocol.turnKind) return void this.#passOn(text, kind).catch(report);
+      if (kind !== responsesSocket.turnKind) return void this.#passOn(text, kind).catch(report);
       this.#enqueue(laneOf(lane), (onSent) =>
         this.#serveTurn(text, message, asWritten, client, onSent).catch(report),
       );
@@ -93,7 +91,7 @@ export class TurnSocket {
     const incoming: Incoming = {
       decode: async () => ({
         ...(await decodeRequest({ upstream, prefix, method: "POST", target, bytes: Buffer.alloc(0) })),
-        body: this.dialect.socket.asHttpBody(message),
+        body: responsesSocket.asHttpBody(message),
         ...asWritten,
       }),
       headers: this.request.headers,
@@ -104,7 +102,7 @@ export class TurnSocket {
       tag,
       isUnrecordable: () => this.#isSteered,
       forward: (signal, replacement) => {
-        const sent = replacement ? this.dialect.socket.withHttpBody(message, replacement) : message;
+        const sent = replacement ? responsesSocket.withHttpBody(message, replacement) : message;
         return this.#forwarder.turn(replacement ? JSON.stringify(sent) : text, sent, signal, onSent);
       },
     };
@@ -115,7 +113,7 @@ export class TurnSocket {
     const run = runAt(this.parts.engine, this.address);
     const label = `WebSocket message ${JSON.stringify(type.slice(0, 80))}`;
     if (isOffline(run.options.mode)) {
-      const message = `The ${label} cannot be served in mode ${run.options.mode}: only ${this.dialect.socket.turnKind} is recorded. Run this test in mode auto or off.`;
+      const message = `The ${label} cannot be served in mode ${run.options.mode}: only ${responsesSocket.turnKind} is recorded. Run this test in mode auto or off.`;
       throw run.fail(new RespoolError("miss", message), label);
     }
     if (!this.#isSteered && !appends(run.options.mode))

@@ -2,7 +2,9 @@ import { WebSocketServer } from "ws";
 import { RespoolError } from "../../core/errors.js";
 import { MAX_BODY_BYTES } from "../../core/http/request.js";
 import { isOffline } from "../../core/modes.js";
-import { DIALECTS, dialectOf } from "../../dialects/index.js";
+import { dialectOf } from "../../dialects/index.js";
+import { responses } from "../../dialects/responses/index.js";
+import { responsesSocket } from "../../dialects/responses/socket.js";
 import { isApiTarget, runAt } from "../address.js";
 import { checkTarget, type ProxyParts, routeOf } from "../api-route.js";
 import { tunnel, type Upgrade } from "./tunnel.js";
@@ -13,21 +15,18 @@ const sockets = new WebSocketServer({ noServer: true, clientTracking: false, max
 export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise<void> {
   const { request, socket, head, address } = upgrade;
   const route = routeOf(request, address);
-  const dialect = dialectOf(route);
   if (!address.url && !isApiTarget(address.target))
     throw new RespoolError("not_found", "WebSockets are served under /v1 only.", 404);
   checkTarget(request, address, parts.upstreams);
   const run = runAt(parts.engine, address);
-  if (route.path === dialect.socket?.path) {
-    const { socket: protocol } = dialect;
+  if (route.path === responsesSocket.path && dialectOf(route) === responses) {
     return sockets.handleUpgrade(request, socket, head, (client) =>
-      new TurnSocket(parts, { ...dialect, socket: protocol }, client, request, address).listen(),
+      new TurnSocket(parts, client, request, address).listen(),
     );
   }
   const label = `WebSocket ${route.path}`;
   if (isOffline(run.options.mode)) {
-    const recorded = DIALECTS.flatMap(({ socket }) => socket?.path ?? []).join(" and ");
-    const message = `A ${label} cannot be served in mode ${run.options.mode}: only ${recorded} is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
+    const message = `A ${label} cannot be served in mode ${run.options.mode}: only ${responsesSocket.path} is recorded, and nothing may reach the upstream. Run this test in mode auto or off.`;
     throw run.fail(new RespoolError("miss", message), label);
   }
   // A socket to an intercepted host need not lead to a model.

@@ -1,9 +1,9 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Readable } from "node:stream";
 import type { WebSocket } from "undici";
-import type { SocketProtocol } from "../../core/dialect.js";
 import type { LiveReply } from "../../core/http/exchange.js";
 import { asObject, type Json, type JsonObject, omit, parseJson } from "../../core/json/values.js";
+import { responsesSocket } from "../../dialects/responses/socket.js";
 import type { Upstreams } from "../upstreams.js";
 
 export const laneOf = (laneId: Json | undefined): string => JSON.stringify(laneId ?? null);
@@ -25,18 +25,17 @@ export class UpstreamSocket {
 
   private constructor(
     private readonly socket: WebSocket,
-    private readonly protocol: SocketProtocol,
     onUnrequested: OnUnrequested,
   ) {
     socket.addEventListener("message", ({ data }) => {
       const event = asObject(parseJson(String(data)));
       // The lane belongs to this connection, not to the recording.
       const text =
-        event && protocol.laneField in event
-          ? JSON.stringify(omit(event, [protocol.laneField]))
+        event && responsesSocket.laneField in event
+          ? JSON.stringify(omit(event, [responsesSocket.laneField]))
           : String(data);
       if (event && this.#turnOf(event)?.take(event, text)) return;
-      onUnrequested(String(data), laneOf(event?.[protocol.laneField]));
+      onUnrequested(String(data), laneOf(event?.[responsesSocket.laneField]));
     });
     socket.addEventListener("close", () => {
       for (const turn of this.#turns.values()) turn.fail(new Error("the upstream closed its WebSocket"));
@@ -46,7 +45,6 @@ export class UpstreamSocket {
   /** Resolves to nothing when the upstream does not take the upgrade. */
   static async connect(
     upstreams: Upstreams,
-    protocol: SocketProtocol,
     url: URL,
     clientHeaders: IncomingHttpHeaders,
     onUnrequested: OnUnrequested,
@@ -57,7 +55,7 @@ export class UpstreamSocket {
       ([name, value]): [string, string] => [name, String(value)],
     );
     const socket = new WebSocket(url, { dispatcher, headers });
-    const connected = new UpstreamSocket(socket, protocol, onUnrequested);
+    const connected = new UpstreamSocket(socket, onUnrequested);
     return new Promise((resolve) => {
       const close = (): void => socket.close();
       socket.addEventListener("open", () => resolve(connected));
@@ -70,7 +68,7 @@ export class UpstreamSocket {
 
   /** A server that knows nothing of lanes, or an error about the whole connection, names none. */
   #turnOf(event: JsonObject): OpenTurn | undefined {
-    const laneId = event[this.protocol.laneField];
+    const laneId = event[responsesSocket.laneField];
     const [oldest] = this.#turns.values();
     return this.#turns.get(laneOf(laneId)) ?? (laneId == null ? oldest : undefined);
   }
@@ -85,7 +83,6 @@ export class UpstreamSocket {
 
   turn(text: string, laneId: Json | undefined, signal: AbortSignal): Promise<LiveReply> {
     signal.throwIfAborted();
-    const { protocol } = this;
     const lane = laneOf(laneId);
     return new Promise((resolve, reject) => {
       let body: Readable | undefined;
@@ -100,7 +97,7 @@ export class UpstreamSocket {
         clearTimeout(held?.timer);
         this.#turns.delete(lane);
         // A turn refused outright is what HTTP answers with a status.
-        const status = !body && !afterword && protocol.refusalStatus(event);
+        const status = !body && !afterword && responsesSocket.refusalStatus(event);
         if (status) {
           resolve({
             status,
@@ -110,21 +107,21 @@ export class UpstreamSocket {
           return;
         }
         if (held && !afterword) this.#owedAfterword.add(lane);
-        stream(protocol.asFrame(event, data) + afterword);
+        stream(responsesSocket.asFrame(event, data) + afterword);
         body?.push(null);
       };
       const turn: OpenTurn = {
         take: (event, data) => {
-          const isAfterword = protocol.isAfterword(event);
+          const isAfterword = responsesSocket.isAfterword(event);
           if (held) {
-            end(held.event, held.data, isAfterword ? protocol.asFrame(event, data) : "");
+            end(held.event, held.data, isAfterword ? responsesSocket.asFrame(event, data) : "");
             return isAfterword;
           }
           if (this.#owedAfterword.delete(lane) && isAfterword) return false;
-          const waitMs = protocol.afterwordWaitMs(event, !body);
+          const waitMs = responsesSocket.afterwordWaitMs(event, !body);
           if (waitMs > 0) held = { event, data, timer: setTimeout(end, waitMs, event, data) };
-          else if (protocol.endsTurn(event)) end(event, data);
-          else stream(protocol.asFrame(event, data));
+          else if (responsesSocket.endsTurn(event)) end(event, data);
+          else stream(responsesSocket.asFrame(event, data));
           return true;
         },
         fail: (error) => {
