@@ -9,6 +9,7 @@ import { Engine } from "../runs/engine.js";
 import { describeSpent } from "../runs/report/journal.js";
 import { Upstreams } from "../server/upstreams.js";
 import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
+import { withPlainIntegers } from "../transcript/comparison/exact-integers.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";
 import { pastProxies } from "../upkeep/compare/past-proxies.js";
 import { type Choice, type Plan, plansFor } from "../upkeep/compare/plan.js";
@@ -16,7 +17,7 @@ import { describeComparison, describeTotals, totalsOf, verdictOf } from "../upke
 import { keyFor, keyVariable, Sender } from "../upkeep/compare/sender.js";
 import { describeSurvey, type Survey, surveyOf } from "../upkeep/compare/survey.js";
 import { settingsFromFlags } from "./flags.js";
-import { print, printJson, say } from "./output.js";
+import { print, say } from "./output.js";
 import { select } from "./selection.js";
 
 interface OwnFlags extends Choice {
@@ -127,7 +128,10 @@ export async function compare(names: string[], given: SettingsOptions & OwnFlags
   }
 
   const totals = totalsOf(calls);
-  if (json) printJson({ model, total, ...totals, calls, skipped: survey.skipped });
+  if (json)
+    print(
+      withPlainIntegers(JSON.stringify({ model, total, ...totals, calls, skipped: survey.skipped }, null, 2)),
+    );
   else if (dryRun) print([...calls.flatMap(describeComparison), "Dry run: nothing was sent."].join("\n"));
   else
     print(

@@ -5,12 +5,13 @@ import { plural } from "../core/printable.js";
 import { addToStepSummary } from "../core/system/step-summary.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
+import { withPlainIntegers } from "../transcript/comparison/exact-integers.js";
 import { diffSessions } from "../upkeep/diff/diff-sessions.js";
 import { CommittedFolder } from "../upkeep/diff/git.js";
 import { asMarkdown, asText, sectionsOf } from "../upkeep/diff/report.js";
 import { findVersions, type Versions } from "../upkeep/diff/versions.js";
 import { openStore, warnOfNoRecordings } from "./flags.js";
-import { print, printJson, say } from "./output.js";
+import { print, say } from "./output.js";
 
 interface OwnFlags {
   json?: boolean;
@@ -50,7 +51,10 @@ export async function diff(ref: string | undefined, given: SettingsOptions & Own
   const shownRef = secrets.text(folder.ref);
   const against = `${shownRef} (${folder.commit.slice(0, 7)})`;
   const sections = sectionsOf(found, notes);
-  if (json) printJson({ ref: shownRef, commit: folder.commit, ...found, notes });
+  if (json)
+    print(
+      withPlainIntegers(JSON.stringify({ ref: shownRef, commit: folder.commit, ...found, notes }, null, 2)),
+    );
   else print((markdown ? asMarkdown : asText)(against, sections));
   if (markdown) await addToStepSummary(`${asMarkdown(against, sections)}\n`, say);
 

@@ -19,13 +19,13 @@ export type Answer = {
 };
 
 /** The part of a turn that its answer is read from. A whole `Turn` will do. */
-export type AnsweringTurn = Pick<Turn, "output"> & Partial<Pick<Turn, "status" | "finishReason">>;
+export type AnsweringTurn = Pick<Turn, "output"> & Partial<Pick<Turn, "status" | "finishReason" | "choice">>;
 
-function chosenCall(item: Item): ChosenCall[] {
+function chosenCall(item: Item, parse: typeof parseText): ChosenCall[] {
   const { name, given } = intendedCall(item) ?? {};
   return name === undefined
     ? []
-    : [{ name, arguments: typeof given === "string" ? (parseText(given) ?? given) : given }];
+    : [{ name, arguments: typeof given === "string" ? (parse(given) ?? given) : given }];
 }
 
 function endingOf(turns: readonly AnsweringTurn[], messages: MessageItem[]): string {
@@ -36,15 +36,18 @@ function endingOf(turns: readonly AnsweringTurn[], messages: MessageItem[]): str
 }
 
 /** Reads one answer from a turn, or from several that belong together, such as the choices of one reply. */
-export function answerOf(turns: readonly AnsweringTurn[], { wantsJson = false } = {}): Answer {
+export function answerOf(
+  turns: readonly AnsweringTurn[],
+  { wantsJson = false, parse = parseText } = {},
+): Answer {
   const items = turns.flatMap(({ output }) => output);
   const messages = items.filter((item) => item.kind === "message");
   const texts = messages.map(({ text }) => text).filter(Boolean);
   return {
-    calls: items.flatMap(chosenCall),
+    calls: items.flatMap((item) => chosenCall(item, parse)),
     text: texts.join("\n"),
     // Commentary may come before the answer.
-    output: wantsJson ? parseText(texts.at(-1) ?? "") : undefined,
+    output: wantsJson ? parse(texts.at(-1) ?? "") : undefined,
     ending: endingOf(turns, messages),
   };
 }

@@ -2,6 +2,7 @@
 import type { Json } from "../../core/json/values.js";
 import { describeDifference } from "../../matching/diff.js";
 import type { Change } from "./changes.js";
+import { withPlainIntegers } from "./exact-integers.js";
 
 /** What a report calls its two sides. */
 type SideNames = readonly [before: string, after: string];
@@ -21,7 +22,9 @@ export function describeSides(
   { path, before, after }: { path: string; before?: Json; after?: Json },
   [earlier, later]: SideNames,
 ): string[] {
-  const [heading = "", ...lines] = describeDifference({ path, recorded: before, received: after });
+  const [heading = "", ...lines] = describeDifference({ path, recorded: before, received: after }).map(
+    withPlainIntegers,
+  );
   const label = (name: string): string => `  ${name}:`.padEnd(Math.max(earlier.length, later.length) + 3);
   return [
     heading.replace(/\[-recorded-\]\{\+received\+\}:$/, `[-${earlier}-]{+${later}+}:`),

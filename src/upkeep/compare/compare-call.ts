@@ -65,14 +65,13 @@ export async function compareCall(call: PlannedCall, sender: Sender): Promise<Co
     let sent = await send(prepared);
     const instead = prepared.afterRefusal?.(sent.response);
     if (instead) sent = await send(instead);
-    const read = (response: RecordedResponse): TurnReading =>
-      readTurn({ request: prepared.request, response });
-    const raw = read(sent.response);
+    const raw = readTurn({ request: prepared.request, response: sent.response });
     if (!isAnswered(raw)) throw failureOf(raw, sent.response, redact);
     // The recording was sanitized, so the live reply must be, or every blanked value would show as a change.
     const headers = { "content-type": sent.response.headers["content-type"] ?? "application/json" };
-    const reply = read(await scrubber.response(request, request, { ...sent.response, headers }));
-    const live = measuredAnswer(reply, sent.ms);
+    const response = await scrubber.response(request, request, { ...sent.response, headers });
+    const exchange = { request: prepared.request, response };
+    const live = measuredAnswer(readTurn(exchange), exchange, sent.ms);
     // The run that recorded met the secrets in another order, so their numbers say nothing.
     const changes = changesBetween(withoutNumbers(call.recorded), withoutNumbers(live)).map(
       ({ before, after, ...place }) => ({ ...place, recorded: before, live: after }),

@@ -1,5 +1,7 @@
+import type { Exchange } from "../../core/http/exchange.js";
 import { isUnfinished, type TurnReading } from "../../core/turn.js";
-import { type Answer, answerOf } from "../../transcript/comparison/answer.js";
+import type { Answer } from "../../transcript/comparison/answer.js";
+import { exactAnswerOf } from "../../transcript/comparison/exact-integers.js";
 
 /** An answer with the model that gave it, and the tokens and time that it took. */
 export type MeasuredAnswer = Answer & {
@@ -12,9 +14,13 @@ export type MeasuredAnswer = Answer & {
 export const isAnswered = ({ isGenerated, turn }: TurnReading): boolean =>
   isGenerated && !turn.error && !isUnfinished(turn.status) && turn.status !== "cancelled";
 
-export function measuredAnswer(reading: TurnReading, ms: number | undefined): MeasuredAnswer {
+export function measuredAnswer(
+  reading: TurnReading,
+  exchange: Exchange,
+  ms: number | undefined,
+): MeasuredAnswer {
   const choices = [reading, ...reading.otherChoices].map(({ turn, output }) => ({ ...turn, output }));
   const { model, usage } = reading.turn;
   const tokens = usage && { input: usage.inputTokens, output: usage.outputTokens, total: usage.totalTokens };
-  return { model, ...answerOf(choices, reading.setup), tokens, ms };
+  return { model, ...exactAnswerOf(choices, reading.setup, exchange), tokens, ms };
 }

@@ -58,7 +58,7 @@ function recordedAnswer(
   const wasPolled = isUnfinished(first.turn.status);
   const reading = wasPolled ? state?.finalReading(recording) : first;
   if (!reading || !isAnswered(reading)) return undefined;
-  return measuredAnswer(reading, wasPolled ? undefined : recording.durationMs || undefined);
+  return measuredAnswer(reading, recording, wasPolled ? undefined : recording.durationMs || undefined);
 }
 
 /** Azure takes the deployment in the path for the model. */

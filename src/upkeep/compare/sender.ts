@@ -13,6 +13,7 @@ import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
 import { accountHeaders } from "../../dialects/openai/credentials.js";
 import { type Account, Meter } from "../../runs/report/meter.js";
+import { withExactIntegers, withPlainIntegers } from "../../transcript/comparison/exact-integers.js";
 
 const ATTEMPTS = 3;
 const MAX_WAIT_MS = 60_000;
@@ -174,10 +175,8 @@ export class Sender {
   }
 }
 
-/** With the digits of a 64-bit seed put back. */
-export function serialize(body: JsonObject, exactIntegers: string[] = []): string {
-  const text = JSON.stringify(body);
-  if (exactIntegers.length === 0) return text;
-  const exact = new Map(exactIntegers.map((digits) => [String(Number(digits)), digits]));
-  return text.replace(/(?<=":-?)\d[\d.e+]{15,30}(?=[,}])/g, (rounded) => exact.get(rounded) ?? rounded);
+/** With the digits of a 64-bit seed or id put back. */
+export function serialize(body: JsonObject, exactIntegers?: string[]): string {
+  const text = JSON.stringify(withExactIntegers(body, exactIntegers));
+  return exactIntegers ? withPlainIntegers(text) : text;
 }

@@ -15,7 +15,8 @@ import { ranTool } from "../../dialects/mcp/execution.js";
 import { withoutNumbers } from "../../matching/placeholders.js";
 import type { Rules } from "../../matching/rules.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
-import { type Answer, answerOf, type ChosenCall } from "../../transcript/comparison/answer.js";
+import type { Answer, ChosenCall } from "../../transcript/comparison/answer.js";
+import { exactAnswerOf, withExactIntegers } from "../../transcript/comparison/exact-integers.js";
 import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 import { sessionOf } from "../../transcript/session.js";
 import { VariableLabels } from "./variable-labels.js";
@@ -60,7 +61,8 @@ async function countedSetup(
 ): Promise<JsonObject> {
   const request = { ...recording.request, body: labels.inBody(recording) };
   const { keyed } = await identifyStored({ ...recording, request }, { ...rules, key: undefined });
-  return withoutNumbers({ ...setupOf(readRequest({ ...request, body: keyed })), upstream: request.upstream });
+  const body = withExactIntegers(keyed, request.exactIntegers);
+  return withoutNumbers({ ...setupOf(readRequest({ ...request, body })), upstream: request.upstream });
 }
 
 async function dialogueOf({ turns }: Conversation, rules: Rules): Promise<Dialogue> {
@@ -78,7 +80,7 @@ async function dialogueOf({ turns }: Conversation, rules: Rules): Promise<Dialog
       number: index + 1,
       setup: await countedSetup(recording, labels, rules),
       host: recording.evidence?.host,
-      answer: labels.inData(answerOf([turn], setup)),
+      answer: labels.inData(exactAnswerOf([turn], setup, recording)),
       answerId: `${answerIdOf(recording)}.${turn.choice ?? 0}`,
       labels: labels.all,
       file: turn.entry?.file,

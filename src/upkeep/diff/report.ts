@@ -4,6 +4,7 @@ import type { Json } from "../../core/json/values.js";
 import { excerpt, plural, printable, quoted } from "../../core/printable.js";
 import { withUnseenEscaped } from "../../matching/invisible.js";
 import { describeChange, describeSides, shift } from "../../transcript/comparison/describe.js";
+import { withPlainIntegers } from "../../transcript/comparison/exact-integers.js";
 import type { Diff, SessionDiff } from "./diff-sessions.js";
 import type { Divergence } from "./divergence.js";
 import type { SharedChange, WordEdit } from "./edits.js";
@@ -28,7 +29,7 @@ function firstOf<T>(items: T[], most: number, describe: (item: T) => string | st
   return [...items.slice(0, most).flatMap((item) => describe(item)), ...rest];
 }
 
-const shownValue = (value: Json | undefined): string => excerpt(quoted(value), MAX_TEXT);
+const shownValue = (value: Json | undefined): string => excerpt(withPlainIntegers(quoted(value)), MAX_TEXT);
 
 function describeWords({ lead, removed, added, trail }: WordEdit): string {
   const brief = (text: string): string =>

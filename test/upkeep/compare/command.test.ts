@@ -336,3 +336,16 @@ test("it stops at --max-cost-usd, and reports the calls that it paid for", async
   expect(stdout).toContain("2 calls:");
   expect(stderr).toMatch(/spent \$0.02 and 4000 tokens.*Stopped after 2 of 5.*maxCostUsd of \$0.015/s);
 });
+
+test("two ids above 2^53 differ, and are printed with all their digits", async () => {
+  const refunding = (id) => () => ({ ...calls("refund"), arguments: `{"id":${id}}` });
+  const { compare } = await setting({
+    app: asking("Refund it"),
+    before: refunding("9007199254740992"),
+    now: refunding("9007199254740993"),
+  });
+  const { code, stdout } = await compare(["--fail-on", "arguments"]);
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/recorded: 9007199254740992\n +live: +9007199254740993\n/);
+  expect((await compare(["--json"])).stdout).toContain('"live": 9007199254740993\n');
+});
