@@ -14,6 +14,7 @@ import { readTurn } from "../../dialects/index.js";
 import { ranTool } from "../../dialects/mcp/execution.js";
 import { withoutNumbers } from "../../matching/placeholders.js";
 import type { Rules } from "../../matching/rules.js";
+import { personalDataOf } from "../../redaction/personal-data/index.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Answer, ChosenCall } from "../../transcript/comparison/answer.js";
 import { exactAnswerOf, withExactIntegers } from "../../transcript/comparison/exact-integers.js";
@@ -121,4 +122,13 @@ export async function behaviourOf(entries: Entry[], rules: Rules): Promise<Behav
   }
   const others = own.filter(({ recording }) => !inConversations.has(recording));
   return { dialogues, otherCalls: otherCallsOf(others, rules) };
+}
+
+/**
+ * A capture or a trace has stand-ins even for the addresses in the app's own prompt, and what is recorded later has the
+ * real ones. This gives both sides the stand-ins that either holds. `entries` are those that the sides were read from.
+ */
+export async function withSameStandIns<Sides>(sides: Sides, entries: Entry[]): Promise<Sides> {
+  if (!entries.some((entry) => entry.recording.extracted || httpRecordingOf(entry)?.traced)) return sides;
+  return (await personalDataOf({ personalData: "hide" })).asIn(sides)(sides);
 }

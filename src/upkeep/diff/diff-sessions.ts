@@ -10,7 +10,7 @@ import type { StoredEntry } from "../../store/entries.js";
 import { isDamage, orDamage } from "../../store/format.js";
 import { ASPECTS, type Aspect } from "../../transcript/comparison/changes.js";
 import { safeSessionName } from "../../transcript/safe-names.js";
-import { type Behaviour, behaviourOf } from "./behaviour.js";
+import { type Behaviour, behaviourOf, withSameStandIns } from "./behaviour.js";
 import { compareDialogues, compareOtherCalls, type Divergence } from "./divergence.js";
 import { SetupEdits, type SharedChange } from "./edits.js";
 import { openingOf, outdatedFiles, pairDialogues, pairSessions } from "./pairing.js";
@@ -155,9 +155,13 @@ async function diffOnce(
       };
     }
     if (sides.before && sides.after) {
-      const pairing = pairDialogues(sides.before.dialogues, sides.after.dialogues);
-      sessions.push(compareSides(sides.before, sides.after, edits, pairing));
-      const outdated = outdatedFiles(pairing, sides.after.dialogues);
+      const { before, after } = await withSameStandIns({ before: sides.before, after: sides.after }, [
+        ...current.before,
+        ...current.after,
+      ]);
+      const pairing = pairDialogues(before.dialogues, after.dialogues);
+      sessions.push(compareSides(before, after, edits, pairing));
+      const outdated = outdatedFiles(pairing, after.dialogues);
       current.after = current.after.filter(({ file }) => !outdated.has(file));
     } else if (sides.before) alone.before.push(sides.before);
     else if (sides.after) alone.after.push(sides.after);

@@ -1,13 +1,14 @@
 // Says how the fork that a run with `liveFrom` has made differs from its original.
 
 import { quoted } from "../../core/printable.js";
+import type { Entry } from "../../core/recording.js";
 import type { Fork } from "../../runs/fork/fork.js";
 import type { Run } from "../../runs/run.js";
 import { readEntries } from "../../store/entries.js";
 import { DEFAULT_SESSION } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 import { redactedEntries } from "../../transcript/open-redacted.js";
-import { behaviourOf } from "./behaviour.js";
+import { behaviourOf, withSameStandIns } from "./behaviour.js";
 import { compareSides } from "./diff-sessions.js";
 import { compareDialogues } from "./divergence.js";
 import { SetupEdits } from "./edits.js";
@@ -16,12 +17,16 @@ import { describeFork } from "./report.js";
 
 export async function compareFork(run: Run, { original, session, liveFrom }: Fork): Promise<string[]> {
   const { secrets } = run.scrubber;
-  const sideOf = async (store: SessionStore) => {
-    const entries = redactedEntries(readEntries(store).current, secrets);
-    return { name: "the fork", ...(await behaviourOf(entries, run.rules)) };
-  };
-  const sides = [await sideOf(original), await sideOf(session)] as const;
-  const [before, after] = (await run.extracted.hider())?.asIn(sides[0])(sides) ?? sides;
+  const entriesOf = (store: SessionStore) => redactedEntries(readEntries(store).current, secrets);
+  const sideOf = async (entries: Entry[]) => ({
+    name: "the fork",
+    ...(await behaviourOf(entries, run.rules)),
+  });
+  const [was, is] = [entriesOf(original), entriesOf(session)];
+  const { before, after } = await withSameStandIns(
+    { before: await sideOf(was), after: await sideOf(is) },
+    was,
+  );
   const pairing = pairDialogues(before.dialogues, after.dialogues);
   // The rest of a pool belongs to other tests.
   if (run.options.pool || original.name === DEFAULT_SESSION) {
