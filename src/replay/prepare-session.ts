@@ -7,7 +7,8 @@ import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { byTime, eachEntry } from "../store/entries.js";
 import { isMerging } from "../store/git-merge.js";
-import { disagrees, listedFiles, ownManifest, setOwner, soundManifest } from "../store/marks.js";
+import type { Manifest } from "../store/manifest.js";
+import { disagrees, listedFiles, setOwner, soundManifest } from "../store/marks.js";
 import { fileName, keyStemOf, MANIFEST_FILE, stemOf, takeOf } from "../store/names.js";
 
 /**
@@ -29,18 +30,8 @@ function copyFormerSession(run: Run, call: Call): void {
 }
 
 /** Whether the session may hold files of another branch or another folder. */
-function mayBeMixed({ session, store, options }: Run): boolean {
-  if (options.pool || !session.stamp(MANIFEST_FILE)) return false;
-  const manifest = ownManifest(session);
-  return !manifest || disagrees(session, manifest) || isMerging(store.root);
-}
-
-/** While every file that `session.json` lists is still there, only the others can have come from elsewhere. */
-function suspectFiles({ session, store }: Run): string[] {
-  const files = new Set(session.files());
-  const listed = new Set(listedFiles(ownManifest(session)));
-  const isIntact = !isMerging(store.root) && [...listed].every((file) => files.has(file));
-  return [...files].filter((file) => !isIntact || !listed.has(file));
+function mayBeMixed({ session, store }: Run, manifest: Manifest | undefined): boolean {
+  return manifest?.session !== session.name || disagrees(session, manifest) || isMerging(store.root);
 }
 
 /**
@@ -48,12 +39,17 @@ function suspectFiles({ session, store }: Run): string[] {
  * the old request's answer under the new request's name, where it would be served. This gives such a file its own name
  * back, and gives every file the name of its session. It says whether it changed anything.
  */
-async function mendFiles(run: Run): Promise<boolean> {
+async function mendFiles(run: Run, manifest: Manifest | undefined): Promise<boolean> {
   const { session, store, rules, scrubber } = run;
   const [announced, sessionName] = [new AnnouncedPaths(), scrubber.secrets.text(session.name)];
-  const listed = new Set(listedFiles(soundManifest(session)));
+  const [files, listed] = [new Set(session.files()), new Set(listedFiles(manifest))];
+  const isInMerge = isMerging(store.root);
+  // While every file that the session's own `session.json` lists is still there, only the others can have come from elsewhere.
+  const isIntact =
+    manifest?.session === session.name && !isInMerge && [...listed].every((file) => files.has(file));
+  const suspects = [...files].filter((file) => !isIntact || !listed.has(file));
   let hasMended = false;
-  for (const { file, recording } of [...eachEntry(session, suspectFiles(run), true)].sort(byTime)) {
+  for (const { file, recording } of [...eachEntry(session, suspects, true)].sort(byTime)) {
     if (recording.session !== sessionName) {
       session.amend(file, { ...recording, session: sessionName });
       hasMended = true;
@@ -66,7 +62,7 @@ async function mendFiles(run: Run): Promise<boolean> {
     if (identity.stem === keyStemOf(stemOf(file))) continue;
     const ownName = fileName(identity.stem, takeOf(file));
     // A change to the config alters keys too, and that is left to `rekey`.
-    if (!listed.has(ownName) && !isMerging(store.root)) continue;
+    if (!listed.has(ownName) && !isInMerge) continue;
     if (!session.move(file, ownName)) session.remove(file, { mayReturn: false });
     hasMended = true;
   }
@@ -75,9 +71,11 @@ async function mendFiles(run: Run): Promise<boolean> {
 
 async function prepare(run: Run, call: Call): Promise<void> {
   copyFormerSession(run, call);
-  if (mayBeMixed(run)) run.found ??= "mixed";
-  if (!run.found) return;
-  const hasMended = await mendFiles(run);
+  if (!run.found && (run.options.pool || !run.session.stamp(MANIFEST_FILE))) return;
+  const manifest = soundManifest(run.session);
+  if (!run.found && !mayBeMixed(run, manifest)) return;
+  run.found ??= "mixed";
+  const hasMended = await mendFiles(run, manifest);
   // The files count as having been there before the run, so that those which it does not use are obsolete.
   if (hasMended || run.found === "moved") run.takes.startedAt = Date.now();
 }
