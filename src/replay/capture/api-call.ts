@@ -1,22 +1,41 @@
 // An API call in the mode `capture`. It is forwarded as it came, and nothing reads it until its caller has the reply.
-import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
-import type { LiveReply, RecordedRequest } from "../../core/http/exchange.js";
+
+import type { Dialect } from "../../core/dialect.js";
+import { RespoolError } from "../../core/errors.js";
+import {
+  jsonResponse,
+  type LiveReply,
+  type RecordedRequest,
+  type RecordedResponse,
+} from "../../core/http/exchange.js";
+import { CANDIDATE_TAG, JUDGE_TAG } from "../../core/recording.js";
 import { preciseNow } from "../../core/system/clock.js";
 import { dialectOf } from "../../dialects/index.js";
-import type { Client, FoundReply, Incoming } from "../../runs/call.js";
+import { identifyRequest } from "../../matching/identity.js";
+import type { PersonalData } from "../../redaction/personal-data/index.js";
+import type { Scrubber } from "../../redaction/scrubber.js";
+import type { Client, FoundReply, HttpContent, Incoming } from "../../runs/call.js";
 import { Meter } from "../../runs/report/meter.js";
 import type { Run } from "../../runs/run.js";
+import { summarizeHttp } from "../../transcript/summary.js";
 import { ApiCall } from "../api-call.js";
-import { contentOf } from "./content.js";
+import { withDecidingHeaders } from "../key-request.js";
 import { ObservedReply } from "./observed-reply.js";
 
 /** Proxies log this status for a client that left before its reply began. */
 const clientLeft = (): RespoolError =>
   new RespoolError("cancelled", "The app left before the upstream had answered.", 499);
 
+const isUnreachable = (error: unknown): error is RespoolError =>
+  error instanceof RespoolError && error.code === "upstream_unreachable";
+
+const asResponse = ({ code, message, status }: RespoolError, { replies }: Dialect): RecordedResponse =>
+  jsonResponse(status, replies.errorBody(message, status, `respool_${code}`));
+
 class CapturedCall {
   readonly #startedAt = preciseNow();
-  readonly #reply = new ObservedReply(this.#startedAt);
+  /** A reply that broke off is captured as far as it came, and a call without one gets an error in its place. */
+  #reply: ObservedReply | RespoolError | undefined;
   #decoded: Promise<RecordedRequest> | undefined;
 
   constructor(
@@ -37,10 +56,13 @@ class CapturedCall {
       const live = await this.#send(signal);
       await this.#passOn(meter?.watch(live) ?? live);
     } catch (error) {
-      this.#noteFailure(error, signal);
+      if (signal.aborted) this.#reply ??= clientLeft();
+      if (this.#reply) return client.cut();
+      if (isUnreachable(error)) this.#reply = error;
+      throw error;
     } finally {
       meter?.stop(signal.aborted);
-      if (this.#reply.exists) this.#append(meter !== undefined);
+      if (this.#reply) this.#append(this.#reply, meter !== undefined);
     }
   }
 
@@ -64,37 +86,59 @@ class CapturedCall {
 
   async #passOn(live: LiveReply): Promise<void> {
     const { client } = this;
-    this.#reply.begin(live);
+    const reply = new ObservedReply(live, this.#startedAt);
+    this.#reply = reply;
     client.open(live.status, { ...live.headers, "x-respool": "captured" });
     for await (const chunk of live.body) {
-      this.#reply.add(chunk);
+      reply.add(chunk);
       await client.write(chunk);
     }
     client.end();
   }
 
-  /** A reply that broke off is captured as far as it came, and a call without one gets an error in its place. */
-  #noteFailure(error: unknown, signal: AbortSignal): void {
-    const { hasBegun } = this.#reply;
-    if (!hasBegun && !signal.aborted) {
-      if (kindOfError(error).code === "upstream_unreachable") this.#reply.fail(error);
-      throw error;
-    }
-    if (!hasBegun) this.#reply.fail(clientLeft());
-    this.client.cut();
-  }
-
-  #append(isMetered: boolean): void {
+  #append(reply: ObservedReply | RespoolError, isMetered: boolean): void {
     const { run, incoming } = this;
     run.appender.add({
       startedAt: this.#startedAt,
       durationMs: Math.round(preciseNow() - this.#startedAt),
       tag: incoming.tag,
-      bytes: (incoming.size ?? 0) + this.#reply.size,
+      bytes: (incoming.size ?? 0) + (reply instanceof ObservedReply ? reply.size : 0),
       isMetered,
-      content: async (scrubber, personalData) =>
-        contentOf({ run, incoming, sent: await this.#request(), reply: this.#reply, scrubber, personalData }),
+      content: (scrubber, personalData) => this.#contentOf(reply, scrubber, personalData),
     });
+  }
+
+  /** What is stored of the call. Secrets go first, since a stand-in inside one would leave the rest of it. */
+  async #contentOf(
+    reply: ObservedReply | RespoolError,
+    scrubber: Scrubber,
+    personalData: PersonalData,
+  ): Promise<HttpContent> {
+    const { run, incoming } = this;
+    const real = withDecidingHeaders(await this.#request(), incoming);
+    const dialect = dialectOf(real);
+    scrubber.secrets.learn(incoming.credentials);
+    const scrubbed = await scrubber.request(real);
+    const received =
+      reply instanceof ObservedReply
+        ? reply.recorded(dialect, run.rules.keepHeaders)
+        : asResponse(reply, dialect);
+    const answer = await scrubber.response(real, scrubbed, received);
+    const request = personalData.request(scrubbed, dialect);
+    const response = personalData.response(answer, dialect);
+    // A capture has no key. It keeps only what a key will need of this day and this machine, once it is extracted.
+    const { version, variables } = await identifyRequest(request, dialect, { ...run.rules, key: undefined });
+    return {
+      summary: summarizeHttp(request, response),
+      kind: "http",
+      version,
+      variables,
+      brokeOff: (received.status < 300 && dialect.replies.outcome(received, real) === "cut") || undefined,
+      judge: incoming.tag === JUDGE_TAG || undefined,
+      candidate: incoming.tag === CANDIDATE_TAG || undefined,
+      request,
+      response,
+    };
   }
 }
 
@@ -102,9 +146,8 @@ export function captureRequest(run: Run, incoming: Incoming, client: Client): Pr
   return run.work
     .track("http", (abandoned) => new CapturedCall(run, incoming, client).serve(abandoned))
     .catch((error: unknown) => {
-      const { code, status } = kindOfError(error);
-      if (code !== "upstream_unreachable") throw run.fail(error, "request");
+      if (!isUnreachable(error)) throw run.fail(error, "request");
       void run.appender.warn("A call failed", error);
-      throw new RespoolError(code, run.scrubber.secrets.text(messageOf(error)), status);
+      throw new RespoolError(error.code, run.scrubber.secrets.text(error.message), error.status);
     });
 }

@@ -1,10 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import type { Dialect } from "../../core/dialect.js";
-import { kindOfError, messageOf } from "../../core/errors.js";
 import {
   isStream,
-  jsonResponse,
   type LiveReply,
   type RecordedResponse,
   recordedResponse,
@@ -18,23 +16,14 @@ import { keptHeaders } from "../live/relay.js";
 export class ObservedReply {
   /** The bytes that it holds. */
   size = 0;
-  #head: Pick<LiveReply, "status" | "headers"> | undefined;
-  #failure: unknown;
+  readonly #head: Pick<LiveReply, "status" | "headers">;
   /** They are dropped once the reply is too large to store. */
   #pieces: { bytes: Buffer; atMs: number }[] | undefined = [];
 
-  constructor(private readonly startedAt: number) {}
-
-  get hasBegun(): boolean {
-    return this.#head !== undefined;
-  }
-
-  /** Whether there is a reply to store, or an error in its place. */
-  get exists(): boolean {
-    return this.hasBegun || this.#failure !== undefined;
-  }
-
-  begin({ status, headers }: LiveReply): void {
+  constructor(
+    { status, headers }: LiveReply,
+    private readonly startedAt: number,
+  ) {
     this.#head = { status, headers };
   }
 
@@ -44,16 +33,8 @@ export class ObservedReply {
     this.#pieces?.push({ bytes, atMs: Math.max(0, Math.round(Date.now() - this.startedAt)) });
   }
 
-  fail(error: unknown): void {
-    this.#failure = error;
-  }
-
   /** `moreHeaders` are patterns of headers to store beside the dialect's. */
   recorded({ replies }: Dialect, moreHeaders: readonly string[] = []): RecordedResponse {
-    if (!this.#head) {
-      const { code, status } = kindOfError(this.#failure);
-      return jsonResponse(status, replies.errorBody(messageOf(this.#failure), status, `respool_${code}`));
-    }
     if (!this.#pieces) throw tooLarge("The upstream's reply");
     const headers = keptHeaders(this.#head.headers, [...replies.keptHeaders, ...moreHeaders]);
     const whole = Buffer.concat(this.#pieces.map(({ bytes }) => bytes));
