@@ -6,9 +6,8 @@ import type { Run } from "../runs/run.js";
 import { adoptFreshAnswer, recordingOf, sharedTake, sharesFreshAnswers } from "../runs/shared-takes.js";
 import { findOwn, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
-import { copyFromOtherSession } from "./from-other-sessions.js";
-import { restoreFromTrash } from "./from-trash.js";
 import { supersedes } from "./live/recorder.js";
+import { copyFromOtherSession, restoreFromTrash } from "./missing-takes.js";
 import { upcomingFile } from "./siblings.js";
 
 export interface Search {
