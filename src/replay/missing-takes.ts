@@ -8,7 +8,7 @@ import { Scrubber } from "../redaction/scrubber.js";
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { Take } from "../runs/takes.js";
-import { ownManifest, setOwner, soundManifest } from "../store/marks.js";
+import { ownManifest, soundManifest } from "../store/marks.js";
 import { fileName, keyStemOf, slugIn } from "../store/names.js";
 import { writing } from "../store/writing.js";
 import { fitOf, stemFor } from "./siblings.js";
@@ -94,17 +94,18 @@ export async function copyFromOtherSession(
 
   const opening = slugIn(takes.usedFiles()[0] ?? file);
   const seeker = { name: session.name, file: testFile, isMoved: run.found === "moved", opening };
-  for (const offer of suite.formerSessions.others.offers(seeker, fileName(call.identity.stem, number))) {
+  const { others } = suite.renames;
+  for (const offer of others.offers(seeker, fileName(call.identity.stem, number))) {
     // respool takes what it deletes off this list, so the user deleted the file to have it recorded again.
     if (ownManifest(session)?.used.includes(file)) return false;
-    const recording = offer.session.readIfSound(offer.file) ?? offer.session.trash.find(offer.file)?.read();
+    const source = offer.stored.session;
+    const recording = source.readIfSound(offer.file) ?? source.trash.find(offer.file)?.read();
     if (!recording || fitOf(run, call.lookup, file, recording.evidence).mismatches.length > 0) continue;
     if (await needsScrubbing(run, recording)) continue;
     // A call beside this one may have got there first.
     if (!session.stamp(file))
       session.replace(file, { ...recording, session: run.scrubber.secrets.text(session.name) });
-    const owner = offer.take();
-    if (owner) setOwner(offer.session, owner);
+    others.noteTaken(session.name, offer.stored);
     run.witness.siblings = undefined;
     run.found ??= "mixed";
     return true;

@@ -20,12 +20,12 @@ function copyFormerSession(run: Run, call: Call): void {
   const file = suite?.fileOf(session.name);
   // A test whose recordings were deleted one by one still has its `session.json`, and is to be recorded again.
   if (!file || session.stamp(MANIFEST_FILE) || session.files().length > 0) return;
-  const former = suite?.formerSessions.claim(session.name, file, call.identity.stem);
-  if (!former) return;
+  const former = suite?.renames.former.claim(session.name, file, call.identity.stem);
+  if (!former?.facts.owner) return;
   // A damaged file fails the run before anything is copied.
   const entries = [...eachEntry(former.session, former.session.files())];
   for (const { file, recording } of entries) session.amend(file, { ...recording, session: session.name });
-  setOwner(former.session, former.owner);
+  setOwner(former.session, former.facts.owner);
   run.found = "moved";
 }
 

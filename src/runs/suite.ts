@@ -5,10 +5,13 @@ import { renameFile } from "../core/system/busy-files.js";
 import type { Secrets } from "../redaction/secrets.js";
 import type { TitleSecrets } from "../redaction/title-secrets.js";
 import { MovedFolders } from "../store/moved-folder.js";
+import { pathFrom } from "../store/owners.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { writing } from "../store/writing.js";
 import { safeSession } from "../transcript/safe-names.js";
-import { FormerSessions, type TestFile } from "./renames/former-sessions.js";
+import { FormerSessions } from "./renames/former-sessions.js";
+import { OtherSessions } from "./renames/other-sessions.js";
+import { StoredSessions, type TestFile } from "./renames/stored-sessions.js";
 import type { Journal } from "./report/journal.js";
 
 const names = z.array(z.string().min(1));
@@ -34,9 +37,11 @@ export type Declaration = z.infer<typeof declarationSchema>;
 /** One pass over a test suite. */
 export class Suite {
   readonly #movedFolders: MovedFolders;
-  readonly formerSessions: FormerSessions;
   /** By their names. */
   readonly #files = new Map<string, TestFile>();
+  /** By their paths from the recordings folder. */
+  readonly #filesByPath = new Map<string, TestFile>();
+  #renames: { former: FormerSessions; others: OtherSessions } | undefined;
 
   constructor(
     private readonly store: Store,
@@ -45,7 +50,14 @@ export class Suite {
     private readonly titleSecrets: TitleSecrets,
   ) {
     this.#movedFolders = new MovedFolders(store.root);
-    this.formerSessions = new FormerSessions(store);
+  }
+
+  /** Finds the recordings of tests that were renamed. The first use lists every session. */
+  get renames(): { former: FormerSessions; others: OtherSessions } {
+    if (this.#renames) return this.#renames;
+    const stored = new StoredSessions(this.store, this.#filesByPath);
+    this.#renames = { former: new FormerSessions(stored), others: new OtherSessions(stored) };
+    return this.#renames;
   }
 
   declare({ project, files, parameters = {} }: Declaration): void {
@@ -58,7 +70,7 @@ export class Suite {
         sessions: new Set(sessions.map((name) => this.store.session(name).name)),
       };
       this.#files.set(file.name, file);
-      this.formerSessions.learn(file);
+      this.#filesByPath.set(pathFrom(this.store.root, file.path), file);
     }
   }
 

@@ -1,20 +1,11 @@
 // Which session a test had before it was renamed or moved. Only a session whose test is gone qualifies, so a test never
 // gets a copy of one whose test still exists.
 
-import type { Owner } from "../../store/manifest.js";
+import { getOrInsert } from "../../core/collections.js";
 import { slugOf } from "../../store/names.js";
 import { lastTitle, titlesOf } from "../../store/owners.js";
-import type { SessionStore, Store } from "../../store/store.js";
-import { OtherSessions } from "./other-sessions.js";
-import { type Stored, StoredSessions, type TestFile, testFileIn } from "./stored-sessions.js";
+import { type Stored, type StoredSessions, type TestFile, testFileIn } from "./stored-sessions.js";
 import { commonWords, likeness, pairRenamed } from "./titles.js";
-
-export type { TestFile };
-
-export interface Former {
-  session: SessionStore;
-  owner: Owner;
-}
 
 const MOSTLY_ALIKE = 0.5;
 
@@ -28,23 +19,14 @@ export class FormerSessions {
   /** For each question, the sessions that ask it, by the heirs that earlier passes gave them. */
   readonly #inherited = new Map<string, Map<string | undefined, Stored>>();
   readonly #pairings = new Map<string, Map<string, string>>();
-  private readonly stored: StoredSessions;
-  readonly others: OtherSessions;
 
-  constructor(private readonly store: Store) {
-    this.stored = new StoredSessions(store);
-    this.others = new OtherSessions(this.stored);
-  }
-
-  learn(file: TestFile): void {
-    this.stored.learn(file);
-  }
+  constructor(private readonly stored: StoredSessions) {}
 
   /**
    * Picks the former session of the test in `file` whose session is `name`, and whose first call has the key `stem`.
    * It must hold a call with the same question. The key may differ, since the prompt may have been edited too.
    */
-  claim(name: string, file: TestFile, stem: string): Former | undefined {
+  claim(name: string, file: TestFile, stem: string): Stored | undefined {
     this.#seekers.add(name);
     const slug = slugOf(stem);
     // Many tests may begin alike, so the likely sessions are ranked first, and most tests need no others.
@@ -52,21 +34,19 @@ export class FormerSessions {
       this.#best(this.#lookUp(`${slug}/${titlesOf(name)}`), name, file, stem) ??
       this.#best(this.#likely(name, file, slug), name, file, stem) ??
       this.#best(this.#lookUp(slug), name, file, stem);
-    const facts = found?.facts;
+    const owner = found?.facts.owner;
     // The test has had this session once, so the user has deleted the copy to record it again.
-    if (!facts?.owner || facts.owner.movedTo === name) return undefined;
-    facts.owner = { ...facts.owner, movedTo: name };
-    return found && { session: found.session, owner: facts.owner };
+    if (!owner || owner.movedTo === name) return undefined;
+    found.facts.owner = { ...owner, movedTo: name };
+    return found;
   }
 
   /** The session that the test has had before, those with its title, and the one whose place it has in its file. */
   #likely(name: string, file: TestFile, slug: string): Stored[] {
-    const inherited =
-      this.#inherited.get(slug) ??
-      new Map(this.#lookUp(slug).map((stored) => [this.stored.factsOf(stored, file).owner?.movedTo, stored]));
-    this.#inherited.set(slug, inherited);
-    const inPlace = this.stored.index.byName.get(this.#pairing(file.name, file).get(name) ?? "");
-    const asking = inPlace && [...inPlace.stems].map(slugOf).includes(slug) ? inPlace : undefined;
+    const byHeir = () => new Map(this.#lookUp(slug).map((stored) => [stored.facts.owner?.movedTo, stored]));
+    const inherited = getOrInsert(this.#inherited, slug, byHeir);
+    const inPlace = this.stored.byName.get(this.#pairing(file.name, file).get(name) ?? "");
+    const asking = inPlace?.slugs.has(slug) ? inPlace : undefined;
     const withTitle = this.#lookUp(`${slug} ${lastTitle(name)}`);
     return [inherited.get(name), asking, ...withTitle].filter((stored) => stored !== undefined);
   }
@@ -77,24 +57,21 @@ export class FormerSessions {
   }
 
   #pairing(formerFile: string, file: TestFile): Map<string, string> {
-    const key = `${formerFile}\n${file.name}`;
-    const pairing =
-      this.#pairings.get(key) ??
+    return getOrInsert(this.#pairings, `${formerFile}\n${file.name}`, () =>
       pairRenamed(
-        this.stored.lostBy(formerFile, file).map(({ session }) => session.name),
-        [...file.sessions].filter((session) => !this.stored.index.byName.has(session)),
-      );
-    this.#pairings.set(key, pairing);
-    return pairing;
+        this.stored.lostBy(formerFile).map(({ session }) => session.name),
+        [...file.sessions].filter((session) => !this.stored.byName.has(session)),
+      ),
+    );
   }
 
   #best(sessions: Stored[], name: string, file: TestFile, stem: string): Stored | undefined {
     const ranked = sessions.flatMap((stored) => {
-      const { owner, time } = this.stored.factsOf(stored, file);
+      const { owner, time } = stored.facts;
       const former = stored.session.name;
       if (!owner || owner.project !== file.project || former === name) return [];
       const hasSameTitle = lastTitle(former) === lastTitle(name);
-      const fate = this.stored.fateOf(stored, owner);
+      const { fate } = stored;
       if (fate === "alive" || (fate === "unsure" && !hasSameTitle)) return [];
       const rank = [
         owner.movedTo === name,
@@ -117,11 +94,11 @@ export class FormerSessions {
 
   /** A session goes to one test, unless that test has shown itself to be the wrong one. */
   #isFree({ session, stems, facts }: Stored, name: string, stem: string): boolean {
-    const heir = facts?.owner?.movedTo;
+    const heir = facts.owner?.movedTo;
     if (heir === undefined || heir === name) return true;
     if (lastTitle(session.name) === lastTitle(name) && lastTitle(heir) !== lastTitle(name)) return true;
-    const heirsSession = this.store.session(heir);
-    return stems.has(stem) && Boolean(facts?.manifest?.used.some((used) => !heirsSession.stamp(used)));
+    const heirsSession = this.stored.store.session(heir);
+    return stems.has(stem) && Boolean(facts.manifest?.used.some((used) => !heirsSession.stamp(used)));
   }
 
   /** Whether a test that has yet to run, or that a filter left out, has a title more like the session's. */
@@ -135,12 +112,12 @@ export class FormerSessions {
         commonWords(titles, titlesOf(other)) > own &&
         // A test that makes no call has no folder either, so a few common words are not enough.
         likeness(lastTitle(titles), lastTitle(other)) >= MOSTLY_ALIKE &&
-        !this.store.session(other).stamp(),
+        !this.stored.store.session(other).stamp(),
     );
   }
 
   /** Gives the sessions that ask a question, or those among them with certain titles. */
   #lookUp(key: string): Stored[] {
-    return this.stored.index.byQuestion.get(key) ?? [];
+    return this.stored.byQuestion.get(key) ?? [];
   }
 }

@@ -2,10 +2,7 @@
 // title has passed to another test.
 
 import { getOrInsert } from "../../core/collections.js";
-import type { Owner } from "../../store/manifest.js";
-import { ownManifest } from "../../store/marks.js";
-import { slugOf } from "../../store/names.js";
-import type { SessionStore } from "../../store/store.js";
+import { ownManifest, setOwner } from "../../store/marks.js";
 import type { Stored, StoredSessions, TestFile } from "./stored-sessions.js";
 
 /** A test that lacks a recording. */
@@ -18,14 +15,6 @@ export interface Seeker {
   opening: string;
 }
 
-/** A recording in another session. */
-export interface Offer {
-  session: SessionStore;
-  file: string;
-  /** Notes that the seeker has it now, and gives what the other session's `session.json` must say, if that changes. */
-  take(): Owner | undefined;
-}
-
 /** Cases that a runner numbers, such as `case 2` and `test_refund[order2]`, have this in common. */
 const withoutNumbers = (session: string): string => session.replace(/ \(\d+\)$|\d+/g, "");
 
@@ -36,24 +25,24 @@ export class OtherSessions {
   constructor(private readonly stored: StoredSessions) {}
 
   /** The recordings in other sessions that may be the seeker's own. `take` is the file name that its call's key gives. */
-  *offers(seeker: Seeker, take: string): Generator<Offer> {
+  *offers(seeker: Seeker, take: string): Generator<{ stored: Stored; file: string }> {
     const { name, file: testFile } = seeker;
-    const own = this.stored.index.byName.get(name);
+    const own = this.stored.byName.get(name);
     // The facts are read now, since the end of this run changes what the session is said to use.
-    const hadRecordings = Boolean(own && this.stored.factsOf(own, testFile).manifest?.used.length);
+    const hadRecordings = Boolean(own?.facts.manifest?.used.length);
     const isFirstMiss = !this.#sources.has(name);
     const sources = getOrInsert(this.#sources, name, () => new Set());
-    const holders = this.stored.index.byTake.get(take) ?? [];
+    const holders = this.stored.byTake.get(take) ?? [];
 
     const isOffered = (stored: Stored, file: string): boolean => {
-      const { owner, manifest } = this.stored.factsOf(stored, testFile);
+      const { owner, manifest } = stored.facts;
       if (stored === own || !owner || owner.project !== testFile.project) return false;
       if (manifest?.obsolete.includes(file)) return false;
       if (sources.has(stored)) return true;
       // A session that never made the seeker's first call was another test's, whose tools may have met another state.
-      if (![...stored.stems].some((stem) => slugOf(stem) === seeker.opening)) return false;
+      if (!stored.slugs.has(seeker.opening)) return false;
       // A session with nothing in it is a new test's, or the user has emptied it to have it recorded again.
-      if (this.stored.fateOf(stored, owner) === "gone") return hadRecordings || seeker.isMoved;
+      if (stored.fate === "gone") return hadRecordings || seeker.isMoved;
       if (!testFile.sessions.has(stored.session.name)) return false;
       if (this.#hasGivenUp(stored, file)) return hadRecordings || isFirstMiss;
       if (hadRecordings) return this.#hasLostCase(stored, seeker);
@@ -61,18 +50,14 @@ export class OtherSessions {
     };
     // The recordings of one session belong together.
     const known = holders.filter(({ stored }) => sources.has(stored));
-    for (const { stored, file } of new Set([...known, ...holders])) {
-      if (!isOffered(stored, file)) continue;
-      const { session } = stored;
-      const take = (): Owner | undefined => {
-        sources.add(stored);
-        const { owner } = this.stored.factsOf(stored, testFile);
-        const lacksHeir =
-          owner && owner.movedTo === undefined && this.stored.fateOf(stored, owner) === "gone";
-        return lacksHeir ? { ...owner, movedTo: name } : undefined;
-      };
-      yield { session, file, take };
-    }
+    for (const offer of new Set([...known, ...holders])) if (isOffered(offer.stored, offer.file)) yield offer;
+  }
+
+  /** Notes that the session `name` has taken a recording from another, and so is the heir of one that lacks any. */
+  noteTaken(name: string, source: Stored): void {
+    this.#sources.get(name)?.add(source);
+    const { owner } = source.facts;
+    if (owner && source.lacksHeir) setOwner(source.session, { ...owner, movedTo: name });
   }
 
   /** Whether the session's test has made other calls in this pass, and passed without the file. */
@@ -88,14 +73,13 @@ export class OtherSessions {
 
   /** Whether the seeker stands just before the session's title, which may then be the new title of a later, lost test. */
   #hasPassedTitleOn(stored: Stored, { name, file }: Seeker): boolean {
-    const { time } = this.stored.factsOf(stored, file);
-    if (!this.#justLostBy(file).some((lost) => this.stored.factsOf(lost, file).time >= time)) return false;
+    if (!this.#justLostBy(file).some((lost) => lost.facts.time >= stored.facts.time)) return false;
     const names = [...file.sessions];
     return names[names.indexOf(name) + 1] === stored.session.name;
   }
 
   /** The sessions of the file's tests that are gone, and that no earlier pass has found to be. */
   #justLostBy(file: TestFile): Stored[] {
-    return this.stored.lostBy(file.name, file).filter(({ facts }) => facts?.owner?.absentFrom === undefined);
+    return this.stored.lostBy(file.name).filter(({ facts }) => facts.owner?.absentFrom === undefined);
   }
 }
