@@ -1,5 +1,6 @@
 // What a summary needs of a miss: which other misses share its cause, and what recording it would cost.
 
+import { getOrInsert } from "../core/collections.js";
 import { commonEnds } from "../core/common-ends.js";
 import { digest } from "../core/digest.js";
 import type { RecordedRequest } from "../core/http/exchange.js";
@@ -7,13 +8,14 @@ import type { Prices } from "../core/prices.js";
 import { recordedSpending } from "../dialects/index.js";
 import { type Difference, describeDifference, diffWords } from "../matching/diff.js";
 import type { Call } from "../runs/call.js";
+import { filesOfTurns } from "../runs/ending/draft.js";
 import type { Cause, Diagnosis, Redone } from "../runs/report/misses.js";
 import type { Run } from "../runs/run.js";
 import type { Takes } from "../runs/takes.js";
+import { eachEntry } from "../store/entries.js";
 import { soundManifest } from "../store/marks.js";
 import type { SessionStore } from "../store/store.js";
 import { readRequest } from "../transcript/comparison/setup.js";
-import { sessionOf } from "../transcript/session.js";
 import type { Nearest } from "./nearest.js";
 
 const MAX_EDIT_LENGTH = 200;
@@ -49,67 +51,50 @@ function causesOf(run: Run, call: Call, text: string, nearest: Nearest | undefin
   return [{ key: keyOf([call.label, general]) }];
 }
 
-/** The model that a missed call asks for in the place of its nearest recording's. Recording would cost that model's price. */
-interface NewModel {
-  was: string;
-  is: string;
-}
-
 const modelOf = (request: RecordedRequest): string | undefined => readRequest(request).turn.model;
 
-function newModelOf({ session }: Run, call: Call, { file }: Nearest): NewModel | undefined {
-  const recording = session.readIfSound(file);
-  if (recording?.kind !== "http") return undefined;
-  const [was, is] = [modelOf(recording.request), modelOf(call.itself.real)];
-  return was && is && was !== is ? { was, is } : undefined;
+/** What it takes to price a miss. It is kept until the summary, so it must not hold on to the whole run. */
+interface Missed {
+  session: SessionStore;
+  takes: Takes;
+  prices?: Prices;
+  /** In a session that tests share, the nearest recordings of all its misses. */
+  inPool?: Set<string>;
+  /** The model of the nearest recording, and the one that the call asks for. Recording would cost the price of that one. */
+  model: { was?: string; is?: string };
 }
 
 /**
  * The recordings that a run did not replay, since a test stops at its first miss and its later turns are paid for too.
  * In a session that tests share, only the conversations that missed count.
  */
-function unreached(
-  session: SessionStore,
-  takes: Takes,
-  missedInPool: Set<string> | undefined,
-  prices: Prices | undefined,
-  newModel: NewModel | undefined,
-): Map<string, Redone> {
+function unreached({ session, takes, prices, inPool, model }: Missed): Map<string, Redone> {
   const passed = new Set([...takes.usedFiles(), ...(soundManifest(session)?.obsolete ?? [])]);
   const left = session.files().filter((file) => !passed.has(file));
-  const read = (file: string) => {
+  const redone = new Map<string, Redone>();
+  for (const file of inPool ? withTheirConversations(session, inPool, left) : left) {
     const recording = session.readIfSound(file);
-    return recording?.kind === "http" ? [{ file, recording }] : [];
-  };
-  const conversations = missedInPool && sessionOf(session.name, left.flatMap(read)).conversations;
-  const following = conversations?.flatMap(({ turns }) => {
-    const files = turns.flatMap(({ entry }) => entry?.file ?? []);
-    return files.some((file) => missedInPool?.has(file)) ? files : [];
-  });
-  return new Map(
-    (following ? [...(missedInPool ?? []), ...following] : left).flatMap((name) =>
-      read(name).map(({ file, recording }) => [
-        `${session.name}/${file}`,
-        recordedSpending(
-          recording,
-          prices,
-          newModel && modelOf(recording.request) === newModel.was ? newModel.is : undefined,
-        ),
-      ]),
-    ),
-  );
+    if (recording?.kind !== "http") continue;
+    const isReplaced = model.was && model.was !== model.is && modelOf(recording.request) === model.was;
+    redone.set(
+      `${session.name}/${file}`,
+      recordedSpending(recording, prices, isReplaced ? model.is : undefined),
+    );
+  }
+  return redone;
+}
+
+function withTheirConversations(session: SessionStore, missed: Set<string>, among: string[]): string[] {
+  const conversations = filesOfTurns([...eachEntry(session, among, true)]);
+  return [...missed, ...conversations.filter((files) => files.some((file) => missed.has(file))).flat()];
 }
 
 /** The nearest recordings of each pool's misses in one pass over a suite, by the journal that sums them up. */
 const missedFiles = new WeakMap<object, Map<string, Set<string>>>();
 
 function missedIn({ account, session, options }: Run, file: string): Set<string> {
-  const scope = account.journal.parent ?? account.journal;
-  const bySession = missedFiles.get(scope) ?? new Map<string, Set<string>>();
-  const name = `${options.suite}/${session.name}`;
-  const files = (bySession.get(name) ?? new Set<string>()).add(file);
-  missedFiles.set(scope, bySession.set(name, files));
-  return files;
+  const bySession = getOrInsert(missedFiles, account.journal.parent ?? account.journal, () => new Map());
+  return getOrInsert(bySession, `${options.suite}/${session.name}`, () => new Set()).add(file);
 }
 
 /** `text` is the miss's message, less the remedy. */
@@ -117,18 +102,14 @@ export function diagnosisOf(run: Run, call: Call, text: string, nearest: Nearest
   const { namedSession: session, takes, options, account } = run;
   const causes = causesOf(run, call, text, nearest);
   if (!nearest || takes.usedFiles().includes(nearest.file)) return { text, causes };
-  const missedInPool = options.pool ? missedIn(run, nearest.file) : undefined;
+  const { recording, file } = nearest;
+  const inPool = options.pool ? missedIn(run, file) : undefined;
+  const model =
+    recording.kind === "http" ? { was: modelOf(recording.request), is: modelOf(call.itself.real) } : {};
   // It is bound, because a closure would keep the whole run in memory.
   return {
     text,
     causes,
-    redone: unreached.bind(
-      null,
-      session,
-      takes,
-      missedInPool,
-      account.prices,
-      newModelOf(run, call, nearest),
-    ),
+    redone: unreached.bind(null, { session, takes, prices: account.prices, inPool, model }),
   };
 }

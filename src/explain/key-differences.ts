@@ -4,6 +4,7 @@ import { addThenRekey, type Hints } from "../core/hints.js";
 import { PROPERTIES } from "../core/json/text.js";
 import { asObject, canonicalJson, isObject, type Json } from "../core/json/values.js";
 import { quoted } from "../core/printable.js";
+import { limitsOf } from "../format-1/report.js";
 import { type Difference, describeDifference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import type { Nearest } from "./nearest.js";
@@ -61,11 +62,12 @@ export function describeOrder({ identity }: Nearest, wanted: Identity, hints: Hi
 }
 
 export function describeSurroundings(
-  { identity, limits, inScope, inBody }: Nearest,
+  { identity, recording, inScope, inBody }: Nearest,
   wanted: Identity,
 ): string[] {
   // What an old file never stored always differs, so it is news only where nothing else explains the miss.
-  if (limits?.lacksSurroundings && (inBody.length > 0 || !inScope.every(isDescribedHere))) return [];
+  if (limitsOf(recording)?.lacksSurroundings && (inBody.length > 0 || !inScope.every(isDescribedHere)))
+    return [];
   return [
     ...changesIn("headers", identity, wanted).flatMap((change) =>
       describeDifference({ ...change, path: `header ${change.path}` }),

@@ -2,6 +2,7 @@ import { addThenRekey } from "../core/hints.js";
 import { plural, quoted } from "../core/printable.js";
 import { isEvaluationTag } from "../core/recording.js";
 import { ownTurn } from "../core/system/pause.js";
+import { limitsOf } from "../format-1/report.js";
 import { agreeWhenBlurred, type Difference, describeDifference } from "../matching/diff.js";
 import { mayHoldPlaceholder, PLACEHOLDER, REDACTED } from "../matching/placeholders.js";
 import { BUILT_IN, bindVariables } from "../matching/variables.js";
@@ -41,7 +42,7 @@ function coveringVariables({ identity, wanted, inBody }: Nearest, { dialect }: C
 
 function adviseOnVarying({ rules, hints }: Run, nearest: Nearest, call: Call): string[] | undefined {
   // A variable mends this request, and a preset also the agent's next ones.
-  const prefersPreset = agentOf(call, rules) || nearest.origin.presets;
+  const prefersPreset = agentOf(call, rules) || nearest.recording.presets;
   const forPresets = describePresets(nearest, call, rules, hints);
   const names = prefersPreset && forPresets ? undefined : coveringVariables(nearest, call);
   if (!names) return forPresets;
@@ -74,22 +75,16 @@ function describeScope(difference: Difference): string[] {
 }
 
 function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
-  const { file, inScope, inBody } = nearest;
+  const { file, recording, inScope, inBody } = nearest;
   const order = describeOrder(nearest, call.identity, run.hints);
   const lines = [
     ...inScope.filter((difference) => !isDescribedHere(difference)).flatMap(describeScope),
     ...describeSurroundings(nearest, call.identity),
     ...(order ?? inBody.slice(0, MAX_SHOWN_DIFFERENCES).flatMap(describeDifference)),
   ];
-  if (!order && inBody.length > MAX_SHOWN_DIFFERENCES) {
-    lines.push(
-      `Also differing: ${inBody
-        .slice(MAX_SHOWN_DIFFERENCES, 40)
-        .map(({ path }) => path)
-        .join(", ")}`,
-    );
-  }
-  if (nearest.pinned) {
+  const unshown = order ? [] : inBody.slice(MAX_SHOWN_DIFFERENCES, 40);
+  if (unshown.length > 0) lines.push(`Also differing: ${unshown.map(({ path }) => path).join(", ")}`);
+  if (recording.kind === "tool" && recording.pinned) {
     lines.push(
       "It is pinned: its key is not stored, so its input is compared with today's key, and they may differ in shape.",
     );
@@ -104,7 +99,7 @@ function describeNearest(run: Run, nearest: Nearest, call: Call): string[] {
   if (inBody.some(({ recorded, received }) => secretsIn(recorded) > secretsIn(received))) {
     lines.push(
       `The recording has a secret where it says ${REDACTED}. Give this machine a stand-in of the same kind:`,
-      `  ${nearest.limits?.secretAdvice ?? SECRET_ADVICE}`,
+      `  ${limitsOf(recording)?.secretAdvice ?? SECRET_ADVICE}`,
     );
   }
   return [`Nearest recording: ${run.session.shown(file)}`, ...lines.map((line) => `  ${line}`)];
@@ -130,22 +125,11 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   if (inEvidence) return { lines: inEvidence };
 
   const stems = [wanted.stem, ...(await run.format1.absentStems(call.itself))];
-  const takes = new Map([
-    ...run.borrowedTakes.filesFor(wanted.stem),
-    ...stems.flatMap((stem) => index.filesOf(stem)).map((file) => [takeOf(file), file] as const),
-  ]);
-  const usedSibling = index
-    .siblings()
-    .get(wanted.stem)
-    ?.find((stem) => run.takes.upcoming(stem) > 1);
-  if (usedSibling && run.takes.upcoming(wanted.stem) === 1)
-    return {
-      lines: describeTakes(
-        run,
-        usedSibling,
-        new Map(index.filesOf(usedSibling).map((file) => [takeOf(file), file])),
-      ),
-    };
+  const takesOf = (stem: string) => index.filesOf(stem).map((file) => [takeOf(file), file] as const);
+  const isUsed = (stem: string): boolean => run.takes.upcoming(stem) > 1;
+  const sibling = isUsed(wanted.stem) ? undefined : index.siblings().get(wanted.stem)?.find(isUsed);
+  if (sibling) return { lines: describeTakes(run, sibling, new Map(takesOf(sibling))) };
+  const takes = new Map([...run.borrowedTakes.filesFor(wanted.stem), ...stems.flatMap(takesOf)]);
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
   const { nearest, mayBeInOtherStyle } = await findNearest(run, call, index);

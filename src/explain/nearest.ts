@@ -3,12 +3,10 @@ import type { Recording } from "../core/recording.js";
 import { ownTurn } from "../core/system/pause.js";
 import { identifyStored } from "../dialects/identify-stored.js";
 import { dialectOf } from "../dialects/index.js";
-import { type Limits, limitsOf } from "../format-1/report.js";
 import { changedWeight, type Difference, differences } from "../matching/diff.js";
 import type { Identity } from "../matching/identity.js";
 import { weightOf } from "../matching/likeness.js";
 import { ignoresStream, type Rules } from "../matching/rules.js";
-import type { Origin } from "../matching/varying.js";
 import type { PersonalData } from "../redaction/personal-data/index.js";
 import type { Call } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -17,13 +15,11 @@ import { slugOf, takeOf } from "../store/names.js";
 
 export interface Nearest {
   file: string;
+  recording: Recording;
+  /** For a pinned recording, this is a guess from its input. */
   identity: Identity;
   /** The call, as it was compared with this recording. */
   wanted: Identity;
-  /** Then `identity` is a guess from its input. */
-  pinned: boolean;
-  limits?: Limits;
-  origin: Origin;
   inScope: Difference[];
   inBody: Difference[];
 }
@@ -116,7 +112,7 @@ export async function findNearest(run: Run, call: Call, index: SessionIndex): Pr
     const stored = run.session.readIfSound(file);
     // Redacted as the request was, or a value could differ from its own placeholder.
     const recording = stored && run.scrubber.stored(withoutReply(stored));
-    if (recording?.kind !== call.kind) continue;
+    if (!stored || recording?.kind !== call.kind) continue;
     // A callback that cannot handle an old recording must not hide the miss.
     const styled = await inNearestStyle(recording, call.identity, rules).catch(() => undefined);
     if (!styled) continue;
@@ -130,19 +126,8 @@ export async function findNearest(run: Run, call: Call, index: SessionIndex): Pr
     isClose ||= asksTheSame(stem) && unused !== undefined && score < CLOSE_ENOUGH;
     const isStyledAlike = inScope.length === 0 && !inBody.some(({ path }) => path.startsWith("stream"));
     if (asksTheSame(stem) && isStyledAlike) inOwnStyle++;
-    const pinned = recording.kind === "tool" && recording.pinned === true;
     if (!best || score < best.score)
-      best = {
-        file,
-        identity,
-        wanted,
-        origin: recording,
-        pinned,
-        limits: limitsOf(recording),
-        inScope,
-        inBody,
-        score,
-      };
+      best = { file, recording: stored, identity, wanted, inScope, inBody, score };
   }
   // A `key` may hide the style, and another machine's secret may have changed the question.
   const isSure = !rules.key && inOwnStyle > 0 && inOwnStyle === index.countWithSlug(slugOf(wantedStem));

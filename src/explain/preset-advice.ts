@@ -43,11 +43,11 @@ export function describePresets(
   rules: Rules,
   hints: Hints,
 ): string[] | undefined {
-  const { identity, inBody, origin } = nearest;
+  const { identity, inBody, recording } = nearest;
   const { presets: active = [], folders } = rules;
-  const recordedWith = withIncluded(origin.presets);
-  if (origin.presets && recordedWith.some((name) => !withIncluded(active).includes(name)))
-    return ["It was recorded with a preset that this run lacks. Add:", howToAdd(origin.presets, hints)];
+  const recordedWith = withIncluded(recording.presets);
+  if (recording.presets && recordedWith.some((name) => !withIncluded(active).includes(name)))
+    return ["It was recorded with a preset that this run lacks. Add:", howToAdd(recording.presets, hints)];
   if (inBody.length === 0 || !folders) return undefined;
 
   const guessed = (today: readonly string[]): string[] => [...today, ...pathsInPlaceOf(today, inBody)];

@@ -9,14 +9,18 @@ import { writing } from "../../store/writing.js";
 import { overriding } from "../../transcript/safe-names.js";
 import { sessionOf } from "../../transcript/session.js";
 
+/** For each conversation of the entries, the files of its turns, in order. */
+export const filesOfTurns = (entries: StoredEntry[]): string[][] =>
+  sessionOf("", entries.sort(byTime)).conversations.map(({ turns }) =>
+    turns.flatMap(({ entry }) => entry?.file ?? []),
+  );
+
 /** For each file that holds a turn, how many turns follow it in its longest conversation. */
 function turnsAfter(entries: StoredEntry[]): Map<string, number> {
   const counts = new Map<string, number>();
-  for (const { turns } of sessionOf("", entries.sort(byTime)).conversations) {
-    for (const [index, { entry }] of turns.entries())
-      if (entry?.file)
-        counts.set(entry.file, Math.max(counts.get(entry.file) ?? 0, turns.length - 1 - index));
-  }
+  for (const files of filesOfTurns(entries))
+    for (const [index, file] of files.entries())
+      counts.set(file, Math.max(counts.get(file) ?? 0, files.length - 1 - index));
   return counts;
 }
 

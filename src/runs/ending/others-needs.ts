@@ -1,10 +1,10 @@
 // What the other commands and tests of a session need, which `record` must therefore leave as it is.
 
 import { quoted } from "../../core/printable.js";
-import { byTime, eachEntry } from "../../store/entries.js";
+import { eachEntry } from "../../store/entries.js";
 import { ownManifest } from "../../store/marks.js";
-import { sessionOf } from "../../transcript/session.js";
 import type { Run } from "../run.js";
+import { filesOfTurns } from "./draft.js";
 import { OWN_TEST } from "./obsolete.js";
 
 function usersOf({ session, options }: Run): { own: string[]; others: string[][] } {
@@ -20,14 +20,13 @@ export function unusedByOthers(run: Run, files: string[]): string[] {
 /** The files whose answers lead to a turn that only another origin asks for. This run would not record that turn anew. */
 function foundationsOfOthers(run: Run): Set<string> {
   const { own, others } = usersOf(run);
-  const isForeign = (file: string | undefined): boolean => file !== undefined && !own.includes(file);
+  const isForeign = (file: string): boolean => !own.includes(file);
   const foundations = others.flatMap((files) => {
     if (!files.some(isForeign)) return [];
-    const entries = [...eachEntry(run.draft.session, files, true)].sort(byTime);
-    const earlierTurns = sessionOf("", entries).conversations.flatMap(({ turns }) => {
-      const inOrder = turns.flatMap(({ entry }) => entry?.file ?? []);
-      return inOrder.slice(0, Math.max(0, inOrder.findLastIndex(isForeign)));
-    });
+    const entries = [...eachEntry(run.draft.session, files, true)];
+    const earlierTurns = filesOfTurns(entries).flatMap((turns) =>
+      turns.slice(0, Math.max(0, turns.findLastIndex(isForeign))),
+    );
     // Nothing shows which later call holds a tool's result.
     const tools = entries.flatMap(({ file, recording }) => (recording.kind === "tool" ? file : []));
     return [...earlierTurns, ...tools];
