@@ -23,13 +23,6 @@ function readMark(header: string): EvaluationMark {
   }
 }
 
-/** The run's account with an evaluation's own limit and prices. The proxy also sees the calls of the user's own clients. */
-function evaluationAccount(ofRun: Account, header: string): Account {
-  const { maxCostUsd, prices } = readMark(header);
-  const budget = maxCostUsd === undefined ? ofRun.budget : new Budget(maxCostUsd, ofRun.budget);
-  return { ...ofRun, budget, prices: { ...ofRun.prices, ...prices } };
-}
-
 /** The evaluations that have used one run. Each is known by the header that it sends. */
 export class EvaluationAccounts {
   readonly #byHeader = new Map<unknown, Account>();
@@ -40,8 +33,13 @@ export class EvaluationAccounts {
     return this.#byHeader.size === 0;
   }
 
+  /** Gives an evaluation the run's account with its own limit and prices. The proxy also sees the calls of the user's own clients. */
   add(header: string): void {
-    if (!this.#byHeader.has(header)) this.#byHeader.set(header, evaluationAccount(this.ofRun, header));
+    if (this.#byHeader.has(header)) return;
+    const { ofRun } = this;
+    const { maxCostUsd, prices } = readMark(header);
+    const budget = maxCostUsd === undefined ? ofRun.budget : new Budget(maxCostUsd, ofRun.budget);
+    this.#byHeader.set(header, { ...ofRun, budget, prices: { ...ofRun.prices, ...prices } });
   }
 
   /** Who pays for a request with these headers. */

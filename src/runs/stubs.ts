@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import * as z from "zod";
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { stringsOf } from "../core/json/values.js";
@@ -47,7 +48,7 @@ export class Stubs {
   readonly #stubs: Stub[] = [];
   readonly #repeats = new Map<string, number>();
   /** Requests choose one at a time, so that none overtakes another while a callback is asked. */
-  #choosing: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #mayGoUnused = false;
 
   get areWaiting(): boolean {
@@ -66,7 +67,7 @@ export class Stubs {
 
   /** Uses the first stub that fits. `real` is as the app sent it, and `shown` as it would be written. */
   take(real: RecordedRequest, shown: RecordedRequest): Promise<StubSpec["reply"] | undefined> {
-    const chosen = this.#choosing.then(async () => {
+    return this.#inTurn(async () => {
       for (const stub of this.#stubs.filter(hasUsesLeft)) {
         const { when, callback } = stub;
         if (when && !stringsOf(real.body).some((text) => text.includes(when))) continue;
@@ -76,8 +77,6 @@ export class Stubs {
       }
       return undefined;
     });
-    this.#choosing = chosen.catch(() => undefined);
-    return chosen;
   }
 
   /** How often this was called with the same name before. */

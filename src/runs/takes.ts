@@ -1,7 +1,7 @@
 import { getOrInsert } from "../core/collections.js";
 import type { Recording } from "../core/recording.js";
-import { ifSound, orDamage } from "../store/format.js";
-import { noteUse, unmark } from "../store/marks.js";
+import { orDamage } from "../store/format.js";
+import { noteUse, soundManifest, unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import type { Draft } from "./ending/draft.js";
@@ -203,7 +203,7 @@ export class Takes {
 
   /** Clears a mark at once, because a prune may come before this run ends. That end reports a write that fails. */
   #unmark(file: string): void {
-    this.#marked ??= new Set(ifSound(() => this.session.readManifest())?.obsolete);
+    this.#marked ??= new Set(soundManifest(this.session)?.obsolete);
     if (!this.#marked.delete(file)) return;
     const { session, origin } = this;
     // A command may turn out only to replay, and must then leave `session.json` as it is.

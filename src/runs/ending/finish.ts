@@ -3,7 +3,7 @@
 import { RespoolError } from "../../core/errors.js";
 import { appends } from "../../core/modes.js";
 import { plural, quoted } from "../../core/printable.js";
-import { holdsConflictMarkers, ifSound, orDamage } from "../../store/format.js";
+import { holdsConflictMarkers, orDamage } from "../../store/format.js";
 import { keepGitAttributes } from "../../store/git-attributes.js";
 import { listsSameFiles } from "../../store/manifest.js";
 import {
@@ -13,6 +13,7 @@ import {
   markShared,
   noteUse,
   ownManifest,
+  soundManifest,
   unmark,
 } from "../../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../../store/names.js";
@@ -24,8 +25,8 @@ import type { FinishOptions } from "../options.js";
 import type { RunReport } from "../report/journal.js";
 import type { Run } from "../run.js";
 import { acceptedOriginals, tracedOriginals } from "./accepted-originals.js";
-import { describeUnused, OWN_TEST, onOwnEvidence, surveySession, unexcused } from "./obsolete.js";
-import { unusedByOthers } from "./others-needs.js";
+import { describeUnused, OWN_TEST, onOwnEvidence, surveySession } from "./obsolete.js";
+import { unexcused, unusedByOthers } from "./others-needs.js";
 
 const surveyOf = (run: Run): Marks =>
   surveySession(run.session, run.takes.usedOrConsulted(), run.options, run.takes.startedAt);
@@ -146,7 +147,7 @@ function failOnUnused(run: Run, files: string[]): void {
 /** A run that may not write cannot clear a mark, and `prune` would delete what it needs. */
 function spareMarked(run: Run, used: string[]): void {
   const { session, options } = run;
-  const marked = new Set(used.length > 0 ? ifSound(() => session.readManifest())?.obsolete : []);
+  const marked = new Set(used.length > 0 ? soundManifest(session)?.obsolete : []);
   const files = used.filter((file) => marked.has(file));
   // A replay needs no write access, and where it has none, nothing can be pruned either.
   if (files.length > 0) orDamage("", () => noteUse(session, options.origin ?? OWN_TEST, files));
@@ -207,7 +208,7 @@ export async function finishRun(run: Run, ending: FinishOptions): Promise<RunRep
     if (hasWritten || run.mayWrite) updateTranscript(run, hasWritten || run.found !== undefined);
     if (hasWritten) keepGitAttributes(run.store.root);
     if (isWhole && run.options.failOnUnused && !tidied.pruned?.length && run.takes.unstored() === 0)
-      failOnUnused(run, unexcused(run.session, surveyOf(run).obsolete, run.options.origin));
+      failOnUnused(run, unexcused(run, surveyOf(run).obsolete));
   } catch (error) {
     run.fail(error, "finish");
   }

@@ -87,13 +87,6 @@ export function onOwnEvidence(
   return { used: [...kept, ...used], obsolete, usedBy };
 }
 
-/** What `failOnUnused` counts. One of a session's known origins does not answer for the files of the others. */
-export function unexcused(session: SessionStore, unused: string[], origin = OWN_TEST): string[] {
-  const { [origin]: own, ...others } = ownManifest(session)?.usedBy ?? {};
-  const excused = new Set(own ? Object.values(others).flat() : []);
-  return unused.filter((file) => !excused.has(file));
-}
-
 const MAX_NAMED = 50;
 
 export function describeUnused(session: SessionStore, files: string[]): string {

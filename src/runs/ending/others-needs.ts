@@ -17,6 +17,10 @@ export function unusedByOthers(run: Run, files: string[]): string[] {
   return files.filter((file) => !used.has(file));
 }
 
+/** What `failOnUnused` counts. One of a session's known origins does not answer for the files of the others. */
+export const unexcused = (run: Run, unused: string[]): string[] =>
+  usersOf(run).own.length > 0 ? unusedByOthers(run, unused) : unused;
+
 /** The files whose answers lead to a turn that only another origin asks for. This run would not record that turn anew. */
 function foundationsOfOthers(run: Run): Set<string> {
   const { own, others } = usersOf(run);
