@@ -10,7 +10,7 @@ import type { Catalog } from "../store/catalog/catalog.js";
 import { LARGE_SESSION, type SessionStore } from "../store/store.js";
 import { key1 } from "./key/index.js";
 import { KEY_1_MARK, Key1Secrets, key1Credentials, key1Query } from "./key/secrets.js";
-import { RefutedTakes } from "./refuted-takes.js";
+import { refuterOf } from "./refuted-takes.js";
 import { mayBeFormat1 } from "./report.js";
 
 /** A call as the app made it, from which the old key is worked out. */
@@ -42,7 +42,7 @@ const holdsMark = ({ path, query, body }: RecordedRequest): boolean =>
 export class Format1Lookup {
   readonly #environment: Set<string>;
   readonly #secrets: Key1Secrets;
-  readonly #refuted: RefutedTakes;
+  readonly #refutedTakes: ReturnType<typeof refuterOf>;
   readonly #filesOfToday = new Set<string>();
   #isWorthTrying = false;
 
@@ -53,7 +53,7 @@ export class Format1Lookup {
   ) {
     this.#environment = new Set(environment);
     this.#secrets = new Key1Secrets(run.rules);
-    this.#refuted = new RefutedTakes(run.session, run.rules);
+    this.#refutedTakes = refuterOf(run.session, run.rules);
   }
 
   learnEnvironment(values: readonly string[] = []): void {
@@ -113,7 +113,7 @@ export class Format1Lookup {
       const isHeld = session.holds(identity.stem);
       const refuted =
         isHeld && !isTool
-          ? await this.#refuted.of({ request, identity }, model, call.real.headers?.range)
+          ? await this.#refutedTakes({ request, identity }, model, call.real.headers?.range)
           : undefined;
       keys.push({ stem: identity.stem, variables: identity.variables, refuted });
       if (isHeld || !holdsMark(request)) break;

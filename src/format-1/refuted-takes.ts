@@ -7,7 +7,7 @@ import { withMarks, withoutMarks, withSorted } from "../matching/as-written.js";
 import type { Identity } from "../matching/identity.js";
 import { hashKey } from "../matching/key-hash.js";
 import type { Rules } from "../matching/rules.js";
-import { type FileMemo, fileMemo } from "../store/catalog/file-memo.js";
+import { fileMemo } from "../store/catalog/file-memo.js";
 import { fileName, stemOf } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import { key1 } from "./key/index.js";
@@ -69,27 +69,19 @@ async function study(session: SessionStore, file: string, rules: Rules): Promise
 
 const MAX_STUDIED = 10_000;
 
-export class RefutedTakes {
-  readonly #shown: FileMemo<Promise<Shown>>;
-
-  constructor(
-    private readonly session: SessionStore,
-    private readonly rules: Rules,
-  ) {
-    this.#shown = fileMemo((session, file) => study(session, file, rules), { maxSize: MAX_STUDIED });
-  }
-
-  /** `model` and `range` are what the app asked for, before any redaction. */
-  async of(asked: Keyed, model: string | undefined, range: string | undefined): Promise<Set<number>> {
+/** Gives the function that finds a request's refuted takes. Its `model` and `range` are the app's, before any redaction. */
+export function refuterOf(session: SessionStore, rules: Rules) {
+  const shownBy = fileMemo((_, file) => study(session, file, rules), { maxSize: MAX_STUDIED });
+  return async (asked: Keyed, model: string | undefined, range: string | undefined): Promise<Set<number>> => {
     const { stem, keyed } = asked.identity;
-    const own = overlooked(asked, this.rules);
+    const own = overlooked(asked, rules);
     const refuted = new Set<number>();
     for (let take = 1; ; take++) {
-      const shown = await this.#shown(this.session, fileName(stem, take));
+      const shown = await shownBy(session, fileName(stem, take));
       if (!shown) return refuted;
       const { recording } = shown;
       const isOther = recording && (isOtherRange(recording, range) || isOtherModel(recording, keyed, model));
       if (isOther || (shown.overlooked ?? own) !== own) refuted.add(take);
     }
-  }
+  };
 }

@@ -8,7 +8,6 @@ import { linksOf } from "../../dialects/index.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Run } from "../../runs/run.js";
 import { fileName, stemOf, takeOf } from "../../store/names.js";
-import { writing } from "../../store/writing.js";
 import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 
 /** A file that has given its answer in this run. */
@@ -64,7 +63,7 @@ class Claims {
     const { session } = this.run;
     for (const file of this.#withSequels(wrong)) {
       this.#takenBack.add(file);
-      writing(session, () => session.remove(file, { mayReturn: false }));
+      session.remove(file, { mayReturn: false });
     }
     const message =
       `${wrong.label} was given the answer in ${session.shown(owner)}, but another call of this run has a claim to it. ` +

@@ -8,12 +8,11 @@ import type { Call, FoundReply } from "../../runs/call.js";
 import type { Run } from "../../runs/run.js";
 import { fileName, keyStemOf } from "../../store/names.js";
 import { LARGE_SESSION } from "../../store/store.js";
-import { writing } from "../../store/writing.js";
 import { holdsSecret } from "../../transcript/safe-names.js";
 import { ApiCall } from "../api-call.js";
 import type { KeyedRequest } from "../key-request.js";
 import { findRecorded } from "../playback.js";
-import { stemFor } from "../siblings.js";
+import { stemFor, upcomingFile } from "../siblings.js";
 import { type Choice, chooseSource, isTaken, type Wanted } from "./choose.js";
 import { claimsOf } from "./claims.js";
 import { type Dialogue, dialogueOf, isModelCall } from "./dialogue.js";
@@ -122,12 +121,9 @@ export async function judgeMiss(run: Run, call: Call): Promise<Verdict | undefin
   let among: string[] | undefined;
   // A mere hint is not worth reading all of a large session.
   if (index.files.length >= LARGE_SESSION && !run.policyFor("http").accepts) {
-    const stems = await index.shortlist({
-      ...call.identity,
-      label: call.label,
-      content: call.identity.keyed,
-    });
-    among = stems.flatMap((stem) => index.filesOf(stem));
+    const { stem, keyed } = call.identity;
+    const stems = await index.shortlist({ stem, label: call.label, content: keyed });
+    among = stems.flatMap((alike) => index.filesOf(alike));
   }
   // A callback that cannot handle another call style must not hide the miss.
   const found = await plan(run, call, among).catch(() => undefined);
@@ -152,7 +148,7 @@ function serve(
   const file = fileName(wanted.stem, wanted.number);
   // Another run of a pool may have got there first.
   if (!session.stamp(file)) {
-    writing(session, () => session.replace(file, recording));
+    session.replace(file, recording);
     sourcesOf(run).add(run, file, recording, identity.stem, dialogue);
   }
   sourcesOf(run).upToDate.add(file);
@@ -173,9 +169,9 @@ export function findOwn(run: Run, call: Call, candidates: readonly Candidate[]):
   const found = call.find(candidates);
   if (!found || !isAcceptableKind(call)) return found;
   const serveAndClaim = (): void | Promise<void> => {
-    const { stem, number } = wantedBy(run, call, call.itself);
+    const upcoming = upcomingFile(run, call.lookup);
     const served = found.serve();
-    const file = candidates.length > 0 ? run.takes.usedFiles().at(-1) : fileName(stem, number);
+    const file = candidates.length > 0 ? run.takes.usedFiles().at(-1) : upcoming;
     if (file) claimsOf(run).note(file, call.label);
     return served;
   };
@@ -196,10 +192,7 @@ export async function offerFor(
   candidates: readonly Candidate[],
 ): Promise<Offer | undefined> {
   if (!isAcceptableKind(call)) return undefined;
-  const next = (): string => {
-    const { stem, number } = wantedBy(run, call, call.itself);
-    return fileName(stem, number);
-  };
+  const next = (): string => upcomingFile(run, call.lookup);
   const before = next();
   const { idSwaps } = run.todaysValues;
   if (run.session.stamp(before)) {

@@ -75,14 +75,8 @@ export const toolEndSchema = z.strictObject({
   /** JSON that has `output` as the tool wrote it, where this body does not. */
   text: z.string().optional(),
 });
-export type ToolEnd = ToolResult & {
-  ticket: string;
-  sanitized?: ToolContent;
-  /** The JSON text that this was read from, if any. */
-  text?: string;
-  problem?: string;
-  cancelled?: boolean;
-};
+export type ToolEnd = Omit<z.infer<typeof toolEndSchema>, "error" | "sanitized"> &
+  ToolResult & { sanitized?: ToolContent };
 
 export type ToolReplay = ToolResult & {
   file?: string;
