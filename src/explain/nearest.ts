@@ -9,6 +9,7 @@ import { weightOf } from "../matching/likeness.js";
 import { ignoresStream, type Rules } from "../matching/rules.js";
 import type { PersonalData } from "../redaction/personal-data/index.js";
 import type { Call } from "../runs/call.js";
+import { hiderOf } from "../runs/extracted-traffic.js";
 import type { Run } from "../runs/run.js";
 import type { SessionIndex } from "../store/catalog/session-index.js";
 import { slugOf, takeOf } from "../store/names.js";
@@ -95,7 +96,7 @@ function withSameStandIns(
 /** The session's recording that is most like the request. It explains a miss and is never served. */
 export async function findNearest(run: Run, call: Call, index: SessionIndex): Promise<Found> {
   const { stem: wantedStem, keyed } = call.identity;
-  const hider = await run.extracted.hider();
+  const hider = await hiderOf(run);
   let best: (Nearest & { score: number }) | undefined;
   const stems = await index.shortlist({ stem: wantedStem, label: call.label, content: keyed });
   // Compared as this run sees it, whatever presets it was recorded with.

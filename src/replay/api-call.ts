@@ -17,6 +17,7 @@ import type {
   LiveResult,
   RecorderView,
 } from "../runs/call.js";
+import { hiderOf, wordingsOf } from "../runs/extracted-traffic.js";
 import type { Run } from "../runs/run.js";
 import { summarizeHttp } from "../transcript/summary.js";
 import { candidates } from "./candidates.js";
@@ -105,13 +106,13 @@ export class ApiCall implements Call {
   /** The request as a capture would hold it: with inferred tool results in their old wording, and then with stand-ins too. */
   async *#asCaptured(): AsyncGenerator<KeyedRequest> {
     const { run, incoming, real, dialect } = this;
-    const { wordings } = run.extracted;
+    const wordings = wordingsOf(run);
     let variant = this.itself;
     if (wordings.size > 0 && real.body !== undefined) {
       variant = await keyRequest(run, incoming, { ...real, body: withWordings(real.body, wordings) });
       yield variant;
     }
-    const hidden = (await run.extracted.hider())?.request(variant.request, dialect);
+    const hidden = (await hiderOf(run))?.request(variant.request, dialect);
     if (hidden && !isDeepStrictEqual(hidden, variant.request)) yield keyRequest(run, incoming, hidden);
   }
 

@@ -7,8 +7,8 @@ import { linksOf } from "../dialects/index.js";
 import type { Identity } from "../matching/identity.js";
 import { withoutNumbers } from "../matching/placeholders.js";
 import type { Call } from "../runs/call.js";
-import type { EarlierParts, Fork } from "../runs/fork/fork.js";
-import type { Run } from "../runs/run.js";
+import type { Fork } from "../runs/fork/fork.js";
+import { perRun, type Run } from "../runs/run.js";
 import { eachEntry, readEntries } from "../store/entries.js";
 import { readRequest } from "../transcript/comparison/setup.js";
 import { sessionOf } from "../transcript/session.js";
@@ -21,7 +21,8 @@ const conversationsSoFar = ({ session, takes }: Run): Conversation[] =>
 const itemsUpTo = ({ items }: Conversation, turn: number): Item[] =>
   items.filter((item) => item.turn !== undefined && item.turn <= turn);
 
-const reaches = (items: Item[], { liveFrom }: Fork): boolean => userMessagesIn(items).length >= liveFrom;
+const reaches = (items: Item[], { fork }: Run): boolean =>
+  fork !== undefined && userMessagesIn(items).length >= fork.liveFrom;
 
 /** The conversation that a request carries on by an id, with the items that the server holds of it. */
 function heldFor(
@@ -46,15 +47,16 @@ async function openingOf(run: Run, conversation: Conversation | undefined): Prom
   return first && openingIn(first.request, await identityOf(run, first));
 }
 
-async function readEarlierParts(run: Run, fork: Fork): Promise<EarlierParts> {
-  const { entries, conversations } = sessionOf("", readEntries(fork.original).current);
-  const parts: EarlierParts = { openings: new Set(), files: new Set() };
+/** The first messages and the files of what comes before the user's N-th message, in the original's conversations that get that far. */
+const earlierParts = perRun(async (run) => {
+  const { entries, conversations } = sessionOf("", readEntries(run.namedSession).current);
+  const parts = { openings: new Set<string>(), files: new Set<string | undefined>() };
   const ids = new Set<string | undefined>();
-  for (const conversation of conversations.filter(({ items }) => reaches(items, fork))) {
+  for (const conversation of conversations.filter(({ items }) => reaches(items, run))) {
     parts.openings.add((await openingOf(run, conversation)) ?? "");
     ids.add(conversation.conversationId);
     for (const { call, execution } of conversation.toolCalls)
-      if (!reaches(itemsUpTo(conversation, call.turn ?? 0), fork)) parts.files.add(execution?.file);
+      if (!reaches(itemsUpTo(conversation, call.turn ?? 0), run)) parts.files.add(execution?.file);
   }
   // The call that opens a conversation on the server comes before its first turn.
   for (const { file, recording } of entries) {
@@ -62,12 +64,7 @@ async function readEarlierParts(run: Run, fork: Fork): Promise<EarlierParts> {
     if (links.buildsOn.length === 0 && links.ids.some((id) => ids.has(id))) parts.files.add(file);
   }
   return parts;
-}
-
-function earlierParts(run: Run, fork: Fork): Promise<EarlierParts> {
-  fork.earlierParts ??= readEarlierParts(run, fork);
-  return fork.earlierParts;
-}
+});
 
 async function isLiveTurn(run: Run, fork: Fork, call: Call, reading: TurnReading): Promise<boolean> {
   const held = heldFor(run, reading);
@@ -77,16 +74,16 @@ async function isLiveTurn(run: Run, fork: Fork, call: Call, reading: TurnReading
   if (!fork.hasGoneLive) return false;
   // A short dialogue is now the start of the app's next conversation, or else a helper's, such as a sub-agent's.
   const opening = (await openingOf(run, held.conversation)) ?? openingIn(call.itself.real, call.identity);
-  return !(await earlierParts(run, fork)).openings.has(opening);
+  return !(await earlierParts(run)).openings.has(opening);
 }
 
 /** A tool, or a call that is no turn, goes with the turn before it. */
 async function isLiveBetweenTurns(run: Run, fork: Fork, call: Call): Promise<boolean> {
   if (!fork.hasGoneLive) return false;
-  if ((await earlierParts(run, fork)).files.has(upcomingFile(run, call.lookup))) return false;
+  if ((await earlierParts(run)).files.has(upcomingFile(run, call.lookup))) return false;
   // Conversations may run side by side, so the last turn need not be the one that asked for a tool.
   const waitsForTool = ({ items, toolCalls }: Conversation): boolean =>
-    reaches(items, fork) && toolCalls.some(({ status }) => status === "pending");
+    reaches(items, run) && toolCalls.some(({ status }) => status === "pending");
   return fork.wasLastTurnLive || conversationsSoFar(run).some(waitsForTool);
 }
 

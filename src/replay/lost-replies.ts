@@ -2,22 +2,22 @@
 
 import type { RequestHeaders } from "../core/http/request.js";
 import { holdsError } from "../dialects/errors.js";
-import type { Run } from "../runs/run.js";
+import { perRun, type Run } from "../runs/run.js";
 import { fileName } from "../store/names.js";
 
 /** For each key, how many calls the app has made. An SDK's retries are no further calls. */
-const callCounts = (): Map<string, number> => new Map();
+const callCounts = perRun(() => new Map<string, number>());
 
 export const isRetry = (headers: RequestHeaders): boolean => Number(headers["x-stainless-retry-count"]) > 0;
 
 export function countCall(run: Run, stem: string): void {
-  const counts = run.own(callCounts);
+  const counts = callCounts(run);
   counts.set(stem, (counts.get(stem) ?? 0) + 1);
 }
 
 /** For a retry: gives the key's latest take back if every call has had a success, since one of those was then lost. */
 export function giveBackLostTake(run: Run, stem: string): void {
-  const calls = run.own(callCounts).get(stem) ?? 0;
+  const calls = callCounts(run).get(stem) ?? 0;
   const isSuccess = Array.from({ length: run.takes.upcoming(stem) - 1 }, (_, index) => {
     const file = new Map(run.borrowedTakes.filesFor(stem)).get(index + 1) ?? fileName(stem, index + 1);
     const recording = run.session.readIfSound(file);

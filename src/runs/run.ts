@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { LRUCache } from "lru-cache";
+import { getOrInsert } from "../core/collections.js";
 import { DOUBTFUL } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
@@ -41,7 +42,6 @@ import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
 import { EvaluationAccounts } from "./evaluation-account.js";
-import { ExtractedTraffic } from "./extracted-traffic.js";
 import { Faults } from "./faults.js";
 import { Fork } from "./fork/fork.js";
 import type { Fault, RunOptions, RunSettings } from "./options.js";
@@ -96,15 +96,12 @@ export class Run {
   readonly objects = new ServerObjects();
   readonly todaysValues: TodaysValues;
   readonly stubs = new Stubs();
-  readonly extracted: ExtractedTraffic = new ExtractedTraffic(this);
   readonly announced = new AnnouncedPaths();
   readonly work = new Work();
   readonly witness: Witness = new Witness(this);
   readonly enclosure: Enclosure;
   readonly acceptedReplies = new AcceptedReplies();
   readonly standingStreams = new StandingStreams();
-  /** For each MCP server's name, the fingerprint of the first server that went by it. */
-  readonly mcpServers = new Map<string, string>();
   /** The lookups of requests that may come again, by `keyBasis`. */
   lookups: LRUCache<string, ApiLookup> | undefined;
   readonly format1: Format1Lookup;
@@ -386,4 +383,10 @@ export class Run {
   #unusedStubs(): string[] {
     return this.stubs.describeUnused((text) => this.#reporter.safe(text));
   }
+}
+
+/** Gives a module state of its own for each run. `create` makes it on first use, and it goes when the run does. */
+export function perRun<Part extends {}>(create: (run: Run) => Part): (run: Run) => Part {
+  const parts = new WeakMap<Run, Part>();
+  return (run) => getOrInsert(parts, run, () => create(run));
 }

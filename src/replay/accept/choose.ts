@@ -4,7 +4,7 @@ import type { RecordedRequest } from "../../core/http/exchange.js";
 import { canonicalJson } from "../../core/json/values.js";
 import { compareEvidence, type Fit, isSetUp, type Today } from "../../matching/evidence.js";
 import type { Lookup } from "../../runs/call.js";
-import type { Run } from "../../runs/run.js";
+import { perRun, type Run } from "../../runs/run.js";
 import { soundManifest } from "../../store/marks.js";
 import { claimsOf } from "./claims.js";
 import { type Source, sourcesOf } from "./sources.js";
@@ -98,18 +98,11 @@ export const isTaken = (run: Run, { stem, take, answerId }: Source): boolean =>
   claimsOf(run).on(answerId) !== undefined || take < run.takes.upcoming(stem);
 
 /** What `session.json` said when the run first had to choose. */
-interface Past {
-  obsolete: ReadonlySet<string>;
-  /** Each file's place among the calls of the last run that passed. */
-  places: ReadonlyMap<string, number>;
-}
-
-function readPast(run: Run): Past {
-  const { used = [], obsolete = [] } = soundManifest(run.session) ?? {};
+const pastOf = perRun(({ session }) => {
+  const { used = [], obsolete = [] } = soundManifest(session) ?? {};
+  // A file's place is among the calls of the last run that passed.
   return { obsolete: new Set(obsolete), places: new Map(used.map((file, at) => [file, at])) };
-}
-
-const pastOf = (run: Run): Past => run.own(readPast);
+});
 
 function inRecordedOrder(run: Run, a: Source, b: Source): number {
   const { places } = pastOf(run);

@@ -6,7 +6,7 @@ import type { HttpRecording } from "../../core/recording.js";
 import { userMessagesIn } from "../../core/turn.js";
 import { linksOf } from "../../dialects/index.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
-import type { Run } from "../../runs/run.js";
+import { perRun, type Run } from "../../runs/run.js";
 import { fileName, stemOf, takeOf } from "../../store/names.js";
 import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
 
@@ -99,6 +99,4 @@ class Claims {
   }
 }
 
-const newClaims = (run: Run): Claims => new Claims(run);
-
-export const claimsOf = (run: Run): Claims => run.own(newClaims);
+export const claimsOf = perRun((run) => new Claims(run));

@@ -7,7 +7,7 @@ import { identifyStored } from "../../dialects/identify-stored.js";
 import type { Identity } from "../../matching/identity.js";
 import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Fork } from "../../runs/fork/fork.js";
-import type { Run } from "../../runs/run.js";
+import { perRun, type Run } from "../../runs/run.js";
 import type { Catalog } from "../../store/catalog/catalog.js";
 import { stemOf, takeOf } from "../../store/names.js";
 import { type Dialogue, dialogueOf, isModelCall } from "./dialogue.js";
@@ -47,6 +47,8 @@ export async function storedDialogueOf(
   return (await import("./traced.js")).tracedDialogueOf(run, request, identity, recording);
 }
 
+const looksOf = perRun(() => new Map<string, Promise<void>>());
+
 class Sources {
   /** Whether any file that has been read came from a trace. */
   hasTraces = false;
@@ -55,20 +57,13 @@ class Sources {
   /** The digest of the dialogue in each file that has been read, or nothing where it holds none. */
   readonly #digests = new Map<string, string | undefined>();
   readonly #byDialogue = new Map<string, Map<string, Source>>();
-  readonly #listedBy = new WeakMap<Run, Promise<void>>();
-  readonly #checkedBy = new WeakMap<Run, Map<string, Promise<void>>>();
 
   /** A run lists its session once, and looks once for changes to the files of a dialogue. With `among`, no other file is read. */
   async withDialogue(run: Run, dialogue: string, among?: readonly string[]): Promise<Source[]> {
+    const once = (name: string, look: () => Promise<void>) => getOrInsert(looksOf(run), name, look);
     if (among) await this.#readNew(run, among);
-    else {
-      if (!this.#listedBy.has(run))
-        this.#listedBy.set(run, this.#readNew(run, run.catalog.indexOf(run.session).files));
-      await this.#listedBy.get(run);
-    }
-    const checked = getOrInsert(this.#checkedBy, run, () => new Map<string, Promise<void>>());
-    if (!checked.has(dialogue)) checked.set(dialogue, this.readChanged(run, dialogue));
-    await checked.get(dialogue);
+    else await once("listing", () => this.#readNew(run, run.catalog.indexOf(run.session).files));
+    await once(dialogue, () => this.readChanged(run, dialogue));
     return this.#known(dialogue);
   }
 

@@ -12,7 +12,7 @@ import {
 import type { ToolResult } from "../../core/recording.js";
 import { valueOfText } from "../../dialects/items/tool-results.js";
 import { asCallResult } from "../../dialects/mcp/inferred.js";
-import type { ToolsInTraffic } from "../../runs/extracted-traffic.js";
+import { type ToolsInTraffic, wordingsOf } from "../../runs/extracted-traffic.js";
 import type { Run } from "../../runs/run.js";
 import { nameForModel } from "../../transcript/tool-calls.js";
 import type { ToolBegin } from "./tool-messages.js";
@@ -79,8 +79,7 @@ export function forCaller(
   if (remote) return asCallResult(result, text);
   const blocks = Array.isArray(told) && Array.isArray(output) && isSameJson(textsOf(told), textsOf(output));
   const wording = blocks ? told : text;
-  if (wording !== undefined && wording !== output)
-    run.extracted.wordings.set(JSON.stringify(output), wording);
+  if (wording !== undefined && wording !== output) wordingsOf(run).set(JSON.stringify(output), wording);
   return { ...result, text };
 }
 

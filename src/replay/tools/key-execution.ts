@@ -8,16 +8,16 @@ import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { toolRequest } from "../../redaction/scrubber.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import type { Variant } from "../../runs/call.js";
-import type { Run } from "../../runs/run.js";
+import { perRun, type Run } from "../../runs/run.js";
 import type { ToolBegin } from "./tool-messages.js";
 
+/** For each MCP server's name, the fingerprint of the first server that went by it. */
+const fingerprintsOf = perRun(() => new Map<string, string>());
+
 /** Two servers of one name would be served each other's recordings. */
-function nameClash(
-  run: Run,
-  { remote, fingerprint }: Pick<ToolBegin, "remote" | "fingerprint">,
-): string | undefined {
+function nameClash(run: Run, { remote, fingerprint }: ToolBegin): string | undefined {
   if (!remote || !fingerprint) return undefined;
-  const first = getOrInsert(run.mcpServers, remote.server, () => fingerprint);
+  const first = getOrInsert(fingerprintsOf(run), remote.server, () => fingerprint);
   if (first === fingerprint) return undefined;
   return `Two MCP servers differ only in their environment or credentials, so both are ${remote.server}. Give each a name: respool mcp --name NAME.`;
 }

@@ -11,7 +11,7 @@ import { fullAcknowledgement, isSubscription } from "../../dialects/mcp/subscrip
 import type { Candidate, Identity } from "../../matching/identity.js";
 import { rewriteJson } from "../../matching/rewrite.js";
 import type { Call, FoundReply, LiveResult, Lookup, RecorderView, Variant } from "../../runs/call.js";
-import type { ToolsInTraffic } from "../../runs/extracted-traffic.js";
+import { hasInferred, hiderOf, type ToolsInTraffic, toolsInTraffic } from "../../runs/extracted-traffic.js";
 import type { Run } from "../../runs/run.js";
 import { slugIn, slugOf } from "../../store/names.js";
 import { summarizeTool } from "../../transcript/summary.js";
@@ -66,11 +66,11 @@ export class ToolExecutionCall implements Call {
     yield itself;
     const isSetUp = begun.remote?.method !== undefined;
     // Starting a server and listing its tools runs none of them, so the real one is asked where that is allowed.
-    if (isSetUp ? run.policyFor(this.kind).goesLive : !run.extracted.hasInferred) return;
-    this.#traffic = await run.extracted.tools();
+    if (isSetUp ? run.policyFor(this.kind).goesLive : !hasInferred(run)) return;
+    this.#traffic = await toolsInTraffic(run);
     const traffic = this.#traffic;
     if (!traffic || isSetUp) return;
-    const hidden = (await run.extracted.hider())?.json(begun.input, toolData) ?? begun.input;
+    const hidden = (await hiderOf(run))?.json(begun.input, toolData) ?? begun.input;
     const inputs = [...new Set([begun.input, hidden])];
     for (const call of inputs.flatMap((input) => modelsCalls({ ...begun, input }, traffic))) {
       // A `key` in the config may not cope with every reading of the arguments.

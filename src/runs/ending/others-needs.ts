@@ -3,7 +3,7 @@
 import { quoted } from "../../core/printable.js";
 import { eachEntry } from "../../store/entries.js";
 import { ownManifest } from "../../store/marks.js";
-import type { Run } from "../run.js";
+import { perRun, type Run } from "../run.js";
 import { filesOfTurns } from "./draft.js";
 import { OWN_TEST } from "./obsolete.js";
 
@@ -22,7 +22,7 @@ export const unexcused = (run: Run, unused: string[]): string[] =>
   usersOf(run).own.length > 0 ? unusedByOthers(run, unused) : unused;
 
 /** The files whose answers lead to a turn that only another origin asks for. This run would not record that turn anew. */
-function foundationsOfOthers(run: Run): Set<string> {
+const foundationsOfOthers = perRun((run) => {
   const { own, others } = usersOf(run);
   const isForeign = (file: string): boolean => !own.includes(file);
   const foundations = others.flatMap((files) => {
@@ -36,11 +36,11 @@ function foundationsOfOthers(run: Run): Set<string> {
     return [...earlierTurns, ...tools];
   });
   return new Set(foundations);
-}
+});
 
 /** Whether `record` has to replay this file, since a new answer would leave another origin's later turns unreachable. */
 export function keepsForOthers(run: Run, upcomingFile: () => string): boolean {
-  const foundations = run.own(foundationsOfOthers);
+  const foundations = foundationsOfOthers(run);
   const file = foundations.size > 0 && upcomingFile();
   if (!file || !foundations.has(file)) return false;
   run.log(

@@ -25,13 +25,6 @@ function claimSession(store: Store, original: SessionStore): SessionStore {
   }
 }
 
-/** The parts of the original that come before the user's N-th message, in the conversations that get that far. */
-export interface EarlierParts {
-  /** The first message of each such conversation. */
-  openings: Set<string>;
-  files: Set<string | undefined>;
-}
-
 export class Fork {
   /** The new session. */
   readonly session: SessionStore;
@@ -41,8 +34,6 @@ export class Fork {
   mostMessages = 0;
   hasGoneLive: boolean;
   wasLastTurnLive = false;
-  /** They are read when a call first needs them. */
-  earlierParts: Promise<EarlierParts> | undefined;
   #isClosed = false;
 
   constructor(
