@@ -7,7 +7,7 @@ import {
 import type { Candidate } from "../matching/identity.js";
 import { rewriteResponse } from "../matching/rewrite.js";
 import type { ApiLookup, Client, FoundReply } from "../runs/call.js";
-import { pause, sendFault } from "../runs/faults.js";
+import { drawFault, pause, sendFault } from "../runs/faults.js";
 import { responseOf, type StoredReply, withDuration } from "../runs/reply-cache.js";
 import type { Run } from "../runs/run.js";
 import { summarizeHttp } from "../transcript/summary.js";
@@ -99,7 +99,7 @@ function playBack(
     return isOtherStyle && request ? restyled(recorded, request, dialect) : recorded;
   };
   const forApp = (): RecordedResponse => run.withSecretsBack(response(), dialect);
-  const fault = run.drawFault(stem, label);
+  const fault = drawFault(run, stem, label);
   if (fault) return sendFault(fault, forApp(), dialect, client);
 
   const number = run.takes.upcoming(stem);

@@ -4,8 +4,19 @@ import type { Candidate, Identity } from "../matching/identity.js";
 import { hasRecordedForm, valuesIn } from "../redaction/blanks.js";
 import { isPlainWord, plainFormOf } from "../redaction/plain-passwords.js";
 import type { Variant } from "../runs/call.js";
-import type { Run } from "../runs/run.js";
-import { searchedIn } from "../runs/secret-places.js";
+import { perRun, type Run } from "../runs/run.js";
+import { type SecretPlaces, searchedIn } from "../runs/secret-places.js";
+import { takeOf } from "../store/names.js";
+
+/** Where the session's first takes have secrets in their keys, as it was when the run first asked. */
+const secretPlacesOf = perRun(async ({ catalog, session, shared }) => {
+  const all: SecretPlaces[] = [];
+  for (const file of await catalog.indexOf(session).keyedWithSecrets()) {
+    const known = takeOf(file) === 1 && shared.secretPlaces(session, file);
+    if (known) all.push(await known.places);
+  }
+  return all;
+});
 
 /** Puts the values of variables back into a text, since a variable may have matched a secret that this machine does not know. */
 const unbound = (text: string, { variables }: Identity): string =>
@@ -22,7 +33,7 @@ const isInCredentialVariable = (run: Run, value: string): boolean =>
  */
 export async function* withRecordedSecrets(run: Run, variant: Variant): AsyncGenerator<Candidate> {
   const { secrets, placeholders } = run.scrubber;
-  const recorded = await run.secretPlaces();
+  const recorded = await secretPlacesOf(run);
   if (recorded.length === 0 && placeholders.isEmpty) return;
 
   const bare = await variant.identityWith(secrets.knowingOnly([]));

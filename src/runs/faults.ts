@@ -9,29 +9,37 @@ import {
   responseBytes,
 } from "../core/http/exchange.js";
 import { frameData } from "../core/http/sse.js";
+import { currentFiles } from "../store/entries.js";
 import type { Client } from "./call.js";
 import type { Fault } from "./options.js";
+import { perRun, type Run } from "./run.js";
 
 /** Waits, but no longer than the client stays. */
 export const pause = (ms: number, client: Client): Promise<void> =>
   sleep(ms, undefined, { signal: client.gone }).catch(() => undefined);
 
-/** Which of a run's replays fail on purpose. */
-export class Faults {
-  /** For each key: its attempts so far, and how many failed in a row. */
-  readonly #keys = new Map<string, { attempts: number; streak: number }>();
+/** For each key: its attempts so far, and how many failed in a row. */
+const attemptsOf = perRun(({ session, takes }) => {
+  // An app may give up at a fault, so the recordings that it did not get to are not thereby obsolete.
+  for (const file of currentFiles(session).current) takes.consult(file);
+  return new Map<string, { attempts: number; streak: number }>();
+});
 
-  constructor(private readonly fault: Fault) {}
-
-  /** Drawn from the seed, the key and the attempt, so the order in which requests arrive does not matter. */
-  draw(stem: string): Fault | undefined {
-    const { seed = 1, times = 1, rate = 1 } = this.fault;
-    const { attempts, streak } = this.#keys.get(stem) ?? { attempts: 0, streak: 0 };
-    const draw = hash("sha256", `${seed}/${stem}/${attempts}`, "buffer").readUInt32BE() / 2 ** 32;
-    const strikes = streak < times && draw < rate;
-    this.#keys.set(stem, { attempts: attempts + 1, streak: strikes ? streak + 1 : 0 });
-    return strikes ? this.fault : undefined;
-  }
+/**
+ * The fault that strikes this replay, if one does. It is drawn from the seed, the key and the attempt, so the order in
+ * which requests arrive does not matter.
+ */
+export function drawFault(run: Run, stem: string, label: string): Fault | undefined {
+  const { fault } = run.options;
+  if (!fault) return undefined;
+  const { seed = 1, times = 1, rate = 1 } = fault;
+  const { attempts, streak } = attemptsOf(run).get(stem) ?? { attempts: 0, streak: 0 };
+  const draw = hash("sha256", `${seed}/${stem}/${attempts}`, "buffer").readUInt32BE() / 2 ** 32;
+  const strikes = streak < times && draw < rate;
+  attemptsOf(run).set(stem, { attempts: attempts + 1, streak: strikes ? streak + 1 : 0 });
+  if (!strikes) return undefined;
+  run.served({ outcome: "faulted", label, fault: fault.kind });
+  return fault;
 }
 
 function sendRefusal(

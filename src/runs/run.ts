@@ -33,23 +33,20 @@ import { Scrubber, toolRequest } from "../redaction/scrubber.js";
 import type { SecretSettings, Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog/catalog.js";
 import type { FileMemo } from "../store/catalog/file-memo.js";
-import { soundManifest } from "../store/marks.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { AcceptedReplies } from "./accepted-replies.js";
-import { Appender } from "./appender.js";
 import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
 import { EvaluationAccounts } from "./evaluation-account.js";
-import { Faults } from "./faults.js";
 import { Fork } from "./fork/fork.js";
-import type { Fault, RunOptions, RunSettings } from "./options.js";
+import type { RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
 import { exchangeCount, Journal, type RunReport } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
 import { type Audience, RunReporter, type Served } from "./report/run-reporter.js";
-import { type SecretPlaces, type SecretPlacesMemo, secretPlacesOf } from "./secret-places.js";
+import type { SecretPlacesMemo } from "./secret-places.js";
 import { StandingStreams } from "./standing-streams.js";
 import { Stubs } from "./stubs.js";
 import type { Suite } from "./suite.js";
@@ -86,6 +83,7 @@ export class Run {
   readonly draft: Draft;
   readonly account: Account;
   readonly evaluations: EvaluationAccounts;
+  readonly store: Store;
   readonly rules: Rules;
   readonly catalog: Catalog;
   readonly replies: ReplyCache;
@@ -110,28 +108,26 @@ export class Run {
   preparation: Promise<void> | undefined;
   /** What that work found: the test had been moved, or the session may hold files from elsewhere. */
   found: "moved" | "mixed" | undefined;
-  readonly #shared: Shared;
+  /** It is there once the mode `capture` has had a call to store. */
+  appender: { written: number; flush(): Promise<void> } | undefined;
   readonly #journal: Journal;
   readonly #reporter: RunReporter;
   readonly #parts = new Map<(run: Run) => unknown, unknown>();
   readonly #states = new Map<Dialect, ServerState>();
 
   #hasCycled = false;
-  #faults: Faults | undefined;
-  #appender: Appender | undefined;
-  #secretPlaces: Promise<SecretPlaces[]> | undefined;
 
   constructor(
-    shared: Shared,
+    readonly shared: Shared,
     readonly options: Readonly<RunSettings & RunOptions>,
   ) {
-    this.#shared = shared;
     const account = shared.accountOf(options.suite);
     this.#journal = new Journal(account.journal);
     this.account = { ...account, journal: this.#journal };
     this.evaluations = new EvaluationAccounts(this.account);
     this.#reporter = new RunReporter(shared, this, this.#journal);
     this.enclosure = shared.enclosingWrites.open(options);
+    this.store = shared.store;
     this.rules = shared.rules;
     this.catalog = shared.catalog;
     this.replies = shared.replies;
@@ -161,26 +157,12 @@ export class Run {
   }
 
   get hints(): Hints {
-    return this.#shared.hints;
-  }
-
-  /** Stores the calls of the mode `capture`. */
-  get appender(): Appender {
-    this.#appender ??= new Appender(this, this.#shared.settings);
-    return this.#appender;
-  }
-
-  get store(): Store {
-    return this.#shared.store;
-  }
-
-  get proxyStartedAt(): number {
-    return this.#shared.startedAt;
+    return this.shared.hints;
   }
 
   /** The values that this machine has from its environment and its `.env` files, and that another may lack. */
   machineValues(): string[] {
-    const { foundSecrets = [] } = this.#shared.settings;
+    const { foundSecrets = [] } = this.shared.settings;
     const named = this.machineVariables().map(([, value]) => value);
     return [...named, ...foundSecrets, ...(this.options.secrets ?? [])].map((value) =>
       value.replace(DOUBTFUL, ""),
@@ -189,7 +171,7 @@ export class Run {
 
   machineVariables(): [name: string, value: string][] {
     const inShell = Object.entries(process.env).map(([name, value = ""]): [string, string] => [name, value]);
-    return [...inShell, ...(this.#shared.settings.dotenvVariables ?? [])];
+    return [...inShell, ...(this.shared.settings.dotenvVariables ?? [])];
   }
 
   /** Whether it may change anything in its session. */
@@ -249,15 +231,6 @@ export class Run {
     return secrets.generation !== before || candidates.some(({ ids }) => ids);
   }
 
-  /** Where the session's recordings have secrets in their keys, as it was when the run first asked. */
-  secretPlaces(): Promise<SecretPlaces[]> {
-    this.#secretPlaces ??= this.catalog
-      .indexOf(this.session)
-      .keyedWithSecrets()
-      .then((files) => secretPlacesOf(this.#shared.secretPlaces, this.session, files));
-    return this.#secretPlaces;
-  }
-
   /** Whether takes start over once they are used up. An evaluation repeats a request to get another sample, so its takes never do. */
   get cycles(): boolean {
     return this.options.repeat === "cycle" && this.evaluations.isEmpty;
@@ -277,21 +250,6 @@ export class Run {
   withSecretsBack(response: RecordedResponse, dialect: Dialect): RecordedResponse {
     const rewriter = this.scrubber.placeholders.forApp(dialect);
     return rewriter ? rewriteResponse(response, rewriter) : response;
-  }
-
-  /** The fault that strikes this replay, if one does. */
-  drawFault(stem: string, label: string): Fault | undefined {
-    if (!this.options.fault) return undefined;
-    if (!this.#faults) {
-      // An app may give up at a fault, so the recordings that it did not get to are not thereby obsolete.
-      const obsolete = new Set(soundManifest(this.session)?.obsolete);
-      for (const file of this.session.files()) if (!obsolete.has(file)) this.takes.consult(file);
-      this.#faults = new Faults(this.options.fault);
-    }
-    const fault = this.#faults.draw(stem);
-    if (!fault) return undefined;
-    this.#reporter.faulted(label, fault);
-    return fault;
   }
 
   /** Adds the fields that every recording starts with. */
@@ -344,7 +302,7 @@ export class Run {
   /** Whether it has written a recording, of a live answer or of an accepted one. */
   get hasRecorded(): boolean {
     const { recorded, accepted } = this.#journal.tally;
-    return recorded + accepted > (this.#appender?.written ?? 0);
+    return recorded + accepted > (this.appender?.written ?? 0);
   }
 
   report(): RunReport {
@@ -368,16 +326,12 @@ export class Run {
     };
   }
 
-  async flushCaptures(): Promise<void> {
-    await this.#appender?.flush();
-  }
-
   async settle(): Promise<void> {
     await this.work.settle();
-    await this.flushCaptures();
+    await this.appender?.flush();
     this.stubs.close();
     for (const message of this.#unusedStubs()) this.fail(new RespoolError("unused_stub", message), "stub");
-    this.#shared.captures.forget(this.#reporter);
+    this.shared.captures.forget(this.#reporter);
   }
 
   #unusedStubs(): string[] {

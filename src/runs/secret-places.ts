@@ -5,8 +5,7 @@ import type { Identity } from "../matching/identity.js";
 import type { Rules } from "../matching/rules.js";
 import { type Blanks, blanksIn } from "../redaction/blanks.js";
 import { type FileMemo, fileMemo } from "../store/catalog/file-memo.js";
-import { stemOf, takeOf } from "../store/names.js";
-import type { SessionStore } from "../store/store.js";
+import { stemOf } from "../store/names.js";
 import { sizeOf } from "./memory-budget.js";
 
 /** Where the key of one recording has secrets, and what kinds of value they were. */
@@ -47,17 +46,3 @@ export const secretPlacesMemo = (rules: Rules): SecretPlacesMemo =>
     },
     { maxSize: MAX_REMEMBERED_SIZE, sizeOf: ({ size }) => size },
   );
-
-/** Those of the first takes among `files`. */
-export async function secretPlacesOf(
-  memo: SecretPlacesMemo,
-  session: SessionStore,
-  files: string[],
-): Promise<SecretPlaces[]> {
-  const all: SecretPlaces[] = [];
-  for (const file of files) {
-    const known = takeOf(file) === 1 && memo(session, file);
-    if (known) all.push(await known.places);
-  }
-  return all;
-}

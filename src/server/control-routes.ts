@@ -111,7 +111,7 @@ export function mountControlRoutes(root: App, { engine, upstreams }: ProxyParts)
   });
   app.get("/runs/:id", async (context) => {
     const run = engine.runWithId(context.req.param("id"));
-    await run.flushCaptures();
+    await run.appender?.flush();
     return sendJson(context, run.report());
   });
   app.post("/runs/:id/finish", async (context) => {

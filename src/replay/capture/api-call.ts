@@ -20,6 +20,7 @@ import type { Run } from "../../runs/run.js";
 import { summarizeHttp } from "../../transcript/summary.js";
 import { ApiCall } from "../api-call.js";
 import { withDecidingHeaders } from "../key-request.js";
+import { appenderOf } from "./appender.js";
 import { ObservedReply } from "./observed-reply.js";
 
 /** Proxies log this status for a client that left before its reply began. */
@@ -98,9 +99,8 @@ class CapturedCall {
 
   #append(reply: ObservedReply | RespoolError, isMetered: boolean): void {
     const { run, incoming } = this;
-    run.appender.add({
+    appenderOf(run).add({
       startedAt: this.#startedAt,
-      durationMs: Math.round(preciseNow() - this.#startedAt),
       tag: incoming.tag,
       bytes: (incoming.size ?? 0) + (reply instanceof ObservedReply ? reply.size : 0),
       isMetered,
@@ -147,7 +147,7 @@ export function captureRequest(run: Run, incoming: Incoming, client: Client): Pr
     .track("http", (abandoned) => new CapturedCall(run, incoming, client).serve(abandoned))
     .catch((error: unknown) => {
       if (!isUnreachable(error)) throw run.fail(error, "request");
-      void run.appender.warn("A call failed", error);
+      void appenderOf(run).warn("A call failed", error);
       throw new RespoolError(error.code, run.scrubber.secrets.text(error.message), error.status);
     });
 }

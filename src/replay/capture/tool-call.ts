@@ -11,6 +11,7 @@ import { sizeOf } from "../../runs/memory-budget.js";
 import type { Run } from "../../runs/run.js";
 import { summarizeTool } from "../../transcript/summary.js";
 import type { ToolBegin, ToolEnd } from "../tools/tool-messages.js";
+import { appenderOf } from "./appender.js";
 
 async function contentOf(
   run: Run,
@@ -45,9 +46,8 @@ export function captureTool(run: Run, begun: ToolBegin): (end: ToolEnd) => void 
   const startedAt = preciseNow();
   return (end) => {
     if (end.cancelled) return;
-    run.appender.add({
+    appenderOf(run).add({
       startedAt,
-      durationMs: Math.round(preciseNow() - startedAt),
       tag: begun.tag,
       bytes: sizeOf([begun.input, end]),
       content: (scrubber, personalData) => contentOf(run, begun, end, scrubber, personalData),

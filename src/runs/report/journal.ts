@@ -134,7 +134,7 @@ export class Journal {
     return this.#counts;
   }
 
-  served(outcome: Exclude<Outcome, "miss">, saved?: Saved, journal: Journal = this): void {
+  served(outcome: Exclude<Outcome, "miss"> | "faulted", saved?: Saved, journal: Journal = this): void {
     this.#counts[outcome]++;
     if (saved?.isAccepted && outcome !== "accepted") this.#counts.replayedAccepted++;
     this.#counts.msSaved += saved?.durationMs ?? 0;
@@ -170,11 +170,6 @@ export class Journal {
     this.#counts.usdSpent += spending.costUsd ?? 0;
     if (spending.costUsd === undefined) this.#counts.unpricedLive++;
     this.parent?.paid(spending);
-  }
-
-  faulted(): void {
-    this.#counts.faulted++;
-    this.parent?.faulted();
   }
 
   uncaptured(): void {

@@ -1,10 +1,10 @@
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import { printable, quoted } from "../../core/printable.js";
-import type { Entry, Outcome, Recording } from "../../core/recording.js";
+import type { Entry, Recording } from "../../core/recording.js";
 import type { Scrubber } from "../../redaction/scrubber.js";
 import type { SessionStore } from "../../store/store.js";
 import { type MemoryBudget, sizeOf } from "../memory-budget.js";
-import type { Fault, RunOptions } from "../options.js";
+import type { RunOptions } from "../options.js";
 import type { Take } from "../takes.js";
 import {
   type Journal,
@@ -33,9 +33,8 @@ interface RunView {
   readonly scrubber: Scrubber;
 }
 
-export interface Served extends Pick<TrafficEvent, "status" | "notStored"> {
-  outcome: Exclude<Outcome, "miss">;
-  label: string;
+export interface Served extends Pick<TrafficEvent, "label" | "status" | "notStored" | "fault"> {
+  outcome: Exclude<TrafficEvent["outcome"], "miss">;
   take?: Pick<Take, "file">;
   tag?: string;
   /** The cost of the original call, for a replay. */
@@ -60,26 +59,15 @@ export class RunReporter {
     this.audience.log(this.safe(line));
   }
 
-  served({ outcome, label, take, tag, saved, recording, status, notStored }: Served): void {
+  served({ outcome, label, take, tag, saved, recording, status, notStored, fault }: Served): void {
     this.journal.served(outcome, saved);
-    if (this.#captured && recording) {
+    if (this.#captured && recording && outcome !== "faulted") {
       const captured = recording();
       this.#captured.push({ recording: captured, outcome, take, tag });
       this.audience.captures.add(this, sizeOf(captured));
     }
-    this.audience.announce({
-      session: this.run.session.name,
-      outcome,
-      label,
-      file: take?.file,
-      status,
-      notStored,
-    });
-  }
-
-  faulted(label: string, { kind }: Fault): void {
-    this.journal.faulted();
-    this.audience.announce({ session: this.run.session.name, outcome: "faulted", label, fault: kind });
+    const session = this.run.session.name;
+    this.audience.announce({ session, outcome, label, file: take?.file, status, notStored, fault });
   }
 
   fail(error: unknown, label: string): RespoolError {

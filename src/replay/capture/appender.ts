@@ -1,27 +1,21 @@
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { kindOfError, messageOf, RespoolError } from "../core/errors.js";
-import { plural } from "../core/printable.js";
-import type { Recording } from "../core/recording.js";
-import { linksOf, recordedSpending } from "../dialects/index.js";
-import {
-  type PersonalData,
-  type PersonalDataSettings,
-  personalDataOf,
-} from "../redaction/personal-data/index.js";
-import type { Scrubber } from "../redaction/scrubber.js";
-import { listed, listedLine } from "../store/catalog/listing.js";
-import { capturedName } from "../store/names.js";
-import type { SessionStore, Store } from "../store/store.js";
-import type { Content } from "./call.js";
-import type { TrafficEvent } from "./report/journal.js";
-import type { Account } from "./report/meter.js";
+import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
+import { plural } from "../../core/printable.js";
+import { preciseNow } from "../../core/system/clock.js";
+import { linksOf, recordedSpending } from "../../dialects/index.js";
+import { type PersonalData, personalDataOf } from "../../redaction/personal-data/index.js";
+import type { Scrubber } from "../../redaction/scrubber.js";
+import type { Content } from "../../runs/call.js";
+import { perRun, type Run } from "../../runs/run.js";
+import { listed, listedLine } from "../../store/catalog/listing.js";
+import { capturedName } from "../../store/names.js";
+import type { SessionStore } from "../../store/store.js";
 
 /** A call that has ended, before any of it is scrubbed. */
-export interface EndedCall {
+interface EndedCall {
   /** From `preciseNow`, so that calls of one millisecond keep their order. */
   startedAt: number;
-  durationMs: number;
   tag?: string;
   /** The memory that it holds until it is written. */
   bytes: number;
@@ -29,24 +23,6 @@ export interface EndedCall {
   isMetered?: boolean;
   /** What to store of it. This may throw, which loses the capture and nothing else. */
   content(scrubber: Scrubber, personalData: PersonalData): Promise<Content>;
-}
-
-/** What appending needs of its run. */
-interface Run {
-  readonly store: Store;
-  readonly session: SessionStore;
-  readonly scrubber: Scrubber;
-  readonly account: Account;
-  complete(content: Content, startedAt: number, durationMs: number, scrubber: Scrubber): Recording;
-  served(
-    call: Pick<TrafficEvent, "label" | "status" | "notStored"> & {
-      outcome: "recorded" | "passed";
-      take?: { file: string };
-      tag?: string;
-      recording?: () => Recording;
-    },
-  ): void;
-  log(line: string): void;
 }
 
 const MAX_PENDING_BYTES = 64 * 1024 * 1024;
@@ -65,7 +41,7 @@ const fallingBehind = (): RespoolError =>
   );
 
 /** Turns a run's ended calls into files, after their callers have been answered. It never throws. */
-export class Appender {
+class Appender {
   written = 0;
   /** A tool's result may show a secret that the next request holds too, so calls are scrubbed in order. */
   readonly #inOrder = pLimit(1);
@@ -75,11 +51,9 @@ export class Appender {
   /** By the kind of failure: when it was last logged, and how often it has happened since. */
   readonly #logged = new Map<string, { at: number; since: number }>();
 
-  constructor(
-    private readonly run: Run,
-    settings: PersonalDataSettings,
-  ) {
-    this.#personalData = personalDataOf(settings);
+  constructor(private readonly run: Run) {
+    this.#personalData = personalDataOf(run.shared.settings);
+    run.appender = this;
   }
 
   add(call: EndedCall): void {
@@ -116,6 +90,7 @@ export class Appender {
 
   async #write(call: EndedCall): Promise<void> {
     const { run } = this;
+    const durationMs = Math.round(preciseNow() - call.startedAt);
     // The end of the reply leaves first.
     await setImmediate();
     const personalData = await this.#personalData;
@@ -124,7 +99,7 @@ export class Appender {
     const recording = await this.#inOrder(async () => {
       const scrubber = run.scrubber.forOneCall();
       const content = await call.content(scrubber, personalData);
-      return { ...run.complete(content, call.startedAt, call.durationMs, scrubber), session: session.name };
+      return { ...run.complete(content, call.startedAt, durationMs, scrubber), session: session.name };
     });
     const { journal, prices } = run.account;
     const spending = recordedSpending(recording, prices);
@@ -151,3 +126,5 @@ export class Appender {
     return this.warn("A call was served, but not captured", error);
   }
 }
+
+export const appenderOf = perRun((run) => new Appender(run));
