@@ -122,7 +122,7 @@ class Appender {
 
   #lose(error: unknown): Promise<void> {
     this.run.served({ outcome: "passed", label: "call", notStored: "could not be captured" });
-    this.run.account.journal.uncaptured();
+    this.run.account.journal.count("uncaptured");
     return this.warn("A call was served, but not captured", error);
   }
 }

@@ -48,24 +48,7 @@ export interface Saved {
   bytes?: number;
 }
 
-export type Counts = Record<
-  | Exclude<Outcome, "miss">
-  | "replayedAccepted"
-  | "missed"
-  | "failed"
-  | "faulted"
-  | "uncaptured"
-  | "tokensSaved"
-  | "msSaved"
-  | "usdSaved"
-  | "unpriced"
-  | "tokensSpent"
-  | "usdSpent"
-  | "unpricedLive",
-  number
->;
-
-export const noCounts = (): Counts => ({
+export const noCounts = () => ({
   replayed: 0,
   /** The replays whose answers an earlier run accepted. */
   replayedAccepted: 0,
@@ -89,6 +72,8 @@ export const noCounts = (): Counts => ({
   /** The live calls to models that have no price, and so are not in `usdSpent`. */
   unpricedLive: 0,
 });
+
+export type Counts = ReturnType<typeof noCounts>;
 
 export const exchangeCount = (counts: Counts): number =>
   counts.replayed +
@@ -134,12 +119,21 @@ export class Journal {
     return this.#counts;
   }
 
-  served(outcome: Exclude<Outcome, "miss"> | "faulted", saved?: Saved, journal: Journal = this): void {
-    this.#counts[outcome]++;
-    if (saved?.isAccepted && outcome !== "accepted") this.#counts.replayedAccepted++;
-    this.#counts.msSaved += saved?.durationMs ?? 0;
-    if (this.parent) this.parent.served(outcome, saved, journal);
-    else if (saved?.spending) this.#countLater(saved, journal);
+  /** Adds to a count, here and in the journals above. */
+  count(name: keyof Counts, amount = 1): void {
+    this.#counts[name] += amount;
+    this.parent?.count(name, amount);
+  }
+
+  served(outcome: Exclude<Outcome, "miss"> | "faulted", saved?: Saved): void {
+    this.count(outcome);
+    if (saved?.isAccepted && outcome !== "accepted") this.count("replayedAccepted");
+    if (saved) this.count("msSaved", saved.durationMs);
+    if (saved?.spending) this.#root.#countLater(saved, this);
+  }
+
+  get #root(): Journal {
+    return this.parent ? this.parent.#root : this;
   }
 
   #countLater(saved: Saved, journal: Journal): void {
@@ -154,27 +148,17 @@ export class Journal {
     this.parent?.countSpending();
     this.#uncountedBytes = 0;
     for (const { saved, journal } of this.#uncounted.splice(0)) {
-      const spending = saved.spending?.() ?? {};
-      for (let each: Journal | undefined = journal; each; each = each.parent) each.#add(spending);
+      const { tokens = 0, costUsd } = saved.spending?.() ?? {};
+      journal.count("tokensSaved", tokens);
+      journal.count("usdSaved", costUsd ?? 0);
+      if (tokens && costUsd === undefined) journal.count("unpriced");
     }
   }
 
-  #add({ tokens = 0, costUsd }: Spending): void {
-    this.#counts.tokensSaved += tokens;
-    this.#counts.usdSaved += costUsd ?? 0;
-    if (tokens && costUsd === undefined) this.#counts.unpriced++;
-  }
-
-  paid(spending: Spending): void {
-    this.#counts.tokensSpent += spending.tokens ?? 0;
-    this.#counts.usdSpent += spending.costUsd ?? 0;
-    if (spending.costUsd === undefined) this.#counts.unpricedLive++;
-    this.parent?.paid(spending);
-  }
-
-  uncaptured(): void {
-    this.#counts.uncaptured++;
-    this.parent?.uncaptured();
+  paid({ tokens = 0, costUsd }: Spending): void {
+    this.count("tokensSpent", tokens);
+    this.count("usdSpent", costUsd ?? 0);
+    if (costUsd === undefined) this.count("unpricedLive");
   }
 
   failed(problem: Problem, diagnosis?: Diagnosis): void {
