@@ -1,11 +1,10 @@
-import { LRUCache } from "lru-cache";
 import { Budget } from "../core/budget.js";
-import { getOrInsert } from "../core/collections.js";
+import { getOrInsert, recentMap } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
 import { ignoresRecordings, isOff, isOffline } from "../core/modes.js";
 import type { Prices } from "../core/prices.js";
-import { printable } from "../core/printable.js";
+import { printable, quoted } from "../core/printable.js";
 import { openCatalog } from "../dialects/index.js";
 import { key1EnvironmentValues } from "../format-1/key/secrets.js";
 import type { Rules } from "../matching/rules.js";
@@ -15,17 +14,15 @@ import { TitleSecrets } from "../redaction/title-secrets.js";
 import type { Catalog } from "../store/catalog/catalog.js";
 import type { Store } from "../store/store.js";
 import { withSafeNames } from "../transcript/safe-names.js";
-import { Claims } from "./claims.js";
 import { EnclosingWrites } from "./enclosing-writes.js";
 import { finishRun } from "./ending/finish.js";
 import type { ForkComparer } from "./fork/finish.js";
 import { checkMayFork, type Fork } from "./fork/fork.js";
 import { MemoryBudget, shareOfHeap } from "./memory-budget.js";
-import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
+import { type FinishOptions, type RunOptions, type RunSettings, runSettingsSchema } from "./options.js";
 import { executionCache, type ReplyCache, replyCache } from "./reply-cache.js";
 import { Journal, type RunReport, type TrafficEvent } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
-import type { MissGroups } from "./report/misses.js";
 import type { RunReporter } from "./report/run-reporter.js";
 import { TrafficLog } from "./report/traffic-log.js";
 import { Run, type Shared } from "./run.js";
@@ -76,6 +73,12 @@ function ownModeAdvice({ mode, toolMode }: RunOptions): string {
   return own ? `\n  First remove the mode "${own}" from the code that opens this run.` : "";
 }
 
+/** The settings that a run takes from its proxy. */
+const runSettingsIn = (settings: EngineSettings) =>
+  Object.fromEntries(
+    Object.entries(settings).filter(([name]) => name in runSettingsSchema.shape),
+  ) as RunSettings;
+
 /** The runs over one folder of recordings, and what they share. It has no socket of its own. */
 export class Engine implements Shared {
   readonly store: Store;
@@ -104,16 +107,14 @@ export class Engine implements Shared {
   /** The run that a request naming only its session joins. */
   readonly #current = new Map<string, Run>();
   readonly #budget: Budget | undefined;
-  readonly #suites = new LRUCache<string, Suite>({ max: MAX_REMEMBERED_SUITES });
+  readonly #suites = recentMap<string, Suite>(MAX_REMEMBERED_SUITES);
   readonly #titleSecrets = new TitleSecrets();
-  readonly #claims = new Claims();
+  /** The open runs that take requests which name neither a run nor a session. The latest comes last. */
+  readonly #claimants = new Set<Run>();
   readonly #implicit = new Set<Run>();
   /** The open runs that belong to one evaluation each, by its header and the session. */
   readonly #ofEvaluations = new Map<string, Run>();
-  readonly #finished = new LRUCache<string, { session: string; wasEvicted?: true }>({
-    maxSize: MAX_REMEMBERED_RUNS,
-    sizeCalculation: () => 1,
-  });
+  readonly #finished = recentMap<string, { session: string; wasEvicted?: true }>(MAX_REMEMBERED_RUNS);
 
   constructor(
     readonly settings: EngineSettings,
@@ -148,20 +149,13 @@ export class Engine implements Shared {
     };
   }
 
-  summaryOf(suite: string | undefined): MissGroups | undefined {
-    return this.#summarizedIn(suite)?.misses;
-  }
-
-  #summarizedIn(suite: string | undefined): Journal | undefined {
+  summaryOf(suite: string | undefined): Journal | undefined {
     return this.hooks.summarizes ? this.journal : this.suiteJournal(suite);
   }
 
   suite(id: string): Suite {
-    const suite =
-      this.#suites.get(id) ??
-      new Suite(this.store, this.secrets, new Journal(this.journal), this.#titleSecrets);
-    this.#suites.set(id, suite);
-    return suite;
+    const begin = () => new Suite(this.store, this.secrets, new Journal(this.journal), this.#titleSecrets);
+    return getOrInsert<string, Suite>(this.#suites, id, begin);
   }
 
   log(line: string): void {
@@ -181,33 +175,20 @@ export class Engine implements Shared {
   }
 
   #openApart(options: RunOptions): Run {
-    const { session, mode, toolMode, repeat, recordErrors, resend, speed, fault, note } = this.settings;
+    const { settings, holdsChanges } = this;
     const chosen: RunOptions = Object.fromEntries(
       Object.entries(options).filter(([, value]) => value !== undefined),
     );
-    const defaults = {
-      session,
-      mode,
-      repeat,
-      recordErrors,
-      resend,
-      speed,
-      fault,
-      note,
-      remedy: this.remedy && this.remedy + ownModeAdvice(options),
-      holdsChanges: this.holdsChanges,
-      failOnUnused: this.settings.failOnUnused,
-      refresh: this.settings.refresh,
-    };
     this.secrets.declare(options.secrets ?? []);
-    const liveFrom = this.#liveFromOf(options);
     const run = new Run(this, {
-      ...defaults,
-      toolMode: toolMode ?? options.mode ?? mode,
+      ...runSettingsIn(settings),
+      toolMode: settings.toolMode ?? options.mode ?? settings.mode,
+      remedy: this.remedy && this.remedy + ownModeAdvice(options),
+      holdsChanges,
       ...chosen,
-      liveFrom,
+      liveFrom: this.#liveFromOf(options),
     });
-    this.#claims.add(run);
+    this.#claim(run);
     if (this.#open.size >= MAX_OPEN_RUNS) this.#evictOne();
     this.#open.set(run.id, run);
     return run;
@@ -219,6 +200,25 @@ export class Engine implements Shared {
     if (!this.hooks.compareFork) return undefined;
     checkMayFork(liveFrom, mode);
     return liveFrom;
+  }
+
+  #claim(run: Run): void {
+    const { claim } = run.options;
+    // One caller's runs nest. Without a tag, a second claim is another test whose requests cannot be told apart.
+    const holder = claim === true && this.#claimant();
+    if (holder) {
+      const message =
+        `The run of session ${quoted(holder.session.name)} has claimed this proxy's requests and is still open. ` +
+        "Run such tests one at a time, or give each worker a proxy and a backend of its own. If that test has crashed, restart the proxy.";
+      throw new RespoolError("claimed", printable(message), 409);
+    }
+    if (claim) this.#claimants.add(run);
+  }
+
+  #claimant(tag?: string): Run | undefined {
+    const holding = (claim: string | true): Run | undefined =>
+      [...this.#claimants].findLast(({ options }) => options.claim === claim);
+    return (tag ? holding(tag) : undefined) ?? holding(true);
   }
 
   /** A client that never finishes its runs must not fill the memory. */
@@ -239,7 +239,7 @@ export class Engine implements Shared {
 
   /** The run for a request that names neither a run nor a session. */
   runOfCaller(tag: string | undefined): Run {
-    const holder = this.#claims.holder(tag);
+    const holder = this.#claimant(tag);
     return holder ? this.#use(holder) : this.runOf();
   }
 
@@ -258,7 +258,7 @@ export class Engine implements Shared {
    * before. A proxy that makes one pass for a command or a script has such a run already, which also judges the session.
    */
   runOfEvaluation(evaluation: string, named: string | undefined): Run {
-    const holder = named === undefined ? this.#claims.holder() : undefined;
+    const holder = named === undefined ? this.#claimant() : undefined;
     if (holder) return this.#use(holder);
     const session = named ?? this.settings.session;
     if (this.hooks.origin !== undefined && this.settings.repeat !== "cycle") return this.runOf(session);
@@ -271,7 +271,7 @@ export class Engine implements Shared {
   /** Finds the run that a request would join, but neither opens one nor minds that it has finished. */
   findRun({ runId, session, tag }: { runId?: string; session?: string; tag?: string }): Run | undefined {
     if (runId) return this.#open.get(runId);
-    const holder = session === undefined ? this.#claims.holder(tag) : undefined;
+    const holder = session === undefined ? this.#claimant(tag) : undefined;
     return holder ?? this.#current.get(this.store.session(session ?? this.settings.session).name);
   }
 
@@ -304,7 +304,7 @@ export class Engine implements Shared {
     this.#implicit.delete(run);
     for (const [key, other] of this.#ofEvaluations) if (other === run) this.#ofEvaluations.delete(key);
     for (const listener of this.finishListeners) listener(run);
-    this.#claims.remove(run);
+    this.#claimants.delete(run);
     this.#finished.set(run.id, { session: run.session.name });
     const { name } = run.namedSession;
     if (this.#current.get(name) === run) this.#current.delete(name);
@@ -317,7 +317,7 @@ export class Engine implements Shared {
   async #finishFork(run: Run, fork: Fork, options: FinishOptions, compare: ForkComparer): Promise<RunReport> {
     const { finishFork } = await import("./fork/finish.js");
     const report = await finishFork(run, fork, options, compare);
-    const summary = this.#summarizedIn(run.options.suite);
+    const summary = this.summaryOf(run.options.suite);
     if (report.fork && summary) summary.forks.push(report.fork);
     else if (report.fork) this.log(report.fork);
     return report;

@@ -14,14 +14,14 @@ import {
   type Saved,
   type TrafficEvent,
 } from "./journal.js";
-import type { Diagnosis, MissGroups } from "./misses.js";
+import type { Diagnosis } from "./misses.js";
 
 /** Who is told what happens in a run. All runs over one folder have the same. */
 export interface Audience {
   readonly journal: Journal;
   readonly captures: MemoryBudget<RunReporter>;
-  /** The misses that the summary will tell after a suite, or after the runs of none. There may be no summary. */
-  summaryOf(suite: string | undefined): MissGroups | undefined;
+  /** The journal that is summed up after a suite, or after the runs of none. There may be no summary. */
+  summaryOf(suite: string | undefined): Journal | undefined;
   log(line: string): void;
   announce(event: TrafficEvent): void;
 }
@@ -75,7 +75,7 @@ export class RunReporter {
     const whole = this.safe(messageOf(error));
     const diagnosis = code === "miss" ? this.#safeDiagnosis(error, whole) : undefined;
     const summary = this.audience.summaryOf(this.run.options.suite);
-    const message = diagnosis && summary ? summary.shortened(whole, diagnosis) : whole;
+    const message = diagnosis && summary ? summary.misses.shortened(whole, diagnosis) : whole;
     // The app may well retry, so this alone does not fail the run.
     if (code === "upstream_unreachable") this.audience.log(message);
     else {
