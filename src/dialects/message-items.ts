@@ -1,5 +1,6 @@
 // For protocols whose messages mix text, reasoning and calls in one list of parts.
 import { asObjects, asString, type Json, type JsonObject } from "../core/json/values.js";
+import { argumentsText } from "../core/reply-writer.js";
 
 /** A part of a message's content, or else items of their own. All in the Responses shape. */
 export type Converted = { part: JsonObject } | { items: JsonObject[] };
@@ -47,6 +48,18 @@ export const reasoningItem = (text: Json | undefined, signature: Json | undefine
   content: text ? [{ type: "reasoning_text", text }] : [],
   ...(signature && { encrypted_content: signature }),
 });
+
+/** `input` is the call's arguments, or their text. */
+export const callItem = (type: string, { id, name, input }: JsonObject): JsonObject => ({
+  type,
+  call_id: id,
+  name,
+  arguments: argumentsText(input ?? {}),
+});
+
+/** `failure` is the protocol's sign that the tool failed, if it gave one. */
+export const resultItem = (type: string, fields: JsonObject, failure: Json | undefined): JsonObject =>
+  failure ? { type, ...fields, status: "failed" } : { type, ...fields };
 
 export const dataUrl = (mediaType = "application/octet-stream", base64 = ""): string =>
   `data:${mediaType};base64,${base64}`;

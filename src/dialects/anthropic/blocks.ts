@@ -1,6 +1,14 @@
 // Content blocks as items in the Responses shape.
 import { asObject, asObjects, asString, type Json, type JsonObject } from "../../core/json/values.js";
-import { type Converted, dataUrl, messageItems, reasoningItem, textPart } from "../message-items.js";
+import {
+  type Converted,
+  callItem,
+  dataUrl,
+  messageItems,
+  reasoningItem,
+  resultItem,
+  textPart,
+} from "../message-items.js";
 
 /** A string stands for one text block. */
 export const blocksOf = (content: Json | undefined): JsonObject[] =>
@@ -16,16 +24,9 @@ function partOf(block: JsonObject, role: string): JsonObject {
   return { type: "input_file", filename: block.title, file_data: inline, file_url: url, file_id };
 }
 
-const callOf = (type: string, { id, name, input }: JsonObject): JsonObject => ({
-  type,
-  call_id: id,
-  name,
-  arguments: asString(input) ?? JSON.stringify(input ?? {}),
-});
-
 function resultOf(type: string, block: JsonObject, output: Json | undefined): JsonObject {
   const failed = block.is_error === true || asString(asObject(block.content)?.type)?.endsWith("_error");
-  return { type, call_id: block.tool_use_id, output: output ?? "", ...(failed && { status: "failed" }) };
+  return resultItem(type, { call_id: block.tool_use_id, output: output ?? "" }, failed);
 }
 
 function convert(block: JsonObject, role: string): Converted {
@@ -41,11 +42,11 @@ function convert(block: JsonObject, role: string): Converted {
     case "compaction":
       return { items: [block] };
     case "tool_use":
-      return { items: [callOf("function_call", block)] };
+      return { items: [callItem("function_call", block)] };
     case "mcp_tool_use":
-      return { items: [{ ...callOf("mcp_call", block), server_label: block.server_name }] };
+      return { items: [{ ...callItem("mcp_call", block), server_label: block.server_name }] };
     case "server_tool_use":
-      return { items: [callOf(`${asString(block.name)}_call`, block)] };
+      return { items: [callItem(`${asString(block.name)}_call`, block)] };
     case "tool_result": {
       const parts = blocksOf(content).map((part) => partOf(part, role));
       const text = parts.length <= 1 ? asString((parts[0] ?? { text: "" }).text) : undefined;

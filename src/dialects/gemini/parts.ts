@@ -1,14 +1,14 @@
 // A content's parts as items in the Responses shape.
+import { asObject, asObjects, asString, fieldsOf, type JsonObject, omit } from "../../core/json/values.js";
 import {
-  asObject,
-  asObjects,
-  asString,
-  fieldsOf,
-  type Json,
-  type JsonObject,
-  omit,
-} from "../../core/json/values.js";
-import { type Converted, dataUrl, messageItems, reasoningItem, textPart } from "../message-items.js";
+  type Converted,
+  callItem,
+  dataUrl,
+  messageItems,
+  reasoningItem,
+  resultItem,
+  textPart,
+} from "../message-items.js";
 import { listOf, standardBase64 } from "./fields.js";
 
 function mediaPart(part: JsonObject): JsonObject {
@@ -20,23 +20,11 @@ function mediaPart(part: JsonObject): JsonObject {
     : { type: "input_file", filename: displayName, file_data: inline, file_url: fileUri };
 }
 
-const callOf = (type: string, name: Json | undefined, id: Json | undefined, args: Json = {}): JsonObject => ({
-  type,
-  call_id: id,
-  name,
-  arguments: JSON.stringify(args),
-});
-
 function functionResult({ id, name, response, parts }: JsonObject): JsonObject {
   const text = JSON.stringify(response ?? {});
   const media = listOf(parts).map(mediaPart);
-  return {
-    type: "function_call_output",
-    call_id: id,
-    name,
-    output: media.length > 0 ? [textPart("user", text), ...media] : text,
-    ...(asObject(response)?.error && { status: "failed" }),
-  };
+  const output = media.length > 0 ? [textPart("user", text), ...media] : text;
+  return resultItem("function_call_output", { call_id: id, name, output }, asObject(response)?.error);
 }
 
 const CODE = "code_execution";
@@ -47,20 +35,15 @@ function toolItem(part: JsonObject): JsonObject | undefined {
   const fields = fieldsOf(
     functionCall ?? functionResponse ?? executableCode ?? codeExecutionResult ?? toolCall ?? toolResponse,
   );
-  const { id, args } = fields;
+  const { id, args, outcome } = fields;
   const builtIn = asString(fields.toolType)?.toLowerCase() ?? CODE;
-  if (functionCall) return callOf("function_call", fields.name, id, args);
+  if (functionCall) return callItem("function_call", { id, name: fields.name, input: args });
   if (functionResponse) return functionResult(fields);
-  if (executableCode || toolCall) return callOf(`${builtIn}_call`, builtIn, id, args ?? omit(fields, ["id"]));
+  if (executableCode || toolCall)
+    return callItem(`${builtIn}_call`, { id, name: builtIn, input: args ?? omit(fields, ["id"]) });
   if (!codeExecutionResult && !toolResponse) return undefined;
-  return {
-    type: `${builtIn}_call_output`,
-    id,
-    call_id: id,
-    name: builtIn,
-    output: fields.output ?? fields.response ?? "",
-    ...(fields.outcome && fields.outcome !== "OUTCOME_OK" && { status: "failed" }),
-  };
+  const result = { id, call_id: id, name: builtIn, output: fields.output ?? fields.response ?? "" };
+  return resultItem(`${builtIn}_call_output`, result, outcome && outcome !== "OUTCOME_OK");
 }
 
 function convert(part: JsonObject, role: string, sources: JsonObject[]): Converted {

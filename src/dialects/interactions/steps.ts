@@ -2,7 +2,7 @@
 import { asList, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { argumentsText } from "../../core/reply-writer.js";
 import { textOf } from "../items/read.js";
-import { dataUrl, messageItems, reasoningItem, textPart } from "../message-items.js";
+import { callItem, dataUrl, messageItems, reasoningItem, resultItem, textPart } from "../message-items.js";
 
 const CONTENT_TYPES = ["text", "image", "audio", "video", "document"];
 
@@ -36,15 +36,9 @@ function resultOf(result: Json | undefined): Json {
 function toolItem(step: JsonObject, family: string, isCall: boolean): JsonObject {
   const { id, call_id, name = family, result, is_error } = step;
   if (!isCall)
-    return {
-      type: `${family}_call_output`,
-      call_id,
-      name,
-      output: resultOf(result),
-      ...(is_error && { status: "failed" }),
-    };
-  const given = step.arguments ?? omit(step, ["type", "id", "name", "signature"]);
-  return { type: `${family}_call`, call_id: id, name, arguments: argumentsText(given) };
+    return resultItem(`${family}_call_output`, { call_id, name, output: resultOf(result) }, is_error);
+  const input = step.arguments ?? omit(step, ["type", "id", "name", "signature"]);
+  return callItem(`${family}_call`, { id, name, input });
 }
 
 export function itemsOf(step: JsonObject): JsonObject[] {
