@@ -231,9 +231,10 @@ export interface SessionSteps {
   listed: Item[];
 }
 
+export type TurnStep = Step & Required<Pick<Step, "turn">>;
+
 /** What one exchange says, in terms that every provider shares. */
-export interface TurnReading extends Step {
-  turn: Omit<Turn, "input" | "output">;
+export interface TurnReading extends TurnStep {
   /** False for a call that is no part of a conversation, such as an embedding or a poll. */
   isDialogue: boolean;
   /** False when the body is no reply of a model's, such as a proxy's page of HTML. */

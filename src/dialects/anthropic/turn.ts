@@ -1,16 +1,8 @@
 import { bodyOf, type Exchange, type RecordedRequest } from "../../core/http/exchange.js";
-import {
-  asNumber,
-  asObject,
-  asObjects,
-  asString,
-  type Json,
-  type JsonObject,
-  omit,
-} from "../../core/json/values.js";
-import type { Billing, Setup, TurnReading, Usage } from "../../core/turn.js";
-import { readItems, textOf } from "../items/read.js";
-import { translatedSetup } from "../items/setup.js";
+import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import type { Billing, Setup, TurnReading } from "../../core/turn.js";
+import { paragraphsOf, readItems } from "../items/read.js";
+import { translatedSetup, translatedUsage, type UsagePaths } from "../items/setup.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
 import { blocksOf, itemsOf } from "./blocks.js";
 import { foldMessage } from "./stream.js";
@@ -22,25 +14,14 @@ export const createsMessage = ({ method, path }: RecordedRequest): boolean =>
 export const previousMessageOf = (request: RecordedRequest): string | undefined =>
   asString(asObject(bodyOf(request).thread)?.previous_message_id);
 
-function readUsage(value: Json | undefined): Usage | undefined {
-  const usage = asObject(value);
-  if (!usage) return undefined;
-  const count = (field: string): number => asNumber(usage[field]) ?? 0;
-  const cachedTokens = count("cache_read_input_tokens");
+const USAGE: UsagePaths = {
   // `input_tokens` is only what came after the last cache breakpoint.
-  const cacheWriteTokens = count("cache_creation_input_tokens");
-  const inputTokens = count("input_tokens") + cacheWriteTokens + cachedTokens;
-  const outputTokens = count("output_tokens");
-  const reasoningTokens = asNumber(asObject(usage.output_tokens_details)?.thinking_tokens) ?? 0;
-  return {
-    inputTokens,
-    ...(cacheWriteTokens > 0 && { cacheWriteTokens }),
-    outputTokens,
-    totalTokens: inputTokens + outputTokens,
-    cachedTokens,
-    reasoningTokens,
-  };
-}
+  inputTokens: ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"],
+  cacheWriteTokens: ["cache_creation_input_tokens"],
+  outputTokens: ["output_tokens"],
+  cachedTokens: ["cache_read_input_tokens"],
+  reasoningTokens: ["output_tokens_details.thinking_tokens"],
+};
 
 /** The reply's totals leave out the work of a compaction and of an advisor, which is paid for as well. */
 function billingOf({ usage }: JsonObject): Billing {
@@ -90,15 +71,14 @@ export function readMessageTurn({ request, response }: Exchange): TurnReading {
   const isDialogue = createsMessage(request);
   const reply = foldMessage(response) ?? (isDialogue ? unreadableReply(response) : {});
   const finishReason = asString(reply.stop_reason);
-  const system = blocksOf(body.system).map((block) => textOf([block]));
   const turn: TurnReading["turn"] = {
     api: "anthropic",
     model: asString(reply.model) ?? asString(body.model),
-    instructions: system.join("\n\n") || undefined,
+    instructions: paragraphsOf(blocksOf(body.system)) || undefined,
     tools: asObjects(body.tools).map(toolOf),
     params: omit(body, ["messages", "system", "tools", "thread"]),
     ...replyFacts({ id: reply.id, error: reply.error }, response.status),
-    usage: readUsage(reply.usage),
+    usage: translatedUsage(reply.usage, USAGE),
     billing: billingOf(reply),
     finishReason,
     ...(STOPPED_EARLY.has(finishReason ?? "") && { status: "incomplete" }),

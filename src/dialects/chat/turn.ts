@@ -10,7 +10,7 @@ import {
   type JsonObject,
   omit,
 } from "../../core/json/values.js";
-import type { Step, TurnReading } from "../../core/turn.js";
+import type { TurnReading, TurnStep } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 import { replyFacts, setupOf, unreadableReply } from "../openai/replies.js";
 import { errorIn } from "../outcome.js";
@@ -100,7 +100,7 @@ export function readChatTurn({ request, response }: Exchange, isDialogue: boolea
   const reply = folded ?? (isDialogue ? unreadableReply(response) : {});
   const { instructions, items } = chatInput(body);
   const facts = replyFacts(reply, response.status);
-  const stepOf = (choice: JsonObject, index: number): Step & Pick<TurnReading, "turn"> => {
+  const stepOf = (choice: JsonObject, index: number): TurnStep => {
     const finishReason = asString(choice.finish_reason);
     // A gateway may have sent its 200 before the provider behind it failed.
     const failure = !facts.error && errorIn({ choices: [choice] });

@@ -1,6 +1,5 @@
 import { bodyOf, type Exchange } from "../../core/http/exchange.js";
 import {
-  asNumber,
   asObject,
   asObjects,
   asString,
@@ -9,28 +8,21 @@ import {
   type JsonObject,
   omit,
 } from "../../core/json/values.js";
-import type { Setup, Step, TurnReading, Usage } from "../../core/turn.js";
-import { readItems, textOf } from "../items/read.js";
-import { jsonFormat, translatedSetup } from "../items/setup.js";
+import type { Setup, TurnReading, TurnStep } from "../../core/turn.js";
+import { paragraphsOf, readItems } from "../items/read.js";
+import { jsonFormat, translatedSetup, translatedUsage, type UsagePaths } from "../items/setup.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
 import { generatesContent, listOf, methodRoute } from "./fields.js";
 import { candidateItems, itemsOf } from "./parts.js";
 import { foldContent, joinChunks } from "./stream.js";
 
-function readUsage(value: Json | undefined): Usage | undefined {
-  const usage = asObject(value);
-  if (!usage) return undefined;
-  const count = (name: string): number => asNumber(usage[`${name}TokenCount`]) ?? 0;
-  const inputTokens = count("prompt") + count("toolUsePrompt");
-  const outputTokens = count("candidates") + count("thoughts");
-  return {
-    inputTokens,
-    outputTokens,
-    totalTokens: count("total") || inputTokens + outputTokens,
-    cachedTokens: count("cachedContent"),
-    reasoningTokens: count("thoughts"),
-  };
-}
+const USAGE: UsagePaths = {
+  inputTokens: ["promptTokenCount", "toolUsePromptTokenCount"],
+  outputTokens: ["candidatesTokenCount", "thoughtsTokenCount"],
+  totalTokens: ["totalTokenCount"],
+  cachedTokens: ["cachedContentTokenCount"],
+  reasoningTokens: ["thoughtsTokenCount"],
+};
 
 /** Gemini's own schemas have their types in capitals, which no other provider takes. */
 function jsonSchema(schema: Json | undefined): Json | undefined {
@@ -88,18 +80,17 @@ export function readContentTurn({ request, response }: Exchange): TurnReading {
     { id: reply.responseId, error: error && { message: error.message, type: error.status } },
     response.status,
   );
-  const system = listOf(fieldsOf(body.systemInstruction).parts).map((part) => textOf([part]));
-  const stepOf = (candidate: JsonObject, index: number): Step & Pick<TurnReading, "turn"> => {
+  const stepOf = (candidate: JsonObject, index: number): TurnStep => {
     const finishReason = asString(candidate.finishReason ?? blockReason);
     return {
       turn: {
         api: "gemini",
         model: asString(reply.modelVersion) ?? model,
-        instructions: system.join("\n\n") || undefined,
+        instructions: paragraphsOf(listOf(fieldsOf(body.systemInstruction).parts)) || undefined,
         tools: listOf(body.tools).flatMap(toolsOf),
         params: { model, ...omit(body, ["contents", "systemInstruction", "tools"]) },
         ...facts,
-        usage: index === 0 && isDialogue ? readUsage(reply.usageMetadata) : undefined,
+        usage: index === 0 && isDialogue ? translatedUsage(reply.usageMetadata, USAGE) : undefined,
         billing: { provider: "google", reply: { usageMetadata: reply.usageMetadata } },
         finishReason,
         ...(finishReason && finishReason !== "STOP" && { status: "incomplete" }),

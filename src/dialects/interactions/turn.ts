@@ -1,7 +1,6 @@
 import { bodyOf, type Exchange } from "../../core/http/exchange.js";
 import {
   asList,
-  asNumber,
   asObject,
   asObjects,
   asString,
@@ -17,29 +16,21 @@ import {
   type Step,
   type TurnReading,
   timedSteps,
-  type Usage,
 } from "../../core/turn.js";
 import { readItems } from "../items/read.js";
-import { jsonFormat, translatedSetup } from "../items/setup.js";
+import { jsonFormat, translatedSetup, translatedUsage, type UsagePaths } from "../items/setup.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
 import { creates, idInPath, previousOf } from "./routes.js";
 import { inputSteps, itemsOf } from "./steps.js";
 import { foldInteraction } from "./stream.js";
 
-function readUsage(value: Json | undefined): Usage | undefined {
-  const usage = asObject(value);
-  if (!usage) return undefined;
-  const count = (name: string): number => asNumber(usage[`total_${name}_tokens`]) ?? 0;
-  const inputTokens = count("input") + count("tool_use");
-  const outputTokens = count("output") + count("thought");
-  return {
-    inputTokens,
-    outputTokens,
-    totalTokens: asNumber(usage.total_tokens) ?? inputTokens + outputTokens,
-    cachedTokens: count("cached"),
-    reasoningTokens: count("thought"),
-  };
-}
+const USAGE: UsagePaths = {
+  inputTokens: ["total_input_tokens", "total_tool_use_tokens"],
+  outputTokens: ["total_output_tokens", "total_thought_tokens"],
+  totalTokens: ["total_tokens"],
+  cachedTokens: ["total_cached_tokens"],
+  reasoningTokens: ["total_thought_tokens"],
+};
 
 function toolChoiceOf(choice: Json | undefined): Json | undefined {
   const { mode = asString(choice), tools } = asObject(asObject(choice)?.allowed_tools) ?? {};
@@ -93,7 +84,7 @@ export function readInteractionTurn(
     tools: asObjects(body.tools),
     params: omit(body, ["input", "system_instruction", "tools", "previous_interaction_id"]),
     ...replyFacts({ id: reply.id, error, status: STATUSES.get(own ?? "") ?? own }, response.status),
-    usage: readUsage(reply.usage),
+    usage: translatedUsage(reply.usage, USAGE),
     finishReason: isUnfinished(own) ? undefined : own,
   };
   return {

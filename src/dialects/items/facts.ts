@@ -1,9 +1,9 @@
 // What only an item's `raw` form tells.
 
-import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
+import { asObject, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import type { ToolError } from "../../core/recording.js";
 import type { CallItem, Item, ResultItem } from "../../core/turn.js";
-import { OWN_RESULT_FIELDS, textOf } from "./read.js";
+import { OWN_RESULT_FIELDS, paragraphsOf, textOf } from "./read.js";
 
 // All that the wire shows of an exception inside the Agents SDK.
 const AGENTS_TOOL_FAILURE = /^An error occurred while running the tool\. Please try again\.(?: Error: )?/;
@@ -100,11 +100,7 @@ export const awaitsApproval = ({ type }: Item): boolean => type === "mcp_approva
 
 /** The summary of a reasoning whose `text` is the reasoning itself. */
 export const summaryBeside = ({ raw }: Item): string | undefined =>
-  (textOf(raw.content) &&
-    asObjects(raw.summary)
-      .map((part) => textOf([part]))
-      .join("\n\n")) ||
-  undefined;
+  (textOf(raw.content) && paragraphsOf(raw.summary)) || undefined;
 
 /** What names the source of a citation. Chat completions nest that under the annotation's type. */
 export function citedSource(annotation: JsonObject): string[] {

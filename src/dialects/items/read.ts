@@ -2,6 +2,7 @@
 import { asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import type { CallItem, Item, ToolKind } from "../../core/turn.js";
 import { readParts, textOfParts } from "./parts.js";
+
 /** `type` is optional on a reference, so a bare id is one too. */
 export const isItemReference = (item: JsonObject): boolean =>
   item.type === "item_reference" || (item.type == null && item.role == null && typeof item.id === "string");
@@ -22,6 +23,12 @@ export function textOf(content: Json | undefined): string {
     .map((part) => asString(part.text) ?? asString(part.refusal) ?? "")
     .join("");
 }
+
+/** The texts of a list of parts that each stand by themselves. */
+export const paragraphsOf = (parts: Json | undefined): string =>
+  asObjects(parts)
+    .map((part) => textOf([part]))
+    .join("\n\n");
 
 const TOOL_KINDS = new Map<string, ToolKind>([
   ["function_call", "function"],
@@ -64,8 +71,7 @@ function readItem(raw: JsonObject, origin: Item["origin"]): Item {
   if (isItemReference(raw)) return { kind: "reference", type: "item_reference", id, origin, raw };
   const type = asString(raw.type) ?? "unknown";
   if (type === "reasoning") {
-    const summary = asObjects(raw.summary).map((part) => textOf([part]));
-    const text = textOf(raw.content) || summary.join("\n\n");
+    const text = textOf(raw.content) || paragraphsOf(raw.summary);
     return { kind: "reasoning", type, id, origin, text, encrypted: Boolean(raw.encrypted_content), raw };
   }
   if (isCallType(type)) return { kind: "call", type, id, origin, ...readCall(raw, type), raw };

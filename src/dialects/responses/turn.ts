@@ -1,7 +1,7 @@
 import { bodyOf, type Exchange, type RecordedResponse } from "../../core/http/exchange.js";
 import { eventsOf } from "../../core/http/sse.js";
 import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
-import type { Setup, Step, TurnReading } from "../../core/turn.js";
+import type { Setup, TurnReading, TurnStep } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 import {
   foldResponseEvents,
@@ -23,11 +23,7 @@ function instructionsOf(value: Json | undefined): string | undefined {
 const NOT_PARAMS = ["input", "instructions", "tools", "previous_response_id", "conversation"];
 
 /** `reply` is the response in its final state. */
-function responseStep(
-  body: JsonObject,
-  reply: JsonObject,
-  httpStatus?: number,
-): Step & Pick<TurnReading, "turn"> {
+function responseStep(body: JsonObject, reply: JsonObject, httpStatus?: number): TurnStep {
   return {
     turn: {
       api: "responses",
@@ -51,10 +47,7 @@ const NOT_REQUESTED = [
 ];
 
 /** A response repeats its request's settings, so it can stand in for the request. */
-export function retrievedStep(
-  response: JsonObject,
-  input: JsonObject[] | undefined,
-): Step & Pick<TurnReading, "turn"> {
+export function retrievedStep(response: JsonObject, input: JsonObject[] | undefined): TurnStep {
   const step = responseStep({ ...omit(response, NOT_REQUESTED), input }, response);
   // A listing of input items holds the ancestors' too.
   return input ? { ...step, previousId: undefined, opensConversation: true } : step;
