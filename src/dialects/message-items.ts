@@ -63,7 +63,3 @@ export const resultItem = (type: string, fields: JsonObject, failure: Json | und
 
 export const dataUrl = (mediaType = "application/octet-stream", base64 = ""): string =>
   `data:${mediaType};base64,${base64}`;
-
-/** Adds a piece of a streamed text to what has come before it. */
-export const joinedText = (before: Json | undefined, more: Json | undefined): string =>
-  (asString(before) ?? "") + (asString(more) ?? "");

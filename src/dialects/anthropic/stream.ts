@@ -1,11 +1,9 @@
 import type { Delta } from "../../core/dialect.js";
-import type { RecordedResponse } from "../../core/http/exchange.js";
-import { eventsOf, frameEvent } from "../../core/http/sse.js";
+import { frameEvent } from "../../core/http/sse.js";
 import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { parsedArguments } from "../../core/reply-writer.js";
 import { deltaAt } from "../../core/streamed-text.js";
-import { joinedText } from "../message-items.js";
-import { foldWith } from "../openai/replies.js";
+import { folding, grown } from "../folding.js";
 
 export function blockDeltas(event: JsonObject): Delta[] {
   const holder = asObject(event.delta ?? event.content_block);
@@ -21,21 +19,11 @@ export function endsMessage(frame: string): boolean {
   return event?.type === "message_stop" || event?.type === "error" || Boolean(event?.stop_reason);
 }
 
-function withDelta(block: JsonObject, delta: JsonObject): JsonObject {
-  switch (delta.type) {
-    case "text_delta":
-      return { ...block, text: joinedText(block.text, delta.text) };
-    case "thinking_delta":
-      return { ...block, thinking: joinedText(block.thinking, delta.thinking) };
-    case "input_json_delta":
-      return { ...block, partial_json: joinedText(block.partial_json, delta.partial_json) };
-    case "citations_delta":
-      return { ...block, citations: asObjects([block.citations, delta.citation].flat()) };
-    default:
-      // A signature or a compaction comes whole.
-      return { ...block, ...omit(delta, ["type"]) };
-  }
-}
+/** A signature or a compaction comes whole. */
+const GROWING = /^(text|thinking|partial_json|citations|completion)$/;
+
+const withDelta = (block: JsonObject, { type: _type, citation, ...delta }: JsonObject): JsonObject =>
+  grown(block, citation ? { citations: [citation] } : delta, GROWING);
 
 function withInput({ partial_json, ...block }: JsonObject): JsonObject {
   const text = asString(partial_json);
@@ -65,11 +53,9 @@ function foldEvents(events: JsonObject[]): JsonObject | undefined {
       const usage = { ...asObject(message?.usage), ...withoutNulls(event.usage) };
       message = { ...message, ...delta, ...withoutNulls(omit(event, ["delta"])), usage };
     } else if (type === "error") message = { ...message, error: event.error };
-    else if (type === "completion")
-      message = { type, ...event, completion: joinedText(message?.completion, event.completion) };
+    else if (type === "completion") message = grown(message ?? {}, { type, ...event }, GROWING);
   }
   return blocks.size > 0 ? { ...message, content: [...blocks.values()].map(withInput) } : message;
 }
 
-export const foldMessage = (response: RecordedResponse): JsonObject | undefined =>
-  foldWith(response, (frames) => foldEvents(eventsOf(frames)));
+export const foldMessage = folding(foldEvents);

@@ -5,7 +5,7 @@ import { asObject, asObjects, asString, type Json, type JsonObject, omit } from 
 import { parsedArguments } from "../../core/reply-writer.js";
 import { deltaAt } from "../../core/streamed-text.js";
 import { blockDeltas, endsMessage, foldMessage } from "../anthropic/stream.js";
-import { foldWith } from "../openai/replies.js";
+import { grown } from "../folding.js";
 import { eventName, exceptionIn, readable } from "./frames.js";
 
 const EVENTS = [
@@ -41,15 +41,7 @@ export const endsStream = (frame: string): boolean =>
   endsMessage(frame) ||
   Boolean(exceptionIn(frame));
 
-/** Adds a delta to what has come before it. Texts and lists grow, at any depth. */
-function joined(before: Json | undefined, more: Json | undefined): Json | undefined {
-  if (typeof before === "string" && typeof more === "string") return before + more;
-  if (Array.isArray(before) && Array.isArray(more)) return [...before, ...more];
-  const [old, added] = [asObject(before), asObject(more)];
-  if (!old || !added) return more;
-  const grown = Object.entries(added).map(([name, value]) => [name, joined(old[name], value)]);
-  return { ...old, ...Object.fromEntries(grown) };
-}
+const EVERY_FIELD = /^/;
 
 /** Gives a delta the shape of the block that it belongs to. */
 function asBlock({ toolResult, citation, ...delta }: JsonObject): JsonObject {
@@ -71,7 +63,7 @@ function foldConverse(events: JsonObject[]): JsonObject {
   let facts: JsonObject = {};
   for (const { contentBlockIndex, start, delta, ...event } of events.map(converseEvent)) {
     const added = asObject(start) ?? (asObject(delta) && asBlock(asObject(delta) ?? {}));
-    if (added) blocks.set(contentBlockIndex, asObject(joined(blocks.get(contentBlockIndex), added)) ?? {});
+    if (added) blocks.set(contentBlockIndex, grown(blocks.get(contentBlockIndex) ?? {}, added, EVERY_FIELD));
     facts = { ...facts, ...omit(event, ["p"]) };
   }
   const { role, ...rest } = facts;
@@ -83,14 +75,13 @@ export const isClaudes = (reply: JsonObject | undefined): boolean => typeof repl
 
 export function foldReply(given: RecordedResponse): JsonObject | undefined {
   const response = readable(given);
-  return foldWith(response, (frames) => {
-    const events = eventsOf(frames.filter((frame) => !exceptionIn(frame)));
-    const reply = isClaudes(events[0]) ? foldMessage(response) : foldConverse(events);
-    const failed = frames.find(exceptionIn);
-    if (!failed) return reply;
-    const type = exceptionIn(failed);
-    return { ...reply, error: { type, message: frameEvent(failed)?.message ?? type } };
-  });
+  if (response.encoding || !isEventStream(response)) return foldMessage(response);
+  const events = eventsOf(response.body.filter((frame) => !exceptionIn(frame)));
+  const reply = isClaudes(events[0]) ? foldMessage(response) : foldConverse(events);
+  const failed = response.body.find(exceptionIn);
+  if (!failed) return reply;
+  const type = exceptionIn(failed);
+  return { ...reply, error: { type, message: frameEvent(failed)?.message ?? type } };
 }
 
 export const holdsException = (response: RecordedResponse): boolean =>

@@ -1,6 +1,4 @@
 import type { Delta } from "../../core/dialect.js";
-import type { RecordedResponse } from "../../core/http/exchange.js";
-import { eventsOf } from "../../core/http/sse.js";
 import {
   asNumber,
   asObject,
@@ -11,7 +9,8 @@ import {
   parseJson,
 } from "../../core/json/values.js";
 import { deltaAt } from "../../core/streamed-text.js";
-import { foldResponseEvents, foldWith } from "../openai/replies.js";
+import { folding } from "../folding.js";
+import { foldResponseEvents } from "../openai/replies.js";
 
 const TEXTS = ["content", "refusal", "reasoning_content", "reasoning"];
 
@@ -37,11 +36,9 @@ export function choiceDeltas(event: JsonObject): Delta[] {
 }
 
 /** A stream that fails at once has events and no chunk. */
-export const foldChunksOrEvents = (response: RecordedResponse): JsonObject | undefined =>
-  foldWith(response, (frames) => {
-    const events = eventsOf(frames);
-    return events.some((event) => event.choices) ? foldChatChunks(events) : foldResponseEvents(events);
-  });
+export const foldChunksOrEvents = folding((events) =>
+  events.some((event) => event.choices) ? foldChatChunks(events) : foldResponseEvents(events),
+);
 
 interface FoldedChoice {
   choice: JsonObject;

@@ -1,11 +1,9 @@
 import type { Delta } from "../../core/dialect.js";
-import type { RecordedResponse } from "../../core/http/exchange.js";
-import { eventsOf, frameEvent } from "../../core/http/sse.js";
+import { frameEvent } from "../../core/http/sse.js";
 import { asObject, asObjects, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { parsedArguments } from "../../core/reply-writer.js";
 import { deltaAt } from "../../core/streamed-text.js";
-import { joinedText } from "../message-items.js";
-import { foldWith } from "../openai/replies.js";
+import { folding, grown } from "../folding.js";
 
 export function stepDeltas({ delta, index }: JsonObject): Delta[] {
   const holder = asObject(delta);
@@ -26,11 +24,7 @@ function withPart(list: Json | undefined, part: JsonObject): JsonObject[] {
   const parts = asObjects(list);
   const last = parts.at(-1);
   if (part.type !== "text" || last?.type !== "text") return [...parts, part];
-  return parts.with(-1, {
-    ...last,
-    ...part,
-    text: joinedText(last.text, part.text),
-  });
+  return parts.with(-1, grown(last, part, /^(text|annotations)$/));
 }
 
 function withDelta(step: JsonObject, delta: JsonObject): JsonObject {
@@ -40,14 +34,12 @@ function withDelta(step: JsonObject, delta: JsonObject): JsonObject {
     case "thought_signature":
       return { ...step, signature: delta.signature || step.signature };
     case "arguments_delta":
-      return { ...step, arguments: joinedText(step.arguments, delta.arguments) };
-    case "text_annotation_delta": {
-      const annotations = [
-        ...asObjects(asObjects(step.content).at(-1)?.annotations),
-        ...asObjects(delta.annotations),
-      ];
-      return { ...step, content: withPart(step.content, { type: "text", annotations }) };
-    }
+      return grown(step, { arguments: delta.arguments ?? "" }, /^arguments$/);
+    case "text_annotation_delta":
+      return {
+        ...step,
+        content: withPart(step.content, { type: "text", annotations: asObjects(delta.annotations) }),
+      };
     default:
       // What a built-in tool did comes whole.
       return step.type === "model_output"
@@ -73,5 +65,4 @@ function foldEvents(events: JsonObject[]): JsonObject | undefined {
   return { ...interaction, steps: [...steps.values()].map(withArguments) };
 }
 
-export const foldInteraction = (response: RecordedResponse): JsonObject | undefined =>
-  foldWith(response, (frames) => foldEvents(eventsOf(frames)));
+export const foldInteraction = folding(foldEvents);

@@ -4,7 +4,7 @@ import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/http/exchange.js";
 import { asObject, asObjects, type JsonObject, omit, parseJson } from "../../core/json/values.js";
 import { deltaAt } from "../../core/streamed-text.js";
-import { joinedText } from "../message-items.js";
+import { grown } from "../folding.js";
 
 export const lineDeltas = (line: JsonObject): Delta[] => [
   ...["thinking", "content"].flatMap((field) => deltaAt(asObject(line.message), field, "message")),
@@ -16,22 +16,13 @@ export function isLastLine(text: string): boolean {
   return line?.done === true || line?.status === "success" || line?.error !== undefined;
 }
 
-/** Texts and lists run on from line to line. Of any other field the last value counts. */
-function joined(before: JsonObject, line: JsonObject): JsonObject {
-  const sum = { ...before, ...line };
-  for (const field of ["thinking", "content", "response"])
-    if (field in line) sum[field] = joinedText(before[field], line[field]);
-  for (const field of ["tool_calls", "logprobs"])
-    if (field in line) sum[field] = [...asObjects(before[field]), ...asObjects(line[field])];
-  const message = asObject(line.message);
-  return message ? { ...sum, message: joined(asObject(before.message) ?? {}, message) } : sum;
-}
+const GROWING = /^(thinking|content|response|tool_calls|logprobs)$/;
 
 export function foldLines({ body, encoding }: RecordedResponse): JsonObject | undefined {
   if (encoding) return undefined;
   const plain = asObject(parseJson(body.join("")));
   const lines = plain ? [] : asObjects(body.map((line) => parseJson(line) ?? null));
-  return lines.length > 0 ? lines.reduce(joined) : plain;
+  return lines.length > 0 ? lines.reduce((sum, line) => grown(sum, line, GROWING)) : plain;
 }
 
 /** `context` holds the prompt and the reply as tokens, and `logprobs` the reply, so either would give a secret away. */

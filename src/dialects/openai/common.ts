@@ -1,7 +1,6 @@
 import type { Dialect, Fields, ObjectUse } from "../../core/dialect.js";
 import { errorBody } from "../../core/errors.js";
-import { bodyOf, type RecordedResponse } from "../../core/http/exchange.js";
-import { eventsOf } from "../../core/http/sse.js";
+import { bodyOf } from "../../core/http/exchange.js";
 import {
   asObject,
   asObjects,
@@ -16,7 +15,7 @@ import { inputItems, textOf } from "../items/read.js";
 import { judgeReply, type ReplyShape } from "../outcome.js";
 import { asksForStream } from "../styles.js";
 import { CREDENTIAL_PATHS, REPLY_CREDENTIAL_PATHS, withoutCredentials } from "./credentials.js";
-import { foldResponseEvents, foldWith, readOtherCall } from "./replies.js";
+import { foldResponse, readOtherCall } from "./replies.js";
 import {
   doneItems,
   endsStream,
@@ -96,9 +95,6 @@ const LIST_REPLY: ReplyShape = {
     [data, results].every((list) => list !== null && !(Array.isArray(list) && list.length === 0)),
 };
 
-const fold = (response: RecordedResponse): JsonObject | undefined =>
-  foldWith(response, (frames) => foldResponseEvents(eventsOf(frames)));
-
 /** What holds on every route of OpenAI's API. Each of its dialects starts from this. */
 export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
   key: {
@@ -154,7 +150,7 @@ export const openAiCommon: Omit<Dialect, "name" | "claims"> = {
       if (generated === undefined) return [reply];
       return [{ id: reply.id, generated }, doneItems(response)];
     },
-    fold,
+    fold: foldResponse,
     describeEvent(event) {
       const item = asObject(event.item);
       const texts = [event.text, event.arguments, item?.name, item?.type, asObject(event.response)?.status];

@@ -1,4 +1,4 @@
-import { bodyOf, type Exchange, isEventStream, type RecordedResponse } from "../../core/http/exchange.js";
+import { bodyOf, type Exchange, type RecordedResponse } from "../../core/http/exchange.js";
 import {
   asNumber,
   asObject,
@@ -6,9 +6,9 @@ import {
   asString,
   type Json,
   type JsonObject,
-  parseJson,
 } from "../../core/json/values.js";
 import type { Billing, Setup, Turn, TurnError, TurnReading, Usage } from "../../core/turn.js";
+import { folding } from "../folding.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
 
 /** Reads the Responses names or the chat ones. */
@@ -87,14 +87,10 @@ export function foldResponseEvents(events: JsonObject[]): JsonObject | undefined
   return { ...response, output, ...(error && !response.error && { status: "failed", error }) };
 }
 
-/** `foldEvents` makes one object of a stream's frames. */
-export function foldWith(
-  response: RecordedResponse,
-  foldEvents: (frames: string[]) => JsonObject | undefined,
-): JsonObject | undefined {
-  if (response.encoding) return undefined;
-  return isEventStream(response) ? foldEvents(response.body) : asObject(parseJson(response.body.join("")));
-}
+// Nearly all of a stream, and of no use in folding it.
+const DELTA_FRAME = /^event: response\.[\w.]+\.delta\r?\n/;
+
+export const foldResponse = folding(foldResponseEvents, DELTA_FRAME);
 
 /** Stands in for a reply that could not be folded. */
 export const unreadableReply = ({ status }: RecordedResponse): JsonObject => ({

@@ -3,6 +3,7 @@ import { bodyOf, type Exchange } from "../../core/http/exchange.js";
 import { asObjects, asString } from "../../core/json/values.js";
 import { inputItems, isItemReference } from "../items/read.js";
 import { openAiCommon } from "../openai/common.js";
+import { foldResponse } from "../openai/replies.js";
 import { respellResponses } from "../openai/spellings.js";
 import { holdsTerminalEvent } from "../openai/streams.js";
 import { judgeReply } from "../outcome.js";
@@ -13,7 +14,7 @@ import { conversationOf, leansOnServerState, responseRoute } from "./routes.js";
 import { ResponsesState } from "./state/index.js";
 import { askAgain } from "./state/inline.js";
 import { readResponsesSteps } from "./steps.js";
-import { foldResponse, readResponsesTurn } from "./turn.js";
+import { readResponsesTurn } from "./turn.js";
 import { responsesWriter } from "./writer.js";
 
 function responsesLinks({ request, response }: Exchange): Links {
@@ -68,7 +69,6 @@ export const responses: ListedDialect = {
   },
   reader: {
     ...openAiCommon.reader,
-    fold: foldResponse,
     readTurn: (exchange) => readResponsesTurn(exchange),
     readSteps: readResponsesSteps,
     links: responsesLinks,

@@ -4,9 +4,9 @@ import { asObjects, asString, type JsonObject } from "../../core/json/values.js"
 import type { Entry, HttpEntry, HttpRecording } from "../../core/recording.js";
 import { type SessionSteps, type Step, timedSteps } from "../../core/turn.js";
 import { readItems } from "../items/read.js";
-import { unreadableReply } from "../openai/replies.js";
+import { foldResponse, unreadableReply } from "../openai/replies.js";
 import { COMPACT, CONVERSATIONS, conversationRoute, isPending, RESPONSES, responseRoute } from "./routes.js";
-import { foldResponse, readResponsesTurn, retrievedStep } from "./turn.js";
+import { readResponsesTurn, retrievedStep } from "./turn.js";
 
 interface State {
   entry: HttpEntry;

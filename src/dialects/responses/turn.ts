@@ -1,16 +1,8 @@
-import { bodyOf, type Exchange, type RecordedResponse } from "../../core/http/exchange.js";
-import { eventsOf } from "../../core/http/sse.js";
+import { bodyOf, type Exchange } from "../../core/http/exchange.js";
 import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import type { Setup, TurnReading, TurnStep } from "../../core/turn.js";
 import { inputItems, readItems, textOf } from "../items/read.js";
-import {
-  foldResponseEvents,
-  foldWith,
-  readOtherCall,
-  replyFacts,
-  setupOf,
-  unreadableReply,
-} from "../openai/replies.js";
+import { foldResponse, readOtherCall, replyFacts, setupOf, unreadableReply } from "../openai/replies.js";
 import { COMPACT, RESPONSES, responseRoute } from "./routes.js";
 
 function instructionsOf(value: Json | undefined): string | undefined {
@@ -52,14 +44,6 @@ export function retrievedStep(response: JsonObject, input: JsonObject[] | undefi
   // A listing of input items holds the ancestors' too.
   return input ? { ...step, previousId: undefined, opensConversation: true } : step;
 }
-
-// Nearly all of a stream, and of no use in folding it.
-const DELTA_FRAME = /^event: response\.[\w.]+\.delta\r?\n/;
-
-export const foldResponse = (response: RecordedResponse): JsonObject | undefined =>
-  foldWith(response, (frames) =>
-    foldResponseEvents(eventsOf(frames.filter((frame) => !DELTA_FRAME.test(frame)))),
-  );
 
 /** `reply` may be the response as a later poll showed it. */
 export function readResponsesTurn(exchange: Exchange, reply = foldResponse(exchange.response)): TurnReading {

@@ -4,10 +4,10 @@ import { rewriteJson, rewriteResponse } from "../../../matching/rewrite.js";
 import type { Located } from "../../../store/catalog/catalog.js";
 import { byTime } from "../../../store/entries.js";
 import { inputItems, isItemReference } from "../../items/read.js";
+import { foldResponse } from "../../openai/replies.js";
 import { doneItems } from "../../openai/streams.js";
 import type { RunView } from "../../server-state.js";
 import { conversationRoute } from "../routes.js";
-import { foldResponse } from "../turn.js";
 import type { Ledger } from "./ledger.js";
 
 export interface Found extends Located {

@@ -14,8 +14,8 @@ import {
 import { mayHoldPlaceholder } from "../../../matching/placeholders.js";
 import { inputItems, isItemReference, isMessage } from "../../items/read.js";
 import { usesRemoteTools } from "../../openai/common.js";
+import { foldResponse } from "../../openai/replies.js";
 import { conversationOf, createsResponse } from "../routes.js";
-import { foldResponse } from "../turn.js";
 import type { Archive } from "./archive.js";
 import { chainOf, storedConversation } from "./history.js";
 import { forUpstream, pointsAtStub, stubbedTurns } from "./stubbed.js";

@@ -5,6 +5,7 @@ import type { HttpRecording } from "../../../core/recording.js";
 import type { Identity } from "../../../matching/identity.js";
 import type { Located } from "../../../store/catalog/catalog.js";
 import { IdIndex } from "../../../store/catalog/id-index.js";
+import { foldResponse } from "../../openai/replies.js";
 import type { UsedRecording } from "../../server-state.js";
 import {
   changesConversation,
@@ -14,7 +15,6 @@ import {
   editsItems,
   responseRoute,
 } from "../routes.js";
-import { foldResponse } from "../turn.js";
 /** Stored, not worked out on replay, so that `rekey` and new redactions leave later turns' keys alone. */
 export function conversationMarks(
   { request, response }: Exchange,
