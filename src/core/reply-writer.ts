@@ -3,7 +3,7 @@
 import { RespoolError } from "./errors.js";
 import type { RecordedRequest, RecordedResponse } from "./http/exchange.js";
 import { parseText } from "./json/text.js";
-import { asObject, type Json, type JsonObject, parseJson } from "./json/values.js";
+import { isObject, type Json, type JsonObject, parseJson } from "./json/values.js";
 import type { Usage } from "./turn.js";
 
 /** A model's reply in terms that every provider shares. */
@@ -51,12 +51,13 @@ export const argumentsText = (input: Json): string =>
 /** Reads a tool call's arguments from their text. Broken JSON, as when the token limit cut it short, stays text. */
 export const parsedArguments = (text = ""): Json => parseText(text || "{}") ?? text;
 
-/** Returns a tool call's arguments as an object, for a provider that sends them parsed. */
-export function argumentsObject({ name, input }: Draft["toolCalls"][number], api: string): JsonObject {
-  const parsed = asObject(typeof input === "string" ? parseJson(input) : input);
-  if (parsed) return parsed;
-  throw cannotExpress(api, `a tool's input is always an object there. Give ${JSON.stringify(name)} one`);
-}
+/** Returns a draft's calls with their ids, for a provider that sends their arguments as an object. */
+export const parsedCalls = (draft: Draft, idPrefix: string, api: string): JsonObject[] =>
+  draft.toolCalls.map(({ name, input: given }, index) => {
+    const input = typeof given === "string" ? parseJson(given) : given;
+    if (isObject(input)) return { id: stubId(idPrefix, draft, index), name, input };
+    throw cannotExpress(api, `a tool's input is always an object there. Give ${JSON.stringify(name)} one`);
+  });
 
 /** Says why the model stopped, for a provider that has no other way to tell a refusal. */
 export function stopOf(draft: Draft, api: string): "refusal" | "truncated" | undefined {

@@ -1,7 +1,8 @@
 // For the protocols in which a field of the body asks for a stream.
-import { bodyOf, type RecordedRequest } from "../core/http/exchange.js";
+import { bodyOf, jsonResponse, type RecordedRequest } from "../core/http/exchange.js";
 import { formatFrame } from "../core/http/sse.js";
 import { asObject, asString, type Json, type JsonObject, omit } from "../core/json/values.js";
+import { type ReplyWriter, streamResponse } from "../core/reply-writer.js";
 
 export const asksForStream = (body: Json | undefined): boolean => asObject(body)?.stream === true;
 
@@ -17,3 +18,9 @@ export function stylesOf(request: RecordedRequest, options: JsonObject[] = []): 
 
 export const namedFrame = (event: JsonObject): string =>
   formatFrame(asString(event.type), JSON.stringify(event));
+
+/** Builds a writer's `writeReply` from the function that makes the frames of a reply. */
+export const plainOrStreamed =
+  (framesOf: (reply: JsonObject) => string[]): ReplyWriter["writeReply"] =>
+  (reply, { body }) =>
+    asksForStream(body) ? streamResponse(framesOf(reply)) : jsonResponse(200, reply);

@@ -1,16 +1,15 @@
-import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
+import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
 import { asObject, asObjects, type Json, type JsonObject } from "../../core/json/values.js";
 import {
-  argumentsObject,
   argumentsText,
   type Draft,
+  parsedCalls,
   piecesOf,
   type ReplyWriter,
   stopOf,
-  streamResponse,
   stubId,
 } from "../../core/reply-writer.js";
-import { asksForStream, namedFrame, stylesOf } from "../styles.js";
+import { namedFrame, plainOrStreamed, stylesOf } from "../styles.js";
 import { createsMessage } from "./turn.js";
 
 const API = "Anthropic's Messages API";
@@ -28,12 +27,7 @@ function compose(draft: Draft, request: RecordedRequest): JsonObject {
     content: [
       ...(reasoning === undefined ? [] : [thought]),
       ...[text, refusal].filter(Boolean).map((text) => ({ type: "text", text })),
-      ...toolCalls.map((call, index) => ({
-        type: "tool_use",
-        id: stubId("toolu_", draft, index),
-        name: call.name,
-        input: argumentsObject(call, API),
-      })),
+      ...parsedCalls(draft, "toolu_", API).map((call) => ({ type: "tool_use", ...call })),
     ],
     stop_reason: stop ? STOP_REASONS[stop] : toolCalls.length > 0 ? "tool_use" : "end_turn",
     stop_sequence: null,
@@ -91,9 +85,6 @@ function messageEvents(message: JsonObject): JsonObject[] {
 export const messageWriter: ReplyWriter = {
   accepts: createsMessage,
   compose,
-  writeReply: (reply, request) =>
-    asksForStream(request.body)
-      ? streamResponse(messageEvents(reply).map(namedFrame))
-      : jsonResponse(200, reply),
-  styles: (request) => stylesOf(request),
+  writeReply: plainOrStreamed((reply) => messageEvents(reply).map(namedFrame)),
+  styles: stylesOf,
 };

@@ -2,9 +2,9 @@ import { jsonResponse } from "../../core/http/exchange.js";
 import { formatFrame } from "../../core/http/sse.js";
 import { asObject, asObjects, type JsonObject } from "../../core/json/values.js";
 import {
-  argumentsObject,
   argumentsText,
   type Draft,
+  parsedCalls,
   piecesOf,
   type ReplyWriter,
   stopOf,
@@ -26,12 +26,8 @@ function composeConverse(draft: Draft): JsonObject {
   const content = [
     ...(reasoning === undefined ? [] : [thought]),
     ...[text, refusal].filter(Boolean).map((text) => ({ text })),
-    ...toolCalls.map((call, index) => ({
-      toolUse: {
-        toolUseId: stubId("tooluse_", draft, index),
-        name: call.name,
-        input: argumentsObject(call, API),
-      },
+    ...parsedCalls(draft, "tooluse_", API).map(({ id, ...call }) => ({
+      toolUse: { toolUseId: id, ...call },
     })),
   ];
   return {

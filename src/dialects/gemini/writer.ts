@@ -1,8 +1,8 @@
 import { jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
 import { asNumber, asObjects, fieldsOf, type JsonObject } from "../../core/json/values.js";
 import {
-  argumentsObject,
   type Draft,
+  parsedCalls,
   piecesOf,
   type ReplyWriter,
   stopOf,
@@ -20,13 +20,13 @@ const MAX_CANDIDATES = 8;
 const NO_SIGNATURE = "skip_thought_signature_validator";
 
 function compose(draft: Draft, { path, body }: RecordedRequest): JsonObject {
-  const { reasoning, text, refusal, toolCalls, usage } = draft;
+  const { reasoning, text, refusal, usage } = draft;
   const stop = stopOf(draft, API);
   const parts = [
     ...(reasoning === undefined ? [] : [{ text: reasoning, thought: true }]),
     ...[text, refusal].flatMap((text) => (text === undefined ? [] : { text })),
-    ...toolCalls.map((call, index) => ({
-      functionCall: { id: stubId("call_", draft, index), name: call.name, args: argumentsObject(call, API) },
+    ...parsedCalls(draft, "call_", API).map(({ id, name, input }, index) => ({
+      functionCall: { id, name, args: input },
       thoughtSignature: index === 0 ? NO_SIGNATURE : undefined,
     })),
   ];

@@ -1,30 +1,24 @@
-import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
+import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
 import { formatFrame } from "../../core/http/sse.js";
 import { asObjects, asString, type JsonObject, omit } from "../../core/json/values.js";
 import {
-  argumentsObject,
   argumentsText,
   type Draft,
+  parsedCalls,
   piecesOf,
   type ReplyWriter,
-  streamResponse,
   stubId,
 } from "../../core/reply-writer.js";
-import { asksForStream, stylesOf } from "../styles.js";
+import { plainOrStreamed, stylesOf } from "../styles.js";
 import { creates } from "./routes.js";
 
 const API = "Gemini's Interactions API";
 
 function compose(draft: Draft, request: RecordedRequest): JsonObject {
-  const { reasoning, text, refusal, toolCalls, truncated, usage } = draft;
+  const { reasoning, text, refusal, truncated, usage } = draft;
   const { model, agent } = bodyOf(request);
   const said = [text, refusal].filter((words) => words !== undefined).join("");
-  const calls = toolCalls.map((call, index) => ({
-    type: "function_call",
-    id: stubId("call_", draft, index),
-    name: call.name,
-    arguments: argumentsObject(call, API),
-  }));
+  const calls = parsedCalls(draft, "call_", API);
   return {
     id: stubId("interaction_", draft),
     object: "interaction",
@@ -34,7 +28,7 @@ function compose(draft: Draft, request: RecordedRequest): JsonObject {
     steps: [
       ...(reasoning === undefined ? [] : [{ type: "thought", summary: [{ type: "text", text: reasoning }] }]),
       ...(said ? [{ type: "model_output", content: [{ type: "text", text: said }] }] : []),
-      ...calls,
+      ...calls.map(({ input, ...call }) => ({ type: "function_call", ...call, arguments: input })),
     ],
     usage: {
       total_tokens: usage.totalTokens,
@@ -94,8 +88,7 @@ function framesOf({ steps, ...interaction }: JsonObject): string[] {
 export const interactionWriter: ReplyWriter = {
   accepts: creates,
   compose,
-  writeReply: (reply, request) =>
-    asksForStream(request.body) ? streamResponse(framesOf(reply)) : jsonResponse(200, reply),
+  writeReply: plainOrStreamed(framesOf),
   // In the background, a plain reply holds no answer yet.
   styles: (request) => (bodyOf(request).background ? [] : stylesOf(request)),
 };

@@ -1,13 +1,12 @@
 import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
 import { asObject, type JsonObject } from "../../core/json/values.js";
 import {
-  argumentsObject,
   cannotExpress,
   type Draft,
+  parsedCalls,
   piecesOf,
   type ReplyWriter,
   STUB_TIME,
-  stubId,
 } from "../../core/reply-writer.js";
 import { asksModel, CHAT, isStreamed } from "./routes.js";
 
@@ -17,9 +16,9 @@ function compose(draft: Draft, request: RecordedRequest): JsonObject {
   const { reasoning: thinking, text = "", refusal = "", toolCalls, truncated, usage } = draft;
   const isChat = request.path === CHAT;
   if (!isChat && toolCalls.length > 0) throw cannotExpress(API, "only its chat calls tools");
-  const calls = toolCalls.map((call, index) => ({
-    id: stubId("call_", draft, index),
-    function: { index, name: call.name, arguments: argumentsObject(call, API) },
+  const calls = parsedCalls(draft, "call_", API).map(({ id, name, input }, index) => ({
+    id,
+    function: { index, name, arguments: input },
   }));
   // A local model refuses in ordinary words.
   const said = text + refusal;

@@ -1,14 +1,7 @@
-import { bodyOf, jsonResponse, type RecordedRequest } from "../../core/http/exchange.js";
+import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
 import { asObjects, type JsonObject, stringsOf } from "../../core/json/values.js";
-import {
-  argumentsText,
-  type Draft,
-  type ReplyWriter,
-  STUB_TIME,
-  streamResponse,
-  stubId,
-} from "../../core/reply-writer.js";
-import { stylesOf } from "../styles.js";
+import { argumentsText, type Draft, type ReplyWriter, STUB_TIME, stubId } from "../../core/reply-writer.js";
+import { plainOrStreamed, stylesOf } from "../styles.js";
 import { conversationOf, createsResponse } from "./routes.js";
 import { responseFrames } from "./write-stream.js";
 
@@ -98,8 +91,7 @@ export const responsesWriter: ReplyWriter = {
   // A socket's warm-up asks for no turn.
   accepts: (request) => createsResponse(request) && bodyOf(request).generate !== false,
   compose,
-  writeReply: (reply, request) =>
-    bodyOf(request).stream === true ? streamResponse(responseFrames(reply)) : jsonResponse(200, reply),
+  writeReply: plainOrStreamed(responseFrames),
   styles(request) {
     const { background, include } = bodyOf(request);
     // A plain call in the background is only told that it is queued, and written deltas are no tokens.
