@@ -158,7 +158,7 @@ export interface Reader {
   /** Reads the steps of a session's exchanges together, for a protocol in which one exchange does not tell all. */
   readSteps?(entries: HttpEntry[]): SessionSteps;
   links?(exchange: Exchange): Links;
-  /** Prepares the request for `compare` to send again. It returns nothing for a call that generates no text. */
+  /** Prepares a JSON request for `compare` to send again. It returns nothing for a call that generates no text. */
   askAgain?(request: RecordedRequest, model: string | undefined): RepeatedRequest | undefined;
 }
 
@@ -216,9 +216,9 @@ export interface Links {
 export interface RepeatedRequest {
   request: RecordedRequest;
   /** Notes on how the request differs from what the app sent, where that may show in the answer. */
-  notes: string[];
+  notes?: string[];
   /** Whether the request lets the model use things that outlast the call. */
-  usesRemoteTools: boolean;
+  usesRemoteTools?: boolean;
   /** Returns what to send instead, if the upstream refuses the request for something that can be left out. */
   afterRefusal?(refusal: RecordedResponse): RepeatedRequest | undefined;
 }

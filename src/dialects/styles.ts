@@ -1,4 +1,4 @@
-// For the protocols in which a field of the body asks for a stream.
+// For the protocols in which fields of the body name the model and ask for a stream.
 import { bodyOf, jsonResponse, type RecordedRequest } from "../core/http/exchange.js";
 import { formatFrame } from "../core/http/sse.js";
 import { asObject, asString, type Json, type JsonObject, omit } from "../core/json/values.js";
@@ -15,6 +15,16 @@ export function stylesOf(request: RecordedRequest, options: JsonObject[] = []): 
     body: { ...body, ...style },
   }));
 }
+
+/** The request as another model would get it, or else as the same one would. */
+export const withModel = (
+  request: RecordedRequest,
+  model: string | undefined,
+  body = bodyOf(request),
+): RecordedRequest => ({
+  ...request,
+  body: { ...body, model: model ?? body.model },
+});
 
 export const namedFrame = (event: JsonObject): string =>
   formatFrame(asString(event.type), JSON.stringify(event));

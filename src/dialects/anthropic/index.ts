@@ -3,7 +3,7 @@ import { bodyOf } from "../../core/http/exchange.js";
 import { asObject, asObjects, asString } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
-import { asksForStream } from "../styles.js";
+import { asksForStream, withModel } from "../styles.js";
 import { CREDENTIAL_PATHS, messageKeyParts, respellMessages } from "./key.js";
 import { comesToRest, sessionIsAtRest, sessionStreamFor } from "./sessions.js";
 import { blockDeltas, endsMessage, foldMessage } from "./stream.js";
@@ -113,13 +113,10 @@ export const anthropic: Dialect = {
       return { ids: [...buildsOn, made ?? []].flat(), buildsOn };
     },
     askAgain(request, model) {
-      if (!createsMessage(request) || request.encoding) return undefined;
-      const body = bodyOf(request);
-      return {
-        request: { ...request, body: { ...body, model: model ?? body.model } },
-        notes: [],
-        usesRemoteTools: asObjects(body.mcp_servers).length > 0 || Boolean(body.container),
-      };
+      if (!createsMessage(request)) return undefined;
+      const { mcp_servers, container } = bodyOf(request);
+      const usesRemoteTools = asObjects(mcp_servers).length > 0 || Boolean(container);
+      return { request: withModel(request, model), usesRemoteTools };
     },
   },
   writer: messageWriter,

@@ -99,10 +99,8 @@ export const bedrock: Dialect = {
       return { gist: asString(asObject(asObject(start)?.toolUse)?.name ?? stopReason ?? message) };
     },
     readTurn: readBedrockTurn,
-    askAgain(request, model) {
-      if (!bedrockWriter.accepts(request) || request.encoding) return undefined;
-      return { request: withRoute(request, { model }), notes: [], usesRemoteTools: false };
-    },
+    askAgain: (request, model) =>
+      bedrockWriter.accepts(request) ? { request: withRoute(request, { model }) } : undefined,
   },
   writer: bedrockWriter,
 };

@@ -1,15 +1,17 @@
-import type { Dialect } from "../../core/dialect.js";
+import type { Dialect, Route } from "../../core/dialect.js";
 import { asObject, asObjects, asString, isObject, type Json } from "../../core/json/values.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { openAiCommon, usesRemoteTools, withoutLabels } from "../openai/common.js";
 import { respellChat } from "../openai/spellings.js";
 import { isWholeStream } from "../openai/streams.js";
 import { judgeReply } from "../outcome.js";
+import { withModel } from "../styles.js";
 import { choiceDeltas, foldChunksOrEvents } from "./stream.js";
 import { readChatTurn } from "./turn.js";
 import { CHAT, chatWriter } from "./writer.js";
 
-const TEXT_COMPLETIONS = "/v1/completions";
+const generates = (route: Route | undefined): boolean =>
+  route?.method === "POST" && [CHAT, "/v1/completions"].includes(route.path);
 
 function normaliseMessages(messages: Json[]): Json[] {
   const numberCall = numberer("call");
@@ -50,27 +52,24 @@ export const chat: Dialect = {
   text: { ...openAiCommon.text, deltas: choiceDeltas },
   replies: {
     ...openAiCommon.replies,
-    outcome(response, request) {
-      const generates = request?.method === "POST" && [CHAT, TEXT_COMPLETIONS].includes(request.path);
-      return judgeReply(response, request, {
+    outcome: (response, request) =>
+      judgeReply(response, request, {
         isWholeStream,
         isAlwaysJson: true,
         // Some gateways wrap their reply, and then it has no such field.
-        holdsAnswer: ({ choices }) => !generates || choices === undefined || asObjects(choices).length > 0,
-      });
-    },
+        holdsAnswer: ({ choices }) =>
+          !generates(request) || choices === undefined || asObjects(choices).length > 0,
+      }),
   },
   reader: {
     ...openAiCommon.reader,
     fold: foldChunksOrEvents,
-    readTurn: (exchange) =>
-      readChatTurn(exchange, exchange.request.method === "POST" && exchange.request.path === CHAT),
+    readTurn: (exchange) => readChatTurn(exchange, chatWriter.accepts(exchange.request)),
     askAgain(request, model) {
-      const { method, path, body, encoding } = request;
-      if (method !== "POST" || (path !== CHAT && path !== TEXT_COMPLETIONS) || encoding || !isObject(body))
-        return undefined;
-      const repeated = { ...body, model: model ?? body.model, ...(body.store ? { store: false } : {}) };
-      return { request: { ...request, body: repeated }, notes: [], usesRemoteTools: usesRemoteTools(body) };
+      const { body } = request;
+      if (!generates(request) || !isObject(body)) return undefined;
+      const unstored = body.store ? { ...body, store: false } : body;
+      return { request: withModel(request, model, unstored), usesRemoteTools: usesRemoteTools(body) };
     },
   },
   writer: chatWriter,

@@ -110,13 +110,12 @@ export const gemini: Dialect = {
     },
     readTurn: readContentTurn,
     askAgain(request, model) {
-      const { path, encoding, body } = request;
-      if (!generatesContent(path) || encoding) return undefined;
+      const { path, body } = request;
+      if (!generatesContent(path)) return undefined;
       const { model: recorded, method } = methodRoute(path);
       const name = model === undefined ? recorded : encodeURIComponent(model.replace(/^models\//, ""));
       return {
         request: { ...request, path: path.replace(/[^/]+$/, () => `${name}:${method}`) },
-        notes: [],
         usesRemoteTools: asObjects(asObject(body)?.tools).some((tool) => tool.mcpServers ?? tool.mcp_servers),
       };
     },

@@ -12,6 +12,7 @@ import { asObjects, asString, type JsonObject, omit } from "../../core/json/valu
 import { isStubId } from "../../core/reply-writer.js";
 import { isUnfinished } from "../../core/turn.js";
 import { NO_STATE, type RunView, type ServerState } from "../server-state.js";
+import { withModel } from "../styles.js";
 import { creates, idInPath, previousOf } from "./routes.js";
 import { inputSteps } from "./steps.js";
 import { foldInteraction } from "./stream.js";
@@ -23,13 +24,9 @@ const REFUSALS = [400, 403, 404];
 export function askAgain(request: RecordedRequest, model: string | undefined): RepeatedRequest | undefined {
   const body = bodyOf(request);
   // An agent works for minutes, and has no model to swap.
-  if (!creates(request) || request.encoding || body.agent) return undefined;
+  if (!creates(request) || body.agent) return undefined;
   return {
-    request: {
-      ...request,
-      body: { ...omit(body, ["background", "webhook_config"]), model: model ?? body.model, store: false },
-    },
-    notes: [],
+    request: withModel(request, model, { ...omit(body, ["background", "webhook_config"]), store: false }),
     usesRemoteTools:
       Boolean(body.environment) || asObjects(body.tools).some(({ type }) => type === "mcp_server"),
   };

@@ -1,11 +1,11 @@
 import type { Fields } from "../../core/dialect.js";
-import { bodyOf, isKnownByShape } from "../../core/http/exchange.js";
+import { isKnownByShape } from "../../core/http/exchange.js";
 import { asString, isObject, omit } from "../../core/json/values.js";
 import { chat } from "../chat/index.js";
 import { CHAT as COMPLETIONS } from "../chat/writer.js";
 import { judgeReply } from "../outcome.js";
 import type { ListedDialect } from "../server-state.js";
-import { asksForStream } from "../styles.js";
+import { asksForStream, withModel } from "../styles.js";
 import { ownModels } from "./own-models.js";
 import { asksModel, generates, reportsProgress } from "./routes.js";
 import { foldLines, isLastLine, lineDeltas, withoutTokens } from "./stream.js";
@@ -83,15 +83,7 @@ export const ollama: ListedDialect = {
       gist: asString(error ?? done_reason ?? status),
     }),
     readTurn: readOllamaTurn,
-    askAgain(request, model) {
-      if (!asksModel(request) || request.encoding) return undefined;
-      const body = bodyOf(request);
-      return {
-        request: { ...request, body: { ...body, model: model ?? body.model } },
-        notes: [],
-        usesRemoteTools: false,
-      };
-    },
+    askAgain: (request, model) => (asksModel(request) ? { request: withModel(request, model) } : undefined),
   },
   writer: ollamaWriter,
   openState: ownModels,

@@ -55,7 +55,7 @@ export async function compareCall(call: PlannedCall, sender: Sender): Promise<Co
     const redacted = call.redactRequest(prepared.request);
     const text = serialize(bodyOf(redacted), request.exactIntegers);
     notes = [
-      ...prepared.notes,
+      ...(prepared.notes ?? []),
       ...(PLACEHOLDER.test(text) ? [`sent with ${REDACTED} in place of a secret`] : []),
     ];
     return sender.send(redacted, text);

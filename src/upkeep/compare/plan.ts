@@ -81,7 +81,7 @@ function planFor(run: Run, secrets: Secrets, file: string, stored: HttpRecording
   const skip = (skipped: SkipReason): Plan => ({ shown, skipped });
   const request = withModelInPrefix(recording.request, choice.model);
   const dialect = dialectOf(request);
-  const repeated = dialect.reader.askAgain?.(request, choice.model);
+  const repeated = !request.encoding && dialect.reader.askAgain?.(request, choice.model);
   if (!repeated) return skip("notGeneration");
   if (isOrigin(request.upstream)) return skip("noUpstream");
   // A model's name means something to one provider only.

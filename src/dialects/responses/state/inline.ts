@@ -117,8 +117,7 @@ export function askAgain(
   addHistory?: AddHistory,
 ): RepeatedRequest | undefined {
   const recorded = request.body;
-  if (!createsResponse(request) || request.encoding || !isObject(recorded) || recorded.generate === false)
-    return undefined;
+  if (!createsResponse(request) || !isObject(recorded) || recorded.generate === false) return undefined;
   const unstored = {
     ...omit(recorded, ["background", "background_options"]),
     model: model ?? recorded.model,
