@@ -129,7 +129,10 @@ async function diagnose(run: Run, call: Call): Promise<{ lines: string[]; neares
   const isUsed = (stem: string): boolean => run.takes.upcoming(stem) > 1;
   const sibling = isUsed(wanted.stem) ? undefined : index.siblings().get(wanted.stem)?.find(isUsed);
   if (sibling) return { lines: describeTakes(run, sibling, new Map(takesOf(sibling))) };
-  const takes = new Map([...run.borrowedTakes.filesFor(wanted.stem), ...stems.flatMap(takesOf)]);
+  const borrowed = [...run.takes.borrowedFor(wanted.stem)].map(
+    ([number, { file }]) => [number, file] as const,
+  );
+  const takes = new Map([...borrowed, ...stems.flatMap(takesOf)]);
   if (takes.size > 0) return { lines: describeTakes(run, wanted.stem, takes) };
 
   const { nearest, mayBeInOtherStyle } = await findNearest(run, call, index);

@@ -89,12 +89,8 @@ function takesFor<Stored extends Headed>(
     // The call's own recordings supersede those of any other key, and one may have been written just now.
     if (candidates.length === 0 || run.session.holds(stem)) return undefined;
     for (const candidate of candidates) {
-      for (const take of run.borrowedTakes.toTry(stem, number, candidate, cycles && number === 1)) {
-        const found = ifFitting(take.file, candidate, () => {
-          run.borrowedTakes.note(stem, number, take);
-          run.takes.replayBorrowed(stem, take);
-          return take;
-        });
+      for (const take of run.takes.toBorrow(stem, number, candidate, cycles && number === 1)) {
+        const found = ifFitting(take.file, candidate, () => run.takes.replayBorrowed(stem, take));
         if (found) return found;
       }
     }

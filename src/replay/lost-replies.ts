@@ -19,7 +19,7 @@ export function countCall(run: Run, stem: string): void {
 export function giveBackLostTake(run: Run, stem: string): void {
   const calls = callCounts(run).get(stem) ?? 0;
   const isSuccess = Array.from({ length: run.takes.upcoming(stem) - 1 }, (_, index) => {
-    const file = new Map(run.borrowedTakes.filesFor(stem)).get(index + 1) ?? fileName(stem, index + 1);
+    const file = run.takes.borrowedFor(stem).get(index + 1)?.file ?? fileName(stem, index + 1);
     const recording = run.session.readIfSound(file);
     return recording !== undefined && !holdsError(recording);
   });

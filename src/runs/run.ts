@@ -35,7 +35,6 @@ import type { Catalog } from "../store/catalog/catalog.js";
 import type { FileMemo } from "../store/catalog/file-memo.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { AcceptedReplies } from "./accepted-replies.js";
-import { BorrowedTakes } from "./borrowed-takes.js";
 import type { ApiLookup, Content } from "./call.js";
 import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
@@ -89,7 +88,6 @@ export class Run {
   readonly replies: ReplyCache;
   readonly executions: FileMemo<Recording>;
   readonly takes: Takes;
-  readonly borrowedTakes = new BorrowedTakes();
   readonly scrubber: Scrubber;
   readonly objects = new ServerObjects();
   readonly todaysValues: TodaysValues;

@@ -1,5 +1,6 @@
 import { getOrInsert } from "../core/collections.js";
 import type { Recording } from "../core/recording.js";
+import type { Candidate } from "../matching/identity.js";
 import { orDamage } from "../store/format.js";
 import { noteUse, soundManifest, unmark } from "../store/marks.js";
 import { fileName } from "../store/names.js";
@@ -36,6 +37,8 @@ class Counter {
   overwrote = false;
   written: Take[] = [];
   readonly replayed: Take[] = [];
+  /** The takes of other keys that answered the first request, the second, and so on. */
+  readonly borrowed = new Map<number, Take>();
 
   get upcoming(): number {
     return this.holes[0] ?? this.#next;
@@ -64,6 +67,7 @@ export class Takes {
   readonly #counters = new Map<string, Counter>();
   readonly #used = new Set<Take>();
   readonly #consulted = new Set<string>();
+  readonly #borrowedFiles = new Set<string>();
 
   /** What `session.json` called obsolete when the run first replayed. */
   #marked: Set<string> | undefined;
@@ -105,10 +109,33 @@ export class Takes {
     return take;
   }
 
+  /**
+   * The takes of another key, such as an older format's, to try for request `number` of `stem`: the one that answered it before, or else
+   * the first that is unused. With `orUsed` the first of all follows, since calls that differ today may have shared it.
+   */
+  toBorrow(stem: string, number: number, candidate: Candidate, orUsed: boolean): Take[] {
+    const before = this.borrowedFor(stem).get(number);
+    if (before?.stem === candidate.stem) return [before];
+    const firstBut = (isOut: (number: number) => boolean): Take => {
+      let first = 1;
+      while (candidate.refuted?.has(first) || isOut(first)) first++;
+      return new Take(candidate.stem, first);
+    };
+    const unused = firstBut((take) => this.#borrowedFiles.has(fileName(candidate.stem, take)));
+    return orUsed ? [unused, firstBut(() => false)] : [unused];
+  }
+
   /** Uses up the upcoming take, which a take of another key answers. */
-  replayBorrowed(stem: string, borrowed: Take): void {
-    this.#counter(stem).claim();
+  replayBorrowed(stem: string, borrowed: Take): Take {
+    const counter = this.#counter(stem);
+    counter.borrowed.set(counter.claim(), borrowed);
+    this.#borrowedFiles.add(borrowed.file);
     this.#used.add(borrowed);
+    return borrowed;
+  }
+
+  borrowedFor(stem: string): ReadonlyMap<number, Take> {
+    return this.#counters.get(stem)?.borrowed ?? new Map();
   }
 
   /** Makes a take, by default the key's latest, the next one again, since its reply never reached the app. */
