@@ -40,7 +40,7 @@ import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
 import { EvaluationAccounts } from "./evaluation-account.js";
 import { Fork } from "./fork/fork.js";
-import type { RunOptions, RunSettings } from "./options.js";
+import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
 import type { ReplyCache } from "./reply-cache.js";
 import { exchangeCount, Journal, type RunReport } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
@@ -324,10 +324,11 @@ export class Run {
     };
   }
 
-  async settle(): Promise<void> {
+  /** Waits for the run's calls, and fails it for the stubs that it should have used. */
+  async settle({ skipped }: FinishOptions): Promise<void> {
     await this.work.settle();
     await this.appender?.flush();
-    this.stubs.close();
+    this.stubs.close(skipped);
     for (const message of this.#unusedStubs()) this.fail(new RespoolError("unused_stub", message), "stub");
     this.shared.captures.forget(this.#reporter);
   }

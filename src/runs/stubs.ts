@@ -86,12 +86,9 @@ export class Stubs {
     return before;
   }
 
-  close(): void {
+  close(mayGoUnused = false): void {
+    this.#mayGoUnused ||= mayGoUnused;
     for (const { callback } of this.#stubs) callback?.close();
-  }
-
-  excuseUnused(): void {
-    this.#mayGoUnused = true;
   }
 
   /** A message for each stub that was not used as often as promised. */

@@ -172,15 +172,9 @@ function keepEvidence(run: Run, used: string[], { passed, partial }: FinishOptio
   if (passed && partial && used.length > 0 && isDirtyAnyway(run)) markShared(session);
 }
 
-/** Waits for the run's calls, and fails it for the stubs that it should have used. */
-export function settleRun(run: Run, { skipped }: FinishOptions): Promise<void> {
-  if (skipped) run.stubs.excuseUnused();
-  return run.settle();
-}
-
 /** Use `Engine.finish`, which also retires the run's id. */
 export async function finishRun(run: Run, ending: FinishOptions): Promise<RunReport> {
-  await settleRun(run, ending);
+  await run.settle(ending);
   // Replicas share a captured session, so none of them may write a file that stands for all of it.
   if (appends(run.options.mode) && !run.mayWrite) return run.report();
   const { used, problems } = run.report();

@@ -4,7 +4,6 @@ import { plural, quoted } from "../../core/printable.js";
 import { keepGitAttributes } from "../../store/git-attributes.js";
 import { keepManifest } from "../../store/marks.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
-import { settleRun } from "../ending/finish.js";
 import type { FinishOptions } from "../options.js";
 import type { RunReport } from "../report/journal.js";
 import type { Run } from "../run.js";
@@ -48,7 +47,7 @@ export async function finishFork(
   ending: FinishOptions,
   compare: ForkComparer,
 ): Promise<RunReport> {
-  await settleRun(run, ending);
+  await run.settle(ending);
   fork.close();
   try {
     if (run.report().counts.recorded === 0) {

@@ -99,7 +99,7 @@ const details = new MemoryBudget<Problem>(MAX_DETAIL_SIZE, (problem) => {
 export class Journal {
   readonly problems: Problem[] = [];
   /** Unlike `problems`, these count every miss. A run's own journal leaves them to those above it. */
-  readonly misses = new MissGroups();
+  misses = new MissGroups();
   /** What each run with `liveFrom` had to say of its fork, for the summary. */
   readonly forks: string[] = [];
   readonly #counts = noCounts();

@@ -97,13 +97,6 @@ export class MissGroups {
     });
   }
 
-  clear(): void {
-    this.#groups.clear();
-    this.#sessions.clear();
-    this.#firstSteps.clear();
-    this.#count = 0;
-  }
-
   /** The summary's paragraphs: each cause, the commonest first, and then what mends them. A lone miss is left out if it `wasShown`. */
   describe({ record, accept, noun }: Remedies, wasShown = false): string[] {
     if (this.#count === 0) return [];

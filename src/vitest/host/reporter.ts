@@ -4,6 +4,7 @@ import { printable } from "../../core/printable.js";
 import { shellCommand } from "../../core/system/shell.js";
 import { type Counts, describeCounts, exchangeCount, noCounts } from "../../runs/report/journal.js";
 import type { Remedies } from "../../runs/report/misses.js";
+import { MissGroups } from "../../runs/report/misses.js";
 import { describeLeftovers, type Leftover } from "../../upkeep/prune/leftovers.js";
 import { reviewSessions, type SuiteReport } from "../../upkeep/prune/test-sessions.js";
 import type { FileMeta } from "../handover.js";
@@ -107,10 +108,10 @@ export class RunReporter implements Reporter {
     const { reporters } = this.vitest.config;
     const wereShown = reporters.some((entry) => Array.isArray(entry) && PRINT_WHOLE_ERRORS.has(entry[0]));
     for (const proxy of this.#proxies) {
-      const { misses, forks } = proxy.server.engine.journal;
-      for (const text of misses.describe(missRemedies(proxy), wereShown)) this.say(text);
-      misses.clear();
-      for (const text of forks.splice(0)) this.say(text);
+      const { journal } = proxy.server.engine;
+      for (const text of journal.misses.describe(missRemedies(proxy), wereShown)) this.say(text);
+      journal.misses = new MissGroups();
+      for (const text of journal.forks.splice(0)) this.say(text);
     }
     const counts = this.#countsSinceLastRun();
     const modes = [...new Set(this.#proxies.map(({ mode }) => mode))].join(", ");
