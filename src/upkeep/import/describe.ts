@@ -1,7 +1,8 @@
 import { plural, printable } from "../../core/printable.js";
 import type { SessionImport, Unread } from "./import-session.js";
+import type { SkipReason } from "./staging.js";
 import { LACKS, type Lack } from "./traces/lacks.js";
-import type { SkipReason, TraceReport } from "./traces/stage.js";
+import type { TraceReport } from "./traces/stage.js";
 
 const REASONS: Record<SkipReason, string> = {
   otherHost: "to other hosts",

@@ -1,4 +1,3 @@
-import type { Settings } from "../../config/settings.js";
 import { destinationOf } from "../../config/upstreams.js";
 import { groupBy } from "../../core/collections.js";
 import { credentialsIn } from "../../core/credentials.js";
@@ -11,13 +10,10 @@ import { mayHaveShape, placeByShape } from "../../dialects/shapes.js";
 import { withoutSignature } from "../../redaction/key-shapes.js";
 import { serveRequest } from "../../replay/repeated-requests.js";
 import type { Client, Incoming } from "../../runs/call.js";
-import type { Engine } from "../../runs/engine.js";
-import type { TrafficEvent } from "../../runs/report/journal.js";
-import type { Run } from "../../runs/run.js";
 import type { Bodies } from "./bodies.js";
 import { headerIn, type Interaction } from "./interaction.js";
+import type { SkipReason, Staging } from "./staging.js";
 
-export type SkipReason = "otherHost" | "cutOff" | "noBody" | "error" | "webSocket" | "notApiCall";
 /** `hostToIntercept` is set for a call that replays only while `intercept` lists its host. */
 export type Fed =
   | { file: string; lostHeaders: readonly string[]; hostToIntercept?: string }
@@ -35,25 +31,13 @@ const nobody = (): Client => ({
 /** What cannot be sent in a header would make the recording unreadable. */
 const isSendable = ([, value]: [string, string]): boolean => /^[\t\x20-\x7e]*$/.test(value);
 
-/** Serves one call, and returns the file that holds it afterwards, if any does. */
-export async function fileWrittenBy(engine: Engine, serve: () => Promise<void>): Promise<string | undefined> {
-  let file: string | undefined;
-  const listener = (event: TrafficEvent): void => {
-    file = event.file;
-  };
-  engine.listeners.add(listener);
-  await serve().finally(() => engine.listeners.delete(listener));
-  return file;
-}
-
 /** Gives one interaction to the pipeline, with the cassette in the place of the upstream. */
 export async function feed(
-  engine: Engine,
-  run: Run,
-  entry: Interaction,
+  staging: Staging,
+  entry: Omit<Interaction, "number">,
   bodies: Bodies,
-  settings: Settings,
 ): Promise<Fed> {
+  const { run, settings } = staging;
   const { method, status, request, response } = entry;
   const url = URL.canParse(entry.url) ? new URL(entry.url.replace(/^ws/, "http")) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) return { skipped: "otherHost", host: url?.host || undefined };
@@ -100,7 +84,7 @@ export async function feed(
     credentials: [...credentialsIn([...request.headers, ...url.searchParams]), url.password],
     forward: async () => asText({ status, headers, body: [answer.bytes] }, dialect),
   };
-  const file = await fileWrittenBy(engine, () => serveRequest(run, incoming, nobody()));
+  const file = await staging.fileWrittenBy(() => serveRequest(run, incoming, nobody()));
   const { requiredHeader, featureHeaders = [] } = dialect.key;
   const lostHeaders = requiredHeader && !headerIn(request, requiredHeader) ? featureHeaders : [];
   if (file) return { file, lostHeaders, hostToIntercept: known ? undefined : url.host };

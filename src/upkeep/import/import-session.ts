@@ -8,8 +8,7 @@ import { withProgress } from "../../core/system/progress.js";
 import { scratchFolder } from "../../core/system/scratch-folder.js";
 import { readTurn } from "../../dialects/index.js";
 import { PROCESSING_TIME_HEADER } from "../../dialects/openai/common.js";
-import { Engine } from "../../runs/engine.js";
-import type { Run } from "../../runs/run.js";
+import type { RunOptions } from "../../runs/options.js";
 import { FolderStore } from "../../store/folder-store.js";
 import { withSafeNames } from "../../transcript/safe-names.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
@@ -19,9 +18,10 @@ import { readSource } from "./document.js";
 import { feed } from "./feed.js";
 import { headerIn, type Interaction, timeFrom } from "./interaction.js";
 import { badCassette, inMib, MAX_BYTES, overLimit, RESTORE } from "./limits.js";
-import { type Merged, merge, type Staged, stagedIn } from "./merge.js";
+import { type Merged, merge } from "./merge.js";
+import { type Skipped, Staging } from "./staging.js";
 import { readTraces, type TraceFile } from "./traces/framing.js";
-import { type SkipReason, stageTraces, type TraceReport } from "./traces/stage.js";
+import { stageTraces, type TraceReport } from "./traces/stage.js";
 
 /** Without `lines`, the file is empty. */
 export interface Unread {
@@ -32,7 +32,7 @@ export interface Unread {
 export interface SessionImport extends Merged {
   session: string;
   files: string[];
-  skipped: Partial<Record<SkipReason, number>>;
+  skipped: Skipped;
   /** The hosts of the requests that were skipped as `otherHost`. */
   otherHosts: string[];
   /** The hosts that `intercept` must list for the app to replay what was imported from them. */
@@ -61,58 +61,56 @@ function createdAt(recording: Recording | undefined): number | undefined {
 const locatedAt = (where: string, error: unknown): unknown =>
   error instanceof RespoolError ? new RespoolError(error.code, `${where}: ${error.message}`) : error;
 
-/** One session's files on their way through the pipeline, into a folder of their own. */
+function addOnce(list: string[], value: string): void {
+  if (!list.includes(value)) list.push(value);
+}
+
+/** Stages the cassettes among one session's files and keeps its traces for later. It notes in `result` what it met. */
 class Importer {
-  readonly staged: Staged[] = [];
-  readonly skipped: SessionImport["skipped"] = {};
-  readonly otherHosts = new Set<string>();
-  readonly intercept = new Set<string>();
-  readonly lostHeaders = new Set<string>();
-  readonly unread: Unread[] = [];
+  readonly traces = new Map<string, TraceFile>();
   readonly #contents = new Set<string>();
-  readonly #traces = new Map<string, TraceFile>();
   #traceBytes = 0;
   #clock = 0;
 
   constructor(
-    private readonly engine: Engine,
-    private readonly run: Run,
-    private readonly settings: Settings,
+    private readonly staging: Staging,
+    private readonly result: SessionImport,
   ) {}
 
   async add(path: string): Promise<void> {
+    const { staging, result } = this;
+    const { secrets } = staging.run.scrubber;
     let where = path;
     try {
       const bytes = await readSource(path);
-      if (bytes.length === 0) return void this.unread.push({ file: path });
+      if (bytes.length === 0) return void result.unread.push({ file: path });
       const digest = hash("sha256", bytes);
       // A file named twice, or beside its gzipped copy.
       if (this.#contents.has(digest)) return;
       this.#contents.add(digest);
       const traces = readTraces(bytes, basename(path));
       if (traces) return this.#keepTraces(path, traces, bytes.length);
-      const note = this.settings.note || this.run.scrubber.secrets.text(`Imported from ${basename(path)}`);
+      const note = staging.settings.note || secrets.text(`Imported from ${basename(path)}`);
       const bodies = new Bodies();
       let previous: number | undefined;
       for (const entry of withProgress("Importing calls", await readCassette(bytes))) {
         await pauseIfBusy();
         where = `${path}, entry ${entry.number}`;
-        const fed = await feed(this.engine, this.run, entry, bodies, this.settings);
+        const fed = await feed(staging, entry, bodies);
         where = path;
         if ("skipped" in fed) {
-          this.skipped[fed.skipped] = (this.skipped[fed.skipped] ?? 0) + 1;
-          if (fed.host) this.otherHosts.add(this.run.scrubber.secrets.text(fed.host));
+          staging.skip(fed.skipped);
+          if (fed.host) addOnce(result.otherHosts, secrets.text(fed.host));
           continue;
         }
-        if (fed.hostToIntercept) this.intercept.add(this.run.scrubber.secrets.text(fed.hostToIntercept));
-        for (const name of fed.lostHeaders) this.lostHeaders.add(name);
+        if (fed.hostToIntercept) addOnce(result.intercept, secrets.text(fed.hostToIntercept));
+        for (const name of fed.lostHeaders) addOnce(result.lostHeaders, name);
         // Sessions are ordered by time, and cassettes' dates are coarse or absent, so each is made later than the last.
-        const dated = entry.startedAt ?? createdAt(this.run.session.read(fed.file));
+        const dated = entry.startedAt ?? createdAt(staging.run.session.read(fed.file));
         const startedAt = dated ?? previous ?? Math.max(Date.now(), this.#clock + 1);
         previous = Math.max(startedAt, (previous ?? 0) + 1);
         if (dated === undefined) this.#clock = Math.max(this.#clock, previous);
-        const origin = { startedAt: previous, durationMs: durationOf(entry), note };
-        this.staged.push(stagedIn(this.run.session, fed.file, origin));
+        staging.keep(fed.file, { startedAt: previous, durationMs: durationOf(entry), note });
       }
     } catch (error) {
       throw locatedAt(where, error);
@@ -123,27 +121,8 @@ class Importer {
   #keepTraces(path: string, traces: TraceFile, bytes: number): void {
     this.#traceBytes += bytes;
     if (this.#traceBytes > MAX_BYTES) throw overLimit("With it, the session's traces are", inMib(MAX_BYTES));
-    this.#traces.set(path, traces);
-    if (traces.damagedLines.length > 0) this.unread.push({ file: path, lines: traces.damagedLines });
-  }
-
-  /** Stages the traces of the files that were added, in `dir`. */
-  async addTraces(dir: string): Promise<TraceReport | undefined> {
-    const [first] = this.#traces.keys();
-    if (first === undefined) return undefined;
-    const files = [...this.#traces.values()];
-    try {
-      const { staged, skipped, report } = await stageTraces(files, this.run.session.name, {
-        ...this.settings,
-        dir,
-      });
-      for (const each of staged) this.staged.push(each);
-      for (const [reason, count] of Object.entries(skipped) as [SkipReason, number][])
-        this.skipped[reason] = (this.skipped[reason] ?? 0) + count;
-      return report;
-    } catch (error) {
-      throw locatedAt(files.length > 1 ? `${first} and ${files.length - 1} more` : first, error);
-    }
+    this.traces.set(path, traces);
+    if (traces.damagedLines.length > 0) this.result.unread.push({ file: path, lines: traces.damagedLines });
   }
 }
 
@@ -153,45 +132,47 @@ export async function importSession(
   files: string[],
   settings: Settings,
 ): Promise<SessionImport> {
-  const staging = scratchFolder("respool-import-");
+  const nothing: SessionImport = {
+    session,
+    files,
+    imported: 0,
+    unchanged: 0,
+    laterTakes: 0,
+    skipped: {},
+    otherHosts: [],
+    intercept: [],
+    lostHeaders: [],
+    unread: [],
+  };
+  const result = structuredClone(nothing);
+  const scratch = scratchFolder("respool-import-");
+  const stagingIn = (folder: string, options: RunOptions): Staging =>
+    new Staging({ ...settings, dir: scratch.pathOf(folder) }, { ...options, session }, result.skipped);
   try {
-    const engine = new Engine({ ...settings, dir: staging.pathOf("cassettes") });
-    const run = engine.open({ session, mode: "record", note: "Imported" });
-    const importer = new Importer(engine, run, settings);
+    const cassettes = stagingIn("cassettes", { note: "Imported" });
+    const importer = new Importer(cassettes, result);
     for (const path of withProgress("Importing files", files)) await importer.add(path);
     // A collector that has just begun a new file leaves it empty, which must not keep the others out.
-    if (files.length > 0 && importer.unread.filter(({ lines }) => !lines).length === files.length)
+    if (files.length > 0 && result.unread.filter(({ lines }) => !lines).length === files.length)
       throw badCassette(`${files[0]}: It is empty`, RESTORE);
-    const traces = await importer.addTraces(staging.pathOf("traces"));
-    const target = withSafeNames(new FolderStore(settings.dir), engine.secrets).session(session);
-    const merged = await merge(importer.staged, target, settings);
+    let { staged } = cassettes;
+    const [first, ...others] = importer.traces.keys();
+    if (first !== undefined) {
+      // A failed call is part of what a user went through, so it is kept whatever its status.
+      const traces = stagingIn("traces", { toolMode: "record", recordErrors: true });
+      result.traces = await stageTraces([...importer.traces.values()], traces).catch((error: unknown) => {
+        throw locatedAt(others.length > 0 ? `${first} and ${others.length} more` : first, error);
+      });
+      staged = staged.concat(traces.staged);
+    }
+    const target = withSafeNames(new FolderStore(settings.dir), cassettes.engine.secrets).session(session);
+    const merged = await merge(staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);
-    const { skipped, otherHosts, intercept, lostHeaders, unread } = importer;
-    return {
-      session,
-      files,
-      ...merged,
-      skipped,
-      otherHosts: [...otherHosts],
-      intercept: [...intercept],
-      lostHeaders: [...lostHeaders],
-      unread,
-      ...(traces && { traces }),
-    };
+    return { ...result, ...merged };
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
-    const nothing = {
-      imported: 0,
-      unchanged: 0,
-      laterTakes: 0,
-      skipped: {},
-      otherHosts: [],
-      intercept: [],
-      lostHeaders: [],
-      unread: [],
-    };
-    return { session, files, ...nothing, error: error.message };
+    return { ...nothing, error: error.message };
   } finally {
-    staging.remove();
+    scratch.remove();
   }
 }

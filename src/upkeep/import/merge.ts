@@ -1,39 +1,13 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../../core/collections.js";
-import type { Recording, Traced } from "../../core/recording.js";
+import type { Recording } from "../../core/recording.js";
 import { withProgress } from "../../core/system/progress.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
 import type { Rules } from "../../matching/rules.js";
 import { fileName, keyStemOf, stemOf } from "../../store/names.js";
 import type { SessionStore } from "../../store/store.js";
 import { createAllOrNone } from "../../store/writing.js";
-
-/** A recording that waits in a staging folder. */
-export interface Staged {
-  file: string;
-  /** Reads it as it is to be written. */
-  read(): Recording;
-}
-
-/** What a cassette or a trace says of a call, beside the call itself. */
-type Origin = { startedAt: number; durationMs: number; note: string; traced?: Traced };
-
-export function stagedIn(
-  staging: SessionStore,
-  file: string,
-  { startedAt, traced, ...origin }: Origin,
-): Staged {
-  const read = (): Recording => {
-    const staged = staging.read(file);
-    if (!staged) throw new Error(`The staged recording ${file} is gone.`);
-    const recording = { ...staged, ...origin, recordedAt: new Date(startedAt).toISOString() };
-    if (recording.kind !== "http") return recording;
-    // Cassettes and traces keep no arrival times. Without them, `speed` spreads the events over the duration.
-    const { request, response, ...rest } = recording;
-    return { ...rest, traced, request, response: { ...response, times: undefined } };
-  };
-  return { file, read };
-}
+import type { Staged } from "./staging.js";
 
 export interface Merged {
   imported: number;

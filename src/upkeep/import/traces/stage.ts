@@ -1,9 +1,7 @@
-// The last stage: gives each call to the pipeline as an exchange, which redacts and keys it like any other.
-import type { Settings } from "../../../config/settings.js";
 import type { RespoolError } from "../../../core/errors.js";
 import { responseBytes } from "../../../core/http/exchange.js";
 import { asObject, asString, type JsonObject } from "../../../core/json/values.js";
-import type { Recording, Traced } from "../../../core/recording.js";
+import type { Traced } from "../../../core/recording.js";
 import { pauseIfBusy } from "../../../core/system/pause.js";
 import { withProgress } from "../../../core/system/progress.js";
 import { dialectOf } from "../../../dialects/index.js";
@@ -12,20 +10,16 @@ import { exchangeOf, hasExactRequest } from "../../../dialects/traced/exchange.j
 import { parsed } from "../../../dialects/traced/messages.js";
 import { type PersonalData, personalDataOf } from "../../../redaction/personal-data/index.js";
 import { ToolExchanges } from "../../../replay/tools/tool-exchanges.js";
-import { Engine } from "../../../runs/engine.js";
-import type { Run } from "../../../runs/run.js";
 import { Bodies } from "../bodies.js";
-import { type SkipReason as FeedSkip, feed, fileWrittenBy } from "../feed.js";
+import { feed } from "../feed.js";
 import { badCassette } from "../limits.js";
-import { type Staged, stagedIn } from "../merge.js";
+import type { Staging } from "../staging.js";
 import { callsIn, hasContent } from "./calls.js";
 import { type Chained, chain } from "./chain.js";
 import type { TraceFile } from "./framing.js";
 import type { Lack } from "./lacks.js";
 import type { Execution, TracedCall } from "./read-call.js";
 import type { Span } from "./span.js";
-
-export type SkipReason = FeedSkip | "noContent";
 
 export interface TraceReport {
   /** The model calls that were read, with those that the session held already. */
@@ -76,8 +70,6 @@ function nothingToImport(files: TraceFile[], calls: TracedCall[]): RespoolError 
 }
 
 class Stager {
-  readonly staged: Staged[] = [];
-  readonly skipped: Partial<Record<SkipReason, number>> = {};
   readonly report: TraceReport = { calls: 0, exact: 0, toolRuns: 0, lacks: {} };
   readonly #tools = new ToolExchanges();
   readonly #now = Date.now();
@@ -85,9 +77,7 @@ class Stager {
   readonly #failed = new Set<string>();
 
   constructor(
-    private readonly engine: Engine,
-    private readonly run: Run,
-    private readonly settings: Settings,
+    private readonly staging: Staging,
     private readonly personal: PersonalData,
   ) {}
 
@@ -107,20 +97,12 @@ class Stager {
     }
   }
 
-  #skip(reason: SkipReason): void {
-    this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
-  }
-
-  #stage(
-    file: string,
-    { start, end, file: source }: Span,
-    more?: Pick<Recording & { kind: "http" }, "traced">,
-  ): void {
-    const { run, settings } = this;
+  #stage(file: string, { start, end, file: source }: Span, traced?: Traced): void {
+    const { run, settings, staged } = this.staging;
     const note = settings.note || this.personal.text(run.scrubber.secrets.text(`Imported from ${source}`));
     const durationMs = start !== undefined && end !== undefined ? Math.max(0, Math.round(end - start)) : 0;
-    const startedAt = start ?? this.#now + this.staged.length;
-    this.staged.push(stagedIn(run.session, file, { startedAt, durationMs, note, ...more }));
+    const startedAt = start ?? this.#now + staged.length;
+    this.staging.keep(file, { startedAt, durationMs, note, traced });
   }
 
   async #markOf({ id, format, lacks, labels, follows, prompt, provider }: TracedCall): Promise<Traced> {
@@ -128,7 +110,7 @@ class Stager {
       output !== undefined && (status === "failed" || this.#failed.has(`${labels.session} ${call_id}`));
     const failedCalls = prompt.items.filter(hasFailed).flatMap(({ call_id }) => asString(call_id) ?? []);
     // The app chose these values, so they are scrubbed as a tool's arguments are.
-    const scrubbed = await this.run.scrubber.toolInput("trace", this.personal.json(labels));
+    const scrubbed = await this.staging.run.scrubber.toolInput("trace", this.personal.json(labels));
     const { session, user, metadata } = asObject(scrubbed) ?? {};
     return {
       format,
@@ -144,14 +126,13 @@ class Stager {
   }
 
   async #addCall(call: TracedCall): Promise<void> {
-    if (!hasContent(call)) return this.#skip("noContent");
+    if (!hasContent(call)) return this.staging.skip("noContent");
     noteLacks(call);
     const { url, ...real } = exchangeOf(call);
     const dialect = dialectOf(real.request);
     const request = this.personal.request(real.request, dialect);
     const response = this.personal.response(real.response, dialect);
     const interaction = {
-      number: this.report.calls + 1,
       method: request.method,
       url,
       request: {
@@ -161,9 +142,9 @@ class Stager {
       status: response.status,
       response: { headers: Object.entries(response.headers), body: responseBytes(response) },
     };
-    const fed = await feed(this.engine, this.run, interaction, new Bodies(), this.settings);
-    if ("skipped" in fed) return this.#skip(fed.skipped);
-    this.#stage(fed.file, call.span, { traced: await this.#markOf(call) });
+    const fed = await feed(this.staging, interaction, new Bodies());
+    if ("skipped" in fed) return this.staging.skip(fed.skipped);
+    this.#stage(fed.file, call.span, await this.#markOf(call));
     this.report.calls++;
     if (hasExactRequest(call)) this.report.exact++;
     for (const lack of call.lacks) this.report.lacks[lack] = (this.report.lacks[lack] ?? 0) + 1;
@@ -173,8 +154,8 @@ class Stager {
     if (output === undefined && error === undefined) return;
     const outcome = error === undefined ? { output } : { error: { message: error } };
     const { input, ...result } = this.personal.json({ input: parsed(call.arguments), ...outcome });
-    const file = await fileWrittenBy(this.engine, async () => {
-      const decision = await this.#tools.begin(this.run, { name, input });
+    const file = await this.staging.fileWrittenBy(async () => {
+      const decision = await this.#tools.begin(this.staging.run, { name, input });
       if (decision.action === "run") await this.#tools.end({ ticket: decision.ticket, ...result });
     });
     if (!file) return;
@@ -183,18 +164,11 @@ class Stager {
   }
 }
 
-/** Turns the traces of all `files` into recordings in `settings.dir`. They are read together, since a conversation may span files. */
-export async function stageTraces(
-  files: TraceFile[],
-  session: string,
-  settings: Settings,
-): Promise<Pick<Stager, "staged" | "skipped" | "report">> {
+/** Stages the traces of all `files`. They are read together, since a conversation may span files. */
+export async function stageTraces(files: TraceFile[], staging: Staging): Promise<TraceReport> {
   const { calls, executions } = callsIn(files);
   if (!calls.some(hasContent)) throw nothingToImport(files, calls);
-  const engine = new Engine(settings);
-  // A failed call is part of what a user went through, so it is kept whatever its status.
-  const run = engine.open({ session, mode: "record", toolMode: "record", recordErrors: true });
-  const stager = new Stager(engine, run, settings, await personalDataOf(settings));
+  const stager = new Stager(staging, await personalDataOf(staging.settings));
   await stager.addAll(chain(calls, executions));
-  return stager;
+  return stager.report;
 }
