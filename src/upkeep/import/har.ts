@@ -8,6 +8,7 @@ import {
 } from "../../core/json/values.js";
 import {
   headerIn,
+  headersFrom,
   type Interaction,
   isForm,
   type Message,
@@ -18,17 +19,13 @@ import {
 
 /** `mimeType` stands in for a content type that the exporter left out of the headers. */
 function headersOf({ headers }: JsonObject, { mimeType }: JsonObject): Message["headers"] {
-  const hasType = asObjects(headers).some(({ name }) => asString(name)?.toLowerCase() === "content-type");
-  const type =
-    !hasType && asString(mimeType)?.includes("/") ? [{ name: "content-type", value: mimeType }] : [];
-  return [...asObjects(headers), ...type].flatMap(({ name, value }) =>
-    // Polly writes a repeated header as a list.
-    [value]
-      .flat()
-      .flatMap((text): Message["headers"] =>
-        typeof name === "string" && typeof text === "string" ? [[name.toLowerCase(), text]] : [],
-      ),
+  // Polly writes a repeated header as a list.
+  const given = asObjects(headers).flatMap(({ name, value }) =>
+    name ? headersFrom({ [`${name}`]: value }) : [],
   );
+  const lacksType =
+    headerIn({ headers: given }, "content-type") === undefined && asString(mimeType)?.includes("/");
+  return lacksType ? [...given, ["content-type", `${mimeType}`]] : given;
 }
 
 function bytesOf(content: JsonObject): Buffer {
@@ -46,7 +43,6 @@ function requestFrom(request: JsonObject): Message {
   const headers = headersOf(request, posted);
   const body = bytesOf(posted);
   // Browsers leave files out of a form, or write their bytes as text. Then the length no longer fits.
-
   const length = Number(headerIn({ headers }, "content-length") ?? body.length);
   const isLost = isForm({ headers }) && (body.length === 0 || body.length !== length);
   return { headers, body: isLost ? undefined : body };

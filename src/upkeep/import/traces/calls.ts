@@ -37,12 +37,10 @@ function spansById(files: TraceFile[]): Map<string, Span> {
 function ancestorsOf(span: Span, spans: Map<string, Span>): Span[] {
   const ancestors: Span[] = [];
   let parent = spans.get(span.parentId ?? "");
-  for (
-    ;
-    parent && parent !== span && ancestors.length < MAX_ANCESTORS;
-    parent = spans.get(parent.parentId ?? "")
-  )
+  while (parent && parent !== span && ancestors.length < MAX_ANCESTORS) {
     ancestors.push(parent);
+    parent = spans.get(parent.parentId ?? "");
+  }
   return ancestors;
 }
 

@@ -1,5 +1,5 @@
 // The third stage: relates the calls to each other, and fills a call's gaps with what other spans show of it.
-import { groupBy } from "../../../core/collections.js";
+import { getOrInsert } from "../../../core/collections.js";
 import { digest } from "../../../core/digest.js";
 import { canonicalJson, type Json, type JsonObject } from "../../../core/json/values.js";
 import type { CallItem, Item } from "../../../core/turn.js";
@@ -79,35 +79,7 @@ function recoverReplies(calls: TracedCall[]): void {
     }
     if (call.failure) continue;
     const key = keyOf(dialogueDigest(read(call.prompt.items)), read(call.reply.items));
-    if (!waiting.get(key)?.push(call)) waiting.set(key, [call]);
-  }
-}
-
-/** Finds the span of each tool call's execution, and gives each to one call only. */
-class Executions {
-  readonly #waiting: Map<string, Execution[]>;
-  readonly #taken = new Set<Execution>();
-
-  constructor(executions: Execution[]) {
-    const entries = executions.flatMap((execution) =>
-      keysOf(execution, execution).map((key) => ({ key, execution })),
-    );
-    const groups = groupBy(entries.reverse(), ({ key }) => key);
-    this.#waiting = new Map(
-      [...groups].map(([key, group]) => [key, group.map(({ execution }) => execution)]),
-    );
-  }
-
-  take(call: TracedCall, { name, callId, arguments: given }: CallItem): Execution | undefined {
-    for (const key of keysOf(call, { name, callId, input: parsed(given) })) {
-      const waiting = this.#waiting.get(key) ?? [];
-      for (let found = waiting.pop(); found; found = waiting.pop()) {
-        if (this.#taken.has(found) || (found.span.end ?? Infinity) < call.startedAt) continue;
-        this.#taken.add(found);
-        return found;
-      }
-    }
-    return undefined;
+    getOrInsert(waiting, key, () => []).push(call);
   }
 }
 
@@ -126,6 +98,31 @@ export interface Chained {
   calls: TracedCall[];
   /** The execution of each tool call that has one, by the call as its reply holds it. */
   executions: Map<JsonObject, Execution>;
+}
+
+/** Finds the span of each tool call's execution, and gives each to one call only. */
+function executionsOf(calls: TracedCall[], spans: Execution[]): Chained["executions"] {
+  const waiting = new Map<string, Execution[]>();
+  for (const execution of spans.toReversed())
+    for (const key of keysOf(execution, execution)) getOrInsert(waiting, key, () => []).push(execution);
+  const taken = new Set<Execution>();
+  const take = (call: TracedCall, { name, callId, arguments: given }: CallItem): Execution | undefined => {
+    for (const key of keysOf(call, { name, callId, input: parsed(given) })) {
+      const candidates = waiting.get(key) ?? [];
+      for (let found = candidates.pop(); found; found = candidates.pop())
+        if (!taken.has(found) && (found.span.end ?? Infinity) >= call.startedAt) return found;
+    }
+    return undefined;
+  };
+  const executions: Chained["executions"] = new Map();
+  for (const call of calls)
+    for (const made of callsAmong(call.reply.items)) {
+      const execution = take(call, made);
+      if (!execution) continue;
+      taken.add(execution);
+      executions.set(made.raw, execution);
+    }
+  return executions;
 }
 
 /** The results that the tools had given, when `call` began, to the calls that its history leaves open. */
@@ -200,13 +197,7 @@ function linkBySession(calls: TracedCall[]): void {
 export function chain(calls: TracedCall[], spans: Execution[]): Chained {
   recoverReplies(calls);
   for (const call of calls) pairCalls(call);
-  const waiting = new Executions(spans);
-  const executions = new Map<JsonObject, Execution>();
-  for (const call of calls)
-    for (const made of callsAmong(call.reply.items)) {
-      const execution = waiting.take(call, made);
-      if (execution) executions.set(made.raw, execution);
-    }
+  const executions = executionsOf(calls, spans);
   restoreHistories({ calls, executions });
   linkBySession(calls);
   return { calls, executions };

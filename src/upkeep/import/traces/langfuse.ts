@@ -2,7 +2,7 @@
 import { asObject, asString, fieldsOf, type JsonObject, omit } from "../../../core/json/values.js";
 import { COPIED_FIELDS } from "../../../dialects/traced/payloads.js";
 import { timeFrom } from "../interaction.js";
-import { attribute, attributesBelow, decoded, type Span } from "./span.js";
+import { attributesBelow, decoded, objectAt, type Span } from "./span.js";
 
 /** Langfuse keeps these in `metadata`, beside what the app put there. */
 const NOT_THE_APPS = ["attributes", "resourceAttributes", "scope"];
@@ -10,7 +10,7 @@ const NOT_THE_APPS = ["attributes", "resourceAttributes", "scope"];
 /** Splits an observation's metadata into what Langfuse's wrapper noted of the call, and what the app put there. */
 export function splitMetadata(span: Span): { ofCall: JsonObject; ofApp: JsonObject } {
   const all = {
-    ...asObject(decoded(attribute(span, "langfuse.observation.metadata"))),
+    ...objectAt(span, "langfuse.observation.metadata"),
     ...attributesBelow(span, "langfuse.observation.metadata."),
   };
   const isResponse = /^(completed|incomplete)$/.test(asString(all.status) ?? "") && "tools" in all;

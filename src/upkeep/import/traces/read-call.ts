@@ -32,7 +32,7 @@ import {
 } from "./content.js";
 import type { Lack } from "./lacks.js";
 import { splitMetadata } from "./langfuse.js";
-import { attribute, attributesBelow, decoded, type Span, textAttribute } from "./span.js";
+import { attribute, attributesBelow, decoded, objectAt, type Span, textAttribute } from "./span.js";
 
 export type Labels = Pick<Traced, "session" | "user" | "metadata">;
 
@@ -103,9 +103,7 @@ function usageOf(span: Span): Usage | undefined {
   const count = (names: string): number | undefined =>
     firstNumber(...names.split(/\s+/).map((name) => span.attributes[name]));
   // Langfuse's `input` and `output` leave out what it lists beside them, such as `input_cached_tokens`.
-  const details = Object.entries(
-    asObject(decoded(attribute(span, "langfuse.observation.usage_details"))) ?? {},
-  );
+  const details = Object.entries(objectAt(span, "langfuse.observation.usage_details"));
   const sum = (pattern: RegExp): number | undefined => {
     const counts = details.flatMap(([name, value]) => (pattern.test(name) ? (firstNumber(value) ?? []) : []));
     return counts.length > 0 ? counts.reduce((a, b) => a + b) : undefined;
@@ -130,8 +128,6 @@ function usageOf(span: Span): Usage | undefined {
     reasoningTokens: reasoning ?? sum(/reasoning/) ?? 0,
   };
 }
-
-const objectAt = (span: Span, name: string): JsonObject => asObject(decoded(attribute(span, name))) ?? {};
 
 const metadataOf = (span: Span): JsonObject => ({
   ...objectAt(span, "langfuse.trace.metadata"),

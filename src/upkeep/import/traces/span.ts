@@ -45,6 +45,9 @@ export function decoded(value: Json | undefined): Json | undefined {
   return once === undefined ? value : parsed(once);
 }
 
+export const objectAt = (span: Span, name: string): JsonObject =>
+  asObject(decoded(attribute(span, name))) ?? {};
+
 /** The attributes whose names begin with `prefix`, under the rest of their names. */
 export const attributesBelow = ({ attributes }: Span, prefix: string): JsonObject =>
   Object.fromEntries(
