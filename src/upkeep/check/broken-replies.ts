@@ -1,4 +1,4 @@
-// What an edit by hand can do to a reply inside a file that is still sound.
+// What can be wrong with a reply inside a file that is still sound: an edit by hand broke it, or it never was an answer.
 
 import { isEventStream, type RecordedResponse } from "../../core/http/exchange.js";
 import { eventsOf, frameData, frameEvent, splitFrames } from "../../core/http/sse.js";
@@ -10,6 +10,7 @@ import { contradictingEvent } from "../../dialects/openai/restated.js";
 import { limitsOf } from "../../format-1/report.js";
 
 const REMEDY = "Mend the edit, restore the file from version control, or delete it and record again.";
+const RECORD_AGAIN = "Delete it, and record the call again.";
 
 /** An unknown protocol may stream plain text, so there half the events must be JSON for one to count as broken. */
 function streamProblem({ body }: RecordedResponse, isKnown: boolean): string | undefined {
@@ -35,4 +36,19 @@ export function whyBroken(recording: Recording): string | undefined {
       ? streamProblem(response, dialect !== generic)
       : parseJson(text) === undefined && isCut() && "Its reply is not valid JSON.";
   return problem ? `${problem} ${REMEDY}` : undefined;
+}
+
+/** Earlier versions stored some replies that are no answers. They still replay, and may have been kept on purpose. */
+export function whyNoAnswer(recording: Recording, recordErrors = false): string | undefined {
+  if (recording.kind !== "http") return undefined;
+  const { request, response, resent } = recording;
+  const outcome = dialectOf(request).replies.outcome(response, request);
+  if (outcome === "cut") return `Its reply is cut off, and will replay so. ${RECORD_AGAIN}`;
+  if (outcome === "transient")
+    return recordErrors
+      ? undefined
+      : `Its reply is a failure that a retry may not get, and will replay in strict. ${RECORD_AGAIN} To keep it, set recordErrors.`;
+  return resent && response.status >= 400
+    ? `Its reply refuses what respool resent, which the app never sent. ${RECORD_AGAIN}`
+    : undefined;
 }

@@ -29,8 +29,7 @@ import { transcriptChange } from "../../transcript/transcript-file.js";
 import { withSafeName } from "../rekey/naming.js";
 import { Rescrubber } from "../rekey/rescrub.js";
 import { strandedTurns } from "../stranded.js";
-import { whyBroken } from "./broken-replies.js";
-import { whyNoAnswer } from "./non-answers.js";
+import { whyBroken, whyNoAnswer } from "./broken-replies.js";
 import type { Target } from "./targets.js";
 
 export interface Problem {
@@ -50,7 +49,6 @@ export interface Problem {
     | "warning";
   message: string;
 }
-type Finding = Omit<Problem, "file">;
 
 /** The remedy for these brings the transcript up to date too. */
 const MENDED_WITH_TRANSCRIPT = new Set<Problem["kind"]>(["secret", "unsanitized", "key", "gap"]);
@@ -105,6 +103,9 @@ export async function checkSession(
   const obsolete = new Set<string>();
   const format1 = await reportOnFormat1(session, rules);
 
+  const report = (file: string, kind: Problem["kind"], message: string) =>
+    problems.push({ file, kind, message });
+
   let stranded: Set<string> | undefined;
   const isStranded = (file: string): boolean => {
     stranded ??= strandedTurns(
@@ -113,59 +114,54 @@ export async function checkSession(
     return stranded.has(file);
   };
 
-  async function* findingsIn(file: string, recording: Recording): AsyncGenerator<Finding> {
+  async function checkRecording(file: string, recording: Recording): Promise<void> {
+    const found = (kind: Problem["kind"], message: string) => report(session.shown(file), kind, message);
     const place = findSecret(recording, secrets);
     if (place) {
       const remedy = isCapturedName(file) ? "Delete it" : `Run \`${rekey}\``;
-      const message = `It holds a secret at ${place}. ${remedy}, and revoke the secret if the file was shared.`;
-      yield { kind: "secret", message };
+      found(
+        "secret",
+        `It holds a secret at ${place}. ${remedy}, and revoke the secret if the file was shared.`,
+      );
     }
     // A captured call never replays, so it needs no key, and may be of any age or outcome.
     if (isCapturedName(file)) return;
     const { stem, scrubbed } = await rescrubber.apply(recording);
     const { stem: named, take = 1 } = parseFileName(file) ?? {};
     if (scrubbed && !place) {
-      yield { kind: "unsanitized", message: `It holds what \`sanitize\` would change. Run \`${rekey}\`.` };
+      found("unsanitized", `It holds what \`sanitize\` would change. Run \`${rekey}\`.`);
     } else if (!scrubbed && (named === undefined || (stem !== undefined && stem !== keyStemOf(named)))) {
       const message = `Its name is not the key that the config gives it, so the request that it holds cannot find it. Run \`${rekey}\`.`;
-      yield { kind: "key", message };
+      found("key", message);
     }
     if (obsolete.has(file)) return;
-    if (
-      named &&
-      take > 1 &&
-      !session.stamp(fileName(named, take - 1)) &&
-      (await format1.answering(recording)).length < take - 1
-    ) {
+    const lacksTakeBefore = named && take > 1 && !session.stamp(fileName(named, take - 1));
+    if (lacksTakeBefore && (await format1.answering(recording)).length < take - 1) {
       const message = `It is take ${take}, and take ${take - 1} is missing, so no replay reaches it. Run once with --mode auto --repeat next, or delete it.`;
-      yield { kind: "gap", message };
+      found("gap", message);
     }
     const broken = whyBroken(recording);
-    if (broken) yield { kind: "reply", message: broken };
+    if (broken) found("reply", broken);
     const noAnswer = !broken && whyNoAnswer(recording, recordErrors);
-    if (noAnswer) yield { kind: "warning", message: noAnswer };
+    if (noAnswer) found("warning", noAnswer);
     const version = await versionToday(recording, rules);
     if (version !== recording.version) {
       const message = `It has version ${quoted(recording.version)}, and the version is now ${quoted(version)}, which retires it. Record it again and prune, or delete it.`;
-      yield { kind: "version", message };
+      found("version", message);
     }
     if (recording.kind === "http" && recording.accepted && !isStranded(file))
-      yield { kind: "accepted", message: `Its answer was ${describeAccepted(recording.accepted.changed)}.` };
+      found("accepted", `Its answer was ${describeAccepted(recording.accepted.changed)}.`);
     const age = Date.now() - Date.parse(recording.recordedAt);
     if (maxAgeMs !== undefined && age > maxAgeMs) {
       const message = `It was recorded ${plural(Math.floor(age / DAY), "day")} ago, which is over --max-age. Record it again with --refresh and the same age.`;
-      yield { kind: "age", message };
+      found("age", message);
     }
   }
 
-  const report = (file: string, error: unknown): void => {
+  const reportError = (file: string, error: unknown): void => {
     if (!(error instanceof RespoolError)) throw error;
     const message = error.message.replace(`Cannot read ${session.shown(file)}:`, "It cannot be read:");
-    problems.push({
-      file: session.shown(file),
-      kind: error.code === "damaged_file" ? "damaged" : "callback",
-      message,
-    });
+    report(session.shown(file), error.code === "damaged_file" ? "damaged" : "callback", message);
   };
 
   try {
@@ -173,16 +169,15 @@ export async function checkSession(
     for (const file of manifest?.obsolete ?? []) obsolete.add(file);
     if (manifest && files.includes(MANIFEST_FILE) && withSafeName(manifest, session, secrets) !== manifest) {
       const message = `It holds a secret at session. Run \`${rekey}\`, and revoke the secret if it was shared.`;
-      problems.push({ file: session.shown(MANIFEST_FILE), kind: "secret", message });
+      report(session.shown(MANIFEST_FILE), "secret", message);
     }
   } catch (error) {
-    if (files.includes(MANIFEST_FILE)) report(MANIFEST_FILE, error);
+    if (files.includes(MANIFEST_FILE)) reportError(MANIFEST_FILE, error);
   }
-  const name = session.name;
-  if (secrets.text(name) !== name) {
-    const safe = safeSessionName(name, secrets);
-    const message = `Its session's name holds a secret. Move the folder to ${sessionFolder(safe)}, run \`${rekey}\`, and revoke the secret if it was shared.`;
-    problems.push({ file: secrets.text(name), kind: "secret", message });
+  const safeName = safeSessionName(session.name, secrets);
+  if (safeName !== session.name) {
+    const message = `Its session's name holds a secret. Move the folder to ${sessionFolder(safeName)}, run \`${rekey}\`, and revoke the secret if it was shared.`;
+    report(session.name, "secret", message);
   }
   const recordings = files.filter((file) => file !== MANIFEST_FILE && file !== TRANSCRIPT_FILE);
   // A newer dialect reads more from a file than its transcript shows, and an upgrade must not fail a check.
@@ -192,10 +187,9 @@ export async function checkSession(
       const recording = session.read(file);
       if (!recording) continue;
       if (outgrownDialectOf(recording)) isReadAnew = true;
-      for await (const finding of findingsIn(file, recording))
-        problems.push({ file: session.shown(file), ...finding });
+      await checkRecording(file, recording);
     } catch (error) {
-      report(file, error);
+      reportError(file, error);
     }
   }
   try {
@@ -203,12 +197,12 @@ export async function checkSession(
     // A session that never had a transcript needs none.
     if (!willFollow && !isReadAnew && session.stamp(TRANSCRIPT_FILE) && transcriptChange(session, rules)) {
       const message = `It is out of date: it does not say what the recordings hold. Run \`${rekey}\`.`;
-      problems.push({ file: session.shown(TRANSCRIPT_FILE), kind: "transcript", message });
+      report(session.shown(TRANSCRIPT_FILE), "transcript", message);
     }
   } catch (error) {
-    report(TRANSCRIPT_FILE, error);
+    reportError(TRANSCRIPT_FILE, error);
   }
-  // A name or a callback's error may quote the very secret.
+  // A name or a callback's error may quote the very secret, which a later recording may be the first to reveal.
   const safe = problems.map(({ file, kind, message }) => ({
     file: secrets.text(file),
     kind,
