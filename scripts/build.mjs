@@ -1,8 +1,17 @@
 import { execSync } from "node:child_process";
-import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import {
+  chmodSync,
+  copyFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
+import { build } from "rolldown";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
@@ -19,8 +28,7 @@ const asCommonJs = {
 // No CommonJS file can leave these out, since Jest cannot `require` them.
 const ES_MODULES_ONLY = ["p-limit", "yocto-queue"];
 
-// Loading modules one by one would be a third of the start-up. In one CommonJS file, unlike in one
-// ES module, a package that is left out is still loaded only by the command that needs it.
+// Loading modules one by one would be a third of the start-up, so the command and the plugin are bundled with these.
 const BUNDLED = [
   "zod",
   "hono",
@@ -35,30 +43,40 @@ const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json
 const packagesExcept = (bundled) =>
   Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !bundled.includes(name));
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-for (const entry of ["dist/cli/main.js", "dist/vitest/plugin.js"]) {
-  const { outputFiles } = buildSync({
-    ...asCommonJs,
-    entryPoints: [entry],
-    write: false,
-    external: packagesExcept(BUNDLED),
-  });
-  // One character outside ASCII would make V8 hold the whole file at two bytes each, and load it a third slower.
-  writeFileSync(`${dirname(entry)}/bundle.cjs`, outputFiles[0].text.replace(/[\x80-\uffff]/g, escaped));
-}
+const { output: chunks } = await build({
+  input: { main: "dist/cli/main.js", plugin: "dist/vitest/plugin.js" },
+  platform: "node",
+  external: packagesExcept(BUNDLED).map((name) => new RegExp(`^${name}(/|$)`)),
+  write: false,
+  output: {
+    // Node loads CommonJS sooner than ES modules. esbuild, which builds the rest, cannot split it.
+    format: "cjs",
+    strict: true,
+    comments: false,
+    entryFileNames: "[name].cjs",
+    chunkFileNames: "[name].cjs",
+    // All that a proxy needs to start is one file. What the source loads on demand stays in files of its own.
+    codeSplitting: { groups: [{ name: "proxy", test: /dist.server.server\.js$/ }] },
+  },
+});
+mkdirSync("dist/bundle");
+// One character outside ASCII would make V8 hold a whole file at two bytes each, and load it a third slower.
+for (const { fileName, code } of chunks)
+  writeFileSync(`dist/bundle/${fileName}`, code.replace(/[\x80-\uffff]/g, escaped));
 for (const name of BUNDLED) {
   const license = readdirSync(`node_modules/${name}`).find((file) => /^license/i.test(file));
-  copyFileSync(`node_modules/${name}/${license}`, `dist/cli/${basename(name).toUpperCase()}-LICENSE`);
+  copyFileSync(`node_modules/${name}/${license}`, `dist/bundle/${basename(name).toUpperCase()}-LICENSE`);
 }
 writeFileSync(
   "dist/cli/main.js",
   `#!/usr/bin/env node
-await process.getBuiltinModule("node:module").createRequire(import.meta.url)("./bundle.cjs").finished;
+await process.getBuiltinModule("node:module").createRequire(import.meta.url)("../bundle/main.cjs").finished;
 `,
 );
 chmodSync("dist/cli/main.js", 0o755);
 writeFileSync(
   "dist/vitest/plugin.js",
-  `export const { respool } = process.getBuiltinModule("node:module").createRequire(import.meta.url)("./bundle.cjs");\n`,
+  `export const { respool } = process.getBuiltinModule("node:module").createRequire(import.meta.url)("../bundle/plugin.cjs");\n`,
 );
 
 const { INTERCEPT_PRELOAD, providerPreloads } = await import("../dist/config/preloads.js");

@@ -17,7 +17,7 @@ export function respool(options: PluginOptions = {}): Plugin {
     name: "respool",
     api,
     config: ({ test }) =>
-      test?.projects ? { test: { globalSetup: [builtFile("./host/adopt.js")] } } : undefined,
+      test?.projects ? { test: { globalSetup: [builtFile("host/adopt.js")] } } : undefined,
     async configureVitest({ project }) {
       if (pluginOf(project) === api) await api.attach(project, project);
     },

@@ -15,12 +15,12 @@ import { type ProxyServer, startServer } from "../../server/server.js";
 import { SETUP_KEY, type WorkerSetup } from "../handover.js";
 import { locatingFlags } from "../update-command.js";
 
-/** `path` starts from dist/vitest, where this code runs as part of the plugin's bundle. */
+/** `path` starts from dist/vitest. This code runs beside that folder, in dist/bundle. */
 export const builtFile = (path: string): string =>
-  fileURLToPath(new URL(path, import.meta.url)).replaceAll("\\", "/");
+  fileURLToPath(new URL(`../vitest/${path}`, import.meta.url)).replaceAll("\\", "/");
 
 // Without the query vitest would leave a file in node_modules to Node, which runs it once for a worker's many test files.
-const SETUP_FILE = `${builtFile("./worker/setup.js")}?inline`;
+const SETUP_FILE = `${builtFile("worker/setup.js")}?inline`;
 
 export const hasProxy = (project: TestProject): boolean => project.config.setupFiles.includes(SETUP_FILE);
 
