@@ -52,6 +52,8 @@ const { output: chunks } = await build({
     // Node loads CommonJS sooner than ES modules. esbuild, which builds the rest, cannot split it.
     format: "cjs",
     strict: true,
+    // To `import()` a CommonJS package, Node would first scan all of its text for its exports.
+    dynamicImportInCjs: false,
     comments: false,
     entryFileNames: "[name].cjs",
     chunkFileNames: "[name].cjs",
