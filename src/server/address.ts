@@ -26,6 +26,9 @@ const LAYOUT =
 
 export const isApiTarget = (target: string): boolean => /^\/v1(?:[/?]|$)/.test(target);
 
+export const mcpServerIn = (target: string): string | undefined =>
+  /^\/mcp\/([^/?]+)\/?(?:\?|$)/.exec(target)?.[1];
+
 export function headerOf(request: IncomingMessage, name: string): string | undefined {
   const value = request.headers[name];
   return typeof value === "string" && value ? value : undefined;

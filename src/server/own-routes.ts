@@ -1,21 +1,17 @@
-// Every route of the proxy that is no call to an API.
+// Every route of the proxy that is no call to an API or an MCP server.
 
 import { placeholderOf } from "../config/app-environment.js";
 import type { Interception } from "../config/intercept-environment.js";
 import type { Settings } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
+import { withCaller } from "../core/http/interception.js";
+import { isOff } from "../core/modes.js";
+import { runAt } from "./address.js";
 import type { ProxyParts } from "./api-route.js";
 import { createApp, handlerOf } from "./app.js";
 import { mountControlRoutes, sendJson } from "./control-routes.js";
 import type { Handler } from "./guarded-server.js";
-import { mountMcp } from "./mcp/mount.js";
 import { TOKEN_ROUTE } from "./provider-variables.js";
-
-export interface OwnRoutes {
-  handle: Handler;
-  /** Ends the sessions at the real MCP servers. */
-  close(): Promise<void>;
-}
 
 /** What is known only once the proxy listens. */
 interface Listening {
@@ -25,11 +21,21 @@ interface Listening {
 
 export function ownRoutesOf(
   parts: ProxyParts,
-  settings: Settings,
+  { root }: Settings,
   { interception, guard }: Listening,
-): OwnRoutes {
+): Handler {
   const app = createApp();
-  const close = mountMcp(app, parts, settings, interception);
+  // `respool mcp` names a server by its command, with paths counted from `root`.
+  app.get("/_respool/project", (context) => {
+    const { address } = context.env;
+    const all = interception();
+    // Where its tools are recorded, a server's own calls are a part of them, and no replay would make them.
+    const forServer =
+      all && isOff(runAt(parts.engine, address).options.toolMode)
+        ? { ...all, url: withCaller(all.url, address) }
+        : undefined;
+    return sendJson(context, { root, hasTests: parts.engine.hasOpenedRuns, interception: forServer });
+  });
   app.get("/_respool/guard", (context) => sendJson(context, guard()));
   // The token is a placeholder, so a live call that carries it fails with the name of the variable to set.
   app.post(`${TOKEN_ROUTE}/:variable`, (context) => {
@@ -44,5 +50,5 @@ export function ownRoutesOf(
       404,
     );
   });
-  return { handle: handlerOf(app), close };
+  return handlerOf(app);
 }

@@ -12,14 +12,14 @@ import type { ForkComparer } from "../runs/fork/finish.js";
 import { checkMayFork } from "../runs/fork/fork.js";
 import type { FinishOptions } from "../runs/options.js";
 import type { RunReport } from "../runs/report/journal.js";
-import { isApiTarget } from "./address.js";
+import { isApiTarget, mcpServerIn } from "./address.js";
 import { type ProxyParts, serveApi } from "./api-route.js";
 import { admit, checkBinding } from "./guard.js";
-import { guardedServer, listen } from "./guarded-server.js";
+import { guardedServer, type Handler, listen } from "./guarded-server.js";
 import { HttpClient } from "./http-client.js";
 import { type Interceptor, startInterceptor } from "./intercept/interceptor.js";
 import { ProxyListener } from "./listener.js";
-import type { OwnRoutes } from "./own-routes.js";
+import type { McpRoute } from "./mcp/route.js";
 import { providerVariables } from "./provider-variables.js";
 import { selfLoop, Upstreams } from "./upstreams.js";
 
@@ -58,16 +58,22 @@ export async function startServer(
   const interception = () => (isAlwaysGuarded ? interceptor?.interception : undefined);
 
   // Many apps only ever call an API, so the other routes are loaded when the first of them is asked for.
-  let ownRoutes: Promise<OwnRoutes> | undefined;
-  const loadOwnRoutes = async (): Promise<OwnRoutes> => {
+  let mcpRoute: Promise<McpRoute> | undefined;
+  let ownRoutes: Promise<Handler> | undefined;
+  const loadOwnRoutes = async (): Promise<Handler> => {
     const { ownRoutesOf } = await import("./own-routes.js");
     return ownRoutesOf(parts, settings, { interception, guard: () => standbyGuard(link, env) });
   };
   const server = guardedServer(async (request) => {
     const { incoming, outgoing, address } = request;
     if (isApiTarget(address.target)) return serveApi(parts, incoming, address, new HttpClient(outgoing));
+    const mcpServer = mcpServerIn(address.target);
+    if (mcpServer) {
+      mcpRoute ??= import("./mcp/route.js").then(({ McpRoute }) => new McpRoute(parts, settings));
+      return (await mcpRoute).serve(mcpServer, incoming, address, new HttpClient(outgoing));
+    }
     ownRoutes ??= loadOwnRoutes();
-    return (await ownRoutes).handle(request);
+    return (await ownRoutes)(request);
   }, settings);
   const listener = new ProxyListener(server, async (request, socket, head) => {
     const address = admit(request, settings);
@@ -85,7 +91,7 @@ export async function startServer(
     const gotNoPlaceholder = standIns !== undefined && Object.keys(standIns).length === 0;
     if (gotNoPlaceholder && engine.journal.tally.tokensSpent > 0) noteOwnKey(settings, env);
     appFiles.remove();
-    await (await ownRoutes)?.close();
+    await (await mcpRoute)?.close();
     await Promise.all([closed, parts.upstreams.close()]);
     return reports;
   };

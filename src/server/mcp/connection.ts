@@ -47,6 +47,12 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return Promise.race([work, once(signal, "abort").then(() => Promise.reject(signal.reason))]);
 }
 
+/** For a call that is about to wait. A plain replay ends at once, and is spared the cost of watching. */
+function cancelOnHangUp({ caller: { gone }, canceller }: ClientCall): void {
+  if (gone?.aborted) canceller.abort();
+  else gone?.addEventListener("abort", () => canceller.abort());
+}
+
 /** Stands in for an MCP server to one client, over any transport. Each request takes the path of a tool's execution. */
 export class McpConnection {
   readonly #id = randomUUID();
@@ -79,16 +85,15 @@ export class McpConnection {
     if (isPing(message)) return caller.send(pong(message));
 
     const canceller = new AbortController();
-    const cancelled = caller.gone ? AbortSignal.any([canceller.signal, caller.gone]) : canceller.signal;
     this.#cancellers.set(message.id, canceller);
     if (!isSubscription(message)) this.#isBeside.set(message, false);
     if (this.#isBeside.size > 1)
       for (const request of this.#isBeside.keys()) this.#isBeside.set(request, true);
     const beginRound = this.#beginRound.bind(this, message, caller);
     try {
-      await this.#serve({ request: message, caller, cancelled, replayed: [], beginRound }, canceller);
+      await this.#serve({ request: message, caller, canceller, replayed: [], beginRound });
     } catch (error) {
-      if (!cancelled.aborted) throw error;
+      if (!canceller.signal.aborted) throw error;
     } finally {
       this.#isBeside.delete(message);
       this.#waitingForClient.delete(canceller);
@@ -105,14 +110,14 @@ export class McpConnection {
     });
   }
 
-  async #serve(call: ClientCall, canceller: AbortController): Promise<void> {
-    const { request, caller, cancelled } = call;
+  async #serve(call: ClientCall): Promise<void> {
+    const { request, caller, canceller } = call;
     if (isSubscription(request)) this.#waitingForClient.add(canceller);
     let outcome = await this.#inOrder(() => this.#startRound(call, []));
     while ("answers" in outcome) {
       this.#waitingForClient.add(canceller);
       if (this.#isClosed) canceller.abort();
-      const answers = await unlessAborted(outcome.answers, cancelled);
+      const answers = await unlessAborted(outcome.answers, canceller.signal);
       this.#waitingForClient.delete(canceller);
       call.replayed.push(...answers);
       outcome = await this.#inOrder(() => this.#startRound(call, answers));
@@ -121,7 +126,7 @@ export class McpConnection {
     if (!response) return;
     this.memory.effects.learn(request, response);
     this.memory.states.learn(request, response, !outcome.isLive);
-    if (!cancelled.aborted) caller.send(response);
+    if (!canceller.signal.aborted) caller.send(response);
   }
 
   /** Ends when the next request may begin, which is before this one has its response or its answers. */
@@ -129,12 +134,15 @@ export class McpConnection {
     const { request, caller } = call;
     if (isHandshake(request)) this.#handshake = request;
     const decision = await call.beginRound(answers);
-    if (decision.action === "run")
+    if (decision.action === "run") {
+      cancelOnHangUp(call);
       return { ...(await goLive(call, decision.ticket, this.live, this.memory.states)), isLive: true };
+    }
 
     for (const notification of notificationsFor(request, decision)) caller.send(notification);
     const questions = questionsIn(decision);
     if (questions.length > 0) {
+      cancelOnHangUp(call);
       this.live.expectsRoots ||= questions.some(asksForRoots);
       return {
         answers: Promise.all(questions.map((question) => this.#questions.ask(question, caller.send))),

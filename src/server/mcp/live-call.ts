@@ -24,7 +24,7 @@ export interface Caller extends Sender {
 export interface ClientCall {
   request: Message;
   caller: Caller;
-  cancelled: AbortSignal;
+  canceller: AbortController;
   /** The recorded questions that the client has answered so far. */
   replayed: Answered[];
   /** Begins the round that follows these answers. */
@@ -54,7 +54,8 @@ export async function goLive(
   live: LiveSession,
   states: ReplayedStates,
 ): Promise<{ response: Promise<Message> }> {
-  const { caller, cancelled } = call;
+  const { caller } = call;
+  const cancelled = call.canceller.signal;
   const log = new CallLog(call.replayed);
   let acknowledged: Promise<void> | undefined;
   const storeNothing = async (error: unknown): Promise<never> => {

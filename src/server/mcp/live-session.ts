@@ -143,8 +143,8 @@ export class LiveSession {
     return waiting;
   }
 
-  close(): Promise<void> {
-    return this.#link.close();
+  async close(): Promise<void> {
+    if (this.#isOpen) await this.#link.close();
   }
 
   #route(message: Message, during: MessageId | undefined): void {

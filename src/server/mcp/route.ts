@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { LRUCache } from "lru-cache";
 import { backendOf } from "../../client/local-backend.js";
+import type { Settings } from "../../config/settings.js";
 import { getOrInsert } from "../../core/collections.js";
 import { credentialsIn } from "../../core/credentials.js";
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
@@ -88,8 +89,7 @@ export class McpRoute {
 
   constructor(
     private readonly parts: ProxyParts,
-    private readonly servers: Readonly<Record<string, string>>,
-    private readonly root: string,
+    private readonly settings: Pick<Settings, "mcp" | "root">,
   ) {}
 
   async serve(name: string, request: IncomingMessage, address: Address, client: Client): Promise<void> {
@@ -136,11 +136,13 @@ export class McpRoute {
       }
       const received = message;
       await open.connection.receive(received, {
-        backend: backendOf(run),
+        backend: run.own(backendOf),
         tag: address.tag,
         secrets: credentialsIn([...Object.entries(request.headers), ...url.searchParams]),
         headers: request.headers,
-        gone: client.gone,
+        get gone() {
+          return client.gone;
+        },
         send: (sent) => reply.send(sent, statusFor(received, sent)),
       });
       if (!isSubscription(message)) reply.end();
@@ -160,9 +162,10 @@ export class McpRoute {
 
   #urlOf(name: string, request: IncomingMessage): URL {
     if (headerOf(request, "via")?.includes(this.parts.upstreams.via)) throw selfLoop();
-    const url = Object.hasOwn(this.servers, name) && this.servers[name];
+    const { mcp: servers = {} } = this.settings;
+    const url = Object.hasOwn(servers, name) && servers[name];
     if (url) return new URL(url);
-    const known = Object.keys(this.servers).join(", ") || "none";
+    const known = Object.keys(servers).join(", ") || "none";
     throw new RespoolError(
       "unknown_upstream",
       `No MCP server is named ${JSON.stringify(name)} (configured: ${known}). Add it to mcp in the config.`,
@@ -181,7 +184,7 @@ export class McpRoute {
       name,
       unsent: [],
       connection: new McpConnection(
-        { name, root: this.root, query: countedQuery(query), host: addressOf(url, url.pathname) },
+        { name, root: this.settings.root, query: countedQuery(query), host: addressOf(url, url.pathname) },
         live,
         getOrInsert(run.own(serverMemories), name, () => new ServerMemory()),
       ),
