@@ -13,9 +13,10 @@ import { unmarked } from "../redaction/secret-values.js";
 import { serveRequest } from "../replay/repeated-requests.js";
 import type { Client, Incoming } from "../runs/call.js";
 import type { Engine } from "../runs/engine.js";
+import type { Run } from "../runs/run.js";
 import { type Address, headerOf, pathOf, runAt } from "./address.js";
 import { framedClient } from "./framed-client.js";
-import { fingerprintOf, readAnyBody, readBody } from "./read-body.js";
+import { type Body, fingerprintOf, readAnyBody, readBody } from "./read-body.js";
 import { selfLoop, type Upstreams } from "./upstreams.js";
 
 export interface ProxyParts {
@@ -68,20 +69,33 @@ export async function serveApi(
   address: Address,
   client: Client,
 ): Promise<void> {
-  const { upstream } = address;
   const run = runAt(engine, address);
-  const method = request.method ?? "GET";
-  let chunks: Buffer[];
-  let encoding: string | undefined;
+  let body: Body;
   try {
     checkTarget(request, address, upstreams);
-    checkHasEnd(request, upstream);
-    if (appends(run.options.mode)) ({ chunks, encoding } = await run.work.trackLookup(readAnyBody(request)));
-    else chunks = await run.work.trackLookup(readBody(request));
+    checkHasEnd(request, address.upstream);
+    const read = appends(run.options.mode)
+      ? readAnyBody(request)
+      : readBody(request).then((chunks) => ({ chunks }));
+    body = await run.work.trackLookup(read);
   } catch (error) {
     // Anything else is a client that left in mid-request.
-    throw error instanceof RespoolError ? run.fail(error, `${method} request`) : error;
+    throw error instanceof RespoolError ? run.fail(error, `${request.method} request`) : error;
   }
+  const { incoming, framing } = incomingOf(run, upstreams, request, address, body);
+  return serveRequest(run, incoming, framing ? framedClient(client, framing) : client);
+}
+
+/** Wraps a request that has been read. `framing` is that of its replies, where they are binary. */
+function incomingOf(
+  run: Run,
+  upstreams: Upstreams,
+  request: IncomingMessage,
+  address: Address,
+  { chunks, encoding }: Body,
+) {
+  const { upstream } = address;
+  const method = request.method ?? "GET";
   const contentType = headerOf(request, "content-type");
   const bytes = (): Buffer => {
     if (chunks.length !== 1) chunks = [Buffer.concat(chunks)];
@@ -90,7 +104,6 @@ export async function serveApi(
   const shaped = placeByShape(method, address, bytes);
   const { prefix, target } = shaped ?? address;
   const dialect = dialectOf(routeOf(request, { upstream, prefix, target }));
-  const { framing } = dialect;
   const isRest = isRestCall({ upstream, prefix });
   const decodeAt = (place: Destination) => decodeRequest({ ...place, method, contentType, bytes: bytes() });
   const fingerprint = (): string => {
@@ -134,7 +147,7 @@ export async function serveApi(
       return asText(reply, dialect);
     },
   };
-  await serveRequest(run, incoming, framing ? framedClient(client, framing) : client);
+  return { incoming, framing: dialect.framing };
 }
 
 export function routeOf({ method = "GET" }: IncomingMessage, { upstream, prefix, target }: Address): Route {
