@@ -135,26 +135,29 @@ export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, 
   if (needsSurvey(value, MAX_FILE_DEPTH) && nestsDeeper(text, MAX_FILE_DEPTH)) {
     throw damagedFile(file, `it nests deeper than ${MAX_FILE_DEPTH} levels`, RESTORE);
   }
-  const { error } = schema.safeParse(value);
+  const error = z.validate(schema, value) ? undefined : schema.safeParse(value).error;
   if (error) throw damagedFile(file, describeIssue(error), RESTORE);
   // The original keeps its key order, so a rewrite makes a small diff.
   return value as T;
 }
 
+let compiledSchema: z.ZodType | undefined;
+
+/** Every replay checks a file, which a compiled schema does in a fraction of the time. */
+function parseAnyRecording(bytes: Uint8Array, file: Shown): Recording & { listed?: string } {
+  compiledSchema ??= z.compile(recordingSchema);
+  return parseFile(bytes, file, compiledSchema, NEWEST_FORMAT);
+}
+
 export function parseRecording(bytes: Uint8Array, file: Shown): Recording {
-  const recording = parseFile<Recording>(bytes, file, recordingSchema, NEWEST_FORMAT);
+  const recording = parseAnyRecording(bytes, file);
   if (recording.respool <= FORMAT_VERSION) return recording;
   if (needsNewestFormat(recording)) return { ...recording, respool: FORMAT_VERSION };
   throw newerFormat(file, NEWEST_FORMAT, FORMAT_VERSION);
 }
 
 export function parseCaptured(bytes: Uint8Array, file: Shown): Recording {
-  const { listed: _, ...recording } = parseFile<Recording & { listed?: string }>(
-    bytes,
-    file,
-    recordingSchema,
-    NEWEST_FORMAT,
-  );
+  const { listed: _, ...recording } = parseAnyRecording(bytes, file);
   return { ...recording, respool: FORMAT_VERSION };
 }
 
