@@ -1,4 +1,5 @@
 // Gathers what decides a call's answer beside its key.
+
 import { certaintyOf, isCredentialName, isLikelyCredentialName } from "../core/credentials.js";
 import { bodyOf, isRestCall, pathBeforeShape, type RecordedRequest } from "../core/http/exchange.js";
 import { decidingHeaders } from "../core/http/request.js";
@@ -10,7 +11,8 @@ import { mayBeOwnApi } from "../dialects/shapes.js";
 import { callerIn } from "../dialects/web/caller.js";
 import { web } from "../dialects/web/index.js";
 import { mayWrite } from "../dialects/web/writes.js";
-import type { Circumstances, Values } from "../matching/evidence.js";
+import { hideSteps } from "../matching/addresses.js";
+import { type Circumstances, isStandIn, type Values } from "../matching/evidence.js";
 import type { Identity } from "../matching/identity.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { ignores } from "../matching/rules.js";
@@ -48,6 +50,13 @@ function doubtfulIn(
   const credentials = sent.filter((field) => !isUnsure(field)).map(([, value]) => value);
   const doubtful = places.filter(([, value]) => secrets.isDoubtful(value) && !credentials.includes(value));
   return { secrets: Object.fromEntries(doubtful), places: Object.fromEntries(places) };
+}
+
+/** The address as a recording keeps it, so that none of its steps gives away a key or an account. */
+function asRecorded({ scrubber: { secrets } }: Run, address: string): string {
+  const isKey = (step: string): boolean =>
+    isStandIn(step) || (secrets.text(step) !== step && !secrets.isDoubtful(step));
+  return secrets.text(hideSteps(address, isKey));
 }
 
 const mayCount = (header: string): boolean => roleOf(header) !== "none";
@@ -115,7 +124,8 @@ export function circumstancesOf(
   // A cassette has been through another recorder's filters, so its host and headers are no evidence.
   if (!incoming.host) return { secrets, places };
   const setUp = setUpOf(run, incoming, dialectOf(real).key.featureHeaders);
-  return { places, ...setUp, secrets: { ...setUp.secrets, ...secrets } };
+  const host = setUp.host && { ...setUp.host, name: asRecorded(run, setUp.host.name) };
+  return { places, ...setUp, host, secrets: { ...setUp.secrets, ...secrets } };
 }
 
 export function circumstancesOfTool(
@@ -133,7 +143,7 @@ export function circumstancesOfTool(
     ...doubtfulIn(run, identity, [], caller),
     arguments:
       server.arguments && Object.fromEntries(server.arguments.map((word, index) => [index + 1, word])),
-    host: host === undefined ? undefined : { name: host, isChosen: true },
+    host: host === undefined ? undefined : { name: asRecorded(run, host), isChosen: true },
     environment: environment && { values: Object.fromEntries(given), isInherited: environment.isInherited },
     caller,
     server: effect && { name: `mcp ${remote.server}`, mayWrite: effect === "writes", laterRound },

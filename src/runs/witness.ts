@@ -4,8 +4,7 @@ import { digest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
 import type { Policy } from "../core/modes.js";
 import type { Recording } from "../core/recording.js";
-import { hideSteps } from "../matching/addresses.js";
-import { type Circumstances, evidenceOf, isStandIn, type Today } from "../matching/evidence.js";
+import { type Circumstances, evidenceOf, type Today } from "../matching/evidence.js";
 import { ignores, type Rules } from "../matching/rules.js";
 import { type Write, Writes } from "../matching/writes.js";
 import type { Scrubber } from "../redaction/scrubber.js";
@@ -56,13 +55,10 @@ export class Witness {
     const { run } = this;
     const { goesLive, replays } = run.policyFor(kind);
     const { host, server } = circumstances;
-    const { secrets } = run.scrubber;
-    const isKey = (step: string): boolean =>
-      isStandIn(step) || (secrets.text(step) !== step && !secrets.isDoubtful(step));
     // A spread that is followed by new fields takes Node 20 ten times as long, and every lookup comes here.
     return Object.assign({}, circumstances, {
       host: host && {
-        name: secrets.text(hideSteps(host.name, isKey)),
+        name: host.name,
         // A run that only records must not write over the answers of another host.
         isChosen: (host.isChosen && (goesLive || !host.mayBeMadeUp)) || !replays,
       },
