@@ -145,13 +145,13 @@ export function isSecretValue(given: string, value: string): boolean {
  * Whether a header or a query parameter says who is calling, and so is neither stored nor part of a key.
  * Under a name such as `api-key` a suite's stand-in `test` counts too, though it is no secret to search for.
  */
-export const isCredential = (name: string, value: string): boolean =>
-  isCredentialName(name) ||
-  isSecretValue(name, withoutScheme(value)) ||
-  // A replay handed out this placeholder in place of the secret, as in a signed URL.
-  (/^\[redacted(:\d+)?\]$/.test(value) &&
-    DOUBTFUL_NAME.test(snakeCase(name)) &&
-    !NAMES_SOMETHING_ELSE.test(snakeCase(name)));
+export function isCredential(given: string, value: string): boolean {
+  const name = snakeCase(given);
+  if (SURE_NAME.test(name)) return true;
+  if (!DOUBTFUL_NAME.test(name) || NAMES_SOMETHING_ELSE.test(name)) return false;
+  // A replay may have handed out a placeholder in place of the secret, as in a signed URL.
+  return isSecretValue(name, withoutScheme(value)) || /^\[redacted(:\d+)?\]$/.test(value);
+}
 
 /** Tells whether a parameter with this name is a credential more often than not. */
 export const isLikelyCredentialName = (name: string): boolean =>
@@ -184,13 +184,10 @@ function secretsInField(name: string, field: string): string[] {
 }
 
 /** The secrets among the values of headers or query parameters. One whose name leaves a doubt has the mark `DOUBTFUL`. */
-export function credentialsIn(fields: Iterable<[string, string | string[] | undefined]>): string[] {
-  const credentials: string[] = [];
-  for (const [name, field] of fields)
-    if (typeof field === "string" && MAY_BE_CREDENTIAL.test(name))
-      credentials.push(...secretsInField(name, field));
-  return credentials;
-}
+export const credentialsIn = (fields: Iterable<[string, string | string[] | undefined]>): string[] =>
+  [...fields]
+    .filter((field) => MAY_BE_CREDENTIAL.test(field[0]))
+    .flatMap(([name, value]) => (typeof value === "string" ? secretsInField(name, value) : []));
 
 /**
  * The keys that a call shows to its upstream, among its headers or query parameters. Unlike a secret to redact, such a

@@ -16,21 +16,16 @@ export function numberer(prefix: string): (id: string) => string {
 
 /** Parallel tools finish in any order, so each run of neighbouring results is sorted by its calls. */
 export function sortResults(items: Json[], callOf: (item: Json) => string | undefined): Json[] {
-  const sorted: Json[] = [];
-  let results: [string, Json][] = [];
-  const flush = (): void => {
-    if (results.length > 1) results.sort(([a], [b]) => a.length - b.length || (a < b ? -1 : Number(a > b)));
-    for (const [, result] of results) sorted.push(result);
-    results = [];
+  const byCall = (first: Json, second: Json): number => {
+    const [a = "", b = ""] = [callOf(first), callOf(second)];
+    return a.length - b.length || (a < b ? -1 : Number(a > b));
   };
-  for (const item of items) {
-    const call = callOf(item);
-    if (call !== undefined) results.push([call, item]);
-    else {
-      if (results.length) flush();
-      sorted.push(item);
-    }
+  const calls = items.map(callOf);
+  const sorted = [...items];
+  for (let start = 0; start < items.length; start++) {
+    let end = start;
+    while (calls[end] !== undefined) end++;
+    if (end - start > 1) for (const result of items.slice(start, end).sort(byCall)) sorted[start++] = result;
   }
-  flush();
   return sorted;
 }

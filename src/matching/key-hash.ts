@@ -1,4 +1,4 @@
-import { createHash, type Hash } from "node:crypto";
+import { createHash, type Hash, hash } from "node:crypto";
 import { PROPERTIES } from "../core/json/text.js";
 import type { Json } from "../core/json/values.js";
 
@@ -8,11 +8,14 @@ import type { Json } from "../core/json/values.js";
 const LONG_STRING = 128;
 const KEY_LENGTH = 20;
 const MAX_PENDING_CHARACTERS = 32 * 1024;
+/** Most short strings are names and ids, and quoting those is far quicker than `JSON.stringify`. */
+const NEEDS_NO_ESCAPE = /^[\w#-]*$/;
 
 /** Hashes as it goes, so that no copy of a large request is ever built. */
 class KeyWriter {
   pending = "";
-  readonly #hash = createHash("sha256");
+  /** A small request is hashed in one call, and needs none. */
+  #hash: Hash | undefined;
 
   constructor(private readonly keepsPropertyOrder: boolean) {}
 
@@ -43,12 +46,15 @@ class KeyWriter {
   }
 
   finish(): string {
-    return this.#flush().digest("hex").slice(0, KEY_LENGTH);
+    const whole = this.#hash ? this.#flush().digest("hex") : hash("sha256", this.pending);
+    return whole.slice(0, KEY_LENGTH);
   }
 
   #string(text: string): void {
+    if (text.length < LONG_STRING)
+      this.pending += NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
     // UTF-8 would turn every lone surrogate into the same character.
-    if (text.length < LONG_STRING || !text.isWellFormed()) this.pending += JSON.stringify(text);
+    else if (!text.isWellFormed()) this.pending += JSON.stringify(text);
     else {
       this.pending += `${text.length}"`;
       if (text.length > MAX_PENDING_CHARACTERS) this.#flush().update(text);
@@ -57,6 +63,7 @@ class KeyWriter {
   }
 
   #flush(): Hash {
+    this.#hash ??= createHash("sha256");
     this.#hash.update(this.pending);
     this.pending = "";
     return this.#hash;

@@ -17,8 +17,12 @@ export interface Write {
 
 const MAX_LISTED = 100;
 
-const add = <Key>(counts: Map<Key, number>, key: Key): void =>
-  void counts.set(key, (counts.get(key) ?? 0) + 1);
+/** Counts the key once more, and returns its count. */
+function add<Key>(counts: Map<Key, number>, key: Key): number {
+  const count = (counts.get(key) ?? 0) + 1;
+  counts.set(key, count);
+  return count;
+}
 
 /**
  * The writes to one server, in order. Every lookup asks about them, so what it needs is kept up to date as they come, and
@@ -75,8 +79,10 @@ export class Writes {
     const { inOrder, beside, older = 0 } = stored.writes ?? {};
     const listed = beside?.split(" ") ?? [];
     const times = new Map<string, number>();
-    for (const change of listed) add(times, change);
-    const made = [...times].flatMap(([change, count]) => this.#byChange.get(change)?.slice(0, count) ?? []);
+    // A change that is listed twice stands for the first two writes that made it.
+    const made = listed
+      .map((change) => this.#byChange.get(change)?.[add(times, change) - 1])
+      .filter((write) => write !== undefined);
     const areAllMade = made.length === listed.length;
     if (this.#inOrderWithout(made) !== inOrder) return "no";
 

@@ -108,8 +108,11 @@ export class SecretValues {
   learn(secret: string): void {
     const value = unmarked(secret);
     if (this.#declared.has(value)) return;
-    if (!this.#learned.has(value)) this.#add(value);
-    this.#learned.set(value, value !== secret && this.#learned.peek(value) !== false);
+    // Reading a value also makes it the latest.
+    const wasDoubtful = this.#learned.get(value);
+    const isDoubtful = value !== secret && wasDoubtful !== false;
+    if (wasDoubtful === undefined) this.#add(value);
+    if (isDoubtful !== wasDoubtful) this.#learned.set(value, isDoubtful);
   }
 
   mayBeIn(text: string): boolean {

@@ -1,5 +1,5 @@
 import type { RecordedRequest } from "../../core/http/exchange.js";
-import { parsePath, updateAt, withoutPaths } from "../../core/json/paths.js";
+import { parsePath, removerOf, updateAt } from "../../core/json/paths.js";
 import { asObject, asString, isObject, type Json, type JsonObject, omit } from "../../core/json/values.js";
 import { numberer, sortResults } from "../call-ids.js";
 import { blocksOf } from "./blocks.js";
@@ -15,7 +15,7 @@ export const CREDENTIAL_PATHS = [
 ].map(parsePath);
 
 /** Labels and cache hints, and a token that a replaying machine may lack. */
-const CANNOT_CHANGE_ANSWER = ["metadata", "cache_control", "tools[*].cache_control", MCP_TOKEN];
+const withoutLabels = removerOf(["metadata", "cache_control", "tools[*].cache_control", MCP_TOKEN]);
 
 const resultOf = (block: Json): string | undefined =>
   isObject(block) && block.type === "tool_result" ? asString(block.tool_use_id) : undefined;
@@ -41,7 +41,7 @@ function normaliseParams(params: Json): Json {
   const numberCall = numberer("call");
   return CONTENT_PATHS.reduce(
     (value, path) => updateAt(value, path, (content) => normaliseContent(content, numberCall)),
-    withoutPaths(params, CANNOT_CHANGE_ANSWER),
+    withoutLabels(params),
   );
 }
 
@@ -52,12 +52,14 @@ export function messageKeyParts({ path, body }: RecordedRequest): Json | undefin
   return /\/v1\/messages(\/count_tokens)?$/.test(path) ? normaliseParams(params) : body;
 }
 
+const BLOCKS = parsePath("messages[*].content[*]");
+
 const asBlocks = (content: Json): Json => (typeof content === "string" ? blocksOf(content) : content);
 
 /** A string and one text block mean the same. */
 export function respellMessages(keyed: JsonObject): JsonObject {
   const listed = CONTENT_PATHS.reduce<Json>((value, path) => updateAt(value, path, asBlocks), keyed);
-  const whole = updateAt(listed, parsePath("messages[*].content[*]"), (block) =>
+  const whole = updateAt(listed, BLOCKS, (block) =>
     isObject(block) && block.type === "tool_result" && block.content
       ? { ...block, content: asBlocks(block.content) }
       : block,

@@ -9,14 +9,16 @@ const SELF_CONTAINED = /^(message|function_call|custom_tool_call|\w+_call_output
 
 const isResult = (item: JsonObject): boolean => asString(item.type)?.endsWith("_output") ?? false;
 
+const isCall = (item: JsonObject): boolean => typeof item.call_id === "string" && !isResult(item);
+
 function normaliseInput(input: Json[]): Json[] {
   const numberCall = numberer("call");
   const numberItem = numberer("item");
-  const calls = new Map<Json | undefined, string>();
-  for (const item of asObjects(input)) {
-    if (typeof item.call_id === "string" && !isResult(item))
-      calls.set(item.call_id, numberCall(item.call_id));
-  }
+  const calls = new Map(
+    asObjects(input)
+      .filter(isCall)
+      .map(({ call_id }) => [call_id, numberCall(`${call_id}`)]),
+  );
   // A result whose call is not in this request answers one that the server holds, so its id stays.
   const paired = input.map((item) =>
     isObject(item) && calls.has(item.call_id) ? { ...item, call_id: calls.get(item.call_id) } : item,
