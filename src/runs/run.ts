@@ -110,7 +110,6 @@ export class Run {
   appender: { written: number; flush(): Promise<void> } | undefined;
   readonly #journal: Journal;
   readonly #reporter: RunReporter;
-  readonly #parts = new Map<(run: Run) => unknown, unknown>();
   readonly #states = new Map<Dialect, ServerState>();
 
   #hasCycled = false;
@@ -181,12 +180,6 @@ export class Run {
   policyFor(kind: Recording["kind"]): Policy {
     const mode = kind === "tool" ? this.options.toolMode : this.options.mode;
     return this.fork ? policyBeforeFork(mode) : POLICIES[mode];
-  }
-
-  /** State that one module keeps for this run. `create` makes it on first use, and is also its name, so it must be a constant. */
-  own<Part>(create: (run: Run) => Part): Part {
-    if (!this.#parts.has(create)) this.#parts.set(create, create(this));
-    return this.#parts.get(create) as Part;
   }
 
   /** Nothing for a protocol whose server remembers nothing. */

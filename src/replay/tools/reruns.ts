@@ -3,7 +3,7 @@
 import { getOrInsert, recentMap } from "../../core/collections.js";
 import type { Writes } from "../../matching/writes.js";
 import type { Lookup } from "../../runs/call.js";
-import type { Run } from "../../runs/run.js";
+import { perRun, type Run } from "../../runs/run.js";
 
 const MAX_PASSES = 100;
 
@@ -99,7 +99,7 @@ class ServerPasses {
 const kindOf = (name: string): string => name.slice(0, name.indexOf(" "));
 
 /** What one run knows of the app's passes. */
-export class Reruns {
+class Reruns {
   readonly #servers = new Map<string, ServerPasses>();
   #round = 0;
   /** The model's calls that have started over in this round. One that does so again begins the next round. */
@@ -133,6 +133,4 @@ export class Reruns {
   }
 }
 
-const newReruns = (run: Run): Reruns => new Reruns(run);
-
-export const rerunsOf = (run: Run): Reruns => run.own(newReruns);
+export const rerunsOf = perRun((run) => new Reruns(run));

@@ -14,7 +14,7 @@ import { isPing } from "../../dialects/mcp/questions.js";
 import { isSubscription } from "../../dialects/mcp/subscriptions.js";
 import { addressOf } from "../../matching/addresses.js";
 import type { Client } from "../../runs/call.js";
-import type { Run } from "../../runs/run.js";
+import { perRun, type Run } from "../../runs/run.js";
 import { type Address, headerOf, runAt } from "../address.js";
 import type { ProxyParts } from "../api-route.js";
 import { readBody } from "../read-body.js";
@@ -69,7 +69,9 @@ class Reply {
 }
 
 /** A client with no session connects anew for each request, so the run remembers what it has learned of the server. */
-const serverMemories = (): Map<string, ServerMemory> => new Map();
+const serverMemories = perRun(() => new Map<string, ServerMemory>());
+
+const backendOfRun = perRun(backendOf);
 
 interface OpenConnection {
   name: string;
@@ -136,7 +138,7 @@ export class McpRoute {
       }
       const received = message;
       await open.connection.receive(received, {
-        backend: run.own(backendOf),
+        backend: backendOfRun(run),
         tag: address.tag,
         secrets: credentialsIn([...Object.entries(request.headers), ...url.searchParams]),
         headers: request.headers,
@@ -186,7 +188,7 @@ export class McpRoute {
       connection: new McpConnection(
         { name, root: this.settings.root, query: countedQuery(query), host: addressOf(url, url.pathname) },
         live,
-        getOrInsert(run.own(serverMemories), name, () => new ServerMemory()),
+        getOrInsert(serverMemories(run), name, () => new ServerMemory()),
       ),
     };
     return open;
