@@ -21,7 +21,7 @@ export function providerPreloads(): Map<string, string> {
   const sources = new Map<string, string>();
   for (const provider of PROVIDERS) {
     const { name, preload, hiddenFrom, fetchedAt, urlVariable } = provider;
-    if (preload) sources.set(preloadOf(provider, "equip"), `(${preload})()`);
+    if (preload) sources.set(preloadOf(provider, "equip"), `(${preload})(require)`);
     if (hiddenFrom) sources.set(preloadOf(provider, "hide"), `(${hiddenFrom.hide})()`);
     if (fetchedAt) sources.set(preloadOf(provider, "divert"), divertingSource(fetchedAt, urlVariable, name));
   }

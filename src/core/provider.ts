@@ -117,9 +117,9 @@ export interface Provider {
   appVariables?(app: App): Record<string, string>;
   /**
    * This function runs first in each Node process of the app, and makes the SDK work with the proxy. It is
-   * passed as source text, so it cannot use anything outside itself.
+   * passed as source text, so it cannot use anything outside itself but the `require` that it is given.
    */
-  readonly preload?: () => void;
+  readonly preload?: (load: NodeJS.Require) => void;
   /**
    * Matches the origin of a URL that a JavaScript client fetches whatever the variable says. Such calls are diverted to
    * the proxy. One that was meant for the provider's own host goes on to it as it is, like an intercepted call.

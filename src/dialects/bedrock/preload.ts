@@ -3,7 +3,7 @@
  * proxy's address is worthless at Bedrock's. So each BedrockRuntimeClient tells the proxy its region and its secret key.
  * It also names the test that it works for, which nothing else does for HTTP/2.
  */
-export function equipBedrockClients(): void {
+export function equipBedrockClients(load: NodeJS.Require): void {
   type Request = {
     protocol: string;
     hostname: string;
@@ -28,8 +28,9 @@ export function equipBedrockClients(): void {
   }
   type ClientClass = { new (options?: Options): Client; prototype: Client };
   type Loaded = { filename?: string; exports: Record<string, ClientClass | undefined> };
-  const Module = process.getBuiltinModule("node:module") as unknown as {
-    prototype: { load(this: Loaded, file: string): void };
+  // Vitest's `vm` pools have a loader of their own, which only their `require` gives.
+  const Module = load("node:module") as {
+    prototype: { _compile(this: Loaded, ...args: unknown[]): unknown };
     _cache: Record<string, Loaded>;
   };
   const mark = Symbol.for("respool.bedrock");
@@ -97,10 +98,11 @@ export function equipBedrockClients(): void {
       if (exports[name]) Reflect.set(exports, name, new Proxy(exports[name], { construct }));
   }
 
-  const { load } = Module.prototype;
-  Module.prototype.load = function (file) {
-    load.call(this, file);
+  const { _compile } = Module.prototype;
+  Module.prototype._compile = function (...args) {
+    const result = _compile.apply(this, args);
     watch(this);
+    return result;
   };
   Object.values(Module._cache).forEach(watch);
 }
