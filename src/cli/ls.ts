@@ -1,10 +1,10 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { addCosts, formatCost } from "../core/dollars.js";
+import type { SessionTotals } from "../core/session-totals.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";
-import type { SessionRow } from "../viewer/wire.js";
 import { settingsFromFlags } from "./flags.js";
 import { oneLine, paint, printJson, say } from "./output.js";
 
@@ -13,7 +13,7 @@ const NUMERIC = new Set([1, 2, 3, 4]);
 // One very long name must not push every other row off the screen.
 const MAX_COLUMN = 70;
 
-const cellsOf = (row: SessionRow): string[] => [
+const cellsOf = (row: SessionTotals): string[] => [
   oneLine(row.name),
   formatCount(row.calls),
   formatCount(row.tools),
@@ -23,7 +23,7 @@ const cellsOf = (row: SessionRow): string[] => [
   oneLine(row.models.join(", ")) || "-",
 ];
 
-function table(rows: SessionRow[]): string[] {
+function table(rows: SessionTotals[]): string[] {
   const cells = rows.map(cellsOf);
   const widths = HEADINGS.map(({ length }, column) => {
     return Math.min(

@@ -4,7 +4,22 @@ import { excerpt } from "../core/printable.js";
 import type { Entry } from "../core/recording.js";
 import type { Conversation, Session, ToolCall, Turn } from "../core/turn.js";
 import { failureOf } from "../dialects/mcp/execution.js";
-import type { Bar, BarsPage } from "./wire.js";
+
+/** One row of the waterfall chart. */
+export interface Bar {
+  /** `wait` is the pause in which the app ran tools that respool does not wrap. */
+  kind: "model" | "tool" | "wait" | "other";
+  label: string;
+  detail?: string;
+  file?: string;
+  /** The status of a call that failed, or else `error`. */
+  failure?: string;
+  startMs: number;
+  durationMs: number;
+  firstEventMs?: number;
+  /** The idle time before it that the chart leaves out. */
+  skippedMs?: number;
+}
 
 // A longer pause is more likely the gap between two recording runs than a tool at work.
 const MAX_WAIT_MS = 5 * 60_000;
@@ -104,7 +119,8 @@ function clockTime(bars: Bar[]): number {
   return total;
 }
 
-export function totalsOf(bars: Bar[]): BarsPage["totalMs"] {
+/** Time on the clock. A moment in which several things ran counts once, for the first of their kinds. */
+export function totalsOf(bars: Bar[]): Record<Bar["kind"], number> {
   const totals = { model: 0, tool: 0, other: 0, wait: 0 };
   const kinds: string[] = [];
   let counted = 0;

@@ -5,7 +5,17 @@ import { type Difference, describeDifference, diffWords, replacedWhole } from ".
 import { describeInvisible } from "../matching/invisible.js";
 import type { Problem } from "../runs/report/journal.js";
 import { shownJson, withoutBlobs } from "./shown-json.js";
-import type { MarkedDifference, MissView, Piece, SideBySide } from "./wire.js";
+
+/** A stretch of one side's text. */
+export interface Piece {
+  text: string;
+  changed?: boolean;
+}
+
+export interface SideBySide {
+  recorded: Piece[];
+  received: Piece[];
+}
 
 const CONTEXT = 100;
 const MAX_EDITS = 3000;
@@ -42,8 +52,9 @@ function shared(text: string): Piece {
   return { text: `${text.slice(0, CONTEXT)} […] ${text.slice(-CONTEXT)}`.toWellFormed() };
 }
 
-function markDifference({ path, recorded, received }: Difference, maxEdits: number): MarkedDifference {
+function markDifference({ path, recorded, received }: Difference, maxEdits: number) {
   const areTexts = typeof recorded === "string" && typeof received === "string";
+  // The notes name what the eye would not see, such as a zero-width space.
   const notes = areTexts ? describeInvisible(recorded, received) : [];
   // An empty text has no word to mark, so it is shown in its quotes.
   if (areTexts && recorded && received)
@@ -83,7 +94,8 @@ export function adviceIn({ message, nearest }: Problem): string {
     .join("\n");
 }
 
-export function missView({ code, session, message, received, nearest }: Problem): MissView {
+export function missView({ code, session, message, received, nearest }: Problem) {
+  // With no recording near enough to compare it with, the request is shown alone.
   if (!nearest) return { code, session, message, received: shownJson(received) };
   const listed = nearest.differences.slice(0, MAX_DIFFERENCES);
   const differences = listed.map((difference) => markDifference(difference, editsForEachOf(listed.length)));

@@ -1,9 +1,11 @@
-import type { Context } from "hono";
 import { RespoolError } from "../core/errors.js";
 import { PAGE_SIZE, type Page } from "./wire.js";
 
-export function numberIn(context: Context, name: string): number | undefined {
-  const text = context.req.query(name);
+/** The fields of a request's address. */
+export type Query = Partial<Record<string, string>>;
+
+export function numberIn(query: Query, name: string): number | undefined {
+  const text = query[name];
   if (!text) return undefined;
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new RespoolError(

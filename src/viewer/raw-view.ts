@@ -6,7 +6,7 @@ import { asObject, asString, parseJson } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf, linksOf } from "../dialects/index.js";
-import { listed } from "../store/catalog/listing.js";
+import { type Listed, listed } from "../store/catalog/listing.js";
 import { isCallName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 import { describeTraced } from "./blocks.js";
@@ -14,9 +14,23 @@ import { writtenOutput } from "./exchange-blocks.js";
 import { formatBytes } from "./format.js";
 import { pageOf } from "./paging.js";
 import { numbersIn, shownJson, shownText } from "./shown-json.js";
-import type { EventRow, Page, RawView } from "./wire.js";
 
-export function recordingIn(session: SessionStore, file: string): Recording {
+interface RawView extends Listed {
+  path: string;
+  note?: string;
+  traced?: string;
+  status?: number;
+  headers?: Record<string, string>;
+  request: string;
+  /** For a stream, the response that its events add up to. */
+  reply: string;
+  events?: number;
+  /** Of an MCP request: its server and what else counts, and what the server sent before its result. */
+  remote?: string;
+  notifications?: string;
+}
+
+export function recordingIn(session: SessionStore, file = ""): Recording {
   const recording = isCallName(file) && !file.includes("\0") && session.read(file);
   if (recording) return recording;
   const message = `${session.shown()} has no recording ${JSON.stringify(file)}. It may have been pruned or rekeyed.`;
@@ -66,7 +80,7 @@ export function rawView(session: SessionStore, file: string): RawView {
   };
 }
 
-function eventRow(response: RecordedResponse, frame: string, index: number, dialect: Dialect): EventRow {
+function eventRow(response: RecordedResponse, frame: string, index: number, dialect: Dialect) {
   const data = dataOf(response, frame);
   const event = asObject(parseJson(data)) ?? {};
   const [delta] = dialect.text.deltas(event).flatMap(({ holder, field }) => asString(holder[field]) ?? []);
@@ -82,8 +96,8 @@ function eventRow(response: RecordedResponse, frame: string, index: number, dial
 }
 
 /** One page of a stream's events, of those whose text holds `filter`. */
-export function eventsView(recording: Recording, offset = 0, filter = ""): Page<EventRow> {
-  if (recording.kind === "tool" || !isStream(recording.response)) return pageOf([]);
+export function eventsView(recording: Recording, offset = 0, filter = "") {
+  if (recording.kind === "tool" || !isStream(recording.response)) return pageOf<never>([]);
   const { response } = recording;
   const wanted = filter.toLowerCase();
   const frames = [...response.body.entries()].filter(

@@ -1,10 +1,16 @@
 import { LRUCache } from "lru-cache";
+import type { SessionTotals } from "../core/session-totals.js";
 import { pauseIfBusy } from "../core/system/pause.js";
 import type { SessionListing } from "../store/catalog/listing.js";
 import { textsIn } from "./blocks.js";
 import { perRange, type RecordingRange, rangeAt, readRange } from "./reading.js";
 import { termsWithStandIns } from "./stand-in-terms.js";
-import { RANGE_SIZE, type SessionHit } from "./wire.js";
+import { RANGE_SIZE } from "./wire.js";
+
+export interface SessionHit extends SessionTotals {
+  /** Where a search found its text: before, the match, after. */
+  match?: { file?: string; around: [string, string, string] };
+}
 
 const BEFORE = 24;
 const AFTER = 80;

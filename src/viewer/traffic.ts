@@ -6,7 +6,9 @@ import type { Engine } from "../runs/engine.js";
 import type { LoggedEvent } from "../runs/report/traffic-log.js";
 import type { Catalog } from "../store/catalog/catalog.js";
 import { adviceIn, missView } from "./miss-view.js";
-import type { MissView, Traffic, TrafficRow } from "./wire.js";
+
+export type Traffic = ReturnType<TrafficView["after"]>;
+export type TrafficRow = Traffic["rows"][number];
 
 /** A proxy's log of calls as the page shows it. Names and recorded text are redacted first. */
 export class TrafficView {
@@ -17,10 +19,11 @@ export class TrafficView {
     private readonly providers: ServedProvider[] = [],
   ) {}
 
-  after(id: number): Traffic {
+  after(id: number) {
     const { settings, journal, traffic } = this.engine;
     return this.secrets.shown({
       mode: settings.mode,
+      /** Each base URL by its variable, less the proxy's own address. */
       paths: linkVariables({ url: "/v1", providers: this.providers }),
       counts: journal.counts,
       rows: traffic.after(id).map((logged) => this.#row(logged)),
@@ -28,7 +31,7 @@ export class TrafficView {
   }
 
   /** `at` is when the call came, which tells it from the one that has its number after a restart. */
-  miss(id: number, at?: string): MissView {
+  miss(id: number, at?: string) {
     const logged = this.engine.traffic.after(id - 1).find((one) => one.id === id);
     const problem = (!at || at === String(logged?.at)) && logged?.event.problem;
     if (!problem)
@@ -44,16 +47,19 @@ export class TrafficView {
     return missView(this.secrets.shown({ ...problem, session, nearest, message }));
   }
 
-  #row({ id, at, event }: LoggedEvent): TrafficRow {
+  #row({ id, at, event }: LoggedEvent) {
     const { outcome, label, status, notStored, fault, problem } = event;
     return {
       id,
       at,
       ...this.#shown(event.session, event.file),
+      /** How the call was served, or `miss`, `failed` or `faulted`. */
       outcome: problem && problem.code !== "miss" ? "failed" : outcome,
       label,
       status: status ?? (Number(fault) || undefined),
+      /** Why it has no recording. */
       note: fault ? `The fault "${fault}" took the replay's place` : notStored && `Not stored: ${notStored}`,
+      /** For a miss, the first paths at which the nearest recording differs. */
       differs: problem?.nearest?.differences.slice(0, 3).map(({ path }) => path),
     };
   }

@@ -1,11 +1,12 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import type { Views } from "../routes.js";
 import { queryOf } from "./route.js";
 
 type Query = Record<string, string | number | undefined>;
 
 /** Relative, because a token arrives as a prefix of the page's own path. */
-export const apiUrl = (name: string, query: Query = {}): string => `viewer/${name}?${queryOf(query)}`;
+export const apiUrl = (name: keyof Views, query: Query = {}): string => `viewer/${name}?${queryOf(query)}`;
 
 export class NoAnswer extends Error {}
 
@@ -28,10 +29,10 @@ export interface Fetched<T> {
   outdated?: boolean;
 }
 
-export function useApi<T>(name: string, query: Query = {}): Fetched<T> {
+export function useApi<Name extends keyof Views>(name: Name, query: Query = {}): Fetched<Views[Name]> {
   const url = apiUrl(name, query);
   const revision = useContext(Revision);
-  const [fetched, setFetched] = useState<Fetched<T> & { url?: string; revision?: string }>({});
+  const [fetched, setFetched] = useState<Fetched<Views[Name]> & { url?: string; revision?: string }>({});
   const pending = useRef<{ url: string; stop: AbortController }>(undefined);
   useEffect(() => () => pending.current?.stop.abort(), []);
   useEffect(() => {
@@ -42,7 +43,7 @@ export function useApi<T>(name: string, query: Query = {}): Fetched<T> {
     if (fetched.url === url && fetched.revision === revision) return;
     const stop = new AbortController();
     pending.current = { url, stop };
-    const keep = (result: Fetched<T>): void => {
+    const keep = (result: Fetched<Views[Name]>): void => {
       if (stop.signal.aborted) return;
       pending.current = undefined;
       setFetched({ ...result, url, revision });

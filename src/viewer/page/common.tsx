@@ -1,7 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useContext, useState } from "preact/hooks";
+import type { Damage } from "../../store/format.js";
 import { formatAge, formatCount } from "../format.js";
-import { type Damage, PAGE_SIZE, type Page, RANGE_SIZE, type RangeBounds } from "../wire.js";
+import { PAGE_SIZE, type Page, RANGE_SIZE, type RangeBounds } from "../wire.js";
 import type { Fetched } from "./api.js";
 import { currentRoute, hrefWith } from "./route.js";
 import { holdsAny, Terms, visible } from "./text.js";

@@ -1,13 +1,14 @@
 import { formatCost } from "../../core/dollars.js";
 import { formatCount } from "../format.js";
-import type { Overview, SessionRow, Traffic } from "../wire.js";
+import type { Views } from "../routes.js";
+import type { Traffic } from "../traffic.js";
 import { useApi } from "./api.js";
 import { Age, DamageList, Loaded, Stats, Table } from "./common.js";
 import { SHORTCUTS } from "./keys.js";
 import { hrefTo } from "./route.js";
 import { visible } from "./text.js";
 
-const Newest = ({ rows }: { rows: SessionRow[] }) => (
+const Newest = ({ rows }: { rows: Views["overview"]["newest"][number][] }) => (
   <Table>
     <thead>
       <tr>
@@ -61,12 +62,10 @@ function HowToRecord({ traffic }: { traffic?: Traffic }) {
 }
 
 export const Home = ({ traffic }: { traffic?: Traffic }) => (
-  <Loaded from={useApi<Overview>("overview")}>
-    {(overview) => <Folder overview={overview} traffic={traffic} />}
-  </Loaded>
+  <Loaded from={useApi("overview")}>{(overview) => <Folder overview={overview} traffic={traffic} />}</Loaded>
 );
 
-function Folder({ overview, traffic }: { overview: Overview; traffic?: Traffic }) {
+function Folder({ overview, traffic }: { overview: Views["overview"]; traffic?: Traffic }) {
   const { dir, sessions, calls, tools, tokens, newest, damaged, costUsd, unpriced } = overview;
   return (
     <div class="sheet">

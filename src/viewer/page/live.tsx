@@ -1,5 +1,5 @@
 import { formatSaved } from "../../core/dollars.js";
-import type { TrafficRow } from "../wire.js";
+import type { TrafficRow } from "../traffic.js";
 import { Stats, Table } from "./common.js";
 import { BaseUrls } from "./home.js";
 import { Miss } from "./miss.js";

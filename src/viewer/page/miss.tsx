@@ -2,7 +2,8 @@ import { useEffect, useRef } from "preact/hooks";
 import { printable } from "../../core/printable.js";
 import { withUnseenEscaped } from "../../matching/invisible.js";
 import { counted } from "../format.js";
-import type { MissView, Piece, SideBySide } from "../wire.js";
+import type { Piece, SideBySide } from "../miss-view.js";
+import type { Views } from "../routes.js";
 import { useApi } from "./api.js";
 import { Fold, Loaded } from "./common.js";
 import { hrefTo, hrefWith } from "./route.js";
@@ -50,7 +51,13 @@ function Stretch({ sides }: { sides: SideBySide }) {
   );
 }
 
-const Comparison = ({ session, nearest }: { session: string; nearest: NonNullable<MissView["nearest"]> }) => (
+const Comparison = ({
+  session,
+  nearest,
+}: {
+  session: string;
+  nearest: NonNullable<Views["miss"]["nearest"]>;
+}) => (
   <>
     <div class="pair headings">
       <p>
@@ -82,9 +89,9 @@ const Comparison = ({ session, nearest }: { session: string; nearest: NonNullabl
 );
 
 export function Miss({ id, at }: { id: string; at?: string }) {
-  const fetched = useApi<MissView>("miss", { id, at });
+  const fetched = useApi("miss", { id, at });
   // Its advice is to restart the proxy, which then knows it no more.
-  const lastKnown = useRef<MissView>(undefined);
+  const lastKnown = useRef<Views["miss"]>(undefined);
   lastKnown.current = fetched.value ?? lastKnown.current;
   const miss = lastKnown.current ? { value: lastKnown.current } : fetched;
   const section = useRef<HTMLElement>(null);

@@ -1,7 +1,8 @@
 import { Fragment } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { counted, formatCount } from "../format.js";
-import { PAGE_SIZE, type Page, type SessionHit } from "../wire.js";
+import type { SessionHit } from "../search.js";
+import { PAGE_SIZE } from "../wire.js";
 import { useApi } from "./api.js";
 import { Age, Facts, Loaded } from "./common.js";
 import { ResultsLink } from "./results/results.js";
@@ -48,7 +49,7 @@ function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
 function SessionList({ route }: { route: Route }) {
   const [more, setMore] = useState({ q: route.q, limit: PAGE_SIZE });
   const limit = more.q === route.q ? more.limit : PAGE_SIZE;
-  const sessions = useApi<Page<SessionHit>>("sessions", { q: route.q, limit });
+  const sessions = useApi("sessions", { q: route.q, limit });
   // So that `j` never comes to an end before the sessions do, and a linked session is in the list.
   const listed = sessions.value?.rows ?? [];
   const position = listed.findIndex(({ name }) => name === route.session);

@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Pulse, TrafficRow } from "../wire.js";
+import type { Views } from "../routes.js";
+import type { TrafficRow } from "../traffic.js";
 import { apiUrl, NoAnswer, request } from "./api.js";
 
 // Polled, because a browser has six connections to a host and each open tab would hold one for a stream.
@@ -12,7 +13,7 @@ const MAX_FAILED = 100;
 export const isFailure = ({ outcome }: TrafficRow): boolean => outcome === "miss" || outcome === "failed";
 
 /** The last that the server said, with all the traffic so far, and whether it still answers. */
-export type Heard = Partial<Pulse> & {
+export type Heard = Partial<Views["pulse"]> & {
   connected: boolean;
   /** Why a server that is there refuses to answer, as when its config is broken. */
   refusal?: string;
@@ -21,7 +22,7 @@ export type Heard = Partial<Pulse> & {
 async function listen(known: Heard | undefined): Promise<Heard> {
   const earlier = known?.traffic?.rows ?? [];
   const url = apiUrl("pulse", { server: known?.server, after: earlier.at(-1)?.id });
-  const pulse: Pulse = await (await request(url, AbortSignal.timeout(PATIENCE_MS))).json();
+  const pulse: Views["pulse"] = await (await request(url, AbortSignal.timeout(PATIENCE_MS))).json();
   if (!pulse.traffic) return { ...pulse, connected: true };
   const rows = [...(pulse.server === known?.server ? earlier : []), ...pulse.traffic.rows];
   const served = rows.filter((row) => !isFailure(row)).slice(-MAX_SERVED);

@@ -4,7 +4,6 @@ import { asString } from "../../core/json/values.js";
 import { isInstruction, withInstructions } from "../../evals/requests.js";
 import { contentText, messageText } from "../../evals/rows/message-text.js";
 import { type EvaluationRow, type Message, validScore } from "../../evals/rows/schema.js";
-import type { CellView, RunView } from "./wire.js";
 
 const extraOf = (row: EvaluationRow): Record<string, unknown> => row.execution_metadata?.extra ?? {};
 export const keyOf = (row: EvaluationRow): string =>
@@ -42,7 +41,8 @@ export function questionOf(row: EvaluationRow): string {
 const withoutRole = (text: string): string => text.replace(/^assistant: \n?/, "");
 const spoken = (message: Message): string => withoutRole(messageText({ ...message, role: "assistant" }));
 
-function runView(row: EvaluationRow): RunView {
+/** A null score is an invalid one. */
+function runView(row: EvaluationRow) {
   const { error, reason, metrics = {} } = row.evaluation_result ?? {};
   return {
     answer: (wasAnswered(row) ? row.messages.slice(answerStart(row)) : [])
@@ -60,11 +60,12 @@ function runView(row: EvaluationRow): RunView {
 }
 
 /** `runs` are one model's answers to one row, and `first` is the first of them. */
-export function cellView(runs: EvaluationRow[], first: EvaluationRow): CellView {
+export function cellView(runs: EvaluationRow[], first: EvaluationRow) {
   const truth = first.ground_truth;
   const prompt = promptOf(first);
   const question = prompt.findLastIndex(isUsers);
   return {
+    /** What the model was sent. The context is all but the instructions, the user's question and the last message. */
     conversation: prompt.map((message, index) => ({
       role: message.role,
       text: spoken(message),
@@ -76,7 +77,7 @@ export function cellView(runs: EvaluationRow[], first: EvaluationRow): CellView 
 }
 
 /** All the text that a cell shows, which is what a search of the rows looks through. */
-export const textsInCell = ({ conversation, groundTruth, runs }: CellView): string[] =>
+export const textsInCell = ({ conversation, groundTruth, runs }: ReturnType<typeof cellView>): string[] =>
   [
     ...conversation.map(({ text }) => text),
     groundTruth,

@@ -10,7 +10,15 @@ import { readRows } from "../../evals/row-files.js";
 import type { EvaluationRow } from "../../evals/rows/schema.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import { stampOf, untilChanged } from "../watch.js";
-import type { EvaluationLink } from "./wire.js";
+
+export interface EvaluationLink extends Pick<Leaderboard, "name" | "unfinished"> {
+  /** Its folder, from the results folder on. */
+  id: string;
+  /** Absent when its leaderboard cannot be read. */
+  passed?: boolean;
+  best?: { model: string; winRate: number | null };
+  writtenAt?: string;
+}
 
 const list = z.array(z.unknown()).default([]);
 /** Enough to draw it. Release 0.1 wrote only `name` and `models`. */

@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import { isLoss } from "../../../evals/results.js";
 import { counted } from "../../format.js";
-import type { CellView, RunView } from "../../results/wire.js";
+import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
 import { Fold, Loaded } from "../common.js";
 import type { Route } from "../route.js";
@@ -21,7 +21,7 @@ export const Score = ({ score, before }: { score: number | null; before?: number
   </span>
 );
 
-type Messages = CellView["conversation"];
+type Messages = Views["cell"]["conversation"];
 
 const Said = ({ messages }: { messages: Messages }) => (
   <>
@@ -58,7 +58,15 @@ function Prompt({ messages }: { messages: Messages }) {
   );
 }
 
-function Run({ run, title, groundTruth }: { run: RunView; title: string; groundTruth?: string }) {
+function Run({
+  run,
+  title,
+  groundTruth,
+}: {
+  run: Views["cell"]["runs"][number];
+  title: string;
+  groundTruth?: string;
+}) {
   const { answer, score, error, reason, metrics } = run;
   return (
     <section>
@@ -99,7 +107,7 @@ function Run({ run, title, groundTruth }: { run: RunView; title: string; groundT
 
 /** It lies in the table's row under its cell, and brings both into view once it has its height. */
 export function OpenCell({ route: { evaluation, row, model = "" } }: { route: Route }) {
-  const cell = useApi<CellView>("cell", { evaluation, row, model });
+  const cell = useApi("cell", { evaluation, row, model });
   const card = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const score = card.current?.closest("table")?.querySelector('[aria-expanded="true"]')?.closest("td");

@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { formatCount } from "../../format.js";
-import { GRID_FILTERS, type Grid, type GridCell, type GridRow } from "../../results/wire.js";
+import type { GridCell, GridRow } from "../../results/grid.js";
+import type { Views } from "../../routes.js";
 import { termsOf } from "../../terms.js";
 import { useApi } from "../api.js";
 import { Loaded, Pager, Problem, Table } from "../common.js";
@@ -13,16 +14,16 @@ const CLOSED = { row: undefined, model: undefined };
 const FROM_THE_TOP = { ...CLOSED, offset: undefined };
 
 interface GridProps {
-  grid: Grid;
+  grid: Views["grid"];
   route: Route;
 }
 
 const Filters = ({ grid, route }: GridProps) => (
   <div class="filters">
     <nav class="tabs" aria-label="Rows to show">
-      {GRID_FILTERS.map((name) => (
+      {Object.entries(FILTER_NAMES).map(([name, label]) => (
         <a key={name} href={hrefWith({ ...FROM_THE_TOP, filter: name })} aria-current={name === grid.filter}>
-          {FILTER_NAMES[name]} <span class="quiet">{formatCount(grid.counts[name])}</span>
+          {label} <span class="quiet">{formatCount(grid.counts[name] ?? 0)}</span>
         </a>
       ))}
     </nav>
@@ -124,7 +125,7 @@ const Rows = ({ grid, route }: GridProps) => (
 /** Rows by models. A cell opens under its row, so the place in a long grid is kept. */
 export function ResultsGrid({ route }: { route: Route }) {
   const { evaluation, filter, only, find, offset, row } = route;
-  const fetched = useApi<Grid>("grid", { evaluation, filter, only, find, offset, row });
+  const fetched = useApi("grid", { evaluation, filter, only, find, offset, row });
   const terms = useMemo(() => termsOf(find), [find]);
   return (
     <Loaded from={fetched}>

@@ -1,7 +1,9 @@
 import { formatUsd } from "../../../core/dollars.js";
 import { type Difference, formatPercent, formatPoints } from "../../../evals/results.js";
 import { counted, formatDuration } from "../../format.js";
-import type { EvaluationLink, EvaluationList, LeaderboardView, StandingView } from "../../results/wire.js";
+import type { EvaluationLink } from "../../results/folder.js";
+import type { StandingView } from "../../results/views.js";
+import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
 import { Age, Facts, Loaded, Problem, Table } from "../common.js";
 import { hrefTo, type Route } from "../route.js";
@@ -17,7 +19,7 @@ function Outcome({ passed, unfinished }: Pick<EvaluationLink, "passed" | "unfini
 
 /** For the sidebar. A project with no results has no use for it. */
 export function ResultsLink({ route }: { route: Route }) {
-  const evaluations = useApi<EvaluationList>("evaluations").value?.evaluations ?? [];
+  const evaluations = useApi("evaluations").value?.evaluations ?? [];
   const failed = evaluations.filter(({ passed, unfinished }) => passed === false && !unfinished).length;
   const unfinished = evaluations.filter((evaluation) => evaluation.unfinished).length;
   if (evaluations.length === 0) return null;
@@ -36,7 +38,7 @@ export function ResultsLink({ route }: { route: Route }) {
   );
 }
 
-const Evaluations = ({ list: { dir, evaluations } }: { list: EvaluationList }) => (
+const Evaluations = ({ list: { dir, evaluations } }: { list: Views["evaluations"] }) => (
   <div class="sheet">
     <h1>Evaluations</h1>
     <p class="path">{dir}</p>
@@ -146,7 +148,7 @@ function Standings({ models }: { models: StandingView[] }) {
 }
 
 function Evaluation({ route }: { route: Route }) {
-  const leaderboard = useApi<LeaderboardView>("leaderboard", { evaluation: route.evaluation });
+  const leaderboard = useApi("leaderboard", { evaluation: route.evaluation });
   return (
     <div class="sheet wide results">
       <Loaded from={leaderboard}>
@@ -186,9 +188,7 @@ function Evaluation({ route }: { route: Route }) {
 }
 
 function AllEvaluations() {
-  return (
-    <Loaded from={useApi<EvaluationList>("evaluations")}>{(list) => <Evaluations list={list} />}</Loaded>
-  );
+  return <Loaded from={useApi("evaluations")}>{(list) => <Evaluations list={list} />}</Loaded>;
 }
 
 export const Results = ({ route }: { route: Route }) =>

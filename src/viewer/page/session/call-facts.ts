@@ -1,6 +1,6 @@
 import { formatUsd } from "../../../core/dollars.js";
+import type { Spending } from "../../../runs/report/journal.js";
 import { formatDuration } from "../../format.js";
-import type { CallCost } from "../../wire.js";
 
 type Timed = { kind: string; durationMs: number };
 
@@ -12,7 +12,7 @@ export const tookText = (call: Timed): string =>
   isTimed(call) ? formatDuration(call.durationMs) : "unknown";
 
 /** Nothing for a call that used no tokens. */
-export function costText({ tokens, costUsd }: CallCost): string | undefined {
+export function costText({ tokens, costUsd }: Spending): string | undefined {
   if (costUsd !== undefined) return formatUsd(costUsd);
   return tokens ? "no price" : undefined;
 }

@@ -1,12 +1,12 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { BlocksPage } from "../../wire.js";
+import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
 import { Loaded, Pager, RangePager } from "../common.js";
 import { savedPlace } from "../place.js";
 import type { SessionRoute } from "../route.js";
 import { BlockView } from "./block.js";
 
-function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
+function Blocks({ page, route }: { page: Views["steps"]; route: SessionRoute }) {
   const { rows, offset, target, conversations } = page;
   const list = useRef<HTMLOListElement>(null);
   useEffect(() => {
@@ -38,7 +38,7 @@ function Blocks({ page, route }: { page: BlocksPage; route: SessionRoute }) {
 
 export function Conversation({ route }: { route: SessionRoute }) {
   const { session, conversation, file, from, offset } = route;
-  const blocks = useApi<BlocksPage>("steps", {
+  const blocks = useApi("steps", {
     session,
     conversation,
     file,

@@ -1,5 +1,5 @@
 import { counted, formatCount } from "../../format.js";
-import type { EventRow, Page, RawView } from "../../wire.js";
+import type { Views } from "../../routes.js";
 import { apiUrl, useApi } from "../api.js";
 import { Age, Facts, Fold, Loaded, Pager } from "../common.js";
 import { amendRoute, hrefTo, type SessionRoute } from "../route.js";
@@ -7,7 +7,7 @@ import { Text, visible } from "../text.js";
 import { costText, isTimed, tookText } from "./call-facts.js";
 
 function Events({ route: { session, file, offset, filter } }: { route: SessionRoute }) {
-  const events = useApi<Page<EventRow>>("events", { session, file, offset, filter });
+  const events = useApi("events", { session, file, offset, filter });
   return (
     <>
       <input
@@ -49,7 +49,11 @@ function Events({ route: { session, file, offset, filter } }: { route: SessionRo
   );
 }
 
-function Bodies({ raw: { kind, request, reply, events, headers, remote, notifications } }: { raw: RawView }) {
+function Bodies({
+  raw: { kind, request, reply, events, headers, remote, notifications },
+}: {
+  raw: Views["recording"];
+}) {
   const headerLines = Object.entries(headers ?? {}).map(([name, value]) => `${name}: ${value}`);
   return (
     <div class="bodies">
@@ -82,7 +86,7 @@ function Bodies({ raw: { kind, request, reply, events, headers, remote, notifica
   );
 }
 
-function Recording({ raw, route }: { raw: RawView; route: SessionRoute }) {
+function Recording({ raw, route }: { raw: Views["recording"]; route: SessionRoute }) {
   const { session } = route;
   const here = { session, view: "recordings", file: raw.file };
   const showsEvents = route.part === "events" && raw.events !== undefined;
@@ -140,6 +144,6 @@ function Recording({ raw, route }: { raw: RawView; route: SessionRoute }) {
 }
 
 export function Raw({ route }: { route: SessionRoute }) {
-  const raw = useApi<RawView>("recording", { session: route.session, file: route.file });
+  const raw = useApi("recording", { session: route.session, file: route.file });
   return <Loaded from={raw}>{(value) => <Recording raw={value} route={route} />}</Loaded>;
 }

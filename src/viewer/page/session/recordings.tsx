@@ -1,12 +1,12 @@
 import { formatCount } from "../../format.js";
-import type { Page, RecordingRow } from "../../wire.js";
+import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
 import { Loaded, Pager, Table } from "../common.js";
 import { hrefTo, type SessionRoute } from "../route.js";
 import { visible } from "../text.js";
 import { costText, tookText } from "./call-facts.js";
 
-function Row({ session, row }: { session: string; row: RecordingRow }) {
+function Row({ session, row }: { session: string; row: Views["recordings"]["rows"][number] }) {
   const answer = [row.answered, row.called && `calls ${row.called.join(", ")}`].filter(Boolean).join(" · ");
   return (
     <tr>
@@ -34,7 +34,7 @@ function Row({ session, row }: { session: string; row: RecordingRow }) {
 
 export function Recordings({ route: { session, offset } }: { route: SessionRoute }) {
   return (
-    <Loaded from={useApi<Page<RecordingRow>>("recordings", { session, offset })}>
+    <Loaded from={useApi("recordings", { session, offset })}>
       {(page) => (
         <>
           <Pager page={page} />

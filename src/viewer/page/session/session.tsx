@@ -1,7 +1,6 @@
 import { useContext, useEffect, useState } from "preact/hooks";
 import { formatCost } from "../../../core/dollars.js";
 import { counted } from "../../format.js";
-import type { SessionView } from "../../wire.js";
 import { apiUrl, Revision, request, useApi } from "../api.js";
 import { Age, DamageList, Facts, Loaded, Problem } from "../common.js";
 import { hrefTo, type SessionRoute } from "../route.js";
@@ -42,7 +41,7 @@ export function Session({ route }: { route: SessionRoute }) {
   const download = () => downloadRows(session).catch((error: Error) => setFailure(error.message));
   return (
     <div class="sheet wide">
-      <Loaded from={useApi<SessionView>("session", { session })}>
+      <Loaded from={useApi("session", { session })}>
         {({
           name,
           folder,

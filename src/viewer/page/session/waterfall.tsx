@@ -1,10 +1,12 @@
 import { formatDuration } from "../../format.js";
-import type { Bar, BarsPage } from "../../wire.js";
+import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
 import { Loaded, Pager, RangePager } from "../common.js";
 import { hrefTo, type SessionRoute } from "../route.js";
 import { visible } from "../text.js";
 import { costText, isTimed, tookText } from "./call-facts.js";
+
+type Bar = Views["timeline"]["rows"][number];
 
 const LEGEND: [Bar["kind"], string][] = [
   ["model", "Model"],
@@ -45,7 +47,7 @@ function Row({ bar, from, length, session }: { bar: Bar; from: number; length: n
   );
 }
 
-function Chart({ page, session }: { page: BarsPage; session: string }) {
+function Chart({ page, session }: { page: Views["timeline"]; session: string }) {
   const { rows, totalMs } = page;
   const from = rows[0]?.startMs ?? 0;
   const length = Math.max(from, ...rows.map(({ startMs, durationMs }) => startMs + durationMs)) - from;
@@ -87,6 +89,6 @@ function Chart({ page, session }: { page: BarsPage; session: string }) {
 }
 
 export function Waterfall({ route: { session, from, offset } }: { route: SessionRoute }) {
-  const bars = useApi<BarsPage>("timeline", { session, from, offset });
+  const bars = useApi("timeline", { session, from, offset });
   return <Loaded from={bars}>{(value) => <Chart page={value} session={session} />}</Loaded>;
 }
