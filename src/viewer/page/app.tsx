@@ -6,18 +6,31 @@ import { Home } from "./home.js";
 import { onKey } from "./keys.js";
 import { Live } from "./live.js";
 import { returnTo, savedPlace, savePlace } from "./place.js";
-import { Results } from "./results/results.js";
-import { useRoute } from "./route.js";
+import { Evaluation, Evaluations } from "./results/results.js";
+import { type Route, useRoute } from "./route.js";
 import { Session } from "./session/session.js";
 import { Sidebar } from "./sidebar.js";
 import { Terms } from "./text.js";
 import { restoreTheme } from "./theme.js";
 import { type Heard, usePulse } from "./use-pulse.js";
 
+function View({ route, heard }: { route: Route; heard: Heard }) {
+  const { view, session, evaluation, q } = route;
+  const terms = useMemo(() => termsOf(q), [q]);
+  if (view === "live") return <Live route={route} heard={heard} />;
+  if (view === "results") return evaluation ? <Evaluation key={evaluation} route={route} /> : <Evaluations />;
+  if (!session) return <Home traffic={heard.traffic} />;
+  return (
+    <Terms.Provider value={terms}>
+      <Session key={session} route={{ ...route, session }} />
+    </Terms.Provider>
+  );
+}
+
 function Screen({ heard, refresh }: { heard: Heard; refresh(): void }) {
   const route = useRoute();
   const main = useRef<HTMLElement>(null);
-  const { view, session, offset, from, q } = route;
+  const { view, session, offset, from } = route;
   const file = view === "recordings" && route.file;
   // The rows of an evaluation scroll on their own, far down its page.
   const page = view === "results" ? route.evaluation : offset;
@@ -35,7 +48,6 @@ function Screen({ heard, refresh }: { heard: Heard; refresh(): void }) {
     return place && main.current ? returnTo(main.current, place) : undefined;
   }, [route]);
   useEffect(() => addEventListener("click", (event) => main.current && savePlace(main.current, event)), []);
-  const terms = useMemo(() => termsOf(q), [q]);
 
   return (
     <>
@@ -44,17 +56,7 @@ function Screen({ heard, refresh }: { heard: Heard; refresh(): void }) {
       </button>
       <Sidebar route={route} heard={heard} refresh={refresh} />
       <main ref={main} tabIndex={-1}>
-        {view === "live" ? (
-          <Live route={route} heard={heard} />
-        ) : view === "results" ? (
-          <Results route={route} />
-        ) : session ? (
-          <Terms.Provider value={terms}>
-            <Session key={session} route={{ ...route, session }} />
-          </Terms.Provider>
-        ) : (
-          <Home traffic={heard.traffic} />
-        )}
+        <View route={route} heard={heard} />
       </main>
     </>
   );

@@ -7,15 +7,10 @@ import type { Fetched } from "./api.js";
 import { currentRoute, hrefWith } from "./route.js";
 import { holdsAny, Terms, visible } from "./text.js";
 
-export function Loaded<T>({
-  from,
-  children,
-}: {
-  from: Fetched<T>;
-  children: (value: T) => ComponentChildren;
-}) {
-  if (from.error) return <Problem text={from.error} />;
-  if (from.value !== undefined) return <>{children(from.value)}</>;
+/** Stands in for a view that has not arrived, or that failed. */
+export function Pending({ of: { value, error } }: { of: Fetched<unknown> }) {
+  if (error) return <Problem text={error} />;
+  if (value) return null;
   return (
     <p class="empty loading" role="status">
       Reading recordings…

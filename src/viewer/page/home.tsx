@@ -3,7 +3,7 @@ import { formatCount } from "../format.js";
 import type { Views } from "../routes.js";
 import type { Traffic } from "../traffic.js";
 import { useApi } from "./api.js";
-import { Age, DamageList, Loaded, Stats, Table } from "./common.js";
+import { Age, DamageList, Pending, Stats, Table } from "./common.js";
 import { SHORTCUTS } from "./keys.js";
 import { hrefTo } from "./route.js";
 import { visible } from "./text.js";
@@ -61,12 +61,10 @@ function HowToRecord({ traffic }: { traffic?: Traffic }) {
   );
 }
 
-export const Home = ({ traffic }: { traffic?: Traffic }) => (
-  <Loaded from={useApi("overview")}>{(overview) => <Folder overview={overview} traffic={traffic} />}</Loaded>
-);
-
-function Folder({ overview, traffic }: { overview: Views["overview"]; traffic?: Traffic }) {
-  const { dir, sessions, calls, tools, tokens, newest, damaged, costUsd, unpriced } = overview;
+export function Home({ traffic }: { traffic?: Traffic }) {
+  const overview = useApi("overview");
+  if (!overview.value) return <Pending of={overview} />;
+  const { dir, sessions, calls, tools, tokens, newest, damaged, costUsd, unpriced } = overview.value;
   return (
     <div class="sheet">
       <h1>Recordings</h1>

@@ -5,7 +5,7 @@ import { counted } from "../format.js";
 import type { Piece, SideBySide } from "../miss-view.js";
 import type { Views } from "../routes.js";
 import { useApi } from "./api.js";
-import { Fold, Loaded } from "./common.js";
+import { Fold, Pending } from "./common.js";
 import { hrefTo, hrefWith } from "./route.js";
 import { Text, visible } from "./text.js";
 
@@ -51,13 +51,9 @@ function Stretch({ sides }: { sides: SideBySide }) {
   );
 }
 
-const Comparison = ({
-  session,
-  nearest,
-}: {
-  session: string;
-  nearest: NonNullable<Views["miss"]["nearest"]>;
-}) => (
+type Nearest = NonNullable<Views["miss"]["nearest"]>;
+
+const Comparison = ({ session, nearest }: { session: string; nearest: Nearest }) => (
   <>
     <div class="pair headings">
       <p>
@@ -88,16 +84,32 @@ const Comparison = ({
   </>
 );
 
+function Explanation({ session, message, nearest, received }: Views["miss"]) {
+  const [headline, ...advice] = message.split("\n");
+  return (
+    <>
+      <h2>{visible(headline ?? "")}</h2>
+      {nearest && <Comparison session={session} nearest={nearest} />}
+      {advice.length > 0 && <pre class="advice">{visible(advice.join("\n"))}</pre>}
+      {received && (
+        <Fold summary="The request, as the key sees it">
+          <Text code text={received} lines={200} />
+        </Fold>
+      )}
+    </>
+  );
+}
+
 export function Miss({ id, at }: { id: string; at?: string }) {
   const fetched = useApi("miss", { id, at });
   // Its advice is to restart the proxy, which then knows it no more.
   const lastKnown = useRef<Views["miss"]>(undefined);
   lastKnown.current = fetched.value ?? lastKnown.current;
-  const miss = lastKnown.current ? { value: lastKnown.current } : fetched;
+  const miss = lastKnown.current;
   const section = useRef<HTMLElement>(null);
   useEffect(() => {
-    if (miss.value) section.current?.scrollIntoView({ block: "nearest" });
-  }, [miss.value?.message]);
+    if (miss) section.current?.scrollIntoView({ block: "nearest" });
+  }, [miss?.message]);
   return (
     <section class="card explained" aria-label="Why it failed" ref={section}>
       <a
@@ -108,23 +120,7 @@ export function Miss({ id, at }: { id: string; at?: string }) {
       >
         ×
       </a>
-      <Loaded from={miss}>
-        {({ session, message, nearest, received }) => {
-          const [headline, ...advice] = message.split("\n");
-          return (
-            <>
-              <h2>{visible(headline ?? "")}</h2>
-              {nearest && <Comparison session={session} nearest={nearest} />}
-              {advice.length > 0 && <pre class="advice">{visible(advice.join("\n"))}</pre>}
-              {received && (
-                <Fold summary="The request, as the key sees it">
-                  <Text code text={received} lines={200} />
-                </Fold>
-              )}
-            </>
-          );
-        }}
-      </Loaded>
+      {miss ? <Explanation {...miss} /> : <Pending of={fetched} />}
     </section>
   );
 }

@@ -4,7 +4,7 @@ import { counted, formatCount } from "../format.js";
 import type { SessionHit } from "../search.js";
 import { PAGE_SIZE } from "../wire.js";
 import { useApi } from "./api.js";
-import { Age, Facts, Loaded } from "./common.js";
+import { Age, Facts, Pending } from "./common.js";
 import { ResultsLink } from "./results/results.js";
 import { amendRoute, hrefTo, type Route } from "./route.js";
 import { visible } from "./text.js";
@@ -50,17 +50,12 @@ function SessionList({ route }: { route: Route }) {
   const [more, setMore] = useState({ q: route.q, limit: PAGE_SIZE });
   const limit = more.q === route.q ? more.limit : PAGE_SIZE;
   const sessions = useApi("sessions", { q: route.q, limit });
+  const { rows = [], total = 0 } = sessions.value ?? {};
+  const showMore = (): void => setMore({ q: route.q, limit: limit * 2 });
   // So that `j` never comes to an end before the sessions do, and a linked session is in the list.
-  const listed = sessions.value?.rows ?? [];
-  const position = listed.findIndex(({ name }) => name === route.session);
-  const isNearEnd = position === -1 ? route.session && !route.q : position >= listed.length - LOOK_AHEAD;
-  if (
-    isNearEnd &&
-    !sessions.outdated &&
-    listed.length < (sessions.value?.total ?? 0) &&
-    listed.length === limit
-  )
-    setMore({ q: route.q, limit: limit * 2 });
+  const position = rows.findIndex(({ name }) => name === route.session);
+  const isNearEnd = position === -1 ? route.session && !route.q : position >= rows.length - LOOK_AHEAD;
+  if (isNearEnd && !sessions.outdated && rows.length < total && rows.length === limit) showMore();
   const list = useRef<HTMLElement>(null);
   useEffect(() => list.current?.scrollTo(0, 0), [route.q]);
   useEffect(() => {
@@ -68,32 +63,29 @@ function SessionList({ route }: { route: Route }) {
   }, [route.session, sessions.outdated]);
   return (
     <nav class="sessions" aria-label="Sessions" aria-busy={sessions.outdated} ref={list}>
-      <Loaded from={sessions}>
-        {({ total, rows }) => (
-          <>
-            <p class="label" role="status">
-              {counted(total, "session")} {route.q && "found"}
-            </p>
-            <ul>
-              {rows.map((hit, index) => (
-                <Fragment key={hit.name}>
-                  {folderOf(hit.name) !== folderOf(rows[index - 1]?.name) && (
-                    <li class="folder line">{visible(folderOf(hit.name)) || "./"}</li>
-                  )}
-                  <li>
-                    <SessionLink hit={hit} route={route} />
-                  </li>
-                </Fragment>
-              ))}
-            </ul>
-            {total > rows.length && (
-              <button type="button" class="more" onClick={() => setMore({ q: route.q, limit: limit * 2 })}>
-                Show more ({formatCount(total - rows.length)} left)
-              </button>
+      <Pending of={sessions} />
+      {sessions.value && (
+        <p class="label" role="status">
+          {counted(total, "session")} {route.q && "found"}
+        </p>
+      )}
+      <ul>
+        {rows.map((hit, index) => (
+          <Fragment key={hit.name}>
+            {folderOf(hit.name) !== folderOf(rows[index - 1]?.name) && (
+              <li class="folder line">{visible(folderOf(hit.name)) || "./"}</li>
             )}
-          </>
-        )}
-      </Loaded>
+            <li>
+              <SessionLink hit={hit} route={route} />
+            </li>
+          </Fragment>
+        ))}
+      </ul>
+      {total > rows.length && (
+        <button type="button" class="more" onClick={showMore}>
+          Show more ({formatCount(total - rows.length)} left)
+        </button>
+      )}
     </nav>
   );
 }

@@ -3,7 +3,7 @@ import { isLoss } from "../../../evals/results.js";
 import { counted } from "../../format.js";
 import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
-import { Fold, Loaded } from "../common.js";
+import { Fold, Pending } from "../common.js";
 import type { Route } from "../route.js";
 import { Text, visible } from "../text.js";
 
@@ -58,15 +58,9 @@ function Prompt({ messages }: { messages: Messages }) {
   );
 }
 
-function Run({
-  run,
-  title,
-  groundTruth,
-}: {
-  run: Views["cell"]["runs"][number];
-  title: string;
-  groundTruth?: string;
-}) {
+type RunView = Views["cell"]["runs"][number];
+
+function Run({ run, title, groundTruth }: { run: RunView; title: string; groundTruth?: string }) {
   const { answer, score, error, reason, metrics } = run;
   return (
     <section>
@@ -108,6 +102,7 @@ function Run({
 /** It lies in the table's row under its cell, and brings both into view once it has its height. */
 export function OpenCell({ route: { evaluation, row, model = "" } }: { route: Route }) {
   const cell = useApi("cell", { evaluation, row, model });
+  const { conversation = [], groundTruth, runs = [] } = cell.value ?? {};
   const card = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const score = card.current?.closest("table")?.querySelector('[aria-expanded="true"]')?.closest("td");
@@ -116,21 +111,16 @@ export function OpenCell({ route: { evaluation, row, model = "" } }: { route: Ro
   }, [cell.outdated]);
   return (
     <div class="card opened" ref={card}>
-      <Loaded from={cell}>
-        {({ conversation, groundTruth, runs }) => (
-          <>
-            <Prompt messages={conversation} />
-            {runs.map((run, index) => (
-              <Run
-                key={index}
-                run={run}
-                title={runs.length > 1 ? `${model}, run ${index + 1}` : model}
-                groundTruth={groundTruth}
-              />
-            ))}
-          </>
-        )}
-      </Loaded>
+      <Pending of={cell} />
+      <Prompt messages={conversation} />
+      {runs.map((run, index) => (
+        <Run
+          key={index}
+          run={run}
+          title={runs.length > 1 ? `${model}, run ${index + 1}` : model}
+          groundTruth={groundTruth}
+        />
+      ))}
     </div>
   );
 }

@@ -4,7 +4,7 @@ import type { GridCell, GridRow } from "../../results/grid.js";
 import type { Views } from "../../routes.js";
 import { termsOf } from "../../terms.js";
 import { useApi } from "../api.js";
-import { Loaded, Pager, Problem, Table } from "../common.js";
+import { Pager, Pending, Problem, Table } from "../common.js";
 import { amendRoute, hrefWith, type Route } from "../route.js";
 import { Marked, Terms, visible } from "../text.js";
 import { OpenCell, Score } from "./cell.js";
@@ -127,20 +127,18 @@ export function ResultsGrid({ route }: { route: Route }) {
   const { evaluation, filter, only, find, offset, row } = route;
   const fetched = useApi("grid", { evaluation, filter, only, find, offset, row });
   const terms = useMemo(() => termsOf(find), [find]);
+  if (!fetched.value) return <Pending of={fetched} />;
+  const grid = fetched.value;
   return (
-    <Loaded from={fetched}>
-      {(grid) => (
-        <Terms.Provider value={terms}>
-          <Filters grid={grid} route={route} />
-          {row && !fetched.outdated && !grid.rows.some(({ key }) => key === row) && (
-            <Problem text={`The last run has no row ${visible(row)}.`} />
-          )}
-          <Pager page={grid} />
-          {/* With its key, another page or filter starts at its top. */}
-          <Rows key={`${grid.filter} ${grid.offset}`} grid={grid} route={route} />
-          {grid.total === 0 && <p class="empty">No row is of this kind.</p>}
-        </Terms.Provider>
+    <Terms.Provider value={terms}>
+      <Filters grid={grid} route={route} />
+      {row && !fetched.outdated && !grid.rows.some(({ key }) => key === row) && (
+        <Problem text={`The last run has no row ${visible(row)}.`} />
       )}
-    </Loaded>
+      <Pager page={grid} />
+      {/* With its key, another page or filter starts at its top. */}
+      <Rows key={`${grid.filter} ${grid.offset}`} grid={grid} route={route} />
+      {grid.total === 0 && <p class="empty">No row is of this kind.</p>}
+    </Terms.Provider>
   );
 }

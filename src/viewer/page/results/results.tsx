@@ -3,9 +3,8 @@ import { type Difference, formatPercent, formatPoints } from "../../../evals/res
 import { counted, formatDuration } from "../../format.js";
 import type { EvaluationLink } from "../../results/folder.js";
 import type { StandingView } from "../../results/views.js";
-import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
-import { Age, Facts, Loaded, Problem, Table } from "../common.js";
+import { Age, Facts, Pending, Problem, Table } from "../common.js";
 import { hrefTo, type Route } from "../route.js";
 import { visible } from "../text.js";
 import { CostChart, IntervalBar } from "./charts.js";
@@ -38,44 +37,50 @@ export function ResultsLink({ route }: { route: Route }) {
   );
 }
 
-const Evaluations = ({ list: { dir, evaluations } }: { list: Views["evaluations"] }) => (
-  <div class="sheet">
-    <h1>Evaluations</h1>
-    <p class="path">{dir}</p>
-    {evaluations.length === 0 ? (
-      <p class="empty">
-        No results are here yet. Run an <code>evaluationTest</code>, or choose another <code>--results</code>.
-      </p>
-    ) : (
-      <Table>
-        <thead>
-          <tr>
-            <th>Evaluation</th>
-            <th>First</th>
-            <th class="number">Win rate</th>
-            <th class="number">Run</th>
-          </tr>
-        </thead>
-        <tbody>
-          {evaluations.map(({ id, name, passed, unfinished, best, writtenAt }) => (
-            <tr key={id}>
-              <td>
-                <a href={hrefTo({ view: "results", evaluation: id })}>{visible(name)}</a>{" "}
-                <Outcome passed={passed} unfinished={unfinished} />
-                <div class="path">{visible(id)}</div>
-              </td>
-              <td>{visible(best?.model ?? "")}</td>
-              <td class="number">{best?.winRate != null && formatPercent(best.winRate)}</td>
-              <td class="number quiet">
-                <Age date={writtenAt} />
-              </td>
+export function Evaluations() {
+  const list = useApi("evaluations");
+  if (!list.value) return <Pending of={list} />;
+  const { dir, evaluations } = list.value;
+  return (
+    <div class="sheet">
+      <h1>Evaluations</h1>
+      <p class="path">{dir}</p>
+      {evaluations.length === 0 ? (
+        <p class="empty">
+          No results are here yet. Run an <code>evaluationTest</code>, or choose another{" "}
+          <code>--results</code>.
+        </p>
+      ) : (
+        <Table>
+          <thead>
+            <tr>
+              <th>Evaluation</th>
+              <th>First</th>
+              <th class="number">Win rate</th>
+              <th class="number">Run</th>
             </tr>
-          ))}
-        </tbody>
-      </Table>
-    )}
-  </div>
-);
+          </thead>
+          <tbody>
+            {evaluations.map(({ id, name, passed, unfinished, best, writtenAt }) => (
+              <tr key={id}>
+                <td>
+                  <a href={hrefTo({ view: "results", evaluation: id })}>{visible(name)}</a>{" "}
+                  <Outcome passed={passed} unfinished={unfinished} />
+                  <div class="path">{visible(id)}</div>
+                </td>
+                <td>{visible(best?.model ?? "")}</td>
+                <td class="number">{best?.winRate != null && formatPercent(best.winRate)}</td>
+                <td class="number quiet">
+                  <Age date={writtenAt} />
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </Table>
+      )}
+    </div>
+  );
+}
 
 const Compared = ({ difference }: { difference?: Difference }) => (
   <td class="number">
@@ -147,49 +152,38 @@ function Standings({ models }: { models: StandingView[] }) {
   );
 }
 
-function Evaluation({ route }: { route: Route }) {
+export function Evaluation({ route }: { route: Route }) {
   const leaderboard = useApi("leaderboard", { evaluation: route.evaluation });
+  if (!leaderboard.value) return <Pending of={leaderboard} />;
+  const { name, passed, unfinished, scoredAt, failures, notes, rows, clusters, models } = leaderboard.value;
   return (
     <div class="sheet wide results">
-      <Loaded from={leaderboard}>
-        {({ name, passed, unfinished, scoredAt, failures, notes, rows, clusters, models }) => (
-          <>
-            <h1>
-              {visible(name)} <Outcome passed={passed} unfinished={unfinished} />
-            </h1>
-            <Facts
-              of={[
-                <a key="all" href={hrefTo({ view: "results" })}>
-                  All evaluations
-                </a>,
-                rows && counted(rows, "row"),
-                clusters && counted(clusters, "conversation"),
-                scoredAt && <time dateTime={scoredAt}>scored {new Date(scoredAt).toLocaleString()}</time>,
-              ]}
-            />
-            {failures.map((failure) => (
-              <Problem key={failure} text={visible(failure)} />
-            ))}
-            <div class="board">
-              <Standings models={models} />
-              <CostChart models={models} />
-            </div>
-            {notes.map((note) => (
-              <p key={note} class="quiet small">
-                {visible(note)}
-              </p>
-            ))}
-            <ResultsGrid route={route} />
-          </>
-        )}
-      </Loaded>
+      <h1>
+        {visible(name)} <Outcome passed={passed} unfinished={unfinished} />
+      </h1>
+      <Facts
+        of={[
+          <a key="all" href={hrefTo({ view: "results" })}>
+            All evaluations
+          </a>,
+          rows && counted(rows, "row"),
+          clusters && counted(clusters, "conversation"),
+          scoredAt && <time dateTime={scoredAt}>scored {new Date(scoredAt).toLocaleString()}</time>,
+        ]}
+      />
+      {failures.map((failure) => (
+        <Problem key={failure} text={visible(failure)} />
+      ))}
+      <div class="board">
+        <Standings models={models} />
+        <CostChart models={models} />
+      </div>
+      {notes.map((note) => (
+        <p key={note} class="quiet small">
+          {visible(note)}
+        </p>
+      ))}
+      <ResultsGrid route={route} />
     </div>
   );
 }
-
-function AllEvaluations() {
-  return <Loaded from={useApi("evaluations")}>{(list) => <Evaluations list={list} />}</Loaded>;
-}
-
-export const Results = ({ route }: { route: Route }) =>
-  route.evaluation ? <Evaluation key={route.evaluation} route={route} /> : <AllEvaluations />;

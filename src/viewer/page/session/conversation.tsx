@@ -1,13 +1,14 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
-import { Loaded, Pager, RangePager } from "../common.js";
+import { Pager, Pending, RangePager } from "../common.js";
 import { savedPlace } from "../place.js";
 import type { SessionRoute } from "../route.js";
 import { BlockView } from "./block.js";
 
-function Blocks({ page, route }: { page: Views["steps"]; route: SessionRoute }) {
-  const { rows, offset, target, conversations } = page;
+export function Conversation({ route }: { route: SessionRoute }) {
+  const { session, conversation, file, from, q } = route;
+  const steps = useApi("steps", { session, conversation, file, from, offset: route.offset, q: file && q });
+  const { target, offset = 0 } = steps.value ?? {};
   const list = useRef<HTMLOListElement>(null);
   useEffect(() => {
     if (target === undefined || savedPlace()) return;
@@ -15,6 +16,9 @@ function Blocks({ page, route }: { page: Views["steps"]; route: SessionRoute }) 
     if (target > 0) step?.scrollIntoView();
     step?.querySelector("mark")?.scrollIntoView({ block: "nearest" });
   }, [target, offset]);
+  if (!steps.value) return <Pending of={steps} />;
+  const page = steps.value;
+  const { rows, conversations } = page;
   return (
     <div class="conversation">
       <RangePager bounds={page} />
@@ -34,17 +38,4 @@ function Blocks({ page, route }: { page: Views["steps"]; route: SessionRoute }) 
       <Pager page={page} />
     </div>
   );
-}
-
-export function Conversation({ route }: { route: SessionRoute }) {
-  const { session, conversation, file, from, offset } = route;
-  const blocks = useApi("steps", {
-    session,
-    conversation,
-    file,
-    from,
-    offset,
-    q: file && route.q,
-  });
-  return <Loaded from={blocks}>{(page) => <Blocks page={page} route={route} />}</Loaded>;
 }

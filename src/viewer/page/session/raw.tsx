@@ -1,7 +1,7 @@
 import { counted, formatCount } from "../../format.js";
 import type { Views } from "../../routes.js";
 import { apiUrl, useApi } from "../api.js";
-import { Age, Facts, Fold, Loaded, Pager } from "../common.js";
+import { Age, Facts, Fold, Pager, Pending } from "../common.js";
 import { amendRoute, hrefTo, type SessionRoute } from "../route.js";
 import { Text, visible } from "../text.js";
 import { costText, isTimed, tookText } from "./call-facts.js";
@@ -17,43 +17,34 @@ function Events({ route: { session, file, offset, filter } }: { route: SessionRo
         value={filter ?? ""}
         onInput={(event) => amendRoute({ filter: event.currentTarget.value, offset: undefined })}
       />
-      <Loaded from={events}>
-        {(page) => (
-          <>
-            <Pager page={page} />
-            {page.total === 0 && <p class="empty">No event matches.</p>}
-            <ol class="events">
-              {page.rows.map(({ index, atMs, type, preview, data }) => (
-                <li key={index}>
-                  <Fold
-                    summary={
-                      <>
-                        <span class="number quiet">{index + 1}</span>
-                        <span class="number quiet">
-                          {atMs !== undefined && `${formatCount(Math.round(atMs))} ms`}
-                        </span>
-                        <span class="line key">{visible(type)}</span>
-                        <span class="line quiet">{visible(preview)}</span>
-                      </>
-                    }
-                  >
-                    <Text code text={data} lines={100} />
-                  </Fold>
-                </li>
-              ))}
-            </ol>
-          </>
-        )}
-      </Loaded>
+      <Pending of={events} />
+      {events.value && <Pager page={events.value} />}
+      {events.value?.total === 0 && <p class="empty">No event matches.</p>}
+      <ol class="events">
+        {events.value?.rows.map(({ index, atMs, type, preview, data }) => (
+          <li key={index}>
+            <Fold
+              summary={
+                <>
+                  <span class="number quiet">{index + 1}</span>
+                  <span class="number quiet">
+                    {atMs !== undefined && `${formatCount(Math.round(atMs))} ms`}
+                  </span>
+                  <span class="line key">{visible(type)}</span>
+                  <span class="line quiet">{visible(preview)}</span>
+                </>
+              }
+            >
+              <Text code text={data} lines={100} />
+            </Fold>
+          </li>
+        ))}
+      </ol>
     </>
   );
 }
 
-function Bodies({
-  raw: { kind, request, reply, events, headers, remote, notifications },
-}: {
-  raw: Views["recording"];
-}) {
+function Bodies({ kind, request, reply, events, headers, remote, notifications }: Views["recording"]) {
   const headerLines = Object.entries(headers ?? {}).map(([name, value]) => `${name}: ${value}`);
   return (
     <div class="bodies">
@@ -86,8 +77,11 @@ function Bodies({
   );
 }
 
-function Recording({ raw, route }: { raw: Views["recording"]; route: SessionRoute }) {
+export function Raw({ route }: { route: SessionRoute }) {
   const { session } = route;
+  const fetched = useApi("recording", { session, file: route.file });
+  if (!fetched.value) return <Pending of={fetched} />;
+  const raw = fetched.value;
   const here = { session, view: "recordings", file: raw.file };
   const showsEvents = route.part === "events" && raw.events !== undefined;
   const neighbour = (label: string, key: string, file?: string) =>
@@ -138,12 +132,7 @@ function Recording({ raw, route }: { raw: Views["recording"]; route: SessionRout
           </a>
         </nav>
       )}
-      {showsEvents ? <Events route={route} /> : <Bodies key={raw.file} raw={raw} />}
+      {showsEvents ? <Events route={route} /> : <Bodies key={raw.file} {...raw} />}
     </>
   );
-}
-
-export function Raw({ route }: { route: SessionRoute }) {
-  const raw = useApi("recording", { session: route.session, file: route.file });
-  return <Loaded from={raw}>{(value) => <Recording raw={value} route={route} />}</Loaded>;
 }

@@ -1,7 +1,7 @@
 import { formatCount } from "../../format.js";
 import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
-import { Loaded, Pager, Table } from "../common.js";
+import { Pager, Pending, Table } from "../common.js";
 import { hrefTo, type SessionRoute } from "../route.js";
 import { visible } from "../text.js";
 import { costText, tookText } from "./call-facts.js";
@@ -33,29 +33,28 @@ function Row({ session, row }: { session: string; row: Views["recordings"]["rows
 }
 
 export function Recordings({ route: { session, offset } }: { route: SessionRoute }) {
+  const fetched = useApi("recordings", { session, offset });
+  if (!fetched.value) return <Pending of={fetched} />;
+  const page = fetched.value;
   return (
-    <Loaded from={useApi("recordings", { session, offset })}>
-      {(page) => (
-        <>
-          <Pager page={page} />
-          <Table class="recordings">
-            <thead>
-              <tr>
-                <th>Request</th>
-                <th>Asked and answered</th>
-                <th class="number">Tokens</th>
-                <th class="number">Time</th>
-                <th class="number">Cost</th>
-              </tr>
-            </thead>
-            <tbody>
-              {page.rows.map((row) => (
-                <Row key={row.file} session={session} row={row} />
-              ))}
-            </tbody>
-          </Table>
-        </>
-      )}
-    </Loaded>
+    <>
+      <Pager page={page} />
+      <Table class="recordings">
+        <thead>
+          <tr>
+            <th>Request</th>
+            <th>Asked and answered</th>
+            <th class="number">Tokens</th>
+            <th class="number">Time</th>
+            <th class="number">Cost</th>
+          </tr>
+        </thead>
+        <tbody>
+          {page.rows.map((row) => (
+            <Row key={row.file} session={session} row={row} />
+          ))}
+        </tbody>
+      </Table>
+    </>
   );
 }

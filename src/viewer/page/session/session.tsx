@@ -1,8 +1,9 @@
 import { useContext, useEffect, useState } from "preact/hooks";
 import { formatCost } from "../../../core/dollars.js";
 import { counted } from "../../format.js";
+import type { Views } from "../../routes.js";
 import { apiUrl, Revision, request, useApi } from "../api.js";
-import { Age, DamageList, Facts, Loaded, Problem } from "../common.js";
+import { Age, DamageList, Facts, Pending, Problem } from "../common.js";
 import { hrefTo, type SessionRoute } from "../route.js";
 import { visible } from "../text.js";
 import { Conversation } from "./conversation.js";
@@ -27,6 +28,26 @@ async function downloadRows(session: string): Promise<void> {
   URL.revokeObjectURL(href);
 }
 
+function Totals(session: Views["session"]) {
+  const { calls, tools, tokens, models, recordedAt, accepted, obsolete, unpriced, unpricedModels } = session;
+  return (
+    <Facts
+      of={[
+        counted(calls, "call"),
+        tools && counted(tools, "tool run"),
+        counted(tokens, "token"),
+        formatCost(session),
+        unpriced &&
+          `no price for ${counted(unpriced, "call")} to ${visible(unpricedModels.join(", ")) || "an unnamed model"}`,
+        visible(models.join(", ")),
+        recordedAt && <Age date={recordedAt} />,
+        accepted && <span class="accepted">{accepted} accepted</span>,
+        obsolete && `${obsolete} obsolete`,
+      ]}
+    />
+  );
+}
+
 function Body({ route }: { route: SessionRoute }) {
   if (route.view === "timeline") return <Waterfall route={route} />;
   if (route.view !== "recordings") return <Conversation route={route} />;
@@ -39,71 +60,41 @@ export function Session({ route }: { route: SessionRoute }) {
   const revision = useContext(Revision);
   useEffect(() => setFailure(undefined), [revision]);
   const download = () => downloadRows(session).catch((error: Error) => setFailure(error.message));
+  const fetched = useApi("session", { session });
+  if (!fetched.value) return <Pending of={fetched} />;
+  const { name, folder, problems } = fetched.value;
   return (
     <div class="sheet wide">
-      <Loaded from={useApi("session", { session })}>
-        {({
-          name,
-          folder,
-          calls,
-          tools,
-          tokens,
-          models,
-          recordedAt,
-          accepted,
-          obsolete,
-          problems,
-          costUsd,
-          unpriced,
-          unpricedModels,
-        }) => (
-          <>
-            <header class="titled">
-              <div>
-                <h1 title={folder}>{visible(name)}</h1>
-                <Facts
-                  of={[
-                    counted(calls, "call"),
-                    tools && counted(tools, "tool run"),
-                    counted(tokens, "token"),
-                    formatCost({ costUsd, unpriced }),
-                    unpriced &&
-                      `no price for ${counted(unpriced, "call")} to ${visible(unpricedModels.join(", ")) || "an unnamed model"}`,
-                    visible(models.join(", ")),
-                    recordedAt && <Age date={recordedAt} />,
-                    accepted && <span class="accepted">{accepted} accepted</span>,
-                    obsolete && `${obsolete} obsolete`,
-                  ]}
-                />
-              </div>
-              <button
-                type="button"
-                class="button"
-                data-key="d"
-                title="EvaluationRows as JSONL (d)"
-                onClick={download}
-              >
-                Download rows
-              </button>
-            </header>
-            {failure && <Problem text={failure} />}
-            <DamageList damaged={problems} />
-            <nav class="tabs sticky" aria-label="Views of the session">
-              {TABS.map(({ view, label }, index) => (
-                <a
-                  key={label}
-                  href={hrefTo({ session, view })}
-                  aria-current={view === route.view}
-                  data-key={index + 1}
-                >
-                  {label}
-                </a>
-              ))}
-            </nav>
-            <Body route={route} />
-          </>
-        )}
-      </Loaded>
+      <header class="titled">
+        <div>
+          <h1 title={folder}>{visible(name)}</h1>
+          <Totals {...fetched.value} />
+        </div>
+        <button
+          type="button"
+          class="button"
+          data-key="d"
+          title="EvaluationRows as JSONL (d)"
+          onClick={download}
+        >
+          Download rows
+        </button>
+      </header>
+      {failure && <Problem text={failure} />}
+      <DamageList damaged={problems} />
+      <nav class="tabs sticky" aria-label="Views of the session">
+        {TABS.map(({ view, label }, index) => (
+          <a
+            key={label}
+            href={hrefTo({ session, view })}
+            aria-current={view === route.view}
+            data-key={index + 1}
+          >
+            {label}
+          </a>
+        ))}
+      </nav>
+      <Body route={route} />
     </div>
   );
 }

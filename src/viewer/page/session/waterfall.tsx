@@ -1,7 +1,7 @@
 import { formatDuration } from "../../format.js";
 import type { Views } from "../../routes.js";
 import { useApi } from "../api.js";
-import { Loaded, Pager, RangePager } from "../common.js";
+import { Pager, Pending, RangePager } from "../common.js";
 import { hrefTo, type SessionRoute } from "../route.js";
 import { visible } from "../text.js";
 import { costText, isTimed, tookText } from "./call-facts.js";
@@ -47,7 +47,11 @@ function Row({ bar, from, length, session }: { bar: Bar; from: number; length: n
   );
 }
 
-function Chart({ page, session }: { page: Views["timeline"]; session: string }) {
+export function Waterfall({ route }: { route: SessionRoute }) {
+  const { session, offset } = route;
+  const bars = useApi("timeline", { session, from: route.from, offset });
+  if (!bars.value) return <Pending of={bars} />;
+  const page = bars.value;
   const { rows, totalMs } = page;
   const from = rows[0]?.startMs ?? 0;
   const length = Math.max(from, ...rows.map(({ startMs, durationMs }) => startMs + durationMs)) - from;
@@ -86,9 +90,4 @@ function Chart({ page, session }: { page: Views["timeline"]; session: string }) 
       </ol>
     </>
   );
-}
-
-export function Waterfall({ route: { session, from, offset } }: { route: SessionRoute }) {
-  const bars = useApi("timeline", { session, from, offset });
-  return <Loaded from={bars}>{(value) => <Chart page={value} session={session} />}</Loaded>;
 }
