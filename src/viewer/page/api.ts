@@ -1,12 +1,11 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { Views } from "../routes.js";
-import { queryOf } from "./route.js";
-
-type Query = Record<string, string | number | undefined>;
+import { type Fields, queryOf } from "./route.js";
 
 /** Relative, because a token arrives as a prefix of the page's own path. */
-export const apiUrl = (name: keyof Views, query: Query = {}): string => `viewer/${name}?${queryOf(query)}`;
+export const apiUrl = (name: keyof Views, query: Fields<string> = {}): string =>
+  `viewer/${name}?${queryOf(query)}`;
 
 export class NoAnswer extends Error {}
 
@@ -29,7 +28,10 @@ export interface Fetched<T> {
   outdated?: boolean;
 }
 
-export function useApi<Name extends keyof Views>(name: Name, query: Query = {}): Fetched<Views[Name]> {
+export function useApi<Name extends keyof Views>(
+  name: Name,
+  query: Fields<string> = {},
+): Fetched<Views[Name]> {
   const url = apiUrl(name, query);
   const revision = useContext(Revision);
   const [fetched, setFetched] = useState<Fetched<Views[Name]> & { url?: string; revision?: string }>({});

@@ -5,7 +5,7 @@ import { formatAge, formatCount } from "../format.js";
 import { PAGE_SIZE, type Page, RANGE_SIZE, type RangeBounds } from "../wire.js";
 import type { Fetched } from "./api.js";
 import { currentRoute, hrefWith } from "./route.js";
-import { holdsAny, Terms, visible } from "./text.js";
+import { holdsAny, Terms, Text, type TextProps, visible } from "./text.js";
 
 /** Stands in for a view that has not arrived, or that failed. */
 export function Pending({ of: { value, error } }: { of: Fetched<unknown> }) {
@@ -76,39 +76,35 @@ export const Facts = ({ of }: { of: ComponentChildren[] }) => (
   </span>
 );
 
+/** A link that looks like a button. */
+export const Button = ({ label, href, shortcut }: { label: string; href: string; shortcut?: string }) => (
+  <a class="button" href={href} data-key={shortcut}>
+    {label}
+  </a>
+);
+
+const stretchText = (start: number, end: number, total: number): string =>
+  `${formatCount(start + 1)}–${formatCount(end)} of ${formatCount(total)}`;
+
 /** A session too long to be read at once. */
 export function RangePager({ bounds: { from, of } }: { bounds: RangeBounds }) {
   if (of <= RANGE_SIZE) return null;
+  const top = { offset: undefined, file: undefined, conversation: undefined };
   const link = (label: string, to: number) =>
-    to >= 0 &&
-    to < of &&
-    to !== from && (
-      <a
-        class="button"
-        href={hrefWith({ from: String(to), offset: undefined, file: undefined, conversation: undefined })}
-      >
-        {label}
-      </a>
-    );
+    to >= 0 && to < of && to !== from && <Button label={label} href={hrefWith({ ...top, from: to })} />;
   return (
     <nav class="pager" aria-label="Ranges of recordings">
       {link("Earliest", 0)}
       {link("Earlier", from - RANGE_SIZE)}
-      <span>
-        From recordings {formatCount(from + 1)}–{formatCount(Math.min(of, from + RANGE_SIZE))} of{" "}
-        {formatCount(of)}
-      </span>
+      <span>From recordings {stretchText(from, Math.min(of, from + RANGE_SIZE), of)}</span>
       {link("Later", from + RANGE_SIZE)}
       {link("Latest", of - 1 - ((of - 1) % RANGE_SIZE))}
     </nav>
   );
 }
 
-export function Pager({
-  page: { total, offset, rows, from },
-}: {
-  page: Page<unknown> & Partial<RangeBounds>;
-}) {
+export function Pager({ page }: { page: Page<unknown> & Partial<RangeBounds> }) {
+  const { total, offset, rows, from } = page;
   if (total <= PAGE_SIZE && offset === 0) return null;
   const last = Math.max(0, Math.ceil(total / PAGE_SIZE) - 1) * PAGE_SIZE;
   // In a conversation or a grid, these would choose the page.
@@ -119,25 +115,13 @@ export function Pager({
     to === offset ? (
       <span class="button disabled">{label}</span>
     ) : (
-      <a
-        class="button"
-        href={hrefWith({
-          ...unanchored,
-          from: from ? String(from) : undefined,
-          offset: to ? String(to) : undefined,
-        })}
-        data-key={key}
-      >
-        {label}
-      </a>
+      <Button label={label} href={hrefWith({ ...unanchored, from, offset: to })} shortcut={key} />
     );
   return (
     <nav class="pager" aria-label="Pages">
       {link("First", 0)}
       {link("Previous", Math.max(0, offset - PAGE_SIZE), "p")}
-      <span>
-        {formatCount(offset + 1)}–{formatCount(offset + rows.length)} of {formatCount(total)}
-      </span>
+      <span>{stretchText(offset, offset + rows.length, total)}</span>
       {link("Next", Math.min(last, offset + PAGE_SIZE), "n")}
       {link("Last", last)}
     </nav>
@@ -164,3 +148,11 @@ export function Fold(props: FoldProps) {
     </details>
   );
 }
+
+/** A collapsed section of code. Without a text, there is no section. */
+export const FoldedCode = ({ text, lines, ...fold }: Omit<FoldProps, "children"> & Partial<TextProps>) =>
+  text ? (
+    <Fold {...fold}>
+      <Text code text={text} lines={lines} />
+    </Fold>
+  ) : null;

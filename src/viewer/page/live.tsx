@@ -10,7 +10,7 @@ import { type Heard, isFailure } from "./use-pulse.js";
 function Detail({ row, route }: { row: TrafficRow; route: Route }) {
   const { id, at, session, file, note, differs } = row;
   if (isFailure(row)) {
-    const href = hrefTo({ view: "live", filter: route.filter, miss: String(id), at: String(at) });
+    const href = hrefTo({ view: "live", filter: route.filter, miss: id, at });
     return (
       <a href={href} data-list="items" aria-current={route.miss === String(id) && route.at === String(at)}>
         {differs?.length ? `Differs at ${visible(differs.join(", "))}` : "See why"}

@@ -5,9 +5,9 @@ import { counted } from "../format.js";
 import type { Piece, SideBySide } from "../miss-view.js";
 import type { Views } from "../routes.js";
 import { useApi } from "./api.js";
-import { Fold, Pending } from "./common.js";
+import { Fold, FoldedCode, Pending } from "./common.js";
 import { hrefTo, hrefWith } from "./route.js";
-import { Text, visible } from "./text.js";
+import { visible } from "./text.js";
 
 /** A line ending may be the whole difference. */
 const spelledOut = (text: string): string =>
@@ -91,11 +91,7 @@ function Explanation({ session, message, nearest, received }: Views["miss"]) {
       <h2>{visible(headline ?? "")}</h2>
       {nearest && <Comparison session={session} nearest={nearest} />}
       {advice.length > 0 && <pre class="advice">{visible(advice.join("\n"))}</pre>}
-      {received && (
-        <Fold summary="The request, as the key sees it">
-          <Text code text={received} lines={200} />
-        </Fold>
-      )}
+      <FoldedCode summary="The request, as the key sees it" text={received} lines={200} />
     </>
   );
 }

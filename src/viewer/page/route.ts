@@ -29,16 +29,19 @@ export function currentRoute(): Route {
   return Object.fromEntries(FIELDS.flatMap((field) => (given.get(field) ? [[field, given.get(field)]] : [])));
 }
 
-export function queryOf(fields: Record<string, string | number | undefined>): string {
+/** The fields to write into an address. One that is empty or 0 is left out. */
+export type Fields<Name extends string = keyof Route> = Partial<Record<Name, string | number>>;
+
+export function queryOf(fields: Fields<string>): string {
   const given = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
   return new URLSearchParams(given).toString().replaceAll("%2F", "/");
 }
 
 /** A link keeps the current search. */
-export const hrefTo = (route: Route): string => `#${queryOf({ ...route, ...searchOf(route) })}`;
-const searchOf = (route: Route): Route => ("q" in route ? {} : { q: currentRoute().q });
+export const hrefTo = (route: Fields): string => `#${queryOf({ ...route, ...searchOf(route) })}`;
+const searchOf = (route: Fields): Route => ("q" in route ? {} : { q: currentRoute().q });
 
-export const hrefWith = (change: Route): string => hrefTo({ ...currentRoute(), ...change });
+export const hrefWith = (change: Fields): string => hrefTo({ ...currentRoute(), ...change });
 
 /** For typing, which should not fill the browser's history. */
 export function amendRoute(change: Route): void {

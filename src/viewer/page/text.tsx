@@ -42,7 +42,7 @@ function coloured(json: string): ComponentChildren {
 
 const AFTER_FOUND = 200;
 
-interface TextProps {
+export interface TextProps {
   text: string;
   code?: boolean;
   /** How many lines to show at first. */

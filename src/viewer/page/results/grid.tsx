@@ -53,7 +53,7 @@ function Cell({ cell, rowKey, grid, route }: GridProps & { cell: GridCell; rowKe
   const { model, score, invalid, runs } = cell;
   const isOpen = rowKey === route.row && model === route.model;
   // A link to a cell needs no offset, but without it a cell that is closed would give way to the first page.
-  const closed = { ...CLOSED, offset: grid.offset ? String(grid.offset) : undefined };
+  const closed = { ...CLOSED, offset: grid.offset };
   return (
     <a href={hrefWith(isOpen ? closed : { row: rowKey, model })} title={model} aria-expanded={isOpen}>
       <Score {...cell} />

@@ -1,23 +1,18 @@
-import type { ComponentChildren } from "preact";
 import { describeAccepted } from "../../../core/accepted.js";
+import { isInstructionRole } from "../../../core/turn.js";
 import { formatDuration } from "../../format.js";
 import type { Block, Content, ToolBlock } from "../../wire.js";
 import { apiUrl } from "../api.js";
-import { Facts, Fold } from "../common.js";
-import { hrefTo, type SessionRoute } from "../route.js";
+import { Facts, FoldedCode } from "../common.js";
+import { currentRoute, hrefTo } from "../route.js";
 import { Marked, Text, visible } from "../text.js";
 
-interface RouteProps {
-  /** Its `from` is that of the block's range. */
-  route: SessionRoute;
-}
+/** The session, and the start of the range that holds the block. */
+type Source = { session: string; from: number };
 
-function Contents({
-  content,
-  code,
-  lines = 14,
-  route,
-}: RouteProps & { content: Content[]; code?: boolean; lines?: number }) {
+type ContentsProps = { content: Content[]; source: Source; code?: boolean; lines?: number };
+
+function Contents({ content, source, code, lines = 14 }: ContentsProps) {
   return content.map((part, position) => {
     if (part.type === "attachment")
       return (
@@ -25,31 +20,17 @@ function Contents({
           <Marked text={part.text} />
         </p>
       );
-    if (part.type === "refusal")
-      return (
-        <p key={position} class="problem">
-          Refused: <Marked text={part.text} />
-        </p>
-      );
-    if (part.type !== "image") {
-      const isCode = code || part.type === "json";
-      return <Text key={position} text={part.text} code={isCode} lines={lines} />;
-    }
-    const source = apiUrl("image", { session: route.session, from: route.from, digest: part.digest });
+    if (part.type === "refusal") return <Failure key={position} text={`Refused: ${part.text}`} />;
+    if (part.type !== "image")
+      return <Text key={position} text={part.text} code={code || part.type === "json"} lines={lines} />;
+    const url = apiUrl("image", { ...source, digest: part.digest });
     return (
-      <a key={position} class="image" href={source} target="_blank" rel="noreferrer">
-        <img src={source} alt={part.text} title={part.text} loading="lazy" />
+      <a key={position} class="image" href={url} target="_blank" rel="noreferrer">
+        <img src={url} alt={part.text} title={part.text} loading="lazy" />
       </a>
     );
   });
 }
-
-const Labelled = ({ label, children }: { label: string; children: ComponentChildren }) => (
-  <>
-    <h3 class="who">{visible(label)}</h3>
-    <div class="said">{children}</div>
-  </>
-);
 
 const Failure = ({ text }: { text?: string }) =>
   text ? (
@@ -58,9 +39,9 @@ const Failure = ({ text }: { text?: string }) =>
     </p>
   ) : null;
 
-const rawHref = (session: string, file?: string): string => hrefTo({ session, view: "recordings", file });
+const rawHref = ({ session }: Source, file?: string): string => hrefTo({ session, view: "recordings", file });
 
-function Tool({ block, ...place }: RouteProps & { block: ToolBlock & { file?: string } }) {
+function Tool({ block, source }: { block: ToolBlock & { file?: string }; source: Source }) {
   const { name, tool, input, output, status, durationMs, file } = block;
   return (
     <div class={`card call ${status}`}>
@@ -70,17 +51,15 @@ function Tool({ block, ...place }: RouteProps & { block: ToolBlock & { file?: st
         </span>
         {tool !== "function" && <span class="badge">{tool}</span>}
         {status === "error" && <span class="badge miss">error</span>}
-        {durationMs !== undefined && (
-          <a href={rawHref(place.route.session, file)}>{formatDuration(durationMs)}</a>
-        )}
+        {durationMs !== undefined && <a href={rawHref(source, file)}>{formatDuration(durationMs)}</a>}
       </header>
       <div>
         <h4 class="label">Input</h4>
-        <Contents {...place} content={[input]} code />
+        <Contents source={source} content={[input]} code />
       </div>
       <div>
         <h4 class="label">Result</h4>
-        <Contents {...place} content={output} code />
+        <Contents source={source} content={output} code />
         {output.length === 0 && (
           <p class="quiet">{status === "pending" ? "None was recorded." : "Not disclosed."}</p>
         )}
@@ -89,102 +68,59 @@ function Tool({ block, ...place }: RouteProps & { block: ToolBlock & { file?: st
   );
 }
 
-export function BlockView({ block, ...place }: RouteProps & { block: Block }) {
-  const { session, conversation, from } = place.route;
+/** What stands beside a block's label. */
+function Said({ block, source }: { block: Exclude<Block, { kind: "heading" }>; source: Source }) {
   switch (block.kind) {
-    case "heading": {
-      const number = block.number?.toString();
-      const href = hrefTo({ session, from, conversation: number });
-      const link = (
-        <a href={href} data-list="items" aria-current={number === conversation}>
-          {block.text}
-        </a>
+    case "instructions":
+      return <Text text={block.text} lines={5} />;
+    case "tools": {
+      const names = (
+        <span class="mono">
+          <Marked text={block.names.join(", ")} />
+        </span>
       );
       return (
-        <>
-          <h2>{number ? link : block.text}</h2>
-          <Facts of={block.facts} />
-        </>
+        <FoldedCode summary={names} holds={block.descriptions.join("\n")} text={block.text} lines={100} />
       );
     }
-    case "instructions":
-      return (
-        <Labelled label="Instructions">
-          <Text text={block.text} lines={5} />
-        </Labelled>
-      );
-    case "tools":
-      return (
-        <Labelled label="Tools">
-          <Fold
-            holds={block.descriptions.join("\n")}
-            summary={
-              <span class="mono">
-                <Marked text={block.names.join(", ")} />
-              </span>
-            }
-          >
-            <Text code text={block.text} lines={100} />
-          </Fold>
-        </Labelled>
-      );
     case "message":
       return (
-        <Labelled label={block.role}>
-          <div data-role={block.role}>
-            <Contents
-              {...place}
-              content={block.content}
-              lines={/^(system|developer)$/.test(block.role) ? 5 : 40}
-            />
-          </div>
-        </Labelled>
+        <div data-role={block.role}>
+          <Contents source={source} content={block.content} lines={isInstructionRole(block.role) ? 5 : 40} />
+        </div>
       );
     case "reasoning":
       return (
-        <Labelled label="Reasoning">
+        <>
           {block.summary && <Text text={block.summary} lines={8} />}
           <Text text={block.text || (block.encrypted ? "Encrypted." : "Not disclosed.")} lines={8} />
-        </Labelled>
+        </>
       );
     case "tool":
-      return (
-        <Labelled label="Tool">
-          <Tool {...place} block={block} />
-        </Labelled>
-      );
+      return <Tool source={source} block={block} />;
     case "note":
-      return (
-        <Labelled label="Item">
-          {block.detail ? (
-            <Fold summary={<Marked text={block.text} />} holds={block.detail}>
-              <Text code text={block.detail} />
-            </Fold>
-          ) : (
-            <Marked text={block.text} />
-          )}
-        </Labelled>
-      );
+      if (!block.detail) return <Marked text={block.text} />;
+      return <FoldedCode summary={<Marked text={block.text} />} holds={block.detail} text={block.detail} />;
     case "exchange":
       return (
-        <div class="said">
-          <a class="mono" href={rawHref(session, block.file)}>
+        <>
+          <a class="mono" href={rawHref(source, block.file)}>
             <Marked text={block.label} />
           </a>
-          <Contents {...place} content={block.asked} lines={8} />
+          <Contents source={source} content={block.asked} lines={8} />
           <div class="quiet">
-            <Contents {...place} content={block.answered} lines={8} />
+            <Contents source={source} content={block.answered} lines={8} />
           </div>
           <Failure text={block.problem} />
-        </div>
+        </>
       );
     case "turn":
       return (
-        <div class="said">
+        <>
           <Failure text={block.problem} />
           <Facts
             of={[
-              <a key="raw" href={rawHref(session, block.file)} title="The raw request and reply">
+              <a key="raw" href={rawHref(source, block.file)} title="The raw request and reply">
                 Turn {block.number}
               </a>,
               ...block.facts.map(visible),
@@ -192,7 +128,42 @@ export function BlockView({ block, ...place }: RouteProps & { block: Block }) {
               block.accepted && <span class="accepted">{visible(describeAccepted(block.accepted))}</span>,
             ]}
           />
-        </div>
+        </>
       );
   }
+}
+
+const LABELS: Partial<Record<Block["kind"], string>> = {
+  instructions: "Instructions",
+  tools: "Tools",
+  reasoning: "Reasoning",
+  tool: "Tool",
+  note: "Item",
+};
+
+export function BlockView({ block, source }: { block: Block; source: Source }) {
+  if (block.kind === "heading") {
+    const { number, text, facts } = block;
+    const href = hrefTo({ ...source, conversation: number });
+    const link = (
+      <a href={href} data-list="items" aria-current={String(number) === currentRoute().conversation}>
+        {text}
+      </a>
+    );
+    return (
+      <>
+        <h2>{number ? link : text}</h2>
+        <Facts of={facts} />
+      </>
+    );
+  }
+  const label = block.kind === "message" ? block.role : LABELS[block.kind];
+  return (
+    <>
+      {label !== undefined && <h3 class="who">{visible(label)}</h3>}
+      <div class="said">
+        <Said block={block} source={source} />
+      </div>
+    </>
+  );
 }

@@ -31,7 +31,7 @@ export function Conversation({ route }: { route: SessionRoute }) {
             class={`step ${block.kind}${route.file && block.file === route.file ? " targeted" : ""}`}
             hidden={block.kind === "heading" && block.number === 1 && conversations === 1}
           >
-            <BlockView block={block} route={{ ...route, from: page.from ? String(page.from) : undefined }} />
+            <BlockView block={block} source={{ session, from: page.from }} />
           </li>
         ))}
       </ol>

@@ -1,10 +1,19 @@
 import { counted, formatCount } from "../../format.js";
 import type { Views } from "../../routes.js";
 import { apiUrl, useApi } from "../api.js";
-import { Age, Facts, Fold, Pager, Pending } from "../common.js";
+import { Age, Button, Facts, FoldedCode, Pager, Pending } from "../common.js";
 import { amendRoute, hrefTo, type SessionRoute } from "../route.js";
 import { Text, visible } from "../text.js";
 import { costText, isTimed, tookText } from "./call-facts.js";
+
+const EventLine = ({ index, atMs, type, preview }: Views["events"]["rows"][number]) => (
+  <>
+    <span class="number quiet">{index + 1}</span>
+    <span class="number quiet">{atMs !== undefined && `${formatCount(Math.round(atMs))} ms`}</span>
+    <span class="line key">{visible(type)}</span>
+    <span class="line quiet">{visible(preview)}</span>
+  </>
+);
 
 function Events({ route: { session, file, offset, filter } }: { route: SessionRoute }) {
   const events = useApi("events", { session, file, offset, filter });
@@ -21,22 +30,9 @@ function Events({ route: { session, file, offset, filter } }: { route: SessionRo
       {events.value && <Pager page={events.value} />}
       {events.value?.total === 0 && <p class="empty">No event matches.</p>}
       <ol class="events">
-        {events.value?.rows.map(({ index, atMs, type, preview, data }) => (
-          <li key={index}>
-            <Fold
-              summary={
-                <>
-                  <span class="number quiet">{index + 1}</span>
-                  <span class="number quiet">
-                    {atMs !== undefined && `${formatCount(Math.round(atMs))} ms`}
-                  </span>
-                  <span class="line key">{visible(type)}</span>
-                  <span class="line quiet">{visible(preview)}</span>
-                </>
-              }
-            >
-              <Text code text={data} lines={100} />
-            </Fold>
+        {events.value?.rows.map((event) => (
+          <li key={event.index}>
+            <FoldedCode summary={<EventLine {...event} />} text={event.data} lines={100} />
           </li>
         ))}
       </ol>
@@ -51,27 +47,15 @@ function Bodies({ kind, request, reply, events, headers, remote, notifications }
       <section>
         <h3 class="label">{kind === "tool" ? "Input" : "Request"}</h3>
         <Text code text={request || "(none)"} lines={300} />
-        {remote && (
-          <Fold summary="Server and context">
-            <Text code text={remote} />
-          </Fold>
-        )}
+        <FoldedCode summary="Server and context" text={remote} />
       </section>
       <section>
         <h3 class="label">
           {kind === "tool" ? "Result" : events ? "Reply, put together from its events" : "Reply"}
         </h3>
         <Text code text={reply || "(none)"} lines={300} />
-        {notifications && (
-          <Fold summary="Notifications">
-            <Text code text={notifications} />
-          </Fold>
-        )}
-        {headers && (
-          <Fold summary="Reply headers">
-            <Text code text={headerLines.join("\n")} />
-          </Fold>
-        )}
+        <FoldedCode summary="Notifications" text={notifications} />
+        <FoldedCode summary="Reply headers" text={headerLines.join("\n")} />
       </section>
     </div>
   );
@@ -85,11 +69,7 @@ export function Raw({ route }: { route: SessionRoute }) {
   const here = { session, view: "recordings", file: raw.file };
   const showsEvents = route.part === "events" && raw.events !== undefined;
   const neighbour = (label: string, key: string, file?: string) =>
-    file && (
-      <a class="button" href={hrefTo({ ...here, file })} data-key={key}>
-        {label}
-      </a>
-    );
+    file && <Button label={label} href={hrefTo({ ...here, file })} shortcut={key} />;
   return (
     <>
       <header class="titled">
@@ -111,11 +91,7 @@ export function Raw({ route }: { route: SessionRoute }) {
           />
           <p class="path">{visible(raw.path)}</p>
         </div>
-        {!raw.obsolete && (
-          <a class="button" href={hrefTo({ session, file: raw.file })}>
-            In conversation
-          </a>
-        )}
+        {!raw.obsolete && <Button label="In conversation" href={hrefTo({ session, file: raw.file })} />}
         {neighbour("Previous", "[", raw.previous)}
         {neighbour("Next", "]", raw.next)}
         <a class="button" href={apiUrl("file", { session, file: raw.file })} download={raw.file}>
