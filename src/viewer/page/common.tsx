@@ -39,10 +39,24 @@ export const DamageList = ({ damaged: { total, rows } }: { damaged: Page<Damage>
   </>
 );
 
+/** The headings of a table's columns of words, and then of those of figures, which stand to the right. */
+type TableProps = JSX.IntrinsicElements["table"] & { headings: string[]; figures?: string[] };
+
 /** A table that is too wide for the window scrolls, and keeps its columns readable. */
-export const Table = (props: JSX.IntrinsicElements["table"]) => (
+export const Table = ({ headings, figures = [], children, ...table }: TableProps) => (
   <div class="scrolls">
-    <table {...props} />
+    <table {...table}>
+      <thead>
+        <tr>
+          {[...headings, ...figures].map((heading) => (
+            <th key={heading} class={figures.includes(heading) ? "number" : undefined}>
+              {heading}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>{children}</tbody>
+    </table>
   </div>
 );
 

@@ -8,34 +8,22 @@ import { SHORTCUTS } from "./keys.js";
 import { hrefTo } from "./route.js";
 import { visible } from "./text.js";
 
-const Newest = ({ rows }: { rows: Views["overview"]["newest"][number][] }) => (
-  <Table>
-    <thead>
-      <tr>
-        <th>Session</th>
-        <th>Models</th>
-        <th class="number">Calls</th>
-        <th class="number">Tokens</th>
-        <th class="number">Cost</th>
-        <th class="number">Recorded</th>
+const Newest = ({ rows }: { rows: Views["overview"]["newest"] }) => (
+  <Table headings={["Session", "Models"]} figures={["Calls", "Tokens", "Cost", "Recorded"]}>
+    {rows.map(({ name, models, calls, tokens, recordedAt, costUsd, unpriced }) => (
+      <tr key={name}>
+        <td>
+          <a href={hrefTo({ session: name })}>{visible(name)}</a>
+        </td>
+        <td class="quiet">{visible(models.join(", "))}</td>
+        <td class="number">{formatCount(calls)}</td>
+        <td class="number">{formatCount(tokens)}</td>
+        <td class="number">{formatCost({ costUsd, unpriced })}</td>
+        <td class="number quiet">
+          <Age date={recordedAt} />
+        </td>
       </tr>
-    </thead>
-    <tbody>
-      {rows.map(({ name, models, calls, tokens, recordedAt, costUsd, unpriced }) => (
-        <tr key={name}>
-          <td>
-            <a href={hrefTo({ session: name })}>{visible(name)}</a>
-          </td>
-          <td class="quiet">{visible(models.join(", "))}</td>
-          <td class="number">{formatCount(calls)}</td>
-          <td class="number">{formatCount(tokens)}</td>
-          <td class="number">{formatCost({ costUsd, unpriced })}</td>
-          <td class="number quiet">
-            <Age date={recordedAt} />
-          </td>
-        </tr>
-      ))}
-    </tbody>
+    ))}
   </Table>
 );
 

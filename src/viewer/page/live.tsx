@@ -24,39 +24,28 @@ function Detail({ row, route }: { row: TrafficRow; route: Route }) {
   );
 }
 
+const HEADINGS = ["Time", "Outcome", "Request", "Session", "Recording"];
+
 const TrafficTable = ({ rows, route }: { rows: TrafficRow[]; route: Route }) => (
-  <Table class="traffic" aria-label="Traffic, newest first">
-    <thead>
-      <tr>
-        <th>Time</th>
-        <th>Outcome</th>
-        <th>Request</th>
-        <th>Session</th>
-        <th>Recording</th>
+  <Table class="traffic" aria-label="Traffic, newest first" headings={HEADINGS}>
+    {rows.toReversed().map((row) => (
+      <tr key={row.id}>
+        <td class="quiet">{new Date(row.at).toLocaleTimeString("en-GB")}</td>
+        <td>
+          <span class={`badge ${row.outcome}`}>{row.outcome}</span>{" "}
+          {row.status && <span class={row.status >= 400 ? "status bad" : "status quiet"}>{row.status}</span>}
+        </td>
+        <td class="mono" title={row.label}>
+          {visible(row.label)}
+        </td>
+        <td title={row.session}>
+          <a href={hrefTo({ session: row.session })}>{visible(row.session)}</a>
+        </td>
+        <td>
+          <Detail row={row} route={route} />
+        </td>
       </tr>
-    </thead>
-    <tbody>
-      {rows.toReversed().map((row) => (
-        <tr key={row.id}>
-          <td class="quiet">{new Date(row.at).toLocaleTimeString("en-GB")}</td>
-          <td>
-            <span class={`badge ${row.outcome}`}>{row.outcome}</span>{" "}
-            {row.status && (
-              <span class={row.status >= 400 ? "status bad" : "status quiet"}>{row.status}</span>
-            )}
-          </td>
-          <td class="mono" title={row.label}>
-            {visible(row.label)}
-          </td>
-          <td title={row.session}>
-            <a href={hrefTo({ session: row.session })}>{visible(row.session)}</a>
-          </td>
-          <td>
-            <Detail row={row} route={route} />
-          </td>
-        </tr>
-      ))}
-    </tbody>
+    ))}
   </Table>
 );
 

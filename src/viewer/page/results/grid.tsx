@@ -4,7 +4,7 @@ import type { GridCell, GridRow } from "../../results/grid.js";
 import type { Views } from "../../routes.js";
 import { termsOf } from "../../terms.js";
 import { useApi } from "../api.js";
-import { Pager, Pending, Problem, Table } from "../common.js";
+import { Pager, Pending, Problem } from "../common.js";
 import { amendRoute, hrefWith, type Route } from "../route.js";
 import { Marked, Terms, visible } from "../text.js";
 import { OpenCell, Score } from "./cell.js";
@@ -98,28 +98,30 @@ function Row({ row: { key, question, cells, isOutside }, grid, route }: GridProp
 }
 
 const Rows = ({ grid, route }: GridProps) => (
-  <Table class="grid">
-    <thead>
-      <tr>
-        <th>Question</th>
-        {grid.columns.map(({ model, count }) => (
-          <th key={model} class="cell">
-            {visible(model)}
-            {grid.filter !== "all" && (
-              <span class="line count">
-                {FILTER_NAMES[grid.filter]}: {formatCount(count)}
-              </span>
-            )}
-          </th>
+  <div class="scrolls">
+    <table class="grid">
+      <thead>
+        <tr>
+          <th>Question</th>
+          {grid.columns.map(({ model, count }) => (
+            <th key={model} class="cell">
+              {visible(model)}
+              {grid.filter !== "all" && (
+                <span class="line count">
+                  {FILTER_NAMES[grid.filter]}: {formatCount(count)}
+                </span>
+              )}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {grid.rows.map((row) => (
+          <Row key={row.key} row={row} grid={grid} route={route} />
         ))}
-      </tr>
-    </thead>
-    <tbody>
-      {grid.rows.map((row) => (
-        <Row key={row.key} row={row} grid={grid} route={route} />
-      ))}
-    </tbody>
-  </Table>
+      </tbody>
+    </table>
+  </div>
 );
 
 /** Rows by models. A cell opens under its row, so the place in a long grid is kept. */

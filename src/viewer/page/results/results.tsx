@@ -51,31 +51,21 @@ export function Evaluations() {
           <code>--results</code>.
         </p>
       ) : (
-        <Table>
-          <thead>
-            <tr>
-              <th>Evaluation</th>
-              <th>First</th>
-              <th class="number">Win rate</th>
-              <th class="number">Run</th>
+        <Table headings={["Evaluation", "First"]} figures={["Win rate", "Run"]}>
+          {evaluations.map(({ id, name, passed, unfinished, best, writtenAt }) => (
+            <tr key={id}>
+              <td>
+                <a href={hrefTo({ view: "results", evaluation: id })}>{visible(name)}</a>{" "}
+                <Outcome passed={passed} unfinished={unfinished} />
+                <div class="path">{visible(id)}</div>
+              </td>
+              <td>{visible(best?.model ?? "")}</td>
+              <td class="number">{best?.winRate != null && formatPercent(best.winRate)}</td>
+              <td class="number quiet">
+                <Age date={writtenAt} />
+              </td>
             </tr>
-          </thead>
-          <tbody>
-            {evaluations.map(({ id, name, passed, unfinished, best, writtenAt }) => (
-              <tr key={id}>
-                <td>
-                  <a href={hrefTo({ view: "results", evaluation: id })}>{visible(name)}</a>{" "}
-                  <Outcome passed={passed} unfinished={unfinished} />
-                  <div class="path">{visible(id)}</div>
-                </td>
-                <td>{visible(best?.model ?? "")}</td>
-                <td class="number">{best?.winRate != null && formatPercent(best.winRate)}</td>
-                <td class="number quiet">
-                  <Age date={writtenAt} />
-                </td>
-              </tr>
-            ))}
-          </tbody>
+          ))}
         </Table>
       )}
     </div>
@@ -101,53 +91,43 @@ const Compared = ({ difference }: { difference?: Difference }) => (
 
 function Standings({ models }: { models: StandingView[] }) {
   const hasBaseline = models.some(({ versusBaseline }) => versusBaseline);
+  const against = ["Against the best", ...(hasBaseline ? ["Against its baseline"] : [])];
   const usd = (amount?: number): string => (amount === undefined ? "–" : formatUsd(amount));
   return (
-    <Table class="standings">
-      <thead>
-        <tr>
-          <th>Model</th>
-          <th class="number">Win rate</th>
-          <th>95% interval</th>
-          <th class="number">Against the best</th>
-          {hasBaseline && <th class="number">Against its baseline</th>}
-          <th class="number">Cost</th>
-          <th class="number">Latency</th>
+    <Table
+      class="standings"
+      headings={["Model"]}
+      figures={["Win rate", "95% interval", ...against, "Cost", "Latency"]}
+    >
+      {models.map((standing, place) => (
+        <tr key={standing.model}>
+          <td>
+            <span class="place">{place + 1}</span> {visible(standing.model)}
+            {standing.invalid > 0 && <div class="bad small">{standing.invalid} invalid</div>}
+            {standing.rankedAs !== undefined && (
+              <div class="quiet small">Ranked as {formatPercent(standing.rankedAs)}, as if those were 0</div>
+            )}
+          </td>
+          <td class="number">
+            <strong>{standing.winRate === null ? "n/a" : formatPercent(standing.winRate)}</strong>
+            <div class="quiet small">{standing.interval?.map(formatPercent).join(" to ")}</div>
+          </td>
+          <td class="drawn">
+            <IntervalBar standing={standing} />
+          </td>
+          <Compared difference={standing.versusBest} />
+          {hasBaseline && <Compared difference={standing.versusBaseline} />}
+          <td class="number">
+            {usd(standing.costUsd)}
+            {standing.judgeCostUsd !== undefined && (
+              <div class="quiet small">judge {usd(standing.judgeCostUsd)}</div>
+            )}
+          </td>
+          <td class="number">
+            {standing.latencyMs === undefined ? "–" : formatDuration(standing.latencyMs)}
+          </td>
         </tr>
-      </thead>
-      <tbody>
-        {models.map((standing, place) => (
-          <tr key={standing.model}>
-            <td>
-              <span class="place">{place + 1}</span> {visible(standing.model)}
-              {standing.invalid > 0 && <div class="bad small">{standing.invalid} invalid</div>}
-              {standing.rankedAs !== undefined && (
-                <div class="quiet small">
-                  Ranked as {formatPercent(standing.rankedAs)}, as if those were 0
-                </div>
-              )}
-            </td>
-            <td class="number">
-              <strong>{standing.winRate === null ? "n/a" : formatPercent(standing.winRate)}</strong>
-              <div class="quiet small">{standing.interval?.map(formatPercent).join(" to ")}</div>
-            </td>
-            <td class="drawn">
-              <IntervalBar standing={standing} />
-            </td>
-            <Compared difference={standing.versusBest} />
-            {hasBaseline && <Compared difference={standing.versusBaseline} />}
-            <td class="number">
-              {usd(standing.costUsd)}
-              {standing.judgeCostUsd !== undefined && (
-                <div class="quiet small">judge {usd(standing.judgeCostUsd)}</div>
-              )}
-            </td>
-            <td class="number">
-              {standing.latencyMs === undefined ? "–" : formatDuration(standing.latencyMs)}
-            </td>
-          </tr>
-        ))}
-      </tbody>
+      ))}
     </Table>
   );
 }

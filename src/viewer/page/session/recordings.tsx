@@ -39,21 +39,14 @@ export function Recordings({ route: { session, offset } }: { route: SessionRoute
   return (
     <>
       <Pager page={page} />
-      <Table class="recordings">
-        <thead>
-          <tr>
-            <th>Request</th>
-            <th>Asked and answered</th>
-            <th class="number">Tokens</th>
-            <th class="number">Time</th>
-            <th class="number">Cost</th>
-          </tr>
-        </thead>
-        <tbody>
-          {page.rows.map((row) => (
-            <Row key={row.file} session={session} row={row} />
-          ))}
-        </tbody>
+      <Table
+        class="recordings"
+        headings={["Request", "Asked and answered"]}
+        figures={["Tokens", "Time", "Cost"]}
+      >
+        {page.rows.map((row) => (
+          <Row key={row.file} session={session} row={row} />
+        ))}
       </Table>
     </>
   );
