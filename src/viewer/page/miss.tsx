@@ -57,11 +57,11 @@ const Comparison = ({ session, nearest }: { session: string; nearest: Nearest })
   <>
     <div class="pair headings">
       <p>
-        <span class="label">Nearest recording</span>
+        <span class="label line">Nearest recording</span>
         <a href={hrefTo({ session, view: "recordings", file: nearest.file })}>{nearest.file}</a>
       </p>
       <p>
-        <span class="label">Received</span>
+        <span class="label line">Received</span>
       </p>
     </div>
     {nearest.differences.map((difference) => (
@@ -90,7 +90,7 @@ function Explanation({ session, message, nearest, received }: Views["miss"]) {
     <>
       <h2>{visible(headline ?? "")}</h2>
       {nearest && <Comparison session={session} nearest={nearest} />}
-      {advice.length > 0 && <pre class="advice">{visible(advice.join("\n"))}</pre>}
+      {advice.length > 0 && <pre class="advice quiet">{visible(advice.join("\n"))}</pre>}
       <FoldedCode summary="The request, as the key sees it" text={received} lines={200} />
     </>
   );

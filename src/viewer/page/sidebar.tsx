@@ -36,7 +36,7 @@ function SessionLink({ hit, route }: { hit: SessionHit; route: Route }) {
         ]}
       />
       {match && (
-        <span class="snippet">
+        <span class="snippet line small">
           {visible(match.around[0])}
           <mark>{visible(match.around[1])}</mark>
           {visible(match.around[2])}

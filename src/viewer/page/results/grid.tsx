@@ -107,7 +107,7 @@ const Rows = ({ grid, route }: GridProps) => (
             <th key={model} class="cell">
               {visible(model)}
               {grid.filter !== "all" && (
-                <span class="line count">
+                <span class="line quiet">
                   {FILTER_NAMES[grid.filter]}: {formatCount(count)}
                 </span>
               )}

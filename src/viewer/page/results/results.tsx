@@ -72,22 +72,21 @@ export function Evaluations() {
   );
 }
 
-const Compared = ({ difference }: { difference?: Difference }) => (
-  <td class="number">
-    {difference?.verdict === "same" ? (
-      <span class="quiet">same</span>
-    ) : (
-      difference && (
-        <>
-          <span class={`verdict ${difference.verdict}`}>
-            {formatPoints(difference.mean)} {difference.verdict}
-          </span>
-          <div class="quiet small">{difference.interval.map(formatPoints).join(" to ")}</div>
-        </>
-      )
-    )}
-  </td>
-);
+const VERDICT_CLASSES = { better: "good", worse: "bad", unclear: undefined };
+
+function Compared({ difference }: { difference?: Difference }) {
+  if (!difference) return <td />;
+  const { verdict, mean, interval } = difference;
+  if (verdict === "same") return <td class="number quiet">same</td>;
+  return (
+    <td class="number">
+      <span class={VERDICT_CLASSES[verdict]}>
+        {formatPoints(mean)} {verdict}
+      </span>
+      <div class="quiet small">{interval.map(formatPoints).join(" to ")}</div>
+    </td>
+  );
+}
 
 function Standings({ models }: { models: StandingView[] }) {
   const hasBaseline = models.some(({ versusBaseline }) => versusBaseline);

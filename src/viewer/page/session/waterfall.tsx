@@ -22,7 +22,7 @@ function Row({ bar, from, length, session }: { bar: Bar; from: number; length: n
   const first = firstEventMs === undefined ? "" : `, first event after ${formatDuration(firstEventMs)}`;
   return (
     <li>
-      {skippedMs && <p class="skipped">{formatDuration(skippedMs)} idle, left out</p>}
+      {skippedMs && <p class="skipped quiet small">{formatDuration(skippedMs)} idle, left out</p>}
       <a
         href={hrefTo({ session, file })}
         title={`Starts at ${formatDuration(startMs)}${first}`}
