@@ -1,6 +1,7 @@
 import type OpenAI from "openai";
 import { announcedRun } from "../client/current-run.js";
 import { projectConfig } from "../config/file.js";
+import { getOrInsert } from "../core/collections.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject, asString, type JsonObject } from "../core/json/values.js";
 import { type Cost, costOf } from "../core/prices.js";
@@ -54,6 +55,12 @@ export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Pro
   });
 }
 
+/** Making a client takes a tenth as long as replaying a call, so the calls of one evaluation share theirs. */
+function sharedClient({ model, ...connection }: Provider): Promise<OpenAI> {
+  const clients = currentEvaluation()?.clients ?? new Map();
+  return getOrInsert(clients, JSON.stringify(connection), () => clientFor(connection));
+}
+
 /** The model could not answer this question, where another might. */
 export class ModelFailure extends Error {}
 
@@ -102,7 +109,7 @@ export async function callModel(
   signal = currentEvaluation()?.signal,
 ): Promise<ModelReply> {
   const provider = await providerOf(params).catch(refuse);
-  const client = await clientFor(provider);
+  const client = await sharedClient(provider);
   const { upstream, label, instructions, stream, stream_options, extra_body, ...sent } =
     withoutConnection(params);
   const body = {

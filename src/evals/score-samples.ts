@@ -87,6 +87,7 @@ export async function scoreSamples(
   };
 
   const verdicts: SharedByCalls["verdicts"] = new Verdicts();
+  const clients: SharedByCalls["clients"] = new Map();
   const callWithRow = <T>(
     sample: Sample,
     tag: string,
@@ -95,7 +96,7 @@ export async function scoreSamples(
   ): Promise<Awaited<T>> => {
     // Parsing copies a row, so that code which changes its row leaves the other samples alone.
     const copy = checkRow(sample.row, "The row");
-    return inEvaluation({ spending, signal, verdicts, sample, paid }, () =>
+    return inEvaluation({ spending, signal, verdicts, clients, sample, paid }, () =>
       withTag(tag, () => failingIfRefused(() => fn(copy))),
     );
   };

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
+import type OpenAI from "openai";
 import { announcedRun } from "../client/current-run.js";
 import { processWide, withRunScope, withScope } from "../client/scope.js";
 import { configFromEnvironment } from "../config/environment.js";
@@ -36,6 +37,8 @@ export interface SharedByCalls {
   spending: Spending;
   signal?: AbortSignal;
   verdicts: Verdicts<{ verdict: Promise<unknown>; paid: Set<PaidCall> }>;
+  /** By the address and the key that each has. */
+  clients: Map<string, Promise<OpenAI>>;
   /** Whose answer is being scored, and in which run number. */
   sample: { entrant: string; run: number };
   /** Collects the calls of this one rollout or judgment. */
