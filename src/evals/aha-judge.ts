@@ -16,7 +16,7 @@ import {
   usageFields,
   withInvalidScore,
 } from "./rows/schema.js";
-import { currentEvaluation, inEvaluation, type PaidCall, withTag } from "./spending.js";
+import { currentEvaluation, inEvaluation, type PaidCall, sharedInEvaluation, withTag } from "./spending.js";
 
 export interface JudgeOptions extends Partial<CompletionParams> {
   /** What makes an answer good here. It comes before the judge's usual order of merits. */
@@ -65,21 +65,25 @@ async function askJudge(judge: CompletionParams, history: object[]) {
   }
 }
 
-/** Equal requests share one verdict, so that equal answers get equal scores whichever model gave them. */
+/**
+ * Equal requests share their verdicts, so that equal answers get equal scores whichever model gave them. Several of a
+ * model's runs may lead to the same request. The first of them gets the first verdict on it, the second gets the second,
+ * and so on, so no model's verdicts depend on which other models take part.
+ */
 async function sharedVerdict(judge: CompletionParams, history: object[]): ReturnType<typeof askJudge> {
   const evaluation = currentEvaluation();
   if (!evaluation) return askJudge(judge, history);
-  const key = digest(canonicalJson([judge, history] as Json));
-  const paid = new Set<PaidCall>();
-  const shared = evaluation.verdicts.for(key, evaluation.sample, () => ({
-    verdict: inEvaluation({ ...evaluation, paid }, () => askJudge(judge, history)),
-    paid,
-  }));
-  try {
-    return await (shared.verdict as ReturnType<typeof askJudge>);
-  } finally {
-    for (const call of shared.paid) evaluation.paid.add(call);
-  }
+  const request = digest(canonicalJson([judge, history] as Json));
+  const { entrant, run } = evaluation.sample;
+  const runs = sharedInEvaluation(`runs ${request} ${entrant}`, (): number[] => []);
+  if (!runs.includes(run)) runs.push(run);
+  const { verdict, paid } = sharedInEvaluation(`verdict ${request} ${runs.indexOf(run)}`, () => {
+    const paid = new Set<PaidCall>();
+    return { verdict: inEvaluation({ ...evaluation, paid }, () => askJudge(judge, history)), paid };
+  });
+  return verdict.finally(() => {
+    for (const call of paid) evaluation.paid.add(call);
+  });
 }
 
 /**

@@ -1,7 +1,6 @@
 import type OpenAI from "openai";
 import { announcedRun } from "../client/current-run.js";
 import { projectConfig } from "../config/file.js";
-import { getOrInsert } from "../core/collections.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject, asString, type JsonObject } from "../core/json/values.js";
 import { type Cost, costOf } from "../core/prices.js";
@@ -13,7 +12,7 @@ import { secretsOf } from "../redaction/secrets.js";
 import { type CompletionParams, type Provider, providerOf, withoutConnection } from "./provider.js";
 import { refuse } from "./refusals.js";
 import type { WireFormat } from "./requests.js";
-import { currentEvaluation } from "./spending.js";
+import { currentEvaluation, sharedInEvaluation } from "./spending.js";
 
 export type Connection = Partial<Omit<Provider, "model">>;
 
@@ -53,12 +52,6 @@ export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Pro
     ...(!isDefault && { organization: null, project: null }),
     defaultHeaders: { ...unwanted, authorization: apiKey ? `Bearer ${apiKey}` : null },
   });
-}
-
-/** Making a client takes a tenth as long as replaying a call, so the calls of one evaluation share theirs. */
-function sharedClient({ model, ...connection }: Provider): Promise<OpenAI> {
-  const clients = currentEvaluation()?.clients ?? new Map();
-  return getOrInsert(clients, JSON.stringify(connection), () => clientFor(connection));
 }
 
 /** The model could not answer this question, where another might. */
@@ -109,7 +102,8 @@ export async function callModel(
   signal = currentEvaluation()?.signal,
 ): Promise<ModelReply> {
   const provider = await providerOf(params).catch(refuse);
-  const client = await sharedClient(provider);
+  // Making a client takes a tenth as long as replaying a call.
+  const client = await sharedInEvaluation(`client ${JSON.stringify(provider)}`, () => clientFor(provider));
   const { upstream, label, instructions, stream, stream_options, extra_body, ...sent } =
     withoutConnection(params);
   const body = {

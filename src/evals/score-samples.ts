@@ -14,8 +14,7 @@ import {
   withInvalidScore,
 } from "./rows/schema.js";
 import { inLanes, type Sample } from "./samples.js";
-import { inEvaluation, type PaidCall, type SharedByCalls, type Spending, withTag } from "./spending.js";
-import { Verdicts } from "./verdicts.js";
+import { inEvaluation, type PaidCall, type Spending, withTag } from "./spending.js";
 
 const SHORTEST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 30_000;
@@ -86,8 +85,7 @@ export async function scoreSamples(
     sample.row = { ...row, execution_metadata: { ...row.execution_metadata, ...sample.ids } };
   };
 
-  const verdicts: SharedByCalls["verdicts"] = new Verdicts();
-  const clients: SharedByCalls["clients"] = new Map();
+  const shared = new Map<string, unknown>();
   const callWithRow = <T>(
     sample: Sample,
     tag: string,
@@ -96,7 +94,7 @@ export async function scoreSamples(
   ): Promise<Awaited<T>> => {
     // Parsing copies a row, so that code which changes its row leaves the other samples alone.
     const copy = checkRow(sample.row, "The row");
-    return inEvaluation({ spending, signal, verdicts, clients, sample, paid }, () =>
+    return inEvaluation({ spending, signal, shared, sample, paid }, () =>
       withTag(tag, () => failingIfRefused(() => fn(copy))),
     );
   };

@@ -1,15 +1,14 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
-import type OpenAI from "openai";
 import { announcedRun } from "../client/current-run.js";
 import { processWide, withRunScope, withScope } from "../client/scope.js";
 import { configFromEnvironment } from "../config/environment.js";
 import type { Config } from "../config/schema.js";
 import { Budget, sharedBudget } from "../core/budget.js";
+import { getOrInsert } from "../core/collections.js";
 import type { EvaluationMark } from "../core/evaluation-header.js";
 import type { Cost, Prices } from "../core/prices.js";
 import type { Usage } from "../core/turn.js";
-import type { Verdicts } from "./verdicts.js";
 
 /** A call that was paid for, now or when it was recorded, whatever came of it. */
 export interface PaidCall {
@@ -36,9 +35,8 @@ export function spendingFor(own: Pick<Config, "prices" | "maxCostUsd">, config: 
 export interface SharedByCalls {
   spending: Spending;
   signal?: AbortSignal;
-  verdicts: Verdicts<{ verdict: Promise<unknown>; paid: Set<PaidCall> }>;
-  /** By the address and the key that each has. */
-  clients: Map<string, Promise<OpenAI>>;
+  /** What `sharedInEvaluation` has made, by its key. */
+  shared: Map<string, unknown>;
   /** Whose answer is being scored, and in which run number. */
   sample: { entrant: string; run: number };
   /** Collects the calls of this one rollout or judgment. */
@@ -58,3 +56,7 @@ export function asOneEvaluation<T>({ maxCostUsd, prices }: Omit<EvaluationMark, 
 
 export const currentEvaluation = (): SharedByCalls | undefined => evaluations.getStore();
 export const inEvaluation = <T>(evaluation: SharedByCalls, fn: () => T): T => evaluations.run(evaluation, fn);
+
+/** Makes one value for all calls of the current evaluation. Outside an evaluation, each call gets its own. */
+export const sharedInEvaluation = <T>(key: string, create: () => T): T =>
+  getOrInsert(currentEvaluation()?.shared ?? new Map(), key, create);
