@@ -13,6 +13,7 @@ import { FolderStore } from "../store/folder-store.js";
 import type { SessionStore } from "../store/store.js";
 import { readSession, type SessionStream } from "../transcript/reader.js";
 import type { DataLoader } from "./dataset.js";
+import { callsIn } from "./rows/message-text.js";
 import { type EvaluationRow, STATUS } from "./rows/schema.js";
 import { rowsWithSources, type SourcedRow } from "./rows/to-evaluation-rows.js";
 
@@ -81,16 +82,14 @@ function passes(row: EvaluationRow, { since, until, model, tool, status, metadat
     wanted === undefined || [wanted].flat().some((value) => found.includes(value));
   const { completion_params, session_data } = row.input_metadata;
   const answeredBy = completion_params.model ?? "";
+  const called = callsIn(row.messages).map((call) => call.function.name);
   const created = Date.parse(row.created_at ?? "");
   const restOfDay = typeof until === "string" && !until.includes("T") ? DAY_MS - 1 : 0;
   return (
     (since === undefined || created >= new Date(since).getTime()) &&
     (until === undefined || created <= new Date(until).getTime() + restOfDay) &&
     allows(model, [answeredBy, withoutSnapshotDate(answeredBy)]) &&
-    allows(
-      tool,
-      row.messages.flatMap(({ tool_calls }) => tool_calls ?? []).map((call) => call.function.name),
-    ) &&
+    allows(tool, called) &&
     allows(status, [STATUS_NAMES[row.rollout_status?.code ?? STATUS.finished] ?? "failed"]) &&
     Object.entries(metadata ?? {}).every(
       ([key, value]) => String(asObject(session_data?.metadata)?.[key]) === value,

@@ -2,10 +2,11 @@
 
 import type OpenAI from "openai";
 import { digest } from "../core/digest.js";
-import { asObject, asString, type JsonObject } from "../core/json/values.js";
-import { isInstructionRole } from "../core/turn.js";
+import { asObject, asString } from "../core/json/values.js";
+import { type Item, isInstructionRole } from "../core/turn.js";
 import type { CompletionParams } from "./provider.js";
 import { contentText } from "./rows/message-text.js";
+import { answerOf } from "./rows/messages.js";
 import type { EvaluationRow, Message } from "./rows/schema.js";
 
 type Params = Record<string, unknown>;
@@ -67,13 +68,13 @@ export interface WireFormat {
   body(params: CompletionParams, history: object[], tools: Params[]): Params;
   history(messages: Message[]): object[];
   /** An answer as it is sent back in the next request. */
-  echo(answer: Message, rawItems: JsonObject[]): object[];
+  echo(output: Item[]): object[];
 }
 
 const chat: WireFormat = {
   path: "/chat/completions",
   history: (messages) => messages.map(chatMessage),
-  echo: (answer) => [chatMessage(answer)],
+  echo: (output) => [chatMessage(answerOf(output))],
   body(params, messages, tools) {
     // These may have come from a response, and have other names here, or none.
     const { max_output_tokens, max_tool_calls, truncation, reasoning, ...shared } = params;
@@ -131,7 +132,7 @@ const responses: WireFormat = {
   path: "/responses",
   history: (messages) => messages.flatMap(responsesItems),
   // As they came, since a reasoning model needs its own reasoning items back.
-  echo: (_, rawItems) => rawItems,
+  echo: (output) => output.map(({ raw }) => raw),
   body(params, input, tools) {
     const { max_tokens, max_completion_tokens, reasoning_effort, reasoning, response_format, ...shared } =
       params;
@@ -154,10 +155,3 @@ const responses: WireFormat = {
 };
 
 export const WIRE_FORMATS = { chat, responses };
-
-/** The history that a model is first sent. The row keeps its own instructions, so that the judge asks one question of all. */
-export const openingHistory = (
-  format: WireFormat,
-  messages: Message[],
-  { instructions }: CompletionParams,
-): object[] => format.history(withInstructions(messages, instructions));

@@ -1,16 +1,16 @@
 import { RespoolError } from "../core/errors.js";
-import { canonicalJson, parseJson } from "../core/json/values.js";
+import { asString, canonicalJson, parseJson } from "../core/json/values.js";
 import { callModel, ModelFailure, type ModelReply } from "./model-call.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";
 import {
   offeredTools,
-  openingHistory,
   taskParams,
   toolName,
   WIRE_FORMATS,
   type WireFormat,
+  withInstructions,
 } from "./requests.js";
-import { calledIn, messageText, withoutTrailingAnswers } from "./rows/message-text.js";
+import { callsIn, callsWrittenIn, messageText, withoutTrailingAnswers } from "./rows/message-text.js";
 import { answerOf } from "./rows/messages.js";
 import {
   checkRow,
@@ -34,9 +34,9 @@ export interface RolloutProcessor {
   taskOf?(row: EvaluationRow): { messages: Message[]; missingTool?: string };
 }
 
-function firstNotOffered(row: EvaluationRow, called: string[]): string | undefined {
+function firstNotOffered(row: EvaluationRow, called: { name: string }[]): string | undefined {
   const offered = new Set(offeredTools(row).map(toolName));
-  return called.find((name) => !offered.has(name));
+  return called.find(({ name }) => !offered.has(name))?.name;
 }
 
 interface Loop {
@@ -54,7 +54,8 @@ async function converse(row: EvaluationRow, given: CompletionParams, loop: Loop)
   const { format, maxTurns, resultOf, signal } = loop;
   if (loop.messages.length === 0) throw new Error("The row has no messages to answer.");
   const params: CompletionParams = { ...taskParams(row.input_metadata.completion_params), ...given };
-  const history = openingHistory(format, loop.messages, params);
+  // The row keeps its own instructions, so that the judge asks one question of all models.
+  const history = format.history(withInstructions(loop.messages, params.instructions));
   const added: Message[] = [];
   const replies: ModelReply[] = [];
 
@@ -75,13 +76,7 @@ async function converse(row: EvaluationRow, given: CompletionParams, loop: Loop)
         content: resultOf(call),
       }));
       added.push(...results);
-      history.push(
-        ...format.echo(
-          answer,
-          reply.output.map(({ raw }) => raw),
-        ),
-        ...format.history(results),
-      );
+      history.push(...format.echo(reply.output), ...format.history(results));
     }
     throw new ModelFailure(`It was still calling tools after ${maxTurns} turns.`);
   };
@@ -103,7 +98,7 @@ async function converse(row: EvaluationRow, given: CompletionParams, loop: Loop)
       duration_seconds:
         replies.length > 0 ? sum(replies.map(({ durationMs }) => durationMs)) / 1000 : undefined,
       finish_reason: replies.at(-1)?.finishReason,
-      tool_call_count: added.flatMap(({ tool_calls }) => tool_calls ?? []).length,
+      tool_call_count: callsIn(added).length,
     },
   };
 }
@@ -116,7 +111,7 @@ export class SingleTurnRolloutProcessor implements RolloutProcessor {
     const keepsAnswers = this.options.dropTrailingAssistantMessages === false;
     return {
       messages: keepsAnswers ? row.messages : withoutTrailingAnswers(row.messages),
-      missingTool: firstNotOffered(row, calledIn(row.ground_truth)),
+      missingTool: firstNotOffered(row, callsWrittenIn(asString(row.ground_truth) ?? "")),
     };
   }
 
@@ -179,14 +174,8 @@ export class AgentRolloutProcessor implements RolloutProcessor {
       ({ role }, index) => index > lastQuestion && role === "assistant",
     );
     const end = firstAnswer === -1 ? row.messages.length : firstAnswer;
-    const called = row.messages.slice(end).flatMap(({ tool_calls }) => tool_calls ?? []);
-    return {
-      messages: row.messages.slice(0, end),
-      missingTool: firstNotOffered(
-        row,
-        called.map((call) => call.function.name),
-      ),
-    };
+    const called = callsIn(row.messages.slice(end)).map((call) => call.function);
+    return { messages: row.messages.slice(0, end), missingTool: firstNotOffered(row, called) };
   }
 
   async rollout(
@@ -196,10 +185,8 @@ export class AgentRolloutProcessor implements RolloutProcessor {
   ): Promise<EvaluationRow> {
     const row = checkRow(given, "The row to roll out");
     const { messages } = this.taskOf(row);
-    const [earlier, current] = [
-      capturedResults(messages),
-      capturedResults(row.messages.slice(messages.length)),
-    ];
+    const captured = row.messages.slice(messages.length);
+    const [earlier, current] = [capturedResults(messages), capturedResults(captured)];
     let uncaptured = 0;
     const resultOf = (call: MessageCall): Message["content"] => {
       const results = current.get(callKey(call)) ?? earlier.get(callKey(call))?.slice(-1);
@@ -214,9 +201,7 @@ export class AgentRolloutProcessor implements RolloutProcessor {
       last?.role === "assistant" && !last.tool_calls?.length ? messageText(last) : undefined;
     const extra = { ...answered.execution_metadata?.extra, uncaptured_tool_calls: uncaptured };
     // The final answer calls no tool, so `toolCallScore` needs the calls that led to it.
-    const ground_truth_calls = row.messages
-      .slice(messages.length)
-      .flatMap(({ tool_calls }) => tool_calls ?? []);
+    const ground_truth_calls = callsIn(captured);
     const session_data = { ...answered.input_metadata.session_data, ground_truth_calls };
     const hasCapturedCalls = row.ground_truth == null && ground_truth_calls.length > 0;
     return {

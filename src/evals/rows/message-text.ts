@@ -1,5 +1,5 @@
 import { digest } from "../../core/digest.js";
-import type { ContentPart, Message } from "./schema.js";
+import type { ContentPart, Message, MessageCall } from "./schema.js";
 
 export const contentText = (content: Message["content"] | undefined): string =>
   Array.isArray(content)
@@ -21,9 +21,8 @@ const WRITTEN_CALL = /^\[Tool Call: ([^(\n]+)\((.*?)\)\](?=\s*(?:\n\[Tool Call: 
 export const callsWrittenIn = (text: string): { name: string; arguments: string }[] =>
   [...text.matchAll(WRITTEN_CALL)].map(([, name = "", given = ""]) => ({ name, arguments: given }));
 
-/** The tools that a ground truth of that form calls. */
-export const calledIn = (groundTruth: unknown): string[] =>
-  typeof groundTruth === "string" ? callsWrittenIn(groundTruth).map(({ name }) => name) : [];
+export const callsIn = (messages: Message[]): MessageCall[] =>
+  messages.flatMap(({ tool_calls }) => tool_calls ?? []);
 
 export const imagesOf = ({ content }: Message): ContentPart[] =>
   Array.isArray(content) ? content.filter((part) => part.type === "image_url") : [];

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { parseWithLongIntegers } from "../../core/json/long-integers.js";
 import { asList, asObject, type Json, type JsonObject } from "../../core/json/values.js";
 import type { ChosenCall } from "../../transcript/comparison/answer.js";
-import { callsWrittenIn } from "../rows/message-text.js";
+import { callsIn, callsWrittenIn } from "../rows/message-text.js";
 import type { EvaluationRow } from "../rows/schema.js";
 
 const plainCall = z.union([
@@ -65,7 +65,7 @@ export function madeCalls({
   const isCounted = execution_metadata?.tool_call_count != null;
   const answer = messages.slice(typeof answer_at === "number" && !isCounted ? answer_at : asked);
   if (!answer.some(({ role }) => role === "assistant")) return undefined;
-  const calls = answer.flatMap(({ tool_calls }) => tool_calls ?? []);
+  const calls = callsIn(answer);
   // A rollout may begin in the middle of a tool loop, and the calls before it are not the model's own.
   const own = execution_metadata?.tool_call_count ?? calls.length;
   return calls.slice(Math.max(0, calls.length - own)).map((call) => withParsedArguments(call.function));
