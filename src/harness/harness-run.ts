@@ -1,13 +1,12 @@
 import type { HarnessRun } from "vitest-evals/harness";
-import { RespoolError } from "../core/errors.js";
 import { parseText } from "../core/json/text.js";
 import { asString, type Json } from "../core/json/values.js";
-import type { Entry, ToolError } from "../core/recording.js";
+import { type Entry, httpRecordingOf, type ToolError } from "../core/recording.js";
 import { acceptedChanges, type Session, type ToolCall, type Turn, type Usage } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { isCommentary } from "../dialects/items/facts.js";
 import { failureOf, ranTool } from "../dialects/mcp/execution.js";
-import { totalUsage } from "../transcript/session.js";
+import { checkSession, totalUsage } from "../transcript/session.js";
 import { buildRun, modelSpan, type Span, spanStatus, type Timing, timingOf, toolSpan } from "./build-run.js";
 import { eventsOf } from "./events.js";
 import { replayOf, type Timeline, timelineOf, timingOfEntry } from "./timeline.js";
@@ -27,8 +26,7 @@ const saidNothing = ({ status, output }: Turn): boolean =>
   status === "incomplete" &&
   !output.some((item) => item.kind === "call" || (item.kind === "message" && item.text));
 
-const providerOf = ({ entry }: Turn): string =>
-  (entry?.recording.kind === "http" && entry.recording.request.upstream) || "openai";
+const providerOf = ({ entry }: Turn): string => httpRecordingOf(entry)?.request.upstream || "openai";
 
 function turnSpan(turn: Turn, { session, conversationOf }: Timeline): Span {
   const reasoning = turn.output.flatMap((item) => (item.kind === "reasoning" && item.text) || []);
@@ -137,11 +135,6 @@ export function sessionRun(whole: Session, thrown: ToolError[] = []): HarnessRun
 
 /** A session, as vitest-evals' judges, matchers and reporter take it. */
 export function toHarnessRun(session: Session): HarnessRun {
-  if (!Array.isArray(session?.conversations)) {
-    throw new RespoolError(
-      "bad_session",
-      'toHarnessRun needs a session, as in toHarnessRun(loadSession("checkout")).',
-    );
-  }
+  checkSession(session, "toHarnessRun");
   return sessionRun(session);
 }

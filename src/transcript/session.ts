@@ -77,6 +77,15 @@ export function totalUsage(turns: Iterable<Turn>): Usage {
   return total;
 }
 
+/** Refuses what is no session, such as a session's name. `caller` is the function that was given it. */
+export function checkSession(session: Session, caller: string): void {
+  if (Array.isArray(session?.conversations)) return;
+  throw new RespoolError(
+    "bad_session",
+    `${caller} needs a session, as in ${caller}(loadSession("checkout")).`,
+  );
+}
+
 export interface LoadOptions {
   /** The recordings folder. Default: `RESPOOL_DIR`, or else `recordings`. */
   dir?: string;

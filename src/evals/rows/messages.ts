@@ -68,28 +68,27 @@ const joined = (...texts: (string | null | undefined)[]): string => texts.filter
 class Dialogue {
   readonly messages: Message[] = [];
   /** For each assistant message, the item that it began with. */
-  readonly openers = new Map<Message, Item | undefined>();
-  /** The item being read. */
-  item: Item | undefined;
+  readonly openers: (Item | undefined)[] = [];
   /** The assistant message that further calls join. */
   #speaking: (Message & { content: string }) | undefined;
+  #opener: Item | undefined;
   /** Its calls await the app's results, so nothing may come between. */
   #awaitsResults = false;
   /** The results of its calls that the provider ran. */
   #hostedResults: Message[] = [];
 
-  think(text: string): void {
-    const speaking = this.#speak();
+  think(item: Item, text: string): void {
+    const speaking = this.#speak(item);
     if (text) speaking.reasoning_content = joined(speaking.reasoning_content, text);
   }
 
-  say(text: string): void {
-    const speaking = this.#speak();
+  say(item: Item, text: string): void {
+    const speaking = this.#speak(item);
     speaking.content = joined(speaking.content, text);
   }
 
-  call(call: MessageCall, hostedResult: Message | undefined): void {
-    const speaking = this.#speaking ?? this.#speak();
+  call(item: Item, call: MessageCall, hostedResult: Message | undefined): void {
+    const speaking = this.#speaking ?? this.#speak(item);
     speaking.tool_calls ??= [];
     speaking.tool_calls.push(call);
     if (hostedResult) this.#hostedResults.push(hostedResult);
@@ -105,24 +104,22 @@ class Dialogue {
   endTurn(): void {
     const speaking = this.#speaking;
     // Encrypted reasoning with nothing after it leaves no message.
-    if (speaking && (speaking.content || speaking.tool_calls || speaking.reasoning_content))
+    if (speaking && (speaking.content || speaking.tool_calls || speaking.reasoning_content)) {
       this.messages.push(speaking, ...this.#hostedResults);
+      this.openers.push(this.#opener);
+    }
     [this.#speaking, this.#awaitsResults, this.#hostedResults] = [undefined, false, []];
   }
 
-  #speak(): Message & { content: string } {
+  #speak(item: Item): Message & { content: string } {
     if (!this.#awaitsResults && (this.#speaking?.content || this.#speaking?.tool_calls)) this.endTurn();
+    if (!this.#speaking) this.#opener = item;
     this.#speaking ??= { role: "assistant", content: "" };
-    if (!this.openers.has(this.#speaking)) this.openers.set(this.#speaking, this.item);
     return this.#speaking;
   }
 }
 
-/** `openers` has, for each assistant message in turn, the item that it began with. */
-export function messagesOf({ items, toolCalls }: Conversation): {
-  messages: Message[];
-  openers: (Item | undefined)[];
-} {
+export function messagesOf({ items, toolCalls }: Conversation): Pick<Dialogue, "messages" | "openers"> {
   const pairs = new Map<Item | undefined, ToolCall>();
   for (const [index, paired] of toolCalls.entries()) {
     // The older `function_call` has no id.
@@ -138,9 +135,8 @@ export function messagesOf({ items, toolCalls }: Conversation): {
   const dialogue = new Dialogue();
   for (const item of items) {
     const paired = pairs.get(item);
-    dialogue.item = item;
-    if (item.kind === "reasoning") dialogue.think(item.text);
-    else if (item.kind === "message" && item.role === "assistant") dialogue.say(spokenText(item.parts));
+    if (item.kind === "reasoning") dialogue.think(item, item.text);
+    else if (item.kind === "message" && item.role === "assistant") dialogue.say(item, spokenText(item.parts));
     else if (item.kind === "message") {
       const name = speakerOf(item);
       dialogue.hear({
@@ -150,18 +146,14 @@ export function messagesOf({ items, toolCalls }: Conversation): {
       });
     } else if (item.kind === "call" && paired) {
       const ranAtProvider = !paired.result && !paired.execution && paired.status !== "pending";
-      dialogue.call(messageCall(item, paired.id), ranAtProvider ? resultOf(paired) : undefined);
+      dialogue.call(item, messageCall(item, paired.id), ranAtProvider ? resultOf(paired) : undefined);
     } else if (item.kind === "result") {
       const orphan = { role: "tool", tool_call_id: item.callId, content: contentOf(item.parts) };
       dialogue.hear(paired ? resultOf(paired) : orphan);
     }
   }
   dialogue.endTurn();
-  const { messages, openers } = dialogue;
-  return {
-    messages,
-    openers: messages.filter(({ role }) => role === "assistant").map((answer) => openers.get(answer)),
-  };
+  return dialogue;
 }
 
 /** All that a model gave in one turn, as one message. */

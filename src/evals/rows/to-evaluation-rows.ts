@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { RespoolError } from "../../core/errors.js";
 import { asObject, asString, type JsonObject, omit } from "../../core/json/values.js";
 import { costOf, type Prices } from "../../core/prices.js";
-import { isJudges } from "../../core/recording.js";
+import { httpRecordingOf, isJudges } from "../../core/recording.js";
 import {
   acceptedChanges,
   type Conversation,
@@ -17,17 +16,15 @@ import { generic } from "../../dialects/generic/index.js";
 import { readTurn } from "../../dialects/index.js";
 import { endUserOf } from "../../dialects/items/facts.js";
 import type { SessionStream } from "../../transcript/reader.js";
+import { checkSession } from "../../transcript/session.js";
 import type { AnswerSetup } from "./ground-truth.js";
 import { messagesOf } from "./messages.js";
 import { type EvaluationRow, STATUS, usageFields } from "./schema.js";
 import { completionParams, rowTools } from "./setup-fields.js";
 
-const httpRecordingOf = (turn: Turn | undefined) =>
-  turn?.entry?.recording.kind === "http" ? turn.entry.recording : undefined;
-
 /** What a row says of how one turn was asked. */
 function fieldsOf(turn: Turn | undefined, retrieved?: Setup) {
-  const recording = httpRecordingOf(turn);
+  const recording = httpRecordingOf(turn?.entry);
   const {
     instructions = [],
     tools = [],
@@ -74,7 +71,7 @@ function statusOf(turn: Turn | undefined): EvaluationRow["rollout_status"] {
 
 /** What the traces that a conversation came from say of it, and what they lacked. */
 function traceData(turns: Turn[]): JsonObject {
-  const marks = turns.flatMap((turn) => httpRecordingOf(turn)?.traced ?? []);
+  const marks = turns.flatMap((turn) => httpRecordingOf(turn.entry)?.traced ?? []);
   const session_id = marks.findLast(({ session }) => session)?.session;
   const user = marks.findLast((mark) => mark.user)?.user;
   const lacks = [...new Set(marks.flatMap((mark) => mark.lacks ?? []))];
@@ -110,7 +107,7 @@ function sessionData(
 function totalsOf(turns: { turn?: Turn; at?: string }[], prices?: Prices) {
   const calls = turns.map(({ turn, at }) => {
     const askedModel = asString(turn?.params.model);
-    const upstream = httpRecordingOf(turn)?.request.upstream;
+    const upstream = httpRecordingOf(turn?.entry)?.request.upstream;
     return { usage: turn?.usage, cost: costOf({ ...turn, askedModel, upstream, at }, prices) };
   });
   const totalMs = turns.reduce((total, { turn }) => total + (turn?.durationMs ?? Number.NaN), 0);
@@ -166,12 +163,7 @@ export function conversationRow(
 
 /** One row for each of the session's conversations, in the order in which they began. A judge's are left out. */
 export function toEvaluationRows(session: Session, { prices }: { prices?: Prices } = {}): EvaluationRow[] {
-  if (!Array.isArray(session?.conversations)) {
-    throw new RespoolError(
-      "bad_session",
-      'toEvaluationRows needs a session, as in toEvaluationRows(loadSession("checkout")).',
-    );
-  }
+  checkSession(session, "toEvaluationRows");
   return [...eachRow(session, prices)];
 }
 
