@@ -13,7 +13,7 @@ import {
   RERUN_INVALID,
   type RowScores,
 } from "./leaderboard.js";
-import { type Flip, formatPoints, isFlip } from "./results.js";
+import { formatPoints, isFlip } from "./results.js";
 import { writeWhole } from "./row-files.js";
 import {
   clustersLacking,
@@ -32,7 +32,6 @@ const baselineSchema = z.object({
 export type Baseline = Map<string, Map<string, number>>;
 
 const REWRITE = "run vitest -u (or runEvaluation with update) outside CI, and commit the file";
-const SHOWN_FLIPS = 20;
 
 /** Nothing when there is no file. */
 export async function readBaseline(path: string): Promise<Baseline | undefined> {
@@ -73,16 +72,6 @@ export function writeBaseline(path: string, { scores }: Ranking, replaced?: Base
 
 export const missingBaseline = (path: string): string =>
   `There is no baseline at ${path}, and CI never writes one. To make it, ${REWRITE}.`;
-
-export function describeFlips(flips: Flip[]): string[] {
-  const shown = (score: number): number => Number(score.toFixed(2));
-  const lines = flips
-    .slice(0, SHOWN_FLIPS)
-    .map(({ row, before, after }) => `${row}: ${shown(before)} → ${shown(after)}`);
-  return flips.length > SHOWN_FLIPS
-    ? [...lines, `and ${flips.length - SHOWN_FLIPS} more in leaderboard.json`]
-    : lines;
-}
 
 export interface GateResult {
   /** Why the gate fails, by model. */

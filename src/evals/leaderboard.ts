@@ -1,7 +1,7 @@
 import { groupBy } from "../core/collections.js";
 import { asNumber, asObject } from "../core/json/values.js";
 import { plural } from "../core/printable.js";
-import type { Threshold } from "./options.js";
+import type { EvaluationOptions, Threshold } from "./options.js";
 import type { Difference, Leaderboard, Standing } from "./results.js";
 import { type EvaluationRow, STATUS, validScore } from "./rows/schema.js";
 import type { Sample } from "./samples.js";
@@ -177,8 +177,10 @@ export function rank(samples: Sample[]): Ranking {
 export function shortfallOf(
   standing: Standing,
   scores: RowScores | undefined,
-  threshold: Partial<Threshold>,
+  { passedThreshold, maxInvalid }: EvaluationOptions,
 ): string | undefined {
+  const given = typeof passedThreshold === "number" ? { success: passedThreshold } : passedThreshold;
+  const threshold: Partial<Threshold> = { maxInvalid, ...given };
   const { model, winRate, standardError, valid, invalid } = standing;
   const shown = (value: number): number => Number(value.toFixed(4));
   if (winRate === null) return `${model} has no valid score.`;

@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { groupBy } from "../core/collections.js";
 import { formatUsd } from "../core/dollars.js";
-import { excerpt, plural, printable } from "../core/printable.js";
+import { capped, excerpt, plural, printable } from "../core/printable.js";
 import { addToStepSummary } from "../core/system/step-summary.js";
 import type { Secrets } from "../redaction/secrets.js";
-import { describeFlips } from "./baseline.js";
 import {
   formatDifference,
   formatPercent,
@@ -18,6 +17,7 @@ import { type EvaluationRow, STATUS, validScore } from "./rows/schema.js";
 import type { Sample } from "./samples.js";
 
 const MAX_SHOWN_REASONS = 10;
+const MAX_SHOWN_FLIPS = 20;
 
 const oneLine = (text: string): string => printable(excerpt(text, 400));
 const markdownText = (text: string): string => oneLine(text).replace(/[\\`*[\]<>|&~]|\b_|_\b/g, "\\$&");
@@ -65,8 +65,7 @@ export function reasonLines(samples: Sample[]): string[] {
   const lines = [...groupBy(troubled, ({ noun, text }) => noun + text).values()].map(
     (same) => `${plural(same.length, same[0]?.noun ?? "")} ${same[0]?.text}`,
   );
-  const more = lines.splice(MAX_SHOWN_REASONS).length;
-  return more ? [...lines, `${plural(more, "more reason")} in rows.jsonl`] : lines;
+  return capped(lines, (more) => `${plural(more, "more reason")} in rows.jsonl`, MAX_SHOWN_REASONS);
 }
 
 function summaryOf({ rows, clusters, models: [best, ...rest] }: Leaderboard): string {
@@ -80,11 +79,12 @@ function summaryOf({ rows, clusters, models: [best, ...rest] }: Leaderboard): st
 
 /** For each model with flips: a heading, then the rows. */
 export const flipLists = (models: Standing[]): string[][] =>
-  models.flatMap(({ model, versusBaseline: { flips = [] } = {} }) =>
-    flips.length > 0
-      ? [[`${plural(flips.length, "row")} flipped for ${model}:`, ...describeFlips(flips)]]
-      : [],
-  );
+  models.flatMap(({ model, versusBaseline: { flips = [] } = {} }) => {
+    const shown = (score: number): number => Number(score.toFixed(2));
+    const lines = flips.map(({ row, before, after }) => `${row}: ${shown(before)} → ${shown(after)}`);
+    const listed = capped(lines, (more) => `and ${more} more in leaderboard.json`, MAX_SHOWN_FLIPS);
+    return flips.length > 0 ? [[`${plural(flips.length, "row")} flipped for ${model}:`, ...listed]] : [];
+  });
 
 export function terminalReport(leaderboard: Leaderboard): string {
   const { name, models, notes } = leaderboard;

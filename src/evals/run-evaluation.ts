@@ -55,48 +55,24 @@ export interface EvaluationResults {
 /** Not through `console`, since some reporters hide what a passing test logs. */
 const toStderr = (text: string): void => void process.stderr.write(`respool: ${printable(text)}\n`);
 
-function shortfallsOf(
-  { models, scores }: Ranking,
-  { passedThreshold, maxInvalid }: EvaluationOptions,
-): [string, string][] {
-  const given = typeof passedThreshold === "number" ? { success: passedThreshold } : passedThreshold;
-  return models.flatMap((standing) => {
-    const shortfall = shortfallOf(standing, scores.get(standing.model), { maxInvalid, ...given });
-    return shortfall ? [[standing.model, shortfall]] : [];
-  });
-}
-
 const countRows = (samples: Sample[]): number => new Set(samples.map(({ rowKey }) => rowKey)).size;
 
-function datasetNotes(leftOut: string[], samples: Sample[], { models }: Ranking): string[] {
-  const byAnswer = groupBy(samples, ({ entrant, rowKey, run }) => JSON.stringify([entrant, rowKey, run]));
-  const repeats = new Set([...byAnswer.values()].flatMap((same) => same.slice(1).map(({ place }) => place)));
-  const tools = [...new Set(leftOut)].join(", ");
+function* datasetNotes(leftOut: string[], samples: Sample[], { models }: Ranking): Generator<string> {
   const accepted = countRows(
     samples.filter(({ row }) => row.input_metadata.session_data?.ground_truth_accepted),
   );
-  return [
-    ...(accepted > 0
-      ? [
-          `The ground truth of ${plural(accepted, "row")} is an accepted answer, which the model gave to another set-up.`,
-        ]
-      : []),
-    ...(tools
-      ? [
-          `Left out ${plural(leftOut.length, "row")} whose ground truth calls a tool that cannot be offered: ${tools}.`,
-        ]
-      : []),
-    ...(repeats.size > 0
-      ? [
-          `Counted ${plural(repeats.size, "repeated row")} as further runs of the first. To count each, give it a row_id of its own.`,
-        ]
-      : []),
-    ...models.flatMap(({ model, uncapturedCalls }) =>
-      uncapturedCalls
-        ? `${model} made ${plural(uncapturedCalls, "tool call")} that the capture could not answer.`
-        : [],
-    ),
-  ];
+  if (accepted > 0)
+    yield `The ground truth of ${plural(accepted, "row")} is an accepted answer, which the model gave to another set-up.`;
+  const tools = [...new Set(leftOut)].join(", ");
+  if (tools)
+    yield `Left out ${plural(leftOut.length, "row")} whose ground truth calls a tool that cannot be offered: ${tools}.`;
+  const byAnswer = groupBy(samples, ({ entrant, rowKey, run }) => JSON.stringify([entrant, rowKey, run]));
+  const repeats = new Set([...byAnswer.values()].flatMap((same) => same.slice(1).map(({ place }) => place)));
+  if (repeats.size > 0)
+    yield `Counted ${plural(repeats.size, "repeated row")} as further runs of the first. To count each, give it a row_id of its own.`;
+  for (const { model, uncapturedCalls } of models)
+    if (uncapturedCalls)
+      yield `${model} made ${plural(uncapturedCalls, "tool call")} that the capture could not answer.`;
 }
 
 /**
@@ -163,7 +139,11 @@ async function evaluateInto(
   const gate = writesBaseline
     ? checkNewBaseline(ranking, baseline)
     : baseline && compareWithBaseline(ranking, baseline, String(baselineFile));
-  const byModel = new Map([...(gate?.regressions ?? []), ...shortfallsOf(ranking, options)]);
+  const byModel = new Map(gate?.regressions);
+  for (const standing of ranking.models) {
+    const shortfall = shortfallOf(standing, ranking.scores.get(standing.model), options);
+    if (shortfall) byModel.set(standing.model, shortfall);
+  }
   const [error] = errors;
   const general = [
     ...(error ? [`${plural(errors.length, "sample")} could not be scored. The first: ${error.message}`] : []),
