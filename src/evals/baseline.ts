@@ -48,25 +48,19 @@ export async function readBaseline(path: string): Promise<Baseline | undefined> 
   }
 }
 
-const sortedObject = <Value, Written>(
-  map: Map<string, Value>,
-  write: (value: Value, key: string) => Written,
-) =>
-  Object.fromEntries(
-    [...map].sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, write(value, key)]),
-  );
+const sorted = <Value>(map: Map<string, Value>): [string, Value][] =>
+  [...map].sort(([a], [b]) => (a < b ? -1 : 1));
 
 /**
  * The file is sorted, with one row on each line and no dates, so that a diff shows just the scores that moved.
  * A row with no valid score keeps its score in the `replaced` baseline, or else a failed call would take it out of the gate.
  */
 export function writeBaseline(path: string, { scores }: Ranking, replaced?: Baseline): Promise<void> {
-  const file = {
-    respoolBaseline: 1,
-    scores: sortedObject(scores, (rows, model) =>
-      sortedObject(rows, ({ value }, row) => value ?? replaced?.get(model)?.get(row)),
-    ),
-  };
+  const models = sorted(scores).map(([model, rows]) => {
+    const kept = sorted(rows).map(([row, { value }]) => [row, value ?? replaced?.get(model)?.get(row)]);
+    return [model, Object.fromEntries(kept)];
+  });
+  const file = { respoolBaseline: 1, scores: Object.fromEntries(models) };
   return writeWhole(path, `${JSON.stringify(file, null, 2)}\n`);
 }
 
@@ -146,13 +140,8 @@ export function compareWithBaseline(
         `${model} was compared on ${plural(rows, "row")}, without ${uncompared.join(" and ")}.`,
       );
     const gated = pairs.map(({ before, cluster }) => ({ value: before, cluster }));
-    checkReach(
-      result,
-      model,
-      gated,
-      confidence,
-      newRows > 0 ? `, or, to take in the new rows, ${REWRITE}` : "",
-    );
+    const orElse = newRows > 0 ? `, or, to take in the new rows, ${REWRITE}` : "";
+    checkReach(result, model, gated, confidence, orElse);
     if (verdict === "worse")
       result.regressions.set(
         model,

@@ -17,13 +17,10 @@ import { currentEvaluation, sharedInEvaluation } from "./spending.js";
 export type Connection = Partial<Omit<Provider, "model">>;
 
 /** Headers that the SDK would take from the environment, which are meant for the default provider alone. */
-const withoutCustomHeaders = (): Record<string, null> =>
-  Object.fromEntries(
-    [...(process.env.OPENAI_CUSTOM_HEADERS ?? "").matchAll(/^\s*([\w-]+)\s*:/gm)].map(([, name]) => [
-      name,
-      null,
-    ]),
-  );
+function withoutCustomHeaders(): Record<string, null> {
+  const lines = [...(process.env.OPENAI_CUSTOM_HEADERS ?? "").matchAll(/^\s*([\w-]+)\s*:/gm)];
+  return Object.fromEntries(lines.map(([, name]) => [name, null]));
+}
 
 /** Without a key the requests carry none, which is all that a replay or a local model needs. */
 export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Promise<OpenAI> {
@@ -31,19 +28,9 @@ export async function clientFor({ baseURL, apiKey, isDefault }: Connection): Pro
   const unwanted = isDefault ? {} : withoutCustomHeaders();
   class Client extends OpenAI {
     // The SDK drops the reason for a refusal that is not in OpenAI's shape, as when Gemini sends it in a list.
-    protected override makeStatusError(
-      status: number,
-      body: object,
-      text: string | undefined,
-      headers: Headers,
-    ) {
+    protected override makeStatusError(status: number, body: object, ...rest: [string | undefined, Headers]) {
       const holder = asObject([body].flat()[0]);
-      return super.makeStatusError(
-        status,
-        holder ? { error: errorIn(holder) ?? holder } : body,
-        text,
-        headers,
-      );
+      return super.makeStatusError(status, holder ? { error: errorIn(holder) ?? holder } : body, ...rest);
     }
   }
   return new Client({

@@ -8,6 +8,7 @@ import type { CompletionParams } from "./provider.js";
 import { contentText } from "./rows/message-text.js";
 import { answerOf } from "./rows/messages.js";
 import type { EvaluationRow, Message } from "./rows/schema.js";
+import { withoutNulls } from "./rows/setup-fields.js";
 
 type Params = Record<string, unknown>;
 
@@ -39,16 +40,13 @@ export const offeredTools = ({ tools }: Pick<EvaluationRow, "tools">): Params[] 
 export const toolName = (tool: Params): string | undefined =>
   asString(asObject(tool.function ?? tool.custom)?.name ?? tool.name);
 
-const withoutUnset = (params: Params): Params =>
-  Object.fromEntries(Object.entries(params).filter(([, value]) => value != null));
-
 /** A choice of a hosted tool goes with that tool. */
 const canBeOffered = (choice: unknown): boolean =>
   /^(undefined|function|custom|allowed_tools)$/.test(String(asObject(choice)?.type));
 
 /** The parameters that are part of what a row asks, whichever model answers. */
 export const taskParams = ({ response_format, tool_choice }: Params): Params =>
-  withoutUnset({ response_format, tool_choice: canBeOffered(tool_choice) ? tool_choice : undefined });
+  withoutNulls({ response_format, tool_choice: canBeOffered(tool_choice) ? tool_choice : undefined });
 
 export const isInstruction = ({ role }: Message): boolean => isInstructionRole(role);
 
@@ -79,7 +77,7 @@ const chat: WireFormat = {
     // These may have come from a response, and have other names here, or none.
     const { max_output_tokens, max_tool_calls, truncation, reasoning, ...shared } = params;
     const { top_logprobs, parallel_tool_calls, tool_choice, ...rest } = shared;
-    return withoutUnset({
+    return withoutNulls({
       max_completion_tokens: max_output_tokens,
       reasoning_effort: asString(reasoning) ?? asObject(reasoning)?.effort,
       ...(rest.logprobs === true && { top_logprobs }),
@@ -143,7 +141,7 @@ const responses: WireFormat = {
       ...(tool.type === "function" && { strict: false }),
       ...asObject(flattened(tool)),
     }));
-    return withoutUnset({
+    return withoutNulls({
       ...rest,
       max_output_tokens: rest.max_output_tokens ?? max_completion_tokens ?? max_tokens,
       reasoning: effort ? { ...asObject(reasoning), effort } : reasoning,

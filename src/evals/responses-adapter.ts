@@ -46,13 +46,8 @@ async function heldBefore(client: OpenAI, { conversation, output }: JsonObject):
   const items = await oldestFirst(client.conversations.items.list(conversationId, EVERYTHING)).catch(
     (error: { status?: number }) => (error.status === 404 ? [] : Promise.reject(error)),
   );
-  return items.slice(
-    0,
-    Math.max(
-      0,
-      items.findIndex(({ id }) => id === firstId),
-    ),
-  );
+  const end = items.findIndex(({ id }) => id === firstId);
+  return end === -1 ? [] : items.slice(0, end);
 }
 
 async function fetchRow(client: OpenAI, id: string): Promise<EvaluationRow> {

@@ -11,7 +11,7 @@ import {
 } from "../../core/json/values.js";
 import type { EvaluationRow } from "./schema.js";
 
-const withoutNulls = (object: JsonObject): JsonObject =>
+export const withoutNulls = <Value>(object: Record<string, Value>): Record<string, Value> =>
   Object.fromEntries(Object.entries(object).filter(([, value]) => value != null));
 
 /** Moves an object's details under its type, unless they are there already. */
