@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { announcedRun, healthOf } from "../client/current-run.js";
 import { callProxy } from "../client/proxy.js";
+import { unshownProblems } from "../client/test-run.js";
 import { appEnvironment, type ProxyLink } from "../config/app-environment.js";
 import { callerVariables } from "../core/http/interception.js";
 import { isOffline, type Mode } from "../core/modes.js";
@@ -21,18 +22,24 @@ export interface Capture {
   end(passed: boolean): Promise<{ session: Session; problems: string[] }>;
 }
 
-function taggedAddress(
-  proxy: string,
+/** Gives the app a tag of its own in the run. `report` says what the run held at the capture's end. */
+function captureIn(
+  { proxy, id: runId }: { proxy: string; id: string },
   link: Omit<ProxyLink, "url">,
-  runId: string,
   offline: boolean,
-): Pick<Capture, "scope" | "env"> {
+  report: (passed: boolean) => Promise<RunReport>,
+): Omit<Capture, "hasOwnProxy"> {
   const tag = randomUUID();
   const url = `${proxy}/r/${runId}/c/${tag}/v1`;
   const env = appEnvironment({ ...link, url }, offline);
   return {
     scope: { proxy, runId, tag },
     env: { ...env, ...callerVariables({ ...process.env, ...env }, { runId, tag }), OPENAI_BASE_URL: url },
+    async end(passed) {
+      const { session, entries = [], problems } = await report(passed);
+      const own = entries.filter((entry) => entry.tag === tag);
+      return { session: sessionOf(session, own), problems: unshownProblems(problems, []) };
+    },
   };
 }
 
@@ -40,26 +47,15 @@ const linkTo = async (proxy: string): Promise<Omit<ProxyLink, "url">> => ({
   providers: (await healthOf(proxy))?.providers ?? [],
 });
 
-const taggedSession = ({ session, entries = [] }: RunReport, tag: string): Session =>
-  sessionOf(
-    session,
-    entries.filter((entry) => entry.tag === tag),
-  );
-
-/** Under the vitest plugin the test has a run, and the plugin has prepared the environment and reports misses. */
-async function joinRun(proxy: string, runId: string): Promise<Capture> {
-  const address = taggedAddress(proxy, await linkTo(proxy), runId, false);
-  const end = async () => ({
-    session: taggedSession(await callProxy(proxy, `runs/${runId}`), address.scope.tag),
-    problems: [],
-  });
-  return { ...address, hasOwnProxy: false, end };
-}
-
 /** `inProcess` says that the app is a function, which reads this process's environment. */
 export async function startCapture(runOptions: () => RunOptions, inProcess: boolean): Promise<Capture> {
   const { root: announced = "", testRun } = announcedRun() ?? {};
-  if (testRun) return joinRun(testRun.proxy, testRun.id);
+  // Under the vitest plugin the test has a run, and the plugin has prepared the environment and reports misses.
+  if (testRun) {
+    const { proxy, id } = testRun;
+    const report = async () => ({ ...(await callProxy<RunReport>(proxy, `runs/${id}`)), problems: [] });
+    return { ...captureIn(testRun, await linkTo(proxy), false, report), hasOwnProxy: false };
+  }
 
   let ownProxy: Lease<ProxyLink> | undefined;
   let environment: Lease<void> | undefined;
@@ -74,13 +70,12 @@ export async function startCapture(runOptions: () => RunOptions, inProcess: bool
     const link = ownProxy?.value ?? (await linkTo(proxy));
     const { id, mode } = await callProxy<{ id: string; mode: Mode }>(proxy, "runs", options);
     if (ownProxy && inProcess) environment = await leaseEnvironment(ownProxy.value, isOffline(mode));
-    const address = taggedAddress(proxy, link, id, isOffline(mode));
-    const end = async (passed: boolean) => {
-      const report = await callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
-      const problems = new Set(report.problems.map(({ message }) => message));
-      return { session: taggedSession(report, address.scope.tag), problems: [...problems] };
+    const finish = (passed: boolean) =>
+      callProxy<RunReport>(proxy, `runs/${id}/finish`, { passed }).finally(release);
+    return {
+      ...captureIn({ proxy, id }, link, isOffline(mode), finish),
+      hasOwnProxy: ownProxy !== undefined,
     };
-    return { ...address, hasOwnProxy: ownProxy !== undefined, end };
   } catch (error) {
     await release();
     throw error;
