@@ -14,10 +14,9 @@ import { findBackend } from "../../client/find-backend.js";
 import { withHost } from "../../client/host.js";
 import { asObject } from "../../core/json/values.js";
 import { completed, contextOf } from "../common.js";
-import { acceptedAnswers } from "./accepted-answers.js";
 import { LocalTools } from "./local-tools.js";
 import type { Observation } from "./observation.js";
-import { type Outcome, observedRun } from "./observed-run.js";
+import { acceptedAnswers, type Outcome, observedRun } from "./observed-run.js";
 import {
   checkOptions,
   type InferredOutput,

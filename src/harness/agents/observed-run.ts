@@ -8,12 +8,24 @@ import {
   type TranscriptEvent,
   type UsageSummary,
 } from "vitest-evals/harness";
+import { currentRun } from "../../client/current-run.js";
+import { callProxy } from "../../client/proxy.js";
 import { asObject, asString } from "../../core/json/values.js";
 import { buildRun, modelSpan, type Span, spanStatus, toolSpan, usageAttributes } from "../build-run.js";
-import type { AcceptedAnswers } from "./accepted-answers.js";
 import { type AgentRun, type ModelCall, type Observation, responsesOf, timingFor } from "./observation.js";
 import type { ResultFacts } from "./result-facts.js";
-import { RunEvents } from "./run-events.js";
+import { runEvents } from "./run-events.js";
+
+/** By the id of each accepted reply, where the set-up has changed since the provider gave it. */
+type AcceptedAnswers = ReadonlyMap<string | undefined, string[]>;
+
+/** The SDK's results do not show the mark, so this asks the proxy that served them. */
+export async function acceptedAnswers({ runs }: Observation): Promise<AcceptedAnswers> {
+  const ids = runs.flatMap(responsesOf).flatMap(({ response }) => response.responseId ?? []);
+  const run = ids.length > 0 ? await currentRun() : undefined;
+  if (!run) return new Map();
+  return new Map(Object.entries(await callProxy<Record<string, string[]>>(run.url, "accepted", { ids })));
+}
 
 export interface Outcome {
   name: string;
@@ -133,7 +145,7 @@ function spansOf(
 export function observedRun(observation: Observation, outcome: Outcome): HarnessRun {
   const { name, input, startedAt, output, outputOmitted, errors, stated, accepted = new Map() } = outcome;
   const timing = timingFor({ startedAt, finishedAt: Date.now() });
-  const { events } = new RunEvents(observation, input);
+  const events = runEvents(observation, input);
   // Judges read the last assistant message, and there is none when a tool or the app's own code gave the output.
   if (output !== undefined && !events.some((event) => event.type === "message" && event.role === "assistant"))
     events.push({ type: "message", role: "assistant", content: output });

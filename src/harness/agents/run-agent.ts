@@ -15,7 +15,6 @@ import { checkedOutput } from "../common.js";
 import type { Progress } from "./observation.js";
 import type { Outcome } from "./observed-run.js";
 import type {
-  Metadata,
   OpenAiAgentsCreateAgentArgs,
   OpenAiAgentsHarnessOptions,
   OpenAiAgentsHarnessRunArgs,
@@ -27,8 +26,7 @@ export type Options = OpenAiAgentsHarnessOptions<
   Runner | undefined,
   unknown,
   unknown,
-  unknown,
-  Metadata
+  unknown
 >;
 type RunArgs = OpenAiAgentsHarnessRunArgs<Agent, unknown, Runner | undefined, unknown>;
 

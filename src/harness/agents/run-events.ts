@@ -38,94 +38,85 @@ const signatureOf = (event: TranscriptEvent): string =>
  * The events of a harness run, in order. They come from the model's responses, which hold the calls of a turn
  * that failed and keep what a handoff's filter removes. A nested run gives its tool calls but not its messages.
  */
-export class RunEvents {
-  readonly events: TranscriptEvent[] = [];
+export function runEvents({ runs, uses }: Observation, harnessInput: unknown): TranscriptEvent[] {
+  const events: TranscriptEvent[] = [];
+  const outputs = runs
+    .flatMap((run) => run.progress?.newItems ?? [])
+    .filter(({ type }) => type === "tool_call_output_item" || type === "handoff_output_item");
   // Lists, because a scripted model may give every call the same id.
-  readonly #uses: Map<string, ToolUse[]>;
-  readonly #outputs: Map<string | undefined, RunItem[]>;
-  readonly #nested: Map<ToolUse | AgentRun | undefined, AgentRun[]>;
+  const usesById = groupBy(uses, (use) => use.callId);
+  const outputsById = groupBy([...new Set(outputs)], (item) => callIdOf(asObject(item.rawItem) ?? {}));
+  const nestedRuns = groupBy(runs, (run) => run.inside ?? run.parent);
   /** What a later run repeats when it is given the history as its input. */
-  readonly #history: string[] = [];
-  #instructions?: string;
+  const history: string[] = [];
+  let instructions: string | undefined;
 
-  constructor(
-    { runs, uses }: Observation,
-    private readonly input: unknown,
-  ) {
-    const outputs = runs
-      .flatMap((run) => run.progress?.newItems ?? [])
-      .filter(({ type }) => type === "tool_call_output_item" || type === "handoff_output_item");
-    this.#uses = groupBy(uses, (use) => use.callId);
-    this.#outputs = groupBy([...new Set(outputs)], (item) => callIdOf(asObject(item.rawItem) ?? {}));
-    this.#nested = groupBy(runs, (run) => run.inside ?? run.parent);
-
-    const topLevel = this.#nested.get(undefined) ?? [];
-    if (!topLevel.some((run) => run.progress)) this.events.push(userMessage(input));
-    for (const run of topLevel) this.#addRun(run, true);
-    // Called by the app itself, or approved before this harness run began.
-    for (const { callId, name, arguments: args } of uses) {
-      const call: CallEvent = { type: "tool_call", id: callId, name, arguments: asArguments(args) };
-      if (this.#uses.get(callId)?.length) this.#addReply([call], undefined, true);
-    }
+  function add(event: TranscriptEvent, isTopLevel: boolean): void {
+    if (isTopLevel) history.push(signatureOf(event));
+    if (isTopLevel || event.type !== "message") events.push(event);
   }
 
-  #add(event: TranscriptEvent, isTopLevel: boolean): void {
-    if (isTopLevel) this.#history.push(signatureOf(event));
-    if (isTopLevel || event.type !== "message") this.events.push(event);
+  function addInstructions(content: string | undefined): void {
+    if (content && content !== instructions) events.push({ type: "message", role: "system", content });
+    instructions = content;
   }
 
-  #addInstructions(content: string | undefined): void {
-    if (content && content !== this.#instructions)
-      this.events.push({ type: "message", role: "system", content });
-    this.#instructions = content;
-  }
-
-  #addRun(run: AgentRun, isTopLevel: boolean): void {
-    if (isTopLevel && run.progress && (run.earlierResponses === 0 || this.events.length === 0)) {
-      this.#addInstructions(run.modelCalls[run.earlierResponses]?.instructions);
+  function addRun(run: AgentRun, isTopLevel: boolean): void {
+    if (isTopLevel && run.progress && (run.earlierResponses === 0 || events.length === 0)) {
+      addInstructions(run.modelCalls[run.earlierResponses]?.instructions);
       const { input } = run.progress;
       const given = Array.isArray(input)
         ? input.flatMap((item) => itemEvents(item))
-        : [userMessage(input ?? this.input)];
-      const repeatsHistory = this.#history.every(
+        : [userMessage(input ?? harnessInput)];
+      const repeatsHistory = history.every(
         (shown, index) => given[index] && signatureOf(given[index]) === shown,
       );
-      for (const event of given.slice(repeatsHistory ? this.#history.length : 0)) this.#add(event, true);
+      for (const event of given.slice(repeatsHistory ? history.length : 0)) add(event, true);
     }
     for (const { response, modelCall } of responsesOf(run)) {
-      if (isTopLevel) this.#addInstructions(modelCall?.instructions);
-      this.#addReply(response.output.flatMap(replyEvents), modelCall?.agent ?? run.agent, isTopLevel);
+      if (isTopLevel) addInstructions(modelCall?.instructions);
+      addReply(response.output.flatMap(replyEvents), modelCall?.agent ?? run.agent, isTopLevel);
     }
-    for (const guardrail of this.#nested.get(run) ?? []) this.#addRun(guardrail, false);
+    for (const guardrail of nestedRuns.get(run) ?? []) addRun(guardrail, false);
   }
 
   /** One response's events, then the results of the calls that it left to the app. */
-  #addReply(reply: TranscriptEvent[], agent: string | undefined, isTopLevel: boolean): void {
+  function addReply(reply: TranscriptEvent[], agent: string | undefined, isTopLevel: boolean): void {
     const answered = new Set(
       reply.flatMap((event) => (event.type === "tool_result" ? event.toolCallId : [])),
     );
     const calls: { call: CallEvent; use?: ToolUse; item?: RunItem }[] = [];
     for (const event of reply) {
       if (agent) event.metadata = { ...event.metadata, agent };
-      this.#add(event, isTopLevel);
+      add(event, isTopLevel);
       if (event.type === "tool_call" && !answered.has(event.id))
         calls.push({
           call: event,
-          use: this.#uses.get(event.id)?.shift(),
-          item: this.#outputs.get(event.id)?.shift(),
+          use: usesById.get(event.id)?.shift(),
+          item: outputsById.get(event.id)?.shift(),
         });
     }
     for (const { call, use, item } of calls) {
-      for (const nested of (use && this.#nested.get(use)) ?? []) this.#addRun(nested, false);
+      for (const nested of (use && nestedRuns.get(use)) ?? []) addRun(nested, false);
       if (use) Object.assign(call, timingFor(use));
       if (use?.served) call.metadata = { ...call.metadata, replay: replayMetadata(use.served) as JsonValue };
       if (item?.type === "handoff_output_item")
         call.metadata = { ...call.metadata, itemType: "handoff_call_item", handoff: item.targetAgent?.name };
       const outputStatus = asString(asObject(item?.rawItem)?.status);
       if (outputStatus) call.metadata = { ...call.metadata, outputStatus };
-      if (item || use?.finishedAt) this.#add(resultOf(call, use, item), isTopLevel);
+      if (item || use?.finishedAt) add(resultOf(call, use, item), isTopLevel);
     }
   }
+
+  const topLevel = nestedRuns.get(undefined) ?? [];
+  if (!topLevel.some((run) => run.progress)) events.push(userMessage(harnessInput));
+  for (const run of topLevel) addRun(run, true);
+  // Called by the app itself, or approved before this harness run began.
+  for (const { callId, name, arguments: args } of uses) {
+    const call: CallEvent = { type: "tool_call", id: callId, name, arguments: asArguments(args) };
+    if (usesById.get(callId)?.length) addReply([call], undefined, true);
+  }
+  return events;
 }
 
 /** The content comes from the SDK's item, since a guardrail or a timeout may have replaced the tool's own. */

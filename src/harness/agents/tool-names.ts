@@ -9,15 +9,9 @@ import { isFunctionTool, nameOf } from "./watch-tool.js";
 const MAX_TYPO_EDITS = 3;
 const withoutNamespace = (name: string): string => name.slice(name.indexOf(".") + 1);
 
-interface KnownTools {
-  functions: Set<string>;
-  others: Set<string>;
-  /** Some tools cannot be listed: an agent-as-tool's, or those of an MCP server that was not asked. */
-  isPartial: boolean;
-}
-
-function knownTools(root: Agent, offered: Observation["offered"]): KnownTools {
-  const found: KnownTools = { functions: new Set(), others: new Set(), isPartial: false };
+function knownTools(root: Agent, offered: Observation["offered"]) {
+  // Some tools cannot be listed: an agent-as-tool's, or those of an MCP server that was not asked.
+  const found = { functions: new Set<string>(), others: new Set<string>(), isPartial: false };
   const agents = new Set<object>([root, ...offered.keys()]);
   for (const agent of agents as Set<Agent>) {
     // An agent that is a plain object may lack any of these.
