@@ -23,22 +23,25 @@ export interface ToolExecution {
 /** A process id would not do, since it is the same in every run of a container. */
 const caller = randomUUID();
 
-async function describeCall({ name, input, context, rules }: ToolExecution): Promise<ToolBegin> {
-  const known = valuesOfEnvironment(process.env);
+const cannotRecord = (name: string, nonJson: string, remedy: string): { problem: string } => ({
+  problem: `The ${name} tool cannot be recorded: ${nonJson}, which JSON cannot hold. ${remedy}`,
+});
+
+async function describeCall({
+  name,
+  input,
+  context,
+  rules,
+}: ToolExecution): Promise<Omit<ToolBegin, "name">> {
   const nonJson = input === undefined ? undefined : findNonJson(input, "input");
-  if (nonJson && !rules.key) {
-    return {
-      name,
-      ...known,
-      problem: `The ${name} tool cannot be recorded: ${nonJson}, which JSON cannot hold. Give it a key callback that says what counts.`,
-    };
-  }
+  if (nonJson && !rules.key)
+    return cannotRecord(name, nonJson, "Give it a key callback that says what counts.");
   try {
     // A copy, because the tool may change its arguments.
     const stored = nonJson ? undefined : copyJson(input);
-    return { name, input: stored, ...known, ...(await applyToolKey(name, rules, input, context)) };
+    return { input: stored, ...(await applyToolKey(name, rules, input, context)) };
   } catch (error) {
-    return { name, ...known, problem: messageOf(error) };
+    return { problem: messageOf(error) };
   }
 }
 
@@ -48,10 +51,7 @@ async function describeEnd(
   result: ToolResult,
 ): Promise<Omit<ToolEnd, "ticket">> {
   const nonJson = result.output === undefined ? undefined : findNonJson(result.output, "result");
-  if (nonJson)
-    return {
-      problem: `The ${name} tool cannot be recorded: ${nonJson}, which JSON cannot hold. Return plain data from it.`,
-    };
+  if (nonJson) return cannotRecord(name, nonJson, "Return plain data from it.");
   if (!rules.sanitize) return result;
   try {
     const sanitize = (recording: SanitizableTool): unknown => rules.sanitize?.(recording);
@@ -81,7 +81,7 @@ export async function beginTool(
     onFailure?.(error);
     throw error;
   };
-  const call = await describeCall(execution);
+  const call = { name, ...valuesOfEnvironment(process.env), ...(await describeCall(execution)) };
   const decision = await backend
     .begin({ ...call, caller, fallback: await execution.fallback?.(call) })
     .catch(fail);

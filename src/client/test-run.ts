@@ -1,6 +1,8 @@
 // One run around one test. The Vitest plugin and `withSession` are both built on this.
 
+import type { standbyGuard } from "../config/app-environment.js";
 import { RespoolError } from "../core/errors.js";
+import { INTERCEPTOR_VARIABLE } from "../core/http/interception.js";
 import type { Mode } from "../core/modes.js";
 import type { FinishOptions, RunOptions } from "../runs/options.js";
 import type { Problem, RunReport } from "../runs/report/journal.js";
@@ -11,7 +13,6 @@ export interface TestRun {
   /** The proxy's URL without `/v1`. */
   proxy: string;
   id: string;
-
   mode: Mode;
   isShared: boolean;
 }
@@ -23,15 +24,20 @@ export async function openRun(
   source: string,
 ): Promise<TestRun & { url: string }> {
   const body = { ...options, ...valuesOfEnvironment(process.env) };
-  const { id, url, mode } = await callProxy<{ id: string; url: string; mode: Mode }>(
-    proxy,
-    "runs",
-    body,
-  ).catch((error: unknown) => {
+  const opening = callProxy<{ id: string; url: string; mode: Mode }>(proxy, "runs", body);
+  const { id, url, mode } = await opening.catch((error: unknown) => {
     if (!(error instanceof RespoolError) || error.code !== "bad_config") throw error;
     throw new RespoolError(error.code, error.message.replace("body for /_respool/runs", source));
   });
   return { proxy, id, url, mode, isShared: Boolean(options.pool) };
+}
+
+/** Turns the guard on for an offline test in a suite that is not. It stays on, and lets the live tests through. */
+export async function guardThisProcess(proxy: string): Promise<void> {
+  if (process.env[INTERCEPTOR_VARIABLE]) return;
+  const { variables, preloads } = await callProxy<ReturnType<typeof standbyGuard>>(proxy, "guard");
+  for (const module of preloads) await import(module);
+  Object.assign(process.env, variables);
 }
 
 export function finishRun({ proxy, id }: TestRun, ending: FinishOptions): Promise<RunReport> {

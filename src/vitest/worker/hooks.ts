@@ -10,8 +10,7 @@ import {
   TestRunner,
 } from "vitest";
 import { type Scope, setAmbientScope, withRunScope } from "../../client/scope.js";
-import { guardThisProcess } from "../../client/standby-guard.js";
-import { type TestRun, unshownProblems } from "../../client/test-run.js";
+import { guardThisProcess, type TestRun, unshownProblems } from "../../client/test-run.js";
 import { RespoolError } from "../../core/errors.js";
 import { isOff, isOffline } from "../../core/modes.js";
 import type { FinishOptions } from "../../runs/options.js";
