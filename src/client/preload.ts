@@ -58,41 +58,30 @@ function divertedUrl(scheme: "http" | "https", options: Options | undefined): UR
   return isGuardedHere(url, env) || isInterceptedHere(url, env) ? url : undefined;
 }
 
-/** The hosts to which traces are about to be sent, once for each request. */
-let tracedHosts: string[] = [];
+/** The posts that are about to be sent. Their paths tell a model call from another when the host does not. */
+let posts: { url: URL; path: string; excusesConnection: boolean }[] = [];
 
-function noteTraces({ origin, path }: { origin: unknown; path: string }): void {
-  if (!path.endsWith(TRACES_PATH) || !URL.canParse(`${origin}`)) return;
-  tracedHosts.push(new URL(`${origin}`).host);
+function notePost(method: string, url: URL | undefined, target: string, excusesConnection = false): void {
+  if (method !== "POST" || !url) return;
+  const path = target.replace(/\?.*/s, "").replace(/[^!-~]/g, "");
+  if (posts.push({ url, path, excusesConnection }) > 1) return;
   setImmediate(() => {
-    tracedHosts = [];
+    posts = [];
   });
 }
 
 /** Each request for traces excuses one connection, so a model call beside it still fails the run. */
 function isForTraces({ host }: URL): boolean {
-  const index = tracedHosts.indexOf(host);
-  if (index !== -1) tracedHosts.splice(index, 1);
-  return index !== -1;
-}
-
-/** The posts that are about to be sent. Their paths tell a model call from another when the host does not. */
-let posts: { hostname: string; path: string }[] = [];
-
-function notePost(method: string, url: URL | undefined, target: string): void {
-  if (method !== "POST" || !url) return;
-  const path = target.replace(/\?.*/s, "").replace(/[^!-~]/g, "");
-  if (posts.push({ hostname: url.hostname, path }) > 1) return;
-  setImmediate(() => {
-    posts = [];
-  });
+  const post = posts.find(({ url, excusesConnection }) => excusesConnection && url.host === host);
+  if (post) post.excusesConnection = false;
+  return post !== undefined;
 }
 
 /** This keeps the header well below the size that the proxy takes. */
 const MAX_POSTS_LENGTH = 4000;
 
 function postsTo({ hostname }: URL): string {
-  const paths = new Set(posts.flatMap((post) => (post.hostname === hostname ? post.path : [])));
+  const paths = new Set(posts.flatMap((post) => (post.url.hostname === hostname ? post.path : [])));
   return [...paths].join(" ").slice(0, MAX_POSTS_LENGTH);
 }
 
@@ -237,8 +226,8 @@ if (!Reflect.has(net, mark)) {
   subscribe("undici:request:create", (message) => {
     const { request } = message as { request: { method: string; origin: unknown; path: string } };
     const origin = `${request.origin}`;
-    noteTraces(request);
-    notePost(request.method, URL.canParse(origin) ? new URL(origin) : undefined, request.path);
+    const url = URL.canParse(origin) ? new URL(origin) : undefined;
+    notePost(request.method, url, request.path, request.path.endsWith(TRACES_PATH));
   });
   notePostsOfAgents();
   announceConnections(http.Agent, divertPlain);
