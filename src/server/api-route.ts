@@ -5,7 +5,7 @@ import type { Route } from "../core/dialect.js";
 import { RespoolError } from "../core/errors.js";
 import { isOrigin, isRestCall } from "../core/http/exchange.js";
 import { asText } from "../core/http/framing.js";
-import { decidingHeaders, decodeRequest } from "../core/http/request.js";
+import { decidingHeaders, decodeRequest, tooLarge } from "../core/http/request.js";
 import { appends } from "../core/modes.js";
 import { dialectOf, providerNamed } from "../dialects/index.js";
 import { placeByShape } from "../dialects/shapes.js";
@@ -92,7 +92,7 @@ function incomingOf(
   upstreams: Upstreams,
   request: IncomingMessage,
   address: Address,
-  { chunks, encoding }: Body,
+  { chunks, encoding, unread }: Body,
 ) {
   const { upstream } = address;
   const method = request.method ?? "GET";
@@ -105,7 +105,10 @@ function incomingOf(
   const { prefix, target } = shaped ?? address;
   const dialect = dialectOf(routeOf(request, { upstream, prefix, target }));
   const isRest = isRestCall({ upstream, prefix });
-  const decodeAt = (place: Destination) => decodeRequest({ ...place, method, contentType, bytes: bytes() });
+  const decodeAt = (place: Destination) => {
+    if (unread) throw tooLarge();
+    return decodeRequest({ ...place, method, contentType, bytes: bytes() });
+  };
   const fingerprint = (): string => {
     const deciding = JSON.stringify(decidingHeaders(request.headers, dialect));
     return `${fingerprintOf(chunks)} ${method} ${upstream ?? ""}${prefix ?? ""} ${target} ${contentType}\n${deciding}`;
@@ -134,6 +137,7 @@ function incomingOf(
         method,
         headers: request.headers,
         body: replacement ? Buffer.from(JSON.stringify(replacement)) : bytes(),
+        unread,
         encoding,
         signal,
         destination: address,

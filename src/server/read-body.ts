@@ -6,15 +6,19 @@ import { MAX_BODY_BYTES, tooLarge } from "../core/http/request.js";
 import { headerOf } from "./address.js";
 
 // Events, not an iterator: leaving an iterator early destroys the socket before the 413 is sent.
-function receive(request: IncomingMessage): Promise<Buffer[]> {
+// A body over the limit gives nothing, and is put back into the request.
+function receive(request: IncomingMessage): Promise<Buffer[] | undefined> {
   return new Promise((resolve, reject) => {
-    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) return reject(tooLarge());
+    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) return resolve(undefined);
     const chunks: Buffer[] = [];
     let size = 0;
-    request.on("data", (chunk: Buffer) => {
+    request.on("data", function keep(chunk: Buffer) {
       size += chunk.length;
-      if (size <= MAX_BODY_BYTES) chunks.push(chunk);
-      else if (chunks.splice(0).length > 0) reject(tooLarge());
+      chunks.push(chunk);
+      if (size <= MAX_BODY_BYTES) return;
+      request.off("data", keep).pause();
+      for (const kept of chunks.splice(0).reverse()) request.unshift(kept);
+      resolve(undefined);
     });
     request.on("end", () => resolve(chunks));
     request.on("error", reject);
@@ -41,24 +45,28 @@ async function inflate(compressed: Buffer[], encoding: string): Promise<Buffer[]
 }
 
 /** The request's body, decompressed and within the limit. It is left in chunks, since most replays never need it whole. */
-export function readBody(request: IncomingMessage): Promise<Buffer[]> {
+export async function readBody(request: IncomingMessage): Promise<Buffer[]> {
   const encoding = headerOf(request, "content-encoding");
-  const received = receive(request);
-  return encoding
-    ? received.then((chunks) => (chunks.length ? inflate(chunks, encoding) : chunks))
-    : received;
+  const chunks = await receive(request);
+  if (chunks) return encoding && chunks.length > 0 ? inflate(chunks, encoding) : chunks;
+  // A client may read no reply until it has sent all of its request.
+  request.resume();
+  throw tooLarge();
 }
 
 /** A request's body, in chunks. With `encoding`, it is still compressed. */
 export interface Body {
   chunks: Buffer[];
   encoding?: string;
+  /** A body that is too large to hold has no chunks, and can only be passed on. */
+  unread?: IncomingMessage;
 }
 
-/** As `readBody`, but a body that cannot be decompressed is kept as it came, for the upstream to judge. */
+/** As `readBody`, but a body that cannot be held or decompressed is kept as it came, for the upstream to judge. */
 export async function readAnyBody(request: IncomingMessage): Promise<Body> {
   const encoding = headerOf(request, "content-encoding");
   const chunks = await receive(request);
+  if (!chunks) return { chunks: [], encoding, unread: request };
   if (!encoding || chunks.length === 0) return { chunks };
   return inflate(chunks, encoding).then(
     (inflated) => ({ chunks: inflated }),

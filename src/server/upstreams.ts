@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { IncomingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import { type KeySwap, variableOfPlaceholder } from "../config/app-environment.js";
@@ -40,6 +40,8 @@ export interface UpstreamRequest {
   method: string;
   headers: IncomingHttpHeaders;
   body?: Buffer;
+  /** A request whose body is piped through in the place of `body`. */
+  unread?: IncomingMessage;
   /** The `content-encoding` of a body that is still compressed. */
   encoding?: string;
   signal?: AbortSignal;
@@ -154,7 +156,7 @@ export class Upstreams {
 
   /** Redirects are not followed: the credentials go to the configured host and to no other. */
   async send(request: UpstreamRequest): Promise<LiveReply> {
-    const { method, body, signal } = request;
+    const { method, body, unread, signal } = request;
     const { url, headers } = await this.#outgoing(request);
     // An intercepted call keeps its client's signature, which may cover a header that only HTTP/2 has.
     const needsHttp2 = Boolean(request.destination?.url && request.headers[HTTP2_HEADER]);
@@ -164,8 +166,12 @@ export class Upstreams {
         origin: url.origin,
         path: url.pathname + url.search,
         method,
-        headers: { ...headers, "content-encoding": request.encoding },
-        body: body?.length ? body : undefined,
+        headers: {
+          ...headers,
+          "content-encoding": request.encoding,
+          "content-length": unread?.headers["content-length"],
+        },
+        body: body?.length ? body : unread,
         signal,
       })
       .catch((error: unknown) => {

@@ -1,6 +1,10 @@
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { cpSync, linkSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, request } from "node:http";
 import { join } from "node:path";
+import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { toEvaluationRows } from "../../src/evals/index.ts";
@@ -28,6 +32,11 @@ const namesIn = (dir, session = "default") => readdirSync(join(dir, session)).so
 const capturedIn = (dir) => loadSession("default", { dir }).entries.map(({ recording }) => recording);
 const dialoguesIn = (dir) =>
   loadSession("default", { dir }).conversations.map(({ items }) => items.map(({ text }) => text).join(" / "));
+async function digestOf(chunks) {
+  const hash = createHash("sha1");
+  for await (const chunk of chunks) hash.update(chunk);
+  return hash.digest("hex");
+}
 const control = async ({ url }, route, body) =>
   (
     await fetch(url.replace(/v1$/, `_respool/${route}`), {
@@ -152,6 +161,26 @@ test("a body that cannot be read reaches the upstream as it came", async () => {
     expect(provider.requests.at(-1)).toMatchObject({ bytes: Buffer.from(body), headers });
   }
   expect((await started.close()).problems).toEqual([]);
+});
+
+test("a spent budget fails no call, and each call is still counted", async () => {
+  const started = await capturing(temporaryDir(), await upstream(), { maxCostUsd: 0 });
+  expect((await chat(started, [user("Hi")])).content).toBe("Answer 1");
+  expect(await started.close()).toMatchObject({ counts: { recorded: 1 }, problems: [] });
+});
+
+test.for(["declared", "chunked"])("a %s body over the size limit reaches the upstream whole", async (how) => {
+  const sink = createServer(async (request, response) => response.end(await digestOf(request)));
+  await once(sink.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void sink.close());
+  const started = await capturing(temporaryDir(), { url: `http://127.0.0.1:${sink.address().port}/v1` });
+  const mebibytes = [Buffer.alloc(2 ** 20, "a"), Buffer.alloc(2 ** 20, "b"), Buffer.alloc(2 ** 20, "c")];
+  const body = Array(86).fill(mebibytes).flat();
+  const headers = how === "declared" ? { "content-length": body.length * 2 ** 20 } : {};
+  const sent = Readable.from(body).pipe(request(`${started.url}/files`, { method: "POST", headers }));
+  const [reply] = await once(sent, "response");
+  expect(await text(reply)).toBe(await digestOf(body));
+  expect(await started.close()).toMatchObject({ counts: { uncaptured: 1 }, problems: [] });
 });
 
 test("no reply waits for its file, what waits is bounded, and stopping writes it", async () => {

@@ -15,7 +15,6 @@ import { identifyRequest } from "../../matching/identity.js";
 import type { PersonalData } from "../../redaction/personal-data/index.js";
 import type { Scrubber } from "../../redaction/scrubber.js";
 import type { Client, FoundReply, HttpContent, Incoming } from "../../runs/call.js";
-import { Meter } from "../../runs/report/meter.js";
 import type { Run } from "../../runs/run.js";
 import { summarizeHttp } from "../../transcript/summary.js";
 import { ApiCall } from "../api-call.js";
@@ -50,20 +49,16 @@ class CapturedCall {
     const stub = run.stubs.areWaiting && (await this.#stubbed());
     if (stub) return stub.serve();
 
-    // Only a budget has to see the request before it is sent.
-    const meter = run.account.budget && (await Meter.start(run.account, await this.#request()));
     const signal = AbortSignal.any([client.gone, abandoned]);
     try {
-      const live = await this.#send(signal);
-      await this.#passOn(meter?.watch(live) ?? live);
+      await this.#passOn(await this.#send(signal));
     } catch (error) {
       if (signal.aborted) this.#reply ??= clientLeft();
       if (this.#reply) return client.cut();
       if (isUnreachable(error)) this.#reply = error;
       throw error;
     } finally {
-      meter?.stop(signal.aborted);
-      if (this.#reply) this.#append(this.#reply, meter !== undefined);
+      if (this.#reply) this.#append(this.#reply);
     }
   }
 
@@ -97,13 +92,12 @@ class CapturedCall {
     client.end();
   }
 
-  #append(reply: ObservedReply | RespoolError, isMetered: boolean): void {
+  #append(reply: ObservedReply | RespoolError): void {
     const { run, incoming } = this;
     appenderOf(run).add({
       startedAt: this.#startedAt,
       tag: incoming.tag,
       bytes: (incoming.size ?? 0) + (reply instanceof ObservedReply ? reply.size : 0),
-      isMetered,
       content: (scrubber, personalData) => this.#contentOf(reply, scrubber, personalData),
     });
   }

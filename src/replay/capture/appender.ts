@@ -19,8 +19,6 @@ interface EndedCall {
   tag?: string;
   /** The memory that it holds until it is written. */
   bytes: number;
-  /** Its cost is in the journal already. */
-  isMetered?: boolean;
   /** What to store of it. This may throw, which loses the capture and nothing else. */
   content(scrubber: Scrubber, personalData: PersonalData): Promise<Content>;
 }
@@ -105,7 +103,7 @@ class Appender {
     const spending = recordedSpending(recording, prices);
     const links = linksOf(recording);
     // Fetching a reply again repeats its usage, which was paid once.
-    if (spending.tokens && !links.read && !call.isMetered) journal.paid(spending);
+    if (spending.tokens && !links.read) journal.paid(spending);
     const file = capturedName(call.startedAt);
     const entry = { ...listed(file, recording, links), costUsd: spending.costUsd };
     await session.append(file, recording, listedLine(entry, prices));

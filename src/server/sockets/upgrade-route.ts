@@ -1,7 +1,7 @@
 import { WebSocketServer } from "ws";
 import { RespoolError } from "../../core/errors.js";
 import { MAX_BODY_BYTES } from "../../core/http/request.js";
-import { isOffline } from "../../core/modes.js";
+import { appends, isOffline } from "../../core/modes.js";
 import { dialectOf } from "../../dialects/index.js";
 import { responses } from "../../dialects/responses/index.js";
 import { responsesSocket } from "../../dialects/responses/socket.js";
@@ -30,7 +30,7 @@ export async function serveUpgrade(parts: ProxyParts, upgrade: Upgrade): Promise
     throw run.fail(new RespoolError("miss", message), label);
   }
   // A socket to an intercepted host need not lead to a model.
-  if (run.account.budget && !address.url) {
+  if (run.account.budget && !address.url && !appends(run.options.mode)) {
     const message = `maxCostUsd cannot be kept, because what a ${label} costs cannot be counted, so it was not opened. Run this test without maxCostUsd.`;
     throw run.fail(new RespoolError("over_budget", message), label);
   }
