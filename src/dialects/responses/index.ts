@@ -11,7 +11,7 @@ import type { ListedDialect } from "../server-state.js";
 import { withoutCodexLabels } from "./codex.js";
 import { responsesKeyParts } from "./key.js";
 import { conversationOf, leansOnServerState, responseRoute } from "./routes.js";
-import { ResponsesState } from "./state/index.js";
+import { responsesState } from "./state/index.js";
 import { askAgain } from "./state/inline.js";
 import { readResponsesSteps } from "./steps.js";
 import { readResponsesTurn } from "./turn.js";
@@ -24,15 +24,10 @@ function responsesLinks({ request, response }: Exchange): Links {
   const items = [...asObjects(reply.output), ...asObjects(reply.data)];
   const ids =
     response.status < 300 ? [reply.id, read, conversationOf(request), ...items.map(({ id }) => id)] : [];
-  const buildsOn = [
-    previous_response_id,
-    ...inputItems(input)
-      .filter(isItemReference)
-      .map(({ id }) => id),
-  ];
+  const referred = inputItems(input).filter(isItemReference);
   return {
     ids: [...new Set(ids.flatMap((id) => asString(id) ?? []))],
-    buildsOn: buildsOn.flatMap((id) => asString(id) ?? []),
+    buildsOn: [previous_response_id, ...referred.map(({ id }) => id)].flatMap((id) => asString(id) ?? []),
     began: background === true && !reply.usage ? asString(reply.id) : undefined,
     read,
   };
@@ -75,5 +70,5 @@ export const responses: ListedDialect = {
     askAgain: (request, model) => askAgain(request, model),
   },
   writer: responsesWriter,
-  openState: (run) => new ResponsesState(run, responses),
+  openState: (run) => responsesState(run, responses),
 };

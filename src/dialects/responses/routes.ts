@@ -27,6 +27,10 @@ export function conversationRoute(path: string): { id: string; items: boolean; i
   return id ? { id, items: items !== undefined, itemId } : undefined;
 }
 
+/** The response that a request carries on from. */
+export const previousOf = (request: RecordedRequest): string | undefined =>
+  asString(bodyOf(request).previous_response_id);
+
 /** The conversation that a request names, in its path or its body. */
 export function conversationOf(request: RecordedRequest): string | undefined {
   if (!takesResponsesInput(request.path)) return conversationRoute(request.path)?.id;

@@ -13,13 +13,7 @@ import { inputItems } from "../../items/read.js";
 import { conversationRoute, isPending, responseRoute } from "../routes.js";
 import { responseFrames } from "../write-stream.js";
 import type { Archive, Found } from "./archive.js";
-import {
-  chainOf,
-  type StoredResponse,
-  storedConversation,
-  storedResponse,
-  wasNeverStored,
-} from "./history.js";
+import { chainOf, type StoredResponse, storedConversation, storedResponse } from "./history.js";
 import { type HeldItem, holdItems, listedItem, listOf } from "./item-shapes.js";
 
 const notFound = (kind: string, id: string): RecordedResponse =>
@@ -85,8 +79,8 @@ function readResponse(
 ): RecordedResponse | undefined {
   const stored = storedResponse(archive, id);
   if (!stored) return undefined;
-  const { latest, creation } = stored;
-  if (stored.deleted || wasNeverStored(creation ?? latest)) return notFound("Response", id);
+  const { latest, isGone } = stored;
+  if (isGone) return notFound("Response", id);
   if (action === "input_items") {
     const items = chainOf(archive, id, false);
     return items && page(items, query);

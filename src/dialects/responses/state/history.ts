@@ -10,6 +10,7 @@ import {
   createsConversation,
   createsResponse,
   isPending,
+  previousOf,
 } from "../routes.js";
 import type { Archive, Found } from "./archive.js";
 import { type HeldItem, holdItems } from "./item-shapes.js";
@@ -22,7 +23,8 @@ export interface StoredResponse {
   latest: Found;
   /** The longest stream of it that was recorded. */
   stream?: Found;
-  deleted: boolean;
+  /** It was deleted, or never stored. */
+  isGone: boolean;
 }
 
 const isCreation = ({ recording }: Found): boolean => createsResponse(recording.request);
@@ -55,7 +57,8 @@ export function storedResponse(
     .filter(({ recording }) => isEventStream(recording.response))
     .sort((a, b) => b.recording.response.body.length - a.recording.response.body.length);
   archive.consult([creation, latest, stream]);
-  return { creation, latest, stream, deleted: archive.isDeleted(id, found, creation ?? latest) };
+  const origin = creation ?? latest;
+  return { creation, latest, stream, isGone: archive.isDeleted(id, found, origin) || wasNeverStored(origin) };
 }
 
 /** What a response was given, its ancestors' input and output first. With `andOutput`, what it gave as well. */
@@ -73,7 +76,7 @@ export function chainOf(archive: Archive, id: string, andOutput: boolean): HeldI
       turns.push(holdItems(archive.output(stored.latest), `${at}/output`));
     }
     turns.push(holdItems(archive.input(stored.creation), at));
-    at = asString(bodyOf(request).previous_response_id);
+    at = previousOf(request);
   }
   return turns.reverse().flat();
 }

@@ -1,24 +1,17 @@
 import type { Dialect } from "../../../core/dialect.js";
-import {
-  bodyOf,
-  type Exchange,
-  type RecordedRequest,
-  type RecordedResponse,
-} from "../../../core/http/exchange.js";
+import type { RecordedRequest } from "../../../core/http/exchange.js";
 import { asString, type JsonObject } from "../../../core/json/values.js";
 import type { HttpRecording } from "../../../core/recording.js";
-import type { TurnReading } from "../../../core/turn.js";
-import type { Identity } from "../../../matching/identity.js";
 import { rewriteJson } from "../../../matching/rewrite.js";
 import { substitution } from "../../../matching/variables.js";
 import { foldResponse } from "../../openai/replies.js";
-import type { Forward, Forwarded, RunView, ServerState, UsedRecording } from "../../server-state.js";
-import { conversationOf, conversationRoute, createsResponse, responseRoute } from "../routes.js";
+import type { RunView, ServerState } from "../../server-state.js";
+import { conversationOf, conversationRoute, createsResponse, previousOf, responseRoute } from "../routes.js";
 import { readResponsesTurn } from "../turn.js";
 import { Archive } from "./archive.js";
 import { deriveRead } from "./derive.js";
 import { storedResponse } from "./history.js";
-import { askAgain, earlierItems, historyAdder, withItems } from "./inline.js";
+import { askAgain, earlierItems, withEarlier, withItems } from "./inline.js";
 import { conversationMarks, Ledger } from "./ledger.js";
 import { forwardWithHistory } from "./resend.js";
 import { stubMarks } from "./stubbed.js";
@@ -34,89 +27,73 @@ function asSeenBy(
   return pairs.size ? rewriteJson(items, substitution(pairs, dialect)) : items;
 }
 
-export class ResponsesState implements ServerState {
-  readonly #ledger = new Ledger();
+export function responsesState(run: RunView, dialect: Dialect): ServerState {
+  const ledger = new Ledger();
+  const archiveFor = ({ upstream }: RecordedRequest, values?: "recorded") =>
+    new Archive(run, ledger, upstream, values);
+  return {
+    historyDigest: (request) => ledger.historyDigest(request),
+    note: (used) => ledger.note(used),
+    startOver: () => ledger.startOver(),
+    derive: (request, isRepeat) => deriveRead(archiveFor(request), request, isRepeat),
+    forward: (request, forward) => forwardWithHistory(archiveFor(request), request, forward),
 
-  constructor(
-    private readonly run: RunView,
-    private readonly dialect: Dialect,
-  ) {}
+    marksFor(exchange, identity) {
+      const marks = conversationMarks(exchange, identity);
+      const ofStubs = createsResponse(exchange.request) && stubMarks(ledger, exchange.request);
+      return ofStubs ? { ...marks, ...ofStubs } : marks;
+    },
 
-  marksFor(exchange: Exchange, identity: Identity): HttpRecording["conversation"] {
-    const marks = conversationMarks(exchange, identity);
-    const ofStubs = createsResponse(exchange.request) && stubMarks(this.#ledger, exchange.request);
-    return ofStubs ? { ...marks, ...ofStubs } : marks;
-  }
+    noteStubbed(recording) {
+      const { session, catalog } = run;
+      const { request, response } = recording;
+      const file = asString(foldResponse(response)?.id);
+      if (!file) return;
+      ledger.stubbed.set(file, { session, file, recording, ids: new Set(catalog.idsIn(recording)) });
+      // The id stands for all that the stub was asked and said.
+      ledger.note({
+        request,
+        response: () => response,
+        marks: { added: file },
+        take: { file },
+        how: "replayed",
+      });
+    },
 
-  historyDigest(request: RecordedRequest): string | undefined {
-    return this.#ledger.historyDigest(request);
-  }
+    twinsOf(request) {
+      const id = conversationOf(request);
+      return id ? twinsOf(archiveFor(request), id).map((twin) => [id, twin]) : [];
+    },
 
-  note(used: UsedRecording): void {
-    this.#ledger.note(used);
-  }
+    whyNotDerived: ({ method, path }) =>
+      method === "GET" && (responseRoute(path) || conversationRoute(path)?.items)
+        ? "Nor could it be derived from other recordings. If another session made this id, that one may have been recorded again or pruned."
+        : undefined,
 
-  noteStubbed(recording: HttpRecording): void {
-    const { session, catalog } = this.run;
-    const { request, response } = recording;
-    const file = asString(foldResponse(response)?.id);
-    if (!file) return;
-    this.#ledger.stubbed.set(file, { session, file, recording, ids: new Set(catalog.idsIn(recording)) });
-    // The id stands for all that the stub was asked and said.
-    this.note({ request, response: () => response, marks: { added: file }, take: { file }, how: "replayed" });
-  }
+    withItems(request, values) {
+      const onlyLooking = { ...run, consult: () => {} };
+      return withItems(new Archive(onlyLooking, ledger, request.upstream, values), request);
+    },
 
-  twinsOf(request: RecordedRequest): [string, string][] {
-    const id = conversationOf(request);
-    return id ? twinsOf(this.#archive(request), id).map((twin) => [id, twin]) : [];
-  }
+    finalReading(recording) {
+      const id = asString(foldResponse(recording.response)?.id) ?? "";
+      const final = storedResponse(archiveFor(recording.request, "recorded"), id)?.latest.reply;
+      return final && readResponsesTurn(recording, final);
+    },
 
-  startOver(): void {
-    this.#ledger.startOver();
-  }
-
-  derive(request: RecordedRequest, isRepeat: boolean): RecordedResponse | undefined {
-    return deriveRead(this.#archive(request), request, isRepeat);
-  }
-
-  whyNotDerived({ method, path }: RecordedRequest): string | undefined {
-    return method === "GET" && (responseRoute(path) || conversationRoute(path)?.items)
-      ? "Nor could it be derived from other recordings. If another session made this id, that one may have been recorded again or pruned."
-      : undefined;
-  }
-
-  forward(request: RecordedRequest, forward: Forward): Promise<Forwarded> {
-    return forwardWithHistory(this.#archive(request), request, forward);
-  }
-
-  withItems(request: RecordedRequest, values: "today" | "recorded"): RecordedRequest | undefined {
-    const onlyLooking = { ...this.run, consult: () => {} };
-    return withItems(new Archive(onlyLooking, this.#ledger, request.upstream, values), request);
-  }
-
-  finalReading(recording: HttpRecording): TurnReading | undefined {
-    const id = asString(foldResponse(recording.response)?.id) ?? "";
-    const final = storedResponse(this.#archive(recording.request, "recorded"), id)?.latest.reply;
-    return final && readResponsesTurn(recording, final);
-  }
-
-  withHistory(recording: HttpRecording): ReturnType<ServerState["withHistory"]> {
-    const { request } = recording;
-    const archive = this.#archive(request, "recorded");
-    // A conversation grows, so it is read now. A chain is read on demand, since its requests together are huge.
-    const held = conversationOf(request) === undefined ? [] : earlierItems(archive, request);
-    // Sent as it is, the turn would be added to the real conversation.
-    if (!held) return undefined;
-    const earlier = () =>
-      asSeenBy(
-        recording,
-        bodyOf(request).previous_response_id ? earlierItems(archive, request) : held,
-        this.dialect,
-      );
-    return (model) => askAgain(request, model, historyAdder(archive, earlier));
-  }
-
-  #archive({ upstream }: RecordedRequest, values: "today" | "recorded" = "today"): Archive {
-    return new Archive(this.run, this.#ledger, upstream, values);
-  }
+    withHistory(recording) {
+      const { request } = recording;
+      const archive = archiveFor(request, "recorded");
+      // A conversation grows, so it is read now. A chain is read on demand, since its requests together are huge.
+      const held = conversationOf(request) === undefined ? [] : earlierItems(archive, request);
+      // Sent as it is, the turn would be added to the real conversation.
+      if (!held) return undefined;
+      return (model) => {
+        const earlier = previousOf(request) ? earlierItems(archive, request) : held;
+        return askAgain(request, model, (body) =>
+          withEarlier(archive, body, asSeenBy(recording, earlier, dialect)),
+        );
+      };
+    },
+  };
 }

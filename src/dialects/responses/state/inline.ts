@@ -15,14 +15,14 @@ import { mayHoldPlaceholder } from "../../../matching/placeholders.js";
 import { inputItems, isItemReference, isMessage } from "../../items/read.js";
 import { usesRemoteTools } from "../../openai/common.js";
 import { foldResponse } from "../../openai/replies.js";
-import { conversationOf, createsResponse } from "../routes.js";
+import { conversationOf, createsResponse, previousOf } from "../routes.js";
 import type { Archive } from "./archive.js";
 import { chainOf, storedConversation } from "./history.js";
 import { forUpstream, pointsAtStub, stubbedTurns } from "./stubbed.js";
 
 /** What came before the request. Nothing when the recordings do not show it. */
 export function earlierItems(archive: Archive, request: RecordedRequest): JsonObject[] | undefined {
-  const previous = asString(bodyOf(request).previous_response_id);
+  const previous = previousOf(request);
   const conversation = conversationOf(request);
   if (!previous && !conversation) return [];
   const held = previous
@@ -92,38 +92,29 @@ export function bodiesToResend(archive: Archive, request: RecordedRequest): Json
   return [whole, withoutReasoning(whole)].filter((body) => tried.size < tried.add(canonicalJson(body)).size);
 }
 
-/** Gives a body its history, and a note that says how far that worked. */
-export type AddHistory = (body: JsonObject) => { body: JsonObject; notes: string[] };
+type Inlined = { body: JsonObject; notes?: string[] };
 
-export function historyAdder(archive: Archive, earlier: () => JsonObject[] | undefined): AddHistory {
-  return (body) => {
-    if (!body.previous_response_id && !body.conversation && !hasReferences(body)) return { body, notes: [] };
-    const items = earlier();
-    const whole = inlined(archive, body, items);
-    // Naming a response or an item only reads it, so what no recording holds is left for the upstream to find.
-    const isWhole = items && !hasReferences(whole);
-    return {
-      body: whole,
-      notes: [
-        isWhole ? "history inlined from the recordings" : "needs history that only the upstream may have",
-      ],
-    };
-  };
+/** Gives a body its history, and a note that says how far that worked. */
+export function withEarlier(archive: Archive, body: JsonObject, earlier: JsonObject[] | undefined): Inlined {
+  if (!body.previous_response_id && !body.conversation && !hasReferences(body)) return { body };
+  const whole = inlined(archive, body, earlier);
+  // Naming a response or an item only reads it, so what no recording holds is left for the upstream to find.
+  const isWhole = earlier && !hasReferences(whole);
+  const note = isWhole
+    ? "history inlined from the recordings"
+    : "needs history that only the upstream may have";
+  return { body: whole, notes: [note] };
 }
 
 export function askAgain(
   request: RecordedRequest,
   model: string | undefined,
-  addHistory?: AddHistory,
+  addHistory = (body: JsonObject): Inlined => ({ body }),
 ): RepeatedRequest | undefined {
   const recorded = request.body;
   if (!createsResponse(request) || !isObject(recorded) || recorded.generate === false) return undefined;
-  const unstored = {
-    ...omit(recorded, ["background", "background_options"]),
-    model: model ?? recorded.model,
-    store: false,
-  };
-  const { body, notes } = addHistory?.(unstored) ?? { body: unstored as JsonObject, notes: [] };
+  const atOnce = omit(recorded, ["background", "background_options"]);
+  const { body, notes = [] } = addHistory({ ...atOnce, model: model ?? recorded.model, store: false });
   const whole = { request: { ...request, body }, notes, usesRemoteTools: usesRemoteTools(recorded) };
   const reasoning = asObjects(body.input).filter(({ type }) => type === "reasoning");
   if (reasoning.length === 0) return whole;

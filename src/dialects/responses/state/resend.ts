@@ -7,7 +7,7 @@ import type { Forward, Forwarded, RunView } from "../../server-state.js";
 import { conversationOf, conversationRoute, responseRoute, takesResponsesInput } from "../routes.js";
 import type { Archive } from "./archive.js";
 import { localEdit } from "./derive.js";
-import { storedConversation, storedResponse, wasNeverStored } from "./history.js";
+import { storedConversation, storedResponse } from "./history.js";
 import { bodiesToResend } from "./inline.js";
 import { checkUpstreamHistory, isAppsOwnMistake } from "./upstream-history.js";
 
@@ -83,8 +83,7 @@ async function forwardTurn(archive: Archive, request: RecordedRequest, forward: 
 function shouldExist(archive: Archive, { path }: RecordedRequest): boolean {
   const route = responseRoute(path);
   if (!route) return storedConversation(archive, conversationRoute(path)?.id ?? "")?.deleted === false;
-  const stored = storedResponse(archive, route.id);
-  return stored?.deleted === false && !wasNeverStored(stored.creation ?? stored.latest);
+  return storedResponse(archive, route.id)?.isGone === false;
 }
 
 /** A call on a response or a conversation: a read, an edit, a cancellation. */

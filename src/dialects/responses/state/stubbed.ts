@@ -1,22 +1,18 @@
 // The upstream has never seen a stubbed turn, so a live call that carries on from one must spell it out.
 import { bodyOf, type RecordedRequest } from "../../../core/http/exchange.js";
-import { asString, type JsonObject, omit } from "../../../core/json/values.js";
+import { type JsonObject, omit } from "../../../core/json/values.js";
 import type { HttpRecording } from "../../../core/recording.js";
 import { isStubId } from "../../../core/reply-writer.js";
 import { inputItems, isItemReference } from "../../items/read.js";
-import { conversationOf } from "../routes.js";
+import { conversationOf, previousOf } from "../routes.js";
 import type { Archive } from "./archive.js";
 import { storedResponse } from "./history.js";
 import type { Ledger } from "./ledger.js";
 
 export function pointsAtStub(request: RecordedRequest): boolean {
-  const { previous_response_id, input } = bodyOf(request);
-  return (
-    isStubId(previous_response_id) ||
-    inputItems(input).some(
-      (item) => isStubId(item.id) && (isItemReference(item) || item.type === "reasoning"),
-    )
-  );
+  const needsUpstream = (item: JsonObject): boolean => isItemReference(item) || item.type === "reasoning";
+  const items = inputItems(bodyOf(request).input);
+  return isStubId(previousOf(request)) || items.some((item) => isStubId(item.id) && needsUpstream(item));
 }
 
 /** An item as the upstream will take it. It would look a stub's id up, and accepts only reasoning of its own. */
@@ -31,12 +27,12 @@ export function stubbedTurns(
   request: RecordedRequest,
 ): { items: JsonObject[]; previous?: string } | undefined {
   const items: JsonObject[] = [];
-  let previous = asString(bodyOf(request).previous_response_id);
+  let previous = previousOf(request);
   while (previous && isStubId(previous)) {
     const { creation } = storedResponse(archive, previous) ?? {};
     if (!creation) return undefined;
     items.unshift(...archive.input(creation), ...archive.output(creation));
-    previous = asString(bodyOf(creation.recording.request).previous_response_id);
+    previous = previousOf(creation.recording.request);
   }
   return items.length > 0 ? { items, previous } : undefined;
 }
@@ -46,7 +42,6 @@ export function stubMarks(
   { stubbed, conversations }: Ledger,
   request: RecordedRequest,
 ): HttpRecording["conversation"] {
-  const previousOf = (asked: RecordedRequest) => asString(bodyOf(asked).previous_response_id);
   const stub = previousOf(request) ?? conversations.get(conversationOf(request) ?? "")?.steps.at(-1)?.file;
   let beforeStubs: string | undefined;
   let turn = stubbed.get(stub ?? "");

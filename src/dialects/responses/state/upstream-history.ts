@@ -1,7 +1,7 @@
 import { bodyOf, type RecordedRequest } from "../../../core/http/exchange.js";
 import { asString, canonicalJson, type JsonObject } from "../../../core/json/values.js";
 import { inputItems, isItemReference } from "../../items/read.js";
-import { conversationOf } from "../routes.js";
+import { conversationOf, previousOf } from "../routes.js";
 import { Archive } from "./archive.js";
 import { chainOf, differsUpstream, storedConversation, storedResponse, wasNeverStored } from "./history.js";
 import { pointsAtStub } from "./stubbed.js";
@@ -41,7 +41,7 @@ export function checkUpstreamHistory(
     return { reason: "The upstream has never seen a stubbed turn.", isCertain: () => true };
   const conversation = conversationOf(request);
   if (conversation) return checkConversation(archive, conversation);
-  const previous = asString(bodyOf(request).previous_response_id);
+  const previous = previousOf(request);
   if (!previous || archive.ledger.deleted.has(previous)) return undefined;
   if (run.isFork && isReplayedChain(archive, previous))
     return { reason: "Its earlier turns were replayed.", isCertain: () => false };
@@ -69,10 +69,9 @@ function isUnusable(archive: Archive, item: JsonObject, overSocket: boolean): bo
 
 /** Whether the upstream would refuse the call in a live run too. Resending it would hide a bug of the app's. */
 export function isAppsOwnMistake(archive: Archive, request: RecordedRequest, overSocket: boolean): boolean {
-  const { previous_response_id, input } = bodyOf(request);
-  const previous = asString(previous_response_id);
+  const previous = previousOf(request);
   if (archive.ledger.deleted.has(conversationOf(request) ?? previous ?? "")) return true;
   const creation = previous ? storedResponse(archive, previous)?.creation : undefined;
   if (creation && wasNeverStored(creation) && !overSocket) return true;
-  return inputItems(input).some((item) => isUnusable(archive, item, overSocket));
+  return inputItems(bodyOf(request).input).some((item) => isUnusable(archive, item, overSocket));
 }
