@@ -282,11 +282,7 @@ export const isUnfinished = (status: Json | undefined): boolean =>
   status === "queued" || status === "in_progress";
 
 /** Returns a reading's steps, with the timings of the entry that asked and of the one that got the final answer. */
-export function timedSteps(
-  reading: TurnReading,
-  entry: HttpEntry,
-  { recording: last }: HttpEntry = entry,
-): Step[] {
+export function timedSteps(reading: TurnReading, entry: HttpEntry, { recording: last }: HttpEntry): Step[] {
   const { recordedAt, durationMs, response } = entry.recording;
   const untilLast = Date.parse(last.recordedAt) + last.durationMs - Date.parse(recordedAt);
   const timings = {

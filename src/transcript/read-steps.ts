@@ -49,10 +49,17 @@ function followTraces(steps: FingerprintedStep[]): void {
   for (const step of steps) step.previousId ??= httpRecordingOf(step.entry)?.traced?.follows;
 }
 
-function readEach(dialect: Dialect, entries: HttpEntry[]): SessionSteps {
+/** A call in the background is one turn, in the state that the last poll showed. */
+function readEach({ reader }: Dialect, entries: HttpEntry[]): SessionSteps {
+  const polls = entries.filter(
+    ({ recording: { request, response } }) => request.method !== "DELETE" && response.status < 400,
+  );
+  const lastPolls = new Map(polls.map((poll) => [reader.links?.(poll.recording).read, poll]));
   const steps = entries.map((entry): [Entry, Step[]] => {
-    const reading = dialect.reader.readTurn(entry.recording);
-    return [entry, reading.isDialogue ? timedSteps(reading, entry) : []];
+    const began = reader.links?.(entry.recording).began;
+    const last = (began && lastPolls.get(began)) || entry;
+    const reading = reader.readTurn({ request: entry.recording.request, response: last.recording.response });
+    return [entry, reading.isDialogue ? timedSteps(reading, entry, last) : []];
   });
   return { steps: new Map(steps), listed: [] };
 }

@@ -14,7 +14,7 @@ import { askAgain, interactionHistory } from "./history.js";
 import { creates, idInPath, previousOf, ROUTE } from "./routes.js";
 import { inputSteps } from "./steps.js";
 import { endsInteraction, foldInteraction, stepDeltas } from "./stream.js";
-import { readInteractionSteps, readInteractionTurn } from "./turn.js";
+import { readInteractionTurn } from "./turn.js";
 import { interactionWriter } from "./writer.js";
 
 const STRUCTURE = ["type", "event_type", "object", "role", "status", "model", "agent", "mime_type"];
@@ -113,8 +113,7 @@ export const interactions: ListedDialect = {
       const { name, type, status } = asObject(step ?? delta ?? interaction) ?? {};
       return { type: asString(event_type), gist: asString(name ?? type ?? status) };
     },
-    readTurn: (exchange) => readInteractionTurn(exchange),
-    readSteps: readInteractionSteps,
+    readTurn: readInteractionTurn,
     links: linksOf,
     askAgain,
   },

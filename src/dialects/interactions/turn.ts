@@ -8,19 +8,11 @@ import {
   type JsonObject,
   omit,
 } from "../../core/json/values.js";
-import type { Entry, HttpEntry } from "../../core/recording.js";
-import {
-  isUnfinished,
-  type SessionSteps,
-  type Setup,
-  type Step,
-  type TurnReading,
-  timedSteps,
-} from "../../core/turn.js";
+import { isUnfinished, type Setup, type TurnReading } from "../../core/turn.js";
 import { readItems } from "../items/read.js";
 import { jsonFormat, translatedSetup, translatedUsage, type UsagePaths } from "../items/setup.js";
 import { replyFacts, unreadableReply } from "../openai/replies.js";
-import { creates, idInPath, previousOf } from "./routes.js";
+import { creates, previousOf } from "./routes.js";
 import { inputSteps, itemsOf } from "./steps.js";
 import { foldInteraction } from "./stream.js";
 
@@ -67,14 +59,10 @@ const STATUSES = new Map([
   ["requires_continuation", "incomplete"],
 ]);
 
-/** `final` may be the interaction as a later poll showed it. */
-export function readInteractionTurn(
-  { request, response }: Exchange,
-  final = foldInteraction(response),
-): TurnReading {
+export function readInteractionTurn({ request, response }: Exchange): TurnReading {
   const body = bodyOf(request);
   const isDialogue = creates(request);
-  const reply = final ?? (isDialogue ? unreadableReply(response) : {});
+  const reply = foldInteraction(response) ?? (isDialogue ? unreadableReply(response) : {});
   const own = asString(reply.status);
   const error = reply.error ?? (own === "failed" ? asObjects(reply.errors)[0] : undefined);
   const turn: TurnReading["turn"] = {
@@ -103,21 +91,4 @@ export function readInteractionTurn(
 export function outputSteps({ steps }: JsonObject): JsonObject[] {
   const all = asObjects(steps);
   return all.slice(all.findLastIndex(({ type }) => type === "user_input" || type === "function_result") + 1);
-}
-
-/** An interaction in the background is one turn, in the state that the last poll showed. */
-export function readInteractionSteps(entries: HttpEntry[]): SessionSteps {
-  const polls = new Map<Json | undefined, { entry: HttpEntry; reply: JsonObject }>();
-  for (const entry of entries) {
-    const { request, response } = entry.recording;
-    const reply = idInPath(request) && response.status < 400 ? foldInteraction(response) : undefined;
-    if (reply?.status) polls.set(idInPath(request), { entry, reply });
-  }
-  const stepsOf = (entry: HttpEntry): Step[] => {
-    if (!creates(entry.recording.request)) return [];
-    const first = foldInteraction(entry.recording.response);
-    const last = isUnfinished(first?.status) ? polls.get(first?.id) : undefined;
-    return timedSteps(readInteractionTurn(entry.recording, last?.reply ?? first), entry, last?.entry);
-  };
-  return { steps: new Map<Entry, Step[]>(entries.map((entry) => [entry, stepsOf(entry)])), listed: [] };
 }
