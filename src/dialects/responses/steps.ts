@@ -1,6 +1,6 @@
-import { getOrInsert } from "../../core/collections.js";
+import { groupBy } from "../../core/collections.js";
 import { bodyOf } from "../../core/http/exchange.js";
-import { asObjects, asString, type JsonObject } from "../../core/json/values.js";
+import { asObjects, asString, type Json, type JsonObject } from "../../core/json/values.js";
 import type { Entry, HttpEntry, HttpRecording } from "../../core/recording.js";
 import { type SessionSteps, type Step, timedSteps } from "../../core/turn.js";
 import { readItems } from "../items/read.js";
@@ -8,56 +8,40 @@ import { foldResponse, unreadableReply } from "../openai/replies.js";
 import { COMPACT, CONVERSATIONS, conversationRoute, isPending, RESPONSES, responseRoute } from "./routes.js";
 import { readResponsesTurn, retrievedStep } from "./turn.js";
 
-interface State {
+/** A poll, a resumed stream, a cancellation or a listing. It shows a thing that another call made. */
+interface Read {
   entry: HttpEntry;
   reply: JsonObject;
+  /** The response that it is about. A listing of a conversation has none. */
+  id?: string;
+  action?: string;
 }
 
-/** What polls, resumed streams, cancellations and listings show of the things that other calls made. */
-class Reads {
-  readonly listedItems: JsonObject[] = [];
-  readonly #states = new Map<string, State>();
-  readonly #inputs = new Map<string, { newestFirst: boolean; items: Map<unknown, JsonObject> }>();
+function asRead(entry: HttpEntry): Read[] {
+  const { request, response } = entry.recording;
+  const route = responseRoute(request.path);
+  if (response.status >= 400 || request.method === "DELETE") return [];
+  if (!route && !conversationRoute(request.path)?.items) return [];
+  return [{ entry, reply: foldResponse(response) ?? {}, ...route }];
+}
 
-  constructor(entries: HttpEntry[]) {
-    for (const entry of entries) {
-      const { request, response } = entry.recording;
-      const route = responseRoute(request.path);
-      if (response.status >= 400 || request.method === "DELETE") continue;
-      if (!route && !conversationRoute(request.path)?.items) continue;
-      const reply = foldResponse(response) ?? {};
-      for (const item of asObjects(reply.data)) this.listedItems.push(item);
-      if (route?.action === "input_items") this.#addPage(route.id, request.query, asObjects(reply.data));
-      else if (
-        route &&
-        reply.id === route.id &&
-        isPending(this.#states.get(route.id)?.reply ?? { status: "queued" })
-      )
-        this.#states.set(route.id, { entry, reply });
-    }
-  }
+/** Of the reads of one response, the first that shows how it ended, or else the latest. */
+function finalState(reads: Read[] = []): Read | undefined {
+  const states = reads.filter(({ id, reply }) => id && reply.id === id);
+  return states.find(({ reply }) => !isPending(reply)) ?? states.at(-1);
+}
 
-  /** How a response ended, as far as the session shows. */
-  finalState(reply: JsonObject, entry: HttpEntry): State {
-    return (isPending(reply) && this.#states.get(asString(reply.id) ?? "")) || { entry, reply };
-  }
+const isAscending = ({ entry }: Read): boolean =>
+  new URLSearchParams(entry.recording.request.query).get("order") === "asc";
 
-  /** The responses that were read here and made elsewhere, with their input, oldest first, where it was listed. */
-  *retrieved(created: Set<string | undefined>): Generator<State & { input?: JsonObject[] }> {
-    for (const [id, state] of this.#states) {
-      if (created.has(id)) continue;
-      const listing = this.#inputs.get(id);
-      const items = listing && [...listing.items.values()];
-      yield { ...state, input: listing?.newestFirst ? items?.reverse() : items };
-    }
-  }
-
-  #addPage(id: string, query: string | undefined, page: JsonObject[]): void {
-    const newestFirst = new URLSearchParams(query).get("order") !== "asc";
-    const listing = getOrInsert(this.#inputs, id, () => ({ newestFirst, items: new Map() }));
-    if (listing.newestFirst === newestFirst)
-      for (const item of page) listing.items.set(item.id ?? item, item);
-  }
+/** The input of one response, oldest first, where it was listed. */
+function listedInput(reads: Read[]): JsonObject[] | undefined {
+  const [first, ...others] = reads.filter(({ action }) => action === "input_items");
+  if (!first) return undefined;
+  const pages = [first, ...others.filter((page) => isAscending(page) === isAscending(first))];
+  const listed = pages.flatMap(({ reply }) => asObjects(reply.data));
+  const items = [...new Map(listed.map((item) => [item.id ?? item, item])).values()];
+  return isAscending(first) ? items : items.reverse();
 }
 
 function storingSteps({ request, response }: HttpRecording): Step[] {
@@ -68,22 +52,27 @@ function storingSteps({ request, response }: HttpRecording): Step[] {
   return [{ input, output: [], conversationId, opensConversation }];
 }
 
-function stepsOf(entry: HttpEntry, reads: Reads): Step[] {
+function stepsOf(entry: HttpEntry, readsById: Map<Json | undefined, Read[]>): Step[] {
   const { request, response } = entry.recording;
   if (request.method !== "POST") return [];
   if (request.path !== RESPONSES && request.path !== COMPACT) return storingSteps(entry.recording);
-  const final = reads.finalState(foldResponse(response) ?? unreadableReply(response), entry);
+  const reply = foldResponse(response) ?? unreadableReply(response);
+  const final = (isPending(reply) && finalState(readsById.get(reply.id))) || { entry, reply };
   return timedSteps(readResponsesTurn(entry.recording, final.reply), entry, final.entry);
 }
 
 /** A background response is one turn, in the state that the last poll showed. So is one that was only retrieved. */
 export function readResponsesSteps(entries: HttpEntry[]): SessionSteps {
-  const reads = new Reads(entries);
-  const steps = new Map<Entry, Step[]>(entries.map((entry) => [entry, stepsOf(entry, reads)]));
+  const reads = entries.flatMap(asRead);
+  const readsById = groupBy(reads, ({ id }) => id);
+  const steps = new Map<Entry, Step[]>(entries.map((entry) => [entry, stepsOf(entry, readsById)]));
   const created = new Set([...steps.values()].flat().map(({ turn }) => turn?.responseId));
-  for (const { entry, reply, input } of reads.retrieved(created)) {
-    const step = retrievedStep(reply, input);
-    steps.set(entry, [{ ...step, turn: { ...step.turn, entry } }]);
+  for (const [id, own] of readsById) {
+    const final = !created.has(id) && finalState(own);
+    if (!final) continue;
+    const step = retrievedStep(final.reply, listedInput(own));
+    steps.set(final.entry, [{ ...step, turn: { ...step.turn, entry: final.entry } }]);
   }
-  return { steps, listed: readItems(reads.listedItems, "input") };
+  const listed = reads.flatMap(({ reply }) => asObjects(reply.data));
+  return { steps, listed: readItems(listed, "input") };
 }
