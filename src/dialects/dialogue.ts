@@ -2,11 +2,13 @@
 // leaves things out, and it removes only what it knows: a field that it has never heard of stays in the dialogue.
 import type { DialogueFields } from "../core/dialect.js";
 import {
+  asList,
   asObject,
   asObjects,
   asString,
   canonicalJson,
   isObject,
+  isSameJson,
   type Json,
   type JsonObject,
   omit,
@@ -51,10 +53,6 @@ const DEFAULTS: JsonObject = {
 const PART_LISTS = ["content", "parts", "tool_calls", "output"];
 const NESTED = ["function", "function_call", "image_url"];
 
-const isSame = (a: Json | undefined, b: Json | undefined): boolean => canonicalJson(a) === canonicalJson(b);
-
-const isInstruction = ({ role }: JsonObject): boolean => isInstructionRole(role);
-
 const isText = ({ type, text }: JsonObject): boolean =>
   typeof text === "string" && [undefined, "text", "input_text", "output_text"].includes(asString(type));
 
@@ -81,7 +79,7 @@ function plainEntry(entry: JsonObject): JsonObject {
   const fields = Object.entries(omit(entry, isText(entry) ? [...BOOKKEEPING, "type"] : BOOKKEEPING));
   return Object.fromEntries(
     fields.flatMap(([name, value]) => {
-      if (value == null || (Object.hasOwn(DEFAULTS, name) && isSame(value, DEFAULTS[name]))) return [];
+      if (value == null || (Object.hasOwn(DEFAULTS, name) && isSameJson(value, DEFAULTS[name]))) return [];
       // The key has numbered the ids of the items that say everything themselves.
       if (name === "id" && String(value).startsWith("item#") && entry.type !== "item_reference") return [];
       const plain = plainField(name, value);
@@ -99,12 +97,10 @@ const plainList = (list: Json[]): Json[] =>
 /** A picture or a file among the instructions is no instruction. */
 function withoutInstructions(history: Json[]): Json[] {
   return history.flatMap((entry) => {
-    if (!isObject(entry) || !isInstruction(entry)) return [entry];
+    if (!isObject(entry) || !isInstructionRole(entry.role)) return [entry];
     return asObjects(entry.content).filter((part) => !isText(part));
   });
 }
-
-const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : value ? [value] : []);
 
 const historyFields = ({ history = [] }: DialogueFields): string[] => [...HISTORY, ...history];
 
@@ -118,7 +114,7 @@ export const holdsHistory = (body: Json | undefined, fields: DialogueFields = {}
 export function dialogueIn(body: JsonObject, fields: DialogueFields = {}): JsonObject {
   const instructions = [...INSTRUCTIONS, ...(fields.instructions ?? [])];
   const known = [...historyFields(fields), ...instructions, ...PARAMETERS, ...(fields.parameters ?? [])];
-  const history = plainList(historyFields(fields).flatMap((name) => listOf(body[name])));
+  const history = plainList(historyFields(fields).flatMap((name) => asList(body[name] || null)));
   const said = withoutInstructions(history);
   const shape = Object.entries(REPLY_SHAPE).map(([name, usual]) => body[name] ?? usual ?? null);
   const others = Object.entries(omit(body, known)).filter(

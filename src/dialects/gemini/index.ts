@@ -1,10 +1,9 @@
 import type { Dialect, Fields } from "../../core/dialect.js";
 import { jsonResponse } from "../../core/http/exchange.js";
-import { asObject, asObjects, asString } from "../../core/json/values.js";
+import { asObject, asObjects, asString, fieldsOf, type JsonObject } from "../../core/json/values.js";
 import { textOf } from "../items/read.js";
 import { judgeReply } from "../outcome.js";
 import { asksForStream } from "../styles.js";
-import { contentDialogue } from "./dialogue.js";
 import { generatesContent, methodRoute } from "./fields.js";
 import { CREDENTIAL_PATHS, contentKeyParts, respellContents } from "./key.js";
 import {
@@ -42,6 +41,15 @@ const STATUS_NAMES = new Map([
   [503, "UNAVAILABLE"],
 ]);
 
+/** Each setting is listed with the value that it has when it is left out. */
+const REPLY_SHAPE: JsonObject = {
+  candidateCount: 1,
+  responseModalities: ["TEXT"],
+  responseLogprobs: false,
+  speechConfig: null,
+  imageConfig: null,
+};
+
 const REPEATABLE = /:((streamG|g)enerateContent|countTokens|embedContent|batchEmbedContents)$/;
 
 /** `generateContent` with its stream, embeddings and token counts, and whatever else Gemini serves. */
@@ -50,7 +58,31 @@ export const gemini: Dialect = {
   claims: ({ upstream, path }) =>
     REPEATABLE.test(path) ||
     (upstream === "gemini" && !/^\/v1\/(chat|responses|embeddings|images|audio)\b/.test(path)),
-  dialogue: contentDialogue,
+  dialogue: {
+    history: ["contents"],
+    instructions: ["systemInstruction", "system_instruction"],
+    parameters: [
+      "toolConfig",
+      "tool_config",
+      "generationConfig",
+      "generation_config",
+      "safetySettings",
+      "safety_settings",
+    ],
+    replyShape(body) {
+      const config = fieldsOf(body.generationConfig ?? body.generation_config);
+      return Object.entries(REPLY_SHAPE).map(([name, usual]) => config[name] ?? usual ?? null);
+    },
+    demands({ generationConfig, toolConfig }) {
+      const { responseMimeType = "text/plain", responseSchema = null } = fieldsOf(generationConfig);
+      const { allowedFunctionNames: allowed } = fieldsOf(fieldsOf(toolConfig).functionCallingConfig);
+      return {
+        // The schema of a reply in JSON is among the settings.
+        format: [responseMimeType, responseMimeType === "application/json" ? null : responseSchema],
+        mayCall: Array.isArray(allowed) && allowed.length > 0 ? allowed.map(String) : undefined,
+      };
+    },
+  },
   key: {
     parts: contentKeyParts,
     respell: respellContents,
