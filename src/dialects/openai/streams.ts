@@ -1,11 +1,12 @@
 import type { Delta } from "../../core/dialect.js";
 import {
+  editDocuments,
   isEventStream,
+  isJsonLines,
   type RecordedRequest,
   type RecordedResponse,
-  splitLines,
 } from "../../core/http/exchange.js";
-import { eventsOf, frameData, frameEvent, frameName, withData } from "../../core/http/sse.js";
+import { eventsOf, frameData, frameEvent, frameName } from "../../core/http/sse.js";
 import {
   asNumber,
   asObject,
@@ -96,15 +97,13 @@ export const isAudioDelta = (frame: string): boolean => /"type":\s*"[\w.]*audio\
 
 /** Log probabilities spell the text out token by token. */
 export function withoutLogprobs(response: RecordedResponse): RecordedResponse {
-  const strip = (text: string): string => {
-    if (!/"logprobs":\s*(\{|\[\s*\{)/.test(text)) return text;
-    const drop = (key: string, value: Json): Json =>
-      key !== "logprobs" ? value : Array.isArray(value) ? [] : null;
-    return JSON.stringify(parseJson(text), drop) ?? text;
-  };
-  const body = isEventStream(response)
-    ? response.body.map((frame) => withData(frame, strip(frameData(frame))))
-    : splitLines(strip(response.body.join("")));
+  const drop = (key: string, value: Json): Json =>
+    key !== "logprobs" ? value : Array.isArray(value) ? [] : null;
+  const body = editDocuments(response, (text) => {
+    const document = /"logprobs":\s*(\{|\[\s*\{)/.test(text) ? parseJson(text) : undefined;
+    if (document === undefined) return text;
+    return JSON.stringify(document, drop) + (isJsonLines(response) ? "\n" : "");
+  });
   return { ...response, body };
 }
 
