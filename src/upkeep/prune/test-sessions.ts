@@ -51,14 +51,6 @@ function ownerOf(store: Store, { config, project }: SuiteReport, testFile: strin
   return { file: pathFrom(store.root, testFile), config: config && pathFrom(store.root, config), project };
 }
 
-/** The sessions that belong to a test. */
-function ownedSessions(sessions: SessionStore[]): { session: SessionStore; owner: Owner }[] {
-  return sessions.flatMap((session) => {
-    const owner = ownManifest(session)?.test;
-    return owner ? [{ session, owner }] : [];
-  });
-}
-
 /** Finds the sessions whose test is gone and, if it may write, says so in their `session.json`. */
 function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): SessionStore[] {
   const { files } = suite;
@@ -72,22 +64,24 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Sessi
   const texts = new TestFileTexts();
   // A declared session is no orphan, so it is read only to mend its manifest.
   const sessions = store.sessions().filter(({ name }) => mayWrite || !declared.has(name));
-  return ownedSessions(sessions).flatMap(({ session, owner }): SessionStore[] => {
+  return sessions.filter((session) => {
+    const owner = ownManifest(session)?.test;
+    if (!owner) return false;
     if (shared.has(session.name) && !declared.has(session.name)) {
       // A test now names it as a shared session, and those have no owner.
       if (mayWrite) removeManifest(session);
-      return [];
+      return false;
     }
-    if (owner.project !== suite.project) return [];
+    if (owner.project !== suite.project) return false;
     const file = ran.get(owner.file);
     if (!file) {
       // Where a project has no config file, a test file in the same folder shows that the tests are here.
       // So does the file that the test has moved to.
       const witness = ranByFolder.get(posix.dirname(owner.file)) ?? (owner.movedTo && [...ran.keys()][0]);
       const located = { ...owner, config: owner.config ?? witness };
-      if (!whyGone(store.root, located)) return [];
+      if (!whyGone(store.root, located)) return false;
       if (mayWrite) setOwner(session, located);
-      return [session];
+      return true;
     }
     // pytest declares no fixtures, so only the file's text shows that one was renamed.
     const wasRenamed = owner.movedTo !== undefined && owner.spelled && !texts.spells(file.path, session.name);
@@ -96,7 +90,7 @@ function findOrphans(store: Store, suite: SuiteReport, mayWrite: boolean): Sessi
       (!wasRenamed && file.report.skippedSuites.some((name) => session.name.startsWith(`${name}/`)));
     if (mayWrite)
       setOwner(session, { ...owner, absentFrom: mayExist ? undefined : testFileDigest(file.path) });
-    return mayExist ? [] : [session];
+    return !mayExist;
   });
 }
 
@@ -130,13 +124,8 @@ export async function reviewSessions(
   onProblem: (message: string) => void,
 ): Promise<Leftover[]> {
   const unused = suite.files.flatMap(({ report }) => report.unused);
-  const leftovers = unused.flatMap(({ session, files, pruned }) =>
-    files.map(
-      (file): Leftover => ({
-        kind: pruned ? "pruned" : "obsolete",
-        path: store.session(session).shown(file),
-      }),
-    ),
+  const leftovers = unused.flatMap(({ session, files, pruned }): Leftover[] =>
+    files.map((file) => ({ kind: pruned ? "pruned" : "obsolete", path: store.session(session).shown(file) })),
   );
   const files = suite.files.filter(({ path }) => statSync(path, { throwIfNoEntry: false })?.isFile());
   try {
@@ -157,10 +146,9 @@ export async function reviewSessions(
       if (removal) await remove(store, removal, settings);
       else leftovers.push({ kind: "orphan", path: orphan.shown() });
     }
-    return leftovers;
   } catch (error) {
     if (!(error instanceof RespoolError)) throw error;
     onProblem(error.message);
-    return leftovers;
   }
+  return leftovers;
 }
