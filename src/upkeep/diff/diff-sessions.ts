@@ -143,28 +143,22 @@ async function diffOnce(
     if (movedTo) sound.delete("after");
 
     const current = withoutSuperseded(sound.get("before")?.entries ?? [], sound.get("after")?.entries ?? []);
-    const sides: { before?: Side; after?: Side } = {};
-    for (const [side, read] of sound) {
-      const accepted = current[side].filter((entry) => httpRecordingOf(entry)?.accepted);
+    const sideOf = async (side: "before" | "after"): Promise<Side | undefined> => {
+      const read = sound.get(side);
+      if (!read) return undefined;
+      const accepted = current[side].filter((entry) => httpRecordingOf(entry)?.accepted).length || undefined;
       const name = shownName(session.name ?? read.name);
-      sides[side] = {
-        name,
-        movedTo,
-        accepted: accepted.length || undefined,
-        ...(await behaviourOf(current[side], settings)),
-      };
-    }
-    if (sides.before && sides.after) {
-      const { before, after } = await withSameStandIns({ before: sides.before, after: sides.after }, [
-        ...current.before,
-        ...current.after,
-      ]);
+      return { name, movedTo, accepted, ...(await behaviourOf(current[side], settings)) };
+    };
+    const sides = { before: await sideOf("before"), after: await sideOf("after") };
+    const { before, after } = await withSameStandIns(sides, [...current.before, ...current.after]);
+    if (before && after) {
       const pairing = pairDialogues(before.dialogues, after.dialogues);
       sessions.push(compareSides(before, after, edits, pairing));
       const outdated = outdatedFiles(pairing, after.dialogues);
       current.after = current.after.filter(({ file }) => !outdated.has(file));
-    } else if (sides.before) alone.before.push(sides.before);
-    else if (sides.after) alone.after.push(sides.after);
+    } else if (before) alone.before.push(before);
+    else if (after) alone.after.push(after);
     for (const side of sound.keys())
       spending[side] = addSpending(spending[side], current[side], settings.prices);
   }

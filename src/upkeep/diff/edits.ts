@@ -117,9 +117,9 @@ export class SetupEdits {
     const pieces = sentences.map((piece) => ({ ...piece, value: piece.value.join("") }));
     return stretchesOf(pieces).flatMap((passage) => {
       const key = JSON.stringify([passage.removed, passage.added]);
-      const stretches =
-        this.#wordDiffs.get(key) ?? stretchesOf(diffWords(passage.removed, passage.added, MAX_EDIT_LENGTH));
-      this.#wordDiffs.set(key, stretches);
+      const compare = (): Stretch[] =>
+        stretchesOf(diffWords(passage.removed, passage.added, MAX_EDIT_LENGTH));
+      const stretches = getOrInsert<string, Stretch[]>(this.#wordDiffs, key, compare);
       return stretches.map((stretch) => ({ ...stretch, at: passage.at + stretch.at, text: after }));
     });
   }
