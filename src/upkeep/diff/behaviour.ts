@@ -52,6 +52,8 @@ export interface Behaviour {
   dialogues: Dialogue[];
   /** The tools and routes that the app called outside any conversation. */
   otherCalls: ChosenCall[];
+  /** It comes from a capture or a trace, in which stand-ins may have replaced personal data. */
+  hasStandIns: boolean;
 }
 
 /** Reads the set-up from what counts in the key, so that a trace's id or a masked text is no edit. */
@@ -121,14 +123,17 @@ export async function behaviourOf(entries: Entry[], rules: Rules): Promise<Behav
     for (const { execution } of conversation.toolCalls) inConversations.add(execution?.recording);
   }
   const others = own.filter(({ recording }) => !inConversations.has(recording));
-  return { dialogues, otherCalls: otherCallsOf(others, rules) };
+  const hasStandIns = own.some((entry) => entry.recording.extracted || httpRecordingOf(entry)?.traced);
+  return { dialogues, otherCalls: otherCallsOf(others, rules), hasStandIns };
 }
 
 /**
  * A capture or a trace has stand-ins even for the addresses in the app's own prompt, and what is recorded later has the
- * real ones. This gives both sides the stand-ins that either holds. `entries` are those that the sides were read from.
+ * real ones. This gives both sides the stand-ins that either holds.
  */
-export async function withSameStandIns<Sides>(sides: Sides, entries: Entry[]): Promise<Sides> {
-  if (!entries.some((entry) => entry.recording.extracted || httpRecordingOf(entry)?.traced)) return sides;
+export async function withSameStandIns<Side extends Behaviour>(
+  ...sides: [Side, Side]
+): Promise<[Side, Side]> {
+  if (!sides.some(({ hasStandIns }) => hasStandIns)) return sides;
   return (await personalDataOf({ personalData: "hide" })).asIn(sides)(sides);
 }

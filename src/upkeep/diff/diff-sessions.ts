@@ -151,20 +151,21 @@ async function diffOnce(
       return { name, movedTo, accepted, ...(await behaviourOf(current[side], settings)) };
     };
     const sides = { before: await sideOf("before"), after: await sideOf("after") };
-    const { before, after } = await withSameStandIns(sides, [...current.before, ...current.after]);
-    if (before && after) {
+    if (sides.before && sides.after) {
+      const [before, after] = await withSameStandIns(sides.before, sides.after);
       const pairing = pairDialogues(before.dialogues, after.dialogues);
       sessions.push(compareSides(before, after, edits, pairing));
       const outdated = outdatedFiles(pairing, after.dialogues);
       current.after = current.after.filter(({ file }) => !outdated.has(file));
-    } else if (before) alone.before.push(before);
-    else if (after) alone.after.push(after);
+    } else if (sides.before) alone.before.push(sides.before);
+    else if (sides.after) alone.after.push(sides.after);
     for (const side of sound.keys())
       spending[side] = addSpending(spending[side], current[side], settings.prices);
   }
 
   const { partners, added, removed } = pairSessions(alone.before, alone.after);
-  for (const [after, before] of partners) sessions.push(compareSides(before, after, edits));
+  for (const [after, before] of partners)
+    sessions.push(compareSides(...(await withSameStandIns(before, after)), edits));
   for (const { name, accepted } of added)
     sessions.push({ session: name, result: "added", aspects: [], accepted });
   for (const { name } of removed) sessions.push({ session: name, result: "removed", aspects: [] });

@@ -1,7 +1,6 @@
 // Says how the fork that a run with `liveFrom` has made differs from its original.
 
 import { quoted } from "../../core/printable.js";
-import type { Entry } from "../../core/recording.js";
 import type { Fork } from "../../runs/fork/fork.js";
 import type { Run } from "../../runs/run.js";
 import { readEntries } from "../../store/entries.js";
@@ -17,16 +16,11 @@ import { describeFork } from "./report.js";
 
 export async function compareFork(run: Run, { original, session, liveFrom }: Fork): Promise<string[]> {
   const { secrets } = run.scrubber;
-  const entriesOf = (store: SessionStore) => redactedEntries(readEntries(store).current, secrets);
-  const sideOf = async (entries: Entry[]) => ({
-    name: "the fork",
-    ...(await behaviourOf(entries, run.rules)),
-  });
-  const [was, is] = [entriesOf(original), entriesOf(session)];
-  const { before, after } = await withSameStandIns(
-    { before: await sideOf(was), after: await sideOf(is) },
-    was,
-  );
+  const sideOf = async (store: SessionStore) => {
+    const entries = redactedEntries(readEntries(store).current, secrets);
+    return { name: "the fork", ...(await behaviourOf(entries, run.rules)) };
+  };
+  const [before, after] = await withSameStandIns(await sideOf(original), await sideOf(session));
   const pairing = pairDialogues(before.dialogues, after.dialogues);
   // The rest of a pool belongs to other tests.
   if (run.options.pool || original.name === DEFAULT_SESSION) {

@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { respool } from "../../support/cli.ts";
@@ -40,6 +40,13 @@ test("after accept, a stand-in's real value is no edit, and another value is one
   const { changes, sessions } = await json();
   expect(changes).toMatchObject([{ words: [{ removed: "breif", added: "brief" }] }]);
   expect(sessions).toMatchObject([{ session: "bug", result: "same", accepted: 1 }]);
+
+  renameSync(join(dir, "bug"), join(dir, "renamed"));
+  expect(await json()).toMatchObject({
+    changes: [{ words: [{ added: "brief" }] }],
+    sessions: [{ renamedFrom: "bug" }],
+  });
+  renameSync(join(dir, "renamed"), join(dir, "bug"));
 
   commit();
   await accept(PROMPT.replace("breif", "brief").replace("help@", "care@"));
