@@ -1,3 +1,4 @@
+import { getOrInsert } from "../core/collections.js";
 import type { CallItem, ResultItem } from "../core/turn.js";
 import { toolFamily } from "../dialects/items/read.js";
 import { type FingerprintedItem, idsOf } from "./likeness.js";
@@ -13,14 +14,10 @@ export class CallBook {
   readonly #answers = new Map<CallItem, string>();
 
   add(call: CallItem, fingerprint: string): void {
-    for (const key of [...idsOf({ item: call, fingerprint }), fingerprint]) {
-      if (!this.#echoes.has(key)) this.#echoes.set(key, []);
-      this.#echoes.get(key)?.push(call);
-    }
+    for (const key of [...idsOf({ item: call, fingerprint }), fingerprint])
+      getOrInsert(this.#echoes, key, () => []).push(call);
     for (const id of callIdsOf(call)) this.#byId.set(id, call);
-    const family = toolFamily(call.type);
-    if (!this.#queues.has(family)) this.#queues.set(family, { calls: [], next: 0 });
-    this.#queues.get(family)?.calls.push(call);
+    getOrInsert(this.#queues, toolFamily(call.type), () => ({ calls: [], next: 0 })).calls.push(call);
   }
 
   answer(call: CallItem, fingerprint: string): void {

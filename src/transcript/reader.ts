@@ -1,5 +1,6 @@
 // Reads a session of any size. A small one is held whole. A large one is read twice: first to learn which recordings
 // belong together, and then a group at a time, so that only the conversations in progress are in memory.
+import { getOrInsert } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import type { Entry, Recording } from "../core/recording.js";
 import { pauseIfBusy } from "../core/system/pause.js";
@@ -76,8 +77,7 @@ function* weaveInGroups(entries: EntryOnDisk[], groups: EntryOnDisk[][]): Genera
       const onDisk = group.get(step.entry as Entry) as EntryOnDisk;
       // A step is due no later than any step that continues it.
       due = Math.min(due, onDisk.position);
-      if (!waiting.has(due)) waiting.set(due, []);
-      waiting.get(due)?.push({ ...step, entry: onDisk });
+      getOrInsert(waiting, due, () => []).push({ ...step, entry: onDisk });
     }
     yield* waiting.get(entry.position)?.reverse() ?? [];
     waiting.delete(entry.position);
@@ -88,15 +88,12 @@ async function streamOf(name: string, entries: EntryOnDisk[], obsolete: string[]
   for (const [position, entry] of entries.entries()) entry.position = position;
   const groups = await groupsOf(entries);
   // Any execution of a tool may have answered any call of it, so they are paired over the whole session first.
-  const executions = new Map(
-    entries.flatMap((entry) => (entry.execution ? [[entry.execution, entry] as const] : [])),
-  );
   const calls: (Likeness | undefined)[] = [];
-  for (const step of executions.size > 0 ? weaveInGroups(entries, groups) : []) {
+  for (const step of entries.some(({ execution }) => execution) ? weaveInGroups(entries, groups) : []) {
     for (const call of step.calls) calls.push(callLikeness(...call));
     await pauseIfBusy();
   }
-  const joined = joinExecutions(calls, executions);
+  const joined = joinExecutions(calls, entries);
   const causal = new Set<Entry | undefined>();
   function* steps(): Generator<WovenStep> {
     for (const step of weaveInGroups(entries, groups)) {

@@ -48,13 +48,8 @@ export function* conversationsFrom(
 /** The session that these entries make, such as those of a run's capture. */
 export function sessionOf(name: string, entries: Entry[], obsolete: string[] = []): Session {
   const steps = weave(readSteps(entries));
-  const executions = new Map(
-    entries.flatMap((entry) => {
-      const likeness = executionLikeness(entry.recording);
-      return likeness ? [[likeness, entry] as const] : [];
-    }),
-  );
-  const calls = executions.size > 0 ? steps.flatMap((step) => step.calls) : [];
+  const executions = entries.map((entry) => ({ entry, execution: executionLikeness(entry.recording) }));
+  const calls = executions.some(({ execution }) => execution) ? steps.flatMap((step) => step.calls) : [];
   const joined = joinExecutions(
     calls.map((call) => callLikeness(...call)),
     executions,
@@ -63,7 +58,7 @@ export function sessionOf(name: string, entries: Entry[], obsolete: string[] = [
     name,
     entries: reorder(entries, new Set(steps.map(({ entry }) => entry))),
     obsolete,
-    conversations: [...conversationsFrom(steps, (index) => joined[index])],
+    conversations: [...conversationsFrom(steps, (index) => joined[index]?.entry)],
   };
 }
 

@@ -75,10 +75,11 @@ export function nameForModel(
  * For each call, the recorded execution of that tool that fits it best. The name alone
  * is the last resort, for a schema may fill in defaults and `sanitize` may change what is stored.
  */
-export function joinExecutions<T>(
+export function joinExecutions<T extends { execution?: Likeness }>(
   calls: (Likeness | undefined)[],
-  executions: Map<Likeness, T>,
+  entries: T[],
 ): (T | undefined)[] {
+  const executions = new Map(entries.flatMap((entry) => (entry.execution ? [[entry.execution, entry]] : [])));
   const joined = calls.map((): T | undefined => undefined);
   const free = new Set(executions.keys());
   const names = [...new Set(calls.flatMap((call) => call?.name ?? []))];
