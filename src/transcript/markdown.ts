@@ -19,10 +19,10 @@ import {
 } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { offeredName, stableContent } from "../dialects/items/facts.js";
-import { ranTool } from "../dialects/mcp/execution.js";
 import { TRANSCRIPT_MARK } from "../store/names.js";
 import { stableLines } from "./lines.js";
 import { inReviewOrder } from "./review-order.js";
+import { otherEntries } from "./session.js";
 
 const BLOB = /^(data:[^,]{0,100},)?[\w+/=-]{800,}$/;
 const BOOKKEEPING = /(^|_)(ids?|at)$|Id$|^encrypted_|[sS]ignature$/;
@@ -178,9 +178,7 @@ function conversationBlocks(conversation: Conversation, shown: Map<string, strin
   ];
 }
 
-function executionBlocks(recording: ToolRecording): string[] {
-  if (!ranTool(recording)) return [];
-  const { toolName, input, output, error } = recording;
+function executionBlocks({ toolName, input, output, error }: ToolRecording): string[] {
   return [
     block(`call ${named(toolName)}`, valueText(input)),
     error
@@ -192,8 +190,6 @@ function executionBlocks(recording: ToolRecording): string[] {
 function otherBlocks({ recording }: Entry): string[] {
   if (recording.kind === "tool") return executionBlocks(recording);
   const { turn, input, output } = readTurn(recording);
-  // What a poll saw on the way is a matter of timing.
-  if (recording.request.method === "GET" && turn.responseId) return [];
   return [
     block(named(routeLabel(recording.request).replace(ID, "…"))),
     ...[...input, ...output].flatMap(itemBlocks),
@@ -202,19 +198,15 @@ function otherBlocks({ recording }: Entry): string[] {
   ];
 }
 
-export function markdownOf({ conversations, entries }: Session): string {
+export function markdownOf(session: Session): string {
   const setup = new Map<string, string>();
-  const shown = new Set<Entry | undefined>(
-    conversations.flatMap(({ turns, toolCalls }) => [
-      ...turns.map(({ entry }) => entry),
-      ...toolCalls.map(({ execution }) => execution),
-    ]),
-  );
-  const others = entries.filter((entry) => !shown.has(entry)).map((entry) => otherBlocks(entry).join("\n\n"));
+  const others = otherEntries(session).map((entry) => otherBlocks(entry).join("\n\n"));
   const distinct = [...new Set(others)].filter(Boolean).sort();
   const blocks = [
     `${TRANSCRIPT_MARK} from the recordings in this folder. Edit those, then run \`respool rekey\`. -->`,
-    ...inReviewOrder(conversations).flatMap((conversation) => conversationBlocks(conversation, setup)),
+    ...inReviewOrder(session.conversations).flatMap((conversation) =>
+      conversationBlocks(conversation, setup),
+    ),
     ...(distinct.length > 0 ? ["## Other calls", ...distinct] : []),
   ];
   return `${blocks.join("\n\n")}\n`;

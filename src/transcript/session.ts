@@ -10,6 +10,8 @@ import {
   type Turn,
   type Usage,
 } from "../core/turn.js";
+import { readTurn } from "../dialects/index.js";
+import { ranTool } from "../dialects/mcp/execution.js";
 import { readEntries } from "../store/entries.js";
 import { existingSession } from "../store/find-session.js";
 import { FolderStore } from "../store/folder-store.js";
@@ -96,4 +98,23 @@ export function loadSession(name: string, { dir }: LoadOptions = {}): Session {
   const store = existingSession(new FolderStore(dir ?? (process.env.RESPOOL_DIR || "recordings")), name);
   const { current, obsolete } = readEntries(store, store.allFiles());
   return sessionOf(store.name, current, obsolete);
+}
+
+/**
+ * The entries that are neither a turn nor the execution of a tool call. Polls are left out, since what they saw on the
+ * way is a matter of timing.
+ */
+export function otherEntries({ conversations, entries }: Session): Entry[] {
+  const inConversations = new Set<Entry | undefined>(
+    conversations.flatMap(({ turns, toolCalls }) => [
+      ...turns.map(({ entry }) => entry),
+      ...toolCalls.map(({ execution }) => execution),
+    ]),
+  );
+  return entries.filter((entry) => {
+    if (inConversations.has(entry)) return false;
+    const { recording } = entry;
+    if (recording.kind === "tool") return ranTool(recording);
+    return recording.request.method !== "GET" || !readTurn(recording).turn.responseId;
+  });
 }

@@ -1,17 +1,10 @@
 // What a session did, less all that differs between two recordings of the same thing: ids, times and variables.
 import { routeLabel } from "../../core/http/exchange.js";
 import type { JsonObject } from "../../core/json/values.js";
-import {
-  type Entry,
-  type HttpRecording,
-  httpRecordingOf,
-  isJudges,
-  type Recording,
-} from "../../core/recording.js";
+import { type Entry, type HttpRecording, httpRecordingOf, isJudges } from "../../core/recording.js";
 import { type Conversation, userMessagesIn } from "../../core/turn.js";
 import { identifyStored } from "../../dialects/identify-stored.js";
 import { readTurn } from "../../dialects/index.js";
-import { ranTool } from "../../dialects/mcp/execution.js";
 import { withoutNumbers } from "../../matching/placeholders.js";
 import type { Rules } from "../../matching/rules.js";
 import { personalDataOf } from "../../redaction/personal-data/index.js";
@@ -19,7 +12,7 @@ import { answerIdOf } from "../../runs/ending/accepted-originals.js";
 import type { Answer, ChosenCall } from "../../transcript/comparison/answer.js";
 import { exactAnswerOf, withExactIntegers } from "../../transcript/comparison/exact-integers.js";
 import { readRequest, setupOf } from "../../transcript/comparison/setup.js";
-import { sessionOf } from "../../transcript/session.js";
+import { otherEntries, sessionOf } from "../../transcript/session.js";
 import { VariableLabels } from "./variable-labels.js";
 
 export interface PlainTurn {
@@ -99,11 +92,8 @@ function otherCallsOf(entries: Entry[], rules: Rules): ChosenCall[] {
   const routes = new Set<string>();
   const calls: ChosenCall[] = [];
   for (const { recording } of entries) {
-    if (recording.kind === "http") {
-      // What a poll saw on the way is a matter of timing.
-      const isPoll = recording.request.method === "GET" && readTurn(recording).turn.responseId;
-      if (!isPoll) routes.add(routeLabel(recording.request).replace(ID_IN_PATH, "…"));
-    } else if (ranTool(recording)) {
+    if (recording.kind === "http") routes.add(routeLabel(recording.request).replace(ID_IN_PATH, "…"));
+    else {
       const labels = new VariableLabels(rules);
       labels.learn(recording);
       calls.push({ name: recording.toolName, arguments: labels.inData(recording.input ?? null) });
@@ -114,17 +104,12 @@ function otherCallsOf(entries: Entry[], rules: Rules): ChosenCall[] {
 
 export async function behaviourOf(entries: Entry[], rules: Rules): Promise<Behaviour> {
   const own = entries.filter((entry) => !isJudges(entry));
-  const { conversations } = sessionOf("", own);
+  const session = sessionOf("", own);
   const dialogues: Dialogue[] = [];
-  const inConversations = new Set<Recording | undefined>();
-  for (const conversation of conversations) {
+  for (const conversation of session.conversations)
     if (conversation.turns.length > 0) dialogues.push(await dialogueOf(conversation, rules));
-    for (const { entry } of conversation.turns) inConversations.add(entry?.recording);
-    for (const { execution } of conversation.toolCalls) inConversations.add(execution?.recording);
-  }
-  const others = own.filter(({ recording }) => !inConversations.has(recording));
   const hasStandIns = own.some((entry) => entry.recording.extracted || httpRecordingOf(entry)?.traced);
-  return { dialogues, otherCalls: otherCallsOf(others, rules), hasStandIns };
+  return { dialogues, otherCalls: otherCallsOf(otherEntries(session), rules), hasStandIns };
 }
 
 /**
