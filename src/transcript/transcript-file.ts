@@ -27,8 +27,10 @@ Read it with \`respool show\` or \`respool ui\`, and review a change to it with 
 
 /** Gives nothing when a file is damaged. */
 function transcriptOf(session: SessionStore, secrets: Secrets): string | undefined {
-  if (currentFiles(session).current.length >= LARGE_SESSION) return TOO_LARGE;
-  const entries = ifSound(() => readEntries(session))?.current;
+  const files = session.files();
+  if (files.length >= LARGE_SESSION && currentFiles(session, files).current.length >= LARGE_SESSION)
+    return TOO_LARGE;
+  const entries = ifSound(() => readEntries(session, files))?.current;
   return entries && markdownOf(sessionOf(session.name, redactedEntries(entries, secrets)));
 }
 
