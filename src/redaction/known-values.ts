@@ -2,6 +2,7 @@
 import { isDistinctive, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import { anyOf, type Finder } from "../matching/search.js";
 import { canBeGuessed } from "./blanks.js";
+import { isSecretWord } from "./plain-passwords.js";
 import { SecretValues, unmarked } from "./secret-values.js";
 
 function isSearchable(secret: string): boolean {
@@ -92,7 +93,7 @@ export class KnownValues {
   }
 
   declare(secret: string): void {
-    if (!isSearchable(secret)) return;
+    if (!isSearchable(secret) && !isSecretWord(secret)) return;
     if (this.role === "proxy") this.project.declare(secret);
     else this.#keep(secret, "declare", "learn");
   }

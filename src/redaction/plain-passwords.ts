@@ -1,5 +1,6 @@
-// A password such as `sunshine` is an everyday word too, so it is hidden only where a field names it a password.
-import { isStandInWord } from "../core/credentials.js";
+// A password such as `sunshine` is an everyday word too, so it is hidden only where a field names it a password, or
+// in a run that has given it to an MCP server.
+import { certaintyOf, isCredentialName, isStandInWord, withoutScheme } from "../core/credentials.js";
 import { type Json, mapStrings } from "../core/json/values.js";
 
 const NAME = "pass(?:word|wd|phrase)";
@@ -15,6 +16,18 @@ export const isPlainWord = (value: string): boolean => ONLY_WORD.test(value);
 
 export const isPlainPassword = (name: string, value: string): boolean =>
   ONLY_NAME.test(name) && isPlainWord(value) && !isStandInWord(value) && !TYPE_OR_VERDICT.test(value);
+
+/** Whether a word that was given as a credential may be searched for. Many a tool's schema has the word `secret`. */
+export const isSecretWord = (value: string): boolean =>
+  isPlainPassword("password", value) && value !== "secret";
+
+/** The values of those variables or headers whose names leave no doubt, however ordinary the values look. */
+export const valuesNamedSecret = (fields: [name: string, value: string | undefined][]): string[] =>
+  fields.flatMap(([name, value]) =>
+    value && certaintyOf(name) === "sure" && (isCredentialName(name) || /token$/i.test(name))
+      ? withoutScheme(value)
+      : [],
+  );
 
 /** The form under which a recording notes that it hides such a word. */
 export const plainFormOf = (word: string): string => `word ${word.length}`;

@@ -2,11 +2,12 @@
 
 import { hash } from "node:crypto";
 import { isAbsolute, parse, relative, sep } from "node:path";
-import { isCredential } from "../../core/credentials.js";
+import { isCredential, MIN_SECRET_LENGTH } from "../../core/credentials.js";
 import type { Environment } from "../../core/provider.js";
 import { slugify } from "../../matching/slug.js";
 import { environmentSecrets } from "../../redaction/environment-secrets.js";
 import { findKeyShapes } from "../../redaction/key-shapes.js";
+import { valuesNamedSecret } from "../../redaction/plain-passwords.js";
 import type { ServerName } from "../../server/mcp/connection.js";
 
 const NAMED_VALUE = /^-{0,2}([\w-]+)(?:=|: *)(?!\/\/)(.+)$/s;
@@ -32,7 +33,9 @@ export function serverCredentials(command: string[], env: Environment): string[]
   const inArguments = command.flatMap((argument, index) =>
     credentialsInArgument(argument, command[index - 1]),
   );
-  return [...inArguments, ...environmentSecrets(env)];
+  // A longer value is judged by its looks, since it may be a path or a model's name.
+  const short = valuesNamedSecret(Object.entries(env)).filter(({ length }) => length < MIN_SECRET_LENGTH);
+  return [...inArguments, ...short, ...environmentSecrets(env)];
 }
 
 /** A short stand-in may also be a part of its own name, as in `--token=token` or `postgres://postgres:postgres@db`. */

@@ -12,7 +12,9 @@ import { countedQuery, frameOf, SESSION_HEADER, statusFor } from "../../dialects
 import { errorResponse, isHandshake, type Message, readClientMessage } from "../../dialects/mcp/messages.js";
 import { isPing } from "../../dialects/mcp/questions.js";
 import { isSubscription } from "../../dialects/mcp/subscriptions.js";
+import { callerIn } from "../../dialects/web/caller.js";
 import { addressOf } from "../../matching/addresses.js";
+import { valuesNamedSecret } from "../../redaction/plain-passwords.js";
 import type { Client } from "../../runs/call.js";
 import { perRun, type Run } from "../../runs/run.js";
 import { type Address, headerOf, runAt } from "../address.js";
@@ -85,6 +87,13 @@ interface OpenConnection {
 /** Many clients leave without ending their session. */
 const MAX_CONNECTIONS = 5000;
 
+/** The credentials among headers and query parameters. A server may repeat even a short one, or the password of a login. */
+function secretsIn(fields: [string, string | string[] | undefined][]): string[] {
+  // A JWT's caller is its claims, which are no secret.
+  const given = valuesNamedSecret(Object.entries(callerIn(fields))).filter((value) => !value.startsWith("{"));
+  return [...credentialsIn(fields), ...given.map((value) => value.replace(/^[^:]*:/, ""))];
+}
+
 /** The configured MCP servers, each at `/mcp/<name>`. Clients get session ids of ours, never the real server's. */
 export class McpRoute {
   readonly #connections = new LRUCache<string, OpenConnection>({ max: MAX_CONNECTIONS, dispose: hangUp });
@@ -140,7 +149,7 @@ export class McpRoute {
       await open.connection.receive(received, {
         backend: backendOfRun(run),
         tag: address.tag,
-        secrets: credentialsIn([...Object.entries(request.headers), ...url.searchParams]),
+        secrets: secretsIn([...Object.entries(request.headers), ...url.searchParams]),
         headers: request.headers,
         get gone() {
           return client.gone;
