@@ -1,5 +1,5 @@
-import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
+import { addAbortListener, once } from "node:events";
+import type { IncomingHttpHeaders } from "node:http";
 import type { LiveReply } from "../../core/http/exchange.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { responsesSocket } from "../../dialects/responses/socket.js";
@@ -10,25 +10,23 @@ import { type OnUnrequested, UpstreamSocket } from "./upstream-socket.js";
 /** Takes one client's live messages to the upstream, on one socket that opens at the first of them. */
 export class SocketForwarder {
   readonly #closed = new AbortController();
-  readonly #findUrl: () => URL;
-  readonly #headers: IncomingMessage["headers"];
+  readonly #headers: IncomingHttpHeaders;
   #socket: Promise<UpstreamSocket | undefined> | undefined;
 
   constructor(
     private readonly upstreams: Upstreams,
-    { headers }: IncomingMessage,
-    address: Address,
+    private readonly clientHeaders: IncomingHttpHeaders,
+    private readonly address: Address,
     private readonly onUnrequested: OnUnrequested,
   ) {
-    this.#findUrl = () => upstreams.urlOf(address, headers);
     this.#headers = Object.fromEntries(
-      Object.entries(headers).filter(([name]) => !name.startsWith("sec-websocket-")),
+      Object.entries(clientHeaders).filter(([name]) => !name.startsWith("sec-websocket-")),
     );
   }
 
   /** Finding the URL may be refused, which must not stop a socket whose turns all replay. */
   get #url(): URL {
-    return this.#findUrl();
+    return this.upstreams.urlOf(this.address, this.clientHeaders);
   }
 
   async turn(text: string, message: JsonObject, signal: AbortSignal, onSent: () => void): Promise<LiveReply> {
@@ -61,19 +59,28 @@ export class SocketForwarder {
   /** Opens the socket again should it have closed. A handshake that is never answered ends with `signal`. */
   async #connect(signal: AbortSignal): Promise<UpstreamSocket | undefined> {
     signal.throwIfAborted();
-    const open = () =>
-      UpstreamSocket.connect(
-        this.upstreams,
-        this.#url,
-        this.#headers,
-        this.onUnrequested,
-        this.#closed.signal,
-      );
+    const open = () => this.#open(this.#url);
     const connecting = this.#socket?.then((socket) => (!socket || socket.isOpen ? socket : open())) ?? open();
     this.#socket = connecting;
     const settled = new AbortController();
     await Promise.race([connecting, once(signal, "abort", settled)]).finally(() => settled.abort());
     signal.throwIfAborted();
     return connecting;
+  }
+
+  /** Resolves to nothing when the upstream does not take the upgrade. */
+  async #open(url: URL): Promise<UpstreamSocket | undefined> {
+    const [{ WebSocket }, dispatcher] = await Promise.all([import("undici"), this.upstreams.dispatcher(url)]);
+    const headers = Object.entries(this.upstreams.headersFor(this.#headers)).map(
+      ([name, value]): [string, string] => [name, String(value)],
+    );
+    const socket = new WebSocket(url, { dispatcher, headers });
+    const connected = new UpstreamSocket(socket, this.onUnrequested);
+    const closing = addAbortListener(this.#closed.signal, () => socket.close());
+    socket.addEventListener("close", () => closing[Symbol.dispose]());
+    return new Promise((resolve) => {
+      socket.addEventListener("open", () => resolve(connected));
+      socket.addEventListener("error", () => resolve(undefined));
+    });
   }
 }

@@ -31,7 +31,7 @@ export class TurnSocket {
     private readonly request: IncomingMessage,
     private readonly address: Address,
   ) {
-    this.#forwarder = new SocketForwarder(parts.upstreams, request, address, (text, lane) => {
+    this.#forwarder = new SocketForwarder(parts.upstreams, request.headers, address, (text, lane) => {
       // The lane's last turn may still be on its way to the client.
       void Promise.resolve(this.#lanes.get(lane)).then(() => socket.send(text));
     });

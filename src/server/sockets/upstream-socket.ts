@@ -1,10 +1,8 @@
-import type { IncomingHttpHeaders } from "node:http";
 import { Readable } from "node:stream";
 import type { WebSocket } from "undici";
 import type { LiveReply } from "../../core/http/exchange.js";
 import { asObject, type Json, type JsonObject, omit, parseJson } from "../../core/json/values.js";
 import { responsesSocket } from "../../dialects/responses/socket.js";
-import type { Upstreams } from "../upstreams.js";
 
 export const laneOf = (laneId: Json | undefined): string => JSON.stringify(laneId ?? null);
 
@@ -23,7 +21,7 @@ export class UpstreamSocket {
   /** Lanes whose last turn ended without its afterword. Should that come late, it is not the next turn's. */
   readonly #owedAfterword = new Set<string>();
 
-  private constructor(
+  constructor(
     private readonly socket: WebSocket,
     onUnrequested: OnUnrequested,
   ) {
@@ -39,30 +37,6 @@ export class UpstreamSocket {
     });
     socket.addEventListener("close", () => {
       for (const turn of this.#turns.values()) turn.fail(new Error("the upstream closed its WebSocket"));
-    });
-  }
-
-  /** Resolves to nothing when the upstream does not take the upgrade. */
-  static async connect(
-    upstreams: Upstreams,
-    url: URL,
-    clientHeaders: IncomingHttpHeaders,
-    onUnrequested: OnUnrequested,
-    closed: AbortSignal,
-  ): Promise<UpstreamSocket | undefined> {
-    const [{ WebSocket }, dispatcher] = await Promise.all([import("undici"), upstreams.dispatcher(url)]);
-    const headers = Object.entries(upstreams.headersFor(clientHeaders)).map(
-      ([name, value]): [string, string] => [name, String(value)],
-    );
-    const socket = new WebSocket(url, { dispatcher, headers });
-    const connected = new UpstreamSocket(socket, onUnrequested);
-    return new Promise((resolve) => {
-      const close = (): void => socket.close();
-      socket.addEventListener("open", () => resolve(connected));
-      socket.addEventListener("error", () => resolve(undefined));
-      socket.addEventListener("close", () => closed.removeEventListener("abort", close));
-      if (closed.aborted) close();
-      else closed.addEventListener("abort", close);
     });
   }
 
