@@ -1,6 +1,7 @@
 // Which conversations the arguments and filters of `export` and `extract` stand for.
 
 import { checkSettings } from "../config/schema.js";
+import { flagOf } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
 import type { Entry } from "../core/recording.js";
@@ -11,7 +12,7 @@ import type { SessionStore, Store } from "../store/store.js";
 import { readSession, type SessionStream } from "../transcript/reader.js";
 import { cutConversation } from "../transcript/single.js";
 import { blocksOf, textsIn } from "../viewer/blocks.js";
-import { termsWithStandIns } from "../viewer/stand-in-terms.js";
+import { termsWithStandIns } from "../viewer/search.js";
 import { holdsEvery } from "../viewer/terms.js";
 import { sessionNameOf } from "./flags.js";
 
@@ -19,9 +20,6 @@ export interface FilterFlags extends RowFilter {
   responseId?: string[];
   search?: string;
 }
-
-export const rowFilterOf = (flags: RowFilter): RowFilter =>
-  checkSettings<RowFilter>(rowFilterSchema, flags, (name) => `--${name}`, "flag");
 
 export function chooseSessions(store: Store, names: string[]): SessionStore[] {
   if (names.length === 0) return store.sessions();
@@ -78,12 +76,19 @@ function spokenTexts(conversation: Conversation): string[] {
 }
 
 /** Tells whether a conversation holds every word and quoted phrase of the query, as the viewer's search finds them. */
-export async function searchFor(query: string | undefined): Promise<(conversation: Conversation) => boolean> {
+async function searchFor(query: string | undefined): Promise<(conversation: Conversation) => boolean> {
   if (query === undefined) return () => true;
   const terms = await termsWithStandIns(query);
   if (terms.length === 0)
     throw new RespoolError("bad_config", "Invalid flag. --search: give the text to look for.");
   return (conversation) => holdsEvery(spokenTexts(conversation), terms);
+}
+
+/** What a conversation has to pass. `firstFlag` names the first filter that was given, if any was. */
+export async function criteriaOf({ responseId, search, ...flags }: FilterFlags) {
+  const filter = checkSettings<RowFilter>(rowFilterSchema, flags, flagOf, "flag");
+  const [firstFlag] = search === undefined ? Object.keys(filter).map(flagOf) : ["--search"];
+  return { responseId, filter, isFound: await searchFor(search), firstFlag };
 }
 
 /** The same sessions, with only the conversations that `keeps` says yes to. */

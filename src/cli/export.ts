@@ -9,14 +9,7 @@ import { nameToShow } from "../store/catalog/listing.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import type { SessionStream } from "../transcript/reader.js";
 import { safeSlug } from "../transcript/safe-names.js";
-import {
-  chooseSessions,
-  type FilterFlags,
-  narrowed,
-  rowFilterOf,
-  searchFor,
-  sessionsEndingIn,
-} from "./conversations.js";
+import { chooseSessions, criteriaOf, type FilterFlags, narrowed, sessionsEndingIn } from "./conversations.js";
 import { settingsFromFlags } from "./flags.js";
 import { say, writeOut } from "./output.js";
 
@@ -40,16 +33,14 @@ async function* harnessRuns(sessions: AsyncIterable<SessionStream>): AsyncGenera
 
 export async function exportSessions(
   names: string[],
-  { format, responseId, search, output, dir, config, ...filterFlags }: ExportFlags,
+  { format, output, dir, config, ...filterFlags }: ExportFlags,
 ): Promise<void> {
   const settings = await settingsFromFlags({ dir, config });
-  const filter = rowFilterOf(filterFlags);
-  const isFound = await searchFor(search);
-  const [filtered] = search === undefined ? Object.keys(filter) : ["search"];
-  if (filtered && format !== "rows")
+  const { responseId, filter, isFound, firstFlag } = await criteriaOf(filterFlags);
+  if (firstFlag && format !== "rows")
     throw new RespoolError(
       "bad_config",
-      `--${filtered} chooses rows, and a HarnessRun is a whole session. Name the sessions instead.`,
+      `${firstFlag} chooses rows, and a HarnessRun is a whole session. Name the sessions instead.`,
     );
   // The config may have gained a secret since the recordings were made.
   const secrets = secretsOf(settings);
@@ -69,7 +60,7 @@ export async function exportSessions(
     if (count > 0) return;
     throw new RespoolError(
       "no_rows",
-      filtered
+      firstFlag
         ? `No conversation in ${settings.dir} passes the filters. Loosen them.`
         : `There is no conversation to export in ${settings.dir}. Record a response or a chat completion, or check --dir.`,
     );

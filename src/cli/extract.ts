@@ -10,11 +10,10 @@ import { describeExtracted, starterTest } from "../upkeep/extract/describe.js";
 import { extract, type Source } from "../upkeep/extract/extract.js";
 import {
   chooseSessions,
+  criteriaOf,
   entriesOf,
   type FilterFlags,
   narrowed,
-  rowFilterOf,
-  searchFor,
   sessionsEndingIn,
 } from "./conversations.js";
 import { openStore } from "./flags.js";
@@ -55,18 +54,10 @@ async function chooseSources(
 
 export async function extractSessions(
   names: string[],
-  {
-    to,
-    responseId,
-    search,
-    dir,
-    config,
-    presets,
-    ...filterFlags
-  }: SettingsOptions & FilterFlags & { to: string },
+  { to, dir, config, presets, ...filterFlags }: SettingsOptions & FilterFlags & { to: string },
 ): Promise<void> {
   const { settings, store } = await openStore({ dir, config, presets, session: to });
-  const [filter, isFound] = [rowFilterOf(filterFlags), await searchFor(search)];
+  const { responseId, filter, isFound, firstFlag } = await criteriaOf(filterFlags);
   const target = store.session(to);
   const named = chooseSessions(store, names);
   const stores = named.filter(({ folder }) => folder !== target.folder);
@@ -83,7 +74,7 @@ export async function extractSessions(
   if (sources.length === 0) {
     throw new RespoolError(
       "no_rows",
-      search !== undefined || Object.keys(filter).length > 0
+      firstFlag
         ? `No conversation in ${settings.dir} passes the filters, so nothing was extracted. Loosen them.`
         : `There is no conversation to extract in ${settings.dir}. "npx respool ls" shows what is recorded there.`,
     );

@@ -1,10 +1,11 @@
 import { LRUCache } from "lru-cache";
 import type { SessionTotals } from "../core/session-totals.js";
 import { pauseIfBusy } from "../core/system/pause.js";
+import { personalDataOf } from "../redaction/personal-data/index.js";
 import type { SessionListing } from "../store/catalog/listing.js";
 import { textsIn } from "./blocks.js";
 import { perRange, type RecordingRange, rangeAt, readRange } from "./reading.js";
-import { termsWithStandIns } from "./stand-in-terms.js";
+import { termsOf } from "./terms.js";
 import { RANGE_SIZE } from "./wire.js";
 
 export interface SessionHit extends SessionTotals {
@@ -14,6 +15,15 @@ export interface SessionHit extends SessionTotals {
 
 const BEFORE = 24;
 const AFTER = 80;
+
+/** The query's terms, each of which also finds its stand-in. So a customer's real address finds their captured conversation. */
+export async function termsWithStandIns(query: string): Promise<RegExp[]> {
+  const terms = termsOf(query);
+  if (!/[@\d]/.test(query)) return terms;
+  // A stand-in keeps its value's spaces, so the two queries have their terms in the same places.
+  const hidden = termsOf((await personalDataOf({ personalData: "hide" })).text(query));
+  return terms.map((term, at) => new RegExp(`${term.source}|${(hidden[at] ?? term).source}`, term.flags));
+}
 
 function snippet(text: string, term: RegExp): [string, string, string] | undefined {
   const found = term.exec(text);
