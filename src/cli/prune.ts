@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Settings, SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { isOff } from "../core/modes.js";
-import { plural, printable } from "../core/printable.js";
+import { plural } from "../core/printable.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { describeCounts } from "../runs/report/journal.js";
 import { FolderStore } from "../store/folder-store.js";
@@ -11,7 +11,7 @@ import { safeSessionName, withSafeNames } from "../transcript/safe-names.js";
 import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
 import { findMarked, type Removal, remove } from "../upkeep/prune/removal.js";
 import { settingsFromFlags } from "./flags.js";
-import { say } from "./output.js";
+import { print, printJson, say } from "./output.js";
 import { recordingCommand, remediesFor } from "./recording-command.js";
 
 interface PruneFlags extends SettingsOptions {
@@ -36,10 +36,8 @@ const shown = ({ session, reason, files }: Removal, secrets: Secrets): ShownRemo
   files: files.map((file) => session.shown(file)),
 });
 
-function describe({ session, reason, files }: ShownRemoval): string {
-  const heading = `Session ${JSON.stringify(session)}: ${REASONS[reason]}`;
-  return printable(`${[heading, ...files].join("\n  ")}\n`);
-}
+const describe = ({ session, reason, files }: ShownRemoval): string =>
+  [`Session ${JSON.stringify(session)}: ${REASONS[reason]}`, ...files].join("\n  ");
 
 function conclusion(removals: ShownRemoval[], deleted: boolean): string {
   if (removals.length === 0) return "Nothing to prune.";
@@ -109,13 +107,11 @@ export async function prune(
     if (done.files.length === 0 && removal.files.length > 0) continue;
     const entry = shown(done, secrets);
     sessions.push(entry);
-    if (!json) process.stdout.write(describe(entry));
+    if (!json) print(describe(entry));
   }
   if (yes) store.trash.sweep();
-  const report = json
-    ? JSON.stringify({ deleted: yes, sessions, problems }, null, 2)
-    : conclusion(sessions, yes);
-  process.stdout.write(`${report}\n`);
+  if (json) printJson({ deleted: yes, sessions, problems });
+  else print(conclusion(sessions, yes));
   for (const session of stale)
     say(
       `Session ${JSON.stringify(safeSessionName(session.name, secrets))} is left whole: its session.json names recordings that are gone. Run its tests first.`,
