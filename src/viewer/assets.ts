@@ -1,20 +1,14 @@
 import { readFile } from "node:fs/promises";
+import { getMimeType } from "hono/utils/mime";
 
-const TYPES = {
-  "index.html": "text/html; charset=utf-8",
-  "app.js": "text/javascript; charset=utf-8",
-  "app.css": "text/css; charset=utf-8",
-  "icon.svg": "image/svg+xml",
-};
-
-export type Asset = keyof typeof TYPES;
-export const ASSETS = Object.keys(TYPES) as Asset[];
+export const ASSETS = ["index.html", "app.js", "app.css", "icon.svg"];
 
 // Goes through the package's root, so that the path works from both src/ and dist/.
 const BUILT = new URL("../../dist/viewer/page/", import.meta.url);
 
-export async function assetResponse(name: Asset): Promise<Response> {
-  return new Response(await readFile(new URL(name, BUILT)), { headers: { "content-type": TYPES[name] } });
+export async function assetResponse(name: string): Promise<Response> {
+  const headers = { "content-type": getMimeType(name) ?? "" };
+  return new Response(await readFile(new URL(name, BUILT)), { headers });
 }
 
 const POLICY = [
