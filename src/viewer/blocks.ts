@@ -1,25 +1,14 @@
-import { type Json, mapStrings } from "../core/json/values.js";
 import { httpRecordingOf, type Traced } from "../core/recording.js";
 import { isStubId } from "../core/reply-writer.js";
 import { acceptedChanges, type Conversation, type Item, type ToolCall, type Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
 import type { SessionStream } from "../transcript/reader.js";
 import { LACKS, type Lack } from "../upkeep/import/traces/lacks.js";
-import { contentOf, toolOutput, valueContent } from "./content.js";
+import { contentOf, textsUnder, toolOutput, valueContent } from "./content.js";
 import { exchangeBlocks, responseIdsOf } from "./exchange-blocks.js";
 import { counted, formatCount, formatDuration } from "./format.js";
 import { shownJson } from "./shown-json.js";
 import type { Block, Content } from "./wire.js";
-
-/** What tools and their parameters say of themselves. A search would find the rest of a schema in every session. */
-function descriptionsIn(tools: Json): string[] {
-  const descriptions: string[] = [];
-  mapStrings(tools, (text, field) => {
-    if (field === "description") descriptions.push(text);
-    return text;
-  });
-  return descriptions;
-}
 
 /** A turn's instructions and tools, where they differ from those of the turn before. */
 function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
@@ -28,7 +17,9 @@ function* setupBlocks(turn: Turn, before: Turn | undefined): Generator<Block> {
     yield { kind: "instructions", text: turn.instructions };
   if (turn.tools.length > 0 && JSON.stringify(turn.tools) !== JSON.stringify(before?.tools)) {
     const names = turn.tools.map((tool) => offeredName(tool) ?? "tool");
-    yield { kind: "tools", names, descriptions: descriptionsIn(turn.tools), text: shownJson(turn.tools) };
+    // A search looks only at what tools say of themselves. It would find the rest of a schema in every session.
+    const descriptions = textsUnder(/^description$/, turn.tools);
+    yield { kind: "tools", names, descriptions, text: shownJson(turn.tools) };
   }
 }
 

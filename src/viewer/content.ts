@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Json } from "../core/json/values.js";
+import { type Json, mapStrings } from "../core/json/values.js";
 import { excerpt } from "../core/printable.js";
 import type { Part, ToolCall } from "../core/turn.js";
 import { citedSource, generatedImage } from "../dialects/items/facts.js";
@@ -58,6 +58,16 @@ export function contentOf(part: Part): Content[] {
   const cited = (part.type === "text" && part.annotations) || [];
   const sources = new Set(cited.map((annotation) => citedSource(annotation).join(", ")).filter(Boolean));
   return [partContent(part), ...[...sources].map((source) => attachment("Cites", source))];
+}
+
+/** The texts of a value that stand under one of these fields, at any depth. */
+export function textsUnder(fields: RegExp, value: Json = null): string[] {
+  const texts: string[] = [];
+  mapStrings(value, (text, field) => {
+    if (text && fields.test(field)) texts.push(text);
+    return text;
+  });
+  return texts;
 }
 
 const ONE_LINE = 72;

@@ -2,12 +2,12 @@
 
 import { type Exchange, routeLabel } from "../core/http/exchange.js";
 import { spelled } from "../core/json/spelling.js";
-import { type Json, mapStrings } from "../core/json/values.js";
+import type { Json } from "../core/json/values.js";
 import type { Entry, Recording, ToolRecording } from "../core/recording.js";
 import type { Conversation } from "../core/turn.js";
 import { dialectOf, linksOf, readTurn } from "../dialects/index.js";
 import { failureOf } from "../dialects/mcp/execution.js";
-import { valueContent } from "./content.js";
+import { textsUnder, valueContent } from "./content.js";
 import { withoutBlobs } from "./shown-json.js";
 import type { Block, Content, ExchangeBlock, ToolBlock } from "./wire.js";
 
@@ -38,11 +38,7 @@ function executionBlock(recording: ToolRecording): ToolBlock {
 }
 
 function proseIn(body: Json | undefined, prose: RegExp): Content[] {
-  const texts: string[] = [];
-  mapStrings(body ?? null, (text, field) => {
-    if (text && prose.test(field)) texts.push(withoutBlobs(text));
-    return text;
-  });
+  const texts = textsUnder(prose, body).map(withoutBlobs);
   return texts.length > 0 ? [{ type: "text", text: texts.join("\n\n") }] : [];
 }
 
