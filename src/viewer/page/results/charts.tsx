@@ -25,8 +25,8 @@ interface Spot {
   y: number;
 }
 
-/** A place for each point's marker: the point itself, or else the nearest place that no earlier marker covers. */
-function markersFor(points: Spot[]): Spot[] {
+/** Gives each point a place for its marker: the point itself, or else the nearest that no earlier marker covers. */
+function withMarkers<Point extends Spot>(points: Point[]): (Point & { marker: Spot })[] {
   const markers: Spot[] = [];
   const isFree = ({ x, y }: Spot): boolean =>
     x >= LEFT &&
@@ -39,9 +39,11 @@ function markersFor(points: Spot[]): Spot[] {
     .flatMap((x) => offsets.map((y) => ({ x, y })))
     // A move sideways comes first, since it keeps the win rate true.
     .sort((a, b) => Math.hypot(a.x, 3 * a.y) - Math.hypot(b.x, 3 * b.y));
-  for (const point of points)
-    markers.push(moves.map(({ x, y }) => ({ x: point.x + x, y: point.y + y })).find(isFree) ?? point);
-  return markers;
+  return points.map((point) => {
+    const marker = moves.map(({ x, y }) => ({ x: point.x + x, y: point.y + y })).find(isFree) ?? point;
+    markers.push(marker);
+    return { ...point, marker };
+  });
 }
 
 /** Each point bears its model's place in the table. A marker that had to make room has a line to its point. */
@@ -55,7 +57,7 @@ export function CostChart({ models }: { models: Standing[] }) {
   const dearest = Math.max(...points.map(({ costUsd }) => costUsd));
   const x = (usd: number): number => LEFT + (dearest ? usd / dearest : 0) * (RIGHT - LEFT - 16);
   const y = (share: number): number => BOTTOM - share * (BOTTOM - TOP);
-  const markers = markersFor(points.map(({ costUsd, winRate }) => ({ x: x(costUsd), y: y(winRate) })));
+  const placed = withMarkers(points.map((point) => ({ ...point, x: x(point.costUsd), y: y(point.winRate) })));
   return (
     <figure class="cost-chart">
       <figcaption class="quiet small">
@@ -75,20 +77,14 @@ export function CostChart({ models }: { models: Standing[] }) {
             {formatUsd(usd)}
           </text>
         ))}
-        {points.map(({ model, costUsd, winRate, interval }, index) => (
+        {placed.map(({ model, interval, marker, ...at }) => (
           <g key={model}>
-            <line class="reach" x1={x(costUsd)} x2={x(costUsd)} y1={y(interval[0])} y2={y(interval[1])} />
-            <line
-              class="leader"
-              x1={x(costUsd)}
-              y1={y(winRate)}
-              x2={markers[index]?.x}
-              y2={markers[index]?.y}
-            />
+            <line class="reach" x1={at.x} x2={at.x} y1={y(interval[0])} y2={y(interval[1])} />
+            <line class="leader" x1={at.x} y1={at.y} x2={marker.x} y2={marker.y} />
           </g>
         ))}
-        {points.map(({ model, costUsd, winRate, place }, index) => (
-          <g key={model} class="point" transform={`translate(${markers[index]?.x} ${markers[index]?.y})`}>
+        {placed.map(({ model, costUsd, winRate, place, marker }) => (
+          <g key={model} class="point" transform={`translate(${marker.x} ${marker.y})`}>
             <title>{`${model}: ${formatPercent(winRate)} for ${formatUsd(costUsd)}`}</title>
             <circle r={RADIUS} />
             <text y="4" text-anchor="middle">
