@@ -1,7 +1,7 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { addCosts, formatCost } from "../core/dollars.js";
-import type { SessionTotals } from "../core/session-totals.js";
 import { secretsOf } from "../redaction/secrets.js";
+import type { SessionTotals } from "../store/catalog/listing.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";

@@ -1,8 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { SessionTotals } from "../core/session-totals.js";
 import { pauseIfBusy } from "../core/system/pause.js";
 import { personalDataOf } from "../redaction/personal-data/index.js";
-import type { SessionListing } from "../store/catalog/listing.js";
+import type { SessionListing, SessionTotals } from "../store/catalog/listing.js";
 import { textsIn } from "./blocks.js";
 import { perRange, type RecordingRange, rangeAt, readRange } from "./reading.js";
 import { termsOf } from "./terms.js";

@@ -3,11 +3,10 @@
 import { recentMap } from "../../core/collections.js";
 import type { Links } from "../../core/dialect.js";
 import { digest } from "../../core/digest.js";
-import { addCosts } from "../../core/dollars.js";
+import { addCosts, type TotalCost } from "../../core/dollars.js";
 import { routeLabel } from "../../core/http/exchange.js";
 import type { Prices } from "../../core/prices.js";
 import type { Recording, Summary } from "../../core/recording.js";
-import type { SessionTotals } from "../../core/session-totals.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
 import { inSessionOrder } from "../entries.js";
 import { type Damage, isDamage, orDamage } from "../format.js";
@@ -166,6 +165,22 @@ export function listingMemo(
   }
 
   return { of: memo.of, ofAll };
+}
+
+/** What a listing says of one session. */
+export interface SessionTotals extends TotalCost {
+  name: string;
+  /** API calls and tool executions, without the obsolete ones. */
+  calls: number;
+  tools: number;
+  models: string[];
+  tokens: number;
+  /** Of its newest current recording. */
+  recordedAt: string | null;
+  /** How many of the calls have an accepted answer, if any has. */
+  accepted?: number;
+  obsolete: number;
+  damaged: number;
 }
 
 export interface SessionListing {
