@@ -11,15 +11,6 @@ import type { EvaluationRow } from "../../evals/rows/schema.js";
 import type { Secrets } from "../../redaction/secrets.js";
 import { stampOf, untilChanged } from "../watch.js";
 
-export interface EvaluationLink extends Pick<Leaderboard, "name" | "unfinished"> {
-  /** Its folder, from the results folder on. */
-  id: string;
-  /** Absent when its leaderboard cannot be read. */
-  passed?: boolean;
-  best?: { model: string; winRate: number | null };
-  writtenAt?: string;
-}
-
 const list = z.array(z.unknown()).default([]);
 /** Enough to draw it. Release 0.1 wrote only `name` and `models`. */
 const leaderboardSchema = z.looseObject({
@@ -44,6 +35,17 @@ async function readLeaderboard(folder: string): Promise<Leaderboard> {
 const writtenAt = async (folder: string, file: string): Promise<string | undefined> =>
   (await stat(join(folder, file)).catch(() => undefined))?.mtime.toISOString();
 
+/** `id` is the evaluation's folder, from the results folder on. `passed` is absent when its leaderboard cannot be read. */
+async function linkTo(id: string, folder: string, secrets: Secrets) {
+  const leaderboard = await readLeaderboard(folder).catch(() => undefined);
+  const { name = id, passed, unfinished, models } = secrets.shown(leaderboard) ?? {};
+  const first = unfinished ? undefined : models?.[0];
+  const best = first && { model: first.model, winRate: first.winRate };
+  return { id, name, passed, unfinished, best, writtenAt: await writtenAt(folder, LEADERBOARD_FILE) };
+}
+
+export type EvaluationLink = Awaited<ReturnType<typeof linkTo>>;
+
 export class ResultsFolder {
   readonly dir: string;
   readonly #links = untilChanged<Promise<EvaluationLink[]>>();
@@ -63,7 +65,7 @@ export class ResultsFolder {
       [LEADERBOARD_FILE, ROWS_FILE].map((file) => join(folder, file)),
     );
     return this.#links(this.#stampOf(files), () =>
-      Promise.all([...folders].map(([id, folder]) => this.#linkTo(id, folder))),
+      Promise.all([...folders].map(([id, folder]) => linkTo(id, folder, this.secrets))),
     );
   }
 
@@ -98,13 +100,5 @@ export class ResultsFolder {
     if (folder) return folder;
     const message = `${this.dir} holds no such evaluation. Run it, or check --results.`;
     throw new RespoolError("unknown_evaluation", message, 404);
-  }
-
-  async #linkTo(id: string, folder: string): Promise<EvaluationLink> {
-    const leaderboard = await readLeaderboard(folder).catch(() => undefined);
-    const { name = id, passed, unfinished, models } = this.secrets.shown(leaderboard) ?? {};
-    const first = unfinished ? undefined : models?.[0];
-    const best = first && { model: first.model, winRate: first.winRate };
-    return { id, name, passed, unfinished, best, writtenAt: await writtenAt(folder, LEADERBOARD_FILE) };
   }
 }
