@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
-import type { Settings, SettingsOptions } from "../config/settings.js";
+import { flagOf, type Settings, type SettingsOptions } from "../config/settings.js";
 import { baseUrls } from "../config/upstreams.js";
 import { RespoolError } from "../core/errors.js";
 import { defaultMode, isOffline } from "../core/modes.js";
@@ -8,7 +8,7 @@ import { providerNamed } from "../dialects/index.js";
 import { Engine } from "../runs/engine.js";
 import { describeSpent } from "../runs/report/journal.js";
 import { Upstreams } from "../server/upstreams.js";
-import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
+import { ASPECTS } from "../transcript/comparison/changes.js";
 import { withPlainIntegers } from "../transcript/comparison/exact-integers.js";
 import { type Comparison, compareCall } from "../upkeep/compare/compare-call.js";
 import { pastProxies } from "../upkeep/compare/past-proxies.js";
@@ -20,22 +20,15 @@ import { settingsFromFlags } from "./flags.js";
 import { print, say } from "./output.js";
 import { select } from "./selection.js";
 
-interface OwnFlags extends Choice {
-  dryRun?: boolean;
-  json?: boolean;
-  failOn?: Aspect[];
-  concurrency?: number;
-  timeout?: number;
-}
+const ownFlagsSchema = z.object({
+  model: z.string().min(1, "expected a model's name").optional(),
+  failOn: z.array(z.enum(ASPECTS)).default([]),
+  concurrency: z.int().min(1).max(64).default(4),
+  timeout: z.number().positive().max(86_400).default(600),
+});
 
-const ownFlagsSchema = z
-  .object({
-    model: z.string().min(1, "expected a model's name"),
-    failOn: z.array(z.enum(ASPECTS)),
-    concurrency: z.int().min(1).max(64),
-    timeout: z.number().positive().max(86_400),
-  })
-  .partial();
+type CheckedFlags = z.output<typeof ownFlagsSchema>;
+type CompareFlags = SettingsOptions & Choice & { dryRun?: boolean; json?: boolean };
 
 function checkMayGoLive(settings: Settings, { upstreams }: Survey): void {
   if (isOffline(settings.mode)) {
@@ -79,19 +72,9 @@ async function compareAll(
   return results.filter((result) => result !== undefined);
 }
 
-export async function compare(names: string[], given: SettingsOptions & OwnFlags): Promise<void> {
-  const {
-    model,
-    provider,
-    remoteTools,
-    dryRun,
-    json,
-    failOn = [],
-    concurrency = 4,
-    timeout = 600,
-    ...flags
-  } = given;
-  checkSettings(ownFlagsSchema, given, (name) => (name === "failOn" ? "--fail-on" : `--${name}`), "flag");
+export async function compare(names: string[], given: CompareFlags): Promise<void> {
+  const checked = { ...given, ...checkSettings<CheckedFlags>(ownFlagsSchema, given, flagOf, "flag") };
+  const { model, provider, remoteTools, dryRun, json, failOn, concurrency, timeout, ...flags } = checked;
   const settings = await pastProxies(await settingsFromFlags(flags));
   const keys = [undefined, ...Object.keys(baseUrls(settings))].flatMap(
     (name) => keyFor(name, settings) ?? [],
