@@ -1,7 +1,9 @@
-import { delimiter } from "node:path";
+import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const PACKAGE_FOLDER = fileURLToPath(new URL("../../python/src", import.meta.url));
+/** It holds a `sitecustomize`, and Python runs only the first that it finds. */
+const STARTUP_FOLDER = join(PACKAGE_FOLDER, "respool/_startup");
 const PLUGIN = "respool.pytest_plugin";
 const BOTOCORE_PLUGIN = "respool=respool._botocore";
 
@@ -18,11 +20,11 @@ export interface PytestOptions {
   remedy?: string;
 }
 
-/** Lets a command import respool's Python package, and turns its plugins for pytest and botocore on. */
+/** Lets a command import respool's Python package, and turns its plugins for pytest and for Bedrock's clients on. */
 export function pythonEnvironment({ isSessionNamed, remedy }: PytestOptions): Record<string, string> {
   const { PYTHONPATH, PYTEST_PLUGINS, BOTOCORE_EXPERIMENTAL__PLUGINS: botocorePlugins } = process.env;
   return {
-    PYTHONPATH: [PYTHONPATH, PACKAGE_FOLDER].filter(Boolean).join(delimiter),
+    PYTHONPATH: [STARTUP_FOLDER, PYTHONPATH, PACKAGE_FOLDER].filter(Boolean).join(delimiter),
     PYTEST_PLUGINS: [PYTEST_PLUGINS, PLUGIN].filter(Boolean).join(","),
     ...(botocorePlugins !== "DISABLED" && {
       BOTOCORE_EXPERIMENTAL__PLUGINS: [botocorePlugins, BOTOCORE_PLUGIN].filter(Boolean).join(","),

@@ -1,5 +1,6 @@
 // Clients that call `fetch` with their provider's own address. A stand-in behind HTTPS_PROXY plays each of those hosts.
 
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
@@ -7,7 +8,15 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createAuthority } from "../../../src/server/intercept/authority.ts";
 import { respool } from "../../support/cli.ts";
-import { everythingIn, project, proxy, temporaryDir, upstream, writeFiles } from "../../support/setting.ts";
+import {
+  everythingIn,
+  project,
+  proxy,
+  recordingsIn,
+  temporaryDir,
+  upstream,
+  writeFiles,
+} from "../../support/setting.ts";
 import { sendJson } from "../../support/upstream.ts";
 import { ALICE, BOB, bedrockStandIn, MODEL, TOKEN, variablesOf } from "../../support/upstreams/bedrock.ts";
 
@@ -63,6 +72,46 @@ test("the AI SDK and Anthropic's SDK reach Bedrock in the region and as the iden
   expect(hostsOf(api)).toEqual(Array(3).fill("bedrock-runtime.eu-west-1.amazonaws.com"));
   expect(everythingIn(join(cwd, "recordings"))).not.toContain(BOB.accessKeyId);
   expect(await runApp(cwd, "strict", {})).toMatchObject(answered);
+});
+
+const python = process.env.RESPOOL_PYTHON;
+const hasAnthropic =
+  python && spawnSync(python, ["-c", "import importlib.metadata as m; m.version('anthropic')"]).status === 0;
+
+const PYTHON_APP = `
+import asyncio, json, os, sitecustomize
+from anthropic import AnthropicBedrock, AsyncAnthropicBedrock
+region, keys, token = json.loads(os.environ.get("APP", "[null, {}, null]"))
+def ask(client, text):
+    return client.messages.create(model="${MODEL}", max_tokens=9, messages=[{"role": "user", "content": text}])
+print(ask(AnthropicBedrock(aws_region=region, **keys), "keys").content[0].text)
+print(asyncio.run(ask(AsyncAnthropicBedrock(aws_region=region, api_key=token), "token")).content[0].text)
+print(sitecustomize.OWNER)
+`;
+
+test.skipIf(!hasAnthropic)("Anthropic's Python client records Bedrock with no set-up", async () => {
+  const content = [{ type: "text", text: "Claude" }];
+  const api = await bedrockStandIn(({ response }) =>
+    sendJson(response, { type: "message", role: "assistant", content, stop_reason: "end_turn" }),
+  );
+  const cwd = project({ "app.py": PYTHON_APP, "site/sitecustomize.py": 'OWNER = "the app"' });
+  const run = (mode, env) =>
+    respool(["run", "--mode", mode, "--", python, "app.py"], { cwd, env: { PYTHONPATH: "site", ...env } });
+  const answered = { code: 0, stdout: "Claude\nClaude\nthe app\n" };
+  const keys = {
+    aws_access_key: BOB.accessKeyId,
+    aws_secret_key: BOB.secretAccessKey,
+    aws_session_token: BOB.sessionToken,
+  };
+  const APP = JSON.stringify(["eu-west-1", keys, TOKEN]);
+  const hosts = await atEveryHost(api);
+
+  expect(await run("auto", { ...hosts, APP })).toMatchObject(answered);
+  expect(recordingsIn(join(cwd, "recordings"))).toHaveLength(2);
+  expect(await run("strict", { ...hosts, APP })).toMatchObject(answered);
+  expect(await run("strict", hosts)).toMatchObject(answered);
+  expect(api.callers).toEqual(["BOB in eu-west-1", "token"]);
+  expect(hostsOf(api)).toEqual(Array(2).fill("bedrock-runtime.eu-west-1.amazonaws.com"));
 });
 
 const VERTEX_APP = `
