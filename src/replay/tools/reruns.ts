@@ -1,6 +1,7 @@
 // Under `repeat: cycle`, one run sees the app many times. When the app starts again, the run goes back to the writes and
 // the takes that the app's last pass began with, so that the same calls find the same answers.
-import { getOrInsert, recentMap } from "../../core/collections.js";
+import { LRUCache } from "lru-cache";
+import { getOrInsert } from "../../core/collections.js";
 import type { Writes } from "../../matching/writes.js";
 import type { Lookup } from "../../runs/call.js";
 import { perRun, type Run } from "../../runs/run.js";
@@ -22,9 +23,12 @@ interface Pass {
 }
 
 class ServerPasses {
-  readonly #begun = recentMap<string, true>(MAX_PASSES);
   /** The passes since which no other has written. An app may repeat an older pass in order to read such a write. */
-  readonly #current = recentMap<string, Pass>(MAX_PASSES);
+  readonly #current = new Map<string, Pass>();
+  readonly #begun = new LRUCache<string, true>({
+    max: MAX_PASSES,
+    dispose: (_, name) => this.#current.delete(name),
+  });
   #wholeRun: Pass | undefined;
 
   constructor(
@@ -38,13 +42,15 @@ class ServerPasses {
     this.#wholeRun ??= begin();
     this.#wholeRun.keys.add(key);
     for (const name of names) {
-      if (!this.#begun.get(name)) this.#current.set(name, begin());
-      this.#begun.set(name, true);
+      if (!this.#begun.get(name)) {
+        this.#begun.set(name, true);
+        this.#current.set(name, begin());
+      }
       this.#current.get(name)?.keys.add(key);
     }
     this.#remember(stem);
     if (!circumstances.server?.mayWrite) return;
-    for (const name of [...this.#current.keys()]) if (!names.includes(name)) this.#current.delete(name);
+    for (const name of this.#current.keys()) if (!names.includes(name)) this.#current.delete(name);
   }
 
   /** Goes back to the start of an earlier pass that made this call, and stays there if `find` then has an answer. */
@@ -53,10 +59,10 @@ class ServerPasses {
     // A REST server is asked again wherever that is allowed.
     if (goesLive && lookup.kind === "http") return undefined;
     const kindsBegun = names.filter((name) => !this.#begun.has(name)).map(kindOf);
-    const current = [...this.#current.entries()];
+    const latestFirst = [...this.#begun.keys()];
     // A round comes first, since it may span many connections.
     const earlier = kindsBegun.flatMap((kind) =>
-      current.flatMap(([name, pass]) => (kindOf(name) === kind ? pass : [])),
+      latestFirst.filter((name) => kindOf(name) === kind).flatMap((name) => this.#current.get(name) ?? []),
     );
     if (!goesLive && this.#wholeRun) earlier.push(this.#wholeRun);
     const repeated = earlier.filter(({ keys }) => keys.has(lookup.stem));
