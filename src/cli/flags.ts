@@ -5,9 +5,8 @@ import { dirname, relative, resolve, sep } from "node:path";
 import { type Caller, resolveSettings, type Settings, type SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { secretsOf } from "../redaction/secrets.js";
-import { FolderStore } from "../store/folder-store.js";
 import { isCallName } from "../store/names.js";
-import type { Store } from "../store/store.js";
+import { Store } from "../store/store.js";
 import { withSafeNames } from "../transcript/safe-names.js";
 import { hideInErrors, say } from "./output.js";
 
@@ -31,7 +30,7 @@ export async function openStore(flags: SettingsOptions): Promise<{ settings: Set
   const stats = statSync(settings.dir, { throwIfNoEntry: false });
   if (stats ? !stats.isDirectory() : flags.dir !== undefined)
     throw new RespoolError("bad_config", `There is no folder at ${settings.dir}. Check --dir.`);
-  return { settings, store: withSafeNames(new FolderStore(settings.dir), secretsOf(settings)) };
+  return { settings, store: withSafeNames(new Store(settings.dir), secretsOf(settings)) };
 }
 
 export const warnOfNoRecordings = ({ dir, hints }: Settings): void =>

@@ -5,7 +5,7 @@ import { isOff } from "../core/modes.js";
 import { plural } from "../core/printable.js";
 import { type Secrets, secretsOf } from "../redaction/secrets.js";
 import { describeCounts } from "../runs/report/journal.js";
-import { FolderStore } from "../store/folder-store.js";
+import { Store } from "../store/store.js";
 import { MAX_TRASH_DAYS } from "../store/trash.js";
 import { safeSessionName, withSafeNames } from "../transcript/safe-names.js";
 import { checkRunsAllTests, findUnused } from "../upkeep/prune/pool.js";
@@ -81,7 +81,7 @@ export async function prune(
 ): Promise<void> {
   const settings = await settingsFromFlags(flags);
   const secrets = secretsOf(settings);
-  const store = withSafeNames(new FolderStore(settings.dir), secrets);
+  const store = withSafeNames(new Store(settings.dir), secrets);
   const folder = flags.session === undefined ? store.root : store.session(flags.session).folder;
   if (!existsSync(folder) && (flags.dir !== undefined || flags.session !== undefined))
     throw new RespoolError("not_found", `There is no folder ${folder}. Check --dir and --session.`);

@@ -6,7 +6,7 @@ import type { Provider } from "../core/provider.js";
 import type { Recording } from "../core/recording.js";
 import type { TurnReading } from "../core/turn.js";
 import { Catalog } from "../store/catalog/catalog.js";
-import { FolderStore } from "../store/folder-store.js";
+import { Store } from "../store/store.js";
 import { anthropic } from "./anthropic/index.js";
 import { anthropicProvider } from "./anthropic/provider.js";
 import { azureProvider } from "./azure/provider.js";
@@ -106,4 +106,4 @@ export function recordedSpending(
   return { tokens: turn.usage?.totalTokens, costUsd: cost?.totalUsd };
 }
 
-export const openCatalog = (dir: string): Catalog => new Catalog(new FolderStore(dir), linksOf);
+export const openCatalog = (dir: string): Catalog => new Catalog(new Store(dir), linksOf);

@@ -9,8 +9,7 @@ import { asObject } from "../core/json/values.js";
 import { type Prices, withoutSnapshotDate } from "../core/prices.js";
 import { type Entry, isEvaluations } from "../core/recording.js";
 import { existingSession } from "../store/find-session.js";
-import { FolderStore } from "../store/folder-store.js";
-import type { SessionStore } from "../store/store.js";
+import { type SessionStore, Store } from "../store/store.js";
 import { readSession, type SessionStream } from "../transcript/reader.js";
 import type { DataLoader } from "./dataset.js";
 import { callsIn } from "./rows/message-text.js";
@@ -161,7 +160,7 @@ export class CaptureDataLoader implements DataLoader {
   async load(): Promise<EvaluationRow[]> {
     const { sessions, dir, ...filter } = this.#selection;
     const config = await projectConfig();
-    const store = new FolderStore(dir ?? (process.env.RESPOOL_DIR || config.dir || "recordings"));
+    const store = new Store(dir ?? (process.env.RESPOOL_DIR || config.dir || "recordings"));
     const stores = sessions
       ? [sessions].flat().map((name) => existingSession(store, name))
       : store.sessions();

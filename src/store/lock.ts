@@ -11,6 +11,7 @@ import { hasCode } from "./folders.js";
 /** A holder renews its lock every second. One that has not for this long is taken to be dead. */
 const STALE_MS = 6000;
 const RETRY_MS = 25;
+const UPKEEP_PATIENCE_MS = 120_000;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
 let library: typeof Lockfile | undefined;
@@ -46,9 +47,9 @@ function tryLock(folder: string, name: string): (() => void) | undefined {
   }
 }
 
-/** The lock of all that deletes or renames in a session. Nothing when it is still held after `patienceMs`. */
-export async function lockUpkeep(folder: string, patienceMs: number): Promise<(() => void) | undefined> {
-  for (let waited = 0; waited < patienceMs; waited += RETRY_MS) {
+/** The lock of all that deletes or renames in a session. Nothing when it is still held after two minutes. */
+export async function lockUpkeep(folder: string): Promise<(() => void) | undefined> {
+  for (let waited = 0; waited < UPKEEP_PATIENCE_MS; waited += RETRY_MS) {
     const unlock = tryLock(folder, ".upkeep.lock");
     if (unlock) return unlock;
     await sleep(RETRY_MS);

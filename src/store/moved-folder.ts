@@ -3,12 +3,11 @@
 // would have simplified.
 
 import { posix } from "node:path";
-import { FolderSession } from "./folder-store.js";
 import { entriesOf } from "./folders.js";
 import { soundManifest } from "./marks.js";
 import { sessionFolder } from "./names.js";
 import { lastTitle, titlesOf } from "./owners.js";
-import type { SessionStore } from "./store.js";
+import { SessionStore } from "./store.js";
 
 const readablePart = (folderName: string): string => folderName.replace(/~[0-9a-f]{12}$/, "");
 
@@ -49,7 +48,7 @@ export class MovedFolders {
     const hasSameTitles = ({ place }: { place: string }): boolean =>
       titlesOf(this.#oldName(place) ?? "") === titlesOf(name);
     const place = (found.length > 1 ? found.find(hasSameTitles) : found[0])?.place;
-    const session = place === undefined ? undefined : new FolderSession(this.root, place, name);
+    const session = place === undefined ? undefined : new SessionStore(this.root, place, name);
     return session?.stamp() ? session : undefined;
   }
 
@@ -66,7 +65,7 @@ export class MovedFolders {
   /** Gives nothing for a session that is where its name leads. */
   #oldName(place: string): string | undefined {
     if (!this.#oldNames.has(place)) {
-      const name = nameIn(new FolderSession(this.root, place, place));
+      const name = nameIn(new SessionStore(this.root, place, place));
       this.#oldNames.set(place, name && sessionFolder(name) !== place ? name : undefined);
     }
     return this.#oldNames.get(place);

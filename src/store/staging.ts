@@ -6,10 +6,11 @@ import { RespoolError } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { removeFolder, renameFile } from "../core/system/busy-files.js";
 import { parseFile, serializeRecording } from "./format.js";
+import { lockUpkeep } from "./lock.js";
 import { type Manifest, serializeManifest } from "./manifest.js";
 import { fileName, MANIFEST_FILE, parseFileName } from "./names.js";
-import type { Rewrite, SessionStore } from "./store.js";
-import { renameIfFree, writing } from "./writing.js";
+import type { SessionStore } from "./store.js";
+import { renameIfFree, writeFailure, writing } from "./writing.js";
 
 const PREFIX = ".rekey-";
 const PLAN = "plan";
@@ -26,8 +27,6 @@ const planSchema = z.object({
 });
 type Plan = z.infer<typeof planSchema>;
 
-type Session = SessionStore & { keepInTrash(file: string, mayReturn: boolean): void };
-
 /** Gives a staged recording the first take from `file` on that is free. A proxy may have filled that name meanwhile. */
 function addAsTake(session: SessionStore, staged: string, file: string, leaving: Set<string>): void {
   const { stem = "", take: first = 1 } = parseFileName(file) ?? {};
@@ -41,7 +40,7 @@ function addAsTake(session: SessionStore, staged: string, file: string, leaving:
 }
 
 /** Each step can be done twice, so a plan that was cut short is simply carried out again. */
-function carryOut(session: Session, folder: string, { publish, remove, seen, keep = [] }: Plan): void {
+function carryOut(session: SessionStore, folder: string, { publish, remove, seen, keep = [] }: Plan): void {
   const leaving = new Set(remove);
   // A plan of release 0.1 has no digests.
   const isAsSeen = (file: string): boolean => !seen || (file in seen && session.digest(file) === seen[file]);
@@ -60,7 +59,7 @@ function carryOut(session: Session, folder: string, { publish, remove, seen, kee
 }
 
 /** Completes a rekey that had written its plan, and forgets one that had not. */
-export function finishInterrupted(session: Session): void {
+function finishInterrupted(session: SessionStore): void {
   writing(session, () => {
     for (const leftover of fs.readdirSync(session.folder).filter((entry) => entry.startsWith(PREFIX))) {
       const folder = join(session.folder, leftover);
@@ -74,20 +73,43 @@ export function finishInterrupted(session: Session): void {
 }
 
 /**
- * A session's new files, kept in a hidden folder until all are written. A session changes as a whole,
- * because the tool result that shows a value to be sanitized is needed for every request after it.
+ * Runs `work` while no other upkeep does, after completing a rewrite that was cut short. Recording takes no lock,
+ * so `work` must check that a file is as it saw it before deleting it.
  */
-export class Staging implements Rewrite {
+export async function whileLocked<T>(session: SessionStore, work: () => T | Promise<T>): Promise<T> {
+  const unlock = await lockUpkeep(session.folder).catch((error: unknown) => {
+    throw writeFailure(session, error);
+  });
+  if (!unlock) {
+    throw new RespoolError(
+      "locked",
+      `Another rekey, prune or import is still at work in ${session.shown()}. Try again when it has ended.`,
+    );
+  }
+  try {
+    finishInterrupted(session);
+    return await work();
+  } finally {
+    writing(session, unlock);
+  }
+}
+
+/**
+ * A session's new files, kept in a hidden folder until all are written. A session changes as a whole,
+ * because the tool result that shows a value to be sanitized is needed for every request after it. Use it inside `whileLocked`.
+ */
+export class Staging {
   readonly #folder: string;
   /** By the file that each replaces. */
   readonly #staged = new Map<string, string>();
   readonly #seen: Record<string, string> = {};
   readonly #withSecrets = new Set<string>();
 
-  constructor(private readonly session: Session) {
+  constructor(private readonly session: SessionStore) {
     this.#folder = join(session.folder, `${PREFIX}${randomUUID()}`);
   }
 
+  /** Reads a file. Only one that was read, and that has not changed since, is replaced or removed. */
   read(file: string): Recording | undefined {
     this.#note(file);
     return this.session.read(file);
@@ -102,10 +124,12 @@ export class Staging implements Rewrite {
     this.#stage(file, serializeRecording(recording));
   }
 
+  /** The file's old version holds a secret, so it does not go to the trash. */
   keepNoCopy(file: string): void {
     this.#withSecrets.add(file);
   }
 
+  /** `moves` gives old and new names. A file that was not written anew keeps its bytes. Throws `changed_meanwhile` when one has changed. */
   commit(renames: readonly (readonly [string, string])[], remove: string[], manifest?: Manifest): void {
     if (manifest) this.#stage(MANIFEST_FILE, serializeManifest(manifest));
     const moves = manifest ? [...renames, [MANIFEST_FILE, MANIFEST_FILE] as const] : renames;
@@ -138,7 +162,7 @@ export class Staging implements Rewrite {
     });
   }
 
-  /** Leaves a written plan for the next run to complete. */
+  /** Forgets whatever was not committed, but leaves a written plan for the next run to complete. */
   discard(): void {
     if (!fs.existsSync(join(this.#folder, PLAN))) removeFolder(this.#folder);
   }

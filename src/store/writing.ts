@@ -1,11 +1,11 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { messageOf, RespoolError } from "../core/errors.js";
-import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
 import { hasCode, isOutOfSpace } from "./folders.js";
 import { whileNaming } from "./lock.js";
-import type { SessionStore } from "./store.js";
+
+type Session = { folder: string; shown(): string };
 
 function remedyFor(error: unknown): string {
   const isOneOf = (...codes: string[]): boolean => codes.some((code) => hasCode(error, code));
@@ -24,7 +24,7 @@ function whyUnwritable(folder: string): unknown {
 }
 
 /** Says what mends an error of the file system. */
-export function writeFailure(session: SessionStore, failure: unknown): RespoolError {
+export function writeFailure(session: Session, failure: unknown): RespoolError {
   if (failure instanceof RespoolError) return failure;
   const error = (hasCode(failure, "ENOENT") && whyUnwritable(session.folder)) || failure;
   return new RespoolError(
@@ -34,7 +34,7 @@ export function writeFailure(session: SessionStore, failure: unknown): RespoolEr
   );
 }
 
-export function writing<T>(session: SessionStore, write: () => T): T {
+export function writing<T>(session: Session, write: () => T): T {
   try {
     return write();
   } catch (error) {
@@ -57,18 +57,4 @@ export function renameIfFree(from: string, to: string): boolean {
   }
   removeFile(from);
   return true;
-}
-
-type Create = (names: Iterable<string>, recording: Recording) => void;
-
-/** Runs `work`, which adds files with `create`, and returns how many it added. If it throws, they are erased again. */
-export function createAllOrNone(session: SessionStore, work: (create: Create) => void): number {
-  const created: string[] = [];
-  try {
-    work((names, recording) => created.push(session.create(names, recording)));
-  } catch (error) {
-    for (const file of created) session.erase(file);
-    throw error;
-  }
-  return created.length;
 }

@@ -8,10 +8,9 @@ import type { Secrets } from "../redaction/secrets.js";
 import { Catalog } from "../store/catalog/catalog.js";
 import { installationOf } from "../store/catalog/catalog-file.js";
 import type { StoredEntry } from "../store/entries.js";
-import { FolderStore } from "../store/folder-store.js";
 import { ifSound } from "../store/format.js";
 import { withoutSlug } from "../store/names.js";
-import type { SessionStore, Store } from "../store/store.js";
+import { type SessionStore, Store } from "../store/store.js";
 import { overriding, safeSessionName, safeSlug, withSafeNames } from "./safe-names.js";
 import { summarizeHttp, summarizeTool } from "./summary.js";
 
@@ -49,7 +48,7 @@ function redactedSession(
 }
 
 function redactedStore(dir: string, secrets: Secrets, redact: (recording: Recording) => Recording): Store {
-  const store = withSafeNames(new FolderStore(dir), secrets);
+  const store = withSafeNames(new Store(dir), secrets);
   const redacted = (session: SessionStore): SessionStore => redactedSession(session, secrets, redact);
   const sessions: Store["sessions"] = (options) => store.sessions(options).map(redacted);
   const session = (name: string): SessionStore => {

@@ -14,7 +14,7 @@ import { readTurn } from "../dialects/index.js";
 import { ranTool } from "../dialects/mcp/execution.js";
 import { readEntries } from "../store/entries.js";
 import { existingSession } from "../store/find-session.js";
-import { FolderStore } from "../store/folder-store.js";
+import { Store } from "../store/store.js";
 import { readSteps } from "./read-steps.js";
 import { callLikeness, executionLikeness, joinExecutions } from "./tool-calls.js";
 import { type Surroundings, type WovenStep, weave } from "./weave.js";
@@ -95,7 +95,7 @@ export function loadSession(name: string, { dir }: LoadOptions = {}): Session {
       "bad_session",
       'loadSession needs a session\'s name, as in loadSession("checkout").',
     );
-  const store = existingSession(new FolderStore(dir ?? (process.env.RESPOOL_DIR || "recordings")), name);
+  const store = existingSession(new Store(dir ?? (process.env.RESPOOL_DIR || "recordings")), name);
   const { current, obsolete } = readEntries(store, store.allFiles());
   return sessionOf(store.name, current, obsolete);
 }

@@ -1,6 +1,6 @@
 import { toFile } from "openai";
 import { expect, test } from "vitest";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { rekeySession } from "../../src/upkeep/rekey/rekey-session.ts";
 import { downgrade } from "../support/format-1.ts";
 import { proxy, temporaryDir, upstream } from "../support/setting.ts";
@@ -152,7 +152,7 @@ test.each([2, 1])("the question still matches after rekey under a new rule (form
   await auto(rag("30 days"));
   if (format === 1) await downgrade(dir);
   const rules = { ignore: ["purpose", "name", "model"] };
-  await rekeySession(new FolderStore(dir).session("default"), rules, { dryRun: false });
+  await rekeySession(new Store(dir).session("default"), rules, { dryRun: false });
   expect(await strict(rag("30 days"), rules)).toBe("30 days");
 });
 

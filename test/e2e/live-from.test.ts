@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { PYTHON, pytestProject, runPytest } from "../python/support.ts";
 import { respool } from "../support/cli.ts";
 import { upstream, writeFiles } from "../support/setting.ts";
@@ -16,7 +16,7 @@ const vitestFile = (title, meta = {}) => ({
     });`,
 });
 
-const sessionsOf = (cwd) => new FolderStore(join(cwd, "recordings")).sessions().map(({ name }) => name);
+const sessionsOf = (cwd) => new Store(join(cwd, "recordings")).sessions().map(({ name }) => name);
 
 test("one Vitest test forks, and its fork outlasts a rename and a prune", {
   timeout: SEVERAL_RUNS_MS,

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { differences } from "../../src/matching/diff.ts";
-import { FolderSession, FolderStore } from "../../src/store/folder-store.ts";
+import { SessionStore, Store } from "../../src/store/store.ts";
 import { record } from "../support/cycle.ts";
 import { proxy } from "../support/setting.ts";
 
@@ -107,7 +107,7 @@ test("after the first miss in a large session, a miss reads only a few recording
   const { dir } = await record(posting([...fillers(60), turn]));
   const strict = await proxy({ dir });
   await posting([{ ...turn, instructions: "New" }])(strict);
-  const read = vi.spyOn(FolderSession.prototype, "read");
+  const read = vi.spyOn(SessionStore.prototype, "read");
   onTestFinished(() => read.mockRestore());
   expect(await posting([{ ...turn, instructions: "Newer" }])(strict)).toMatch(/Nearest.*refund-order-41/);
   expect(read.mock.calls.length).toBeLessThanOrEqual(8);
@@ -116,7 +116,7 @@ test("after the first miss in a large session, a miss reads only a few recording
 test("misses that come together share one walk over the sessions", async () => {
   const { dir } = await record(posting([turn]), { session: "other" });
   const catalog = (await import("../../src/dialects/index.ts")).openCatalog(dir);
-  const walk = vi.spyOn(FolderStore.prototype, "walk");
+  const walk = vi.spyOn(Store.prototype, "walk");
   onTestFinished(() => walk.mockRestore());
   await Promise.all(fillers(50).map(({ input }) => catalog.sessionsWith(input)));
   expect(walk).toHaveBeenCalledTimes(1);

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { valuesOfEnvironment } from "../../src/client/environment-values.ts";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { rekeySession } from "../../src/upkeep/rekey/rekey-session.ts";
 import { DIALECTS, exchange } from "../support/cassettes.ts";
@@ -35,7 +35,7 @@ async function inFormat1(requests, script) {
   };
   await play(requests, "auto");
   await downgrade(dir);
-  const session = new FolderStore(dir).session("s");
+  const session = new Store(dir).session("s");
   return {
     dir,
     play,

@@ -1,8 +1,8 @@
 import { appendFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { FolderStore } from "../../src/store/folder-store.ts";
 import { keepManifest } from "../../src/store/marks.ts";
+import { Store } from "../../src/store/store.ts";
 import { respool } from "../support/cli.ts";
 import { asking, record } from "../support/cycle.ts";
 import { temporaryDir, upstream, writeFiles } from "../support/setting.ts";
@@ -40,11 +40,11 @@ const app = (input) => [
 
 test.each([[[]], [["--json"]], [["--yes"]], [["--yes", "--json"]]])("prune %j hides them", async (flags) => {
   const { folder, output } = await recordedEarly();
-  const session = new FolderStore(join(folder, "..")).session("shop");
+  const session = new Store(join(folder, "..")).session("shop");
   const used = session.files().filter((file) => file.startsWith("hello."));
   keepManifest(session, { used, obsolete: session.files().filter((file) => !used.includes(file)) });
   const printed = await output("prune", ...flags);
-  expect(new FolderStore(join(folder, "..")).trash.all()).toEqual([]);
+  expect(new Store(join(folder, "..")).trash.all()).toEqual([]);
   expect(printed.match(/\[redacted\]/g)).toHaveLength(2);
   expect(printed).not.toMatch(SECRET);
 });

@@ -11,7 +11,7 @@ import { DIALECTS, dialectOf } from "../../src/dialects/index.ts";
 import { Placeholders } from "../../src/matching/placeholders.ts";
 import { rewriteResponse } from "../../src/matching/rewrite.ts";
 import { Secrets } from "../../src/redaction/secrets.ts";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { findTargets } from "../../src/upkeep/check/targets.ts";
 import { respool } from "../support/cli.ts";
@@ -233,7 +233,7 @@ describe.each([
     const recording = { ...JSON.parse(readFileSync(file, "utf8")), ...content };
     const kindsIn = async (stored) => {
       writeFileSync(file, JSON.stringify(stored));
-      const { problems } = await checkSession(findTargets(new FolderStore(dir), [])[0], {}, {});
+      const { problems } = await checkSession(findTargets(new Store(dir), [])[0], {}, {});
       return problems.map(({ kind }) => kind);
     };
     const redacted = new Secrets({}, [TOKEN], new Placeholders()).recording(recording, dialectOf);
@@ -256,7 +256,7 @@ test("a key in a session's name or a note is in no file or name, and such sessio
   };
   const { dir, replay, logs } = await record(app, { note: `with ${KEY}` });
   expect(everythingIn(dir) + logs).not.toMatch(/Zq81/i);
-  expect(new FolderStore(dir).sessions()).toHaveLength(2);
+  expect(new Store(dir).sessions()).toHaveLength(2);
   expect(await replay()).toEqual(["Answer 1", "Answer 2", "Answer 3"]);
 });
 
@@ -294,7 +294,7 @@ test("a secret that became known later is in no page, download, listing or expor
   };
   const listing = await get("sessions");
   const session = JSON.parse(listing).rows[0].name;
-  const [file] = new FolderStore(dir).sessions()[0].files();
+  const [file] = new Store(dir).sessions()[0].files();
   const pages = await Promise.all(
     ["rows", "steps", "recordings", "recording", "file"].map((route) => get(route, { session, file })),
   );

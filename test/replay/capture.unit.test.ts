@@ -11,9 +11,8 @@ import { toEvaluationRows } from "../../src/evals/index.ts";
 import { loadSession } from "../../src/index.ts";
 import { Hider } from "../../src/redaction/personal-data/hider.ts";
 import { secretsOf } from "../../src/redaction/secrets.ts";
-import { FolderSession, FolderStore } from "../../src/store/folder-store.ts";
 import { capturedName } from "../../src/store/names.ts";
-import { LARGE_SESSION } from "../../src/store/store.ts";
+import { LARGE_SESSION, SessionStore, Store } from "../../src/store/store.ts";
 import { openRedacted } from "../../src/transcript/open-redacted.ts";
 import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { findTargets } from "../../src/upkeep/check/targets.ts";
@@ -281,7 +280,7 @@ test("captured calls never replay, and no run or upkeep touches them", async () 
     expect((await chat(recording, [user("Hi")])).content).toBe(answer);
     await recording.close();
   }
-  const store = new FolderStore(dir);
+  const store = new Store(dir);
   expect(store.session(session).readManifest().obsolete).toEqual([]);
   expect(findMarked(store).removals).toEqual([]);
   expect((await rekeySession(store.session(session), {}, { dryRun: false })).changes).toEqual([]);
@@ -303,7 +302,7 @@ test("a long captured session is listed from the first bytes of its files, at to
   const first = join(dir, "default", namesIn(dir)[0]);
   for (let copy = 1; copy < LARGE_SESSION; copy++)
     linkSync(first, join(dir, "default", capturedName(Date.now())));
-  const read = vi.spyOn(FolderSession.prototype, "read");
+  const read = vi.spyOn(SessionStore.prototype, "read");
   onTestFinished(() => read.mockRestore());
   const all = await list();
   expect(read).toHaveBeenCalledTimes(1);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { findMarked } from "../../src/upkeep/prune/removal.ts";
 import { filesIn, proxy, temporaryDir } from "../support/setting.ts";
 import { chain, converse, lastText, pass } from "../support/state.ts";
@@ -12,7 +12,7 @@ import { REQUESTS, suite } from "./accept/app.ts";
 const QUESTIONS = ["One?", "Two?", "Three?"];
 
 const contentsOf = (dir) => filesIn(dir).map((file) => [file, readFileSync(join(dir, file), "utf8")]);
-const sessionsIn = (dir) => new FolderStore(dir).sessions().map(({ name }) => name);
+const sessionsIn = (dir) => new Store(dir).sessions().map(({ name }) => name);
 const outcomes = ({ result }) => result.map(({ outcome }) => outcome);
 
 /** An app that sends its whole history with each question. */
@@ -67,7 +67,7 @@ test("a turn that would match goes live, and a second fork leaves the first alon
   expect(outcomes(await run("record", talk("chat"), { liveFrom: 1 }))).toEqual(Array(3).fill("recorded"));
   expect(contentsOf(dir)).toEqual(expect.arrayContaining(before));
   expect(sessionsIn(dir)).toEqual(["s", "s.fork-1", "s.fork-2"]);
-  expect(findMarked(new FolderStore(dir)).removals).toEqual([]);
+  expect(findMarked(new Store(dir)).removals).toEqual([]);
   expect((await run("strict", talk("chat"), { session: "s.fork-1" })).result.at(-1).answer).toBe("Answer 5");
 });
 

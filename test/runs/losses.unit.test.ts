@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { originOf } from "../../src/core/origin.ts";
 import { loadSession } from "../../src/index.ts";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { MAX_TRASH_BYTES } from "../../src/store/trash.ts";
 import { downgrade } from "../support/format-1.ts";
 import { scriptedRuns } from "../support/in-process/scripted-runs.ts";
@@ -14,7 +14,7 @@ const [RECORD, STRICT] = [{ mode: "record" }, { mode: "strict" }];
 const UPDATE = { ending: { passed: true, prune: true } };
 const [A, B] = [{ origin: "0000000a" }, { origin: "0000000b" }];
 const sessionIn = ({ dir }) => everythingIn(join(dir, "s"));
-const trashIn = ({ dir }) => new FolderStore(dir).trash.all();
+const trashIn = ({ dir }) => new Store(dir).trash.all();
 
 test.for([
   ["meets a 404", [{ input: "One", refusal: 404 }], {}],
@@ -46,7 +46,7 @@ test.for([
   expect((await runs.run(CHAT, STRICT)).answers).toEqual(answers);
   expect(trashIn(runs).map((trashed) => trashed.read().summary.answered)).toEqual(["Answer 1"]);
   expect(readFileSync(join(runs.dir, ".trash/.gitignore"), "utf8")).toBe("*\n");
-  expect(new FolderStore(runs.dir).sessions().map(({ name }) => name)).toEqual(["s"]);
+  expect(new Store(runs.dir).sessions().map(({ name }) => name)).toEqual(["s"]);
 });
 
 test("a failed record does not supersede recordings of format 1", async () => {

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { findMarked } from "../../src/upkeep/prune/removal.ts";
 import { scriptedSuite } from "../support/in-process/scripted-suite.ts";
@@ -43,7 +43,7 @@ async function repository() {
 
   async function problemsOfCheck() {
     const rules = await resolveSettings({ config: false, dir: suite.dir });
-    const checks = new FolderStore(suite.dir)
+    const checks = new Store(suite.dir)
       .sessions()
       .map((session) => checkSession({ session, files: filesIn(session.folder) }, rules, {}));
     return (await Promise.all(checks)).flatMap(({ problems }) =>
@@ -145,5 +145,5 @@ test.for(["session.json", "transcript.md"])(
 test("prune deletes nothing on the word of one branch's session.json", async () => {
   const repo = await repository();
   await repo.merge([FILES, { prompt: "A" }], [FILES, { prompt: "B" }]);
-  expect(findMarked(new FolderStore(repo.dir)).removals).toEqual([]);
+  expect(findMarked(new Store(repo.dir)).removals).toEqual([]);
 });

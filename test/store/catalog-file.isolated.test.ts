@@ -10,8 +10,7 @@ import {
 import { basename, join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Secrets } from "../../src/redaction/secrets.ts";
-import { FolderSession } from "../../src/store/folder-store.ts";
-import { LARGE_SESSION } from "../../src/store/store.ts";
+import { LARGE_SESSION, SessionStore } from "../../src/store/store.ts";
 import { openRedacted } from "../../src/transcript/open-redacted.ts";
 import { proxy, recordingsIn, temporaryDir, upstream } from "../support/setting.ts";
 
@@ -30,8 +29,8 @@ async function setUp({ areFresh = false } = {}) {
   const pathOf = (number) => join(dir, "default", `is-${WORD}.${String(number).padStart(20, "0")}.json`);
   for (let number = 1; number <= LARGE_SESSION; number++)
     writeFileSync(pathOf(number), text.replaceAll("ready?", `ready for order ${number}?`));
-  const read = vi.spyOn(FolderSession.prototype, "read");
-  vi.spyOn(FolderSession.prototype, "changedSince").mockReturnValue(areFresh);
+  const read = vi.spyOn(SessionStore.prototype, "read");
+  vi.spyOn(SessionStore.prototype, "changedSince").mockReturnValue(areFresh);
   onTestFinished(() => {
     vi.restoreAllMocks();
     vi.unstubAllEnvs();
@@ -150,7 +149,7 @@ test("catalogs that nothing uses go after a month, or sooner when they take much
 
 test("a miss in a large session reads each file once, and a later process opens only a few", async () => {
   const { dir, read, pathOf, text } = await setUp();
-  const readHead = vi.spyOn(FolderSession.prototype, "formatOf");
+  const readHead = vi.spyOn(SessionStore.prototype, "formatOf");
   const miss = async () => {
     const { openai } = await proxy({ dir, mode: "strict" });
     read.mockClear();

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { linksOf } from "../../src/dialects/index.ts";
 import { Catalog } from "../../src/store/catalog/catalog.ts";
-import { FolderSession } from "../../src/store/folder-store.ts";
+import { SessionStore } from "../../src/store/store.ts";
 import { proxy, recordingsIn, temporaryDir } from "../support/setting.ts";
 import { chain, model, pass, readRecordings } from "../support/state.ts";
 import { statefulUpstream } from "../support/upstreams/stateful-upstream.ts";
@@ -25,7 +25,7 @@ async function setUp() {
 }
 
 function countReads() {
-  const read = vi.spyOn(FolderSession.prototype, "read");
+  const read = vi.spyOn(SessionStore.prototype, "read");
   onTestFinished(() => read.mockRestore());
   return () => read.mock.results.splice(0).filter(({ value }) => value).length;
 }

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { FolderStore } from "../../src/store/folder-store.ts";
 import { fileName, sessionFolder, stemOf, withoutSlug } from "../../src/store/names.ts";
+import { Store } from "../../src/store/store.ts";
 import { filesIn, proxy, temporaryDir, upstream } from "../support/setting.ts";
 
 const AWKWARD = [
@@ -57,7 +57,7 @@ test("awkward session names stay inside the folder and apart, and can be listed 
   expect(await askAll(await proxy({ dir }))).toEqual(recorded);
   expect(filesIn(dir)).toHaveLength(filesIn(outer).length);
   expect(
-    new FolderStore(dir)
+    new Store(dir)
       .sessions()
       .map(({ name }) => name)
       .sort(),

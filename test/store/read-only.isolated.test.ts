@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { writeFailure } from "../../src/store/writing.ts";
 import { temporaryDir } from "../support/setting.ts";
 
@@ -16,6 +16,6 @@ vi.mock("node:fs", async (original) => ({
 }));
 
 test("a read-only disk is not reported as a missing folder", () => {
-  const session = new FolderStore(join(temporaryDir(), "recordings")).session("a/b");
+  const session = new Store(join(temporaryDir(), "recordings")).session("a/b");
   expect(writeFailure(session, failure("ENOENT")).message).toMatch(/EROFS.*Make the folder writable/);
 });

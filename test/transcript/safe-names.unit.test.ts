@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { expect, test } from "vitest";
 import { Secrets } from "../../src/redaction/secrets.ts";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { withSafeNames } from "../../src/transcript/safe-names.ts";
 import { asking, record } from "../support/cycle.ts";
 
@@ -12,7 +12,7 @@ test("the store hides a name that holds a secret, even after the file is removed
     },
     { session: "shop" },
   );
-  const store = withSafeNames(new FolderStore(dir), new Secrets({ secrets: [/ACCT_\d{8}/] }, []));
+  const store = withSafeNames(new Store(dir), new Secrets({ secrets: [/ACCT_\d{8}/] }, []));
   const files = store.session("shop").files();
   const shown = () => files.map((file) => basename(store.sessions()[0].shown(file)));
   const expected = [files[0].replace("acct-55120987-balance", "[redacted]"), files[1]];
@@ -26,7 +26,7 @@ test("the store hides a name that holds a secret, even after the file is removed
 test("a name with a variable and a secret that was already hidden is shown as it is", async () => {
   const rules = { secrets: [/ACCT_\d{8}/], variables: { order: /ord_\w+/ } };
   const { dir } = await record(asking("Refund ord_1 to ACCT_55120987"), { session: "shop", ...rules });
-  const session = withSafeNames(new FolderStore(dir), new Secrets(rules, [])).session("shop");
+  const session = withSafeNames(new Store(dir), new Secrets(rules, [])).session("shop");
   const [file] = session.files();
 
   expect(file).toMatch(/^refund-order-1-to-redacted\./);

@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
-import { FolderStore } from "../../src/store/folder-store.ts";
-import { LARGE_SESSION } from "../../src/store/store.ts";
+import { LARGE_SESSION, Store } from "../../src/store/store.ts";
 import { checkSession } from "../../src/upkeep/check/check-session.ts";
 import { findTargets } from "../../src/upkeep/check/targets.ts";
 import { importSession } from "../../src/upkeep/import/import-session.ts";
@@ -19,7 +18,7 @@ const TOKEN = "correct-horse-battery-staple";
 async function shop(questions, rules = {}) {
   const dir = temporaryDir();
   const { url } = await upstream();
-  const store = new FolderStore(dir);
+  const store = new Store(dir);
   const [session, path] = [store.session("shop"), join(dir, "shop/transcript.md")];
   const run = async (asked, { passed = true, ...options } = {}) => {
     const started = await proxy({ dir, session: "shop", upstream: url, ...rules, ...options });

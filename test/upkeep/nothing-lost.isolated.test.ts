@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { FolderStore } from "../../src/store/folder-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { findMarked, remove } from "../../src/upkeep/prune/removal.ts";
 import { rekeySession } from "../../src/upkeep/rekey/rekey-session.ts";
 import { respool, serve, startNode, testWithSignals } from "../support/cli.ts";
@@ -65,7 +65,7 @@ function harOf(pairs) {
 
 async function folder(session = "shop") {
   const [dir, live] = [temporaryDir(), await upstream()];
-  const store = new FolderStore(dir);
+  const store = new Store(dir);
   const start = (options) => proxy({ dir, session, upstream: live.url, ...options });
   const pass = async (inputs, { passed = true, ...options } = {}) => {
     const started = await start(options);
@@ -237,10 +237,10 @@ test("a killed holder of the lock leaves no file, and blocks only until the lock
   await pass(["a"]);
   const before = filesIn(dir);
   const script = `import url from "node:url";
-    const { FolderStore } = await import(url.pathToFileURL(process.argv[1]));
-    await new FolderStore(process.argv[2]).session("shop").locked(() => process.kill(process.pid, "SIGKILL"));`;
-  await startNode(["--input-type=module", "-e", script, join(repository, "dist/store/folder-store.js"), dir])
-    .done;
+    const { Store } = await import(url.pathToFileURL(process.argv[1] + "/store.js"));
+    const { whileLocked } = await import(url.pathToFileURL(process.argv[1] + "/staging.js"));
+    await whileLocked(new Store(process.argv[2]).session("shop"), () => process.kill(process.pid, "SIGKILL"));`;
+  await startNode(["--input-type=module", "-e", script, join(repository, "dist/store"), dir]).done;
   expect(filesIn(dir)).toEqual(before);
   const sevenSecondsAgo = new Date(Date.now() - 7000);
   fs.utimesSync(join(dir, "shop/.upkeep.lock"), sevenSecondsAgo, sevenSecondsAgo);
@@ -345,7 +345,7 @@ test("any interleaving of record, rekey, prune and import loses no answer", { ti
       const needed = new Set(await pass(["a", "a", "b"]));
       // A pool has no marks of its own, so prune is given one recording that nobody asks for again.
       await pass(["obsolete"]);
-      const files = new FolderStore(dir).session("default").files();
+      const files = new Store(dir).session("default").files();
       const [obsolete, used] = [files.slice(-1), files.slice(0, -1)];
       writeFiles(dir, {
         "default/session.json": JSON.stringify({ respool: 1, session: "default", used, obsolete }),

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { Secrets } from "../../src/redaction/secrets.ts";
-import { FolderSession } from "../../src/store/folder-store.ts";
+import { SessionStore } from "../../src/store/store.ts";
 import { viewerRoutes } from "../../src/viewer/routes.ts";
 import { shownJson, shownText } from "../../src/viewer/shown-json.ts";
 import { RANGE_SIZE } from "../../src/viewer/wire.ts";
@@ -68,7 +68,7 @@ test("a long session is read a range at a time, and a link to a file opens that 
   for (let index = 0; index < RANGE_SIZE + 5; index++) pool.turn({ input: `Question ${index}` }, "Yes.");
   const get = routesOf(dir);
   await get("overview");
-  const read = vi.spyOn(FolderSession.prototype, "read");
+  const read = vi.spyOn(SessionStore.prototype, "read");
 
   const page = await get("steps", { file: pool.files.at(-1) });
 

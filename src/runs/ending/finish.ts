@@ -17,6 +17,7 @@ import {
   unmark,
 } from "../../store/marks.js";
 import { DEFAULT_SESSION, MANIFEST_FILE, TRANSCRIPT_FILE } from "../../store/names.js";
+import { whileLocked } from "../../store/staging.js";
 import type { SessionStore } from "../../store/store.js";
 import { writing } from "../../store/writing.js";
 import { holdsSecret } from "../../transcript/safe-names.js";
@@ -90,7 +91,7 @@ async function removeEach(
 ): Promise<string[]> {
   if (files().length === 0) return [];
   // The files are listed again once the lock is held, since other upkeep may change the session until then.
-  return session.locked(() => {
+  return whileLocked(session, () => {
     const found = files();
     for (const file of found) session.remove(file, { mayReturn });
     return found;

@@ -1,7 +1,6 @@
 import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, resolve, sep } from "node:path";
 import { existingSession } from "../../store/find-session.js";
-import { FolderSession, FolderStore } from "../../store/folder-store.js";
 import {
   isCapturedName,
   MANIFEST_FILE,
@@ -9,14 +8,14 @@ import {
   parseFileName,
   TRANSCRIPT_FILE,
 } from "../../store/names.js";
-import type { SessionStore, Store } from "../../store/store.js";
+import { SessionStore, Store } from "../../store/store.js";
 
 export interface Target {
   session: SessionStore;
   files: string[];
 }
 
-const sessionAt = (folder: string): SessionStore => new FolderSession(folder, "", basename(folder));
+const sessionAt = (folder: string): SessionStore => new SessionStore(folder, "", basename(folder));
 const whole = (session: SessionStore): Target => ({
   session,
   files: [...session.filesUnderAnyName(), ...session.allFiles().filter(isCapturedName), MANIFEST_FILE],
@@ -31,10 +30,9 @@ function targetsOf(store: Store, argument: string): Target[] {
     return lstatSync(path, { throwIfNoEntry: false }) ? [] : [whole(existingSession(store, argument))];
   if (stats.isDirectory()) {
     const own = sessionAt(path);
-    return [
-      ...(own.allFiles().length > 0 ? [own] : []),
-      ...new FolderStore(path).sessions({ renamed: true }),
-    ].map(whole);
+    return [...(own.allFiles().length > 0 ? [own] : []), ...new Store(path).sessions({ renamed: true })].map(
+      whole,
+    );
   }
   // A pre-commit hook may pass every staged file, of which most are not ours.
   const file = basename(path);

@@ -7,8 +7,8 @@ import type { Entry, Recording } from "../../core/recording.js";
 import type { Conversation } from "../../core/turn.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
 import { isCapturedName, keyStemOf, stemOf } from "../../store/names.js";
+import { whileLocked } from "../../store/staging.js";
 import type { SessionStore } from "../../store/store.js";
-import { createAllOrNone } from "../../store/writing.js";
 import { sessionOf } from "../../transcript/session.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 import { chooseNames } from "../rekey/naming.js";
@@ -129,7 +129,7 @@ function addMissing(target: SessionStore, copies: Map<string, Recording>): numbe
       `Session ${quoted(target.name)} holds ${plural(others.length, "other recording")}, so nothing was extracted. Give --to a new name, or delete ${target.shown()} first.`,
     );
   }
-  return createAllOrNone(target, (create) => {
+  return target.createAllOrNone((create) => {
     for (const [file, recording] of missing) create([file], recording);
   });
 }
@@ -144,7 +144,7 @@ export async function extract(
   for (const source of sources) parts.push(...(await partsOf(source, settings)));
   parts.sort((a, b) => beginningOf(a.conversation) - beginningOf(b.conversation));
   const copies = await copiesOf(parts, target.name, settings);
-  const added = await target.locked(() => addMissing(target, copies));
+  const added = await whileLocked(target, () => addMissing(target, copies));
   if (added > 0) keepTranscript(target, settings, [], true);
   const { conversations } = sessionOf(
     target.name,

@@ -9,7 +9,7 @@ import { scratchFolder } from "../../core/system/scratch-folder.js";
 import { readTurn } from "../../dialects/index.js";
 import { PROCESSING_TIME_HEADER } from "../../dialects/openai/common.js";
 import type { RunOptions } from "../../runs/options.js";
-import { FolderStore } from "../../store/folder-store.js";
+import { Store } from "../../store/store.js";
 import { withSafeNames } from "../../transcript/safe-names.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 import { Bodies } from "./bodies.js";
@@ -165,7 +165,7 @@ export async function importSession(
       });
       staged = staged.concat(traces.staged);
     }
-    const target = withSafeNames(new FolderStore(settings.dir), cassettes.engine.secrets).session(session);
+    const target = withSafeNames(new Store(settings.dir), cassettes.engine.secrets).session(session);
     const merged = await merge(staged, target, settings);
     if (merged.imported > 0) keepTranscript(target, settings);
     return { ...result, ...merged };

@@ -5,8 +5,8 @@ import { withProgress } from "../../core/system/progress.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
 import type { Rules } from "../../matching/rules.js";
 import { fileName, keyStemOf, stemOf } from "../../store/names.js";
+import { whileLocked } from "../../store/staging.js";
 import type { SessionStore } from "../../store/store.js";
-import { createAllOrNone } from "../../store/writing.js";
 import type { Staged } from "./staging.js";
 
 export interface Merged {
@@ -74,7 +74,7 @@ export async function merge(staged: Staged[], session: SessionStore, rules: Rule
   const older = new Map<string, string[]>();
   for (const { file, read } of format1.upgradable.size + format1.loose.size > 0 ? staged : [])
     older.set(file, await format1.answering(read()));
-  return session.locked(() => addMissing(staged, session, older));
+  return whileLocked(session, () => addMissing(staged, session, older));
 }
 
 /** It never waits, so that Ctrl-C takes effect before it or after it. */
@@ -92,7 +92,7 @@ function addMissing(staged: Staged[], session: SessionStore, older: Map<string, 
   };
 
   let laterTakes = 0;
-  const created = createAllOrNone(session, (create) => {
+  const created = session.createAllOrNone((create) => {
     for (const { file, read } of withProgress("Writing recordings", staged)) {
       const stem = stemOf(file);
       const recording = read();

@@ -8,6 +8,7 @@ import {
   stillObsolete,
 } from "../../store/marks.js";
 import { whyGone } from "../../store/owners.js";
+import { whileLocked } from "../../store/staging.js";
 import type { SessionStore, Store } from "../../store/store.js";
 import { keepTranscript } from "../../transcript/transcript-file.js";
 
@@ -85,7 +86,7 @@ export async function remove(
 ): Promise<Removal> {
   const { session, stamps } = removal;
   const files: string[] = [];
-  await session.locked(() => {
+  await whileLocked(session, () => {
     for (const file of stillUnneeded(store, removal)) {
       if (!stamps.has(file) || session.stamp(file) !== stamps.get(file)) continue;
       session.remove(file);

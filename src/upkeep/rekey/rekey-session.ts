@@ -10,7 +10,8 @@ import { inSessionOrder } from "../../store/entries.js";
 import type { Manifest } from "../../store/manifest.js";
 import { mapUsedBy, renameNotes } from "../../store/marks.js";
 import { keyStemOf, parseFileName } from "../../store/names.js";
-import type { Rewrite, SessionStore } from "../../store/store.js";
+import { Staging, whileLocked } from "../../store/staging.js";
+import type { SessionStore } from "../../store/store.js";
 import { writing } from "../../store/writing.js";
 import { keepTranscript, transcriptChange } from "../../transcript/transcript-file.js";
 import { chooseNames, type FileToName, type Naming, withSafeName } from "./naming.js";
@@ -63,12 +64,12 @@ export function rekeySession(
 ): Promise<SessionRekeyed> {
   if (dryRun) return rekey(session, rules);
   const attempt = (left: number): Promise<SessionRekeyed> =>
-    rekey(session, rules, session.beginRewrite()).catch((error: unknown) => {
+    rekey(session, rules, new Staging(session)).catch((error: unknown) => {
       // A proxy recorded over one of the files.
       if (left > 0 && kindOfError(error).code === "changed_meanwhile") return attempt(left - 1);
       throw error;
     });
-  return session.locked(() => attempt(RETRIES));
+  return whileLocked(session, () => attempt(RETRIES));
 }
 
 /** Without `staging`, it only reports. */
@@ -76,7 +77,7 @@ async function rekey(
   session: SessionStore,
   rules: Rules,
 
-  staging?: Rewrite,
+  staging?: Staging,
 ): Promise<SessionRekeyed> {
   const manifest = (staging ?? session).readManifest();
   const rescrubber = new Rescrubber(rules);

@@ -8,8 +8,8 @@ import {
   SingleTurnRolloutProcessor,
   toEvaluationRows,
 } from "../../../src/evals/index.ts";
-import { FolderStore } from "../../../src/store/folder-store.ts";
 import { fileName } from "../../../src/store/names.ts";
+import { Store } from "../../../src/store/store.ts";
 import { cassetteSession } from "../../support/real-traffic/cassette-session.ts";
 import { loadCassettes, trafficDir } from "../../support/real-traffic/traffic.ts";
 import { proxy, temporaryDir } from "../../support/setting.ts";
@@ -156,7 +156,7 @@ describe.skipIf(!trafficDir)("real conversations as rows", () => {
   test("the adapter, through a strict proxy, gives the same messages", { timeout: 300_000 }, async () => {
     const dir = temporaryDir();
     for (const [number, { entries }] of sessions.entries()) {
-      const store = new FolderStore(dir).session(`cassette-${number}`);
+      const store = new Store(dir).session(`cassette-${number}`);
       for (const [index, { recording }] of entries.entries())
         store.replace(fileName(`call.${String(index).padStart(20, "0")}`, 1), recording);
     }

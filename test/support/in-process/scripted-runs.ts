@@ -2,7 +2,7 @@
 import { resolveSettings } from "../../../src/config/settings.ts";
 import { ToolExchanges } from "../../../src/replay/tools/tool-exchanges.ts";
 import { startServer } from "../../../src/server/server.ts";
-import { FolderStore } from "../../../src/store/folder-store.ts";
+import { Store } from "../../../src/store/store.ts";
 import { findMarked, remove } from "../../../src/upkeep/prune/removal.ts";
 import { rekeySession } from "../../../src/upkeep/rekey/rekey-session.ts";
 import { cleanTrash } from "../../../src/upkeep/rekey/trashed.ts";
@@ -60,13 +60,13 @@ export async function scriptedRuns() {
   }
 
   async function prune() {
-    const store = new FolderStore(state.dir);
+    const store = new Store(state.dir);
     for (const removal of findMarked(store).removals) await remove(store, removal);
   }
 
   async function rekey(rules) {
     state.rules = rules;
-    const [store, today] = [new FolderStore(state.dir), await settings()];
+    const [store, today] = [new Store(state.dir), await settings()];
     const sessions = store.sessions();
     for (const session of sessions) await rekeySession(session, today, { dryRun: false });
     await cleanTrash(store, today, sessions);

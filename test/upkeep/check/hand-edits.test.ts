@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { recordedResponse } from "../../../src/core/http/exchange.ts";
-import { FolderStore } from "../../../src/store/folder-store.ts";
+import { Store } from "../../../src/store/store.ts";
 import { whyBroken } from "../../../src/upkeep/check/broken-replies.ts";
 import { checkSession } from "../../../src/upkeep/check/check-session.ts";
 import { findTargets } from "../../../src/upkeep/check/targets.ts";
@@ -64,7 +64,7 @@ test("a resumed stream, and plain text from an unknown route, are sound", () => 
 
 const SECRET = "Zebra_Quartz9_Mango7_Violin";
 const check = async (dir, secrets) =>
-  (await checkSession(findTargets(new FolderStore(dir), [])[0], { secrets }, {})).problems;
+  (await checkSession(findTargets(new Store(dir), [])[0], { secrets }, {})).problems;
 
 test.each([
   ["whole", `use ${SECRET}`, SECRET],
@@ -80,7 +80,7 @@ test.each([
 
 test("nor is it for a file that cannot be read", async () => {
   const { dir } = await record(asking(`please sign in to the shop with ${SECRET}`));
-  writeFiles(dir, { [`default/${new FolderStore(dir).session("default").files()[0]}`]: "{" });
+  writeFiles(dir, { [`default/${new Store(dir).session("default").files()[0]}`]: "{" });
   expect(await check(dir, [SECRET])).toMatchObject([
     { kind: "damaged", file: expect.stringContaining("please-sign-in-to-the-shop-with-[redacted].") },
   ]);

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { FolderStore } from "../../../src/store/folder-store.ts";
+import { Store } from "../../../src/store/store.ts";
 import { readSource } from "../../../src/upkeep/import/document.ts";
 import { MAX_BYTES, MAX_YAML_BYTES, MAX_YAML_TOKENS } from "../../../src/upkeep/import/limits.ts";
 import { DIALECTS, exchange } from "../../support/cassettes.ts";
@@ -66,7 +66,7 @@ test("a file over the limit is refused", async () => {
 /** Any other exception than a clear refusal escapes `imported`, and fails the property. */
 async function expectSoundOutcome(content) {
   const { dir, error, imported: count } = await imported(content);
-  const session = new FolderStore(dir).session("default");
+  const session = new Store(dir).session("default");
   expect(session.files().map((file) => session.read(file))).toHaveLength(error ? 0 : count);
   expect(error ?? "").not.toContain(API_KEY);
   expect(error ?? "").not.toMatch(/Cannot read prop|is not a function|call stack|respool-import-/);

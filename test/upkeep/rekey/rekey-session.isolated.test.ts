@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { FolderStore } from "../../../src/store/folder-store.ts";
+import { Store } from "../../../src/store/store.ts";
 import { checkSession } from "../../../src/upkeep/check/check-session.ts";
 import { rekeySession } from "../../../src/upkeep/rekey/rekey-session.ts";
 import { agent, asking, callTool, inTurn, record } from "../../support/cycle.ts";
@@ -26,8 +26,8 @@ vi.mock("node:fs", async (importOriginal) => {
   };
 });
 
-const rekey = (dir, rules) => rekeySession(new FolderStore(dir).session("shop"), rules, { dryRun: false });
-const manifestOf = (dir) => new FolderStore(dir).session("shop").readManifest();
+const rekey = (dir, rules) => rekeySession(new Store(dir).session("shop"), rules, { dryRun: false });
+const manifestOf = (dir) => new Store(dir).session("shop").readManifest();
 const inOrder =
   (...apps) =>
   async (started) => {
@@ -72,7 +72,7 @@ test("cut short at any write, a rekey loses nothing, and the next one ends as an
     disk.writesLeft = writes;
     isDone = await rekey(broken, blanking).catch(() => false);
     disk.writesLeft = Infinity;
-    const session = new FolderStore(broken).session("shop");
+    const session = new Store(broken).session("shop");
     expect(new Set(session.files().map((file) => session.read(file).recordedAt)).size).toBe(5);
     await rekey(broken, blanking);
     expect(everythingIn(broken)).toBe(everythingIn(unbroken));
@@ -180,7 +180,7 @@ test("a literal variable of another machine survives a rekey on this one", async
 test("a secret in a session's name does not outlast the remedy that check gives", async () => {
   const [session, rules] = ["t acme-key-991", { secrets: [/acme-key-\w+/] }];
   const { dir, replay } = await record(asking("Hi"), { session });
-  const only = () => new FolderStore(dir).sessions()[0];
+  const only = () => new Store(dir).sessions()[0];
   const check = async () =>
     (await checkSession({ session: only(), files: [...only().files(), "session.json"] }, rules, {})).problems;
   const [, folder] = /folder to (\S+),/.exec((await check()).map(({ message }) => message).join());
