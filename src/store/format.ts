@@ -1,17 +1,13 @@
 import * as z from "zod";
 import { describeIssue, messageOf, RespoolError } from "../core/errors.js";
-import { evidenceSchema } from "../core/evidence.js";
 import { needsSurvey, nestsDeeper } from "../core/json/text.js";
 import { asObject } from "../core/json/values.js";
 import { endsWithQuestions } from "../core/questions.js";
 import {
   FORMAT_VERSION,
-  optionalJson,
+  httpRecordingSchema,
   type Recording,
-  remoteSchema,
-  requestSchema,
-  responseSchema,
-  toolResultShape,
+  toolRecordingSchema,
 } from "../core/recording.js";
 import { utf8Text } from "../core/utf8.js";
 
@@ -25,72 +21,11 @@ const NEWEST_FORMAT = 3;
 const needsNewestFormat = (recording: Recording): boolean =>
   recording.kind === "tool" && endsWithQuestions(recording);
 
-const common = {
-  respool: z.literal([1, FORMAT_VERSION, NEWEST_FORMAT]),
-  summary: z.looseObject({
-    asked: z.string().optional(),
-    answered: z.string().optional(),
-    called: z.array(z.string()).optional(),
-    model: z.string().optional(),
-    tokens: z.number().optional(),
-  }),
-  note: z.string().optional(),
-  session: z.string(),
-  recordedAt: z.string().refine((text) => !Number.isNaN(Date.parse(text)), "expected a date"),
-  durationMs: z.number(),
-  version: z.string().optional(),
-  presets: z.array(z.string()).optional(),
-  variables: z.record(z.string(), z.array(z.string())).optional(),
-  secretForms: z.array(z.string()).optional(),
-  aliases: z.record(z.string(), z.string()).optional(),
-  evidence: evidenceSchema.optional(),
-};
+const anyFormat = { respool: z.literal([1, FORMAT_VERSION, NEWEST_FORMAT]) };
 
 const recordingSchema = z.discriminatedUnion("kind", [
-  z.looseObject({
-    ...common,
-    kind: z.literal("http"),
-    keyedAs: z.string().optional(),
-    accepted: z
-      .looseObject({ from: z.string(), changed: z.array(z.string()), evidence: evidenceSchema.optional() })
-      .optional(),
-    traced: z
-      .looseObject({
-        format: z.string(),
-        id: z.string().optional(),
-        provider: z.string().optional(),
-        lacks: z.array(z.string()).optional(),
-        session: z.string().optional(),
-        user: z.string().optional(),
-        metadata: z.record(z.string(), optionalJson).optional(),
-        follows: z.string().optional(),
-        failedCalls: z.array(z.string()).optional(),
-      })
-      .optional(),
-    conversation: z
-      .looseObject({
-        held: z.string().optional(),
-        added: z.string().optional(),
-        stub: z.string().optional(),
-        beforeStubs: z.string().optional(),
-      })
-      .optional(),
-    objects: z
-      .looseObject({ seen: z.record(z.string(), z.string()).optional(), change: z.string().optional() })
-      .optional(),
-    request: requestSchema,
-    response: responseSchema,
-  }),
-  z.looseObject({
-    ...common,
-    kind: z.literal("tool"),
-    toolName: z.string(),
-    remote: remoteSchema.optional(),
-    inferred: z.literal(true).optional(),
-    spelling: z.record(z.string(), z.union([z.string(), z.array(z.int())])).optional(),
-    input: optionalJson,
-    ...toolResultShape,
-  }),
+  httpRecordingSchema.extend(anyFormat),
+  toolRecordingSchema.extend(anyFormat),
 ]);
 
 /** A file's name as errors show it. A function is called only when there is an error. */
@@ -137,7 +72,7 @@ export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, 
   }
   const error = z.validate(schema, value) ? undefined : schema.safeParse(value).error;
   if (error) throw damagedFile(file, describeIssue(error), RESTORE);
-  // The original keeps its key order, so a rewrite makes a small diff.
+  // The original keeps the fields that the schema does not know, and its key order, so a rewrite makes a small diff.
   return value as T;
 }
 
