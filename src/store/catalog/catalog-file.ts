@@ -1,7 +1,7 @@
 // What was worked out from a large session's files, kept between processes. Deleting it only costs time.
-import { hash, randomUUID, scryptSync } from "node:crypto";
+import { hash, scryptSync } from "node:crypto";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { deserialize, serialize } from "node:v8";
 import { crc32 } from "node:zlib";
@@ -33,50 +33,12 @@ export function installationOf(path: string): string {
   return `${ino}:${ctimeMs}`;
 }
 
-function orNothing<T>(work: () => T): T | undefined {
+export function orNothing<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch {
     // The recordings have all that the catalog has.
     return undefined;
-  }
-}
-
-interface Location {
-  name: string;
-  /** A slow hash, because the basis may hold secrets. */
-  seal: string;
-}
-
-function locationOf(session: SessionStore, topic: string, basis = ""): Location {
-  const name = `${hash("sha256", session.folder).slice(0, 32)}.${topic}`;
-  const code = installationOf(fileURLToPath(import.meta.url));
-  return { name, seal: scryptSync(code + basis, name, 16).toString("hex") };
-}
-
-function load<T>({ name, seal }: Location): Map<string, T> | undefined {
-  const path = join(cacheFolder("catalog"), name);
-  const bytes = fs.readFileSync(path);
-  const content = bytes.subarray(CHECKSUM_BYTES);
-  if (bytes.readUInt32LE() !== crc32(content, crc32(seal))) return undefined;
-  orNothing(() => fs.utimesSync(path, new Date(), new Date()));
-  return deserialize(content);
-}
-
-function save({ name, seal }: Location, facts: Map<string, unknown>): void {
-  const folder = cacheFolder("catalog");
-  fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
-  // A home folder may be a repository, and CI may keep its cache in the checkout.
-  fs.writeFileSync(join(folder, IGNORE_FILE), "*\n");
-  const [content, checksum] = [serialize(facts), Buffer.alloc(CHECKSUM_BYTES)];
-  checksum.writeUInt32LE(crc32(content, crc32(seal)));
-  const temporary = join(folder, `${randomUUID()}.tmp`);
-  try {
-    fs.writeFileSync(temporary, checksum);
-    fs.appendFileSync(temporary, content);
-    fs.renameSync(temporary, join(folder, name));
-  } finally {
-    fs.rmSync(temporary, { force: true });
   }
 }
 
@@ -94,7 +56,9 @@ function removeUnused(): void {
 
 /** One session's facts of one topic, for the length of one pass over its files. */
 export class CatalogFile<Fact> {
-  readonly #location: Location | undefined;
+  readonly #path: string;
+  /** The checksum starts from this. It is a slow hash, because the basis may hold secrets. */
+  readonly #seal: number;
   readonly #loaded: Map<string, Fact>;
   readonly #toSave = new Map<string, Fact>();
   #hasNew = false;
@@ -105,9 +69,11 @@ export class CatalogFile<Fact> {
     private readonly topic: Topic<Fact>,
     anyFile: string,
   ) {
-    const location = orNothing(() => locationOf(session, topic.name, topic.basis?.()));
-    this.#location = location;
-    this.#loaded = orNothing(() => location && load<Fact>(location)) ?? new Map();
+    const name = `${hash("sha256", session.folder).slice(0, 32)}.${topic.name}`;
+    const basis = installationOf(fileURLToPath(import.meta.url)) + (topic.basis?.() ?? "");
+    this.#path = join(cacheFolder("catalog"), name);
+    this.#seal = crc32(scryptSync(basis, name, 16));
+    this.#loaded = orNothing(() => this.#load()) ?? new Map();
     // A secret that is learned from a file is not in the basis. It changes every stamp, so one file is enough to tell.
     const stampNow = () => orNothing(() => session.stamp(anyFile));
     const stampAtStart = stampNow();
@@ -134,9 +100,27 @@ export class CatalogFile<Fact> {
   }
 
   close(): void {
-    const location = this.#location;
-    const hasChanged = this.#hasNew || this.#toSave.size < this.#loaded.size;
-    if (location && hasChanged) orNothing(() => save(location, this.#toSave));
+    if (this.#hasNew || this.#toSave.size < this.#loaded.size) orNothing(() => this.#save());
     orNothing(removeUnused);
+  }
+
+  #load(): Map<string, Fact> | undefined {
+    const bytes = fs.readFileSync(this.#path);
+    const content = bytes.subarray(CHECKSUM_BYTES);
+    if (bytes.readUInt32LE() !== crc32(content, this.#seal)) return undefined;
+    orNothing(() => fs.utimesSync(this.#path, new Date(), new Date()));
+    return deserialize(content);
+  }
+
+  /** It needs no temporary file, since a file that is half written fails its checksum. */
+  #save(): void {
+    const folder = dirname(this.#path);
+    fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // A home folder may be a repository, and CI may keep its cache in the checkout.
+    fs.writeFileSync(join(folder, IGNORE_FILE), "*\n");
+    const [content, checksum] = [serialize(this.#toSave), Buffer.alloc(CHECKSUM_BYTES)];
+    checksum.writeUInt32LE(crc32(content, this.#seal));
+    fs.writeFileSync(this.#path, checksum);
+    fs.appendFileSync(this.#path, content);
   }
 }

@@ -54,14 +54,10 @@ export class Catalog {
     private readonly linksOf: (recording: Recording) => Links,
     rules?: ListingRules,
   ) {
-    const readLinks = (session: SessionStore, file: string): Links | undefined => {
-      const recording = session.read(file);
-      return recording && linksOf(recording);
-    };
     this.#facts = {
       outlines: outlineMemo(),
       entries: listingMemo(linksOf, rules),
-      links: fileMemo(readLinks, { maxSize: REMEMBERED_FILES }),
+      ids: fileMemo((session, file) => this.idsIn(session.read(file)), { maxSize: REMEMBERED_FILES }),
     };
     this.read = fileMemo((session, file) => this.#locate(session, file), {
       maxSize: CACHED_CHARACTERS,
@@ -142,11 +138,7 @@ export class Catalog {
   async #walk(): Promise<Map<string, SessionStore[]>> {
     const holders = new Map<string, SessionStore[]>();
     for (const { session, files } of this.store.walk()) {
-      for (const stem of new Set(files.map(stemOf))) {
-        const known = holders.get(stem);
-        if (known) known.push(session);
-        else holders.set(stem, [session]);
-      }
+      for (const stem of new Set(files.map(stemOf))) getOrInsert(holders, stem, () => []).push(session);
       await pauseIfBusy();
     }
     return holders;

@@ -105,31 +105,29 @@ export interface ListingRules {
 export function listingMemo(
   linksOf: (recording: Recording) => Links,
   rules?: ListingRules,
-): SessionMemo<Listed | Damage> {
+): SessionMemo<Listed> {
   const redacted = new WeakSet<Listed>();
   // The disk holds only a digest of a model's name, so one file of each model is read for the name.
   const modelNames = new Map<string, string>();
 
-  function read(session: SessionStore, file: string): Listed | undefined {
-    const recording = session.read(file);
-    if (!recording) return undefined;
+  function entryOf(file: string, recording: Recording): Listed {
     const entry = { ...listed(file, recording, linksOf(recording)), ...rules?.describe(recording) };
     if (rules?.wasRedacted(recording)) redacted.add(entry);
     if (entry.model) modelNames.set(digest(entry.model), entry.model);
     return entry;
   }
 
-  function fromDisk(entry: Listed | Damage, file: string): Listed | Damage | undefined {
-    if (isDamage(entry) || !entry.model) return { ...entry, file };
+  function fromDisk(entry: Listed, file: string): Listed | undefined {
+    if (!entry.model) return { ...entry, file };
     const model = modelNames.get(entry.model);
     return model ? { ...entry, file, model } : undefined;
   }
 
-  const memo = sessionMemo<Listed | Damage>((session, file) => orDamage(file, () => read(session, file)), {
+  const memo = sessionMemo(entryOf, {
     name: "listing",
     basis: rules?.basis,
     toDisk(entry) {
-      if (isDamage(entry) || redacted.has(entry) || entry.slug || entry.began || entry.read) return undefined;
+      if (redacted.has(entry) || entry.slug || entry.began || entry.read) return undefined;
       const { kind, recordedAt, durationMs, failed, accepted, tokens, costUsd } = entry;
       // A date may carry a remark, and still be read as one.
       if (new Date(recordedAt).toISOString() !== recordedAt) return undefined;
@@ -140,7 +138,7 @@ export function listingMemo(
   });
 
   // A captured file never changes, and no other has its name, so its entry needs no stamp.
-  const captured = recentMap<string, Listed | Damage>(REMEMBERED_FILES);
+  const captured = recentMap<string, Listed>(REMEMBERED_FILES);
   const prices = pricesDigest(rules?.prices);
 
   function fromFirstBytes(session: SessionStore, file: string): Listed | Damage | undefined {

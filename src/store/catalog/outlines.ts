@@ -44,17 +44,11 @@ function outlineOf(file: string, recording: Recording): Outline {
 }
 
 export const outlineMemo = (): SessionMemo<Outline> =>
-  sessionMemo(
-    (session, file) => {
-      const recording = session.read(file);
-      return recording && outlineOf(file, recording);
-    },
-    {
-      name: "requests",
-      toDisk: (outline) => ({ ...outline, file: "" }),
-      fromDisk: (outline, file) => ({ ...outline, file }),
-    },
-  );
+  sessionMemo(outlineOf, {
+    name: "requests",
+    toDisk: (outline) => ({ ...outline, file: "" }),
+    fromDisk: (outline, file) => ({ ...outline, file }),
+  });
 
 /** The stems of the requests that are most like the one that is sought, best first. */
 export async function mostAlike(outlines: (Outline | Damage)[], sought: Sought): Promise<string[]> {

@@ -1,5 +1,4 @@
 import { groupBy } from "../../core/collections.js";
-import type { Links } from "../../core/dialect.js";
 import { withProgress } from "../../core/system/progress.js";
 import { type Damage, ifSound, isDamage, orDamage } from "../format.js";
 import { isCapturedName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "../names.js";
@@ -13,8 +12,8 @@ import type { SessionMemo } from "./session-memo.js";
 /** What is remembered of each file. All sessions of a folder share these. */
 export interface FileFacts {
   outlines: SessionMemo<Outline>;
-  entries: SessionMemo<Listed | Damage>;
-  links: FileMemo<Links>;
+  entries: SessionMemo<Listed>;
+  ids: FileMemo<string[]>;
 }
 
 /** What has been put together from one list of a session's files. Each part is made when it is first needed. */
@@ -109,7 +108,7 @@ export class SessionIndex {
     if (this.#views.ids) return this.#views.ids;
     const index = new IdIndex();
     for (const file of withProgress("Reading recordings", this.files)) {
-      const ids = this.#linksOf(file)?.ids;
+      const ids = ifSound(() => this.facts.ids(this.session, file));
       if (ids?.length) index.set(file, ids);
     }
     this.#views.ids = index;
@@ -154,9 +153,5 @@ export class SessionIndex {
       Array.from(this.#filesByStem().values(), ([first = ""]) => first),
     );
     return this.#views.outlines;
-  }
-
-  #linksOf(file: string): Links | undefined {
-    return ifSound(() => this.facts.links(this.session, file));
   }
 }

@@ -1,31 +1,36 @@
+import type { Recording } from "../../core/recording.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
 import { withProgress } from "../../core/system/progress.js";
 import { type Damage, orDamage } from "../format.js";
 import { LARGE_SESSION, type SessionStore } from "../store.js";
-import { CatalogFile, type Topic } from "./catalog-file.js";
+import { CatalogFile, orNothing, type Topic } from "./catalog-file.js";
 import { fileMemo } from "./file-memo.js";
 
 /** How many files a memo of small facts remembers, over all sessions. */
 export const REMEMBERED_FILES = 1_000_000;
 
-/** A `fileMemo` for facts that are wanted of a whole session at a time. */
+/** A `fileMemo` for facts that are wanted of a whole session at a time. A file that cannot be read gives its damage. */
 export interface SessionMemo<Fact> {
   of(session: SessionStore, file: string): Fact | Damage | undefined;
-  /** The facts are in the order of the files. A file that has none is left out. */
+  /** The facts are in the order of the files. A file that has gone is left out. */
   ofAll(session: SessionStore, files: readonly string[]): Promise<(Fact | Damage)[]>;
 }
 
 /** The first pass over a large session takes what it can from the disk catalog, and leaves the rest there. */
 export function sessionMemo<Fact>(
-  compute: (session: SessionStore, file: string) => Fact | undefined,
+  compute: (file: string, recording: Recording) => Fact,
   topic: Topic<Fact>,
 ): SessionMemo<Fact> {
-  const openCatalogs = new Map<string, CatalogFile<Fact>>();
-  const cataloguedFolders = new Set<string>();
+  /** By folder. A folder stays once its first pass is over, but without its catalog. */
+  const catalogs = new Map<string, CatalogFile<Fact> | undefined>();
   const memo = fileMemo(
     (session, file, stamp) => {
-      const catalog = openCatalogs.get(session.folder);
-      return catalog ? catalog.factOf(file, stamp, () => compute(session, file)) : compute(session, file);
+      const read = (): Fact | undefined => {
+        const recording = session.read(file);
+        return recording && compute(file, recording);
+      };
+      const catalog = catalogs.get(session.folder);
+      return orDamage(file, catalog ? () => catalog.factOf(file, stamp, read) : read);
     },
     { maxSize: REMEMBERED_FILES },
   );
@@ -43,12 +48,11 @@ export function sessionMemo<Fact>(
 
   async function ofAll(session: SessionStore, files: readonly string[]): Promise<(Fact | Damage)[]> {
     const { folder } = session;
-    if (files.length < LARGE_SESSION || cataloguedFolders.has(folder)) return readAll(session, files);
-    const catalog = new CatalogFile(session, topic, files[0] ?? "");
-    cataloguedFolders.add(folder);
-    openCatalogs.set(folder, catalog);
-    const facts = await readAll(session, files).finally(() => openCatalogs.delete(folder));
-    catalog.close();
+    if (files.length < LARGE_SESSION || catalogs.has(folder)) return readAll(session, files);
+    const catalog = orNothing(() => new CatalogFile(session, topic, files[0] ?? ""));
+    catalogs.set(folder, catalog);
+    const facts = await readAll(session, files).finally(() => catalogs.set(folder, undefined));
+    catalog?.close();
     return facts;
   }
 
