@@ -68,14 +68,22 @@ export function mapUsedBy(
 const pairsIn = ({ usedBy = {} }: Marks): string[] =>
   Object.entries(usedBy).flatMap(([origin, files]) => files.map((file) => `${origin} ${file}`));
 
+/** `test` is named, so that it is stored before the long lists. */
+const emptyManifest = ({ name }: SessionStore): Manifest => ({
+  respool: MANIFEST_VERSION,
+  session: name,
+  test: undefined,
+  used: [],
+  obsolete: [],
+});
+
 /** Leaves `session.json` alone when its sets hold, so that a replay never dirties a checkout. */
 export function keepManifest(session: SessionStore, { used, obsolete, usedBy }: Marks): void {
   const earlier = ownManifest(session);
   const dates = obsolete.flatMap((file) => session.readIfSound(file)?.recordedAt ?? []);
   const isUsed = new Set(used);
   const manifest: Manifest = {
-    respool: MANIFEST_VERSION,
-    session: session.name,
+    ...emptyManifest(session),
     test: earlier?.test,
     used,
     obsolete,
@@ -118,36 +126,15 @@ export function renameNotes({ trash }: SessionStore, newNames: ReadonlyMap<strin
 
 /** Notes that several tests have one origin. */
 export function markShared(session: SessionStore): void {
-  const manifest = ownManifest(session) ?? {
-    respool: MANIFEST_VERSION,
-    session: session.name,
-    used: [],
-    obsolete: [],
-  };
-  if (!manifest.shared) session.writeManifest({ ...manifest, shared: true });
+  const earlier = ownManifest(session);
+  if (!earlier?.shared) session.writeManifest({ ...emptyManifest(session), ...earlier, shared: true });
 }
 
 /** Writes only when the owner differs, so that a replay never dirties a checkout. */
 export function setOwner(session: SessionStore, test: Owner): void {
-  const {
-    used = [],
-    obsolete = [],
-    obsoleteDates,
-    usedBy,
-    shared,
-    test: earlier,
-  } = ownManifest(session) ?? {};
+  const earlier = ownManifest(session);
   const fields = ["file", "config", "project", "absentFrom", "movedTo"] as const;
-  const isStillSpelled = !earlier?.spelled || test.spelled;
-  if (isStillSpelled && fields.every((field) => earlier?.[field] === test[field])) return;
-  session.writeManifest({
-    respool: MANIFEST_VERSION,
-    session: session.name,
-    test,
-    used,
-    obsolete,
-    obsoleteDates,
-    usedBy,
-    shared,
-  });
+  const isStillSpelled = !earlier?.test?.spelled || test.spelled;
+  if (isStillSpelled && fields.every((field) => earlier?.test?.[field] === test[field])) return;
+  session.writeManifest({ ...emptyManifest(session), ...earlier, test });
 }
