@@ -14,11 +14,21 @@ export function entriesOf(folder: string): fs.Dirent[] {
   }
 }
 
-export const hasCode = (error: unknown, code: string): boolean =>
-  (error as NodeJS.ErrnoException).code === code;
+export const hasCode = (error: unknown, ...codes: string[]): boolean =>
+  codes.includes((error as NodeJS.ErrnoException).code ?? "");
 
-export const isOutOfSpace = (error: unknown): boolean =>
-  ["ENOSPC", "EDQUOT", "EFBIG"].some((code) => hasCode(error, code));
+export const isOutOfSpace = (error: unknown): boolean => hasCode(error, "ENOSPC", "EDQUOT", "EFBIG");
+
+export const statsOf = (path: string): fs.Stats | undefined => fs.statSync(path, { throwIfNoEntry: false });
+
+/** Removes the folder and those above it, up to the top or the first that still holds something. */
+export function removeWhileEmpty(folder: string, isTop: (folder: string) => boolean): void {
+  try {
+    for (; !isTop(folder); folder = dirname(folder)) fs.rmdirSync(folder);
+  } catch {
+    // It is not empty.
+  }
+}
 
 /** A prune removes empty folders, and may do so between the two steps. */
 export function writeWithFolders(path: string, text: string | Uint8Array, retries = 3): void {

@@ -42,7 +42,7 @@ function tryLock(folder: string, name: string): (() => void) | undefined {
     return () => isLost || unlock();
   } catch (error) {
     // A prune may just have removed the empty folder.
-    if (hasCode(error, "ELOCKED") || hasCode(error, "ENOENT")) return undefined;
+    if (hasCode(error, "ELOCKED", "ENOENT")) return undefined;
     throw error;
   }
 }

@@ -3,6 +3,7 @@
 // would have simplified.
 
 import { posix } from "node:path";
+import { getOrInsert } from "../core/collections.js";
 import { entriesOf } from "./folders.js";
 import { soundManifest } from "./marks.js";
 import { sessionFolder } from "./names.js";
@@ -53,13 +54,11 @@ export class MovedFolders {
   }
 
   #listing(parent: string): { place: string; readable: string }[] {
-    const listing =
-      this.#listings.get(parent) ??
+    return getOrInsert(this.#listings, parent, () =>
       entriesOf(`${this.root}/${parent}`)
         .filter((entry) => entry.isDirectory())
-        .map(({ name }) => ({ place: posix.join(parent, name), readable: readablePart(name) }));
-    this.#listings.set(parent, listing);
-    return listing;
+        .map(({ name }) => ({ place: posix.join(parent, name), readable: readablePart(name) })),
+    );
   }
 
   /** Gives nothing for a session that is where its name leads. */

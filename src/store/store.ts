@@ -1,10 +1,10 @@
 import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { messageOf, type RespoolError } from "../core/errors.js";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { messageOf } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
-import { entriesOf, foldersIn, hasCode, writeWithFolders } from "./folders.js";
+import { entriesOf, foldersIn, hasCode, removeWhileEmpty, statsOf, writeWithFolders } from "./folders.js";
 import {
   damagedFile,
   formatIn,
@@ -32,9 +32,6 @@ import { renameIfFree, writeFailure, writing } from "./writing.js";
 
 /** A smaller session is read in about a second, and its catalog is not kept on disk. */
 export const LARGE_SESSION = 2000;
-
-/** A file that stands where the folder belongs holds no recordings either. The first write reports it. */
-const isAbsent = (error: unknown): boolean => hasCode(error, "ENOENT") || hasCode(error, "ENOTDIR");
 
 /** One session's recordings. A file's name is a handle: `names.ts` makes and reads them. */
 export class SessionStore {
@@ -98,7 +95,7 @@ export class SessionStore {
 
   /** Changes when the file does. Without a file, when one is added to the session or removed. */
   stamp(file = ""): string | undefined {
-    const stats = this.#stats(file);
+    const stats = this.#ifPresent(file, statsOf);
     // The low bits of the microseconds, since printing a fraction costs as much as the call.
     return stats && `${stats.ino}:${stats.size}:${(stats.ctimeMs * 1000) | 0}`;
   }
@@ -110,13 +107,13 @@ export class SessionStore {
 
   /** Whether the file, or else the list of files, was written after that time. */
   changedSince(time: number, file = ""): boolean {
-    return Math.floor(this.#stats(file)?.ctimeMs ?? 0) > time;
+    return Math.floor(this.#ifPresent(file, statsOf)?.ctimeMs ?? 0) > time;
   }
 
   /** Whether a recording may have been written after that file was. */
   hasNewerThan(file: string): boolean {
-    const time = this.#stats(file)?.ctimeMs ?? 0;
-    return this.files().some((recording) => (this.#stats(recording)?.ctimeMs ?? 0) > time);
+    const time = this.#ifPresent(file, statsOf)?.ctimeMs ?? 0;
+    return this.files().some((recording) => (this.#ifPresent(recording, statsOf)?.ctimeMs ?? 0) > time);
   }
 
   /** Throws when the file is damaged, which must never pass for a miss. */
@@ -252,26 +249,18 @@ export class SessionStore {
     return bytes && hash("sha256", bytes);
   }
 
-  #stats(file: string): fs.Stats | undefined {
-    try {
-      return fs.statSync(`${this.folder}/${file}`, { throwIfNoEntry: false });
-    } catch (error) {
-      if (isAbsent(error)) return undefined;
-      throw this.#unreadable(file, error);
-    }
-  }
-
   #bytes(file: string): Buffer | undefined {
-    try {
-      return fs.readFileSync(`${this.folder}/${file}`);
-    } catch (error) {
-      if (isAbsent(error)) return undefined;
-      throw this.#unreadable(file, error);
-    }
+    return this.#ifPresent<Buffer>(file, fs.readFileSync);
   }
 
-  #unreadable(file: string, error: unknown): RespoolError {
-    return damagedFile(this.shown(file), messageOf(error), "Check the path and its permissions.");
+  #ifPresent<T>(file: string, read: (path: string) => T): T | undefined {
+    try {
+      return read(`${this.folder}/${file}`);
+    } catch (error) {
+      // A file that stands where the folder belongs holds no recordings either. The first write reports it.
+      if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
+      throw damagedFile(this.shown(file), messageOf(error), "Check the path and its permissions.");
+    }
   }
 
   #overwrite(file: string, text: string): void {
@@ -332,10 +321,6 @@ export class Store {
 
   /** Removes the session's folder and those above it, up to the first that still holds something. */
   removeIfEmpty(session: Pick<SessionStore, "folder">): void {
-    try {
-      for (let folder = session.folder; folder !== this.root; folder = dirname(folder)) fs.rmdirSync(folder);
-    } catch {
-      // It is not empty.
-    }
+    removeWhileEmpty(session.folder, (folder) => folder === this.root);
   }
 }

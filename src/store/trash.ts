@@ -7,7 +7,7 @@ import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
-import { entriesOf, foldersIn, hasCode, writeWithFolders } from "./folders.js";
+import { entriesOf, foldersIn, hasCode, removeWhileEmpty, statsOf, writeWithFolders } from "./folders.js";
 import { ifSound, parseRecording, serializeRecording } from "./format.js";
 import { isFileName, stemOf } from "./names.js";
 
@@ -23,8 +23,6 @@ const oldestKept = (): number => Date.now() - MAX_TRASH_DAYS * 86_400_000;
 
 const newBatch = (): string =>
   `${new Date().toISOString().replace(/[-:.]/g, "")}-${randomBytes(3).toString("hex")}`;
-
-const statsOf = (path: string): fs.Stats | undefined => fs.statSync(path, { throwIfNoEntry: false });
 
 function bytesAt(path: string): Buffer | undefined {
   try {
@@ -90,18 +88,8 @@ export class Trashed {
   /** Deletes the file for good, and the folders that this empties, since their names may hold a secret too. */
   erase(): void {
     removeFile(this.path);
-    try {
-      for (let folder = dirname(this.path); basename(folder) !== TRASH_FOLDER; folder = dirname(folder))
-        fs.rmdirSync(folder);
-    } catch {
-      // It is not empty.
-    }
+    removeWhileEmpty(dirname(this.path), (folder) => basename(folder) === TRASH_FOLDER);
   }
-}
-
-function* filesBelow(folder: string): Generator<Trashed> {
-  for (const { place, names } of foldersIn(folder))
-    for (const name of names.filter(isFileName)) yield new Trashed(join(folder, place, name));
 }
 
 /** One session's part of the trash. */
@@ -197,7 +185,9 @@ export class Trash {
   }
 
   all(): Trashed[] {
-    return [...filesBelow(this.#folder)];
+    return [...foldersIn(this.#folder)].flatMap(({ place, names }) =>
+      names.filter(isFileName).map((name) => new Trashed(join(this.#folder, place, name))),
+    );
   }
 
   /** Erases what is too old, and then the oldest of what is too much. A suite asks after each test, so most calls do nothing. */

@@ -8,9 +8,8 @@ import { whileNaming } from "./lock.js";
 type Session = { folder: string; shown(): string };
 
 function remedyFor(error: unknown): string {
-  const isOneOf = (...codes: string[]): boolean => codes.some((code) => hasCode(error, code));
   if (isOutOfSpace(error)) return "Free some space";
-  return isOneOf("EACCES", "EPERM", "EROFS") ? "Make the folder writable" : "Check the folder";
+  return hasCode(error, "EACCES", "EPERM", "EROFS") ? "Make the folder writable" : "Check the folder";
 }
 
 /** Node's recursive `mkdir` reports a read-only disk as ENOENT, so this asks the nearest folder that exists. */
