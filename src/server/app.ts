@@ -5,11 +5,10 @@ import { messageOf, RespoolError } from "../core/errors.js";
 import { pathOf } from "./address.js";
 import { type Admitted, failRequest, type Handler } from "./guarded-server.js";
 
-export type App = Hono<Env>;
 export type Env = { Bindings: Admitted };
 
 /** Handlers that cut or pace a stream answer on the raw socket, and return `RESPONSE_ALREADY_SENT`. */
-export function createApp(): App {
+export function createApp(): Hono<Env> {
   // A request's URL has its dot segments resolved, which would let `/v1/../` lead to another route.
   const app = new Hono<Env>({ getPath: (_request, options) => pathOf(options?.env?.address.target ?? "/") });
   return app.onError((error, { env }) => {
@@ -18,7 +17,7 @@ export function createApp(): App {
   });
 }
 
-export function handlerOf(app: App): Handler {
+export function handlerOf(app: Hono<Env>): Handler {
   return (admitted) => {
     const serve = getRequestListener((request) => app.fetch(request, admitted), {
       // The proxy may share a process with the app, whose globals are not ours to replace.

@@ -1,4 +1,4 @@
-import { type KeySwap, type ProxyLink, standbyGuard } from "../config/app-environment.js";
+import type { KeySwap, ProxyLink } from "../config/app-environment.js";
 import { rememberProxy } from "../config/base-urls.js";
 import { noteOwnKey, standInKeys, withRecordedProviders } from "../config/missing-keys.js";
 import type { Settings } from "../config/settings.js";
@@ -53,17 +53,9 @@ export async function startServer(
 
   const parts: ProxyParts = { engine, upstreams: new Upstreams(settings, keys) };
 
-  let interceptor: Interceptor | undefined;
-  const isAlwaysGuarded = Boolean(settings.intercept?.length) || isOffline(settings.mode);
-  const interception = () => (isAlwaysGuarded ? interceptor?.interception : undefined);
-
   // Many apps only ever call an API, so the other routes are loaded when the first of them is asked for.
   let mcpRoute: Promise<McpRoute> | undefined;
   let ownRoutes: Promise<Handler> | undefined;
-  const loadOwnRoutes = async (): Promise<Handler> => {
-    const { ownRoutesOf } = await import("./own-routes.js");
-    return ownRoutesOf(parts, settings, { interception, guard: () => standbyGuard(link, env) });
-  };
   const server = guardedServer(async (request) => {
     const { incoming, outgoing, address } = request;
     if (isApiTarget(address.target)) return serveApi(parts, incoming, address, new HttpClient(outgoing));
@@ -72,7 +64,9 @@ export async function startServer(
       mcpRoute ??= import("./mcp/route.js").then(({ McpRoute }) => new McpRoute(parts, settings));
       return (await mcpRoute).serve(mcpServer, incoming, address, new HttpClient(outgoing));
     }
-    ownRoutes ??= loadOwnRoutes();
+    ownRoutes ??= linking.then(async (link) =>
+      (await import("./control-routes.js")).controlRoutes(parts, settings, link, env),
+    );
     return (await ownRoutes)(request);
   }, settings);
   const listener = new ProxyListener(server, async (request, socket, head) => {
@@ -83,6 +77,7 @@ export async function startServer(
   const { root, port } = await listen(server, settings, settings.port);
 
   const appFiles = scratchFolder("respool-app-");
+  let interceptor: Interceptor | undefined;
   let standIns: Record<string, string> | undefined;
   let closing: Promise<RunReport[]> | undefined;
   const shutDown = async (options: FinishOptions): Promise<RunReport[]> => {
@@ -100,30 +95,28 @@ export async function startServer(
   const isSelf = (url: URL): boolean =>
     url.port === String(port) &&
     (url.hostname === settings.host || (url.hostname === "localhost" && isLoopback(settings.host)));
-  if (!isOffline(settings.mode) && upstreamUrls(settings).some(isSelf)) {
-    await close({});
-    throw selfLoop();
-  }
   const url = `${root}/v1`;
-  rememberProxy(url, env);
-  try {
+  const openLink = async (): Promise<ProxyLink> => {
+    if (!isOffline(settings.mode) && upstreamUrls(settings).some(isSelf)) throw selfLoop();
+    rememberProxy(url, env);
     interceptor = await startInterceptor(parts, settings, new URL(url), env);
-  } catch (error) {
+    const { interception } = interceptor;
+    const isAlwaysGuarded = Boolean(settings.intercept?.length) || isOffline(settings.mode);
+    return {
+      url,
+      providers: settings.providers,
+      ...(isAlwaysGuarded ? { interception } : { standby: interception }),
+      providerVariables: providerVariables(settings, engine.store, root, appFiles),
+      // Only whoever starts the app in a mode that may go live pays for the search.
+      get standInKeys() {
+        standIns ??= standInKeys(settings, engine.store, env);
+        return standIns;
+      },
+    };
+  };
+  const linking = openLink().catch(async (error: unknown) => {
     await close({});
     throw error;
-  }
-  const standby = isAlwaysGuarded ? undefined : interceptor.interception;
-  const link: ProxyLink = {
-    url,
-    providers: settings.providers,
-    interception: interception(),
-    standby,
-    providerVariables: providerVariables(settings, engine.store, root, appFiles),
-    // Only whoever starts the app in a mode that may go live pays for the search.
-    get standInKeys() {
-      standIns ??= standInKeys(settings, engine.store, env);
-      return standIns;
-    },
-  };
-  return { url, link, engine, close };
+  });
+  return { url, link: await linking, engine, close };
 }
