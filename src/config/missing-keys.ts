@@ -1,12 +1,14 @@
 // An SDK does not start without a key, though a replay needs none.
 
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { digest } from "../core/digest.js";
+import { orNothing } from "../core/errors.js";
 import { isOffline } from "../core/modes.js";
 import type { Environment } from "../core/provider.js";
 import { cacheFolder } from "../core/system/cache-folder.js";
 import { PROVIDERS, providerNamed } from "../dialects/index.js";
+import { writeWithFolders } from "../store/folders.js";
 import type { Store } from "../store/store.js";
 import { placeholderKeys } from "./app-environment.js";
 import type { Settings } from "./settings.js";
@@ -76,12 +78,8 @@ const ownKeyMark = ({ dir }: Settings): string => join(cacheFolder("own-keys"), 
 /** Call it when a model has answered an app that got no placeholder. With no key in sight, the app must fetch its own. */
 export function noteOwnKey(settings: Settings, env: Environment): void {
   if (keysOf(settings, env).some(({ hasKey }) => hasKey)) return;
-  try {
-    mkdirSync(dirname(ownKeyMark(settings)), { recursive: true });
-    writeFileSync(ownKeyMark(settings), "");
-  } catch {
-    // Without the mark, a later miss names the setting that does the same.
-  }
+  // Without the mark, a later miss names the setting that does the same.
+  orNothing(() => writeWithFolders(ownKeyMark(settings), ""));
 }
 
 /** In a mode that may go live, an app gets no stand-ins if it has fetched its own key, or while there is nothing to replay. */

@@ -25,6 +25,15 @@ export class MissingKey extends RespoolError {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
+/** Gives nothing when `work` throws. It is for work that the caller can do without. */
+export function orNothing<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 /** The code and the HTTP status of any error. One that we did not foresee is `internal`. */
 export const kindOfError = (error: unknown): { code: string; status: number } =>
   error instanceof RespoolError ? error : { code: "internal", status: 500 };

@@ -14,7 +14,7 @@ import {
   urlAt,
 } from "../config/upstreams.js";
 import { keysAmong } from "../core/credentials.js";
-import { RespoolError } from "../core/errors.js";
+import { orNothing, RespoolError } from "../core/errors.js";
 import { isOrigin } from "../core/http/exchange.js";
 import { domainListedFor, type HostLists, isIntercepted } from "../core/http/hosts.js";
 import type { Provider } from "../core/provider.js";
@@ -103,8 +103,13 @@ export class UpstreamAddresses {
   hostOf({ upstream, url, target }: Destination, headers: IncomingHttpHeaders = {}): Circumstances["host"] {
     const bases = basesFor(this.settings, upstream, target);
     const callDecides = (bases?.length ?? 0) > 1 || bases !== this.settings.possible?.get(upstream);
-    if (callDecides)
-      return this.#hostAt(upstream, url, this.#baseOfKeys(upstream, keysIn(headers, target), target));
+    if (callDecides) {
+      // A `.env` file may pair the call's key with a gateway. Doubt about that stops a live call, but never a replay.
+      const ofKeys = orNothing(() =>
+        baseFromVariables(this.settings, upstream, keysIn(headers, target), target),
+      );
+      return this.#hostAt(upstream, url, ofKeys);
+    }
     if (url) return this.#hostAt(upstream, url);
     if (!this.#hosts.has(upstream)) this.#hosts.set(upstream, this.#hostAt(upstream));
     return this.#hosts.get(upstream);
@@ -130,25 +135,12 @@ export class UpstreamAddresses {
     };
   }
 
-  /** The gateway that a `.env` file pairs with the call's key. Doubt about it stops a live call, but never a replay. */
-  #baseOfKeys(name: string | undefined, keys: string[], target: string): string | undefined {
-    try {
-      return baseFromVariables(this.settings, name, keys, target);
-    } catch {
-      return undefined;
-    }
-  }
-
   /** The URL of a call to an upstream, if `intercept` lists its host. */
   interceptedUrl(destination: Destination, headers: IncomingHttpHeaders): URL | undefined {
     if (!this.settings.intercept?.length || isOrigin(destination.upstream)) return undefined;
-    try {
-      const url = this.urlOf(destination, headers);
-      return isIntercepted(this.settings, url) ? url : undefined;
-    } catch {
-      // A call that has no address can still replay.
-      return undefined;
-    }
+    // A call that has no address can still replay.
+    const url = orNothing(() => this.urlOf(destination, headers));
+    return url && isIntercepted(this.settings, url) ? url : undefined;
   }
 
   /** Hosts that one entry such as `*.example.com` intercepts are one server, so a write to one bears on the others. */

@@ -1,5 +1,6 @@
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { orNothing } from "../core/errors.js";
 import { MANIFEST_FILE, TRANSCRIPT_FILE } from "./names.js";
 
 const HEADING =
@@ -26,9 +27,6 @@ function addMissingLines(path: string): void {
 
 /** Keeps the `.gitattributes` of the recordings folder. */
 export function keepGitAttributes(root: string): void {
-  try {
-    addMissingLines(join(root, ".gitattributes"));
-  } catch {
-    // The recordings are safe without it, so a file that cannot be written is no reason to fail a run.
-  }
+  // The recordings are safe without it, so a file that cannot be written is no reason to fail a run.
+  orNothing(() => addMissingLines(join(root, ".gitattributes")));
 }

@@ -1,10 +1,12 @@
 // What was worked out from a large session's files, kept between processes. Deleting it only costs time.
+// The recordings have all that the catalog has, so no failure here is reported.
 import { hash, scryptSync } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { deserialize, serialize } from "node:v8";
 import { crc32 } from "node:zlib";
+import { orNothing } from "../../core/errors.js";
 import { cacheFolder } from "../../core/system/cache-folder.js";
 import { withoutSlug } from "../names.js";
 import type { SessionStore } from "../store.js";
@@ -31,15 +33,6 @@ export interface Topic<Fact> {
 export function installationOf(path: string): string {
   const { ino, ctimeMs } = fs.statSync(path);
   return `${ino}:${ctimeMs}`;
-}
-
-export function orNothing<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    // The recordings have all that the catalog has.
-    return undefined;
-  }
 }
 
 /** A catalog does not name its folder, so one whose folder is gone is known by its lack of use. */

@@ -1,9 +1,10 @@
+import { orNothing } from "../../core/errors.js";
 import type { Recording } from "../../core/recording.js";
 import { pauseIfBusy } from "../../core/system/pause.js";
 import { withProgress } from "../../core/system/progress.js";
 import { type Damage, orDamage } from "../format.js";
 import { LARGE_SESSION, type SessionStore } from "../store.js";
-import { CatalogFile, orNothing, type Topic } from "./catalog-file.js";
+import { CatalogFile, type Topic } from "./catalog-file.js";
 import { fileMemo } from "./file-memo.js";
 
 /** How many files a memo of small facts remembers, over all sessions. */
