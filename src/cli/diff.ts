@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { checkSettings } from "../config/schema.js";
 import type { SettingsOptions } from "../config/settings.js";
+import { withPlainIntegers } from "../core/json/long-integers.js";
 import { plural } from "../core/printable.js";
 import { addToStepSummary } from "../core/system/step-summary.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { ASPECTS, type Aspect } from "../transcript/comparison/changes.js";
-import { withPlainIntegers } from "../transcript/comparison/exact-integers.js";
 import { diffSessions } from "../upkeep/diff/diff-sessions.js";
 import { CommittedFolder } from "../upkeep/diff/git.js";
 import { asMarkdown, asText, sectionsOf } from "../upkeep/diff/report.js";

@@ -1,7 +1,7 @@
 import type { Dialect } from "../core/dialect.js";
 import { isEventStream, isStream, type RecordedResponse, splitLines } from "../core/http/exchange.js";
 import { frameData, withData } from "../core/http/sse.js";
-import { stringValues } from "../core/json/text.js";
+import { replaceSpans, tokensIn } from "../core/json/text.js";
 import { type Json, mapStrings, someString } from "../core/json/values.js";
 import { gatherText } from "../core/streamed-text.js";
 import { isJsonText, locate, locateInValues, type Search, type Span } from "./locate.js";
@@ -28,16 +28,12 @@ export interface WireRewriter extends Rewriter {
 }
 
 function splice(text: string, spans: Span[], rewriter: Rewriter): string {
-  let result = "";
-  let copied = 0;
-  for (const { start, end, match, depth } of spans) {
-    if (!match) continue;
+  return replaceSpans(text, spans, ({ match, depth }) => {
+    if (!match) return undefined;
     let replacement = rewriter.replace(match);
     for (let level = 0; level < depth; level++) replacement = JSON.stringify(replacement).slice(1, -1);
-    result += text.slice(copied, start) + replacement;
-    copied = end;
-  }
-  return copied ? result + text.slice(copied) : text;
+    return replacement;
+  });
 }
 
 /** `field` is the nearest key above the text, if it came from JSON. */
@@ -67,20 +63,12 @@ export function rewriteJson<T extends Json | undefined>(value: T, rewriter: Rewr
 }
 
 function rewriteKeys(json: string, rewriter: Rewriter): string {
-  let result = "";
-  let copied = 0;
-  const copyUpTo = (end: number): string =>
-    json.slice(copied, end).replace(/"(?:[^"\\]|\\.)*"/g, (key) => {
-      const name: string = JSON.parse(key);
-      const rewritten = rewriteText(name, rewriter);
-      return rewritten === name ? key : JSON.stringify(rewritten);
-    });
-  // Every string between two values is a key.
-  for (const { start, end } of stringValues(json)) {
-    result += copyUpTo(start) + json.slice(start, end);
-    copied = end;
-  }
-  return result + copyUpTo(json.length);
+  return replaceSpans(json, tokensIn(json), ({ kind, value }) => {
+    if (kind !== "key") return undefined;
+    const name: string = JSON.parse(value);
+    const rewritten = rewriteText(name, rewriter);
+    return rewritten === name ? undefined : JSON.stringify(rewritten);
+  });
 }
 
 /** In a reply only strings change, so its structure survives any pattern. */

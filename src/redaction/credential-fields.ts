@@ -3,7 +3,7 @@ import { credentialsIn, isCredential, looksRandom, namesCredentialInData } from 
 import type { Dialect } from "../core/dialect.js";
 import { editDocuments, type RecordedResponse } from "../core/http/exchange.js";
 import { type Path, updateAt } from "../core/json/paths.js";
-import { stringValues } from "../core/json/text.js";
+import { replaceSpans, stringValues } from "../core/json/text.js";
 import { isObject, type Json, type JsonObject, parseJson } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
 import { findKeyShapes } from "./key-shapes.js";
@@ -121,15 +121,10 @@ function hideInText(text: string, paths: readonly Path[], hider: Hider): string 
     });
   }
   if (replacements.size === 0) return text;
-  let result = "";
-  let copied = 0;
-  for (const { start, end, field } of stringValues(text)) {
+  return replaceSpans(text, stringValues(text), ({ start, end, field }) => {
     const replacement = replacements.get(`${JSON.parse(`"${field}"`)} ${JSON.parse(text.slice(start, end))}`);
-    if (replacement === undefined) continue;
-    result += `${text.slice(copied, start)}"${replacement}"`;
-    copied = end;
-  }
-  return result + text.slice(copied);
+    return replacement && `"${replacement}"`;
+  });
 }
 
 /** Returns the same object when there is nothing to hide. */

@@ -1,7 +1,9 @@
 // Secrets that are known by their form, and so on every machine. What these match decides keys.
 // The list is our own: secretlint's rules need Node 22, and lint whole files where we need one quick test per string.
+
 import { unescape as decoded } from "node:querystring";
 import { isCredentialName, looksRandom } from "../core/credentials.js";
+import { replaceSpans } from "../core/json/text.js";
 import { anyOf, type Finder, type Match, patternFinder } from "../matching/search.js";
 import { COLOUR_CODE, ESCAPE } from "./colour-codes.js";
 
@@ -66,10 +68,7 @@ function findSignedUrls(text: string): Match[] {
 
 /** A URL's path and query less its signature, or less the placeholder that a replay handed out for that. */
 export function withoutSignature(target: string): string {
-  const unsigned = findSignedUrls(target).reduceRight(
-    (rest, { start, end }) => rest.slice(0, start) + rest.slice(end),
-    target,
-  );
+  const unsigned = replaceSpans(target, findSignedUrls(target), () => "");
   return unsigned.replace(/(?<=[?&])(\[|%5B)redacted((:|%3A)\d+)?(\]|%5D)=?(?=&|$)/g, "");
 }
 

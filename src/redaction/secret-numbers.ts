@@ -1,7 +1,7 @@
 // A placeholder can stand only in a string, so a secret that is a JSON number is first made into one.
 import type { Dialect } from "../core/dialect.js";
 import { editDocuments, type RecordedResponse } from "../core/http/exchange.js";
-import { stringEnd } from "../core/json/text.js";
+import { replaceSpans, tokensIn } from "../core/json/text.js";
 import type { Json } from "../core/json/values.js";
 import { argumentsTest, isJsonText } from "../matching/locate.js";
 import { asNumberText } from "../matching/placeholders.js";
@@ -10,11 +10,8 @@ import type { Finder, Match } from "../matching/search.js";
 
 function numbersIn(json: string): Match[] {
   const numbers: Match[] = [];
-  const next = /"|-?\d[\d.eE+-]*/g;
-  for (let found = next.exec(json); found; found = next.exec(json)) {
-    if (found[0] === '"') next.lastIndex = stringEnd(json, found.index);
-    else numbers.push({ name: "number", value: found[0], start: found.index, end: next.lastIndex });
-  }
+  for (const { kind, value, start, end } of tokensIn(json))
+    if (kind === "number") numbers.push({ name: kind, value, start, end });
   return numbers;
 }
 
@@ -32,14 +29,10 @@ const inTexts = (findSecrets: Finder, dialect: Dialect | undefined): Rewriter =>
 function inDocument(json: string, findSecrets: Finder, dialect: Dialect | undefined): string {
   if (!dialect || !isJsonText(json)) return json;
   const isData = dialect.text.fields.keysAreData ? () => true : argumentsTest(json, dialect);
-  return numbersIn(json)
-    .filter(
-      ({ value, start }) => findSecrets(value).some((secret) => secret.value === value) && isData(start),
-    )
-    .reduceRight(
-      (rest, number) => rest.slice(0, number.start) + quoted(number) + rest.slice(number.end),
-      json,
-    );
+  const secrets = numbersIn(json).filter(
+    ({ value, start }) => findSecrets(value).some((secret) => secret.value === value) && isData(start),
+  );
+  return replaceSpans(json, secrets, quoted);
 }
 
 export function quoteNumbers<T extends Json | undefined>(

@@ -31,6 +31,44 @@ export function* stringValues(text: string): Generator<StringToken> {
   }
 }
 
+/** A key, a string or a number of a JSON text. */
+interface Token {
+  kind: "key" | "string" | "number";
+  /** As it is written, quotes and escapes included. */
+  value: string;
+  start: number;
+  end: number;
+}
+
+export function* tokensIn(json: string): Generator<Token> {
+  const next = /"|-?\d[\d.eE+-]*/g;
+  for (let found = next.exec(json); found; found = next.exec(json)) {
+    let kind: Token["kind"] = "number";
+    if (found[0] === '"') {
+      next.lastIndex = COLON_NEXT.lastIndex = stringEnd(json, found.index);
+      kind = COLON_NEXT.test(json) ? "key" : "string";
+    }
+    yield { kind, value: json.slice(found.index, next.lastIndex), start: found.index, end: next.lastIndex };
+  }
+}
+
+/** Replaces the spans, which are in order and apart. One for which `replace` gives nothing stays as it is. */
+export function replaceSpans<Span extends { start: number; end: number }>(
+  text: string,
+  spans: Iterable<Span>,
+  replace: (span: Span) => string | undefined,
+): string {
+  let result = "";
+  let copied = 0;
+  for (const span of spans) {
+    const replacement = replace(span);
+    if (replacement === undefined) continue;
+    result += text.slice(copied, span.start) + replacement;
+    copied = span.end;
+  }
+  return result + text.slice(copied);
+}
+
 /** Whether a text nests deeper than `maxDepth`, found without parsing it. */
 export function nestsDeeper(text: string, maxDepth: number): boolean {
   let depth = 0;
@@ -61,20 +99,13 @@ export function hasNumberedProperties(value: Json | undefined): boolean {
 }
 
 export const PREFIX = "_";
-const STRING_OR_NUMBER = /"|-?\d[\d.eE+-]*/g;
 
 /** Parses a text so that nothing is lost: each name has a prefix, and each number is a string of its digits. */
 export function parseLiterally(text: string): Json {
-  let literal = "";
-  let copied = 0;
-  STRING_OR_NUMBER.lastIndex = 0;
-  for (let found = STRING_OR_NUMBER.exec(text); found; found = STRING_OR_NUMBER.exec(text)) {
-    const isString = found[0] === '"';
-    literal += text.slice(copied, found.index) + (isString ? `"${PREFIX}` : `"${found[0]}"`);
-    copied = found.index + found[0].length;
-    if (isString) STRING_OR_NUMBER.lastIndex = stringEnd(text, found.index);
-  }
-  return JSON.parse(literal + text.slice(copied));
+  const literal = replaceSpans(text, tokensIn(text), ({ kind, value }) =>
+    kind === "number" ? `"${value}"` : `"${PREFIX}${value.slice(1)}`,
+  );
+  return JSON.parse(literal);
 }
 
 /** Finds the large integers and the orders of properties that parsing `text` into `value` lost. */

@@ -1,8 +1,8 @@
 // Words the differences between two answers, for the reports of `compare` and `diff`.
+import { withPlainIntegers } from "../../core/json/long-integers.js";
 import type { Json } from "../../core/json/values.js";
 import { describeDifference } from "../../matching/diff.js";
 import type { Change } from "./changes.js";
-import { withPlainIntegers } from "./exact-integers.js";
 
 /** What a report calls its two sides. */
 type SideNames = readonly [before: string, after: string];

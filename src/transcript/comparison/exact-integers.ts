@@ -9,9 +9,6 @@ import { gatherText } from "../../core/streamed-text.js";
 import { dialectOf, readTurn } from "../../dialects/index.js";
 import { type Answer, type AnsweringTurn, answerOf } from "./answer.js";
 
-/** Writes the marked integers in a report or a JSON text as the numbers that they were. */
-export const withPlainIntegers = (text: string): string => text.replace(/(?<!\\)"(-?\d{16,})n"(?!:)/g, "$1");
-
 /** Puts back the digits that a request's `exactIntegers` has kept, in the order of its body. */
 export function withExactIntegers(body: Json | undefined, exactIntegers?: string[]): Json | undefined {
   if (!exactIntegers) return body;

@@ -9,11 +9,12 @@ import {
 } from "../../core/http/exchange.js";
 import { asText } from "../../core/http/framing.js";
 import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
+import { withPlainIntegers } from "../../core/json/long-integers.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
 import { accountHeaders } from "../../dialects/openai/credentials.js";
 import { type Account, Meter } from "../../runs/report/meter.js";
-import { withExactIntegers, withPlainIntegers } from "../../transcript/comparison/exact-integers.js";
+import { withExactIntegers } from "../../transcript/comparison/exact-integers.js";
 
 const ATTEMPTS = 3;
 const MAX_WAIT_MS = 60_000;

@@ -1,10 +1,11 @@
 // Words a diff, for a terminal or for a pull request.
+
 import { formatCost } from "../../core/dollars.js";
+import { withPlainIntegers } from "../../core/json/long-integers.js";
 import type { Json } from "../../core/json/values.js";
 import { excerpt, plural, printable, quoted } from "../../core/printable.js";
 import { withUnseenEscaped } from "../../matching/invisible.js";
 import { describeChange, describeSides, shift } from "../../transcript/comparison/describe.js";
-import { withPlainIntegers } from "../../transcript/comparison/exact-integers.js";
 import type { Diff, SessionDiff } from "./diff-sessions.js";
 import type { Divergence } from "./divergence.js";
 import type { SharedChange, WordEdit } from "./edits.js";
