@@ -17,7 +17,7 @@ const numbered = (number: number): string => (number === 1 ? REDACTED : `[redact
 
 /** A secret that is a JSON number is stored as a string of this form, so that the JSON around its placeholder parses. */
 export const asNumberText = (digits: string): string => `[number:${digits}]`;
-const numbersBack = (json: string): string =>
+export const numbersBack = (json: string): string =>
   json.replace(/(?<!\\)(\\*)"\[number:(-?\d[\d.eE+-]*)\]\1"/g, "$2");
 
 const find = patternFinder(REDACTED, PLACEHOLDER);

@@ -4,9 +4,9 @@ import { editDocuments, type RecordedResponse } from "../core/http/exchange.js";
 import { replaceSpans, tokensIn } from "../core/json/text.js";
 import type { Json } from "../core/json/values.js";
 import { argumentsTest, isJsonText } from "../matching/locate.js";
-import { asNumberText } from "../matching/placeholders.js";
+import { asNumberText, numbersBack } from "../matching/placeholders.js";
 import { type Rewriter, rewriteJson, rewriteResponse } from "../matching/rewrite.js";
-import type { Finder, Match } from "../matching/search.js";
+import { type Finder, type Match, patternFinder } from "../matching/search.js";
 
 function numbersIn(json: string): Match[] {
   const numbers: Match[] = [];
@@ -54,4 +54,16 @@ export function quoteNumbersInReply(
   const body = editDocuments(response, (json) => inDocument(json, findSecrets, dialect));
   const edited = body.join("") === text ? response : { ...response, body };
   return rewriteResponse(edited, { ...inTexts(findSecrets, dialect), dialect });
+}
+
+const findQuoted = patternFinder("number", /"\[number:[\d.eE+-]+\]"/);
+
+/** Undoes `quoteNumbersInReply`. The texts go first, since joining a stream's pieces parses the numbers around them. */
+export function unquoteNumbersInReply(response: RecordedResponse, dialect: Dialect): RecordedResponse {
+  const rest = rewriteResponse(response, {
+    find: findQuoted,
+    replace: ({ value }) => numbersBack(value),
+    dialect,
+  });
+  return { ...rest, body: editDocuments(rest, numbersBack) };
 }
