@@ -135,10 +135,15 @@ export class ApiCall implements Call {
     return stubbedReply(this, writer, reply, (await keyRequest(run, incoming, plain)).identity);
   }
 
+  findNext(): FoundReply | undefined {
+    return this.incoming.isUnrecordable?.()
+      ? undefined
+      : findRecorded(this.run, this.lookup, undefined, this);
+  }
+
   find(candidates: readonly Candidate[]): FoundReply | undefined {
-    const { run, lookup, client, request, tag } = this;
     if (this.incoming.isUnrecordable?.()) return undefined;
-    return findRecorded(run, lookup, candidates, client, request, tag) ?? this.#findDerived();
+    return findRecorded(this.run, this.lookup, candidates, this) ?? this.#findDerived();
   }
 
   #findDerived(): FoundReply | undefined {

@@ -2,9 +2,17 @@ import type { Candidate } from "../matching/identity.js";
 import type { Lookup } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import type { Take } from "../runs/takes.js";
+import type { FileMemo } from "../store/catalog/file-memo.js";
+import { ifSound } from "../store/format.js";
 import { fileName } from "../store/names.js";
-import { chooseStem, fitOf, type Headed, headingIn } from "./siblings.js";
+import { chooseStem, fitOf, type Heading } from "./siblings.js";
 import { rerunsOf } from "./tools/reruns.js";
+
+/** A recording in any of the forms in which it is read. */
+type Headed = Heading | { metadata: Heading };
+
+const headingIn = (stored?: Headed): Heading | undefined =>
+  stored && "metadata" in stored ? stored.metadata : stored;
 
 export interface FoundTake<Stored> {
   stored: Stored;
@@ -18,25 +26,28 @@ export interface FoundTake<Stored> {
 
 /**
  * Finds the take that is next for a call, starting its takes over where `repeat` says so. It never waits, so that of two
- * calls that arrive together the second sees that the first has used its take.
+ * calls that arrive together the second sees that the first has used its take. Without `candidates`, which take work
+ * to list, it looks no further than the next take of the call's own key.
  */
 export function findTake<Stored extends Headed>(
   run: Run,
   lookup: Lookup,
-  candidates: readonly Candidate[],
-  readFile: (file: string) => Stored | undefined,
+  candidates: readonly Candidate[] | undefined,
+  files: FileMemo<Stored>,
 ): FoundTake<Stored> | undefined {
   // The search comes back to the same files, and asks the disk about each only once.
   const seen = new Map<string, Stored | undefined>();
   const read = (file: string): Stored | undefined => {
-    if (!seen.has(file)) seen.set(file, readFile(file));
+    if (!seen.has(file)) seen.set(file, files(run.session, file));
     return seen.get(file);
   };
-  const takes = takesFor(run, lookup, candidates, read);
+  const takesNow = () => takesFor(run, lookup, candidates ?? [], read);
+  const takes = takesNow();
+  if (!candidates && !takes.hasNext) return undefined;
   if (!run.cycles) return takes.upcoming();
   const reruns = rerunsOf(run);
   const inEarlierPass = (): FoundTake<Stored> | undefined => {
-    const found = reruns.findInEarlierPass(lookup, () => takesFor(run, lookup, candidates, read).upcoming());
+    const found = reruns.findInEarlierPass(lookup, () => takesNow().upcoming());
     if (!found) return undefined;
     run.witness.startedAgain(lookup);
     run.startOver(lookup.label, found.stem);
@@ -48,49 +59,36 @@ export function findTake<Stored extends Headed>(
 }
 
 /** The two ways to a take among those of the stem that fits the call. */
-interface TakesOfStem<Stored> {
-  stem: string;
-  upcoming(): FoundTake<Stored> | undefined;
-  startOver(): FoundTake<Stored> | undefined;
-}
-
 function takesFor<Stored extends Headed>(
   run: Run,
   lookup: Lookup,
   candidates: readonly Candidate[],
   read: (file: string) => Stored | undefined,
-): TakesOfStem<Stored> {
+) {
   const { label, kind, isStateful } = lookup;
-  const { stem, next } = chooseStem(run, lookup, read);
-  const { cycles } = run;
+  const { stem, next } = chooseStem(run, lookup, (file) => headingIn(ifSound(() => read(file))));
 
-  const asFound = (
-    stored: Stored,
-    file: string,
-    candidate: Candidate,
-    use: () => Take,
-  ): FoundTake<Stored> => {
+  const at = (file: string, candidate: Candidate, use: () => Take): FoundTake<Stored> | undefined => {
+    const stored = read(file);
+    const heading = headingIn(stored);
+    if (!stored || !heading) return undefined;
+    // The next take was found to fit when the stem was chosen.
+    if (heading !== next && fitOf(run, lookup, file, heading.evidence).mismatches.length > 0)
+      return undefined;
     const useAndNote = (): Take => {
-      run.witness.replayed(lookup, file, headingIn(stored));
+      run.witness.replayed(lookup, file, heading);
       return use();
     };
     return { stored, stem, candidate, use: useAndNote };
   };
-  const ifFitting = (file: string, candidate: Candidate, use: () => Take): FoundTake<Stored> | undefined => {
-    const stored = read(file);
-    if (!stored || fitOf(run, lookup, file, headingIn(stored).evidence).mismatches.length > 0)
-      return undefined;
-    return asFound(stored, file, candidate, use);
-  };
-  const useOwn = (): Take => run.takes.replay(stem);
   const own = (number: number): FoundTake<Stored> | undefined =>
-    ifFitting(fileName(stem, number), lookup, useOwn);
+    at(fileName(stem, number), lookup, () => run.takes.replay(stem));
   const borrowed = (number: number): FoundTake<Stored> | undefined => {
     // The call's own recordings supersede those of any other key, and one may have been written just now.
     if (candidates.length === 0 || run.session.holds(stem)) return undefined;
     for (const candidate of candidates) {
-      for (const take of run.takes.toBorrow(stem, number, candidate, cycles && number === 1)) {
-        const found = ifFitting(take.file, candidate, () => run.takes.replayBorrowed(stem, take));
+      for (const take of run.takes.toBorrow(stem, number, candidate, run.cycles && number === 1)) {
+        const found = at(take.file, candidate, () => run.takes.replayBorrowed(stem, take));
         if (found) return found;
       }
     }
@@ -99,8 +97,7 @@ function takesFor<Stored extends Headed>(
 
   const number = run.takes.upcoming(stem);
   // A damaged file was passed over when the stem was chosen. Reading it again reports it.
-  const upcoming = (): FoundTake<Stored> | undefined =>
-    next ? asFound(next, fileName(stem, number), lookup, useOwn) : (own(number) ?? borrowed(number));
+  const upcoming = (): FoundTake<Stored> | undefined => own(number) ?? borrowed(number);
   const startOver = (): FoundTake<Stored> | undefined => {
     if (number === 1) return undefined;
     const first = own(1) ?? borrowed(1);
@@ -115,5 +112,5 @@ function takesFor<Stored extends Headed>(
     if (kind === "http" && (!server || fields)) rerunsOf(run).modelCallStartedOver(stem);
     return first;
   };
-  return { stem, upcoming, startOver };
+  return { stem, hasNext: next !== undefined, upcoming, startOver };
 }

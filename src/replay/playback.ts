@@ -4,6 +4,7 @@ import {
   type RecordedResponse,
   responseBytes,
 } from "../core/http/exchange.js";
+import type { HttpRecording } from "../core/recording.js";
 import type { Candidate } from "../matching/identity.js";
 import { rewriteResponse } from "../matching/rewrite.js";
 import type { ApiLookup, Client, FoundReply } from "../runs/call.js";
@@ -51,26 +52,31 @@ async function sendPaced(
   client.end();
 }
 
-/** `request` may be left out when the run does not capture and the request changes no server state. */
+/** Who gets a replay. */
+interface Recipient {
+  client: Client;
+  /** It may be left out when the run does not capture and the request changes no server state. */
+  request?: RecordedRequest;
+  tag?: string;
+}
+
 export function findRecorded(
   run: Run,
   lookup: ApiLookup,
-  candidates: readonly Candidate[],
-  client: Client,
-  request?: RecordedRequest,
-  tag?: string,
+  candidates: readonly Candidate[] | undefined,
+  to: Recipient,
   isJustAccepted = false,
 ): FoundReply | undefined {
   const upcoming = run.takes.upcoming(lookup.stem);
-  const found = findTake(run, lookup, candidates, (file) => run.replies(run.session, file));
+  const found = findTake(run, lookup, candidates, run.replies);
   if (run.takes.upcoming(lookup.stem) < upcoming) forgetPolls(run);
   if (!found) return undefined;
   const { metadata } = found.stored;
-  if (isDue(run, "http", metadata) || isUnfitToScore(run, lookup.label, metadata, tag)) return DUE;
+  if (isDue(run, "http", metadata) || isUnfitToScore(run, lookup.label, metadata, to.tag)) return DUE;
   const atStem = { ...lookup, stem: found.stem };
   return {
-    serve: () => playBack(run, atStem, found, client, request, tag, isJustAccepted),
-    isProvisional: isProvisional(run, atStem, found.stored, request),
+    serve: () => playBack(run, atStem, found, to, isJustAccepted),
+    isProvisional: isProvisional(run, atStem, found.stored, to.request),
   };
 }
 
@@ -78,10 +84,8 @@ function playBack(
   run: Run,
   lookup: ApiLookup,
   { stored, candidate, use }: FoundTake<StoredReply>,
-  client: Client,
-  request?: RecordedRequest,
-  tag?: string,
-  isJustAccepted = false,
+  { client, request, tag }: Recipient,
+  isJustAccepted: boolean,
 ): void | Promise<void> {
   // A caller may have left while its request was being keyed.
   if (request && (client.hasLeft ?? client.gone.aborted)) return;
@@ -104,29 +108,18 @@ function playBack(
 
   const number = run.takes.upcoming(stem);
   const take = use();
-  if (request) run.acceptedReplies.note(metadata.accepted, () => ({ request, response: response() }));
-  if (request) run.objects.note(request, response, metadata, stored.recordedAs);
-  if (request)
+  if (request) {
+    run.acceptedReplies.note(metadata.accepted, () => ({ request, response: response() }));
+    run.objects.note(request, response, metadata, stored.recordedAs);
     run.stateOf(dialect)?.note({ request, response, marks: metadata.conversation, take, how: "replayed" });
-  const recording =
-    request &&
-    (() => {
-      const sent = response();
-      return {
-        ...metadata,
-        summary: isRewritten ? summarizeHttp(request, sent) : metadata.summary,
-        request,
-        response: sent,
-      };
-    });
-  run.served({
-    outcome,
-    label,
-    take,
-    tag,
-    saved: stored.saved,
-    recording,
-  });
+  }
+  const asServed = (request: RecordedRequest): HttpRecording => {
+    const sent = response();
+    const summary = isRewritten ? summarizeHttp(request, sent) : metadata.summary;
+    return { ...metadata, summary, request, response: sent };
+  };
+  const recording = request && (() => asServed(request));
+  run.served({ outcome, label, take, tag, saved: stored.saved, recording });
 
   if (run.options.speed > 0)
     return sendPaced(

@@ -27,7 +27,7 @@ export async function serveRequest(run: Run, incoming: Incoming, client: Client)
   const retries = isRetry(incoming.headers);
   const lookup = basis && !retries && run.lookups?.get(basis);
   try {
-    const found = lookup && findRecorded(run, lookup, [], client, undefined, incoming.tag);
+    const found = lookup && findRecorded(run, lookup, [], { client, tag: incoming.tag });
     if (found && !found.isProvisional && !found.isDue) {
       countCall(run, lookup.stem);
       return await found.serve();

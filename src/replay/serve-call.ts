@@ -8,7 +8,7 @@ import { judgeMiss } from "./accept/index.js";
 import { isHeldChange } from "./held-changes.js";
 import { Recorder } from "./live/recorder.js";
 import { prepareSession } from "./prepare-session.js";
-import { beginSearch } from "./search.js";
+import { type SearchResult, search } from "./search.js";
 
 /**
  * The path of every call: identify, find, decide, and then serve, or forward and record. It throws a `RespoolError` that
@@ -25,33 +25,29 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
     if (!run.fork) await prepareSession(run, call);
     return call;
   };
-  // The reply is boxed, so that the lookup counts as done once the reply has begun.
-  const lookUp = async (): Promise<{ reply?: Promise<void> }> => {
-    const search = await beginSearch(run, identifyAndName);
-    for (let pending = search.pending(); pending; pending = search.pending()) await pending;
-    const { call } = search;
-    const match = search.find();
+  // The lookup counts as done once the reply has begun, so it does not wait for this.
+  let reply: Promise<void> | undefined;
+  const beginReply = async ({ call, match, isPastFork, shared }: SearchResult): Promise<void> => {
     if (match?.isDue) run.draft.beginRefresh();
     const found = match?.isDue ? undefined : match;
     const isFound = found !== undefined && !found.isProvisional;
-    switch (search.isPastFork ? "forward" : decide(run.policyFor(call.kind), isFound)) {
+    switch (isPastFork ? "forward" : decide(run.policyFor(call.kind), isFound)) {
       case "serve":
-        return { reply: found?.serve()?.catch(fail) };
-      case "forward": {
-        if (!match && !search.isPastFork && isHeldChange(run, call))
-          throw await missOf(run, call, WAITS_FOR_UPDATE);
-        const shared = search.sharedTake();
-        const reply = run.work.track(call.kind, (abandoned) =>
+        reply = found?.serve()?.catch(fail);
+        break;
+      case "forward":
+        if (!match && !isPastFork && isHeldChange(run, call)) throw await missOf(run, call, WAITS_FOR_UPDATE);
+        reply = run.work.track(call.kind, (abandoned) =>
           forwardAndRecord(run, call, abandoned, found).catch(fail),
         );
         noteRecording(shared, reply);
-        return { reply };
-      }
+        break;
       case "miss":
         throw await missOf(run, call, run.fork && comesBeforeFork(run.fork.liveFrom));
     }
   };
-  return (await run.work.trackLookup(lookUp().catch(fail))).reply;
+  await run.work.trackLookup(search(run, identifyAndName, beginReply).catch(fail));
+  return reply;
 }
 
 const missOf = async (run: Run, call: Call, obstacle?: Obstacle): Promise<Error> =>

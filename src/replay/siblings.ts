@@ -9,11 +9,7 @@ import type { Run } from "../runs/run.js";
 import { ifSound } from "../store/format.js";
 import { fileName, keyStemOf, siblingStem } from "../store/names.js";
 
-type Heading = Pick<Recording, "evidence" | "recordedAt">;
-/** A recording in any of the forms in which it is read. */
-export type Headed = Heading | { metadata: Heading };
-
-export const headingIn = (stored: Headed): Heading => ("metadata" in stored ? stored.metadata : stored);
+export type Heading = Pick<Recording, "evidence" | "recordedAt">;
 
 /** Whoever serves a damaged file reports it. */
 const headingOf = (
@@ -60,16 +56,17 @@ export function fittingStem(run: Run, lookup: Lookup, keyStem: string): string |
 }
 
 /** How one stem stands to a call. */
-interface Option<Stored extends Headed = Headed> {
+interface Option {
   stem: string;
   file: string;
   /** The take that is next, if it is there and can be read. */
-  next?: Stored;
+  next?: Heading;
   /** How the next take fits, or else the one that was used last. It is absent when the stem is unused. */
   fit?: Fit;
 }
 
-type Reader<Stored> = (file: string) => Stored | undefined;
+/** Gives nothing for a file that is absent or damaged. */
+type Reader = (file: string) => Heading | undefined;
 
 /** A file in the trash keeps its name from calls with other evidence, since it could not come back once that is taken. */
 function misfitInTrash(run: Run, lookup: Lookup, file: string): Fit | undefined {
@@ -78,20 +75,12 @@ function misfitInTrash(run: Run, lookup: Lookup, file: string): Fit | undefined 
   return fit?.mismatches.length ? fit : undefined;
 }
 
-function optionAt<Stored extends Headed>(
-  run: Run,
-  lookup: Lookup,
-  stem: string,
-  read: Reader<Stored>,
-): Option<Stored> {
+function optionAt(run: Run, lookup: Lookup, stem: string, read: Reader): Option {
   const upcoming = run.takes.upcoming(stem);
   const file = fileName(stem, upcoming);
-  const next = ifSound(() => read(file));
-  if (next) return { stem, file, next, fit: fitOf(run, lookup, file, headingIn(next).evidence) };
-  const evidenceIn = (take: number): Evidence => {
-    const stored = ifSound(() => read(fileName(stem, take)));
-    return (stored && headingIn(stored).evidence) ?? {};
-  };
+  const next = read(file);
+  if (next) return { stem, file, next, fit: fitOf(run, lookup, file, next.evidence) };
+  const evidenceIn = (take: number): Evidence => read(fileName(stem, take))?.evidence ?? {};
   const last = run.witness.recording.get(stem) ?? (upcoming > 1 ? evidenceIn(upcoming - 1) : undefined);
   if (!last) return { stem, file, fit: misfitInTrash(run, lookup, file) };
   // A read that is repeated after a write is the next take of the same stem.
@@ -101,11 +90,11 @@ function optionAt<Stored extends Headed>(
 const fits = ({ fit }: Option): boolean => !fit?.mismatches.length;
 
 /** Picks among takes that all fit, as on a machine with no upstream or no credentials. */
-function likeliest<Chosen extends Option>(run: Run, options: Chosen[]): Chosen | undefined {
+function likeliest(run: Run, options: Option[]): Option | undefined {
   const obsolete = options.length > 1 ? ifSound(() => run.session.readManifest())?.obsolete : undefined;
   const isObsolete = ({ file }: Option): number => Number(obsolete?.includes(file) ?? false);
-  const timeOf = ({ next }: Option): number => Date.parse(next ? headingIn(next).recordedAt : "");
-  const hostOf = ({ next }: Option): string | undefined => next && headingIn(next).evidence?.host;
+  const timeOf = ({ next }: Option): number => Date.parse(next?.recordedAt ?? "");
+  const hostOf = ({ next }: Option): string | undefined => next?.evidence?.host;
   // The host that was used last is the project's, while callers come in the order in which they were recorded.
   const byTime = (a: Option, b: Option): number =>
     hostOf(a) === hostOf(b) ? timeOf(a) - timeOf(b) : timeOf(b) - timeOf(a);
@@ -114,11 +103,7 @@ function likeliest<Chosen extends Option>(run: Run, options: Chosen[]): Chosen |
   )[0];
 }
 
-function fittingOption<Stored extends Headed>(
-  run: Run,
-  lookup: Lookup,
-  read: Reader<Stored>,
-): Option<Stored> | undefined {
+function fittingOption(run: Run, lookup: Lookup, read: Reader): Option | undefined {
   const own = optionAt(run, lookup, lookup.stem, read);
   if (own.next && fits(own) && own.fit?.doubts === 0) return own;
   const stems = new Set(stemsOf(run, lookup.stem, !fits(own)));
@@ -136,11 +121,7 @@ function fittingOption<Stored extends Headed>(
 }
 
 /** The stem whose next take answers the call, or else the one under which its answer belongs. `next` is that take. */
-export function chooseStem<Stored extends Headed>(
-  run: Run,
-  lookup: Lookup,
-  read: Reader<Stored>,
-): Pick<Option<Stored>, "stem" | "next"> {
+export function chooseStem(run: Run, lookup: Lookup, read: Reader): Pick<Option, "stem" | "next"> {
   const chosen = fittingOption(run, lookup, read);
   if (chosen) return chosen;
   let tag = digest(JSON.stringify(evidenceOf(run.witness.today(lookup))));

@@ -159,7 +159,7 @@ function serve(
     : [];
   // An answer that returns to the set-up which it was given for has lost its mark, and is an ordinary replay.
   const isAccepted = recording.accepted !== undefined;
-  const found = findRecorded(run, call.lookup, candidates, call.client, call.request, call.tag, isAccepted);
+  const found = findRecorded(run, call.lookup, candidates, call, isAccepted);
   if (!found) throw new Error(`${session.shown(file)} changed while it was being accepted. Run again.`);
   return found.serve();
 }
