@@ -65,10 +65,10 @@ async function forwardAndRecord(
   } catch (error) {
     // A call that is being refreshed or forked is no miss, so there is nothing to explain beside the key.
     if (!(error instanceof MissingKey) || run.draft.isRefreshing || run.fork) throw error;
-    recorder.skip();
+    recorder.release();
     throw await missOf(run, call, needsKey(error.variable));
   } finally {
-    recorder.skip();
+    recorder.release();
   }
   if (recorder.stored && sharesFreshAnswers(run, call.kind)) offerFreshAnswer(run, recorder.stored);
   // The take has just been given back, and nothing may wait before the stored error uses it.

@@ -93,9 +93,9 @@ export interface RecorderView {
   readonly replacesError: boolean;
   /** Where a result was stored. */
   readonly stored: Take | undefined;
-  /** Gives the take back at once, since the client may retry the moment it sees a failure. */
+  /** Gives the take back at once, since the client may retry the moment it sees a failure. A stored error keeps it. */
   skip(reason: string): void;
-  /** Counts a call that has ended with no result. */
+  /** Counts a call that has ended with no result, unless a stored error is to be served and counted for it. */
   passed(status: number | undefined): void;
 }
 

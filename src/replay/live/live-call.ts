@@ -49,23 +49,9 @@ export class LiveCall {
   async *#successOnly(abandoned: AbortSignal): AsyncGenerator<LiveResult> {
     const { call, recorder } = this;
     const client = new HeldClient(call.client);
-    let isRuledOut = false;
-    const attempt = new LiveCall(call, {
-      replacesError: true,
-      get willStore() {
-        return !isRuledOut;
-      },
-      get stored() {
-        return recorder.stored;
-      },
-      skip: () => {
-        isRuledOut = true;
-      },
-      passed() {},
-    });
     try {
-      for await (const result of attempt.#results(abandoned, client)) {
-        if (isRuledOut || holdsError(result.content)) break;
+      for await (const result of this.#results(abandoned, client)) {
+        if (!recorder.willStore || holdsError(result.content)) break;
         yield result;
       }
     } catch (error) {
@@ -90,7 +76,7 @@ export class LiveCall {
       const forwarded = await this.#send(signal);
       const { live, resent } = forwarded;
       status = live.status;
-      this.#skipIf(this.#whyHeadRulesOut(forwarded), isTransientStatus(forwarded.live.status));
+      this.#skipIf(this.#whyHeadRulesOut(forwarded), isTransientStatus(status));
 
       const replies = relay({
         live: meter?.watch(live) ?? live,
@@ -193,16 +179,11 @@ export class LiveCall {
   }
 
   #afterStoring({ request, response, conversation, objects, resent }: HttpContent, take: Take): void {
-    this.call.run.objects.note(request, () => response, { objects }, this.call.dialect);
-    this.call.run.stateOf(this.call.dialect)?.note({
-      request,
-      response: () => response,
-      marks: conversation,
-      take,
-      how: resent ? "resent" : "recorded",
-    });
+    const { run, dialect, label } = this.call;
+    const how = resent ? "resent" : "recorded";
+    run.objects.note(request, () => response, { objects }, dialect);
+    run.stateOf(dialect)?.note({ request, response: () => response, marks: conversation, take, how });
     if (response.status < 400) return;
-    const { run, label } = this.call;
     run.log(
       mayAskAgain({ request, response }) && !run.options.recordErrors
         ? `${label} answered ${response.status}. That will replay in strict, and be asked again in auto.`

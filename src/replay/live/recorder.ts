@@ -31,7 +31,7 @@ export class Recorder implements RecorderView {
   }
 
   get willStore(): boolean {
-    return this.#reservation !== undefined;
+    return this.#reservation !== undefined && this.#notStored === undefined;
   }
 
   /** A second result updates the file that the first wrote. */
@@ -57,12 +57,18 @@ export class Recorder implements RecorderView {
   }
 
   passed(status: number | undefined): void {
+    if (this.replacesError) return;
     this.run.served({ outcome: "passed", label: this.call.label, status, notStored: this.#notStored });
   }
 
-  /** Gives the take back. Of several reasons, the user is told the first. */
-  skip(reason?: string): void {
+  /** Of several reasons, the user is told the first. */
+  skip(reason: string): void {
     this.#notStored ??= reason;
+    if (!this.replacesError) this.release();
+  }
+
+  /** Gives the take back. */
+  release(): void {
     this.#watched?.end();
     this.#reservation?.release();
     this.#reservation = undefined;

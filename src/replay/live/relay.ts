@@ -42,21 +42,6 @@ export interface Relay {
   collects: boolean;
 }
 
-class Collected {
-  readonly #chunks: Buffer[] = [];
-  #size = 0;
-
-  add(chunk: Buffer): void {
-    this.#size += chunk.length;
-    if (this.#size > MAX_BODY_BYTES) throw tooLarge("The upstream's reply");
-    this.#chunks.push(chunk);
-  }
-
-  bytes(): Buffer {
-    return Buffer.concat(this.#chunks);
-  }
-}
-
 export interface WholeReply {
   response: RecordedResponse;
   outcome: Exclude<ReplyOutcome, "cut">;
@@ -89,13 +74,19 @@ export async function* relay({
     ...live.headers,
     "x-respool": isStored ? "recorded" : "passed",
   });
-  const collected = new Collected();
+  const chunks: Buffer[] = [];
+  let size = 0;
+  const collect = (chunk: Buffer): void => {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) throw tooLarge("The upstream's reply");
+    chunks.push(chunk);
+  };
   const isStreamed = isStream({ headers });
   const times: number[] = [];
   const whole = (): WholeReply | undefined => {
     const durationMs = elapsedMs();
     const response = {
-      ...recordedResponse(status, headers, collected.bytes()),
+      ...recordedResponse(status, headers, Buffer.concat(chunks)),
       ...(isStreamed && { times: [...times] }),
     };
     const outcome = dialect.replies.outcome(response, request);
@@ -106,10 +97,10 @@ export async function* relay({
   // An empty reply has no end but its headers, so those wait for the recording too.
   const isEmpty = status === 204 || status === 304 || request.method === "HEAD";
   if (collects && (isEmpty || /(?<!nd)json\b/.test(headers["content-type"] ?? ""))) {
-    for await (const chunk of live.body) collected.add(chunk);
+    for await (const chunk of live.body) collect(chunk);
     const reply = whole();
     if (reply) yield reply;
-    const bytes = collected.bytes();
+    const bytes = Buffer.concat(chunks);
     const length = isEmpty ? undefined : { "content-length": `${bytes.length}` };
     const time = reply && { [DURATION_HEADER]: `${reply.durationMs}` };
     return client.send(
@@ -133,7 +124,7 @@ export async function* relay({
   for await (const chunk of live.body) {
     let sent = 0;
     if (collects) {
-      collected.add(chunk);
+      collect(chunk);
       const terminal = isStreamed && terminalAmong(splitter.push(decoder.write(chunk)));
       const reply = terminal && whole();
       unsaved = !reply;
