@@ -17,10 +17,25 @@ export function getOrInsert<Key, Value>(
   key: Key,
   create: () => NoInfer<Value>,
 ): Value {
-  const value = map.get(key) ?? create();
+  const known = map.get(key);
+  if (known !== undefined) return known;
+  const value = create();
   map.set(key, value);
   return value;
 }
+
+/** Counts the key once more, and returns its count. */
+export function increment<Key>(counts: Map<Key, number>, key: Key): number {
+  const count = (counts.get(key) ?? 0) + 1;
+  counts.set(key, count);
+  return count;
+}
+
+export const mapValues = <From, To>(
+  object: Readonly<Record<string, From>>,
+  change: (value: From, name: string) => To,
+): Record<string, To> =>
+  Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value, name)]));
 
 /**
  * A map that forgets the entries that were used longest ago. The limit is given as a size, because with `max` the

@@ -1,8 +1,9 @@
 // What a request's text says and its parsed value does not, and the orders that a user waives.
+import { groupBy, increment, mapValues } from "../core/collections.js";
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { parsePath, updateAt } from "../core/json/paths.js";
 import { hasReorderedNames, isUnsafeNumber, PROPERTIES } from "../core/json/text.js";
-import { canonicalJson, isObject, type Json, type JsonObject, omit } from "../core/json/values.js";
+import { canonicalJson, isObject, type Json, type JsonObject, leavesOf, omit } from "../core/json/values.js";
 
 // A mark travels with its value through normalising, `ignore` and `unordered`, and so ends up in that value's place.
 const DIGITS = "\0digits";
@@ -10,33 +11,20 @@ const ORDER = "\0order";
 
 function mapEntries(value: Json[] | JsonObject, change: (entry: Json, name: string) => Json): Json {
   if (Array.isArray(value)) return value.map((entry, index) => change(entry, `[${index}]`));
-  return Object.fromEntries(
-    Object.entries(value).map(([name, entry]) => [name, entry === undefined ? entry : change(entry, name)]),
-  );
+  return mapValues(value, (entry, name) => (entry === undefined ? entry : change(entry, name)));
 }
-
-const unsafeNumbersIn = (value: Json | undefined): number[] => {
-  if (typeof value === "object" && value !== null) return Object.values(value).flatMap(unsafeNumbersIn);
-  return isUnsafeNumber(value) ? [value] : [];
-};
 
 /** Gives each rounded number its digits, in the order of the body. */
 function digitsFor({ body, exactIntegers = [] }: RecordedRequest): (rounded: number) => string {
-  const places = new Map<number, number>();
-  for (const rounded of unsafeNumbersIn(body)) places.set(rounded, (places.get(rounded) ?? 0) + 1);
-  const candidates = new Map<number, string[]>();
-  for (const digits of exactIntegers) {
-    const known = candidates.get(Number(digits));
-    if (known) known.push(digits);
-    else candidates.set(Number(digits), [digits]);
-  }
+  const places = groupBy(leavesOf(body).filter(isUnsafeNumber), Math.abs);
+  const candidates = groupBy(exactIntegers, Number);
   const used = new Map<number, number>();
   return (rounded) => {
     const size = Math.abs(rounded);
     const digits = candidates.get(size) ?? [];
-    const index = used.set(size, (used.get(size) ?? -1) + 1).get(size) ?? 0;
+    const index = increment(used, size) - 1;
     // Once `sanitize` has taken one out, the others' places are unknown, and all of them count.
-    const isInStep = digits.length === (places.get(size) ?? 0) + (places.get(-size) ?? 0);
+    const isInStep = digits.length === (places.get(size)?.length ?? 0);
     return isInStep ? (digits[index] ?? "") : index === 0 ? digits.join(" ") : "";
   };
 }

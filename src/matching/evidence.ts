@@ -1,10 +1,12 @@
 // What decides an answer beside its key: today's circumstances, what a recording keeps of them, and whether the two fit.
+
 import { certaintyOf, isBasicUser, isPasswordName, MIN_SECRET_LENGTH } from "../core/credentials.js";
 import type { Evidence } from "../core/evidence.js";
+import { ownField } from "../core/json/values.js";
 import { isSameAddress } from "./addresses.js";
 import { mayHoldPlaceholder } from "./placeholders.js";
 import { isHashOf, isSlowHash, quickHash, saltedHash } from "./salted-hash.js";
-import type { Writes } from "./writes.js";
+import type { Verdict, Writes } from "./writes.js";
 
 export type Values = Readonly<Record<string, string>>;
 
@@ -64,9 +66,6 @@ export const isSetUp = ({ aspect }: Mismatch): boolean => aspect === "host" || a
 export const isStandIn = (value: string): boolean =>
   /^(undefined|null|None|)$|respool-placeholder|^\[hidden:/.test(value) || mayHoldPlaceholder(value);
 
-const ownValue = <T>(values: Readonly<Record<string, T>> | undefined, name: string): T | undefined =>
-  values && Object.hasOwn(values, name) ? values[name] : undefined;
-
 /** Basic authentication joins a name and a password, and either may be a variable's. */
 const partsOf = (value: string): string[] => [value, ...value.split(":")].filter(Boolean);
 
@@ -82,7 +81,6 @@ function variablesHolding(credential: string, today: Today): string[] {
   return [...new Set(holding.map(([name]) => name))].sort();
 }
 
-type Verdict = "same" | "unknown" | "different";
 /** `hash` is absent for a value that is new, and `value` for one that is gone. */
 type Judge = (name: string, hash: string | undefined, value: string | undefined) => Verdict;
 
@@ -102,12 +100,12 @@ function judgeCaller(stored: Evidence, today: Today): Judge {
   };
   return (name, hash, value) => {
     if (value !== undefined && isStandIn(value))
-      return value === ownValue(stored.issued, name) ? "same" : "unknown";
+      return value === ownField(stored.issued, name) ? "same" : "unknown";
     if (isBasicUser(name)) {
       const mayBeMadeUp = !today.goesLive && stored.fromEnvironment?.includes(name);
       return hash === undefined || value === undefined || mayBeMadeUp ? "unknown" : "different";
     }
-    const variables = ownValue(stored.variables, name) ?? [];
+    const variables = ownField(stored.variables, name) ?? [];
     if (value !== undefined && isFromOtherVariable(variables, value)) return "different";
     if (hash !== undefined && hasRecordedOne(hash, variables, value)) return "different";
     // A run that cannot go live may have been given a made-up credential, and nothing tells that from a wrong one.
@@ -136,7 +134,7 @@ const judges = (
     if (hash === undefined) return "unknown";
     if (value !== undefined) return "different";
     // A value that no variable held is the app's own, also when the call that showed its name is not in this run.
-    const inPlace = stored.fromEnvironment?.includes(name) ? undefined : ownValue(today.places, name);
+    const inPlace = stored.fromEnvironment?.includes(name) ? undefined : ownField(today.places, name);
     if (inPlace === undefined || isStandIn(inPlace)) return "unknown";
     return isHashOf(hash, inPlace) ? "same" : "different";
   },
@@ -155,7 +153,7 @@ export function compareEvidence(stored: Evidence | undefined, today: Today): Fit
   };
   const compare = (aspect: Mismatch["aspect"], hashes: Values = {}, values: Values = {}, judge: Judge) =>
     namesIn(hashes, values).map((name) => {
-      const [hash, value] = [ownValue(hashes, name), ownValue(values, name)];
+      const [hash, value] = [ownField(hashes, name), ownField(values, name)];
       const isSame = hash !== undefined && value !== undefined && isHashOf(hash, value);
       const verdict = isSame ? "same" : judge(name, hash, value);
       const how = hash === undefined ? "added" : value === undefined ? "removed" : "changed";
@@ -178,14 +176,11 @@ export function compareEvidence(stored: Evidence | undefined, today: Today): Fit
     judgeCaller(stored, today),
   );
   fit.isSameCaller = callers.length > 0 && callers.every((verdict) => verdict === "same");
-  if (stored.writes) {
-    const verdicts = { yes: "same", maybe: "unknown", no: "different" } as const;
-    note(verdicts[today.writes.areAsIn(stored)], { aspect: "writes" });
-  }
+  if (stored.writes) note(today.writes.compareWith(stored), { aspect: "writes" });
   return fit;
 }
 
-function mapValues<T>(
+function keptOf<T>(
   values: Values = {},
   map: (value: string, name: string) => T | undefined,
 ): Record<string, T> | undefined {
@@ -199,7 +194,7 @@ function mapValues<T>(
 /** What a recording keeps of today. It holds the names of the host and of variables, and no value. */
 export function evidenceOf(today: Today): Evidence {
   const hashed = (values?: Values) =>
-    mapValues(values, (value, name) =>
+    keptOf(values, (value, name) =>
       isStandIn(value) ? undefined : saltedHash(value, isPasswordName(name) || value.includes(":")),
     );
   const sent = Object.entries({ ...today.headers, ...today.secrets, ...today.caller });
@@ -207,19 +202,19 @@ export function evidenceOf(today: Today): Evidence {
   const fromEnvironment = sent.filter(([, value]) => isFromMachine(value, machineValues));
   return {
     host: today.host?.name,
-    headers: mapValues(today.headers, (value) => (isStandIn(value) ? undefined : quickHash(value))),
-    fields: today.fields && (mapValues(today.fields, (value) => quickHash(value)) ?? {}),
+    headers: keptOf(today.headers, (value) => (isStandIn(value) ? undefined : quickHash(value))),
+    fields: today.fields && (keptOf(today.fields, (value) => quickHash(value)) ?? {}),
     isImported: today.isImported,
     environment: hashed(today.environment?.values),
     arguments: hashed(today.arguments),
     secrets: hashed(today.secrets),
     caller: hashed(today.caller),
     fromEnvironment: fromEnvironment.length > 0 ? fromEnvironment.map(([name]) => name).sort() : undefined,
-    variables: mapValues(today.caller, (value, name) => {
+    variables: keptOf(today.caller, (value, name) => {
       const holding = isBasicUser(name) ? [] : variablesHolding(value, today);
       return holding.length > 0 ? holding : undefined;
     }),
-    issued: mapValues(today.caller, (value, name) =>
+    issued: keptOf(today.caller, (value, name) =>
       isPasswordName(name) ? undefined : today.placeholderOf(value),
     ),
     // A later round is found only through its call's first, which has had its writes checked.

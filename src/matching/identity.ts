@@ -92,15 +92,13 @@ export async function identifyRequest(
   const { value: body, bindings } = lacksSecrets ? bound : bindSecrets(bound);
 
   const given = (): KeyRequest => ({ method, path, body: structuredClone(asObject(body) ?? {}) });
-  const { key, version: versionRule } = rules;
+  const { key } = rules;
   const keyed = key && isObject(body) ? await callKey("key", () => key(given())) : body;
-  let version = stored?.version;
-  if (!stored) {
-    version =
-      typeof versionRule === "function"
-        ? await callVersion("version", () => versionRule(given()))
-        : versionRule;
-  }
+  const versionRule = (stored ?? rules).version;
+  const version =
+    typeof versionRule === "function"
+      ? await callVersion("version", () => versionRule(given()))
+      : versionRule;
 
   const objects = objectsNamed?.(key ? keyed : counted);
   const scope = {

@@ -1,5 +1,5 @@
 // What stands in a file where a secret stood. A run numbers its secrets, so that a replay can put today's back.
-import { recentMap } from "../core/collections.js";
+import { getOrInsert, recentMap } from "../core/collections.js";
 import type { Dialect } from "../core/dialect.js";
 import type { Json } from "../core/json/values.js";
 import { type Rewriter, rewriteJson, type WireRewriter } from "./rewrite.js";
@@ -52,13 +52,9 @@ export const withoutNumbers = <T extends Json>(value: T): T =>
 /** For a key: numbers the placeholders from 1 again, whatever the run saw before. `found` lists them as they were. */
 export function renumber<T extends Json | undefined>(value: T): { value: T; found: string[] } {
   const numbers = new Map<string, string>();
-  const renumbered = rewriteJson(
-    value,
-    replacing((placeholder) => {
-      if (!numbers.has(placeholder)) numbers.set(placeholder, numbered(numbers.size + 1));
-      return numbers.get(placeholder) ?? placeholder;
-    }),
-  );
+  const numberFor = (placeholder: string): string =>
+    getOrInsert(numbers, placeholder, () => numbered(numbers.size + 1));
+  const renumbered = rewriteJson(value, replacing(numberFor));
   return { value: renumbered, found: [...numbers.keys()] };
 }
 

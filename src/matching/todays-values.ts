@@ -68,7 +68,7 @@ export class TodaysValues {
 
   /** The server ids that the app holds in the place of recorded ones. */
   get ids(): Pairs {
-    return this.#known("id");
+    return pairsOf(this.#rows(), "id");
   }
 
   noteIds(ids: Pairs): void {
@@ -114,12 +114,8 @@ export class TodaysValues {
     return this.#table.rentries() as Iterable<[string, Row]>;
   }
 
-  #known(...kinds: Kind[]): Pairs {
-    return pairsOf(this.#rows(), ...kinds);
-  }
-
   #newValues(): Pairs {
-    return changed(this.#known("variable", "path"));
+    return changed(pairsOf(this.#rows(), "variable", "path"));
   }
 
   /** A secret that the request does not hold gets a number that this run has not given out. */

@@ -1,4 +1,4 @@
-import { asObject, canonicalJson, type Json } from "../core/json/values.js";
+import { asObject, canonicalJson, type Json, ownField } from "../core/json/values.js";
 import type { ToolResult } from "../core/recording.js";
 import {
   callbackError,
@@ -54,5 +54,4 @@ export const notIdempotent = (name: string): Error =>
   callbackError(name, "is not idempotent: it changed its own output, so a replay could never match");
 
 /** A tool's rules in the config. The name is the app's, so `constructor` must find nothing. */
-export const toolRulesOf = ({ tools = {} }: Rules, name: string) =>
-  (Object.hasOwn(tools, name) ? tools[name] : undefined) ?? {};
+export const toolRulesOf = ({ tools }: Rules, name: string): ToolRules => ownField(tools, name) ?? {};

@@ -1,6 +1,7 @@
 import { tmpdir } from "node:os";
+import { getOrInsert, groupBy } from "../core/collections.js";
 import type { Dialect } from "../core/dialect.js";
-import type { Json } from "../core/json/values.js";
+import { type Json, ownField } from "../core/json/values.js";
 import { REDACTED, renumber } from "./placeholders.js";
 import { rewriteJson, type WireRewriter } from "./rewrite.js";
 import type { Rules, Variable } from "./rules.js";
@@ -73,19 +74,15 @@ export function bindVariables<T extends Json | undefined>(
   const numbers = new Map<string, Map<string, number>>();
   const bound = rewriteJson(value, {
     find: anyOf([
-      ...names.map(([name, variable]) =>
-        finderOf(name, variable, (Object.hasOwn(recorded, name) && recorded[name]) || []),
-      ),
+      ...names.map(([name, variable]) => finderOf(name, variable, ownField(recorded, name) ?? [])),
       ...(findPaths ? [findPaths] : []),
       findLookalikes,
     ]),
     ...placesForValues(dialect),
     replace({ name, value: found }) {
       if (!name) return found.replace(":", ":0");
-      const seen = numbers.get(name) ?? new Map<string, number>();
-      if (!seen.has(found)) seen.set(found, seen.size + 1);
-      numbers.set(name, seen);
-      return `{{${name}:${seen.get(found)}}}`;
+      const seen = getOrInsert(numbers, name, () => new Map());
+      return `{{${name}:${getOrInsert(seen, found, () => seen.size + 1)}}}`;
     },
   });
   const bindings = Object.fromEntries([...numbers].map(([name, seen]) => [name, [...seen.keys()]]));
@@ -98,17 +95,11 @@ export function substitution(
   dialect: Dialect,
   paths?: ReadonlySet<string>,
 ): WireRewriter {
-  const values = [...pairs.keys()];
+  const byKind = groupBy([...pairs.keys()], (value) => (paths?.has(value) ? "path" : "word"));
   return {
     find: anyOf([
-      wordFinder(
-        "value",
-        values.filter((value) => !paths?.has(value)),
-      ),
-      pathFinder(
-        "value",
-        values.filter((value) => paths?.has(value)),
-      ),
+      wordFinder("value", byKind.get("word") ?? []),
+      pathFinder("value", byKind.get("path") ?? []),
     ]),
     replace: ({ value }) => pairs.get(value) ?? value,
     ...placesForValues(dialect),

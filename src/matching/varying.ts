@@ -1,5 +1,5 @@
 // Takes what changes from run to run out of a key: first masks, then variables. Presets bring some of each.
-import { getOrInsert } from "../core/collections.js";
+import { getOrInsert, mapValues } from "../core/collections.js";
 import type { Dialect } from "../core/dialect.js";
 import { isObject, type Json } from "../core/json/values.js";
 import { AnnouncedPaths, pathsFinder } from "./folders.js";
@@ -35,11 +35,9 @@ function mapPlaces(value: Json, change: Change, path = "", field = ""): Json {
   if (Array.isArray(value))
     return value.map((entry, index) => mapPlaces(entry, change, `${path}[${index}]`, field));
   if (!isObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([name, entry]) => [
-      name,
-      entry && mapPlaces(entry, change, path ? `${path}.${name}` : name, name),
-    ]),
+  return mapValues(
+    value,
+    (entry, name) => entry && mapPlaces(entry, change, path ? `${path}.${name}` : name, name),
   );
 }
 

@@ -1,5 +1,5 @@
 // Whether a server had been told the same things before a call as on the day it was recorded.
-import { getOrInsert } from "../core/collections.js";
+import { getOrInsert, increment } from "../core/collections.js";
 import { JoinedDigest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
 
@@ -15,14 +15,10 @@ export interface Write {
   besideIn?: string;
 }
 
-const MAX_LISTED = 100;
+/** How something compares with what a recording keeps of it. */
+export type Verdict = "same" | "unknown" | "different";
 
-/** Counts the key once more, and returns its count. */
-function add<Key>(counts: Map<Key, number>, key: Key): number {
-  const count = (counts.get(key) ?? 0) + 1;
-  counts.set(key, count);
-  return count;
-}
+const MAX_LISTED = 100;
 
 /**
  * The writes to one server, in order. Every lookup asks about them, so what it needs is kept up to date as they come, and
@@ -52,7 +48,7 @@ export class Writes {
     getOrInsert(this.#byChange, write.change, () => []).push(write);
     if (!write.besideIn) return void this.#inOrder.add(write.change);
     this.#beside.push(write);
-    add(this.#besideIn, write.besideIn);
+    increment(this.#besideIn, write.besideIn);
     if (write.isLive) this.#liveBeside++;
   }
 
@@ -74,17 +70,17 @@ export class Writes {
     };
   }
 
-  /** The answer is "maybe" when the writes differ only as those of calls made side by side can. */
-  areAsIn(stored: Evidence): "yes" | "maybe" | "no" {
+  /** The verdict is "unknown" when the writes differ only as those of calls made side by side can. */
+  compareWith(stored: Evidence): Verdict {
     const { inOrder, beside, older = 0 } = stored.writes ?? {};
     const listed = beside?.split(" ") ?? [];
     const times = new Map<string, number>();
     // A change that is listed twice stands for the first two writes that made it.
     const made = listed
-      .map((change) => this.#byChange.get(change)?.[add(times, change) - 1])
+      .map((change) => this.#byChange.get(change)?.[increment(times, change) - 1])
       .filter((write) => write !== undefined);
     const areAllMade = made.length === listed.length;
-    if (this.#inOrderWithout(made) !== inOrder) return "no";
+    if (this.#inOrderWithout(made) !== inOrder) return "different";
 
     // These count the writes that were made beside others, and that the recording does not list.
     const unlisted = (total: number, isOfKind: (write: Write) => boolean): number =>
@@ -95,11 +91,11 @@ export class Writes {
       this.#besideIn.get(stored.besideIn) ?? 0,
       ({ besideIn }) => besideIn === stored.besideIn,
     );
-    if (live > 0 && early > older) return "no";
+    if (live > 0 && early > older) return "different";
     // A write from another run that stands where a recorded one is missing has replaced it, and has not overtaken it.
     const mayHaveOvertaken = stored.besideIn !== undefined && areAllMade ? early : ofSameRun;
-    if (early - mayHaveOvertaken > older) return "no";
-    return early === older && areAllMade ? "yes" : "maybe";
+    if (early - mayHaveOvertaken > older) return "different";
+    return early === older && areAllMade ? "same" : "unknown";
   }
 
   #inOrderWithout(leftOut: Write[]): string | undefined {

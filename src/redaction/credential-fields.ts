@@ -1,4 +1,5 @@
 // Fields that are hidden for their place in a body, whatever they hold.
+import { getOrInsert } from "../core/collections.js";
 import { credentialsIn, isCredential, looksRandom, namesCredentialInData } from "../core/credentials.js";
 import type { Dialect } from "../core/dialect.js";
 import { editDocuments, type RecordedResponse } from "../core/http/exchange.js";
@@ -41,17 +42,21 @@ function pathsInAuth(value: Json | undefined, path: string[]): Path[] {
   return namesCredentialInData(name) || isBareToken(name) ? [path] : [];
 }
 
+function hideAt(body: Json, paths: readonly Path[], hider: Hider, hides = (_value: string) => true): Json {
+  return paths.reduce<Json>(
+    (rest, path) =>
+      updateAt(rest, path, (value, name) =>
+        typeof value === "string" && hides(value) ? hidden(value, name, path, hider) : value,
+      ),
+    body,
+  );
+}
+
 /** A tool's token may be a stand-in such as `alice`, which decides its result. */
 function hideNamedFields(body: Json, isTool: boolean, hider: Hider): Json {
   if (!isObject(body)) return body;
   const onTop = [...API_KEYS, ...(isTool ? [] : ISSUED)].filter(([name = ""]) => name in body);
-  return [...onTop, ...pathsInAuth(body.auth, ["auth"])].reduce<Json>(
-    (rest, path) =>
-      updateAt(rest, path, (value, name) =>
-        typeof value === "string" && hider.hidesNamed(value) ? hidden(value, name, path, hider) : value,
-      ),
-    body,
-  );
+  return hideAt(body, [...onTop, ...pathsInAuth(body.auth, ["auth"])], hider, hider.hidesNamed);
 }
 
 /** A path that ends in `*` names headers. One that holds no credential may still be private, and still decides the answer. */
@@ -73,12 +78,8 @@ type Tree = Map<string, Tree>;
 const trees = new WeakMap<readonly Path[], Tree>();
 
 function treeOf(paths: readonly Path[]): Tree {
-  const known = trees.get(paths);
-  if (known) return known;
   const tree: Tree = new Map();
-  for (const path of paths)
-    path.reduce((node, step) => node.set(step, node.get(step) ?? new Map()).get(step) ?? node, tree);
-  trees.set(paths, tree);
+  for (const path of paths) path.reduce((node, step) => getOrInsert(node, step, () => new Map()), tree);
   return tree;
 }
 
@@ -97,14 +98,9 @@ function hasAny(value: Json | undefined, tree: Tree): boolean {
 
 export function hideFields(given: Json, { credentials, name }: Dialect, hider: Hider): Json {
   const body = hideNamedFields(given, name === "tool", hider);
-  if (!hasAny(body, treeOf(credentials.inRequest))) return body;
-  return credentials.inRequest.reduce<Json>(
-    (rest, path) =>
-      updateAt(rest, path, (value, name) =>
-        typeof value === "string" ? hidden(value, name, path, hider) : value,
-      ),
-    body,
-  );
+  const paths = credentials.inRequest;
+  const tree = getOrInsert(trees, paths, () => treeOf(paths));
+  return hasAny(body, tree) ? hideAt(body, paths, hider) : body;
 }
 
 /** The same for a JSON text, whose other bytes stay. */

@@ -1,4 +1,5 @@
 // The one rule for secrets that only the name beside them gives away: in fields at any depth, and in text.
+
 import { hash } from "node:crypto";
 import {
   certaintyOf,
@@ -13,12 +14,13 @@ import {
   namesCredentialInData,
   withoutScheme,
 } from "../core/credentials.js";
+import type { Fields } from "../core/dialect.js";
 import { parseText } from "../core/json/text.js";
 import { type Json, type JsonObject, mapStrings } from "../core/json/values.js";
 import { isPlaceholder } from "../matching/placeholders.js";
 import { isPlainPassword, isPlainWord } from "./plain-passwords.js";
 import { isScrambled, looksLikeCode, mayHoldSuggestedValue, meetsPasswordRules } from "./suggested-values.js";
-import { mayHoldPair, NAME_END, pairsInText, pairsInXml } from "./text-pairs.js";
+import { mayHoldPair, NAME_END, type Pair, pairsInText, pairsInXml } from "./text-pairs.js";
 
 /**
  * Where a value stands. The less surely its place is meant for a credential, the more it must look like one.
@@ -28,9 +30,7 @@ import { mayHoldPair, NAME_END, pairsInText, pairsInXml } from "./text-pairs.js"
  */
 export type Place = "setting" | "argument" | "field";
 
-export interface NamedValue {
-  name: string;
-  value: string;
+export interface NamedValue extends Pair {
   place: Place;
   /** The value is the whole of a JSON field with that name, in data that describes no form or schema. */
   isWholeField?: boolean;
@@ -102,11 +102,7 @@ const DESCRIBES_FIELDS =
 const NO_FIELDS: ReadonlySet<string> = new Set();
 
 /** The fields of a protocol that hold a tool's arguments, and those that hold ciphertext. */
-export interface KnownFields {
-  toolArguments: ReadonlySet<string>;
-  toolResults: ReadonlySet<string>;
-  opaque: ReadonlySet<string>;
-}
+export type KnownFields = Pick<Fields, "toolArguments" | "toolResults" | "opaque">;
 
 /** A property of a JSON Schema is an object, and so gives no pair under its own name. */
 function pairsIn(data: Json, field: string, place: Place, fields?: KnownFields): NamedValue[] {

@@ -1,4 +1,4 @@
-import { recentMap } from "../core/collections.js";
+import { getOrInsert, recentMap } from "../core/collections.js";
 import { DOUBTFUL } from "../core/credentials.js";
 import { type Finder, Substrings } from "../matching/search.js";
 import { slugify } from "../matching/slug.js";
@@ -52,10 +52,7 @@ class Index {
       this.#manyHints.add(hint);
     }
     const slug = slugify(value, value.length);
-    const start = slug.slice(0, SLUG_START);
-    const alike = this.slugs.get(start) ?? [];
-    alike.push(slug);
-    this.slugs.set(start, alike);
+    getOrInsert(this.slugs, slug.slice(0, SLUG_START), () => []).push(slug);
   }
 
   mayBeIn(text: string): boolean {

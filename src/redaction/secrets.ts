@@ -1,4 +1,4 @@
-import { recentMap } from "../core/collections.js";
+import { mapValues, recentMap } from "../core/collections.js";
 import { looksRandom } from "../core/credentials.js";
 import { type Dialect, type Route, repeatablePartsOf } from "../core/dialect.js";
 import {
@@ -254,10 +254,7 @@ export class Secrets {
 
   /** With a dialect, its ciphertext and media are left alone. */
   json<T extends Json | undefined>(value: T, dialect?: Dialect): T {
-    return this.#aroundFields(
-      (hider) => this.#withoutWords(this.#withQuotedNumbers(value, dialect), hider),
-      (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }),
-    );
+    return this.#data(value, dialect, (data) => data);
   }
 
   /** Learns the values that are credentials by their name or their place. */
@@ -299,8 +296,7 @@ export class Secrets {
     const redacted = response.encoding
       ? redactLegacyReply(response, (asText) => this.#reply(asText, dialect))
       : this.#reply(response, dialect);
-    const headers = Object.entries(response.headers).map(([name, value]) => [name, this.text(value)]);
-    return { ...redacted, headers: Object.fromEntries(headers) };
+    return { ...redacted, headers: mapValues(response.headers, (value) => this.text(value)) };
   }
 
   /** Redacts a recording's free text. A pattern may well match a date or a digest, so those are left alone. */
@@ -364,11 +360,6 @@ export class Secrets {
     return (text) => (this.#words.has(text) ? placeholderFor(text) : text);
   }
 
-  #withoutWords<T extends Json | undefined>(data: T, hider: Hider): T {
-    if (data === undefined || this.#words.size === 0) return data;
-    return hidePlainInData(data, this.#wordHider(hider)) as T;
-  }
-
   #replyWithoutWords(response: RecordedResponse, { credentials }: Dialect, hider: Hider): RecordedResponse {
     if (this.#words.size === 0 || !credentials.areNamed) return response;
     return { ...response, body: response.body.map((part) => hidePlainInText(part, this.#wordHider(hider))) };
@@ -376,10 +367,6 @@ export class Secrets {
 
   #hidesNumbers(): boolean {
     return !this.#guessed && (this.#values.hasNumber || this.#patterns.length > 0);
-  }
-
-  #withQuotedNumbers<T extends Json | undefined>(value: T, dialect?: Dialect): T {
-    return this.#hidesNumbers() ? quoteNumbers(value, this.#findListed, dialect) : value;
   }
 
   #count(name: string, value: string): string {
@@ -409,11 +396,7 @@ export class Secrets {
   #body(body: Json, { encoding }: RecordedRequest, dialect: Dialect): Json {
     const inBytes = (base64: string): string => redactLegacyText(base64, (text) => this.text(text));
     if (encoding === "base64") return typeof body === "string" ? inBytes(body) : body;
-    const redacted = this.#aroundFields(
-      (hider) =>
-        this.#withoutWords(hideFields(this.#withQuotedNumbers(body, dialect), dialect, hider), hider),
-      (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }),
-    );
+    const redacted = this.#data(body, dialect, (data, hider) => hideFields(data, dialect, hider));
     return encoding === "multipart" && isObject(redacted)
       ? mapStrings(redacted, (text, field) => (field === "base64" ? inBytes(text) : text))
       : redacted;
@@ -437,6 +420,19 @@ export class Secrets {
       ...this.#numbering,
       replace: (match) => replace({ ...match, value: marks.get(match.value) ?? match.value }),
     });
+  }
+
+  #data<T extends Json | undefined>(
+    data: T,
+    dialect: Dialect | undefined,
+    withoutFields: (data: T, hider: Hider) => T,
+  ): T {
+    const quoted = this.#hidesNumbers() ? quoteNumbers(data, this.#findListed, dialect) : data;
+    const hide = (hider: Hider): T => {
+      const rest = withoutFields(quoted, hider);
+      return rest && this.#words.size > 0 ? (hidePlainInData(rest, this.#wordHider(hider)) as T) : rest;
+    };
+    return this.#aroundFields(hide, (rest, rewriter) => rewriteJson(rest, { ...rewriter, dialect }));
   }
 
   #reply(response: RecordedResponse, dialect: Dialect): RecordedResponse {

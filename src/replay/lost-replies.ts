@@ -1,5 +1,6 @@
 // The proxy cannot see whether a reply was read. An SDK that sends a request again, though it was answered, has not read it.
 
+import { increment } from "../core/collections.js";
 import type { RequestHeaders } from "../core/http/request.js";
 import { holdsError } from "../dialects/errors.js";
 import { perRun, type Run } from "../runs/run.js";
@@ -10,10 +11,7 @@ const callCounts = perRun(() => new Map<string, number>());
 
 export const isRetry = (headers: RequestHeaders): boolean => Number(headers["x-stainless-retry-count"]) > 0;
 
-export function countCall(run: Run, stem: string): void {
-  const counts = callCounts(run);
-  counts.set(stem, (counts.get(stem) ?? 0) + 1);
-}
+export const countCall = (run: Run, stem: string): number => increment(callCounts(run), stem);
 
 /** For a retry: gives the key's latest take back if every call has had a success, since one of those was then lost. */
 export function giveBackLostTake(run: Run, stem: string): void {

@@ -1,6 +1,6 @@
 // Nobody pays twice for an answer: a call whose next take is not in its session first looks for that elsewhere.
 
-import { canonicalJson, type Json } from "../core/json/values.js";
+import { isSameJson } from "../core/json/values.js";
 import type { Recording } from "../core/recording.js";
 import { dialectOf } from "../dialects/index.js";
 import type { Candidate } from "../matching/identity.js";
@@ -15,18 +15,17 @@ import { fitOf, stemFor } from "./siblings.js";
 
 /** Whether today's secrets and `sanitize` would take something out of the recording. */
 async function needsScrubbing({ rules, scrubber }: Run, recording: Recording): Promise<boolean> {
-  const differ = (a: Json, b: Json): boolean => canonicalJson(a) !== canonicalJson(b);
   // A scrubber of its own leaves the run's numbering of secrets alone.
   const own = new Scrubber(rules, scrubber.secrets, dialectOf, () => []);
-  if (differ(recording, own.secrets.remarks(recording))) return true;
+  if (!isSameJson(recording, own.secrets.remarks(recording))) return true;
   if (recording.kind === "tool") {
     const { toolName, input, output, error, notifications } = recording;
     const content = { input, output, error, notifications };
-    return differ(content, await own.toolContent(toolName, content));
+    return !isSameJson(content, await own.toolContent(toolName, content));
   }
   const request = await own.request(recording.request);
   const response = await own.response(recording.request, request, recording.response);
-  return differ([request, response], [recording.request, recording.response]);
+  return !isSameJson([request, response], [recording.request, recording.response]);
 }
 
 /** The take that the call needs, if its session lacks it. An old later take does not belong behind one that was just recorded. */

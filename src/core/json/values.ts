@@ -51,8 +51,8 @@ export function canonicalJson(value: Json | undefined): string {
 }
 
 /** A field may be named `constructor`, which every object inherits. */
-export const ownField = (object: JsonObject, key: string): Json | undefined =>
-  Object.hasOwn(object, key) ? object[key] : undefined;
+export const ownField = <T>(object: Readonly<Record<string, T>> | undefined, key: string): T | undefined =>
+  object && Object.hasOwn(object, key) ? object[key] : undefined;
 
 /** Whether `canonicalJson` would write both alike. It copies nothing, and ends at the first difference. */
 export function isSameJson(a: Json | undefined, b: Json | undefined): boolean {
@@ -82,10 +82,6 @@ export function leavesOf(value: Json | undefined): (Json | undefined)[] {
 
 export const stringsOf = (value: Json | undefined): string[] =>
   leavesOf(value).filter((leaf) => typeof leaf === "string");
-
-/** Whether a JSON text holds the value, as a part of one of its strings. */
-export const jsonHolds = (json: string, value: string): boolean =>
-  json.includes(JSON.stringify(value).slice(1, -1));
 
 /** Renames an object's keys. When two get the same name, the second is numbered, so that no entry is lost. */
 function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {

@@ -1,6 +1,6 @@
 import type { RecordedRequest } from "../../core/http/exchange.js";
 import { stillFitting } from "../../core/json/spelling.js";
-import { canonicalJson, type Json, jsonHolds } from "../../core/json/values.js";
+import { canonicalJson, type Json } from "../../core/json/values.js";
 import {
   FORMAT_VERSION,
   type HttpRecording,
@@ -14,6 +14,7 @@ import { Upgrader } from "../../format-1/upgrade.js";
 import { AnnouncedPaths } from "../../matching/folders.js";
 import { identifyTool } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
+import { heldBy } from "../../matching/search.js";
 import { applyToolKey, toolRulesOf } from "../../matching/tool-rules.js";
 import { Scrubber, toolRequest } from "../../redaction/scrubber.js";
 import { secretsOf } from "../../redaction/secrets.js";
@@ -32,8 +33,8 @@ const RECENT_RECORDINGS = 20;
 /** An alias lasts only while the file holds its value, or it would keep what a new rule took out. */
 function aliasesIn(written: () => Json | undefined, { aliases }: Recording): Recording["aliases"] {
   if (!aliases) return undefined;
-  const text = JSON.stringify(written() ?? null);
-  const kept = Object.entries(aliases).filter(([value]) => jsonHolds(text, value));
+  const held = heldBy(JSON.stringify(written() ?? null), Object.keys(aliases));
+  const kept = Object.entries(aliases).filter(([value]) => held.has(value));
   return kept.length ? Object.fromEntries(kept) : undefined;
 }
 
