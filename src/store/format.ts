@@ -70,19 +70,14 @@ export function parseFile<T>(bytes: Uint8Array, file: Shown, schema: z.ZodType, 
   if (needsSurvey(value, MAX_FILE_DEPTH) && nestsDeeper(text, MAX_FILE_DEPTH)) {
     throw damagedFile(file, `it nests deeper than ${MAX_FILE_DEPTH} levels`, RESTORE);
   }
-  const error = z.validate(schema, value) ? undefined : schema.safeParse(value).error;
+  const { error } = schema.safeParse(value);
   if (error) throw damagedFile(file, describeIssue(error), RESTORE);
   // The original keeps the fields that the schema does not know, and its key order, so a rewrite makes a small diff.
   return value as T;
 }
 
-let compiledSchema: z.ZodType | undefined;
-
-/** Every replay checks a file, which a compiled schema does in a fraction of the time. */
-function parseAnyRecording(bytes: Uint8Array, file: Shown): Recording & { listed?: string } {
-  compiledSchema ??= z.compile(recordingSchema);
-  return parseFile(bytes, file, compiledSchema, NEWEST_FORMAT);
-}
+const parseAnyRecording = (bytes: Uint8Array, file: Shown): Recording & { listed?: string } =>
+  parseFile(bytes, file, recordingSchema, NEWEST_FORMAT);
 
 export function parseRecording(bytes: Uint8Array, file: Shown): Recording {
   const recording = parseAnyRecording(bytes, file);
