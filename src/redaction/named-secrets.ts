@@ -59,6 +59,7 @@ function isCredentialInField(name: string, value: string): boolean {
 }
 
 function isSecret({ name, value, place, isWholeField }: NamedValue): boolean {
+  if (place === "setting" && !certaintyOf(name)) return false;
   if (!isDistinctive(value) && !looksRandom(value)) return false;
   if (isBareToken(name) && place !== "setting")
     return isRandomToken(value) && /\d/.test(value) && isScrambled(value);

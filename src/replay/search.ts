@@ -4,7 +4,6 @@ import type { Call, FoundReply } from "../runs/call.js";
 import { keepsForOthers } from "../runs/ending/others-needs.js";
 import type { Run } from "../runs/run.js";
 import { adoptFreshAnswer, recordingOf, sharedTake, sharesFreshAnswers } from "../runs/shared-takes.js";
-import { findOwn, offerFor } from "./accept/index.js";
 import { chooseCandidates } from "./candidates.js";
 import { supersedes } from "./live/recorder.js";
 import { copyFromOtherSession, restoreFromTrash } from "./missing-takes.js";
@@ -80,6 +79,7 @@ async function amongRecordings(run: Run, keyed: Keyed, identify: Identify, use: 
 
 /** A call with no recording is offered the answer that was given to another set-up. */
 async function amongAcceptable(run: Run, keyed: Keyed, identify: Identify, use: Use): Promise<void> {
+  const { findOwn, offerFor } = await import("./accept/index.js");
   const { call, candidates } = keyed;
   const offer = await offerFor(run, call, candidates);
   const take = (): string | undefined => sharedTake(run, call.identity.stem);

@@ -1,10 +1,9 @@
 import { MissingKey } from "../core/errors.js";
 import { decide } from "../core/modes.js";
-import { comesBeforeFork, explainMiss, needsKey, type Obstacle, WAITS_FOR_UPDATE } from "../explain/miss.js";
+import { comesBeforeFork, needsKey, type Obstacle, WAITS_FOR_UPDATE } from "../explain/obstacles.js";
 import type { Call, FoundReply } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { noteRecording, offerFreshAnswer, sharesFreshAnswers } from "../runs/shared-takes.js";
-import { judgeMiss } from "./accept/index.js";
 import { isHeldChange } from "./held-changes.js";
 import { Recorder } from "./live/recorder.js";
 import { prepareSession } from "./prepare-session.js";
@@ -50,8 +49,11 @@ export async function serveCall(run: Run, label: string, identify: () => Promise
   return reply;
 }
 
-const missOf = async (run: Run, call: Call, obstacle?: Obstacle): Promise<Error> =>
-  explainMiss(run, call, await judgeMiss(run, call), obstacle);
+async function missOf(run: Run, call: Call, obstacle?: Obstacle): Promise<Error> {
+  const { judgeMiss } = await import("./accept/index.js");
+  const { explainMiss } = await import("../explain/miss.js");
+  return explainMiss(run, call, await judgeMiss(run, call), obstacle);
+}
 
 async function forwardAndRecord(
   run: Run,

@@ -22,6 +22,8 @@ export const siblingStem = (stem: string, tag: string): string => `${stem}-${tag
 /** The stem that a sibling stands beside. Any other stem is returned as it is. */
 export const keyStemOf = (stem: string): string => stem.replace(SIBLING_TAG, "");
 
+export const isSiblingName = (file: string): boolean => SIBLING_TAG.test(stemOf(file));
+
 export const isFileName = (file: string): boolean => FILE_NAME.test(file);
 
 const CAPTURED_NAME = /^\d{8}T\d{12}Z-[0-9a-f]{16}\.json$/;

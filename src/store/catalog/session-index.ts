@@ -1,7 +1,7 @@
 import { groupBy } from "../../core/collections.js";
 import { withProgress } from "../../core/system/progress.js";
 import { type Damage, ifSound, isDamage, orDamage } from "../format.js";
-import { isCapturedName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "../names.js";
+import { isCapturedName, isSiblingName, keyStemOf, MANIFEST_FILE, slugOf, stemOf, takeOf } from "../names.js";
 import type { SessionStore } from "../store.js";
 import { type FileMemo, hasSettled } from "./file-memo.js";
 import { IdIndex } from "./id-index.js";
@@ -74,10 +74,7 @@ export class SessionIndex {
 
   /** For a key's stem, the stems of its recordings with other evidence. */
   siblings(): ReadonlyMap<string, readonly string[]> {
-    this.#views.siblings ??= groupBy(
-      [...this.#filesByStem().keys()].filter((stem) => keyStemOf(stem) !== stem),
-      keyStemOf,
-    );
+    this.#views.siblings ??= groupBy([...new Set(this.files.filter(isSiblingName).map(stemOf))], keyStemOf);
     return this.#views.siblings;
   }
 
