@@ -67,3 +67,17 @@ export function unquoteNumbersInReply(response: RecordedResponse, dialect: Diale
   });
   return { ...rest, body: editDocuments(rest, numbersBack) };
 }
+
+/** Finds a number that JavaScript would write otherwise, such as `20.0` or an id above 2^53. */
+const findRespelled: Finder = (value) =>
+  String(Number(value)) === value ? [] : [{ name: "number", value, start: 0, end: value.length }];
+
+/** Has `write` make a reply from another. That parses a tool's arguments, so such numbers go through it as strings. */
+export function keepingDigits(
+  response: RecordedResponse,
+  { from, to }: { from: Dialect; to: Dialect },
+  write: (quoted: RecordedResponse) => RecordedResponse,
+): RecordedResponse {
+  const quoted = quoteNumbersInReply(response, findRespelled, from);
+  return quoted === response ? write(response) : unquoteNumbersInReply(write(quoted), to);
+}

@@ -5,8 +5,7 @@ import { addThenRekey, type Hints } from "../core/hints.js";
 import type { RecordedRequest, RecordedResponse } from "../core/http/exchange.js";
 import { readTurn } from "../dialects/index.js";
 import type { Candidate } from "../matching/identity.js";
-import type { Finder } from "../matching/search.js";
-import { quoteNumbersInReply, unquoteNumbersInReply } from "../redaction/secret-numbers.js";
+import { keepingDigits } from "../redaction/secret-numbers.js";
 import { fileName } from "../store/names.js";
 import type { SessionStore } from "../store/store.js";
 
@@ -27,19 +26,16 @@ export function asOtherStyle(session: SessionStore, candidate: Candidate): Candi
   return refuted.size < take - 1 ? [{ ...candidate, refuted, isOtherStyle: true }] : [];
 }
 
-/** Finds a number that JavaScript would write otherwise, such as `20.0` or an id above 2^53. */
-const findRespelled: Finder = (value) =>
-  String(Number(value)) === value ? [] : [{ name: "number", value, start: 0, end: value.length }];
-
 /** A recorded reply in the style that `request` asks for. */
 export function restyled(
   response: RecordedResponse,
   request: RecordedRequest,
   dialect: Dialect,
 ): RecordedResponse {
-  // Folding parses a tool's arguments, so such numbers go through it as strings.
-  const quoted = quoteNumbersInReply(response, findRespelled, dialect);
-  const written = dialect.writer?.writeReply(dialect.reader.fold(quoted) ?? {}, request) ?? quoted;
-  const exact = quoted === response ? written : unquoteNumbersInReply(written, dialect);
+  const exact = keepingDigits(
+    response,
+    { from: dialect, to: dialect },
+    (quoted) => dialect.writer?.writeReply(dialect.reader.fold(quoted) ?? {}, request) ?? quoted,
+  );
   return { ...exact, headers: { ...response.headers, ...exact.headers } };
 }

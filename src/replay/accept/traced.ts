@@ -3,7 +3,7 @@
 
 import { digest } from "../../core/digest.js";
 import { RespoolError } from "../../core/errors.js";
-import type { RecordedRequest } from "../../core/http/exchange.js";
+import type { RecordedRequest, RecordedResponse } from "../../core/http/exchange.js";
 import { parseText } from "../../core/json/text.js";
 import { asObject, asString, canonicalJson, isSameJson, type Json } from "../../core/json/values.js";
 import type { HttpRecording } from "../../core/recording.js";
@@ -14,6 +14,7 @@ import { aiSdkWrapper } from "../../dialects/items/tool-results.js";
 import { returnedFailure } from "../../dialects/tool-outage.js";
 import { composeTraced } from "../../dialects/traced/write-reply.js";
 import type { Identity } from "../../matching/identity.js";
+import { keepingDigits } from "../../redaction/secret-numbers.js";
 import type { Run } from "../../runs/run.js";
 import { isInstruction, readRequest, setupOf } from "../../transcript/comparison/setup.js";
 import { fingerprinted } from "../../transcript/likeness.js";
@@ -175,17 +176,21 @@ export function inTodaysDialect(
   const dialect = dialectOf(request);
   const { writer, reader } = dialect;
   if (!writer?.accepts(request)) return undefined;
-  const { turn, output, setup } = readTurn(stored);
-  const answer = {
-    ...turn,
-    output,
-    isCutShort: turn.status === "incomplete",
-    createdAt: setup.createdAt ?? Date.parse(stored.recordedAt),
-    seed: stored.traced?.id ?? "",
+  const storedDialect = dialectOf(stored.request);
+  const write = (response: RecordedResponse): RecordedResponse => {
+    const { turn, output, setup } = readTurn({ request: stored.request, response });
+    const answer = {
+      ...turn,
+      output,
+      isCutShort: turn.status === "incomplete",
+      createdAt: setup.createdAt ?? Date.parse(stored.recordedAt),
+      seed: stored.traced?.id ?? "",
+    };
+    const kept = storedDialect === dialect ? reader.fold(response) : undefined;
+    return writer.writeReply(kept ?? composeTraced(answer, request, writer), request);
   };
   try {
-    const kept = dialectOf(stored.request) === dialect ? reader.fold(stored.response) : undefined;
-    const response = writer.writeReply(kept ?? composeTraced(answer, request, writer), request);
+    const response = keepingDigits(stored.response, { from: storedDialect, to: dialect }, write);
     const conversation = run.stateOf(dialect)?.marksFor({ request, response }, identity);
     return { ...stored, response, conversation, objects: undefined };
   } catch (error) {

@@ -95,6 +95,23 @@ test("today's value of a variable takes the place of the traced one", async () =
   expect(await ask({ input: "Where is ord-2?" })).toContain("ord-2 is late");
 });
 
+test("a traced call's long id keeps its digits in an API that sends arguments as an object", async () => {
+  const given = '{"id":9007199254740993}';
+  const { dir } = await imported(JSON.stringify([chatSpan([hi], called("c1", "look", given))]));
+  const { url } = await proxy({ dir, mode: "accept" });
+  const reply = await fetch(url.replace(/\/v1$/, "/u/anthropic/v1/messages"), {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({
+      model: "gpt-5",
+      messages: [{ role: "user", content: "Hi" }],
+      tools: [{ name: "look", input_schema: look.parameters }],
+    }),
+  });
+
+  expect((await reply.text()).replace(/\s/g, "")).toContain(`"input":${given}`);
+});
+
 test("users with the same opening get their own answers in turn", async () => {
   const { ask } = await accepting(["First", "Second"].map((text) => chatSpan([hi], said("assistant", text))));
 
