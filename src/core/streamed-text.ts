@@ -1,10 +1,12 @@
 // A stream splits a text across its events, which hides a secret or a variable from a search. This file joins such
 // texts, and splits them again once they have been edited.
+
 import { groupBy } from "./collections.js";
 import { commonEnds } from "./common-ends.js";
 import type { Delta, Dialect } from "./dialect.js";
 import { isEventStream, isStream, type RecordedResponse, splitLines } from "./http/exchange.js";
 import { frameData, withData } from "./http/sse.js";
+import { reprinted } from "./json/spelling.js";
 import { MAX_JSON_DEPTH, parseText } from "./json/text.js";
 import { asString, isObject, type Json, type JsonObject, parseJson } from "./json/values.js";
 
@@ -31,20 +33,24 @@ function eventsIn(response: RecordedResponse): Events | undefined {
   if (isEventStream(response)) {
     const data = body.map(frameData);
     const values = data.map((text) => (/^\s*[[{"]/.test(text) ? parseJson(text) : undefined) ?? text);
-    const printed = (index: number, value = values[index]): string =>
-      typeof value === "string" && !data[index]?.startsWith('"') ? value : JSON.stringify(value);
+    const printed = (index: number, value = values[index] ?? null): string =>
+      typeof value === "string" && !data[index]?.startsWith('"')
+        ? value
+        : reprinted(value, data[index] ?? "");
     return {
       values,
       print: (changed) => body.map((frame, at) => (changed.has(at) ? withData(frame, printed(at)) : frame)),
     };
   }
   const list = /^\s*\[\s*\{/.test(body.slice(0, 3).join("")) && parseText(body.join(""));
-  if (Array.isArray(list)) return { values: list, print: () => splitLines(JSON.stringify(list, null, 2)) };
+  if (Array.isArray(list))
+    return { values: list, print: () => splitLines(reprinted(list, body.join(""), 2)) };
   if (body.length < 2 || !isObject(parseJson(body[0] ?? ""))) return undefined;
   const values = body.map((line) => parseText(line) ?? null);
   return {
     values,
-    print: (changed) => body.map((line, at) => (changed.has(at) ? `${JSON.stringify(values[at])}\n` : line)),
+    print: (changed) =>
+      body.map((line, at) => (changed.has(at) ? `${reprinted(values[at] ?? null, line)}\n` : line)),
   };
 }
 
@@ -209,8 +215,8 @@ export function gatherText(
     const withDeltas = positionsOf([...found.known.values()].flat());
     // Printing can change a frame's spacing, so a frame of deltas that says the same as before gets its bytes back.
     // The events of a recurring series stay as printed, which is how recordings have always stored them.
-    const reprinted = eventsIn(response)?.print(positionsOf([...known.values()].flat()));
-    const asSent = new Map(reprinted?.map((frame, at) => [frame, response.body[at]]));
+    const unedited = eventsIn(response)?.print(positionsOf([...known.values()].flat()));
+    const asSent = new Map(unedited?.map((frame, at) => [frame, response.body[at]]));
     return again
       .print(new Set([...withDeltas, ...withRecurring]))
       .map((frame, at) =>

@@ -60,3 +60,12 @@ export function spelled(value: Json, spelling: Spelling, place = ""): string {
 /** Keeps only the spellings that still fit, so that the digits of a removed number are removed too. */
 export const stillFitting = (spelling: Spelling | undefined, value: Json | undefined): Spelling | undefined =>
   spelling && spellingOf(value, `{"value":${spelled(value ?? null, spelling)}}`, "value");
+
+/** Finds a number that may be an integer above 2^53, or that is written like `20.0`. */
+const FRAGILE_NUMBER = /[:,[]\s*-?(\d{16}|\d+\.0\b)/;
+
+/** Writes a value that was parsed from `text` and then edited, so that the numbers which remain keep their digits. */
+export function reprinted(value: Json, text: string, indent?: number): string {
+  const spelling = FRAGILE_NUMBER.test(text) && spellingOf(value, `{"value":${text}}`, "value");
+  return spelling ? spelled(value, spelling) : JSON.stringify(value, null, indent);
+}

@@ -2,6 +2,7 @@
 
 import type { Delta } from "../../core/dialect.js";
 import type { RecordedResponse } from "../../core/http/exchange.js";
+import { reprinted } from "../../core/json/spelling.js";
 import { asObject, asObjects, type JsonObject, omit, parseJson } from "../../core/json/values.js";
 import { deltaAt } from "../../core/streamed-text.js";
 import { grown } from "../folding.js";
@@ -29,7 +30,7 @@ export function foldLines({ body, encoding }: RecordedResponse): JsonObject | un
 export function withoutTokens(response: RecordedResponse): RecordedResponse {
   const body = response.body.map((text) => {
     const line = /"(context|logprobs)"/.test(text) ? asObject(parseJson(text)) : undefined;
-    return line ? text.replace(/\{.*\}/s, () => JSON.stringify(omit(line, ["context", "logprobs"]))) : text;
+    return line ? text.replace(/\{.*\}/s, () => reprinted(omit(line, ["context", "logprobs"]), text)) : text;
   });
   return { ...response, body };
 }

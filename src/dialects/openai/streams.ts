@@ -7,6 +7,7 @@ import {
   type RecordedResponse,
 } from "../../core/http/exchange.js";
 import { eventsOf, frameData, frameEvent, frameName } from "../../core/http/sse.js";
+import { reprinted } from "../../core/json/spelling.js";
 import {
   asNumber,
   asObject,
@@ -100,9 +101,8 @@ export function withoutLogprobs(response: RecordedResponse): RecordedResponse {
   const drop = (key: string, value: Json): Json =>
     key !== "logprobs" ? value : Array.isArray(value) ? [] : null;
   const body = editDocuments(response, (text) => {
-    const document = /"logprobs":\s*(\{|\[\s*\{)/.test(text) ? parseJson(text) : undefined;
-    if (document === undefined) return text;
-    return JSON.stringify(document, drop) + (isJsonLines(response) ? "\n" : "");
+    if (!/"logprobs":\s*(\{|\[\s*\{)/.test(text) || parseJson(text) === undefined) return text;
+    return reprinted(JSON.parse(text, drop), text) + (isJsonLines(response) ? "\n" : "");
   });
   return { ...response, body };
 }
