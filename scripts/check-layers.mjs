@@ -1,4 +1,4 @@
-// Checks the structure of src/, or of the folder given: the order of its layers, that no imports form a cycle,
+// Checks the structure of src/, or of the folder given: the order of its layers, that no imports of code form a cycle,
 // that only dialects/ names a provider's routes and events, and that only core/modes.ts compares a mode with a name.
 import { readdirSync, readFileSync } from "node:fs";
 import { join, posix, sep } from "node:path";
@@ -60,9 +60,10 @@ function readSource(path) {
   const words = [];
   const modeTests = [];
   const at = ({ start }, text) => ({ text, line: () => code.slice(0, start).split("\n").length });
-  const addImport = ({ source }) => {
+  const addImport = ({ type, source, importKind, exportKind }) => {
     const text = source?.value ?? source?.quasis?.[0].value.cooked;
-    if (text) imports.set(source, at(source, text));
+    const isTypeOnly = type === "TSImportType" || (importKind ?? exportKind) === "type";
+    if (text) imports.set(source, { ...at(source, text), isTypeOnly });
   };
   const addComparison = (subject, name) => {
     // Other settings, such as an image's detail, can be "auto" too.
@@ -94,10 +95,10 @@ function readSource(path) {
 
 /** The imports that lead to other files of `sources`. */
 function localImports(file, sources) {
-  return sources.get(file).imports.flatMap(({ text, line }) => {
+  return sources.get(file).imports.flatMap(({ text, line, isTypeOnly }) => {
     const stem = posix.join(posix.dirname(file), text).replace(/\.(js|tsx?)$/, "");
     const target = text.startsWith(".") && [`${stem}.ts`, `${stem}.tsx`].find((name) => sources.has(name));
-    return target ? [{ target, line }] : [];
+    return target ? [{ target, line, isTypeOnly }] : [];
   });
 }
 
@@ -117,6 +118,7 @@ function* layerProblems(sources) {
   }
 }
 
+/** An import of types alone is gone when the code runs, so it cannot upset the order in which files load. */
 function* cycleProblems(sources) {
   const visited = new Set();
   function* visit(file, path) {
@@ -124,8 +126,8 @@ function* cycleProblems(sources) {
       yield `Import cycle: ${[...path.slice(path.indexOf(file)), file].join(" -> ")}. Move what they share to one of them.`;
     if (visited.has(file)) return;
     visited.add(file);
-    for (const target of new Set(localImports(file, sources).map(({ target }) => target)))
-      yield* visit(target, [...path, file]);
+    for (const { target, isTypeOnly } of localImports(file, sources))
+      if (!isTypeOnly) yield* visit(target, [...path, file]);
   }
   for (const file of sources.keys()) yield* visit(file, []);
 }

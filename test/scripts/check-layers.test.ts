@@ -11,12 +11,11 @@ function check(files) {
 
 const IMPORTS = [
   'import { b } from "PATH";',
-  'import type { B } from "PATH";',
+  'import { type B } from "PATH";',
   'import "PATH";',
   'export * from "PATH";',
   'export { b } from "PATH";',
   'const load = () => import("PATH");',
-  'type B = import("PATH").B;',
 ];
 
 test.for(IMPORTS)("a later layer and a cycle are caught in: %s", async (statement) => {
@@ -31,6 +30,23 @@ test.for(IMPORTS)("a later layer and a cycle are caught in: %s", async (statemen
     expect.stringContaining("Import cycle: store/b.ts -> store/c.tsx -> store/d.ts -> store/b.ts"),
   ]);
   expect(code).toBe(1);
+});
+
+const TYPE_IMPORTS = [
+  'import type { B } from "PATH";',
+  'export type { B } from "PATH";',
+  'type B = import("PATH").B;',
+];
+
+test.for(TYPE_IMPORTS)("a later layer is caught, but a cycle is allowed, in: %s", async (statement) => {
+  const { stderr } = await check({
+    "core/a.ts": statement.replace("PATH", "../store/b.js"),
+    "store/b.ts": 'import "./c.js";',
+    "store/c.ts": statement.replace("PATH", "./b.js"),
+  });
+  expect(stderr.trim().split("\n")).toEqual([
+    expect.stringContaining("core/a.ts:1 imports store/b.ts, from a later layer"),
+  ]);
 });
 
 test("a folder that is no layer is caught", async () => {
