@@ -2,6 +2,7 @@
 
 import type { ChildProcess } from "node:child_process";
 import { addressIn, withAddress } from "../config/path-address.js";
+import type { Scope } from "./scope.js";
 
 /** Starts a line of a wrapper's input that gives the address for the messages after it. */
 export const ADDRESS_LINE = "respool-address ";
@@ -9,22 +10,16 @@ export const ADDRESS_LINE = "respool-address ";
 /** On Windows each word may come quoted for cmd.exe. */
 const STARTS_WRAPPER = /respool\S*\s+[\^"]*mcp[\^"]*\s/;
 
-interface RunAddress {
-  proxy?: string;
-  runId?: string;
-  tag?: string;
-}
-
 interface SpawnOptions {
   args?: string[];
   envPairs?: string[];
 }
 
-const addressOf = ({ proxy, runId, tag }: RunAddress): string | undefined =>
+const addressOf = ({ proxy, runId, tag }: Scope): string | undefined =>
   proxy && runId && `${proxy}/r/${runId}${tag ? `/c/${tag}` : ""}`;
 
 /** A server that a hook started is shared by tests, even concurrent ones, and only its caller knows whose a message is. */
-function addressMessages({ stdin }: ChildProcess, first: string, currentPlace: () => RunAddress): void {
+function addressMessages({ stdin }: ChildProcess, first: string, currentPlace: () => Scope): void {
   if (!stdin) return;
   const write = stdin.write.bind(stdin) as (...args: unknown[]) => boolean;
   let [last, isAtLineStart] = [first, true];
@@ -40,7 +35,7 @@ function addressMessages({ stdin }: ChildProcess, first: string, currentPlace: (
 }
 
 /** Wraps the step that every asynchronous way to start a process ends in. `process.env` would not do for concurrent tests. */
-export function markChildren(currentPlace: () => RunAddress): true {
+export function markChildren(currentPlace: () => Scope): true {
   const prototype = process.getBuiltinModule("node:child_process").ChildProcess.prototype as ChildProcess & {
     spawn(options: SpawnOptions): unknown;
   };

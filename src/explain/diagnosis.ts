@@ -9,7 +9,8 @@ import { recordedSpending } from "../dialects/index.js";
 import { type Difference, describeDifference, diffWords } from "../matching/diff.js";
 import type { Call } from "../runs/call.js";
 import { filesOfTurns } from "../runs/ending/draft.js";
-import type { Cause, Diagnosis, Redone } from "../runs/report/misses.js";
+import type { Spending } from "../runs/report/journal.js";
+import type { Cause, Diagnosis } from "../runs/report/misses.js";
 import type { Run } from "../runs/run.js";
 import type { Takes } from "../runs/takes.js";
 import { eachEntry } from "../store/entries.js";
@@ -68,10 +69,10 @@ interface Missed {
  * The recordings that a run did not replay, since a test stops at its first miss and its later turns are paid for too.
  * In a session that tests share, only the conversations that missed count.
  */
-function unreached({ session, takes, prices, inPool, model }: Missed): Map<string, Redone> {
+function unreached({ session, takes, prices, inPool, model }: Missed): Map<string, Spending> {
   const passed = new Set([...takes.usedFiles(), ...(soundManifest(session)?.obsolete ?? [])]);
   const left = session.files().filter((file) => !passed.has(file));
-  const redone = new Map<string, Redone>();
+  const redone = new Map<string, Spending>();
   for (const file of inPool ? withTheirConversations(session, inPool, left) : left) {
     const recording = session.readIfSound(file);
     if (recording?.kind !== "http") continue;

@@ -9,7 +9,7 @@ import type { Identity } from "../matching/identity.js";
 import { bindVariables } from "../matching/variables.js";
 import type { FoundReply } from "../runs/call.js";
 import type { StubSpec } from "../runs/stubs.js";
-import type { IdentifiedCall } from "./live/live-call.js";
+import type { ApiCall } from "./api-call.js";
 import { sendResponse } from "./playback.js";
 
 const CHARACTERS_PER_TOKEN = 4;
@@ -28,7 +28,7 @@ function estimatedUsage(asked: Json | undefined, { reasoning, ...said }: StubSpe
   };
 }
 
-function draftOf({ run }: IdentifiedCall, reply: StubSpec["reply"], { stem, keyed }: Identity): Draft {
+function draftOf({ run }: ApiCall, reply: StubSpec["reply"], { stem, keyed }: Identity): Draft {
   // A later turn may hold nothing of this one but its id. So the id changes when what was asked or answered does,
   // and only then.
   const counted = bindVariables(reply, run.rules.variables, toolData).value;
@@ -44,7 +44,7 @@ function draftOf({ run }: IdentifiedCall, reply: StubSpec["reply"], { stem, keye
 
 /** A stub as the answer to a call. `plain` is the call's identity without streaming. */
 export async function stubbedReply(
-  call: IdentifiedCall,
+  call: ApiCall,
   writer: ReplyWriter,
   reply: StubSpec["reply"],
   plain: Identity,

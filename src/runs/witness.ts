@@ -2,30 +2,18 @@ import { getOrInsert } from "../core/collections.js";
 import { isPasswordName } from "../core/credentials.js";
 import { digest } from "../core/digest.js";
 import type { Evidence } from "../core/evidence.js";
-import type { Policy } from "../core/modes.js";
 import type { Recording } from "../core/recording.js";
 import { type Circumstances, evidenceOf, type Today } from "../matching/evidence.js";
-import { ignores, type Rules } from "../matching/rules.js";
+import { ignores } from "../matching/rules.js";
 import { type Write, Writes } from "../matching/writes.js";
-import type { Scrubber } from "../redaction/scrubber.js";
 import { keyStemOf } from "../store/names.js";
 import type { Lookup } from "./call.js";
-import type { Enclosure } from "./enclosing-writes.js";
+import type { Run } from "./run.js";
 
 /** Each caller costs a hash when a credential is not the recorded one, so only the first few are kept. */
 const MAX_CALLERS = 20;
 const CHANGE_LENGTH = 10;
 const NO_WRITES = new Writes();
-
-interface RunView {
-  readonly id: string;
-  readonly rules: Rules;
-  readonly scrubber: Scrubber;
-  policyFor(kind: Recording["kind"]): Policy;
-  readonly enclosure: Enclosure;
-  machineValues(): string[];
-  machineVariables(): [string, string][];
-}
 
 /** A live call, from when it is sent until it has its answer. */
 export interface WatchedCall {
@@ -49,7 +37,7 @@ export class Witness {
   /** For each server, the keys that were replayed since a write to it was last replayed for the first time. */
   readonly #sinceNewWrite = new Map<string, Set<string> | "all">();
 
-  constructor(private readonly run: RunView) {}
+  constructor(private readonly run: Run) {}
 
   today({ circumstances, kind }: Lookup): Today {
     const { run } = this;

@@ -1,32 +1,15 @@
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
-import { isTransientStatus, type RecordedRequest, type RecordedResponse } from "../../core/http/exchange.js";
+import { isTransientStatus } from "../../core/http/exchange.js";
 import { isOff } from "../../core/modes.js";
-import type { HttpRecording } from "../../core/recording.js";
 import { holdsError, mayAskAgain } from "../../dialects/errors.js";
-import type { Forward, Forwarded, ListedDialect } from "../../dialects/server-state.js";
-import type { Client, HttpContent, Incoming, LiveResult, RecorderView } from "../../runs/call.js";
+import type { Forward, Forwarded } from "../../dialects/server-state.js";
+import type { HttpContent, LiveResult, RecorderView } from "../../runs/call.js";
 import { Meter } from "../../runs/report/meter.js";
-import type { Run } from "../../runs/run.js";
 import type { Take } from "../../runs/takes.js";
+import type { ApiCall } from "../api-call.js";
 import { type AfterHangUp, HangUp } from "./hang-up.js";
 import { HeldClient } from "./held-client.js";
 import { relay, type WholeReply } from "./relay.js";
-
-/** What going live needs of an API call. */
-export interface IdentifiedCall {
-  readonly run: Run;
-  readonly incoming: Incoming;
-  readonly client: Client;
-  readonly dialect: ListedDialect;
-  readonly label: string;
-  /** As the app sent it. */
-  readonly real: RecordedRequest;
-  contentOf(
-    whole: RecordedResponse,
-    resent: true | undefined,
-    marks: HttpRecording["conversation"],
-  ): Promise<HttpContent>;
-}
 
 /** An API call on its way to the upstream and back. Only an answer or a provisional error is stored. */
 export class LiveCall {
@@ -37,7 +20,7 @@ export class LiveCall {
   #first: HttpContent | undefined;
 
   constructor(
-    private readonly call: IdentifiedCall,
+    private readonly call: ApiCall,
     private readonly recorder: RecorderView,
   ) {}
 

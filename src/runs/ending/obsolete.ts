@@ -1,12 +1,12 @@
 import type { Links } from "../../core/dialect.js";
-import type { Hints } from "../../core/hints.js";
 import { ignoresRecordings, isOffline, mayWrite } from "../../core/modes.js";
 import { plural, quoted } from "../../core/printable.js";
 import { linksOf } from "../../dialects/index.js";
 import { IdIndex } from "../../store/catalog/id-index.js";
 import { type Marks, ownManifest, soundManifest, stillObsolete } from "../../store/marks.js";
 import { DEFAULT_SESSION, withoutSlug } from "../../store/names.js";
-import type { SessionStore, Store } from "../../store/store.js";
+import type { SessionStore } from "../../store/store.js";
+import type { Engine } from "../engine.js";
 import type { RunSettings } from "../options.js";
 import type { RunReport } from "../report/journal.js";
 
@@ -98,14 +98,8 @@ export function describeUnused(session: SessionStore, files: string[]): string {
   ].join("\n  ");
 }
 
-interface EngineView {
-  store: Store;
-  hints: Hints;
-  settings: Pick<RunSettings, "mode"> & Partial<RunSettings>;
-}
-
 /** What to tell the user of the recordings that passing runs left unused. */
-export function unusedIn({ store, settings, hints }: EngineView, reports: RunReport[]): string[] {
+export function unusedIn({ store, settings, hints }: Engine, reports: RunReport[]): string[] {
   const { mode, toolMode = mode } = settings;
   return reports.flatMap((report) => {
     const session = store.session(report.session);

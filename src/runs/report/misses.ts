@@ -2,6 +2,7 @@
 
 import { addCosts, formatCost } from "../../core/dollars.js";
 import { capped, plural, quoted } from "../../core/printable.js";
+import type { Problem, Spending } from "./journal.js";
 
 /** One reason for a miss. */
 export interface Cause {
@@ -11,20 +12,14 @@ export interface Cause {
   shown?: { path: string; text: string };
 }
 
-/** A call that would go live, priced by the recording that it would replace. */
-export interface Redone {
-  tokens?: number;
-  costUsd?: number;
-}
-
 export interface Diagnosis {
   /** The miss's message, less the remedy. */
   text: string;
   causes: Cause[];
   /** What has to be done before the call can be recorded, such as `set OPENAI_API_KEY`. */
   firstStep?: string;
-  /** Lists what recording the miss's run would pay for again, by file. It is absent when nothing was recorded. */
-  redone?(): Map<string, Redone>;
+  /** Lists what recording the miss's run would pay for again, by the file that prices it. It is absent when nothing was recorded. */
+  redone?(): Map<string, Spending>;
 }
 
 /** How to mend all the misses of a summary. */
@@ -76,7 +71,7 @@ export class MissGroups {
     return told.reduce((rest, each) => rest.replace(each.text, () => (each === first ? line : "")), message);
   }
 
-  add(miss: { session: string; message: string; acceptable?: boolean }, diagnosis: Diagnosis): void {
+  add(miss: Problem, diagnosis: Diagnosis): void {
     const { session } = miss;
     if (this.#count++ === 0) this.#firstMessage = miss.message;
     if (this.#sessions.size >= MAX_SESSIONS && !this.#sessions.has(session)) return;
@@ -141,7 +136,7 @@ export class MissGroups {
   }
 }
 
-function describeCost(redone: Redone[], unknown: number): string {
+function describeCost(redone: Spending[], unknown: number): string {
   if (redone.length === 0) return `at least ${plural(unknown, "call")}, at a cost that no recording shows`;
   const tokens = redone.reduce((sum, call) => sum + (call.tokens ?? 0), 0);
   const priced = addCosts(
