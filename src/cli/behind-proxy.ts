@@ -3,19 +3,15 @@ import { appEnvironment } from "../config/app-environment.js";
 import { RespoolError } from "../core/errors.js";
 import { isOffline } from "../core/modes.js";
 import { startProcess } from "../core/system/start-process.js";
-import type { RunReport } from "../runs/report/journal.js";
 import type { Remedies } from "../runs/report/misses.js";
 import type { ProxyServer } from "../server/server.js";
+import type { CommandResult } from "../upkeep/prune/pool.js";
 import { withCodexPointedAt } from "./codex.js";
 import { say } from "./output.js";
 import { type PytestOptions, pythonEnvironment } from "./python.js";
 import { passSignalsOn } from "./signals.js";
 
-interface Exit {
-  code: number;
-  /** A signal reached us before the command ended. */
-  interrupted: boolean;
-}
+type Exit = Pick<CommandResult, "code" | "interrupted">;
 
 /** Runs a command as a shell would, and gives its exit code. */
 function runChild(
@@ -59,7 +55,7 @@ export async function runBehindProxy(
     remedies,
     ...pytest
   }: { marksObsolete: boolean; keepsStdout?: boolean; remedies: Remedies } & PytestOptions,
-): Promise<Exit & { passed: boolean; reports: RunReport[] }> {
+): Promise<CommandResult> {
   const env = {
     ...appEnvironment(link, isOffline(engine.settings.mode)),
     ...pythonEnvironment(pytest),

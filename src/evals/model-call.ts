@@ -3,16 +3,16 @@ import { announcedRun } from "../client/current-run.js";
 import { projectConfig } from "../config/file.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject, asString, type JsonObject } from "../core/json/values.js";
-import { type Cost, costOf } from "../core/prices.js";
+import { costOf } from "../core/prices.js";
 import { DURATION_HEADER } from "../core/recording.js";
-import type { Item, Usage } from "../core/turn.js";
+import type { Item } from "../core/turn.js";
 import { readTurn } from "../dialects/index.js";
 import { errorIn } from "../dialects/outcome.js";
 import { secretsOf } from "../redaction/secrets.js";
 import { type CompletionParams, type Provider, providerOf, withoutConnection } from "./provider.js";
 import { refuse } from "./refusals.js";
 import type { WireFormat } from "./requests.js";
-import { currentEvaluation, sharedInEvaluation } from "./spending.js";
+import { currentEvaluation, type PaidCall, sharedInEvaluation } from "./spending.js";
 
 export type Connection = Partial<Omit<Provider, "model">>;
 
@@ -70,13 +70,11 @@ export function failureOf(error: unknown, what: string, { apiKey, keyVariable }:
   return isOwn ? new ModelFailure(message) : new Error(message);
 }
 
-export interface ModelReply {
+export interface ModelReply extends PaidCall {
   output: Item[];
   finishReason?: string;
   /** It was stopped by a token limit or a filter. */
   isCut: boolean;
-  usage?: Usage;
-  cost?: Cost;
   /** For a replay, that of the recorded call. */
   durationMs: number;
 }

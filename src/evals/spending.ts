@@ -6,9 +6,9 @@ import { configFromEnvironment } from "../config/environment.js";
 import type { Config } from "../config/schema.js";
 import { Budget, sharedBudget } from "../core/budget.js";
 import { getOrInsert } from "../core/collections.js";
-import type { EvaluationMark } from "../core/evaluation-header.js";
 import type { Cost, Prices } from "../core/prices.js";
 import type { Usage } from "../core/turn.js";
+import type { EvaluationMark } from "../runs/evaluation-account.js";
 
 /** A call that was paid for, now or when it was recorded, whatever came of it. */
 export interface PaidCall {

@@ -6,7 +6,7 @@ import type { Rules } from "../matching/rules.js";
 import { key1 } from "./key/index.js";
 import { Key1Secrets, key1EnvironmentValues } from "./key/secrets.js";
 
-interface Rekeyed {
+export interface Rekeyed {
   recording: Recording;
   /** Absent when the key cannot be worked out again. */
   stem?: string;

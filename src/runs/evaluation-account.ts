@@ -1,16 +1,19 @@
 import * as z from "zod";
 import { Budget } from "../core/budget.js";
 import { RespoolError } from "../core/errors.js";
-import { EVALUATION_HEADER, type EvaluationMark } from "../core/evaluation-header.js";
+import { EVALUATION_HEADER } from "../core/evaluation-header.js";
 import type { RequestHeaders } from "../core/http/request.js";
 import { pricesSchema } from "../core/prices.js";
 import type { Account } from "./report/meter.js";
 
+/** What the header holds, as URL-encoded JSON. */
 const markSchema = z.object({
+  /** It is new each time that an evaluation starts. */
   id: z.string(),
   maxCostUsd: z.number().positive().optional(),
   prices: pricesSchema.optional(),
 });
+export type EvaluationMark = z.infer<typeof markSchema>;
 
 function readMark(header: string): EvaluationMark {
   try {

@@ -8,15 +8,13 @@ import { readTurn } from "../../dialects/index.js";
 import { PLACEHOLDER, REDACTED, withoutNumbers } from "../../matching/placeholders.js";
 import { type Change, changesBetween } from "../../transcript/comparison/changes.js";
 import { isAnswered, type MeasuredAnswer, measuredAnswer } from "./measured-answer.js";
-import type { PlannedCall } from "./plan.js";
+import type { PlannedCall, Shown } from "./plan.js";
 import { type Sender, serialize } from "./sender.js";
 
 /** A change under the names that `compare` prints for its two sides. */
 export type LiveChange = Pick<Change, "aspect" | "path"> & { recorded?: Json; live?: Json };
 
-export interface Comparison {
-  session: string;
-  file: string;
+export interface Comparison extends Shown {
   asked?: string;
   /** Where the set-up has changed since the provider gave the recorded answer. */
   accepted?: string[];

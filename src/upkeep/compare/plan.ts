@@ -32,7 +32,7 @@ export const SKIP_REASONS = {
 export type SkipReason = keyof typeof SKIP_REASONS;
 
 /** Where a call is recorded, with no secret in the names. */
-interface Shown {
+export interface Shown {
   session: string;
   file: string;
 }

@@ -7,8 +7,9 @@ import type { RunSettings } from "../../runs/options.js";
 import type { RunReport } from "../../runs/report/journal.js";
 import { type Removal, stampsOf } from "./removal.js";
 
-interface CommandResult {
+export interface CommandResult {
   code: number;
+  /** A signal reached us before the command ended. */
   interrupted: boolean;
   passed: boolean;
   reports: RunReport[];

@@ -10,7 +10,7 @@ import {
 import { toolData } from "../../dialects/generic/index.js";
 import { identifyFile, pinIfNeeded } from "../../dialects/identify-stored.js";
 import { dialectOf } from "../../dialects/index.js";
-import { Upgrader } from "../../format-1/upgrade.js";
+import { type Rekeyed, Upgrader } from "../../format-1/upgrade.js";
 import { AnnouncedPaths } from "../../matching/folders.js";
 import { identifyTool } from "../../matching/identity.js";
 import type { Rules } from "../../matching/rules.js";
@@ -20,10 +20,7 @@ import { Scrubber, toolRequest } from "../../redaction/scrubber.js";
 import { secretsOf } from "../../redaction/secrets.js";
 import { summarizeHttp, summarizeTool } from "../../transcript/summary.js";
 
-export interface Rescrubbed {
-  recording: Recording;
-  /** Absent when the key cannot be worked out again. */
-  stem?: string;
+export interface Rescrubbed extends Rekeyed {
   /** Whether the request, the reply or the tool's values changed. */
   scrubbed: boolean;
 }
