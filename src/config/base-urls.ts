@@ -1,6 +1,7 @@
 // Where the app would send a provider's calls if there were no proxy.
 
 import { basename, dirname, relative, resolve, sep } from "node:path";
+import { mapValues } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import { isLoopback, portOf } from "../core/http/hosts.js";
 import { printable } from "../core/printable.js";
@@ -61,7 +62,7 @@ function withoutOwnProxies(shell: Environment): Environment {
     const before = earlierShells.get(/^http:\/\/[^/]+/.exec(value)?.[0] ?? "");
     return before ? before[name] : value;
   };
-  return Object.fromEntries(Object.entries(shell).map(([name, value]) => [name, earlier(name, value)]));
+  return mapValues(shell, (value, name) => earlier(name, value));
 }
 
 type IsSkipped = (url: string | undefined) => boolean;

@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parse } from "dotenv";
+import { filterEntries, mapValues } from "../core/collections.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import type { Environment } from "../core/provider.js";
 import { filesBelow } from "./dotenv-search.js";
@@ -47,9 +48,7 @@ function textOf(path: string): string | undefined {
 
 function parseUncut(text: string): Environment {
   const parsed = parse(text.replace(/(?<=[^\s"'])#/g, "\0"));
-  return Object.fromEntries(
-    Object.entries(parsed).map(([name, value]) => [name, value.replaceAll("\0", "#")]),
-  );
+  return mapValues(parsed, (value) => value.replaceAll("\0", "#"));
 }
 
 const isEnvFile = (name: string): boolean => /^\.env|\.env$/.test(name) && !EXAMPLE.test(name);
@@ -84,9 +83,7 @@ export function expanded(variables: Environment, shell: Environment): Environmen
       const inShell = Object.hasOwn(shell, name) && shell[name];
       return inShell || (inFile && fill(inFile, [...open, name])) || (fallback ?? reference);
     });
-  return Object.fromEntries(
-    Object.entries(variables).map(([name, value = ""]) => [name, fill(value, [name])]),
-  );
+  return mapValues(variables, (value = "", name) => fill(value, [name]));
 }
 
 /** The files that a loader reads for `file`, weakest first. For `.env.test` they are `.env`, `.env.local` and itself. */
@@ -108,9 +105,7 @@ export const readingsOf = (files: DotenvFile[], shell: Environment): Environment
 
 /** `${DB_PASSWORD}` only names a secret. */
 const withoutReferences = (variables: Environment): Environment =>
-  Object.fromEntries(
-    Object.entries(variables).filter(([, value = ""]) => !/^\$(\{.*\}|[A-Z_]+)$/.test(value)),
-  );
+  filterEntries(variables, (value = "") => !/^\$(\{.*\}|[A-Z_]+)$/.test(value));
 
 /** The files that a command such as `node --env-file=staging.env app.js` names. */
 export const envFilesOf = (command: string[]): string[] =>

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
+import { getOrInsert } from "../core/collections.js";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { asObject } from "../core/json/values.js";
 import type { Environment } from "../core/provider.js";
@@ -79,7 +80,5 @@ const projectConfigs = new Map<string, Promise<Config>>();
 export function projectConfig(): Promise<Config> {
   const [root, named] = [process.cwd(), process.env.RESPOOL_CONFIG || undefined];
   const key = JSON.stringify([root, named]);
-  const config = projectConfigs.get(key) ?? loadConfigFile(root, named);
-  projectConfigs.set(key, config);
-  return config;
+  return getOrInsert(projectConfigs, key, () => loadConfigFile(root, named));
 }

@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { filterEntries } from "../core/collections.js";
 import { digest } from "../core/digest.js";
 import { orNothing } from "../core/errors.js";
 import { isOffline } from "../core/modes.js";
@@ -98,7 +99,5 @@ export function standInKeys(settings: Settings, store: Store, env: Environment):
   const wanted = upstreams
     .filter(({ name, hasKey }) => !hasKey && (recorded?.has(name) ?? true))
     .flatMap(({ variables }) => variables);
-  return Object.fromEntries(
-    Object.entries(placeholderKeys(settings, env)).filter(([variable]) => wanted.includes(variable)),
-  );
+  return filterEntries(placeholderKeys(settings, env), (_key, variable) => wanted.includes(variable));
 }

@@ -37,6 +37,15 @@ export const mapValues = <From, To>(
 ): Record<string, To> =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value, name)]));
 
+export const filterEntries = <Value>(
+  object: Readonly<Record<string, Value>>,
+  keeps: (value: Value, name: string) => boolean,
+): Record<string, Value> =>
+  Object.fromEntries(Object.entries(object).filter(([name, value]) => keeps(value, name)));
+
+export const withoutNulls = <Value>(object: Record<string, Value>): Record<string, Value> =>
+  filterEntries(object, (value) => value != null);
+
 /**
  * A map that forgets the entries that were used longest ago. The limit is given as a size, because with `max` the
  * library would allocate room for all entries at once, and most of these maps stay nearly empty.

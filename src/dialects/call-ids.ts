@@ -1,17 +1,12 @@
 // What keeps the ids of tool calls, and the order in which their results came, out of a key.
+
+import { getOrInsert } from "../core/collections.js";
 import type { Json } from "../core/json/values.js";
 
 /** Gives each distinct id the next number. */
 export function numberer(prefix: string): (id: string) => string {
   const numbers = new Map<string, string>();
-  return (id) => {
-    let number = numbers.get(id);
-    if (number === undefined) {
-      number = `${prefix}#${numbers.size + 1}`;
-      numbers.set(id, number);
-    }
-    return number;
-  };
+  return (id) => getOrInsert(numbers, id, () => `${prefix}#${numbers.size + 1}`);
 }
 
 /** Parallel tools finish in any order, so each run of neighbouring results is sorted by its calls. */

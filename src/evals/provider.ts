@@ -3,6 +3,7 @@ import { sameOrigin } from "../client/scope.js";
 import { projectConfig } from "../config/file.js";
 import { projectBaseUrl } from "../config/settings.js";
 import { namedUpstreams } from "../config/upstreams.js";
+import { filterEntries } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import { asString } from "../core/json/values.js";
 import { namesOfflineMode } from "../core/modes.js";
@@ -28,7 +29,7 @@ export interface CompletionParams {
 const CONNECTION = /^(apiKey|api_key|baseURL|baseUrl|base_url|api_base|extra_headers)$/;
 
 export const withoutConnection = (params: Record<string, unknown>): Record<string, unknown> =>
-  Object.fromEntries(Object.entries(params).filter(([name]) => !CONNECTION.test(name)));
+  filterEntries(params, (_value, name) => !CONNECTION.test(name));
 
 export const givenKey = (params: Partial<CompletionParams>): string | undefined =>
   params.apiKey || asString(params.api_key) || undefined;

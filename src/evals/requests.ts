@@ -1,6 +1,7 @@
 // A row and its parameters as a request to the openai SDK, for chat completions or for Responses.
 
 import type OpenAI from "openai";
+import { withoutNulls } from "../core/collections.js";
 import { digest } from "../core/digest.js";
 import { asObject, asString } from "../core/json/values.js";
 import { type Item, isInstructionRole } from "../core/turn.js";
@@ -8,7 +9,6 @@ import type { CompletionParams } from "./provider.js";
 import { contentText } from "./rows/message-text.js";
 import { answerOf } from "./rows/messages.js";
 import type { EvaluationRow, Message } from "./rows/schema.js";
-import { withoutNulls } from "./rows/setup-fields.js";
 
 type Params = Record<string, unknown>;
 

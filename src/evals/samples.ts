@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
-import { groupBy } from "../core/collections.js";
+import { getOrInsert, groupBy } from "../core/collections.js";
 import { digest } from "../core/digest.js";
 import { RespoolError } from "../core/errors.js";
 import { type CompletionParams, withoutConnection } from "./provider.js";
@@ -85,10 +85,9 @@ export function samplesOf(rows: EvaluationRow[], plan: Plan): Sample[] {
     const asked = processor?.taskOf?.(row).messages ?? withoutTrailingAnswers(row.messages);
     const id = redact(row.input_metadata.row_id ?? "");
     // Rows that share an id are one row only when they ask the same.
-    const numbers = questionsById.get(id) ?? new Map<string, number>();
+    const numbers = getOrInsert(questionsById, id, () => new Map<string, number>());
     const content = questionOf(asked);
-    const number = numbers.get(content) ?? numbers.size + 1;
-    questionsById.set(id, numbers.set(content, number));
+    const number = getOrInsert(numbers, content, () => numbers.size + 1);
     const rowKey = number > 1 ? `${id} #${number}` : id;
     const question = swapsInstructions ? questionOf(asked.filter((each) => !isInstruction(each))) : content;
     return { row, rowKey, place, question, cluster: row.input_metadata.cluster_id ?? rowKey };

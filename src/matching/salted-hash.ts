@@ -1,6 +1,6 @@
 // Hashes that let a replay recognise a value which must not be in a file.
 import { hash, randomBytes, scryptSync } from "node:crypto";
-import { recentMap } from "../core/collections.js";
+import { getOrInsert, recentMap } from "../core/collections.js";
 import { looksRandom } from "../core/credentials.js";
 
 const SLOW = "scrypt";
@@ -17,9 +17,8 @@ let usualSalt: string | undefined;
 function hashWith(method: string, salt: string, value: string): string {
   const salted = `${salt}:${value}`;
   if (method === QUICK) return `${QUICK}:${salt}:${hash("sha256", salted).slice(0, 2 * BYTES)}`;
-  const known = slowHashes.get(salted) ?? `${SLOW}:${salt}:${scryptSync(value, salt, BYTES).toString("hex")}`;
-  slowHashes.set(salted, known);
-  return known;
+  const slowHash = (): string => `${SLOW}:${salt}:${scryptSync(value, salt, BYTES).toString("hex")}`;
+  return getOrInsert<string, string>(slowHashes, salted, slowHash);
 }
 
 function salt(): string {

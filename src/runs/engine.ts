@@ -1,5 +1,5 @@
 import { Budget } from "../core/budget.js";
-import { getOrInsert, recentMap } from "../core/collections.js";
+import { filterEntries, getOrInsert, recentMap } from "../core/collections.js";
 import { RespoolError } from "../core/errors.js";
 import { type Hints, hintsFor } from "../core/hints.js";
 import { ignoresRecordings, isOff, isOffline } from "../core/modes.js";
@@ -176,9 +176,7 @@ export class Engine implements Shared {
 
   #openApart(options: RunOptions): Run {
     const { settings, holdsChanges } = this;
-    const chosen: RunOptions = Object.fromEntries(
-      Object.entries(options).filter(([, value]) => value !== undefined),
-    );
+    const chosen: RunOptions = filterEntries(options, (value) => value !== undefined);
     this.secrets.declare(options.secrets ?? []);
     const run = new Run(this, {
       ...runSettingsIn(settings),

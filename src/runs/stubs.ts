@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import * as z from "zod";
+import { increment } from "../core/collections.js";
 import type { RecordedRequest } from "../core/http/exchange.js";
 import { stringsOf } from "../core/json/values.js";
 import { quoted } from "../core/printable.js";
@@ -81,9 +82,7 @@ export class Stubs {
 
   /** How often this was called with the same name before. */
   countRepeat(name: string): number {
-    const before = this.#repeats.get(name) ?? 0;
-    this.#repeats.set(name, before + 1);
-    return before;
+    return increment(this.#repeats, name) - 1;
   }
 
   close(mayGoUnused = false): void {

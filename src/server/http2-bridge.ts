@@ -5,6 +5,7 @@ import type { IncomingMessage } from "node:http";
 import { constants, createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { type Duplex, duplexPair } from "node:stream";
+import { filterEntries } from "../core/collections.js";
 import { HTTP2_HEADER } from "../core/http/interception.js";
 import { http } from "../core/http/node-http.js";
 
@@ -12,7 +13,7 @@ import { http } from "../core/http/node-http.js";
 const OF_CONNECTION = /^(connection|keep-alive|transfer-encoding|upgrade)$/;
 
 const without = <T>(names: RegExp, headers: Record<string, T>): Record<string, T> =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !names.test(name)));
+  filterEntries(headers, (_value, name) => !names.test(name));
 
 /** Two ends of a connection. The server's end has what our server uses of a socket. */
 function connectionLike({ localAddress }: Socket): [client: Duplex, server: Duplex] {

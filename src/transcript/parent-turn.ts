@@ -1,5 +1,6 @@
 // Finds the turn whose output a request sends back as part of its history.
 
+import { increment } from "../core/collections.js";
 import { digest } from "../core/digest.js";
 import { canonicalJson } from "../core/json/values.js";
 import { callerOf } from "../core/recording.js";
@@ -192,7 +193,7 @@ function endOfOutput(input: FingerprintedItem[], { parent, at }: Anchor): number
     ...parent.output.map(({ fingerprint }) => fingerprint),
     ...regroupedFingerprints(parent.output),
   ])
-    left.set(fingerprint, (left.get(fingerprint) ?? 0) + 1);
+    increment(left, fingerprint);
   const ids = new Set(parent.output.flatMap(idsOf));
   let end = at + 1;
   let answered = false;

@@ -1,3 +1,4 @@
+import { withoutNulls } from "../../core/collections.js";
 import type { Delta } from "../../core/dialect.js";
 import { frameEvent } from "../../core/http/sse.js";
 import { asObject, asObjects, asString, type Json, type JsonObject, omit } from "../../core/json/values.js";
@@ -30,9 +31,6 @@ function withInput({ partial_json, ...block }: JsonObject): JsonObject {
   return text ? { ...block, input: parsedArguments(text) } : block;
 }
 
-const withoutNulls = (value: Json | undefined): JsonObject =>
-  Object.fromEntries(Object.entries(asObject(value) ?? {}).filter(([, entry]) => entry !== null));
-
 function foldEvents(events: JsonObject[]): JsonObject | undefined {
   let message: JsonObject | undefined;
   const blocks = new Map<Json | undefined, JsonObject>();
@@ -50,7 +48,7 @@ function foldEvents(events: JsonObject[]): JsonObject | undefined {
     else if (type === "content_block_stop" && event.incomplete) blocks.delete(index);
     else if (type === "message_delta") {
       // The counts are totals so far, and null stands for one that has not changed.
-      const usage = { ...asObject(message?.usage), ...withoutNulls(event.usage) };
+      const usage = { ...asObject(message?.usage), ...withoutNulls(asObject(event.usage) ?? {}) };
       message = { ...message, ...delta, ...withoutNulls(omit(event, ["delta"])), usage };
     } else if (type === "error") message = { ...message, error: event.error };
     else if (type === "completion") message = grown(message ?? {}, { type, ...event }, GROWING);

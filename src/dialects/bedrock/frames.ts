@@ -8,6 +8,7 @@
 import { isUtf8 } from "node:buffer";
 import { createRequire } from "node:module";
 import type * as Smithy from "@smithy/eventstream-codec";
+import { mapValues } from "../../core/collections.js";
 import type { Framing } from "../../core/dialect.js";
 import { type LiveReply, type RecordedResponse, responseBytes } from "../../core/http/exchange.js";
 import { formatFrame, frameData, frameName, splitFrames } from "../../core/http/sse.js";
@@ -48,13 +49,8 @@ function toBinary(frame: string): Buffer {
   if (whole) return Buffer.from(whole, "base64");
   const data = frameData(frame);
   const wrapped = fieldOf(frame, "wrapper")?.replace('""', `"${Buffer.from(data).toString("base64")}"`);
-  const headers = Object.entries(headersOf(frame)).map(([name, value]) => [
-    name,
-    { type: "string", value: String(value) },
-  ]);
-  return Buffer.from(
-    codec().encode({ headers: Object.fromEntries(headers), body: Buffer.from(wrapped ?? data) }),
-  );
+  const headers = mapValues(headersOf(frame), (value) => ({ type: "string" as const, value: String(value) }));
+  return Buffer.from(codec().encode({ headers, body: Buffer.from(wrapped ?? data) }));
 }
 
 /** Lists the ways to write a payload, the most readable first. */
@@ -69,9 +65,7 @@ function payloadLines(payload: string): string[] {
 /** Writes a binary frame as SSE. It throws if the frame's checksums are wrong. */
 function toText(binary: Buffer): string {
   const { headers, body } = codec().decode(binary);
-  const values = Object.fromEntries(
-    Object.entries(headers).map(([name, { value }]) => [name, String(value)]),
-  );
+  const values = mapValues(headers, ({ value }) => String(value));
   const heads = [`event: ${values[":event-type"]}\n`, `headers: ${JSON.stringify(values)}\n`];
   const payloads = isUtf8(body) ? payloadLines(Buffer.from(body).toString()) : [];
   const exact = payloads

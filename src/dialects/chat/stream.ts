@@ -1,3 +1,4 @@
+import { getOrInsert } from "../../core/collections.js";
 import type { Delta } from "../../core/dialect.js";
 import {
   asNumber,
@@ -75,13 +76,12 @@ function foldChatChunks(chunks: JsonObject[]): JsonObject {
       completion[field] = value || (completion[field] ?? value);
     for (const part of asObjects(parts)) {
       const index = asNumber(part.index) ?? 0;
-      const folded: FoldedChoice = choices.get(index) ?? {
+      const folded = getOrInsert(choices, index, () => ({
         choice: { index },
         message: { role: "assistant" },
         calls: [],
         open: new Map(),
-      };
-      choices.set(index, folded);
+      }));
       folded.choice.finish_reason = part.finish_reason || folded.choice.finish_reason || null;
       if (typeof part.text === "string") appendDelta(folded.choice, { text: part.text });
       const { tool_calls, ...delta } = asObject(part.delta) ?? {};

@@ -1,5 +1,6 @@
 // A typed stream gives each text several times: in deltas, when it is done, in its item, and in the whole response.
 
+import { getOrInsert } from "../../core/collections.js";
 import { parseText } from "../../core/json/text.js";
 import {
   asNumber,
@@ -58,9 +59,8 @@ export function contradictingEvent(events: JsonObject[]): string | undefined {
     const kind = type.replace(/\.delta$/, "");
     if (TEXTS.has(kind)) {
       const place = [kind, itemOf(event), event.item_id, partIndex(event)].join();
-      const sofar = streamed.get(place) ?? { kind, first: event, text: "" };
+      const sofar = getOrInsert(streamed, place, () => ({ kind, first: event, text: "" }));
       sofar.text += asString(event.delta) ?? "";
-      streamed.set(place, sofar);
     } else if (/\.(done|completed|incomplete)$/.test(type)) {
       for (const each of streamed.values()) {
         const whole = restatedIn(event, each);

@@ -1,3 +1,4 @@
+import { mapValues } from "../../core/collections.js";
 import { bodyOf, type RecordedRequest } from "../../core/http/exchange.js";
 import { asObjects, type JsonObject, stringsOf } from "../../core/json/values.js";
 import { argumentsText, type Draft, type ReplyWriter, STUB_TIME, stubId } from "../../core/reply-writer.js";
@@ -74,7 +75,7 @@ function compose(draft: Draft, request: RecordedRequest): JsonObject {
     status: truncated ? "incomplete" : "completed",
     error: null,
     incomplete_details: truncated ? { reason: "max_output_tokens" } : null,
-    ...Object.fromEntries(Object.entries(REPEATED).map(([name, usual]) => [name, body[name] ?? usual])),
+    ...mapValues(REPEATED, (usual, name) => body[name] ?? usual),
     conversation: conversation && { id: conversation },
     output: outputOf(draft, asObjects(body.tools)),
     usage: {

@@ -1,5 +1,6 @@
 // A turn's `Setup` in the shapes of a row, which are those of chat completions.
 
+import { withoutNulls } from "../../core/collections.js";
 import {
   asNumber,
   asObject,
@@ -10,9 +11,6 @@ import {
   omit,
 } from "../../core/json/values.js";
 import type { EvaluationRow } from "./schema.js";
-
-export const withoutNulls = <Value>(object: Record<string, Value>): Record<string, Value> =>
-  Object.fromEntries(Object.entries(object).filter(([, value]) => value != null));
 
 /** Moves an object's details under its type, unless they are there already. */
 function nested(flat: JsonObject): JsonObject {

@@ -1,15 +1,15 @@
 // Hosts that are not listed. Nothing of their traffic is read, changed or kept.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream";
+import { filterEntries } from "../../core/collections.js";
 import { type Upstreams, unreachable } from "../upstreams.js";
 
 const OF_ONE_HOP = /^(connection|keep-alive|transfer-encoding|upgrade|expect|proxy-.*)$/;
 
 const forNextHop = <T>(headers: Record<string, T>, isRespool: boolean): Record<string, T> =>
-  Object.fromEntries(
-    Object.entries(headers).filter(
-      ([name]) => !OF_ONE_HOP.test(name) && (isRespool || !name.startsWith("x-respool-")),
-    ),
+  filterEntries(
+    headers,
+    (_value, name) => !OF_ONE_HOP.test(name) && (isRespool || !name.startsWith("x-respool-")),
   );
 
 /**

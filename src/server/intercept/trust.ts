@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { rootCertificates } from "node:tls";
+import { getOrInsert } from "../../core/collections.js";
 import type { Environment } from "../../core/provider.js";
 import { scratchFolder } from "../../core/system/scratch-folder.js";
 
@@ -36,13 +37,10 @@ export interface Trust {
 export function writeTrust(certificate: string, env: Environment): Trust {
   const { write, remove } = scratchFolder("respool-trust-");
   const files = new Map<string, string>();
-  const fileWith = (before: string): string => {
-    const known = files.get(before);
-    if (known) return known;
-    const file = write(`${files.size + 1}.pem`, `${certificate}\n${before.replace(/^\uFEFF/, "")}`);
-    files.set(before, file);
-    return file;
-  };
+  const fileWith = (before: string): string =>
+    getOrInsert(files, before, () =>
+      write(`${files.size + 1}.pem`, `${certificate}\n${before.replace(/^\uFEFF/, "")}`),
+    );
   const usual =
     textOf(env.SSL_CERT_FILE) ?? textOf(SYSTEM_BUNDLES.find(existsSync)) ?? rootCertificates.join("\n");
   const replacing = [...REPLACING, ...OVERRIDING.filter((name) => env[name])];

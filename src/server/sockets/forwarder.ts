@@ -1,5 +1,6 @@
 import { addAbortListener, once } from "node:events";
 import type { IncomingHttpHeaders } from "node:http";
+import { filterEntries } from "../../core/collections.js";
 import type { LiveReply } from "../../core/http/exchange.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { responsesSocket } from "../../dialects/responses/socket.js";
@@ -19,9 +20,7 @@ export class SocketForwarder {
     private readonly address: Address,
     private readonly onUnrequested: OnUnrequested,
   ) {
-    this.#headers = Object.fromEntries(
-      Object.entries(clientHeaders).filter(([name]) => !name.startsWith("sec-websocket-")),
-    );
+    this.#headers = filterEntries(clientHeaders, (_value, name) => !name.startsWith("sec-websocket-"));
   }
 
   /** Finding the URL may be refused, which must not stop a socket whose turns all replay. */

@@ -1,5 +1,6 @@
 import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, resolve, sep } from "node:path";
+import { getOrInsert } from "../../core/collections.js";
 import { existingSession } from "../../store/find-session.js";
 import {
   isCapturedName,
@@ -47,9 +48,8 @@ export function findTargets(store: Store, names: readonly string[]): Target[] {
   if (names.length === 0) return store.sessions({ renamed: true }).map(whole);
   const byFolder = new Map<string, { session: SessionStore; files: Set<string> }>();
   for (const { session, files } of names.flatMap((name) => targetsOf(store, name))) {
-    const target = byFolder.get(session.folder) ?? { session, files: new Set() };
+    const target = getOrInsert(byFolder, session.folder, () => ({ session, files: new Set<string>() }));
     for (const file of files) target.files.add(file);
-    byFolder.set(session.folder, target);
   }
   return [...byFolder.values()].map(({ session, files }) => ({ session, files: [...files] }));
 }

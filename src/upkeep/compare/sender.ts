@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Destination, shownUrl, type UpstreamSettings } from "../../config/upstreams.js";
+import { mapValues } from "../../core/collections.js";
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import {
   type LiveReply,
@@ -148,9 +149,7 @@ export class Sender {
         chunks.push(chunk);
       }
       const ms = Math.round(performance.now() - start);
-      const replyHeaders = Object.fromEntries(
-        Object.entries(live.headers).map(([name, value]) => [name, `${value}`]),
-      );
+      const replyHeaders = mapValues(live.headers, String);
       const response = recordedResponse(live.status, replyHeaders, Buffer.concat(chunks));
       if (dialectOf(request).replies.outcome(response, request) === "cut")
         throw new Error("the stream has no terminal event");

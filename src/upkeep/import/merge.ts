@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { groupBy } from "../../core/collections.js";
+import { groupBy, increment } from "../../core/collections.js";
 import type { Recording } from "../../core/recording.js";
 import { withProgress } from "../../core/system/progress.js";
 import { reportOnFormat1 } from "../../format-1/report.js";
@@ -48,7 +48,7 @@ class HeldTakes {
   ) {
     for (const held of [...older, ...files].flatMap((file) => session.read(file) ?? [])) {
       const digest = replyDigest(held);
-      this.#unclaimed.set(digest, (this.#unclaimed.get(digest) ?? 0) + 1);
+      increment(this.#unclaimed, digest);
     }
     this.count = older.length + files.length;
     this.#next = older.length + 1;
