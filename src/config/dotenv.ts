@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parse } from "dotenv";
 import { filterEntries, mapValues } from "../core/collections.js";
-import { messageOf, RespoolError } from "../core/errors.js";
+import { hasCode, messageOf, RespoolError } from "../core/errors.js";
 import type { Environment } from "../core/provider.js";
 import { filesBelow } from "./dotenv-search.js";
 import type { Project } from "./project.js";
@@ -29,7 +29,7 @@ function readIfLoadable<T>(path: string, read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (NOT_LOADABLE.includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    if (hasCode(error, ...NOT_LOADABLE)) return undefined;
     throw new RespoolError(
       "bad_config",
       `Cannot read ${path} for base URLs and secrets: ${messageOf(error)}. Mend it, or move it away.`,

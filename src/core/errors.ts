@@ -25,6 +25,10 @@ export class MissingKey extends RespoolError {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
+/** Whether an error of Node's has one of the codes, such as `ENOENT`. */
+export const hasCode = (error: unknown, ...codes: string[]): boolean =>
+  codes.includes((error as { code?: string }).code ?? "");
+
 /** Gives nothing when `work` throws. It is for work that the caller can do without. */
 export function orNothing<T>(work: () => T): T | undefined {
   try {

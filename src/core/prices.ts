@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import type * as PriceList from "@pydantic/genai-prices";
 import * as z from "zod";
+import { orNothing } from "./errors.js";
 import { isOrigin } from "./http/exchange.js";
 import { asString, type JsonObject } from "./json/values.js";
 import type { Billing, Turn, Usage } from "./turn.js";
@@ -69,11 +70,7 @@ function priceSources(
 /** The library throws on a reply of another shape, and on counts that contradict each other. */
 function unlessRefused<T>(ask: (priceList: typeof PriceList) => T): T | undefined {
   const priceList = loadPriceList();
-  try {
-    return ask(priceList);
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => ask(priceList));
 }
 
 function extractedCounts(

@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { dirname, join, sep } from "node:path";
-import { messageOf, RespoolError } from "../core/errors.js";
+import { hasCode, messageOf, RespoolError } from "../core/errors.js";
 
 export function entriesOf(folder: string): fs.Dirent[] {
   try {
@@ -13,9 +13,6 @@ export function entriesOf(folder: string): fs.Dirent[] {
     );
   }
 }
-
-export const hasCode = (error: unknown, ...codes: string[]): boolean =>
-  codes.includes((error as NodeJS.ErrnoException).code ?? "");
 
 export const isOutOfSpace = (error: unknown): boolean => hasCode(error, "ENOSPC", "EDQUOT", "EFBIG");
 

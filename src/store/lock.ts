@@ -5,8 +5,8 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as Lockfile from "proper-lockfile";
+import { hasCode } from "../core/errors.js";
 import { sleepSync } from "../core/system/busy-files.js";
-import { hasCode } from "./folders.js";
 
 /** A holder renews its lock every second. One that has not for this long is taken to be dead. */
 const STALE_MS = 6000;

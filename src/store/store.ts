@@ -1,10 +1,10 @@
 import { hash, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { isAbsolute, join, relative, resolve, sep } from "node:path";
-import { messageOf } from "../core/errors.js";
+import { hasCode, messageOf } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
-import { entriesOf, foldersIn, hasCode, removeWhileEmpty, statsOf, writeWithFolders } from "./folders.js";
+import { entriesOf, foldersIn, removeWhileEmpty, statsOf, writeWithFolders } from "./folders.js";
 import {
   damagedFile,
   formatIn,

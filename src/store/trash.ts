@@ -5,9 +5,10 @@
 import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { hasCode } from "../core/errors.js";
 import type { Recording } from "../core/recording.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
-import { entriesOf, foldersIn, hasCode, removeWhileEmpty, statsOf, writeWithFolders } from "./folders.js";
+import { entriesOf, foldersIn, removeWhileEmpty, statsOf, writeWithFolders } from "./folders.js";
 import { ifSound, parseRecording, serializeRecording } from "./format.js";
 import { isFileName, stemOf } from "./names.js";
 

@@ -1,8 +1,8 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
-import { messageOf, RespoolError } from "../core/errors.js";
+import { hasCode, messageOf, RespoolError } from "../core/errors.js";
 import { removeFile, renameFile } from "../core/system/busy-files.js";
-import { hasCode, isOutOfSpace } from "./folders.js";
+import { isOutOfSpace } from "./folders.js";
 import { whileNaming } from "./lock.js";
 
 type Session = { folder: string; shown(): string };

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ADDRESS_LINE } from "../../client/children.js";
 import { proxyBackend } from "../../client/find-backend.js";
 import type { SettingsOptions } from "../../config/settings.js";
-import { messageOf, RespoolError } from "../../core/errors.js";
+import { hasCode, messageOf, RespoolError } from "../../core/errors.js";
 import {
   errorResponse,
   isHandshake,
@@ -119,7 +119,7 @@ export async function wrapServer(
       }
     }
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
+    if (!hasCode(error, "ERR_STREAM_PREMATURE_CLOSE")) throw error;
   }
   await Promise.all([connection.close(), ...serving]);
   await output.written;

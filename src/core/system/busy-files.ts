@@ -1,6 +1,7 @@
 // On Windows a virus scanner or an indexer opens each new file for a moment, and it cannot be renamed or deleted meanwhile.
 
 import { renameSync, rmSync } from "node:fs";
+import { hasCode } from "../errors.js";
 
 const BUSY_CODES = ["EPERM", "EBUSY", "EACCES", "ENOTEMPTY"];
 const PAUSES_MS = [5, 10, 20, 40, 80, 160, 320, 640, 1280];
@@ -14,7 +15,7 @@ export function retryWhileBusy(change: () => void, platform = process.platform, 
       change();
       return;
     } catch (error) {
-      if (!BUSY_CODES.includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+      if (!hasCode(error, ...BUSY_CODES)) throw error;
       pause(ms);
     }
   }

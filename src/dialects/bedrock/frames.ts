@@ -10,6 +10,7 @@ import { createRequire } from "node:module";
 import type * as Smithy from "@smithy/eventstream-codec";
 import { mapValues } from "../../core/collections.js";
 import type { Framing } from "../../core/dialect.js";
+import { orNothing } from "../../core/errors.js";
 import { type LiveReply, type RecordedResponse, responseBytes } from "../../core/http/exchange.js";
 import { formatFrame, frameData, frameName, splitFrames } from "../../core/http/sse.js";
 import { asObject, asString, type JsonObject, parseJson } from "../../core/json/values.js";
@@ -126,9 +127,5 @@ export const eventName = (frame: string): string | undefined => asString(headers
 /** Turns a stream that release 0.2 stored as raw bytes into SSE frames. A damaged stream gives no frames. */
 export function readable(response: RecordedResponse): RecordedResponse {
   if (!response.headers["content-type"]?.startsWith(WIRE_TYPE)) return response;
-  try {
-    return framedResponse(takeFrames(responseBytes(response)).frames);
-  } catch {
-    return framedResponse([]);
-  }
+  return framedResponse(orNothing(() => takeFrames(responseBytes(response)).frames) ?? []);
 }

@@ -2,18 +2,13 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { orNothing } from "../../core/errors.js";
 import type { App, Environment } from "../../core/provider.js";
 
 export const TOKEN = "AWS_BEARER_TOKEN_BEDROCK";
 const METADATA_SERVICE = "http://169.254.169.254";
 
-function textAt(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return "";
-  }
-}
+const textAt = (path: string): string => orNothing(() => readFileSync(path, "utf8")) ?? "";
 
 export function sharedFiles(env: Environment): { filepath: string; configFilepath: string } {
   const folder = join(env.HOME || homedir(), ".aws");

@@ -4,17 +4,13 @@
 
 import { statSync } from "node:fs";
 import { delimiter, dirname, resolve } from "node:path";
+import { orNothing } from "../../core/errors.js";
 import type { App } from "../../core/provider.js";
 import { shellCommand } from "../../core/system/shell.js";
 
-function isFile(path: string): boolean {
-  try {
-    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
-  } catch {
-    // PATH may list a folder that this user cannot enter.
-    return false;
-  }
-}
+/** PATH may list a folder that this user cannot enter. */
+const isFile = (path: string): boolean =>
+  orNothing(() => statSync(path, { throwIfNoEntry: false })?.isFile()) ?? false;
 
 /** `ollama run` asks a model, so it stays behind the proxy. */
 const script = (command: string, ownHost: string | undefined): string => `#!/bin/sh

@@ -3,9 +3,8 @@ import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname, relative, sep } from "node:path";
-import { RespoolError } from "../../core/errors.js";
+import { hasCode, RespoolError } from "../../core/errors.js";
 import { excerpt, quoted } from "../../core/printable.js";
-import { hasCode } from "../../store/folders.js";
 
 const refusal = (message: string): RespoolError => new RespoolError("git", message);
 

@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { messageOf } from "../../core/errors.js";
+import { messageOf, orNothing } from "../../core/errors.js";
 import { MANIFEST_FILE, parseFileName } from "../../store/names.js";
 import { badCassette } from "./limits.js";
 
@@ -13,14 +13,8 @@ interface Source {
 
 const nameFrom = (path: string): string => path.split(sep).join("/").replace(EXTENSION, "");
 
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    // Reading it will say what is wrong, and the other files still get their turn.
-    return false;
-  }
-}
+/** A path that cannot be read counts as a file. Reading it will say what is wrong, and the others still get their turn. */
+const isFolder = (path: string): boolean => orNothing(() => statSync(path).isDirectory()) ?? false;
 
 function* cassettesBelow(folder: string): Generator<string> {
   const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
