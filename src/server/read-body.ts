@@ -2,7 +2,7 @@ import { createCipheriv, hash, randomBytes } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { messageOf, RespoolError } from "../core/errors.js";
 import { decompress } from "../core/http/decompress.js";
-import { MAX_BODY_BYTES, tooLarge } from "../core/http/request.js";
+import { gather, MAX_BODY_BYTES, tooLarge } from "../core/http/request.js";
 import { headerOf } from "./address.js";
 
 // Events, not an iterator: leaving an iterator early destroys the socket before the 413 is sent.
@@ -26,14 +26,9 @@ function receive(request: IncomingMessage): Promise<Buffer[] | undefined> {
 }
 
 async function inflate(compressed: Buffer[], encoding: string): Promise<Buffer[]> {
-  const chunks: Buffer[] = [];
-  let size = 0;
   try {
-    for await (const chunk of decompress([Buffer.concat(compressed)], encoding)) {
-      size += chunk.length;
-      if (size > MAX_BODY_BYTES) throw tooLarge("The decompressed request body");
-      chunks.push(chunk);
-    }
+    const inflated = decompress([Buffer.concat(compressed)], encoding);
+    return await gather(inflated, () => tooLarge("The decompressed request body"));
   } catch (error) {
     if (error instanceof RespoolError) throw error;
     throw new RespoolError(
@@ -41,7 +36,6 @@ async function inflate(compressed: Buffer[], encoding: string): Promise<Buffer[]
       `The body is not valid ${encoding} data (${messageOf(error)}). Check content-encoding.`,
     );
   }
-  return chunks;
 }
 
 /** The request's body, decompressed and within the limit. It is left in chunks, since most replays never need it whole. */

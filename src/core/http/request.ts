@@ -17,6 +17,22 @@ export function tooLarge(what = "The request body"): RespoolError {
   );
 }
 
+/** Reads all the chunks, but throws the refusal as soon as they hold more than `maxBytes`. */
+export async function gather(
+  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
+  refusal: () => Error,
+  maxBytes = MAX_BODY_BYTES,
+): Promise<Buffer[]> {
+  const kept: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of chunks) {
+    size += chunk.length;
+    if (size > maxBytes) throw refusal();
+    kept.push(chunk);
+  }
+  return kept;
+}
+
 /**
  * Sorts a query and drops its credentials. At a REST host, a parameter such as `key` may say what to fetch,
  * so it is left for redaction, which knows the secrets.

@@ -9,7 +9,7 @@ import {
   recordedResponse,
 } from "../../core/http/exchange.js";
 import { asText } from "../../core/http/framing.js";
-import { MAX_BODY_BYTES, tooLarge } from "../../core/http/request.js";
+import { gather, tooLarge } from "../../core/http/request.js";
 import { withPlainIntegers } from "../../core/json/long-integers.js";
 import type { JsonObject } from "../../core/json/values.js";
 import { dialectOf, providerNamed } from "../../dialects/index.js";
@@ -141,13 +141,7 @@ export class Sender {
       });
       const live = asText(reply, dialectOf(request));
       this.#reached.add(upstream);
-      const chunks: Buffer[] = [];
-      let size = 0;
-      for await (const chunk of (meter?.watch(live) ?? live).body) {
-        size += chunk.length;
-        if (size > MAX_BODY_BYTES) throw tooLarge("The upstream's reply");
-        chunks.push(chunk);
-      }
+      const chunks = await gather((meter?.watch(live) ?? live).body, () => tooLarge("The upstream's reply"));
       const ms = Math.round(performance.now() - start);
       const replyHeaders = mapValues(live.headers, String);
       const response = recordedResponse(live.status, replyHeaders, Buffer.concat(chunks));

@@ -3,7 +3,7 @@ import { RespoolError } from "../../core/errors.js";
 import { decompress } from "../../core/http/decompress.js";
 import { isEventStream } from "../../core/http/exchange.js";
 import { parseJson } from "../../core/json/values.js";
-import { compressionOf, gather } from "./document.js";
+import { compressionOf, readWithinLimit } from "./document.js";
 import { headerIn, type Message } from "./interaction.js";
 import { inMib, MAX_BYTES, overLimit } from "./limits.js";
 
@@ -59,7 +59,7 @@ export class Bodies {
     const encoding = declared ?? (!type || isTextType(type) ? compressionOf(bytes) : undefined);
     if (!encoding || isUtf8(bytes)) return bytes;
     try {
-      return await gather(decompress([bytes], encoding), WHAT, this.#room);
+      return await readWithinLimit(decompress([bytes], encoding), WHAT, this.#room);
     } catch (error) {
       if (error instanceof RespoolError && error.code === "bad_cassette") throw error;
       return bytes;

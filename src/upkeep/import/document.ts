@@ -2,6 +2,8 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { messageOf, RespoolError } from "../../core/errors.js";
 import { decompress } from "../../core/http/decompress.js";
+import type { LiveReply } from "../../core/http/exchange.js";
+import { gather } from "../../core/http/request.js";
 import { nestsDeeper } from "../../core/json/text.js";
 import { utf8Text } from "../../core/utf8.js";
 import {
@@ -16,20 +18,8 @@ import {
 } from "./limits.js";
 
 /** Gives up as soon as there is more than `room`. */
-export async function gather(
-  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
-  what: string,
-  room = MAX_BYTES,
-): Promise<Buffer> {
-  const kept: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of chunks) {
-    size += chunk.length;
-    if (size > room) throw overLimit(what, inMib(MAX_BYTES));
-    kept.push(chunk);
-  }
-  return Buffer.concat(kept);
-}
+export const readWithinLimit = (chunks: LiveReply["body"], what: string, room = MAX_BYTES): Promise<Buffer> =>
+  gather(chunks, () => overLimit(what, inMib(MAX_BYTES)), room).then(Buffer.concat);
 
 /** The compression that the first bytes announce. Ruby's `.gz` cassettes and R's `raw_gzip` are really zlib. */
 export function compressionOf(bytes: Buffer): "gzip" | "deflate" | undefined {
@@ -47,10 +37,10 @@ const orElse =
 export async function readSource(path: string): Promise<Buffer> {
   const unreadable = orElse("It cannot be read", "Check the path and its permissions.");
   if ((await stat(path).catch(unreadable)).size > MAX_BYTES) throw overLimit("It is", inMib(MAX_BYTES));
-  const bytes = await gather(createReadStream(path), "It is").catch(unreadable);
+  const bytes = await readWithinLimit(createReadStream(path), "It is").catch(unreadable);
   const compression = compressionOf(bytes);
   if (!compression) return bytes;
-  return gather(decompress([bytes], compression), "Decompressed, it is").catch(
+  return readWithinLimit(decompress([bytes], compression), "Decompressed, it is").catch(
     orElse("Its compression is damaged", RESTORE),
   );
 }
