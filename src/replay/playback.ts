@@ -68,7 +68,7 @@ export function findRecorded(
   isJustAccepted = false,
 ): FoundReply | undefined {
   const upcoming = run.takes.upcoming(lookup.stem);
-  const found = findTake(run, lookup, candidates, run.replies);
+  const found = findTake(run, lookup, candidates, run.engine.replies);
   if (run.takes.upcoming(lookup.stem) < upcoming) forgetPolls(run);
   if (!found) return undefined;
   const { metadata } = found.stored;

@@ -9,10 +9,10 @@ import { type SecretPlaces, searchedIn } from "../runs/secret-places.js";
 import { takeOf } from "../store/names.js";
 
 /** Where the session's first takes have secrets in their keys, as it was when the run first asked. */
-const secretPlacesOf = perRun(async ({ catalog, session, shared }) => {
+const secretPlacesOf = perRun(async ({ catalog, session, engine }) => {
   const all: SecretPlaces[] = [];
   for (const file of await catalog.indexOf(session).keyedWithSecrets()) {
-    const known = takeOf(file) === 1 && shared.secretPlaces(session, file);
+    const known = takeOf(file) === 1 && engine.secretPlaces(session, file);
     if (known) all.push(await known.places);
   }
   return all;

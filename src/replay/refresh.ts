@@ -21,7 +21,7 @@ export function isDue(run: Run, kind: Recording["kind"], { recordedAt, accepted 
   if (refresh === undefined || isOffline(mode) || !run.policyFor(kind).goesLive) return false;
   if (refresh === ACCEPTED) return accepted !== undefined;
   // Age counts from the proxy's start, so that nothing which it has recorded can become due.
-  return run.shared.startedAt - Date.parse(recordedAt) > (parseAge(refresh) ?? Infinity);
+  return run.engine.startedAt - Date.parse(recordedAt) > (parseAge(refresh) ?? Infinity);
 }
 
 /** An evaluation needs the model's own answer to its request, so an accepted one is due, or offline a miss. */

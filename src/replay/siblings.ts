@@ -13,7 +13,7 @@ export type Heading = Pick<Recording, "evidence" | "recordedAt">;
 
 /** Whoever serves a damaged file reports it. */
 const headingOf = (
-  { session, replies, executions }: Run,
+  { session, engine: { replies, executions } }: Run,
   { kind }: Lookup,
   file: string,
 ): Heading | undefined =>

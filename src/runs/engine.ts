@@ -25,7 +25,7 @@ import { Journal, type RunReport, type TrafficEvent } from "./report/journal.js"
 import type { Account } from "./report/meter.js";
 import type { RunReporter } from "./report/run-reporter.js";
 import { TrafficLog } from "./report/traffic-log.js";
-import { Run, type Shared } from "./run.js";
+import { Run } from "./run.js";
 import { type SecretPlacesMemo, secretPlacesMemo } from "./secret-places.js";
 import { Suite } from "./suite.js";
 
@@ -80,9 +80,8 @@ const runSettingsIn = (settings: EngineSettings) =>
   ) as RunSettings;
 
 /** The runs over one folder of recordings, and what they share. It has no socket of its own. */
-export class Engine implements Shared {
+export class Engine {
   readonly store: Store;
-  readonly rules: Rules;
   readonly catalog: Catalog;
   readonly secrets: Secrets;
   readonly key1Values: readonly string[];
@@ -125,7 +124,6 @@ export class Engine implements Shared {
     this.secrets = secretsOf(settings, hooks.secrets);
     this.key1Values = [...key1EnvironmentValues(process.env), ...(settings.key1Values ?? [])];
     this.store = withSafeNames(this.catalog.store, this.secrets, this.#titleSecrets);
-    this.rules = settings;
     this.replies = replyCache(settings.prices);
     this.secretPlaces = secretPlacesMemo(settings);
     const { maxCostUsd } = settings;
@@ -141,6 +139,7 @@ export class Engine implements Shared {
     return suite === undefined || this.hooks.summarizes ? undefined : this.suite(suite).journal;
   }
 
+  /** Where the runs of a suite, or those of none, are counted. */
   accountOf(suite?: string): Account {
     return {
       journal: this.suiteJournal(suite) ?? this.journal,
@@ -149,6 +148,7 @@ export class Engine implements Shared {
     };
   }
 
+  /** The journal that is summed up after a suite, or after the runs of none. There may be no summary. */
   summaryOf(suite: string | undefined): Journal | undefined {
     return this.hooks.summarizes ? this.journal : this.suiteJournal(suite);
   }

@@ -28,51 +28,29 @@ import { REDACTED } from "../matching/placeholders.js";
 import { rewriteResponse } from "../matching/rewrite.js";
 import type { Rules } from "../matching/rules.js";
 import { TodaysValues } from "../matching/todays-values.js";
-import type { PersonalDataSettings } from "../redaction/personal-data/index.js";
 import { Scrubber, toolRequest } from "../redaction/scrubber.js";
-import type { SecretSettings, Secrets } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog/catalog.js";
-import type { FileMemo } from "../store/catalog/file-memo.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { AcceptedReplies } from "./accepted-replies.js";
 import type { ApiLookup, Content } from "./call.js";
-import type { EnclosingWrites, Enclosure } from "./enclosing-writes.js";
+import type { Enclosure } from "./enclosing-writes.js";
 import { Draft } from "./ending/draft.js";
+import type { Engine } from "./engine.js";
 import { EvaluationAccounts } from "./evaluation-account.js";
 import { Fork } from "./fork/fork.js";
 import type { FinishOptions, RunOptions, RunSettings } from "./options.js";
-import type { ReplyCache } from "./reply-cache.js";
 import { exchangeCount, Journal, type RunReport } from "./report/journal.js";
 import type { Account } from "./report/meter.js";
-import { type Audience, RunReporter, type Served } from "./report/run-reporter.js";
-import type { SecretPlacesMemo } from "./secret-places.js";
+import { RunReporter, type Served } from "./report/run-reporter.js";
 import { StandingStreams } from "./standing-streams.js";
 import { Stubs } from "./stubs.js";
 import type { Suite } from "./suite.js";
 import { Takes } from "./takes.js";
 import { Witness } from "./witness.js";
 import { Work } from "./work.js";
-/** What the runs over one folder share. */
-export interface Shared extends Audience {
-  readonly rules: Rules;
-  readonly catalog: Catalog;
-  readonly replies: ReplyCache;
-  readonly executions: FileMemo<Recording>;
-  readonly secretPlaces: SecretPlacesMemo;
-  readonly store: Store;
-  readonly secrets: Secrets;
-  readonly key1Values: readonly string[];
-  readonly settings: SecretSettings &
-    PersonalDataSettings & { dotenvVariables?: readonly [string, string][] };
-  readonly enclosingWrites: EnclosingWrites;
-  readonly hints: Hints;
-  readonly startedAt: number;
-  /** Where the runs of a suite, or those of none, are counted. */
-  accountOf(suite: string | undefined): Account;
-  suite(id: string): Suite;
-}
 
 const RECENT_RECORDINGS = 20;
+
 /** One pass over a session: which takes it has used, what it has learned, and how it went. */
 export class Run {
   readonly id: string = randomUUID();
@@ -85,8 +63,6 @@ export class Run {
   readonly store: Store;
   readonly rules: Rules;
   readonly catalog: Catalog;
-  readonly replies: ReplyCache;
-  readonly executions: FileMemo<Recording>;
   readonly takes: Takes;
   readonly scrubber: Scrubber;
   readonly objects = new ServerObjects();
@@ -115,37 +91,35 @@ export class Run {
   #hasCycled = false;
 
   constructor(
-    readonly shared: Shared,
+    readonly engine: Engine,
     readonly options: Readonly<RunSettings & RunOptions>,
   ) {
-    const account = shared.accountOf(options.suite);
+    const account = engine.accountOf(options.suite);
     this.#journal = new Journal(account.journal);
     this.account = { ...account, journal: this.#journal };
     this.evaluations = new EvaluationAccounts(this.account);
-    this.#reporter = new RunReporter(shared, this, this.#journal);
-    this.enclosure = shared.enclosingWrites.open(options);
-    this.store = shared.store;
-    this.rules = shared.rules;
-    this.catalog = shared.catalog;
-    this.replies = shared.replies;
-    this.executions = shared.executions;
-    this.suite = options.suite === undefined ? undefined : shared.suite(options.suite);
+    this.#reporter = new RunReporter(engine, this, this.#journal);
+    this.enclosure = engine.enclosingWrites.open(options);
+    this.store = engine.store;
+    this.rules = engine.settings;
+    this.catalog = engine.catalog;
+    this.suite = options.suite === undefined ? undefined : engine.suite(options.suite);
     const { session: name, liveFrom } = options;
-    const named = this.suite?.session(name, this.mayWrite && !liveFrom) ?? shared.store.session(name);
-    this.fork = liveFrom ? new Fork(shared.store, named, liveFrom) : undefined;
+    const named = this.suite?.session(name, this.mayWrite && !liveFrom) ?? engine.store.session(name);
+    this.fork = liveFrom ? new Fork(engine.store, named, liveFrom) : undefined;
     this.draft = new Draft(this.fork?.view ?? named);
     this.session =
       isOffline(options.mode) && !overwrites(options.toolMode) ? this.draft.session : this.draft.view;
     this.takes = new Takes(this.draft, this.mayWrite, options.origin);
-    const secrets = appends(options.mode) ? shared.secrets.forCapture() : shared.secrets;
-    this.scrubber = new Scrubber(shared.rules, secrets, dialectOf, () =>
+    const secrets = appends(options.mode) ? engine.secrets.forCapture() : engine.secrets;
+    this.scrubber = new Scrubber(this.rules, secrets, dialectOf, () =>
       this.takes
         .usedFiles()
         .slice(-RECENT_RECORDINGS)
         .flatMap((file) => this.session.readIfSound(file) ?? []),
     );
     this.todaysValues = new TodaysValues(this.scrubber.placeholders, (line) => this.log(line));
-    this.format1 = new Format1Lookup(this, [...shared.key1Values, ...(options.key1Values ?? [])]);
+    this.format1 = new Format1Lookup(this, [...engine.key1Values, ...(options.key1Values ?? [])]);
   }
 
   /** The session that the user named. It differs from `session` only in a run that forks. */
@@ -154,12 +128,12 @@ export class Run {
   }
 
   get hints(): Hints {
-    return this.shared.hints;
+    return this.engine.hints;
   }
 
   /** The values that this machine has from its environment and its `.env` files, and that another may lack. */
   machineValues(): string[] {
-    const { foundSecrets = [] } = this.shared.settings;
+    const { foundSecrets = [] } = this.engine.settings;
     const named = this.machineVariables().map(([, value]) => value);
     return [...named, ...foundSecrets, ...(this.options.secrets ?? [])].map((value) =>
       value.replace(DOUBTFUL, ""),
@@ -168,7 +142,7 @@ export class Run {
 
   machineVariables(): [name: string, value: string][] {
     const inShell = Object.entries(process.env).map(([name, value = ""]): [string, string] => [name, value]);
-    return [...inShell, ...(this.shared.settings.dotenvVariables ?? [])];
+    return [...inShell, ...(this.engine.settings.dotenvVariables ?? [])];
   }
 
   /** Whether it may change anything in its session. */
@@ -323,7 +297,7 @@ export class Run {
     await this.appender?.flush();
     this.stubs.close(skipped);
     for (const message of this.#unusedStubs()) this.fail(new RespoolError("unused_stub", message), "stub");
-    this.shared.captures.forget(this.#reporter);
+    this.engine.captures.forget(this.#reporter);
   }
 
   #unusedStubs(): string[] {

@@ -50,7 +50,7 @@ class Appender {
   readonly #logged = new Map<string, { at: number; since: number }>();
 
   constructor(private readonly run: Run) {
-    this.#personalData = personalDataOf(run.shared.settings);
+    this.#personalData = personalDataOf(run.engine.settings);
     run.appender = this;
   }
 

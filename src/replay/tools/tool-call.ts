@@ -90,7 +90,7 @@ export class ToolExecutionCall implements Call {
     // Clients list an MCP server's tools on every turn, which is no poll.
     const isPoll = !isListing(remote?.method) && notePoll(run, stem, caller);
     const lookup = { ...this.lookup, isStateful: isPoll, connection: caller };
-    const found = findTake(run, lookup, candidates, run.executions);
+    const found = findTake(run, lookup, candidates, run.engine.executions);
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;
     if (isDue(run, kind, recording)) return DUE;

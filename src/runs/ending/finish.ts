@@ -73,7 +73,7 @@ export function settleDraft(run: Run, hasPassed: boolean, partial?: boolean): bo
 
 /** A replay must not dirty a clean checkout, so it adds no mere detail to `session.json`. */
 const isDirtyAnyway = (run: Run): boolean =>
-  run.hasRecorded || run.session.changedSince(run.shared.startedAt, MANIFEST_FILE);
+  run.hasRecorded || run.session.changedSince(run.engine.startedAt, MANIFEST_FILE);
 
 function mark(run: Run, marks: Marks): void {
   const { session, options } = run;

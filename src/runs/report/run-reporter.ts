@@ -1,10 +1,9 @@
 import { kindOfError, messageOf, RespoolError } from "../../core/errors.js";
 import { printable, quoted } from "../../core/printable.js";
 import type { Entry, Recording } from "../../core/recording.js";
-import type { Scrubber } from "../../redaction/scrubber.js";
-import type { SessionStore } from "../../store/store.js";
-import { type MemoryBudget, sizeOf } from "../memory-budget.js";
-import type { RunOptions } from "../options.js";
+import type { Engine } from "../engine.js";
+import { sizeOf } from "../memory-budget.js";
+import type { Run } from "../run.js";
 import type { Take } from "../takes.js";
 import {
   type Journal,
@@ -15,23 +14,6 @@ import {
   type TrafficEvent,
 } from "./journal.js";
 import type { Diagnosis } from "./misses.js";
-
-/** Who is told what happens in a run. All runs over one folder have the same. */
-export interface Audience {
-  readonly journal: Journal;
-  readonly captures: MemoryBudget<RunReporter>;
-  /** The journal that is summed up after a suite, or after the runs of none. There may be no summary. */
-  summaryOf(suite: string | undefined): Journal | undefined;
-  log(line: string): void;
-  announce(event: TrafficEvent): void;
-}
-
-/** What reporting needs of its run. */
-interface RunView {
-  readonly options: Readonly<RunOptions>;
-  readonly session: SessionStore;
-  readonly scrubber: Scrubber;
-}
 
 export interface Served extends Pick<TrafficEvent, "label" | "status" | "notStored" | "fault"> {
   outcome: Exclude<TrafficEvent["outcome"], "miss">;
@@ -48,15 +30,15 @@ export class RunReporter {
   #captured: (Omit<Entry, "file"> & Pick<Served, "take">)[] | undefined;
 
   constructor(
-    private readonly audience: Audience,
-    private readonly run: RunView,
+    private readonly engine: Engine,
+    private readonly run: Run,
     private readonly journal: Journal,
   ) {
     this.#captured = run.options.capture ? [] : undefined;
   }
 
   log(line: string): void {
-    this.audience.log(this.safe(line));
+    this.engine.log(this.safe(line));
   }
 
   served({ outcome, label, take, tag, saved, recording, status, notStored, fault }: Served): void {
@@ -64,20 +46,20 @@ export class RunReporter {
     if (this.#captured && recording && outcome !== "faulted") {
       const captured = recording();
       this.#captured.push({ recording: captured, outcome, take, tag });
-      this.audience.captures.add(this, sizeOf(captured));
+      this.engine.captures.add(this, sizeOf(captured));
     }
     const session = this.run.session.name;
-    this.audience.announce({ session, outcome, label, file: take?.file, status, notStored, fault });
+    this.engine.announce({ session, outcome, label, file: take?.file, status, notStored, fault });
   }
 
   fail(error: unknown, label: string): RespoolError {
     const { code, status } = kindOfError(error);
     const whole = this.safe(messageOf(error));
     const diagnosis = code === "miss" ? this.#safeDiagnosis(error, whole) : undefined;
-    const summary = this.audience.summaryOf(this.run.options.suite);
+    const summary = this.engine.summaryOf(this.run.options.suite);
     const message = diagnosis && summary ? summary.misses.shortened(whole, diagnosis) : whole;
     // The app may well retry, so this alone does not fail the run.
-    if (code === "upstream_unreachable") this.audience.log(message);
+    if (code === "upstream_unreachable") this.engine.log(message);
     else {
       const problem: Problem = {
         code,
@@ -85,9 +67,9 @@ export class RunReporter {
         message,
         ...(error instanceof Miss && error.detail),
       };
-      const brief = diagnosis && this.audience.journal.misses.shortened(whole, diagnosis);
+      const brief = diagnosis && this.engine.journal.misses.shortened(whole, diagnosis);
       this.journal.failed(problem, diagnosis);
-      this.audience.announce({ session: this.run.session.name, outcome: "miss", label, problem, brief });
+      this.engine.announce({ session: this.run.session.name, outcome: "miss", label, problem, brief });
     }
     return new RespoolError(code, message, status);
   }
