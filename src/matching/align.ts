@@ -1,5 +1,6 @@
 import { diffArrays } from "diff/lib/diff/array.js";
 import { isSameJson, type Json } from "../core/json/values.js";
+import { pairInOrder } from "../core/pair-in-order.js";
 import { overlapOf, sketchOf } from "./likeness.js";
 
 /** A place in each of two lists. One is absent for an entry that only the other list has. */
@@ -15,24 +16,14 @@ function pairEdited(recorded: Json[], received: Json[]): Pair[] {
   if (spare === 0 || recorded.length === 0 || recorded.length * (spare + 1) > MAX_WEIGHED_PAIRS)
     return received.map((_, at) => [at < recorded.length ? at : undefined, at]);
   const sketches = received.map(sketchOf);
-  // `best[at][skipped]`: the most likeness to be had from entry `at` on, with so many of `received` passed over.
-  const best: number[][] = [];
-  const from = (at: number, skipped: number): number => (skipped > spare ? -1 : (best[at]?.[skipped] ?? 0));
-  for (let at = recorded.length - 1; at >= 0; at--) {
-    const overlapWith = overlapOf(sketchOf(recorded[at]));
-    const row: number[] = [];
-    best[at] = row;
-    for (let skipped = spare; skipped >= 0; skipped--) {
-      // The small bonus pairs entries by place when nothing else decides.
-      const paired = overlapWith(sketches[at + skipped] ?? "") + 1e-6 / (skipped + 1) + from(at + 1, skipped);
-      row[skipped] = Math.max(paired, from(at, skipped + 1));
-    }
-  }
+  const places = pairInOrder(
+    recorded.map((entry) => overlapOf(sketchOf(entry))),
+    spare,
+    // The small bonus pairs entries by place when nothing else decides.
+    (overlapWith, place, skipped) => overlapWith(sketches[place] ?? "") + 1e-6 / (skipped + 1),
+  );
   let at = 0;
-  return received.map((_, place) => {
-    const isPaired = at < recorded.length && from(at, place - at) > from(at, place - at + 1);
-    return [isPaired ? at++ : undefined, place];
-  });
+  return received.map((_, place) => [places[at] === place ? at++ : undefined, place]);
 }
 
 /** The entries that differ between two lists, so that an insertion does not make all later ones differ. */

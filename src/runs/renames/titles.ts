@@ -1,5 +1,6 @@
 // Which of a file's new titles is which of its old ones.
 
+import { pairInOrder } from "../../core/pair-in-order.js";
 import { lastTitle, titlesOf } from "../../store/owners.js";
 
 type Words = ReadonlySet<string>;
@@ -27,31 +28,13 @@ function pairByWords(scores: number[][]): number[] | undefined {
   return columns.every(isMutual) ? columns : undefined;
 }
 
-/** Gives each row a column, keeping their order. The scores decide only which of the spare columns are left out. */
-function pairInOrder(scores: number[][], spare: number): number[] {
-  // The entry at `skipped` is the best pairing of the rows so far that leaves out at most that many columns.
-  type Path = { total: number; column: number; before?: Path };
-  let best: Path[] = [];
-  for (const [row, ofRow] of scores.entries()) {
-    const earlier = best;
-    best = [];
-    for (let skipped = 0; skipped <= spare; skipped++) {
-      const [before, rival, column] = [earlier[skipped], best.at(-1), row + skipped];
-      const total = (before?.total ?? 0) + (ofRow[column] ?? 0);
-      best.push(rival && rival.total >= total ? rival : { total, column, before });
-    }
-  }
-  const columns: number[] = [];
-  for (let path = best.at(-1); path; path = path.before) columns.push(path.column);
-  return columns.reverse();
-}
-
 function pairUp(few: string[], many: string[]): [string, string][] {
   const words = many.map((name) => wordsOf(titlesOf(name)));
   const scores = few
     .map((name) => wordsOf(titlesOf(name)))
     .map((own) => words.map((other) => shareCommon(own, other)));
-  const columns = pairByWords(scores) ?? pairInOrder(scores, many.length - few.length);
+  const columns =
+    pairByWords(scores) ?? pairInOrder(scores, many.length - few.length, (row, at) => row[at] ?? 0);
   return few.map((name, row) => [name, many[columns[row] ?? 0] ?? ""]);
 }
 
