@@ -4,12 +4,12 @@ import { checkSettings } from "../config/schema.js";
 import { flagOf } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
 import { plural } from "../core/printable.js";
-import type { Entry } from "../core/recording.js";
 import { type Conversation, isInstructionRole, type Session } from "../core/turn.js";
 import { type RowFilter, rowFilterSchema } from "../evals/captures.js";
 import { existingSession } from "../store/find-session.js";
 import type { SessionStore, Store } from "../store/store.js";
 import { readSession, type SessionStream } from "../transcript/reader.js";
+import { entriesOf } from "../transcript/session.js";
 import { cutConversation } from "../transcript/single.js";
 import { blocksOf, textsIn } from "../viewer/blocks.js";
 import { termsWithStandIns } from "../viewer/search.js";
@@ -26,12 +26,6 @@ export function chooseSessions(store: Store, names: string[]): SessionStore[] {
   const chosen = names.map((name) => existingSession(store, sessionNameOf(store, name)));
   return [...new Map(chosen.map((session) => [session.folder, session])).values()];
 }
-
-/** The recordings of a conversation's turns and of its tools' executions. */
-export const entriesOf = ({ turns, toolCalls }: Conversation): (Entry | undefined)[] => [
-  ...turns.map(({ entry }) => entry),
-  ...toolCalls.map(({ execution }) => execution),
-];
 
 function narrowedTo(conversation: Conversation, { name, obsolete, entries }: SessionStream): Session {
   const byFile = new Map(entriesOf(conversation).map((entry) => [entry?.file, entry]));

@@ -6,16 +6,10 @@ import { type RowFilter, readSessions, selectRows } from "../evals/captures.js";
 import { secretsOf } from "../redaction/secrets.js";
 import type { SessionStore } from "../store/store.js";
 import type { SessionStream } from "../transcript/reader.js";
+import { entriesOf } from "../transcript/session.js";
 import { describeExtracted, starterTest } from "../upkeep/extract/describe.js";
 import { extract, type Source } from "../upkeep/extract/extract.js";
-import {
-  chooseSessions,
-  criteriaOf,
-  entriesOf,
-  type FilterFlags,
-  narrowed,
-  sessionsEndingIn,
-} from "./conversations.js";
+import { chooseSessions, criteriaOf, type FilterFlags, narrowed, sessionsEndingIn } from "./conversations.js";
 import { openStore } from "./flags.js";
 import { print, say } from "./output.js";
 

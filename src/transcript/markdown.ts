@@ -22,7 +22,7 @@ import { offeredName, stableContent } from "../dialects/items/facts.js";
 import { TRANSCRIPT_MARK } from "../store/names.js";
 import { stableLines } from "./lines.js";
 import { inReviewOrder } from "./review-order.js";
-import { otherEntries } from "./session.js";
+import { otherEntries, sectionsOf } from "./session.js";
 
 const BLOB = /^(data:[^,]{0,100},)?[\w+/=-]{800,}$/;
 const BOOKKEEPING = /(^|_)(ids?|at)$|Id$|^encrypted_|[sS]ignature$/;
@@ -145,37 +145,20 @@ function setupBlocks(turn: Turn, shown: Map<string, string>, opens: boolean): st
   });
 }
 
-function conversationBlocks(conversation: Conversation, shown: Map<string, string>): string[] {
-  const { items, turns, toolCalls, unresolved, branch } = conversation;
-  const first = branch?.turns ?? 0;
-  const own = new Set(items.slice(branch?.items));
-  const calls = new Map<Item, ToolCall>(toolCalls.map((toolCall) => [toolCall.call, toolCall]));
-  // A result stands by its call, in whatever order the tools finished.
-  for (const { call, result } of toolCalls) if (result && own.has(call)) own.delete(result);
-  const byTurn: string[][] = [...turns, undefined].map(() => []);
-  for (const { id, turn = turns.length } of unresolved)
-    if (isStubId(id)) byTurn[turn] = [block("stubbed here (not stored)")];
-  for (const item of own) {
-    const toolCall = calls.get(item);
-    byTurn[Math.max(item.turn ?? turns.length, first)]?.push(
-      ...itemBlocks(item),
-      ...(toolCall ? resultBlocks(toolCall) : []),
-    );
+function conversationBlocks(conversation: Conversation, setup: Map<string, string>): string[] {
+  const { turns, unresolved, branch } = conversation;
+  const stubbed = new Set(
+    unresolved.filter(({ id }) => isStubId(id)).map(({ turn }) => turn ?? turns.length),
+  );
+  const blocks = [branch ? `## Branch after turn ${branch.turns}` : "## Conversation"];
+  for (const { index, turn, shown } of sectionsOf(conversation)) {
+    if (turn) blocks.push(...setupBlocks(turn, setup, index === (branch?.turns ?? 0)));
+    if (stubbed.has(index)) blocks.push(block("stubbed here (not stored)"));
+    for (const { item, toolCall } of shown)
+      blocks.push(...itemBlocks(item), ...(toolCall ? resultBlocks(toolCall) : []));
+    if (turn) blocks.push(...endingBlocks(turn), ...acceptedBlocks(turn));
   }
-  return [
-    branch ? `## Branch after turn ${branch.turns}` : "## Conversation",
-    ...byTurn.slice(first).flatMap((blocks, index) => {
-      const turn = turns[first + index];
-      return turn
-        ? [
-            ...setupBlocks(turn, shown, index === 0),
-            ...blocks,
-            ...endingBlocks(turn),
-            ...acceptedBlocks(turn),
-          ]
-        : blocks;
-    }),
-  ];
+  return blocks;
 }
 
 function executionBlocks({ toolName, input, output, error }: ToolRecording): string[] {

@@ -1,6 +1,8 @@
 // Rebuilds a session's conversations from its entries.
+
 import { RespoolError } from "../core/errors.js";
 import type { Entry } from "../core/recording.js";
+import type { Item, ToolCall } from "../core/turn.js";
 import {
   type CallItem,
   type Conversation,
@@ -100,17 +102,38 @@ export function loadSession(name: string, { dir }: LoadOptions = {}): Session {
   return sessionOf(store.name, current, obsolete);
 }
 
+/** One turn as it is shown. The last section of a conversation has no turn, and holds the items that none saw. */
+interface Section {
+  index: number;
+  turn?: Turn;
+  shown: { item: Item; toolCall?: ToolCall }[];
+}
+
+/** A conversation turn by turn, less what a branch shares with an earlier one. */
+export function sectionsOf({ items, turns, toolCalls, branch }: Conversation): Section[] {
+  const first = branch?.turns ?? 0;
+  const own = new Set(items.slice(branch?.items));
+  const calls = new Map<Item, ToolCall>(toolCalls.map((toolCall) => [toolCall.call, toolCall]));
+  // A result stands by its call, in whatever order the tools finished.
+  for (const { call, result } of toolCalls) if (result && own.has(call)) own.delete(result);
+  const sections = [...turns, undefined].map((turn, index): Section => ({ index, turn, shown: [] }));
+  for (const item of own)
+    sections[Math.max(item.turn ?? turns.length, first)]?.shown.push({ item, toolCall: calls.get(item) });
+  return sections.slice(first);
+}
+
+/** The recordings of a conversation's turns and of its tools' executions. */
+export const entriesOf = ({ turns, toolCalls }: Conversation): (Entry | undefined)[] => [
+  ...turns.map(({ entry }) => entry),
+  ...toolCalls.map(({ execution }) => execution),
+];
+
 /**
  * The entries that are neither a turn nor the execution of a tool call. Polls are left out, since what they saw on the
  * way is a matter of timing.
  */
 export function otherEntries({ conversations, entries }: Session): Entry[] {
-  const inConversations = new Set<Entry | undefined>(
-    conversations.flatMap(({ turns, toolCalls }) => [
-      ...turns.map(({ entry }) => entry),
-      ...toolCalls.map(({ execution }) => execution),
-    ]),
-  );
+  const inConversations = new Set(conversations.flatMap(entriesOf));
   return entries.filter((entry) => {
     if (inConversations.has(entry)) return false;
     const { recording } = entry;

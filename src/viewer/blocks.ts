@@ -3,6 +3,7 @@ import { isStubId } from "../core/reply-writer.js";
 import { acceptedChanges, type Conversation, type Item, type ToolCall, type Turn } from "../core/turn.js";
 import { offeredName, summaryBeside } from "../dialects/items/facts.js";
 import type { SessionStream } from "../transcript/reader.js";
+import { sectionsOf } from "../transcript/session.js";
 import { LACKS, type Lack } from "../upkeep/import/traces/lacks.js";
 import { contentOf, textsUnder, toolOutput, valueContent } from "./content.js";
 import { exchangeBlocks, responseIdsOf } from "./exchange-blocks.js";
@@ -93,34 +94,20 @@ function itemBlock(item: Item, isWhole: boolean): Block {
   }
 }
 
-function* conversationBlocks(
-  { items, turns, toolCalls, unresolved, branch }: Conversation,
-  isWhole: boolean,
-): Generator<Block> {
-  const own = items.slice(branch?.items);
-  const calls = new Map<Item, ToolCall>(toolCalls.map((toolCall) => [toolCall.call, toolCall]));
-  const ownSet = new Set(own);
-  const shownWithCall = new Set<Item | undefined>(
-    toolCalls.filter(({ call }) => ownSet.has(call)).map(({ result }) => result),
+function* conversationBlocks(conversation: Conversation, isWhole: boolean): Generator<Block> {
+  const lacking = conversation.unresolved.filter(
+    ({ kind }) => kind === "response" || kind === "conversation",
   );
-  const blocksOfTurn: Block[][] = [...turns, undefined].map(() => []);
-  for (const { kind, id, turn = 0 } of unresolved) {
-    if (kind === "response" || kind === "conversation")
-      blocksOfTurn[turn]?.push(unresolvedBlock(kind, id, isWhole));
-  }
-  for (const item of own) {
-    const toolCall = calls.get(item);
-    if (shownWithCall.has(item)) continue;
-    const index = Math.max(item.turn ?? turns.length, branch?.turns ?? 0);
-    blocksOfTurn[index]?.push(toolCall ? toolBlock(toolCall) : itemBlock(item, isWhole));
-  }
-  for (let index = branch?.turns ?? 0; index <= turns.length; index++) {
-    const turn = turns[index];
-    const blocks = blocksOfTurn[index] ?? [];
-    for (const block of turn
-      ? [...setupBlocks(turn, turns[index - 1]), ...blocks, turnBlock(turn, index)]
-      : blocks)
-      yield { ...block, file: block.file ?? turn?.entry?.file };
+  for (const { index, turn, shown } of sectionsOf(conversation)) {
+    const blocks = [
+      ...(turn ? setupBlocks(turn, conversation.turns[index - 1]) : []),
+      ...lacking
+        .filter(({ turn = 0 }) => turn === index)
+        .map(({ kind, id }) => unresolvedBlock(kind, id, isWhole)),
+      ...shown.map(({ item, toolCall }) => (toolCall ? toolBlock(toolCall) : itemBlock(item, isWhole))),
+      ...(turn ? [turnBlock(turn, index)] : []),
+    ];
+    for (const block of blocks) yield { ...block, file: block.file ?? turn?.entry?.file };
   }
 }
 
