@@ -1,12 +1,12 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { notAnAge, parseAge } from "../core/age.js";
 import { RespoolError } from "../core/errors.js";
-import { plural } from "../core/printable.js";
+import { oneLine, plural } from "../core/printable.js";
 import { withProgress } from "../core/system/progress.js";
 import { type Checked, checkSession, type Problem } from "../upkeep/check/check-session.js";
 import { findTargets } from "../upkeep/check/targets.js";
 import { openStore, warnOfNoRecordings } from "./flags.js";
-import { oneLine, print, printJson } from "./output.js";
+import { print, printJson } from "./output.js";
 
 interface CheckFlags extends SettingsOptions {
   json?: true;

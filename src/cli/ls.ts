@@ -1,12 +1,13 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { addCosts, formatCost } from "../core/dollars.js";
+import { oneLine } from "../core/printable.js";
 import { secretsOf } from "../redaction/secrets.js";
 import type { SessionTotals } from "../store/catalog/listing.js";
 import { openRedacted } from "../transcript/open-redacted.js";
 import { counted, formatAge, formatCount } from "../viewer/format.js";
 import { Search } from "../viewer/search.js";
 import { settingsFromFlags } from "./flags.js";
-import { oneLine, paint, printJson, say } from "./output.js";
+import { paint, printJson, say } from "./output.js";
 
 const HEADINGS = ["SESSION", "CALLS", "TOOLS", "TOKENS", "COST", "RECORDED", "MODELS"];
 const NUMERIC = new Set([1, 2, 3, 4]);

@@ -41,10 +41,6 @@ export function paint(text: string, style?: Style): string {
   return style && hasColour && text ? styleText(style, printable(text)) : printable(text);
 }
 
-/** For names, in which a line break would look like another row. */
-export const oneLine = (text: string): string =>
-  printable(text).replaceAll("\n", "\\n").replaceAll("\t", "\\t");
-
 let hideSecrets = (text: string): string => text;
 
 /** The secrets are known only once the settings have been read. */

@@ -1,6 +1,6 @@
 import type { SettingsOptions } from "../config/settings.js";
 import { RespoolError } from "../core/errors.js";
-import { plural } from "../core/printable.js";
+import { oneLine, plural } from "../core/printable.js";
 import { withProgress } from "../core/system/progress.js";
 import { REDACTED } from "../matching/placeholders.js";
 import { secretsOf } from "../redaction/secrets.js";
@@ -10,7 +10,7 @@ import { refuseRulesOfPlugin } from "../upkeep/rekey/plugin-rules.js";
 import { rekeySession, type SessionRekeyed } from "../upkeep/rekey/rekey-session.js";
 import { cleanTrash } from "../upkeep/rekey/trashed.js";
 import { openStore, sessionNameOf, warnOfNoRecordings } from "./flags.js";
-import { oneLine, print, printJson, say } from "./output.js";
+import { print, printJson, say } from "./output.js";
 
 /** Files are named by their paths. */
 interface Report extends Omit<SessionRekeyed, "collisions" | "transcript" | "scrubbed"> {

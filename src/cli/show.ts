@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { SettingsOptions } from "../config/settings.js";
 import { describeAccepted } from "../core/accepted.js";
 import { RespoolError } from "../core/errors.js";
-import { printable } from "../core/printable.js";
+import { oneLine, printable } from "../core/printable.js";
 import type { Conversation } from "../core/turn.js";
 import { secretsOf } from "../redaction/secrets.js";
 import type { Catalog } from "../store/catalog/catalog.js";
@@ -14,7 +14,7 @@ import { blocksOf } from "../viewer/blocks.js";
 import { counted, formatAge, formatDuration } from "../viewer/format.js";
 import type { Block, Content, ToolBlock } from "../viewer/wire.js";
 import { sessionNameOf, settingsFromFlags } from "./flags.js";
-import { oneLine, paint, type Style, say, writeOut } from "./output.js";
+import { paint, type Style, say, writeOut } from "./output.js";
 import { select } from "./selection.js";
 
 function defaultSession(store: Store, configured: string): string {

@@ -6,6 +6,10 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
+/** As `printable`, where a line break in a user's text would pass for another line of a report. */
+export const oneLine = (text: string): string =>
+  printable(text).replace(/[\n\t\u2028\u2029]/g, (mark) => (mark === "\t" ? "\\t" : "\\n"));
+
 /** Shortens a text to one line of at most `length` characters. */
 export function excerpt(text: string, length: number): string {
   const line = text

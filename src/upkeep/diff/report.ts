@@ -3,7 +3,7 @@
 import { formatCost } from "../../core/dollars.js";
 import { withPlainIntegers } from "../../core/json/long-integers.js";
 import type { Json } from "../../core/json/values.js";
-import { excerpt, plural, printable, quoted } from "../../core/printable.js";
+import { excerpt, oneLine, plural, quoted } from "../../core/printable.js";
 import { withUnseenEscaped } from "../../matching/invisible.js";
 import { describeChange, describeSides, shift } from "../../transcript/comparison/describe.js";
 import type { Diff, SessionDiff } from "./diff-sessions.js";
@@ -136,10 +136,6 @@ export function sectionsOf({ changes, sessions, damaged, spending }: Diff, notes
     ...spendingSection(spending),
   ];
 }
-
-/** A line break in a user's text would pass for a line of the report. */
-const oneLine = (line: string): string =>
-  printable(line).replace(/[\n\t\u2028\u2029]/g, (mark) => (mark === "\t" ? "\\t" : "\\n"));
 
 const FORK_VERDICTS: Partial<Record<SessionDiff["result"], string>> = {
   same: "It has the same answers.",
