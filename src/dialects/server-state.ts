@@ -54,50 +54,33 @@ export interface UsedRecording {
   how: "recorded" | "replayed" | "resent";
 }
 
-/** What the provider's server would hold by now, had this run been live. */
+/** What the provider's server would hold by now, had this run been live. A dialect has the members that it needs. */
 export interface ServerState {
   /** The part of the key that stands for what the server holds, where the answer depends on that. */
-  historyDigest(request: RecordedRequest): string | undefined;
+  historyDigest?(request: RecordedRequest): string | undefined;
   /** What a new recording keeps, so that its replay changes the state in the same way. */
-  marksFor(exchange: Exchange, identity: Identity): HttpRecording["conversation"];
+  marksFor?(exchange: Exchange, identity: Identity): HttpRecording["conversation"];
   note(used: UsedRecording): void;
   /** A stub has no file, and yet later calls may carry on from it. */
-  noteStubbed(recording: HttpRecording): void;
+  noteStubbed?(recording: HttpRecording): void;
   /** The id that a request names, paired with each that was made in the same way, while neither has been used. */
-  twinsOf(request: RecordedRequest): [id: string, twin: string][];
+  twinsOf?(request: RecordedRequest): [id: string, twin: string][];
   /** The app is being run again against the same run. */
-  startOver(): void;
+  startOver?(): void;
   /** Answers a read that was never recorded from what other recordings show, where they show enough. */
-  derive(request: RecordedRequest, isRepeat: boolean): RecordedResponse | undefined;
+  derive?(request: RecordedRequest, isRepeat: boolean): RecordedResponse | undefined;
   /** A line for a miss, on why that did not work. */
-  whyNotDerived(request: RecordedRequest): string | undefined;
-  forward(request: RecordedRequest, forward: Forward): Promise<Forwarded>;
+  whyNotDerived?(request: RecordedRequest): string | undefined;
+  forward?(request: RecordedRequest, forward: Forward): Promise<Forwarded>;
   /**
    * For `accept`: the request with the items that it only refers to written out, as far as recordings hold them. Nothing
    * when it refers to none. `values` says whose values of variables the request has. No file counts as used for this.
    */
-  withItems(request: RecordedRequest, values: "today" | "recorded"): RecordedRequest | undefined;
+  withItems?(request: RecordedRequest, values: "today" | "recorded"): RecordedRequest | undefined;
   /** For `compare`: the exchange as a later poll showed it, where it was left unfinished. */
-  finalReading(recording: HttpRecording): TurnReading | undefined;
+  finalReading?(recording: HttpRecording): TurnReading | undefined;
   /** For `compare`: what puts the request's history into it. Nothing when it must not be sent without. */
-  withHistory(
+  withHistory?(
     recording: HttpRecording,
   ): ((model: string | undefined) => RepeatedRequest | undefined) | undefined;
 }
-
-/** A server that remembers nothing. A dialect's own state may start from this. */
-export const NO_STATE: ServerState = {
-  historyDigest: () => undefined,
-  marksFor: () => undefined,
-  note() {},
-  noteStubbed() {},
-  twinsOf: () => [],
-  startOver() {},
-  derive: () => undefined,
-  whyNotDerived: () => undefined,
-  forward: async (_request, forward) => ({ live: await forward() }),
-  withItems: () => undefined,
-  finalReading: () => undefined,
-  // The request needs nothing added.
-  withHistory: () => () => undefined,
-};

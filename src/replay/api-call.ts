@@ -95,7 +95,7 @@ export class ApiCall implements Call {
       if (triesStyles) yield* this.#otherStyles(captured);
     }
     if (!this.lookup.leansOnServerState) return;
-    for (const [id, twin] of this.#state?.twinsOf(this.request) ?? []) {
+    for (const [id, twin] of this.#state?.twinsOf?.(this.request) ?? []) {
       const ids = swapped(run.todaysValues.ids, id, twin);
       const asTwin = { ...(await keyRequest(run, incoming, withRecordedIds(sent, ids))), ids };
       yield asTwin;
@@ -148,7 +148,7 @@ export class ApiCall implements Call {
 
   #findDerived(): FoundReply | undefined {
     const { run, request, label, tag } = this;
-    const response = this.#state?.derive(request, run.takes.upcoming(this.identity.stem) > 1);
+    const response = this.#state?.derive?.(request, run.takes.upcoming(this.identity.stem) > 1);
     if (!response) return undefined;
     const recording = () =>
       run.complete({ summary: summarizeHttp(request, response), kind: "http", request, response });
@@ -168,7 +168,7 @@ export class ApiCall implements Call {
         .catch(() => undefined);
       if (recorded?.value) return adviseIgnoringStream(this.run.hints);
     }
-    return [this.#state?.whyNotDerived(this.request) ?? []].flat();
+    return [this.#state?.whyNotDerived?.(this.request) ?? []].flat();
   }
 
   forward(recorder: RecorderView, abandoned: AbortSignal): AsyncGenerator<LiveResult> {
@@ -193,7 +193,7 @@ export class ApiCall implements Call {
       resent,
       judge: this.tag === JUDGE_TAG || undefined,
       candidate: this.tag === CANDIDATE_TAG || undefined,
-      conversation: marks ?? this.#state?.marksFor({ request, response }, identity),
+      conversation: marks ?? this.#state?.marksFor?.({ request, response }, identity),
       objects: objectMarks({ request, response }, this.dialect, identity),
       request,
       response,

@@ -39,7 +39,7 @@ export async function keyRequest(
   const real = withDecidingHeaders(sent, incoming, former);
   const request = await run.scrubber.request(real, secrets, former);
   const dialect = former ?? dialectOf(request);
-  const historyDigest = run.stateOf(dialect)?.historyDigest(request);
+  const historyDigest = run.stateOf(dialect)?.historyDigest?.(request);
   const objectsNamed = run.objects.namedBy(request, dialect);
   const identify = (redacted: RecordedRequest): Promise<Identity> =>
     identifyRequest(redacted, dialect, run.rules, {

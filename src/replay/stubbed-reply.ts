@@ -57,7 +57,7 @@ export async function stubbedReply(
   const recording = run.complete(await call.contentOf(response, undefined, {})) as HttpRecording;
   return {
     serve() {
-      run.stateOf(dialect)?.noteStubbed(recording);
+      run.stateOf(dialect)?.noteStubbed?.(recording);
       run.served({ outcome: "stubbed", label, tag: incoming.tag, recording: () => recording });
       sendResponse(response, "stubbed", client);
     },

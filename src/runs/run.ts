@@ -203,7 +203,7 @@ export class Run {
 
   /** A key has used up its takes and begins again, so the app is probably being run a second time. */
   startOver(label: string, stem: string): void {
-    for (const state of this.#states.values()) state.startOver();
+    for (const state of this.#states.values()) state.startOver?.();
     if (!this.#hasCycled)
       this.log(
         `${label} used up its takes of ${stem}; starting over from the first, as other repeats will (--repeat cycle).`,

@@ -11,7 +11,7 @@ import {
 import { asObjects, asString, type JsonObject, omit } from "../../core/json/values.js";
 import { isStubId } from "../../core/reply-writer.js";
 import { isUnfinished } from "../../core/turn.js";
-import { NO_STATE, type RunView, type ServerState } from "../server-state.js";
+import type { RunView, ServerState } from "../server-state.js";
 import { withModel } from "../styles.js";
 import { creates, idInPath, previousOf } from "./routes.js";
 import { inputSteps } from "./steps.js";
@@ -71,7 +71,6 @@ export function interactionHistory(run: RunView): ServerState {
   }
 
   return {
-    ...NO_STATE,
     note: ({ request, response, how }) => remember(request, response(), how !== "replayed"),
     noteStubbed: ({ request, response }) => remember(request, response, false),
     async forward(request, send) {

@@ -2,7 +2,7 @@
 import { digest } from "../../core/digest.js";
 import { bodyOf } from "../../core/http/exchange.js";
 import { asString, canonicalJson, type Json, omit } from "../../core/json/values.js";
-import { NO_STATE, type ServerState } from "../server-state.js";
+import type { ServerState } from "../server-state.js";
 
 const BUILDS = /^\/v1\/api\/(create|copy)$/;
 
@@ -12,7 +12,6 @@ const nameOf = (model: Json | undefined): string => (asString(model) ?? "").repl
 export function ownModels(): ServerState {
   const recipes = new Map<string, string>();
   return {
-    ...NO_STATE,
     historyDigest: (request) =>
       BUILDS.test(request.path) ? undefined : recipes.get(nameOf(bodyOf(request).model)),
     marksFor: (_exchange, { scope }) => (scope.held ? { held: asString(scope.held) } : undefined),

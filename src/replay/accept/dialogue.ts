@@ -75,7 +75,7 @@ export async function spelledOut(
 ): Promise<{ body: JsonObject; counted: JsonObject; identity: Identity }> {
   const body = countedBody(request, identity);
   const dialect = dialectOf(request);
-  const whole = run.stateOf(dialect)?.withItems(request, stored ? "recorded" : "today");
+  const whole = run.stateOf(dialect)?.withItems?.(request, stored ? "recorded" : "today");
   if (!whole) return { body, counted: body, identity };
   const rules = stored ? { presets: [], ...run.rules } : run.rules;
   const announced = stored ? undefined : run.announced;

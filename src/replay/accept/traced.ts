@@ -191,7 +191,7 @@ export function inTodaysDialect(
   };
   try {
     const response = keepingDigits(stored.response, { from: storedDialect, to: dialect }, write);
-    const conversation = run.stateOf(dialect)?.marksFor({ request, response }, identity);
+    const conversation = run.stateOf(dialect)?.marksFor?.({ request, response }, identity);
     return { ...stored, response, conversation, objects: undefined };
   } catch (error) {
     if (error instanceof RespoolError && error.code === "bad_stub") return undefined;

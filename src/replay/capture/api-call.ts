@@ -75,8 +75,8 @@ class CapturedCall {
   async #send(signal: AbortSignal): Promise<LiveReply> {
     const { run, incoming } = this;
     // The upstream does not know a stubbed turn that this one may carry on from.
-    const state = run.stubs.haveAnswered && run.stateOf(dialectOf(await this.#request()));
-    if (!state) return incoming.forward(signal);
+    const state = run.stubs.haveAnswered ? run.stateOf(dialectOf(await this.#request())) : undefined;
+    if (!state?.forward) return incoming.forward(signal);
     return (await state.forward(await this.#request(), (body) => incoming.forward(signal, body))).live;
   }
 

@@ -114,7 +114,7 @@ export class LiveCall {
     run.standingStreams.goesLive(label, dialect.effects.answeredOn?.(real));
     const send: Forward = (body) => incoming.forward(signal, body);
     const state = isOff(run.options.mode) && !run.stubs.haveAnswered ? undefined : run.stateOf(dialect);
-    const forwarded = state ? await state.forward(real, send) : { live: await send() };
+    const forwarded = state?.forward ? await state.forward(real, send) : { live: await send() };
     this.#outlivesClient = dialect.effects.outlivesClient?.(real) ?? false;
     return forwarded;
   }

@@ -56,7 +56,7 @@ function recordedAnswer(
 ): MeasuredAnswer | undefined {
   const first = readTurn(recording);
   const wasPolled = isUnfinished(first.turn.status);
-  const reading = wasPolled ? state?.finalReading(recording) : first;
+  const reading = wasPolled ? state?.finalReading?.(recording) : first;
   if (!reading || !isAnswered(reading)) return undefined;
   return measuredAnswer(reading, recording, wasPolled ? undefined : recording.durationMs || undefined);
 }
@@ -91,8 +91,8 @@ function planFor(run: Run, secrets: Secrets, file: string, stored: HttpRecording
   const state = run.stateOf(dialect);
   const recorded = recordedAnswer({ ...recording, response: redacted.response }, state);
   if (!recorded) return skip("noAnswer");
-  const withHistory = state?.withHistory({ ...recording, request });
-  if (state && !withHistory) return skip("noHistory");
+  const withHistory = state?.withHistory?.({ ...recording, request });
+  if (state?.withHistory && !withHistory) return skip("noHistory");
   return {
     run,
     shown,

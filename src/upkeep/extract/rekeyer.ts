@@ -53,7 +53,7 @@ export class Rekeyer {
     const { objects } = this.#run;
     const dialect = dialectOf(copy.request);
     const state = this.#run.stateOf(dialect);
-    const held = state?.historyDigest(copy.request);
+    const held = state?.historyDigest?.(copy.request);
     const today = await identifyRequest(copy.request, dialect, this.settings, {
       historyDigest: held,
       objectsNamed: objects.namedBy(copy.request, dialect),
@@ -66,7 +66,7 @@ export class Rekeyer {
     const recording = keyed.recording as HttpRecording;
     const { request, response } = recording;
     const identity = { ...today, stem: keyed.stem ?? today.stem };
-    const marks = state?.marksFor(recording, identity);
+    const marks = state?.marksFor?.(recording, identity);
     recording.conversation = copy.conversation?.stub ? { ...copy.conversation, ...marks } : marks;
     recording.objects = objectMarks(recording, dialect, identity);
     objects.note(request, () => response, recording, dialect);
