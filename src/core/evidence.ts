@@ -8,7 +8,7 @@ export const evidenceSchema = z.object({
   host: z.string().optional(),
   /** The headers that are not in the key, and may yet route the call. */
   headers: hashes,
-  /** The fields of the body that a model's key leaves out, where the host may be an app's own API. */
+  /** Where the host may be an app's own API: the fields, and as `headers.<name>` the headers, that only a REST call counts. */
   fields: hashes,
   /** The call came from a cassette, whose headers and credentials have been through another recorder's filters. */
   isImported: z.literal(true).optional(),

@@ -124,7 +124,10 @@ const judges = (
     const isLacking = value === undefined ? stored.fromEnvironment?.includes(name) : isStandIn(value);
     return isLacking || today.isIgnored(`headers.${name}`) ? "unknown" : "different";
   },
-  fields: (name) => (today.isIgnored(name) ? "unknown" : "different"),
+  fields: (name) => {
+    const isUntold = name.startsWith("headers.") && (stored.isImported || today.isImported);
+    return isUntold || today.isIgnored(name) ? "unknown" : "different";
+  },
   environment: (_name, hash, value) =>
     value === undefined || isStandIn(value) || (hash === undefined && today.environment?.isInherited)
       ? "unknown"

@@ -88,14 +88,18 @@ function labelsIn(request: RecordedRequest): JsonObject {
 }
 
 /** What a REST call would have in its key, and a model call has not. The user's rules hold here as they do there. */
-function unkeyedIn({ rules }: Run, incoming: Incoming, request: RecordedRequest): Circumstances {
+function unkeyedIn(run: Run, incoming: Incoming, request: RecordedRequest): Circumstances {
+  const { rules } = run;
   const labels = withoutPaths(labelsIn(request), rules.ignore ?? []);
   const counted = asObject(bindSecrets(withoutVarying(labels, web, rules)).value) ?? {};
   const fields = Object.fromEntries(Object.keys(counted).map((name) => [name, canonicalJson(counted[name])]));
   if (!incoming.host) return { fields, isImported: true };
   const inKey = dialectOf(request).key.featureHeaders ?? [];
-  const headers = Object.entries(decidingHeaders(incoming.headers, web) ?? {});
-  return { fields, headers: Object.fromEntries(headers.filter(([name]) => !inKey.includes(name))) };
+  // `headers` is as for any model call, so that the recording still fits once the host is named as a provider's.
+  const { headers = {} } = setUpOf(run, incoming, inKey);
+  const others = omit(decidingHeaders(incoming.headers, web) ?? {}, [...inKey, ...Object.keys(headers)]);
+  for (const [name, value] of Object.entries(others)) fields[`headers.${name}`] = `${value}`;
+  return { fields, headers };
 }
 
 /** `real` is the request as the app sent it, and `request` as it is written. */
