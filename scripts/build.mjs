@@ -42,11 +42,12 @@ const BUNDLED = [
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const packagesExcept = (bundled) =>
   Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !bundled.includes(name));
+const importsOf = (packages) => packages.map((name) => new RegExp(`^${name}(/|$)`));
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 const { output: chunks } = await build({
   input: { main: "dist/cli/main.js", plugin: "dist/vitest/plugin.js" },
   platform: "node",
-  external: packagesExcept(BUNDLED).map((name) => new RegExp(`^${name}(/|$)`)),
+  external: importsOf(packagesExcept(BUNDLED)),
   write: false,
   output: {
     // Node loads CommonJS sooner than ES modules. esbuild, which builds the rest, cannot split it.
@@ -90,15 +91,13 @@ buildSync({
 });
 for (const [url, source] of providerPreloads()) writeFileSync(new URL(url), `"use strict";\n${source};\n`);
 
-// Vitest loads this anew for each test file.
-buildSync({
-  entryPoints: ["dist/vitest/worker/hooks.js"],
-  outdir: "dist/vitest/worker",
-  allowOverwrite: true,
-  bundle: true,
-  packages: "external",
+// Vitest loads this anew for each test file, so it is one file that imports only the packages that it uses.
+await build({
+  input: "dist/vitest/worker/hooks.js",
   platform: "node",
-  format: "esm",
+  external: importsOf(packagesExcept([])),
+  treeshake: { moduleSideEffects: "no-external" },
+  output: { file: "dist/vitest/worker/hooks.js", codeSplitting: false },
 });
 
 // For loaders that cannot `require` an ES module, such as Jest's.
