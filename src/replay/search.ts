@@ -55,7 +55,7 @@ function plainHit(run: Run, call: Call): SearchResult | undefined {
   const shared = sharedTake(run, call.identity.stem);
   if (!replays || accepts || run.fork || run.stubs.areWaiting) return undefined;
   if (recordingOf(shared) || sharesFreshAnswers(run, call.kind)) return undefined;
-  const match = call.findNext?.();
+  const match = call.findNext();
   if (match) run.learnFrom(call.identity, []);
   return match && { call, match, shared };
 }

@@ -62,7 +62,7 @@ export interface Call {
   /** Stubs are tried first, and in every mode. Unlike `find`, this uses up what it finds. */
   stubbed?(): Promise<FoundReply | undefined>;
   /** The next take of the call's own key, which most calls have. When there is none, this changes nothing. */
-  findNext?(): FoundReply | undefined;
+  findNext(): FoundReply | undefined;
   /** A recording under the call's own key or a candidate's, or else a reply that other recordings imply. */
   find(candidates: readonly Candidate[]): FoundReply | undefined;
   /** Further lines for a miss. */

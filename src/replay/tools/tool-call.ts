@@ -58,7 +58,15 @@ export class ToolExecutionCall implements Call {
     this.tag = begun.tag;
     const { stem, variables } = this.identity;
     const circumstances = circumstancesOfTool(run, begun, this.identity);
-    this.lookup = { kind: "tool", stem, variables, label, isStateful: false, circumstances };
+    this.lookup = {
+      kind: "tool",
+      stem,
+      variables,
+      label,
+      isStateful: false,
+      circumstances,
+      connection: begun.caller,
+    };
   }
 
   async *variants(): AsyncGenerator<Variant> {
@@ -79,17 +87,26 @@ export class ToolExecutionCall implements Call {
     }
   }
 
-  find(candidates: readonly Candidate[]): FoundReply | undefined {
-    return this.#findRecorded(candidates) ?? this.#findFallback(candidates) ?? this.#findSetUp();
+  findNext(): FoundReply | undefined {
+    const found = this.#findRecorded(this.lookup);
+    if (found) this.#notePoll();
+    return found;
   }
 
-  #findRecorded(candidates: readonly Candidate[]): FoundReply | undefined {
-    const { run, label, tag, kind } = this;
-    const { stem } = this.identity;
+  find(candidates: readonly Candidate[]): FoundReply | undefined {
+    const lookup = { ...this.lookup, isStateful: this.#notePoll() };
+    return this.#findRecorded(lookup, candidates) ?? this.#findFallback(candidates) ?? this.#findSetUp();
+  }
+
+  /** Clients list an MCP server's tools on every turn, which is no poll. */
+  #notePoll(): boolean {
     const { remote, caller } = this.begun;
-    // Clients list an MCP server's tools on every turn, which is no poll.
-    const isPoll = !isListing(remote?.method) && notePoll(run, stem, caller);
-    const lookup = { ...this.lookup, isStateful: isPoll, connection: caller };
+    return !isListing(remote?.method) && notePoll(this.run, this.identity.stem, caller);
+  }
+
+  #findRecorded(lookup: Lookup, candidates?: readonly Candidate[]): FoundReply | undefined {
+    const { run, label, tag, kind } = this;
+    const { remote } = this.begun;
     const found = findTake(run, lookup, candidates, run.engine.executions);
     const recording = found?.stored;
     if (!found || recording?.kind !== "tool") return undefined;

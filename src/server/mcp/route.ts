@@ -122,17 +122,15 @@ export class McpRoute {
     }
     if (request.method !== "POST") return reply.whole(405, { allow: "POST" });
 
-    const query = new URLSearchParams(/\?.*/s.exec(address.target)?.[0]);
     let message: Message | undefined;
     let opened: OpenConnection | undefined;
     try {
       const run = runAt(this.parts.engine, address);
+      const query = new URLSearchParams(/\?.*/s.exec(address.target)?.[0]);
       let url: URL;
       try {
         message = readClientMessage(Buffer.concat(await readBody(request)).toString());
-        url = this.#urlOf(name, request);
-        for (const parameter of query.keys()) url.searchParams.delete(parameter);
-        for (const parameter of query) url.searchParams.append(...parameter);
+        url = this.#urlOf(name, request, query);
       } catch (error) {
         // Anything else is a client that left in mid-request.
         throw error instanceof RespoolError ? run.fail(error, `MCP server ${name}`) : error;
@@ -171,11 +169,17 @@ export class McpRoute {
     await Promise.all([...this.#connections.values()].map(({ connection }) => connection.close()));
   }
 
-  #urlOf(name: string, request: IncomingMessage): URL {
+  /** The real server's URL. A parameter of the client's replaces the configured one of its name. */
+  #urlOf(name: string, request: IncomingMessage, query: URLSearchParams): URL {
     if (headerOf(request, "via")?.includes(this.parts.upstreams.via)) throw selfLoop();
     const { mcp: servers = {} } = this.settings;
-    const url = Object.hasOwn(servers, name) && servers[name];
-    if (url) return new URL(url);
+    const configured = Object.hasOwn(servers, name) && servers[name];
+    if (configured) {
+      const url = new URL(configured);
+      for (const parameter of query.keys()) url.searchParams.delete(parameter);
+      for (const parameter of query) url.searchParams.append(...parameter);
+      return url;
+    }
     const known = Object.keys(servers).join(", ") || "none";
     throw new RespoolError(
       "unknown_upstream",
