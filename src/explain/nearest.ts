@@ -120,10 +120,10 @@ export async function findNearest(run: Run, call: Call, index: SessionIndex): Pr
     const { identity, wanted } = withSameStandIns(styled, call.identity, hider);
     const inScope = [...differences(identity.scope, wanted.scope)].slice(0, MAX_DIFFERENCES);
     const { inBody, distance } = compareBodies(identity, wanted);
-    const otherRoute = inScope.some(({ path }) => ["method", "path", "tool"].includes(path));
+    // Each part counts, so that an MCP tool's call is nearer to another tool's than to the handshake.
+    const inRoute = inScope.filter(({ path }) => ["method", "path", "tool"].includes(path));
     const score =
-      (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) +
-      (otherRoute ? OTHER_ROUTE : 0);
+      (distance + inScope.length * OTHER_SCOPE) * (unused ? 1 : ALREADY_USED) + inRoute.length * OTHER_ROUTE;
     isClose ||= asksTheSame(stem) && unused !== undefined && score < CLOSE_ENOUGH;
     const isStyledAlike = inScope.length === 0 && !inBody.some(({ path }) => path.startsWith("stream"));
     if (asksTheSame(stem) && isStyledAlike) inOwnStyle++;

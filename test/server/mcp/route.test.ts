@@ -227,3 +227,16 @@ test("a password among the arguments and a token in a text result reach no file"
   expect(everythingIn(dir)).not.toMatch(new RegExp(`horse|${issued}`));
   expect((await signIn(await start("strict"))).result.content).toHaveLength(1);
 });
+
+test("a miss for a new tool names another tool's call as nearest, and not the list of tools", async () => {
+  const { start } = await scripted(({ id }, response) =>
+    sendJson(response, { jsonrpc: "2.0", id, result: {} }),
+  );
+  const live = await start("auto");
+  await (await post(live, { id: 1, method: "tools/list", params: { _meta: NEWER } })).text();
+  await (await post(live, callOf(2, { arguments: { city: "Oslo", nights: 3 } }))).text();
+  await live.close();
+
+  const missed = await post(await start("strict"), callOf(1, { name: "cancel" }));
+  expect(await missed.text()).toMatch(/Nearest recording: \S*mcp-weather-book\./);
+});
