@@ -108,7 +108,9 @@ export class ProcessLink implements Link {
       child.kill();
       ending = child.pid ? `broke off (${messageOf(error)})` : `cannot start (${messageOf(error)})`;
     }
-    const cause = `The MCP server ${ending}, so nothing was recorded. Check the command after --.`;
+    const cause = this.#isKilled
+      ? "The MCP client stopped the server before it had answered, so that call was not recorded. Await every call before you close the client."
+      : `The MCP server ${ending}, so nothing was recorded. Check the command after --.`;
     this.listener.lost(new RespoolError("server_ended", cause));
     if (!this.#isClosing) this.onExit(child.pid ? (child.exitCode ?? 1) : 127);
   }
