@@ -38,13 +38,25 @@ def _divert(request: _Request) -> None:
     request.headers.update({"host": urlsplit(proxy).netloc, "x-respool-diverted-from": url})
 
 
+def _placeholder() -> str | None:
+    token = os.environ.get("AWS_BEARER_TOKEN_BEDROCK", "")
+    return token if token.startswith("respool-") else None
+
+
+def _add_placeholder(client: object, request: _Request) -> bool:
+    """An older client knows no tokens, and would look for keys that a replay must not need."""
+    token = None if hasattr(client, "api_key") else _placeholder()
+    if token:
+        request.headers["authorization"] = f"Bearer {token}"
+    return token is not None
+
+
 def _preferring_keys_to_placeholder(init: _Init) -> _Init:
     """The client throws when it has a token, even a placeholder, beside credentials in code."""
 
     @wraps(init)
     def initialize(client: object, /, *args: object, **options: object) -> None:
-        has_placeholder = os.environ.get("AWS_BEARER_TOKEN_BEDROCK", "").startswith("respool-")
-        own = {name: options.pop(name, None) for name in _CREDENTIALS} if has_placeholder else {}
+        own = {name: options.pop(name, None) for name in _CREDENTIALS} if _placeholder() else {}
         init(client, *args, **options)
         # A profile's keys may have to be fetched, which a replay must not need.
         if own.get("aws_access_key"):
@@ -59,11 +71,13 @@ def equip(module: ModuleType) -> None:
     sign_async: Callable[[object, _Request], Awaitable[None]] = asynchronous._prepare_request
 
     def prepare(client: object, request: _Request) -> None:
-        sign(client, request)
+        if not _add_placeholder(client, request):
+            sign(client, request)
         _divert(request)
 
     async def prepare_async(client: object, request: _Request) -> None:
-        await sign_async(client, request)
+        if not _add_placeholder(client, request):
+            await sign_async(client, request)
         _divert(request)
 
     plain._prepare_request, asynchronous._prepare_request = prepare, prepare_async

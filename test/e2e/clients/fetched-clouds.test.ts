@@ -114,6 +114,30 @@ test.skipIf(!hasAnthropic)("Anthropic's Python client records Bedrock with no se
   expect(hostsOf(api)).toEqual(Array(2).fill("bedrock-runtime.eu-west-1.amazonaws.com"));
 });
 
+/** Releases up to 0.86 take no token, and throw when they find no keys to sign with. */
+const OLDER_CLIENT = `
+class AnthropicBedrock:
+    def _prepare_request(self, request): raise RuntimeError("no credentials")
+class AsyncAnthropicBedrock(AnthropicBedrock): pass
+`;
+
+test.skipIf(!python)("an older Python client of Anthropic's needs no credentials in strict", async () => {
+  const cwd = project({
+    "anthropic/__init__.py": "",
+    "anthropic/lib/bedrock/_client.py": OLDER_CLIENT,
+    "app.py": `
+from types import SimpleNamespace
+from anthropic.lib.bedrock._client import AnthropicBedrock
+request = SimpleNamespace(url="", headers={})
+AnthropicBedrock()._prepare_request(request)
+print(request.headers["authorization"])
+`,
+  });
+  const { stdout } = await respool(["run", "--mode", "strict", "--", python, "app.py"], { cwd });
+
+  expect(stdout).toMatch(/^Bearer respool-/);
+});
+
 const VERTEX_APP = `
   import { createVertex } from "@ai-sdk/google-vertex";
   import { generateText } from "ai";
