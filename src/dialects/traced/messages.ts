@@ -1,7 +1,6 @@
 // A trace holds messages in the shape of whichever library wrote it. This turns them all into items in the Responses shape.
 
-import { writeWithLongIntegers } from "../../core/json/long-integers.js";
-import { parseText } from "../../core/json/text.js";
+import { parseWithLongIntegers, writeWithLongIntegers } from "../../core/json/long-integers.js";
 import {
   asList,
   asObject,
@@ -26,9 +25,9 @@ const ROLES = new Map([
 /** The types of the Responses API's items, other than messages. */
 const ITEM_TYPE = /_call(_output)?$|^(reasoning|item_reference|compaction)$|^mcp_/;
 
-/** Reads a value that may be JSON text. Any other text stays as it is. */
+/** Reads a value that may be JSON text. Any other text stays as it is. Long integers stay marked until they are stored. */
 export const parsed = (value: Json | undefined): Json | undefined =>
-  typeof value === "string" && /^\s*[[{]/.test(value) ? (parseText(value) ?? value) : value;
+  typeof value === "string" && /^\s*[[{]/.test(value) ? (parseWithLongIntegers(value) ?? value) : value;
 
 const asText = (value: Json): string => asString(value) ?? writeWithLongIntegers(value);
 

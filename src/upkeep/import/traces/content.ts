@@ -1,6 +1,5 @@
 // Where each convention keeps a call's input and output. A span may follow several, so the fullest come first.
 
-import { parseWithLongIntegers } from "../../../core/json/long-integers.js";
 import { parseText } from "../../../core/json/text.js";
 import {
   asList,
@@ -30,14 +29,6 @@ const json =
     if (span.attributes[name.replace(/value$/, "mime_type")] === "text/plain") return given;
     const value = decoded(given);
     return typeof value === "string" && /^\s*(\{\s*"|\[\s*\{)/.test(value) ? CUT : value;
-  };
-
-/** These messages hold a tool's arguments and result as values, whose integers must keep their digits. */
-const messagesAt =
-  (name: string): Place =>
-  (span) => {
-    const text = asString(attribute(span, name)) ?? "";
-    return (text.startsWith("[") && parseWithLongIntegers(text)) || json(name)(span);
   };
 
 /** OpenInference wraps each entry of a list in the name of its kind. */
@@ -105,7 +96,7 @@ const aiSdkReply: Place = (span) => {
 
 /** Traceloop writes all the items of a Responses call as JSON inside one user message. */
 const genAiMessages: Place = (span) => {
-  const messages = messagesAt("gen_ai.input.messages")(span);
+  const messages = json("gen_ai.input.messages")(span);
   const [only, second] = asObjects(messages).flatMap(({ parts }) => asObjects(parts));
   const isResponses = asString(attribute(span, "gen_ai.response.id"))?.startsWith("resp_");
   const items = isResponses && !second ? asList(decoded(only?.content)) : [];
@@ -156,7 +147,7 @@ export const INPUT_PLACES: Place[] = [
 
 export const OUTPUT_PLACES: Place[] = [
   aiSdkReply,
-  messagesAt("gen_ai.output.messages"),
+  json("gen_ai.output.messages"),
   json("gcp.vertex.agent.llm_response"),
   apiObjects("output.value"),
   openInferenceMessages("llm.output_messages."),

@@ -1,4 +1,5 @@
 // The first stage: finds the spans and log records in a file, however the exporter has framed them.
+import { parseWithLongIntegers } from "../../../core/json/long-integers.js";
 import { nestsDeeper, stringEnd } from "../../../core/json/text.js";
 import {
   asObject,
@@ -30,9 +31,8 @@ const SPANS = /^spans$/;
 const LOGS = /^log_?records$/i;
 
 function parseWithinDepth(text: string): Json | undefined {
-  const value = parseJson(text);
-  if (value !== undefined && nestsDeeper(text, MAX_DEPTH)) throw tooDeep();
-  return value;
+  if (nestsDeeper(text, MAX_DEPTH) && parseJson(text) !== undefined) throw tooDeep();
+  return parseWithLongIntegers(text);
 }
 
 /**

@@ -1,5 +1,6 @@
 // OpenTelemetry's spans and log records, as OTLP writes them and as the SDKs dump their own objects.
 import { digest } from "../../../core/digest.js";
+import { parseWithLongIntegers, withIntegersAsText } from "../../../core/json/long-integers.js";
 import {
   asObject,
   asObjects,
@@ -17,7 +18,9 @@ function plainValue(given: Json | undefined): Json | undefined {
     fieldsOf(given);
   if (arrayValue) return asObjects(asObject(arrayValue)?.values).map((entry) => plainValue(entry) ?? null);
   if (kvlistValue) return attributesFrom(asObject(kvlistValue)?.values);
-  return intValue == null ? (stringValue ?? doubleValue ?? boolValue ?? bytesValue) : Number(intValue);
+  return intValue == null
+    ? (stringValue ?? doubleValue ?? boolValue ?? bytesValue)
+    : parseWithLongIntegers(`${withIntegersAsText(intValue)}`);
 }
 
 /** OTLP has a list of keys and typed values, and a dump has a plain map. */
@@ -26,13 +29,14 @@ const attributesFrom = (given: Json | undefined): JsonObject =>
 
 /** Ids are hex or base64, and one exporter may use the one for spans and the other for logs. */
 function idFrom(value: Json | undefined): string {
-  const text = typeof value === "number" ? `${value}` : (asString(value) ?? "");
+  const text = typeof value === "number" ? `${value}` : (asString(withIntegersAsText(value ?? null)) ?? "");
   if (/^([\w+/]{11}=|[\w+/]{22}==)$/.test(text)) return Buffer.from(text, "base64").toString("hex");
   return text.replace(/^0x/, "").toLowerCase();
 }
 
 /** A time is nanoseconds, a pair of seconds and nanoseconds, or a date. */
-function millisecondsFrom(value: Json | undefined): number | undefined {
+function millisecondsFrom(given: Json = null): number | undefined {
+  const value = withIntegersAsText(given);
   const time = Array.isArray(value) ? Number(value[0]) * 1e3 + Number(value[1]) / 1e6 : Number(value) / 1e6;
   if (Number.isNaN(time)) return timeFrom(value);
   return time > Date.UTC(2015) && time < Date.UTC(9999) ? time : undefined;

@@ -1,4 +1,4 @@
-import { parseText } from "../../../core/json/text.js";
+import { parseWithLongIntegers } from "../../../core/json/long-integers.js";
 import { asObject, asString, type Json, type JsonObject } from "../../../core/json/values.js";
 import { parsed } from "../../../dialects/traced/messages.js";
 
@@ -41,7 +41,8 @@ export function textAttribute(span: Span, ...names: string[]): string | undefine
 
 /** Reads JSON text, which Langfuse may have encoded twice. Any other value stays as it is. */
 export function decoded(value: Json | undefined): Json | undefined {
-  const once = typeof value === "string" && /^\s*[[{"]/.test(value) ? parseText(value) : undefined;
+  const once =
+    typeof value === "string" && /^\s*[[{"]/.test(value) ? parseWithLongIntegers(value) : undefined;
   return once === undefined ? value : parsed(once);
 }
 

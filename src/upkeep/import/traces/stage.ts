@@ -1,5 +1,6 @@
 import type { RespoolError } from "../../../core/errors.js";
 import { responseBytes } from "../../../core/http/exchange.js";
+import { withIntegersAsText, withPlainIntegersWithin } from "../../../core/json/long-integers.js";
 import { asObject, asString, type JsonObject } from "../../../core/json/values.js";
 import type { Traced } from "../../../core/recording.js";
 import { pauseIfBusy } from "../../../core/system/pause.js";
@@ -110,7 +111,10 @@ class Stager {
       output !== undefined && (status === "failed" || this.#failed.has(`${labels.session} ${call_id}`));
     const failedCalls = prompt.items.filter(hasFailed).flatMap(({ call_id }) => asString(call_id) ?? []);
     // The app chose these values, so they are scrubbed as a tool's arguments are.
-    const scrubbed = await this.staging.run.scrubber.toolInput("trace", this.personal.json(labels));
+    const scrubbed = await this.staging.run.scrubber.toolInput(
+      "trace",
+      this.personal.json(withIntegersAsText(labels)),
+    );
     const { session, user, metadata } = asObject(scrubbed) ?? {};
     return {
       format,
@@ -131,13 +135,16 @@ class Stager {
     const { url, ...real } = exchangeOf(call);
     const dialect = dialectOf(real.request);
     const request = this.personal.request(real.request, dialect);
-    const response = this.personal.response(real.response, dialect);
+    const response = this.personal.response(
+      { ...real.response, body: real.response.body.map(withPlainIntegersWithin) },
+      dialect,
+    );
     const interaction = {
       method: request.method,
       url,
       request: {
         headers: Object.entries({ "content-type": "application/json", ...request.headers }),
-        body: Buffer.from(JSON.stringify(request.body)),
+        body: Buffer.from(withPlainIntegersWithin(JSON.stringify(request.body))),
       },
       status: response.status,
       response: { headers: Object.entries(response.headers), body: responseBytes(response) },
@@ -153,10 +160,11 @@ class Stager {
   async #addExecution({ span, name, output, error }: Execution, call: JsonObject): Promise<void> {
     if (output === undefined && error === undefined) return;
     const outcome = error === undefined ? { output } : { error: { message: error } };
-    const { input, ...result } = this.personal.json({ input: parsed(call.arguments), ...outcome });
+    const text = withPlainIntegersWithin(JSON.stringify({ input: parsed(call.arguments), ...outcome }));
+    const { input, ...result } = this.personal.json<JsonObject>(JSON.parse(text));
     const file = await this.staging.fileWrittenBy(async () => {
       const decision = await this.#tools.begin(this.staging.run, { name, input });
-      if (decision.action === "run") await this.#tools.end({ ticket: decision.ticket, ...result });
+      if (decision.action === "run") await this.#tools.end({ ticket: decision.ticket, ...result, text });
     });
     if (!file) return;
     this.#stage(file, span);

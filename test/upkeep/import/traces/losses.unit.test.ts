@@ -210,3 +210,34 @@ test.for([
 
   expect(plan.prepare().request.upstream).toBe(upstream);
 });
+
+const USE = { type: "tool_use", id: "c1", name: "look", input: { id: "@" } };
+const RAW_REPLY = {
+  type: "message",
+  role: "assistant",
+  model: "claude",
+  content: [USE],
+  stop_reason: "tool_use",
+};
+const RAW_REQUEST = { model: "claude", max_tokens: 9, messages: [{ role: "user", content: "Hi" }] };
+
+test.for(
+  Object.entries({
+    OpenInference: span({
+      "openinference.span.kind": "LLM",
+      "llm.system": "anthropic",
+      "input.value": JSON.stringify(RAW_REQUEST),
+      "output.value": JSON.stringify(RAW_REPLY),
+    }),
+    Langfuse: { id: "o", traceId: "t", type: "GENERATION", input: RAW_REQUEST, output: RAW_REPLY },
+    "the AI SDK": span({
+      "ai.operationId": "ai.generateText.doGenerate",
+      "ai.prompt.messages": JSON.stringify(RAW_REQUEST.messages),
+      "ai.response.toolCalls": JSON.stringify([{ toolCallId: "c1", toolName: "look", input: USE.input }]),
+    }),
+  }),
+)("a long id that %s holds as a number keeps its digits", async ([, traced]) => {
+  const { dir } = await imported(JSON.stringify([traced]).replace(/\\?"@\\?"/, "9007199254740993"));
+
+  expect(recordingsOf(dir)[0].response.body.join("")).toMatch(/id\\?": ?9007199254740993\s*\}/);
+});
