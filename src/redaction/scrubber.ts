@@ -22,6 +22,7 @@ import { rewriteJson } from "../matching/rewrite.js";
 import { callbackError, callUser, type Rules, type Sanitizable } from "../matching/rules.js";
 import { applyToolSanitize, notIdempotent, type ToolContent, toolRulesOf } from "../matching/tool-rules.js";
 import { formsOf } from "./blanks.js";
+import { replyWithHiddenContext, withHiddenContext } from "./context-tokens.js";
 import { namedSecrets } from "./named-secrets.js";
 import { plainFormOf } from "./plain-passwords.js";
 import { SanitizedValues } from "./sanitized-values.js";
@@ -61,6 +62,8 @@ export class Scrubber {
     private readonly dialectOf: (route: Route) => Dialect,
     private readonly earlier: () => Recording[],
     readonly sanitized = new SanitizedValues(),
+    /** Another replica may have hidden something earlier in a captured dialogue, so a capture keeps no tokens. */
+    private readonly isCapture = false,
   ) {
     this.secrets = secrets.forRun(this.placeholders);
   }
@@ -68,7 +71,7 @@ export class Scrubber {
   /** A captured call numbers its secrets by itself, so that it is written alike whichever replica serves it. */
   forOneCall(): Scrubber {
     this.sanitized.keepLatest(SANITIZED_IN_CAPTURE);
-    return new Scrubber(this.rules, this.secrets, this.dialectOf, () => [], this.sanitized);
+    return new Scrubber(this.rules, this.secrets, this.dialectOf, () => [], this.sanitized, true);
   }
 
   async request(
@@ -76,7 +79,7 @@ export class Scrubber {
     secrets = this.secrets,
     dialect = this.dialectOf(request),
   ): Promise<RecordedRequest> {
-    return secrets.request(await this.unredacted(request), dialect);
+    return withHiddenContext(secrets.request(await this.unredacted(request), dialect), this.isCapture);
   }
 
   /** All but the last step, for key 1, which redacts in its own way. Never to be written or shown. */
@@ -89,6 +92,15 @@ export class Scrubber {
 
   /** `scrubbed` is what `request()` gave on arrival, and is what is written, since the key was made from it. */
   async response(
+    request: RecordedRequest,
+    scrubbed: RecordedRequest,
+    real: RecordedResponse,
+  ): Promise<RecordedResponse> {
+    const written = { request: scrubbed, response: await this.#response(request, scrubbed, real) };
+    return replyWithHiddenContext({ request, response: real }, written, this.isCapture);
+  }
+
+  async #response(
     request: RecordedRequest,
     scrubbed: RecordedRequest,
     real: RecordedResponse,

@@ -1,5 +1,5 @@
 import type { Fields } from "../../core/dialect.js";
-import { isKnownByShape } from "../../core/http/exchange.js";
+import { bodyOf, isKnownByShape } from "../../core/http/exchange.js";
 import { asString, isObject, omit } from "../../core/json/values.js";
 import { chat } from "../chat/index.js";
 import { CHAT as COMPLETIONS } from "../chat/writer.js";
@@ -8,7 +8,7 @@ import type { ListedDialect } from "../server-state.js";
 import { asksForStream, withModel } from "../styles.js";
 import { ownModels } from "./own-models.js";
 import { asksModel, generates, reportsProgress } from "./routes.js";
-import { foldLines, isLastLine, lineDeltas, withoutTokens } from "./stream.js";
+import { foldLines, isLastLine, isStandIn, lineDeltas, withoutTokens } from "./stream.js";
 import { messagesOf, readOllamaTurn } from "./turn.js";
 import { ollamaWriter } from "./writer.js";
 
@@ -83,7 +83,10 @@ export const ollama: ListedDialect = {
       gist: asString(error ?? done_reason ?? status),
     }),
     readTurn: readOllamaTurn,
-    askAgain: (request, model) => (asksModel(request) ? { request: withModel(request, model) } : undefined),
+    askAgain: (request, model) =>
+      asksModel(request) && !isStandIn(bodyOf(request).context)
+        ? { request: withModel(request, model) }
+        : undefined,
   },
   writer: ollamaWriter,
   openState: ownModels,

@@ -102,7 +102,7 @@ test("a key that is split across lines stays off disk, and so do the tokens that
       (await client(dir)).ollama.generate({ model: "llama3.2", prompt: "Which key?", stream: true }),
     ),
   ).toMatch(/^Use \[redacted[^\]]*\]$/);
-  expect(everythingIn(dir)).not.toMatch(/T3stK|context/);
+  expect(everythingIn(dir)).not.toMatch(/T3stK|71,72/);
 });
 
 test("a request that says nothing of streaming never gets a plain reply, even where the style is ignored", async () => {
@@ -150,4 +150,45 @@ test("embeddings and the list of models replay", async () => {
     ),
   );
   expect(await app(await client(dir))).toEqual(live);
+});
+
+/** A token is a byte here, so `context` spells the whole dialogue. */
+const spelling = ({ body, response }) => {
+  const said = body.prompt === "Which key?" ? API_KEY : "Fine";
+  const context = [...(body.context ?? []), ...Buffer.from(body.prompt + said)];
+  sendJson(response, { response: said, done: true, context });
+};
+
+const numbersIn = (dir) => `${everythingIn(dir).match(/\d+/g)}`;
+
+async function dialogue(ollama, ...prompts) {
+  let reply = {};
+  for (const prompt of prompts)
+    reply = await ollama.generate({ model: "llama3.2", prompt, context: reply.context });
+  return reply;
+}
+
+test.for(["Which key?", `Mine is ${API_KEY}`])(
+  "a secret stays out of every later context, and the dialogue replays (%#)",
+  async (first) => {
+    const dir = temporaryDir();
+    await dialogue((await client(dir, spelling)).ollama, first, "More", "Again");
+    expect(numbersIn(dir)).not.toContain(`${[...Buffer.from(API_KEY)]}`);
+
+    expect((await dialogue((await client(dir)).ollama, first, "More", "Again")).response).toBe("Fine");
+    const { ollama, api } = await client(dir, spelling);
+    await expect(dialogue(ollama, first, "Other")).rejects.toThrow(/Record the whole dialogue again/);
+    expect(api.requests).toHaveLength(0);
+  },
+);
+
+test("a context without a secret replays as it was, and a capture keeps none", async () => {
+  const [dir, captures] = [temporaryDir(), temporaryDir()];
+  const live = await dialogue((await client(dir, spelling)).ollama, "Hi", "More");
+  expect(await dialogue((await client(dir)).ollama, "Hi", "More")).toEqual(live);
+
+  const { ollama } = await client(captures, spelling, { mode: "capture" });
+  await ollama.generate({ model: "llama3.2", prompt: "From another replica", context: [81, 82, 83] });
+  await expect.poll(() => recordingsIn(captures)).toHaveLength(1);
+  expect(numbersIn(captures)).not.toContain("81,82,83");
 });
