@@ -104,10 +104,13 @@ const basesIn = (variable: string, { readUrl }: Provider, sources: AppSources): 
 
 /** Each upstream is where the settings say, or else where the app's variables do, or else at its own address. */
 export function findUpstreams(
-  { upstream, upstreams = {} }: Config,
+  { upstream: given, upstreams = {} }: Config,
   sources: AppSources,
 ): Required<Omit<UpstreamSettings, "upstreams">> {
   const openAiBases = possibleBases(OPENAI_VARIABLES, sources);
+  // Each other provider's address is given under its name, so a user may well give OpenAI's there too.
+  const underItsName = likeliestUrl(openAiBases) ? undefined : upstreams.openai || undefined;
+  const upstream = given ?? underItsName;
   const found: ReturnType<typeof findUpstreams> = {
     upstream: upstream ?? likeliestUrl(openAiBases) ?? OPENAI_URL,
     providers: [],

@@ -92,3 +92,12 @@ test("advice for a project below the working directory names its config and fold
     shellCommand(["npx", "respool", "rekey", "--config", here("respool.config.js")]),
   );
 });
+
+test("a gateway that is given as upstreams.openai gets the default calls, unless the app names another", async () => {
+  const options = { config: false, upstreams: { openai: "https://gateway.example/v1" } };
+  const upstream = async () => (await resolveSettings(options, { root: temporaryDir() })).upstream;
+  vi.stubEnv("OPENAI_BASE_URL", undefined);
+  expect(await upstream()).toBe("https://gateway.example/v1");
+  vi.stubEnv("OPENAI_BASE_URL", "https://other.example/v1");
+  expect(await upstream()).toBe("https://other.example/v1");
+});
