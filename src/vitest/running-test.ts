@@ -25,6 +25,7 @@ export function childEnvironment(): NodeJS.ProcessEnv & { OPENAI_BASE_URL: strin
     ...pathVariable(`${proxy}/r/${runId}`, process.env),
     ...Object.fromEntries(ofProviders),
     ...callerVariables(process.env, { runId }),
+    RESPOOL_URL: `${proxy}/r/${runId}`,
     OPENAI_BASE_URL: url,
     OPENAI_API_BASE: url,
     ...(process.env.OPENAI_WEBSOCKET_BASE_URL && { OPENAI_WEBSOCKET_BASE_URL: url.replace(/^http/, "ws") }),

@@ -48,6 +48,10 @@ const CALLERS = `
   });
   test("child", () =>
     promisify(execFile)(process.execPath, ["--import=./ask.js", "-e", "ask('from a child')"], { env: childEnvironment() }));
+  test("child that builds its own URL", () => {
+    const code = 'process.env.OPENAI_BASE_URL = process.env.RESPOOL_URL + "/v1"; await import("./ask.js"); await ask("by RESPOOL_URL")';
+    return promisify(execFile)(process.execPath, ["--input-type=module", "-e", code], { env: childEnvironment() });
+  });
   const answers = [];
   test("retried", { retry: 2 }, async () => {
     answers.push(await ask("again"));
@@ -118,6 +122,7 @@ test("every kind of caller lands in its own test's session, and replays from the
     "test/callers.test.js/restored/node:http two": ["two"],
     "test/callers.test.js/fixture": ["set up", "torn down"],
     "test/callers.test.js/child": ["from a child"],
+    "test/callers.test.js/child that builds its own URL": ["by RESPOOL_URL"],
     "test/callers.test.js/retried": ["again"],
     "test/callers.test.js/secret": ["use [redacted]"],
     greeting: ["bye", "hello"],
