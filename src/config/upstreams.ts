@@ -104,27 +104,26 @@ const basesIn = (variable: string, { readUrl }: Provider, sources: AppSources): 
 
 /** Each upstream is where the settings say, or else where the app's variables do, or else at its own address. */
 export function findUpstreams(
-  { upstream: given, upstreams = {} }: Config,
+  { upstream, upstreams = {} }: Config,
   sources: AppSources,
 ): Required<Omit<UpstreamSettings, "upstreams">> {
   const openAiBases = possibleBases(OPENAI_VARIABLES, sources);
   // Each other provider's address is given under its name, so a user may well give OpenAI's there too.
-  const underItsName = likeliestUrl(openAiBases) ? undefined : upstreams.openai || undefined;
-  const upstream = given ?? underItsName;
+  const underItsName = upstreams.openai || undefined;
   const found: ReturnType<typeof findUpstreams> = {
-    upstream: upstream ?? likeliestUrl(openAiBases) ?? OPENAI_URL,
+    upstream: upstream ?? likeliestUrl(openAiBases) ?? underItsName ?? OPENAI_URL,
     providers: [],
     providerUrls: {},
     unchosen: [],
     possible: new Map(),
   };
-  const leaveOpen = (name: string | undefined, bases: PossibleBase[]): void => {
+  const leaveOpen = (name: string | undefined, bases: PossibleBase[], otherwise?: string): void => {
     found.possible.set(name, bases);
     const remaining = remainingBases(bases);
-    if (remaining.length !== 1 || !isUsable(remaining[0]?.url)) found.unchosen.push(name);
+    if (remaining.length !== 1 || !isUsable(remaining[0]?.url ?? otherwise)) found.unchosen.push(name);
   };
-  if (!upstream) leaveOpen(undefined, openAiBases);
-  const defaults = [upstream, likeliestUrl(openAiBases)].flatMap((text) => urlFrom(text) ?? []);
+  if (!upstream) leaveOpen(undefined, openAiBases, underItsName);
+  const defaults = [found.upstream, likeliestUrl(openAiBases)].flatMap((text) => urlFrom(text) ?? []);
   const env = visibleVariables(sources);
   const useOf = judgeOfUse(sources, env);
   for (const provider of PROVIDERS) {
@@ -180,7 +179,7 @@ export function baseFromVariables(
   const bases = basesFor(settings, name, target);
   if (!bases) return undefined;
   const provider = providerNamed(name);
-  if (!provider) return chooseBase(bases, keys, "upstream") ?? OPENAI_URL;
+  if (!provider) return chooseBase(bases, keys, "upstream") ?? (settings.upstreams?.openai || OPENAI_URL);
   const url = urlFrom(chooseBase(bases, keys, `upstreams.${name}`) ?? provider.defaultUrl);
   return url && providerBase(provider, url);
 }

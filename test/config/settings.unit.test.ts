@@ -1,6 +1,7 @@
 import { join, relative, sep } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { resolveSettings } from "../../src/config/settings.ts";
+import { baseFromVariables } from "../../src/config/upstreams.ts";
 import { addThenRekey } from "../../src/core/hints.ts";
 import { shellCommand } from "../../src/core/system/shell.ts";
 import { temporaryDir, writeFiles } from "../support/setting.ts";
@@ -101,3 +102,19 @@ test("a gateway that is given as upstreams.openai gets the default calls, unless
   vi.stubEnv("OPENAI_BASE_URL", "https://other.example/v1");
   expect(await upstream()).toBe("https://other.example/v1");
 });
+
+test.for([".env.staging", "backend/.env"])(
+  "beside upstreams.openai, only the key in %s goes to that file's gateway",
+  async (file) => {
+    const root = temporaryDir();
+    writeFiles(root, {
+      ".env": "OPENAI_API_KEY=usual-key",
+      [file]: "OPENAI_API_KEY=other-key\nOPENAI_BASE_URL=https://other.example/v1",
+    });
+    vi.stubEnv("OPENAI_BASE_URL", undefined);
+    const options = { config: false, upstreams: { openai: "https://gateway.example/v1" } };
+    const settings = await resolveSettings(options, { root });
+    expect(baseFromVariables(settings, undefined, ["usual-key"])).toBe("https://gateway.example/v1");
+    expect(baseFromVariables(settings, undefined, ["other-key"])).toBe("https://other.example/v1");
+  },
+);
