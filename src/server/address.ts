@@ -21,8 +21,9 @@ export interface Address extends Destination {
 }
 
 // A tag may also come first, as when an app adds a session to a base URL that has one.
+// A test's child has its run in `RESPOOL_URL`. A session or a run that it adds there takes that run's place.
 const LAYOUT =
-  /^(?:\/t\/([^/]+))?(?:\/c\/([^/]+))?(?:\/s\/([^/]+)|\/r\/([^/]+))?(?:\/c\/([^/]+))?(?:\/u\/([^/]+))?(\/.*)?$/s;
+  /^(?:\/t\/([^/]+))?(?:\/r\/[^/]+(?=\/[sr]\/))?(?:\/c\/([^/]+))?(?:\/s\/([^/]+)|\/r\/([^/]+))?(?:\/c\/([^/]+))?(?:\/u\/([^/]+))?(\/.*)?$/s;
 
 export const isApiTarget = (target: string): boolean => /^\/v1(?:[/?]|$)/.test(target);
 

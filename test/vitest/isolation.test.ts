@@ -52,6 +52,10 @@ const CALLERS = `
     const code = 'process.env.OPENAI_BASE_URL = process.env.RESPOOL_URL + "/v1"; await import("./ask.js"); await ask("by RESPOOL_URL")';
     return promisify(execFile)(process.execPath, ["--input-type=module", "-e", code], { env: childEnvironment() });
   });
+  test("child that names a session", () => {
+    const code = 'process.env.OPENAI_BASE_URL = process.env.RESPOOL_URL + "/s/named/v1"; await import("./ask.js"); await ask("by name")';
+    return promisify(execFile)(process.execPath, ["--input-type=module", "-e", code], { env: childEnvironment() });
+  });
   const answers = [];
   test("retried", { retry: 2 }, async () => {
     answers.push(await ask("again"));
@@ -126,6 +130,7 @@ test("every kind of caller lands in its own test's session, and replays from the
     "test/callers.test.js/retried": ["again"],
     "test/callers.test.js/secret": ["use [redacted]"],
     greeting: ["bye", "hello"],
+    named: ["by name"],
   });
   expect(filesIn(recordings).join("\n")).toMatch(
     /^test\/callers\.test\.js\/orders\/ships\/fast~\w{12}\/in-the-test\./m,
