@@ -3,7 +3,13 @@
 
 import { getOrInsert, recentMap } from "../core/collections.js";
 import { digest } from "../core/digest.js";
-import { bodyOf, type Exchange, type RecordedRequest, type RecordedResponse } from "../core/http/exchange.js";
+import {
+  bodyOf,
+  type Exchange,
+  editDocuments,
+  type RecordedRequest,
+  type RecordedResponse,
+} from "../core/http/exchange.js";
 import { asList, canonicalJson } from "../core/json/values.js";
 
 /** No model has a negative token, so a stand-in begins with one. */
@@ -41,6 +47,5 @@ export function replyWithHiddenContext(
   // A stand-in tells dialogues apart. It is made from what is written, so nobody can test a guess at a secret with it.
   const create = (): number[] => [MARK, Number.parseInt(digest(textOf(written)).slice(0, 7), 16)];
   const standIn = isStandIn ? tokens : getOrInsert(standIns, key, create);
-  const text = response.body.join("").replace(CONTEXT, `$1[${standIn}]`);
-  return { ...response, body: text.split(/(?<=\n)/) };
+  return { ...response, body: editDocuments(response, (text) => text.replace(CONTEXT, `$1[${standIn}]`)) };
 }

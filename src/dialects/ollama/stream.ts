@@ -1,7 +1,7 @@
 // A stream is one JSON object a line, each shaped like the plain reply.
 
 import type { Delta } from "../../core/dialect.js";
-import type { RecordedResponse } from "../../core/http/exchange.js";
+import { editDocuments, type RecordedResponse } from "../../core/http/exchange.js";
 import { reprinted } from "../../core/json/spelling.js";
 import {
   asList,
@@ -39,8 +39,8 @@ export const isStandIn = (context: Json | undefined): boolean => asList(context)
 
 /** `context` holds the prompt and the reply as tokens, and `logprobs` the reply, so either would give a secret away. */
 export function withoutTokens(response: RecordedResponse): RecordedResponse {
-  const whole = response.body.join("").replace(/("context":\s*)\[[\d,\s]+\]/, "$1[-1]");
-  const body = whole.split(/(?<=\n)/).map((text) => {
+  const body = editDocuments(response, (given) => {
+    const text = given.replace(/("context":\s*)\[[\d,\s]+\]/, "$1[-1]");
     const line = text.includes('"logprobs"') ? asObject(parseJson(text)) : undefined;
     return line ? text.replace(/\{.*\}/s, () => reprinted(omit(line, ["logprobs"]), text)) : text;
   });
