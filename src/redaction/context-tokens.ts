@@ -10,11 +10,18 @@ import {
   type RecordedRequest,
   type RecordedResponse,
 } from "../core/http/exchange.js";
-import { asList, canonicalJson } from "../core/json/values.js";
+import { asList, canonicalJson, type Json } from "../core/json/values.js";
 
 /** No model has a negative token, so a stand-in begins with one. */
 const MARK = -1;
 const CONTEXT = /("context":\s*)(\[[-\d,\s]+\])/;
+
+/** Whether a `context` was stored in the place of tokens that spelled a secret. */
+export const isHiddenContext = (context: Json | undefined): boolean => asList(context)[0] === MARK;
+
+/** Puts the bare mark in the place of a JSON text's `context`, unless that is a stand-in already. */
+export const withMarkedContext = (text: string): string =>
+  text.replace(/("context":\s*)\[[\d,\s]+\]/, `$1[${MARK}]`);
 
 /** The stand-ins by their tokens' digest. Like a learned secret, each holds for all later tests. */
 const standIns = recentMap<string, number[]>(100_000);
@@ -24,7 +31,7 @@ const generates = ({ path }: RecordedRequest): boolean => path.endsWith("/api/ge
 
 export function withHiddenContext(request: RecordedRequest, hidesAll: boolean): RecordedRequest {
   const tokens = generates(request) ? asList(bodyOf(request).context) : [];
-  if (typeof tokens[0] !== "number" || tokens[0] === MARK) return request;
+  if (typeof tokens[0] !== "number" || isHiddenContext(tokens)) return request;
   const context = standIns.get(digest(`${tokens}`)) ?? (hidesAll && [MARK]);
   return context ? { ...request, body: { ...bodyOf(request), context } } : request;
 }

@@ -1,6 +1,7 @@
 import type { Fields } from "../../core/dialect.js";
 import { bodyOf, isKnownByShape } from "../../core/http/exchange.js";
 import { asString, isObject, omit } from "../../core/json/values.js";
+import { isHiddenContext } from "../../redaction/context-tokens.js";
 import { chat } from "../chat/index.js";
 import { CHAT as COMPLETIONS } from "../chat/writer.js";
 import { judgeReply } from "../outcome.js";
@@ -8,7 +9,7 @@ import type { ListedDialect } from "../server-state.js";
 import { asksForStream, withModel } from "../styles.js";
 import { ownModels } from "./own-models.js";
 import { asksModel, generates, reportsProgress } from "./routes.js";
-import { foldLines, isLastLine, isStandIn, lineDeltas, withoutTokens } from "./stream.js";
+import { foldLines, isLastLine, lineDeltas, withoutTokens } from "./stream.js";
 import { messagesOf, readOllamaTurn } from "./turn.js";
 import { ollamaWriter } from "./writer.js";
 
@@ -84,7 +85,7 @@ export const ollama: ListedDialect = {
     }),
     readTurn: readOllamaTurn,
     askAgain: (request, model) =>
-      asksModel(request) && !isStandIn(bodyOf(request).context)
+      asksModel(request) && !isHiddenContext(bodyOf(request).context)
         ? { request: withModel(request, model) }
         : undefined,
   },

@@ -1,10 +1,11 @@
 // An app may build a model of its own, with instructions in it, and then ask that model by its name.
+
 import { digest } from "../../core/digest.js";
 import { RespoolError } from "../../core/errors.js";
 import { bodyOf } from "../../core/http/exchange.js";
 import { asString, canonicalJson, type Json, omit } from "../../core/json/values.js";
+import { isHiddenContext } from "../../redaction/context-tokens.js";
 import type { ServerState } from "../server-state.js";
-import { isStandIn } from "./stream.js";
 
 const BUILDS = /^\/v1\/api\/(create|copy)$/;
 
@@ -24,7 +25,7 @@ export function ownModels(): ServerState {
       recipes.set(nameOf(body.model ?? body.destination), digest(canonicalJson([body, base])));
     },
     async forward(request, send) {
-      if (!isStandIn(bodyOf(request).context)) return { live: await send() };
+      if (!isHiddenContext(bodyOf(request).context)) return { live: await send() };
       throw new RespoolError(
         "history_lost",
         "This call carries on from a replayed reply whose context was not stored, because its tokens spelled a secret. Record the whole dialogue again, with RESPOOL_MODE=record.",

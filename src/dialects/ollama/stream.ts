@@ -3,16 +3,9 @@
 import type { Delta } from "../../core/dialect.js";
 import { editDocuments, type RecordedResponse } from "../../core/http/exchange.js";
 import { reprinted } from "../../core/json/spelling.js";
-import {
-  asList,
-  asObject,
-  asObjects,
-  type Json,
-  type JsonObject,
-  omit,
-  parseJson,
-} from "../../core/json/values.js";
+import { asObject, asObjects, type JsonObject, omit, parseJson } from "../../core/json/values.js";
 import { deltaAt } from "../../core/streamed-text.js";
+import { withMarkedContext } from "../../redaction/context-tokens.js";
 import { grown } from "../folding.js";
 
 export const lineDeltas = (line: JsonObject): Delta[] => [
@@ -34,13 +27,10 @@ export function foldLines({ body, encoding }: RecordedResponse): JsonObject | un
   return lines.length > 0 ? lines.reduce((sum, line) => grown(sum, line, GROWING)) : plain;
 }
 
-/** Whether a `context` was stored in the place of tokens that spelled a secret. */
-export const isStandIn = (context: Json | undefined): boolean => asList(context)[0] === -1;
-
 /** `context` holds the prompt and the reply as tokens, and `logprobs` the reply, so either would give a secret away. */
 export function withoutTokens(response: RecordedResponse): RecordedResponse {
   const body = editDocuments(response, (given) => {
-    const text = given.replace(/("context":\s*)\[[\d,\s]+\]/, "$1[-1]");
+    const text = withMarkedContext(given);
     const line = text.includes('"logprobs"') ? asObject(parseJson(text)) : undefined;
     return line ? text.replace(/\{.*\}/s, () => reprinted(omit(line, ["logprobs"]), text)) : text;
   });
