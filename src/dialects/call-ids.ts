@@ -17,10 +17,15 @@ export function sortResults(items: Json[], callOf: (item: Json) => string | unde
   };
   const calls = items.map(callOf);
   const sorted = [...items];
-  for (let start = 0; start < items.length; start++) {
+  let start = 0;
+  while (start < items.length) {
     let end = start;
     while (calls[end] !== undefined) end++;
-    if (end - start > 1) for (const result of items.slice(start, end).sort(byCall)) sorted[start++] = result;
+    if (end - start > 1) {
+      const results = items.slice(start, end).sort(byCall);
+      for (const [offset, result] of results.entries()) sorted[start + offset] = result;
+    }
+    start = end + 1;
   }
   return sorted;
 }
